@@ -1,0 +1,1 @@
+"""Who makes it happen: the supervisor, the model actors and the log writer."""

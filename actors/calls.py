@@ -1,0 +1,94 @@
+"""What travels between the supervisor and a model's client.
+
+Plain dataclasses with no heavy import, since every model actor loads them at start-up.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+SEARCH = "(search)"
+"""The search service's name, where work names a model."""
+
+FaultKind = Literal[
+    "rate_limit",  # Wait: the account is over its rate.
+    "credit",  # Stop: the account has no money left.
+    "denied",  # Stop: the key, the address or the model's id is wrong.
+    "server",  # Try again: 5xx, no connection, or a body that is not a reply.
+    "timeout",  # Try again, sparingly: the deadline passed, and the call may be billed.
+    "adapted",  # Try again at once: a field was refused, and the client has dropped it.
+    "rejected",  # Give up on this prompt: too long, filtered or malformed.
+    "lost",  # The actor died with the call in flight.
+]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """How to reach a model or a search service. It names the key's variable, never the key."""
+
+    name: str
+    provider: str
+    model_id: str
+    base_url: str | None = None
+    key_env: str | None = None
+    concurrency: int = 8
+    max_tokens: int = 4096
+    temperature: float | None = None
+    timeout_s: float = 300
+    params: dict[str, Any] = field(default_factory=dict)
+    persona: dict[str, Any] | None = None
+
+    @property
+    def account(self) -> tuple[str, str, str | None]:
+        """What rate limits and credit belong to. Each simulated model has a server of its own."""
+        return self.provider, self.base_url or self.name, self.key_env
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One user message, or a search query, and the JSON schema of the reply if it has one."""
+
+    text: str
+    schema: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens. Input includes cached and cache-written ones; output includes reasoning."""
+
+    input: int
+    output: int
+    cached: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a call gave no reply. The message holds no key."""
+
+    kind: FaultKind
+    message: str
+    retry_after_s: float | None = None
+    maybe_billed: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came of one call. A search's text is a JSON list of `Source` objects."""
+
+    text: str = ""
+    finish: Literal["stop", "length", "refusal"] = "stop"
+    served: str | None = None
+    usage: Usage | None = None
+    billed_usd: float | None = None
+    latency_s: float | None = None
+    simulated: bool = False
+    fault: Fault | None = None
+
+
+class Client(Protocol):
+    """Makes exactly one request for each `send`, and returns a fault rather than raising."""
+
+    async def send(self, prompt: Prompt) -> Reply: ...
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Pure planning: events in, owed work out."""

@@ -1,0 +1,70 @@
+"""Prompt templates: Jinja files that a plan can replace, stored in the log as text."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from peerjury.events.base import digest
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.plan import Plan
+
+_FOLDER = Path(__file__).parent / "templates"
+
+
+def fenced(text: str, label: str) -> str:
+    """Wrap untrusted text in markers that it cannot forge, since they hold its own hash."""
+    tag = digest(text)[:8]
+    return f"<<<{label} {tag}>>>\n{text}\n<<<end {label} {tag}>>>"
+
+
+# Sandboxed, because checking someone else's run renders the templates in their log.
+_JINJA = ImmutableSandboxedEnvironment(
+    undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_JINJA.filters["fenced"] = fenced
+
+
+@lru_cache(maxsize=64)
+def _compiled(template: str) -> Template:
+    return _JINJA.from_string(template)
+
+
+def fill(template: str, **values: object) -> str:
+    return _compiled(template).render(values)
+
+
+def built_in() -> dict[str, str]:
+    return {path.stem: path.read_text("utf-8") for path in sorted(_FOLDER.glob("*.jinja"))}
+
+
+def replacements(plan: Plan) -> dict[str, str]:
+    """Read the plan's own templates, refusing any that could not be filled."""
+    defaults = built_in()
+    chosen = {}
+    for name, file in plan.prompts.items():
+        if name not in defaults:
+            raise BadInput(f"prompts: there is no template {name!r}. {suggest(name, defaults)}")
+        path = plan.folder / file
+        try:
+            chosen[name] = path.read_text("utf-8-sig")
+            used = _variables(chosen[name])
+        except (OSError, UnicodeDecodeError) as error:
+            raise BadInput(f"prompts.{name}: cannot read {path} as UTF-8 text: {error}") from None
+        except TemplateSyntaxError as error:
+            raise BadInput(f"{path}:{error.lineno}: {error.message} Mend the Jinja.") from None
+        offered = _variables(defaults[name])
+        for variable in sorted(used - offered):
+            raise BadInput(f"{path}: {variable!r} is not a variable. {suggest(variable, offered)}")
+    return chosen
+
+
+def _variables(template: str) -> set[str]:
+    return meta.find_undeclared_variables(_JINJA.parse(template))
+
+
+def approximate_tokens(texts: Iterable[str]) -> int:
+    """Count tokens roughly, at four bytes each, for estimates that say they are estimates."""
+    return sum(len(text.encode()) for text in texts) // 4 + 1

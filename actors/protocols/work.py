@@ -1,0 +1,102 @@
+"""What a protocol is, and what it hands to the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from peerjury.actors.calls import Prompt, Reply
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import Event, Mode, Role
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a protocol knows besides the events."""
+
+    plan: Plan
+    templates: Mapping[str, str]
+    date: str
+    """The day the run started, which a resume keeps."""
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """One reply that is owed. It holds no text; its protocol builds the prompt when it is due.
+
+    The id is a `digest` of the step, model, inputs, mode and repeat, never of the time or attempt.
+    """
+
+    id: str
+    model: str
+    step: str
+    priority: float = 0
+    """Each model does its lowest first."""
+    question: str | None = None
+    mode: Mode | None = None
+    role: Role | None = None
+    subjects: tuple[str, ...] = ()
+    repeat: int = 0
+    experiment: str | None = None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The calls that one model will make in one step of a fresh run, with total tokens."""
+
+    model: str
+    step: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+class Unreadable(Exception):
+    """A reply holds nothing usable. The engine asks once more, then records a failure."""
+
+
+class Protocol(ABC):
+    """Folds events into state and says what work is owed. No clock, file, network or Ray.
+
+    The engine folds the log, calls `owed`, and from then on alternates the two. A `WorkFailed`
+    that is folded settles its work: on a resume the engine withholds the ones to be tried again.
+    So what is owed must follow from which events were folded, not from their order. Events of
+    other protocols and of imports are folded too, and are to be ignored.
+    """
+
+    template_names: ClassVar[tuple[str, ...]] = ()
+    """The files in `templates/` that it fills, without `.jinja`."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @abstractmethod
+    def fold(self, event: Event) -> None:
+        """Take in one event, cheaply, and let go of text that no work will need again."""
+
+    @abstractmethod
+    def owed(self) -> Iterable[Work]:
+        """Return the unsettled work that is due and that this has not returned before."""
+
+    @abstractmethod
+    def prompt(self, work: Work) -> Prompt:
+        """Build the prompt of unsettled work: the same text every time."""
+
+    @abstractmethod
+    def read(self, work: Work, reply: Reply) -> Sequence[Event]:
+        """Turn a reply with text into one or more outcomes that carry the work's id.
+
+        Raises `Unreadable`. Changes no state: the engine folds what this returns.
+        """
+
+    @abstractmethod
+    def forecast(self) -> Sequence[Forecast]:
+        """Estimate the whole of the work from the plan and the given events, done or not."""
+
+    def notices(self) -> Sequence[str]:
+        """Return what the user should know before the first call."""
+        return ()
+
+    def settled(self) -> str | None:
+        """Say why no more work is owed, if a goal was met before the plan ran out."""
+        return None

@@ -1,0 +1,1 @@
+"""Clients for model and search services, and the simulated ones."""

@@ -1,0 +1,1 @@
+"""What can happen: events, plans, rules, the log and importers."""

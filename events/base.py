@@ -1,0 +1,43 @@
+"""What every stored fact and every typed setting has in common."""
+
+import hashlib
+import re
+from typing import Annotated
+
+import orjson
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Fact(BaseModel):
+    """A part of the log. Fields at their default are not stored, so defaults never change."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Setting(BaseModel):
+    """A part of a plan or of rules. A field's docstring is its help in editors."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+def storable(text: str) -> str:
+    """Replace lone surrogates, which models do emit and UTF-8 cannot hold."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def digest(*parts: object) -> str:
+    """Hash JSON values to 24 hex digits, the same on every machine and in every release."""
+    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:24]

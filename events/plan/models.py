@@ -1,0 +1,83 @@
+"""The models of a plan, and the search service."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+
+from peerjury.events.base import Name, Setting
+from peerjury.events.plan.persona import Persona
+
+ModelRole = Literal["ask", "answer", "judge", "arbiter"]
+
+
+class Price(Setting):
+    """USD per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+
+
+class ModelSpec(Setting):
+    """One model, and how to reach it."""
+
+    name: Name
+    """The name that reports show."""
+    model: Name
+    """provider/id; the id may hold more slashes."""
+    lab: Name | None = None
+    """Who made it. Used for masking, same-lab bias and `judge_weights: by_lab`."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    """The variable that holds the key, in the environment or in `.env`."""
+    concurrency: PositiveInt = 8
+    """The most calls in flight, over all replicas."""
+    requests_per_minute: PositiveFloat | None = None
+    """A limit for the whole account, shared by the models that use it."""
+    price: Price | None = None
+    roles: tuple[ModelRole, ...] = Field(("ask", "answer", "judge"), min_length=1)
+    max_tokens: PositiveInt = 4096
+    """The output cap, reasoning included."""
+    context_tokens: PositiveInt | None = None
+    """The context window. A prompt that cannot fit is refused, never cut."""
+    temperature: NonNegativeFloat | None = None
+    """Sent only when set."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    """Further fields for the request body."""
+    timeout_s: PositiveFloat = 300
+    """The overall deadline of one call."""
+    patience_s: PositiveFloat = 30
+    """How long the model may do nothing but fail before the run goes on without it."""
+    replicas: PositiveInt = 1
+    """Ray actors that share this model's limits."""
+    resource: Name | None = None
+    """A Ray resource that pins the model's actors to the nodes that have it."""
+    simulated: Persona | None = None
+    """What is planted in a `simulated/` model."""
+
+    @field_validator("model")
+    @classmethod
+    def _has_provider(cls, model: str) -> str:
+        if not all(model.partition("/")):
+            raise ValueError(f"write it as provider/id, such as openai/{model.strip('/')}")
+        return model
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition("/")[0]
+
+    @property
+    def model_id(self) -> str:
+        return self.model.partition("/")[2]
+
+
+class SearchSpec(Setting):
+    """The service that grounds current-events questions and audits."""
+
+    service: Literal["tavily", "searxng"]
+    base_url: str | None = None
+    api_key_env: str | None = None
+    results: PositiveInt = 5
+    concurrency: PositiveInt = 4
+    price_usd: NonNegativeFloat | None = None
+    """The price of one search."""

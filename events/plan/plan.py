@@ -1,0 +1,74 @@
+"""A whole plan."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PositiveFloat, PrivateAttr, ValidationInfo, model_validator
+
+from peerjury.events.base import Setting
+from peerjury.events.plan.arbitration import ArbitrationSpec
+from peerjury.events.plan.audit import AuditSpec
+from peerjury.events.plan.jury import JurySpec
+from peerjury.events.plan.models import ModelRole, ModelSpec, SearchSpec
+from peerjury.events.plan.routing import MonitoringSpec, RoutingSpec
+from peerjury.events.plan.section import Section, plan_folder
+from peerjury.events.plan.tournament import TournamentSpec
+from peerjury.events.rules import Rules
+from peerjury.events.schema import Kind
+
+
+class Plan(Setting):
+    """Which models do what, and for how much."""
+
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Decides every shuffle and sample."""
+    budget_usd: PositiveFloat | None = None
+    """The most that the run may spend, over all resumes."""
+    models: tuple[ModelSpec, ...] = ()
+    search: SearchSpec | None = None
+    prompts: dict[str, str] = Field(default_factory=dict)
+    """Files that replace the built-in prompt templates, by template name."""
+    tournament: TournamentSpec | None = None
+    audit: AuditSpec | None = None
+    jury: JurySpec | None = None
+    arbitration: ArbitrationSpec | None = None
+    routing: RoutingSpec | None = None
+    monitoring: MonitoringSpec | None = None
+    rules: Rules | None = None
+    """The rules that reports of this run start from."""
+
+    _folder: Path = PrivateAttr(default=Path())
+
+    @model_validator(mode="after")
+    def _has_one_kind(self, info: ValidationInfo) -> Self:
+        kinds = [kind for kind in ("tournament", "audit", "jury") if getattr(self, kind)]
+        if len(kinds) > 1:
+            raise ValueError(f"a plan has one of {' and '.join(kinds)}; move one to its own plan")
+        if info.context:
+            self._folder = plan_folder(info)
+        return self
+
+    @property
+    def folder(self) -> Path:
+        """Where the files that the plan names are looked for."""
+        return self._folder
+
+    @property
+    def kind(self) -> Kind:
+        return "audit" if self.audit else "jury" if self.jury else "tournament"
+
+    @property
+    def section(self) -> Section:
+        """The section that says what the run is. A plan with none is a default tournament."""
+        return self.audit or self.jury or self.tournament or TournamentSpec()
+
+    def with_role(self, role: ModelRole) -> list[ModelSpec]:
+        return [model for model in self.models if role in model.roles]
+
+    def stored(self) -> dict[str, Any]:
+        """Return the plan for the log, defaults written out, since a release may change them."""
+        stored = self.model_dump(mode="json", exclude={"rules"})
+        stored[self.kind] = self.section.model_dump(mode="json")
+        if self.rules is not None:
+            stored["rules"] = self.rules.model_dump(mode="json", exclude_unset=True)
+        return {key: value for key, value in stored.items() if value is not None}

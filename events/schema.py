@@ -1,0 +1,300 @@
+"""The events: what was asked, said and spent. None holds a figure that can be derived."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+from peerjury.events.base import Fact
+from peerjury.events.claims import Claim
+
+FORMAT = 1
+
+Kind = Literal["tournament", "audit", "jury", "import"]
+Role = Literal["peer", "juror", "arbiter", "person"]
+Mode = Literal["blind", "named", "fixed"]
+IdentityStatus = Literal["matched", "substituted", "unresolved"]
+StopReason = Literal["complete", "settled", "budget", "credit", "unavailable", "interrupted"]
+
+
+class RunStarted(Fact):
+    """The first event of every log. The plan names key variables, never keys."""
+
+    type: Literal["RunStarted"] = "RunStarted"
+    format: int
+    version: str
+    kind: Kind
+    date: str
+    seed: int
+    scale: tuple[float, float]
+    plan: dict[str, Any]
+    templates: dict[str, str]
+
+
+class RunResumed(Fact):
+    """The run carried on, under a plan that is the same or extends the last one."""
+
+    type: Literal["RunResumed"] = "RunResumed"
+    version: str
+    plan: dict[str, Any]
+    templates: dict[str, str]
+
+
+class ExperimentStarted(Fact):
+    """The run was put before arbiters, under a plan of their own."""
+
+    type: Literal["ExperimentStarted"] = "ExperimentStarted"
+    experiment: str
+    version: str
+    date: str
+    plan: dict[str, Any]
+    templates: dict[str, str]
+
+
+class TableImported(Fact):
+    """The events that follow came from a file made elsewhere."""
+
+    type: Literal["TableImported"] = "TableImported"
+    name: str
+    sha256: str
+    kind: str
+    rows: int | None = None
+    role: Role | None = None
+    scale: tuple[float, float] | None = None
+    simulated: bool = False
+
+
+class Outcome(Fact):
+    """An event that can settle a piece of work. Imported facts have no work id."""
+
+    work_id: str | None = None
+
+
+class QuestionAsked(Outcome):
+    """A question entered the run; `index` is its place in the planned order."""
+
+    type: Literal["QuestionAsked"] = "QuestionAsked"
+    question: str
+    text: str | None = None
+    asker: str | None = None
+    category: str | None = None
+    reference: str | None = None
+    index: int | None = None
+
+
+class Source(Fact):
+    """One search result."""
+
+    title: str
+    url: str
+    text: str
+    published: str | None = None
+
+
+class EvidenceGathered(Outcome):
+    """A search was made for a question, or for an audit's target."""
+
+    type: Literal["EvidenceGathered"] = "EvidenceGathered"
+    question: str
+    service: str
+    query: str
+    date: str
+    sources: tuple[Source, ...] = ()
+
+
+class AnswerGiven(Outcome):
+    """A model answered. In an audit, `question` is the target and `model` the evaluator.
+
+    A call's latency and cost are in its `CallRecorded`; the two fields here serve imports.
+    """
+
+    type: Literal["AnswerGiven"] = "AnswerGiven"
+    question: str
+    model: str
+    text: str
+    truncated: bool = False
+    latency_s: float | None = None
+    cost_usd: float | None = None
+    cited: str | None = None
+    claims: tuple[Claim, ...] = ()
+    role: Role | None = None
+    experiment: str | None = None
+    round: int | None = None
+
+
+class Criterion(Fact):
+    """A named part of a score, or a named weight."""
+
+    name: str
+    value: float
+
+
+class Mark(Fact):
+    """What a judge said of one answer. Without a valid score it has none, never a zero."""
+
+    model: str
+    score: float | None = None
+    rejected: str | None = None
+    """A score as it was given, where it was unreadable or off the scale."""
+    position: int | None = None
+    """From 1; absent where the order shown is unknown."""
+    reason: str | None = None
+    flags: tuple[str, ...] = ()
+    """The failure categories cited."""
+    criteria: tuple[Criterion, ...] = ()
+    masked: bool = False
+    """The answer named its own author, and the judge saw that masked."""
+    anchor: bool = False
+    """The judge had scored this answer already, and saw it again beside a later one."""
+
+
+class JudgmentCast(Outcome):
+    """One ballot, in the order shown. A battle has two marks without scores, and a winner."""
+
+    type: Literal["JudgmentCast"] = "JudgmentCast"
+    question: str | None = None
+    judge: str | None = None
+    role: Role
+    mode: Mode
+    marks: tuple[Mark, ...]
+    winner: Literal["first", "second", "tie", "both_bad"] | None = None
+    reason: str | None = None
+    category: str | None = None
+    """Only for a ballot without a question."""
+    weights: tuple[Criterion, ...] = ()
+    """The weights that an audit's evaluator says it used."""
+    repeat: int = 0
+    experiment: str | None = None
+    round: int | None = None
+
+
+class IdentityResolved(Fact):
+    """A provider served `reported` when asked for `requested`. Written whenever that changes."""
+
+    type: Literal["IdentityResolved"] = "IdentityResolved"
+    model: str
+    requested: str
+    reported: str | None = None
+    status: IdentityStatus
+
+
+class PriceInForce(Fact):
+    """USD per million tokens, or per call for a search, with where and when it was read."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+    call: float | None = None
+    source: str
+    date: str
+
+
+class CallRecorded(Fact):
+    """One request to a provider, with its raw reply or its fault.
+
+    Input tokens include cached ones and output tokens include reasoning; both are absent where
+    the provider did not say. The prompt is kept as its hash, since the events rebuild it.
+    """
+
+    type: Literal["CallRecorded"] = "CallRecorded"
+    work_id: str
+    model: str
+    step: str
+    question: str | None = None
+    experiment: str | None = None
+    attempt: int
+    prompt_sha256: str
+    reply: str | None = None
+    finish: Literal["stop", "length", "refusal"] | None = None
+    served: str | None = None
+    fault: str | None = None
+    message: str | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    latency_s: float | None = None
+    price: PriceInForce | None = None
+    billed_usd: float | None = None
+    """The charge, where the provider states it."""
+    unconfirmed: bool = False
+    """The call may have been billed, but no usage came back."""
+    reserved_usd: float | None = None
+    """The most that an unconfirmed call can have cost."""
+    node: str | None = None
+    simulated: bool = False
+
+
+class BudgetReserved(Fact):
+    """The most that the calls now in flight can cost. After a crash it counts as spent."""
+
+    type: Literal["BudgetReserved"] = "BudgetReserved"
+    usd: float
+
+
+class WorkFailed(Outcome):
+    """Work ended without a result. With `retry`, a later resume tries it again."""
+
+    type: Literal["WorkFailed"] = "WorkFailed"
+    model: str
+    step: str
+    question: str | None = None
+    mode: Mode | None = None
+    role: Role | None = None
+    subjects: tuple[str, ...] = ()
+    """The authors on a failed ballot, or the targets of a failed report."""
+    repeat: int = 0
+    experiment: str | None = None
+    reason: str
+    message: str
+    retry: bool
+    max_tokens: int | None = None
+    """Where the output cap was the cause: only a higher one is worth another call."""
+
+
+class RunStopped(Fact):
+    """A stretch of work ended in good order."""
+
+    type: Literal["RunStopped"] = "RunStopped"
+    reason: StopReason
+    message: str | None = None
+
+
+Event = (
+    RunStarted
+    | RunResumed
+    | ExperimentStarted
+    | TableImported
+    | QuestionAsked
+    | EvidenceGathered
+    | AnswerGiven
+    | JudgmentCast
+    | IdentityResolved
+    | CallRecorded
+    | BudgetReserved
+    | WorkFailed
+    | RunStopped
+)
+
+EVENT_TYPES: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
+
+Record = dict[str, Any]
+"""An event as stored: plain JSON, for the paths where millions pass."""
+
+_OUTCOMES = frozenset(name for name, kind in EVENT_TYPES.items() if issubclass(kind, Outcome))
+
+
+def to_record(event: Event) -> Record:
+    return {"type": event.type, **event.model_dump(exclude_defaults=True)}
+
+
+def from_record(record: Mapping[str, Any]) -> Event:
+    """Rebuild an event, leaving out what the log added to its line."""
+    return EVENT_TYPES[record["type"]].model_validate(record, extra="ignore")
+
+
+def settled_work(record: Mapping[str, Any]) -> str | None:
+    """Return the id of the work that this record settles for good, if any."""
+    if record["type"] in _OUTCOMES and not record.get("retry"):
+        return record.get("work_id")
+    return None

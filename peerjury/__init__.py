@@ -1,0 +1,1 @@
+"""Rank language models by having them judge each other."""

@@ -1,0 +1,3 @@
+from peerjury.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""The command line. Each command is the `command` of its own module, loaded only when needed."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from peerjury.events.errors import BadInput, PeerjuryError
+from peerjury.version import VERSION
+
+_COMMANDS = (
+    *("demo", "init", "check", "run", "import", "report", "replay", "compare", "explain"),
+    *("arbitrate", "review", "route", "serve", "watch", "export", "verify", "schema", "completion"),
+)
+_MODULES = {"import": "import_"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        found: click.Command = import_module(
+            f"{__name__}.{_MODULES.get(cmd_name, cmd_name)}"
+        ).command
+        return found
+
+    def invoke(self, ctx: click.Context) -> object:
+        from peerjury.cli.output import warn
+
+        try:
+            return super().invoke(ctx)
+        except PeerjuryError as error:
+            warn(str(error), "Error")
+            ctx.exit(2 if isinstance(error, BadInput) else 1)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except BrokenPipeError:
+            # The reader, such as `head`, has seen enough; spare the flush at exit the same error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except OSError as error:
+            warn(str(error), "Error")
+            ctx.exit(1)
+
+
+@click.group("peerjury", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="peerjury", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Rank language models by having them judge each other.
+
+    Start with `peerjury demo`, which needs no keys.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    cli(prog_name="peerjury")

@@ -1,0 +1,57 @@
+"""What the commands share: results go to stdout or a file, everything else to stderr."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from peerjury.events.errors import BadInput
+from peerjury.render.plain import as_json, harmless
+
+if TYPE_CHECKING:
+    from peerjury.render.blocks import Block
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+
+
+def format_option(*further: str) -> Callable[[_Command], _Command]:
+    choices = click.Choice(["text", "json", "markdown", *further])
+    return click.option("--format", "form", type=choices, default="text", show_default=True)
+
+
+def warn(message: str, label: str = "Warning") -> None:
+    say(f"{label}: {message}")
+
+
+def say(message: str) -> None:
+    click.echo(harmless(message), err=True)
+
+
+def show(
+    form: str, result: object, blocks: Callable[[], Sequence["Block"]], out: Path | None = None
+) -> None:
+    """Print a result as JSON, or its blocks as text or Markdown."""
+    if form == "json":
+        deliver(as_json(result), out)
+    elif form == "markdown":
+        from peerjury.render.markdown import as_markdown
+
+        deliver(as_markdown(blocks()), out)
+    else:
+        from peerjury.render.terminal import as_text
+
+        deliver(as_text(blocks(), styled=out is None), out)
+
+
+def deliver(text: str, out: Path | None) -> None:
+    if out is None:
+        click.echo(text, nl=False)
+        return
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(text, "utf-8", newline="")
+    except OSError as error:
+        raise BadInput(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None

@@ -1,0 +1,55 @@
+"""The pieces of a printed result, which the terminal and Markdown renderers both take.
+
+Every string here is plain text, models' words included. Renderers do all the escaping.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from peerjury.projections.estimate import Estimate
+
+MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of formatted cells. Columns of figures are aligned right by the renderer."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str | None = None
+
+
+Block = Heading | Paragraph | Bullets | Table
+
+
+def number(value: float | None, spec: str = ".2f") -> str:
+    return MISSING if value is None else format(value, spec)
+
+
+def interval(estimate: Estimate, spec: str = ".2f") -> str:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return number(estimate.value, spec)
+    return f"{estimate.value:{spec}} [{estimate.low:{spec}}, {estimate.high:{spec}}]"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}"

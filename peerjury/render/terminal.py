@@ -1,0 +1,63 @@
+"""Blocks as text that fits a terminal."""
+
+import io
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from peerjury.render.blocks import MISSING, Block, Bullets, Heading, Paragraph, Table
+from peerjury.render.plain import harmless
+
+_FIGURE = re.compile(rf"[-+−$]?\d.*|{MISSING}|unknown|")
+
+
+def as_text(blocks: Sequence[Block], *, styled: bool = False) -> str:
+    """Lay the blocks out, in colour only if `styled` and stdout is a terminal."""
+    page = io.StringIO()
+    width = min(shutil.get_terminal_size((100, 24)).columns, 120)
+    console = Console(file=page, width=width, force_terminal=styled and sys.stdout.isatty())
+    for index, block in enumerate(blocks):
+        if index and not isinstance(blocks[index - 1], Heading):
+            console.print()
+        match block:
+            case Heading():
+                console.print(_text(block.text, "bold underline"))
+            case Paragraph():
+                console.print(_text(block.text, "bold yellow" if block.warning else ""))
+            case Bullets():
+                grid = RichTable.grid(padding=(0, 1))
+                grid.add_column()
+                grid.add_column(overflow="fold")
+                for item in block.items:
+                    grid.add_row("-", _text(item))
+                console.print(grid)
+            case Table():
+                console.print(_table(block))
+                if block.note:
+                    console.print(_text(block.note, "dim"))
+    return "".join(f"{line.rstrip()}\n" for line in page.getvalue().split("\n")[:-1])
+
+
+def holds_figures(table: Table, column: int) -> bool:
+    return all(_FIGURE.fullmatch(row[column]) for row in table.rows)
+
+
+def _text(text: str, style: str = "") -> Text:
+    # A Text is never read as markup, so a model's "[red]" stays as it was written.
+    return Text(harmless(text), style)
+
+
+def _table(block: Table) -> RichTable:
+    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, name in enumerate(block.columns):
+        figures = holds_figures(block, index)
+        table.add_column(_text(name), justify="right" if figures else "left", overflow="fold")
+    for row in block.rows:
+        table.add_row(*map(_text, row))
+    return table

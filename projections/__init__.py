@@ -1,0 +1,1 @@
+"""What the events mean: pure functions of a log and rules."""

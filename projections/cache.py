@@ -1,0 +1,61 @@
+"""Opening a run through a disposable Parquet cache."""
+
+import os
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+import pyarrow as pa
+
+from peerjury.events.base import digest
+from peerjury.events.log import Head, LogReader, log_path, stored_head
+from peerjury.projections.tables import Tables, tabulate
+from peerjury.version import VERSION
+
+CACHE_FOLDER = "cache"
+_MANIFEST = "manifest.json"
+
+
+def open_tables(folder: Path) -> Tables:
+    """Return a run's tables. A stale or damaged cache is rebuilt; a read-only run needs none."""
+    # The file's size and times are in the key so that an edited log is read, and refused.
+    stat = log_path(folder).stat()
+    key = digest(VERSION, stored_head(folder), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    cache = folder / CACHE_FOLDER
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return _load(cache, key)
+    tables = tabulate(LogReader(folder))
+    with suppress(OSError):
+        _store(cache, key, tables)
+    return tables
+
+
+def _load(cache: Path, key: str) -> Tables:
+    manifest, checksum = orjson.loads((cache / _MANIFEST).read_bytes())
+    if checksum != digest(key, manifest):
+        raise ValueError("stale")
+    parquet = {}
+    for name, crc in manifest["tables"].items():
+        data = (cache / f"{name}.parquet").read_bytes()
+        if zlib.crc32(data) != crc:
+            raise ValueError("damaged")
+        parquet[name] = pa.py_buffer(data)
+    return Tables(parquet, manifest["openings"], Head(**manifest["head"]))
+
+
+def _store(cache: Path, key: str, tables: Tables) -> None:
+    cache.mkdir(exist_ok=True)
+    manifest = {
+        "tables": {name: zlib.crc32(data) for name, data in tables.parquet.items()},
+        "openings": tables.openings,
+        "head": {"seq": tables.head.seq, "hash": tables.head.hash},
+    }
+    files = {f"{name}.parquet": data for name, data in tables.parquet.items()}
+    for name, data in {**files, _MANIFEST: orjson.dumps([manifest, digest(key, manifest)])}.items():
+        draft = cache / f".{os.getpid()}.draft"
+        try:
+            draft.write_bytes(data)
+            draft.replace(cache / name)
+        finally:
+            draft.unlink(missing_ok=True)

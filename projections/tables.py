@@ -1,0 +1,217 @@
+"""A log as Arrow tables, which is what every projection reads.
+
+Each table has `seq` and the fields of its event, under the same names:
+
+    questions  QuestionAsked       answers     AnswerGiven        evidence  EvidenceGathered
+    calls      CallRecorded        failures    WorkFailed         imports   TableImported
+    stops      RunStopped          identities  IdentityResolved
+
+`calls` adds `usd` (null where unknown) and `at`. A `JudgmentCast` lands in one of two:
+
+    marks      a row for each `Mark` of a scored ballot; rows with one `seq` are one ballot
+    battles    a row for each ballot with a winner, with `model_a` (shown first) and `model_b`
+
+`failures` holds only the failures that stand: the last of each work that never succeeded.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from peerjury.events.cost import call_usd
+from peerjury.events.errors import BadInput
+from peerjury.events.log import Head
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import EVENT_TYPES, Kind, Record
+
+_TABLE_OF = {
+    "QuestionAsked": "questions",
+    "AnswerGiven": "answers",
+    "EvidenceGathered": "evidence",
+    "CallRecorded": "calls",
+    "WorkFailed": "failures",
+    "TableImported": "imports",
+    "RunStopped": "stops",
+    "IdentityResolved": "identities",
+}
+_OPENINGS = ("RunStarted", "RunResumed", "ExperimentStarted")
+_CHUNK_EVENTS = 20_000
+_SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The events up to `head`, held as compressed Parquet and decoded a column at a time."""
+
+    parquet: Mapping[str, pa.Buffer]
+    openings: Sequence[Record]
+    """The `RunStarted`, `RunResumed` and `ExperimentStarted` records, in order."""
+    head: Head
+
+    def read(
+        self, name: str, columns: Sequence[str] | None = None, *, coded: Sequence[str] = ()
+    ) -> pa.Table:
+        """Return a table in log order. String columns named in `coded` come dictionary-encoded."""
+        if name == "failures":
+            standing = self._standing_failures()
+            return standing if columns is None else standing.select(columns)
+        return self._read(name, columns, coded)
+
+    def _read(
+        self, name: str, columns: Sequence[str] | None, coded: Sequence[str] = ()
+    ) -> pa.Table:
+        file = pq.ParquetFile(pa.BufferReader(self.parquet[name]), read_dictionary=list(coded))
+        table = file.read(columns)
+        if self.head.hash:
+            return table
+        return table.slice(
+            0, pc.sum(pc.less_equal(file.read(["seq"])["seq"], self.head.seq)).as_py() or 0
+        )
+
+    def _standing_failures(self) -> pa.Table:
+        failures = self._read("failures", None)
+        works = failures["work_id"].to_pylist()
+        if not any(works):
+            return failures
+        last = {work: row for row, work in enumerate(works)}
+        for name in ("questions", "answers", "evidence", "marks"):
+            done = self._read(name, ["work_id"])["work_id"]
+            for work in done.filter(pc.is_in(done, failures["work_id"].drop_null())).to_pylist():
+                last.pop(work, None)
+        return failures.filter(
+            [not work or last.get(work) == row for row, work in enumerate(works)]
+        )
+
+    def as_of(self, seq: int) -> "Tables":
+        """Return the tables as they stood after event `seq`. Their head has no hash."""
+        if not 1 <= seq <= self.head.seq:
+            raise BadInput(f"There is no event {seq}. Choose one from 1 to {self.head.seq}.")
+        if seq == self.head.seq:
+            return self
+        openings = [record for record in self.openings if record["seq"] <= seq]
+        return replace(self, openings=openings, head=Head(seq))
+
+    @property
+    def kind(self) -> Kind:
+        kind: Kind = self.openings[0]["kind"]
+        return kind
+
+    @property
+    def date(self) -> str:
+        return str(self.openings[0]["date"])
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        low, high = self.openings[0]["scale"]
+        return float(low), float(high)
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The latest plan of the run itself; an import without one has an empty plan."""
+        own = [record for record in self.openings if record["type"] != "ExperimentStarted"]
+        return Plan.model_validate(own[-1]["plan"])
+
+    @cached_property
+    def simulated(self) -> bool:
+        """Whether a simulated model produced any of it."""
+        return any(
+            pc.any(self.read(name, ["simulated"])["simulated"]).as_py()
+            for name in ("calls", "imports")
+        )
+
+
+def tabulate(records: Iterable[Record]) -> Tables:
+    """Turn records into tables, a chunk at a time so that memory stays near the compressed size."""
+    sinks: dict[str, tuple[pa.BufferOutputStream, pq.ParquetWriter]] = {}
+    pending: dict[str, list[Record]] = defaultdict(list)
+    openings: list[Record] = []
+
+    def flush() -> None:
+        chunks = {name: _table(kind, pending[kind]) for kind, name in _TABLE_OF.items()}
+        for name, table in (chunks | _ballot_tables(pending["JudgmentCast"])).items():
+            if name not in sinks:
+                stream = pa.BufferOutputStream()
+                sinks[name] = stream, pq.ParquetWriter(stream, table.schema, compression="zstd")
+            if len(table):
+                sinks[name][1].write_table(table)
+        pending.clear()
+
+    last: Record = {}
+    for count, last in enumerate(records, 1):
+        if last["type"] in _OPENINGS:
+            openings.append(last)
+        elif last["type"] == "CallRecorded":
+            pending["CallRecorded"].append({**last, "usd": call_usd(last)})
+        else:
+            pending[last["type"]].append(last)
+        if count % _CHUNK_EVENTS == 0:
+            flush()
+    if not openings:
+        raise BadInput("The run has no events yet. Run its plan again, or import a table.")
+    flush()
+    for _, writer in sinks.values():
+        writer.close()
+    parquet = {name: stream.getvalue() for name, (stream, _) in sinks.items()}
+    return Tables(parquet, openings, Head(last["seq"], last["hash"]))
+
+
+def _ballot_tables(ballots: list[Record]) -> dict[str, pa.Table]:
+    table = _table("JudgmentCast", ballots)
+    is_battle = pc.is_valid(table["winner"])
+    battles, scored = table.filter(is_battle), table.filter(pc.invert(is_battle))
+    models = pc.struct_field(pc.list_flatten(battles["marks"]), "model").combine_chunks()
+    battles = battles.drop_columns(["marks", "weights"])
+    battles = battles.append_column("model_a", models[::2]).append_column("model_b", models[1::2])
+    lists = scored["marks"].combine_chunks()
+    marks = scored.drop_columns(["marks", "winner", "reason"]).take(pc.list_parent_indices(lists))
+    each = pc.list_flatten(lists)
+    for field, column in zip(each.type, each.flatten(), strict=True):
+        marks = marks.append_column(field.name, column)
+    return {"marks": _with_defaults(marks), "battles": battles}
+
+
+def _table(kind: str, records: list[Record]) -> pa.Table:
+    return _with_defaults(pa.Table.from_struct_array(pa.array(records, _row_type(kind))))
+
+
+def _with_defaults(table: pa.Table) -> pa.Table:
+    """Put back the defaults that the log leaves out: false, empty lists and repeat 0."""
+    for index, field in enumerate(table.schema):
+        default: object = False if field.type == pa.bool_() else 0
+        if pa.types.is_list(field.type):
+            default = []
+        elif field.type != pa.bool_() and field.name != "repeat":
+            continue
+        filled = pc.fill_null(table[index], pa.scalar(default, field.type))
+        table = table.set_column(index, field.name, filled)
+    return table
+
+
+@cache
+def _row_type(kind: str) -> pa.DataType:
+    added = [("at", pa.string()), ("usd", pa.float64())] if kind == "CallRecorded" else []
+    fields = [field for field in _arrow_type(EVENT_TYPES[kind]) if field.name != "type"]
+    return pa.struct([("seq", pa.int64()), *fields, *added])
+
+
+def _arrow_type(annotation: Any) -> pa.DataType:
+    """Derive a column's type from an event's field, so that the two cannot drift apart."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return _arrow_type(next(argument for argument in arguments if argument is not NoneType))
+    if origin is Literal:
+        return pa.string()
+    if origin is tuple:
+        return pa.list_(_arrow_type(arguments[0]))
+    if issubclass(annotation, BaseModel):
+        fields = annotation.model_fields.items()
+        return pa.struct([(name, _arrow_type(field.annotation)) for name, field in fields])
+    return _SCALARS[annotation]
