@@ -1,13 +1,51 @@
 """The models of a plan, and the search service."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qs, urlsplit
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from peerjury.events.base import Name, Setting
 from peerjury.events.plan.persona import Persona
 
 ModelRole = Literal["ask", "answer", "judge", "arbiter"]
+
+
+# Neither check quotes what it refuses: the value may be a key, typed in the wrong place.
+def _variable(name: str) -> str:
+    if not (name.isidentifier() and name.isascii()) or (len(name) > 30 and not name.isupper()):
+        raise ValueError(
+            "give the name of an environment variable, such as MY_API_KEY, "
+            "and put the key itself in the environment or in .env"
+        )
+    return name
+
+
+def _address(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound:
+        raise ValueError("give a whole address, such as http://127.0.0.1:8000/v1")
+    if parts.username or parts.password or set(parse_qs(parts.query)) - {"api-version"}:
+        raise ValueError(
+            "the address is stored in the log, so it may hold no password and no query but "
+            "api-version. Put the key in a variable and name that in api_key_env"
+        )
+    return url
+
+
+KeyVariable = Annotated[str, AfterValidator(_variable)]
+Address = Annotated[str, AfterValidator(_address)]
 
 
 class Price(Setting):
@@ -27,8 +65,8 @@ class ModelSpec(Setting):
     """provider/id; the id may hold more slashes."""
     lab: Name | None = None
     """Who made it. Used for masking, same-lab bias and `judge_weights: by_lab`."""
-    base_url: str | None = None
-    api_key_env: str | None = None
+    base_url: Address | None = None
+    api_key_env: KeyVariable | None = None
     """The variable that holds the key, in the environment or in `.env`."""
     concurrency: PositiveInt = 8
     """The most calls in flight, over all replicas."""
@@ -75,8 +113,8 @@ class SearchSpec(Setting):
     """The service that grounds current-events questions and audits."""
 
     service: Literal["tavily", "searxng"]
-    base_url: str | None = None
-    api_key_env: str | None = None
+    base_url: Address | None = None
+    api_key_env: KeyVariable | None = None
     results: PositiveInt = 5
     concurrency: PositiveInt = 4
     price_usd: NonNegativeFloat | None = None

@@ -3,9 +3,17 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PositiveFloat, PrivateAttr, ValidationInfo, model_validator
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from peerjury.events.base import Setting
+from peerjury.events.documents import Places
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.plan.jury import JurySpec
@@ -38,6 +46,7 @@ class Plan(Setting):
     """The rules that reports of this run start from."""
 
     _folder: Path = PrivateAttr(default=Path())
+    _places: Places = PrivateAttr(default=Places())
 
     @model_validator(mode="after")
     def _has_one_kind(self, info: ValidationInfo) -> Self:
@@ -46,7 +55,26 @@ class Plan(Setting):
             raise ValueError(f"a plan has one of {' and '.join(kinds)}; move one to its own plan")
         if info.context:
             self._folder = plan_folder(info)
+            self._places = info.context.get("places", self._places)
         return self
+
+    @field_validator("models")
+    @classmethod
+    def _names_differ(cls, models: tuple[ModelSpec, ...], info: ValidationInfo) -> object:
+        places: Places = (info.context or {}).get("places", Places())
+        seen: set[str] = set()
+        for index, model in enumerate(models):
+            if model.name in seen:
+                raise ValueError(
+                    f"duplicate name {model.name!r} at {places.where('models', index, 'name')}. "
+                    "Give each model a name of its own"
+                )
+            seen.add(model.name)
+        return models
+
+    def where(self, *keys: str | int) -> str:
+        """Name the file and line of a key, for a message about it."""
+        return self._places.where(*keys)
 
     @property
     def folder(self) -> Path:

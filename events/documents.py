@@ -1,0 +1,226 @@
+"""Reading plans and rules as people type them, with every error traced to its line."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from peerjury.events.base import storable
+from peerjury.events.errors import BadInput, suggest
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 64
+MAX_VALUES = 500_000
+"""Counted with aliases expanded, which is what stops a few lines from filling the memory."""
+
+Keys = tuple[str | int, ...]
+_Model = TypeVar("_Model", bound=BaseModel)
+
+# YAML 1.1 reads `no` as false, `1:10` as 70 and `007` as 7. Those stay text here, and a field
+# that wants a boolean or a number converts them.
+_INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,30})")
+_DECIMAL = re.compile(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?")
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_SHOWN_ERRORS = 8
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each value of a document stands."""
+
+    file: str = "the plan"
+    lines: Mapping[Keys, int] = field(default_factory=dict)
+
+    def where(self, *keys: str | int) -> str:
+        """Name the file and the line of these keys, or of the nearest value that holds them."""
+        for end in range(len(keys), -1, -1):
+            if keys[:end] in self.lines:
+                return f"{self.file}, line {self.lines[keys[:end]]}"
+        return self.file
+
+
+def load_document(
+    path: Path,
+    model: type[_Model],
+    reshape: Callable[[dict[str, Any]], dict[str, Any]] = lambda document: document,
+) -> _Model:
+    """Read a YAML or JSON file as `model`. Validators find `folder` and `places` in the context."""
+    document, places = _read(path)
+    try:
+        document = reshape(document)
+    except (ValidationError, BadInput) as error:
+        raise BadInput(f"{path}: {error}") from None
+    return validated(document, model, places, path.parent)
+
+
+def validated(document: object, model: type[_Model], places: Places, folder: Path) -> _Model:
+    try:
+        return model.model_validate(document, context={"folder": folder, "places": places})
+    except ValidationError as failure:
+        problems: dict[Keys, list[str]] = {}
+        for error in failure.errors():
+            keys = _keys_in(document, error)
+            problems.setdefault(keys, []).append(_explain(error, keys, model))
+    # A value that fits no branch of a union fails once for each; the deepest branch says most.
+    lines = [
+        f"{places.where(*keys)}: {_dotted(keys)}{' Or: '.join(dict.fromkeys(messages))}"
+        for keys, messages in problems.items()
+        if not any(other != keys and other[: len(keys)] == keys for other in problems)
+    ]
+    if len(lines) > _SHOWN_ERRORS:
+        lines[_SHOWN_ERRORS:] = [f"And {len(lines) - _SHOWN_ERRORS} more."]
+    raise BadInput("\n".join(lines))
+
+
+def _read(path: Path) -> tuple[dict[str, Any], Places]:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the file's name.") from None
+    if len(raw) > MAX_BYTES:
+        raise BadInput(f"{path} is over {MAX_BYTES >> 20} MiB. Keep tables in files of their own.")
+    try:
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+    builder = _Builder(path)
+    document = builder.build(text)
+    if not isinstance(document, dict):
+        raise BadInput(
+            f"{path}, line 1: expected lines of `key: value`, as `peerjury init` writes."
+        )
+    return document, Places(str(path), builder.lines)
+
+
+class _Builder:
+    """Turns YAML into plain values, noting lines and holding the limits."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._values = 0
+        self.lines: dict[Keys, int] = {}
+
+    def build(self, text: str) -> object:
+        if text.lstrip().startswith("{"):
+            text = text.replace("\t", " ")  # JSON allows tabs between values; YAML does not.
+        try:
+            root = yaml.compose(text, yaml.SafeLoader)
+        except RecursionError:
+            raise self._error(0, f"values nest over {MAX_DEPTH} deep. Flatten them.") from None
+        except yaml.MarkedYAMLError as error:
+            # Not the error's own text: it quotes the line, which might hold a key.
+            mark = error.problem_mark or error.context_mark
+            remedy = "Check the indentation, and quote text that holds `:` or `#`."
+            if "'\\t'" in str(error.problem):
+                remedy = "Indent with spaces, not tabs."
+            message = f"this is not valid YAML ({error.problem}). {remedy}"
+            raise self._error(mark.line if mark else 0, message) from None
+        except yaml.reader.ReaderError as error:
+            line = text.count("\n", 0, error.position)
+            raise self._error(line, "there is a control character. Save as UTF-8 text.") from None
+        return {} if root is None else self._value(root, ())
+
+    def _value(self, node: yaml.Node, keys: Keys) -> object:
+        self._values += 1
+        line = node.start_mark.line
+        if len(keys) > MAX_DEPTH:
+            raise self._error(line, f"values nest over {MAX_DEPTH} deep. Flatten them.")
+        if self._values > MAX_VALUES:
+            raise self._error(line, f"aliases expand to over {MAX_VALUES:,} values. Use fewer.")
+        self.lines.setdefault(keys, line + 1)
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+            raise self._error(line, "YAML tags are not supported. Write the value itself.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, (*keys, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, keys)
+        text = storable(node.value)
+        if not isinstance(node, yaml.ScalarNode) or node.style:
+            return text
+        if _INTEGER.fullmatch(text):
+            return int(text)
+        return float(text) if _DECIMAL.fullmatch(text) else _WORDS.get(text.lower(), text)
+
+    def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, object]:
+        inherited: dict[str, object] = {}
+        own: dict[str, object] = {}
+        for key, value in node.value:
+            line = key.start_mark.line
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(line, "a key must be plain text.")
+            name = storable(key.value)
+            if name in own:
+                raise self._error(line, f"{name!r} is given twice. Keep one of them.")
+            self.lines[(*keys, name)] = line + 1
+            built = self._value(value, (*keys, name))
+            if name != "<<":
+                own[name] = built
+                continue
+            for base in built if isinstance(built, list) else [built]:
+                if not isinstance(base, dict):
+                    raise self._error(line, "`<<` takes an alias of a mapping.")
+                inherited = base | inherited
+        return inherited | own
+
+    def _error(self, line: int, message: str) -> BadInput:
+        return BadInput(f"{self._path}, line {line + 1}: {message}")
+
+
+def _keys_in(document: Any, error: "ErrorDetails") -> Keys:
+    """Return the error's location without the names of union branches that pydantic adds."""
+    keys: list[str | int] = []
+    for key in error["loc"]:
+        in_list = isinstance(document, list | tuple) and isinstance(key, int)
+        if (in_list and int(key) < len(document)) or (
+            isinstance(document, dict) and key in document
+        ):
+            keys.append(key)
+            document = document[key]
+    return (*keys, error["loc"][-1]) if error["type"] == "missing" else tuple(keys)
+
+
+def _explain(error: "ErrorDetails", keys: Keys, model: type[BaseModel]) -> str:
+    kind, given = error["type"], error["input"]
+    if kind == "extra_forbidden":
+        return f"unknown key. {suggest(str(keys[-1]), _fields_at(model, keys[:-1]))}"
+    if kind == "missing":
+        return "this key is required. Add it."
+    if kind == "value_error":
+        return f"{str(error.get('ctx', {}).get('error')).rstrip('.')}.".replace("?.", "?")
+    if given is None:
+        return "there is no value. Give one, or remove the key."
+    if kind in ("tuple_type", "list_type"):
+        return "should be a list, such as [first, second]."
+    if kind in ("model_type", "dict_type"):
+        return "should be a mapping of `key: value`."
+    shown = f" (got {given!r})" if isinstance(given, str | float | int) else ""
+    return f"{error['msg'].removeprefix('Input ')}{shown if len(shown) < 40 else ''}."
+
+
+def _fields_at(model: type[BaseModel], keys: Sequence[str | int]) -> set[str]:
+    models = [model]
+    for key in keys:
+        holders = [each.model_fields[key] for each in models if key in each.model_fields]  # type: ignore[index]
+        models = [found for each in holders for found in _models_in(each.annotation)] or models
+    return {name for each in models for name in each.model_fields}
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _dotted(keys: Keys) -> str:
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+    return f"{path.lstrip('.')}: " if path else ""

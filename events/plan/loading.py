@@ -1,0 +1,33 @@
+"""From a plan's file, or from a mapping in Python, to a `Plan`."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from peerjury.events.documents import Places, load_document, validated
+from peerjury.events.plan.plan import Plan
+
+PlanSource = Plan | Mapping[str, Any] | str | PathLike[str]
+
+_SECTIONS = ("tournament", "audit", "jury", "arbitration")
+
+
+def load_plan(source: PlanSource) -> Plan:
+    """Read and validate a plan. Whether its models can carry it out is checked when it is run."""
+    if isinstance(source, Plan):
+        return source
+    if isinstance(source, Mapping):
+        return validated(_reshaped(dict(source)), Plan, Places(), Path())
+    return load_document(Path(source), Plan, _reshaped)
+
+
+def _reshaped(document: dict[str, Any]) -> dict[str, Any]:
+    if "evaluation_pipeline" in document:
+        from peerjury.events.plan.pipeline import as_plan
+
+        document = as_plan(document)
+    # A section's key with nothing under it still says what kind of run is meant.
+    return {
+        key: {} if value is None and key in _SECTIONS else value for key, value in document.items()
+    }
