@@ -1,0 +1,97 @@
+import gzip
+import json
+
+import pytest
+
+from peerjury.projections.grading import gradable, grade
+from tests.support import data
+
+CASES = [
+    ("18", "She sells 9 eggs.\n#### 18", True),
+    ("9 * 2 = 18\n#### 18", "She has 18 eggs, so 18 * 2 = 36\nA: 36", False),
+    ("#### 1,200", "The final answer is $\\boxed{1{,}200}$.", True),
+    ("18", "#### Step 1\nShe has 16.\n#### Step 2\nShe makes **$18** for 9 eggs.", True),
+    ("18", "**Final Answer:**\n\\[\n18\n\\]", True),
+    ("18", "### Final Answer\nJanet makes **\\$18.00** in 1 day.", True),
+    ("18", "**Answer:** 18 (since 16 - 3 - 4 = 9)", True),
+    ("18", "Answer: 9 × 2 = 18 dollars", True),
+    ("18", "<think>The answer is 18.</think>The answer is 20.", False),
+    ("18", "<think>The answer is 18", None),
+    ("18", "The answer is 20. Wait, I slipped. The answer is 18.", True),
+    ("18", '{"steps": "9 times 2", "answer": 18}', True),
+    ("18", "<answer>18</answer> from 9 eggs", True),
+    ("18", "So she makes $18 a day. Hope that helps!", True),
+    ("18", "18\n\nShe sells 9 eggs at $2.", True),
+    ("18", "The answer is eighteen.", True),
+    ("42", "Forty-two", True),
+    ("18", "The answer is 18 or 20.", None),
+    ("18", "She makes 18 dollars from 9 eggs.", None),
+    ("18", "She makes 20 dollars from 10 eggs.", False),
+    ("18", "I cannot tell.", None),
+    ("18", "", None),
+    ("18", "The answer is 180.", False),
+    ("18", "The answer is -18.", False),
+    ("18", "The answer is 18.4.", False),
+    ("-3", "Answer: −3", True),
+    ("0", "Answer: 0", True),
+    ("0.5", "\\boxed{\\frac{1}{2}}", True),
+    ("1/3", "Answer: 0.333", True),
+    ("1/3", "Answer: 0.3", False),
+    ("2.5", "Answer: 2½", True),
+    ("3.14", "Answer: 3.14159", True),
+    ("25", "Answer: 25%", True),
+    ("25%", "Answer: 0.25", True),
+    ("1500000", "Answer: $1.5 million", True),
+    ("2 million", "Answer: 2 billion", False),
+    ("12 km", "It is 12km.", True),
+    ("12", "The area is 12 m².", True),
+    ("5", "Answer: 5/0", False),
+    ("5", "9" * 9000, False),
+    ("B", "B", True),
+    ("(b)", "The correct answer is **B) Paris**.", True),
+    ("B", "A: too small\nB: fits\nC: too large\nAnswer: B", True),
+    ("A", "A) too small\nB) fits\nC) too large", None),
+    ("A", "A good case can be made for (C).", False),
+    ("A", "The answer is A because it fits.", True),
+    ("B", "I would choose option C.", False),
+    ("B", "Answer: B or C", None),
+    ("B", "It is not (B).", None),
+    ("B", "Let me think.\nA: B", True),
+    ("B) Paris", "Paris, of course.", True),
+    ("Paris", "The capital of France is **Paris**.", True),
+    ("Paris", "Many say Paris. Final answer: Lyon", False),
+    ("Paris", "It is Lyon, not Paris.", None),
+    ("Paris", "A comparison is hard.", False),
+    ("the Côte d'Ivoire", "COTE D’IVOIRE", True),
+    ("12 Angry Men", "Answer: 12 Monkeys", False),
+    ("C. S. Lewis", "It was written by C. S. Lewis", True),
+    ("C++", "Answer: C#", False),
+    ("北京", "首都是北京。", True),
+    ("no", "Yes, there is no doubt about it.", False),
+    ("True", "The statement is true.", True),
+]
+
+
+@pytest.mark.parametrize(("reference", "answer", "expected"), CASES, ids=range(len(CASES)))
+def test_the_final_statement_decides(reference, answer, expected):
+    assert grade(answer, reference) is expected
+
+
+def test_an_essay_is_no_reference():
+    essay = (
+        "Plants turn light, water and carbon dioxide into sugar, and give off oxygen as they do."
+    )
+    assert not gradable(essay)
+    assert not gradable("  ")
+    assert grade(essay, essay) is None
+
+
+def test_every_gsm8k_label_is_matched():
+    golds = map(json.loads, data("gsm8k/test.jsonl").read_bytes().splitlines())
+    lines = gzip.decompress(data("gsm8k/example_model_solutions.jsonl.gz").read_bytes())
+    matched = 0
+    for gold, row in zip(golds, map(json.loads, lines.splitlines()), strict=True):
+        for solver in (value for value in row.values() if isinstance(value, dict)):
+            grades = {grade(solver["solution"], r) for r in (gold["answer"], row["ground_truth"])}
+            matched += grades == {solver["is_correct"]}
+    assert matched == 5276
