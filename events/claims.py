@@ -16,3 +16,5 @@ class Claim(Fact):
     source_type: Literal["primary", "aggregator", "none"] | None = None
     label: Literal["verified", "estimated", "missing"] | None = None
     as_of: str | None = None
+    reason: str | None = None
+    """Why an arbiter ruled for this value."""

@@ -1,11 +1,65 @@
 """The `arbitration:` section of a plan."""
 
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+
 from peerjury.events.base import Name
+from peerjury.events.errors import suggest
+from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.section import Section
+
+Pattern = Literal["independent", "chair", "deliberation"]
 
 
 class ArbitrationSpec(Section):
     """Models from outside the ranked set reconcile what the panel said."""
 
+    may_grow: ClassVar[frozenset[str]] = frozenset({"disputes", "rounds"})
+
     name: Name = "default"
     """The name of the experiment."""
+    pattern: Pattern = "independent"
+    """Arbiters rule alone; or a chair settles where they differ; or they read each other."""
+    chair: Name | None = None
+    """The arbiter who chairs. By default, the last one."""
+    rounds: int = Field(3, ge=1, le=10)
+    """The most rounds of deliberation, the first, independent one included."""
+    disputes: PositiveInt | None = None
+    """The most answers to rule on. By default 20, or for a jury all that require review."""
+    tolerance: float = Field(0.05, ge=0, lt=1)
+    """Rulings further apart than this share of the scale differ."""
+
+    def bench(self, arbiters: Sequence[str]) -> tuple[list[str], str | None]:
+        """Split the arbiters into those who rule on everything, and the chair if there is one."""
+        if self.pattern != "chair":
+            return list(arbiters), None
+        chair = self.chair or arbiters[-1]
+        return [name for name in arbiters if name != chair], chair
+
+    def check_panel(self, models: Sequence[ModelSpec]) -> None:
+        for model in models:
+            if {"arbiter", "answer"} <= set(model.roles):
+                raise ValueError(
+                    f"the arbiter {model.name!r} also answers, so it is ranked. An arbiter stands "
+                    "outside the ranked set: give it `roles: [arbiter]`"
+                )
+        names = [model.name for model in arbiters_of(models)]
+        fewest = {"independent": 1, "deliberation": 2, "chair": 3}[self.pattern]
+        if len(names) < fewest:
+            raise ValueError(
+                f"the pattern {self.pattern} needs {fewest} or more arbiters, and there are "
+                f"{len(names)}. Add a model with `roles: [arbiter]`"
+            )
+        if self.chair and self.pattern != "chair":
+            raise ValueError("`chair` needs `pattern: chair`. Add that, or remove it")
+        if self.chair and self.chair not in names:
+            raise ValueError(
+                f"the chair {self.chair!r} is no arbiter. {suggest(self.chair, names)}"
+            )
+
+
+def arbiters_of(models: Sequence[ModelSpec]) -> list[ModelSpec]:
+    """Return the models with the role arbiter. In a plan where none has it, all are arbiters."""
+    return [model for model in models if "arbiter" in model.roles] or list(models)

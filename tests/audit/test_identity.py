@@ -72,12 +72,22 @@ def catalogue():
         ("cohere/command-r-plus-08-2024", "command r+", "matched", None),
         ("openai/gpt-4o", "openai/gpt-4o-2024-08-06", "matched", None),
         ("openai/gpt-4o-2024-08-06", "GPT-4o", "matched", None),
-        ("openai/gpt-4o-2024-05-13", "gpt-4o-2024-08-06", "substituted", "openai/gpt-4o-2024-08-06"),
+        (
+            "openai/gpt-4o-2024-05-13",
+            "gpt-4o-2024-08-06",
+            "substituted",
+            "openai/gpt-4o-2024-08-06",
+        ),
         ("openai/gpt-4o-2024-05-13", "gpt-4o-2025-01-01", "substituted", "gpt-4o-2025-01-01"),
         ("anthropic/claude-haiku-4-5", "Claude Haiku 4.5", "matched", None),
-        ("mistral/mistral-large-2512", "Mistral Large 2.1", "substituted", "mistral/mistral-large-2411"),
+        (
+            "mistral/mistral-large-2512",
+            "Mistral Large 2.1",
+            "substituted",
+            "mistral/mistral-large-2411",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_cited_name_resolves_exactly_or_not_at_all(catalogue, target, cited, status, model):
     found = Directory([(target, [])], catalogue).resolve(cited, target)
     assert (found.status, found.model) == (status, target if status == "matched" else model)

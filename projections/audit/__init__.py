@@ -1,0 +1,1 @@
+"""Factor audits: from evaluators' claims to flags, a consensus and a ranking."""
