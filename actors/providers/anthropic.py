@@ -1,0 +1,79 @@
+"""Anthropic's Messages."""
+
+from typing import Any, Literal
+
+from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
+from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
+from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.schemas import closed
+from peerjury.actors.providers.wire import Request, Wire, broken_off
+
+_VERSION = "2026-10-21"
+_PREVIOUS_VERSION = "2023-06-01"
+_SAMPLING = {"temperature", "top_p", "top_k"}
+_FORMAT_FIELDS = r"output_config|output[_ ]format|schemas?|json_schema|structured outputs?|grammar"
+_FINISH: dict[str, Literal["length", "refusal"]] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "refusal": "refusal",
+}
+
+
+class Anthropic(Wire):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._url = self.url("/messages")
+        # The current version refuses every sampling setting.
+        if endpoint.temperature is not None or _SAMPLING & endpoint.params.keys():
+            self.refused.add(_VERSION)
+
+    def authorization(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key}
+
+    def request(self, prompt: Prompt) -> Request:
+        body: dict[str, Any] = {
+            "model": self.endpoint.model_id,
+            "messages": [{"role": "user", "content": prompt.text}],
+            "max_tokens": self.endpoint.max_tokens,
+        }
+        if self.endpoint.temperature is not None:
+            body["temperature"] = self.endpoint.temperature
+        wanted = None if "format" in self.refused else prompt.schema
+        if wanted and (schema := closed(wanted, bounds=False)):
+            body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        version = _PREVIOUS_VERSION if _VERSION in self.refused else _VERSION
+        return Request(self._url, self.with_params(body), {"anthropic-version": version})
+
+    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+        ours = at(self.endpoint.params, "output_config", "format") is None
+        if ours and at(sent.body, "output_config", "format") and complaint.names(_FORMAT_FIELDS):
+            self.refused.add("format")
+            return "output_config.format"
+        if sent.headers["anthropic-version"] == _VERSION and complaint.names("anthropic-version"):
+            self.refused.add(_VERSION)
+            return f"anthropic-version {_VERSION}"
+        return None
+
+    def read(self, document: Any, prompt: Prompt) -> Reply:
+        reason, usage = text_at(document, "stop_reason"), self.usage(document)
+        served = text_at(document, "model") or None
+        if reason == "schema_enforcement_failed":
+            return Reply(served=served, usage=usage, fault=broken_off(reason, usage))
+        if reason not in _FINISH and not isinstance(at(document, "content"), list):
+            raise NotAReply("JSON with no content")
+        blocks = list_at(document, "content")
+        text = "".join(text_at(block, "text") for block in blocks if at(block, "type") == "text")
+        if reason == "refusal":
+            text = text or text_at(document, "stop_details", "explanation")
+        return Reply(text=text, finish=_FINISH.get(reason, "stop"), served=served, usage=usage)
+
+    def usage(self, document: Any) -> Usage | None:
+        usage = at(document, "usage")
+        fresh, output = count_at(usage, "input_tokens"), count_at(usage, "output_tokens")
+        cached = count_at(usage, "cache_read_input_tokens") or 0
+        written = count_at(usage, "cache_creation_input_tokens") or 0
+        if fresh is None or output is None or not fresh + cached + written + output:
+            return None
+        thinking = count_at(usage, "output_tokens_details", "thinking_tokens") or 0
+        return Usage(fresh + cached + written, output, cached, written, min(thinking, output))

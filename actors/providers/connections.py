@@ -1,0 +1,126 @@
+"""HTTP to one address: one request at a time on each connection, and bounded replies."""
+
+import functools
+import ipaddress
+import ssl
+import urllib.request
+import zlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import cast
+
+import httpx
+
+from peerjury.actors.providers.bodies import NotAReply
+
+MAX_REPLY_BYTES = 8 * 2**20
+_TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
+
+# Common servers drop an idle connection after five seconds. A request sent at that moment
+# fails in a way that cannot be told from one that was processed.
+_ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=4)
+
+
+@dataclass(frozen=True)
+class Response:
+    """A whole response. Header names are in lower case; `flaw` says why there is no body."""
+
+    status: int
+    headers: dict[str, str]
+    body: bytes
+    flaw: str | None = None
+
+
+class Connections:
+    """A stack of httpx transports with one connection each.
+
+    An httpx pool scans all its connections for every request, so its cost grows with the calls
+    in flight. A stack costs the same at any size, and reuses the warmest connection first.
+    Transports follow no redirect and keep no cookie.
+    """
+
+    def __init__(self, address: httpx.URL, connect_s: float) -> None:
+        self._address = address
+        self._extensions = {"timeout": {"connect": connect_s}}
+        self._all: list[httpx.AsyncHTTPTransport] = []
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    async def request(
+        self, url: httpx.URL, headers: dict[str, str], content: bytes | None
+    ) -> Response:
+        """POST the content, or GET where there is none."""
+        method = "GET" if content is None else "POST"
+        request = httpx.Request(
+            method, url, headers=headers, content=content, extensions=self._extensions
+        )
+        transport = self._idle.pop() if self._idle else self._open()
+        try:
+            response = await transport.handle_async_request(request)
+            received = dict(response.headers.items())
+            try:
+                body = await _read(cast(AsyncIterator[bytes], response.stream), received)
+            except NotAReply as flaw:
+                return Response(response.status_code, received, b"", str(flaw))
+            finally:
+                await response.aclose()
+            return Response(response.status_code, received, body)
+        finally:
+            self._idle.append(transport)
+
+    async def aclose(self) -> None:
+        for transport in self._all:
+            await transport.aclose()
+
+    def _open(self) -> httpx.AsyncHTTPTransport:
+        transport = httpx.AsyncHTTPTransport(
+            verify=_tls(self._address.scheme == "https"), limits=_ONE_CONNECTION, proxy=self._proxy
+        )
+        self._all.append(transport)
+        return transport
+
+    @functools.cached_property
+    def _proxy(self) -> str | None:
+        return proxy_for(self._address)
+
+
+def proxy_for(address: httpx.URL) -> str | None:
+    """Return the proxy that the environment names for an address. Loopback never has one."""
+    if _is_loopback(address.host) or urllib.request.proxy_bypass(address.netloc.decode("ascii")):
+        return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        number = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return number.is_loopback or number.is_unspecified
+
+
+@functools.cache
+def _tls(needed: bool) -> ssl.SSLContext:
+    """Load the certificates once, and not for plain HTTP, where httpx still wants a context."""
+    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+async def _read(stream: AsyncIterator[bytes], headers: dict[str, str]) -> bytes:
+    if int(headers.get("content-length", 0)) > MAX_REPLY_BYTES:
+        raise NotAReply(_TOO_LARGE)
+    body = bytearray()
+    async for chunk in stream:
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise NotAReply(_TOO_LARGE)
+    if headers.get("content-encoding", "").lower() not in ("gzip", "x-gzip", "deflate"):
+        return bytes(body)
+    # httpx would inflate a chunk whole, however large it turns out.
+    try:
+        inflated = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_REPLY_BYTES + 1)
+    except zlib.error:
+        raise NotAReply("a compressed body that is damaged") from None
+    if len(inflated) > MAX_REPLY_BYTES:
+        raise NotAReply(_TOO_LARGE)
+    return inflated

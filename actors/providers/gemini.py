@@ -1,0 +1,100 @@
+"""Gemini's generateContent."""
+
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
+from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
+from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.wire import Request, Wire, broken_off
+
+_BLOCKED = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"}
+_FORMAT_FIELDS = r"response_?(json_?)?schema|response_?mime_?type|json mode|schema|mime type"
+_FORMATS = ("responseJsonSchema", "responseMimeType")
+
+
+class Gemini(Wire):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        model = quote(endpoint.model_id.removeprefix("models/"))
+        self._url = self.url(f"/models/{model}:generateContent")
+        theirs = at(endpoint.params, "generationConfig")
+        self._own_format = not any(at(theirs, name) for name in (*_FORMATS, "responseSchema"))
+
+    def authorization(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def request(self, prompt: Prompt) -> Request:
+        config: dict[str, Any] = {"maxOutputTokens": self.endpoint.max_tokens}
+        if self.endpoint.temperature is not None:
+            config["temperature"] = self.endpoint.temperature
+        if prompt.schema and self._own_format and "responseMimeType" not in self.refused:
+            config["responseMimeType"] = "application/json"
+            if "responseJsonSchema" not in self.refused:
+                config["responseJsonSchema"] = prompt.schema
+        contents = [{"role": "user", "parts": [{"text": prompt.text}]}]
+        body = {"contents": contents, "generationConfig": config}
+        return Request(self._url, self.with_params(body))
+
+    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+        if self._own_format and complaint.names(_FORMAT_FIELDS):
+            for name in _FORMATS:
+                if at(sent.body, "generationConfig", name):
+                    self.refused.add(name)
+                    return name
+        return None
+
+    def read(self, document: Any, prompt: Prompt) -> Reply:
+        candidate, usage = at(document, "candidates", 0), self.usage(document)
+        reason = text_at(candidate, "finishReason")
+        parts = list_at(candidate, "content", "parts")
+        reply = Reply(
+            text="".join(text_at(part, "text") for part in parts if not at(part, "thought")),
+            served=text_at(document, "modelVersion") or None,
+            usage=usage,
+        )
+        if reason in _BLOCKED or at(document, "promptFeedback", "blockReason"):
+            return replace(reply, finish="refusal")
+        # Thinking that uses up the cap can leave no candidate at all.
+        only_thought = candidate is None and usage is not None and usage.reasoning > 0
+        if reason in ("MAX_TOKENS", "CONTINUATION") or only_thought:
+            return replace(reply, finish="length")
+        if not (reason or parts):
+            raise NotAReply("JSON with no candidate")
+        if reason not in ("STOP", ""):
+            return replace(reply, text="", fault=broken_off(reason, usage))
+        return reply
+
+    def sequel(self, sent: Request, document: Any, so_far: Reply) -> Request | None:
+        """Ask for the rest of an unfinished reply, while the call's cap has room for it.
+
+        Every part bills the prompt again. That comes out of the output cap, so the parts
+        together use no more tokens than the budget reserved for one call.
+        """
+        candidate = at(document, "candidates", 0)
+        token = text_at(candidate, "continuationToken")
+        if at(candidate, "finishReason") != "CONTINUATION" or not token or sent.body is None:
+            return None
+        if so_far.usage is None:
+            return None
+        room = self.endpoint.max_tokens - so_far.usage.output - so_far.usage.input
+        if room <= 0:
+            return None
+        config = {**sent.body["generationConfig"], "maxOutputTokens": room}
+        body = {**sent.body, "generationConfig": config, "continuationToken": token}
+        return replace(sent, body=body)
+
+    def usage(self, document: Any) -> Usage | None:
+        usage = at(document, "usageMetadata")
+        if not (prompt := count_at(usage, "promptTokenCount")):
+            return None
+        tokens_in = prompt + (count_at(usage, "toolUsePromptTokenCount") or 0)
+        thoughts = count_at(usage, "thoughtsTokenCount") or 0
+        written, total = count_at(usage, "candidatesTokenCount"), count_at(usage, "totalTokenCount")
+        # An absent count is a zero, but a garbled one is unknown.
+        if written is None and total is None and "candidatesTokenCount" in usage:
+            return None
+        output = max((written or 0) + thoughts, (total or 0) - tokens_in)
+        cached = min(count_at(usage, "cachedContentTokenCount") or 0, prompt)
+        return Usage(tokens_in, output, cached, 0, thoughts)

@@ -1,0 +1,167 @@
+"""OpenAI's Chat Completions, and the servers that speak it."""
+
+from typing import Any, Literal
+
+from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
+from peerjury.actors.providers.bodies import NotAReply, amount_at, at, count_at, text_at
+from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.presets import PRESETS, is_own_address
+from peerjury.actors.providers.schemas import closed
+from peerjury.actors.providers.wire import Request, Wire, broken_off
+
+_OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_UNKNOWN_FIELD = (
+    r"unsupported|not support|unknown|unrecogni[sz]ed|unexpected|extra|not (permitted|allowed)"
+    r"|deprecated|instead"
+)
+_FORMAT_FIELDS = r"response[_ ]format|json[_ ](schema|object|mode)|structured outputs?|grammar"
+_BROKEN_OFF = {"error", "insufficient_system_resource", "aborted", "abort"}
+
+
+class OpenAI(Wire):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._url = self.url("/chat/completions")
+        # An unknown server gets the older name: one that wants the newer says so, whereas
+        # one that does not know the newer may ignore it and generate without a cap.
+        own = endpoint.provider in PRESETS and is_own_address(endpoint.provider, endpoint.base_url)
+        self._cap = PRESETS[endpoint.provider].cap_field if own else "max_tokens"
+
+    def authorization(self, key: str) -> dict[str, str]:
+        if self.endpoint.provider == "azure" and "/deployments/" in self.base.path:
+            return {"api-key": key}
+        return super().authorization(key)
+
+    def request(self, prompt: Prompt) -> Request:
+        cap = _OTHER_CAP[self._cap] if self._cap in self.refused else self._cap
+        body: dict[str, Any] = {
+            "model": self.endpoint.model_id,
+            "messages": [{"role": "user", "content": prompt.text}],
+            cap: self.endpoint.max_tokens,
+        }
+        if self.endpoint.temperature is not None:
+            body["temperature"] = self.endpoint.temperature
+        if response_format := self._response_format(prompt):
+            body["response_format"] = response_format
+        return Request(self._url, self.with_params(body))
+
+    def _response_format(self, prompt: Prompt) -> dict[str, Any] | None:
+        schema = prompt.schema
+        if not schema or schema.get("type") != "object":
+            return None
+        if "response_format" in self.endpoint.params:
+            return None
+        if "json_schema" not in self.refused and self.endpoint.provider != "deepseek":
+            strict = closed(schema)
+            named = {"name": "reply", "schema": strict or schema, "strict": strict is not None}
+            # llama.cpp documents the schema one level up, and its builds differ in which they read.
+            beside = {"schema": named["schema"]} if self.endpoint.provider == "llamacpp" else {}
+            return {"type": "json_schema", "json_schema": named, **beside}
+        if "json_object" not in self.refused and "json" in prompt.text.lower():
+            return {"type": "json_object"}
+        return None
+
+    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+        form = text_at(sent.body, "response_format", "type")
+        ours = form and "response_format" not in self.endpoint.params
+        if ours and complaint.names(_FORMAT_FIELDS) and not complaint.says("json_validate_failed"):
+            self.refused.add(form)
+            return f"response_format {form}"
+        if (
+            at(sent.body, self._cap)
+            and complaint.names(self._cap)
+            and complaint.says(_UNKNOWN_FIELD)
+        ):
+            self.refused.add(self._cap)
+            return self._cap
+        return None
+
+    def read(self, document: Any, prompt: Prompt) -> Reply:
+        choice = at(document, "choices", 0)
+        reason, usage = text_at(choice, "finish_reason"), self.usage(document)
+        text, refusal = _content(at(choice, "message"))
+        finish: Literal["stop", "length", "refusal"] = "stop"
+        fault = None
+        if reason in _BROKEN_OFF:
+            text, fault = "", broken_off(reason, usage)
+        elif refusal or reason in ("content_filter", "refusal"):
+            text, finish = refusal or text, "refusal"
+        elif reason in ("length", "model_length"):
+            finish = "length"
+        elif not isinstance(at(choice, "message"), dict):
+            raise NotAReply("JSON with no message among its choices")
+        if usage and self._is_ollama(document) and _was_cut(prompt.text, usage.input):
+            text, fault = "", _cut_by_ollama(usage.input)
+        return Reply(
+            text=text,
+            finish=finish,
+            served=text_at(document, "model") or None,
+            usage=usage,
+            billed_usd=self._charge(at(document, "usage")),
+            fault=fault,
+        )
+
+    def usage(self, document: Any) -> Usage | None:
+        usage = at(document, "usage")
+        prompt, completion = count_at(usage, "prompt_tokens"), count_at(usage, "completion_tokens")
+        total = count_at(usage, "total_tokens")
+        reasoning = count_at(usage, "completion_tokens_details", "reasoning_tokens") or 0
+        if prompt is None or not (prompt or completion):
+            return None
+        # Some servers leave reasoning out of completion_tokens, and none out of the total.
+        if total is not None and total >= prompt + (completion or 0):
+            output = total - prompt
+        elif completion is None:
+            return None
+        else:
+            apart = self.endpoint.provider == "xai" or reasoning > completion
+            output = completion + reasoning * apart
+        details = at(usage, "prompt_tokens_details")
+        cached = count_at(details, "cached_tokens") or count_at(usage, "prompt_cache_hit_tokens")
+        cached = min(cached or 0, prompt)
+        written = min(count_at(details, "cache_write_tokens") or 0, prompt - cached)
+        return Usage(prompt, output, cached, written, min(reasoning, output))
+
+    def _charge(self, usage: Any) -> float | None:
+        """Only OpenRouter's `cost` is known to be in dollars."""
+        if self.endpoint.provider != "openrouter" and self.base.host != "openrouter.ai":
+            return None
+        cost = amount_at(usage, "cost")
+        if cost is None or at(usage, "is_byok") is not True:
+            return cost
+        upstream = amount_at(usage, "cost_details", "upstream_inference_cost")
+        return None if upstream is None else cost + upstream
+
+    def _is_ollama(self, document: Any) -> bool:
+        fingerprint = at(document, "system_fingerprint")
+        return self.endpoint.provider == "ollama" or fingerprint == "fp_ollama"
+
+
+def _content(message: Any) -> tuple[str, str]:
+    """Return a message's text and its refusal. Reasoning that the server set apart is left out."""
+    content, refusal = at(message, "content"), text_at(message, "refusal")
+    if isinstance(content, list):
+        texts = (text_at(part, "text") for part in content if at(part, "type") in ("text", None))
+        return "".join(texts), refusal or "".join(text_at(part, "refusal") for part in content)
+    if content is not None and not isinstance(content, str):
+        raise NotAReply("a message whose content is not text")
+    return content or "", refusal
+
+
+def _was_cut(prompt: str, tokens_read: int) -> bool:
+    """Say whether fewer tokens were read than words were sent, or just a window's worth.
+
+    Under 1,000 tokens no window is the cause; some builds leave a cached prefix uncounted.
+    """
+    if tokens_read < 1000:
+        return False
+    at_window = any(abs(tokens_read - 2**power) <= 4 for power in range(11, 19))
+    return tokens_read < 0.9 * len(prompt.split()) or (at_window and len(prompt) > 5 * tokens_read)
+
+
+def _cut_by_ollama(tokens_read: int) -> Fault:
+    return Fault(
+        "rejected",
+        f"Ollama cut the prompt to {tokens_read:,} tokens, so its reply is not used. "
+        "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, or lower ballot_size.",
+    )

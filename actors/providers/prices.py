@@ -1,0 +1,82 @@
+"""What a model's tokens cost, and who says so."""
+
+import re
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from peerjury.actors.providers.presets import is_own_address, provider_of
+from peerjury.events.plan.models import ModelSpec
+from peerjury.events.schema import PriceInForce
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+# Azure is absent because a deployment's name says nothing certain about its model.
+_LISTED_AS = {
+    "anthropic": "anthropic",
+    "deepseek": "deepseek",
+    "gemini": "google",
+    "groq": "groq",
+    "mistral": "mistral",
+    "openai": "openai",
+    "openrouter": "openrouter",
+    "together": "together",
+    "xai": "x-ai",
+}
+_SNAPSHOT = re.compile(r"[-@]20\d\d-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])$")
+
+
+def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
+    """Return the plan's price, else the list price on an ISO date, else None: never a guess.
+
+    A list price applies only at the provider's own address. Where it varies with the hour, the
+    day's highest is taken, so that a budget holds.
+    """
+    if model.price is not None:
+        return PriceInForce(**model.price.model_dump(), source="plan", date=date)
+    provider = provider_of(model)
+    if provider not in _LISTED_AS or not is_own_address(provider, model.base_url):
+        return None
+    if (listed := _listed(_LISTED_AS[provider], model.model_id.removeprefix("models/"))) is None:
+        return None
+    day = datetime.fromisoformat(date).replace(tzinfo=UTC)
+    hourly = [listed.get_prices(day.replace(hour=hour, minute=45)) for hour in range(24)]
+
+    def highest(unit: str) -> float | None:
+        rates = [getattr(prices, unit) for prices in hourly]
+        # Of prices tiered by the prompt's length, the first: the others start far above a ballot.
+        return max((float(getattr(r, "base", r)) for r in rates if r is not None), default=None)
+
+    tokens_in, tokens_out = highest("input_mtok"), highest("output_mtok")
+    if tokens_in is None or tokens_out is None:
+        return None
+    from genai_prices import __version__
+
+    return PriceInForce(
+        input=tokens_in,
+        output=tokens_out,
+        cached_input=highest("cache_read_mtok"),
+        cache_write=highest("cache_write_mtok"),
+        source=f"genai-prices {__version__}",
+        date=date,
+    )
+
+
+def _listed(provider: str, model_id: str) -> "ModelInfo | None":
+    """Find an id that the list spells out. Its own matching prices any id with a known start."""
+    from genai_prices.data import providers
+
+    models = [model for each in providers if each.id == provider for model in each.models]
+    for wanted in (model_id.lower(), _SNAPSHOT.sub("", model_id.lower())):
+        for model in models:
+            if wanted == model.id.lower() or wanted in _spelled_out(model.match):
+                return model
+    return None
+
+
+def _spelled_out(clause: Any) -> set[str]:
+    """Return the whole ids in a matching rule: those that it names, and would also accept."""
+    if alternatives := getattr(clause, "or_", None):
+        return set().union(*map(_spelled_out, alternatives))
+    names = (getattr(clause, kind, None) for kind in ("equals", "starts_with", "contains"))
+    return {name.lower() for name in names if name}

@@ -1,0 +1,68 @@
+"""A reply's JSON schema, cut down to what a provider's structured output accepts."""
+
+import functools
+from typing import Any
+
+import orjson
+
+Schema = dict[str, Any]
+
+_BOUNDS = {
+    "exclusiveMaximum",
+    "exclusiveMinimum",
+    "maxItems",
+    "maxLength",
+    "maximum",
+    "minItems",
+    "minLength",
+    "minimum",
+    "multipleOf",
+}
+_UNSUPPORTED = {"$schema", "default", "uniqueItems"}
+_LONGEST_ENUM = 21
+
+
+class _OpenObject(Exception):
+    """An object's keys are the model's to choose, which no closed schema can say."""
+
+
+def closed(schema: Schema, *, bounds: bool = True) -> Schema | None:
+    """Return the schema with every object closed and every property required, if it can be.
+
+    An optional property becomes nullable, so that a model need not invent it. Without `bounds`,
+    a short range of integers becomes an enum and other limits are left to the reply's reader.
+    """
+    return _closed(orjson.dumps(schema), bounds)
+
+
+@functools.lru_cache(maxsize=64)
+def _closed(schema: bytes, bounds: bool) -> Schema | None:
+    try:
+        return _close(orjson.loads(schema), bounds)
+    except _OpenObject:
+        return None
+
+
+def _close(schema: Schema, bounds: bool) -> Schema:
+    result: Schema = {}
+    for keyword, value in schema.items():
+        if keyword in ("properties", "$defs"):
+            result[keyword] = {name: _close(part, bounds) for name, part in value.items()}
+        elif keyword in ("anyOf", "oneOf"):
+            result["anyOf"] = [_close(part, bounds) for part in value]
+        elif keyword == "items":
+            result[keyword] = _close(value, bounds)
+        elif keyword not in _UNSUPPORTED and (bounds or keyword not in _BOUNDS):
+            result[keyword] = value
+    if not bounds and schema.get("type") == "integer" and {"minimum", "maximum"} <= schema.keys():
+        values = range(-int(-schema["minimum"] // 1), int(schema["maximum"] // 1) + 1)
+        if len(values) <= _LONGEST_ENUM:
+            result.setdefault("enum", list(values))
+    if "properties" in schema or schema.get("type") == "object":
+        if "properties" not in schema or isinstance(schema.get("additionalProperties"), dict):
+            raise _OpenObject
+        for name, part in result["properties"].items():
+            if name not in schema.get("required", ()):
+                result["properties"][name] = {"anyOf": [part, {"type": "null"}]}
+        result |= {"required": list(result["properties"]), "additionalProperties": False}
+    return result

@@ -1,0 +1,1 @@
+"""Simulated models and search services, behind real HTTP on loopback."""

@@ -1,0 +1,159 @@
+"""The server's side of each wire format: reading a request, and shaping a reply or an error."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import parse_qs
+
+from peerjury.actors.providers.bodies import at, count_at, list_at, text_at
+
+Finish = Literal["stop", "length", "refusal"]
+
+_GEMINI_PATH = re.compile(r"/models/(.+):generateContent$")
+_FINISH = {
+    "openai": {"stop": "stop", "length": "length", "refusal": "content_filter"},
+    "anthropic": {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"},
+    "gemini": {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"},
+}
+_ERROR_NAMES = {  # status: OpenAI's code, Anthropic's type, Gemini's status
+    400: ("invalid_request", "invalid_request_error", "INVALID_ARGUMENT"),
+    401: ("invalid_api_key", "authentication_error", "UNAUTHENTICATED"),
+    402: ("insufficient_quota", "billing_error", "RESOURCE_EXHAUSTED"),
+    404: ("model_not_found", "not_found_error", "NOT_FOUND"),
+    429: ("rate_limit_exceeded", "rate_limit_error", "RESOURCE_EXHAUSTED"),
+    500: ("server_error", "api_error", "INTERNAL"),
+    503: ("server_error", "overloaded_error", "UNAVAILABLE"),
+}
+FORMAT_FIELD = {
+    "openai": "response_format",
+    "anthropic": "output_config.format",
+    "gemini": "responseJsonSchema",
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request, whichever format it came in. A search's model is the service's name."""
+
+    wire: str
+    model: str
+    prompt: str
+    cap: int | None = None
+    """The most tokens, or search results, that were asked for."""
+    has_schema: bool = False
+
+    @property
+    def is_search(self) -> bool:
+        return self.wire in ("tavily", "searxng")
+
+
+def read_call(path: str, query: str, body: Any) -> Call | None:
+    if path.endswith("/search"):
+        if body is None:
+            return Call("searxng", "searxng", parse_qs(query).get("q", [""])[0])
+        return Call("tavily", "tavily", text_at(body, "query"), count_at(body, "max_results"))
+    if named := _GEMINI_PATH.search(path):
+        config = at(body, "generationConfig")
+        prompt = _text(at(turn, "parts") for turn in list_at(body, "contents"))
+        schema = at(config, "responseJsonSchema")
+        return Call("gemini", named[1], prompt, count_at(config, "maxOutputTokens"), bool(schema))
+    if not path.endswith(("/chat/completions", "/messages")):
+        return None
+    return Call(
+        "anthropic" if path.endswith("/messages") else "openai",
+        text_at(body, "model"),
+        _text(at(turn, "content") for turn in list_at(body, "messages")),
+        count_at(body, "max_completion_tokens") or count_at(body, "max_tokens"),
+        bool(at(body, "response_format", "json_schema") or at(body, "output_config", "format")),
+    )
+
+
+def _text(turns: Any) -> str:
+    return "\n\n".join(
+        turn if isinstance(turn, str) else "".join(text_at(part, "text") for part in list_at(turn))
+        for turn in turns
+    )
+
+
+def tokens_in(text: str) -> int:
+    return -(-len(text) // 4)
+
+
+def reply_body(
+    call: Call, served: str, text: str, finish: Finish = "stop", thought: int = 0
+) -> dict[str, Any]:
+    """Shape a reply, counting `thought` tokens of reasoning as that provider would."""
+    read, written, reason = tokens_in(call.prompt) + 7, tokens_in(text), _FINISH[call.wire][finish]
+    if call.wire == "gemini":
+        return {
+            "candidates": [
+                {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": reason}
+            ],
+            "modelVersion": served,
+            "usageMetadata": {
+                "promptTokenCount": read,
+                "candidatesTokenCount": written,
+                "thoughtsTokenCount": thought,
+                "totalTokenCount": read + written + thought,
+            },
+        }
+    if call.wire == "anthropic":
+        return {
+            "id": "msg_simulated",
+            "type": "message",
+            "role": "assistant",
+            "model": served,
+            "content": [{"type": "text", "text": text}] if text else [],
+            "stop_reason": reason,
+            "usage": {
+                "input_tokens": read,
+                "output_tokens": written + thought,
+                "output_tokens_details": {"thinking_tokens": thought},
+            },
+        }
+    message = {"role": "assistant", "content": text or None}
+    return {
+        "id": "chatcmpl-simulated",
+        "object": "chat.completion",
+        "created": 0,
+        "model": served,
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+        "usage": {
+            "prompt_tokens": read,
+            "completion_tokens": written + thought,
+            "total_tokens": read + written + thought,
+            "completion_tokens_details": {"reasoning_tokens": thought},
+        },
+    }
+
+
+def search_body(call: Call) -> dict[str, Any]:
+    topic = hashlib.sha256(call.prompt.encode()).hexdigest()[:8]
+    dated = "published_date" if call.wire == "tavily" else "publishedDate"
+    results = [
+        {
+            "title": f"Simulated source {rank}",
+            "url": f"https://simulated.example/{topic}/{rank}",
+            "content": f"Simulated report {topic}-{rank}, which stands in for a page on the topic.",
+            "score": 1 / rank,
+            dated: f"2026-01-{rank:02}",
+        }
+        for rank in range(1, min(call.cap or 10, 20) + 1)
+    ]
+    return {"query": call.prompt, "results": results}
+
+
+def error_body(wire: str, status: int, message: str) -> tuple[int, dict[str, Any]]:
+    """Shape an error. For 402, the status returned is the one that provider gives spent credit."""
+    code, kind, google = _ERROR_NAMES[status]
+    if wire == "anthropic":
+        return status, {"type": "error", "error": {"type": kind, "message": message}}
+    if wire == "gemini":
+        return status, {"error": {"code": status, "message": message, "status": google}}
+    if wire == "tavily":
+        return 432 if status == 402 else status, {"detail": {"error": message}}
+    if wire == "searxng":
+        return status, {"error": message}
+    error = {"message": message, "type": code, "param": None, "code": code}
+    return 429 if status == 402 else status, {"error": error}

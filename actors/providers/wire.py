@@ -1,0 +1,82 @@
+"""What the request and reply formats have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
+from peerjury.actors.providers.faults import Complaint
+
+SIMULATED_HEADER = "x-peerjury-simulated"
+
+
+@dataclass(frozen=True)
+class Request:
+    """A POST of this JSON body, or a GET where there is none."""
+
+    url: httpx.URL
+    body: dict[str, Any] | None
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Wire(ABC):
+    """One format, spoken to one endpoint. It does no I/O.
+
+    `refused` only grows, and `adapt` judges by what a request held rather than by what would be
+    sent now, so any number of calls in flight can meet one refusal and move one step together.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.base = httpx.URL(endpoint.base_url or "")
+        self.refused: set[str] = set()
+
+    def url(self, path: str) -> httpx.URL:
+        """Add to the base's path, keeping its query."""
+        base, mark, query = self.base.raw_path.decode("ascii").partition("?")
+        return self.base.copy_with(raw_path=f"{base.rstrip('/')}{path}{mark}{query}".encode())
+
+    def authorization(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    @abstractmethod
+    def request(self, prompt: Prompt) -> Request: ...
+
+    @abstractmethod
+    def read(self, document: Any, prompt: Prompt) -> Reply:
+        """Read a body that came with status 200, or raise `NotAReply`."""
+
+    def usage(self, document: Any) -> Usage | None:
+        """Return what a body says was billed, or None where it does not say so credibly."""
+        return None
+
+    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+        """If a field of ours was refused, stop sending it and return its name."""
+        return None
+
+    def sequel(self, sent: Request, document: Any, so_far: Reply) -> Request | None:
+        """Return the request for the rest of a reply that the provider delivers in parts."""
+        return None
+
+    def with_params(self, body: dict[str, Any]) -> dict[str, Any]:
+        return _merged(body, self.endpoint.params) if self.endpoint.params else body
+
+
+def _merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    """Lay the plan's params over a body, object by object. A null removes a field."""
+    merged = dict(ours)
+    for name, value in theirs.items():
+        if value is None:
+            merged.pop(name, None)
+        elif isinstance(value, dict) and isinstance(ours.get(name), dict):
+            merged[name] = _merged(ours[name], value)
+        else:
+            merged[name] = value
+    return merged
+
+
+def broken_off(reason: str, usage: Usage | None) -> Fault:
+    """A model started and did not finish. Its text is discarded; its tokens are still owed."""
+    return Fault("server", f"The reply ended with {reason!r}.", maybe_billed=usage is None)
