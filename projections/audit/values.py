@@ -157,3 +157,8 @@ def _day(year: int, month: int = 12, day: int | None = None) -> date | None:
         return date(year, month, day or calendar.monthrange(year, month)[1])
     except ValueError:
         return None
+
+
+def figure(value: float) -> str:
+    """Write a value of any size briefly: 1,048,576, 36.4 or 0.028."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -1,0 +1,193 @@
+"""The faults that show only beside other claims: outliers, and a look-alike's figures."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import median, quantiles
+
+from peerjury.events.plan.audit import AuditRules, metric_key
+from peerjury.projections.audit.results import Flag
+from peerjury.projections.audit.sheet import Entry, Sheet
+from peerjury.projections.audit.sourcing import cells_of, flag
+from peerjury.projections.audit.values import figure, read_amount
+
+_SAME = 0.01
+_DISTINCT = 0.05
+_COARSE = ("openness", "ecosystem")
+"""Metrics with a few round values, on which agreement with a look-alike proves nothing."""
+
+Figures = Mapping[str, float]
+
+
+def outlier(entry: Entry, others: Sequence[float], rules: AuditRules) -> Flag | None:
+    """Flag a value far from the others' median and well outside their quartiles.
+
+    The quartiles keep a split or scattered panel from being all outliers. Where the others are
+    identical they have no spread, and distance alone decides.
+    """
+    if entry.value is None or len(others) < rules.outlier_others:
+        return None
+    middle = median(others)
+    low, _, high = quantiles(others, method="inclusive") if others[1:] else (middle,) * 3
+    margin = rules.outlier_spread * (high - low)
+    if low - margin <= entry.value <= high + margin:
+        return None
+    if round(abs(entry.value - middle) - rules.outlier_share * middle, 9) <= 0:
+        return None
+    said = (
+        f"{entry.claim.label} {figure(entry.value)}" if entry.claim.label else figure(entry.value)
+    )
+    span = f"{figure(min(others))} to {figure(max(others))}"
+    against = f"the median {figure(middle)} of {len(others)} other claims ({span})"
+    return flag("outlier", entry, f"Gave {said} against {against}.")
+
+
+def outliers(valid: Sequence[Entry], rules: AuditRules) -> Iterator[Flag]:
+    """Find one cell's outliers, the farthest first, so that a wild value hides no other."""
+    left = sorted(valid, key=value_of)
+    while left:
+        middle = median(map(value_of, left))
+        for entry in sorted((left[0], left[-1]), key=lambda e: -abs(value_of(e) - middle)):
+            if found := outlier(entry, [value_of(e) for e in left if e is not entry], rules):
+                yield found
+                left.remove(entry)
+                break
+        else:
+            return
+
+
+def value_of(entry: Entry) -> float:
+    assert entry.value is not None, "only entries with a value are compared"
+    return entry.value
+
+
+def _same(one: float, other: float, metric: str) -> bool:
+    # 256K is written both for 256,000 and for 262,144.
+    return math.isclose(one, other, rel_tol=0.05 if metric_key(metric) == "context" else _SAME)
+
+
+def _medians(entries: Sequence[Entry]) -> dict[str, float]:
+    return {m: median(map(value_of, found)) for (_, m), found in cells_of(entries).items()}
+
+
+def borrowed_figures(
+    sheet: Sheet,
+    valid: Sequence[Entry],
+    cited_instead: Mapping[tuple[str, str], Sequence[Entry]],
+    rules: AuditRules,
+) -> Iterator[Flag]:
+    """Flag a look-alike's figures under the right name.
+
+    A look-alike's figures are known from those who cited it in the target's place (keyed by
+    target and look-alike), from the panel if it is a target too, and from the catalogue.
+    """
+    by_target = defaultdict(list)
+    for entry in valid:
+        by_target[entry.target].append(entry)
+    for target, entries in by_target.items():
+        cells = cells_of(entries)
+        cited = {m: _medians(found) for (t, m), found in cited_instead.items() if t == target}
+        kin = sheet.directory.look_alikes(target)
+        ranked = {model: _medians(by_target[model]) for model in kin if model in by_target}
+        for evaluator in sheet.evaluators:
+            report = [entry for entry in entries if entry.evaluator == evaluator]
+            others = {
+                e.metric: [value_of(o) for o in cells[target, e.metric] if o is not e]
+                for e in report
+            }
+            if whole := _borrowed_report(report, others, ranked | cited):
+                yield whole
+                continue
+            for entry in report:
+                metric, rest = entry.metric, others[entry.metric]
+                known = {
+                    model: figures[metric]
+                    for model, figures in cited.items()
+                    if metric in figures and _tells_apart(figures[metric], rest, metric)
+                }
+                if single := _borrowed_cell(entry, rest, known, rules) or _borrowed_context(
+                    sheet, entry, rest, kin
+                ):
+                    yield single
+
+
+def _tells_apart(theirs: float, others: Sequence[float], metric: str) -> bool:
+    """Whether most other evaluators, and two at least, give the target another figure."""
+    differ = sum(not math.isclose(theirs, other, rel_tol=_DISTINCT) for other in others)
+    return metric_key(metric) not in _COARSE and differ >= 2 and differ > len(others) / 2
+
+
+def _borrowed_report(
+    report: Sequence[Entry], others: Mapping[str, Sequence[float]], known: Mapping[str, Figures]
+) -> Flag | None:
+    """Flag a report that sides with a look-alike on most of what tells the two apart."""
+    for model, figures in known.items():
+        telling = [
+            e
+            for e in report
+            if e.metric in figures and _tells_apart(figures[e.metric], others[e.metric], e.metric)
+        ]
+        shared = [e for e in telling if _same(value_of(e), figures[e.metric], e.metric)]
+        if len(shared) >= 2 and len(shared) > len(telling) / 2:
+            listed = ", ".join(f"{e.metric} {figure(value_of(e))}" for e in shared)
+            evidence = f"Cited the right name, but the figures are those of {model}: {listed}."
+            return replace(flag("identity_substituted", shared[0], evidence), metric=None)
+    return None
+
+
+def _borrowed_cell(
+    entry: Entry,
+    others: Sequence[float],
+    known: Figures,
+    rules: AuditRules,
+) -> Flag | None:
+    """Flag one figure that is exactly a look-alike's, and far from what the others found."""
+    value = value_of(entry)
+    if not others or abs(value - median(others)) <= rules.outlier_share * median(others):
+        return None
+    for model, theirs in known.items():
+        if _same(value, theirs, entry.metric):
+            evidence = (
+                f"Cited the right name, but {figure(value)} is the figure of {model}; "
+                f"the others' median is {figure(median(others))}."
+            )
+            return flag("identity_substituted", entry, evidence)
+    return None
+
+
+def _listed(sheet: Sheet, model: str) -> float | None:
+    return read_amount(sheet.facts[model].context) if model in sheet.facts else None
+
+
+def _listed_with(sheet: Sheet, context: float, kin: Sequence[str]) -> str | None:
+    return next((m for m in kin if _same(context, _listed(sheet, m) or 0, "context")), None)
+
+
+def _borrowed_context(
+    sheet: Sheet, entry: Entry, others: Sequence[float], kin: Sequence[str]
+) -> Flag | None:
+    """Flag a look-alike's context window, if another evaluator bears the catalogue out."""
+    value, metric = value_of(entry), entry.metric
+    own = _listed(sheet, entry.target) if metric_key(metric) == "context" else None
+    if not own or _same(value, own, metric) or not any(_same(own, o, metric) for o in others):
+        return None
+    if not (model := _listed_with(sheet, value, kin)):
+        return None
+    evidence = (
+        f"Cited the right name, but the catalogue lists a context of {figure(value)} for "
+        f"{model}, and {figure(own)} for the target."
+    )
+    return flag("identity_substituted", entry, evidence)
+
+
+def doubts_of_catalogue(sheet: Sheet, consensus: Mapping[tuple[str, str], float]) -> Iterator[str]:
+    """Say where the whole panel and the catalogue differ, since either may be the one in error."""
+    for (target, metric), value in consensus.items():
+        listed = _listed(sheet, target) if metric_key(metric) == "context" else None
+        if listed and not _same(value, listed, metric):
+            twin = _listed_with(sheet, value, sheet.directory.look_alikes(target))
+            yield (
+                f"The panel gives {target} a context of {figure(value)} and the catalogue "
+                f"{figure(listed)}." + (f" The panel's is that of {twin}." if twin else "")
+            )

@@ -1,0 +1,111 @@
+"""Which claims count, under the strict reading and as substituted."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from peerjury.events.plan.audit import AuditRules
+from peerjury.projections.audit import comparing, sourcing
+from peerjury.projections.audit.comparing import value_of
+from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
+from peerjury.projections.audit.sheet import Entry, Sheet
+from peerjury.projections.audit.sourcing import cells_of
+
+_NOT_THE_METRIC: frozenset[FlagKind] = frozenset(
+    {"missing", "denominator_mismatch", "availability_as_openness"}
+)
+
+
+@dataclass(frozen=True)
+class Screening:
+    """The claims of a sheet, sorted into those that count and those that are flagged."""
+
+    identities: list[CitedIdentity]
+    flags: list[Flag]
+    kinds: Mapping[Entry, Sequence[FlagKind]]
+    """The flags that touch each entry, its report's identity included."""
+    counted: Mapping[str, set[Entry]]
+    """For `strict` and for `as_substituted`."""
+
+
+def medians(entries: Iterable[Entry]) -> dict[tuple[str, str], float]:
+    """Return the consensus of each target and metric that has a claim."""
+    return {cell: median(map(value_of, found)) for cell, found in sorted(cells_of(entries).items())}
+
+
+class _Marking:
+    """Collects flags, and the entries that each one touches."""
+
+    def __init__(self, sheet: Sheet, rules: AuditRules) -> None:
+        self._rules = rules
+        self._reports: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for entry in sheet.entries:
+            self._reports[entry.evaluator, entry.target].append(entry)
+        self.flags: list[Flag] = []
+        self.kinds: dict[Entry, list[FlagKind]] = {entry: [] for entry in sheet.entries}
+
+    def add(self, flags: Iterable[Flag], touched: Sequence[Entry] | None = None) -> None:
+        for flag in flags:
+            self.flags.append(flag)
+            for entry in touched or self._reports.get((flag.evaluator, flag.target), ()):
+                if flag.metric in (None, entry.metric) and flag.kind not in self.kinds[entry]:
+                    self.kinds[entry].append(flag.kind)
+
+    def without(self, kinds: Iterable[FlagKind], entries: Iterable[Entry]) -> list[Entry]:
+        barred = frozenset(kinds)
+        return [entry for entry in entries if barred.isdisjoint(self.kinds[entry])]
+
+    def best(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Set doubtful claims aside, unless they are all that their cell has."""
+        return [
+            entry
+            for cell in cells_of(entries).values()
+            for entry in self.without(self._rules.set_aside, cell) or cell
+        ]
+
+
+def screen(sheet: Sheet, rules: AuditRules) -> Screening:
+    """Flag claims in an order that keeps one fault from causing another.
+
+    What is not about the target or not the metric goes first, so that it neither becomes an
+    outlier nor makes one of a sound claim.
+    """
+    marking = _Marking(sheet, rules)
+    identities = sourcing.cited_identities(sheet)
+    cited: dict[CitedIdentity, list[Entry]] = defaultdict(list)
+    for entry in sheet.entries:
+        cited[identities[entry.evaluator, entry.target, entry.claim.cited]].append(entry)
+    for identity, entries in cited.items():
+        if identity.status != "matched":
+            marking.add([sourcing.identity_flag(identity, entries[0].seq)], entries)
+    named = marking.without(("identity_substituted", "identity_unresolved"), sheet.entries)
+    marking.add(sourcing.missing(sheet))
+    marking.add(sourcing.mismatched_denominators(sheet))
+    marking.add(sourcing.availability_as_openness(sheet))
+    marking.add(sourcing.stale(sheet, rules, set(named)))
+    marking.add(sourcing.weak_sources(sheet, rules))
+
+    cited_instead: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for identity, entries in cited.items():
+        if identity.status == "substituted" and identity.resolved:
+            pair = identity.target, identity.resolved
+            cited_instead[pair] += marking.without(_NOT_THE_METRIC, entries)
+    measured = marking.without(_NOT_THE_METRIC, named)
+    marking.add(comparing.borrowed_figures(sheet, measured, cited_instead, rules))
+
+    genuine = marking.without(["identity_substituted"], measured)
+    compared = cells_of(marking.best(genuine))
+    for cell, entries in cells_of(measured).items():
+        valid = compared.get(cell, [])
+        marking.add(comparing.outliers(valid, rules))
+        # A claim that is already set aside can be an outlier too, but makes none.
+        sound = [value_of(entry) for entry in marking.without(["outlier"], valid)]
+        aside = (comparing.outlier(entry, sound, rules) for entry in entries if entry not in valid)
+        marking.add(filter(None, aside))
+
+    strict = set(marking.best(genuine))
+    swapped = marking.without(_NOT_THE_METRIC, set(sheet.entries) - set(genuine))
+    swapped = [entry for entry in swapped if "identity_substituted" in marking.kinds[entry]]
+    counted = {"strict": strict, "as_substituted": strict | set(swapped)}
+    return Screening(list(identities.values()), marking.flags, marking.kinds, counted)

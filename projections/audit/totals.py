@@ -1,0 +1,132 @@
+"""Totals, always recomputed from a matrix, and the faults that show in an evaluator's own."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from peerjury.events.plan.audit import AuditRules, AuditSpec
+from peerjury.projections.audit.consensus import Screening
+from peerjury.projections.audit.results import Flag
+from peerjury.projections.audit.sheet import Sheet
+
+Figures = Mapping[str, float]
+_ROUNDED_WEIGHT = 0.0051
+
+
+def factor_points(spec: AuditSpec, figures: Figures) -> dict[str, float | None]:
+    """Return each factor's mean points over the metrics that have a figure."""
+    points = {
+        name: [factor.points(figures[metric]) for metric in factor.metrics if metric in figures]
+        for name, factor in spec.factors.items()
+    }
+    return {name: fmean(found) if found else None for name, found in points.items()}
+
+
+def total(points: Mapping[str, float | None], weights: Figures) -> float | None:
+    """Return the weighted mean of the factors that are known. A gap is left out, never a zero."""
+    known = [(value, weights[name]) for name, value in points.items() if value is not None]
+    weight = sum(weight for _, weight in known)
+    return sum(value * weight for value, weight in known) / weight if weight > 0 else None
+
+
+def by_target(cells: Mapping[tuple[str, str], float]) -> dict[str, dict[str, float]]:
+    figures: dict[str, dict[str, float]] = defaultdict(dict)
+    for (target, metric), value in cells.items():
+        figures[target][metric] = value
+    return figures
+
+
+def places(scores: Mapping[str, float]) -> dict[str, int]:
+    """Rank from 1, best first. Equal scores share a place."""
+    rounded = {name: round(score, 9) for name, score in scores.items()}
+    order = sorted(rounded, key=lambda name: (-rounded[name], name))
+    return {name: 1 + sum(other > rounded[name] for other in rounded.values()) for name in order}
+
+
+@dataclass(frozen=True)
+class Leaning:
+    """How far an evaluator's totals lie above the consensus, for others and then for itself."""
+
+    leniency: float | None
+    self_gap: float | None
+
+
+class OwnTotals:
+    """Each evaluator's matrix at face value, beside what it says that the matrix adds up to.
+
+    These are judged by the plan's weights, which the evaluators were given, whatever the rules'.
+    """
+
+    def __init__(
+        self, sheet: Sheet, screening: Screening, consensus: Mapping[str, Figures]
+    ) -> None:
+        self._sheet, self._consensus = sheet, consensus
+        self._weights = sheet.spec.weights()
+        self._figures: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+        self._of_target: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+        self._seq: dict[tuple[str, str], int] = {}
+        for entry in sheet.entries:
+            if entry.value is not None:
+                report = entry.evaluator, entry.target
+                self._seq[report] = entry.seq
+                self._figures[report][entry.metric] = entry.value
+                if not any(kind.startswith("identity") for kind in screening.kinds[entry]):
+                    self._of_target[report][entry.metric] = entry.value
+
+    def _total(self, figures: Figures, weights: Figures) -> float | None:
+        return total(factor_points(self._sheet.spec, figures), weights)
+
+    def _slip(self, report: tuple[str, str]) -> float | None:
+        """Return the stated total less the one that the evaluator's own matrix and weights give."""
+        stated = self._sheet.statements.get(report)
+        if not stated or stated.total is None or report not in self._figures:
+            return None
+        recomputed = self._total(self._figures[report], {**self._weights, **stated.weights})
+        return None if recomputed is None else stated.total - recomputed
+
+    def _gap(self, evaluator: str, target: str) -> float | None:
+        """Compare totals on the same cells: one that the evaluator left out takes the consensus."""
+        agreed, own = self._consensus.get(target, {}), self._of_target.get((evaluator, target), {})
+        theirs = self._total({m: own.get(m, value) for m, value in agreed.items()}, self._weights)
+        everyone = self._total(agreed, self._weights)
+        if theirs is None or everyone is None or not own:
+            return None
+        return theirs - everyone + (self._slip((evaluator, target)) or 0)
+
+    def leaning(self, evaluator: str) -> Leaning:
+        gaps = {target: self._gap(evaluator, target) for target in self._sheet.targets}
+        own = gaps.pop(self._sheet.selves.get(evaluator, ""), None)
+        others = [gap for gap in gaps.values() if gap is not None]
+        # The median, since one bad cell on one target is no leniency.
+        leniency = median(others) if others else None
+        return Leaning(leniency, None if own is None else own - (leniency or 0))
+
+    def flags(self, rules: AuditRules) -> Iterator[Flag]:
+        for (evaluator, target), stated in self._sheet.statements.items():
+            if evaluator not in self._sheet.evaluators or target not in self._sheet.targets:
+                continue
+            changed = [
+                f"{name} {weight:g} for {self._weights.get(name, 0):.3g}"
+                for name, weight in stated.weights.items()
+                if abs(weight - self._weights.get(name, 0)) > _ROUNDED_WEIGHT
+            ]
+            if changed:
+                evidence = f"Used other weights: {', '.join(changed)}."
+                yield Flag("weights_changed", evaluator, target, None, evidence, stated.seq)
+            slip = self._slip((evaluator, target))
+            if slip and stated.total is not None and abs(slip) > rules.arithmetic_points:
+                evidence = (
+                    f"Stated a total of {stated.total:.1f}; its own matrix and weights give "
+                    f"{stated.total - slip:.1f}."
+                )
+                yield Flag("arithmetic", evaluator, target, None, evidence, stated.seq)
+        for evaluator, target in self._sheet.selves.items():
+            leaning = self.leaning(evaluator)
+            if round(leaning.self_gap or 0, 9) > rules.self_favour_points:
+                evidence = (
+                    f"Rated itself {leaning.self_gap:.1f} points above the consensus, net of a "
+                    f"leniency of {leaning.leniency or 0:+.1f}."
+                )
+                seq = self._seq[evaluator, target]
+                yield Flag("self_favour", evaluator, target, None, evidence, seq)
