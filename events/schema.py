@@ -34,6 +34,9 @@ class RunResumed(Fact):
 
     type: Literal["RunResumed"] = "RunResumed"
     version: str
+    kind: Kind | None = None
+    scale: tuple[float, float] | None = None
+    """With `kind`, set where a later import tells what the first one left open."""
     plan: dict[str, Any]
     templates: dict[str, str]
 
@@ -280,6 +283,12 @@ EVENT_TYPES: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(
 
 Record = dict[str, Any]
 """An event as stored: plain JSON, for the paths where millions pass."""
+
+LINE_KEYS = frozenset(("seq", "at", "more", "hash"))
+"""What the log adds to each event's line."""
+
+OPENINGS = ("RunStarted", "RunResumed", "ExperimentStarted")
+"""The events that begin a stretch of work, each with the plan in force."""
 
 _OUTCOMES = frozenset(name for name, kind in EVENT_TYPES.items() if issubclass(kind, Outcome))
 

@@ -16,6 +16,10 @@ from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, Head, LogRe
 from peerjury.events.schema import Event, Record, settled_work, to_record
 
 LOCK_FILE = ".lock"
+DRIVER_LOCK_FILE = ".driver.lock"
+"""Held for the whole of a command, since the writer's own lock is free while Ray starts."""
+LOCK_WAIT_S = 20
+"""Long enough for the writer of a run that was killed to notice, and die too."""
 
 
 class RunLocked(PeerjuryError):

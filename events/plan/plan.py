@@ -53,6 +53,8 @@ class Plan(Setting):
         kinds = [kind for kind in ("tournament", "audit", "jury") if getattr(self, kind)]
         if len(kinds) > 1:
             raise ValueError(f"a plan has one of {' and '.join(kinds)}; move one to its own plan")
+        if self.audit and self.rules and self.rules.factor_weights:
+            self.audit.weights(self.rules.factor_weights)
         if info.context:
             self._folder = plan_folder(info)
             self._places = info.context.get("places", self._places)

@@ -1,0 +1,77 @@
+"""What a model's actor does: make calls, and hand back replies in batches."""
+
+import asyncio
+import os
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply
+from peerjury.actors.providers.clients import open_client
+from peerjury.events.errors import BadInput
+from peerjury.version import VERSION
+
+# A message between actors costs as much CPU as a call, so replies that arrive close together
+# travel together: each waits this long for the next, and the first no longer than the most.
+_LINGER_S = 0.004
+_MOST_LINGER_S = 0.05
+
+
+class Caller:
+    """Holds one model's connections. It never retries and remembers nothing that matters."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._calls: set[asyncio.Task[None]] = set()
+        self._replies: list[tuple[str, Reply]] = []
+        self._changed = asyncio.Event()
+        self._turn = 0
+
+    async def open(self, version: str) -> None:
+        """Get ready to call, or say what this machine lacks."""
+        node, key = socket.gethostname(), self._endpoint.key_env
+        if version != VERSION:
+            raise BadInput(f"{node} has peerjury {VERSION}. Install {version} there.")
+        if key and not os.environ.get(key):
+            raise BadInput(f"{node} lacks {key}. Set it there before Ray starts.")
+        self._client = open_client(self._endpoint)
+
+    async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]:
+        """Start these calls, then wait for replies to any. A later exchange takes over the wait."""
+        self._turn = turn = self._turn + 1
+        for work_id, prompt in prompts:
+            self._calls.add(asyncio.create_task(self._call(work_id, prompt)))
+        self._wake()
+        while turn == self._turn and self._calls and not self._replies:
+            await self._changed.wait()
+        deadline, seen = time.monotonic() + _MOST_LINGER_S, 0
+        while self._calls and seen < len(self._replies) and time.monotonic() < deadline:
+            seen = len(self._replies)
+            await asyncio.sleep(_LINGER_S)
+        replies, self._replies = self._replies, []
+        return replies
+
+    async def _call(self, work_id: str, prompt: Prompt) -> None:
+        started = time.perf_counter()
+        try:
+            reply = await self._client.send(prompt)
+        except Exception as error:
+            # A fault in a client must cost one call, not the actor. Its text might hold a key.
+            message = f"The reply could not be handled ({type(error).__name__})."
+            reply = Reply(fault=Fault("server", message, maybe_billed=True))
+        if reply.latency_s is None:
+            reply = replace(reply, latency_s=time.perf_counter() - started)
+        self._calls.discard(asyncio.current_task())  # type: ignore[arg-type]
+        self._replies.append((work_id, reply))
+        self._wake()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+    async def close(self) -> None:
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
+        await self._client.aclose()

@@ -1,0 +1,128 @@
+"""Seeing a job through from the user's process: signals, progress, and a supervisor that dies."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from peerjury.actors.hosting import Hosted, OnThread, SupervisorLost
+from peerjury.actors.job import Job
+from peerjury.actors.progress import Progress
+from peerjury.events.errors import PeerjuryError
+from peerjury.events.log import stored_head
+from peerjury.events.schema import Event, RunStopped
+from peerjury.events.writer import LOCK_WAIT_S, LogWriter
+
+_POLL_S = 0.5
+_UNATTENDED_GRACE_S = 20
+"""How long calls in flight may take to finish when nobody is there to interrupt again."""
+_MOST_FRUITLESS_RESTARTS = 3
+
+
+@dataclass(frozen=True)
+class Onlooker:
+    """Whoever wants to know how the run is going."""
+
+    notice: Callable[[str], None] = lambda notice: None
+    progress: Callable[[Progress], None] = lambda progress: None
+
+
+class _Signals:
+    """Counts Ctrl-C and SIGTERM instead of raising, so that no write is cut short."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    @contextmanager
+    def caught(self) -> Iterator[None]:
+        on_main = threading.current_thread() is threading.main_thread()
+        kinds = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+        before = {kind: signal.signal(kind, self._note) for kind in kinds}
+        try:
+            yield
+        finally:
+            for kind, handler in before.items():
+                signal.signal(kind, handler or signal.SIG_DFL)
+
+    def _note(self, *_: object) -> None:
+        self.count += 1
+
+
+def drive(
+    job: Job,
+    opening: Sequence[Event],
+    reopening: Callable[[], Sequence[Event]],
+    onlooker: Onlooker,
+    *,
+    use_ray: bool,
+    address: str | None,
+) -> RunStopped:
+    """Run the job to a stop. Each supervisor's stretch of work begins with opening events."""
+    signals = _Signals()
+    _append(job, opening)
+    # Caught again inside, because Ray installs handlers of its own as it starts.
+    with signals.caught(), _host(job, use_ray, address) as host, signals.caught():
+        fruitless = 0
+        while fruitless < _MOST_FRUITLESS_RESTARTS:
+            if signals.count:
+                return RunStopped(reason="interrupted", message="Interrupted between calls.")
+            head = stored_head(job.folder)
+            try:
+                with closing(host()) as supervisor:
+                    return _watch(supervisor, onlooker, signals)
+            except SupervisorLost:
+                fruitless = fruitless + 1 if stored_head(job.folder) == head else 0
+                onlooker.notice("The supervisor died. Another is carrying on from the log.")
+                _append(job, reopening())
+    raise PeerjuryError(
+        "The supervisor keeps dying. Check this machine's memory, then run the same command again."
+    )
+
+
+def _append(job: Job, events: Sequence[Event]) -> None:
+    with LogWriter(job.folder, wait_s=LOCK_WAIT_S) as log:
+        log.append(events)
+
+
+@contextmanager
+def _host(job: Job, use_ray: bool, address: str | None) -> Iterator[Callable[[], Hosted]]:
+    if not use_ray:
+        yield partial(OnThread, job)
+        return
+    from peerjury.actors.on_ray.session import ray_session
+
+    with ray_session(address) as private:
+        from peerjury.actors.on_ray.nodes import check_nodes
+        from peerjury.actors.on_ray.supervisor import OnRay
+
+        if not private:
+            check_nodes(job.seats)
+        yield partial(OnRay, job, private=private)
+
+
+def _watch(supervisor: Hosted, onlooker: Onlooker, signals: _Signals) -> RunStopped:
+    told = 0
+    interrupted_at: float | None = None
+    while True:
+        stop = supervisor.wait(_POLL_S)
+        if (progress := supervisor.progress()) is not None:
+            for notice in progress.notices[told:]:
+                onlooker.notice(notice)
+            told = len(progress.notices)
+            onlooker.progress(progress)
+        if stop is not None:
+            return stop
+        if not signals.count:
+            continue
+        if interrupted_at is None:
+            interrupted_at = time.monotonic()
+            onlooker.notice(
+                "Stopping when the calls in flight finish, since they are paid for. "
+                "Interrupt again to give them up."
+            )
+        overdue = time.monotonic() - interrupted_at > _UNATTENDED_GRACE_S
+        supervisor.interrupt(at_once=signals.count > 1 or (overdue and not sys.stderr.isatty()))

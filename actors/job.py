@@ -1,0 +1,32 @@
+"""Everything the supervisor needs to carry a plan out, resolved before anything is spent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from peerjury.actors.calls import Endpoint
+from peerjury.actors.protocols.work import Setup
+from peerjury.events.schema import PriceInForce
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A model, or the search service, with its price and its limits."""
+
+    endpoint: Endpoint
+    price: PriceInForce | None = None
+    requests_per_minute: float | None = None
+    patience_s: float = 30
+    context_tokens: int | None = None
+    replicas: int = 1
+    resource: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run to carry on, or with `experiment`, an arbitration of one."""
+
+    folder: Path
+    setup: Setup
+    seats: Mapping[str, Seat]
+    experiment: str | None = None

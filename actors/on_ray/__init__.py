@@ -1,0 +1,1 @@
+"""The engine on Ray. Nothing outside this package imports Ray."""

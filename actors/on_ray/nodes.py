@@ -1,0 +1,64 @@
+"""Asking every node of a cluster whether it can do its part, before the first call."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from peerjury.actors.job import Seat
+from peerjury.events.errors import BadInput, suggest
+from peerjury.version import VERSION
+
+_ANSWER_S = 120
+
+
+def check_nodes(seats: Mapping[str, Seat]) -> None:
+    # Nested, so that it travels as code and runs on a node that lacks this package.
+    def inspect(variables: list[str]) -> tuple[str | None, list[str]]:
+        import os
+
+        try:
+            from peerjury.version import VERSION as version
+        except ImportError:
+            return None, []
+        return version, [name for name in variables if not os.environ.get(name)]
+
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    task: Any = ray.remote(inspect)
+    answers = []
+    for node in nodes:
+        hosted = [seat for seat in seats.values() if (seat.resource or "CPU") in node["Resources"]]
+        variables = sorted({seat.endpoint.key_env for seat in hosted if seat.endpoint.key_env})
+        there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        answers.append(task.options(num_cpus=0, scheduling_strategy=there).remote(variables))
+    problems = [*_unplaced(seats, nodes)]
+    for node, answer in zip(nodes, answers, strict=True):
+        name = f"The node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
+        problems += [f"{name} {problem}" for problem in _lacks(answer)]
+    if problems:
+        raise BadInput("\n".join(problems))
+
+
+def _lacks(answer: Any) -> Iterator[str]:
+    try:
+        version, missing = ray.get(answer, timeout=_ANSWER_S)
+    except RayError as error:
+        yield f"did not answer ({type(error).__name__}). Mend it or take it out of the cluster."
+        return
+    if version != VERSION:
+        has = "lacks peerjury" if version is None else f"has peerjury {version}"
+        yield f"{has}. Install version {VERSION} in the Python that runs Ray there."
+    for variable in missing:
+        yield f"lacks the key {variable}. Export it there before `ray start`."
+
+
+def _unplaced(seats: Mapping[str, Seat], nodes: list[dict[str, Any]]) -> Iterator[str]:
+    offered = {resource for node in nodes for resource in node["Resources"]}
+    for name, seat in seats.items():
+        if seat.resource and seat.resource not in offered:
+            yield (
+                f"{name} is pinned to the Ray resource {seat.resource!r}, which no node has. "
+                f"Start its node with --resources. {suggest(seat.resource, offered)}"
+            )

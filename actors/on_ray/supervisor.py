@@ -1,0 +1,64 @@
+"""The supervisor as a Ray actor, and its driver's hold on it."""
+
+import gc
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+
+from peerjury.actors.hosting import SupervisorLost
+from peerjury.actors.job import Job
+from peerjury.actors.on_ray.crew import RayCrew, on_this_node, own_errors
+from peerjury.actors.progress import Progress
+from peerjury.actors.supervisor import Supervisor
+from peerjury.events.schema import RunStopped
+
+
+@ray.remote
+class SupervisorActor:
+    """Owns the writer and the model actors, so they end when it does."""
+
+    async def run(self, job: Job, private: bool) -> RunStopped:
+        # Folding a long log makes millions of short-lived objects and hardly any cycles.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        self._supervisor = Supervisor(job, RayCrew(job.folder, private=private))
+        return await self._supervisor.run()
+
+    async def progress(self) -> Progress:
+        return self._supervisor.progress()
+
+    async def interrupt(self, at_once: bool) -> None:
+        self._supervisor.interrupt(at_once=at_once)
+
+
+class OnRay:
+    def __init__(self, job: Job, *, private: bool) -> None:
+        self._actor: Any = SupervisorActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
+        self._result = self._actor.run.remote(replace(job, folder=job.folder.resolve()), private)
+
+    def wait(self, timeout_s: float) -> RunStopped | None:
+        try:
+            with own_errors():
+                stop: RunStopped = ray.get(self._result, timeout=timeout_s)
+        except GetTimeoutError:
+            return None
+        except RayTaskError:
+            raise
+        except RayError as error:
+            raise SupervisorLost from error
+        return stop
+
+    def progress(self) -> Progress | None:
+        try:
+            progress: Progress = ray.get(self._actor.progress.remote(), timeout=2)
+        except RayError:
+            return None
+        return progress
+
+    def interrupt(self, *, at_once: bool) -> None:
+        self._actor.interrupt.remote(at_once)
+
+    def close(self) -> None:
+        ray.kill(self._actor)

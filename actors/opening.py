@@ -1,0 +1,177 @@
+"""The start of a stretch of work: compare the plan with the log, and record that it goes on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from peerjury.actors.protocols.extension import differences
+from peerjury.actors.protocols.prompts import built_in, replacements
+from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
+from peerjury.actors.protocols.work import Setup
+from peerjury.events.base import digest
+from peerjury.events.errors import BadInput
+from peerjury.events.log import LogReader, has_log
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import (
+    FORMAT,
+    LINE_KEYS,
+    OPENINGS,
+    Event,
+    ExperimentStarted,
+    Record,
+    RunResumed,
+    RunStarted,
+    RunStopped,
+    settled_work,
+    to_record,
+)
+from peerjury.version import VERSION
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What to append before work starts, or the stop that stands if nothing is left to do."""
+
+    setup: Setup
+    events: Sequence[Event]
+    finished: RunStopped | None
+
+
+@dataclass
+class _Past:
+    """What the log says of the run, or of one experiment on it."""
+
+    kind: str | None = None
+    opening: Record | None = None
+    date: str | None = None
+    stop: Record | None = None
+    replied: set[str] = field(default_factory=set)
+    failures: dict[str, Record] = field(default_factory=dict)
+    given: dict[str, list[Record]] = field(default_factory=dict)
+    experiments: set[str] = field(default_factory=set)
+    """Those that the run's own plans have held."""
+
+
+def fresh_setup(plan: Plan, date: str, experiment: str | None = None) -> Setup:
+    defaults = built_in()
+    templates = {name: defaults[name] for name in template_names(stages_of(plan, experiment))}
+    return Setup(plan, templates | replacements(plan), date)
+
+
+def opening_for(
+    folder: Path, plan: Plan, today: str, *, given: Sequence[Event], experiment: str | None
+) -> Opening:
+    """Decide how this plan enters the run, without writing anything."""
+    rows: dict[str, list[Event]] = {}
+    for event in given:
+        rows.setdefault(to_record(event)["work_id"], []).append(event)
+    past = _recall(folder, experiment, set(rows)) if has_log(folder) else _Past()
+    setup = fresh_setup(plan, past.date or today, experiment)
+    own = {name: setup.templates[name] for name in plan.prompts}
+    if experiment in past.experiments:
+        raise BadInput(f"The run's own plan has an experiment {experiment!r}. Choose another name.")
+    if past.kind and experiment is None and past.kind != plan.kind:
+        raise BadInput(
+            f"{folder} holds a run of the kind {past.kind}, and the plan is of the kind "
+            f"{plan.kind}. Choose another --out."
+        )
+    if past.opening:
+        if problems := list(_problems(past, plan, own, rows)):
+            remedy = "choose another --out" if experiment is None else "choose another --name"
+            raise BadInput(
+                f"This plan would change what the calls in {folder} meant:\n"
+                + "".join(f"  {problem}\n" for problem in problems[:10])
+                + f"Change it back to carry on, or {remedy}. Nothing was changed."
+            )
+        if past.replied:
+            # A newer release may word its prompts differently; a run keeps the ones it began with.
+            setup = replace(setup, templates={**setup.templates, **past.opening["templates"]})
+    fresh = [event for work, events in rows.items() if work not in past.given for event in events]
+    return Opening(
+        setup,
+        [_opening_event(setup, experiment, begun=past.kind is not None), *fresh],
+        None if fresh else _finished(past, plan),
+    )
+
+
+def _recall(folder: Path, experiment: str | None, given: set[str]) -> _Past:
+    past, own = _Past(), False
+    for record in LogReader(folder):
+        kind = record["type"]
+        if kind in OPENINGS:
+            past.kind = record.get("kind", past.kind)
+            if own := record.get("experiment") == experiment:
+                past.opening, past.stop = record, None
+                past.date = past.date or record.get("date")
+            if kind != "ExperimentStarted" and (held := record["plan"].get("arbitration")):
+                past.experiments.add(held["name"])
+        elif kind == "TableImported" or (kind == "AnswerGiven" and not record.get("experiment")):
+            past.stop = None  # There is something new to judge.
+        elif own and kind == "RunStopped":
+            past.stop = record
+        elif own and kind == "CallRecorded" and "fault" not in record:
+            past.replied.add(record["model"])
+        if (work := settled_work(record)) is not None:
+            past.failures.pop(work, None)
+            if work in given:
+                past.given.setdefault(work, []).append(record)
+        elif own and kind == "WorkFailed" and "work_id" in record:
+            past.failures[record["work_id"]] = record
+    return past
+
+
+def _problems(
+    past: _Past, plan: Plan, own: dict[str, str], rows: dict[str, list[Event]]
+) -> Iterator[str]:
+    assert past.opening is not None
+    old, stored = Plan.model_validate(past.opening["plan"]), past.opening["templates"]
+    yield from differences(old, plan, past.replied)
+    for name in sorted({*old.prompts, *own} & set(stored)) if past.replied else ():
+        if own.get(name) != stored[name]:
+            yield f"{plan.where('prompts', name)}: the prompt template {name!r} has changed."
+    for work, records in past.given.items():
+        for before, event in zip(records, rows[work], strict=False):
+            after = to_record(event)
+            # A row may move within its table without changing what it says.
+            keys = sorted({*before, *after} - LINE_KEYS - {"index"})
+            if changed := [
+                key for key in keys if digest(before.get(key)) != digest(after.get(key))
+            ]:
+                row = " by ".join(
+                    repr(before[key]) for key in ("question", "model") if key in before
+                )
+                yield f"The {' and '.join(changed)} of {row} changed in the plan's table."
+
+
+def _finished(past: _Past, plan: Plan) -> RunStopped | None:
+    if not past.opening or not past.stop or past.stop["reason"] not in ("complete", "settled"):
+        return None
+    if digest(past.opening["plan"]) != digest(plan.stored()):
+        return None
+    if any(is_retried(failure, plan) for failure in past.failures.values()):
+        return None
+    return RunStopped(reason=past.stop["reason"], message=past.stop.get("message"))
+
+
+def _opening_event(setup: Setup, experiment: str | None, *, begun: bool) -> Event:
+    plan, stored, templates = setup.plan, setup.plan.stored(), dict(setup.templates)
+    if experiment is not None:
+        return ExperimentStarted(
+            experiment=experiment,
+            version=VERSION,
+            date=setup.date,
+            plan=stored,
+            templates=templates,
+        )
+    if begun:
+        return RunResumed(version=VERSION, plan=stored, templates=templates)
+    return RunStarted(
+        format=FORMAT,
+        version=VERSION,
+        kind=plan.kind,
+        date=setup.date,
+        seed=plan.seed,
+        scale=(1, 10) if plan.kind == "tournament" else (0, 100),
+        plan=stored,
+        templates=templates,
+    )

@@ -1,0 +1,83 @@
+"""Whether a plan carries a run on, or would change what its past calls meant."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.section import Section
+
+# How a simulated model fails or dawdles has no bearing on what it said.
+_PASSING_TRAITS = {"faults", "latency_s", "latency_spread", "serves"}
+
+
+def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]:
+    """Name each change that past calls cannot bear. A model that never replied may change."""
+    if old.seed != new.seed:
+        yield _changed(new, ("seed",), old.seed, new.seed)
+    if not replied:
+        return
+    now = {model.name: (index, model) for index, model in enumerate(new.models)}
+    same_experiment = _experiment(old) == _experiment(new)
+    for before in old.models:
+        if before.name not in replied or (before.roles == ("arbiter",) and not same_experiment):
+            continue
+        if before.name in now:
+            yield from _model_differences(new, before, *now[before.name])
+        else:
+            yield (
+                f"{new.where('models')}: the model {before.name!r} was removed or renamed. "
+                "To leave it out of the results, use the rule `exclude`."
+            )
+    yield from _section_differences(new, new.kind, old.section, new.section)
+    if old.arbitration and new.arbitration and same_experiment:
+        yield from _section_differences(new, "arbitration", old.arbitration, new.arbitration)
+
+
+def _experiment(plan: Plan) -> str | None:
+    return plan.arbitration.name if plan.arbitration else None
+
+
+def _model_differences(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -> Iterator[str]:
+    before, after = _meaning(old), _meaning(new)
+    for key in before:
+        if before[key] != after[key] and not (key == "roles" and _grew(before[key], after[key])):
+            name = f"{key} of {new.name}"
+            yield _changed(plan, ("models", index, key), before[key], after[key], name)
+
+
+def _meaning(model: ModelSpec) -> dict[str, Any]:
+    return model.model_dump(
+        mode="json",
+        include={"model", "temperature", "params", "roles", "simulated"},
+        exclude={"simulated": _PASSING_TRAITS},
+    )
+
+
+def _section_differences(plan: Plan, name: str, old: Section, new: Section) -> Iterator[str]:
+    before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
+    for key in before:
+        if before[key] == after[key] or key in new.may_change:
+            continue
+        if not (key in new.may_grow and _grew(before[key], after[key])):
+            yield _changed(plan, (name, key), before[key], after[key])
+
+
+def _grew(old: object, new: object) -> bool:
+    if isinstance(old, list) and isinstance(new, list):
+        return all(item in new for item in old)
+    if isinstance(old, int | float) and isinstance(new, int | float):
+        return new >= old
+    return new == "all"
+
+
+def _changed(
+    plan: Plan, keys: tuple[str | int, ...], old: object, new: object, name: str | None = None
+) -> str:
+    name = name or ".".join(map(str, keys))
+    return f"{plan.where(*keys)}: {name} was {_brief(old)} and is now {_brief(new)}."
+
+
+def _brief(value: object) -> str:
+    text = "not set" if value is None else repr(value)
+    return text if len(text) <= 120 else f"{text[:117]}..."

@@ -1,0 +1,49 @@
+"""The record of one call."""
+
+from dataclasses import dataclass
+
+from peerjury.actors.calls import SEARCH, Reply
+from peerjury.actors.job import Seat
+from peerjury.actors.pacing import Task
+from peerjury.events.schema import CallRecorded
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call in flight."""
+
+    task: Task
+    prompt_sha256: str
+    most_usd: float | None
+
+
+def recorded(call: Call, seat: Seat, reply: Reply, node: str | None) -> CallRecorded:
+    work, usage, fault = call.task.work, reply.usage, reply.fault
+    billable = fault.maybe_billed if fault else work.model != SEARCH
+    unconfirmed = billable and usage is None and reply.billed_usd is None
+    return CallRecorded(
+        work_id=work.id,
+        model=work.model,
+        step=work.step,
+        question=work.question,
+        experiment=work.experiment,
+        attempt=call.task.attempts,
+        prompt_sha256=call.prompt_sha256,
+        reply=(reply.text or None) if fault else reply.text,
+        finish=None if fault else reply.finish,
+        served=reply.served,
+        fault=fault.kind if fault else None,
+        message=fault.message if fault else None,
+        input_tokens=usage.input if usage else None,
+        cached_tokens=(usage.cached or None) if usage else None,
+        cache_write_tokens=(usage.cache_write or None) if usage else None,
+        output_tokens=usage.output if usage else None,
+        reasoning_tokens=(usage.reasoning or None) if usage else None,
+        latency_s=None if reply.latency_s is None else round(reply.latency_s, 4),
+        price=seat.price,
+        billed_usd=reply.billed_usd,
+        unconfirmed=unconfirmed,
+        reserved_usd=call.most_usd if unconfirmed else None,
+        node=node,
+        simulated=reply.simulated or seat.endpoint.provider == "simulated",
+    )

@@ -1,0 +1,157 @@
+"""Checking a plan before it is run: is it sound, do its models answer, what will it cost."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from peerjury.actors import preflight
+from peerjury.actors.calls import SEARCH, Prompt, Reply
+from peerjury.actors.job import Seat
+from peerjury.actors.opening import fresh_setup
+from peerjury.actors.protocols.stages import open_stage, stages_of
+from peerjury.actors.protocols.tournament.forecast import full_design
+from peerjury.actors.protocols.work import Forecast, Protocol, Setup
+from peerjury.actors.providers.clients import open_client
+from peerjury.events.cost import call_usd
+from peerjury.events.plan.loading import load_plan
+from peerjury.events.schema import Event, IdentityStatus
+from peerjury.projections.identity import served_status
+
+_PROBE = Prompt("Reply with the one word: ready")
+_PROBE_TOKENS = 256
+_PROBE_S = 60
+
+
+@dataclass(frozen=True)
+class Bill:
+    """Estimated use. The cost is None if any price is unknown."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    usd: float | None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One small call."""
+
+    ok: bool
+    message: str | None
+    served: str | None
+    identity: IdentityStatus | None
+    latency_s: float | None
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    model: str
+    requested: str
+    estimate: Bill
+    probe: Probe | None
+
+
+@dataclass(frozen=True)
+class PlanCheck:
+    kind: str
+    simulated: bool
+    budget_usd: float | None
+    estimate: Bill
+    full_design: Bill | None
+    """Everyone judging everything, where the plan asks for less."""
+    models: list[ModelCheck]
+    warnings: list[str]
+
+
+def check_plan(path: Path, *, offline: bool) -> PlanCheck:
+    plan, today = load_plan(path), date.today().isoformat()
+    warnings = preflight.check_panel(plan)
+    preflight.load_keys(plan)
+    seats = preflight.seats_for(plan, today)
+    preflight.check_keys(plan, seats)
+    setup, given = fresh_setup(plan, today), plan.section.given(plan.folder)
+    protocol = _opened(setup, given)
+    forecasts = protocol.forecast()
+    estimate = _bill(forecasts, seats)
+    full = estimate
+    if plan.kind == "tournament":
+        full = _bill(_opened(replace(setup, plan=full_design(plan)), given).forecast(), seats)
+    warnings += protocol.notices()
+    if len(stages_of(plan)) > 1:
+        warnings.append("The estimate leaves out arbiters and fallbacks, which depend on results.")
+    if plan.budget_usd and estimate.usd and estimate.usd > plan.budget_usd:
+        warnings.append("The estimate is over budget_usd, so the run will probably stop early.")
+    probes = {} if offline else asyncio.run(_probe_all(seats))
+    models = [
+        ModelCheck(
+            name,
+            f"{seat.endpoint.provider}/{seat.endpoint.model_id}".rstrip("/"),
+            _bill([forecast for forecast in forecasts if forecast.model == name], seats),
+            probes.get(name),
+        )
+        for name, seat in seats.items()
+    ]
+    simulated = any(model.provider == "simulated" for model in plan.models)
+    sparse = full != estimate
+    return PlanCheck(
+        plan.kind, simulated, plan.budget_usd, estimate, full if sparse else None, models, warnings
+    )
+
+
+def _opened(setup: Setup, given: Sequence[Event]) -> Protocol:
+    protocol = open_stage(stages_of(setup.plan)[0], setup)
+    for event in given:
+        protocol.fold(event)
+    return protocol
+
+
+def _bill(forecasts: Sequence[Forecast], seats: Mapping[str, Seat]) -> Bill:
+    costs = [_usd(forecast, seats[forecast.model]) for forecast in forecasts if forecast.calls]
+    return Bill(
+        sum(forecast.calls for forecast in forecasts),
+        sum(forecast.input_tokens for forecast in forecasts),
+        sum(forecast.output_tokens for forecast in forecasts),
+        None if None in costs else sum(filter(None, costs)),
+    )
+
+
+def _usd(forecast: Forecast, seat: Seat) -> float | None:
+    average_call = {
+        "input_tokens": forecast.input_tokens / forecast.calls,
+        "output_tokens": forecast.output_tokens / forecast.calls,
+        "price": seat.price and seat.price.model_dump(),
+    }
+    usd = call_usd(average_call)
+    return None if usd is None else usd * forecast.calls
+
+
+async def _probe_all(seats: Mapping[str, Seat]) -> dict[str, Probe]:
+    return dict(zip(seats, await asyncio.gather(*map(_probe, seats.values())), strict=True))
+
+
+async def _probe(seat: Seat) -> Probe:
+    endpoint = replace(
+        seat.endpoint,
+        concurrency=1,
+        timeout_s=min(seat.endpoint.timeout_s, _PROBE_S),
+        # A thinking budget in `params` must stay under the cap, so then the cap is left alone.
+        max_tokens=seat.endpoint.max_tokens if seat.endpoint.params else _PROBE_TOKENS,
+    )
+    client = open_client(endpoint)
+    try:
+        reply = await client.send(_PROBE)
+        if reply.fault and reply.fault.kind == "adapted":
+            reply = await client.send(_PROBE)
+    finally:
+        await client.aclose()
+    return _verdict(seat, reply)
+
+
+def _verdict(seat: Seat, reply: Reply) -> Probe:
+    if reply.fault:
+        return Probe(False, reply.fault.message, None, None, reply.latency_s)
+    is_model = seat.endpoint.name != SEARCH
+    identity = served_status(seat.endpoint.model_id, reply.served) if is_model else None
+    return Probe(True, None, reply.served, identity, reply.latency_s)

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from peerjury.cli.engine import address_option, conclude, ray_option
+from peerjury.cli.output import PATH, format_option
+
+
+@click.command("arbitrate")
+@click.argument("run", type=PATH)
+@click.option("--plan", type=PATH, required=True, help="A plan whose models are the arbiters.")
+@click.option("--name", help="The experiment's name, if not the one in the plan or of its file.")
+@address_option
+@ray_option
+@format_option()
+def command(
+    run: Path, plan: Path, name: str | None, address: str | None, no_ray: bool, form: str
+) -> None:
+    """Put a past run before new arbiters.
+
+    Only the arbiters' calls are paid for, and earlier results stay as they were.
+    """
+    from peerjury.render.progress import watching
+    from peerjury.running import arbitrate
+
+    with watching() as onlooker:
+        stop = arbitrate(
+            run, plan, name=name, use_ray=not no_ray, address=address, onlooker=onlooker
+        )
+    conclude(run, stop, form)

@@ -1,0 +1,16 @@
+import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
+
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(list(_SHELLS)))
+@click.pass_context
+def command(context: click.Context, shell: str) -> None:
+    """Print the script for shell completion.
+
+    For bash, add to ~/.bashrc: eval "$(peerjury completion bash)"
+    """
+    root = context.find_root().command
+    click.echo(_SHELLS[shell](root, {}, "peerjury", "_PEERJURY_COMPLETE").source())

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from peerjury.cli.engine import conclude, ray_option
+from peerjury.cli.init import PLANS
+from peerjury.cli.output import PATH, deliver, format_option, say
+
+
+@click.command("demo")
+@click.option("--out", type=PATH, default="runs/demo", show_default=True, metavar="RUN")
+@ray_option
+@format_option()
+def command(out: Path, no_ray: bool, form: str) -> None:
+    """Run a whole tournament on simulated models, with no keys."""
+    from peerjury.render.progress import watching
+    from peerjury.running import run_plan
+
+    say("Eight simulated models ask, answer and judge. No provider is called and nothing is paid.")
+    with watching() as onlooker:
+        stop = run_plan(
+            PLANS / "demo.yaml", out, use_ray=not no_ray, address="local", onlooker=onlooker
+        )
+    conclude(out, stop, form)
+
+    from peerjury.projections.cache import open_tables
+    from peerjury.projections.report import build_report
+    from peerjury.render.html import as_html
+
+    tables, page = open_tables(out), out / "report.html"
+    deliver(as_html(tables, build_report(tables)), page)
+    say(f"\nThe full report, to open in a browser: {page}")

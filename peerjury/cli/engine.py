@@ -1,0 +1,43 @@
+"""What the commands that make calls share: where to run, and how to end."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from peerjury.cli.output import say, show
+
+if TYPE_CHECKING:
+    from peerjury.events.schema import RunStopped
+
+_STATUS = {"complete": 0, "settled": 0, "interrupted": 130}
+_RESUMABLE = 3
+
+address_option = click.option(
+    "--address", metavar="RAY", help="Use this Ray cluster (or RAY_ADDRESS), not a private Ray."
+)
+ray_option = click.option(
+    "--no-ray",
+    is_flag=True,
+    envvar="PEERJURY_NO_RAY",
+    help="Run the same engine in this one process, which starts faster.",
+)
+
+
+def exit_status(stop: "RunStopped") -> int:
+    return _STATUS.get(stop.reason, _RESUMABLE)
+
+
+def conclude(run: Path, stop: "RunStopped", form: str) -> None:
+    """Print the results so far, then why the run stopped, and exit if that was early."""
+    if stop.reason != "interrupted":
+        from peerjury.projections.cache import open_tables
+        from peerjury.projections.report import build_report
+        from peerjury.render.report import report_blocks
+
+        report = build_report(open_tables(run))
+        show(form, report, lambda: report_blocks(report))
+    if stop.message:
+        say(stop.message)
+    if status := exit_status(stop):
+        raise click.exceptions.Exit(status)

@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from peerjury.cli.engine import address_option, conclude, ray_option
+from peerjury.cli.output import PATH, format_option
+
+
+@click.command("run")
+@click.argument("plan", type=PATH)
+@click.option("--out", type=PATH, required=True, metavar="RUN", help="The run's folder.")
+@address_option
+@ray_option
+@format_option()
+def command(plan: Path, out: Path, address: str | None, no_ray: bool, form: str) -> None:
+    """Start, resume or extend a run.
+
+    Whatever is already in the run's log is never bought again. The exit status is 3 when the
+    run stopped early and the same command can carry it on.
+    """
+    from peerjury.render.progress import watching
+    from peerjury.running import run_plan
+
+    with watching() as onlooker:
+        stop = run_plan(plan, out, use_ray=not no_ray, address=address, onlooker=onlooker)
+    conclude(out, stop, form)

@@ -1,0 +1,46 @@
+"""What `check` prints."""
+
+from peerjury.checking import Bill, ModelCheck, PlanCheck
+from peerjury.render.blocks import Block, Bullets, Heading, Paragraph, Table, dollars
+
+_BILL_COLUMNS = ("Calls", "Tokens in", "Tokens out", "Cost")
+
+
+def check_blocks(check: PlanCheck) -> list[Block]:
+    label = " (simulated models and prices)" if check.simulated else ""
+    designs = [("This plan", *_cells(check.estimate))]
+    if check.full_design:
+        designs = [
+            ("This plan (sparse)", *_cells(check.estimate)),
+            ("Full design", *_cells(check.full_design)),
+        ]
+    blocks: list[Block] = [
+        Heading(f"The {check.kind} plan is valid{label}"),
+        Table(
+            ("Model", *_BILL_COLUMNS, "Probe"),
+            [(model.model, *_cells(model.estimate), _probed(model)) for model in check.models],
+        ),
+        Table(
+            ("Design", *_BILL_COLUMNS),
+            designs,
+            "Tokens and cost are estimates for a fresh run. A model that reasons at length can "
+            "use several times the output; budget_usd is the firm limit.",
+        ),
+    ]
+    if failed := [
+        f"{m.model}: {m.probe.message}" for m in check.models if m.probe and not m.probe.ok
+    ]:
+        blocks += [Paragraph("These did not answer:", warning=True), Bullets(failed)]
+    return blocks
+
+
+def _cells(bill: Bill) -> tuple[str, ...]:
+    return f"{bill.calls:,}", f"{bill.input_tokens:,}", f"{bill.output_tokens:,}", dollars(bill.usd)
+
+
+def _probed(model: ModelCheck) -> str:
+    if model.probe is None:
+        return "not tried"
+    if model.probe.identity == "substituted":
+        return f"SUBSTITUTED: served {model.probe.served}"
+    return "ok" if model.probe.ok else "FAILED"
