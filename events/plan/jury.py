@@ -1,12 +1,164 @@
 """The `jury:` section of a plan, and the rules that turn jurors' scores into verdicts."""
 
-from peerjury.events.base import Setting
-from peerjury.events.plan.section import Section
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from peerjury.events.base import Name, Setting
+from peerjury.events.errors import suggest
+from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.section import Section, plan_folder
+from peerjury.events.schema import Event
+
+SCALE = (0.0, 100.0)
+
+TAXONOMY = {
+    "logic": "faulty reasoning, arithmetic or conclusions",
+    "sequencing": "steps in the wrong order, or a needed step skipped",
+    "documentation": "missing, unclear or misleading explanation",
+    "tool_calls": "the wrong tool, bad arguments, or a result ignored",
+    "factual": "false or invented statements",
+    "instructions": "part of the request ignored or disobeyed",
+    "other": "any other fault",
+}
+FAILURE_WEIGHTS = {"logic": 1.0, "sequencing": 0.9, "documentation": 0.8, "tool_calls": 0.7}
+
+_Names = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+]
+
+
+def category_name(text: str) -> str:
+    """Spell a category one way, so that `Tool calls` and `tool_calls` do not diverge."""
+    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
+
+
+class Juror(Setting):
+    """How much one juror counts."""
+
+    weight: NonNegativeFloat = 1
+    expertise: _Names = ()
+    """Task types and failure categories on which it counts for more."""
 
 
 class JurySpec(Section):
-    """Jurors score outputs or traces against a rubric."""
+    """Jurors score outputs or traces against a rubric. Every model that may judge is a juror."""
+
+    may_change: ClassVar[frozenset[str]] = frozenset({"items", "jurors", "on_divergence"})
+
+    rubric: str = Field("", validate_default=True)
+    """What the jurors are to judge by."""
+    rubric_file: str | None = Field(None, exclude=True)
+    """A file that holds the rubric instead."""
+    items: Name | None = None
+    """An answers table: question, model, answer, and optionally question_text and category."""
+    jurors: dict[Name, Juror] = Field(default_factory=dict)
+    """Weights and expertise, by model name. A juror left unnamed weighs 1."""
+    failure_categories: dict[Name, str] = Field(default_factory=dict)
+    """Further categories that jurors may cite: a list of names, or names with descriptions."""
+    on_divergence: Literal["review", "arbiter", "fallback"] = "review"
+    """What a disputed verdict leads to."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inline_rubric(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict) or given.get("rubric_file") is None:
+            return given
+        if given.get("rubric") is not None:
+            raise ValueError("give rubric or rubric_file, not both")
+        if not info.context:
+            raise ValueError("rubric_file is read only from a plan; give the rubric itself")
+        path = plan_folder(info) / str(given["rubric_file"])
+        try:
+            raw = path.read_bytes()
+            rubric = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        except OSError as error:
+            raise ValueError(
+                f"cannot read the rubric_file {path}: {error.strerror}. Check its name"
+            ) from None
+        except UnicodeDecodeError:
+            raise ValueError(f"the rubric_file {path} is not UTF-8. Save it as UTF-8") from None
+        if not rubric.strip():
+            raise ValueError(f"the rubric in {path} is empty. Write what jurors are to judge by")
+        return {**given, "rubric": rubric.replace("\r\n", "\n"), "rubric_file": None}
+
+    @field_validator("rubric")
+    @classmethod
+    def _is_not_empty(cls, rubric: str) -> str:
+        if not rubric.strip():
+            raise ValueError(
+                "the rubric is empty. Write what jurors are to judge by, or name a rubric_file"
+            )
+        return rubric.strip()
+
+    @field_validator("failure_categories", mode="before")
+    @classmethod
+    def _described(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
+            given = dict.fromkeys(given)
+        if isinstance(given, dict):
+            return {category_name(str(name)): text or "" for name, text in given.items()}
+        return given
+
+    @field_serializer("items")
+    def _without_folders(self, items: str | None) -> str | None:
+        return PurePath(items).name if items and PurePath(items).is_absolute() else items
+
+    @property
+    def taxonomy(self) -> dict[str, str]:
+        added = self.failure_categories
+        return TAXONOMY | {name: text or TAXONOMY.get(name, "") for name, text in added.items()}
+
+    def check_panel(self, models: Sequence[ModelSpec]) -> None:
+        seated = [model.name for model in models if "judge" in model.roles]
+        if not seated:
+            raise ValueError("a jury needs jurors. Add models with the role judge")
+        for name in self.jurors:
+            if name not in seated:
+                raise ValueError(
+                    f"jurors names {name!r}, which is not a model with the role judge. "
+                    + suggest(name, seated)
+                )
+        if self.on_divergence == "arbiter" and not any("arbiter" in m.roles for m in models):
+            raise ValueError("on_divergence is arbiter. Add a model with `roles: [arbiter]`")
+
+    def given(self, folder: Path) -> list[Event]:
+        if self.items is None:
+            return []
+        from peerjury.events.importing.given import answer_events
+
+        return list(answer_events(folder / self.items))
 
 
 class JuryRules(Setting):
     """The weights and thresholds behind a verdict."""
+
+    score_variance: NonNegativeFloat = 10
+    """A higher variance needs review. Meant for 0–100, and rescaled for any other scale."""
+    reasoning_consensus: float = Field(0.7, ge=0, le=1)
+    """A lower consensus needs review."""
+    max_divergent_categories: NonNegativeInt = 2
+    min_jurors: PositiveInt | None = None
+    """Fewer scores need review. Unless set: a majority of the jurors, and at least two."""
+    failure_weights: dict[Name, NonNegativeFloat] = Field(default_factory=dict)
+    """Changes or adds to logic 1.0, sequencing 0.9, documentation 0.8 and tool_calls 0.7."""
+    default_failure_weight: NonNegativeFloat = 0.5
+    """For any other category, and for a juror who cites none."""
+    expertise_boost: PositiveFloat = 1.5
+    """Multiplies a juror's weight where its expertise names the task or a category it cited."""
+    jurors: dict[Name, Juror] = Field(default_factory=dict)
+    """Replaces the weights or expertise that the plan gives."""
