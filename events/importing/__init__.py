@@ -1,0 +1,1 @@
+"""Turning files made elsewhere into events."""

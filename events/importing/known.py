@@ -1,0 +1,65 @@
+"""What a run already holds, as far as an import must know it."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from peerjury.events.importing.answers import Answered, answer_hash, answer_key
+from peerjury.events.importing.ballots import Judged, Scale, ballot_key
+from peerjury.events.importing.questions import Questions
+from peerjury.events.schema import Kind, Record
+
+RANKING_ROLES = ("peer", "juror")
+
+
+@dataclass
+class Known:
+    """Empty for a new run, whose kind is None."""
+
+    questions: Questions
+    kind: Kind | None = None
+    scale: Scale | None = None
+    plan: dict[str, Any] = field(default_factory=dict)
+    ran: bool = False
+    """Its plan was carried out here, so calls that were paid for depend on it."""
+    scored: bool = False
+    """It has scores that count in the standings."""
+    files: set[tuple[str, str | None]] = field(default_factory=set)
+    experiments: set[str] = field(default_factory=set)
+    answered: Answered = field(default_factory=dict)
+    unanswered: set[tuple[str, str]] = field(default_factory=set)
+    judged: Judged = field(default_factory=dict)
+
+    def recall(self, records: Iterable[Record]) -> None:
+        for record in records:
+            match record["type"]:
+                case "JudgmentCast" if "winner" not in record:
+                    self.scored = self.scored or record["role"] in RANKING_ROLES
+                    key = ballot_key(record)
+                    models = (sys.intern(mark["model"]) for mark in record["marks"])
+                    self.judged[key] = (*self.judged.get(key, ()), *models)
+                case "QuestionAsked":
+                    self.questions.recall(record)
+                case "AnswerGiven":
+                    self.answered[answer_key(record)] = answer_hash(record)
+                case "WorkFailed" if record["step"] == "answer" and "question" in record:
+                    self.unanswered.add((record["question"], record["model"]))
+                case "TableImported":
+                    self.files.add((record["sha256"], record.get("role")))
+                case "ExperimentStarted":
+                    self.experiments.add(record["experiment"])
+                case "CallRecorded" if "experiment" not in record:
+                    self.ran = True
+                case "RunStarted" | "RunResumed":
+                    self.kind, self.plan = record.get("kind", self.kind), record["plan"]
+                    self.scale = tuple(record["scale"]) if "scale" in record else self.scale
+                    self.ran = self.ran or bool(record["templates"])
+
+    def fail_answer(self, question: str, model: str, message: str) -> list[Record]:
+        """Return the record of a failed answer, unless the run knows of it."""
+        if (question, model) in self.unanswered:
+            return []
+        self.unanswered.add((question, model))
+        failure = {"model": model, "step": "answer", "question": question, "reason": "empty"}
+        return [{"type": "WorkFailed", **failure, "message": message, "retry": False}]
