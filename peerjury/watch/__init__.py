@@ -1,0 +1,1 @@
+"""Repeating a plan, and saying when something changed."""
