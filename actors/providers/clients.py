@@ -24,6 +24,7 @@ from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.presets import PRESETS, SIMULATED
 from peerjury.actors.providers.search import SearXNG, Tavily
 from peerjury.actors.providers.wire import SIMULATED_HEADER, Request, Wire
+from peerjury.events.errors import BadInput
 from peerjury.version import VERSION
 
 WIRES: dict[str, Callable[[Endpoint], Wire]] = {
@@ -43,14 +44,19 @@ _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 def open_client(endpoint: Endpoint) -> Client:
     """Return a client. It connects on first use, inside the event loop that uses it."""
+    release = None
     if endpoint.provider == SIMULATED:
         from peerjury.actors.providers.simulated.embedded import simulated_endpoint
 
         endpoint, release = simulated_endpoint(endpoint)
-        return HttpClient(WIRES[PRESETS[endpoint.provider].wire](endpoint), release)
     preset = PRESETS[endpoint.provider]
     endpoint = replace(endpoint, base_url=endpoint.base_url or preset.base_url)
-    return HttpClient(WIRES[preset.wire](endpoint))
+    try:
+        return HttpClient(WIRES[preset.wire](endpoint), release)
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise BadInput(
+            f"{endpoint.name} has no usable address ({error}). Check base_url."
+        ) from None
 
 
 class HttpClient:
@@ -111,16 +117,16 @@ class HttpClient:
             waited = f"No whole reply within {self._endpoint.timeout_s:g} s, the call's timeout_s."
             return Reply(fault=Fault("timeout", waited, maybe_billed=True)), None
         except _NEVER_SENT as error:
-            unreached = f"Cannot connect to {self._host}: {_cause(error)}"
+            unreached = f"Cannot connect to {self._address}: {_cause(error)}"
             return Reply(fault=Fault("server", unreached)), None
         except Exception as error:
-            lost = f"The call to {self._host} broke off: {_cause(error)}"
+            lost = f"The call to {self._address} broke off: {_cause(error)}"
             return Reply(fault=Fault("server", lost, maybe_billed=True)), None
         self._simulated |= SIMULATED_HEADER in response.headers
         return reply, document
 
     @property
-    def _host(self) -> str:
+    def _address(self) -> str:
         return self._wire.base.netloc.decode("ascii")
 
     def _read(self, sent: Request, response: Response, prompt: Prompt) -> tuple[Reply, Any]:

@@ -51,7 +51,8 @@ _SAYS_WRONG_SETUP = re.compile(
     re.IGNORECASE,
 )
 _ECHOED_REQUEST = re.compile(r"""['"]input['"]: |input_value=""")
-_MARKUP = re.compile(r"<[^<>]*>")
+_MARKUP = re.compile(r"<(style|script)\b[^<]*|<[^<>]*>")
+_PAGE_BYTES = 20_000
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,9 @@ def _words(error: Any) -> str:
 
 def page_text(body: bytes) -> str:
     """Return the words of a body that is not JSON, such as a gateway's error page."""
-    return _MARKUP.sub(" ", body[:20_000].decode("utf-8", "replace"))
+    # A word that is cut in two might be a key, which could then not be recognised and hidden.
+    start = body if len(body) <= _PAGE_BYTES else body[:_PAGE_BYTES].rpartition(b" ")[0]
+    return _MARKUP.sub(" ", start.decode("utf-8", "replace"))
 
 
 def fault_of(complaint: Complaint, headers: dict[str, str], provider: str) -> Fault:

@@ -124,7 +124,7 @@ class OpenAI(Wire):
 
     def _charge(self, usage: Any) -> float | None:
         """Only OpenRouter's `cost` is known to be in dollars."""
-        if self.endpoint.provider != "openrouter" and self.base.host != "openrouter.ai":
+        if self.endpoint.provider != "openrouter" and self.host != "openrouter.ai":
             return None
         cost = amount_at(usage, "cost")
         if cost is None or at(usage, "is_byok") is not True:

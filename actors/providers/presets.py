@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
-from urllib.parse import SplitResult, parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 from peerjury.actors.calls import SEARCH, Endpoint
 from peerjury.events.errors import BadInput, suggest
@@ -58,9 +58,6 @@ PRESETS = {
 _SPELLINGS = {"google": "gemini", "llama.cpp": "llamacpp", "x-ai": "xai"}
 _MODEL_PROVIDERS = {*PRESETS, SIMULATED} - {"tavily", "searxng"}
 _CALL_PATH = re.compile(r"(/chat/completions|/messages|/models/[^/]+:generateContent|/search)$")
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
-_KEY_PREFIXES = ("gsk_", "AIza")  # Keys that would pass for the name of a variable.
-_KEY_QUERIES = {"key", "api_key", "api-key", "apikey", "token", "access_token"}
 
 _CAP = "set max_tokens on the model, which the budget relies on"
 _RESERVED_PARAMS = {
@@ -79,7 +76,7 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
     persona = None
     if provider == SIMULATED:
         # With an address, the persona is the one that the server there was given.
-        base_url = model.base_url and _parsed(where, model.base_url).geturl().rstrip("/")
+        base_url = model.base_url and model.base_url.strip().rstrip("/")
         persona = model.simulated.model_dump(mode="json") if model.simulated else {}
         key_env = None
     elif model.simulated is not None:
@@ -89,7 +86,7 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
         )
     else:
         base_url = _base_url(where, provider, model.base_url, model.model_id)
-        key_env = _key_env(where, provider, base_url, model.api_key_env)
+        key_env = _key_env(provider, base_url, model.api_key_env)
     return Endpoint(
         name=model.name,
         provider=provider,
@@ -107,14 +104,13 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
 
 def search_endpoint(search: "SearchSpec") -> Endpoint:
     """Resolve a plan's search service, or say what is wrong with it."""
-    where = "The search service"
-    base_url = _base_url(where, search.service, search.base_url, search.service)
+    base_url = _base_url("The search service", search.service, search.base_url, search.service)
     return Endpoint(
         name=SEARCH,
         provider=search.service,
         model_id=search.service,
         base_url=base_url,
-        key_env=_key_env(where, search.service, base_url, search.api_key_env),
+        key_env=_key_env(search.service, base_url, search.api_key_env),
         concurrency=search.concurrency,
         timeout_s=60,
         params={"max_results": search.results},
@@ -150,7 +146,7 @@ def _base_url(where: str, provider: str, given: str | None, model_id: str) -> st
             usual = "https://NAME.openai.azure.com" if provider == "azure" else "http://HOST:8888"
             raise BadInput(f"{where} needs a base_url for {provider}, such as {usual}.")
         return preset.base_url
-    url = _parsed(where, given)
+    url = urlsplit(given.strip())
     path = _CALL_PATH.sub("", url.path.rstrip("/"))
     own_path = urlsplit(preset.base_url or "").path
     if provider == "azure":
@@ -166,34 +162,9 @@ def _base_url(where: str, provider: str, given: str | None, model_id: str) -> st
     return url._replace(path=path, fragment="").geturl()
 
 
-def _parsed(where: str, address: str) -> SplitResult:
-    """Parse an address. No message repeats it, since it may hold a secret."""
-    try:
-        url = urlsplit(address.strip())
-        whole = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        whole = False
-    if not whole or re.search(r"\s", url.geturl()):
-        raise BadInput(
-            f"{where} has a base_url that is not a web address. "
-            "Write it in full, such as http://127.0.0.1:8000/v1."
-        )
-    if "@" in url.netloc or _KEY_QUERIES & parse_qs(url.query.lower()).keys():
-        raise BadInput(
-            f"{where} has a secret in its base_url, and the plan is stored in the log. "
-            "Put the key in a variable and name that in api_key_env."
-        )
-    return url
-
-
-def _key_env(where: str, provider: str, base_url: str, given: str | None) -> str | None:
+def _key_env(provider: str, base_url: str, given: str | None) -> str | None:
     """Name the key's variable. A provider's key goes to another address only when named."""
     if given is not None:
-        if not _VARIABLE.fullmatch(given) or given.startswith(_KEY_PREFIXES):
-            raise BadInput(
-                f"{where} has an api_key_env that is not the name of a variable. "
-                "Put the key in the environment or in .env, and give its name, such as MY_KEY."
-            )
         return given
     keys = PRESETS[provider].keys
     if not keys or not is_own_address(provider, base_url):

@@ -31,6 +31,7 @@ class Wire(ABC):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.base = httpx.URL(endpoint.base_url or "")
+        self.host = self.base.host  # Decoded now, so that a bad name is met before any call.
         self.refused: set[str] = set()
 
     def url(self, path: str) -> httpx.URL:
