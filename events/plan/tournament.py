@@ -1,7 +1,175 @@
 """The `tournament:` section of a plan."""
 
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from peerjury.events.base import Name, Setting
+from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.section import Section
+from peerjury.events.schema import Event, Mode
+
+_SOURCES = ("questions_per_model", "total_questions", "questions")
+
+
+class Goal(Setting):
+    """What an adaptive run must settle before it stops early. `goal: winner` means `top: 1`."""
+
+    top: PositiveInt | None = None
+    """Find the best this many models, in no particular order."""
+    margin: PositiveFloat | None = None
+    """Order every two models that are further apart than this many points."""
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    """The chance that all it concludes is right, however often it looks."""
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        if (self.top is None) == (self.margin is None):
+            raise ValueError("give one of top and margin, such as {top: 1} or {margin: 0.5}")
+        return self
 
 
 class TournamentSpec(Section):
     """Models ask, answer and judge."""
+
+    may_change: ClassVar[frozenset[str]] = frozenset({"goal"})
+    may_grow: ClassVar[frozenset[str]] = frozenset(
+        {
+            "questions_per_model",
+            "total_questions",
+            "categories",
+            "modes",
+            "judges_per_answer",
+            "judges_per_newcomer",
+            "bias_sample",
+            "repeats",
+        }
+    )
+
+    questions_per_model: PositiveInt | None = None
+    """How many questions each asker writes; 5 unless questions come from elsewhere."""
+    total_questions: PositiveInt | None = None
+    """A total to share among the askers, or the number of rows to take from `questions`."""
+    questions: Name | None = None
+    """A table of your own questions: text, and optionally category and reference."""
+    categories: tuple[Name, ...] = Field(
+        ("creative", "current events", "factual", "practical", "reasoning"), min_length=1
+    )
+    """What the askers write about."""
+    modes: tuple[Mode, ...] = ("blind", "named", "fixed")
+    """Only blind feeds the standings; named and fixed measure the judges' biases."""
+    ballot_size: int = Field(10, ge=2)
+    """The most answers shown at once."""
+    judges_per_answer: PositiveInt | Literal["all"] = "all"
+    """How many other models score each answer."""
+    judges_per_newcomer: PositiveInt | Literal["all"] = 3
+    """In a full design, how many judges return to an old question for a model that joins."""
+    bias_sample: float = Field(1.0, ge=0, le=1)
+    """The share of questions with self-judgments and the other modes; 0.2 in a sparse design."""
+    repeats: PositiveInt = 1
+    """How many times each ballot is cast."""
+    show_references: bool = False
+    """Whether judges see a question's reference answer."""
+    goal: Goal | None = None
+    """Stop as soon as this is settled."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_dependent_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        given = dict(given)
+        if all(given.get(key) is None for key in _SOURCES):
+            given["questions_per_model"] = 5
+        if given.get("judges_per_answer", "all") != "all":
+            given.setdefault("bias_sample", 0.2)
+        return given
+
+    @field_validator("goal", mode="before")
+    @classmethod
+    def _spells_out_winner(cls, goal: object) -> object:
+        if isinstance(goal, str) and goal != "winner":
+            raise ValueError("write winner, {top: 3} or {margin: 0.5}")
+        return {"top": 1} if goal == "winner" else goal
+
+    @field_validator("judges_per_answer", "judges_per_newcomer", mode="before")
+    @classmethod
+    def _counts_judges(cls, count: object) -> object:
+        if count != "all" and not (str(count).isdecimal() and int(str(count))):
+            raise ValueError(f"{count!r} is not a number of judges; write all, or 1 or more")
+        return count
+
+    @field_validator("questions", mode="before")
+    @classmethod
+    def _names_a_file(cls, questions: object) -> object:
+        if isinstance(questions, int):
+            raise ValueError(f"this names a file; for a number write total_questions: {questions}")
+        return questions
+
+    @field_validator("categories", "modes")
+    @classmethod
+    def _has_no_repeat(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        for entry in entries:
+            if entries.count(entry) > 1:
+                raise ValueError(f"{entry!r} is listed twice; remove one")
+        return entries
+
+    @field_validator("modes")
+    @classmethod
+    def _has_blind(cls, modes: tuple[Mode, ...]) -> tuple[Mode, ...]:
+        if "blind" not in modes:
+            raise ValueError("add blind, since only that mode feeds the standings")
+        return modes
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        for other in _SOURCES[1:]:
+            if self.questions_per_model and getattr(self, other):
+                raise ValueError(f"give questions_per_model or {other}, not both; remove one")
+        return self
+
+    @field_serializer("questions", when_used="json-unless-none")
+    def _without_folders(self, questions: str) -> str:
+        return PurePath(questions).name
+
+    def check_panel(self, models: Sequence[ModelSpec]) -> None:
+        authors = [model.name for model in models if "answer" in model.roles]
+        judges = {model.name for model in models if "judge" in model.roles}
+        if len(authors) < 2:
+            raise ValueError(
+                f"a tournament needs at least two models that answer, and this has "
+                f"{len(authors)}; add another under models"
+            )
+        if not self.questions and not any("ask" in model.roles for model in models):
+            raise ValueError("no model has the role ask; give it to one, or set questions: FILE")
+        fewest, author = min((len(judges - {author}), author) for author in authors)
+        if not fewest:
+            raise ValueError(f"no other model can judge {author}; give one the role judge")
+        if self.judges_per_answer != "all" and self.judges_per_answer > fewest:
+            raise ValueError(
+                f"judges_per_answer is {self.judges_per_answer}, but only {fewest} other "
+                f"model{'s' * (fewest > 1)} can judge {author}; lower it, or add judges"
+            )
+        if self.goal and (self.goal.top or 0) >= len(authors):
+            raise ValueError(
+                f"goal.top is {self.goal.top}, but only {len(authors)} models answer; lower it"
+            )
+        if self.goal and len(judges | set(authors)) < 3:
+            raise ValueError("a goal needs a judge that sees both answers; add a third model")
+
+    def given(self, folder: Path) -> list[Event]:
+        if self.questions is None:
+            return []
+        # Reading tables loads Arrow, which most plans never need.
+        from peerjury.events.importing.given import question_events
+
+        return [*question_events(folder / self.questions)[: self.total_questions]]

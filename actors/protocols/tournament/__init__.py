@@ -1,0 +1,1 @@
+"""The tournament: models ask, answer and judge."""

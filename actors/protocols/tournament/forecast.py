@@ -1,0 +1,97 @@
+"""What a tournament will take: exact counts of calls, and estimates of their tokens."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from peerjury.actors.calls import SEARCH
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.tournament.agenda import Batch
+from peerjury.actors.protocols.tournament.design import PERIOD, Design, spec_of
+from peerjury.actors.protocols.tournament.layout import lay_out
+from peerjury.actors.protocols.work import Forecast, Setup
+from peerjury.events.plan.plan import Plan
+
+# Assumed lengths in tokens, reasoning aside, of what is not written yet.
+QUESTION_TOKENS = 50
+_ANSWER, _MARK, _FENCE, _SOURCE = 300, 45, 15, 200
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a forecast needs to know of one question."""
+
+    designs: tuple[Design, ...]
+    tokens: int
+    searched: bool
+
+
+def full_design(plan: Plan) -> Plan:
+    """Return the same plan with everyone judging everything, to the last question."""
+    everything = {"judges_per_answer": "all", "bias_sample": 1.0, "goal": None}
+    return plan.model_copy(update={"tournament": spec_of(plan).model_copy(update=everything)})
+
+
+def forecast(setup: Setup, batches: Iterable[Batch], outlooks: Sequence[Outlook]) -> list[Forecast]:
+    """Count the calls of a run in which nothing fails and no goal is met early."""
+    frame = {
+        step: approximate_tokens([setup.templates[step]]) for step in ("ask", "answer", "judge")
+    }
+    totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
+
+    def add(model: str, step: str, calls: int, tokens_in: int, tokens_out: int) -> None:
+        total = totals[model, step]
+        total[0] += calls
+        total[1] += tokens_in
+        total[2] += tokens_out
+
+    for batch in batches:
+        add(batch.asker, "ask", 1, frame["ask"], len(batch.categories) * QUESTION_TOKENS)
+    # Questions with the same ballots are counted together, which spares laying out each.
+    alike: Counter[tuple[tuple[Design, ...], int]] = Counter()
+    context: Counter[tuple[tuple[Design, ...], int]] = Counter()
+    evidence = _SOURCE * setup.plan.search.results if setup.plan.search else 0
+    for index, outlook in enumerate(outlooks):
+        kind = outlook.designs, _first_alike(outlook.designs, index)
+        alike[kind] += 1
+        context[kind] += outlook.tokens + evidence * outlook.searched
+        if outlook.searched:
+            add(SEARCH, "search", 1, 0, 0)
+    for (designs, index), count in alike.items():
+        design, shared = designs[-1], context[designs, index]
+        for author in design.authors:
+            add(author, "answer", count, count * frame["answer"] + shared, count * _ANSWER)
+        for slate in lay_out(designs, index):
+            casts, shown = len(design.modes_of(index, slate)) * design.repeats, len(slate.authors)
+            tokens_in = shared + count * (frame["judge"] + shown * (_ANSWER + _FENCE))
+            add(
+                slate.judge,
+                "judge",
+                casts * count,
+                casts * tokens_in,
+                casts * count * shown * _MARK,
+            )
+    return [Forecast(model, step, *total) for (model, step), total in totals.items()]
+
+
+def _first_alike(designs: Sequence[Design], index: int) -> int:
+    """Return the first question on which every judge has as many ballots as on this one."""
+    if len(designs) > 1:
+        return index
+    if designs[0].judges_per_answer:
+        return index % PERIOD
+    sampled = designs[0].samples(index)
+    return next(first for first in range(PERIOD) if designs[0].samples(first) == sampled)
+
+
+def is_connected(design: Design, questions: int) -> bool:
+    """Tell whether the planned ballots compare every two models, if only through others."""
+    group = {author: {author} for author in design.authors}
+    for index in range(questions):
+        for slate in lay_out([design], index):
+            peers = [author for author in slate.authors if author != slate.judge]
+            merged = set[str]().union(*(group[author] for author in peers))
+            if len(merged) == len(group):
+                return True
+            group |= dict.fromkeys(merged, merged)
+    return False

@@ -1,0 +1,102 @@
+"""Which answers each judge sees together.
+
+A question's slates follow from its place and from the designs that the run has had since it was
+first judged. They never depend on what was answered or when, so a resume finds the same ones.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from peerjury.actors.protocols.tournament.design import Design, Slate, split
+
+ANCHORS = 2
+"""How many answers that a judge has scored are shown again beside a late one."""
+
+
+def lay_out(designs: Sequence[Design], index: int) -> list[Slate]:
+    """Return a question's slates under its first design, then those that later ones add."""
+    first = designs[0]
+    if first.judges_per_answer is None:
+        slates = _full(first, index)
+    else:
+        # NumPy is slow to load, and only sparse designs need it.
+        from peerjury.actors.protocols.tournament.sparse import sparse_slates
+
+        slates = sparse_slates(first, index)
+    for design in designs[1:]:
+        if design != first:
+            slates += _extension(slates, first, design, index)
+    return slates
+
+
+def _full(design: Design, index: int) -> list[Slate]:
+    chance, size = design.chance("full", index), len(design.authors)
+    authors = chance.sample(design.authors, size)
+    # The rows of a Williams square: over the judges, each answer takes each position equally
+    # often, and its neighbours change.
+    steps = [(place + 1) // 2 * (1 if place % 2 else -1) for place in range(size)]
+    slates = []
+    for row, judge in enumerate(chance.sample(design.judges, len(design.judges))):
+        if size > design.ballot_size:
+            order = chance.sample(authors, size)
+        else:
+            order = [authors[(row + step) % size] for step in steps]
+        if judge in order and not design.samples(index):
+            order.remove(judge)
+        parts = split(order, design.ballot_size)
+        if (judge,) in parts:
+            parts = split(order[1:] + order[:1], design.ballot_size)
+        for part in parts:
+            # Pairs from an odd number leave one over, which is shown beside an anchor.
+            others = [a for a in order if a not in (judge, *part)][:1] if len(part) == 1 else []
+            shown = chance.sample([*part, *others], 2) if others else part
+            slates.append(Slate(judge, tuple(shown), frozenset(others)))
+    return slates
+
+
+def _extension(slates: Sequence[Slate], first: Design, design: Design, index: int) -> list[Slate]:
+    """Return the slates that bring a question up to a later design, repeating none."""
+    seen: dict[str, set[str]] = defaultdict(set)
+    for slate in slates:
+        seen[slate.judge].update(slate.authors)
+    newcomers = set(design.authors) - set(first.authors)
+    added = []
+    for judge, lacking in _lacking(seen, first, design, index).items():
+        chance = design.chance("extension", index, judge, lacking)
+        scored = sorted(seen[judge] - {judge})
+        if not scored and len(set(lacking) - {judge}) == 1:
+            # With nothing to anchor on, a lone answer gets company that is scored in earnest.
+            spare = [author for author in design.authors if author not in (judge, *lacking)]
+            lacking += chance.sample(spare, min(ANCHORS, len(spare)))
+        count = min(ANCHORS, len(scored), design.ballot_size // 2)
+        for part in split(chance.sample(lacking, len(lacking)), design.ballot_size - count):
+            anchors = chance.sample(scored, count)
+            shown = chance.sample([*part, *anchors], len(part) + count)
+            joined = judge in newcomers or newcomers.issuperset(part)
+            added.append(Slate(judge, tuple(shown), frozenset(anchors), joined))
+    return added
+
+
+def _lacking(
+    seen: dict[str, set[str]], first: Design, design: Design, index: int
+) -> dict[str, list[str]]:
+    """Return the answers that each judge has yet to be given."""
+    lacking: dict[str, list[str]] = defaultdict(list)
+    for author in design.authors:
+        others = [judge for judge in design.judges if judge != author]
+        free = [judge for judge in others if author not in seen[judge]]
+        wanted = design.judges_per_answer or len(others)
+        if not design.judges_per_answer and author not in first.authors:
+            wanted = design.judges_per_newcomer or wanted
+        short = min(wanted - len(others) + len(free), len(free))
+        # A judge that has scored this question has anchors to compare with.
+        if author not in first.authors and sum(bool(seen[judge]) for judge in free) >= short:
+            free = [judge for judge in free if seen[judge]]
+        for turn in range(short):
+            lacking[free[(index * short + turn) % len(free)]].append(author)
+    if design.samples(index):
+        for judge in design.judges:
+            sits = seen[judge] or judge in lacking
+            if sits and judge in design.authors and judge not in seen[judge]:
+                lacking[judge].append(judge)
+    return lacking

@@ -1,0 +1,359 @@
+"""The tournament as a protocol: events in, owed work out."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from peerjury.actors.calls import SEARCH, Prompt, Reply
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.tournament.agenda import Agenda, Batch
+from peerjury.actors.protocols.tournament.asking import ask_prompt, plain, read_questions
+from peerjury.actors.protocols.tournament.design import Design, spec_of
+from peerjury.actors.protocols.tournament.forecast import (
+    QUESTION_TOKENS,
+    Outlook,
+    forecast,
+    is_connected,
+)
+from peerjury.actors.protocols.tournament.layout import lay_out
+from peerjury.actors.protocols.tournament.round import Ballot, Round
+from peerjury.actors.protocols.tournament.wording import Wording, read_answer, read_sources
+from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
+from peerjury.events.base import digest
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import (
+    AnswerGiven,
+    Event,
+    EvidenceGathered,
+    JudgmentCast,
+    QuestionAsked,
+    RunResumed,
+    RunStarted,
+    WorkFailed,
+)
+
+if TYPE_CHECKING:
+    from peerjury.projections.race import Race
+
+_WINDOW = 512
+"""Open questions: enough that a slow model leaves nobody idle."""
+
+
+class Tournament(Protocol):
+    """Opens questions in planned order, and owes each its search, answers and ballots."""
+
+    template_names = ("ask", "answer", "judge")
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        plan = setup.plan
+        self._design, self._wording = Design.of(plan), Wording(setup)
+        self._race: Race | None = None
+        if goal := spec_of(plan).goal:
+            # NumPy is slow to load, and only a goal needs it.
+            from peerjury.projections import race
+
+            self._race = race.Race(self._design.authors, goal)
+        # Answers run ahead of ballots so that no model waits at the end, unless money is short:
+        # then it goes into finishing questions, so that a stopped run is still usable.
+        thrifty = plan.budget_usd is not None or goal is not None
+        self._lead = {model.name: 0 if thrifty else 2 * model.concurrency for model in plan.models}
+        widest = max((model.concurrency for model in plan.models), default=1)
+        self._window = 2 * widest + 2 if plan.budget_usd else max(_WINDOW, 4 * widest)
+
+        self._rounds: dict[str, Round] = {}
+        self._finished: set[str] = set()
+        self._open: set[str] = set()
+        self._dirty: set[str] = set()
+        self._admitted = 0
+        self._due: list[Work] = []
+        self._ballots: dict[str, Ballot] = {}
+        self._batches: dict[str, Batch] = {}
+        self._failed_asks: set[str | None] = set()
+        self._unseen: dict[int, list[tuple[str, str, float]]] = {}
+        """The scores of finished questions that the race has yet to reach."""
+        self._founded: dict[str, int] = {}
+        self._sketches: dict[str, tuple[int, str | None]] = {}
+        """Each question's length in tokens and its category, which outlive its text."""
+        self._under_way = False
+        self._begin(plan)
+
+    def _begin(self, plan: Plan) -> None:
+        """Start the history afresh. Until a model has written something, any plan may follow."""
+        self._agenda = Agenda()
+        for question in self._sketches if spec_of(plan).questions else ():
+            self._agenda.add(question)
+        self._history: list[Design] = []
+        self._order: dict[str, int] = {}
+        self._adopt(plan)
+
+    def _adopt(self, plan: Plan) -> None:
+        """Note a plan of the run. What each one added decides the order and the ballots."""
+        design = Design.of(plan)
+        if self._history[-1:] != [design]:
+            self._history.append(design)
+        for author in design.authors:
+            self._order.setdefault(author, len(self._order))
+        self._agenda.cover(plan)
+        self._up_to_date = plan is self.setup.plan
+
+    def _catch_up(self) -> None:
+        if not self._up_to_date:
+            self._adopt(self.setup.plan)
+
+    def fold(self, event: Event) -> None:
+        if isinstance(event, RunStarted | RunResumed):
+            if event.plan.get("models"):
+                adopt = self._adopt if self._under_way else self._begin
+                adopt(Plan.model_validate(event.plan))
+        elif isinstance(event, QuestionAsked):
+            if event.work_id and event.text and event.question not in self._sketches:
+                self._fold_question(event, event.text)
+        elif isinstance(event, WorkFailed) and event.step == "ask":
+            self._failed_asks.add(event.work_id)
+            self._dirty |= self._open
+        elif isinstance(event, EvidenceGathered | AnswerGiven | JudgmentCast | WorkFailed):
+            round = self._rounds.get(event.question or "")
+            ours = getattr(event, "role", None) in (None, "peer")
+            if round and event.work_id and ours and not getattr(event, "experiment", None):
+                round.out.discard(event.work_id)
+                self._ballots.pop(event.work_id, None)
+                self._fold_outcome(round, event)
+
+    def _fold_question(self, event: QuestionAsked, text: str) -> None:
+        question = event.question
+        if question not in self._agenda.index:
+            self._agenda.add(question)
+        self._round(question).asked = event
+        self._sketches[question] = approximate_tokens([text]), event.category
+        if batch := self._agenda.batch_of.get(question):
+            self._under_way = True
+            batch.take(question, text)
+            self._dirty |= self._open & batch.categories.keys()
+
+    def _round(self, question: str) -> Round:
+        if question not in self._rounds:
+            self._rounds[question] = Round(question, self._agenda.index[question])
+        return self._rounds[question]
+
+    def _fold_outcome(
+        self, round: Round, event: EvidenceGathered | AnswerGiven | JudgmentCast | WorkFailed
+    ) -> None:
+        news = True
+        if isinstance(event, EvidenceGathered):
+            round.sources = event.sources
+        elif isinstance(event, AnswerGiven):
+            self._under_way = True
+            round.answers[event.model] = event.text
+        elif isinstance(event, JudgmentCast):
+            self._fold_ballot(round, event)
+            news = not round.out
+        elif event.step == "search":
+            round.sources = round.sources or ()
+        elif event.step == "answer":
+            round.failed.add(event.model)
+        elif event.step == "judge" and event.mode:
+            round.cover(event.model, event.mode, event.repeat, event.subjects)
+        if news and round.question in self._open:
+            self._dirty.add(round.question)
+
+    def _fold_ballot(self, round: Round, event: JudgmentCast) -> None:
+        judge = event.judge or ""
+        if round.founding is None:
+            round.founding = len(self._history) - 1, self._history[-1].among(round.answers)
+            self._founded[round.question] = round.founding[0]
+            if self._race is None and round.founding[1] == self._design:
+                round.peer_marks_due = self._design.peer_marks(round.index)
+        round.cover(judge, event.mode, event.repeat, [m.model for m in event.marks if not m.anchor])
+        if self._race and event.mode == "blind":
+            round.scores += [(judge, m.model, m.score) for m in event.marks if m.score is not None]
+        # While an old log is folded, a count tells that a question is whole without laying it out.
+        if round.peer_marks == round.peer_marks_due and round.question not in self._open:
+            self._finish(round)
+
+    def _finish(self, round: Round) -> None:
+        del self._rounds[round.question]
+        self._finished.add(round.question)
+        self._open.discard(round.question)
+        if self._race:
+            self._unseen[round.index] = round.scores
+            while self._race.seen in self._unseen and not self._race.over:
+                self._race.observe(self._unseen.pop(self._race.seen))
+
+    def owed(self) -> Iterable[Work]:
+        over = self.settled()
+        due, self._due = self._due, []
+        return () if over else due
+
+    def settled(self) -> str | None:
+        self._catch_up()
+        while not (self._race and self._race.over) and self._admit():
+            dirty, self._dirty = self._dirty, set()
+            for question in sorted(dirty, key=self._agenda.index.__getitem__):
+                self._advance(self._rounds[question])
+        return self._race.conclusion() if self._race else None
+
+    def _admit(self) -> bool:
+        """Open the next questions that the window allows, and tell whether any needs a look."""
+        questions, race = self._agenda.questions, self._race
+        limit = min(len(questions), race.horizon) if race else len(questions)
+        while self._admitted < limit and len(self._open) < self._window:
+            question = questions[self._admitted]
+            if question not in self._finished:
+                entrants = race.entrants(self._admitted) if race else self._design.authors
+                self._round(question).entrants = entrants
+                self._open.add(question)
+                self._dirty.add(question)
+            self._admitted += 1
+        return bool(self._dirty)
+
+    def _advance(self, round: Round) -> None:
+        if round.asked is None:
+            return self._call_for_question(round)
+        # Once anyone has answered without evidence, nobody else may see any.
+        if round.sources is None and not round.answers and self._is_searched(round.asked.category):
+            if not round.out:
+                self._hand_out(round, SEARCH, "search", round.index)
+            return None
+        if not round.called:
+            round.called = True
+            for author in round.unanswered():
+                self._hand_out(round, author, "answer", round.index - self._lead[author])
+        self._call_for_ballots(round)
+        return None if round.out else self._finish(round)
+
+    def _call_for_question(self, round: Round) -> None:
+        batch = self._agenda.batch_of[round.question]
+        # Every usable reply shortens what is missing, so asking again comes to an end.
+        work = digest("ask", batch.asker, batch.missing)
+        if work in self._failed_asks or batch.asker not in self._lead:
+            self._finish(round)
+        elif work not in self._batches:
+            self._batches[work] = batch
+            first = self._agenda.index[batch.missing[0]]
+            priority = first - len(self._agenda.questions) - self._lead[batch.asker]
+            self._due.append(Work(work, batch.asker, "ask", priority))
+
+    def _hand_out(self, round: Round, model: str, step: str, priority: float) -> None:
+        work = Work(digest(step, model, round.question), model, step, priority, round.question)
+        round.out.add(work.id)
+        self._due.append(work)
+
+    def _call_for_ballots(self, round: Round) -> None:
+        design = self._design
+        if round.waiting is None:
+            # An adaptive design is laid out among those who answered, so it waits for them all.
+            if round.unanswered() and (design.adaptive or not round.answers):
+                return
+            start, first = round.founding or (len(self._history) - 1, design.among(round.answers))
+            later = [each.among(round.answers) for each in self._history[start:]]
+            round.waiting = lay_out([first, *later], round.index)
+        if len(round.entrants) < len(design.authors):
+            # The other modes say nothing of the places that are left to settle.
+            design = replace(design, modes=("blind",))
+        for ballot in round.due(design, self._order):
+            self._ballots[ballot.id] = ballot
+            round.out.add(ballot.id)
+            self._due.append(
+                Work(
+                    id=ballot.id,
+                    model=ballot.judge,
+                    step="judge",
+                    priority=round.index + (0.25 if ballot.mode == "blind" else 0.5),
+                    question=round.question,
+                    mode=ballot.mode,
+                    role="peer",
+                    subjects=tuple(a for a in ballot.authors if a not in ballot.anchors),
+                    repeat=ballot.repeat,
+                )
+            )
+
+    def _is_searched(self, category: str | None) -> bool:
+        return self.setup.plan.search is not None and plain(category) == "current events"
+
+    def prompt(self, work: Work) -> Prompt:
+        if work.step == "ask":
+            return ask_prompt(self.setup, self._batches[work.id])
+        round = self._rounds[work.question or ""]
+        if work.step == "judge":
+            return self._wording.ballot(round, self._ballots[work.id])
+        return self._wording.query(round) if work.step == "search" else self._wording.answer(round)
+
+    def read(self, work: Work, reply: Reply) -> Sequence[Event]:
+        if work.step == "ask":
+            written = read_questions(self.setup, self._batches[work.id], reply.text)
+            return [
+                QuestionAsked(
+                    work_id=work.id,
+                    question=question,
+                    text=text,
+                    asker=work.model,
+                    category=category,
+                    index=self._agenda.index[question],
+                )
+                for question, (text, category) in written.items()
+            ]
+        round, search = self._rounds[work.question or ""], self.setup.plan.search
+        if work.step == "search" and search:
+            evidence = EvidenceGathered(
+                work_id=work.id,
+                question=round.question,
+                service=search.service,
+                query=self._wording.query(round).text,
+                date=self.setup.date,
+                sources=read_sources(reply.text),
+            )
+            return [evidence]
+        if work.step == "answer":
+            answer = AnswerGiven(
+                work_id=work.id,
+                question=round.question,
+                model=work.model,
+                text=read_answer(reply.text),
+                truncated=reply.finish == "length",
+            )
+            return [answer]
+        ballot = self._ballots[work.id]
+        judgment = JudgmentCast(
+            work_id=work.id,
+            question=round.question,
+            judge=ballot.judge,
+            role="peer",
+            mode=ballot.mode,
+            repeat=ballot.repeat,
+            marks=self._wording.marks(round, ballot, reply.text),
+        )
+        return [judgment]
+
+    def _sketch(self, question: str) -> tuple[int, str | None]:
+        """Return a question's length in tokens and its category, as written or as planned."""
+        return self._sketches.get(question) or (
+            QUESTION_TOKENS,
+            self._agenda.batch_of[question].categories[question],
+        )
+
+    def forecast(self) -> Sequence[Forecast]:
+        self._catch_up()
+        outlooks = []
+        for question in self._agenda.questions:
+            tokens, category = self._sketch(question)
+            designs = tuple(self._history[self._founded.get(question, -1) :])
+            outlooks.append(Outlook(designs, tokens, self._is_searched(category)))
+        batches = [batch for batch in self._agenda.batches if batch.asker in self._lead]
+        return forecast(self.setup, batches, outlooks)
+
+    def notices(self) -> Sequence[str]:
+        self._catch_up()
+        questions, design, notices = self._agenda.questions, self._design, []
+        current = sum(plain(self._sketch(each)[1]) == "current events" for each in questions)
+        if current and self.setup.plan.search is None:
+            notices.append(
+                f"Current-events questions ({current} of {len(questions)}) are ungrounded: models "
+                "answer and judge them from memory. Add `search:` to the plan to ground them."
+            )
+        if questions and not is_connected(design, len(questions)):
+            notices.append(
+                "Some models never meet on another model's ballot, so they cannot be ranked "
+                "against each other. Add judges or questions, or raise ballot_size."
+            )
+        return notices

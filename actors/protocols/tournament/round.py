@@ -1,0 +1,100 @@
+"""One question's progress: its evidence, its answers, and the ballots cast on them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from peerjury.actors.protocols.tournament.design import Design, Slate
+from peerjury.actors.protocols.tournament.layout import ANCHORS
+from peerjury.events.base import digest
+from peerjury.events.schema import Mode, QuestionAsked, Source
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    """One call to a judge, with the authors in the order shown."""
+
+    id: str
+    judge: str
+    mode: Mode
+    repeat: int
+    authors: tuple[str, ...]
+    anchors: frozenset[str]
+
+
+@dataclass
+class Round:
+    """What is known of a question that may still be owed work."""
+
+    question: str
+    index: int
+    asked: QuestionAsked | None = None
+    sources: Sequence[Source] | None = None
+    """None before any search; empty after one that failed or found nothing."""
+    answers: dict[str, str] = field(default_factory=dict)
+    masked: dict[str, str] = field(default_factory=dict)
+    failed: set[str] = field(default_factory=set)
+    """The authors whose answer finally failed."""
+    founding: tuple[int, Design] | None = None
+    """The design under which it was first judged, and that design's place in the run's history."""
+    covered: dict[tuple[str, Mode, int], set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The authors on settled ballots, anchors aside, by judge, mode and repeat."""
+    peer_marks: int = 0
+    peer_marks_due: int | None = None
+    """How many make it whole, where that is known without laying it out."""
+    scores: list[tuple[str, str, float]] = field(default_factory=list)
+    """Judge, author and score of the blind marks, kept for an adaptive run."""
+    entrants: Sequence[str] = ()
+    """The models that are to answer."""
+    called: bool = False
+    """Their answers have been asked for."""
+    waiting: list[Slate] | None = None
+    """The slates that lack an answer; None until they are laid out."""
+    out: set[str] = field(default_factory=set)
+    """The ids of work that was handed out and is not settled."""
+
+    def cover(self, judge: str, mode: Mode, repeat: int, authors: Iterable[str]) -> None:
+        covered = self.covered[judge, mode, repeat]
+        fresh = set(authors) - covered
+        covered |= fresh
+        self.peer_marks += len(fresh) - (judge in fresh)
+
+    def unanswered(self) -> list[str]:
+        return [a for a in self.entrants if a not in self.answers and a not in self.failed]
+
+    def due(self, design: Design, order: Mapping[str, int]) -> Iterator[Ballot]:
+        """Take the slates whose answers are in or have failed, and yield their uncast ballots."""
+        pending, slates, self.waiting = set(self.unanswered()), self.waiting or [], []
+        for slate in slates:
+            if not pending.isdisjoint(slate.authors):
+                self.waiting.append(slate)
+            elif slate.judge in design.judges:
+                for mode in design.modes_of(self.index, slate):
+                    for repeat in range(design.repeats):
+                        if ballot := self._ballot(slate, mode, repeat, order):
+                            yield ballot
+
+    def _ballot(
+        self, slate: Slate, mode: Mode, repeat: int, order: Mapping[str, int]
+    ) -> Ballot | None:
+        covered = self.covered.get((slate.judge, mode, repeat), ())
+        shown = [author for author in slate.authors if author in self.answers]
+        owed = [a for a in shown if a not in covered and a not in slate.anchors]
+        if not owed or shown == [slate.judge]:
+            return None
+        # The id names the slate as planned, so that a ballot that failed while an answer was
+        # missing is the same work when both are tried again.
+        work = digest("judge", slate.judge, self.question, mode, repeat, slate.authors)
+        anchors = [author for author in shown if author not in owed]
+        if not slate.anchors.issuperset(anchors):
+            # Part of the slate was cast while these answers were missing.
+            work = digest(work, owed)
+            anchors = [author for author in anchors if author != slate.judge][:ANCHORS]
+            shown = sorted([*owed, *anchors], key=lambda author: digest(work, author))
+        if mode == "fixed":
+            shown.sort(key=order.__getitem__)
+        else:
+            # Named keeps blind's order, so that the names are all that differs between them.
+            turn = repeat % len(shown)
+            shown = shown[turn:] + shown[:turn]
+        return Ballot(work, slate.judge, mode, repeat, tuple(shown), frozenset(anchors))

@@ -1,0 +1,137 @@
+"""Sparse designs: each answer goes to a few judges, and the choices even out over questions."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peerjury.actors.protocols.tournament.design import PERIOD, Design, Slate
+from peerjury.events.base import digest
+
+# The weights of a greedy choice, each large enough to overrule those below it.
+_BARRED, _LAST_CHANCE, _NEED, _SAME_LAB = 1e12, 1e8, 1e4, 4.0
+
+
+def sparse_slates(design: Design, index: int) -> list[Slate]:
+    """Return slates on which exactly `judges_per_answer` others score each answer."""
+    return _dealer(design).slates(index % PERIOD) if design.authors else []
+
+
+class _Dealer:
+    """Deals questions in order, always to the judges, pairs and positions used least so far."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        self._chance = np.random.default_rng(int(digest(design.seed, "sparse"), 16))
+        authors, judges = len(design.authors), len(design.judges)
+        row = {author: row for row, author in enumerate(design.authors)}
+        self._own = [row.get(judge) for judge in design.judges]
+        self._lab = np.unique(design.labs, return_inverse=True)[1]
+        self._load = np.zeros(judges)
+        self._judged = np.zeros((judges, authors))
+        self._met = np.zeros((authors, authors))
+        self._placed = [[0] * min(design.ballot_size, authors) for _ in range(authors)]
+        self._dealt: list[list[Slate]] = []
+
+    def slates(self, index: int) -> list[Slate]:
+        while len(self._dealt) <= index:
+            self._dealt.append(self._deal(self._design.samples(len(self._dealt))))
+        return list(self._dealt[index])
+
+    def _deal(self, sampled: bool) -> list[Slate]:
+        design, authors = self._design, len(self._design.authors)
+        sizes = self._sizes(sampled)
+        need = np.full(authors, design.judges_per_answer or 0)
+        chances = np.full(authors, len(sizes))
+        chances[[own for judge in sizes if (own := self._own[judge]) is not None]] -= 1
+        by_lab = np.zeros((len(self._lab), authors))
+        noise = self._chance.random((len(sizes), authors))
+        hands: dict[int, list[list[int]]] = {}
+        for turn, (judge, own) in enumerate((judge, self._own[judge]) for judge in sizes):
+            cost = self._judged[judge] + _SAME_LAB * by_lab[self._lab[judge]] + noise[turn]
+            cost += _BARRED * (need == 0) - _NEED * need - _LAST_CHANCE * (need >= chances)
+            chances -= 1
+            if own is not None:
+                cost[own] += _BARRED
+                chances[own] += 1
+            hands[judge] = [self._pick(cost, size) for size in sizes[judge]]
+            taken = [author for hand in hands[judge] for author in hand]
+            need[taken] -= 1
+            by_lab[self._lab[judge], taken] += 1
+        for author in np.repeat(np.arange(authors), need).tolist():
+            self._seat(author, hands, sampled)
+        slates = []
+        for judge, held in hands.items():
+            for number, hand in enumerate(filter(None, held)):
+                self._load[judge] += len(hand)
+                self._judged[judge, hand] += 1
+                rows = np.array(hand)
+                self._met[rows[:, None], rows] += 1
+                if sampled and number == 0 and (own := self._own[judge]) is not None:
+                    hand = [*hand, own]
+                order = tuple(design.authors[author] for author in self._arrange(hand))
+                slates.append(Slate(design.judges[judge], order))
+        return slates
+
+    def _room(self, judge: int, number: int, sampled: bool) -> int:
+        """Count the places for others on a judge's slate; its first may hold its own answer."""
+        return self._design.ballot_size - (sampled and not number and self._own[judge] is not None)
+
+    def _sizes(self, sampled: bool) -> dict[int, list[int]]:
+        """Choose the least loaded judges and their slates' sizes: few slates, near-equal."""
+        authors = len(self._design.authors)
+        short = authors * (self._design.judges_per_answer or 0)
+        queue = np.argsort(self._load + self._chance.random(len(self._load))).tolist()
+        sizes: dict[int, list[int]] = {}
+        for number in range(authors):
+            for judge in queue:
+                left = authors - (self._own[judge] is not None) - sum(sizes.get(judge, ()))
+                if short > 0 and left:
+                    size = min(left, self._room(judge, number, sampled))
+                    sizes.setdefault(judge, []).append(size)
+                    short -= size
+        for _ in range(-short):
+            fullest = max(reversed(sizes.values()), key=max)
+            fullest[fullest.index(max(fullest))] -= 1
+        for held in sizes.values():
+            while held[-1] + 1 < max(held) and held[-1] < self._design.ballot_size - 1:
+                held[held.index(max(held))] -= 1
+                held[-1] += 1
+        return sizes
+
+    def _pick(self, cost: NDArray[np.float64], size: int) -> list[int]:
+        """Take the cheapest authors, preferring those who have met least, and bar them."""
+        hand: list[int] = []
+        together = cost.copy()
+        while len(hand) < size and together[author := int(together.argmin())] < _BARRED / 2:
+            hand.append(author)
+            together += self._met[author]
+            together[author] = cost[author] = _BARRED
+        return hand
+
+    def _seat(self, author: int, hands: dict[int, list[list[int]]], sampled: bool) -> None:
+        """Find one more judge for an answer that the greedy pass left short."""
+        free = [
+            judge
+            for judge in np.argsort(self._load, kind="stable").tolist()
+            if self._own[judge] != author and not any(author in h for h in hands.get(judge, ()))
+        ]
+        for judge in free:
+            for number, hand in enumerate(hands.get(judge, ())):
+                if len(hand) < self._room(judge, number, sampled):
+                    hand.append(author)
+                    return
+        hands.setdefault(free[0], []).append([author])
+
+    def _arrange(self, hand: list[int]) -> list[int]:
+        """Give each position to the author who has had it least, against those still open."""
+        left, order = list(hand), []
+        for place in range(len(hand)):
+            counts = [self._placed[author][place : len(hand)] for author in left]
+            surplus = [count[0] * len(count) - sum(count) for count in counts]
+            order.append(left.pop(surplus.index(min(surplus))))
+            self._placed[order[-1]][place] += 1
+        return order
+
+
+_dealer = lru_cache(maxsize=16)(_Dealer)

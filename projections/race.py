@@ -1,0 +1,139 @@
+"""When an adaptive run may stop: a race between models, valid however often it is looked at."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peerjury.events.plan.tournament import Goal
+
+Floats = NDArray[np.float64]
+
+LAG = 12
+"""Questions between a conclusion and its effect. Fixed, so that timing decides nothing."""
+_FEWEST = 10
+"""Questions on which a pair must have met. Scores are only roughly normal, and fewer can tie."""
+_PRIOR = 6.0
+"""The mixture's precision: tightest for a gap of some 0.4 standard deviations of a difference."""
+
+
+class Race:
+    """Takes questions in planned order and retires each model whose place is settled.
+
+    Every pair has a confidence sequence for its mean difference on a question. The error allowed
+    is split over the claims that could make the conclusion wrong. Judges and questions weigh the
+    same, and a question on which a pair cannot be compared is left out for that pair.
+    """
+
+    def __init__(self, models: Sequence[str], goal: Goal) -> None:
+        self._models, self._goal = tuple(models), goal
+        self._row = {model: row for row, model in enumerate(models)}
+        size, error = len(models), 1 - goal.confidence
+        if goal.top:
+            # Only "an outsider beats an insider" can do harm, and that claim is one-sided.
+            one_sided = error / max(goal.top * (size - goal.top), 1)
+            self._alpha = 2 * one_sided / (1 + one_sided)
+        else:
+            self._alpha = error / max(size * (size - 1) // 2, 1)
+        self._count, self._sum, self._squares = np.zeros((3, size, size))
+        self._beats = np.zeros((size, size), dtype=bool)
+        self._close = np.eye(size, dtype=bool)
+        self._racing = np.ones(size, dtype=bool)
+        self.seen = 0
+        self.retired: dict[str, int] = {}
+        """After how many questions each model's place was settled."""
+        self.leaders: list[str] = []
+        """The models that are surely in the top."""
+
+    @property
+    def over(self) -> bool:
+        return len(self.retired) == len(self._models)
+
+    @property
+    def horizon(self) -> int:
+        """How many questions have their entrants decided."""
+        return self.seen + LAG + 1
+
+    def entrants(self, index: int) -> list[str]:
+        """Return the models that are to answer a question within the horizon."""
+        return [m for m in self._models if m not in self.retired or self.retired[m] + LAG > index]
+
+    def observe(self, scores: Iterable[tuple[str, str, float]]) -> None:
+        """Take the next question's blind scores, as judge, author and score."""
+        self.seen += 1
+        peers = sorted(mark for mark in scores if mark[0] != mark[1] and mark[1] in self._row)
+        if not peers:
+            return
+        gap, linked = self._gaps(peers)
+        linked &= np.outer(self._racing, self._racing)
+        self._count += linked
+        self._sum += gap * linked
+        self._squares += gap**2 * linked
+        count = np.maximum(self._count, 1)
+        mean = self._sum / count
+        radius = _radius(count, np.maximum(self._squares / count - mean**2, 1e-12), self._alpha)
+        self._beats |= (mean > radius) & ~self._beats.T
+        if self._goal.margin:
+            self._close |= np.abs(mean) + radius < self._goal.margin
+            self._retire((self._beats | self._beats.T | self._close).all(axis=1))
+        else:
+            self._settle_top(self._goal.top or 1)
+
+    def _gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, NDArray[np.bool_]]:
+        """Fit score = answer + judge. Return the answers' differences, and which are identified."""
+        judges, authors, given = zip(*peers, strict=True)
+        column = {judge: column for column, judge in enumerate(dict.fromkeys(judges))}
+        cells = [self._row[author] for author in authors], [column[judge] for judge in judges]
+        marks, points = np.zeros((2, len(self._models), len(column)))
+        np.add.at(marks, cells, 1)
+        np.add.at(points, cells, given)
+        shares = marks / marks.sum(axis=0)
+        values, vectors = np.linalg.eigh(np.diag(marks.sum(axis=1)) - shares @ marks.T)
+        # The null space of this Laplacian tells which answers are linked through shared judges.
+        free = values < 1e-9
+        surplus = points.sum(axis=1) - shares @ points.sum(axis=0)
+        quality = vectors[:, ~free] @ (vectors[:, ~free].T @ surplus / values[~free])
+        return quality[:, None] - quality, vectors[:, free] @ vectors[:, free].T > 1e-6
+
+    def _settle_top(self, top: int) -> None:
+        while not self.over:
+            racing, places = self._racing, top - len(self.leaders)
+            wins, losses = self._beats[:, racing].sum(axis=1), self._beats[racing].sum(axis=0)
+            inside, outside = racing & (wins >= racing.sum() - places), racing & (losses >= places)
+            if not (inside | outside).any():
+                return
+            # One at a time, the clearest first, so that a cycle cannot empty the field.
+            pick = np.argmax(inside * (wins + 1) if inside.any() else outside * (losses + 1))
+            if inside.any():
+                self.leaders.append(self._models[pick])
+            self._retire(np.arange(len(racing)) == pick)
+
+    def _retire(self, settled: NDArray[np.bool_]) -> None:
+        self.retired |= {self._models[r]: self.seen for r in np.flatnonzero(settled & self._racing)}
+        self._racing = self._racing & ~settled
+
+    def conclusion(self) -> str | None:
+        """Say what was settled, once the goal is met."""
+        if not self.over:
+            return None
+        if self._goal.margin:
+            found = f"Every two models more than {self._goal.margin:g} points apart are in order"
+        elif len(self.leaders) == 1:
+            found = f"The winner is {self.leaders[0]}"
+        else:
+            found = f"The top {len(self.leaders)} are {', '.join(sorted(self.leaders))}"
+        confidence = f"{self._goal.confidence * 100:g}%"
+        return f"{found}, with {confidence} confidence, after {self.seen} questions."
+
+
+def _radius(count: Floats, variance: Floats, alpha: float) -> Floats:
+    """Return the half-width of a two-sided confidence sequence for a mean of unknown variance.
+
+    It inverts the t-test's likelihood ratio mixed over normal effect sizes, a martingale for
+    normal data, so by Ville's inequality it ever misses the mean with chance at most `alpha`.
+    """
+    weight = count + _PRIOR
+    shrink = (alpha**2 * _PRIOR / weight) ** (1 / count)
+    room = weight * shrink - _PRIOR
+    radius = np.sqrt(variance * weight * (1 - shrink) / np.maximum(room, 1e-12))
+    return np.where((count >= _FEWEST) & (room > 0), radius, np.inf)
