@@ -1,0 +1,115 @@
+"""Biases that belong to an answer: it was long, or its author wrote the question."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from peerjury.projections.bias.effects import Effect, ModelEffect, slopes, tested
+from peerjury.projections.grouped import centred, lookup, means, offsets, paired, sums
+from peerjury.projections.opinions import oriented
+from peerjury.projections.panel import Panel
+from peerjury.projections.scores import NOBODY, Codes, Floats, Scores, codes
+from peerjury.projections.uncertainty import Means, compact, figure, ratio
+
+
+@dataclass(frozen=True)
+class AtEqualLength:
+    model: str
+    characters: float | None
+    """The geometric mean of its answers' lengths."""
+    raw: float | None
+    value: float | None
+    """Its mean score had its answers been as long as the others' to the same questions."""
+
+
+def _answers(panel: Panel) -> tuple[Codes, Codes, Floats]:
+    """Return each scored answer's question, author, and mean score net of leniency."""
+    peers, models = panel.peer_ratings, max(len(panel.scores.models), 1)
+    keys, answer = compact(paired(peers.question, peers.subject, models))
+    question, model = np.divmod(keys, models)
+    return question, model, means(answer, peers.value - panel.leniency[peers.judge])
+
+
+def home_advantage(panel: Panel, span: float) -> list[ModelEffect]:
+    """Compare a model's lead over the others on its own questions with its lead elsewhere.
+
+    The asker is never among those others, so one model's advantage is not another's handicap.
+    The test is Welch's, with a few own questions taken to vary at least as much as the rest.
+    """
+    scores, peers, models = panel.scores, panel.peer_ratings, len(panel.scores.models)
+    if not len(peers) or (scores.asker == NOBODY).all():
+        return []
+    side = 2 * peers.subject + (scores.asker[peers.question] == peers.subject)
+    raw = np.diff(means(side, peers.value, 2 * models).reshape(models, 2))[:, 0]
+
+    question, model, value = _answers(panel)
+    away = scores.asker[question] != model
+    value = value - offsets(value[away], model[away], models, question[away])[model]
+    total, count = (sums(question, x * away)[question] - x * away for x in (value, 1.0))
+    lead, side = (value - ratio(total, count))[count > 0], (2 * model + ~away)[count > 0]
+    size, mean = sums(side, None, 2 * models), means(side, lead, 2 * models)
+    variance = ratio(sums(side, (lead - mean[side]) ** 2, 2 * models), np.maximum(size - 1, 0))
+    size, mean, variance = (column.reshape(models, 2).T for column in (size, mean, variance))
+    parts = ratio([variance[0], variance.max(axis=0)], size)
+    df = ratio(parts.sum(axis=0) ** 2, ratio(parts**2, size - 1).sum(axis=0))
+    found = Means(mean[1] - mean[0], np.sqrt(parts.sum(axis=0)), size[1].astype(np.int64))
+    return tested(ModelEffect, raw, found, span, scores.models, df=np.fmax(df, found.df))
+
+
+def _lengths(scores: Scores, question: Codes, model: Codes) -> Floats:
+    """Return the binary logarithm of each answer's characters; NaN where its text is unknown."""
+    answers = scores.tables.read("answers", ["question", "model", "text"])
+    asked, author = (
+        codes(answers["question"], scores.questions),
+        codes(answers["model"], scores.models),
+    )
+    length = pc.utf8_length(answers["text"]).to_numpy()
+    known, models = (asked >= 0) & (author >= 0) & (length > 0), len(scores.models)
+    keys, answer = compact(paired(asked[known], author[known], models))
+    logarithm = np.append(means(answer, np.log2(length[known])), np.nan)
+    return logarithm[lookup(keys, paired(question, model, models))]
+
+
+def length_bias(panel: Panel, span: float) -> tuple[Effect | None, list[AtEqualLength]]:
+    """Estimate the points for an answer twice as long, to the same question by the same author.
+
+    `raw` leaves the authors out of it. Neither can tell a bias from longer answers being better.
+    """
+    scores, models = panel.scores, len(panel.scores.models)
+    question, model, value = _answers(panel)
+    length = _lengths(scores, question, model)
+    known = ~np.isnan(length)
+    question, model, value, length = (column[known] for column in (question, model, value, length))
+    raw = slopes(length, value, question, question).value
+    if np.isnan(raw[0]):
+        return None, []
+    x, y = (z - offsets(z, model, models, question)[model] for z in (length, value))
+    found = slopes(np.round(centred(x, question), 7), y, question, question)
+    free = len(value) - len(np.unique(question))
+    spent = np.sqrt(ratio(free, max(free - len(np.unique(model)), 0)))
+    found = Means(found.value, found.error * spent, found.clusters)
+
+    score = means(model, value, models)
+    equal = score - found.value * means(model, centred(length, question), models)
+    columns = (2 ** means(model, length, models), score, equal)
+    rows = [
+        AtEqualLength(scores.models[each], *(figure(column[each]) for column in columns))
+        for each in np.unique(model)
+    ]
+    return tested(Effect, raw, found, span)[0], rows
+
+
+def length_bias_in_battles(panel: Panel) -> Effect | None:
+    """Estimate the win rate gained by being twice as long, between the same two models."""
+    scores, battles = panel.scores, panel.battles
+    if not len(scores.tables.read("answers", ["seq"])):
+        return None
+    battles = battles[~battles.own]
+    sides = np.sort([battles.first, battles.second], axis=0)
+    longer = np.subtract(*_lengths(scores, battles.question[None], sides))
+    known = ~np.isnan(longer)
+    battles, longer = battles[known], longer[known]
+    pair, result = oriented(battles, len(scores.models))
+    raw = ratio([longer @ (result - 0.5)], longer @ longer)
+    return next(iter(tested(Effect, raw, slopes(longer, result, pair, battles.question), 1)), None)

@@ -1,0 +1,117 @@
+"""Every bias that a run's ballots can show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from peerjury.projections.bias import answers, favour, names
+from peerjury.projections.bias.battles import lab_bias_in_battles, self_bias_in_battles
+from peerjury.projections.bias.effects import Effect, JudgeEffect, ModelEffect
+from peerjury.projections.bias.position import (
+    FirstShown,
+    PositionEffect,
+    position_bias,
+    position_bias_in_battles,
+)
+from peerjury.projections.estimate import Estimate
+from peerjury.projections.panel import Panel
+
+TITLES = {
+    "self": "self bias",
+    "lab": "same-lab bias",
+    "name": "name bias",
+    "home": "home advantage",
+    "position": "position bias",
+    "position_by_judge": "first-shown bias by judge",
+    "length": "length effect",
+}
+_MOST_FINDINGS = 3
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Bias:
+    """Each list is one family of tests. It is empty where the run has no such ballots."""
+
+    unit: Literal["points", "win rate"] = "points"
+    self: list[ModelEffect] = field(default_factory=list)
+    lab: list[JudgeEffect] = field(default_factory=list)
+    name: list[ModelEffect] = field(default_factory=list)
+    name_shift: Estimate = field(default_factory=Estimate)
+    """What showing names did to the median model's scores."""
+    home: list[ModelEffect] = field(default_factory=list)
+    position: list[PositionEffect] = field(default_factory=list)
+    position_by_judge: list[FirstShown] = field(default_factory=list)
+    length: Effect | None = None
+    """For each doubling of an answer's length."""
+    equal_length: list[answers.AtEqualLength] = field(default_factory=list)
+    affinity: list[favour.Affinity] = field(default_factory=list)
+    """Only the significant pairs."""
+    affinity_tests: int = 0
+    battles: "Bias | None" = None
+    """The biases in the battles of a run that has scores too."""
+
+    def families(self) -> dict[str, Sequence[Effect]]:
+        lists = {family: getattr(self, family) for family in TITLES}
+        return lists | {"length": [self.length] if self.length else []}
+
+
+def bias_report(panel: Panel) -> Bias:
+    scores = panel.scores
+    in_battles = _in_battles(panel) if scores.battles.panel.any() else None
+    if not scores.marks.panel.any():
+        return in_battles or Bias()
+    span = scores.scale[1] - scores.scale[0]
+    span = min(span, float(scores.marks.score.max() - scores.marks.score.min()) or span)
+    name, name_shift = names.name_bias(scores, span)
+    by_slot, by_judge = position_bias(panel, span)
+    length, equal_length = answers.length_bias(panel, span)
+    affinity, affinity_tests = favour.affinities(panel, span)
+    return Bias(
+        self=favour.self_bias(panel, span),
+        lab=favour.lab_bias(panel, span),
+        name=name,
+        name_shift=name_shift,
+        home=answers.home_advantage(panel, span),
+        position=by_slot,
+        position_by_judge=by_judge,
+        length=length,
+        equal_length=equal_length,
+        affinity=affinity,
+        affinity_tests=affinity_tests,
+        battles=in_battles,
+    )
+
+
+def _in_battles(panel: Panel) -> Bias:
+    by_slot, by_judge = position_bias_in_battles(panel)
+    return Bias(
+        unit="win rate",
+        self=self_bias_in_battles(panel),
+        lab=lab_bias_in_battles(panel),
+        position=by_slot,
+        position_by_judge=by_judge,
+        length=answers.length_bias_in_battles(panel),
+    )
+
+
+def strongest(effects: Sequence[Effect]) -> list[Effect]:
+    """Return the significant effects, the largest first."""
+    return sorted((e for e in effects if e.significant), key=lambda e: -abs(e.value or 0))
+
+
+def bias_findings(bias: Bias) -> list[str]:
+    """Say in a few sentences which biases are significant, or that none is."""
+    families, findings = bias.families(), []
+    for family, effects in families.items():
+        if found := strongest(effects):
+            named = ", ".join(f"{e.subject} {e.value:+.2f}" for e in found[:_MOST_NAMED])
+            more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
+            findings.append(f"Significant {TITLES[family]} ({bias.unit}): {named}{more}.")
+    if bias.affinity:
+        pair, others = bias.affinity[0], len(bias.affinity) - 1
+        more = f", as do {others} more pairs" if others > 1 else ", as does one more pair" * others
+        findings.append(f"{pair.model_a} and {pair.model_b} favour each other{more}.")
+    if not findings and any(e.p is not None for effects in families.values() for e in effects):
+        return ["None of the biases that could be tested is significant after correction."]
+    return findings[:_MOST_FINDINGS]
