@@ -1,7 +1,8 @@
 """Rules: how a log is read. Changing them costs nothing."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
@@ -81,3 +82,25 @@ def _overlaid(base: _Rule, given: _Rule) -> _Rule:
         nested = isinstance(old, Setting) and isinstance(new, Setting)
         changes[key] = _overlaid(old, new) if nested else new
     return base.model_copy(update=changes)
+
+
+def rule_changes(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> list[str]:
+    """Spell out the rules of `new` that differ from `old`, both as a report holds them."""
+    changes = []
+    for key, value in new.items():
+        before = old.get(key)
+        if isinstance(value, dict) and isinstance(before, dict) and not key.endswith("weights"):
+            changes += rule_changes(before, value, f"{path}{key}.")
+        elif value != before:
+            changes.append(f"{path}{key}: {_typed(value)}")
+    return changes
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_typed(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_typed, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)

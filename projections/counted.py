@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf
 
 import numpy as np
 
 from peerjury.projections.scores import Battles, Codes, Floats, Marks, Mask, Scores
+from peerjury.projections.uncertainty import UNBOUNDED, compact
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class Counted:
         return self.marks[~self.marks.anchor]
 
     @cached_property
+    def questions(self) -> Codes:
+        """The clusters that anything counts in."""
+        return compact(np.append(self.marks.question, self.battles.question))[0]
+
+    @cached_property
     def starts(self) -> Codes:
         """The first row of each ballot in `marks`."""
         return np.flatnonzero(np.diff(self.marks.ballot, prepend=-1))
@@ -57,4 +62,4 @@ class Counted:
         low, high = self.scores.scale
         score = self.marks.score
         inside = score.min(initial=low) >= low and score.max(initial=high) <= high
-        return (low, high) if inside else (-inf, inf)
+        return (low, high) if inside else UNBOUNDED

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from math import inf
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,7 +9,7 @@ from scipy.special import ndtr
 
 from peerjury.projections.estimate import Estimate
 from peerjury.projections.scores import NOBODY, Codes, Floats, Mask
-from peerjury.projections.uncertainty import ALPHA, estimate, p_value, ratio, t_quantile
+from peerjury.projections.uncertainty import ALPHA, UNBOUNDED, estimate, p_value, ratio, t_quantile
 
 _TIE = 1e-7
 _DENSE_CELLS = 1 << 19
@@ -28,7 +27,7 @@ class Fit:
     """Values can be compared only where this is the same."""
     floor: Floats
     """The variance to assume where every question gave the same result, which is luck."""
-    within: tuple[float, float] = (-inf, inf)
+    within: tuple[float, float] = UNBOUNDED
 
     @property
     def rated(self) -> Mask:
@@ -36,7 +35,7 @@ class Fit:
 
     @cached_property
     def error(self) -> Floats:
-        return _root(self.covariance.diagonal(), self.floor)
+        return standard_error(self.covariance.diagonal(), self.floor)
 
     def estimate(self, model: int) -> Estimate:
         value = float(np.clip(self.value[model], *self.within))
@@ -53,7 +52,9 @@ class Fit:
     def gaps(self) -> tuple[Floats, Floats, Codes]:
         """Each row's lead over each column, its standard error and its degrees of freedom."""
         own = self.covariance.diagonal()
-        error = _root(own[:, None] + own - 2 * self.covariance, self.floor[:, None] + self.floor)
+        error = standard_error(
+            own[:, None] + own - 2 * self.covariance, self.floor[:, None] + self.floor
+        )
         lead = self.value[:, None] - self.value
         lead[np.abs(lead) < _TIE] = 0
         return lead, error, np.minimum.outer(self.questions, self.questions) - 1
@@ -97,7 +98,7 @@ class Fit:
         return float(p.max()) if len(p) else np.nan
 
 
-def _root(variance: Floats, floor: Floats) -> Floats:
+def standard_error(variance: Floats, floor: Floats) -> Floats:
     return np.sqrt(np.where(variance > 1e-6 * floor, variance, floor))
 
 

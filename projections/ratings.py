@@ -12,7 +12,7 @@ from peerjury.projections.estimate import Estimate
 from peerjury.projections.fits import Fit, centring, components, mean_fit, reach, scatter
 from peerjury.projections.matches import Matches, Totals
 from peerjury.projections.scores import Codes, Floats
-from peerjury.projections.uncertainty import ALPHA, figure, ratio, t_quantile
+from peerjury.projections.uncertainty import ALPHA, UNBOUNDED, figure, ratio, t_quantile
 
 EloMark = Literal["undefeated", "winless", "one_sided"]
 
@@ -159,5 +159,5 @@ def sequential_elo(matches: Matches, rule: EloRule) -> Fit:
         value=np.where(rates.rated, rating, np.nan),
         covariance=np.full_like(rates.covariance, np.nan),
         floor=np.full(len(rating), np.nan),
-        within=(-np.inf, np.inf),
+        within=UNBOUNDED,
     )

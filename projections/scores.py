@@ -136,13 +136,14 @@ class Scores:
     @cached_property
     def counted_marks(self) -> Marks:
         """The marks that feed the standings, anchors among them."""
-        return self.marks[self._counts(self.marks)]
+        return self.marks[self.counts(self.marks)]
 
     @cached_property
     def counted_battles(self) -> Battles:
-        return self.battles[self._counts(self.battles)]
+        return self.battles[self.counts(self.battles)]
 
-    def _counts(self, rows: Rows) -> Mask:
+    def counts(self, rows: Rows) -> Mask:
+        """Tell which rows the rules let into the standings."""
         return rows.blind & ~rows.own if self.rules.exclude_self else rows.blind
 
 
@@ -177,6 +178,9 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
     def wanted(table: pa.Table) -> Mask:
         judge = codes(table["judge"], left_out.judges)
         kept: Mask = (judge == NOBODY) & (codes(table["question"], left_out.questions) == NOBODY)
+        if tables.kind == "audit":
+            # Its evaluators' marks are their own totals, which are recomputed, never trusted.
+            kept &= codes(table["role"], ["peer"]) == NOBODY
         return kept
 
     clusters = _Clusters(len(questions))

@@ -30,7 +30,7 @@ from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.log import Head
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import EVENT_TYPES, Kind, Record
+from peerjury.events.schema import EVENT_TYPES, OPENINGS, Kind, Record
 
 _TABLE_OF = {
     "QuestionAsked": "questions",
@@ -42,7 +42,6 @@ _TABLE_OF = {
     "RunStopped": "stops",
     "IdentityResolved": "identities",
 }
-_OPENINGS = ("RunStarted", "RunResumed", "ExperimentStarted")
 _CHUNK_EVENTS = 20_000
 _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -55,6 +54,7 @@ class Tables:
     openings: Sequence[Record]
     """The `RunStarted`, `RunResumed` and `ExperimentStarted` records, in order."""
     head: Head
+    cut_from: "Tables | None" = None
 
     def read(
         self, name: str, columns: Sequence[str] | None = None, *, coded: Sequence[str] = ()
@@ -97,11 +97,19 @@ class Tables:
         if seq == self.head.seq:
             return self
         openings = [record for record in self.openings if record["seq"] <= seq]
-        return replace(self, openings=openings, head=Head(seq))
+        return replace(self, openings=openings, head=Head(seq), cut_from=self.whole)
+
+    @property
+    def whole(self) -> "Tables":
+        """The tables of the entire log, whatever `as_of` hid."""
+        return self.cut_from or self
+
+    def _latest(self, key: str) -> Any:
+        return next(record[key] for record in reversed(self.openings) if record.get(key))
 
     @property
     def kind(self) -> Kind:
-        kind: Kind = self.openings[0]["kind"]
+        kind: Kind = self._latest("kind")
         return kind
 
     @property
@@ -110,7 +118,7 @@ class Tables:
 
     @property
     def scale(self) -> tuple[float, float]:
-        low, high = self.openings[0]["scale"]
+        low, high = self._latest("scale")
         return float(low), float(high)
 
     @cached_property
@@ -146,7 +154,7 @@ def tabulate(records: Iterable[Record]) -> Tables:
 
     last: Record = {}
     for count, last in enumerate(records, 1):
-        if last["type"] in _OPENINGS:
+        if last["type"] in OPENINGS:
             openings.append(last)
         elif last["type"] == "CallRecorded":
             pending["CallRecorded"].append({**last, "usd": call_usd(last)})

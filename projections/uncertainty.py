@@ -14,6 +14,7 @@ from scipy.special import stdtr, stdtrit
 from peerjury.projections.estimate import Estimate
 
 ALPHA = 0.05
+UNBOUNDED = (-math.inf, math.inf)
 
 _Codes = NDArray[np.signedinteger[Any]]
 _Floats = NDArray[np.float64]
@@ -54,7 +55,7 @@ def holm(p: ArrayLike) -> _Floats:
 
 
 def estimate(
-    value: float, error: float, df: float, within: tuple[float, float] = (-math.inf, math.inf)
+    value: float, error: float, df: float, within: tuple[float, float] = UNBOUNDED
 ) -> Estimate:
     """Return a value with its 95% t interval, cut to what is possible."""
     reach = float(t_quantile(df)) * error
@@ -90,8 +91,8 @@ class Means:
     def p(self) -> _Floats:
         return p_value(self.value, self.error, self.df)
 
-    def estimate(self, group: int = 0) -> Estimate:
-        return estimate(self.value[group], self.error[group], self.clusters[group] - 1)
+    def estimate(self, group: int = 0, within: tuple[float, float] = UNBOUNDED) -> Estimate:
+        return estimate(self.value[group], self.error[group], self.clusters[group] - 1, within)
 
 
 def clustered_means(

@@ -34,6 +34,8 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str | None = None
+    spare: int = 0
+    """How many of the last columns a narrow terminal may drop rather than break a word."""
 
 
 Block = Heading | Paragraph | Bullets | Table
@@ -53,3 +55,9 @@ def dollars(usd: float | None) -> str:
     if usd is None:
         return "unknown"
     return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}"
+
+
+def excerpt(text: str, most: int = 90) -> str:
+    """Put text on one line of at most `most` characters, marking a cut."""
+    line = " ".join(text[: 4 * most].split())
+    return line if len(line) <= most and len(text) <= 4 * most else f"{line[: most - 1]}…"

@@ -1,0 +1,47 @@
+"""`peerjury report`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from peerjury.cli.output import PATH, deliver, format_option, show
+
+if TYPE_CHECKING:
+    from peerjury.render.blocks import Block
+
+
+@click.command("report")
+@click.argument("run", type=PATH)
+@click.option("--rules", type=PATH, metavar="FILE", help="Rules to lay over the plan's.")
+@click.option("--as-of", type=int, metavar="SEQ", help="Read only up to this event.")
+@format_option("html")
+@click.option("--out", type=PATH, metavar="FILE", help="Write here instead of to stdout.")
+def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Path | None) -> None:
+    """Show a run's results. Calls no model."""
+    from peerjury.events.errors import BadInput
+    from peerjury.events.log import HEAD_FILE, LOG_FILE
+    from peerjury.events.rules import load_rules
+    from peerjury.projections.cache import open_tables
+    from peerjury.projections.report import build_report
+
+    if out and out.resolve().name in (LOG_FILE, HEAD_FILE):
+        raise BadInput(f"{out} would replace a run's own {out.name}. Choose another --out.")
+    given = load_rules(rules) if rules else None
+    tables = open_tables(run)
+    if as_of is not None:
+        tables = tables.as_of(as_of)
+    report = build_report(tables, given)
+
+    def blocks() -> Sequence["Block"]:
+        from peerjury.render.report import report_blocks
+
+        return report_blocks(report)
+
+    if form == "html":
+        from peerjury.render.html import as_html
+
+        deliver(as_html(tables, report), out)
+    else:
+        show(form, report, blocks, out)

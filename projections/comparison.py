@@ -1,0 +1,252 @@
+"""Runs side by side: what held, and what changed by more than the noise."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from peerjury.events.errors import BadInput
+from peerjury.events.rules import Figure, Rules
+from peerjury.projections.estimate import Estimate
+from peerjury.projections.findings import listed
+from peerjury.projections.fits import standard_error
+from peerjury.projections.replay import model_places, target_places
+from peerjury.projections.report import Report, fitted, one_thread, report_of
+from peerjury.projections.result import Result
+from peerjury.projections.scores import Codes, Floats
+from peerjury.projections.standings import Fits
+from peerjury.projections.tables import Tables
+from peerjury.projections.uncertainty import ALPHA, estimate, holm, p_value, ratio
+
+BiasFate = Literal["held", "changed_sign", "appeared", "faded"]
+
+
+@dataclass(frozen=True)
+class ComparedRun:
+    run: str
+    seq: int
+    simulated: bool
+    questions: int
+    winners: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class ComparedModel:
+    """A model, or an audit's target, with an entry for each run."""
+
+    model: str
+    ranks: list[int | None]
+    values: list[Estimate]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One model in a later run against the first. The runs are taken as independent."""
+
+    run: str
+    model: str
+    places_gained: int
+    change: Estimate
+    relative: Estimate
+    """Less the median change of the models in both, which other questions or judges cause."""
+    exceeds_noise: bool | None
+    """Whether `relative` differs from 0, after Holm's correction over all the changes."""
+
+
+@dataclass(frozen=True)
+class ComparedBias:
+    """A bias that is significant in at least one run, and measured in at least two."""
+
+    kind: str
+    subject: str
+    values: list[Estimate]
+    significant: list[bool | None]
+    fate: BiasFate
+
+
+@dataclass(frozen=True)
+class Comparison(Result):
+    """The fields are the keys of `compare --format json`."""
+
+    runs: list[ComparedRun]
+    compared_by: Figure | None
+    """None where the runs share no figure, which leaves only their ranks."""
+    findings: list[str]
+    models: list[ComparedModel]
+    changes: list[Change]
+    biases: list[ComparedBias]
+
+
+def compare(runs: Sequence[tuple[str, Tables]], rules: Rules | None = None) -> Comparison:
+    if len(runs) < 2:
+        raise BadInput("A comparison needs two runs or more. Name another run's folder.")
+    names, fits = [name for name, _ in runs], []
+    with one_thread():
+        for name, tables in runs:
+            try:
+                fits.append(fitted(tables, rules))
+            except BadInput as error:
+                raise BadInput(f"{name}: {error}") from None
+        reports = [report_of(each) for each in fits]
+        by = _common_figure(fits)
+        changes = _changes(names, fits, by) if by else []
+    models, biases = _models(reports, by), _biases(reports)
+    compared = [
+        ComparedRun(
+            name,
+            report.seq,
+            report.simulated,
+            report.coverage.questions,
+            sorted(row.model for row in models if row.ranks[at] == 1),
+            report.warnings,
+        )
+        for at, (name, report) in enumerate(zip(names, reports, strict=True))
+    ]
+    said = list(_findings(compared, models, changes, biases))
+    return Comparison(compared, by, said, models, changes, biases)
+
+
+def _common_figure(fits: Sequence[Fits]) -> Figure | None:
+    one_scale = len({each.counted.scores.scale for each in fits}) == 1
+    choices: list[Figure] = [fits[0].ranked_by, "elo", "adjusted_score"]
+    for name in choices:
+        usable = one_scale or not name.endswith("score")
+        if usable and all(each.of(name).rated.any() for each in fits):
+            return name
+    return None
+
+
+def _models(reports: Sequence[Report], by: Figure | None) -> list[ComparedModel]:
+    places = [{**target_places(report), **model_places(report)} for report in reports]
+    values = [
+        {name: Estimate(value) for name, (_, value) in each.items()}
+        | {row.model: getattr(row, by or report.ranked_by) for row in report.standings}
+        for each, report in zip(places, reports, strict=True)
+    ]
+    return [
+        ComparedModel(
+            name,
+            [each[name][0] if name in each else None for each in places],
+            [each.get(name, Estimate()) for each in values],
+        )
+        for name in dict.fromkeys(name for each in places for name in each)
+    ]
+
+
+def _changes(names: Sequence[str], fits: Sequence[Fits], by: Figure) -> list[Change]:
+    rows, tests = [], []
+    for name, later in zip(names[1:], fits[1:], strict=True):
+        old, new = fits[0].of(by), later.of(by)
+        for models, was, now in _shared(fits[0], later, by):
+            change = new.value[now] - old.value[was]
+            covariance = old.covariance[np.ix_(was, was)] + new.covariance[np.ix_(now, now)]
+            error = np.hypot(old.error[was], new.error[now])
+            relative = change - np.median(change) if len(models) > 1 else change * np.nan
+            spread = _relative_error(covariance, old.floor[was] + new.floor[now])
+            df = _welch(old.error[was], old.questions[was], new.error[now], new.questions[now])
+            gained = fits[0].ranking.rank[was] - later.ranking.rank[now]
+            tests += p_value(relative, spread, df).tolist()
+            rows += [
+                (
+                    name,
+                    model,
+                    int(gained[at]),
+                    *(
+                        estimate(v[at], e[at], df[at])
+                        for v, e in ((change, error), (relative, spread))
+                    ),
+                )
+                for at, model in enumerate(models)
+            ]
+    return [
+        Change(*row, None if np.isnan(p) else bool(p < ALPHA))
+        for row, p in zip(rows, holm(tests), strict=True)
+    ]
+
+
+def _shared(first: Fits, later: Fits, by: Figure) -> Iterator[tuple[list[str], Codes, Codes]]:
+    """Yield the sets of models that are in one group in both runs, with their codes in each."""
+    old, new = first.of(by), later.of(by)
+    code = {name: model for model, name in enumerate(later.counted.scores.models)}
+    sets: dict[tuple[int, int], list[tuple[str, int, int]]] = {}
+    for was, name in enumerate(first.counted.scores.models):
+        if name in code and old.rated[was] and new.rated[now := code[name]]:
+            sets.setdefault((old.group[was], new.group[now]), []).append((name, was, now))
+    for members in sets.values():
+        names, before, after = zip(*members, strict=True)
+        yield list(names), np.array(before), np.array(after)
+
+
+def _relative_error(covariance: Floats, floor: Floats) -> Floats:
+    """Bound the error of a change less the median by that of the change less the others' mean."""
+    count = len(covariance)
+    contrast = (np.eye(count) - 1 / count) * (count / (count - 1) if count > 2 else 1)
+    return standard_error((contrast @ covariance @ contrast).diagonal(), floor)
+
+
+def _welch(error: Floats, count: Codes, other_error: Floats, other_count: Codes) -> Floats:
+    parts = ratio(error**4, count - 1) + ratio(other_error**4, other_count - 1)
+    return ratio((error**2 + other_error**2) ** 2, parts)
+
+
+def _biases(reports: Sequence[Report]) -> list[ComparedBias]:
+    measured = [
+        {
+            (kind, row.subject): row
+            for kind, rows in report.bias.families().items()
+            for row in rows
+            if row.value is not None
+        }
+        for report in reports
+    ]
+    found = []
+    for key in dict.fromkeys(key for each in measured for key in each):
+        rows = [each.get(key) for each in measured]
+        present = [row for row in rows if row]
+        signs = {(row.value or 0) > 0 for row in present if row.significant}
+        if len(present) < 2 or not signs:
+            continue
+        fate: BiasFate = "faded" if present[0].significant else "appeared"
+        if len(signs) > 1:
+            fate = "changed_sign"
+        elif all(row.significant for row in present):
+            fate = "held"
+        values = [Estimate(row.value, row.low, row.high) if row else Estimate() for row in rows]
+        found.append(
+            ComparedBias(*key, values, [row.significant if row else None for row in rows], fate)
+        )
+    return found
+
+
+def _findings(
+    runs: Sequence[ComparedRun],
+    models: Sequence[ComparedModel],
+    changes: Sequence[Change],
+    biases: Sequence[ComparedBias],
+) -> Iterator[str]:
+    if not any(row.ranks[0] and any(row.ranks[1:]) for row in models):
+        yield f"No model of {runs[0].run} is ranked in another run, so nothing can be compared."
+        return
+    if all(run.winners == runs[0].winners for run in runs):
+        yield f"First place stays with {listed(runs[0].winners)} in every run."
+    else:
+        each = [f"{listed(run.winners) or 'nobody'} in {run.run}" for run in runs]
+        yield f"First place differs: {'; '.join(each)}."
+    real = [
+        f"{each.model} {'rose' if (each.relative.value or 0) > 0 else 'fell'} in {each.run}"
+        for each in changes
+        if each.exceeds_noise
+    ]
+    if real:
+        yield f"Beyond the noise, against the other models: {listed(real, 6)}."
+    elif any(each.exceeds_noise is not None for each in changes):
+        yield "No model's change against the others exceeds the noise."
+    else:
+        yield "These figures have no intervals in common, so no change can be told from noise."
+    if absent := [row.model for row in models if not all(row.ranks)]:
+        yield f"Not ranked in every run, which also shifts the others' ranks: {listed(absent)}."
+    for fate in ("changed_sign", "held"):
+        if named := [f"{b.kind.replace('_', ' ')} ({b.subject})" for b in biases if b.fate == fate]:
+            yield f"Biases that {fate.replace('_', ' ')}: {listed(named)}."

@@ -1,0 +1,178 @@
+"""What the standings rest on, what is missing from them, and why."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peerjury.projections.scores import NOBODY, Scores, codes
+from peerjury.projections.standings import Fits
+from peerjury.projections.tables import Tables
+
+_CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Work of one kind that failed for one reason, with the commonest message."""
+
+    model: str
+    step: str
+    reason: str
+    count: int
+    message: str
+    retry: bool
+    """Running the plan again tries at least some of it again."""
+
+
+@dataclass(frozen=True)
+class ModelCoverage:
+    model: str
+    answers: int
+    failed_answers: int
+    truncated_answers: int
+    masked_answers: int
+    judged: int
+    """Blind judgments of its answers that gave a score or a result."""
+    sought: int
+    """Those and the ones that failed."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    questions: int
+    scores: int
+    matches: int
+    failed_answers: int
+    failed_ballots: int
+    invalid_scores: int
+    """Marks that gave no usable score."""
+    empty_scores: int
+    """Those of them where the judge gave none at all."""
+    unweighed_scores: int
+    """Valid scores that lack a weighted criterion, or that a scoring function left out."""
+    questions_asked: int
+    masked_answers: int
+    truncated_answers: int
+    ungrounded_questions: int
+    """Questions on current events for which no search found anything."""
+    models: list[ModelCoverage]
+    failures: list[Failure]
+
+
+def coverage(fits: Fits) -> Coverage:
+    """Count what the standings hold. What the rules exclude is not counted as missing either."""
+    counted, totals = fits.counted, fits.matches.totals
+    scores = counted.scores
+    failures = _failures(scores)
+    models = _models(scores, failures)
+    unscored = scores.unscored[scores.unscored.panel]
+    given = scores.tables.read("marks", ["score", "rejected"] if len(unscored) else [])
+    valid, rejected = (
+        pc.is_valid(given[name]).to_numpy()[unscored.row] if len(unscored) else unscored.own
+        for name in ("score", "rejected")
+    )
+    blank = np.setdiff1d(unscored.ballot, unscored.ballot[valid | rejected])
+    blank = blank[~np.isin(blank, scores.marks.ballot)]
+    return Coverage(
+        questions=int(np.count_nonzero(counted.questions < len(scores.questions))),
+        scores=len(counted.fresh),
+        matches=int(totals.wins.sum() + totals.ties.sum() // 2),
+        failed_answers=sum(row["step"] == "answer" for row in failures),
+        failed_ballots=sum(map(_is_ballot, failures)) + len(blank),
+        invalid_scores=int(np.count_nonzero(~valid)),
+        empty_scores=int(np.count_nonzero(~valid & ~rejected)),
+        unweighed_scores=int(np.count_nonzero(valid)),
+        questions_asked=len(scores.questions),
+        masked_answers=sum(row.masked_answers for row in models),
+        truncated_answers=sum(row.truncated_answers for row in models),
+        ungrounded_questions=_ungrounded(scores),
+        models=models,
+        failures=_by_reason(failures),
+    )
+
+
+def _is_ballot(failure: dict[str, Any]) -> bool:
+    return failure["mode"] is not None and failure["role"] in ("peer", "juror")
+
+
+def _failures(scores: Scores) -> list[dict[str, Any]]:
+    left_out = scores.rules.exclude
+    return [
+        row
+        for row in scores.tables.read("failures").to_pylist()
+        if row["question"] not in left_out.questions
+        and row["model"] not in (left_out.models if row["step"] == "answer" else left_out.judges)
+    ]
+
+
+def _by_reason(failures: list[dict[str, Any]]) -> list[Failure]:
+    alike = defaultdict(list)
+    for row in failures:
+        alike[row["model"], row["step"], row["reason"]].append(row)
+    return [
+        Failure(
+            *key,
+            count=len(rows),
+            message=Counter(sorted(row["message"] for row in rows)).most_common(1)[0][0],
+            retry=any(row["retry"] for row in rows),
+        )
+        for key, rows in sorted(alike.items())
+    ]
+
+
+def _models(scores: Scores, failures: list[dict[str, Any]]) -> list[ModelCoverage]:
+    count = len(scores.models)
+
+    def answers_in(table: pa.Table) -> list[int]:
+        question = codes(table["question"], scores.questions)
+        model = codes(table["model"], scores.models)
+        answer = (question * np.int64(count) + model)[(question != NOBODY) & (model != NOBODY)]
+        tallies: list[int] = np.bincount(
+            np.unique(answer) % max(count, 1), minlength=count
+        ).tolist()
+        return tallies
+
+    answers = scores.tables.read("answers", ["question", "model", "truncated"])
+    answered, truncated = answers_in(answers), answers_in(answers.filter(answers["truncated"]))
+    marks, battles, unscored = scores.counted_marks, scores.counted_battles, scores.unscored
+    hidden = marks[scores.tables.read("marks", ["masked"])["masked"].to_numpy()[marks.row]]
+    masked = np.unique(hidden.question * np.int64(count) + hidden.model) % max(count, 1)
+    judged = np.concatenate([marks.model[~marks.anchor], battles.first, battles.second])
+    empty = unscored.model[scores.counts(unscored) & ~unscored.anchor]
+    masked, judged, empty = (np.bincount(x, minlength=count) for x in (masked, judged, empty))
+    failed = Counter(row["model"] for row in failures if row["step"] == "answer")
+    lost = Counter(
+        subject
+        for row in failures
+        if _is_ballot(row) and row["mode"] == "blind"
+        for subject in row["subjects"]
+        if subject != row["model"] or not scores.rules.exclude_self
+    )
+    return [
+        ModelCoverage(
+            model=name,
+            answers=answered[code],
+            failed_answers=failed[name],
+            truncated_answers=truncated[code],
+            masked_answers=int(masked[code]),
+            judged=int(judged[code]),
+            sought=int(judged[code] + empty[code]) + lost[name],
+        )
+        for code, name in enumerate(scores.models)
+    ]
+
+
+def _ungrounded(scores: Scores) -> int:
+    tables: Tables = scores.tables
+    if tables.kind != "tournament":
+        return 0
+    topical = [code for code, name in enumerate(scores.categories) if _CURRENT_EVENTS.match(name)]
+    evidence = tables.read("evidence", ["question", "sources"])
+    found = evidence["question"].filter(pc.greater(pc.list_value_length(evidence["sources"]), 0))
+    asked = np.flatnonzero(np.isin(scores.category, topical))
+    return len(np.setdiff1d(asked, codes(found, scores.questions)))

@@ -1,0 +1,241 @@
+"""From a model's figures back to the questions, ballots, reasons and events behind them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.rules import Figure, Rules
+from peerjury.events.schema import Mode, Role
+from peerjury.projections.counted import Counted
+from peerjury.projections.matches import tally
+from peerjury.projections.report import Report, fitted, one_thread, report_of
+from peerjury.projections.result import Result
+from peerjury.projections.scores import Battles, Marks
+from peerjury.projections.standings import Standing
+from peerjury.projections.tables import Tables
+from peerjury.projections.uncertainty import figure
+
+if TYPE_CHECKING:
+    from peerjury.projections.audit.results import Cell, Flag, Placing
+    from peerjury.projections.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """What one judge said of the model's answer. `seq` is the event that holds it."""
+
+    seq: int
+    question: str | None
+    judge: str | None
+    role: Role
+    mode: Mode
+    position: int | None
+    score: float | None
+    opponent: str | None
+    """The other side of a battle."""
+    wins: int
+    losses: int
+    ties: int
+    weight: float
+    """Its judge's weight times its category's; 0 if it does not count."""
+    left_out: str | None
+    """Why it is not in the peer score, or for a battle, among the matches."""
+    reason: str | None
+    flags: list[str]
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The model on one question."""
+
+    question: str | None
+    text: str | None
+    category: str | None
+    question_seq: int | None
+    answer: str | None
+    answer_seq: int | None
+    mean_score: float | None
+    win_rate: float | None
+
+
+@dataclass(frozen=True)
+class Missed:
+    """A failure that cost the model an answer or a ballot."""
+
+    seq: int
+    question: str | None
+    model: str
+    step: str
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Explanation(Result):
+    """The fields are the keys of `explain --format json`."""
+
+    model: str
+    simulated: bool
+    warnings: list[str]
+    ranked_by: Figure
+    standing: Standing | None
+    questions: list[Answered]
+    """The model's worst first."""
+    ballots: list[Ballot]
+    failures: list[Missed]
+    verdicts: "list[Verdict]"
+    placing: "Placing | None"
+    """For an audit's target, like the two that follow."""
+    matrix: "list[Cell]"
+    flags: "list[Flag]"
+
+    def on(self, question: str) -> "Explanation":
+        """Keep only what concerns one question."""
+        known = {row.question for row in (*self.questions, *self.failures) if row.question}
+        if question not in known:
+            hint = suggest(question, known)
+            raise BadInput(f"{self.model} has nothing on a question {question!r}. {hint}")
+        parts = ("questions", "ballots", "failures", "verdicts")
+        kept: dict[str, Any] = {
+            part: [row for row in getattr(self, part) if row.question == question] for part in parts
+        }
+        return replace(self, **kept)
+
+
+def explain(tables: Tables, model: str, rules: Rules | None = None) -> Explanation:
+    with one_thread():
+        fits = fitted(tables, rules)
+        report = report_of(fits)
+    counted, audit = fits.counted, report.audit
+    model = _resolved(model, report, counted.scores.rules)
+    standing = next((row for row in report.standings if row.model == model), None)
+    ballots = []
+    if standing:
+        code = counted.scores.models.index(model)
+        ballots = sorted([*_marks(counted, code), *_battles(counted, code)], key=lambda b: b.seq)
+    failures = [
+        Missed(*(row[key] for key in ("seq", "question", "model", "step", "reason", "message")))
+        for row in tables.read("failures").to_pylist()
+        if model in row["subjects"] or (row["model"], row["step"]) == (model, "answer")
+    ]
+    return Explanation(
+        model=model,
+        simulated=report.simulated,
+        warnings=report.warnings,
+        ranked_by=report.ranked_by,
+        standing=standing,
+        questions=_questions(counted, model, ballots) if standing else [],
+        ballots=ballots,
+        failures=failures,
+        verdicts=[verdict for verdict in report.verdicts if verdict.model == model],
+        placing=next((p for p in audit.ranking if p.target == model), None) if audit else None,
+        matrix=[cell for cell in audit.matrix if cell.target == model] if audit else [],
+        flags=[flag for flag in audit.flags if flag.target == model] if audit else [],
+    )
+
+
+def _resolved(name: str, report: Report, rules: Rules) -> str:
+    targets = report.audit.ranking if report.audit else []
+    known = {row.name: row.target for row in targets} | {row.target: row.target for row in targets}
+    known |= {row.model: row.model for row in report.standings}
+    if name in known:
+        return known[name]
+    if name in rules.exclude.models:
+        raise BadInput(f"The rules exclude {name!r}. Take it out of exclude.models to explain it.")
+    raise BadInput(f"This run ranks no model {name!r}. {suggest(name, known)}")
+
+
+def _facts(counted: Counted, rows: Marks | Battles, *more: str) -> Iterator[dict[str, Any]]:
+    """Yield the fields of a `Ballot` that marks and battles share, and any `more` columns."""
+    scores = counted.scores
+    columns = ["seq", "question", "judge", "role", "mode", "reason", *more]
+    table = scores.tables.read("marks" if isinstance(rows, Marks) else "battles", columns)
+    weights = counted.weight(rows) * scores.counts(rows)
+    for row, weight, own in zip(table.take(rows.row).to_pylist(), weights, rows.own, strict=True):
+        left_out = None
+        if row["role"] not in ("peer", "juror"):
+            left_out = f"cast as {row['role']}"
+        elif row["mode"] != "blind":
+            left_out = f"{row['mode']} mode"
+        elif not weight:
+            left_out = "self-judgment" if own and scores.rules.exclude_self else "weighs 0"
+        yield row | {"weight": figure(weight), "left_out": left_out}
+
+
+def _marks(counted: Counted, model: int) -> Iterator[Ballot]:
+    every = counted.marks
+    beside = every[np.isin(every.ballot, every.ballot[every.model == model])]
+    mine = beside.model == model
+    counts = np.transpose(tally(beside))[mine].tolist()
+    record = dict(zip(beside.row[mine].tolist(), counts, strict=True))
+    for marks in (counted.scores.marks, counted.scores.unscored):
+        own = marks[marks.model == model]
+        for at, facts in enumerate(_facts(counted, own, "position", "flags", "rejected")):
+            score, rejected = figure(own.score[at]), facts.pop("rejected")
+            if score is None:
+                why = "no score" if rejected is None else f"invalid score {rejected}"
+                facts |= {"left_out": why, "weight": 0.0}
+            elif own.anchor[at]:
+                facts["left_out"] = facts["left_out"] or "anchor"
+            wins, ties, losses = record.get(int(own.row[at]), (0, 0, 0))
+            yield Ballot(**facts, score=score, opponent=None, wins=wins, losses=losses, ties=ties)
+
+
+def _battles(counted: Counted, model: int) -> Iterator[Ballot]:
+    every = counted.scores.battles
+    battles = every[(every.first == model) | (every.second == model)]
+    first = battles.first == model
+    results = np.where(first, battles.result, 1 - battles.result).tolist()
+    opponents = np.where(first, battles.second, battles.first)
+    for at, facts in enumerate(_facts(counted, battles)):
+        yield Ballot(
+            **facts,
+            position=1 if first[at] else 2,
+            score=None,
+            opponent=counted.scores.models[opponents[at]],
+            wins=int(results[at] == 1),
+            losses=int(results[at] == 0),
+            ties=int(results[at] == 0.5),
+            flags=[],
+        )
+
+
+def _questions(counted: Counted, model: str, ballots: Sequence[Ballot]) -> list[Answered]:
+    tables = counted.scores.tables
+    asked = tables.read("questions", ["question", "text", "category", "seq"]).to_pylist()
+    about = {row["question"]: row for row in asked}
+    given = tables.read("answers", ["question", "model", "text", "seq"])
+    answers = {r["question"]: r for r in given.filter(pc.field("model") == model).to_pylist()}
+    cast: dict[str | None, list[Ballot]] = defaultdict(list)
+    for ballot in ballots:
+        cast[ballot.question].append(ballot)
+    found = []
+    for name in (answers.keys() | cast.keys()) - set(counted.scores.rules.exclude.questions):
+        question, answer = about.get(name, {}), answers.get(name, {})
+        scored = [(b.score, b.weight) for b in cast[name] if b.score is not None and not b.left_out]
+        games = sum(b.weight * (b.wins + b.losses + b.ties) for b in cast[name])
+        points = sum(b.weight * (b.wins + b.ties / 2) for b in cast[name])
+        found.append(
+            Answered(
+                question=name,
+                text=question.get("text"),
+                category=question.get("category"),
+                question_seq=question.get("seq"),
+                answer=answer.get("text"),
+                answer_seq=answer.get("seq"),
+                mean_score=figure(fmean(*zip(*scored, strict=True))) if scored else None,
+                win_rate=figure(points / games) if games else None,
+            )
+        )
+
+    def standing(row: Answered) -> tuple[float, float, str]:
+        score, rate = (np.inf if x is None else x for x in (row.mean_score, row.win_rate))
+        return score, rate, row.question or ""
+
+    return sorted(found, key=standing)

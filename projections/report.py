@@ -1,0 +1,230 @@
+"""Everything that a log says under some rules."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import threadpool_limits
+
+from peerjury.events.rules import Figure, Rules
+from peerjury.events.schema import Kind, StopReason
+from peerjury.projections import findings
+from peerjury.projections.agreement import Agreement, agreement_report
+from peerjury.projections.bias.report import Bias, bias_findings, bias_report
+from peerjury.projections.categories import Category, categories
+from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
+from peerjury.projections.counted import Counted
+from peerjury.projections.coverage import Coverage, coverage
+from peerjury.projections.judges import Judge, judges_report
+from peerjury.projections.names import check_names, has_claims
+from peerjury.projections.panel import Panel
+from peerjury.projections.questions import Questions, questions
+from peerjury.projections.rescoring import ScoreFunction
+from peerjury.projections.result import Result
+from peerjury.projections.scores import ARBITER, JUROR, Scores, read_scores
+from peerjury.projections.served import ServedIdentity, served_identities
+from peerjury.projections.standings import Fits, HeadToHead, Standing, head_to_head, standings
+from peerjury.projections.tables import Tables
+from peerjury.projections.truth import Truth, truth_findings, truth_report
+from peerjury.projections.weights import judge_weights
+
+if TYPE_CHECKING:
+    from peerjury.projections.audit.results import AuditReport, CitedIdentity
+    from peerjury.projections.reconciliation import Reconciliation
+    from peerjury.projections.stopping import Stopping
+    from peerjury.projections.verdicts import JurySummary, Verdict
+
+_EARLY_STOPS = {
+    "budget": "its budget ran out",
+    "credit": "a provider's credit was spent",
+    "unavailable": "a model did not answer",
+    "interrupted": "it was interrupted",
+}
+
+
+@dataclass(frozen=True)
+class Stop:
+    """How the last stretch of work ended."""
+
+    reason: StopReason
+    message: str | None
+
+
+@dataclass(frozen=True)
+class Report(Result):
+    """A run's results. The fields are the keys of `report --format json`."""
+
+    kind: Kind
+    seq: int
+    """The last event read."""
+    simulated: bool
+    stopped: Stop | None
+    """None for an import, and for a run that is under way or was killed."""
+    stopping: "Stopping | None"
+    """For an adaptive run."""
+    rules: dict[str, Any]
+    ranked_by: Figure
+    scale: tuple[float, float]
+    warnings: list[str]
+    """What a reader must know before believing anything else."""
+    findings: list[str]
+    coverage: Coverage
+    standings: list[Standing]
+    head_to_head: list[HeadToHead]
+    categories: list[Category]
+    questions: Questions
+    judges: list[Judge]
+    agreement: Agreement
+    bias: Bias
+    truth: Truth | None
+    cost: Cost
+    tradeoffs: list[Tradeoff]
+    identities: "list[ServedIdentity | CitedIdentity]"
+    audit: "AuditReport | None"
+    reconciliation: "Reconciliation | None"
+    verdicts: "list[Verdict]"
+    jury: "JurySummary | None"
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Hold linear algebra to one thread. More would split sums differently, and move digits."""
+    limit: AbstractContextManager[object] = threadpool_limits(1)
+    return limit
+
+
+def rules_in_force(tables: Tables, given: Rules | None = None) -> Rules:
+    """Lay the given rules over the plan's. Raises `BadInput` for a name that the log lacks."""
+    rules = (given or Rules()).over(tables.plan.rules)
+    # The plan's own rules may name a question or a criterion that the run has yet to reach.
+    finished = (stop := _stop(tables.whole)) is not None and stop.reason not in _EARLY_STOPS
+    check_names(tables, rules if finished or _imported(tables) else given or Rules())
+    return rules
+
+
+def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | None = None) -> Fits:
+    """Return the figures behind the standings, for whatever needs more than the report shows."""
+    scores = read_scores(tables, rules_in_force(tables, given), score)
+    return Fits(Counted.of(scores, judge_weights(scores)))
+
+
+def build_report(
+    tables: Tables, rules: Rules | None = None, score: ScoreFunction | None = None
+) -> Report:
+    """Compute every result. The same events and rules always give the same report."""
+    with one_thread():
+        return report_of(fitted(tables, rules, score))
+
+
+def report_of(fits: Fits) -> Report:
+    counted, scores = fits.counted, fits.counted.scores
+    tables, rules, weights = scores.tables, scores.rules, counted.judge_weight[:-1]
+    table, covered, by_category = standings(fits), coverage(fits), categories(counted)
+    panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
+    bias, truth = bias_report(panel), truth_report(panel, weights)
+    audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
+    return Report(
+        kind=tables.kind,
+        seq=tables.head.seq,
+        simulated=tables.simulated,
+        stopped=stop,
+        stopping=_stopping(tables),
+        rules=_sorted(rules.model_dump(mode="json")),
+        ranked_by=fits.ranked_by,
+        scale=tables.scale,
+        warnings=[*_run_warnings(tables, stop), *findings.identity_warnings(served)],
+        findings=[
+            *findings.standing_findings(fits, table),
+            *findings.category_findings(by_category, table),
+            *bias_findings(bias),
+            *(truth_findings(truth) if truth else []),
+            *findings.coverage_findings(covered),
+        ],
+        coverage=covered,
+        standings=table,
+        head_to_head=head_to_head(fits, table),
+        categories=by_category,
+        questions=questions(counted),
+        judges=judges_report(panel, weights),
+        agreement=agreement_report(panel, fits.matches.totals.wins),
+        bias=bias,
+        truth=truth,
+        cost=cost(tables),
+        tradeoffs=tradeoffs(tables, table, fits.ranked_by),
+        identities=[*served, *(audit.identities if audit else [])],
+        audit=audit,
+        reconciliation=_reconciliation(scores),
+        verdicts=verdicts,
+        jury=jury,
+    )
+
+
+def _sorted(value: Any) -> Any:
+    return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
+
+
+def _imported(tables: Tables) -> bool:
+    """Tell whether the run began as an import, and has called no model since."""
+    first = tables.whole.read("imports", ["seq"])["seq"][:1].to_pylist()
+    return (tables.kind == "import" or first == [2]) and not len(tables.read("calls", ["seq"]))
+
+
+def _stop(tables: Tables) -> Stop | None:
+    stops = tables.read("stops").to_pylist()
+    if not stops or stops[-1]["seq"] < tables.openings[-1]["seq"]:
+        return None
+    if max(tables.read("calls", ["seq"])["seq"][-1:].to_pylist(), default=0) > stops[-1]["seq"]:
+        return None
+    return Stop(stops[-1]["reason"], stops[-1]["message"])
+
+
+def _run_warnings(tables: Tables, stop: Stop | None) -> Iterator[str]:
+    if tables.simulated:
+        yield "Simulated: these results come from simulated models, and say nothing of real ones."
+    if stop is None and not _imported(tables):
+        yield f"The run was unfinished at event {tables.head.seq}: still going, or killed."
+    if stop and stop.reason in _EARLY_STOPS:
+        cause = _EARLY_STOPS[stop.reason]
+        yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()
+
+
+def _stopping(tables: Tables) -> "Stopping | None":
+    if not (tables.plan.tournament and tables.plan.tournament.goal):
+        return None
+    from peerjury.projections.stopping import stopping_report
+
+    return stopping_report(tables)
+
+
+def _audit(tables: Tables, rules: Rules) -> "AuditReport | None":
+    if not has_claims(tables):
+        return None
+    from peerjury.projections.audit.report import audit_report
+
+    return audit_report(tables, rules)
+
+
+def _has_role(scores: Scores, role: int) -> bool:
+    return any(
+        (rows.role == role).any() for rows in (scores.marks, scores.unscored, scores.battles)
+    )
+
+
+def _reconciliation(scores: Scores) -> "Reconciliation | None":
+    tables = scores.tables
+    experiments = any(record["type"] == "ExperimentStarted" for record in tables.openings)
+    planned = tables.plan.arbitration or tables.plan.with_role("arbiter")
+    if not (experiments or planned or has_claims(tables) or _has_role(scores, ARBITER)):
+        return None
+    from peerjury.projections.reconciliation import reconciliation
+
+    return reconciliation(tables, scores.rules)
+
+
+def _jury(scores: Scores) -> "tuple[list[Verdict], JurySummary | None]":
+    if scores.tables.plan.jury is None and not _has_role(scores, JUROR):
+        return [], None
+    from peerjury.projections.verdicts import jury_summary, verdicts
+
+    found = verdicts(scores.tables, scores.rules, scores)
+    return found, jury_summary(scores.tables, scores.rules, found)
