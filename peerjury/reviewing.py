@@ -5,16 +5,27 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from peerjury.actors.protocols.traces import as_transcript
 from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
-from peerjury.projections.docket import docket
+from peerjury.projections.docket import answer_texts, docket
+from peerjury.projections.report import rules_in_force
 from peerjury.projections.scores import read_scores
 from peerjury.projections.tables import Tables
-from peerjury.projections.verdicts import Verdict, has_jury
+from peerjury.projections.verdicts import (
+    JurySummary,
+    Verdict,
+    has_jury,
+    jury_summary,
+    most_disputed,
+    verdicts,
+)
+
+ANYONE = "reviewer"
 
 _WAIT_S = 2
 
@@ -38,8 +49,50 @@ class Gate:
     shortfalls: tuple[Shortfall, ...]
 
 
-def jury_tables(folder: Path) -> Tables:
-    """Open a run that has verdicts, or say how to get some."""
+@dataclass(frozen=True)
+class Review:
+    """The verdicts that wait for a person, most disputed first."""
+
+    simulated: bool
+    queue: tuple[Verdict, ...]
+    summary: JurySummary
+    gate: Gate | None
+
+
+@dataclass(frozen=True)
+class Item:
+    """A verdict with the texts that a person needs to decide it, where the log has them."""
+
+    verdict: Verdict
+    question_text: str | None
+    answer: str | None
+
+
+def review(folder: Path, rules: Rules | None = None, min_score: float | None = None) -> Review:
+    tables = _jury_tables(folder)
+    rules = rules_in_force(tables, rules)
+    found = verdicts(tables, rules)
+    return Review(
+        tables.simulated,
+        tuple(most_disputed(found)),
+        jury_summary(tables, rules, found),
+        None if min_score is None else gate(found, min_score, tables.scale),
+    )
+
+
+def item(folder: Path, question: str, model: str | None, rules: Rules | None = None) -> Item:
+    tables = _jury_tables(folder)
+    key = question, _author(tables, question, model)
+    asked = tables.read("questions", ["question", "text"]).to_pylist()
+    text = {row["question"]: row["text"] for row in asked}.get(question)
+    answer = answer_texts(tables, {key}).get(key)
+    for verdict in verdicts(tables, rules_in_force(tables, rules)):
+        if (verdict.question, verdict.model) == key:
+            return Item(verdict, text, answer and as_transcript(answer))
+    raise BadInput(f"The rules exclude {question!r} by {key[1]!r}. Take it out of `exclude`.")
+
+
+def _jury_tables(folder: Path) -> Tables:
     tables = open_tables(folder)
     if not has_jury(tables):
         raise BadInput(
@@ -55,7 +108,7 @@ def decide(
     model: str | None,
     score: float,
     reason: str | None = None,
-    person: str = "reviewer",
+    person: str = ANYONE,
 ) -> JudgmentCast:
     """Record a person's score for an item, which overrides its verdict and any earlier decision.
 
@@ -63,7 +116,7 @@ def decide(
     or a score off the run's scale, and `RunLocked` while another process writes to the run.
     """
     folder = Path(run_folder)
-    tables = jury_tables(folder)
+    tables = _jury_tables(folder)
     _require_on_scale(score, tables.scale, "The score")
     if not (person := storable(person).strip()):
         raise BadInput("A decision needs the name of the person who made it.")
@@ -104,14 +157,14 @@ def _require_on_scale(score: float, scale: tuple[float, float], what: str) -> No
         raise BadInput(f"{what} {score!r} is off this run's scale. Give {low:g} to {high:g}.")
 
 
-def gate(verdicts: Sequence[Verdict], min_score: float, scale: tuple[float, float]) -> Gate:
+def gate(found: Sequence[Verdict], min_score: float, scale: tuple[float, float]) -> Gate:
     """Hold each item to a minimum. One that too few jurors judged does not pass.
 
     An answer that a fallback replaced is not held to it; the fallback's answer is.
     """
     _require_on_scale(min_score, scale, "The minimum score")
     shortfalls = []
-    for verdict in verdicts:
+    for verdict in found:
         if verdict.settled_by == "fallback":
             continue
         if verdict.score is None or not (verdict.quorate or verdict.settled_by):
@@ -121,4 +174,4 @@ def gate(verdicts: Sequence[Verdict], min_score: float, scale: tuple[float, floa
         else:
             continue
         shortfalls.append(Shortfall(verdict.question, verdict.model, verdict.score, why))
-    return Gate(min_score, bool(verdicts) and not shortfalls, tuple(shortfalls))
+    return Gate(min_score, bool(found) and not shortfalls, tuple(shortfalls))

@@ -118,6 +118,19 @@ def answered(tables: Tables) -> set[Item]:
     return {(row["question"], row["model"]) for row in answers if row["role"] != "arbiter"}
 
 
+def answer_texts(tables: Tables, items: set[Item]) -> dict[Item, str]:
+    """Return the texts of some answers, without making Python strings of all the others."""
+    if not items:
+        return {}
+    answers = tables.read("answers", ["question", "model", "role", "text"])
+    keys = zip(*(column.to_pylist() for column in answers.columns[:3]), strict=True)
+    return {
+        (question, model): answers["text"][row].as_py()
+        for row, (question, model, role) in enumerate(keys)
+        if (question, model) in items and role != "arbiter"
+    }
+
+
 def _by_item(scores: Scores, marks: Marks) -> dict[Item, list[_Row]]:
     marks = marks[marks.question < len(scores.questions)]
     if not len(marks):

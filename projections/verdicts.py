@@ -9,7 +9,7 @@ from peerjury.events.plan.jury import JuryRules, category_name
 from peerjury.events.plan.plan import Plan
 from peerjury.events.rules import Rules
 from peerjury.projections.consensus import Agreements, Theory, agreements, consensus, theories
-from peerjury.projections.docket import Absence, Case, Opinion, Ruling, docket
+from peerjury.projections.docket import Absence, Case, Item, Opinion, Ruling, answer_texts, docket
 from peerjury.projections.embedding import embedded
 from peerjury.projections.jurors import JurorRecord, juror_records
 from peerjury.projections.scores import Scores, read_scores
@@ -53,7 +53,8 @@ class Verdict:
     decision: Ruling | None
     """What a person decided."""
     fallback: str | None
-    """The model whose answer was taken in place of this disputed one."""
+    """The model whose answer stands in for this disputed one. It has a verdict of its own."""
+    fallback_answer: str | None
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,7 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
         elif ruled and leads_to == "arbiter" and verdict.requires_review:
             verdict = _settled(verdict, "arbiter", fmean(ruled))
         found[case.question, case.model] = verdict
-    if leads_to != "fallback":
-        return list(found.values())
-    return [
-        _replaced(verdict, found.get((verdict.question, fallback_of(plan, verdict.category) or "")))
-        for verdict in found.values()
-    ]
+    return _with_fallbacks(found, tables) if leads_to == "fallback" else list(found.values())
 
 
 def most_disputed(found: Iterable[Verdict]) -> list[Verdict]:
@@ -188,6 +184,7 @@ def _of_jury(
         rulings=case.rulings,
         decision=case.decision,
         fallback=None,
+        fallback_answer=None,
     )
 
 
@@ -195,12 +192,19 @@ def _settled(verdict: Verdict, by: Settler, score: float | None) -> Verdict:
     return replace(verdict, score=score, requires_review=False, settled_by=by)
 
 
-def _replaced(verdict: Verdict, fresh: Verdict | None) -> Verdict:
-    """Settle a dispute by the fallback's answer, if that is itself settled. Scores stay apart."""
-    if fresh is None or fresh is verdict or not (verdict.disputed and verdict.requires_review):
-        return verdict
-    verdict = replace(verdict, fallback=fresh.model)
-    return verdict if fresh.requires_review else _settled(verdict, "fallback", verdict.score)
+def _with_fallbacks(found: dict[Item, Verdict], tables: Tables) -> list[Verdict]:
+    """Settle disputes by the fallback's answer, if that is itself settled. Scores stay apart."""
+    stand_ins = {}
+    for item, verdict in found.items():
+        other = verdict.question, fallback_of(tables.plan, verdict.category) or ""
+        if verdict.disputed and verdict.requires_review and other != item and other in found:
+            stand_ins[item] = other
+    texts = answer_texts(tables, set(stand_ins.values()))
+    for item, other in stand_ins.items():
+        verdict = replace(found[item], fallback=other[1], fallback_answer=texts.get(other))
+        open_too = found[other].requires_review
+        found[item] = verdict if open_too else _settled(verdict, "fallback", verdict.score)
+    return list(found.values())
 
 
 def jury_summary(tables: Tables, rules: Rules, verdicts: Sequence[Verdict]) -> JurySummary:
@@ -240,8 +244,8 @@ def _notes(tables: Tables, found: Sequence[Verdict]) -> Iterator[str]:
 def unrouted(plan: Plan, tasks: Iterable[str | None]) -> list[str]:
     """Say which of these tasks have no fallback model."""
     return [
-        f"There is no fallback for {f'the unknown task {task!r}' if task else 'items without a category'}"
-        ", so disputed verdicts there stay in the review queue. Add a strategy under routing with "
+        f"There is no fallback for {f'the unknown task {task!r}' if task else 'untyped items'}, so "
+        "disputed verdicts there stay in the review queue. Add a strategy under routing with "
         f"`task_type: {task or 'default'}` and a fallback."
         for task in sorted({task or "" for task in tasks})
         if fallback_of(plan, task) is None

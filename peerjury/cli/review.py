@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import click
+
+from peerjury.cli.output import PATH, format_option, say, show
+from peerjury.events.errors import BadInput
+
+
+@click.command("review")
+@click.argument("run", type=PATH)
+@click.option("--question", metavar="ID", help="Show this item in full, or decide it with --score.")
+@click.option("--model", metavar="NAME", help="Whose answer, if the question has several.")
+@click.option("--score", type=float, help="Your score, which overrides the verdict.")
+@click.option("--reason", help="Why you gave it.")
+@click.option("--person", metavar="NAME", help="Who decides.  [default: reviewer]")
+@click.option("--min-score", type=float, help="Exit 1 if any item is unjudged or scores less.")
+@click.option("--rules", type=PATH, metavar="FILE", help="Other weights and thresholds.")
+@click.option("--limit", type=click.IntRange(0), default=20, help="The most items listed in text.")
+@format_option()
+def command(
+    run: Path,
+    question: str | None,
+    model: str | None,
+    score: float | None,
+    reason: str | None,
+    person: str | None,
+    min_score: float | None,
+    rules: Path | None,
+    limit: int,
+    form: str,
+) -> None:
+    """List what a jury could not settle, most disputed first, and decide it.
+
+    A decision is added to the log. It overrides the verdict, and each juror is measured
+    against it from then on.
+    """
+    if question is None and (score is not None or model is not None):
+        raise BadInput("--score and --model are about one item. Name it with --question.")
+    if score is None and (reason is not None or person is not None):
+        raise BadInput("--reason and --person belong to a decision. Give its --score.")
+    if question is not None and min_score is not None:
+        raise BadInput("--min-score is about the whole run. Use it without --question.")
+
+    from peerjury import reviewing
+    from peerjury.events.rules import load_rules
+    from peerjury.render.jury import gate_line, item_blocks, review_blocks
+
+    chosen = load_rules(rules) if rules else None
+    if question is not None:
+        if score is not None:
+            reviewing.decide(run, question, model, score, reason, person or reviewing.ANYONE)
+            say("The decision is recorded.")
+        item = reviewing.item(run, question, model, chosen)
+        show(form, item, lambda: item_blocks(item, texts=score is None))
+        return
+    review = reviewing.review(run, chosen, min_score)
+    show(form, review, lambda: review_blocks(review, limit))
+    if review.gate and not review.gate.passed:
+        say(gate_line(review.gate))
+        click.get_current_context().exit(1)
