@@ -4,7 +4,10 @@ Every model actor imports this at start-up, so nothing heavy is imported for a r
 """
 
 import asyncio
+import os
 import re
+import socket
+import ssl
 import time
 from collections.abc import Callable
 from dataclasses import astuple, replace
@@ -16,7 +19,7 @@ import orjson
 from peerjury.actors.calls import Client, Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.anthropic import Anthropic
 from peerjury.actors.providers.bodies import NotAReply, at, parse
-from peerjury.actors.providers.connections import Connections, Response
+from peerjury.actors.providers.connections import Connections, Response, Unusable
 from peerjury.actors.providers.faults import Complaint, complaint_in, fault_of, page_text
 from peerjury.actors.providers.gemini import Gemini
 from peerjury.actors.providers.keys import Key
@@ -116,6 +119,8 @@ class HttpClient:
         except TimeoutError:
             waited = f"No whole reply within {self._endpoint.timeout_s:g} s, the call's timeout_s."
             return Reply(fault=Fault("timeout", waited, maybe_billed=True)), None
+        except Unusable as error:
+            return Reply(fault=Fault("denied", str(error))), None
         except _NEVER_SENT as error:
             unreached = f"Cannot connect to {self._address}: {_cause(error)}"
             return Reply(fault=Fault("server", unreached)), None
@@ -222,5 +227,12 @@ def _whole(text: str) -> str:
     )
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
+    """Prefer the system's own words, which "All connection attempts failed" wraps."""
+    inner: BaseException | None = error
+    while inner and not isinstance(inner, ssl.SSLError | socket.gaierror):
+        if isinstance(inner, OSError) and inner.errno:
+            return os.strerror(inner.errno)
+        grouped = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else None
+        inner = grouped or inner.__cause__ or inner.__context__
     return str(error) or type(error).__name__

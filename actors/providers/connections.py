@@ -21,6 +21,10 @@ _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
 _ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=4)
 
 
+class Unusable(Exception):
+    """This machine's settings allow no connection."""
+
+
 @dataclass(frozen=True)
 class Response:
     """A whole response. Header names are in lower case; `flaw` says why there is no body."""
@@ -72,9 +76,15 @@ class Connections:
             await transport.aclose()
 
     def _open(self) -> httpx.AsyncHTTPTransport:
-        transport = httpx.AsyncHTTPTransport(
-            verify=_tls(self._address.scheme == "https"), limits=_ONE_CONNECTION, proxy=self._proxy
-        )
+        try:
+            tls = _tls(self._address.scheme == "https")
+            transport = httpx.AsyncHTTPTransport(tls, limits=_ONE_CONNECTION, proxy=self._proxy)
+        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            # The error's own words may quote a proxy's password.
+            raise Unusable(
+                f"A connection cannot be set up ({type(error).__name__}). Check SSL_CERT_FILE "
+                "and the proxy variables; a SOCKS proxy needs httpx[socks] installed."
+            ) from None
         self._all.append(transport)
         return transport
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import shutil
+import ssl
 import subprocess
 import sys
 import threading
@@ -10,6 +12,7 @@ import httpx
 import pytest
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.providers import connections
 from peerjury.actors.providers.clients import open_client
 from peerjury.actors.providers.connections import proxy_for
 from tests.providers.mock import chat, endpoint, error, send
@@ -71,6 +74,34 @@ def test_only_other_machines_are_reached_through_the_proxy(mock):
     assert paths == ["/v1/chat/completions", "http://models.invalid/v1/chat/completions"]
     for host in ("localhost:1", "[::1]", "127.9.9.9", "inside.invalid"):
         assert proxy_for(httpx.URL(f"https://{host}")) is None
+
+
+@pytest.mark.usefixtures("proxy_variables")
+def test_a_proxy_that_cannot_be_used_is_reported_without_its_password(monkeypatch):
+    monkeypatch.setenv("http_proxy", "ftp://me:Zq7@127.0.0.1")
+    (reply,) = send(endpoint("openai/m", base_url="http://models.invalid"), "Hello")
+    assert (reply.fault.kind, reply.fault.maybe_billed) == ("denied", False)
+    assert "proxy" in reply.fault.message and "Zq7" not in reply.fault.message
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+@pytest.mark.parametrize("trusted", [True, False])
+def test_a_servers_certificate_is_checked(mock, monkeypatch, tmp_path, trusted):
+    pem = tmp_path / "server.pem"
+    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mock"
+    where = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
+    subprocess.run([*make.split(), *where], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    mock.socket = context.wrap_socket(mock.socket, server_side=True)
+    monkeypatch.setattr(connections, "_tls", connections._tls.__wrapped__)
+    if trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    reply = mock.call(base_url=mock.url.replace("http", "https"))
+    if trusted:
+        assert reply.text == "Hi"
+    else:
+        assert "CERTIFICATE_VERIFY_FAILED" in reply.fault.message and not reply.fault.maybe_billed
 
 
 def test_calls_fly_together_and_then_reuse_their_connections(mock):

@@ -115,7 +115,7 @@ def test_a_call_that_never_connected_was_not_billed():
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         (reply,) = send(endpoint("openai/m", base_url=f"http://{address}"), "Hello")
     assert (reply.fault.kind, reply.fault.maybe_billed) == ("server", False)
-    assert address in reply.fault.message
+    assert f"{address}: Connection refused" in reply.fault.message
 
 
 def endless(chunk, pause):
