@@ -62,7 +62,7 @@ class Caller:
             reply = Reply(fault=Fault("server", message, maybe_billed=True))
         if reply.latency_s is None:
             reply = replace(reply, latency_s=time.perf_counter() - started)
-        self._calls.discard(asyncio.current_task())  # type: ignore[arg-type]
+        self._calls.discard(asyncio.current_task())
         self._replies.append((work_id, reply))
         self._wake()
 

@@ -27,7 +27,8 @@ class Unsettled:
 
     model: str
     attempts: int = 0
-    replies: list[Reply] = field(default_factory=list)
+    replies: list[tuple[str, Reply]] = field(default_factory=list)
+    """Each with the hash of the prompt that it answers."""
 
 
 class Ledger:
@@ -69,7 +70,8 @@ class Ledger:
         if "fault" not in call:
             tally.replies += 1
             tally.latency_s += call.get("latency_s", 0)
-            calls.replies.append(Reply(call.get("reply", ""), call.get("finish", "stop")))
+            reply = Reply(call.get("reply", ""), call.get("finish", "stop"))
+            calls.replies.append((call["prompt_sha256"], reply))
 
     def _note_failure(self, failure: Record, stored: bool) -> None:
         work_id = failure.get("work_id", "")

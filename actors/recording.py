@@ -19,8 +19,8 @@ class Call:
 
 def recorded(call: Call, seat: Seat, reply: Reply, node: str | None) -> CallRecorded:
     work, usage, fault = call.task.work, reply.usage, reply.fault
-    billable = fault.maybe_billed if fault else work.model != SEARCH
-    unconfirmed = billable and usage is None and reply.billed_usd is None
+    unmetered = work.model != SEARCH and usage is None and reply.billed_usd is None
+    unconfirmed = fault.maybe_billed if fault else unmetered
     return CallRecorded(
         work_id=work.id,
         model=work.model,

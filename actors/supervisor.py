@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from peerjury.actors.budget import most_usd
-from peerjury.actors.calls import SEARCH, Reply
+from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.crew import Crew
 from peerjury.actors.job import Job
 from peerjury.actors.ledger import Ledger
@@ -142,6 +142,9 @@ class Supervisor:
             written = len(self._unwritten)
             for work in list(self._protocol.owed()):
                 self._admit(work)
+            if self._protocol.settled():
+                for lane in self._lanes.values():
+                    lane.drain()
             self._choose(now)
             if len(self._unwritten) == written:
                 return
@@ -151,8 +154,9 @@ class Supervisor:
         if (past := self._ledger.unsettled.get(work.id)) is not None:
             task.attempts = past.attempts
             # A crash came between a reply and its outcome. The reply is read, not bought again.
-            if any(self._read(task, reply) for reply in past.replies):
-                return
+            for asked, reply in past.replies:
+                if asked == fingerprint(self._prompt(task)) and self._read(task, reply):
+                    return
         self._lanes[work.model].add(task)
 
     def _choose(self, now: float) -> None:
@@ -194,9 +198,7 @@ class Supervisor:
         ]
         if not free:
             return False
-        prompt = self._protocol.prompt(work)
-        if task.asked_again:
-            prompt = asked_again(prompt)
+        prompt = self._prompt(task)
         if (
             seat.context_tokens
             and (size := approximate_tokens([prompt.text])) > seat.context_tokens
@@ -219,6 +221,10 @@ class Supervisor:
         post = min(free, key=lambda post: len(post.calls))
         post.assign(Call(task, fingerprint(prompt), most), prompt)
         return True
+
+    def _prompt(self, task: Task) -> Prompt:
+        prompt = self._protocol.prompt(task.work)
+        return asked_again(prompt) if task.asked_again else prompt
 
     def _receive(self, arrival: Arrival, now: float) -> None:
         task, reply = arrival.call.task, arrival.reply

@@ -209,7 +209,7 @@ def _explain(error: "ErrorDetails", keys: Keys, model: type[BaseModel]) -> str:
 def _fields_at(model: type[BaseModel], keys: Sequence[str | int]) -> set[str]:
     models = [model]
     for key in keys:
-        holders = [each.model_fields[key] for each in models if key in each.model_fields]  # type: ignore[index]
+        holders = [each.model_fields[key] for each in models if key in each.model_fields]
         models = [found for each in holders for found in _models_in(each.annotation)] or models
     return {name for each in models for name in each.model_fields}
 

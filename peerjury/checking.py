@@ -128,10 +128,12 @@ def _usd(forecast: Forecast, seat: Seat) -> float | None:
 
 
 async def _probe_all(seats: Mapping[str, Seat]) -> dict[str, Probe]:
-    return dict(zip(seats, await asyncio.gather(*map(_probe, seats.values())), strict=True))
+    replies = await asyncio.gather(*map(probe, seats.values()))
+    return {name: _verdict(seats[name], reply) for name, reply in zip(seats, replies, strict=True)}
 
 
-async def _probe(seat: Seat) -> Probe:
+async def probe(seat: Seat) -> Reply:
+    """Make one small call."""
     endpoint = replace(
         seat.endpoint,
         concurrency=1,
@@ -146,7 +148,7 @@ async def _probe(seat: Seat) -> Probe:
             reply = await client.send(_PROBE)
     finally:
         await client.aclose()
-    return _verdict(seat, reply)
+    return reply
 
 
 def _verdict(seat: Seat, reply: Reply) -> Probe:

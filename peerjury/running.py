@@ -47,7 +47,7 @@ def arbitrate(
     address: str | None = None,
     onlooker: Onlooker | None = None,
 ) -> RunStopped:
-    """Put a run before the plan's arbiters, as an experiment named here, in the plan or after it."""
+    """Put a run before the plan's arbiters, as an experiment named here or by the plan."""
     log_path(Path(run))
     fallback = Path(plan).stem if isinstance(plan, str | PathLike) else "arbiters"
     plan = load_plan(plan)

@@ -20,7 +20,9 @@ _MODULES = {
     "Arbitration": "arbitration",
 }
 _READ_RESULTS = ("Fallback", "Arbitration")
-_FOLDED = frozenset(("QuestionAsked", "EvidenceGathered", "AnswerGiven", "JudgmentCast"))
+_FOLDED = frozenset(
+    ("RunStarted", "RunResumed", "QuestionAsked", "EvidenceGathered", "AnswerGiven", "JudgmentCast")
+)
 
 
 def stages_of(plan: Plan, experiment: str | None = None) -> list[str]:

@@ -57,9 +57,18 @@ def cli() -> None:
     """
 
 
+class _NoPandas:
+    """Arrow imports pandas wherever it finds it, which takes 0.4 s, and no command needs it."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The command line does without pandas.", name=name)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # A pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    sys.meta_path.insert(0, _NoPandas())
     cli(prog_name="peerjury")

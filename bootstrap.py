@@ -1,0 +1,54 @@
+#!/usr/bin/env python3
+"""Install peerjury into .venv, with nothing but Python, and run it or its tests.
+
+python3 bootstrap.py demo [OPTIONS]    or any other peerjury command
+python3 bootstrap.py test [OPTIONS]    options go to pytest
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = str(VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+
+
+def succeeds(*arguments: str) -> bool:
+    return subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT, stdout=sys.stderr) == 0
+
+
+def install(target: str, stamp: Path) -> None:
+    wanted = f"{ROOT}\n".encode() + (ROOT / "pyproject.toml").read_bytes()
+    if stamp.exists() and stamp.read_bytes() == wanted:
+        return
+    print(f"Installing into {VENV} ...", file=sys.stderr)
+    if not Path(PYTHON).exists():
+        venv.create(VENV, with_pip=True)
+    # Without bytecode every Ray actor takes twice as long to start.
+    with_uv = ("uv", "pip", "install", "-q", "--compile-bytecode", "--python", PYTHON, "-e", target)
+    # uv is several times faster, but only pip knows the user's pip settings.
+    installed = succeeds("pip", "install", "-q", "uv") and succeeds(*with_uv)
+    if not (installed or succeeds("pip", "install", "-q", "-e", target)):
+        sys.exit("The install failed; the cause is above. Mend it, delete .venv and try again.")
+    stamp.write_bytes(wanted)
+
+
+def main(arguments: "list[str]") -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"peerjury needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    if not arguments:
+        sys.exit(__doc__)
+    if arguments[0] == "test":
+        install(".[dev]", VENV / "installed-dev")
+        return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+    install(".", VENV / "installed")
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the run, which stops cleanly.
+    return subprocess.call([PYTHON, "-m", "peerjury", *arguments])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
