@@ -99,7 +99,8 @@ def _same_service(requested: str, served: str) -> bool:
         return "".join(w for w in words if not w.isdigit()), _joined(filter(str.isdigit, words))
 
     asked, given = _Parts.of(requested), _Parts.of(served)
-    return key(asked) == key(given) and asked.could_be(given)
+    same = key(asked) == key(given) and asked.could_be(given)
+    return same if asked.base else requested == served
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class ArbitrationSpec(Section):
                     f"the arbiter {model.name!r} also answers, so it is ranked. An arbiter stands "
                     "outside the ranked set: give it `roles: [arbiter]`"
                 )
-        names = [model.name for model in arbiters_of(models)]
+        names = [model.name for model in models if "arbiter" in model.roles]
         fewest = {"independent": 1, "deliberation": 2, "chair": 3}[self.pattern]
         if len(names) < fewest:
             raise ValueError(
@@ -58,8 +58,3 @@ class ArbitrationSpec(Section):
             raise ValueError(
                 f"the chair {self.chair!r} is no arbiter. {suggest(self.chair, names)}"
             )
-
-
-def arbiters_of(models: Sequence[ModelSpec]) -> list[ModelSpec]:
-    """Return the models with the role arbiter. In a plan where none has it, all are arbiters."""
-    return [model for model in models if "arbiter" in model.roles] or list(models)

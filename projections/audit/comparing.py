@@ -38,7 +38,8 @@ def outlier(entry: Entry, others: Sequence[float], rules: AuditRules) -> Flag | 
     said = (
         f"{entry.claim.label} {figure(entry.value)}" if entry.claim.label else figure(entry.value)
     )
-    span = f"{figure(min(others))} to {figure(max(others))}"
+    span = " to ".join(dict.fromkeys(map(figure, (min(others), max(others)))))
+    span = span if min(others) < max(others) else "all alike"
     against = f"the median {figure(middle)} of {len(others)} other claims ({span})"
     return flag("outlier", entry, f"Gave {said} against {against}.")
 

@@ -58,11 +58,12 @@ class _Marking:
 
     def best(self, entries: Iterable[Entry]) -> list[Entry]:
         """Set doubtful claims aside, unless they are all that their cell has."""
-        return [
-            entry
-            for cell in cells_of(entries).values()
-            for entry in self.without(self._rules.set_aside, cell) or cell
-        ]
+        kept = []
+        for cell in cells_of(entries).values():
+            for kind in sorted(self._rules.set_aside):
+                cell = self.without([kind], cell) or cell
+            kept += cell
+        return kept
 
 
 def screen(sheet: Sheet, rules: AuditRules) -> Screening:
@@ -92,7 +93,11 @@ def screen(sheet: Sheet, rules: AuditRules) -> Screening:
             pair = identity.target, identity.resolved
             cited_instead[pair] += marking.without(_NOT_THE_METRIC, entries)
     measured = marking.without(_NOT_THE_METRIC, named)
-    marking.add(comparing.borrowed_figures(sheet, measured, cited_instead, rules))
+    borrowed = list(comparing.borrowed_figures(sheet, measured, cited_instead, rules))
+    marking.add(borrowed)
+    # One borrowed figure may be a coincidence, so it is still tested; a borrowed report is not.
+    elsewhere = {(flag.evaluator, flag.target) for flag in borrowed if flag.metric is None}
+    measured = [entry for entry in measured if (entry.evaluator, entry.target) not in elsewhere]
 
     genuine = marking.without(["identity_substituted"], measured)
     compared = cells_of(marking.best(genuine))

@@ -81,24 +81,23 @@ def is_price(metric: str, factor: Factor) -> bool:
 
 
 def wanted_basis(metric: str, factor: Factor) -> str | None:
-    return _basis(metric, factor, factor.denominator)
-
-
-def _basis(metric: str, factor: Factor, denominator: str | None, typed: str = "") -> str | None:
     if is_price(metric, factor):
-        return values.price_basis(typed) or values.price_basis(denominator)
-    return (spelling(denominator or "") or None) if factor.denominator else None
+        return values.price_basis(factor.denominator)
+    return spelling(factor.denominator or "") or None
 
 
-def read_value(claim: Claim, metric: str, factor: Factor) -> float | None:
-    """Return a claim's number in the metric's own unit, or None where it gives none."""
+def read_claim(claim: Claim, metric: str, factor: Factor) -> tuple[float | None, str | None]:
+    """Return a claim's number in the metric's own unit, and its basis, where it gives them."""
     if claim.label == "missing":
-        return None
+        return None, None
+    wanted = wanted_basis(metric, factor)
     if is_price(metric, factor):
-        return values.read_price(claim.value, claim.denominator, wanted_basis(metric, factor))
+        return values.read_price(claim.value, claim.denominator, wanted)
+    said = spelling(claim.denominator or "")
+    basis = (wanted if wanted in said else said) if wanted and said else None
     if metric_key(metric) == "openness" and factor.anchor is None:
-        return values.read_openness(claim.value)
-    return values.read_amount(claim.value, percent=factor.anchor is None)
+        return values.read_openness(claim.value), basis
+    return values.read_amount(claim.value, percent=factor.anchor is None), basis
 
 
 def metric_named(name: str, metrics: Iterable[str]) -> str | None:
@@ -231,10 +230,7 @@ def _entries(
                 else:
                     unknown.add(claim.metric)
                 continue
-            factor = metrics[metric]
-            typed = values.price_part(claim.value, wanted_basis(metric, factor))
-            basis = _basis(metric, factor, claim.denominator, typed)
-            value = read_value(claim, metric, factor)
+            value, basis = read_claim(claim, metric, metrics[metric])
             entry = Entry(evaluator, target, metric, claim, value, basis, seq)
             # A later row corrects an earlier one; but an output price listed beside the input
             # price mixes nothing, and must not displace it.

@@ -43,9 +43,10 @@ def cited_identities(sheet: Sheet) -> dict[tuple[str, str, str | None], CitedIde
 def identity_flag(identity: CitedIdentity, seq: int) -> Flag:
     evaluator, target, cited = identity.evaluator, identity.target, identity.reported
     if identity.status == "substituted":
-        evidence = f"Cited {cited!r}, which is {identity.resolved}, not {target}."
+        other = "another model" if identity.resolved == cited else identity.resolved
+        evidence = f"Cited {cited!r}, which is {other}, not {target}."
         return Flag("identity_substituted", evaluator, target, None, evidence, seq)
-    evidence = f"Cited {cited!r}, which is the name of no one known model."
+    evidence = f"Cited {cited!r}, which names no single known model."
     evidence = evidence if cited else "Cited no model."
     return Flag("identity_unresolved", evaluator, target, None, evidence, seq)
 

@@ -84,29 +84,29 @@ def read_amount(typed: str | None, *, percent: bool = False) -> float | None:
     return number if number <= (100 if percent else 1e18) else None
 
 
-def read_price(typed: str | None, denominator: str | None, wanted: str | None) -> float | None:
-    """Read a price per million tokens. Of `$0.14 in, $0.28 out`, take the basis that is wanted."""
-    text = price_part(typed, wanted)
-    if re.match(r"free\b", text):
-        return 0.0
-    if (amount := read_amount(re.sub(r"^[a-z ]*put\W*?(?=[$\d~.])", "", text))) is None:
-        return None
-    if re.search(r"¢|\bcents?\b", text):
-        amount /= 100
-    units = (words_of(*re.findall(r"(?:/|per).*", text)), words_of(denominator))
-    tokens = next((n for unit in units for n, per in _PER.items() if re.search(per, unit)), 1e6)
-    return round(amount * 1e6 / tokens, 12)
-
-
-def price_part(typed: str | None, wanted: str | None) -> str:
-    """Return the part of a list of prices that is on the wanted basis, or else all of it."""
+def read_price(
+    typed: str | None, denominator: str | None, wanted: str | None
+) -> tuple[float | None, str | None]:
+    """Read a price per million tokens, and its basis. Of several, take the one that is wanted."""
     text = _plain(typed)
     parts = [part.strip() for part in re.split(r";|,\s|\s/\s(?=\D*\$)|/(?=\$)|\(|\)", text)]
-    priced = [part for part in parts if re.search(r"\$\s*[\d.]|^[\d.]", part)]
-    if len(priced) < 2:
-        return text
-    chosen = [part for part in priced if price_basis(part) == (wanted or "input")]
-    return (chosen or priced)[0]
+    priced = [part for part in parts if re.search(r"\$\s*[\d.]|^[\d.]+(?![\d.]*:)", part)]
+    basis = price_basis(text) or price_basis(denominator)
+    if len(priced) > 1:
+        # Unlabelled prices are quoted input first.
+        bases = [price_basis(part) for part in priced]
+        bases[0] = bases[0] or ("input" if basis in (None, "blended") else price_basis(denominator))
+        chosen = bases.index(wanted) if wanted in bases else 0
+        text, basis = priced[chosen], bases[chosen]
+    if re.match(r"free\b", text):
+        return 0.0, basis
+    if (amount := read_amount(re.sub(r"^[a-z ]*put\W*?(?=[$\d~.])", "", text))) is None:
+        return None, basis
+    if re.search(r"¢|\bcents?\b", text):
+        amount /= 100
+    units = (words_of(*re.findall(r"(?:/|per).*", _plain(typed))), words_of(denominator))
+    tokens = next((n for unit in units for n, per in _PER.items() if re.search(per, unit)), 1e6)
+    return round(amount * 1e6 / tokens, 12), basis
 
 
 def price_basis(*texts: str | None) -> str | None:
@@ -154,7 +154,7 @@ def read_date(typed: str | None) -> date | None:
 
 def _day(year: int, month: int = 12, day: int | None = None) -> date | None:
     try:
-        return date(year, month, day or calendar.monthrange(year, month)[1])
+        return date(year, month, calendar.monthrange(year, month)[1] if day is None else day)
     except ValueError:
         return None
 
