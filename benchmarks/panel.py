@@ -12,7 +12,8 @@ from peerjury.actors.protocols.work import Setup, Unreadable, Work
 from peerjury.actors.providers.simulated.tournament import respond
 from peerjury.events.plan.persona import Persona
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import FORMAT, Event, RunResumed, RunStarted, WorkFailed
+from peerjury.events.schema import FORMAT, Event, RunResumed, RunStarted, WorkFailed, to_record
+from peerjury.projections.tables import Tables, tabulate
 
 DATE = "2026-01-15"
 Mind = Callable[[Work, Prompt], str | None]
@@ -83,6 +84,10 @@ def play(
             sitting.events.append(event)
             protocol.fold(event)
     return sitting
+
+
+def tables_of(events: Iterable[Event]) -> Tables:
+    return tabulate({**to_record(e), "seq": seq, "hash": "-"} for seq, e in enumerate(events, 1))
 
 
 def _outcome(protocol: Tournament, work: Work, reply: str | None) -> Sequence[Event]:

@@ -20,7 +20,11 @@ SCALE = (1, 10)
 FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
 
 _QUERY_CHARACTERS = 400  # The most that Tavily takes.
-_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*", re.DOTALL)
+# Some chat templates put the opening tag in the prompt, so only the closing one comes back.
+_THINKING = re.compile(
+    r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*|\A(?:(?!<think>).)*?(?<![`'\"])</think>\s*",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)

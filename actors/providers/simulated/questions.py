@@ -34,7 +34,7 @@ _FACTS = (
     ("Why was 1900 not a leap year?", "Gregorian century years are leap years only if divisible by 400.", "It is not divisible by four."),
     ("What does a mitochondrion do?", "It makes ATP by oxidising nutrients.", "It stores the cell's chromosomes."),
 )
-_AUDIENCES = ("", " Explain it to a child.", " Answer in one sentence.", " Be precise.", " Avoid jargon.")
+_AUDIENCES = ("", " Explain it to a child.", " Name the mechanism.", " Be precise.", " Avoid jargon.")
 _SCENES = (
     ("a lighthouse on its last night", "the lamp makes one more slow turn, counting ships that no longer need it"),
     ("a robot learning to garden", "it logs the first tomato as an error, then asks for more errors"),
@@ -106,15 +106,16 @@ def invent(category: str, rng: random.Random) -> str:
     if category == "reasoning":
         return rng.choice(_PUZZLES).format(rng.randint(12, 29), rng.randint(31, 99))
     if known := [text for text, entry in _bank().items() if entry.category == category]:
-        return rng.choice(known)
+        # The same text gets the same answers, which would count one observation twice.
+        return f"{rng.choice(known)} Use at most {rng.randint(60, 299)} words."
     subject = rng.choice(("mistake", "trade-off", "technique", "rule of thumb", "edge case"))
-    return f"In {category}, explain a {subject} that matters, with {rng.randint(2, 99)} in mind."
+    return f"In {category}, explain a {subject} that matters, with {rng.randint(2, 999)} as an example."
 
 
 def recall(question: str, rng: random.Random) -> Knowledge:
     """Return what is known of a question: one of the bank's, simple arithmetic, or nothing."""
-    if question in _bank():
-        return _bank()[question]
+    if known := _bank().get(question.partition(" Use at most ")[0]):
+        return known
     if found := _PUZZLE.search(question):
         left, sign, right = found[1], "×", found[2]
     elif found := _SUM.search(question):

@@ -1,0 +1,74 @@
+"""Adaptive runs of 8 simulated models with 200 questions: what they save, how often they err."""
+
+import random
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.panel import play, simulated_plan
+from benchmarks.planted import LENIENCY_SD, NOISE_SD, QUALITY_SD, World
+from peerjury.events.plan.tournament import Goal
+from peerjury.projections.race import Race
+
+MODELS, QUESTIONS, REPEATS, ERROR_REPEATS = 8, 200, 200, 1000
+NAMES = [f"m{n}" for n in range(MODELS)]
+
+
+def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, bool]:
+    """Run the whole protocol, its calls finishing in any order. The first model leads by 1.0."""
+    chance = np.random.default_rng(seed)
+    others = chance.normal(5, spread, MODELS - 1)
+    traits = zip(
+        NAMES, [others.max() + 1, *others], chance.normal(0, LENIENCY_SD, MODELS), strict=True
+    )
+    personas = {name: {"quality": q, "leniency": leniency} for name, q, leniency in traits}
+    plan = simulated_plan(personas, seed, total_questions=QUESTIONS, modes=modes, goal="winner")
+    run = play(plan, disorder=random.Random(seed))
+    fixed = sum(forecast.calls for forecast in run.protocol.forecast())
+    return len(run.calls) / fixed, f"winner is {NAMES[0]}," in (run.protocol.settled() or "")
+
+
+def raced(quality: np.ndarray, goal: Goal, seed: int, questions: int = QUESTIONS) -> Race:
+    """Feed the stopping rule alone, which looks after every question."""
+    chance = np.random.default_rng(seed)
+    world, names = World.draw(quality, questions, chance), NAMES[: len(quality)]
+    race = Race(names, goal)
+    while race.seen < questions and not race.over:
+        given = world.answers[race.seen] + world.leniency[:, None]
+        given = (given + chance.normal(0, NOISE_SD, given.shape)).tolist()
+        entrants = [(name, names.index(name)) for name in race.entrants(race.seen)]
+        race.observe(
+            (judge, author, row[column])
+            for judge, row in zip(names, given, strict=True)
+            for author, column in entrants
+        )
+    return race
+
+
+def main() -> None:
+    print(
+        f"Simulated: the winner leads by 1.0; {REPEATS} repeats; calls against the fixed design's"
+    )
+    print("the other seven      modes   mean  median  90th centile  within a third  right winner")
+    every = ["blind", "named", "fixed"]
+    for spread, modes in ((QUALITY_SD, every), (0, every), (QUALITY_SD, ["blind"])):
+        shares, right = np.transpose([share_of_calls(n, spread, modes) for n in range(REPEATS)])
+        print(
+            f"{f'spread by {spread}' if spread else 'all 1.0 behind':19}  {len(modes):5}"
+            f"  {shares.mean():5.1%}  {np.median(shares):6.1%}  {np.quantile(shares, 0.9):12.1%}"
+            f"  {np.mean(shares <= 1 / 3):14.1%}  {right.mean():.1%}",
+            flush=True,
+        )
+    print(f"\nEqual models, {ERROR_REPEATS} repeats")
+    for models in (MODELS, 3):
+        races = [raced(np.full(models, 5.5), Goal(top=1), n) for n in range(ERROR_REPEATS)]
+        print(
+            f"{models} models: a winner named in {np.mean([race.over for race in races]):.1%}, "
+            f"a given model retired in {np.mean([NAMES[0] in race.retired for race in races]):.1%}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

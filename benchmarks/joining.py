@@ -1,0 +1,49 @@
+"""A ninth simulated model joins the finished 8 × 25 example, beside a fresh run of all nine."""
+
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.panel import Sitting, play, tables_of
+from benchmarks.planted import World, misses
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.events.plan.loading import load_plan
+from peerjury.events.rules import Rules
+from peerjury.projections.scores import read_scores
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+REPEATS = 200
+
+
+def tokens(sitting: Sitting) -> int:
+    return approximate_tokens(text for _, *texts in sitting.calls for text in texts)
+
+
+def main() -> None:
+    eight, nine = (load_plan(EXAMPLES / f"tournament{n}.yaml") for n in ("", "-joined"))
+    runs = {"fresh": play(nine), "joined": play(nine, play(eight).events)}
+    planted = {model.name: model.simulated.quality for model in nine.models}
+    print(f"Simulated: the newcomer's figures are over {REPEATS} draws of scores")
+    print("run     calls  of fresh     tokens  of fresh    RMSE  covered  right place")
+    for name, run in runs.items():
+        scores = read_scores(tables_of(run.events), Rules())
+        quality = np.array([planted[model] for model in scores.models])
+        newcomer = scores.models.index(nine.models[-1].name)
+        draws = []
+        for repeat in range(REPEATS):
+            chance = np.random.default_rng(repeat)
+            world = World.draw(quality, len(scores.questions), chance)
+            draws.append([each[newcomer] for each in misses(world.scored(scores, chance), world)])
+        error, covered, rank = np.transpose(draws)
+        right = rank == (quality >= quality[newcomer]).sum()
+        print(
+            f"{name:6}  {len(run.calls):5,}  {len(run.calls) / len(runs['fresh'].calls):8.1%}"
+            f"  {tokens(run):9,}  {tokens(run) / tokens(runs['fresh']):8.1%}"
+            f"  {np.sqrt(np.mean(error**2)):6.4f}  {covered.mean():7.1%}  {right.mean():.1%}"
+        )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
