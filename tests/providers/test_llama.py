@@ -66,7 +66,8 @@ def test_the_cap_holds_and_a_prompt_too_long_is_rejected(url, provider):
 def test_a_small_tournament(url, tmp_path):
     shared = {"model": "llamacpp/smol", "base_url": url, "concurrency": 1, "max_tokens": 220}
     models = [
-        shared | {"name": name, "temperature": 0.3, "params": {"seed": seed}}
+        # Without the penalty, so small a model repeats itself until the cap.
+        shared | {"name": name, "temperature": 0.3, "params": {"seed": seed, "repeat_penalty": 1.3}}
         for seed, name in enumerate(["first", "second"])
     ]
     tournament = {"questions_per_model": 1, "categories": ["factual"], "modes": ["blind"]}

@@ -1,16 +1,11 @@
 """What a simulated model says: a function of its name, its persona and the prompt alone."""
 
-import functools
-import importlib
-import importlib.util
 import random
-from collections.abc import Callable
 
+from peerjury.actors.providers.simulated import arbiter, audit, jury, tournament
 from peerjury.events.plan.persona import Persona
 
 _ASKED_AGAIN = "Your last reply could not be read"
-
-Responder = Callable[[str, Persona, str, random.Random], str | None]
 
 
 def as_first_asked(prompt: str) -> str:
@@ -21,15 +16,8 @@ def as_first_asked(prompt: str) -> str:
 
 def good_reply(name: str, persona: Persona, prompt: str) -> str:
     seed = f"{name}\n{prompt.rstrip()}"
-    for respond in _responders():
-        if (reply := respond(name, persona, prompt, random.Random(seed))) is not None:
+    for protocol in (tournament, audit, jury, arbiter):
+        reply: str | None = protocol.respond(name, persona, prompt, random.Random(seed))
+        if reply is not None:
             return reply
-    return "A simulated answer."
-
-
-@functools.cache
-def _responders() -> list[Responder]:
-    names = [f"{__package__}.{name}" for name in ("tournament", "audit", "jury", "arbiter")]
-    modules = [importlib.import_module(name) for name in names if importlib.util.find_spec(name)]
-    free = [module.free_answer for module in modules if hasattr(module, "free_answer")]
-    return [*(module.respond for module in modules), *free]
+    return tournament.free_answer(name, persona, prompt, random.Random(seed))
