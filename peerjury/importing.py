@@ -24,12 +24,12 @@ from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.rows import Sheet
 from peerjury.events.schema import Record, Role
-from peerjury.events.writer import LOCK_FILE, LogWriter, RunLocked, lock_run
+from peerjury.events.writer import DRIVER_LOCK_FILE, LOCK_FILE, LogWriter, RunLocked, lock_run
 from peerjury.version import VERSION
 
 _DRAFT_FOLDER = ".importing"
 _BATCH_EVENTS = 2000
-_LOCKS = (".driver.lock", LOCK_FILE)
+_LOCKS = (DRIVER_LOCK_FILE, LOCK_FILE)
 
 
 @dataclass(frozen=True)

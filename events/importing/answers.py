@@ -73,6 +73,7 @@ def claim_records(sheet: Sheet, answered: Answered, role: str | None, doubt: Dou
         **{
             name: sheet.names(name) for name in ("value", "cited", "denominator", "source", "as_of")
         },
+        "reason": sheet.column("reason"),
         "source_type": sheet.choices("source_type", _SOURCE_TYPES, doubt),
         "label": sheet.choices("label", _LABELS, doubt),
     }

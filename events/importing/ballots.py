@@ -15,7 +15,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.importing import columns
 from peerjury.events.importing.columns import CHUNK_ROWS, groups, records
 from peerjury.events.importing.files import Doubt
-from peerjury.events.importing.formats import TEXT
+from peerjury.events.importing.formats import CRITERION, TEXT
 from peerjury.events.rows import EXPORT_MARK, Sheet, first, keyword, listed
 from peerjury.events.schema import Record
 
@@ -23,8 +23,6 @@ Scale = tuple[float, float]
 Judged = dict[tuple[object, ...], tuple[str, ...]]
 """The models that each judge has scored on each question, once for every time."""
 
-CRITERION = "criterion_"
-"""Marks a column as a criterion whose own name is taken."""
 SCORE_COLUMNS = (
     *("question", "judge", "model", "score", "category", "asker", "mode", "position", "role"),
     *("reason", "failure_categories", "question_text", "reference", "answer", "ballot", "repeat"),
@@ -85,7 +83,8 @@ def check_scale(
 def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> pa.Table:
     """Check a table of scores. One that is off the scale or unreadable is kept as `rejected`."""
     sheet.require("question", "judge", "model", "score")
-    named = {name: sheet.names(name, required=True) for name in ("question", "judge", "model")}
+    typed_by_hand = EXPORT_MARK not in sheet
+    named = {name: sheet.names(name, required=typed_by_hand) for name in ("question", "judge")}
     values, unreadable = sheet.numbers("score", out_of=scale[1])
     valid = (values >= scale[0]) & (values <= scale[1])
     outside = ~valid & np.isfinite(values)
@@ -103,6 +102,8 @@ def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> 
     rejected = pc.if_else(invalid, typed, sheet.column("rejected"))
     table = {
         **named,
+        "model": sheet.names("model", required=True),
+        "category": _own_category(sheet, named["question"]),
         "mode": columns.modes(sheet),
         "role": roles,
         **columns.rounds(sheet),
@@ -119,6 +120,14 @@ def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> 
         **_criteria(sheet, scale, doubt),
     }
     return pa.table({name: c for name, c in table.items() if c.null_count < len(c)})
+
+
+def _own_category(sheet: Sheet, questions: pa.Array) -> pa.Array:
+    """A ballot has a category only where it has no question to hold it."""
+    if not questions.null_count:
+        return pa.nulls(len(sheet))
+    asked = questions.is_valid().to_numpy(zero_copy_only=False)
+    return sheet.names("category").take(pa.array(np.arange(len(sheet)), mask=asked))
 
 
 def _weights(sheet: Sheet) -> pa.Array:
@@ -189,7 +198,8 @@ class ScoredBallots:
             heads = self._order[ends[done:until] - sizes]
             marks = self._marks(self._order[start : ends[until - 1]])
             ballots = records(
-                self._some((*_BALLOT_KEY, "repeat", "weights"), heads), type="JudgmentCast"
+                self._some((*_BALLOT_KEY, "category", "repeat", "weights"), heads),
+                type="JudgmentCast",
             )
             for ballot, size, time in zip(
                 ballots, sizes.tolist(), self._times[heads].tolist(), strict=True
@@ -256,11 +266,7 @@ def battle_records(sheet: Sheet, roles: pa.Array, doubt: Doubt) -> Iterator[Reco
         "mode": columns.modes(sheet),
         "winner": _winners(sheet, one, other),
         "reason": sheet.column("reason"),
-        "category": sheet.names("category").take(
-            pa.array(
-                np.arange(len(sheet)), mask=questions.is_valid().to_numpy(zero_copy_only=False)
-            )
-        ),
+        "category": _own_category(sheet, questions),
         "one": one,
         "other": other,
     }

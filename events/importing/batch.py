@@ -165,7 +165,8 @@ class Batch:
     def _note_models(self, sheet: Sheet, *names: str) -> None:
         for name in names:
             models = sheet.names(name)
-            self._names.update(dict.fromkeys(models.dictionary.to_pylist()))
+            if EXPORT_MARK not in sheet:
+                self._names.update(dict.fromkeys(models.dictionary.to_pylist()))
             if f"{name}_lab" in sheet:
                 pairs = pa.table({"model": models, "lab": sheet.names(f"{name}_lab")}).drop_null()
                 for pair in (

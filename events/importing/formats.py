@@ -21,6 +21,8 @@ from peerjury.events.importing.files import MAX_LINE_BYTES, Source, binary
 MAX_NESTING = 200
 MAX_COLUMNS = 2000
 TEXT = pa.large_string()
+CRITERION = "criterion_"
+"""Starts the column of a criterion whose own name is taken, or has to keep its spelling."""
 
 _CHUNK_ROWS = 20_000
 _HEADER_ROWS = 50
@@ -38,6 +40,8 @@ class Chunk:
 
 def column_name(typed: str, expect: Collection[str] = ()) -> str:
     """Spell a header in lower case with underscores; `ModelA` is the expected `model_a`."""
+    if typed.startswith(CRITERION):
+        return storable(typed)
     plain = unicodedata.normalize("NFKC", storable(typed)).replace("\ufeff", "").strip().lower()
     name = re.sub(r"[\s\-]+", "_", plain)
     if name.startswith(("unnamed:", "__index_level_")):  # The index that pandas saves.

@@ -27,7 +27,7 @@ _SPELLINGS = {
     "claims": {},
     "answers": ANSWER_SPELLINGS,
 }
-_EXPECTED = dict.fromkeys(
+EXPECTED = dict.fromkeys(
     (
         *(column for columns in _REQUIRED.values() for column in columns),
         *(name for kind in _SPELLINGS.values() for names in kind.values() for name in names),
@@ -85,7 +85,7 @@ def sources(paths: Sequence[Path], encoding: str | None) -> Iterator[tuple[Sourc
 def read_input(source: Source, doubt: Doubt) -> Input:
     if phase := read_phase(source, doubt):
         return Input(source, "peerrank", phase)
-    sheet = read_sheet(source, _EXPECTED, doubt)
+    sheet = read_sheet(source, EXPECTED, doubt)
     kind = _kind(sheet)
     sheet = sheet.aliased(_SPELLINGS.get(kind, {}))
     if not len(sheet):

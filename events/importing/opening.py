@@ -28,8 +28,7 @@ class Opening:
         """Settle the scale, given the scales of each role's new scores and a file with each."""
         ranking = [scale for role in RANKING_ROLES for scale in used.get(role, ())]
         scale = ranking[0] if ranking and not (known.scored or known.ran) else self.scale
-        # A person's score overrides a jury's verdict, so there it needs the jury's scale too.
-        for role in (*RANKING_ROLES, *(["person"] if self.kind == "jury" else [])):
+        for role in RANKING_ROLES:
             for other, file in used.get(role, {}).items():
                 if other != scale:
                     raise BadInput(
@@ -43,7 +42,9 @@ class Opening:
         """Add the labs that the tables give to the plan, which is where reports look for them."""
         models = {model["name"]: model for model in self.plan.get("models", ())}
         for name, lab in labs.items():
-            model = models.get(name, {"name": name, "model": f"imported/{name}"})
+            model = models.get(
+                name, {"name": name, "model": f"imported/{name}", "roles": ["judge"]}
+            )
             models[name] = {**model, "lab": model.get("lab") or lab}
         return replace(self, plan={**self.plan, "models": [*models.values()]}) if labs else self
 

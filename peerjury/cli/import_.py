@@ -49,7 +49,7 @@ def command(
     imported = import_files(
         files,
         out,
-        plan=load_plan(plan) if plan else None,
+        plan=load_plan(plan, for_import=True) if plan else None,
         scale=None if scale is None else read_scale(scale),
         role=role,
         encoding=encoding,

@@ -1,0 +1,49 @@
+"""`peerjury verify`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from peerjury.cli.output import PATH, format_option, show, warn
+
+if TYPE_CHECKING:
+    from peerjury.render.blocks import Block
+    from peerjury.verifying import Verification
+
+
+@click.command("verify")
+@click.argument("run", type=PATH)
+@format_option()
+@click.pass_context
+def command(context: click.Context, run: Path, form: str) -> None:
+    """Check a run's log, or a package and every figure in it.
+
+    Needs no keys and changes nothing. Exits with status 1 if anything is wrong.
+    """
+    from peerjury.verifying import verify
+
+    result = verify(run)
+    # On stderr each problem stays on one line, for logs and for grep.
+    for problem in result.problems:
+        warn(problem.message, "Error")
+    show(form, result, lambda: _blocks(result))
+    context.exit(0 if result.ok else 1)
+
+
+def _blocks(result: "Verification") -> list["Block"]:
+    from peerjury.render.blocks import Paragraph
+
+    if not result.ok:
+        first = result.problems[0]
+        place = f"{first.file} line {first.line}" if first.line else first.file
+        verdict = f"Failed: the {result.kind} is not as it was written. See first {place}."
+    else:
+        verdict = f"OK: {result.events:,} events are intact and valid, ending in {result.head}."
+    if result.ok and result.kind == "package":
+        verdict += (
+            f" {result.files:,} files match their checksums, and {result.figures:,} figures were "
+            f"recomputed from the log and agree to {result.tolerance:g}."
+        )
+    notes = [Paragraph(f"Not checked: {note}", warning=True) for note in result.unchecked]
+    return [Paragraph(verdict), *notes]
