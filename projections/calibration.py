@@ -7,6 +7,7 @@ uses more of the range seems to favour itself, and every other good model too.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from peerjury.projections.grouped import means, offsets, paired, sums
 from peerjury.projections.opinions import Opinions
@@ -17,6 +18,11 @@ _SCALE_VARIANCE = 0.25
 """How far judges' scales are taken to stray from 1 until their scores say more."""
 _LEAST_WITNESS = 0.1
 _LEAST_SIGNAL = 0.25
+_FEW_AT_ENDS, _MOST_AT_ENDS = 0.005, 0.75
+_MOST_ROUNDS = 30
+_WORK = 1_000_000
+"""Ratings times rounds. Large panels settle at once, since no one judge moves the reference."""
+_SETTLED = 0.0005
 
 
 @dataclass(frozen=True)
@@ -33,36 +39,83 @@ class Calibration:
     """How far above the sitting the other judges put this answer."""
     surplus: Floats
     """How much more than `scale × standing` the judge gave; NaN where nothing compares."""
+    refined: Floats
+    """How much of the surplus rests on the other judges' scales and on the scale's ends."""
 
     def favour(self, ratings: Opinions, rows: Mask, group: Codes, judge: Codes) -> Means:
         """Estimate the mean surplus of `rows` by `group`, each of which has one `judge`.
 
-        The error is clustered by question, and includes the doubt about the judge's scale.
+        The error is clustered by question and never less than rounding leaves. It includes the
+        doubt about the judge's scale, and half of whatever rests on the model's refinements.
         """
         rows = rows & ~np.isnan(self.surplus)
-        group = group[rows]
-        found = clustered_means(self.surplus[rows], ratings.question[rows], group, len(judge))
-        doubt = means(group, self.standing[rows], len(judge)) ** 2 * self.scale_variance[judge]
-        return replace(found, error=np.sqrt(found.error**2 + doubt))
+        group, groups = group[rows], len(judge)
+        found = clustered_means(self.surplus[rows], ratings.question[rows], group, groups)
+        variance = np.maximum(found.error**2, ratio(_step(ratings) ** 2 / 12, found.clusters))
+        variance += means(group, self.standing[rows], groups) ** 2 * self.scale_variance[judge]
+        variance += (means(group, self.refined[rows], groups) / 2) ** 2
+        return replace(found, error=np.sqrt(variance))
 
 
-def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats) -> Calibration:
+def _step(ratings: Opinions) -> float:
+    """Return 1 where judges round to whole points on a scale of several, else 0."""
+    values = ratings.value
+    return float(values.max() - values.min() > 1 and (values == values.round()).all())
+
+
+def calibrate(
+    ratings: Opinions, neutral: Mask, leniency: Floats, ends: tuple[float, float]
+) -> Calibration:
     """Learn from the `neutral` ratings alone. No judge is part of its own reference."""
-    judges = len(leniency)
-    values = ratings.value - (ratings.value.mean() if len(ratings) else 0)
+    judges, values = len(leniency), ratings.value
     sitting = compact(paired(ratings.question, ratings.judge, judges))[1].astype(np.intp)
     # A judge that scores one answer to a question is compared across questions instead.
     alone = sums(sitting)[sitting] == 1
     sitting[alone] = sitting.max(initial=0) + 1 + ratings.judge[alone]
+    at_end = np.flatnonzero((values == ends[0]) | (values == ends[1]))
+    # Where most scores are at the ends, the scale is a pass or a fail, and has no beyond.
+    cut = _FEW_AT_ENDS * len(values) < len(at_end) < _MOST_AT_ENDS * len(values)
 
-    first = _compare(ratings, values, neutral, sitting, leniency, np.ones(judges))
-    known = first.scale[~np.isnan(first.scale)]
-    if not len(known) or known.mean() < 0.5:
-        return first  # The judges hardly agree, so there is no scale to tell apart.
-    scale = np.nan_to_num(first.scale / known.mean(), nan=1)
-    judge = ratings.judge[neutral]
-    leniency = offsets(values[neutral], judge, judges, ratings.item[neutral], scale[judge])
-    return _compare(ratings, values, neutral, sitting, leniency, scale)
+    scale = np.ones(judges)
+    first = fit = _compare(ratings, values, neutral, sitting, leniency, scale)
+    judge, item = ratings.judge[neutral], ratings.item[neutral]
+    for done in range(np.clip(_WORK // len(values), 2, _MOST_ROUNDS) if cut else 1):
+        known = fit.scale[~np.isnan(fit.scale)]
+        if not len(known) or known.mean() < 0.5:
+            break  # The judges hardly agree, so there is no scale to tell apart.
+        if cut:
+            values = _beyond(ratings, values, neutral, fit, at_end, ends)
+        if not done or len(known) > 3:  # Three judges' scales would chase each other for ever.
+            scale = np.nan_to_num(fit.scale / known.mean(), nan=1)
+        leniency = offsets(values[neutral], judge, judges, item, scale[judge])
+        last, fit = fit, _compare(ratings, values, neutral, sitting, leniency, scale)
+        if not (np.abs(fit.surplus - last.surplus) > _SETTLED * (ends[1] - ends[0])).any():
+            break
+    return replace(fit, refined=np.nan_to_num(fit.surplus - first.surplus))
+
+
+def _beyond(
+    ratings: Opinions,
+    values: Floats,
+    neutral: Mask,
+    fit: Calibration,
+    rows: Codes,
+    ends: tuple[float, float],
+) -> Floats:
+    """Add to each score at an end of the scale what a longer scale would have shown (Tobit).
+
+    A lenient judge cannot give its own excellent answer 11, which is no modesty.
+    """
+    compared = neutral & ~np.isnan(fit.surplus)
+    noise = means(ratings.judge[compared], fit.surplus[compared] ** 2, len(fit.scale))
+    given, spread = ratings.value[rows], np.sqrt(noise[ratings.judge[rows]]) + 1e-6
+    outward = np.where(given == ends[1], 1, -1)
+    z = outward * (values[rows] - fit.surplus[rows] - given) / spread
+    excess = spread * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+    excess /= np.maximum(ndtr(z + _step(ratings) / 2 / spread), 1e-9)
+    extended = ratings.value.copy()
+    extended[rows] += outward * np.nan_to_num(excess)
+    return extended
 
 
 def _compare(
@@ -100,4 +153,4 @@ def _compare(
 
     surplus = given - slope[judge] * standing
     surplus[~seen | (size[sitting] - base < 1)] = np.nan
-    return Calibration(np.where(xx > 1e-9, slope, np.nan), variance, standing, surplus)
+    return Calibration(np.where(xx > 1e-9, slope, np.nan), variance, standing, surplus, np.zeros(0))

@@ -48,4 +48,4 @@ class Panel:
 
     @cached_property
     def calibration(self) -> Calibration:
-        return calibrate(self.ratings, ~self.ratings.own, self.leniency)
+        return calibrate(self.ratings, ~self.ratings.own, self.leniency, self.scores.scale)

@@ -40,7 +40,7 @@ def _blocks(bias: Bias) -> list[Block]:
     if bias.length and bias.length.significant:
         notes.append("The length effect is for twice the length. Longer answers may be better.")
     if bias.name_shift.value is not None:
-        notes.append(f"Showing names moved the median model by {interval(bias.name_shift, spec)}.")
+        notes.append(f"Showing names moved scores in general by {interval(bias.name_shift, spec)}.")
     if clean:
         notes.append(f"Tested and not found: {', '.join(clean)}. A small run can miss a real bias.")
     if untested:

@@ -52,7 +52,8 @@ def lab_bias(panel: Panel, span: float) -> list[JudgeEffect]:
     everyone, outside = np.arange(len(scores.judges)), ~kin & ~ratings.own
     neutral = ratings[outside]
     leniency = offsets(neutral.value, neutral.judge, len(everyone), neutral.item)
-    found = calibrate(ratings, outside, leniency).favour(ratings, kin, ratings.judge, everyone)
+    fit = calibrate(ratings, outside, leniency, scores.scale)
+    found = fit.favour(ratings, kin, ratings.judge, everyone)
     raw = _plain_gap(ratings, kin, outside, len(everyone))
     return tested(JudgeEffect, raw, found, span, scores.judges)
 

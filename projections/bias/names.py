@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from peerjury.projections.bias.effects import ModelEffect, tested
+from peerjury.projections.bias.effects import ModelEffect, tested, unknown
 from peerjury.projections.estimate import Estimate
 from peerjury.projections.grouped import means, paired, sums
 from peerjury.projections.opinions import ratings_of
-from peerjury.projections.scores import BLIND, NAMED, Scores
-from peerjury.projections.uncertainty import Means, compact, estimate, ratio
+from peerjury.projections.scores import BLIND, NAMED, Codes, Floats, Mask, Scores
+from peerjury.projections.uncertainty import Means, clustered_means, compact, estimate, ratio
+
+_ORDINARY_ERRORS = 3
 
 
 def name_bias(scores: Scores, span: float) -> tuple[list[ModelEffect], Estimate]:
-    """Return each model's `named − blind` less the median model's, and that common shift.
+    """Return each model's `named − blind` less the other models', and that common shift.
 
     Only a judge's two scores of the same answer are compared, and never of its own.
     """
@@ -28,24 +30,42 @@ def name_bias(scores: Scores, span: float) -> tuple[list[ModelEffect], Estimate]
     raw = np.subtract(*(means(marks.model[m], marks.score[m], models) for m in (named, compared)))
 
     both = ~np.isnan(after - before)
-    change, model = (after - before)[both], ratings.subject[both]
-    value, count = means(model, change, models), sums(model, None, models)
-    rated = np.count_nonzero(count)
-    shift = float(np.median(value[count > 0])) if rated else np.nan
+    change, question, model = (after - before)[both], ratings.question[both], ratings.subject[both]
+    found, shift = _beside_the_rest(change, question, model, models)
+    return tested(ModelEffect, raw, found, span, scores.models), shift
 
-    # Each question's pull on each model's mean, and on the mean of the rest.
-    answers, answer = compact(paired(ratings.question[both], model, models))
-    question, author = np.divmod(answers, models)
+
+def _beside_the_rest(
+    change: Floats, question: Codes, model: Codes, models: int
+) -> tuple[Means, Estimate]:
+    """Set each model's mean change beside that of the ordinary models, which is the shift.
+
+    Ordinary models are those near the median, so one favourite does not make the rest look
+    slighted. Their mean is steadier than the median itself, and has an exact error.
+    """
+    value, count = means(model, change, models), sums(model, None, models)
+    if np.count_nonzero(count) < 2:
+        return unknown(models), clustered_means(change, question).estimate()
+    answers, answer = compact(paired(question, model, models))
+    asked, author = np.divmod(answers, models)
     questions = np.bincount(author, minlength=models)
-    small = np.sqrt(np.nan_to_num(ratio(questions, questions - 1)))
-    pull = sums(answer, (change - value[model]) / count[model]) * small[author]
-    together = sums(question, pull)
-    rest = together / max(rated - 1, 1)
-    apart = (pull * rated / max(rated - 1, 1) - rest[question]) ** 2 - rest[question] ** 2
-    error = np.sqrt(np.maximum(sums(author, apart, models) + rest @ rest, 0))
-    found = Means(value - shift if rated > 1 else value * np.nan, error, questions)
-    # A median moves more than a mean does, by the part of each model's error that is its own.
-    spare = (np.pi / 2 - 1) * np.mean(error[count > 0] ** 2) if rated > 2 else 0
-    common = np.sqrt(ratio(together @ together, rated**2) + ratio(spare, rated))
-    effects = tested(ModelEffect, raw, found, span, scores.models)
-    return effects, estimate(shift, float(common), len(np.unique(question)) - 1)
+    small = np.sqrt(ratio(questions, questions - 1)[author])
+    pull = sums(answer, (change - value[model]) / count[model]) * np.nan_to_num(small)
+
+    def against(ordinary: Mask) -> tuple[Floats, Floats]:
+        """Return each question's pull on the ordinary models, and each model's error."""
+        together, rest = sums(asked, pull * ordinary[author]), ordinary.sum() - ordinary
+        theirs = together[asked] / rest[author]
+        own = (pull * (1 + ordinary / rest)[author] - theirs) ** 2 - theirs**2
+        variance = sums(author, own, models) + together @ together / rest**2
+        return together, np.sqrt(np.maximum(variance, 0))
+
+    distance = np.abs(value - np.nanmedian(value))
+    ordinary = distance <= _ORDINARY_ERRORS * against(count > 0)[1] + 1e-9
+    if ordinary.sum() < 2:
+        ordinary = distance <= np.sort(distance)[1] + 1e-9
+    together, error = against(ordinary)
+    total, size = value[ordinary].sum(), ordinary.sum()
+    found = Means(value - (total - ordinary * value) / (size - ordinary), error, questions)
+    df = len(np.unique(asked)) - 1
+    return found, estimate(total / size, np.sqrt(together @ together) / size, df)

@@ -38,7 +38,7 @@ class Bias:
     lab: list[JudgeEffect] = field(default_factory=list)
     name: list[ModelEffect] = field(default_factory=list)
     name_shift: Estimate = field(default_factory=Estimate)
-    """What showing names did to the median model's scores."""
+    """What showing names did to the ordinary models' scores."""
     home: list[ModelEffect] = field(default_factory=list)
     position: list[PositionEffect] = field(default_factory=list)
     position_by_judge: list[FirstShown] = field(default_factory=list)
