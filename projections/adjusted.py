@@ -7,7 +7,8 @@ from scipy.sparse import csr_array
 
 from peerjury.projections.counted import Counted
 from peerjury.projections.fits import Fit, centring, components, gram, mean_fit, scatter
-from peerjury.projections.scores import NOBODY, Codes, Floats
+from peerjury.projections.grouped import paired, sums
+from peerjury.projections.scores import NOBODY, Codes, Floats, Mask
 from peerjury.projections.uncertainty import compact, ratio
 
 _MAX_JUDGES = 500
@@ -22,7 +23,7 @@ def score_groups(counted: Counted) -> Codes:
     starts = np.flatnonzero(sitting)
     met = np.zeros((models, models), np.bool_)
     met[marks.model[starts][np.cumsum(sitting) - 1], marks.model] = True
-    present = met.any(axis=0)
+    present = np.bincount(marks.model, minlength=models) > 0
     group = components(met | met.T, present)
     if len(np.unique(group[present])) < 2:
         return group
@@ -41,13 +42,17 @@ def _rounding(counted: Counted) -> Floats:
     return step**2 / 12 / np.maximum(np.bincount(marks.model, minlength=counted.models), 1)
 
 
+def _fresh_sums(counted: Counted) -> tuple[Floats, Floats]:
+    """Return each answer's weighted sum of scores and of weights, without anchors."""
+    marks, answer = counted.marks, counted.cells[2]
+    weight = counted.mark_weight * ~marks.anchor
+    return sums(answer, weight * marks.score), sums(answer, weight)
+
+
 def peer_scores(counted: Counted, group: Codes) -> Fit:
     """Estimate each model's weighted mean score. Leniency and difficulty stay in it."""
-    marks, models = counted.fresh, np.int64(max(counted.models, 1))
-    weight = counted.weight(marks)
-    cells, cell = compact(marks.question * models + marks.model)
-    sums, mass = (np.bincount(cell, x, len(cells)) for x in (weight * marks.score, weight))
-    value, covariance, questions = mean_fit(*np.divmod(cells, models), sums, mass, counted.models)
+    question, model, _ = counted.cells
+    value, covariance, questions = mean_fit(question, model, *_fresh_sums(counted), counted.models)
     group = np.where(questions > 0, group, NOBODY)
     return Fit(value, covariance, questions, group, _rounding(counted), counted.bounds)
 
@@ -67,51 +72,31 @@ def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
     second leniency on ballots with anchors, which were cast later. Each group is put at the level
     of its own mean score, so a complete design gives back the plain means.
     """
-    marks, models = counted.marks, counted.models
-    if not len(marks):
+    if not len(counted.marks):
         return Adjusted(peer_scores(counted, group), False)
+    models, (question, model, answer) = counted.models, counted.cells
     design = _Design(counted)
     solution = design.solve(design.ballot_variance())
-    weight = counted.weight(marks)
-    fresh = weight * ~marks.anchor
-    share = np.bincount(marks.model, fresh, models)
-    mean_of = centring(group, share)
-    level = mean_of @ np.nan_to_num(
-        ratio(np.bincount(marks.model, fresh * marks.score, models), share)
-    )
-    contrast = np.eye(models) - mean_of
-    value = contrast @ solution.effects[:models] + level
+    total, mass = _fresh_sums(counted)
+    share = sums(model, mass, models)
+    group_mean = centring(group, share)
+    contrast = np.eye(models) - group_mean
+    value = contrast @ solution.effects[:models]
+    value += group_mean @ np.nan_to_num(ratio(sums(model, total, models), share))
 
     # A question moves a figure through the models' effects, the judges' and its group's level.
     groups, place = np.unique(group, return_inverse=True)
-    width = design.width + len(groups)
-    starts, sizes, ballot_weight = counted.starts, counted.sizes, design.weight
+    sizes, weight = counted.sizes, counted.mark_weight
     pull = solution.trust * solution.between
-    shares = [
-        (
-            marks.question,
-            marks.model,
-            weight * (solution.within + np.repeat(pull / sizes, sizes)),
-            weight,
-        ),
-        (
-            marks.question[starts],
-            models + design.judge,
-            ballot_weight * pull,
-            ballot_weight * sizes,
-        ),
-        (
-            marks.question,
-            design.width + place[marks.model],
-            fresh * (marks.score - value[marks.model]),
-            fresh,
-        ),
-    ]
-    question, parameter, gradient, mass = map(np.concatenate, zip(*shares, strict=True))
-    cells, cell = compact(question * np.int64(width) + parameter)
-    sums = (np.bincount(cell, x, len(cells)) for x in (gradient, mass))
-    middle, questions = scatter(*np.divmod(cells, width), next(sums), next(sums), width)
-    to_level = np.nan_to_num(ratio(group[:, None] == groups, np.bincount(place, share)))
+    residual = solution.within + np.repeat(pull / sizes, sizes)
+    asked = counted.marks.question[counted.starts]
+    middle, questions = _scatter(
+        design.width + len(groups),
+        (question, model, sums(answer, weight * residual), sums(answer, weight)),
+        (asked, models + design.judge, design.weight * pull, design.weight * sizes),
+        (question, design.width + place[model], total - mass * value[model], mass),
+    )
+    to_level = np.nan_to_num(ratio(group[:, None] == groups, sums(place, share)))
     bread = np.hstack([contrast @ solution.inverse[:models], to_level])
     fit = Fit(
         value=np.where(group == NOBODY, np.nan, value),
@@ -121,7 +106,14 @@ def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
         floor=_rounding(counted),
         within=counted.bounds,
     )
-    return Adjusted(fit, bool(np.abs(contrast @ solution.free[:models]).max(initial=0) > 1e-4))
+    free = (contrast @ solution.free[:models])[group != NOBODY]
+    return Adjusted(fit, bool(np.abs(free).max(initial=0) > 1e-4))
+
+
+def _scatter(width: int, *parts: tuple[Codes, Codes, Floats, Floats]) -> tuple[Floats, Codes]:
+    question, parameter, gradient, mass = map(np.concatenate, zip(*parts, strict=True))
+    cells, cell = compact(paired(question, parameter, width))
+    return scatter(cells // width, cells % width, sums(cell, gradient), sums(cell, mass), width)
 
 
 @dataclass(frozen=True)
@@ -144,44 +136,47 @@ class _Design:
 
     def __init__(self, counted: Counted) -> None:
         marks, starts, sizes = counted.marks, counted.starts, counted.sizes
-        self._marks, self._sizes, self._models = marks, sizes, counted.models
-        row_weight = counted.weight(marks)
-        self.weight = row_weight[starts]
+        self._model, self._starts, self._sizes = marks.model, starts, sizes
+        self._models = models = counted.models
+        self.weight = counted.mark_weight[starts]
         self.judge = _leniencies(marks.judge[starts], np.logical_or.reduceat(marks.anchor, starts))
-        self.width = self._models + int(self.judge.max()) + 1
-        _, self._question = compact(marks.question[starts])
+        self.width = models + int(self.judge.max()) + 1
+        self._question = compact(marks.question[starts])[1]
         self._mean = np.add.reduceat(marks.score, starts) / sizes
         self._deviation = marks.score - np.repeat(self._mean, sizes)
-        ends = np.append(starts, len(marks))
-        shape = len(starts), self.width
-        shares = csr_array((np.repeat(1 / sizes, sizes), marks.model, ends), shape)
-        judged = np.arange(len(starts) + 1)
-        self._ballots = shares + csr_array(
-            (np.ones(len(starts)), self._models + self.judge, judged), shape
-        )
-        self._shares = shares
-        totals = np.bincount(marks.model, row_weight, self.width)
-        self._within = np.diag(totals) - gram(shares, self.weight * sizes)
-        self._within_sums = np.bincount(marks.model, row_weight * self._deviation, self.width)
+
+        # A row for each ballot: the share that each model has in its mean, and its judge.
+        ends, shape = np.append(starts, len(marks)), (len(starts), self.width)
+        self._ballots = csr_array((np.repeat(1 / sizes, sizes), marks.model, ends), shape)
+        each = np.arange(len(starts) + 1)
+        self._ballots += csr_array((np.ones(len(starts)), models + self.judge, each), shape)
+        self._grams = {
+            int(size): gram(self._ballots[sizes == size], self.weight[sizes == size])
+            for size in compact(sizes)[0]
+        }
+        self._mass = sums(marks.model, counted.mark_weight, models)
+        self._within = np.diag(np.pad(self._mass, (0, self.width - models)))
+        for size, products in self._grams.items():
+            self._within[:models, :models] -= size * products[:models, :models]
+        self._within_sums = sums(marks.model, counted.mark_weight * self._deviation, self.width)
 
     def ballot_variance(self) -> float:
         """Estimate the variance of ballots' levels over that of scores, as Swamy and Arora do."""
         ballots = len(self._sizes)
-        df_within = (
-            len(self._marks) - ballots - (np.count_nonzero(np.diag(self._within) > 1e-9) - 1)
-        )
+        compared = int(np.count_nonzero(self._within.diagonal() > 1e-9))
+        df_within = len(self._model) - ballots - (compared - 1)
         df_between = ballots - int(self._question.max()) - (self.width - self._models)
-        if min(df_within, df_between) < 1 or len(self._marks) == ballots:
+        if not compared or min(df_within, df_between) < 1:
             return 0.0
         fit = self.solve(_FIXED)
-        noise = np.sum(fit.within**2) / df_within
-        level = np.sum(fit.between**2) / df_between - noise * np.mean(1 / self._sizes)
-        return float(np.clip(level / max(noise, 1e-18), 0, _FIXED)) if level > 1e-12 else 0.0
+        noise = fit.within @ fit.within / df_within
+        level = fit.between @ fit.between / df_between - noise * np.mean(1 / self._sizes)
+        return float(min(level / (noise + 1e-18), _FIXED)) if level > 1e-12 else 0.0
 
     def solve(self, ballot_variance: float) -> _Solution:
         trust = self._sizes / (1 + self._sizes * ballot_variance)
         weight = self.weight * trust
-        total = np.bincount(self._question, weight)
+        total = sums(self._question, weight)
         ends = np.append(np.flatnonzero(np.diff(self._question, prepend=-1)), len(weight))
         averaging = csr_array((weight / total[self._question], np.arange(len(weight)), ends))
 
@@ -189,22 +184,21 @@ class _Design:
             centred: Floats = values - (averaging @ values)[self._question]
             return centred
 
-        between = gram(self._ballots, weight) - gram(averaging @ self._ballots, total)
-        size = (
-            (self._ballots.T @ weight)[self._models :],
-            self._shares.T @ (self.weight * self._sizes),
-        )
-        inverse, free = _invert(
-            self._within + between, np.append(size[1][: self._models], size[0]), self._models
-        )
-        sums = self._within_sums + self._ballots.T @ (weight * about_question(self._mean))
-        effects = inverse @ sums
-        expected = effects[self._marks.model] - np.repeat(self._shares @ effects, self._sizes)
-        residual = about_question(self._mean - self._ballots @ effects)
-        return _Solution(effects, inverse, free, trust, self._deviation - expected, residual)
+        normal = self._within - gram(averaging @ self._ballots, total)
+        for size, products in self._grams.items():
+            normal += size / (1 + size * ballot_variance) * products
+        mass = np.append(self._mass, sums(self.judge, weight))
+        inverse, free = _invert(normal, mass, self._models)
+        between_sums = self._ballots.T @ (weight * about_question(self._mean))
+        effects = inverse @ (self._within_sums + between_sums)
+        own = effects[self._model]
+        mean = np.add.reduceat(own, self._starts) / self._sizes
+        within = self._deviation - own + np.repeat(mean, self._sizes)
+        between = about_question(self._mean - mean - effects[self._models + self.judge])
+        return _Solution(effects, inverse, free, trust, within, between)
 
 
-def _leniencies(judge: Codes, anchored: np.ndarray) -> Codes:
+def _leniencies(judge: Codes, anchored: Mask) -> Codes:
     """Number the judges' leniencies. In a crowd, those who cast the fewest ballots share one."""
     _, level = compact(2 * (judge + 1) + anchored)
     cast = np.bincount(level)

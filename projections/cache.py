@@ -3,6 +3,7 @@
 import os
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -25,7 +26,7 @@ def open_tables(folder: Path) -> Tables:
     cache = folder / CACHE_FOLDER
     with suppress(OSError, ValueError, KeyError, TypeError):
         return _load(cache, key)
-    tables = tabulate(LogReader(folder))
+    tables = replace(tabulate(LogReader(folder)), cache=cache)
     with suppress(OSError):
         _store(cache, key, tables)
     return tables
@@ -41,7 +42,7 @@ def _load(cache: Path, key: str) -> Tables:
         if zlib.crc32(data) != crc:
             raise ValueError("damaged")
         parquet[name] = pa.py_buffer(data)
-    return Tables(parquet, manifest["openings"], Head(**manifest["head"]))
+    return Tables(parquet, manifest["openings"], Head(**manifest["head"]), cache)
 
 
 def _store(cache: Path, key: str, tables: Tables) -> None:

@@ -1,7 +1,7 @@
 """Runs side by side: what held, and what changed by more than the noise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -148,20 +148,12 @@ def _changes(names: Sequence[str], fits: Sequence[Fits], by: Figure) -> list[Cha
             df = _welch(old.error[was], old.questions[was], new.error[now], new.questions[now])
             gained = fits[0].ranking.rank[was] - later.ranking.rank[now]
             tests += p_value(relative, spread, df).tolist()
-            rows += [
-                (
-                    name,
-                    model,
-                    int(gained[at]),
-                    *(
-                        estimate(v[at], e[at], df[at])
-                        for v, e in ((change, error), (relative, spread))
-                    ),
-                )
-                for at, model in enumerate(models)
-            ]
+            for at, model in enumerate(models):
+                whole = estimate(change[at], error[at], df[at])
+                net = estimate(relative[at], spread[at], df[at])
+                rows.append(Change(name, model, int(gained[at]), whole, net, None))
     return [
-        Change(*row, None if np.isnan(p) else bool(p < ALPHA))
+        row if np.isnan(p) else replace(row, exceeds_noise=bool(p < ALPHA))
         for row, p in zip(rows, holm(tests), strict=True)
     ]
 

@@ -100,20 +100,23 @@ class _Calls:
         latency = self.facts["latency_s"][rows & ~self.fault]
         latency = latency[~np.isnan(latency)]
         median, p95 = np.percentile(latency, [50, 95]) if len(latency) else (np.nan, np.nan)
-        tokens = [_total(self.facts[name][rows]) for name in _TOKENS]
         return Spend(
-            None if unpriced else known,
-            known,
-            int((rows & ~self.search).sum()),
-            int((rows & self.search).sum()),
-            int((rows & self.fault).sum()),
-            unpriced,
-            int((rows & self.broken).sum()),
-            figure(math.fsum(self.facts["reserved_usd"][rows & self.broken])),
-            *(None if count is None else int(count) for count in tokens),
-            figure(median),
-            figure(p95),
+            usd=None if unpriced else known,
+            known_usd=known,
+            calls=int((rows & ~self.search).sum()),
+            searches=int((rows & self.search).sum()),
+            faults=int((rows & self.fault).sum()),
+            unpriced_calls=unpriced,
+            unconfirmed_calls=int((rows & self.broken).sum()),
+            unconfirmed_usd=figure(math.fsum(self.facts["reserved_usd"][rows & self.broken])),
+            median_latency_s=figure(median),
+            p95_latency_s=figure(p95),
+            **{name: _count(self.facts[name][rows]) for name in _TOKENS},
         )
+
+
+def _count(tokens: Floats) -> int | None:
+    return None if (total := _total(tokens)) is None else int(total)
 
 
 def _numbers(column: pa.ChunkedArray) -> Floats:
@@ -179,7 +182,7 @@ def tradeoffs(tables: Tables, table: Sequence[Standing], ranked_by: Figure) -> l
 def _front(rated: Sequence[Standing], burdens: Sequence[Floats]) -> list[bool | None]:
     points = np.array([[row.rank for row in rated], *burdens], np.float64).T.round(12)
     group = np.array([row.group for row in rated])
-    known = ~np.isnan(points).any(axis=1)
+    known = np.isnan(points).sum(axis=1) == 0
     beaten = (points[:, None] <= points).all(axis=2) & (points[:, None] < points).any(axis=2)
     beaten &= group[:, None] == group
     return [not beaten[:, code].any() if known[code] else None for code in range(len(rated))]

@@ -43,6 +43,17 @@ class Counted:
         return self.marks[~self.marks.anchor]
 
     @cached_property
+    def cells(self) -> tuple[Codes, Codes, Codes]:
+        """The question and the model of each answer that was scored, and each mark's answer."""
+        models = np.int64(max(self.models, 1))
+        answers, answer = compact(self.marks.question * models + self.marks.model)
+        return answers // models, answers % models, answer.astype(np.int64, copy=False)
+
+    @cached_property
+    def mark_weight(self) -> Floats:
+        return self.weight(self.marks)
+
+    @cached_property
     def questions(self) -> Codes:
         """The clusters that anything counts in."""
         return compact(np.append(self.marks.question, self.battles.question))[0]

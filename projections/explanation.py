@@ -97,7 +97,8 @@ class Explanation(Result):
 
     def on(self, question: str) -> "Explanation":
         """Keep only what concerns one question."""
-        known = {row.question for row in (*self.questions, *self.failures) if row.question}
+        known = {row.question for row in self.questions if row.question}
+        known |= {row.question for row in self.failures if row.question}
         if question not in known:
             hint = suggest(question, known)
             raise BadInput(f"{self.model} has nothing on a question {question!r}. {hint}")

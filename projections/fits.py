@@ -86,7 +86,8 @@ class Fit:
         return 1 + int(sure[:, model].sum()), 1 + int(self.rivals[model].sum() - sure[model].sum())
 
     def lead(self, model: int, rival: int) -> Estimate:
-        return estimate(*(float(part[model, rival]) for part in self.gaps))
+        lead, error, df = self.gaps
+        return estimate(lead[model, rival], error[model, rival], df[model, rival])
 
     def p_first(self, model: int) -> float:
         """Test that the top model is truly first, by the rival that it beats least clearly.

@@ -75,7 +75,7 @@ class Matches:
     def _batches(self) -> Iterator[tuple[Codes, Codes, Codes, Floats, Floats]]:
         """Yield each match's two cells, its pair of models as one code, its result and weight."""
         marks, battles, models = self.counted.marks, self.counted.battles, self.counted.models
-        weight = self.counted.weight(marks)
+        weight = self.counted.mark_weight
         for first, second in pairs(marks):
             pair = marks.model[first] * np.int64(models) + marks.model[second]
             cells = self._of_mark[first], self._of_mark[second]
@@ -92,8 +92,8 @@ class Matches:
             outcome = 3 * pair + (2 * result).astype(np.int64)
             np.add.at(counts, outcome, 1)
             np.add.at(weights, outcome, weight)
-            won = weight * result
-            for cell, share in ((first, won), (second, weight - won)):
+            earned = weight * result
+            for cell, share in ((first, earned), (second, weight - earned)):
                 np.add.at(points, cell, share)
                 np.add.at(mass, cell, weight)
         lost, tied, won = counts.reshape(models, models, 3).transpose(2, 0, 1)
@@ -130,5 +130,5 @@ class Matches:
             np.append(marks.model[first], battles.first)[order],
             np.append(marks.model[second], battles.second)[order],
             np.append(results(marks, first, second), battles.result)[order],
-            np.append(self.counted.weight(marks)[first], self.counted.weight(battles))[order],
+            np.append(self.counted.mark_weight[first], self.counted.weight(battles))[order],
         )

@@ -23,7 +23,7 @@ _MAX_STEPS = 200
 
 def _groups(totals: Totals) -> Codes:
     met = totals.points + totals.points.T > 0
-    return components(met, met.any(axis=1))
+    return components(met, met.sum(axis=1) > 0)
 
 
 def win_rates(matches: Matches) -> Fit:

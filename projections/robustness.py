@@ -50,7 +50,7 @@ def robustness(fits: Fits) -> list[Robustness]:
         for model, found in trials.items():
             group = ranking.group == ranking.group[model]
             if touched[group].any():
-                ranked = fit.rivals.any(axis=1)
+                ranked = fit.rivals.sum(axis=1) > 0
                 rank = int(fit.rank[model]) if ranked[model] else None
                 winners = [names[m] for m in np.flatnonzero(group & ranked & (fit.rank == 1))]
                 found.append(Trial(kind, name, rank == 1, rank, winners))

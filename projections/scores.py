@@ -62,7 +62,8 @@ class Rows:
     @property
     def panel(self) -> Mask:
         """Which rows come from peers or jurors, rather than arbiters or people."""
-        return (self.role == PEER) | (self.role == JUROR)
+        panel: Mask = (self.role == PEER) | (self.role == JUROR)
+        return panel
 
     @property
     def blind(self) -> Mask:

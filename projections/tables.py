@@ -14,13 +14,17 @@ Each table has `seq` and the fields of its event, under the same names:
 `failures` holds only the failures that stand: the last of each work that never succeeded.
 """
 
+import gc
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -54,6 +58,8 @@ class Tables:
     openings: Sequence[Record]
     """The `RunStarted`, `RunResumed` and `ExperimentStarted` records, in order."""
     head: Head
+    cache: Path | None = None
+    """The folder for anything else that can be rebuilt, where the log is a run's."""
     cut_from: "Tables | None" = None
 
     def read(
@@ -136,6 +142,19 @@ class Tables:
         )
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Pause the cycle collector, which would scan millions of records that hold no cycle."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@_uncollected()
 def tabulate(records: Iterable[Record]) -> Tables:
     """Turn records into tables, a chunk at a time so that memory stays near the compressed size."""
     sinks: dict[str, tuple[pa.BufferOutputStream, pq.ParquetWriter]] = {}
@@ -143,11 +162,14 @@ def tabulate(records: Iterable[Record]) -> Tables:
     openings: list[Record] = []
 
     def flush() -> None:
-        chunks = {name: _table(kind, pending[kind]) for kind, name in _TABLE_OF.items()}
+        chunks = {
+            name: _table(list(_row_type(kind)), pending[kind]) for kind, name in _TABLE_OF.items()
+        }
         for name, table in (chunks | _ballot_tables(pending["JudgmentCast"])).items():
             if name not in sinks:
                 stream = pa.BufferOutputStream()
-                sinks[name] = stream, pq.ParquetWriter(stream, table.schema, compression="zstd")
+                options = {"compression": "zstd", "write_statistics": False}
+                sinks[name] = stream, pq.ParquetWriter(stream, table.schema, **options)
             if len(table):
                 sinks[name][1].write_table(table)
         pending.clear()
@@ -172,35 +194,39 @@ def tabulate(records: Iterable[Record]) -> Tables:
 
 
 def _ballot_tables(ballots: list[Record]) -> dict[str, pa.Table]:
-    table = _table("JudgmentCast", ballots)
-    is_battle = pc.is_valid(table["winner"])
-    battles, scored = table.filter(is_battle), table.filter(pc.invert(is_battle))
-    models = pc.struct_field(pc.list_flatten(battles["marks"]), "model").combine_chunks()
-    battles = battles.drop_columns(["marks", "weights"])
-    battles = battles.append_column("model_a", models[::2]).append_column("model_b", models[1::2])
-    lists = scored["marks"].combine_chunks()
-    marks = scored.drop_columns(["marks", "winner", "reason"]).take(pc.list_parent_indices(lists))
-    each = pc.list_flatten(lists)
-    for field, column in zip(each.type, each.flatten(), strict=True):
-        marks = marks.append_column(field.name, column)
-    return {"marks": _with_defaults(marks), "battles": battles}
+    row = _row_type("JudgmentCast")
+    head = [field for field in row if field.name != "marks"]
+    fought = [ballot for ballot in ballots if ballot.get("winner")]
+    battles = _table([field for field in head if field.name != "weights"], fought)
+    for side, name in enumerate(("model_a", "model_b")):
+        models = [ballot["marks"][side]["model"] for ballot in fought]
+        battles = battles.append_column(name, pa.array(models, pa.string()))
+    scored = [ballot for ballot in ballots if not ballot.get("winner")]
+    owner = np.repeat(np.arange(len(scored)), [len(ballot["marks"]) for ballot in scored])
+    heads = _table([f for f in head if f.name not in ("winner", "reason")], scored).take(owner)
+    each = [mark for ballot in scored for mark in ballot["marks"]]
+    marks = _table(list(row.field("marks").type.value_type), each)
+    names = heads.column_names + marks.column_names
+    return {"marks": pa.table(heads.columns + marks.columns, names), "battles": battles}
 
 
-def _table(kind: str, records: list[Record]) -> pa.Table:
-    return _with_defaults(pa.Table.from_struct_array(pa.array(records, _row_type(kind))))
+def _table(fields: Sequence[pa.Field], records: list[Record]) -> pa.Table:
+    # Most fields are absent from every record, and looking for them is most of the work.
+    keys = set().union(*records)
+    present = pa.struct([field for field in fields if field.name in keys])
+    given = dict(zip(present.names, pa.array(records, present).flatten(), strict=True))
+    absent = {f.name: pa.nulls(len(records), f.type) for f in fields if f.name not in given}
+    columns = given | absent
+    return pa.table({field.name: _with_default(field, columns[field.name]) for field in fields})
 
 
-def _with_defaults(table: pa.Table) -> pa.Table:
+def _with_default(field: pa.Field, column: pa.Array) -> pa.Array:
     """Put back the defaults that the log leaves out: false, empty lists and repeat 0."""
-    for index, field in enumerate(table.schema):
-        default: object = False if field.type == pa.bool_() else 0
-        if pa.types.is_list(field.type):
-            default = []
-        elif field.type != pa.bool_() and field.name != "repeat":
-            continue
-        filled = pc.fill_null(table[index], pa.scalar(default, field.type))
-        table = table.set_column(index, field.name, filled)
-    return table
+    if pa.types.is_list(field.type):
+        return pa.ListArray.from_arrays(column.offsets, column.values, field.type)
+    if field.type == pa.bool_():
+        return column.fill_null(False)
+    return column.fill_null(0) if field.name == "repeat" else column
 
 
 @cache

@@ -14,11 +14,12 @@ from peerjury.render.blocks import (
     Table,
     dollars,
     excerpt,
+    first_of,
     number,
 )
 from peerjury.render.standings import SPECS, TITLES
 
-_FAILURES_SHOWN = 20
+_SHOWN = 12
 
 
 def coverage_blocks(coverage: Coverage) -> list[Block]:
@@ -29,18 +30,16 @@ def coverage_blocks(coverage: Coverage) -> list[Block]:
         if (unjudged := coverage.questions_asked - coverage.questions) > 0:
             summary += f" {counted(unjudged, 'more question')} had no judgment that counts."
         blocks.append(Paragraph(summary))
-    if gaps := [f"{row.model}: {gap}." for row in coverage.models if (gap := _gaps(row))]:
-        blocks.append(Bullets(gaps))
+    worst = sorted(coverage.models, key=lambda row: row.judged / max(row.sought, 1))
+    gaps = [f"{row.model}: {gap}." for row in worst if (gap := _gaps(row))]
     failures = [
         f"{each.model} failed {counted(each.count, 'time')} at the step {each.step} "
         f"({each.reason.replace('_', ' ')}): {excerpt(each.message, 300)}"
         for each in sorted(coverage.failures, key=lambda each: -each.count)
     ]
-    if len(failures) > _FAILURES_SHOWN:
-        rest = len(failures) - _FAILURES_SHOWN
-        failures[_FAILURES_SHOWN:] = [f"And {rest} more, which --format json lists."]
-    if failures:
-        blocks.append(Bullets(failures))
+    blocks += [
+        Bullets(first_of(items, _SHOWN, "--format json")) for items in (gaps, failures) if items
+    ]
     if any(each.retry for each in coverage.failures):
         blocks.append(
             Paragraph("Run the plan again to retry what can be; nothing is bought twice.")

@@ -61,3 +61,10 @@ def excerpt(text: str, most: int = 90) -> str:
     """Put text on one line of at most `most` characters, marking a cut."""
     line = " ".join(text[: 4 * most].split())
     return line if len(line) <= most and len(text) <= 4 * most else f"{line[: most - 1]}…"
+
+
+def first_of(items: Sequence[str], most: int, option: str) -> list[str]:
+    """Shorten a list, saying which option shows the rest."""
+    if len(items) <= most + 1:
+        return list(items)
+    return [*items[:most], f"And {len(items) - most:,} more, which {option} shows."]

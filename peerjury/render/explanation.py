@@ -6,7 +6,16 @@ from statistics import fmean
 
 from peerjury.projections.explanation import Answered, Ballot, Explanation
 from peerjury.projections.findings import counted
-from peerjury.render.blocks import Block, Bullets, Heading, Paragraph, Table, excerpt, number
+from peerjury.render.blocks import (
+    Block,
+    Bullets,
+    Heading,
+    Paragraph,
+    Table,
+    excerpt,
+    first_of,
+    number,
+)
 from peerjury.render.standings import standings_blocks
 
 _AT_EACH_END = 5
@@ -52,8 +61,7 @@ def explanation_blocks(explanation: Explanation, *, whole: bool = False) -> list
 
 
 def _cut(items: list[str]) -> list[str]:
-    rest = len(items) - _BALLOTS_SHOWN
-    return [*items[:_BALLOTS_SHOWN], f"And {rest:,} more; --all shows them."] if rest > 0 else items
+    return first_of(items, _BALLOTS_SHOWN, "--all")
 
 
 def _judge_blocks(ballots: Sequence[Ballot]) -> list[Block]:

@@ -1,0 +1,167 @@
+"""How fast, and in how much memory, large runs are read. All of the data is simulated.
+
+The baseline, in the same run, is one evalica Bradley–Terry fit of the same matches, without
+intervals. Name some of `million`, `ten-million` and `arena` to measure only those.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import rmtree
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from peerjury.projections.cache import CACHE_FOLDER, open_tables
+from peerjury.projections.report import fitted, one_thread
+from peerjury.projections.standings import standings
+
+MODELS, BALLOT, CATEGORIES = 50, 8, 5
+ARENA_MODELS, ARENA_BATTLES = 130, 1_500_000
+ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    cpu_seconds: float
+    gib: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU), {self.gib:.2f} GiB"
+
+
+def named(prefix: str, codes: np.ndarray) -> pa.Array:
+    names = [f"{prefix}{code:03}" for code in range(codes.max() + 1)]
+    return pa.DictionaryArray.from_arrays(codes.ravel().astype(np.int32), names)
+
+
+def write_scores(path: Path, count: int) -> None:
+    """On each question, each of 50 judges scores 8 of the other models' answers."""
+    chance = np.random.default_rng(0)
+    questions = count // (MODELS * BALLOT)
+    question, judge, position = np.indices((questions, MODELS, BALLOT), np.int32)
+    others = chance.random((questions, MODELS, MODELS - 1), np.float32).argsort()[..., :BALLOT]
+    model = (judge + 1 + others) % MODELS
+    answers = chance.normal(5.5, 0.7, MODELS) + chance.normal(0, 1, (questions, MODELS))
+    score = answers[question, model] + chance.normal(0, 0.7, (questions, 1, 1))
+    score += chance.normal(0, 0.4, (MODELS, 1)) + chance.normal(0, 0.6, score.shape)
+    columns = {
+        "question": named("q", question),
+        "category": named("c", question % CATEGORIES),
+        "judge": named("m", judge),
+        "model": named("m", model),
+        "position": position.ravel() + 1,
+        "score": score.round().clip(1, 10).ravel(),
+    }
+    pq.write_table(pa.table(columns), path)
+
+
+def write_battles(path: Path) -> None:
+    chance = np.random.default_rng(0)
+    strength = chance.normal(0, 0.6, ARENA_MODELS)
+    first = chance.integers(ARENA_MODELS, size=ARENA_BATTLES)
+    second = (first + chance.integers(1, ARENA_MODELS, ARENA_BATTLES)) % ARENA_MODELS
+    lead = strength[first] - strength[second] + chance.logistic(size=ARENA_BATTLES)
+    winner = np.array(["model_b", "tie", "model_a"])[np.digitize(lead, [-0.5, 0.5])]
+    columns = {"model_a": named("m", first), "model_b": named("m", second), "winner": winner}
+    pq.write_table(pa.table(columns), path)
+
+
+def child(*arguments: object) -> Usage:
+    """Run Python in a process of its own, so that its peak memory is its own."""
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{arguments} failed")
+    gib = used.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
+    return Usage(time.perf_counter() - started, used.ru_utime + used.ru_stime, gib)
+
+
+def imported(folder: Path, name: str, writer: str, *arguments: int) -> tuple[Path, Usage]:
+    # Written by a child too: a process inherits its parent's peak.
+    table, run = folder / f"{name}.parquet", folder / name
+    call = f"{writer}({', '.join(map(repr, (str(table), *arguments)))})"
+    child("-c", f"from benchmarks.report_speed import {writer}; {call}")
+    return run, child("-m", "peerjury", "import", table, "--out", run)
+
+
+def reports(run: Path) -> tuple[Usage, Usage]:
+    """Time the whole command, first without a cache and then with one."""
+    rmtree(run / CACHE_FOLDER, ignore_errors=True)
+    command = ("-m", "peerjury", "report", run, "--format", "json")
+    return child(*command), child(*command)
+
+
+def fastest(work: Callable[[], object], rounds: int = ROUNDS) -> float:
+    """Return the least CPU time of some rounds. Both sides use one core, so that is fair."""
+    times = []
+    for _ in range(rounds):
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def standings_seconds(run: Path) -> float:
+    tables = open_tables(run)
+    with one_thread():
+        return fastest(lambda: standings(fitted(tables)))
+
+
+def evalica_seconds(run: Path) -> tuple[float, int]:
+    import evalica
+
+    fits = fitted(open_tables(run))
+    first, second, result, _ = fits.matches.in_log_order()
+    names = np.array(fits.counted.scores.models, object)
+    outcomes = np.array([evalica.Winner.Y, evalica.Winner.Draw, evalica.Winner.X], object)
+    given = (
+        names[first].tolist(),
+        names[second].tolist(),
+        outcomes[(2 * result).astype(int)].tolist(),
+    )
+    return fastest(lambda: evalica.bradley_terry(*given)), len(result)
+
+
+def main(parts: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, runs = Path(scratch), {}
+        sizes = {"million": 10**6, "ten-million": 10**7}
+        if "arena" in parts:
+            run, importing = imported(folder, "arena", "write_battles")
+            cold, warm = reports(run)
+            print(f"{ARENA_BATTLES:,} battles among {ARENA_MODELS} models (target: under 4 GiB)")
+            print(f"  import {importing}\n  first report {cold}\n  later report {warm}", flush=True)
+        for name in sizes if "ten-million" in parts else set(parts) & {"million"}:
+            run, importing = imported(folder, name, "write_scores", sizes[name])
+            runs[name] = run, importing, *reports(run)
+        if not runs:
+            return
+        baseline, matches = evalica_seconds(runs["million"][0])
+        print(f"evalica, one fit of {matches:,} matches: {baseline:.2f} s of CPU")
+        base = dict.fromkeys(("standings", "first report", "later report"), baseline)
+        against, targets = "evalica", (1, 3, 3)
+        for name, (run, importing, cold, warm) in runs.items():
+            print(f"{sizes[name]:,} scores from {MODELS} models\n  import {importing}")
+            own = standings_seconds(run)
+            times = dict(zip(base, (own, cold.seconds, warm.seconds), strict=True))
+            for step, shown, target in zip(
+                base, (f"{own:.2f} s of CPU", cold, warm), targets, strict=True
+            ):
+                print(
+                    f"  {step} {shown}: {times[step] / base[step]:.2f}x {against} (target {target}x)"
+                )
+            base, against, targets = times, "a million", (12, 12, 12)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["million", "ten-million", "arena"])
