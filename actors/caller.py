@@ -5,6 +5,7 @@ import os
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply
@@ -16,6 +17,15 @@ from peerjury.version import VERSION
 # travel together: each waits this long for the next, and the first no longer than the most.
 _LINGER_S = 0.004
 _MOST_LINGER_S = 0.05
+
+
+def _allow_sockets() -> None:
+    """Each call in flight holds a socket, and the usual limit on open files is 1,024 or less."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard if hard > 0 else 10_240), hard))
 
 
 class Caller:
@@ -35,6 +45,7 @@ class Caller:
             raise BadInput(f"{node} has peerjury {VERSION}. Install {version} there.")
         if key and not os.environ.get(key):
             raise BadInput(f"{node} lacks {key}. Set it there before Ray starts.")
+        _allow_sockets()
         self._client = open_client(self._endpoint)
 
     async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]:

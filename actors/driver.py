@@ -67,13 +67,14 @@ def drive(
     # Caught again inside, because Ray installs handlers of its own as it starts.
     with signals.caught(), _host(job, use_ray, address) as host, signals.caught():
         fruitless = 0
+        told: set[str] = set()
         while fruitless < _MOST_FRUITLESS_RESTARTS:
             if signals.count:
                 return RunStopped(reason="interrupted", message="Interrupted between calls.")
             head = stored_head(job.folder)
             try:
                 with closing(host()) as supervisor:
-                    return _watch(supervisor, onlooker, signals)
+                    return _watch(supervisor, onlooker, signals, told)
             except SupervisorLost:
                 fruitless = fruitless + 1 if stored_head(job.folder) == head else 0
                 onlooker.notice("The supervisor died. Another is carrying on from the log.")
@@ -104,15 +105,15 @@ def _host(job: Job, use_ray: bool, address: str | None) -> Iterator[Callable[[],
         yield partial(OnRay, job, private=private)
 
 
-def _watch(supervisor: Hosted, onlooker: Onlooker, signals: _Signals) -> RunStopped:
-    told = 0
+def _watch(supervisor: Hosted, onlooker: Onlooker, signals: _Signals, told: set[str]) -> RunStopped:
     interrupted_at: float | None = None
     while True:
         stop = supervisor.wait(_POLL_S)
         if (progress := supervisor.progress()) is not None:
-            for notice in progress.notices[told:]:
-                onlooker.notice(notice)
-            told = len(progress.notices)
+            for notice in progress.notices:
+                if notice not in told:
+                    told.add(notice)
+                    onlooker.notice(notice)
             onlooker.progress(progress)
         if stop is not None:
             return stop

@@ -12,7 +12,7 @@ from peerjury.actors.protocols.work import Work
 
 _MOST_STRIKES = 12
 """Failures of one piece of work while the model answers others."""
-_MOST_UNCONFIRMED = 5
+_MOST_WASTED = 5
 """Calls for one piece of work that may have been billed, and gave nothing."""
 _MOST_ADAPTATIONS = 6
 _RATE_PATIENCE = 4
@@ -30,7 +30,7 @@ class Task:
     asked_again: bool = False
     failures: int = 0
     strikes: int = 0
-    unconfirmed: int = 0
+    wasted: int = 0
     adaptations: int = 0
     failing_since: float = 0.0
     replies_at_failure: int = 0
@@ -120,13 +120,13 @@ class Lane:
         self._failing_rounds = self.account.limited_rounds = 0
         self._failing_work.clear()
 
-    def faulted(self, task: Task, fault: Fault, now: float) -> bool:
+    def faulted(self, task: Task, fault: Fault, now: float, *, billed: bool = False) -> bool:
         """Take a fault in. Return whether the task is queued again."""
-        task.unconfirmed += fault.maybe_billed
+        task.wasted += billed or fault.maybe_billed
         task.adaptations += fault.kind == "adapted"
         if (
             fault.kind == "rejected"
-            or task.unconfirmed >= _MOST_UNCONFIRMED
+            or task.wasted >= _MOST_WASTED
             or task.adaptations > _MOST_ADAPTATIONS
         ):
             return False

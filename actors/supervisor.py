@@ -11,12 +11,12 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
 
 from peerjury.actors.budget import most_usd
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.crew import Crew
-from peerjury.actors.job import Job
+from peerjury.actors.job import Job, tables_of
 from peerjury.actors.ledger import Ledger
 from peerjury.actors.pacing import Lane, Outage, Task, lanes_for
 from peerjury.actors.posts import Arrival, Post
@@ -38,9 +38,6 @@ from peerjury.events.schema import (
     to_record,
 )
 from peerjury.projections.identity import served_status
-
-if TYPE_CHECKING:
-    from peerjury.projections.tables import Tables
 
 
 class Supervisor:
@@ -96,7 +93,7 @@ class Supervisor:
 
     def _resume(self, stage: str) -> None:
         plan = self._job.setup.plan
-        self._protocol = open_stage(stage, self._job.setup, self._tables)
+        self._protocol = open_stage(stage, self._job.setup, partial(tables_of, self._job.folder))
         self._ledger = Ledger(self._job)
         for record in LogReader(self._job.folder):
             self._ledger.note(record, stored=True)
@@ -105,11 +102,6 @@ class Supervisor:
         self._notices.extend(self._protocol.notices())
         for forecast in self._protocol.forecast():
             self._expected[forecast.model] += forecast.calls
-
-    def _tables(self) -> "Tables":
-        from peerjury.projections.cache import open_tables
-
-        return open_tables(self._job.folder)
 
     async def _work(self) -> None:
         budget, lanes = self._ledger.budget, self._lanes.values()
@@ -237,7 +229,7 @@ class Supervisor:
             self._identify(lane, reply)
             if not self._read(task, reply):
                 lane.add(task)
-        elif not lane.faulted(task, fault, now):
+        elif not lane.faulted(task, fault, now, billed=reply.usage is not None):
             # A model that has turned every prompt away is misconfigured, which can be mended.
             final = fault.kind == "rejected" and self._ledger.tallies[work.model].replies > 0
             self._write([failure(work, fault.kind, fault.message, retry=not final)])

@@ -1,1 +1,75 @@
-"""Rank language models by having them judge each other."""
+"""Rank language models by having them judge each other.
+
+`__all__` is the whole public API. Each name is imported on first use, because every Ray actor and
+every command imports this package, and most need none of them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from peerjury.version import VERSION
+
+if TYPE_CHECKING:
+    from peerjury.actors.protocols.ballots import read_ballot
+    from peerjury.api import arbitrate, run
+    from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
+    from peerjury.events.rules import Rules, load_rules
+    from peerjury.judging import judge
+    from peerjury.projections.comparison import Comparison
+    from peerjury.projections.estimate import Estimate
+    from peerjury.projections.explanation import Explanation
+    from peerjury.projections.replay import Replay
+    from peerjury.projections.report import Report
+    from peerjury.projections.rescoring import Judgment
+    from peerjury.projections.verdicts import Verdict
+    from peerjury.results import Run, compare_runs, open_run
+
+__version__ = VERSION
+__all__ = [
+    "BadInput",
+    "Comparison",
+    "Estimate",
+    "Explanation",
+    "Judgment",
+    "LogDamaged",
+    "PeerjuryError",
+    "Replay",
+    "Report",
+    "Rules",
+    "Run",
+    "Verdict",
+    "arbitrate",
+    "compare_runs",
+    "judge",
+    "load_rules",
+    "open_run",
+    "read_ballot",
+    "run",
+]
+
+_NAMES_IN = {
+    "actors.protocols.ballots": ("read_ballot",),
+    "api": ("arbitrate", "run"),
+    "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
+    "events.rules": ("Rules", "load_rules"),
+    "judging": ("judge",),
+    "projections.comparison": ("Comparison",),
+    "projections.estimate": ("Estimate",),
+    "projections.explanation": ("Explanation",),
+    "projections.replay": ("Replay",),
+    "projections.report": ("Report",),
+    "projections.rescoring": ("Judgment",),
+    "projections.verdicts": ("Verdict",),
+    "results": ("Run", "compare_runs", "open_run"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _NAMES_IN.items():
+        if name in names:
+            return getattr(import_module(f"peerjury.{module}"), name)
+    raise AttributeError(f"module 'peerjury' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

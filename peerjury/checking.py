@@ -10,6 +10,7 @@ from peerjury.actors import preflight
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.job import Seat
 from peerjury.actors.opening import fresh_setup
+from peerjury.actors.protocols.arbitration import forecast_arbiters
 from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.actors.protocols.tournament.forecast import full_design
 from peerjury.actors.protocols.work import Forecast, Protocol, Setup
@@ -73,14 +74,16 @@ def check_plan(path: Path, *, offline: bool) -> PlanCheck:
     preflight.check_keys(plan, seats)
     setup, given = fresh_setup(plan, today), plan.section.given(plan.folder)
     protocol = _opened(setup, given)
-    forecasts = protocol.forecast()
+    arbiters = forecast_arbiters(plan)
+    forecasts = [*protocol.forecast(), *arbiters]
     estimate = _bill(forecasts, seats)
     full = estimate
     if plan.kind == "tournament":
-        full = _bill(_opened(replace(setup, plan=full_design(plan)), given).forecast(), seats)
+        everyone = _opened(replace(setup, plan=full_design(plan)), given)
+        full = _bill([*everyone.forecast(), *arbiters], seats)
     warnings += protocol.notices()
     if len(stages_of(plan)) > 1:
-        warnings.append("The estimate leaves out arbiters and fallbacks, which depend on results.")
+        warnings.append("Arbiters are estimated at their most; fallback answers are left out.")
     if plan.budget_usd and estimate.usd and estimate.usd > plan.budget_usd:
         warnings.append("The estimate is over budget_usd, so the run will probably stop early.")
     probes = {} if offline else asyncio.run(_probe_all(seats))

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from peerjury.actors import preflight
 from peerjury.actors.driver import Onlooker, drive
-from peerjury.actors.job import Job
+from peerjury.actors.job import Job, tables_of
 from peerjury.actors.opening import opening_for
-from peerjury.actors.protocols.stages import open_stage
+from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.events.log import log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.loading import PlanSource, load_plan
@@ -92,11 +92,8 @@ def _carry_on(
         if opening.finished is not None:
             onlooker.notice("The run was already finished, so no call was made.")
             return opening.finished
-        if experiment is not None:
-            from peerjury.projections.cache import open_tables
-
-            # Refuses a ranked arbiter while the log is still untouched.
-            open_stage("Arbitration", opening.setup, partial(open_tables, folder))
+        # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
+        open_stage(stages_of(plan, experiment)[0], opening.setup, partial(tables_of, folder))
         job = Job(folder, opening.setup, seats, experiment)
         return drive(
             job, opening.events, lambda: decide().events, onlooker, use_ray=use_ray, address=address

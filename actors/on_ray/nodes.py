@@ -26,7 +26,8 @@ def check_nodes(seats: Mapping[str, Seat]) -> None:
         return version, [name for name in variables if not os.environ.get(name)]
 
     nodes = [node for node in ray.nodes() if node["Alive"]]
-    task: Any = ray.remote(inspect)
+    # A process is used once, or it would answer for the version that it imported earlier.
+    task: Any = ray.remote(max_calls=1)(inspect)
     answers = []
     for node in nodes:
         hosted = [seat for seat in seats.values() if (seat.resource or "CPU") in node["Resources"]]

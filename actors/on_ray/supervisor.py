@@ -19,11 +19,13 @@ from peerjury.events.schema import RunStopped
 class SupervisorActor:
     """Owns the writer and the model actors, so they end when it does."""
 
-    async def run(self, job: Job, private: bool) -> RunStopped:
+    def __init__(self, job: Job, private: bool) -> None:
         # Folding a long log makes millions of short-lived objects and hardly any cycles.
         gc.freeze()
         gc.set_threshold(50_000)
         self._supervisor = Supervisor(job, RayCrew(job.folder, private=private))
+
+    async def run(self) -> RunStopped:
         return await self._supervisor.run()
 
     async def progress(self) -> Progress:
@@ -35,8 +37,9 @@ class SupervisorActor:
 
 class OnRay:
     def __init__(self, job: Job, *, private: bool) -> None:
-        self._actor: Any = SupervisorActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
-        self._result = self._actor.run.remote(replace(job, folder=job.folder.resolve()), private)
+        job = replace(job, folder=job.folder.resolve())
+        self._actor: Any = SupervisorActor.options(**on_this_node()).remote(job, private)  # type: ignore[attr-defined]
+        self._result = self._actor.run.remote()
 
     def wait(self, timeout_s: float) -> RunStopped | None:
         try:

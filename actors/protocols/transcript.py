@@ -45,7 +45,8 @@ def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
             protocol = open_stage(stage, setup, partial(tables.as_of, first - 1))
             records = islice(LogReader(folder), end)
             for seq, text in _relive(protocol, records, opening["seq"], first):
-                yield SentPrompt(**waiting.pop(seq), text=text)
+                if seq in waiting:  # Jurors' calls on a fallback's answer suit two stages.
+                    yield SentPrompt(**waiting.pop(seq), text=text)
         for seq in [seq for seq in waiting if seq <= end]:
             yield SentPrompt(**waiting.pop(seq), text=None)
 

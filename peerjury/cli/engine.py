@@ -33,10 +33,11 @@ def conclude(run: Path, stop: "RunStopped", form: str) -> None:
     if stop.reason != "interrupted":
         from peerjury.projections.cache import open_tables
         from peerjury.projections.report import build_report
-        from peerjury.render.report import report_blocks
+        from peerjury.render.report import summary_blocks
 
         report = build_report(open_tables(run))
-        show(form, report, lambda: report_blocks(report))
+        show(form, report, lambda: summary_blocks(report))
+        say(f"\nAll the results: peerjury report {run}")
     if stop.message:
         say(stop.message)
     if status := exit_status(stop):

@@ -1,0 +1,48 @@
+"""Making calls from Python."""
+
+import logging
+import warnings
+from os import PathLike
+
+from peerjury import running
+from peerjury.actors.driver import Onlooker
+from peerjury.events.plan.loading import PlanSource
+from peerjury.events.schema import RunStopped
+from peerjury.results import Run, open_run
+
+_LOGGED = Onlooker(logging.getLogger("peerjury").warning)
+
+
+def run(
+    plan: PlanSource, out: str | PathLike[str], *, address: str | None = None, use_ray: bool = True
+) -> Run:
+    """Start, resume or extend the run in the folder `out`. `plan` is a file or a mapping.
+
+    Ray is the cluster at `address`, else the one this process has already started, else a private
+    one. A run that stops early warns and is returned all the same; call again to carry it on.
+    """
+    stop = running.run_plan(plan, out, use_ray=use_ray, address=address, onlooker=_LOGGED)
+    return _ended(out, stop)
+
+
+def arbitrate(
+    run: str | PathLike[str],
+    plan: PlanSource,
+    *,
+    name: str | None = None,
+    address: str | None = None,
+    use_ray: bool = True,
+) -> Run:
+    """Put the run in the folder `run` before the plan's arbiters, as the experiment `name`."""
+    stop = running.arbitrate(
+        run, plan, name=name, use_ray=use_ray, address=address, onlooker=_LOGGED
+    )
+    return _ended(run, stop)
+
+
+def _ended(folder: str | PathLike[str], stop: RunStopped) -> Run:
+    if stop.reason == "interrupted":
+        raise KeyboardInterrupt
+    if stop.reason not in ("complete", "settled"):
+        warnings.warn(f"The run stopped early. {stop.message}", stacklevel=3)
+    return open_run(folder)
