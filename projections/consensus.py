@@ -5,24 +5,24 @@ The constants are calibrated by `benchmarks.consensus`, and docs/jury.md has the
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 from statistics import fmean
 
 import numpy as np
 
 from peerjury.projections.docket import Opinion
 from peerjury.projections.embedding import Vector, cosine
-from peerjury.projections.stance import are_opposed, is_praise, stance
+from peerjury.projections.stance import contradict, is_praise, stance, take_sides
 
 Agreements = Mapping[tuple[int, int], float]
 """From 0 to 1, for each pair of opinions with reasons, by their places, the lower first."""
 
-_SUBJECT = ((0.0, 0.45, 0.8), (0.0, 0.7, 1.0))
+_SUBJECT = ((0.0, 0.4, 0.8), (0.0, 0.7, 1.0))
 """From cosine to agreement. The middle point parts paraphrases from different faults."""
-_SAME_CATEGORIES, _OTHER_CATEGORIES = 0.08, -0.12
+_SAME_CATEGORIES, _OTHER_CATEGORIES = 0.05, -0.1
 _CLOSENESS = ((0.15, 0.6), (1.0, 0.0))
 """From the gap between two scores, as a share of the scale, to what remains of the agreement."""
-_HIGH_SCORE = 0.7
+_HIGH_SCORE, _TOP_SCORE = 0.7, 0.9
 _SHARED_PRAISE = 0.9
 _OPPOSED = 0.3
 
@@ -63,13 +63,12 @@ def agreement(
         shared = len(cited[0] & cited[1]) / len(cited[0] | cited[1])
         similarity += _SAME_CATEGORIES * shared if shared else _OTHER_CATEGORIES
     agreed = _along(similarity, *_SUBJECT)
+    stances = stance(first.reason or ""), stance(second.reason or "")
     if _only_praises(first, scale) and _only_praises(second, scale):
         agreed = max(agreed, _SHARED_PRAISE)
-    elif not cited[0] & cited[1] and are_opposed(
-        stance(first.reason or ""), stance(second.reason or "")
-    ):
+    elif contradict(*stances) or (not cited[0] & cited[1] and take_sides(*stances)):
         agreed *= _OPPOSED
-    return agreed * _along(abs(first.score - second.score) / (scale[1] - scale[0]), *_CLOSENESS)
+    return agreed * _along(abs(_share(first, scale) - _share(second, scale)), *_CLOSENESS)
 
 
 def _along(value: float, xs: Sequence[float], ys: Sequence[float]) -> float:
@@ -77,8 +76,18 @@ def _along(value: float, xs: Sequence[float], ys: Sequence[float]) -> float:
 
 
 def _only_praises(opinion: Opinion, scale: tuple[float, float]) -> bool:
-    high = opinion.score >= scale[0] + _HIGH_SCORE * (scale[1] - scale[0])
+    high = _share(opinion, scale) >= _HIGH_SCORE
     return high and not opinion.failure_categories and is_praise(stance(opinion.reason or ""))
+
+
+def _finds_fault(opinion: Opinion, scale: tuple[float, float]) -> bool:
+    if opinion.failure_categories or opinion.reason is None or _only_praises(opinion, scale):
+        return bool(opinion.failure_categories)
+    return _share(opinion, scale) < _TOP_SCORE or stance(opinion.reason).blame > 0
+
+
+def _share(opinion: Opinion, scale: tuple[float, float]) -> float:
+    return round((opinion.score - scale[0]) / (scale[1] - scale[0]), 9)
 
 
 def consensus(pairs: Agreements) -> float | None:
@@ -89,7 +98,7 @@ def consensus(pairs: Agreements) -> float | None:
 def theories(
     opinions: Sequence[Opinion], pairs: Agreements, scale: tuple[float, float], threshold: float
 ) -> tuple[Theory, ...]:
-    """Group the jurors who find fault, by average linkage, the most widely held theory first.
+    """Group the jurors who find fault, joining any two who agree, the most widely held theory first.
 
     Where reasons cannot be compared, jurors share a theory if they cite the same categories.
     """
@@ -100,16 +109,10 @@ def theories(
         return pairs.get((min(one, other), max(one, other)), float(same))
 
     groups: list[list[int]] = []
-    for place, opinion in enumerate(opinions):
-        blames = stance(opinion.reason or "").blame or opinion.score < fmean(scale)
-        if opinion.failure_categories or (
-            opinion.reason and blames and not _only_praises(opinion, scale)
-        ):
-            nearness = [fmean(link(place, member) for member in group) for group in groups]
-            if nearness and max(nearness) >= threshold:
-                groups[nearness.index(max(nearness))].append(place)
-            else:
-                groups.append([place])
+    for place in (place for place, each in enumerate(opinions) if _finds_fault(each, scale)):
+        near = [each for each in groups if any(link(place, one) >= threshold for one in each)]
+        groups = [each for each in groups if each not in near]
+        groups.append(sorted([place, *chain.from_iterable(near)]))
 
     def theory(group: list[int]) -> Theory:
         typical = max(group, key=lambda one: sum(link(one, other) for other in group))
@@ -117,4 +120,4 @@ def theories(
         jurors = tuple(opinions[member].juror for member in group)
         return Theory(jurors, tuple(sorted(cited)), opinions[typical].reason)
 
-    return tuple(map(theory, sorted(groups, key=len, reverse=True)))
+    return tuple(map(theory, sorted(groups, key=lambda group: (-len(group), group))))

@@ -88,9 +88,7 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
     if not has_jury(tables):
         return []
     cases = docket(scores or read_scores(tables, rules))
-    vectors = embedded(
-        _comparable(case.opinions for case in cases), getattr(tables, "cache", None)
-    ).vectors
+    vectors = embedded(_comparable(case.opinions for case in cases), tables.cache).vectors
     plan = tables.plan
     leads_to = plan.jury.on_divergence if plan.jury else "review"
     own_arbiters = (None, plan.arbitration.name if plan.arbitration else "default")
@@ -230,10 +228,7 @@ def jury_summary(tables: Tables, rules: Rules, verdicts: Sequence[Verdict]) -> J
 def _notes(tables: Tables, found: Sequence[Verdict]) -> Iterator[str]:
     if all(verdict.reasoning_consensus is None for verdict in found):
         reasons = _comparable(verdict.opinions for verdict in found)
-        why = (
-            embedded(reasons, getattr(tables, "cache", None)).missing
-            or "no item has reasons from two jurors."
-        )
+        why = embedded(reasons, tables.cache).missing or "no item has reasons from two jurors."
         if found:
             yield f"Reasoning consensus is null, and sends nothing to review: {why}"
     if tables.plan.jury and tables.plan.jury.on_divergence == "fallback":

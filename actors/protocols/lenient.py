@@ -32,7 +32,7 @@ _QUOTES = {
     "'": re.compile(r"\\.|'", re.S),
     "“": re.compile(r'\\.|[”“"]', re.S),
     "”": re.compile(r'\\.|[”“"]', re.S),
-    "‘": re.compile(r"\\.|’", re.S),
+    "‘": re.compile(r"\\.|[‘’]", re.S),
 }
 # A quote ends its string only if what follows could follow a string in that place.
 _AFTER_KEY = re.compile("")
@@ -165,7 +165,8 @@ class Parser:
                 return self._give_up(sign.start())
             brace = text.rfind("{", previous, at)
             if brace >= 0 and _OBJECT.match(text, brace):
-                at = self._past_object(brace)
+                if (at := self._past_object(brace)) == brace:
+                    return self._give_up(brace)
         if sign := self._abandoned.search(text, start):
             return self._give_up(sign.start())
         if _OBJECT.search(text, start):
@@ -175,12 +176,16 @@ class Parser:
 
     def _past_object(self, start: int) -> int:
         """Skip JSON that was pasted into a string unescaped, so that its keys are not ours."""
-        depth = 0
-        for brace in _BRACE.finditer(self._text, start):
+        text, abandoned = self._text, self._abandoned
+        depth, at = 0, start
+        for brace in _BRACE.finditer(text, start):
+            if abandoned.search(text, at, brace.start()) or abandoned.match(text, brace.start()):
+                return at
+            at = brace.end()
             depth += 1 if brace[0] == "{" else -1
             if depth == 0:
-                return brace.end()
-        return len(self._text)
+                return at
+        return len(text)
 
 
 def _gathered(members: list[tuple[str, object]]) -> dict[str, object]:

@@ -142,23 +142,29 @@ def _end_of_thinking(reply: str, at: int) -> int | None:
     return last.end() if last and last[0] == f"</{opening}" else None
 
 
-def embedded(text: str) -> list[object]:
-    """Return every object and array in untrusted text: nested, in thinking, or inside strings."""
-    if "{" not in text and "[" not in text:
-        return []
-    text = _ESCAPED_LAYOUT.sub(lambda escape: '"' if escape[1] == '"' else " ", text)
-    # A string with an object in it is given up at that object, which is then read for itself.
-    parser = Parser(text, not_in_strings=_OPENING)
+def embedded(text: str, *, quotings: int = 2) -> list[object]:
+    """Return every object and array in untrusted text: nested, in thinking, or inside strings.
+
+    Its author may have written it to be misread, so it is read twice: as a reply would be, and
+    with escapes undone and each string given up where an object starts in it.
+    """
     found: list[object] = []
-    at = 0
+    if not _OPENING.search(text) and '\\"' not in text:
+        return found
+    for part in _parts(text, _CLOSING):
+        if isinstance(part, str) and quotings:
+            found += embedded(part, quotings=quotings - 1)
+        found.append(part)
+    unescaped = _ESCAPED_LAYOUT.sub(lambda escape: '"' if escape[1] == '"' else " ", text)
+    found += _parts(unescaped, _OPENING)
+    return [part for part in found if isinstance(part, dict | list)]
+
+
+def _parts(text: str, not_in_strings: re.Pattern[str]) -> Iterator[object]:
+    parser, at = Parser(text, not_in_strings=not_in_strings), 0
     while opening := _OPENING.search(text, at):
-        for part in _nested(parser.read(opening.start())):
-            if isinstance(part, str):
-                found += embedded(part)
-            elif isinstance(part, dict | list):
-                found.append(part)
+        yield from _nested(parser.read(opening.start()))
         at = max(parser.at, opening.start() + 1)
-    return found
 
 
 def _nested(value: object) -> Iterator[object]:
