@@ -219,18 +219,18 @@ def _joined(first: Reply, then: Reply) -> Reply:
 
 
 def _whole(text: str) -> str:
-    """Replace lone surrogates, which UTF-8 cannot hold."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    """Replace lone surrogates, as `events.base.storable` does at the price of loading pydantic."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _cause(error: BaseException) -> str:
     """Prefer the system's own words, which "All connection attempts failed" wraps."""
     inner: BaseException | None = error
-    while inner and not isinstance(inner, ssl.SSLError | socket.gaierror):
+    for _ in range(10):
+        if inner is None or isinstance(inner, ssl.SSLError | socket.gaierror):
+            break
         if isinstance(inner, OSError) and inner.errno:
             return os.strerror(inner.errno)
         grouped = inner.exceptions[0] if isinstance(inner, BaseExceptionGroup) else None

@@ -40,7 +40,7 @@ _STATUS_OF_CODE = {
 
 # Gemini's per-minute error speaks of "quota" and "billing" too, so neither word is evidence.
 _SAYS_NO_MONEY = re.compile(
-    r"credit balance is too low|credits are depleted|(all available|any|purchase more) credits"
+    r"credit balance|credits are depleted|(all available|any|purchase more|out of) credits"
     r"|reached your (specified )?(\w+ )?API usage limits|spend(ing)? (limit|cap)"
     r"|insufficient (credit|balance)",
     re.IGNORECASE,

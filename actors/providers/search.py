@@ -25,7 +25,7 @@ class _Search(Wire):
             {
                 "title": text_at(result, "title"),
                 "url": text_at(result, "url"),
-                "text": text_at(result, "content")[:_LONGEST_EXCERPT],
+                "text": _shortened(text_at(result, "content"), _LONGEST_EXCERPT),
                 "published": text_at(result, "published_date")
                 or text_at(result, "publishedDate")
                 or None,
@@ -52,7 +52,9 @@ class SearXNG(_Search):
 
 
 def _query(text: str) -> str:
-    query = " ".join(text.split())
-    if len(query) <= _LONGEST_QUERY:
-        return query
-    return query[: _LONGEST_QUERY + 1].rpartition(" ")[0] or query[:_LONGEST_QUERY]
+    return _shortened(" ".join(text.split()), _LONGEST_QUERY)
+
+
+def _shortened(text: str, most: int) -> str:
+    """Cut between words where there are any: half of an echoed key could not be hidden."""
+    return text if len(text) <= most else text[: most + 1].rpartition(" ")[0] or text[:most]
