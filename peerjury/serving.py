@@ -11,8 +11,12 @@ from starlette.routing import Mount
 from starlette.types import ASGIApp
 
 from peerjury.events.errors import BadInput
+from peerjury.events.log import log_path
 from peerjury.guard import TOKEN_VARIABLE, Guard, is_loopback
 from peerjury.router.app import Router
+from peerjury.router.policy import Evidence
+from peerjury.router.shadow import ShadowTrial
+from peerjury.router.switchboard import Switchboard
 
 _FAREWELL_S = 5
 
@@ -26,6 +30,21 @@ def token_for(host: str) -> str | None:
             f"keys. Set {TOKEN_VARIABLE} to a long random token, or leave --host at 127.0.0.1."
         )
     return token or None
+
+
+def open_router(evidence: Evidence, shadow_folder: Path, tell: Callable[[str], None]) -> Router:
+    """Return the router. Runs with nothing to route are no error, unless a plan expects routes."""
+    for run in evidence.runs:
+        log_path(run)
+    board = Switchboard(evidence, tell)
+    if board.trouble and evidence.plan and evidence.plan.routing:
+        raise BadInput(board.trouble)
+    for notice in board.notices():
+        tell(notice)
+    # Only a plan that is given starts a trial, which stores prompts and spends money.
+    if not (evidence.plan and evidence.plan.routing and (spec := evidence.plan.routing.shadow)):
+        return Router(board, tell)
+    return Router(board, tell, ShadowTrial(board, spec, shadow_folder, tell))
 
 
 def application(runs: Sequence[Path], router: Router, token: str | None, max_bytes: int) -> ASGIApp:

@@ -2,22 +2,43 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, say
+from peerjury.cli.output import PATH, say, warn
+from peerjury.cli.route import benchmarks_option, plan_option, runs_argument
 
 
 @click.command("serve")
-@click.argument("runs", type=PATH, nargs=-1, required=True, metavar="RUN...")
+@runs_argument
 @click.option("--host", default="127.0.0.1", show_default=True, help="Others need PEERJURY_TOKEN.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True)
+@plan_option
+@benchmarks_option
+@click.option(
+    "--out",
+    type=PATH,
+    metavar="RUN",
+    default="runs/shadow",
+    show_default=True,
+    help="Where a shadow trial is recorded.",
+)
 @click.option("--max-request-mb", type=click.IntRange(1), default=4, show_default=True)
-def command(runs: tuple[Path, ...], host: str, port: int, max_request_mb: int) -> None:
-    """Serve live pages, and the routes as an OpenAI-compatible endpoint."""
-    from peerjury.events.log import log_path
-    from peerjury.router.app import Router
-    from peerjury.serving import application, serve, token_for
+def command(
+    runs: tuple[Path, ...],
+    host: str,
+    port: int,
+    plan: Path | None,
+    benchmarks: Path | None,
+    out: Path,
+    max_request_mb: int,
+) -> None:
+    """Serve live pages, and the routes as an OpenAI-compatible endpoint.
 
+    Under /v1, a request's model is TASK, TASK:cheap or TASK:capped.
+    """
+    from peerjury.router.policy import Evidence
+    from peerjury.serving import application, open_router, serve, token_for
+
+    evidence = Evidence.given(runs, plan, benchmarks)
+    evidence.load_keys()
     token = token_for(host)
-    for run in runs:
-        log_path(run)
-    app = application(runs, Router(), token, max_request_mb * 2**20)
-    serve(app, host, port, lambda url: say(f"Serving on {url}"))
+    app = application(runs, open_router(evidence, out, warn), token, max_request_mb * 2**20)
+    serve(app, host, port, lambda url: say(f"Serving on {url} (pages at /, the router at /v1)"))
