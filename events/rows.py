@@ -182,7 +182,8 @@ def read_table(path: Path, expect: Collection[str] = ()) -> pa.Table:
     """Read CSV, TSV, JSON Lines, gzipped or not, or Parquet, as columns of text.
 
     Headers are in lower case with underscores, empty cells are null, and a list or an object is
-    JSON text. The columns named in `expect` help to tell the header from a title above it.
+    JSON text. The columns named in `expect` help to tell the header from a title above it; if
+    any are named, lists and objects in other columns are not read.
     """
     return read_sheet(path, expect).cells
 

@@ -284,9 +284,7 @@ def _weights(lists: pa.ChunkedArray) -> pa.Array:
 
 def _criterion_column(name: str) -> str:
     plain = re.fullmatch(r"[a-z]\w*", name) and column_name(name, EXPECTED) == name
-    free = (
-        is_criterion(name) and name not in (*EXPECTED, "event") and not name.startswith(CRITERION)
-    )
+    free = is_criterion(name) and name not in EXPECTED and not name.startswith(CRITERION)
     return name if plain and free else CRITERION + name
 
 

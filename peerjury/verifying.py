@@ -15,8 +15,9 @@ from pydantic import ValidationError
 
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
+from peerjury.events.plan.plan import Plan
 from peerjury.events.rules import load_rules
-from peerjury.events.schema import JudgmentCast, Record, from_record, settled_work
+from peerjury.events.schema import OPENINGS, JudgmentCast, Record, from_record, settled_work
 from peerjury.package import (
     CHECKSUMS,
     FIGURES,
@@ -138,6 +139,8 @@ def _check_log(folder: Path, result: Verification) -> None:
 def _flaw(record: Record) -> str | None:
     try:
         event = from_record(record)
+        if event.type in OPENINGS:
+            Plan.model_validate(record["plan"])
     except ValidationError as error:
         detail = error.errors()[0]
         return (

@@ -1,4 +1,4 @@
-"""Tables of scores and of battles, checked as columns and then written out as ballots."""
+"""Tables of scores, checked as columns and then written out as ballots."""
 
 import json
 import math
@@ -16,7 +16,7 @@ from peerjury.events.importing import columns
 from peerjury.events.importing.columns import CHUNK_ROWS, groups, records
 from peerjury.events.importing.files import Doubt
 from peerjury.events.importing.formats import CRITERION, TEXT
-from peerjury.events.rows import EXPORT_MARK, Sheet, first, keyword, listed
+from peerjury.events.rows import EXPORT_MARK, Sheet, first, listed
 from peerjury.events.schema import Record
 
 Scale = tuple[float, float]
@@ -26,18 +26,13 @@ Judged = dict[tuple[object, ...], tuple[str, ...]]
 SCORE_COLUMNS = (
     *("question", "judge", "model", "score", "category", "asker", "mode", "position", "role"),
     *("reason", "failure_categories", "question_text", "reference", "answer", "ballot", "repeat"),
-    *("experiment", "round", "rejected", "masked", "anchor", "weights", "scale", "simulated"),
-    *("model_lab", "judge_lab", EXPORT_MARK),
+    *("masked", "anchor", "simulated", "model_lab", "judge_lab", EXPORT_MARK),
 )
+EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")
+"""These have a meaning in an export, and may be criteria in any other table."""
 
 _BALLOT_KEY = ("question", "judge", "mode", "role", "experiment", "round")
 _MARK_FIELDS = ("model", "score", "rejected", "position", "reason", "flags", "masked", "anchor")
-_WINNERS = {
-    **dict.fromkeys(("modela", "left", "a"), "first"),
-    **dict.fromkeys(("modelb", "right", "b"), "second"),
-    **dict.fromkeys(("tie", "draw"), "tie"),
-    **dict.fromkeys(("tiebothbad", "bothbad"), "both_bad"),
-}
 
 
 def ballot_key(record: Record) -> tuple[object, ...]:
@@ -62,8 +57,8 @@ def is_criterion(column: str) -> bool:
     return column not in (*SCORE_COLUMNS, "id", "index") and not column.endswith("_id")
 
 
-def check_scale(
-    place: str, valid: int, outside: Sequence[float], unreadable: int, scale: Scale
+def _check_scale(
+    place: str, valid: int, outside: NDArray[np.float64], unreadable: int, scale: Scale
 ) -> None:
     """Refuse a file most of whose scores would be left out."""
     if (invalid := len(outside) + unreadable) <= valid:
@@ -80,6 +75,23 @@ def check_scale(
     )
 
 
+def by_scale(sheet: Sheet, usual: Scale) -> dict[Scale, Sheet]:
+    """Part an export's rows by the scale that each states. Any other table has the usual one."""
+    if EXPORT_MARK not in sheet or "scale" not in sheet:
+        return {usual: sheet}
+    stated = sheet.names("scale", required=True)
+    spellings: dict[Scale, list[str]] = {}
+    for text in stated.dictionary.to_pylist():
+        try:
+            spellings.setdefault(read_scale(text), []).append(text)
+        except BadInput as error:
+            raise sheet.fault(listed(stated).index(text), str(error)) from None
+    return {
+        scale: sheet.only(pc.is_in(stated, pa.array(texts, TEXT)))
+        for scale, texts in spellings.items()
+    }
+
+
 def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> pa.Table:
     """Check a table of scores. One that is off the scale or unreadable is kept as `rejected`."""
     sheet.require("question", "judge", "model", "score")
@@ -93,17 +105,17 @@ def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> 
     if invalid.true_count:
         row = first(invalid)
         example = f"{sheet.place(row)} has the score {sheet.value('score', row)!r}"
-        check_scale(example, int(valid.sum()), values[outside], int(unreadable.sum()), scale)  # type: ignore[arg-type]
+        _check_scale(example, int(valid.sum()), values[outside], int(unreadable.sum()), scale)
         doubt(
             f"{example}, which is out of the scale {spell(scale)} or unreadable "
             f"({invalid.true_count:,} in all). Correct it, or check --scale.",
             "Such scores are left out and counted as invalid, never clamped.",
         )
-    rejected = pc.if_else(invalid, typed, sheet.column("rejected"))
+    rejected = pc.if_else(invalid, typed, None if typed_by_hand else sheet.column("rejected"))
     table = {
         **named,
         "model": sheet.names("model", required=True),
-        "category": _own_category(sheet, named["question"]),
+        "category": columns.own_category(sheet, named["question"]),
         "mode": columns.modes(sheet),
         "role": roles,
         **columns.rounds(sheet),
@@ -120,14 +132,6 @@ def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> 
         **_criteria(sheet, scale, doubt),
     }
     return pa.table({name: c for name, c in table.items() if c.null_count < len(c)})
-
-
-def _own_category(sheet: Sheet, questions: pa.Array) -> pa.Array:
-    """A ballot has a category only where it has no question to hold it."""
-    if not questions.null_count:
-        return pa.nulls(len(sheet))
-    asked = questions.is_valid().to_numpy(zero_copy_only=False)
-    return sheet.names("category").take(pa.array(np.arange(len(sheet)), mask=asked))
 
 
 def _weights(sheet: Sheet) -> pa.Array:
@@ -152,6 +156,8 @@ def _named_values(text: str) -> list[Record]:
 def _criteria(sheet: Sheet, scale: Scale, doubt: Doubt) -> dict[str, pa.Array]:
     criteria = {}
     for column in filter(is_criterion, sheet.cells.column_names):
+        if column in EXPORT_COLUMNS and EXPORT_MARK in sheet:
+            continue
         values, unreadable = sheet.numbers(column, out_of=scale[1])
         if np.isfinite(values).sum() <= unreadable.sum():
             continue
@@ -225,7 +231,7 @@ class ScoredBallots:
             for mark in marks:
                 if flags := columns.split_list(mark.pop("flags", "")):
                     mark["flags"] = flags
-        criteria = [name for name in self._columns if name.startswith(CRITERION)]
+        criteria = sorted(name for name in self._columns if name.startswith(CRITERION))
         for column, values in self._some(criteria, rows).items():
             name = column.removeprefix(CRITERION)
             for mark, value in zip(marks, listed(values), strict=True):
@@ -252,85 +258,3 @@ def _occurrences(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
         starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
         times[np.argsort(numbers, kind="stable")] = np.arange(len(numbers)) - starts
     return times
-
-
-def battle_records(sheet: Sheet, roles: pa.Array, doubt: Doubt) -> Iterator[Record]:
-    """Check a table of battles now, and return its ballots to be written later."""
-    sheet.require("model_a", "model_b", "winner")
-    one, other = (sheet.names(name, required=True) for name in ("model_a", "model_b"))
-    questions = sheet.names("question")
-    table = {
-        "question": questions,
-        "judge": sheet.names("judge"),
-        "role": roles,
-        "mode": columns.modes(sheet),
-        "winner": _winners(sheet, one, other),
-        "reason": sheet.column("reason"),
-        "category": _own_category(sheet, questions),
-        "one": one,
-        "other": other,
-    }
-    if EXPORT_MARK in sheet:
-        table |= columns.rounds(sheet)
-    alone = pc.equal(one, other)
-    if alone.true_count:
-        row = first(alone)
-        problem = (
-            f"{sheet.place(row)}: {sheet.value('model_a', row)!r} battles itself "
-            f"({alone.true_count:,} in all). Name two different models."
-        )
-        if not alone.false_count:
-            raise BadInput(problem)
-        doubt(problem, "Such rows say nothing of any ranking, and are left out.")
-        table = {name: column.filter(pc.invert(alone)) for name, column in table.items()}
-    return map(_battle, records(table, type="JudgmentCast"))
-
-
-def _winners(sheet: Sheet, one: pa.Array, other: pa.Array) -> pa.Array:
-    typed = sheet.names("winner")
-    # A bare "a" gives way to a model of that name; the documented keywords never do.
-    models = {*one.dictionary.to_pylist(), *other.dictionary.to_pylist()}
-    meant = sheet.mapped(
-        "winner",
-        lambda text: (
-            None
-            if len(text.strip()) == 1 and text.strip() in models
-            else _WINNERS.get(keyword(text))
-        ),
-    )
-    if meant.null_count == typed.null_count:
-        return meant
-    by_name = [
-        pc.if_else(pc.equal(typed, side), pa.scalar(winner, TEXT), pa.scalar(None, TEXT))
-        for side, winner in ((one, "first"), (other, "second"))
-    ]
-    winners = pc.coalesce(meant.dictionary_decode(), *by_name)
-    if winners.null_count > typed.null_count:
-        row = first(pc.and_(winners.is_null(), typed.is_valid()))
-        raise sheet.fault(
-            row,
-            f"the winner {sheet.value('winner', row)!r} is unknown. Write model_a, model_b, "
-            "tie, tie (bothbad), left, right, or the name of one of the row's two models.",
-        )
-    return winners
-
-
-def _battle(record: Record) -> Record:
-    models = record.pop("one"), record.pop("other")
-    if "winner" not in record:
-        return lost_ballot(record, models, "The table gives no winner.")
-    record["marks"] = [{"model": models[0]}, {"model": models[1]}]
-    return record
-
-
-def lost_ballot(ballot: Record, subjects: Sequence[str], message: str) -> Record:
-    return {
-        "type": "WorkFailed",
-        "model": ballot.get("judge", "unknown"),
-        "step": "judge",
-        **{key: ballot[key] for key in ("question", "mode", "role") if key in ballot},
-        "subjects": list(subjects),
-        "reason": "unreadable",
-        "message": message,
-        "retry": False,
-    }

@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.importing import ballots, columns
 from peerjury.events.importing.answers import answer_records, claim_records
-from peerjury.events.importing.ballots import Scale, ScoredBallots, read_scale
+from peerjury.events.importing.ballots import Scale, ScoredBallots
+from peerjury.events.importing.battles import battle_records
 from peerjury.events.importing.files import Doubt
 from peerjury.events.importing.inputs import Input
 from peerjury.events.importing.known import Known
 from peerjury.events.importing.opening import Opening
 from peerjury.events.importing.peerrank import Phase
-from peerjury.events.rows import EXPORT_MARK, Sheet, listed
+from peerjury.events.rows import EXPORT_MARK, Sheet
 from peerjury.events.schema import Record, Role
 
 
@@ -29,7 +29,7 @@ class _Part:
     headings: list[Record]
     questions: list[str]
     records: Iterable[Record]
-    scores: list[pa.Table]
+    scores: list[pa.Table] = field(default_factory=list)
 
 
 class Batch:
@@ -43,18 +43,15 @@ class Batch:
         self._parts: list[_Part] = []
         self._scored: dict[Scale, _Part] = {}
         self._ballots: list[ScoredBallots] = []
-        self._names: dict[str, None] = {}
         self.labs: dict[str, str] = {}
         self.scales: dict[str, dict[Scale, str]] = defaultdict(dict)
         """For each role, the scales of its scores, each with a file that uses it."""
 
     def add(self, given: Input) -> None:
         source, content = given.source, given.content
-        heading: Record = {
-            "type": "TableImported",
-            "name": storable(source.path.name),
-        }
-        heading |= {"sha256": source.sha256, "kind": given.kind}
+        name = storable(source.path.name)
+        heading: Record = {"type": "TableImported", "name": name, "sha256": source.sha256}
+        heading["kind"] = given.kind
         if self._role:
             heading["role"] = self._role
         if isinstance(content, Phase):
@@ -63,50 +60,68 @@ class Batch:
         heading["rows"] = len(content)
         if columns.truths(content, "simulated").true_count:
             heading["simulated"] = True
-        asked = [] if given.kind in ("claims", "events") else self._known.questions.gather(content)
-        if given.kind == "scores":
-            self._note_models(content, "model", "judge")
-            # A table of scores may carry the answers too, once on each judge's row.
-            said = self._answers(content, blanks=False) if "answer" in content else []
-            self._add_scores(heading, content, asked, said)
+        if given.kind == "events":
+            self._parts.append(_Part([heading], [], self._unmet(given.events)))
             return
-        events: Iterable[Record] = [
-            record
-            for record in given.events
-            if record["type"] != "RunStarted"
+        if given.kind == "claims":
+            claims = claim_records(content, self._known.answered, self._role, self._doubt)
+            self._parts.append(_Part([heading], [], claims))
+            return
+        asked = self._known.questions.gather(content)
+        self._note_names(content)
+        if given.kind == "scores":
+            usual = self._scale or self._opening.scale
+            parts = {usual: content} if self._scale else ballots.by_scale(content, usual)
+            self._add_scores(heading, parts, asked, self._scored_answers(content))
+        elif given.kind == "battles":
+            battles = battle_records(content, self._roles(content), self._doubt)
+            self._parts.append(_Part([heading], asked, battles))
+        else:
+            answers = self._answers(content) if given.kind == "answers" else []
+            self._parts.append(_Part([heading], asked, answers))
+
+    def _unmet(self, events: Iterable[Record]) -> list[Record]:
+        """Leave out an export's start, which the run has its own of, and experiments it has."""
+        return [
+            event
+            for event in events
+            if event["type"] != "RunStarted"
             and (
-                record["type"] != "ExperimentStarted"
-                or record["experiment"] not in self._known.experiments
+                event["type"] != "ExperimentStarted"
+                or event["experiment"] not in self._known.experiments
             )
         ]
-        if given.kind == "battles":
-            self._note_models(content, "model_a", "model_b", "judge")
-            events = ballots.battle_records(content, self._roles(content), self._doubt)
-        elif given.kind == "answers":
-            self._note_models(content, "model")
-            events = self._answers(content, blanks=True)
-        elif given.kind == "claims":
-            events = claim_records(content, self._known.answered, self._role, self._doubt)
-        self._parts.append(_Part([heading], asked, events, []))
 
-    def _answers(self, sheet: Sheet, *, blanks: bool) -> list[Record]:
-        if not blanks:
-            sheet = sheet.only(sheet.column("answer").is_valid())
+    def _answers(self, sheet: Sheet) -> list[Record]:
         found = []
         for record in answer_records(sheet, self._known.answered):
             if record["text"].strip() or EXPORT_MARK in sheet:
                 found.append(record)
             else:
-                found += self._known.fail_answer(
-                    record["question"], record["model"], "The answer is blank."
-                )
+                found += self._known.fail_answer(record["question"], record["model"])
         return found
+
+    def _scored_answers(self, sheet: Sheet) -> list[Record]:
+        """A table of scores may carry each answer too, on every judge's row."""
+        if "answer" not in sheet:
+            return []
+        said = replace(
+            sheet, cells=sheet.cells.select(["question", "model", "answer"]), shortest=None
+        )
+        answered = dict(self._known.answered)
+        try:
+            answers = answer_records(said.only(said.column("answer").is_valid()), answered)
+        except BadInput as error:
+            self._doubt(str(error), "The column 'answer' is left out; the scores are kept.")
+            return []
+        self._known.answered = answered
+        return answers
 
     def _add_phase(self, heading: Record, phase: Phase) -> None:
         asked = phase.questions(self._known, self._doubt)
         if phase.number < 3:
             records = phase.answers(self._known) if phase.number == 2 else []
-            self._parts.append(_Part([heading], asked, records, []))
+            self._parts.append(_Part([heading], asked, records))
             return
         if not self._known.answered:
             self._doubt(
@@ -114,36 +129,18 @@ class Batch:
                 "Any scores that PeerRank gave to error messages are counted.",
             )
         sheet, lost = phase.scores(self._known, self._role or self._opening.role, self._doubt)
-        self._add_scores(heading, sheet, asked, lost, self._scale or (1.0, 10.0))
+        self._add_scores(heading, {self._scale or (1.0, 10.0): sheet}, asked, lost)
 
     def _add_scores(
-        self,
-        heading: Record,
-        sheet: Sheet,
-        asked: list[str],
-        others: list[Record],
-        usual: Scale | None = None,
+        self, heading: Record, parts: dict[Scale, Sheet], asked: list[str], others: list[Record]
     ) -> None:
-        by_scale = {usual or self._scale or self._opening.scale: sheet}
-        if EXPORT_MARK in sheet and "scale" in sheet and not self._scale:
-            stated = sheet.names("scale", required=True)
-            by_scale = {}
-            for text in stated.dictionary.to_pylist():
-                rows = pc.equal(stated, text)
-                try:
-                    scale = read_scale(text)
-                except BadInput as error:
-                    raise sheet.fault(listed(stated).index(text), str(error)) from None
-                if scale in by_scale:
-                    raise BadInput(f"{sheet.path} spells the scale {text} in two ways. Use one.")
-                by_scale[scale] = sheet.only(rows)
-        for scale, rows in by_scale.items():
+        for scale, rows in parts.items():
             roles = self._roles(rows)
             for role in roles.unique().to_pylist():
-                self.scales[role].setdefault(scale, str(sheet.path))
+                self.scales[role].setdefault(scale, str(rows.path))
             # A judge's ballot may be spread over files, such as one file for each model.
             if scale not in self._scored:
-                self._scored[scale] = _Part([], [], [], [])
+                self._scored[scale] = _Part([], [], [])
                 self._parts.append(self._scored[scale])
             part = self._scored[scale]
             part.headings.append({**heading, "scale": scale})
@@ -159,20 +156,23 @@ class Batch:
                 f"{sheet.path} has a role column that differs from --role.",
                 f"Every row has the role {self._role}.",
             )
-            stated = replace(sheet, cells=sheet.cells.select([])).names("role")
+            stated = stated.take(pa.nulls(len(sheet), pa.int32()))
         return columns.filled(stated, self._role or self._opening.role)
 
-    def _note_models(self, sheet: Sheet, *names: str) -> None:
-        for name in names:
-            models = sheet.names(name)
+    def _note_names(self, sheet: Sheet) -> None:
+        """Point out near spellings, and collect the labs that columns such as `model_lab` give."""
+        known = self._known
+        kinds = dict.fromkeys(("model", "model_a", "model_b", "judge"), known.model_names)
+        kinds |= {"category": known.category_names, "question": known.question_ids}
+        for column, spellings in kinds.items():
+            names = sheet.names(column)
             if EXPORT_MARK not in sheet:
-                self._names.update(dict.fromkeys(models.dictionary.to_pylist()))
-            if f"{name}_lab" in sheet:
-                pairs = pa.table({"model": models, "lab": sheet.names(f"{name}_lab")}).drop_null()
-                for pair in (
-                    pairs.group_by(["model", "lab"], use_threads=False).aggregate([]).to_pylist()
-                ):
-                    self.labs.setdefault(pair["model"], pair["lab"])
+                spellings.check(names.dictionary.to_pylist(), self._doubt)
+            if f"{column}_lab" in sheet and spellings is known.model_names:
+                pairs = pa.table({"name": names, "lab": sheet.names(f"{column}_lab")}).drop_null()
+                distinct = pairs.group_by(["name", "lab"], use_threads=False).aggregate([])
+                for pair in distinct.to_pylist():
+                    self.labs.setdefault(pair["name"], pair["lab"])
 
     def gather(self) -> None:
         """Group the scores into ballots, once every file has been added."""
@@ -180,14 +180,6 @@ class Batch:
             if part.scores:
                 self._ballots.append(ScoredBallots(part.scores, self._known.judged))
                 part.records, part.scores = chain(part.records, self._ballots[-1]), []
-        spelled: dict[str, str] = {}
-        for name in self._names:
-            if (other := spelled.setdefault(name.casefold(), name)) != name:
-                self._doubt(
-                    f"{other!r} and {name!r} differ only in case. If one, spell them alike.",
-                    "They count as two.",
-                )
-                break
 
     def records(self) -> Iterator[Record]:
         for part in self._parts:
@@ -196,7 +188,7 @@ class Batch:
             yield from part.records
         if repeated := sum(scored.repeated for scored in self._ballots):
             self._doubt(
-                f"{repeated:,} rows score an answer that the same judge has already scored. "
+                f"A judge scores one answer more than once ({repeated:,} further scores in all). "
                 "Remove them and import into a new run if they are copies.",
                 "They are kept, as repeats of that ballot, and each one counts.",
             )

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from peerjury.events.importing.formats import TEXT, as_text
-from peerjury.events.rows import Sheet, listed, tidy_name
+from peerjury.events.rows import EXPORT_MARK, Sheet, listed, tidy_name
 from peerjury.events.schema import Mode, Record, Role
 
 CHUNK_ROWS = 50_000
@@ -35,7 +35,9 @@ def truths(sheet: Sheet, column: str) -> pa.Array:
 
 
 def rounds(sheet: Sheet) -> dict[str, pa.Array]:
-    """Return the columns that place a row in an arbiters' experiment."""
+    """Return the columns that place an exported row in an arbiters' experiment."""
+    if EXPORT_MARK not in sheet:
+        return {}
     return {"experiment": sheet.names("experiment"), "round": sheet.amounts("round", whole=True)}
 
 
@@ -79,3 +81,11 @@ def records(columns: Mapping[str, pa.Array], **constants: object) -> Iterator[Re
                     if value is not None:
                         row[name] = value
         yield from rows
+
+
+def own_category(sheet: Sheet, questions: pa.Array) -> pa.Array:
+    """A ballot has a category only where it has no question to hold it."""
+    if not questions.null_count:
+        return pa.nulls(len(sheet))
+    asked = questions.is_valid().to_numpy(zero_copy_only=False)
+    return sheet.names("category").take(pa.array(np.arange(len(sheet)), mask=asked))

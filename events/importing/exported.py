@@ -27,7 +27,7 @@ def event_records(sheet: Sheet) -> list[Record]:
         if cells.get("event") not in _TAKEN_BACK:
             continue
         kind = EVENT_TYPES[cells["event"]]
-        values = {}
+        values: Record = {}
         try:
             for name, field in kind.model_fields.items():
                 if name == "templates":

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +128,7 @@ class Delimited:
             )
             rows: list[list[str]] = []
             lines: list[int] = []
-            following = self._line
+            following, fitting, split = self._line, False, None
             try:
                 header = next(reader)
                 following = self._line + reader.line_num
@@ -137,9 +137,13 @@ class Delimited:
                     # The header comes again where files were joined end to end.
                     if row == header or not (row and (row[0].strip() or "".join(row).strip())):
                         continue
-                    if len(row) != width:
-                        if row == ["```"]:
-                            continue
+                    if len(row) == width:
+                        fitting = True
+                    elif row == ["```"]:
+                        continue
+                    else:
+                        if len(row) > width and not split and self.separator == ",":
+                            split = _split_number(row, line)
                         row = self._fitted(row, line)
                     rows.append(row)
                     lines.append(line)
@@ -148,6 +152,13 @@ class Delimited:
                         rows, lines = [], []
             except csv.Error:
                 raise csv.Error(following) from None
+            # An empty last cell hides that a decimal comma has pushed the others along.
+            if split and fitting:
+                raise BadInput(
+                    f"{self._source.path} line {split[0]} has more cells than other rows, so "
+                    f"{split[1]!r} may be one number. Write it with a point, or remove the "
+                    "comma at the end of the line."
+                )
             yield self._chunk(rows, lines)
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
@@ -176,6 +187,11 @@ class Delimited:
                     if cell and cell.strip():
                         raise self._overfull(line, cell)
         return Chunk(pa.table(columns), lines)
+
+
+def _split_number(row: list[str], line: int) -> tuple[int, str] | None:
+    pairs = (",".join(pair) for pair in pairwise(row) if all(map(str.isdigit, pair)))
+    return next(((line, pair) for pair in pairs), None)
 
 
 def _possible_headers(opening: list[str]) -> Iterator[tuple[int, str, list[str]]]:
@@ -210,6 +226,8 @@ def json_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
                 if name not in columns:
                     _names(source.path, [""] * (len(columns) + 1), (), "")
                     columns[name] = [None] * len(batch)
+                if expect and name not in expect and isinstance(value, list | dict):
+                    continue
                 try:
                     columns[name][row] = as_text(value)
                 except RecursionError:
@@ -279,12 +297,19 @@ def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
         with binary(source.path) as stream:
             file = pq.ParquetFile(stream)
             names = _names(source.path, file.schema_arrow.names, expect, "")
-            yield Chunk(pa.table({name: pa.array([], TEXT) for name in names if name}), [])
+            # Whole conversations and images may ride along in columns that nothing asks for.
+            wanted = {
+                field.name: name
+                for field, name in zip(file.schema_arrow, names, strict=True)
+                if name and (not expect or name in expect or not _is_bulky(field.type))
+            }
+            yield Chunk(pa.table({name: pa.array([], TEXT) for name in wanted.values()}), [])
             done = 0
-            for batch in file.iter_batches(_CHUNK_ROWS):
+            for batch in file.iter_batches(_CHUNK_ROWS, columns=list(wanted)):
                 batch.validate(full=True)
-                columns = zip(names, batch.columns, strict=True)
-                cells = pa.table({name: _text_column(column) for name, column in columns if name})
+                cells = pa.table(
+                    {name: _text_column(batch[typed]) for typed, name in wanted.items()}
+                )
                 yield Chunk(cells, range(done + 1, done + len(batch) + 1))
                 done += len(batch)
     except BadInput:
@@ -293,6 +318,10 @@ def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
         raise BadInput(
             f"{source.path} is not a readable Parquet file ({error}). Copy or write it again."
         ) from None
+
+
+def _is_bulky(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()))
 
 
 def _text_column(column: pa.Array) -> pa.Array:

@@ -18,7 +18,15 @@ from peerjury.events.schema import AnswerGiven, QuestionAsked
 _TEXT_COLUMNS = ("text", "question_text", "question", "prompt", "problem", "questions")
 _REFERENCES = ("answer", "reference_answer", "ground_truth", "gold")
 _QUESTION_COLUMNS = (*_TEXT_COLUMNS, *_REFERENCES, "id", "question_id", "category", "reference")
-_ANSWER_COLUMNS = ("question", "model", "answer", "question_text", "category", "reference")
+_ANSWER_COLUMNS = (
+    "question",
+    "model",
+    "answer",
+    "messages",
+    "question_text",
+    "category",
+    "reference",
+)
 
 
 def question_events(path: Path) -> list[QuestionAsked]:
@@ -33,6 +41,8 @@ def question_events(path: Path) -> list[QuestionAsked]:
     sheet.require("text")
     _require_rows(sheet)
     sheet.names("text", required=True)
+    if sheet.value("text", len(sheet) - 1).casefold() in ("total", "totals", "sum"):
+        raise sheet.fault(len(sheet) - 1, "this is a row of totals, not a question. Remove it.")
     numbers = [str(number) for number in range(1, len(sheet) + 1)]
     ids = listed(sheet.names("id", required=True)) if "id" in sheet else numbers
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:

@@ -1,12 +1,12 @@
 """From the names on the command line to tables whose kind is known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from peerjury.events.errors import BadInput
 from peerjury.events.importing.answers import ANSWER_SPELLINGS
-from peerjury.events.importing.ballots import SCORE_COLUMNS
+from peerjury.events.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
 from peerjury.events.importing.exported import event_records
 from peerjury.events.importing.files import Doubt, Source, open_source
 from peerjury.events.importing.peerrank import Phase, read_phase
@@ -21,7 +21,7 @@ _REQUIRED = {
     "answers": ("question", "model", "answer"),
 }
 _SHARED_SPELLINGS = {"question": ("question_id", "prompt"), "judge": ("worker",)}
-_SPELLINGS = {
+_SPELLINGS: dict[str, Mapping[str, Sequence[str]]] = {
     "scores": _SHARED_SPELLINGS,
     "battles": {**_SHARED_SPELLINGS, "model_a": ("left",), "model_b": ("right",)},
     "claims": {},
@@ -32,6 +32,8 @@ EXPECTED = dict.fromkeys(
         *(column for columns in _REQUIRED.values() for column in columns),
         *(name for kind in _SPELLINGS.values() for names in kind.values() for name in names),
         *SCORE_COLUMNS,
+        *EXPORT_COLUMNS,
+        *("event", "subjects", "sources"),
         *("latency_s", "cost_usd", "denominator", "source", "source_type", "label", "as_of"),
     )
 )

@@ -8,6 +8,7 @@ from typing import Any
 from peerjury.events.importing.answers import Answered, answer_hash, answer_key
 from peerjury.events.importing.ballots import Judged, Scale, ballot_key
 from peerjury.events.importing.questions import Questions
+from peerjury.events.importing.spellings import Spellings
 from peerjury.events.schema import Kind, Record
 
 RANKING_ROLES = ("peer", "juror")
@@ -30,17 +31,19 @@ class Known:
     answered: Answered = field(default_factory=dict)
     unanswered: set[tuple[str, str]] = field(default_factory=set)
     judged: Judged = field(default_factory=dict)
+    model_names: Spellings = field(default_factory=lambda: Spellings("names"))
+    category_names: Spellings = field(default_factory=lambda: Spellings("categories"))
+    question_ids: Spellings = field(default_factory=lambda: Spellings("questions"))
 
     def recall(self, records: Iterable[Record]) -> None:
         for record in records:
             match record["type"]:
-                case "JudgmentCast" if "winner" not in record:
-                    self.scored = self.scored or record["role"] in RANKING_ROLES
-                    key = ballot_key(record)
-                    models = (sys.intern(mark["model"]) for mark in record["marks"])
-                    self.judged[key] = (*self.judged.get(key, ()), *models)
+                case "JudgmentCast":
+                    self._recall_ballot(record)
                 case "QuestionAsked":
                     self.questions.recall(record)
+                    self.question_ids.recall(record["question"])
+                    self.category_names.recall(record.get("category", ""))
                 case "AnswerGiven":
                     self.answered[answer_key(record)] = answer_hash(record)
                 case "WorkFailed" if record["step"] == "answer" and "question" in record:
@@ -56,10 +59,23 @@ class Known:
                     self.scale = tuple(record["scale"]) if "scale" in record else self.scale
                     self.ran = self.ran or bool(record["templates"])
 
-    def fail_answer(self, question: str, model: str, message: str) -> list[Record]:
+    def _recall_ballot(self, ballot: Record) -> None:
+        models = [sys.intern(mark["model"]) for mark in ballot["marks"]]
+        for model in models:
+            self.model_names.recall(model)
+        if "winner" not in ballot:
+            self.scored = self.scored or ballot["role"] in RANKING_ROLES
+            key = ballot_key(ballot)
+            self.judged[key] = (*self.judged.get(key, ()), *models)
+
+    def fail_answer(self, question: str, model: str, error: str = "") -> list[Record]:
         """Return the record of a failed answer, unless the run knows of it."""
         if (question, model) in self.unanswered:
             return []
         self.unanswered.add((question, model))
-        failure = {"model": model, "step": "answer", "question": question, "reason": "empty"}
-        return [{"type": "WorkFailed", **failure, "message": message, "retry": False}]
+        failure = {"model": model, "step": "answer", "question": question, "retry": False}
+        cause = {
+            "reason": "error" if error else "empty",
+            "message": error or "The answer is blank.",
+        }
+        return [{"type": "WorkFailed", **failure, **cause}]

@@ -12,7 +12,7 @@ import pyarrow as pa
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.importing.answers import is_new
-from peerjury.events.importing.ballots import lost_ballot
+from peerjury.events.importing.battles import lost_ballot
 from peerjury.events.importing.files import Doubt, Source
 from peerjury.events.importing.formats import TEXT, as_text, is_json, json_objects
 from peerjury.events.importing.known import Known
@@ -108,7 +108,7 @@ class Phase:
                         "scores for it. Import all of the phase files together into a new run."
                     )
                 else:
-                    records += known.fail_answer(question, model, text or "The answer is blank.")
+                    records += known.fail_answer(question, model, text.strip())
         return records
 
     def scores(self, known: Known, role: str, doubt: Doubt) -> tuple[Sheet, list[Record]]:

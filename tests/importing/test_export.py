@@ -36,12 +36,11 @@ def test_a_tournament_comes_back(form, tournament, tmp_path):
     frame = pd.read_csv(scores) if form == "csv" else pd.read_parquet(scores)
     total = sum(mark.get("score", 0) for mark in original)
     assert frame["score"].sum() == total
-    assert duckdb.sql(f"select sum(score), count(*) from '{scores}'").fetchone() == (
-        total,
-        len(original),
-    )
+    assert duckdb.sql(f"select sum(score), count(*) from '{scores}'").fetchall() == [
+        (total, len(original))
+    ]
     for file in tables.iterdir():
-        assert duckdb.sql(f"select count(*) from '{file}'").fetchone()[0]
+        assert duckdb.sql(f"select count(*) from '{file}'").fetchall()[0][0]
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])

@@ -105,6 +105,7 @@ def test_a_variant_equals_the_clean_file(variant, clean, tmp_path):
         ("x,y\n1,2\n", "Its header must name"),
         ("question,judge,model,score,Score\n1,a,b,3,4\n", "two columns named 'score'"),
         (HEAD + "1,a,b,3\n1,a,c,8,5\n", "line 3 has more cells than the header has names: '5'"),
+        (HEAD[:-1] + ",reason\n1,a,b,3,\n1,a,c,8,5,\n", "line 3 has more cells than other rows"),
         (HEAD + "1,a,b,3\n\n1,a,c\n", "line 4 ends before the column 'score'"),
         (HEAD + '1,a,"b,3\n1,a,c,4\n', "line 2: a quote is never closed"),
         (HEAD + '"1\n2",a,b,3\nTotal,,,3\n', "line 4: the judge is empty"),

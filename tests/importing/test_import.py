@@ -4,9 +4,12 @@ import errno
 import os
 import subprocess
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from peerjury.events.importing import ballots, columns, formats
+from peerjury.events.schema import CallRecorded
 from peerjury.events.writer import DRIVER_LOCK_FILE, LOCK_FILE, lock_run
 from tests.importing.helpers import (
     SCORES,
@@ -40,7 +43,7 @@ def ballots_of(run):
 def test_scattered_rows_are_one_ballot_and_repeats_are_kept(tmp_path):
     table = HEAD + "1,j,a,4\n1,k,a,5\n1,j,b,6\n1,j,a,8\n1,j,b,2\n1,j,a,6\n"
     (warning,) = imported(tmp_path, table)["warnings"]
-    assert "3 rows score an answer" in warning
+    assert "(3 further scores" in warning
     assert ballots_of(tmp_path / "run") == [
         ("j", 0, ["a", "b"]),
         ("k", 0, ["a"]),
@@ -48,7 +51,7 @@ def test_scattered_rows_are_one_ballot_and_repeats_are_kept(tmp_path):
         ("j", 2, ["a"]),
     ]
     assert not any("position" in mark for mark in marks(tmp_path / "run"))
-    assert "1 rows score an answer" in imported(tmp_path, HEAD + "1,j,b,9\n")["warnings"][0]
+    assert "(1 further" in imported(tmp_path, HEAD + "1,j,b,9\n")["warnings"][0]
     assert ballots_of(tmp_path / "run")[-1] == ("j", 2, ["b"])
 
 
@@ -106,6 +109,31 @@ def test_mostly_bad_scores_point_to_the_scale(tmp_path):
     assert "--scale is probably wrong" in refusal(tmp_path, table)
     assert "not a scale" in refusal(tmp_path, table, "--scale", "100:0")
     assert imported(tmp_path, table, "--scale", "0:100")["added"]["scores"] == 3
+
+
+def test_near_spellings_are_pointed_out(tmp_path):
+    (models,) = imported(tmp_path, HEAD + "1,j,GPT,5\n1,j,gpt,6\n")["warnings"]
+    assert "'GPT' and 'gpt'" in models
+    (questions,) = imported(tmp_path, HEAD + "1.0,k,gpt,5\n")["warnings"]
+    assert "'1' and '1.0'" in questions
+
+
+def test_columns_that_an_export_reserves_are_criteria_elsewhere(tmp_path):
+    head = "question,judge,model,score,round,answer\n"
+    imported(tmp_path, head + "1,j,a,5,1,Yes\n1,j,b,6,2,No\n1,k,a,7,1,Yes\n")
+    assert ballots_of(tmp_path / "run") == [("j", 0, ["a", "b"]), ("k", 0, ["a"])]
+    assert marks(tmp_path / "run")[1]["criteria"] == [{"name": "round", "value": 2}]
+    assert [each["text"] for each in events(tmp_path / "run", "AnswerGiven")] == ["Yes", "No"]
+    done = imported(tmp_path, head + "2,j,a,5,1,Yes\n2,k,a,6,1,No\n")
+    assert (done["added"]["scores"], done["added"]["answers"]) == (2, 0)
+    assert "'answer' is left out" in done["warnings"][0]
+
+
+def test_an_arenas_conversations_are_not_read(tmp_path):
+    row = {"model_a": "a", "model_b": "b", "winner": "tie", "image": b"\xff", "turns": [{"n": 1}]}
+    pq.write_table(pa.Table.from_pylist([row]), tmp_path / "arena.parquet")
+    done = result("import", tmp_path / "arena.parquet", "--out", tmp_path / "run")
+    assert done["added"]["battles"] == 1
 
 
 def test_battles(tmp_path):
@@ -185,8 +213,6 @@ def test_a_jury_plan_gives_the_kind_scale_role_and_labs(tmp_path):
 
 
 def test_a_plan_never_replaces_one_that_was_run(tmp_path):
-    from peerjury.events.schema import CallRecorded
-
     call = CallRecorded(work_id="w", model="m", step="answer", attempt=1, prompt_sha256="")
     run = write_log(tmp_path / "run", [call], kind="tournament")
     plan = saved(tmp_path, "seed: 3", "plan.yaml")
