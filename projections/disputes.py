@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerjury.projections.scores import Codes, Floats, Scores
+from peerjury.projections.fits import components
+from peerjury.projections.scores import NOBODY, Codes, Floats, Scores
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Tally:
 
     def _key(self, question: Codes | int, model: Codes | int, against: Codes | int) -> Codes:
         size = len(self._scores.models)
-        return (np.asarray(question, np.int64) * size + model) * size + against
+        key = (np.asarray(question, np.int64) * size + model) * size + against
+        return np.asarray(key, np.int64)
 
     def of_cell(self, question: str, model: str, against: str | None) -> tuple[float, int] | None:
         """Return the panel's mean and its number of judgments."""
@@ -75,21 +77,30 @@ class Tally:
             if self._sizes[code]
         }
 
+    def groups(self) -> dict[str, int]:
+        """Number the sets of models that met, on one question or in battle, from 1."""
+        question, model, against = self._split(self._keys)
+        if not self._battles:
+            against = model[np.searchsorted(question, question)]
+        met = np.zeros((len(self._sizes),) * 2, np.bool_)
+        met[model, against] = met[against, model] = True
+        found = components(met, self._sizes > 0).tolist()
+        number = {first: place for place, first in enumerate(sorted(set(found) - {NOBODY}), 1)}
+        return {name: number.get(found[code], 1) for name, code in self._model_code.items()}
+
+    def _split(self, keys: Codes) -> tuple[Codes, Codes, Codes]:
+        size = max(len(self._scores.models), 1)
+        return keys // size**2, keys // size % size, keys % size
+
     def _dispute(self, cell: int) -> Dispute:
-        rest, against = divmod(int(self._keys[cell]), len(self._scores.models))
-        question, model = divmod(rest, len(self._scores.models))
+        question, model, against = map(int, self._split(self._keys[cell]))
         models = tuple(self._scores.models[code] for code in dict.fromkeys((model, against)))
         rows = self._rows[self._cell == cell].tolist()
         return Dispute(self._scores.questions[question], models, rows)
 
     def most_disputed(self, limit: int) -> list[Dispute]:
         """Return those with the highest variance, then the most judgments. Unanimity is none."""
-        size = max(len(self._scores.models), 1)
-        question, model, against = (
-            self._keys // size**2,
-            self._keys // size % size,
-            self._keys % size,
-        )
+        question, model, against = self._split(self._keys)
         variance = np.round(self._squares / np.maximum(self._counts, 1), 9)
         open_to_ruling = (
             (variance > 0) & (question < len(self._scores.questions)) & (model <= against)

@@ -9,6 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 _Status = Literal["matched", "substituted", "unresolved"]
@@ -34,6 +35,7 @@ _QUANTISATION = re.compile(r"[-_.](?:ud-)?(?:i?q\d\w*|b?fp?(?:16|32)|gguf)(?![a-
 _ASIDE = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 
 
+@lru_cache(maxsize=4096)
 def spelling(name: str) -> str:
     """Reduce a name to what tells it from others: `MiMo V2.5` and `mimo_v2-5` give `mimov2.5`."""
     return _joined(_words(_lower(name)))
@@ -60,15 +62,16 @@ class _Parts:
     base: tuple[str, ...]
     snapshot: str
 
-    @classmethod
-    def of(cls, name: str) -> "_Parts":
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(name: str) -> "_Parts":
         bare = re.split(r"[/\\]|: ", _lower(name).rstrip("/"))[-1]
         bare = _HOSTING.sub("", bare)
         dates = re.sub(r"\D", "", "".join(_SNAPSHOT.findall(bare)))
         words = _words(_SNAPSHOT.sub(" ", bare))
         # Version 4.0 is version 4.
         base = [w for i, w in enumerate(words) if not (i and w == "0" and words[i - 1].isdigit())]
-        return cls(spelling(bare), tuple(base), dates)
+        return _Parts(spelling(bare), tuple(base), dates)
 
     def could_be(self, other: "_Parts") -> bool:
         """Whether the dates allow one model: one is absent, or one abbreviates the other."""
@@ -138,6 +141,8 @@ class Directory:
         yield "id", spelling(model)
         yield "bare", self._parts[model].whole
         lab = spelling(model.rpartition("/")[0].rpartition("/")[2])
+        if model in self._targets:
+            yield from (("called", _lower(name)) for name in names)
         for name in (model, *names):
             parts = _Parts.of(name)
             if parts.whole:
@@ -148,7 +153,7 @@ class Directory:
     def candidates(self, cited: str) -> list[str]:
         """Return the ids that a name fits equally well, by the most exact reading that fits any."""
         parts = _Parts.of(cited)
-        for key in (("exact", cited.strip()), ("id", spelling(cited))):
+        for key in (("exact", cited.strip()), ("called", _lower(cited)), ("id", spelling(cited))):
             if found := self._index.get(key):
                 return found
         by_id = self._index.get(("bare", parts.whole), [])
@@ -164,7 +169,7 @@ class Directory:
     def _in_pieces(self, cited: str) -> list[str]:
         """Read `Name (id)` or `Name (Lab)`. Any other aside may be a variant, so is not ignored."""
         pieces = [_ASIDE.sub(" ", cited), *_ASIDE.findall(cited)]
-        if len(pieces) == 1:
+        if len(pieces) == 1 or any(map(_ASIDE.search, pieces)):
             return []
         return [
             model

@@ -31,7 +31,10 @@ BASES: dict[Basis, str] = {
 
 @dataclass(frozen=True)
 class Ranked:
+    """Models that never met are in different groups, and ranked within their own."""
+
     model: str
+    group: int
     rank: int
     score: float
 
@@ -87,7 +90,7 @@ class Experiment:
     arbiters: list[Bench]
     blend: list[Ranked]
     agreed_places: list[str]
-    """The leading places that every arbiter fills alike, in order."""
+    """The leading places of the first group that every arbiter fills alike, in order."""
     differences: list[Difference]
     """The widest gap first."""
     widest_gap: Difference | None
@@ -137,7 +140,7 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
             ruled[opinion.arbiter][cell.model][cell] = opinion.value
     members = {arbiter: ruled[arbiter] for arbiter in sorted(ruled) if arbiter != chair}
     totals = {arbiter: _totals(record, cells) for arbiter, cells in members.items()}
-    rankings = {arbiter: _ranking(found) for arbiter, found in totals.items()}
+    rankings = {arbiter: _ranking(record, found) for arbiter, found in totals.items()}
     differences = sorted(
         (_difference(record, model, members, totals) for model in record.models()),
         key=lambda each: (each.gap is None, -(each.gap or 0), each.model),
@@ -166,7 +169,7 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
             )
             for arbiter in [*members, *(set(ruled) - set(members))]
         ],
-        blend=_ranking(_totals(record, blended)),
+        blend=_ranking(record, _totals(record, blended)),
         agreed_places=list(_agreed_places(list(rankings.values()))),
         differences=differences,
         widest_gap=differences[0] if differences[0].gap else None,
@@ -207,14 +210,21 @@ def _totals(record: Record, ruled: Mapping[str, Mapping[Cell, float]]) -> dict[s
     return {model: total for model, total in found.items() if total is not None}
 
 
-def _ranking(totals: Mapping[str, float]) -> list[Ranked]:
-    return [Ranked(model, rank, totals[model]) for model, rank in places(totals).items()]
+def _ranking(record: Record, totals: Mapping[str, float]) -> list[Ranked]:
+    groups: dict[int, dict[str, float]] = defaultdict(dict)
+    for model, total in totals.items():
+        groups[record.groups.get(model, 1)][model] = total
+    return [
+        Ranked(model, group, rank, totals[model])
+        for group in sorted(groups)
+        for model, rank in places(groups[group]).items()
+    ]
 
 
 def _agreed_places(rankings: Sequence[Sequence[Ranked]]) -> Iterator[str]:
     """One arbiter has nobody to agree with, and a tie that only some see is no agreement."""
     for place in zip(*rankings, strict=False) if len(rankings) > 1 else ():
-        if len({(ranked.model, ranked.rank) for ranked in place}) > 1:
+        if len({(ranked.model, ranked.rank) for ranked in place}) > 1 or place[0].group > 1:
             return
         yield place[0].model
 

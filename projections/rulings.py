@@ -60,6 +60,8 @@ class Record(ABC):
 
     def __init__(self) -> None:
         self.opinions: dict[Cell, list[Opinion]] = defaultdict(list)
+        self.groups: Mapping[str, int] = {}
+        """Where the panel's models fall into sets that never met. Any other model is in 1."""
 
     def note(self, cell: Cell, row: Row, arbiter: str, value: float, reason: str | None) -> None:
         self.opinions[cell].append(Opinion(arbiter, row["round"] or 1, value, reason, row["seq"]))
@@ -130,6 +132,7 @@ class BallotRecord(Record):
         self._panel_scale = self._scale if battles else scores.scale
         self._tally = Tally(scores, battles=battles)
         self._standing = self._tally.of_models() if basis.startswith("amended") else {}
+        self.groups = self._tally.groups() if self._standing else {}
         self._category = {
             question: scores.categories[code]
             for question, code in zip(scores.questions, scores.category.tolist(), strict=False)

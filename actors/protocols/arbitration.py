@@ -12,7 +12,7 @@ from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.arbitration import ArbitrationSpec
-from peerjury.events.plan.audit import AuditSpec
+from peerjury.events.plan.audit import AuditSpec, evaluators
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.rules import Rules
@@ -83,6 +83,25 @@ def check_arbiters(plan: Plan) -> list[str]:
     return _outsiders(plan.with_role("arbiter"), _ranked(plan, (m.name for m in entrants)))
 
 
+def forecast_arbiters(plan: Plan) -> list[Forecast]:
+    """Estimate the calls of a run's own arbiters from its plan, before anything is in dispute."""
+    if plan.audit:
+        targets = len(plan.audit.targets)
+        cells = targets * len(plan.audit.metrics)
+        tokens = cells * len(evaluators(plan.models)) * _TOKENS_PER_CLAIM
+        return _forecasts(plan, targets, cells, tokens)
+    disputes = (plan.arbitration and plan.arbitration.disputes) or DEFAULT_DISPUTES
+    return _forecasts(plan, disputes, disputes, disputes * _TOKENS_PER_DISPUTE)
+
+
+def _forecasts(plan: Plan, matters: int, cells: int, tokens: int) -> list[Forecast]:
+    """Count every round as held, which is the most that can happen."""
+    spec = plan.arbitration or ArbitrationSpec()
+    rounds = spec.rounds if spec.pattern == "deliberation" else 1
+    calls, read, written = (rounds * n for n in (matters, tokens, cells * _TOKENS_PER_RULING))
+    return [Forecast(m.name, "arbitrate", calls, read, written) for m in plan.with_role("arbiter")]
+
+
 class Arbitration(Protocol):
     """The matters are drawn from the panel's events alone, under the run's own rules."""
 
@@ -94,17 +113,17 @@ class Arbitration(Protocol):
         arbiters = setup.plan.with_role("arbiter")
         self._ids = {model.name: model.model for model in arbiters}
         self._members, self._chair = self._spec.bench(list(self._ids))
-        self._run = tables.plan
-        rules = self._run.rules or Rules()
+        run = tables.plan
+        rules = run.rules or Rules()
         # A rule's `exclude` does not make an outsider of a model that took part.
         everyone = read_scores(tables, Rules()).models
         self._matters: Sequence[Matter]
         if audit := audit_report(tables, rules):
-            ranked = _ranked(self._run, [*everyone, *(each.target for each in audit.ranking)])
+            ranked = _ranked(run, [*everyone, *(each.target for each in audit.ranking)])
             self._notices = _outsiders(arbiters, ranked)
-            self._matters = matrix_matters(self._run.audit or AuditSpec(), audit)
+            self._matters = matrix_matters(run.audit or AuditSpec(), audit)
         else:
-            self._notices = _outsiders(arbiters, _ranked(self._run, everyone))
+            self._notices = _outsiders(arbiters, _ranked(run, everyone))
             self._matters = disputes = answer_matters(
                 read_scores(tables, rules), self._spec.disputes
             )
@@ -201,28 +220,9 @@ class Arbitration(Protocol):
         return [self._matters[index].read(work, hearing, reply.text)]
 
     def forecast(self) -> Sequence[Forecast]:
-        """Count every round as held, which is the most. A run not yet made goes by its plan."""
-        if self._matters:
-            count, cells = len(self._matters), sum(len(matter.cells) for matter in self._matters)
-            prompts = (m.prompt(self.setup.templates, Hearing(1, m.cells)) for m in self._matters)
-            tokens = approximate_tokens(prompt.text for prompt in prompts)
-        elif audit := self._run.audit:
-            count, cells = len(audit.targets), len(audit.targets) * len(audit.metrics)
-            tokens = cells * len(self._run.models) * _TOKENS_PER_CLAIM
-        else:
-            count = cells = self._spec.disputes or DEFAULT_DISPUTES
-            tokens = count * _TOKENS_PER_DISPUTE
-        rounds = self._spec.rounds if self._spec.pattern == "deliberation" else 1
-        return [
-            Forecast(
-                name,
-                "arbitrate",
-                count * rounds,
-                tokens * rounds,
-                cells * rounds * _TOKENS_PER_RULING,
-            )
-            for name in self._ids
-        ]
+        matters, templates = self._matters, self.setup.templates
+        tokens = approximate_tokens(m.prompt(templates, Hearing(1, m.cells)).text for m in matters)
+        return _forecasts(self.setup.plan, len(matters), sum(len(m.cells) for m in matters), tokens)
 
     def notices(self) -> Sequence[str]:
         return self._notices

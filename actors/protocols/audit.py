@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import matrix
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
-from peerjury.actors.protocols.tournament.wording import _evidence as evidence_text
-from peerjury.actors.protocols.tournament.wording import read_sources
+from peerjury.actors.protocols.tournament.wording import evidence_text, read_sources
 from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.claims import Claim

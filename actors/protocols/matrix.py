@@ -135,7 +135,8 @@ def read_matrix(
     reply: str, metrics: Sequence[str], quoted: Sequence[str] = ()
 ) -> tuple[str | None, tuple[Claim, ...]]:
     """Return the name cited, and a claim for each metric. Of several matrices, the last stands."""
-    cited, cells = None, {}
+    cited = None
+    cells: dict[str, object] = {}
     for value in json_values(reply, quoted=quoted):
         fields = _fields(value)
         names = (_text(fields.get(key)) for key in ("cited", "id", "model"))

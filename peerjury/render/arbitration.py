@@ -46,12 +46,13 @@ def _experiment(experiment: Experiment) -> Iterator[Block]:
     members = [bench for bench in experiment.arbiters if not bench.chair]
     placed = [{r.model: f"{r.score:{spec}} ({r.rank})" for r in each.ranking} for each in members]
     differences = {each.model: each for each in experiment.differences}
+    apart = any(ranked.group > 1 for ranked in experiment.blend)
     yield Heading(f"Arbiters: {experiment.name}")
     yield Table(
         ["Rank", "Model", "Blend", *(each.arbiter for each in members), "Gap", "Mostly from"],
         [
             [
-                str(ranked.rank),
+                f"{ranked.rank} in group {ranked.group}" if apart else str(ranked.rank),
                 ranked.model,
                 f"{ranked.score:{spec}}",
                 *(cells.get(ranked.model, MISSING) for cells in placed),

@@ -81,9 +81,15 @@ def screen(sheet: Sheet, rules: AuditRules) -> Screening:
         if identity.status != "matched":
             marking.add([sourcing.identity_flag(identity, entries[0].seq)], entries)
     named = marking.without(("identity_substituted", "identity_unresolved"), sheet.entries)
-    marking.add(sourcing.missing(sheet))
     marking.add(sourcing.mismatched_denominators(sheet))
     marking.add(sourcing.availability_as_openness(sheet))
+    # "On a router" is no figure, but its fault has just been named.
+    named_already = {
+        (flag.evaluator, flag.target, flag.metric) for flag in marking.flags if flag.metric
+    }
+    marking.add(
+        f for f in sourcing.missing(sheet) if (f.evaluator, f.target, f.metric) not in named_already
+    )
     marking.add(sourcing.stale(sheet, rules, set(named)))
     marking.add(sourcing.weak_sources(sheet, rules))
 

@@ -193,7 +193,7 @@ def _facts(
     rows: Mapping[str, KnownModel], targets: Iterable[str], catalogue: Directory
 ) -> dict[str, KnownModel]:
     found = {target: catalogue.find(target) for target in targets}
-    return {**rows, **{target: rows[row] for target, row in found.items() if row in rows}}
+    return {**rows, **{target: rows[row] for target, row in found.items() if row and row in rows}}
 
 
 def _selves(

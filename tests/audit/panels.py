@@ -5,7 +5,7 @@ import csv
 import yaml
 from click.testing import CliRunner
 
-from peerjury.cli import main
+from peerjury.cli import cli
 from peerjury.events.rules import Rules
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.cache import open_tables
@@ -70,7 +70,7 @@ def imported(folder, rows, plan=PLAN):
 
 
 def command(*arguments):
-    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return done.stdout
 

@@ -136,7 +136,7 @@ def test_a_ranked_arbiter_is_refused_and_the_log_untouched(audit, model):
 def test_a_plan_shows_a_ranked_arbiter_or_lab_before_any_call(audit):
     entrant = {"name": "a", "model": "openai/gpt-5"}
     twin = {"name": "b", "model": "openrouter/openai/gpt-5-2026-01-15", "roles": ["arbiter"]}
-    with pytest.raises(BadInput, match="'b'.* is the ranked model 'a'"):
+    with pytest.raises(BadInput, match=r"'b'.* is the ranked model 'a'"):
         check_arbiters(load_plan({"models": [entrant, twin]}))
     (warning,) = check_arbiters(load_plan({"models": [entrant, twin | {"model": "openai/o3"}]}))
     assert "lab openai" in warning
@@ -183,6 +183,15 @@ def test_arbiters_rule_on_the_most_disputed_answers_without_names(tmp_path):
     assert [(each.model, each.score) for each in found.blend] == [("alpha", 7.25), ("bravo", 6)]
     assert report(run)["standings"] == before
     assert heard(run, arbiter("owl"), disputes=5).calls == 2
+
+
+def test_models_that_never_met_are_not_ranked_against_each_other(tmp_path):
+    given = ["q1,x,m1,9", "q1,y,m1,5", "q1,x,m2,4", "q2,x,m3,8", "q2,x,m4,2"]
+    found = heard(
+        from_tables(tmp_path, scores=["question,judge,model,score", *given]), arbiter("o")
+    )
+    placed = [(each.model, each.group, each.rank) for each in found.blend]
+    assert placed == [("m1", 1, 1), ("m2", 1, 2), ("m3", 2, 1), ("m4", 2, 2)]
 
 
 def test_arbiters_rule_on_split_battles(tmp_path):

@@ -103,6 +103,11 @@ def test_every_catalogue_id_resolves_to_itself_and_to_no_other(catalogue):
         assert [t for t in ids if as_targets.resolve(model, t).status == "matched"] == [model]
 
 
+def test_every_catalogue_name_matches_its_own_model(catalogue):
+    directory = Directory(catalogue)
+    assert {directory.resolve(name, model).status for model, (name,) in catalogue} == {"matched"}
+
+
 def test_a_name_that_fits_two_targets_is_unresolved():
     directory = Directory([("acme/chat", []), ("apex/chat", [])])
     assert directory.resolve("chat", "acme/chat").status == "unresolved"
