@@ -5,6 +5,7 @@ no part here: a judge's habits are the same however much the rules listen to it.
 """
 
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from peerjury.projections.uncertainty import compact, ratio
 
 MOST_JUDGES = 150
 """Figures for pairs of judges cover this many, the busiest."""
+_BATCH = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,13 @@ class Overlap:
 def overlap(item: Codes, judge: Codes, value: Floats, judges: int, *, signed: bool) -> Overlap:
     """Measure every pair, from rows sorted by item. `signed` values point either way: mean 0."""
     value = value if signed else value - means(judge, value, judges)[judge]
-    powers = np.stack([np.ones(len(value)), value, value**2], axis=1)
-    columns = 3 * judge.astype(np.int32)[:, None] + np.arange(3, dtype=np.int32)
-    ends = 3 * np.append(np.flatnonzero(np.diff(item, prepend=-1)), len(item))
-    table = csr_array((powers.ravel(), columns.ravel(), ends), (len(ends) - 1, 3 * judges))
-    moments = gram(table)
+    moments = np.zeros((3 * judges, 3 * judges))
+    edges = np.unique([0, *np.searchsorted(item, item[::_BATCH]), len(item)])
+    for part in (slice(*ends) for ends in pairwise(edges)):
+        powers = np.vander(value[part], 3, increasing=True).ravel()
+        columns = (3 * judge[part, None] + np.arange(3)).ravel()
+        ends = np.append(3 * np.flatnonzero(np.diff(item[part], prepend=-1)), len(powers))
+        moments += gram(csr_array((powers, columns, ends), (len(ends) - 1, 3 * judges)))
     shared = moments[::3, ::3]
     mean = np.zeros_like(shared) if signed else ratio(moments[1::3, ::3], shared)
     variance = ratio(moments[2::3, ::3], shared) - mean**2

@@ -75,17 +75,20 @@ def _peer_rank_round(scores: Scores, active: Mask) -> Callable[[Floats], Floats]
     played = sums(cell, weight * np.append(wins + ties + losses, np.ones(2 * len(battles))))
     cell_judge, cell_model = np.divmod(cells, models)
 
-    def update(weights: Floats) -> Floats:
+    def win_rates(weights: Floats) -> Floats:
         heard = np.append(weights[weights > 0].mean(), weights)[cell_judge]
-        rate = ratio(*(sums(cell_model, heard * each, models + 1) for each in (won, played)))
+        return ratio(*(sums(cell_model, heard * each, models + 1) for each in (won, played)))
+
+    def update(weights: Floats) -> Floats:
+        rate = win_rates(weights)
         own = np.where(active, rate[scores.judge_model], np.nan)
         known = own[~np.isnan(own)]
-        # With the weakest at 0, a model that only it judged has no win rate left to go by.
-        lost = np.isnan(rate[cell_model[played > 0]]).any()
-        if lost or not len(known) or np.ptp(known) < 1e-12:
+        if not len(known) or np.ptp(known) < 1e-12:
             return weights
-        scaled = np.nan_to_num(own, nan=known.mean()) - known.min()
-        return ratio(scaled * active, scaled @ active)
+        scaled = np.round(np.nan_to_num(own, nan=known.mean()) - known.min(), 13) * active
+        # The weakest judge now has no say, which must not cost any model its only judge.
+        orphans = np.isnan(win_rates(scaled)) & ~np.isnan(rate)
+        return weights if orphans.any() else ratio(scaled, scaled.sum())
 
     return update
 

@@ -109,7 +109,7 @@ class _Fit:
             gradient = design.T @ (won - played * chance) - self.prior * self._estimate
             step = np.linalg.solve(self.curvature, gradient)
             self._estimate += step / max(np.abs(step).max(), 1)
-            if np.abs(step).max() < 1e-5:
+            if np.abs(step).max() < 1e-3:
                 break
 
     def predict(self, seat: Codes, first: Codes, second: Codes) -> tuple[Floats, csr_array]:
