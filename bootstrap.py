@@ -34,6 +34,7 @@ def install(target: str, stamp: Path) -> None:
     installed = succeeds("pip", "install", "-q", "uv") and succeeds(*with_uv)
     if not (installed or succeeds("pip", "install", "-q", "-e", target)):
         sys.exit("The install failed; the cause is above. Mend it, delete .venv and try again.")
+    succeeds("compileall", "-q", "peerjury", "events", "projections", "actors")
     stamp.write_bytes(wanted)
 
 

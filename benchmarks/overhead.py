@@ -35,10 +35,12 @@ def main():
         bare_cpu, bare_rate = per_call(bare, folder / "bare.journal")
         print(f"Simulated provider, {len(rig.arrival_times(folder / '64.journal')):,} calls")
         print(
-            f"CPU per call: {cpu * 1e3:.2f} ms, bare {bare_cpu * 1e3:.2f} ms: {cpu / bare_cpu:.2f}x (at most 2)"
+            f"CPU per call: {cpu * 1e3:.2f} ms, bare {bare_cpu * 1e3:.2f} ms: "
+            f"{cpu / bare_cpu:.2f}x (at most 2)"
         )
         print(
-            f"Calls a second: {rate:.0f}, bare {bare_rate:.0f}: {rate / bare_rate:.2f}x (at least 0.5)"
+            f"Calls a second: {rate:.0f}, bare {bare_rate:.0f}: "
+            f"{rate / bare_rate:.2f}x (at least 0.5)"
         )
         shares = Counter()
         for name, seconds in usage.by_process.values():

@@ -7,12 +7,15 @@ test under strace holds them to it.
 
 import logging
 import os
+import re
 import secrets
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -80,7 +83,34 @@ def private_ray() -> Iterator[None]:
                 logging_level=logging.ERROR,
                 _temp_dir=folder,
             )
-        yield
+        with _janitor(folder):
+            yield
+
+
+@contextmanager
+def _janitor(folder: str) -> Iterator[None]:
+    import psutil
+    from ray._private.worker import global_worker
+
+    (raylet,) = global_worker.node.all_processes["raylet"]
+    # Workers come and go, so their ids might be another process's by then; the agents stay.
+    agents = []
+    for child in psutil.Process(raylet.process.pid).children():
+        with suppress(psutil.Error):
+            if re.search(r"agent\.py|agent.main\.py|^ray::\w+Agent", " ".join(child.cmdline())):
+                agents.append(str(child.pid))
+    script = Path(__file__).with_name("janitor.py")
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", script, folder, *agents],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as janitor:
+        try:
+            yield
+        finally:
+            janitor.kill()
 
 
 @contextmanager

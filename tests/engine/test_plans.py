@@ -75,7 +75,8 @@ def test_names_that_yaml_would_mangle_stay_as_typed_and_merges_work(tmp_path):
     path = tmp_path / "plan.yaml"
     path.write_text(
         "models:\n"
-        "  - &base {name: no, model: simulated/a, concurrency: 3, price: {input: 1e-1, output: 1}}\n"
+        "  - &base {name: no, model: simulated/a, concurrency: 3, "
+        "price: {input: 1e-1, output: 1}}\n"
         "  - {<<: *base, name: 007}\n"
         "  - {<<: *base, name: 2026-01-15}\n",
         "utf-8",

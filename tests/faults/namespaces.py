@@ -64,6 +64,7 @@ class Cluster:
         (self.home / "ray_bootstrap_config.yaml").write_text("{}", "utf-8")
         self.env = {
             "HOME": str(self.home),
+            "PYTHONDONTWRITEBYTECODE": "1",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",

@@ -39,7 +39,6 @@ def test_nodes_without_this_version_are_named_before_any_call(cluster, tmp_path)
     for node, text in zip(cluster.workers, texts, strict=True):
         (tmp_path / node.name).write_text(text, "utf-8")
         node.run("mount", "--bind", tmp_path / node.name, version)
-        node.run("mount", "-t", "tmpfs", "tmpfs", version.parent / "__pycache__")
     try:
         with scenarios.on_cluster(cluster, tmp_path, 1) as trial:
             trial.start("--address", ADDRESS, env=cluster.env)
@@ -49,7 +48,7 @@ def test_nodes_without_this_version_are_named_before_any_call(cluster, tmp_path)
             assert not trial.requests()
     finally:
         for node in cluster.workers:
-            node.run("umount", version, version.parent / "__pycache__")
+            node.run("umount", version)
 
 
 def test_a_wrong_token_is_refused(cluster, tmp_path):
