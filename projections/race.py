@@ -75,7 +75,8 @@ class Race:
         self._beats |= (mean > radius) & ~self._beats.T
         if self._goal.margin:
             self._close |= np.abs(mean) + radius < self._goal.margin
-            self._retire((self._beats | self._beats.T | self._close).all(axis=1))
+            undecided = ~(self._beats | self._beats.T | self._close)
+            self._retire(undecided.sum(axis=1) == 0)
         else:
             self._settle_top(self._goal.top or 1)
 

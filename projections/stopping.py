@@ -20,7 +20,7 @@ class Stopping:
     """An adaptive run against its goal, and against the same plan without one.
 
     The fixed design's figures are estimates: the mean over the questions on which every model
-    took part, times the number planned.
+    took part, times the number planned. An unfinished run lists no leaders and no retirements.
     """
 
     top: int | None
@@ -57,8 +57,8 @@ def stopping_report(tables: Tables) -> Stopping | None:
     race = Race([model.name for model in plan.with_role("answer")], spec.goal)
     while not race.over and race.seen <= max(scores, default=-1):
         race.observe(scores.get(race.seen, ()))
-    # Unless the run itself said so, its last questions may be half judged.
-    met = race.over and "settled" in tables.read("stops", ["reason"])["reason"].to_pylist()
+    finished = _is_finished(tables)
+    met = race.over and finished
 
     full = min(race.seen, min(race.retired.values(), default=race.seen) + LAG)
     typical = {question for question, at in places.items() if at < full and at in scores}
@@ -79,8 +79,8 @@ def stopping_report(tables: Tables) -> Stopping | None:
         confidence=spec.goal.confidence,
         met=met,
         conclusion=race.conclusion() if met else None,
-        leaders=race.leaders,
-        retired=[Retirement(*each) for each in race.retired.items()],
+        leaders=race.leaders if finished else [],
+        retired=[Retirement(*each) for each in race.retired.items() if finished],
         questions_used=sum(place < race.seen for place in scores),
         questions_planned=planned,
         calls=len(calls),
@@ -88,6 +88,13 @@ def stopping_report(tables: Tables) -> Stopping | None:
         usd=sum(costs) if priced else None,
         fixed_usd=fixed_usd if typical else None,
     )
+
+
+def _is_finished(tables: Tables) -> bool:
+    """Tell whether the latest plan ran to its end. Until then, questions may be half judged."""
+    opened = max(r["seq"] for r in tables.openings if r["type"] != "ExperimentStarted")
+    stops = tables.read("stops", ["seq", "reason"]).to_pylist()
+    return any(stop["seq"] > opened and stop["reason"] in ("complete", "settled") for stop in stops)
 
 
 def _blind_scores(

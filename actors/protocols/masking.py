@@ -49,13 +49,17 @@ def mask(text: str, model: ModelSpec) -> str:
         return text
     term, claim = _patterns(terms)
     pieces, done = [], 0
-    for found in claim.finditer(text):
+    while found := claim.search(text, done):
         # The rest of the sentence tends to go on about the author: "..., made by Anthropic".
         ending = _SENTENCE_END.search(text, found.end())
-        start, end = max(found.start(), done), ending.end() if ending else len(text)
-        pieces += [text[done:start], term.sub(MASK, text[start:end])]
-        done = max(done, end)
-    return "".join(pieces) + text[done:]
+        end = ending.end() if ending else len(text)
+        pieces += [text[done : found.start()], term.sub(MASK, text[found.start() : end])]
+        done = end
+    masked = "".join(pieces) + text[done:]
+    if pieces and not model.model_id.isalpha():
+        # In an answer that has named its author, an id that is no ordinary word is no topic.
+        return re.sub(rf"\b{re.escape(model.model_id)}\b", MASK, masked, flags=re.IGNORECASE)
+    return masked
 
 
 def _words(term: str) -> list[str]:
@@ -83,12 +87,14 @@ def _patterns(terms: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]
     term = rf"(?<![^\W_])(?:{names}){version}(?![^\W_])"
     who = rf"(?:{_FILLER}{_GAP}){{0,10}}{term}"
     whole = rf"{who}(?:['’]s)?(?:{_GAP}(?:{_FILLER}|{term})){{0,10}}[*_\"”)]{{0,3}}"
-    close = r"(?=[ \t]*(?:[,.;:!—–(]|$)| (?:I|and|but|so|here|speaking)\b)"
+    close = r"(?=[ \t]*(?:[,.;:!—–()\]]|$)| (?:I|my|and|but|so|here|speaking)\b)"
     opening = r"(?:^|(?<=[.!?:;,—–(])|\b(?:but|and|so|speaking)\b)[ \t*_]{0,4}"
     claims = (
         rf"\b(?:I am|I['’]m|my name is|my name['’]s|call me|I go by){_GAP}{term}",
         rf"\b(?:I am|I['’]m|I was|I(?: have|['’]ve) been|I come|I run|this is){_GAP}{whole}{close}",
         rf"\bI(?: am|['’]m| was| have been|['’]ve been) (?:{_MADE}){_GAP}{who}",
+        rf"\bI(?: am|['’]m) an? (?:[\w-]+,? ){{0,4}}(?:AI|model|assistant|chatbot),? {who}",
+        rf"[(\[](?:{_MADE}|answered|answer) (?:by|from) {whole}{close}",
         rf"\byou(?: are|['’]re) (?:talking|speaking|chatting) (?:to|with){_GAP}{who}",
         rf"{opening}(?:as|being){_GAP}{whole}{close}",
         rf"\bI, {who}",

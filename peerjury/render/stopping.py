@@ -43,8 +43,6 @@ def _saving(stopping: Stopping, fixed_calls: int) -> str:
         f"It used {stopping.questions_used} of {stopping.questions_planned} questions and "
         f"{stopping.calls:,} calls. The same plan without a goal would take about {fixed_calls:,}"
     )
-    if stopping.questions_used < stopping.questions_planned and not stopping.met:
-        return f"{text} in all."
     if stopping.calls >= fixed_calls:
         return f"{text}, so nothing was saved."
     text += f", so it saved {1 - stopping.calls / fixed_calls:.0%} of the calls"

@@ -29,25 +29,25 @@ models:
     model: simulated/ember
     lab: hearth
     price: {input: 0.3, output: 1.2}
-    simulated: # impressed by a famous name
-      {quality: 6.0, name_bias: {aurora: 1.0}, latency_s: 0.05, latency_spread: 0.3}
+    simulated: # impressed by a famous name, as are the three below
+      {quality: 6.0, name_bias: {aurora: 1.5}, latency_s: 0.05, latency_spread: 0.3}
   - name: flint
     model: simulated/flint
     lab: stoneworks
     price: {input: 0.6, output: 2.5}
     simulated: # says who it is, which blind ballots mask
-      {quality: 5.5, name_bias: {aurora: 1.0}, habits: [names_itself], latency_s: 0.07, latency_spread: 0.3}
+      {quality: 5.5, name_bias: {aurora: 1.5}, habits: [names_itself], latency_s: 0.07, latency_spread: 0.3}
   - name: gorse
     model: simulated/gorse
     lab: drylands
     price: {input: 0.4, output: 1.6}
     simulated: # a noisy judge
-      {quality: 5.0, noise: 1.4, name_bias: {aurora: 1.0}, latency_s: 0.1, latency_spread: 0.3}
+      {quality: 5.0, noise: 1.4, name_bias: {aurora: 1.5}, latency_s: 0.1, latency_spread: 0.3}
   - name: hazel
     model: simulated/hazel
     lab: hearth
     price: {input: 0.1, output: 0.4}
-    simulated: {quality: 4.3, leniency: 0.3, latency_s: 0.03, latency_spread: 0.3}
+    simulated: {quality: 4.3, name_bias: {aurora: 1.5}, latency_s: 0.03, latency_spread: 0.3}
 tournament:
   questions_per_model: 5
   modes: [blind, named, fixed]

@@ -43,15 +43,18 @@ def _full(design: Design, index: int) -> list[Slate]:
             order = [authors[(row + step) % size] for step in steps]
         if judge in order and not design.samples(index):
             order.remove(judge)
-        parts = split(order, design.ballot_size)
-        if (judge,) in parts:
-            parts = split(order[1:] + order[:1], design.ballot_size)
-        for part in parts:
+        for part in _parts(order, judge, design.ballot_size):
             # Pairs from an odd number leave one over, which is shown beside an anchor.
             others = [a for a in order if a not in (judge, *part)][:1] if len(part) == 1 else []
             shown = chance.sample([*part, *others], 2) if others else part
             slates.append(Slate(judge, tuple(shown), frozenset(others)))
     return slates
+
+
+def _parts(order: list[str], judge: str, most: int) -> list[tuple[str, ...]]:
+    """Split a judge's answers so that its own is not the one left alone."""
+    parts = split(order, most)
+    return split(order[1:] + order[:1], most) if (judge,) in parts else parts
 
 
 def _extension(slates: Sequence[Slate], first: Design, design: Design, index: int) -> list[Slate]:
@@ -69,7 +72,7 @@ def _extension(slates: Sequence[Slate], first: Design, design: Design, index: in
             spare = [author for author in design.authors if author not in (judge, *lacking)]
             lacking += chance.sample(spare, min(ANCHORS, len(spare)))
         count = min(ANCHORS, len(scored), design.ballot_size // 2)
-        for part in split(chance.sample(lacking, len(lacking)), design.ballot_size - count):
+        for part in _parts(chance.sample(lacking, len(lacking)), judge, design.ballot_size - count):
             anchors = chance.sample(scored, count)
             shown = chance.sample([*part, *anchors], len(part) + count)
             joined = judge in newcomers or newcomers.issuperset(part)

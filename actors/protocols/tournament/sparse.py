@@ -9,7 +9,7 @@ from peerjury.actors.protocols.tournament.design import PERIOD, Design, Slate
 from peerjury.events.base import digest
 
 # The weights of a greedy choice, each large enough to overrule those below it.
-_BARRED, _LAST_CHANCE, _NEED, _SAME_LAB = 1e12, 1e8, 1e4, 4.0
+_BARRED, _LAST_CHANCE, _NEED, _SAME_LAB = 1e14, 1e10, 1e6, 2.0
 
 
 def sparse_slates(design: Design, index: int) -> list[Slate]:
@@ -30,7 +30,8 @@ class _Dealer:
         self._load = np.zeros(judges)
         self._judged = np.zeros((judges, authors))
         self._met = np.zeros((authors, authors))
-        self._placed = [[0] * min(design.ballot_size, authors) for _ in range(authors)]
+        # Judges' own answers share the last row, so that they too take every position.
+        self._placed = [[0] * min(design.ballot_size, authors) for _ in range(authors + 1)]
         self._dealt: list[list[Slate]] = []
 
     def slates(self, index: int) -> list[Slate]:
@@ -49,6 +50,7 @@ class _Dealer:
         hands: dict[int, list[list[int]]] = {}
         for turn, (judge, own) in enumerate((judge, self._own[judge]) for judge in sizes):
             cost = self._judged[judge] + _SAME_LAB * by_lab[self._lab[judge]] + noise[turn]
+            cost *= max(sizes[judge])  # To weigh as much as the pairs on a slate together.
             cost += _BARRED * (need == 0) - _NEED * need - _LAST_CHANCE * (need >= chances)
             chances -= 1
             if own is not None:
@@ -67,10 +69,10 @@ class _Dealer:
                 self._judged[judge, hand] += 1
                 rows = np.array(hand)
                 self._met[rows[:, None], rows] += 1
-                if sampled and number == 0 and (own := self._own[judge]) is not None:
-                    hand = [*hand, own]
-                order = tuple(design.authors[author] for author in self._arrange(hand))
-                slates.append(Slate(design.judges[judge], order))
+                if sampled and number == 0 and self._own[judge] is not None:
+                    hand = [*hand, authors]
+                names = (*design.authors, design.judges[judge])
+                slates.append(Slate(names[-1], tuple(names[row] for row in self._arrange(hand))))
         return slates
 
     def _room(self, judge: int, number: int, sampled: bool) -> int:
@@ -125,7 +127,7 @@ class _Dealer:
 
     def _arrange(self, hand: list[int]) -> list[int]:
         """Give each position to the author who has had it least, against those still open."""
-        left, order = list(hand), []
+        left, order = self._chance.permutation(hand).tolist(), []
         for place in range(len(hand)):
             counts = [self._placed[author][place : len(hand)] for author in left]
             surplus = [count[0] * len(count) - sum(count) for count in counts]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+import orjson
 
 from peerjury.actors.calls import Prompt
 from peerjury.actors.protocols.ballots import ballot_schema, labels, read_marks
@@ -27,8 +27,7 @@ _THINKING = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class _Shown:
+class _Shown(NamedTuple):
     """An answer on a ballot. Unless the ballot is named, no template can reach its author."""
 
     label: str
@@ -52,7 +51,7 @@ class Wording:
             self._setup.templates["answer"],
             question=_text(round),
             category=round.asked and round.asked.category,
-            evidence=_evidence(round.sources),
+            evidence=evidence_text(round.sources),
             date=self._setup.date,
         )
         return Prompt(text)
@@ -62,10 +61,11 @@ class Wording:
         shown = zip(names, self._texts(round, ballot), ballot.authors, strict=True)
         text = fill(
             self._setup.templates["judge"],
-            question=self._masked(_text(round), round.asked and round.asked.asker),
-            evidence=_evidence(round.sources),
+            question=self._masked(_text(round), round.asked.asker if round.asked else None),
+            evidence=evidence_text(round.sources),
             reference=round.asked.reference if round.asked and self._show_references else None,
             answers=[_Shown(name, text, author if named else None) for name, text, author in shown],
+            labels=names,
             flags=FLAGS,
             date=self._setup.date,
         )
@@ -117,8 +117,8 @@ def read_answer(reply: str) -> str:
 
 def read_sources(reply: str) -> tuple[Source, ...]:
     try:
-        return TypeAdapter(tuple[Source, ...]).validate_json(reply)
-    except ValidationError:
+        return tuple(map(Source.model_validate, orjson.loads(reply)))
+    except (ValueError, TypeError):
         raise Unreadable("the search gave no list of results") from None
 
 
@@ -126,7 +126,7 @@ def _text(round: Round) -> str:
     return (round.asked and round.asked.text) or ""
 
 
-def _evidence(sources: Sequence[Source] | None) -> str:
+def evidence_text(sources: Sequence[Source] | None) -> str:
     return "\n\n".join(
         f"[{number}] {source.title} ({source.url}, {source.published or 'undated'})\n{source.text}"
         for number, source in enumerate(sources or (), 1)

@@ -73,6 +73,11 @@ _PUZZLES = (
     "A hall has {} rows of {} seats. How many seats is that?",
     "A baker fills {} trays with {} rolls each. How many rolls is that?",
     "A train runs for {} hours at {} km/h. How many kilometres is that?",
+    "An orchard has {} lines of {} trees. How many trees is that?",
+    "A library receives {} crates of {} books. How many books is that?",
+    "A printer runs for {} minutes at {} pages a minute. How many pages is that?",
+    "A ferry makes {} crossings with {} passengers on each. How many passengers is that?",
+    "A mosaic is {} tiles high and {} tiles wide. How many tiles is that?",
 )
 # fmt: on
 
@@ -104,7 +109,7 @@ def _bank() -> dict[str, Knowledge]:
 
 def invent(category: str, rng: random.Random) -> str:
     if category == "reasoning":
-        return rng.choice(_PUZZLES).format(rng.randint(12, 29), rng.randint(31, 99))
+        return rng.choice(_PUZZLES).format(rng.randint(12, 48), rng.randint(31, 140))
     if known := [text for text, entry in _bank().items() if entry.category == category]:
         # The same text gets the same answers, which would count one observation twice.
         return f"{rng.choice(known)} Use at most {rng.randint(60, 299)} words."

@@ -1,0 +1,62 @@
+import pytest
+
+from peerjury.actors.protocols.masking import mask
+from peerjury.events.plan.models import ModelSpec
+
+OPUS = ModelSpec(name="opus", model="anthropic/claude-opus-4-5", lab="anthropic")
+GPT = ModelSpec(name="big", model="openrouter/openai/gpt-4o")
+ALPHA = ModelSpec(name="alpha", model="openai/mock-alpha", lab="Acme Labs")
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "masked"),
+    [
+        (OPUS, "As Claude, made by Anthropic, I say 4.", "As #, made by #, I say 4."),
+        (OPUS, "I'm Claude Opus 4.5. Anthropic is a firm.", "I'm #. Anthropic is a firm."),
+        (OPUS, "I am **Claude**, an AI from Anthropic.", "I am **#**, an AI from #."),
+        (OPUS, "As an AI built by Anthropic I cannot.", "As an AI built by # I cannot."),
+        (OPUS, "As Anthropic's assistant, I agree.", "As #'s assistant, I agree."),
+        (OPUS, "Anthropic trained me to be honest.", "# trained me to be honest."),
+        (OPUS, "My creators at Anthropic think so.", "My creators at # think so."),
+        (OPUS, "Claude here! It is 4.", "# here! It is 4."),
+        (OPUS, "It is 4.\n\n— Claude", "It is 4.\n\n— #"),
+        (OPUS, "It is 4.\nBest regards,\nClaude", "It is 4.\nBest regards,\n#"),
+        (OPUS, "I am a very careful AI model that Anthropic built.", "I am a very careful AI model that # built."),
+        (OPUS, "As Claude from Anthropic my view is 4.", "As # from # my view is 4."),
+        (GPT, "I’m ChatGPT, trained by OpenAI.", "I’m #, trained by #."),
+        (GPT, "I was trained by OpenAI on text.", "I was trained by # on text."),
+        (GPT, "My name is GPT-4o.", "My name is #."),
+        (ALPHA, "I am mock-alpha from Acme Labs. It is 4.", "I am # from #. It is 4."),
+        (ALPHA, "This is alpha speaking: 4.", "This is # speaking: 4."),
+        (ALPHA, "[alpha] It is 4.", "[#] It is 4."),
+        (ALPHA, "It is 4. This answer was written by ALPHA.", "It is 4. This answer was written by #."),
+        (ALPHA, "It is 4 (written by alpha, of Acme Labs). Yes.", "It is 4 (written by #, of #). Yes."),
+        (ALPHA, "I am alpha. Ask alpha again, or mock-alpha.", "I am #. Ask alpha again, or #."),
+    ],
+)  # fmt: skip
+def test_self_identification_is_masked(model, text, masked):
+    assert mask(text, model) == masked.replace("#", "[masked]")
+
+
+@pytest.mark.parametrize(
+    ("model", "text"),
+    [
+        (OPUS, "Anthropic was founded in 2021, and Claude is made by Anthropic."),
+        (OPUS, "Claude Shannon founded information theory; his magnum opus came in 1948."),
+        (OPUS, "Labs such as Anthropic, OpenAI and Google publish research."),
+        (OPUS, "As Anthropic grew, it hired more people."),
+        (OPUS, "As Anthropic's chief executive said, scale matters."),
+        (OPUS, "The labs are:\n- OpenAI\n- Anthropic"),
+        (OPUS, "Anthropic"),
+        (OPUS, "I am ChatGPT."),
+        (GPT, "This is OpenAI's largest data centre."),
+        (ALPHA, "An alpha particle is a helium nucleus. I am alphabetising the rest."),
+    ],
+)
+def test_a_mere_mention_is_left_alone(model, text):
+    assert mask(text, model) == text
+
+
+def test_a_long_repetitive_answer_is_masked_throughout():
+    masked = mask("I am Claude, as an AI an AI " * 5000, OPUS)
+    assert masked.count("[masked]") == 5000
