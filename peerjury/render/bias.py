@@ -17,7 +17,9 @@ def bias_blocks(bias: Bias) -> list[Block]:
 
 def _blocks(bias: Bias) -> list[Block]:
     spec = "+.2f" if bias.unit == "points" else "+.3f"
-    rows, notes, clean, untested = [], [], [], []
+    rows, notes = [], []
+    clean: list[str] = []
+    untested: list[str] = []
     for family, effects in bias.families().items():
         title, found = TITLES[family], strongest(effects)
         rows += [_row(title, effect, spec) for effect in found[:_MOST_ROWS]]
