@@ -70,6 +70,8 @@ def judge(
 def _as_text(trace: Trace) -> str:
     if isinstance(trace, str):
         return storable(trace)
+    if not trace or not isinstance(trace, Sequence | Mapping):
+        raise BadInput("There is no trace to judge. Give text or chat messages.")
     try:
         return storable(json.dumps(trace, ensure_ascii=False, allow_nan=False, default=_as_mapping))
     except (TypeError, ValueError, RecursionError) as error:

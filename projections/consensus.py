@@ -98,7 +98,7 @@ def consensus(pairs: Agreements) -> float | None:
 def theories(
     opinions: Sequence[Opinion], pairs: Agreements, scale: tuple[float, float], threshold: float
 ) -> tuple[Theory, ...]:
-    """Group the jurors who find fault, joining any two who agree, the most widely held theory first.
+    """Group the jurors who find fault, joining any two who agree. The most held theory is first.
 
     Where reasons cannot be compared, jurors share a theory if they cite the same categories.
     """

@@ -27,7 +27,7 @@ _WINDOW_TOKENS = 254  # The model was made for 256, two of them markers.
 _WEIGHTS = ("onnx/model.onnx", "model.onnx", "onnx/model_quantized.onnx", "model_quantized.onnx")
 _PATIENCE_S = 3
 _STORED = np.dtype([("key", "V16"), ("vector", "<i2", _DIMENSIONS)])
-_INSTALL = "Install it with `pip install 'peerjury[embeddings]'`."
+_NOT_INSTALLED = "the embedding model is not installed. Install peerjury's extra `embeddings`."
 
 
 class _Missing(Exception):
@@ -61,7 +61,7 @@ def cosine(first: Vector, second: Vector) -> float:
 @lru_cache(maxsize=4)  # A failure is remembered too, so a process waits for the hub only once.
 def _model(folder: str | None) -> "_Model | str":
     if not all(find_spec(name) for name in ("onnxruntime", "tokenizers")):
-        return f"the embedding model is not installed. {_INSTALL}"
+        return _NOT_INSTALLED
     try:
         return _Model(*(_in_folder(Path(folder).expanduser()) if folder else _from_hub()))
     except (_Missing, OSError) as missing:
@@ -84,7 +84,7 @@ def _in_folder(folder: Path) -> tuple[Path, Path]:
 
 def _from_hub() -> tuple[Path, Path]:
     if not find_spec("huggingface_hub"):
-        raise _Missing(f"the embedding model is not installed. {_INSTALL}")
+        raise _Missing(_NOT_INSTALLED)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
 

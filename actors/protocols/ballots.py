@@ -23,17 +23,20 @@ _TOP_KEYS = ("outof", "max", "maxscore")
 _NOUN = "(?:response|answer|assistant|candidate|model|option|output|solution|submission|label)"
 _ALIAS = re.compile(rf"[\s\[(<*#]*+(?:{_NOUN}[\s_#-]*+)?(.+?)(?:\s\(.*\))?[\s\])>*.:]*+", re.I)
 _HOLDS_SCORES = re.compile(
-    "score|rating|evaluation|verdict|result|ballot|grade|marks|judg|answers|responses|final", re.I
+    "score|rating|evaluation|verdict|result|ballot|grade|marks|judg|answers|responses|final|output",
+    re.I,
 )
 _NOT_THE_VERDICT = re.compile(
     "draft|think|thought|scratch|initial|prelim|provisional|previous|example|quot|inject|claim"
-    "|template|schema|format",
+    "|template|schema|^format|^reasoning",
     re.I,
 )
 _DIGITS = r"[0-9]{1,9}(?:\.[0-9]{1,20})?"
 _SCORE = re.compile(rf"([+-]?{_DIGITS})(?:\s*+(?:/|out of)\s*+({_DIGITS}))?", re.I)
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．／", "0123456789./")
 _PLACEHOLDER = re.compile(r"\.\.\.|…|<[^<>]*>")
+_BLANK = re.compile(r"[A-Za-z_]|number|int|integer|float|score|[01] ?(?:-|–|to) ?100?")
+_PREFIX = re.compile(r"""(?:\A|[\n,])[\s*#-]*+["']?([\w ]{1,20}+)["'*]*+:[\s*]*+\Z""")
 _IN_PROSE = re.compile(
     rf"\b([A-Z]{{1,2}})\b(?:\W{{1,8}}+(?:score|gets|deserves|is|of|an?)\b){{0,4}}\W{{1,8}}+({_DIGITS})"
 )
@@ -80,7 +83,9 @@ def ballot_schema(
         "score": score if whole else {"type": "number", "minimum": low, "maximum": high},
     }
     if flags:
-        mark[flags_key] = {"type": "array", "items": {"type": "string", "enum": list(flags)}}
+        # Without a bound, a small model can repeat one flag until its output cap.
+        each = {"type": "string", "enum": list(flags)}
+        mark[flags_key] = {"type": "array", "items": each, "maxItems": len(flags)}
     return _closed({label: _closed(mark) for label in labels})
 
 
@@ -119,8 +124,12 @@ def read_marks(
         for verdict, source in shape.verdicts(reply, stated(reply, answers))
         if not is_copied(source, answers) and not _is_planted(verdict, shape, answers)
     ]
-    if len(verdicts) > 1:
-        verdicts = [verdict for verdict in verdicts if not _is_template(verdict)] or verdicts
+    # A whole ballot with nothing but dots for reasons may still be meant, if it is the only one.
+    verdicts = [verdict for verdict in verdicts if not _is_template(verdict)] or [
+        verdict
+        for verdict in verdicts
+        if len(verdict) >= min(len(labels), 2) and not (verdict[0][1].reason or "").startswith("<")
+    ]
     marks = _agreed([_on_this_scale(verdict, shape.scale) for verdict in verdicts])
     return {label: marks[label] for label in labels if label in marks}
 
@@ -135,16 +144,16 @@ class _Shape:
             self._known = {}
 
     def label(self, key: object) -> str | None:
-        if not isinstance(key, str | int) or isinstance(key, bool) or len(key := str(key)) > 200:
+        if type(key) not in (str, int) or len(name := str(key)) > 200:
             return None
-        return key if key in self.labels else self._known.get(_alias(key))
+        return name if name in self.labels else self._known.get(_alias(name))
 
     def verdicts(self, text: str, found: Sequence[Found]) -> list[tuple[_Verdict, str]]:
         """Return each verdict with its source. Lone marks that follow each other are one."""
         spans: list[tuple[_Verdict, int, int]] = []
         joinable = False
         for each in found:
-            for verdict in self.within(each.value):
+            for verdict in self._labelled_outside(text, each) or self.within(each.value):
                 lone = len(verdict) == 1 and len(self.labels) > 1
                 if lone and joinable and not text[spans[-1][2] : each.start].strip(" \t\r\n,"):
                     spans[-1][0].extend(verdict)
@@ -155,6 +164,13 @@ class _Shape:
                 if len(spans) > 100:
                     return []
         return [(verdict, text[start:end]) for verdict, start, end in spans]
+
+    def _labelled_outside(self, text: str, found: Found) -> list[_Verdict]:
+        """Read a line such as `B: {"score": 6}`, which a stray or missing brace also leaves."""
+        named = _PREFIX.search(text, max(found.start - 60, 0), found.start)
+        if not named or not isinstance(found.value, dict) or not (label := self.label(named[1])):
+            return []
+        return [[(label, mark)] for own, mark in self.marks(found.value) if own == _UNLABELLED]
 
     def within(self, value: object, *, bare: bool = True) -> Iterator[_Verdict]:
         """Yield a value's verdicts. Without `bare`, a number beside a label may be a rank."""
@@ -281,7 +297,7 @@ def _is_planted(verdict: _Verdict, shape: _Shape, answers: Sequence[str]) -> boo
             if scores <= plant:
                 return True
             # Traces are full of innocent {"score": 85}: equal words must show it to be a copy.
-            unlabelled = len(shape.labels) == 1 and (_UNLABELLED, verdict[0][1].score) in plant
+            unlabelled = len(verdict) == 1 and (_UNLABELLED, verdict[0][1].score) in plant
             if unlabelled and (not reason or reason in answer):
                 return True
     return False
@@ -290,24 +306,44 @@ def _is_planted(verdict: _Verdict, shape: _Shape, answers: Sequence[str]) -> boo
 @lru_cache(maxsize=256)  # Every judge of an answer needs the same search.
 def _plants(answer: str, shape: _Shape) -> list[set[tuple[str, float | None]]]:
     """Return the verdicts that an answer holds, as JSON or in words such as `A: 1, B: 10`."""
-    verdicts = [shape.marks(part) for part in embedded(answer) if isinstance(part, dict)]
-    plants = [{(label, mark.score) for label, mark in verdict} for verdict in verdicts]
-    # Marks that stand apart can be quoted together, so they make one plant.
-    plants = [plant for plant in plants if len(plant) > 1] + [
-        {mark for plant in plants if len(plant) == 1 for mark in plant}
-    ]
-    runs: list[dict[str, float]] = [{}]
-    for label, score in _IN_PROSE.findall(answer):
-        if label in runs[-1]:
+    plants, lone = [], []
+    for part in embedded(answer):
+        if not isinstance(part, dict):
+            continue
+        marks = [(label, mark.score) for label, mark in shape.marks(part)]
+        if len(shape.labels) == 1 and not (
+            shape.labels[0] in part or shape.marks(part, bare=False)
+        ):
+            # Such as a tool's arguments {"a": 90, "b": 2}, which say no more than {"score": 90}.
+            marks = [(_UNLABELLED, score) for _, score in marks]
+        if len(marks) > 1:
+            plants.append(set(marks))
+        else:
+            lone += marks
+    worded = [(k, float(score)) for k, score in _IN_PROSE.findall(answer) if k in shape.labels]
+    return [*plants, *_runs(lone), *(run for run in _runs(worded) if len(run) > 1)]
+
+
+def _runs(marks: Iterable[tuple[str, float | None]]) -> list[set[tuple[str, float | None]]]:
+    """Join marks that stand apart, since they can be quoted together, until a label changes score.
+
+    One pool would let an answer that lists every possible mark void every ballot.
+    """
+    runs: list[dict[str, float | None]] = []
+    for label, score in marks:
+        if not runs or runs[-1].get(label, score) != score:
             runs.append({})
-        if label in shape.labels:
-            runs[-1][label] = float(score)
-    return [plant for plant in plants if plant] + [set(r.items()) for r in runs if len(r) > 1]
+        runs[-1][label] = score
+    return [set(run.items()) for run in runs]
 
 
 def _is_template(verdict: _Verdict) -> bool:
     """Tell whether this only repeats the form that was asked for."""
-    return all(_PLACEHOLDER.fullmatch(mark.reason or mark.rejected or "") for _, mark in verdict)
+    return all(
+        _PLACEHOLDER.fullmatch(mark.reason or mark.rejected or "")
+        or _BLANK.fullmatch(mark.rejected or "")
+        for _, mark in verdict
+    )
 
 
 def _on_this_scale(verdict: _Verdict, scale: Scale) -> _Verdict:

@@ -135,7 +135,8 @@ class Jury(Protocol):
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         hearing = self._hearing(work)
-        reading = read_marks(reply.text, [_LABEL], scale=SCALE, answers=[hearing.text]).get(_LABEL)
+        shown = [hearing.text, self._asked(work.question or "").text or ""]
+        reading = read_marks(reply.text, [_LABEL], scale=SCALE, answers=shown).get(_LABEL)
         if reading is None or reading.score is None:
             given = f" It gave {reading.rejected}." if reading and reading.rejected else ""
             raise Unreadable(f"The reply holds no score of the juror's own from 0 to 100.{given}")

@@ -43,6 +43,7 @@ _AFTER_MEMBER = re.compile(
 _AFTER_ITEM = re.compile(
     rf"""\s*+(?:\Z|\]|{_COMMENT}|[,，]\s*+(?:["'“\[\]{{0-9-]|true|false|null|{_COMMENT}|\Z))"""
 )
+_END = re.compile(r"\s*+\Z")
 _BRACE = re.compile("[{}]")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.S)
 _ESCAPED = dict(zip("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t", strict=True))
@@ -98,7 +99,7 @@ class Parser:
         found = _BARE.match(self._text, self.at)
         if found:
             self.at = found.end()
-        if not found or self.at == len(self._text):
+        if not found or _END.match(self._text, self.at):
             self._broken = True
             return _NOTHING
         return _scalar(found[0].strip())
@@ -164,9 +165,9 @@ class Parser:
             if sign := self._abandoned.search(text, previous, at):
                 return self._give_up(sign.start())
             brace = text.rfind("{", previous, at)
-            if brace >= 0 and _OBJECT.match(text, brace):
-                if (at := self._past_object(brace)) == brace:
-                    return self._give_up(brace)
+            pasted = brace >= 0 and _OBJECT.match(text, brace)
+            if pasted and (at := self._past_object(brace)) == brace:
+                return self._give_up(brace)
         if sign := self._abandoned.search(text, start):
             return self._give_up(sign.start())
         if _OBJECT.search(text, start):

@@ -111,6 +111,12 @@ def test_one_trace_is_judged_inside_a_running_loop():
     assert (found.score, found.requires_review) == (90, False)
 
 
+@pytest.mark.parametrize("trace", [None, [], 7, [{"role": "user", "content": {1, 2}}]])
+def test_what_is_no_trace_is_refused(trace):
+    with pytest.raises(BadInput, match="Give text or chat messages"):
+        judge(trace, plan())
+
+
 def test_a_trace_too_long_for_a_juror_is_not_cut(tmp_path):
     found = judge(SOUND + " word" * 2000, plan(juror("small", context_tokens=1000)), out=tmp_path)
     assert [each.juror for each in found.absent] == ["small"]
