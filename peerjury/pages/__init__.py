@@ -1,0 +1,1 @@
+"""The report as web pages: one offline file, and the same pages served live."""
