@@ -17,6 +17,9 @@ from scipy.special import expit
 
 from peerjury.events.rules import Rules
 from peerjury.projections.agreement import agreement_report
+from peerjury.projections.bias import answers, favour
+from peerjury.projections.bias.names import name_bias
+from peerjury.projections.bias.position import position_bias
 from peerjury.projections.bias.report import bias_report
 from peerjury.projections.panel import Panel
 from peerjury.projections.scores import NAMED, Scores, read_scores
@@ -24,7 +27,16 @@ from peerjury.projections.tables import tabulate
 
 MOST_ALARMS = 0.08
 PLANTED = 0.3
-FAMILIES = ("self", "lab", "name", "home", "position", "length")
+SPAN = 9
+FAMILIES = {
+    "self": lambda panel: favour.self_bias(panel, SPAN)[0],
+    "lab": lambda panel: favour.lab_bias(panel, SPAN)[0],
+    "name": lambda panel: name_bias(panel.scores, SPAN)[0][0],
+    "home": lambda panel: answers.home_advantage(panel, SPAN)[0],
+    "position": lambda panel: position_bias(panel, SPAN)[0][0],
+    "length": lambda panel: answers.length_bias(panel, SPAN)[0],
+}
+"""Where each planted effect should show."""
 
 
 def scores_of(events, plan=None, rules=None, scale=(1, 10)) -> Scores:
@@ -174,7 +186,7 @@ def recovered(world: World, family: str, runs: int) -> np.ndarray:
     # The first slot is reported against the mean of all, itself among them.
     truth = PLANTED * (1 - 1 / world.models if family == "position" else 1)
     for seed in range(runs):
-        effect = bias_report(Panel(world.draw(seed, **{family: PLANTED}))).families()[family][0]
+        effect = FAMILIES[family](Panel(world.draw(seed, **{family: PLANTED})))
         rows.append((effect.value - truth, effect.low <= truth <= effect.high, effect.significant))
     return np.array(rows)
 

@@ -45,16 +45,21 @@ def _table(case: Codes, judge: Codes, value: Floats, shape: tuple[int, int]) -> 
     return means(cell, value[known], shape[0] * shape[1]).reshape(shape)
 
 
-def on_answers(panel: Panel, answers: Codes, truth: Floats) -> Evidence:
-    """Line up the scores of `answers`, which are sorted keys of `question × models + model`."""
-    scores, ratings, models = panel.scores, panel.ratings, max(len(panel.scores.models), 1)
-    place = lookup(answers, paired(ratings.question, ratings.subject, models))
+def _scores_of(panel: Panel, answers: Codes) -> tuple[Codes, Codes, Floats]:
+    """Return which of the answers were scored, by which judges, and the scores."""
+    scores, ratings = panel.scores, panel.ratings
+    place = lookup(answers, paired(ratings.question, ratings.subject, len(scores.models)))
     ratings = ratings[place >= 0]
     cases, case = compact(place[place >= 0])
     chosen, judge = busiest(ratings.judge, len(scores.judges))
-    said = _table(case, judge, ratings.value, (len(cases), len(chosen)))
-    question, model = np.divmod(answers[cases], models)
-    own = model[:, None] == scores.judge_model[chosen]
+    return cases, chosen, _table(case, judge, ratings.value, (len(cases), len(chosen)))
+
+
+def on_answers(panel: Panel, answers: Codes, truth: Floats) -> Evidence:
+    """Line up the scores of `answers`, which are sorted keys of `question × models + model`."""
+    cases, chosen, said = _scores_of(panel, answers)
+    question, model = np.divmod(answers[cases], max(len(panel.scores.models), 1))
+    own = model[:, None] == panel.scores.judge_model[chosen]
     return Evidence(chosen, question, truth[cases], said, own, in_pairs=False)
 
 
@@ -85,10 +90,10 @@ def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> Evidence:
     else:
         ends = [paired(question, side, models) for side in (lower, higher)]
         answers = np.unique(ends)
-        scored = on_answers(panel, answers, answers.astype(np.float64))
-        first, second = (lookup(scored.truth.astype(np.int64), end) for end in ends)
-        kept, chosen = np.flatnonzero((first >= 0) & (second >= 0)), scored.judges
-        vote = np.sign(np.round(scored.said[first[kept]] - scored.said[second[kept]], 9))
+        cases, chosen, said = _scores_of(panel, answers)
+        first, second = (lookup(answers[cases], end) for end in ends)
+        kept = np.flatnonzero((first >= 0) & (second >= 0))
+        vote = np.sign(np.round(said[first[kept]] - said[second[kept]], 9))
         votes = _mirrored(vote, -vote)
     author = scores.judge_model[chosen]
     own = (lower[kept, None] == author) | (higher[kept, None] == author)

@@ -59,7 +59,7 @@ def _row(title: str, effect: Effect, spec: str) -> list[str]:
 
 
 def _artefact(effects: Sequence[Effect]) -> Effect | None:
-    """Return the largest raw figure that would have misled: one outside its own interval."""
+    """Return the largest raw figure that would have misled: one beyond its whole interval."""
     misleading = [
         effect
         for effect in effects

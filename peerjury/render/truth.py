@@ -72,9 +72,7 @@ def _fidelity(fidelity: Fidelity | None) -> list[Block]:
     notes = []
     if fidelity.effective_judges is not None:
         worth = f"{fidelity.effective_judges:.1f}"
-        notes.append(
-            f"By their errors, these {len(judges)} judges are worth {worth} independent ones."
-        )
+        notes.append(f"Here these {len(judges)} judges err like {worth} independent ones.")
     trials = {
         "With fitted weights, on held-out questions": fidelity.fitted,
         "With each judge's two orders averaged": fidelity.without_position,
