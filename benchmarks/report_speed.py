@@ -154,12 +154,10 @@ def main(parts: list[str]) -> None:
             print(f"{sizes[name]:,} scores from {MODELS} models\n  import {importing}")
             own = standings_seconds(run)
             times = dict(zip(base, (own, cold.seconds, warm.seconds), strict=True))
-            for step, shown, target in zip(
-                base, (f"{own:.2f} s of CPU", cold, warm), targets, strict=True
-            ):
-                print(
-                    f"  {step} {shown}: {times[step] / base[step]:.2f}x {against} (target {target}x)"
-                )
+            shown = dict(zip(base, (f"{own:.2f} s of CPU", cold, warm), strict=True))
+            for step, target in zip(base, targets, strict=True):
+                verdict = f"{times[step] / base[step]:.2f}x {against} (target {target}x)"
+                print(f"  {step} {shown[step]}: {verdict}", flush=True)
             base, against, targets = times, "a million", (12, 12, 12)
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
 from peerjury.events.base import Setting
 from peerjury.events.plan.audit import AuditRules
 from peerjury.events.plan.jury import JuryRules
 
 Figure = Literal["adjusted_score", "peer_score", "elo", "win_rate"]
+Weights = dict[str, Annotated[float, Field(ge=0, le=1e12)]]
 
 _Rule = TypeVar("_Rule", bound=Setting)
 
@@ -40,15 +41,13 @@ class Rules(Setting):
 
     exclude_self: bool = True
     """Leave out what a judge said of its own answers."""
-    judge_weights: (
-        Literal["equal", "by_lab", "peer_rank", "reliability"] | dict[str, NonNegativeFloat]
-    ) = "equal"
+    judge_weights: Literal["equal", "by_lab", "peer_rank", "reliability"] | Weights = "equal"
     """A method, or weights by name. Judges left unnamed weigh 1."""
-    category_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    category_weights: Weights = Field(default_factory=dict)
     """Categories left unnamed weigh 1."""
-    criterion_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    criterion_weights: Weights = Field(default_factory=dict)
     """Replace each score by the weighted mean of its criteria. Those left unnamed weigh 0."""
-    factor_weights: dict[str, NonNegativeFloat] = Field(default_factory=dict)
+    factor_weights: Weights = Field(default_factory=dict)
     """For an audit. Factors left unnamed share what remains of 1."""
     exclude: Exclusions = Field(default_factory=Exclusions)
     rank_by: Figure = "adjusted_score"

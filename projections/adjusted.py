@@ -147,9 +147,9 @@ class _Design:
 
         # A row for each ballot: the share that each model has in its mean, and its judge.
         ends, shape = np.append(starts, len(marks)), (len(starts), self.width)
-        self._ballots = csr_array((np.repeat(1 / sizes, sizes), marks.model, ends), shape)
+        shares = csr_array((np.repeat(1 / sizes, sizes), marks.model, ends), shape)
         each = np.arange(len(starts) + 1)
-        self._ballots += csr_array((np.ones(len(starts)), models + self.judge, each), shape)
+        self._ballots = shares + csr_array((np.ones(len(starts)), models + self.judge, each), shape)
         self._grams = {
             int(size): gram(self._ballots[sizes == size], self.weight[sizes == size])
             for size in compact(sizes)[0]
@@ -169,9 +169,9 @@ class _Design:
         if not compared or min(df_within, df_between) < 1:
             return 0.0
         fit = self.solve(_FIXED)
-        noise = fit.within @ fit.within / df_within
-        level = fit.between @ fit.between / df_between - noise * np.mean(1 / self._sizes)
-        return float(min(level / (noise + 1e-18), _FIXED)) if level > 1e-12 else 0.0
+        noise = float(fit.within @ fit.within) / df_within
+        level = float(fit.between @ fit.between / df_between - noise * np.mean(1 / self._sizes))
+        return min(level / (noise + 1e-18), _FIXED) if level > 1e-12 else 0.0
 
     def solve(self, ballot_variance: float) -> _Solution:
         trust = self._sizes / (1 + self._sizes * ballot_variance)

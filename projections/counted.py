@@ -22,8 +22,11 @@ class Counted:
     @classmethod
     def of(cls, scores: Scores, judge_weights: Floats) -> "Counted":
         given = judge_weights[judge_weights > 0]
-        unknown = 1.0 if not len(given) else given.mean()
-        weights = np.append(judge_weights, unknown) / unknown
+        # Weights by name are on the user's scale, where the unnamed weigh 1.
+        usual = (
+            1 if isinstance(scores.rules.judge_weights, dict) or not len(given) else given.mean()
+        )
+        weights = np.append(judge_weights / usual, 1)
         every = cls(scores, weights, scores.counted_marks, scores.counted_battles)
         return every.where(every.weight(every.marks) > 0, every.weight(every.battles) > 0)
 

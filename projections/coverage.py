@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from peerjury.projections.scores import NOBODY, Scores, codes
 from peerjury.projections.standings import Fits
-from peerjury.projections.tables import Tables
 
 _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
 
@@ -164,11 +163,12 @@ def _models(scores: Scores, failures: list[dict[str, Any]]) -> list[ModelCoverag
             sought=int(judged[code] + empty[code]) + lost[name],
         )
         for code, name in enumerate(scores.models)
+        if scores.contestants[code]
     ]
 
 
 def _ungrounded(scores: Scores) -> int:
-    tables: Tables = scores.tables
+    tables = scores.tables
     if tables.kind != "tournament":
         return 0
     topical = [code for code, name in enumerate(scores.categories) if _CURRENT_EVENTS.match(name)]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
+import numpy as np
+
 from peerjury.events.rules import Figure
 from peerjury.projections.categories import Category
 from peerjury.projections.coverage import Coverage
@@ -91,12 +93,21 @@ def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[str]:
 def _method_notes(fits: Fits) -> Iterator[str]:
     wanted = fits.counted.scores.rules.rank_by
     if fits.ranked_by != wanted:
-        lacking = "battles but no scores" if fits.ranked_by == "elo" else "scores but no matches"
-        whose = "Some models have" if fits.of(wanted).rated.any() else "This run has"
-        yield (
-            f"{whose} {lacking}, so the ranking is by {FIGURE_NAMES[fits.ranked_by]} "
-            f"instead of {FIGURE_NAMES[wanted]}."
-        )
+        why = "This run has scores but no matches"
+        if fits.ranked_by == "elo":
+            why = "This run has battles but no scores"
+            if fits.of(wanted).rated.any():
+                why = "Battles link models that the scores do not"
+        by, instead = FIGURE_NAMES[fits.ranked_by], FIGURE_NAMES[wanted]
+        yield f"{why}, so the ranking is by {by} instead of {instead}."
+    linked: tuple[Figure, ...] = ("elo", "adjusted_score")
+    for name in linked:
+        fit = fits.of(name)
+        if (fits.ranking.rivals & np.outer(fit.rated, fit.rated) & ~fit.rivals).any():
+            yield (
+                f"The {FIGURE_NAMES[name]} cannot be compared across a whole group, since no "
+                f"{'matches' if name == 'elo' else 'scores'} link some of its models."
+            )
     if fits.adjusted.confounded:
         yield (
             "Some judges scored no model in common with the others, so their leniency cannot be "

@@ -124,21 +124,21 @@ def _maximise(points: Floats, strength: Floats, moves: Floats, group: Codes) -> 
     return strength
 
 
-def elo_marks(totals: Totals) -> list[EloMark | None]:
+def elo_marks(totals: Totals) -> dict[int, EloMark]:
     """Mark the ratings whose size rests on the added tie rather than on the data."""
     scored = totals.points > 0
     leads = reach(scored)
     tier_size = (leads & leads.T).sum(axis=1)
     group = _groups(totals)
-    marks: list[EloMark | None] = []
-    for model in range(len(group)):
+    marks: dict[int, EloMark] = {}
+    for model in np.flatnonzero(group >= 0).tolist():
         others = (group == group[model]) & ~(leads[model] & leads[:, model])
-        if group[model] < 0 or tier_size[model] > tier_size[others].max(initial=0):
-            marks.append(None)
-        elif not scored[:, model].any():
-            marks.append("undefeated")
-        else:
-            marks.append("one_sided" if scored[model].any() else "winless")
+        if not scored[:, model].any():
+            marks[model] = "undefeated"
+        elif not scored[model].any():
+            marks[model] = "winless"
+        elif tier_size[model] <= tier_size[others].max(initial=0):
+            marks[model] = "one_sided"
     return marks
 
 

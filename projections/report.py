@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import threadpool_limits
 
+from peerjury.events.errors import BadInput
 from peerjury.events.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
 from peerjury.projections import findings
@@ -32,6 +33,7 @@ from peerjury.projections.weights import judge_weights
 if TYPE_CHECKING:
     from peerjury.projections.audit.results import AuditReport, CitedIdentity
     from peerjury.projections.reconciliation import Reconciliation
+    from peerjury.projections.shadow import Shadow
     from peerjury.projections.stopping import Stopping
     from peerjury.projections.verdicts import JurySummary, Verdict
 
@@ -83,6 +85,8 @@ class Report(Result):
     identities: "list[ServedIdentity | CitedIdentity]"
     audit: "AuditReport | None"
     reconciliation: "Reconciliation | None"
+    shadow: "Shadow | None"
+    """For the router's shadow trial."""
     verdicts: "list[Verdict]"
     jury: "JurySummary | None"
 
@@ -97,15 +101,21 @@ def rules_in_force(tables: Tables, given: Rules | None = None) -> Rules:
     """Lay the given rules over the plan's. Raises `BadInput` for a name that the log lacks."""
     rules = (given or Rules()).over(tables.plan.rules)
     # The plan's own rules may name a question or a criterion that the run has yet to reach.
-    finished = (stop := _stop(tables.whole)) is not None and stop.reason not in _EARLY_STOPS
-    check_names(tables, rules if finished or _imported(tables) else given or Rules())
+    check_names(tables, rules if _finished(tables.whole) else given or Rules())
     return rules
 
 
 def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | None = None) -> Fits:
     """Return the figures behind the standings, for whatever needs more than the report shows."""
     scores = read_scores(tables, rules_in_force(tables, given), score)
-    return Fits(Counted.of(scores, judge_weights(scores)))
+    counted = Counted.of(scores, judge_weights(scores))
+    offered = len(scores.counted_marks) + len(scores.counted_battles)
+    if offered and not len(counted.questions) and tables is tables.whole and _finished(tables):
+        raise BadInput(
+            "Under these judge_weights and category_weights every judgment weighs 0. "
+            "Give at least one judge and one category a weight above 0."
+        )
+    return Fits(counted)
 
 
 def build_report(
@@ -123,6 +133,7 @@ def report_of(fits: Fits) -> Report:
     panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
     bias, truth = bias_report(panel), truth_report(panel, weights)
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
+    shadow = _shadow(counted)
     return Report(
         kind=tables.kind,
         seq=tables.head.seq,
@@ -134,6 +145,7 @@ def report_of(fits: Fits) -> Report:
         scale=tables.scale,
         warnings=[*_run_warnings(tables, stop), *findings.identity_warnings(served)],
         findings=[
+            *([shadow.finding] if shadow else []),
             *findings.standing_findings(fits, table),
             *findings.category_findings(by_category, table),
             *bias_findings(bias),
@@ -154,6 +166,7 @@ def report_of(fits: Fits) -> Report:
         identities=[*served, *(audit.identities if audit else [])],
         audit=audit,
         reconciliation=_reconciliation(scores),
+        shadow=shadow,
         verdicts=verdicts,
         jury=jury,
     )
@@ -167,6 +180,11 @@ def _imported(tables: Tables) -> bool:
     """Tell whether the run began as an import, and has called no model since."""
     first = tables.whole.read("imports", ["seq"])["seq"][:1].to_pylist()
     return (tables.kind == "import" or first == [2]) and not len(tables.read("calls", ["seq"]))
+
+
+def _finished(tables: Tables) -> bool:
+    stop = _stop(tables)
+    return _imported(tables) or (stop is not None and stop.reason not in _EARLY_STOPS)
 
 
 def _stop(tables: Tables) -> Stop | None:
@@ -194,6 +212,15 @@ def _stopping(tables: Tables) -> "Stopping | None":
     from peerjury.projections.stopping import stopping_report
 
     return stopping_report(tables)
+
+
+def _shadow(counted: Counted) -> "Shadow | None":
+    routing = counted.scores.tables.plan.routing
+    if not (routing and routing.shadow):
+        return None
+    from peerjury.projections.shadow import shadow_report
+
+    return shadow_report(counted)
 
 
 def _audit(tables: Tables, rules: Rules) -> "AuditReport | None":

@@ -129,6 +129,17 @@ class Scores:
         return len(self.category)
 
     @cached_property
+    def contestants(self) -> Mask:
+        """Which models came before the panel, rather than only before arbiters or people."""
+        listed = entrants(self.tables)
+        found = np.array([name in listed for name in self.models], np.bool_)
+        for marks in (self.marks, self.unscored):
+            found[marks.model[marks.panel]] = True
+        for side in (self.battles.first, self.battles.second):
+            found[side[self.battles.panel]] = True
+        return found
+
+    @cached_property
     def question_weight(self) -> Floats:
         """For each cluster, the weight of its category."""
         named = [self.rules.category_weights.get(name, 1.0) for name in self.categories]

@@ -102,11 +102,11 @@ class Fits:
         """The rules' `rank_by`, unless the data cannot give it and can give another figure."""
         wanted = self.counted.scores.rules.rank_by
         other: Figure = "elo" if wanted.endswith("score") else "adjusted_score"
-        rated = self.of(wanted).rated.sum()
-        # The default also gives way where battles rate models that no score does.
-        if not rated or (wanted == "adjusted_score" and len(self.counted.battles)):
-            return other if self.of(other).rated.sum() > rated else wanted
-        return wanted
+        if not self.of(wanted).rated.any():
+            return other if self.of(other).rated.any() else wanted
+        # The default also gives way where battles let more pairs be compared than scores do.
+        mixed = wanted == "adjusted_score" and len(self.counted.battles)
+        return other if mixed and self.elo.rivals.sum() > self.of(wanted).rivals.sum() else wanted
 
     @property
     def ranking(self) -> Fit:
@@ -137,8 +137,8 @@ def standings(fits: Fits) -> list[Standing]:
     """List every model by group and rank, the unrated last."""
     scores, totals, ranking = fits.counted.scores, fits.matches.totals, fits.ranking
     received = np.bincount(fits.counted.fresh.model, minlength=len(scores.models))
-    marks = elo_marks(totals)
-    unrated = [(None, int(model)) for model in np.flatnonzero(~ranking.rated)]
+    marks = elo_marks(totals) if scores.rules.elo.method == "bradley_terry" else {}
+    unrated = [(None, int(model)) for model in np.flatnonzero(~ranking.rated & scores.contestants)]
     return [
         Standing(
             model=scores.models[model],
@@ -149,7 +149,7 @@ def standings(fits: Fits) -> list[Standing]:
             peer_score=fits.estimate("peer_score", model),
             adjusted_score=fits.estimate("adjusted_score", model),
             elo=fits.estimate("elo", model),
-            elo_mark=marks[model],
+            elo_mark=marks.get(model),
             win_rate=fits.estimate("win_rate", model),
             wins=int(totals.wins[model].sum()),
             losses=int(totals.wins[:, model].sum()),

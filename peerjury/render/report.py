@@ -37,6 +37,10 @@ def summary_blocks(report: Report) -> list[Block]:
         from peerjury.render.audit import audit_blocks
 
         blocks += audit_blocks(report.audit)
+    if report.shadow:
+        from peerjury.render.routes import shadow_blocks
+
+        blocks += shadow_blocks(report.shadow)
     if report.jury:
         from peerjury.render.jury import jury_blocks
 

@@ -1,5 +1,6 @@
 """The standings, categories and questions as blocks."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -44,44 +45,45 @@ def standings_blocks(table: Sequence[Standing], ranked_by: Figure) -> list[Block
         for name in TITLES
         if name != ranked_by and any(getattr(row, name).value is not None for row in table)
     ]
-    several = any((row.group or 0) > 1 for row in table)
-    tallied = any(row.wins or row.ties for row in table) and len(others) < 2
-    columns = ["#", "Model", f"{TITLES[ranked_by]} [95%]", "Places", *map(TITLES.get, others)]
+    columns = ["#", "Model", f"{TITLES[ranked_by]} [95%]", "Places", *(TITLES[n] for n in others)]
+    if len(others) < 2 and any(row.wins or row.ties for row in table):
+        columns.append("W-L-T")
+    sizes, by = Counter(row.group for row in table), FIGURE_NAMES[ranked_by]
 
-    def figure(row: Standing, name: Figure) -> str:
-        estimate: Estimate = getattr(row, name)
-        if name == ranked_by and estimate.value is None:
-            return "unrated"
-        shown = (
-            interval(estimate, SPECS[name])
-            if name == ranked_by
-            else number(estimate.value, SPECS[name])
-        )
-        return shown + "*" * (name == "elo" and row.elo_mark is not None)
+    def title(row: Standing) -> str:
+        if len(sizes.keys() - {None}) < 2:
+            return f"Standings by {by}"
+        if row.group is None:
+            return "Unrated"
+        if sizes[row.group] == 1:
+            return "Models that met no other, and so cannot be compared"
+        return f"Standings by {by}, group {row.group}"
 
     blocks: list[Block] = []
-    for group, members in groupby(table, lambda row: row.group if several else None):
+    for heading, members in groupby(table, title):
         rows = list(members)
         cells = [
             [
                 number(row.rank, "d"),
                 row.model,
-                figure(row, ranked_by),
+                _figure(row, ranked_by, ranks=True),
                 places(row.rank_interval),
-                *(figure(row, name) for name in others),
-                *([f"{row.wins}-{row.losses}-{row.ties}"] if tallied else []),
-            ]
+                *(_figure(row, name) for name in others),
+                f"{row.wins}-{row.losses}-{row.ties}",
+            ][: len(columns)]
             for row in rows
         ]
-        title = f"Standings by {FIGURE_NAMES[ranked_by]}"
-        if several:
-            title = f"{title}, group {group}" if group else "Unrated"
-        headers = [str(name) for name in columns] + ["W-L-T"] * tallied
-        blocks += [
-            Heading(title),
-            Table(headers, cells, _note(rows, first=not blocks), len(headers) - 4),
-        ]
+        note = _note(rows, first=not blocks)
+        blocks += [Heading(heading), Table(columns, cells, note, spare=len(columns) - 4)]
     return blocks
+
+
+def _figure(row: Standing, name: Figure, *, ranks: bool = False) -> str:
+    estimate: Estimate = getattr(row, name)
+    if ranks and estimate.value is None:
+        return "unrated"
+    shown = interval(estimate, SPECS[name]) if ranks else number(estimate.value, SPECS[name])
+    return f"{shown}*" if name == "elo" and row.elo_mark else shown
 
 
 def _note(rows: Sequence[Standing], *, first: bool) -> str | None:
