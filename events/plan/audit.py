@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import lru_cache
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -118,6 +119,7 @@ _FRAMEWORK: dict[str, dict[str, Any]] = {
 }
 
 
+@lru_cache(maxsize=1024)
 def metric_key(name: str) -> str:
     """Reduce a metric's name so that `MMLU-Pro` and `mmlu_pro` meet."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name

@@ -124,12 +124,14 @@ def _borrowed_report(
 ) -> Flag | None:
     """Flag a report that sides with a look-alike on most of what tells the two apart."""
     for model, figures in known.items():
+        known_of_both = [e for e in report if e.metric in figures]
+        same = [e for e in known_of_both if _same(value_of(e), figures[e.metric], e.metric)]
+        if sum(metric_key(e.metric) not in _COARSE for e in same) < 2:
+            continue
         telling = [
-            e
-            for e in report
-            if e.metric in figures and _tells_apart(figures[e.metric], others[e.metric], e.metric)
+            e for e in known_of_both if _tells_apart(figures[e.metric], others[e.metric], e.metric)
         ]
-        shared = [e for e in telling if _same(value_of(e), figures[e.metric], e.metric)]
+        shared = [e for e in same if e in telling]
         if len(shared) >= 2 and len(shared) > len(telling) / 2:
             listed = ", ".join(f"{e.metric} {figure(value_of(e))}" for e in shared)
             evidence = f"Cited the right name, but the figures are those of {model}: {listed}."

@@ -12,7 +12,7 @@ from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.sheet import Entry, Sheet
 from peerjury.projections.audit.sourcing import cells_of
 
-_NOT_THE_METRIC: frozenset[FlagKind] = frozenset(
+NOT_THE_METRIC: frozenset[FlagKind] = frozenset(
     {"missing", "denominator_mismatch", "availability_as_openness"}
 )
 
@@ -97,8 +97,8 @@ def screen(sheet: Sheet, rules: AuditRules) -> Screening:
     for identity, entries in cited.items():
         if identity.status == "substituted" and identity.resolved:
             pair = identity.target, identity.resolved
-            cited_instead[pair] += marking.without(_NOT_THE_METRIC, entries)
-    measured = marking.without(_NOT_THE_METRIC, named)
+            cited_instead[pair] += marking.without(NOT_THE_METRIC, entries)
+    measured = marking.without(NOT_THE_METRIC, named)
     borrowed = list(comparing.borrowed_figures(sheet, measured, cited_instead, rules))
     marking.add(borrowed)
     # One borrowed figure may be a coincidence, so it is still tested; a borrowed report is not.
@@ -116,7 +116,7 @@ def screen(sheet: Sheet, rules: AuditRules) -> Screening:
         marking.add(filter(None, aside))
 
     strict = set(marking.best(genuine))
-    swapped = marking.without(_NOT_THE_METRIC, set(sheet.entries) - set(genuine))
+    swapped = marking.without(NOT_THE_METRIC, set(sheet.entries) - set(genuine))
     swapped = [entry for entry in swapped if "identity_substituted" in marking.kinds[entry]]
     counted = {"strict": strict, "as_substituted": strict | set(swapped)}
     return Screening(list(identities.values()), marking.flags, marking.kinds, counted)

@@ -28,7 +28,7 @@ _SYNONYMS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """What an evaluator claims for one metric of one target."""
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from peerjury.events.plan.audit import AuditRules, AuditSpec
-from peerjury.projections.audit.consensus import Screening
+from peerjury.projections.audit.consensus import NOT_THE_METRIC, Screening
 from peerjury.projections.audit.results import Flag
 from peerjury.projections.audit.sheet import Sheet
 
 Figures = Mapping[str, float]
 _ROUNDED_WEIGHT = 0.0051
+_BESIDE_THE_POINT = NOT_THE_METRIC | {"identity_substituted", "identity_unresolved"}
+"""A figure for another model or another quantity shows no leaning. An outlier does."""
 
 
 def factor_points(spec: AuditSpec, figures: Figures) -> dict[str, float | None]:
@@ -71,7 +73,7 @@ class OwnTotals:
                 report = entry.evaluator, entry.target
                 self._seq[report] = entry.seq
                 self._figures[report][entry.metric] = entry.value
-                if not any(kind.startswith("identity") for kind in screening.kinds[entry]):
+                if _BESIDE_THE_POINT.isdisjoint(screening.kinds[entry]):
                     self._of_target[report][entry.metric] = entry.value
 
     def _total(self, figures: Figures, weights: Figures) -> float | None:

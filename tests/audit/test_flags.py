@@ -190,6 +190,12 @@ def test_self_favour_is_net_of_leniency(tmp_path, name, on):
     assert (own.leniency, own.self_gap) == pytest.approx((0, 6.5) if on else (6.5, 0))
 
 
+def test_a_wrong_denominator_elsewhere_is_no_self_favour(tmp_path):
+    rows = change(panel((MIMO, "e2")), None, KIMI, "price", value="0.30")
+    rows = change(rows, MIMO, KIMI, "price", value="3", denominator="output")
+    assert raised(audited(tmp_path, rows)) == {("denominator_mismatch", MIMO, KIMI, "price")}
+
+
 def test_stated_totals_and_weights_are_checked_but_never_used(tmp_path):
     def row(evaluator, metric, value):
         return {
