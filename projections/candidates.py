@@ -131,16 +131,16 @@ class Field:
         """Return the largest group of models that were compared on the task, best first."""
         fit, models = fits.ranking, fits.counted.scores.models
         order = [model for group, model in placed(fit) if group == 1]
-        # One lucky answer must not lead a field that was properly measured.
-        seen = [model for model in order if fit.questions[model] >= spec.min_questions]
+        # One lucky answer must not lead a field that was far better measured.
+        enough = min(spec.min_questions, fit.questions[order].max() / 2)
+        seen = [model for model in order if fit.questions[model] >= enough]
         order = seen + [model for model in order if model not in seen]
         margin, found = _margin(fits, spec.margin), []
         for model in order:
             gap = fit.lead(order[0], model) if model != order[0] else Estimate(0.0)
-            tight = (
-                gap.low is not None and gap.high is not None and gap.low <= 0 <= margin - gap.high
-            )
-            level = model == order[0] or (model in seen and tight)
+            tight = gap.high is not None and gap.high <= margin and (gap.low or 0) <= 0
+            ample = int(fit.questions[[order[0], model]].min()) >= spec.min_questions
+            level = model == order[0] or (tight and ample)
             quality, questions = fits.estimate(fits.ranked_by, model), int(fit.questions[model])
             found.append(self.candidate(models[model], task, quality, gap, level, questions))
         return found

@@ -5,12 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from peerjury.events.rules import Exclusions, Rules
 from peerjury.projections.comparison import compare
-from peerjury.projections.report import fitted
+from peerjury.projections.report import fitted, rules_in_force
 from peerjury.projections.served import served_identities
 from peerjury.projections.tables import Tables
-from peerjury.projections.uncertainty import ALPHA, Means, clustered_means, compact, p_value
+from peerjury.projections.uncertainty import Means, clustered_means, compact, p_value
 from peerjury.projections.verdicts import has_jury, verdicts
+
+_ALPHA = 0.01
+"""Stricter than usual, since the question is asked again in every round."""
 
 
 def served_versions(tables: Tables) -> dict[str, set[str]]:
@@ -28,7 +32,16 @@ def regressions(before: Tables, after: Tables) -> Iterator[tuple[str, str]]:
     A fall is measured against the other models, since harder questions or stricter judges lower
     them all. With fewer than three that cannot say who moved, so the model's own figure must fall.
     """
-    changes = compare([("before", before), ("after", after)]).changes
+    runs = [("before", before), ("after", after)]
+    changes = compare(runs).changes
+    risen = [
+        each.model for each in changes if each.exceeds_noise and (each.relative.value or 0) > 0
+    ]
+    if risen and len(changes) > 2:
+        # A model that improved would raise the level that the others are held to.
+        earlier, later = (rules_in_force(tables).exclude.models for _, tables in runs)
+        left_out = Exclusions(models=(*risen, *(name for name in later if name in earlier)))
+        changes = compare(runs, Rules(exclude=left_out)).changes
     for each in changes:
         alone = each.relative.value is None
         fall = each.change if alone else each.relative
@@ -52,7 +65,7 @@ def rising_divergence(before: Tables, after: Tables) -> str | None:
         counts = np.append(old.clusters, new.clusters)
         share = np.average([was, now], weights=counts)
         error = np.maximum(error, np.sqrt(share * (1 - share) * np.sum(1 / counts)))
-    if not (now > was and p_value(now - was, error, old.df[0] + new.df[0]) < ALPHA):
+    if not (now > was and p_value(now - was, error, old.df[0] + new.df[0]) < _ALPHA):
         return None
     if jury:
         return f"The share of verdicts that jurors dispute rose from {was:.0%} to {now:.0%}."

@@ -88,6 +88,7 @@ def routes(
 ) -> Routes:
     """Route each category, and `default` on all questions. Raises `BadInput` if nothing can be."""
     spec, specs, used = spec or routing_of(runs, plan), models_of(runs, plan), sources(runs)
+    used = [run for run in used if run.tables.kind != "audit"] or used
     counted = pooled(used)
     names = _names(counted.scores.models, specs)
     outside = [replace(row, model=names[row.model]) for row in benchmarks if row.model in names]

@@ -65,7 +65,8 @@ def route_blocks(routes: "Routes") -> list[Block]:
 def _row(route: "Route", task: "Task") -> list[str]:
     if (primary := route.primary) is None:
         return [route.task, route.tier, *[MISSING] * 6]
-    basis = {"runs": f"{primary.questions} questions", "benchmarks": "outside", "none": "none"}
+    asked = f"{primary.questions} question{'s' * (primary.questions != 1)}"
+    basis = {"runs": asked, "benchmarks": "outside", "none": "none"}
     marks = [mark for mark, on in (("thin", route.thin), ("pinned", route.pinned)) if on]
     return [
         route.task,

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +24,7 @@ from peerjury.router.dialects import compatible_request, native_request
 from peerjury.version import VERSION
 
 _REST_S = 30
+_DRAIN_S = 0.25
 _LONGEST_MESSAGE = 600
 
 
@@ -172,7 +173,10 @@ class Upstream:
             data = data_of(event := self._keyless(event))
             if data is DONE:
                 finished = begun
-                continue  # Reading to the end leaves the connection fit for the next request.
+                # Reading to the end leaves the connection fit for the next request.
+                with suppress(TimeoutError, httpx.HTTPError):
+                    await asyncio.wait_for(anext(events, None), _DRAIN_S)
+                break
             self._check(200, data, {})
             begun = begun or data is not None
             finished = finished or any(at(c, "finish_reason") for c in list_at(data, "choices"))

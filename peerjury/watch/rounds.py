@@ -175,6 +175,9 @@ class Watch:
         own, left = plan.budget_usd, self._left()
         allowed = None if left is None else max(left + (round_.usd or 0), 1e-9)
         capped = allowed is not None and (own is None or allowed < own)
+        if not has_log(folder):
+            round_.began = self._clock()  # It may have been refused before, for want of a key.
+            self._state.save(self._folder)
         self._tell(f"Round {round_.number} ({round_.cause}): {folder}")
         stop = self._run(
             plan.model_copy(update={"budget_usd": allowed}) if capped else plan, folder
