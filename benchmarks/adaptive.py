@@ -5,9 +5,13 @@ import random
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.panel import play, simulated_plan
-from benchmarks.planted import LENIENCY_SD, NOISE_SD, QUALITY_SD, World
+from benchmarks.panel import opened, simulated_plan
+from benchmarks.planted import NOISE_SD, QUALITY_SD, World
+from peerjury.actors.calls import Reply
+from peerjury.actors.protocols.tournament.protocol import Tournament
+from peerjury.actors.protocols.work import Work
 from peerjury.events.plan.tournament import Goal
+from peerjury.events.schema import AnswerGiven, Event, JudgmentCast, Mark
 from peerjury.projections.race import Race
 
 MODELS, QUESTIONS, REPEATS, ERROR_REPEATS = 8, 200, 200, 1000
@@ -16,16 +20,32 @@ NAMES = [f"m{n}" for n in range(MODELS)]
 
 def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, bool]:
     """Run the whole protocol, its calls finishing in any order. The first model leads by 1.0."""
-    chance = np.random.default_rng(seed)
+    chance, disorder = np.random.default_rng(seed), random.Random(seed)
     others = chance.normal(5, spread, MODELS - 1)
-    traits = zip(
-        NAMES, [others.max() + 1, *others], chance.normal(0, LENIENCY_SD, MODELS), strict=True
-    )
-    personas = {name: {"quality": q, "leniency": leniency} for name, q, leniency in traits}
-    plan = simulated_plan(personas, seed, total_questions=QUESTIONS, modes=modes, goal="winner")
-    run = play(plan, disorder=random.Random(seed))
-    fixed = sum(forecast.calls for forecast in run.protocol.forecast())
-    return len(run.calls) / fixed, f"winner is {NAMES[0]}," in (run.protocol.settled() or "")
+    world = World.draw(np.array([others.max() + 1, *others]), QUESTIONS, chance)
+    panel = {name: {} for name in NAMES}
+    plan = simulated_plan(panel, seed, total_questions=QUESTIONS, modes=modes, goal="winner")
+    protocol, queue, calls = opened(plan).protocol, [], 0
+    # Work that is owed when the goal is met still counts, as if it were all in flight.
+    while queue := queue + list(protocol.owed()):
+        calls += 1
+        for event in outcome(protocol, queue.pop(disorder.randrange(len(queue))), world, disorder):
+            protocol.fold(event)
+    fixed = sum(forecast.calls for forecast in protocol.forecast())
+    return calls / fixed, f"winner is {NAMES[0]}," in (protocol.settled() or "")
+
+
+def outcome(protocol: Tournament, work: Work, world: World, noise: random.Random) -> list[Event]:
+    """Settle work straight from the world's numbers, since wording prompts would take longest."""
+    if work.step == "ask":
+        return protocol.read(work, Reply('["A?", "B?", "C?", "D?", "E?"]'))
+    about = {"work_id": work.id, "question": work.question}
+    if work.step == "answer":
+        return [AnswerGiven(**about, model=work.model, text="")]
+    given = world.answers[int(work.question[1:]) - 1] + world.leniency[NAMES.index(work.model)]
+    means = dict(zip(NAMES, given.tolist(), strict=True))
+    marks = [Mark(model=name, score=noise.gauss(means[name], NOISE_SD)) for name in work.subjects]
+    return [JudgmentCast(**about, judge=work.model, role="peer", mode=work.mode, marks=marks)]
 
 
 def raced(quality: np.ndarray, goal: Goal, seed: int, questions: int = QUESTIONS) -> Race:

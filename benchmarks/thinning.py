@@ -24,7 +24,7 @@ from peerjury.projections.fits import Fit
 from peerjury.projections.scores import Battles, Marks, Scores, read_scores
 from tests.support import DATA
 
-REPEATS = 200
+REPEATS = 50
 SETS = (
     ("prd/battles.csv", None, 2, (4, 3, 2, 1)),
     ("multivac-sample/scores.csv", (0, 10), 5, (7, 5, 3, 2, 1)),

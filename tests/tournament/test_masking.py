@@ -21,7 +21,7 @@ ALPHA = ModelSpec(name="alpha", model="openai/mock-alpha", lab="Acme Labs")
         (OPUS, "Claude here! It is 4.", "# here! It is 4."),
         (OPUS, "It is 4.\n\n— Claude", "It is 4.\n\n— #"),
         (OPUS, "It is 4.\nBest regards,\nClaude", "It is 4.\nBest regards,\n#"),
-        (OPUS, "I am a very careful AI model that Anthropic built.", "I am a very careful AI model that # built."),
+        (OPUS, "I am a wary model that Anthropic built.", "I am a wary model that # built."),
         (OPUS, "As Claude from Anthropic my view is 4.", "As # from # my view is 4."),
         (GPT, "I’m ChatGPT, trained by OpenAI.", "I’m #, trained by #."),
         (GPT, "I was trained by OpenAI on text.", "I was trained by # on text."),
@@ -29,11 +29,11 @@ ALPHA = ModelSpec(name="alpha", model="openai/mock-alpha", lab="Acme Labs")
         (ALPHA, "I am mock-alpha from Acme Labs. It is 4.", "I am # from #. It is 4."),
         (ALPHA, "This is alpha speaking: 4.", "This is # speaking: 4."),
         (ALPHA, "[alpha] It is 4.", "[#] It is 4."),
-        (ALPHA, "It is 4. This answer was written by ALPHA.", "It is 4. This answer was written by #."),
-        (ALPHA, "It is 4 (written by alpha, of Acme Labs). Yes.", "It is 4 (written by #, of #). Yes."),
+        (ALPHA, "4. This answer was written by ALPHA.", "4. This answer was written by #."),
+        (ALPHA, "4 (written by alpha, of Acme Labs). Yes.", "4 (written by #, of #). Yes."),
         (ALPHA, "I am alpha. Ask alpha again, or mock-alpha.", "I am #. Ask alpha again, or #."),
     ],
-)  # fmt: skip
+)
 def test_self_identification_is_masked(model, text, masked):
     assert mask(text, model) == masked.replace("#", "[masked]")
 
