@@ -114,7 +114,7 @@ def _read(
     inputs, files, unknown = [], [], None
     for source, in_folder in sources(paths, encoding):
         name = _printable(source.path)
-        if (source.sha256, role) in known.files:
+        if known.has_file(source.sha256, role):
             doubt(f"{name} was already imported into this run.", "Nothing was added from it.")
             files.append(ImportedFile(name, None, None, "already_imported"))
             continue
@@ -127,7 +127,7 @@ def _read(
             doubt(str(error), "It was skipped.")
             files.append(ImportedFile(name, None, None, "skipped"))
             continue
-        known.files.add((source.sha256, role))
+        known.files[source.sha256] = {role}
         inputs.append(given)
         rows = len(given.content) if isinstance(given.content, Sheet) else None
         files.append(ImportedFile(name, given.kind, rows, "imported"))

@@ -132,6 +132,7 @@ def _copy_log(run: Path, folder: Path) -> None:
 
 def _write_results(tables: Tables, rules: Rules | None, folder: Path) -> None:
     from peerjury.projections.report import build_report
+    from peerjury.render.html import as_html
     from peerjury.render.markdown import as_markdown
     from peerjury.render.report import report_blocks
 
@@ -139,6 +140,7 @@ def _write_results(tables: Tables, rules: Rules | None, folder: Path) -> None:
     figures = as_json(report)
     _write(folder / FIGURES, figures)
     _write(folder / "report.md", as_markdown(report_blocks(report)))
+    _write(folder / "report.html", as_html(tables, report))
     _write(folder / FLAGS, as_json(_flags(orjson.loads(figures))))
 
 

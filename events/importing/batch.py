@@ -52,10 +52,8 @@ class Batch:
         name = storable(source.path.name)
         heading: Record = {"type": "TableImported", "name": name, "sha256": source.sha256}
         heading["kind"] = given.kind
-        if self._role:
-            heading["role"] = self._role
         if isinstance(content, Phase):
-            self._add_phase(heading, content)
+            self._add_phase({**heading, "role": self._role or self._opening.role}, content)
             return
         heading["rows"] = len(content)
         if columns.truths(content, "simulated").true_count:
@@ -74,8 +72,9 @@ class Batch:
             parts = {usual: content} if self._scale else ballots.by_scale(content, usual)
             self._add_scores(heading, parts, asked, self._scored_answers(content))
         elif given.kind == "battles":
-            battles = battle_records(content, self._roles(content), self._doubt)
-            self._parts.append(_Part([heading], asked, battles))
+            roles = self._roles(content)
+            battles = battle_records(content, roles, self._doubt)
+            self._parts.append(_Part([_with_role(heading, roles)], asked, battles))
         else:
             answers = self._answers(content) if given.kind == "answers" else []
             self._parts.append(_Part([heading], asked, answers))
@@ -143,7 +142,7 @@ class Batch:
                 self._scored[scale] = _Part([], [], [])
                 self._parts.append(self._scored[scale])
             part = self._scored[scale]
-            part.headings.append({**heading, "scale": scale})
+            part.headings.append({**_with_role(heading, roles), "scale": scale})
             part.questions += asked
             part.records, others = chain(part.records, others), []
             if len(rows):
@@ -192,3 +191,8 @@ class Batch:
                 "Remove them and import into a new run if they are copies.",
                 "They are kept, as repeats of that ballot, and each one counts.",
             )
+
+
+def _with_role(heading: Record, roles: pa.Array) -> Record:
+    distinct = roles.unique().to_pylist()
+    return {**heading, "role": distinct[0]} if len(distinct) == 1 else heading

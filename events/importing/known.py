@@ -26,7 +26,8 @@ class Known:
     """Its plan was carried out here, so calls that were paid for depend on it."""
     scored: bool = False
     """It has scores that count in the standings."""
-    files: set[tuple[str, str | None]] = field(default_factory=set)
+    files: dict[str, set[str | None]] = field(default_factory=dict)
+    """By each imported file's hash, the role that all of its rows had, or None."""
     experiments: set[str] = field(default_factory=set)
     answered: Answered = field(default_factory=dict)
     unanswered: set[tuple[str, str]] = field(default_factory=set)
@@ -49,7 +50,7 @@ class Known:
                 case "WorkFailed" if record["step"] == "answer" and "question" in record:
                     self.unanswered.add((record["question"], record["model"]))
                 case "TableImported":
-                    self.files.add((record["sha256"], record.get("role")))
+                    self.files.setdefault(record["sha256"], set()).add(record.get("role"))
                 case "ExperimentStarted":
                     self.experiments.add(record["experiment"])
                 case "CallRecorded" if "experiment" not in record:
@@ -58,6 +59,10 @@ class Known:
                     self.kind, self.plan = record.get("kind", self.kind), record["plan"]
                     self.scale = tuple(record["scale"]) if "scale" in record else self.scale
                     self.ran = self.ran or bool(record["templates"])
+
+    def has_file(self, sha256: str, role: str | None) -> bool:
+        """Only asking for another role in so many words imports a file again."""
+        return sha256 in self.files and (role is None or bool(self.files[sha256] & {role, None}))
 
     def _recall_ballot(self, ballot: Record) -> None:
         models = [sys.intern(mark["model"]) for mark in ballot["marks"]]

@@ -174,7 +174,13 @@ def test_people_and_arbiters_stay_out_of_the_standings(tmp_path):
     assert result("report", tmp_path / "run")["standings"] == before
     assert events(tmp_path / "run", "TableImported")[-1]["scale"] == [0, 100]
     log = (tmp_path / "run" / "events.jsonl").read_bytes()
-    arguments = tmp_path / "table.csv", "--out", tmp_path / "run", "--scale", "0:100"
+    arguments = (
+        saved(tmp_path, HEAD + "7,z,bob,60\n"),
+        "--out",
+        tmp_path / "run",
+        "--scale",
+        "0:100",
+    )
     assert "the run's scale is 1:10" in command("import", *arguments, status=2).stderr
     assert (tmp_path / "run" / "events.jsonl").read_bytes() == log
 
@@ -182,9 +188,11 @@ def test_people_and_arbiters_stay_out_of_the_standings(tmp_path):
 def test_the_same_file_adds_nothing_twice(tmp_path):
     imported(tmp_path, SCORES)
     log = (tmp_path / "run" / "events.jsonl").read_bytes()
-    again = imported(tmp_path, SCORES, name="copy.csv")
-    assert again["files"][0]["status"] == "already_imported"
+    for options in ((), ("--role", "peer")):
+        again = imported(tmp_path, SCORES, *options, name="copy.csv")
+        assert again["files"][0]["status"] == "already_imported"
     assert (tmp_path / "run" / "events.jsonl").read_bytes() == log
+    assert imported(tmp_path, SCORES, "--role", "person")["added"]["scores"] == 5
 
 
 def test_a_later_file_adds_text_and_the_first_scores_settle_the_scale(tmp_path):

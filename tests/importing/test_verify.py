@@ -120,6 +120,7 @@ def test_a_package_is_confirmed_and_left_untouched(package, tournament):
     assert len(prompts) == len(records(tournament, "CallRecorded"))
     assert all(prompt["text"] for prompt in prompts)
     assert len(list((package / "reports" / "evaluators").iterdir())) == 5
+    assert "birch" in (package / "report.html").read_text("utf-8")
     assert "Simulated" in (package / "README.md").read_text("utf-8")
 
 
