@@ -65,7 +65,7 @@ class LogWriter:
             if reader.torn:
                 self._store_head()
                 self._file.truncate(self._size)
-            _sync_folder(folder)
+            sync_folder(folder)
         except BaseException:
             self._lock.release()
             raise
@@ -144,7 +144,7 @@ class LogWriter:
         self.close()
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Make a new file's name durable, where the system lets a folder be opened."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)

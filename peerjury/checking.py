@@ -68,20 +68,23 @@ class PlanCheck:
 
 def check_plan(path: Path, *, offline: bool) -> PlanCheck:
     plan, today = load_plan(path), date.today().isoformat()
-    warnings = preflight.check_panel(plan)
+    warnings = preflight.check_panel(plan, arbiters_only=plan.arbiters_only)
     preflight.load_keys(plan)
     seats = preflight.seats_for(plan, today)
     preflight.check_keys(plan, seats)
     setup, given = fresh_setup(plan, today), plan.section.given(plan.folder)
-    protocol = _opened(setup, given)
     arbiters = forecast_arbiters(plan)
-    forecasts = [*protocol.forecast(), *arbiters]
+    forecasts = [*arbiters]
+    if not plan.arbiters_only:
+        protocol = _opened(setup, given)
+        forecasts += protocol.forecast()
+        warnings += protocol.notices()
     estimate = _bill(forecasts, seats)
     full = estimate
-    if plan.kind == "tournament":
+    kind = "arbitration" if plan.arbiters_only else plan.kind
+    if kind == "tournament":
         everyone = _opened(replace(setup, plan=full_design(plan)), given)
         full = _bill([*everyone.forecast(), *arbiters], seats)
-    warnings += protocol.notices()
     if len(stages_of(plan)) > 1:
         warnings.append("Arbiters are estimated at their most; fallback answers are left out.")
     if plan.budget_usd and estimate.usd and estimate.usd > plan.budget_usd:
@@ -99,7 +102,7 @@ def check_plan(path: Path, *, offline: bool) -> PlanCheck:
     simulated = any(model.provider == "simulated" for model in plan.models)
     sparse = full != estimate
     return PlanCheck(
-        plan.kind, simulated, plan.budget_usd, estimate, full if sparse else None, models, warnings
+        kind, simulated, plan.budget_usd, estimate, full if sparse else None, models, warnings
     )
 
 

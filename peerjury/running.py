@@ -12,6 +12,7 @@ from peerjury.actors.driver import Onlooker, drive
 from peerjury.actors.job import Job, tables_of
 from peerjury.actors.opening import opening_for
 from peerjury.actors.protocols.stages import open_stage, stages_of
+from peerjury.events.errors import BadInput
 from peerjury.events.log import log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.loading import PlanSource, load_plan
@@ -31,6 +32,11 @@ def run_plan(
 ) -> RunStopped:
     """Do whatever the plan still owes in the folder `out`. `given` joins the plan's own tables."""
     plan = load_plan(plan)
+    if plan.arbiters_only:
+        raise BadInput(
+            f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
+            "Use `peerjury arbitrate RUN --plan PLAN`."
+        )
     onlooker = onlooker or Onlooker()
     for warning in preflight.check_panel(plan):
         onlooker.notice(warning)

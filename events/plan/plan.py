@@ -92,6 +92,12 @@ class Plan(Setting):
         """The section that says what the run is. A plan with none is a default tournament."""
         return self.audit or self.jury or self.tournament or TournamentSpec()
 
+    @property
+    def arbiters_only(self) -> bool:
+        """Whether this is a plan for `arbitrate`, with no run of its own."""
+        roles = {role for model in self.models for role in model.roles}
+        return roles == {"arbiter"} and not (self.tournament or self.audit or self.jury)
+
     def with_role(self, role: ModelRole) -> list[ModelSpec]:
         return [model for model in self.models if role in model.roles]
 
