@@ -1,7 +1,7 @@
 """What the standings say, and what a reader must know before believing them, in plain words."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 
@@ -19,11 +19,11 @@ FIGURE_NAMES: dict[Figure, str] = {
 }
 
 
-def listed(names: Sequence[str], most: int = 4) -> str:
+def listed(names: Sequence[str], most: int = 4, last: str = "and") -> str:
     """Join names as in a sentence: `a, b and c`, or `a, b, c and 9 others`."""
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:
@@ -82,12 +82,17 @@ def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
 
 
 def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[str]:
-    """Cut the order wherever all above surely beat all below, and name what stays joined."""
+    """Name the longest stretches of places in which no model surely beats another."""
     code = {name: model for model, name in enumerate(fits.counted.scores.models)}
     order = [code[row.model] for row in rows]
     sure = fits.certainty.surely_better[order][:, order]
-    cuts = [at for at in range(len(rows) + 1) if sure[:at, at:].all()]
-    return [f"{start + 1} to {end}" for start, end in pairwise(cuts) if end - start > 1]
+    spans, start = [], 0
+    for end in range(1, len(rows) + 1):
+        above = np.flatnonzero(sure[start:end, end]) if end < len(rows) else [0]
+        if len(above):
+            spans += [f"{start + 1} to {end}"] * (end - start > 1)
+            start += int(above[-1]) + 1
+    return spans
 
 
 def _method_notes(fits: Fits) -> Iterator[str]:

@@ -140,5 +140,5 @@ def _robustness_finding(robust: Robustness) -> str:
             f"{robust.winner} stays first in {robust.held} of {len(robust.trials)} trials that "
             f"drop one part; it needs {listed(lost)}."
         )
-    kinds = " or ".join(dict.fromkeys(trial.kind for trial in robust.trials))
+    kinds = listed(list(dict.fromkeys(trial.kind for trial in robust.trials)), last="or")
     return f"{robust.winner} stays first without any one {kinds} ({len(robust.trials)} tried)."

@@ -131,13 +131,12 @@ class Scores:
     @cached_property
     def contestants(self) -> Mask:
         """Which models came before the panel, rather than only before arbiters or people."""
-        listed = entrants(self.tables)
-        found = np.array([name in listed for name in self.models], np.bool_)
-        for marks in (self.marks, self.unscored):
-            found[marks.model[marks.panel]] = True
-        for side in (self.battles.first, self.battles.second):
-            found[side[self.battles.panel]] = True
-        return found
+        names = entrants(self.tables)
+        panel = ["juror"] if self.tables.kind == "audit" else ["peer", "juror"]
+        for table, model in (("marks", "model"), ("battles", "model_a"), ("battles", "model_b")):
+            rows = self.tables.read(table, ["role", model], coded=["role", model])
+            names.update(_names([rows[model].filter(codes(rows["role"], panel) != NOBODY)]))
+        return np.array([name in names for name in self.models], np.bool_)
 
     @cached_property
     def question_weight(self) -> Floats:

@@ -1,6 +1,7 @@
 """report, replay, compare and explain, and the same from Python."""
 
 import json
+import re
 import shutil
 from statistics import fmean
 
@@ -187,3 +188,12 @@ def test_results_convert_to_arrow_and_pandas(run):
         report.to_arrow("judge")
     pytest.importorskip("pandas")
     assert list(report.to_pandas("judges")["judge"]) == [each.judge for each in report.judges]
+
+
+def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("pandas")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "python.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert capsys.readouterr().out.startswith("1 aurora")

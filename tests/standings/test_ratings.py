@@ -1,6 +1,7 @@
 """Win rates, Bradley–Terry and sequential Elo."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def test_an_undefeated_newcomer_leaves_the_others_gaps_alone():
 
 def test_a_strict_order_of_many_models_stays_finite_and_in_order():
     names = [f"m{n:02}" for n in range(40)]
-    chain = [each for pair in zip(names, names[1:], strict=False) for each in series(*pair, 50, 0)]
+    chain = [each for pair in pairwise(names) for each in series(*pair, 50, 0)]
     result = report(chain)
     assert [row.model for row in result.standings] == names
     assert all(math.isfinite(row.elo.high) and row.elo_mark for row in result.standings)
