@@ -81,7 +81,7 @@ def command(
             continue
         if first or look.ran or look.alerts:
             show(form, look, partial(look_blocks, look))
-        if once:
+        if once or look.stopped == "budget":  # Only a restart can bring a higher cap.
             raise click.exceptions.Exit(_RESUMABLE if look.stopped else 0)
         first = False
         due = None if look.stopped else look.due_in_s
