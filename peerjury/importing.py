@@ -24,7 +24,14 @@ from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.rows import Sheet
 from peerjury.events.schema import Record, Role
-from peerjury.events.writer import DRIVER_LOCK_FILE, LOCK_FILE, LogWriter, RunLocked, lock_run
+from peerjury.events.writer import (
+    DRIVER_LOCK_FILE,
+    LOCK_FILE,
+    LogWriter,
+    RunLocked,
+    lock_run,
+    sync_folder,
+)
 from peerjury.version import VERSION
 
 _DRAFT_FOLDER = ".importing"
@@ -222,6 +229,7 @@ def _swap_in(records: Iterator[Record], out: Path) -> None:
         (draft / LOG_FILE).replace(out / LOG_FILE)
         with suppress(OSError):
             (draft / HEAD_FILE).replace(out / HEAD_FILE)
+        sync_folder(out)
     except BadInput:
         raise
     except (OSError, PeerjuryError) as error:
