@@ -40,11 +40,13 @@ def said(reason: str, score: float = 80, *categories: str) -> Opinion:
 
 
 def labelled(part: str) -> Panels:
-    """Scores are equal throughout, so only words and categories can tell the sets apart."""
+    """Scores are equal but in the last set, so only words and categories tell the sets apart."""
     sets = yaml.safe_load((HERE / "reasons.yaml").read_text("utf-8"))[part]
     faults, rng = sets["faults"], random.Random(0)
     alike = [[said(text, 80, fault[0]) for text in fault[1:4]] for fault in faults]
     mixed = [[rng.choice(each) for each in three] for three in combinations(alike, 3)]
+
+    praising = list(combinations(sets["praise"], 3))
 
     def citing(count: int) -> list[list[Opinion]]:
         return [each for each in mixed if len({o.failure_categories for o in each}) == count]
@@ -55,7 +57,8 @@ def labelled(part: str) -> Panels:
     return {
         "paraphrases, one category": alike,
         "paraphrases, no categories": uncited(alike),
-        "only praise": [list(map(said, three)) for three in combinations(sets["praise"], 3)],
+        "only praise, at 80": [[said(text) for text in three] for three in praising],
+        "only praise, at 95": [[said(text, 95) for text in three] for three in praising],
         "different faults, three categories": citing(3),
         "different faults, one category": citing(1),
         "different faults, no categories": uncited(mixed),
@@ -153,7 +156,7 @@ def main() -> None:
                 embedded(["Something else, so that only the folder remembers."])
             figures = measured(panels, Path(cache))
         print(f"\n{title}: {len(texts):,} reasons, {seconds[0]:.1f} s to embed, ", end="")
-        print(f"{seconds[0] / seconds[1]:,.0f} times faster from the cache")
+        print(f"{seconds[1] / seconds[0]:.2%} of that from the cache")
         print(f"  {'':50}{'panels':>7}{'cosine':>8}{'pass: cosine':>14}{'consensus':>11}")
         for name, (mean, plain, ours) in figures.items():
             print(f"  {name:50}{len(panels[name]):7,}{mean:8.2f}{plain:14.0%}{ours:11.0%}")

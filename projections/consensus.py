@@ -64,10 +64,10 @@ def agreement(
         similarity += _SAME_CATEGORIES * shared if shared else _OTHER_CATEGORIES
     agreed = _along(similarity, *_SUBJECT)
     stances = stance(first.reason or ""), stance(second.reason or "")
-    if _only_praises(first, scale) and _only_praises(second, scale):
-        agreed = max(agreed, _SHARED_PRAISE)
-    elif contradict(*stances) or (not cited[0] & cited[1] and take_sides(*stances)):
+    if contradict(*stances) or (not cited[0] & cited[1] and take_sides(*stances)):
         agreed *= _OPPOSED
+    elif _only_praises(first, scale) and _only_praises(second, scale):
+        agreed = max(agreed, _SHARED_PRAISE)
     return agreed * _along(abs(_share(first, scale) - _share(second, scale)), *_CLOSENESS)
 
 
@@ -76,14 +76,14 @@ def _along(value: float, xs: Sequence[float], ys: Sequence[float]) -> float:
 
 
 def _only_praises(opinion: Opinion, scale: tuple[float, float]) -> bool:
-    high = _share(opinion, scale) >= _HIGH_SCORE
-    return high and not opinion.failure_categories and is_praise(stance(opinion.reason or ""))
+    if opinion.failure_categories:
+        return False
+    share, said = _share(opinion, scale), stance(opinion.reason or "")
+    return (share >= _HIGH_SCORE and is_praise(said)) or (share >= _TOP_SCORE and not said.blame)
 
 
 def _finds_fault(opinion: Opinion, scale: tuple[float, float]) -> bool:
-    if opinion.failure_categories or opinion.reason is None or _only_praises(opinion, scale):
-        return bool(opinion.failure_categories)
-    return _share(opinion, scale) < _TOP_SCORE or stance(opinion.reason).blame > 0
+    return bool(opinion.failure_categories or opinion.reason) and not _only_praises(opinion, scale)
 
 
 def _share(opinion: Opinion, scale: tuple[float, float]) -> float:

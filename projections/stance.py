@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _WORD = re.compile(r"[a-z]+(?:['’]t)?|[.,;:!?]")
+_CONTENT = re.compile(
+    r"\bnothing (?:\w+ )?to \w+(?: or \w+)?|\bno \w+ (?:is |are )?(?:needed|required)"
+)
 _NEGATION = re.compile(
     r"no|not|never|without|none|nothing|neither|cannot|\w+n['’]t|hardly|zero|free"
     r"|fail(?:s|ed|ing)?|forg[eo]ts?|neglect\w*|avoid\w*|fixe[sd]|caught"
@@ -65,7 +68,7 @@ def stance(reason: str) -> Stance:
     """Count a reason's praise and blame: "no errors" praises, "not right" and "never ran" blame."""
     praise = blame = reach = 0
     plain = set()
-    for word in [*_WORD.findall(reason.lower()), "."]:
+    for word in [*_WORD.findall(_CONTENT.sub("good", reason.lower())), "."]:
         if (tone := _tone(word)) in ("praise", "blame"):
             approves = (tone == "praise") != bool(reach)
             praise, blame, reach = praise + approves, blame + (not approves), 0

@@ -21,7 +21,7 @@ FAULTS = [
     "It deployed first and tested afterwards.",
     "The search tool was given a stale index name.",
 ]
-PRAISE = ["Correct and complete.", "Excellent use of the tools.", "No issues found."]
+PRAISE = ["Excellent use of the tools.", "It did the job.", "No issues, and nothing to add."]
 
 
 def panel(folder, reasons, *flags, scores=(82, 84, 85)):
