@@ -1,0 +1,69 @@
+// A heat map, drawn from the table beside it. A cell too small for its figure shows its sign.
+
+function readMatrix(table) {
+  const lines = [...table.tBodies[0].rows];
+  const patches = lines.flatMap((line, y) =>
+    [...line.querySelectorAll("a")].map((link) => ({
+      x: link.parentElement.cellIndex - 1,
+      y,
+      text: link.textContent,
+      tone: Number(link.dataset.tone),
+      tip: link.title,
+      href: link.getAttribute("href"),
+    })),
+  );
+  return {
+    rows: lines.map((line) => line.cells[0].textContent),
+    columns: [...table.tHead.querySelectorAll("th")].map((cell) => cell.textContent),
+    patches,
+  };
+}
+
+chartKinds.heat = (holder, room) => {
+  const { rows, columns, patches } = readMatrix(holder.closest("figure").querySelector("table"));
+  const left = fitted(rows, Math.min(230, room * 0.33));
+  const top = fitted(columns, 150);
+  const marginLeft = left.width + 14;
+  const across = (spare) => Math.floor((room - marginLeft - spare) / columns.length);
+  const level = across(0) >= top.width + 6;
+  const marginRight = level ? 0 : Math.ceil(top.width * 0.5);
+  const longest = d3.greatest(patches, (patch) => patch.text.length)?.text ?? "";
+  const needed = Math.ceil(textWidth(longest)) + 6;
+  const cell = Math.min(170, Math.max(across(marginRight), columns.length > 12 ? 13 : needed));
+  const figures = cell >= needed;
+  const tall = figures ? (rows.length > 20 ? 22 : 32) : Math.max(cell, 14);
+  const marginTop = level ? 24 : Math.ceil(top.width * 0.87) + 18;
+  const axis = (labels) => ({
+    type: "band",
+    domain: d3.range(labels.length),
+    tickFormat: (at) => labels[at],
+    tickSize: 0,
+    padding: 0,
+    label: null,
+  });
+  const at = { x: "x", y: "y" };
+  const shape = { ...at, inset: figures ? 1 : 0.5, rx: figures ? 4 : 2 };
+  const sign = ({ tone }) => (tone > 0 ? "+" : tone < 0 ? "−" : "=");
+  return plot({
+    width: marginLeft + cell * columns.length + marginRight,
+    height: marginTop + tall * rows.length,
+    marginLeft,
+    marginRight,
+    marginTop,
+    marginBottom: 0,
+    x: { ...axis(top.labels), axis: "top", tickRotate: level ? 0 : -60 },
+    y: axis(left.labels),
+    opacity: { domain: [0, 1] },
+    marks: [
+      Plot.cell(patches, { ...shape, fill: "var(--wash)" }),
+      Plot.cell(patches, {
+        ...shape,
+        fill: ({ tone }) => (tone < 0 ? "var(--low)" : "var(--high)"),
+        fillOpacity: ({ tone }) => Math.abs(tone),
+        href: "href",
+        ariaLabel: "tip",
+      }),
+      Plot.text(patches, { ...at, text: figures ? "text" : sign }),
+    ],
+  });
+};

@@ -1,0 +1,45 @@
+// Starts a page: its theme, its contents, and the links that lead within it.
+
+const root = document.documentElement;
+root.classList.add("scripts");
+
+document.getElementById("theme").onclick = () => {
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+};
+
+function followAddress() {
+  const [id, query] = location.hash.slice(1).split("?");
+  const target = document.getElementById(id);
+  if (target?.matches("details")) target.open = true;
+  if (!target || query === undefined) return;
+  setFilters(Object.fromEntries(new URLSearchParams(query)));
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView();
+}
+
+function markCurrentSection() {
+  const passed = [...document.querySelectorAll("section")].findLast(
+    (section) => section.getBoundingClientRect().top < innerHeight / 3,
+  );
+  for (const link of document.querySelectorAll(".contents a")) {
+    link.ariaCurrent = link.hash === `#${passed?.id}` ? "location" : null;
+  }
+}
+
+function startPage() {
+  startSliders();
+  startEvidence();
+  startCharts();
+  markCurrentSection();
+}
+
+addEventListener("hashchange", followAddress);
+addEventListener("scroll", markCurrentSection, { passive: true });
+// A link to the present address raises no hashchange.
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("a")?.getAttribute("href") === location.hash) followAddress();
+});
+startPage();
+followAddress();

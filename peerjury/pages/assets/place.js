@@ -1,0 +1,53 @@
+// Keeps the reader's place while the body of a served page is replaced.
+
+const REMEMBERED = "section, details, summary, a, input, select, button, .scroll, .quoted";
+
+/** Name each element by the keys of what holds it, and its turn among the like of it there. */
+function namedElements(body) {
+  const names = new Map([[body, ""]]);
+  const turns = new Map();
+  for (const element of body.querySelectorAll(REMEMBERED)) {
+    if (element.closest("svg")) continue;
+    const holder = element.parentElement.closest("[data-key]") ?? body;
+    const like = `${names.get(holder)}\0${element.localName}\0${element.dataset.key ?? element.getAttribute("href")}`;
+    turns.set(like, (turns.get(like) ?? 0) + 1);
+    names.set(element, `${like}\0${turns.get(like)}`);
+  }
+  return names;
+}
+
+function notePlace(body) {
+  return [...namedElements(body)].map(([element, name]) => {
+    const seen = element.checkVisibility();
+    return {
+      name,
+      open: element.open,
+      typed: element.matches(".decision input") ? element.value : undefined,
+      caret: element === document.activeElement ? [element.selectionStart, element.selectionEnd] : null,
+      scrolled: seen ? [element.scrollLeft, element.scrollTop] : [0, 0],
+      top: seen && element.dataset.key !== undefined ? element.getBoundingClientRect().top : Infinity,
+    };
+  });
+}
+
+function keepingPlace(body, html) {
+  const noted = notePlace(body);
+  const atTop = scrollY === 0;
+  body.innerHTML = html;
+  const elements = new Map([...namedElements(body)].map(([element, name]) => [name, element]));
+  const kept = noted.filter(({ name }) => elements.has(name)).map((note) => ({ ...note, element: elements.get(note.name) }));
+  for (const { element, open, typed } of kept) {
+    if (open) element.open = true;
+    if (typed) element.value = typed;
+  }
+  startPage();
+  for (const { element, caret, scrolled } of kept) {
+    if (scrolled.some(Boolean)) element.scrollTo(...scrolled);
+    if (caret) element.focus({ preventScroll: true });
+    if (caret && Number.isInteger(caret[0])) element.setSelectionRange(...caret);
+  }
+  // A card that was just decided moves to another list, and must not take the reader along.
+  const steady = kept.filter(({ element }) => !element.closest(".case") && element.checkVisibility());
+  const anchor = d3.least(steady, ({ top }) => Math.abs(top));
+  if (!atTop && Number.isFinite(anchor?.top)) scrollBy(0, anchor.element.getBoundingClientRect().top - anchor.top);
+}

@@ -1,0 +1,68 @@
+// A scatter plot whose points are named wherever the name fits without covering another.
+
+const LABEL_PLACES = [
+  { textAnchor: "start", dx: 9, dy: 0, shift: 0 },
+  { textAnchor: "end", dx: -9, dy: 0, shift: 1 },
+  { textAnchor: "middle", dx: 0, dy: -14, shift: 0.5 },
+  { textAnchor: "middle", dx: 0, dy: 14, shift: 0.5 },
+];
+
+function placeLabels(points, x, y, [first, last]) {
+  const box = (left, middle, width) => ({ left, right: left + width, middle });
+  const taken = points.map((point) => box(x(point.x) - 5, y(point.y), 10));
+  const clear = (one) =>
+    one.left >= first && one.right <= last &&
+    taken.every((other) => one.right < other.left || one.left > other.right || Math.abs(one.middle - other.middle) >= 13);
+  const placed = LABEL_PLACES.map(() => []);
+  for (const point of d3.sort(points, (each) => !each.strong, (each) => -each.y).slice(0, 80)) {
+    const label = shortened(point.label, 26);
+    const width = textWidth(label);
+    const boxes = LABEL_PLACES.map(({ dx, dy, shift }) => box(x(point.x) + dx - shift * width, y(point.y) + dy, width));
+    const at = boxes.findIndex(clear);
+    if (at < 0) continue;
+    taken.push(boxes[at]);
+    placed[at].push({ ...point, label });
+  }
+  return LABEL_PLACES.map(({ shift, ...place }, at) =>
+    Plot.text(placed[at], { x: "x", y: "y", text: "label", fill: "var(--ink)", stroke: "var(--paper)", ...place }),
+  );
+}
+
+chartKinds.scatter = (holder, width) => {
+  const { points, front, limit, x, y } = specOf(holder);
+  const [least, most] = d3.extent(points, (point) => point.x);
+  const log = front && least > 0 && most / least > 20;
+  const at = { x: "x", y: "y" };
+  const colour = (point) => (point.strong ? "var(--accent)" : "var(--muted)");
+  const best = front ? d3.sort(points.filter((point) => point.strong), (point) => point.x) : [];
+  const options = {
+    width,
+    height: points.length > 20 ? 440 : 340,
+    marginLeft: 44,
+    marginRight: 8,
+    marginTop: 28,
+    marginBottom: 42,
+    inset: 22,
+    style: { color: "var(--muted)" },
+    x: { label: log ? `${x} (log scale)` : x, tickSize: 0, ...(log ? { type: "log", tickFormat: "~g" } : {}), ticks: width / 100 },
+    y: { label: y, tickSize: 0, ticks: 6 },
+    marks: [
+      Plot.gridY({ ticks: 6, stroke: "var(--line)", strokeOpacity: 1 }),
+      Plot.frame({ anchor: "bottom" }),
+      Plot.ruleY(limit === null ? [] : [limit], { strokeDasharray: "4 4" }),
+      Plot.line(best, { ...at, curve: "step-after", stroke: "var(--accent)", strokeWidth: 1, strokeDasharray: "3 3" }),
+      Plot.ruleX(points, { x: "x", y1: "low", y2: "high", stroke: colour, strokeOpacity: 0.3, strokeWidth: 3 }),
+      Plot.dot(points, {
+        ...at,
+        r: 4.5,
+        stroke: colour,
+        fill: (point) => (point.strong ? "var(--accent)" : "var(--paper)"),
+        href: "href",
+        ariaLabel: "tip",
+      }),
+    ],
+  };
+  const bare = Plot.plot(options);
+  const labels = placeLabels(points, bare.scale("x").apply, bare.scale("y").apply, [options.marginLeft, width]);
+  return plot({ ...options, marks: [...options.marks, ...labels] });
+};

@@ -1,0 +1,74 @@
+// An audit's weights. The weighted mean below is the one figure that a page works out itself.
+
+let movedWeights = null;
+
+/** A factor without points is left out, never taken as zero. */
+function weightedTotal(points, weights) {
+  const mass = d3.sum(weights, (weight, at) => (points[at] === null ? 0 : weight));
+  return mass > 0 ? d3.sum(weights, (weight, at) => weight * points[at]) / mass : null;
+}
+
+/** Give one factor its share. The others keep their proportions, or else take the original ones. */
+function reweighed(weights, original, moved, share) {
+  const others = (list) => list.map((weight, at) => (at === moved ? 0 : weight));
+  const rest = [weights, original, original.map(() => 1)].map(others).find((list) => d3.sum(list) > 0);
+  if (!rest) return weights;
+  return rest.map((weight, at) => (at === moved ? share : ((1 - share) * weight) / d3.sum(rest)));
+}
+
+function rankedTotals(targets, weights) {
+  const totals = targets.map(([name, points]) => ({ name, total: weightedTotal(points, weights) }));
+  return d3.sort(totals, ({ total }) => -(total ?? -1)).map(({ name, total }, place) => {
+    const rank = 1 + d3.sum(totals, (other) => other.total > total + 1e-9);
+    const text = total === null ? "no total" : total.toFixed(1);
+    return { name, total, place, text, rank: total === null ? "–" : rank };
+  });
+}
+
+chartKinds.totals = (holder, width) => {
+  const { labels, width: left } = fitted(holder.ranked.map(({ rank, name }) => `${rank}  ${name}`), width * 0.4);
+  const fill = ({ rank }) => (rank === 1 ? "var(--accent)" : "var(--high)");
+  return plot({
+    width,
+    height: labels.length * (labels.length > 15 ? 20 : 32),
+    margin: 0,
+    marginLeft: left + 12,
+    marginRight: 36,
+    x: { domain: [0, 100], axis: null },
+    y: { type: "band", domain: d3.range(labels.length), axis: null, padding: 0.3 },
+    marks: [
+      Plot.text(holder.ranked, { y: "place", text: labels, frameAnchor: "left", dx: -left - 12 }),
+      Plot.barX(holder.ranked, { y: "place", x: "total", fill, rx: 3 }),
+      Plot.text(holder.ranked, { y: "place", x: ({ total }) => total ?? 0, text: "text", textAnchor: "start", dx: 6 }),
+    ],
+  });
+};
+
+function startSliders() {
+  const form = document.querySelector(".sliders");
+  if (!form) return;
+  const { weights: named, targets } = specOf(form);
+  const original = named.map(([, weight]) => weight);
+  const inputs = [...form.querySelectorAll("input")];
+  const bars = form.querySelector('[data-chart="totals"]');
+
+  function show(weights) {
+    movedWeights = weights;
+    (weights ?? original).forEach((weight, at) => {
+      inputs[at].value = 100 * weight;
+      inputs[at].nextElementSibling.value = `${Math.round(100 * weight)}%`;
+    });
+    bars.ranked = rankedTotals(targets, weights ?? original);
+    d3.select(form).select("ol").selectAll("li").data(bars.ranked).join("li").text(({ name, text }) => `${name}: ${text}`);
+    const first = bars.ranked.filter(({ rank }) => rank === 1).map(({ name }) => name);
+    form.querySelector('[role="status"]').textContent =
+      `First under ${weights ? "your" : "the report's"} weights: ${first.join(", ") || "none"}.`;
+    drawnAt.delete(bars);
+    drawCharts([bars]);
+  }
+
+  form.oninput = ({ target }) =>
+    show(reweighed(movedWeights ?? original, original, inputs.indexOf(target), target.value / 100));
+  form.querySelector("button").onclick = () => show(null);
+  show(movedWeights);
+}

@@ -1,0 +1,31 @@
+"""A report's figures laid out as sections. Nothing here estimates anything."""
+
+from peerjury.pages.parts import Section
+from peerjury.pages.sections import accounts, arbiters, audit, bias, judges, jury, standings
+from peerjury.pages.sections.matrices import category_section, head_to_head_section
+from peerjury.pages.sections.questions import question_section
+from peerjury.pages.sections.truth import truth_section
+from peerjury.projections.report import Report
+from peerjury.projections.tables import Tables
+
+
+def report_sections(tables: Tables, report: Report, before: Report | None = None) -> list[Section]:
+    """Return the sections that have data. `before` is the report under the run's own rules."""
+    every = [
+        *(audit.audit_sections(report.audit) if report.audit else ()),
+        accounts.shadow_section(report),
+        jury.verdict_section(tables, report),
+        standings.standings_section(report, before),
+        accounts.stopping_section(report),
+        arbiters.arbiter_section(report),
+        category_section(report),
+        head_to_head_section(report),
+        truth_section(report.truth),
+        bias.bias_section(report.bias),
+        judges.judge_section(report),
+        standings.tradeoff_section(report),
+        question_section(report.questions),
+        accounts.coverage_section(report),
+        accounts.cost_section(report),
+    ]
+    return [section for section in every if section and section.parts]
