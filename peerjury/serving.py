@@ -13,6 +13,7 @@ from starlette.types import ASGIApp
 from peerjury.events.errors import BadInput
 from peerjury.events.log import log_path
 from peerjury.guard import TOKEN_VARIABLE, Guard, is_loopback
+from peerjury.pages.app import page_routes
 from peerjury.router.app import Router
 from peerjury.router.policy import Evidence
 from peerjury.router.shadow import ShadowTrial
@@ -48,10 +49,6 @@ def open_router(evidence: Evidence, shadow_folder: Path, tell: Callable[[str], N
 
 
 def application(runs: Sequence[Path], router: Router, token: str | None, max_bytes: int) -> ASGIApp:
-    try:
-        from peerjury.pages.app import page_routes
-    except ModuleNotFoundError:
-        page_routes = lambda runs: []  # noqa: E731
     routes = [Mount("/v1", routes=router.routes()), *page_routes(runs)]
     return Guard(Starlette(routes=routes, lifespan=lambda _: router.running()), token, max_bytes)
 
