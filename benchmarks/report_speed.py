@@ -25,16 +25,18 @@ from peerjury.projections.standings import standings
 MODELS, BALLOT, CATEGORIES = 50, 8, 5
 ARENA_MODELS, ARENA_BATTLES = 130, 1_500_000
 ROUNDS = 3
+STEPS = ("standings", "first report", "later report")
 
 
 @dataclass(frozen=True)
 class Usage:
     seconds: float
     cpu_seconds: float
-    gib: float
+    gib: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU), {self.gib:.2f} GiB"
+        peak = f", {self.gib:.2f} GiB" if self.gib else ""
+        return f"{self.seconds:.2f} s ({self.cpu_seconds:.2f} s of CPU){peak}"
 
 
 def named(prefix: str, codes: np.ndarray) -> pa.Array:
@@ -101,64 +103,55 @@ def reports(run: Path) -> tuple[Usage, Usage]:
     return child(*command), child(*command)
 
 
-def fastest(work: Callable[[], object], rounds: int = ROUNDS) -> float:
-    """Return the least CPU time of some rounds. Both sides use one core, so that is fair."""
+def fastest(work: Callable[[], object]) -> Usage:
+    """Return the least time of some rounds in this process."""
     times = []
-    for _ in range(rounds):
-        started = time.process_time()
+    for _ in range(ROUNDS):
+        started, used = time.perf_counter(), time.process_time()
         work()
-        times.append(time.process_time() - started)
-    return min(times)
+        times.append((time.perf_counter() - started, time.process_time() - used))
+    return Usage(*map(min, zip(*times, strict=True)))
 
 
-def standings_seconds(run: Path) -> float:
+def time_standings(run: Path) -> Usage:
     tables = open_tables(run)
     with one_thread():
         return fastest(lambda: standings(fitted(tables)))
 
 
-def evalica_seconds(run: Path) -> tuple[float, int]:
+def time_evalica(run: Path) -> Usage:
     import evalica
 
     fits = fitted(open_tables(run))
     first, second, result, _ = fits.matches.in_log_order()
     names = np.array(fits.counted.scores.models, object)
     outcomes = np.array([evalica.Winner.Y, evalica.Winner.Draw, evalica.Winner.X], object)
-    given = (
-        names[first].tolist(),
-        names[second].tolist(),
-        outcomes[(2 * result).astype(int)].tolist(),
-    )
-    return fastest(lambda: evalica.bradley_terry(*given)), len(result)
+    given = names[first], names[second], outcomes[(2 * result).astype(int)]
+    columns = [column.tolist() for column in given]
+    usage = fastest(lambda: evalica.bradley_terry(*columns))
+    print(f"evalica, one fit of {len(result):,} matches: {usage}")
+    return usage
 
 
 def main(parts: list[str]) -> None:
+    sizes = [10**6, 10**7] if "ten-million" in parts else [10**6] * ("million" in parts)
     with tempfile.TemporaryDirectory() as scratch:
-        folder, runs = Path(scratch), {}
-        sizes = {"million": 10**6, "ten-million": 10**7}
         if "arena" in parts:
-            run, importing = imported(folder, "arena", "write_battles")
+            run, importing = imported(Path(scratch), "arena", "write_battles")
             cold, warm = reports(run)
             print(f"{ARENA_BATTLES:,} battles among {ARENA_MODELS} models (target: under 4 GiB)")
             print(f"  import {importing}\n  first report {cold}\n  later report {warm}", flush=True)
-        for name in sizes if "ten-million" in parts else set(parts) & {"million"}:
-            run, importing = imported(folder, name, "write_scores", sizes[name])
-            runs[name] = run, importing, *reports(run)
-        if not runs:
-            return
-        baseline, matches = evalica_seconds(runs["million"][0])
-        print(f"evalica, one fit of {matches:,} matches: {baseline:.2f} s of CPU")
-        base = dict.fromkeys(("standings", "first report", "later report"), baseline)
+        runs = [imported(Path(scratch), str(size), "write_scores", size) for size in sizes]
+        commands = [reports(run) for run, _ in runs]
+        baselines = [time_evalica(runs[0][0])] * len(STEPS) if runs else []
         against, targets = "evalica", (1, 3, 3)
-        for name, (run, importing, cold, warm) in runs.items():
-            print(f"{sizes[name]:,} scores from {MODELS} models\n  import {importing}")
-            own = standings_seconds(run)
-            times = dict(zip(base, (own, cold.seconds, warm.seconds), strict=True))
-            shown = dict(zip(base, (f"{own:.2f} s of CPU", cold, warm), strict=True))
-            for step, target in zip(base, targets, strict=True):
-                verdict = f"{times[step] / base[step]:.2f}x {against} (target {target}x)"
-                print(f"  {step} {shown[step]}: {verdict}", flush=True)
-            base, against, targets = times, "a million", (12, 12, 12)
+        for size, (run, importing), timed in zip(sizes, runs, commands, strict=True):
+            print(f"{size:,} scores from {MODELS} models\n  import {importing}")
+            usages = [time_standings(run), *timed]
+            for step, usage, base, target in zip(STEPS, usages, baselines, targets, strict=True):
+                wall, cpu = usage.seconds / base.seconds, usage.cpu_seconds / base.cpu_seconds
+                print(f"  {step} {usage}: {wall:.2f}x {against} ({cpu:.2f}x CPU; target {target}x)")
+            baselines, against, targets = usages, "a million", (12, 12, 12)
 
 
 if __name__ == "__main__":

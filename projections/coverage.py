@@ -70,11 +70,8 @@ def coverage(fits: Fits) -> Coverage:
     failures = _failures(scores)
     models = _models(scores, failures)
     unscored = scores.unscored[scores.unscored.panel]
-    given = scores.tables.read("marks", ["score", "rejected"] if len(unscored) else [])
-    valid, rejected = (
-        pc.is_valid(given[name]).to_numpy()[unscored.row] if len(unscored) else unscored.own
-        for name in ("score", "rejected")
-    )
+    given = scores.tables.read("marks", ["score", "rejected"]).take(unscored.row)
+    valid, rejected = (pc.is_valid(column).to_numpy() for column in given.columns)
     blank = np.setdiff1d(unscored.ballot, unscored.ballot[valid | rejected])
     blank = blank[~np.isin(blank, scores.marks.ballot)]
     return Coverage(
