@@ -73,7 +73,7 @@ def seats_for(plan: Plan, date: str) -> dict[str, Seat]:
     return seats
 
 
-def missing_keys(plan: Plan, seats: dict[str, Seat]) -> Iterator[str]:
+def _missing_keys(plan: Plan, seats: dict[str, Seat]) -> Iterator[str]:
     for name, seat in seats.items():
         if (variable := seat.endpoint.key_env) and not os.environ.get(variable, "").strip():
             yield (
@@ -82,8 +82,15 @@ def missing_keys(plan: Plan, seats: dict[str, Seat]) -> Iterator[str]:
             )
 
 
-def check_keys(plan: Plan, seats: dict[str, Seat]) -> None:
-    _refuse(missing_keys(plan, seats))
+def check_keys(plan: Plan, seats: dict[str, Seat], *, calling: bool = True) -> list[str]:
+    """Refuse missing keys. Without `calling`, a provider's usual key is only warned of.
+
+    So a plan can be priced before its keys are bought, while a mistyped variable is still caught.
+    """
+    named = {model.name for model in plan.models if model.api_key_env}
+    needed = {name: seat for name, seat in seats.items() if calling or name in named}
+    _refuse(_missing_keys(plan, needed))
+    return list(_missing_keys(plan, seats))
 
 
 def _refuse(problems: Iterator[str]) -> None:

@@ -71,7 +71,7 @@ def check_plan(path: Path, *, offline: bool) -> PlanCheck:
     warnings = preflight.check_panel(plan, arbiters_only=plan.arbiters_only)
     preflight.load_keys(plan)
     seats = preflight.seats_for(plan, today)
-    preflight.check_keys(plan, seats)
+    warnings += preflight.check_keys(plan, seats, calling=not offline)
     setup, given = fresh_setup(plan, today), plan.section.given(plan.folder)
     arbiters = forecast_arbiters(plan)
     forecasts = [*arbiters]

@@ -33,6 +33,9 @@ def test_init_writes_a_plan_that_loads_and_never_overwrites(tmp_path, kind):
     peerjury("init", kind, cwd=tmp_path)
     assert load_plan(tmp_path / "plan.yaml").models
     if kind == "tournament":
+        unset = {"ANTHROPIC_API_KEY": ""}
+        priced = peerjury("check", "plan.yaml", "--offline", cwd=tmp_path, env=unset)
+        assert "ANTHROPIC_API_KEY" in priced.stderr
         assert "already exists" in peerjury("init", cwd=tmp_path, status=2).stderr
 
 
