@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Route
@@ -25,7 +25,7 @@ _FRESH = {"cache-control": "no-store"}
 class _View(BaseModel, extra="forbid"):
     picked: dict[str, str] = {}
     text: str = ""
-    search: dict[str, str] = {}
+    search: dict[str, Annotated[str, Field(max_length=2_000)]] = {}
 
 
 class _Decision(BaseModel, extra="forbid", strict=True):

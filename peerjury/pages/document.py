@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 from importlib.resources import files
 from typing import Any
@@ -14,7 +14,7 @@ import jinja2
 from markupsafe import Markup
 
 from peerjury.pages import parts
-from peerjury.pages.evidence import Dossier, Evidence
+from peerjury.pages.evidence import Dossier, Evidence, Room
 from peerjury.pages.overview import overview
 from peerjury.pages.sections import report_sections
 from peerjury.pages.sections.audit import source
@@ -27,16 +27,8 @@ _LIBRARIES = ("d3.min.js", "plot.umd.min.js")
 _SCRIPTS = ("charts", "spans", "heat", "scatter", "sliders", "tips", "evidence", "page")
 _LIVE_SCRIPTS = ("place", "live")
 _STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
+_MOST_CHOICES = 500
 _NUMERIC = re.compile(r"–?|unknown|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
-
-
-@dataclass(frozen=True)
-class Room:
-    """How much a page may hold. The evidence gets what the figures leave."""
-
-    bytes: int = 18_000_000
-    rows: int = 40_000
-    """Of evidence. Short rows burden a browser long before they fill the bytes."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +46,7 @@ def report_body(tables: Tables, report: Report, room: Room, served: Served | Non
     evidence = Evidence(tables, report)
     left = room.bytes - len(figures.encode())
     held: dict[str, tuple[Dossier, Markup]] = {}
-    for dossier in evidence.dossiers(room.rows, served.search if served else {}):
+    for dossier in evidence.dossiers(replace(room, bytes=left), served.search if served else {}):
         markup = render("dossier.html", dossier=dossier)
         if (size := len(markup.encode())) <= left:
             held[dossier.question] = dossier, markup
@@ -86,7 +78,7 @@ def _choices(dossiers: Sequence[Dossier], report: Report) -> dict[str, list[str]
         "category": {each.asked.get("category") for each in dossiers},
         "mode": {ballot["mode"] for ballot in ballots},
     }
-    return {name: sorted(filter(None, values)) for name, values in found.items()}
+    return {name: sorted(filter(None, values))[:_MOST_CHOICES] for name, values in found.items()}
 
 
 def document(title: str, body: Markup, **live: object) -> str:
@@ -121,7 +113,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.policies["json.dumps_function"] = partial(json.dumps, default=asdict)
+    environment.policies["json.dumps_function"] = partial(json.dumps, default=_drawn)
     environment.filters |= {
         "kind": _kind,
         "column_kinds": _column_kinds,
@@ -132,6 +124,17 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {"behind": parts.behind, "version": VERSION}
     return environment
+
+
+def _drawn(part: Any) -> dict[str, Any]:
+    """Return a chart's data without the last digits, in which machines differ."""
+    return asdict(
+        part,
+        dict_factory=lambda pairs: {
+            key: round(value, 7) + 0.0 if isinstance(value, float) else value
+            for key, value in pairs
+        },
+    )
 
 
 def _kind(part: object) -> str:

@@ -1,9 +1,10 @@
 """The questions, answers and reasons behind a report, as many as a page has room for."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from statistics import fmean
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from peerjury.actors.protocols.traces import as_transcript
 from peerjury.events.rules import Rules
 from peerjury.events.schema import Record
+from peerjury.pages.parts import LONGEST_TEXT
 from peerjury.projections.counted import Counted
 from peerjury.projections.report import Report
 from peerjury.projections.scores import read_scores
@@ -32,12 +34,24 @@ _COLUMNS = {
 _SEARCHED = {
     "question": ["question"],
     "model": ["model", "model_a", "model_b"],
+    "opponent": ["model", "model_a", "model_b"],
     "judge": ["judge"],
     "category": ["category"],
     "asker": ["asker"],
     "text": ["question", "text", "reason", "reference"],
 }
 _NO_QUESTION = ""
+_FEWEST_QUESTIONS = 10
+_EVENT = re.compile(r"#(\d{1,15})")
+
+
+@dataclass(frozen=True)
+class Room:
+    """How much a page may hold. The evidence gets what the figures leave."""
+
+    bytes: int = 18_000_000
+    rows: int = 40_000
+    """Of evidence. Short rows burden a browser long before they fill the bytes."""
 
 
 @dataclass
@@ -96,24 +110,28 @@ class Evidence:
                 dict(zip(*(part.to_pylist() for part in tally.flatten()), strict=True))
             )
 
-    def dossiers(self, most_rows: int, search: Mapping[str, str]) -> Iterator[Dossier]:
+    def dossiers(self, room: Room, search: Mapping[str, str]) -> Iterator[Dossier]:
         """Yield those that match the search, then those the report names, then each category's."""
-        share = most_rows // min(max(len(self.sizes), 1), 10)
-        chosen = []
+        size = sum(table.nbytes for table in self._tables.values())
+        fits = self.sizes.total() <= room.rows and size <= room.bytes // 2
+        # Where there is too much, no one question may crowd out the others.
+        ways = 1 if fits else min(len(self.sizes), _FEWEST_QUESTIONS)
+        share = Room(room.bytes // 2 // ways, room.rows // ways)
+        chosen, rows_left = [], room.rows
         for question in dict.fromkeys(chain(self._matching(search), self._named(), self._spread())):
-            most_rows -= min(self.sizes[question], share)
-            if most_rows < 0:
+            rows_left -= min(self.sizes[question], share.rows)
+            if rows_left < 0:
                 break
             chosen.append(question)
         held = {name: _by_question(table, chosen) for name, table in self._tables.items()}
         for question in chosen:
-            rows: dict[str, list[Record]] = {}
-            room = share
-            for name, (table, places) in held.items():
-                kept = places[question][:room]
-                rows[name] = table.take(kept).to_pylist() if kept else []
-                room -= len(kept)
-            yield _dossier(question, rows, max(self.sizes[question] - share, 0))
+            every = (
+                (name, row)
+                for name, (table, places) in held.items()
+                if question in places
+                for row in table.take(places[question][: share.rows]).to_pylist()
+            )
+            yield _dossier(question, _within(share, every), self.sizes[question])
 
     def _named(self) -> list[str]:
         report = self._report
@@ -141,13 +159,19 @@ class Evidence:
     def _holding(self, name: str, value: str) -> set[str]:
         found = set()
         for table in self._tables.values():
-            for column in set(_SEARCHED[name]).intersection(table.column_names):
-                if name == "text":
-                    hits = pc.match_substring(table[column], value, ignore_case=True)
-                else:
-                    hits = pc.equal(table[column], value)
+            for hits in _hits(table, name, value):
                 found.update(pc.unique(table["question"].filter(hits)).to_pylist())
         return found
+
+
+def _hits(table: pa.Table, name: str, value: str) -> Iterator[pa.ChunkedArray]:
+    columns = [table[column] for column in _SEARCHED[name] if column in table.column_names]
+    if name != "text":
+        yield from (pc.equal(column, value) for column in columns)
+        return
+    yield from (pc.match_substring(column, value, ignore_case=True) for column in columns)
+    if event := _EVENT.fullmatch(value):
+        yield pc.equal(table["seq"], int(event[1]))
 
 
 def _keyed(table: pa.Table) -> pa.Table:
@@ -163,7 +187,18 @@ def _by_question(table: pa.Table, chosen: Sequence[str]) -> tuple[pa.Table, dict
     return wanted.combine_chunks(), places
 
 
-def _dossier(question: str, rows: Mapping[str, list[Record]], rows_left_out: int) -> Dossier:
+def _within(room: Room, rows: Iterator[tuple[str, Record]]) -> dict[str, list[Record]]:
+    kept: dict[str, list[Record]] = {name: [] for name in _COLUMNS}
+    size = 0
+    for name, row in islice(rows, room.rows):
+        kept[name].append(row)
+        size += sum(min(len(row.get(key) or ""), LONGEST_TEXT) for key in ("text", "reason"))
+        if size > room.bytes:
+            break
+    return kept
+
+
+def _dossier(question: str, rows: Mapping[str, list[Record]], in_log: int) -> Dossier:
     models = sorted({row["model"] for row in (*rows["answers"], *rows["marks"])})
     answers = {model: Answer(model) for model in models}
     for row in rows["answers"]:
@@ -174,9 +209,11 @@ def _dossier(question: str, rows: Mapping[str, list[Record]], rows_left_out: int
         question=question,
         asked=rows["questions"][-1] if rows["questions"] else {},
         searches=rows["evidence"],
-        answers=sorted(answers.values(), key=lambda each: (each.mean is None, -(each.mean or 0))),
+        answers=sorted(
+            answers.values(), key=lambda each: (each.mean is None, -round(each.mean or 0, 9))
+        ),
         battles=rows["battles"],
         failures=rows["failures"],
         judgments=len(rows["marks"]) + len(rows["battles"]),
-        rows_left_out=rows_left_out,
+        rows_left_out=in_log - sum(map(len, rows.values())),
     )

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from peerjury.events.rules import Rules, rule_changes
 from peerjury.pages.parts import Figure, Tiles
 from peerjury.projections.audit.results import AuditReport
-from peerjury.projections.findings import counted, listed
+from peerjury.projections.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report
 from peerjury.projections.verdicts import JurySummary
 from peerjury.render.blocks import dollars
+
+_NOTHING = "There is no finding yet: too little that counts has been judged."
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,18 @@ def overview(report: Report) -> Overview:
         *(_audit_findings(report.audit) if report.audit else ()),
         *(_jury_findings(report.jury) if report.jury and not report.shadow else ()),
         *report.findings,
+        *filter(None, [report.stopping.conclusion if report.stopping else None]),
     ]
     warnings = [
         *report.warnings,
-        *(report.audit.notes if report.audit else ()),
+        *(_audit_warnings(report.audit) if report.audit else ()),
         *(report.jury.notes if report.jury else ()),
-        *_gaps(report),
+        *coverage_findings(report.coverage),
     ]
     return Overview(
         _title(report),
         list(dict.fromkeys(warnings)),
-        findings or ["There is nothing to report yet: nothing that counts has been judged."],
+        [each for each in findings if each not in warnings] or [_NOTHING],
         Tiles(list(_tiles(report))),
         rule_changes(Rules().model_dump(mode="json"), report.rules),
     )
@@ -57,16 +60,14 @@ def _title(report: Report) -> str:
     return f"{counted(len(models), 'model')}, {'judged by each other' if peers else 'ranked'}"
 
 
-def _gaps(report: Report) -> Iterator[str]:
-    coverage = report.coverage
-    lost = {
-        "failed answer": coverage.failed_answers,
-        "failed ballot": coverage.failed_ballots,
-        "invalid score": coverage.invalid_scores,
-        "empty score": coverage.empty_scores,
-    }
-    if parts := [counted(count, noun) for noun, count in lost.items() if count]:
-        yield f"Missing coverage: {listed(parts)}. No failure is counted as a score."
+def _audit_warnings(audit: AuditReport) -> Iterator[str]:
+    if swapped := [flag for flag in audit.flags if flag.kind == "identity_substituted"]:
+        names = {each.target: each.name for each in audit.ranking}
+        who = listed(list(dict.fromkeys(flag.evaluator for flag in swapped)))
+        whom = listed(list(dict.fromkeys(names[flag.target] for flag in swapped)))
+        fate = "leaves those figures out" if audit.identity == "strict" else "counts those figures"
+        yield f"Substituted: {who} rated a look-alike in place of {whom}. The ranking {fate}."
+    yield from audit.notes
 
 
 def _audit_findings(audit: AuditReport) -> Iterator[str]:
@@ -83,20 +84,20 @@ def _audit_findings(audit: AuditReport) -> Iterator[str]:
             f"{winner} would win if the weight of {tip.factor} went {tip.direction} from "
             f"{tip.weight:.0%} to {tip.at:.0%}."
         )
-    if swapped := [each for each in audit.identities if each.status == "substituted"]:
-        who = listed(list(dict.fromkeys(each.evaluator for each in swapped)))
-        yield f"{who} rated a look-alike in place of the model asked about."
     if kinds := Counter(flag.kind.replace("_", " ") for flag in audit.flags):
-        most = listed([f"{kind} ({count})" for kind, count in kinds.most_common(3)])
-        yield f"The reports raised {counted(len(audit.flags), 'flag')}, above all {most}."
+        most = listed([f"{kind} ({count})" for kind, count in kinds.most_common()])
+        yield f"The reports raised {counted(len(audit.flags), 'flag')}: {most}."
 
 
 def _jury_findings(jury: JurySummary) -> Iterator[str]:
     if jury.items:
-        yield (
-            f"The jurors diverge on {jury.disputed:,} of {counted(jury.items, 'item')}. "
-            f"Waiting for review: {jury.requires_review:,}. Decided by people: {jury.decided:,}."
-        )
+        waiting = f"{jury.requires_review:,} {'waits' if jury.requires_review == 1 else 'wait'}"
+        items = counted(jury.items, "item")
+        yield f"The jurors diverge on {jury.disputed:,} of {items}, and {waiting} for review."
+    if jury.decided:
+        yield f"People have decided {counted(jury.decided, 'item')}."
+    if jury.unjudged:
+        yield f"No juror scored {counted(jury.unjudged, 'item')}."
 
 
 def _tiles(report: Report) -> Iterator[Figure]:
@@ -122,5 +123,7 @@ def _tiles(report: Report) -> Iterator[Figure]:
     alphas = (report.agreement.alpha, report.agreement.alpha_battles)
     if known := [alpha for alpha in alphas if alpha is not None]:
         yield Figure(f"{known[0]:z.2f}", "agreement (alpha)")
-    if report.cost.calls:
+    if report.cost.usd is not None and report.cost.calls:
         yield Figure(dollars(report.cost.usd), f"cost of {counted(report.cost.calls, 'call')}")
+    elif report.cost.calls:
+        yield Figure(f"{report.cost.calls:,}", "calls, cost unknown")

@@ -23,6 +23,14 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Anchor:
+    """Marks its row as the target of links."""
+
+    text: str
+    id: str
+
+
+@dataclass(frozen=True)
 class Figure:
     """A number, with its interval or another remark in small print."""
 
@@ -55,10 +63,11 @@ class Span:
 
     @classmethod
     def of(cls, estimate: Estimate) -> "Span":
-        return cls(estimate.value, estimate.low, estimate.high)
+        """An estimate without an interval is drawn hollow, so that it does not look exact."""
+        return cls(estimate.value, estimate.low, estimate.high, strong=estimate.low is not None)
 
 
-Cell = str | Link | Figure | Badge | Prose | Span
+Cell = str | Link | Anchor | Figure | Badge | Prose | Span
 
 
 @dataclass(frozen=True)
@@ -178,15 +187,15 @@ def behind(**filters: str | None) -> str:
     return f"#evidence?{urlencode({name: value for name, value in filters.items() if value})}"
 
 
-def event(seq: int | None) -> str:
-    return MISSING if seq is None else f"#{seq}"
+def event(seq: int | None) -> Cell:
+    return MISSING if seq is None else Link(f"#{seq}", behind(text=f"#{seq}"))
 
 
 def bounded(estimate: Estimate, spec: str = ".2f") -> Figure:
     if estimate.value is None:
         return Figure(MISSING)
     known = estimate.low is not None and estimate.high is not None
-    bounds = f"{estimate.low:{spec}} to {estimate.high:{spec}}" if known else ""
+    bounds = f"{estimate.low:{spec}} to {estimate.high:{spec}}" if known else "no interval"
     return Figure(format(estimate.value, spec), bounds)
 
 
@@ -197,7 +206,7 @@ def clipped(text: str, most: int = LONGEST_TEXT) -> str:
 
 
 def left_out(count: int, what: str) -> str:
-    return f" Left out: {count:,} more {what}, which `--format json` lists." if count > 0 else ""
+    return f" Left out: {count:,} more {what}, which the JSON report lists." if count > 0 else ""
 
 
 def filled(grid: Grid) -> Grid:

@@ -12,7 +12,8 @@ from peerjury.events.documents import Places, validated
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import LOG_FILE
 from peerjury.events.rules import Rules, load_rules
-from peerjury.pages.document import Room, Served, render, report_body
+from peerjury.pages.document import Served, render, report_body
+from peerjury.pages.evidence import Room
 from peerjury.pages.overview import overview
 from peerjury.pages.parts import Cell, Grid, Link, Part, Prose
 from peerjury.projections.cache import open_tables

@@ -1,6 +1,7 @@
 """A report as one HTML file that works offline."""
 
-from peerjury.pages.document import Room, document, report_body
+from peerjury.pages.document import document, report_body
+from peerjury.pages.evidence import Room
 from peerjury.pages.overview import overview
 from peerjury.projections.report import Report, one_thread
 from peerjury.projections.tables import Tables

@@ -10,6 +10,7 @@ const FILTER_WORDS = {
   judge: "judged by",
   peer: "or by",
   mode: "in the mode",
+  slot: "shown in slot",
   text: "containing",
 };
 let filters = {};
@@ -22,35 +23,37 @@ function seeker(text = "") {
 }
 
 function filterDossier(dossier, holds) {
-  const { question, category, asker, model, opponent, judge, peer, mode } = filters;
+  const { question, category, asker, model, opponent, judge, peer, mode, slot } = filters;
   const { dataset } = dossier;
   const agrees = (wanted, value) => !wanted || wanted === value;
   if (!(agrees(question, dataset.key) && agrees(category, dataset.category) && agrees(asker, dataset.asker))) return false;
   const sides = [model, opponent].filter(Boolean);
+  const ofBallots = judge || mode || slot;
   const inQuestion = holds(dossier.querySelector(".asked"));
   const found = [];
   for (const fold of dossier.querySelectorAll(".answer, .fought")) {
     const battles = fold.matches(".fought");
-    const inAnswer = inQuestion || (!battles && holds(fold.querySelector(".given")));
+    const inAnswer = inQuestion || (!battles && [...fold.querySelectorAll(".title, .given")].some(holds));
     let rows = 0;
     for (const row of fold.querySelector("tbody")?.rows ?? []) {
       const cell = (at) => row.cells[at].textContent;
       row.hidden = !(
         (!judge || cell(0) === judge || cell(0) === peer) &&
         agrees(mode, row.dataset.mode) &&
+        (battles || !slot || cell(3).endsWith(` slot ${slot}`)) &&
         (!battles || sides.every((side) => side === cell(1) || side === cell(2))) &&
         (inAnswer || [...row.cells].some(holds))
       );
       rows += !row.hidden;
     }
     const wanted = battles || !sides.length || sides.includes(fold.dataset.key);
-    const matches = wanted && (rows > 0 || (!battles && inAnswer && !judge && !mode));
+    const matches = wanted && (rows > 0 || (!battles && inAnswer && !ofBallots));
     // A battle's reasons make no sense without the answers, which have no rows of their own.
     fold.hidden = !(matches || (wanted && !battles && !fold.querySelector("table")));
     if (matches) found.push(fold);
   }
   const met = !opponent || found.length > 1 || found.some((fold) => fold.matches(".fought"));
-  const narrowed = sides.length || judge || mode;
+  const narrowed = sides.length || ofBallots;
   return met && (found.length > 0 || (inQuestion && !narrowed)) && found;
 }
 

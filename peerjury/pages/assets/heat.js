@@ -29,9 +29,9 @@ chartKinds.heat = (holder, room) => {
   const marginRight = level ? 0 : Math.ceil(top.width * 0.5);
   const longest = d3.greatest(patches, (patch) => patch.text.length)?.text ?? "";
   const needed = Math.ceil(textWidth(longest)) + 6;
-  const cell = Math.min(170, Math.max(across(marginRight), columns.length > 12 ? 13 : needed));
+  const cell = Math.min(240, Math.max(across(marginRight), columns.length > 12 ? 13 : needed));
   const figures = cell >= needed;
-  const tall = figures ? (rows.length > 20 ? 22 : 32) : Math.max(cell, 14);
+  const tall = figures ? (rows.length > 12 ? 24 : 32) : Math.max(cell, 14);
   const marginTop = level ? 24 : Math.ceil(top.width * 0.87) + 18;
   const axis = (labels) => ({
     type: "band",
@@ -55,6 +55,7 @@ chartKinds.heat = (holder, room) => {
     y: axis(left.labels),
     opacity: { domain: [0, 1] },
     marks: [
+      Plot.gridY({ stroke: "var(--line)", strokeOpacity: 1, strokeDasharray: "1 3" }),
       Plot.cell(patches, { ...shape, fill: "var(--wash)" }),
       Plot.cell(patches, {
         ...shape,

@@ -11,7 +11,11 @@ document.getElementById("theme").onclick = () => {
 function followAddress() {
   const [id, query] = location.hash.slice(1).split("?");
   const target = document.getElementById(id);
-  if (target?.matches("details")) target.open = true;
+  const fold = target?.closest("details");
+  if (fold) {
+    fold.open = true;
+    target.scrollIntoView();
+  }
   if (!target || query === undefined) return;
   setFilters(Object.fromEntries(new URLSearchParams(query)));
   target.tabIndex = -1;
@@ -24,7 +28,9 @@ function markCurrentSection() {
     (section) => section.getBoundingClientRect().top < innerHeight / 3,
   );
   for (const link of document.querySelectorAll(".contents a")) {
-    link.ariaCurrent = link.hash === `#${passed?.id}` ? "location" : null;
+    const current = link.hash === `#${passed?.id}`;
+    if (current && !link.ariaCurrent) link.parentElement.scrollLeft = link.offsetLeft - innerWidth / 3;
+    link.ariaCurrent = current ? "location" : null;
   }
 }
 

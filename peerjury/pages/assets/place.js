@@ -37,7 +37,7 @@ function keepingPlace(body, html) {
   const elements = new Map([...namedElements(body)].map(([element, name]) => [name, element]));
   const kept = noted.filter(({ name }) => elements.has(name)).map((note) => ({ ...note, element: elements.get(note.name) }));
   for (const { element, open, typed } of kept) {
-    if (open) element.open = true;
+    if (open !== undefined) element.open = open;
     if (typed) element.value = typed;
   }
   startPage();

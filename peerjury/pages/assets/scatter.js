@@ -28,6 +28,12 @@ function placeLabels(points, x, y, [first, last]) {
   );
 }
 
+function logAxis(label, least, most) {
+  const digits = most / least > 1000 ? ["1"] : ["1", "3"];
+  const ticks = d3.scaleLog([least, most], [0, 1]).ticks(40).filter((tick) => digits.includes(tick.toExponential()[0]));
+  return { label: `${label} (log scale)`, type: "log", ticks, tickFormat: (tick) => `${+tick.toPrecision(1)}` };
+}
+
 chartKinds.scatter = (holder, width) => {
   const { points, front, limit, x, y } = specOf(holder);
   const [least, most] = d3.extent(points, (point) => point.x);
@@ -42,10 +48,10 @@ chartKinds.scatter = (holder, width) => {
     marginRight: 8,
     marginTop: 28,
     marginBottom: 42,
-    inset: 22,
+    inset: 14,
     style: { color: "var(--muted)" },
-    x: { label: log ? `${x} (log scale)` : x, tickSize: 0, ...(log ? { type: "log", tickFormat: "~g" } : {}), ticks: width / 100 },
-    y: { label: y, tickSize: 0, ticks: 6 },
+    x: { tickSize: 0, ...(log ? logAxis(x, least, most) : { label: x, ticks: width / 90, nice: true }) },
+    y: { label: y, tickSize: 0, ticks: 6, nice: 6 },
     marks: [
       Plot.gridY({ ticks: 6, stroke: "var(--line)", strokeOpacity: 1 }),
       Plot.frame({ anchor: "bottom" }),

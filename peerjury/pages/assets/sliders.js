@@ -16,11 +16,14 @@ function reweighed(weights, original, moved, share) {
   return rest.map((weight, at) => (at === moved ? share : ((1 - share) * weight) / d3.sum(rest)));
 }
 
+/** As Python prints it, which takes an exact half to the even digit. */
+const oneDecimal = (value) => (value % 1 === 0.25 ? value - 0.05 : value).toFixed(1);
+
 function rankedTotals(targets, weights) {
   const totals = targets.map(([name, points]) => ({ name, total: weightedTotal(points, weights) }));
   return d3.sort(totals, ({ total }) => -(total ?? -1)).map(({ name, total }, place) => {
     const rank = 1 + d3.sum(totals, (other) => other.total > total + 1e-9);
-    const text = total === null ? "no total" : total.toFixed(1);
+    const text = total === null ? "no total" : oneDecimal(total);
     return { name, total, place, text, rank: total === null ? "–" : rank };
   });
 }

@@ -12,11 +12,11 @@ function spanAxis(holder, width) {
     domains.set(table, low < high ? [low, high] : [low - 1, high + 1]);
   }
   const scale = d3.scaleLinear().domain(domains.get(table));
-  const count = Math.max(2, width / 80);
+  const count = Math.max(2.5, width / 80);
   return {
     frame: { width, margin: 0, marginLeft: 16, marginRight: 16, x: { domain: scale.domain(), axis: null } },
     ticks: scale.ticks(count),
-    format: scale.tickFormat(count, { plain: "f", percent: "%", signed: "f" }[kind]),
+    format: scale.tickFormat(count, kind === "percent" ? "%" : "f"),
     zero: kind === "signed" ? [0] : [],
   };
 }

@@ -16,17 +16,17 @@ IDENTITY_BADGES = {
 
 
 def shadow_section(report: Report) -> Section | None:
+    if report.shadow is None:
+        return None
     lead = "The routed models against the incumbent, on live requests."
-    return report.shadow and Section(
-        "shadow", "Shadow trial", lead, list(shadow_blocks(report.shadow))[1:]
-    )
+    return Section("shadow", "Shadow trial", lead, list(shadow_blocks(report.shadow))[1:])
 
 
 def stopping_section(report: Report) -> Section | None:
+    if report.stopping is None:
+        return None
     lead = "This run had a goal, and may stop as soon as the data meets it."
-    return report.stopping and Section(
-        "stopping", "Stopping", lead, stopping_blocks(report.stopping)[1:]
-    )
+    return Section("stopping", "Stopping", lead, stopping_blocks(report.stopping)[1:])
 
 
 def coverage_section(report: Report) -> Section:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from peerjury.pages.parts import (
+    Anchor,
     Badge,
     Cell,
     Fold,
@@ -89,9 +90,11 @@ def _ranking(audit: AuditReport) -> Grid:
         for at, each in enumerate(audit.ranking, 1)
     ]
     note = (
-        "A line shows where the total could lie once its gaps were filled. Win share is how often "
-        f"it comes first under weights drawn from Dirichlet({audit.concentration:g} × weights)."
+        "Win share is how often a target comes first under weights drawn from "
+        f"Dirichlet({audit.concentration:g} × weights)."
     )
+    if any(each.gaps for each in audit.ranking):
+        note += " A line shows where a total could lie once its gaps were filled."
     columns = ["#", "Target", "Total", "Possible range", "Coverage", "Win share", "Gaps"]
     return filled(Grid(columns, rows, note, shown=60))
 
@@ -107,7 +110,8 @@ def _factors(audit: AuditReport) -> Heat:
         [patch(at, each.name, factor, each.factors[factor]) for factor in audit.weights]
         for at, each in enumerate(audit.ranking, 1)
     ]
-    names, note = [each.name for each in audit.ranking], "A blank is a gap, not a zero."
+    names = [each.name for each in audit.ranking]
+    note = "" if all(map(all, patches)) else "A blank is a gap, not a zero."
     return Heat("Points by factor", names, list(audit.weights), patches, ("0", "100"), note)
 
 
@@ -120,11 +124,13 @@ def _matrix(audit: AuditReport, names: dict[str, str]) -> Iterator[Part]:
     cells = {(cell.target, cell.metric): cell for cell in audit.matrix}
     metrics = list(dict.fromkeys(metric for _, metric in cells))
 
+    places = {metric: at for at, metric in enumerate(metrics, 1)}
+
     def median(at: int, cell: results.Cell) -> Cell:
         if cell.value is None:
             return MISSING
         resting = sum(claim.counted for claim in cell.claims)
-        return Link(f"{figure(cell.value)} ({resting})", f"#claims-{at}")
+        return Link(f"{figure(cell.value)} ({resting})", f"#claims-{at}-{places[cell.metric]}")
 
     lines = [
         [name, *(median(at, cells[target, metric]) for metric in metrics)]
@@ -137,7 +143,11 @@ def _matrix(audit: AuditReport, names: dict[str, str]) -> Iterator[Part]:
     yield Grid([str(title) for title in table[0]], table[1:], note, shown=60)
     share = _MOST_CLAIMS // max(len(names), 1)
     for at, (target, name) in enumerate(names.items(), 1):
-        claims = [(metric, claim) for metric in metrics for claim in cells[target, metric].claims]
+        claims = [
+            ("" if turn else Anchor(metric, f"claims-{at}-{places[metric]}"), claim)
+            for metric in metrics
+            for turn, claim in enumerate(cells[target, metric].claims)
+        ]
         rows = [_claim(target, metric, claim) for metric, claim in claims[:share]]
         columns = ["Metric", "Evaluator", "Claim", "Standing", "Source", "Kind", "As of", "Event"]
         grid = Grid(columns, rows, left_out(len(claims) - share, "claims"), shown=share)
@@ -145,13 +155,14 @@ def _matrix(audit: AuditReport, names: dict[str, str]) -> Iterator[Part]:
         yield Fold(summary, [filled(grid)], anchor=f"claims-{at}")
 
 
-def _claim(target: str, metric: str, claim: SourcedClaim) -> list[Cell]:
+def _claim(target: str, metric: Cell, claim: SourcedClaim) -> list[Cell]:
     flags = ", ".join(flag.replace("_", " ") for flag in claim.flags)
     standing = ("counted" if claim.counted else "set aside") + f": {flags}" * bool(flags)
+    basis = f" ({claim.denominator})" if claim.denominator else ""
     return [
         metric,
         Link(claim.evaluator, behind(question=target, model=claim.evaluator)),
-        clipped(" ".join(filter(None, [claim.typed, claim.denominator])), _LONGEST_FIELD),
+        Prose(clipped(f"{claim.typed or MISSING}{basis}", _LONGEST_FIELD)),
         Badge(standing, "bad") if flags else standing,
         source(claim.source or ""),
         ", ".join(filter(None, [claim.source_type, claim.label])),

@@ -16,6 +16,7 @@ from peerjury.pages.parts import (
     left_out,
 )
 from peerjury.projections.bias.effects import Effect, JudgeEffect
+from peerjury.projections.bias.position import PositionEffect
 from peerjury.projections.bias.report import TITLES, Bias
 from peerjury.projections.estimate import Estimate
 from peerjury.render.blocks import Heading, Paragraph, interval, number
@@ -69,7 +70,9 @@ def _families(bias: Bias, suffix: str) -> Iterator[Part]:
 
 def _effects(family: str, effects: Sequence[Effect], unit: str, spec: str) -> Grid:
     if family != "position":
-        effects = sorted(effects, key=lambda each: (not each.significant, -abs(each.value or 0)))
+        effects = sorted(
+            effects, key=lambda each: (not each.significant, -round(abs(each.value or 0), 9))
+        )
     rows: list[list[Cell]] = [
         [
             _subject(family, each),
@@ -93,12 +96,14 @@ def _subject(family: str, effect: Effect) -> Cell:
     name = effect.subject
     if isinstance(effect, JudgeEffect):
         return Link(name, behind(judge=name))
+    if isinstance(effect, PositionEffect):
+        return Link(name, behind(slot=str(effect.position)))
     filters = {
         "self": {"model": name, "judge": name},
         "name": {"model": name, "mode": "named"},
         "home": {"model": name, "asker": name},
     }
-    return Link(name, behind(**filters.get(family, {})))
+    return Link(name, behind(**filters[family])) if family in filters else name
 
 
 def _affinities(bias: Bias, spec: str) -> Grid:

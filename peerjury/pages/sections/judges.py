@@ -16,7 +16,8 @@ from peerjury.pages.parts import (
     filled,
     left_out,
 )
-from peerjury.pages.sections.matrices import MOST_ROWS
+from peerjury.pages.sections.matrices import MOST_ROWS, has_blanks
+from peerjury.pages.sections.standings import drawn_groups
 from peerjury.projections.judges import Judge
 from peerjury.projections.report import Report
 from peerjury.render.blocks import MISSING, Bullets, dollars, number
@@ -50,9 +51,10 @@ def _generosity(report: Report, judges: Sequence[Judge]) -> Iterator[Scatter]:
         for name, given in ((each.judge, each.generosity) for each in judges)
         if given is not None and (got := received.get(name)) is not None
     ]
-    if len(points) > 1:
-        title = "Generosity against score received"
-        yield Scatter(title, "Mean score given to others", "Mean score received", points)
+    axes = "Mean score given to others", "Mean score received"
+    for suffix, models in drawn_groups(report):
+        if len(members := [each for each in points if each.label in models]) > 1:
+            yield Scatter(f"Generosity against score received{suffix}", *axes, members)
 
 
 def _table(report: Report, judges: Sequence[Judge]) -> Grid:
@@ -93,12 +95,7 @@ def _agreement(report: Report, judges: Sequence[Judge]) -> Iterator[Heat]:
         return Patch(f"{pair[0]:z.2f}", pair[0], tip, behind(judge=one, peer=other))
 
     if len(shown) > 1:
-        yield Heat(
-            "Correlation between judges",
-            shown,
-            shown,
-            [[patch(one, other) for other in shown] for one in shown],
-            ("Disagree", "Agree"),
-            "A blank pair judged too little in common."
-            + left_out(len(paired) - len(shown), "judges"),
-        )
+        patches = [[patch(one, other) for other in shown] for one in shown]
+        note = "A blank pair judged too little in common." * has_blanks(patches)
+        note += left_out(len(paired) - len(shown), "judges")
+        yield Heat("Correlation between judges", shown, shown, patches, ("−1", "+1"), note)

@@ -90,7 +90,7 @@ def _spread(verdicts: Sequence[Verdict], summary: JurySummary) -> Iterator[Scatt
         for each in verdicts
         if each.jury_score is not None and each.score_variance is not None
     ]
-    if len(points) > 2:
+    if len({round(each.y, 6) for each in points}) > 2:
         note = "Filled points need review. The dashed line is the limit on variance."
         axes = "The jury's score", "Variance among jurors"
         yield Scatter(

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+import numpy as np
+
 from peerjury.pages.parts import Fold, Heat, Part, Patch, Section, behind, left_out
 from peerjury.pages.sections.standings import drawn_groups
 from peerjury.projections.categories import Category
@@ -33,10 +35,11 @@ def _category_heat(categories: Sequence[Category], models: Sequence[str], suffix
     shown = sorted(categories, key=lambda each: -each.questions)[:_MOST_CATEGORIES]
     shown.sort(key=lambda each: each.category)
     gaps = {each.category: _gaps(each) for each in shown}
-    reach: dict[str, float] = defaultdict(float)
+    distances: dict[str, list[float]] = defaultdict(list)
     for each in shown:
-        widest = max(map(abs, gaps[each.category].values()), default=0)
-        reach[each.ranked_by] = max(reach[each.ranked_by], widest)
+        distances[each.ranked_by] += map(abs, gaps[each.category].values())
+    # The tones stop short of the extremes, or one outlier would wash out the rest.
+    reach = {name: float(np.quantile(found or [0], 0.95)) or 1 for name, found in distances.items()}
     patches = {}
     for each in shown:
         name, spec = each.category, SPECS[each.ranked_by]
@@ -45,12 +48,14 @@ def _category_heat(categories: Sequence[Category], models: Sequence[str], suffix
             if row.score.value is not None:
                 patches[row.model, name] = Patch(
                     "★ " * (row.model in real) + format(row.score.value, spec),
-                    gaps[name][row.model] / (reach[each.ranked_by] or 1),
+                    min(max(gaps[name][row.model] / reach[each.ranked_by], -1), 1),
                     f"{row.model} in {name}\n{interval(row.score, spec)}\n"
                     f"Place {row.rank}, on {counted(row.questions, 'question')}",
                     behind(model=row.model, category=name),
                 )
-    note = "★ marks a lead that is real, allowing for the number of categories."
+    note = "No category's leader is separated from its runner-up."
+    if any(leader.real and leader.model in models for each in shown for leader in each.leaders):
+        note = "★ marks a lead that is real, allowing for the number of categories."
     if any(len({row.group for row in c.standings if row.model in models}) > 1 for c in shown):
         note += " Some of these models never met within a category, and cannot be compared there."
     note += left_out(len(categories) - len(shown), "categories")
@@ -76,6 +81,10 @@ def _gaps(category: Category) -> dict[str, float]:
     return {m: value - means[g] for g, values in groups.items() for m, value in values.items()}
 
 
+def has_blanks(square: Sequence[Sequence[Patch | None]]) -> bool:
+    return any(row.count(None) > 1 for row in square)
+
+
 def head_to_head_section(report: Report) -> Section:
     met = {(pair.model, pair.opponent): pair for pair in report.head_to_head}
 
@@ -94,7 +103,8 @@ def head_to_head_section(report: Report) -> Section:
         shown = models[:MOST_ROWS]
         patches = [[patch(model, opponent) for opponent in shown] for model in shown]
         if any(map(any, patches)):
-            note = "A blank pair never met." + left_out(len(models) - len(shown), "models")
+            note = "A blank pair never met." * has_blanks(patches)
+            note += left_out(len(models) - len(shown), "models")
             title = f"Win rate of the row against the column{suffix}"
             parts.append(Heat(title, shown, shown, patches, ("Row loses", "Row wins"), note))
     lead = "How often one model's answer was put above another's, with a tie as half."
