@@ -132,13 +132,15 @@ def fidelity(scores: Scores, seen: Evidence, weights: Floats, measure: Measure) 
         )
         for judge, said, weight in zip(seen.judges, seen.said.T, fitted, strict=True)
     ]
+    effective, correlation = _effective_judges(seen)
     return Fidelity(
         _NAMES[measure],
         len(seen.truth) // each_case,
         len(np.unique(seen.question)),
         _mean(jury, seen.question, least),
         judges,
-        *map(figure, _effective_judges(seen)),
+        figure(effective),
+        figure(correlation),
         held_out,
         trial(weighted(heard(scores, seen.without_order()), weights)) if ordered else None,
     )

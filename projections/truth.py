@@ -99,7 +99,9 @@ def _references(panel: Panel, weights: Floats) -> References | None:
         Accuracy(
             scores.models[each],
             _wilson(correct[each], answered[each]),
-            *(int(column[each]) for column in (answered, correct, ungraded)),
+            int(answered[each]),
+            int(correct[each]),
+            int(ungraded[each]),
             figure(peer[each]),
         )
         for each in np.flatnonzero(answered)

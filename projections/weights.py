@@ -29,7 +29,8 @@ def judge_weights(scores: Scores) -> Floats:
         return active / np.maximum(sums(family, active)[family], 1)
     if rule == "reliability":
         return _reliability(scores, active)
-    weights, update = active / active.sum(), _peer_rank_round(scores, active)
+    weights: Floats = active / active.sum()
+    update = _peer_rank_round(scores, active)
     for _ in range(_PEER_RANK_ROUNDS - 1):
         weights = update(weights)
     return weights
@@ -124,7 +125,7 @@ def _reliability(scores: Scores, active: Mask) -> Floats:
         own = np.maximum(observed * count - borrowed, 0)
         # Half a step at a time: two judges alone would hand their noise back and forth.
         variance = (variance + (own + _PRIOR_ITEMS * typical) / (count + _PRIOR_ITEMS)) / 2
-    weights = active / np.maximum(variance, np.median(variance[active]) / _MOST_PRECISION)
+    weights: Floats = active / np.maximum(variance, np.median(variance[active]) / _MOST_PRECISION)
 
     share = sums(family, weights) / weights.sum()
     top = family == share.argmax()

@@ -92,7 +92,8 @@ def _janitor(folder: str) -> Iterator[None]:
     import psutil
     from ray._private.worker import global_worker
 
-    (raylet,) = global_worker.node.all_processes["raylet"]
+    node: Any = global_worker.node
+    (raylet,) = node.all_processes["raylet"]
     # Workers come and go, so their ids might be another process's by then; the agents stay.
     agents = []
     for child in psutil.Process(raylet.process.pid).children():

@@ -80,7 +80,7 @@ def length_bias(panel: Panel, span: float) -> tuple[Effect | None, list[AtEqualL
     question, model, value = _answers(panel)
     length = _lengths(scores, question, model)
     known = ~np.isnan(length)
-    question, model, value, length = (column[known] for column in (question, model, value, length))
+    question, model, value, length = question[known], model[known], value[known], length[known]
     raw = slopes(length, value, question, question).value
     if np.isnan(raw[0]):
         return None, []

@@ -58,7 +58,8 @@ def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tu
     raw = means(staked.judge, 0.5 + sign * (staked.result - 0.5) - usual, judges)
 
     met = sums(paired(fair.first, fair.second, models), None, models**2).reshape(models, models) > 0
-    group = components(met | met.T, (met | met.T).any(axis=0))
+    met |= met.T
+    group = components(met, met.sum(axis=0) > 0)
     linked = (group[staked.first] == group[staked.second]) & (group[staked.first] != NOBODY)
     if not linked.any():
         return raw, unknown(judges)

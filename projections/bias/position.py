@@ -80,8 +80,8 @@ def _slot_effects(marks: Marks, value: Floats, answer: Codes, size: Codes, slots
     columns = [slot, slots + level] if len(sizes) > 1 else [slot]
 
     def crossed(row: Codes, values: Floats) -> Floats:
-        stacked = (np.tile(x, len(columns)) for x in (row, values))
-        return products(next(stacked), np.concatenate(columns), width, next(stacked))
+        times = len(columns)
+        return products(np.tile(row, times), np.concatenate(columns), width, np.tile(values, times))
 
     plain = sum(sums(paired(a, b, width), None, width**2) for a in columns for b in columns)
     normal = np.reshape(plain, (width, width)) - crossed(answer, count**-0.5)
