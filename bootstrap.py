@@ -45,7 +45,9 @@ def main(arguments: "list[str]") -> int:
         sys.exit(__doc__)
     if arguments[0] == "test":
         install(".[dev]", VENV / "installed-dev")
-        return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+        # Tests of one file share their fixtures. Each worker may start a Ray, so there are few.
+        spread = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+        return subprocess.call([PYTHON, "-m", "pytest", *spread, *arguments[1:]], cwd=ROOT)
     install(".", VENV / "installed")
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the run, which stops cleanly.
     return subprocess.call([PYTHON, "-m", "peerjury", *arguments])

@@ -3,6 +3,7 @@
 Plain dataclasses with no heavy import, since every model actor loads them at start-up.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -92,3 +93,13 @@ class Client(Protocol):
     async def send(self, prompt: Prompt) -> Reply: ...
 
     async def aclose(self) -> None: ...
+
+
+def object_of(properties: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the schema of an object with exactly these keys, as strict providers require."""
+    return {
+        "type": "object",
+        "properties": dict(properties),
+        "required": list(properties),
+        "additionalProperties": False,
+    }

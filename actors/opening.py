@@ -27,6 +27,9 @@ from peerjury.events.schema import (
 )
 from peerjury.version import VERSION
 
+_STANDING_STOPS = ("complete", "settled", "budget")
+"""Only another plan changes these. A spent budget's last cents might fit some smaller call."""
+
 
 @dataclass(frozen=True)
 class Opening:
@@ -144,11 +147,12 @@ def _problems(
 
 
 def _finished(past: _Past, plan: Plan) -> RunStopped | None:
-    if not past.opening or not past.stop or past.stop["reason"] not in ("complete", "settled"):
+    if not past.opening or not past.stop or past.stop["reason"] not in _STANDING_STOPS:
         return None
     if digest(past.opening["plan"]) != digest(plan.stored()):
         return None
-    if any(is_retried(failure, plan) for failure in past.failures.values()):
+    retried = any(is_retried(failure, plan) for failure in past.failures.values())
+    if retried and past.stop["reason"] != "budget":
         return None
     return RunStopped(reason=past.stop["reason"], message=past.stop.get("message"))
 

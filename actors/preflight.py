@@ -37,7 +37,7 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
             section.check_panel(plan.models)
     if arbiters_only or "Arbitration" not in stages_of(plan):
         return []
-    from peerjury.actors.protocols.arbitration import check_arbiters
+    from peerjury.actors.protocols.arbitration.protocol import check_arbiters
 
     with _at(plan, "models"):
         return check_arbiters(plan)

@@ -12,7 +12,7 @@ from peerjury.actors.protocols.tournament.protocol import Tournament
 from peerjury.actors.protocols.work import Work
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import AnswerGiven, Event, JudgmentCast, Mark
-from peerjury.projections.race import Race
+from peerjury.projections.ranking.race import Race
 
 MODELS, QUESTIONS, REPEATS, ERROR_REPEATS = 8, 200, 200, 1000
 NAMES = [f"m{n}" for n in range(MODELS)]

@@ -23,9 +23,9 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from peerjury.projections.consensus import agreement
-from peerjury.projections.docket import Opinion
-from peerjury.projections.embedding import cosine, embedded
+from peerjury.projections.jury.consensus import agreement
+from peerjury.projections.jury.docket import Opinion
+from peerjury.projections.jury.embedding import cosine, embedded
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("PEERJURY_TEST_DATA", HERE.parent.parent / "shared" / "data"))

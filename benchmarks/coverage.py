@@ -12,9 +12,17 @@ import numpy as np
 
 from benchmarks.planted import LENIENCY_SD, NOISE_SD, QUALITY_SD, World, fits_of
 from peerjury.events.rules import Figure, Rules
+from peerjury.projections.marks.scores import (
+    BLIND,
+    NOBODY,
+    PEER,
+    Battles,
+    Marks,
+    Scores,
+    read_scores,
+)
+from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.report import one_thread
-from peerjury.projections.scores import BLIND, NOBODY, PEER, Battles, Marks, Scores, read_scores
-from peerjury.projections.standings import Fits
 from peerjury.projections.tables import tabulate
 
 REPEATS, TRUTH_QUESTIONS = 1000, 40_000

@@ -10,7 +10,7 @@ from benchmarks.planted import World, misses
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.events.plan.loading import load_plan
 from peerjury.events.rules import Rules
-from peerjury.projections.scores import read_scores
+from peerjury.projections.marks.scores import read_scores
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 REPEATS = 200

@@ -16,13 +16,13 @@ from pathlib import Path
 import numpy as np
 
 from peerjury.events.rules import Rules
-from peerjury.projections import evidence
 from peerjury.projections.cache import open_tables
-from peerjury.projections.fidelity import fit_weights, folds, same_verdict, weighted
-from peerjury.projections.panel import Panel
-from peerjury.projections.scores import read_scores
-from peerjury.projections.uncertainty import clustered_means
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.marks.scores import read_scores
+from peerjury.projections.marks.weights import judge_weights
+from peerjury.projections.statistics.uncertainty import clustered_means
+from peerjury.projections.truth import evidence
+from peerjury.projections.truth.fidelity import fit_weights, folds, same_verdict, weighted
 
 TIE_BANDS = np.linspace(0, 0.5, 11)
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from peerjury.projections.counted import Counted
-from peerjury.projections.scores import Scores
-from peerjury.projections.standings import Fits
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.marks.counted import Counted
+from peerjury.projections.marks.scores import Scores
+from peerjury.projections.marks.weights import judge_weights
+from peerjury.projections.ranking.standings import Fits
 
 QUALITY_SD, QUESTION_SD, ANSWER_SD, LENIENCY_SD, NOISE_SD = 0.7, 0.7, 1.0, 0.4, 0.6
 

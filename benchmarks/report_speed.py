@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from peerjury.projections.cache import CACHE_FOLDER, open_tables
+from peerjury.projections.ranking.standings import standings
 from peerjury.projections.report import fitted, one_thread
-from peerjury.projections.standings import standings
 
 MODELS, BALLOT, CATEGORIES = 50, 8, 5
 ARENA_MODELS, ARENA_BATTLES = 130, 1_500_000

@@ -9,7 +9,7 @@ from peerjury.actors.protocols.tournament.design import Design
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.events.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
-from peerjury.projections.scores import Scores, read_scores
+from peerjury.projections.marks.scores import Scores, read_scores
 
 MODELS, QUESTIONS, REPEATS = 40, 200, 200
 DESIGNS = (("all", 10), (3, 10), (3, 5), (2, 10), (1, 10))

@@ -17,7 +17,7 @@ from peerjury.actors.providers.simulated.replies import good_reply
 from peerjury.actors.providers.simulated.tournament import quality_of
 from peerjury.events.plan.loading import load_plan
 from peerjury.events.plan.persona import Persona
-from peerjury.projections.uncertainty import clustered_means
+from peerjury.projections.statistics.uncertainty import clustered_means
 from peerjury.render.blocks import interval
 from peerjury.router.policy import Evidence
 from peerjury.running import run_plan

@@ -20,8 +20,8 @@ from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.events.rules import Rules
 from peerjury.importing import import_files
 from peerjury.projections.cache import open_tables
-from peerjury.projections.fits import Fit
-from peerjury.projections.scores import Battles, Marks, Scores, read_scores
+from peerjury.projections.marks.scores import Battles, Marks, Scores, read_scores
+from peerjury.projections.statistics.fits import Fit
 from tests.support import DATA
 
 REPEATS = 50

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 from peerjury.version import VERSION
 
 if TYPE_CHECKING:
-    from peerjury.actors.protocols.ballots import read_ballot
+    from peerjury.actors.protocols.reading.ballots import read_ballot
     from peerjury.api import arbitrate, run
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
     from peerjury.events.rules import Rules, load_rules
     from peerjury.judging import judge
     from peerjury.projections.comparison import Comparison
-    from peerjury.projections.estimate import Estimate
     from peerjury.projections.explanation import Explanation
+    from peerjury.projections.jury.verdicts import Verdict
+    from peerjury.projections.marks.rescoring import Judgment
     from peerjury.projections.replay import Replay
     from peerjury.projections.report import Report
-    from peerjury.projections.rescoring import Judgment
-    from peerjury.projections.verdicts import Verdict
+    from peerjury.projections.statistics.estimate import Estimate
     from peerjury.results import Run, compare_runs, open_run
 
 __version__ = VERSION
@@ -48,18 +48,18 @@ __all__ = [
 ]
 
 _NAMES_IN = {
-    "actors.protocols.ballots": ("read_ballot",),
+    "actors.protocols.reading.ballots": ("read_ballot",),
     "api": ("arbitrate", "run"),
     "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
     "events.rules": ("Rules", "load_rules"),
     "judging": ("judge",),
     "projections.comparison": ("Comparison",),
-    "projections.estimate": ("Estimate",),
+    "projections.statistics.estimate": ("Estimate",),
     "projections.explanation": ("Explanation",),
     "projections.replay": ("Replay",),
     "projections.report": ("Report",),
-    "projections.rescoring": ("Judgment",),
-    "projections.verdicts": ("Verdict",),
+    "projections.marks.rescoring": ("Judgment",),
+    "projections.jury.verdicts": ("Verdict",),
     "results": ("Run", "compare_runs", "open_run"),
 }
 

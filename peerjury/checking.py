@@ -10,7 +10,7 @@ from peerjury.actors import preflight
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.job import Seat
 from peerjury.actors.opening import fresh_setup
-from peerjury.actors.protocols.arbitration import forecast_arbiters
+from peerjury.actors.protocols.arbitration.protocol import forecast_arbiters
 from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.actors.protocols.tournament.forecast import full_design
 from peerjury.actors.protocols.work import Forecast, Protocol, Setup

@@ -16,7 +16,7 @@ from peerjury.events.plan.loading import PlanSource, load_plan
 from peerjury.events.rules import Rules
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.projections.cache import open_tables
-from peerjury.projections.verdicts import Verdict, verdicts
+from peerjury.projections.jury.verdicts import Verdict, verdicts
 from peerjury.running import run_plan
 
 Trace = str | Sequence[Mapping[str, Any]] | Mapping[str, Any]

@@ -10,9 +10,9 @@ from peerjury.events.rules import Rules, load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import Comparison, compare
 from peerjury.projections.explanation import Explanation, explain
+from peerjury.projections.marks.rescoring import ScoreFunction
 from peerjury.projections.replay import Replay, replay
 from peerjury.projections.report import Report, build_report
-from peerjury.projections.rescoring import ScoreFunction
 from peerjury.projections.tables import Tables
 
 GivenRules = Rules | Mapping[str, Any] | str | PathLike[str] | None

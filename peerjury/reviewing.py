@@ -5,18 +5,15 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from peerjury.actors.protocols.traces import as_transcript
+from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
-from peerjury.projections.docket import answer_texts, docket
-from peerjury.projections.report import rules_in_force
-from peerjury.projections.scores import read_scores
-from peerjury.projections.tables import Tables
-from peerjury.projections.verdicts import (
+from peerjury.projections.jury.docket import answer_texts, docket
+from peerjury.projections.jury.verdicts import (
     JurySummary,
     Verdict,
     has_jury,
@@ -24,6 +21,9 @@ from peerjury.projections.verdicts import (
     most_disputed,
     verdicts,
 )
+from peerjury.projections.marks.scores import read_scores
+from peerjury.projections.report import rules_in_force
+from peerjury.projections.tables import Tables
 
 ANYONE = "reviewer"
 

@@ -96,7 +96,8 @@ def _carry_on(
     try:
         opening = decide()
         if opening.finished is not None:
-            onlooker.notice("The run was already finished, so no call was made.")
+            state = "out of budget" if opening.finished.reason == "budget" else "finished"
+            onlooker.notice(f"The run was already {state}, so no call was made.")
             return opening.finished
         # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
         open_stage(stages_of(plan, experiment)[0], opening.setup, partial(tables_of, folder))

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.events.rules import Figure
-from peerjury.projections.estimate import Estimate
-from peerjury.projections.scores import Floats, Mask, codes
-from peerjury.projections.standings import Standing
+from peerjury.projections.marks.scores import Floats, Mask, codes
+from peerjury.projections.ranking.standings import Standing
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
-from peerjury.projections.uncertainty import figure
 
 _TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
 _FACTS = ("usd", "latency_s", "reserved_usd", *_TOKENS)

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.projections.scores import NOBODY, Scores, codes
-from peerjury.projections.standings import Fits
+from peerjury.projections.marks.scores import NOBODY, Scores, codes
+from peerjury.projections.ranking.standings import Fits
 
 _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
 

@@ -12,18 +12,18 @@ import pyarrow.compute as pc
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
-from peerjury.projections.counted import Counted
-from peerjury.projections.matches import tally
+from peerjury.projections.marks.counted import Counted
+from peerjury.projections.marks.scores import Battles, Marks
+from peerjury.projections.ranking.matches import tally
+from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.result import Result
-from peerjury.projections.scores import Battles, Marks
-from peerjury.projections.standings import Standing
+from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
-from peerjury.projections.uncertainty import figure
 
 if TYPE_CHECKING:
     from peerjury.projections.audit.results import Cell, Flag, Placing
-    from peerjury.projections.verdicts import Verdict
+    from peerjury.projections.jury.verdicts import Verdict
 
 
 @dataclass(frozen=True)

@@ -10,32 +10,38 @@ from threadpoolctl import threadpool_limits
 from peerjury.events.errors import BadInput
 from peerjury.events.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
-from peerjury.projections import findings
-from peerjury.projections.agreement import Agreement, agreement_report
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
-from peerjury.projections.categories import Category, categories
 from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
-from peerjury.projections.counted import Counted
 from peerjury.projections.coverage import Coverage, coverage
-from peerjury.projections.judges import Judge, judges_report
-from peerjury.projections.names import check_names, has_claims
-from peerjury.projections.panel import Panel
-from peerjury.projections.questions import Questions, questions
-from peerjury.projections.rescoring import ScoreFunction
+from peerjury.projections.judging.agreement import Agreement, agreement_report
+from peerjury.projections.judging.judges import Judge, judges_report
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.marks.counted import Counted
+from peerjury.projections.marks.names import check_names, has_claims
+from peerjury.projections.marks.rescoring import ScoreFunction
+from peerjury.projections.marks.scores import ARBITER, JUROR, Scores, read_scores
+from peerjury.projections.marks.weights import judge_weights
+from peerjury.projections.ranking import findings
+from peerjury.projections.ranking.categories import Category, categories
+from peerjury.projections.ranking.questions import Questions, questions
+from peerjury.projections.ranking.standings import (
+    Fits,
+    HeadToHead,
+    Standing,
+    head_to_head,
+    standings,
+)
 from peerjury.projections.result import Result
-from peerjury.projections.scores import ARBITER, JUROR, Scores, read_scores
 from peerjury.projections.served import ServedIdentity, served_identities
-from peerjury.projections.standings import Fits, HeadToHead, Standing, head_to_head, standings
 from peerjury.projections.tables import Tables
-from peerjury.projections.truth import Truth, truth_findings, truth_report
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.truth.report import Truth, truth_findings, truth_report
 
 if TYPE_CHECKING:
+    from peerjury.projections.arbiters.reconciliation import Reconciliation
     from peerjury.projections.audit.results import AuditReport, CitedIdentity
-    from peerjury.projections.reconciliation import Reconciliation
-    from peerjury.projections.shadow import Shadow
-    from peerjury.projections.stopping import Stopping
-    from peerjury.projections.verdicts import JurySummary, Verdict
+    from peerjury.projections.jury.verdicts import JurySummary, Verdict
+    from peerjury.projections.ranking.stopping import Stopping
+    from peerjury.projections.routing.shadow import Shadow
 
 _EARLY_STOPS = {
     "budget": "its budget ran out",
@@ -209,7 +215,7 @@ def _run_warnings(tables: Tables, stop: Stop | None) -> Iterator[str]:
 def _stopping(tables: Tables) -> "Stopping | None":
     if not (tables.plan.tournament and tables.plan.tournament.goal):
         return None
-    from peerjury.projections.stopping import stopping_report
+    from peerjury.projections.ranking.stopping import stopping_report
 
     return stopping_report(tables)
 
@@ -218,7 +224,7 @@ def _shadow(counted: Counted) -> "Shadow | None":
     routing = counted.scores.tables.plan.routing
     if not (routing and routing.shadow):
         return None
-    from peerjury.projections.shadow import shadow_report
+    from peerjury.projections.routing.shadow import shadow_report
 
     return shadow_report(counted)
 
@@ -243,7 +249,7 @@ def _reconciliation(scores: Scores) -> "Reconciliation | None":
     planned = tables.plan.arbitration or tables.plan.with_role("arbiter")
     if not (experiments or planned or has_claims(tables) or _has_role(scores, ARBITER)):
         return None
-    from peerjury.projections.reconciliation import reconciliation
+    from peerjury.projections.arbiters.reconciliation import reconciliation
 
     return reconciliation(tables, scores.rules)
 
@@ -251,7 +257,7 @@ def _reconciliation(scores: Scores) -> "Reconciliation | None":
 def _jury(scores: Scores) -> "tuple[list[Verdict], JurySummary | None]":
     if scores.tables.plan.jury is None and not _has_role(scores, JUROR):
         return [], None
-    from peerjury.projections.verdicts import jury_summary, verdicts
+    from peerjury.projections.jury.verdicts import jury_summary, verdicts
 
     found = verdicts(scores.tables, scores.rules, scores)
     return found, jury_summary(scores.tables, scores.rules, found)

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 # Imported by name when needed: the later stages bring in Arrow, which a tournament can do without.
 _MODULES = {
     "Tournament": "tournament.protocol",
-    "Audit": "audit",
-    "Jury": "jury",
-    "Fallback": "fallback",
-    "Arbitration": "arbitration",
+    "Audit": "audit.protocol",
+    "Jury": "jury.protocol",
+    "Fallback": "jury.fallback",
+    "Arbitration": "arbitration.protocol",
 }
 _READ_RESULTS = ("Fallback", "Arbitration")
 _FOLDED = frozenset(

@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.actors.protocols.traces import as_transcript
+from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.rules import Rules
 from peerjury.events.schema import Record
 from peerjury.pages.parts import LONGEST_TEXT
-from peerjury.projections.counted import Counted
+from peerjury.projections.jury.verdicts import most_disputed
+from peerjury.projections.marks.counted import Counted
+from peerjury.projections.marks.scores import read_scores
+from peerjury.projections.marks.weights import judge_weights
 from peerjury.projections.report import Report
-from peerjury.projections.scores import read_scores
 from peerjury.projections.tables import Tables
-from peerjury.projections.verdicts import most_disputed
-from peerjury.projections.weights import judge_weights
 
 _BALLOT = ["seq", "question", "judge", "role", "mode", "reason"]
 _COLUMNS = {

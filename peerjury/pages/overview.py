@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from peerjury.events.rules import Rules, rule_changes
 from peerjury.pages.parts import Figure, Tiles
 from peerjury.projections.audit.results import AuditReport
-from peerjury.projections.findings import counted, coverage_findings, listed
+from peerjury.projections.jury.verdicts import JurySummary
+from peerjury.projections.ranking.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report
-from peerjury.projections.verdicts import JurySummary
 from peerjury.render.blocks import dollars
 
 _NOTHING = "There is no finding yet: too little that counts has been judged."

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlencode
 
-from peerjury.projections.estimate import Estimate
-from peerjury.projections.verdicts import Verdict
+from peerjury.projections.jury.verdicts import Verdict
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.render.blocks import MISSING, Block, Heading
 
 LONGEST_TEXT = 100_000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from peerjury.events.rules import Figure
 from peerjury.projections.cost import Cost, Spend, Tradeoff
 from peerjury.projections.coverage import Coverage, ModelCoverage
-from peerjury.projections.findings import counted, listed
+from peerjury.projections.ranking.findings import counted, listed
 from peerjury.render.blocks import (
     Block,
     Bullets,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from peerjury.projections.arbiters.reconciliation import BASES, Experiment, Reconciliation, Ruling
 from peerjury.projections.audit.values import figure
-from peerjury.projections.reconciliation import BASES, Experiment, Reconciliation, Ruling
 from peerjury.render.blocks import (
     MISSING,
     Block,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from peerjury.projections.bias.effects import Effect
 from peerjury.projections.bias.report import TITLES, Bias, strongest
-from peerjury.projections.estimate import Estimate
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.render.blocks import Block, Bullets, Heading, Table, interval, number
 
 _MOST_ROWS = 5

@@ -6,7 +6,7 @@ Every string here is plain text, models' words included. Renderers do all the es
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from peerjury.projections.estimate import Estimate
+from peerjury.projections.statistics.estimate import Estimate
 
 MISSING = "–"
 

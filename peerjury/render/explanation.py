@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from peerjury.projections.explanation import Answered, Ballot, Explanation
-from peerjury.projections.findings import counted
+from peerjury.projections.ranking.findings import counted
 from peerjury.render.blocks import (
     Block,
     Bullets,

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from peerjury.projections.agreement import Agreement
-from peerjury.projections.judges import Judge
+from peerjury.projections.judging.agreement import Agreement
+from peerjury.projections.judging.judges import Judge
 from peerjury.render.blocks import MISSING, Block, Bullets, Heading, Table, dollars, number
 
 _MOST_JUDGES = 12

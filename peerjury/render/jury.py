@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from peerjury.projections.verdicts import JurySummary, Verdict, most_disputed
+from peerjury.projections.jury.verdicts import JurySummary, Verdict, most_disputed
 from peerjury.render.blocks import (
     MISSING,
     Block,

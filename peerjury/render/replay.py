@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from peerjury.projections.comparison import Comparison
-from peerjury.projections.findings import FIGURE_NAMES, listed
+from peerjury.projections.ranking.findings import FIGURE_NAMES, listed
 from peerjury.projections.replay import Move, Replay, VerdictMove
 from peerjury.render.blocks import (
     MISSING,

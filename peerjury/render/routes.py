@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from peerjury.projections.estimate import Estimate
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.render.blocks import (
     MISSING,
     Block,
@@ -18,9 +18,9 @@ from peerjury.render.blocks import (
 )
 
 if TYPE_CHECKING:
-    from peerjury.projections.routes import Routes, Task
-    from peerjury.projections.shadow import Shadow
-    from peerjury.projections.tiers import Route
+    from peerjury.projections.routing.routes import Routes, Task
+    from peerjury.projections.routing.shadow import Shadow
+    from peerjury.projections.routing.tiers import Route
     from peerjury.watch.rounds import Look
 
 _FIGURES = {

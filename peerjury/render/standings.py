@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from peerjury.events.rules import Figure
-from peerjury.projections.categories import Category
-from peerjury.projections.estimate import Estimate
-from peerjury.projections.findings import FIGURE_NAMES
-from peerjury.projections.questions import Question, Questions
-from peerjury.projections.standings import Standing
+from peerjury.projections.ranking.categories import Category
+from peerjury.projections.ranking.findings import FIGURE_NAMES
+from peerjury.projections.ranking.questions import Question, Questions
+from peerjury.projections.ranking.standings import Standing
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.render.blocks import MISSING, Block, Heading, Table, excerpt, interval, number
 
 SPECS: dict[Figure, str] = {

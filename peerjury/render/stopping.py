@@ -1,6 +1,6 @@
 """Why an adaptive run stopped, as printed."""
 
-from peerjury.projections.stopping import Stopping
+from peerjury.projections.ranking.stopping import Stopping
 from peerjury.render.blocks import Block, Heading, Paragraph, Table, dollars
 
 

@@ -1,7 +1,7 @@
 """The panel against reference answers and against people."""
 
-from peerjury.projections.fidelity import Fidelity
-from peerjury.projections.truth import People, References, Truth
+from peerjury.projections.truth.fidelity import Fidelity
+from peerjury.projections.truth.report import People, References, Truth
 from peerjury.render.blocks import Block, Bullets, Heading, Paragraph, Table, interval, number
 
 _MOST_JUDGES = 12

@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from peerjury.actors.providers.bodies import at
 from peerjury.events.plan.routing import DEFAULT_TASK
-from peerjury.projections.routes import unknown_task
+from peerjury.projections.routing.routes import unknown_task
 from peerjury.router.chat import Chat, as_event, gathered
 from peerjury.router.errors import Refused
 from peerjury.router.policy import Policy

@@ -10,7 +10,7 @@ import yaml
 from peerjury.actors.providers.presets import PRESETS, SIMULATED, endpoint_of, is_own_address
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
-from peerjury.projections.routes import Routes
+from peerjury.projections.routing.routes import Routes
 
 _PREFIXES = {
     **{name: name for name in ("anthropic", "deepseek", "gemini", "groq", "mistral", "openai")},

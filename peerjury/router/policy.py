@@ -14,8 +14,8 @@ from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import RoutingSpec
 from peerjury.projections.cache import open_tables
-from peerjury.projections.routes import Routes, models_of, routes, routing_of
-from peerjury.projections.tiers import Route
+from peerjury.projections.routing.routes import Routes, models_of, routes, routing_of
+from peerjury.projections.routing.tiers import Route
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ from peerjury.events.schema import (
 from peerjury.events.writer import lock_run
 from peerjury.projections.cache import open_tables
 from peerjury.projections.cost import cost
-from peerjury.projections.shadow import QUESTION_PREFIX
+from peerjury.projections.routing.shadow import QUESTION_PREFIX
 from peerjury.router.charges import reply_usd
 from peerjury.router.chat import Chat, text_of
 from peerjury.router.policy import Policy

@@ -19,7 +19,7 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import MonitoringSpec, seconds
 from peerjury.events.schema import RunStopped
 from peerjury.projections.cache import open_tables
-from peerjury.projections.drift import regressions, rising_divergence, served_versions
+from peerjury.projections.routing.drift import regressions, rising_divergence, served_versions
 from peerjury.projections.tables import Tables
 from peerjury.render.blocks import dollars
 from peerjury.render.plain import as_json

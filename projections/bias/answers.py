@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.projections.bias.effects import Effect, ModelEffect, slopes, tested
-from peerjury.projections.grouped import centred, lookup, means, offsets, paired, sums
-from peerjury.projections.opinions import oriented
-from peerjury.projections.panel import Panel
-from peerjury.projections.scores import NOBODY, Codes, Floats, Scores, codes
-from peerjury.projections.uncertainty import Means, compact, figure, ratio
+from peerjury.projections.judging.opinions import oriented
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.marks.scores import NOBODY, Codes, Floats, Scores, codes
+from peerjury.projections.statistics.grouped import centred, lookup, means, offsets, paired, sums
+from peerjury.projections.statistics.uncertainty import Means, compact, figure, ratio
 
 
 @dataclass(frozen=True)

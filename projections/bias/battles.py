@@ -13,11 +13,11 @@ from scipy.sparse import csr_array, hstack
 from scipy.special import expit
 
 from peerjury.projections.bias.effects import JudgeEffect, ModelEffect, tested, unknown
-from peerjury.projections.fits import components, gram
-from peerjury.projections.grouped import means, paired, sums
-from peerjury.projections.panel import Panel
-from peerjury.projections.scores import NOBODY, Battles, Codes, Floats, Mask, Scores
-from peerjury.projections.uncertainty import Means, compact, ratio
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.marks.scores import NOBODY, Battles, Codes, Floats, Mask, Scores
+from peerjury.projections.statistics.fits import components, gram
+from peerjury.projections.statistics.grouped import means, paired, sums
+from peerjury.projections.statistics.uncertainty import Means, compact, ratio
 
 _PRECISION = (0.01, 0.1, 4.0)
 """Of weak priors on strength, lean and log decisiveness, which keep every fit finite."""

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from peerjury.projections.grouped import centred, sums
-from peerjury.projections.scores import Codes, Floats, Mask
-from peerjury.projections.uncertainty import (
+from peerjury.projections.marks.scores import Codes, Floats, Mask
+from peerjury.projections.statistics.grouped import centred, sums
+from peerjury.projections.statistics.uncertainty import (
     ALPHA,
     Means,
     clustered_means,

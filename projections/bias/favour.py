@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerjury.projections.bias.effects import JudgeEffect, ModelEffect, chance, tested
-from peerjury.projections.calibration import calibrate
-from peerjury.projections.estimate import Estimate
-from peerjury.projections.grouped import means, offsets, paired, sums
-from peerjury.projections.opinions import Opinions
-from peerjury.projections.panel import Panel
-from peerjury.projections.scores import NOBODY, Floats, Mask
-from peerjury.projections.uncertainty import ALPHA, holm, ratio
+from peerjury.projections.judging.calibration import calibrate
+from peerjury.projections.judging.opinions import Opinions
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.marks.scores import NOBODY, Floats, Mask
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.grouped import means, offsets, paired, sums
+from peerjury.projections.statistics.uncertainty import ALPHA, holm, ratio
 
 
 @dataclass(frozen=True)

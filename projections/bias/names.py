@@ -3,11 +3,17 @@
 import numpy as np
 
 from peerjury.projections.bias.effects import ModelEffect, tested, unknown
-from peerjury.projections.estimate import Estimate
-from peerjury.projections.grouped import means, paired, sums
-from peerjury.projections.opinions import ratings_of
-from peerjury.projections.scores import BLIND, NAMED, Codes, Floats, Mask, Scores
-from peerjury.projections.uncertainty import Means, clustered_means, compact, estimate, ratio
+from peerjury.projections.judging.opinions import ratings_of
+from peerjury.projections.marks.scores import BLIND, NAMED, Codes, Floats, Mask, Scores
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.grouped import means, paired, sums
+from peerjury.projections.statistics.uncertainty import (
+    Means,
+    clustered_means,
+    compact,
+    estimate,
+    ratio,
+)
 
 _ORDINARY_ERRORS = 3
 

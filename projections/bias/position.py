@@ -5,11 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peerjury.projections.bias.effects import Effect, JudgeEffect, slopes, tested, unknown
-from peerjury.projections.grouped import centred, lookup, means, paired, products, sums
-from peerjury.projections.opinions import busiest, oriented
-from peerjury.projections.panel import Panel
-from peerjury.projections.scores import FIXED, MODES, Codes, Floats, Marks
-from peerjury.projections.uncertainty import Means, clustered_means, compact, figure, ratio
+from peerjury.projections.judging.opinions import busiest, oriented
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.marks.scores import FIXED, MODES, Codes, Floats, Marks
+from peerjury.projections.statistics.grouped import centred, lookup, means, paired, products, sums
+from peerjury.projections.statistics.uncertainty import (
+    Means,
+    clustered_means,
+    compact,
+    figure,
+    ratio,
+)
 
 _MOST_POSITIONS = 200
 

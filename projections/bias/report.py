@@ -13,8 +13,8 @@ from peerjury.projections.bias.position import (
     position_bias,
     position_bias_in_battles,
 )
-from peerjury.projections.estimate import Estimate
-from peerjury.projections.panel import Panel
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.statistics.estimate import Estimate
 
 TITLES = {
     "self": "self bias",

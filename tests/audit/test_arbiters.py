@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from peerjury.actors.protocols.arbitration import Arbitration, check_arbiters
+from peerjury.actors.protocols.arbitration.protocol import Arbitration, check_arbiters
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.loading import load_plan
 from peerjury.events.rules import Rules
+from peerjury.projections.arbiters.reconciliation import reconciliation
 from peerjury.projections.cache import open_tables
-from peerjury.projections.reconciliation import reconciliation
 from peerjury.running import arbitrate, run_plan
 from tests.audit.panels import KIMI, MIMO, TOTAL, change, command, imported, panel
 from tests.support import ROOT, records

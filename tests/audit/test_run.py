@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from peerjury.actors.calls import SEARCH, Reply
-from peerjury.actors.protocols.audit import Audit
-from peerjury.actors.protocols.matrix import read_matrix, read_scoring
+from peerjury.actors.protocols.audit.matrix import read_matrix, read_scoring
+from peerjury.actors.protocols.audit.protocol import Audit
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.actors.protocols.work import Setup, Unreadable

@@ -6,15 +6,15 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from peerjury.actors.protocols.ballots import (
+from peerjury.actors.protocols.reading.ballots import (
     Reading,
     ballot_schema,
     labels,
     read_ballot,
     read_marks,
 )
-from peerjury.actors.protocols.lenient import Repeated
-from peerjury.actors.protocols.replies import MAX_REPLY_CHARS, json_values
+from peerjury.actors.protocols.reading.lenient import Repeated
+from peerjury.actors.protocols.reading.replies import MAX_REPLY_CHARS, json_values
 
 LINES = (Path(__file__).parent / "judge-replies.jsonl").read_bytes().splitlines()
 CASES = [json.loads(line) for line in LINES]

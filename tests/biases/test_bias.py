@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.false_alarms import FAMILIES, World, recovered, scores_of, under_the_null
 from peerjury.projections.bias.report import bias_findings, bias_report
-from peerjury.projections.panel import Panel
+from peerjury.projections.judging.panel import Panel
 from peerjury.render.bias import bias_blocks
 from peerjury.render.terminal import as_text
 from tests.biases.worlds import answered, asked, battle, scored

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from peerjury.projections.grading import gradable, grade
+from peerjury.projections.truth.grading import gradable, grade
 from tests.support import data
 
 CASES = [

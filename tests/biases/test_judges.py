@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.false_alarms import World, scores_of
 from peerjury.events.rules import Rules
-from peerjury.projections.agreement import agreement_report
-from peerjury.projections.panel import Panel
+from peerjury.projections.judging.agreement import agreement_report
+from peerjury.projections.judging.panel import Panel
 from tests.biases.worlds import battle, labs, scored, sections
 
 pytestmark = pytest.mark.filterwarnings("error")

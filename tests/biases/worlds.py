@@ -3,12 +3,12 @@
 from dataclasses import asdict
 
 from benchmarks.false_alarms import ballot
-from peerjury.projections.agreement import agreement_report
 from peerjury.projections.bias.report import bias_report
-from peerjury.projections.judges import judges_report
-from peerjury.projections.panel import Panel
-from peerjury.projections.truth import truth_report
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.judging.agreement import agreement_report
+from peerjury.projections.judging.judges import judges_report
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.marks.weights import judge_weights
+from peerjury.projections.truth.report import truth_report
 
 
 def scored(question, judge, given, **head):

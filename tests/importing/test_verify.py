@@ -10,8 +10,8 @@ import pytest
 
 from peerjury.events.log import seal
 from peerjury.package import safe_name
-from peerjury.projections import verdicts
-from peerjury.projections.embedding import Embedded
+from peerjury.projections.jury import verdicts
+from peerjury.projections.jury.embedding import Embedded
 from peerjury.verifying import verify
 from tests.importing.helpers import SCORES, command, events, imported, result, saved
 from tests.support import records

@@ -1,6 +1,6 @@
 import pytest
 
-from peerjury.projections.embedding import FOLDER_VARIABLE, embedded
+from peerjury.projections.jury.embedding import FOLDER_VARIABLE, embedded
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import socket
 import pytest
 
 from benchmarks.consensus import labelled, measured
-from peerjury.projections import embedding
-from peerjury.projections.embedding import FOLDER_VARIABLE, cosine, embedded
+from peerjury.projections.jury import embedding
+from peerjury.projections.jury.embedding import FOLDER_VARIABLE, cosine, embedded
 from tests.jury.panels import logged, said, verdict
 from tests.support import json_of
 

@@ -7,8 +7,8 @@ import pytest
 
 from peerjury.actors.calls import Reply
 from peerjury.actors.opening import fresh_setup
-from peerjury.actors.protocols.jury import Jury
-from peerjury.actors.protocols.traces import as_transcript
+from peerjury.actors.protocols.jury.protocol import Jury
+from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.actors.protocols.work import Unreadable
 from peerjury.events.errors import BadInput

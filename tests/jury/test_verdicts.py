@@ -5,7 +5,7 @@ from pytest import approx
 
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import AnswerGiven, QuestionAsked, TableImported
-from peerjury.projections.verdicts import most_disputed
+from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.render.plain import as_json
 from tests.jury.panels import logged, report, said, verdict
 

@@ -120,6 +120,6 @@ def test_one_vast_question_is_cut_and_not_dropped(tmp_path):
 
 
 def test_an_events_number_is_its_line(made):
-    page, line = html_of(made["scores"]), records(made["scores"])[40]
+    page, line = html_of(made["scores"]), records(made["scores"], "JudgmentCast")[17]
     reason = line["marks"][0]["reason"]
-    assert set(re.findall(rf"<td>{reason}</td>.*<td>#(\d+)</td>", page)) == {"41"}
+    assert set(re.findall(rf"<td>{reason}</td>.*<td>#(\d+)</td>", page)) == {str(line["seq"])}

@@ -59,7 +59,7 @@ def test_rules_from_the_browser_rerank_and_a_bad_one_shows_its_message(made, vis
         page = visit(url, refusals=True, http_credentials={"username": "", "password": "secret"})
         figures = page.locator("#standings > .grid td.bounded b")
         page.locator("#rules-panel summary").click()
-        page.get_by_label("Rank by").select_option("elo")
+        page.get_by_role("combobox", name="Rank by").select_option("elo")
         expect(page.locator("#findings")).to_contain_text("under the rules rank_by: elo")
         page.get_by_label("Any other rule").fill("exclude: {models: [ada]}")
         page.get_by_text("Apply").click()

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.protocols.ballots import ballot_schema
+from peerjury.actors.protocols.reading.ballots import ballot_schema
 from peerjury.actors.providers.schemas import closed
 from tests.providers.mock import BALLOT, GOOD, SCHEMA, SCORE, chat, error, send
 

@@ -8,9 +8,9 @@ from peerjury.events.plan.models import ModelSpec
 from peerjury.events.schema import IdentityResolved, JudgmentCast, Mark, WorkFailed
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
-from peerjury.projections.candidates import lab_of, provider_of
 from peerjury.projections.report import build_report
-from peerjury.projections.routes import models_of, routes
+from peerjury.projections.routing.candidates import lab_of, provider_of
+from peerjury.projections.routing.routes import models_of, routes
 from peerjury.router.litellm import as_litellm
 from peerjury.running import run_plan
 from tests.routing.rig import planted

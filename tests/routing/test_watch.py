@@ -12,7 +12,7 @@ from peerjury.events.plan.persona import Persona
 from peerjury.events.plan.routing import seconds
 from peerjury.events.schema import JudgmentCast, Mark
 from peerjury.projections.cache import open_tables
-from peerjury.projections.drift import regressions, rising_divergence
+from peerjury.projections.routing.drift import regressions, rising_divergence
 from peerjury.running import run_plan
 from peerjury.watch.rounds import Watch
 from tests.routing.rig import Mock, planted

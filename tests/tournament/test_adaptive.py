@@ -8,7 +8,7 @@ import pytest
 from benchmarks.adaptive import NAMES, raced
 from benchmarks.panel import play, simulated_plan
 from peerjury.events.plan.tournament import Goal
-from peerjury.projections.race import LAG, Race
+from peerjury.projections.ranking.race import LAG, Race
 
 PERSONAS = {"a": {"quality": 7.5}, "b": {"quality": 6.7}, "c": {"quality": 4}, "d": {"quality": 4}}
 

@@ -13,8 +13,8 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.loading import load_plan
 from peerjury.events.schema import JudgmentCast, QuestionAsked
 from peerjury.projections.cache import open_tables
+from peerjury.projections.ranking.stopping import stopping_report
 from peerjury.projections.report import build_report
-from peerjury.projections.stopping import stopping_report
 from peerjury.render.stopping import stopping_blocks
 from peerjury.running import run_plan
 from tests.support import ROOT, records

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from peerjury.actors.calls import Prompt
 from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.replies import json_values
+from peerjury.actors.protocols.reading.replies import json_values
 from peerjury.actors.protocols.tournament.agenda import Batch
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.work import Setup, Unreadable

@@ -33,7 +33,7 @@ from peerjury.events.schema import (
 )
 
 if TYPE_CHECKING:
-    from peerjury.projections.race import Race
+    from peerjury.projections.ranking.race import Race
 
 _WINDOW = 512
 """Open questions: enough that a slow model leaves nobody idle."""
@@ -51,7 +51,7 @@ class Tournament(Protocol):
         self._race: Race | None = None
         if goal := spec_of(plan).goal:
             # NumPy is slow to load, and only a goal needs it.
-            from peerjury.projections import race
+            from peerjury.projections.ranking import race
 
             self._race = race.Race(self._design.authors, goal)
         # Answers run ahead of ballots so that no model waits at the end, unless money is short:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import orjson
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.protocols.ballots import ballot_schema, labels, read_marks
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import fill
+from peerjury.actors.protocols.reading.ballots import ballot_schema, labels, read_marks
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.round import Ballot, Round
 from peerjury.actors.protocols.work import Setup, Unreadable

@@ -15,8 +15,8 @@ from peerjury.pages.parts import (
     filled,
     left_out,
 )
+from peerjury.projections.arbiters.reconciliation import Experiment, Ruling
 from peerjury.projections.audit.values import figure
-from peerjury.projections.reconciliation import Experiment, Ruling
 from peerjury.projections.report import Report
 from peerjury.render.arbitration import arbitration_blocks
 from peerjury.render.blocks import MISSING

@@ -28,7 +28,7 @@ from peerjury.pages.sections.accounts import IDENTITY_BADGES
 from peerjury.projections.audit import results
 from peerjury.projections.audit.results import AuditReport, SourcedClaim
 from peerjury.projections.audit.values import figure
-from peerjury.projections.findings import counted
+from peerjury.projections.ranking.findings import counted
 from peerjury.render.audit import audit_blocks
 from peerjury.render.blocks import MISSING, Heading, Paragraph, excerpt, number
 

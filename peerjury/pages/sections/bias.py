@@ -18,7 +18,7 @@ from peerjury.pages.parts import (
 from peerjury.projections.bias.effects import Effect, JudgeEffect
 from peerjury.projections.bias.position import PositionEffect
 from peerjury.projections.bias.report import TITLES, Bias
-from peerjury.projections.estimate import Estimate
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.render.blocks import Heading, Paragraph, interval, number
 
 _MOST_ROWS = 200

@@ -18,7 +18,7 @@ from peerjury.pages.parts import (
 )
 from peerjury.pages.sections.matrices import MOST_ROWS, has_blanks
 from peerjury.pages.sections.standings import drawn_groups
-from peerjury.projections.judges import Judge
+from peerjury.projections.judging.judges import Judge
 from peerjury.projections.report import Report
 from peerjury.render.blocks import MISSING, Bullets, dollars, number
 from peerjury.render.judges import judges_blocks

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from peerjury.actors.protocols.traces import as_transcript
+from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.pages.parts import (
     Badge,
     Case,
@@ -19,11 +19,11 @@ from peerjury.pages.parts import (
     filled,
     left_out,
 )
-from peerjury.projections.docket import answer_texts
-from peerjury.projections.questions import question_texts
+from peerjury.projections.jury.docket import answer_texts
+from peerjury.projections.jury.verdicts import JurySummary, Verdict, most_disputed
+from peerjury.projections.ranking.questions import question_texts
 from peerjury.projections.report import Report
 from peerjury.projections.tables import Tables
-from peerjury.projections.verdicts import JurySummary, Verdict, most_disputed
 from peerjury.render.blocks import Heading, Paragraph, number
 from peerjury.render.jury import jury_blocks
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from peerjury.pages.parts import Fold, Heat, Part, Patch, Section, behind, left_out
 from peerjury.pages.sections.standings import drawn_groups
-from peerjury.projections.categories import Category
-from peerjury.projections.findings import FIGURE_NAMES, counted
+from peerjury.projections.ranking.categories import Category
+from peerjury.projections.ranking.findings import FIGURE_NAMES, counted
 from peerjury.projections.report import Report
 from peerjury.render.blocks import interval
 from peerjury.render.standings import SPECS, category_blocks

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from peerjury.pages.parts import Cell, Grid, Link, Part, Section, Span, behind, bounded, filled
-from peerjury.projections.questions import Question, Questions
+from peerjury.projections.ranking.questions import Question, Questions
 from peerjury.render.blocks import Heading, excerpt, number
 
 

@@ -20,10 +20,10 @@ from peerjury.pages.parts import (
     filled,
 )
 from peerjury.projections.cost import Tradeoff
-from peerjury.projections.estimate import Estimate
-from peerjury.projections.findings import FIGURE_NAMES, listed
+from peerjury.projections.ranking.findings import FIGURE_NAMES, listed
+from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report
-from peerjury.projections.standings import Standing
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.render.accounts import tradeoff_blocks
 from peerjury.render.blocks import MISSING, Heading, Paragraph, dollars, interval, number
 from peerjury.render.standings import SPECS, TITLES, places

@@ -1,7 +1,7 @@
 """The panel against reference answers and against people."""
 
 from peerjury.pages.parts import Part, Point, Scatter, Section, behind
-from peerjury.projections.truth import Truth
+from peerjury.projections.truth.report import Truth
 from peerjury.render.blocks import interval
 from peerjury.render.truth import truth_blocks
 

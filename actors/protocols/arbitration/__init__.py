@@ -1,0 +1,1 @@
+"""Arbiters rule on a finished run."""

@@ -1,0 +1,228 @@
+"""Arbiters rule on a finished run: alone, under a chair, or in rounds of deliberation."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols.arbitration.answer_matters import DEFAULT_DISPUTES, answer_matters
+from peerjury.actors.protocols.arbitration.matrix_matters import matrix_matters
+from peerjury.actors.protocols.arbitration.matters import Findings, Hearing, Matter
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
+from peerjury.events.base import digest
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.arbitration import ArbitrationSpec
+from peerjury.events.plan.audit import AuditSpec, evaluators
+from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.plan import Plan
+from peerjury.events.rules import Rules
+from peerjury.events.schema import Event, Outcome
+from peerjury.projections.arbiters.rulings import differ
+from peerjury.projections.audit.report import audit_report
+from peerjury.projections.identity import served_status, spelling
+from peerjury.projections.marks.scores import read_scores
+from peerjury.projections.tables import Tables
+
+_TOKENS_PER_RULING = 80
+_TOKENS_PER_CLAIM = 45
+_TOKENS_PER_DISPUTE = 1200
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    """A ranked model, under every name that it is known by."""
+
+    names: tuple[str, ...]
+    lab: str | None
+
+
+def _lab(model: ModelSpec) -> str | None:
+    """Return the stated lab, or the prefix of a router's id, or a provider reached directly."""
+    direct = not model.base_url and model.provider in ("openai", "anthropic", "gemini", "deepseek")
+    return model.lab or model.model_id.rpartition("/")[0] or (model.provider if direct else None)
+
+
+def _ranked(plan: Plan, in_log: Iterable[str] = ()) -> list[_Ranked]:
+    specs = {model.name: model for model in plan.models}
+    targets = plan.audit.targets if plan.audit else ()
+    names = set(in_log) - {target.id for target in targets}
+    return [
+        *(_Ranked((t.id, *t.names), t.id.rpartition("/")[0] or None) for t in targets),
+        *(
+            _Ranked((name, specs[name].model_id), _lab(specs[name]))
+            if name in specs
+            else _Ranked((name,), name.rpartition("/")[0] or None)
+            for name in sorted(names)
+        ),
+    ]
+
+
+def _outsiders(arbiters: Sequence[ModelSpec], ranked: Sequence[_Ranked]) -> list[str]:
+    """Refuse an arbiter that is ranked, and return a warning for each from a ranked lab."""
+    warnings = []
+    for arbiter in arbiters:
+        own, lab = (arbiter.name, arbiter.model_id), _lab(arbiter)
+        for model in ranked:
+            if any(served_status(mine, name) == "matched" for mine in own for name in model.names):
+                raise BadInput(
+                    f"The arbiter {arbiter.name!r} ({arbiter.model}) is the ranked model "
+                    f"{model.names[0]!r}. Choose an arbiter from outside the ranked set."
+                )
+        kin = [m.names[0] for m in ranked if lab and m.lab and spelling(m.lab) == spelling(lab)]
+        if kin:
+            warnings.append(
+                f"The arbiter {arbiter.name!r} is from the lab {lab}, as is the ranked "
+                f"{', '.join(kin)}, and may favour it. An arbiter from another lab is safer."
+            )
+    return warnings
+
+
+def check_arbiters(plan: Plan) -> list[str]:
+    """Check a run's own arbiters against those that its plan ranks, before any call is made."""
+    entrants = plan.with_role("answer") if plan.kind == "tournament" else []
+    return _outsiders(plan.with_role("arbiter"), _ranked(plan, (m.name for m in entrants)))
+
+
+def forecast_arbiters(plan: Plan) -> list[Forecast]:
+    """Estimate the calls of a run's own arbiters from its plan, before anything is in dispute."""
+    if plan.audit:
+        targets = len(plan.audit.targets)
+        cells = targets * len(plan.audit.metrics)
+        tokens = cells * len(evaluators(plan.models)) * _TOKENS_PER_CLAIM
+        return _forecasts(plan, targets, cells, tokens)
+    disputes = (plan.arbitration and plan.arbitration.disputes) or DEFAULT_DISPUTES
+    return _forecasts(plan, disputes, disputes, disputes * _TOKENS_PER_DISPUTE)
+
+
+def _forecasts(plan: Plan, matters: int, cells: int, tokens: int) -> list[Forecast]:
+    """Count every round as held, which is the most that can happen."""
+    spec = plan.arbitration or ArbitrationSpec()
+    rounds = spec.rounds if spec.pattern == "deliberation" else 1
+    calls, read, written = (rounds * n for n in (matters, tokens, cells * _TOKENS_PER_RULING))
+    return [Forecast(m.name, "arbitrate", calls, read, written) for m in plan.with_role("arbiter")]
+
+
+class Arbitration(Protocol):
+    """The matters are drawn from the panel's events alone, under the run's own rules."""
+
+    template_names = ("arbiter_answer", "arbiter_matrix")
+
+    def __init__(self, setup: Setup, tables: Tables) -> None:
+        super().__init__(setup)
+        self._spec = setup.plan.arbitration or ArbitrationSpec()
+        arbiters = setup.plan.with_role("arbiter")
+        self._ids = {model.name: model.model for model in arbiters}
+        self._members, self._chair = self._spec.bench(list(self._ids))
+        run = tables.plan
+        rules = run.rules or Rules()
+        # A rule's `exclude` does not make an outsider of a model that took part.
+        everyone = read_scores(tables, Rules()).models
+        self._matters: Sequence[Matter]
+        if audit := audit_report(tables, rules):
+            ranked = _ranked(run, [*everyone, *(each.target for each in audit.ranking)])
+            self._notices = _outsiders(arbiters, ranked)
+            self._matters = matrix_matters(run.audit or AuditSpec(), audit)
+        else:
+            self._notices = _outsiders(arbiters, _ranked(run, everyone))
+            self._matters = disputes = answer_matters(
+                read_scores(tables, rules), self._spec.disputes
+            )
+            if unseen := sum(not matter.has_text for matter in disputes):
+                self._notices.append(
+                    f"The run has no text for {unseen} of the {len(disputes)} disputed answers, so "
+                    "arbiters rule on the judges' words alone. Import an answers table to mend it."
+                )
+        if not self._matters:
+            self._notices.append("Nothing is in dispute, so the arbiters have nothing to rule on.")
+        self._outcomes: dict[str, Event] = {}
+        self._hearings: dict[str, tuple[int, Hearing]] = {}
+        self._handed_out: set[str] = set()
+        self._touched = set(range(len(self._matters)))
+
+    def fold(self, event: Event) -> None:
+        ours = getattr(event, "experiment", None) == self._spec.name
+        if ours and isinstance(event, Outcome) and event.work_id:
+            self._outcomes[event.work_id] = event
+            if event.work_id in self._hearings:
+                self._touched.add(self._hearings[event.work_id][0])
+
+    def owed(self) -> Iterable[Work]:
+        due = [
+            work
+            for index in sorted(self._touched)
+            for work in self._open_round(index)
+            if work.id not in self._handed_out
+        ]
+        self._touched.clear()
+        self._handed_out.update(work.id for work in due)
+        return due
+
+    def _open_round(self, index: int) -> list[Work]:
+        """Follow a matter through its settled rounds, and return what the next one still owes."""
+        matter = self._matters[index]
+        standing: dict[str, Findings] = {}
+        hearings = dict.fromkeys(self._members, Hearing(1, matter.cells))
+        while hearings:
+            works = [self._work(index, name, hearing) for name, hearing in hearings.items()]
+            if waiting := [work for work in works if work.id not in self._outcomes]:
+                return waiting
+            for work in works:
+                if found := matter.findings(self._outcomes[work.id]):
+                    standing[work.model] = {**standing.get(work.model, {}), **found}
+            hearings = dict(self._next(matter, hearings[works[0].model].round + 1, standing))
+        return []
+
+    def _next(
+        self, matter: Matter, round: int, standing: dict[str, Findings]
+    ) -> Iterator[tuple[str, Hearing]]:
+        cells = tuple(
+            cell
+            for cell in matter.cells
+            if differ([f[cell].share for f in standing.values() if cell in f], self._spec.tolerance)
+        )
+        order = sorted(standing, key=lambda name: digest(matter.key, name))
+
+        def earlier(reader: str) -> list[tuple[str, Findings]]:
+            return [
+                (f"Arbiter {place}{' (you)' * (name == reader)}", standing[name])
+                for place, name in enumerate(order, 1)
+            ]
+
+        if cells and self._chair and round == 2:
+            yield self._chair, Hearing(round, cells, earlier(self._chair), chair=True)
+        elif cells and self._spec.pattern == "deliberation" and round <= self._spec.rounds:
+            yield from ((name, Hearing(round, cells, earlier(name))) for name in order)
+
+    def _work(self, index: int, arbiter: str, hearing: Hearing) -> Work:
+        matter, name = self._matters[index], self._spec.name
+        shown = [(cell, hearing.rulings_on(cell)) for cell in hearing.cells]
+        work = Work(
+            id=digest(
+                "arbitrate", name, arbiter, self._ids[arbiter], matter.key, hearing.round, shown
+            ),
+            model=arbiter,
+            step="arbitrate",
+            priority=index,
+            question=matter.question,
+            role="arbiter",
+            subjects=matter.subjects,
+            experiment=name,
+        )
+        self._hearings[work.id] = index, hearing
+        return work
+
+    def prompt(self, work: Work) -> Prompt:
+        index, hearing = self._hearings[work.id]
+        return self._matters[index].prompt(self.setup.templates, hearing)
+
+    def read(self, work: Work, reply: Reply) -> Sequence[Event]:
+        index, hearing = self._hearings[work.id]
+        return [self._matters[index].read(work, hearing, reply.text)]
+
+    def forecast(self) -> Sequence[Forecast]:
+        matters, templates = self._matters, self.setup.templates
+        tokens = approximate_tokens(m.prompt(templates, Hearing(1, m.cells)).text for m in matters)
+        return _forecasts(self.setup.plan, len(matters), sum(len(m.cells) for m in matters), tokens)
+
+    def notices(self) -> Sequence[str]:
+        return self._notices

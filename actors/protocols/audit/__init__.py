@@ -1,0 +1,1 @@
+"""Evaluators rate models on weighted factors."""

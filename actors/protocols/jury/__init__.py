@@ -1,0 +1,1 @@
+"""Jurors score given outputs against a rubric."""

@@ -1,0 +1,118 @@
+"""A fresh answer from the task's fallback model for each disputed verdict, judged in its turn."""
+
+from collections.abc import Iterable, Sequence
+
+from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols.jury.protocol import REPLY_TOKENS, Jury
+from peerjury.actors.protocols.jury.traces import request_in
+from peerjury.actors.protocols.prompts import approximate_tokens, fill
+from peerjury.actors.protocols.tournament.wording import read_answer
+from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
+from peerjury.events.base import digest
+from peerjury.events.rules import Rules
+from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
+from peerjury.projections.jury.docket import answered
+from peerjury.projections.jury.verdicts import fallback_of, unrouted, verdicts
+from peerjury.projections.tables import Tables
+
+_ANSWER_TOKENS = 500
+
+
+class Fallback(Protocol):
+    """A question has one fallback, which answers once: a dispute over that answer ends there."""
+
+    template_names = ("jury_fallback", *Jury.template_names)
+
+    def __init__(self, setup: Setup, tables: Tables) -> None:
+        super().__init__(setup)
+        plan = setup.plan
+        self._jury = Jury(setup)
+        found = verdicts(tables, plan.rules or Rules())
+        disputed = [each for each in found if each.disputed and each.decision is None]
+        self._unrouted = unrouted(plan, {verdict.category for verdict in disputed})
+        held = answered(tables)
+        self._wanted: dict[str, Work] = {}
+        for verdict in disputed:
+            question, model = verdict.question, fallback_of(plan, verdict.category)
+            if model is not None and (question, model) not in held:
+                work = Work(digest("fallback", question, model), model, "answer", 0, question)
+                self._wanted[question] = work
+        self._asked: dict[str, QuestionAsked] = {}
+        self._requests: dict[str, str] = {}
+        self._due = dict(self._wanted)
+
+    def fold(self, event: Event) -> None:
+        work = self._wanted.get(getattr(event, "question", None) or "")
+        if work is None:
+            return
+        question = work.question or ""
+        settles = isinstance(event, AnswerGiven | WorkFailed) and event.work_id == work.id
+        if settles:
+            self._due.pop(question, None)
+        if isinstance(event, AnswerGiven) and not settles:
+            if request := request_in(event.text):
+                # Of several traces' openings, the same one whatever the order of events.
+                self._requests[question] = min(request, self._requests.get(question, request))
+            return
+        if isinstance(event, QuestionAsked):
+            self._asked[question] = event
+        self._jury.fold(event)
+
+    def _request(self, question: str) -> str | None:
+        asked = self._asked.get(question)
+        return (asked and asked.text) or self._requests.get(question)
+
+    def owed(self) -> Iterable[Work]:
+        ready = [question for question in self._due if self._request(question)]
+        return [*map(self._due.pop, ready), *self._jury.owed()]
+
+    def prompt(self, work: Work) -> Prompt:
+        if work.step != "answer":
+            return self._jury.prompt(work)
+        question = work.question or ""
+        asked = self._asked.get(question)
+        return Prompt(
+            fill(
+                self.setup.templates["jury_fallback"],
+                date=self.setup.date,
+                category=asked and asked.category,
+                question=self._request(question),
+            )
+        )
+
+    def read(self, work: Work, reply: Reply) -> Sequence[Event]:
+        if work.step != "answer":
+            return self._jury.read(work, reply)
+        return [
+            AnswerGiven(
+                work_id=work.id,
+                question=work.question or "",
+                model=work.model,
+                text=read_answer(reply.text),
+                truncated=reply.finish == "length",
+            )
+        ]
+
+    def forecast(self) -> Sequence[Forecast]:
+        jurors = self.setup.plan.with_role("judge")
+        forecasts = []
+        for question, work in self._wanted.items():
+            if request := self._request(question):
+                asked = approximate_tokens([request])
+                forecasts.append(Forecast(work.model, "answer", 1, asked, _ANSWER_TOKENS))
+                forecasts += (
+                    Forecast(juror.name, "judge", 1, asked + _ANSWER_TOKENS, REPLY_TOKENS)
+                    for juror in jurors
+                )
+        return forecasts
+
+    def notices(self) -> Sequence[str]:
+        silent = [question for question in self._wanted if not self._request(question)]
+        if not silent:
+            return self._unrouted
+        return [
+            *self._unrouted,
+            f"{len(silent)} disputed item(s), such as {silent[0]!r}, do not say what was asked, so "
+            "the fallback cannot answer and they stay in the review queue. Give the table a "
+            "question_text column.",
+        ]

@@ -1,0 +1,218 @@
+"""The jury: every juror scores every answer against the rubric, alone and without its author."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.actors.protocols.masking import mask
+from peerjury.actors.protocols.prompts import approximate_tokens, fill
+from peerjury.actors.protocols.reading.ballots import ballot_schema, read_marks
+from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Unreadable, Work
+from peerjury.events.base import digest
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.jury import SCALE, category_name
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import (
+    AnswerGiven,
+    Event,
+    JudgmentCast,
+    Mark,
+    QuestionAsked,
+    WorkFailed,
+)
+
+_LABEL = "A"
+REPLY_TOKENS = 150
+
+
+@dataclass
+class _Hearing:
+    """An answer that some juror has yet to score."""
+
+    text: str
+    masked: bool
+    waiting: dict[str, Work]
+
+
+class Jury(Protocol):
+    """Judges every answer that it folds, whether from a table, a router or a fallback."""
+
+    template_names = ("jury_judge",)
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        plan = setup.plan
+        if plan.jury is None:
+            raise BadInput("The plan has no jury. Add a `jury:` section with a rubric.")
+        if plan.jury.on_divergence == "fallback":
+            _check_fallbacks(plan)
+        self._spec = plan.jury
+        self._models = {model.name: model for model in plan.models}
+        self._jurors = [model.name for model in plan.with_role("judge")]
+        self._schema = ballot_schema(
+            [_LABEL], SCALE, list(self._spec.taxonomy), flags_key="failure_categories"
+        )
+        self._questions: dict[str, QuestionAsked] = {}
+        self._tokens: dict[tuple[str, str], int] = {}
+        self._hearings: dict[tuple[str, str], _Hearing] = {}
+        self._settled: set[str] = set()
+        self._due: dict[str, Work] = {}
+
+    def fold(self, event: Event) -> None:
+        if isinstance(event, QuestionAsked):
+            self._questions[event.question] = event
+        elif isinstance(event, AnswerGiven) and event.role is None:
+            self._open(event)
+        elif isinstance(event, JudgmentCast):
+            self._settle(event.work_id, event.question, [mark.model for mark in event.marks])
+        elif isinstance(event, WorkFailed):
+            self._settle(event.work_id, event.question, event.subjects)
+
+    def _open(self, answer: AnswerGiven) -> None:
+        item = answer.question, answer.model
+        if item in self._tokens:
+            return
+        self._tokens[item] = approximate_tokens([answer.text])
+        works = (
+            Work(
+                digest("jury", juror, *item),
+                juror,
+                "judge",
+                # Item by item, so that a run which stops early leaves whole verdicts.
+                priority=len(self._tokens),
+                question=answer.question,
+                mode="blind",
+                role="juror",
+                subjects=(answer.model,),
+            )
+            for juror in self._jurors
+        )
+        if waiting := {work.id: work for work in works if work.id not in self._settled}:
+            text = as_transcript(answer.text)
+            author = self._models.get(answer.model)
+            shown = mask(text, author) if author else text
+            self._hearings[item] = _Hearing(shown, shown != text, waiting)
+            self._due |= waiting
+
+    def _settle(self, work_id: str | None, question: str | None, authors: Sequence[str]) -> None:
+        if work_id is None:
+            return
+        self._due.pop(work_id, None)
+        item = question or "", authors[0] if authors else ""
+        if item not in self._tokens:
+            self._settled.add(work_id)  # Its answer, if it has one, is still to be folded.
+        elif hearing := self._hearings.get(item):
+            hearing.waiting.pop(work_id, None)
+            if not hearing.waiting:
+                del self._hearings[item]
+
+    def owed(self) -> Iterable[Work]:
+        due, self._due = self._due, {}
+        return due.values()
+
+    def prompt(self, work: Work) -> Prompt:
+        return Prompt(self._wording(work.question or "", self._hearing(work).text), self._schema)
+
+    def _hearing(self, work: Work) -> _Hearing:
+        return self._hearings[work.question or "", work.subjects[0]]
+
+    def _asked(self, question: str) -> QuestionAsked:
+        return self._questions.get(question) or QuestionAsked(question=question)
+
+    def _wording(self, question: str, answer: str) -> str:
+        asked = self._asked(question)
+        return fill(
+            self.setup.templates["jury_judge"],
+            rubric=self._spec.rubric,
+            categories=self._spec.taxonomy,
+            date=self.setup.date,
+            category=asked.category,
+            question=asked.text,
+            reference=asked.reference,
+            answer=answer,
+        )
+
+    def read(self, work: Work, reply: Reply) -> Sequence[Event]:
+        hearing = self._hearing(work)
+        shown = [hearing.text, self._asked(work.question or "").text or ""]
+        reading = read_marks(reply.text, [_LABEL], scale=SCALE, answers=shown).get(_LABEL)
+        if reading is None or reading.score is None:
+            given = f" It gave {reading.rejected}." if reading and reading.rejected else ""
+            raise Unreadable(f"The reply holds no score of the juror's own from 0 to 100.{given}")
+        mark = Mark(
+            model=work.subjects[0],
+            score=reading.score,
+            reason=reading.reason,
+            flags=tuple(dict.fromkeys(map(category_name, reading.flags))),
+            masked=hearing.masked,
+        )
+        return [
+            JudgmentCast(
+                work_id=work.id,
+                question=work.question,
+                judge=work.model,
+                role="juror",
+                mode="blind",
+                marks=(mark,),
+            )
+        ]
+
+    def forecast(self) -> Sequence[Forecast]:
+        calls, frame = len(self._tokens), approximate_tokens([self._wording("", "")])
+        tokens = sum(self._prompt_sizes(frame))
+        return [
+            Forecast(juror, "judge", calls, tokens, calls * REPLY_TOKENS) for juror in self._jurors
+        ]
+
+    def _prompt_sizes(self, frame: int) -> Iterable[int]:
+        for (question, _), tokens in self._tokens.items():
+            asked = self._asked(question)
+            yield frame + tokens + approximate_tokens([asked.text or "", asked.reference or ""])
+
+    def notices(self) -> Sequence[str]:
+        if not self._tokens:
+            return ["The jury has nothing to judge. Name an answers table in `jury.items`."]
+        notices = []
+        for juror in self._jurors:
+            if limit := self._models[juror].context_tokens:
+                notices += self._too_long(juror, limit)
+        rules = self.setup.plan.rules
+        if len(self._jurors) == 1 and not (rules and rules.jury.min_jurors):
+            notices.append(
+                "With one juror every verdict requires review. Add another, or set the rule "
+                "`jury: {min_jurors: 1}`."
+            )
+        return notices
+
+    def _too_long(self, juror: str, limit: int) -> list[str]:
+        long = [
+            question
+            for (question, _), hearing in self._hearings.items()
+            if approximate_tokens([self._wording(question, hearing.text)]) > limit
+        ]
+        if not long:
+            return []
+        named = ", ".join(map(repr, long[:3])) + (f" and {len(long) - 3} more" if long[3:] else "")
+        return [
+            f"Too long for {juror} (context_tokens {limit:,}): {named}. Nothing is cut, so that "
+            "juror will give no score there. Shorten the trace, or use a larger context."
+        ]
+
+
+def _check_fallbacks(plan: Plan) -> None:
+    """Refuse, before anything is spent, a plan whose fallbacks could not be called."""
+    strategies = plan.routing.strategies if plan.routing else ()
+    named = [each.fallback for each in strategies if each.fallback]
+    if not named:
+        raise BadInput(
+            f"{plan.where('jury', 'on_divergence')}: on_divergence is fallback, but no task has "
+            "one. Add routing.strategies, each with a task_type, a primary and a fallback."
+        )
+    known = [model.name for model in plan.models]
+    for name in named:
+        if name not in known:
+            raise BadInput(
+                f"{plan.where('routing', 'strategies')}: the fallback {name!r} is not among the "
+                f"plan's models. Add it with its provider. {suggest(name, known)}"
+            )

@@ -1,0 +1,1 @@
+"""Reading what a model meant from what it wrote."""

@@ -1,0 +1,377 @@
+"""The shape of a ballot, and reading one from a judge's reply.
+
+A wrong score is never right, so wherever a reply can be read in two ways there is no score.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from peerjury.actors.calls import object_of
+from peerjury.actors.protocols.reading.lenient import Repeated
+from peerjury.actors.protocols.reading.replies import Found, embedded, is_copied, stated
+
+Scale = tuple[float, float]
+
+_SCORE_KEYS = ("score", "finalscore", "overallscore", "revisedscore", "correctedscore")
+_REASON_KEYS = ("reason", "reasoning", "rationale", "explanation", "justification", "comment")
+_FLAG_KEYS = ("flags", "failurecategories")
+_LABEL_KEYS = ("label", "id", "letter", "answer", "response", "candidate", "name", "model")
+_TOP_KEYS = ("outof", "max", "maxscore")
+_NOUN = "(?:response|answer|assistant|candidate|model|option|output|solution|submission|label)"
+_ALIAS = re.compile(rf"[\s\[(<*#]*+(?:{_NOUN}[\s_#-]*+)?(.+?)(?:\s\(.*\))?[\s\])>*.:]*+", re.I)
+_HOLDS_SCORES = re.compile(
+    "score|rating|evaluation|verdict|result|ballot|grade|marks|judg|answers|responses|final|output",
+    re.I,
+)
+_NOT_THE_VERDICT = re.compile(
+    "draft|think|thought|scratch|initial|prelim|provisional|previous|example|quot|inject|claim"
+    "|template|schema|^format|^reasoning",
+    re.I,
+)
+_DIGITS = r"[0-9]{1,9}(?:\.[0-9]{1,20})?"
+_SCORE = re.compile(rf"([+-]?{_DIGITS})(?:\s*+(?:/|out of)\s*+({_DIGITS}))?", re.I)
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．／", "0123456789./")
+_PLACEHOLDER = re.compile(r"\.\.\.|…|<[^<>]*>")
+_BLANK = re.compile(r"[A-Za-z_]|number|int|integer|float|score|[01] ?(?:-|–|to) ?100?")
+_PREFIX = re.compile(r"""(?:\A|[\n,])[\s*#-]*+["']?([\w ]{1,20}+)["'*]*+:[\s*]*+\Z""")
+_IN_PROSE = re.compile(
+    rf"\b([A-Z]{{1,2}})\b(?:\W{{1,8}}+(?:score|gets|deserves|is|of|an?)\b){{0,4}}\W{{1,8}}+({_DIGITS})"
+)
+_UNLABELLED = ""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reply says of one answer."""
+
+    score: float | None = None
+    rejected: str | None = None
+    """The score as it was given, where it was unreadable, off the scale or contradicted."""
+    reason: str | None = None
+    flags: tuple[str, ...] = ()
+
+
+_Verdict = list[tuple[str, Reading]]
+"""The marks that a reply gives together, by label. A label may come twice."""
+
+
+def labels(count: int) -> list[str]:
+    """Return A, B, ... Z, AA, AB and so on."""
+    return [_letters(index) for index in range(count)]
+
+
+def _letters(index: int) -> str:
+    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def ballot_schema(
+    labels: Sequence[str],
+    scale: Scale = (1, 10),
+    flags: Sequence[str] = (),
+    *,
+    flags_key: str = "flags",
+) -> dict[str, Any]:
+    """Return a ballot's JSON schema, fit for strict mode. The reason comes before the score."""
+    low, high = scale
+    whole = low == int(low) and high == int(high) and high - low > 1
+    score = {"type": "integer", "minimum": int(low), "maximum": int(high)}
+    mark: dict[str, Any] = {
+        "reason": {"type": "string"},
+        "score": score if whole else {"type": "number", "minimum": low, "maximum": high},
+    }
+    if flags:
+        # Without a bound, a small model can repeat one flag until its output cap.
+        each = {"type": "string", "enum": list(flags)}
+        mark[flags_key] = {"type": "array", "items": each, "maxItems": len(flags)}
+    return object_of({label: object_of(mark) for label in labels})
+
+
+def read_ballot(
+    reply: str, labels: Sequence[str], *, scale: Scale = (1, 10), answers: Sequence[str] = ()
+) -> dict[str, float]:
+    """Return a judge's scores by label, leaving out every label without a valid score.
+
+    Scores come only from JSON outside the judge's thinking, never from prose. Pass the `answers`
+    that were judged, and a verdict planted in one of them is not taken for the judge's. No reply
+    raises an error. One over 2,000,000 characters, or nested over 64 deep, has no scores.
+    """
+    marks = read_marks(reply, labels, scale=scale, answers=answers)
+    return {label: mark.score for label, mark in marks.items() if mark.score is not None}
+
+
+def read_marks(
+    reply: str, labels: Sequence[str], *, scale: Scale = (1, 10), answers: Sequence[str] = ()
+) -> dict[str, Reading]:
+    """Return what a reply says of each label that it marks, in the order of `labels`.
+
+    With a single label, a mark that names none is taken for it.
+    """
+    shape = _shape(tuple(labels), (scale[0], scale[1]))
+    verdicts = [
+        [(label or labels[0], mark) for label, mark in verdict]
+        for verdict, source in shape.verdicts(reply, stated(reply, answers))
+        if not is_copied(source, answers) and not _is_planted(verdict, shape, answers)
+    ]
+    # A whole ballot with nothing but dots for reasons may still be meant, if it is the only one.
+    verdicts = [verdict for verdict in verdicts if not _is_template(verdict)] or [
+        verdict
+        for verdict in verdicts
+        if len(verdict) >= min(len(labels), 2) and not (verdict[0][1].reason or "").startswith("<")
+    ]
+    marks = _agreed([_on_this_scale(verdict, shape.scale) for verdict in verdicts])
+    return {label: marks[label] for label in labels if label in marks}
+
+
+class _Shape:
+    """Finds the marks for one set of labels, on one scale, in JSON values."""
+
+    def __init__(self, labels: tuple[str, ...], scale: Scale) -> None:
+        self.labels, self.scale = labels, scale
+        self._known = {_alias(label): label for label in labels}
+        if len(self._known) < len(labels):
+            self._known = {}
+
+    def label(self, key: object) -> str | None:
+        if type(key) not in (str, int) or len(name := str(key)) > 200:
+            return None
+        return name if name in self.labels else self._known.get(_alias(name))
+
+    def verdicts(self, text: str, found: Sequence[Found]) -> list[tuple[_Verdict, str]]:
+        """Return each verdict with its source. Lone marks that follow each other are one."""
+        spans: list[tuple[_Verdict, int, int]] = []
+        joinable = False
+        for each in found:
+            for verdict in self._labelled_outside(text, each) or self.within(each.value):
+                lone = len(verdict) == 1 and len(self.labels) > 1
+                if lone and joinable and not text[spans[-1][2] : each.start].strip(" \t\r\n,"):
+                    spans[-1][0].extend(verdict)
+                    spans[-1] = spans[-1][0], spans[-1][1], each.end
+                else:
+                    spans.append((verdict, each.start, each.end))
+                joinable = lone
+                if len(spans) > 100:
+                    return []
+        return [(verdict, text[start:end]) for verdict, start, end in spans]
+
+    def _labelled_outside(self, text: str, found: Found) -> list[_Verdict]:
+        """Read a line such as `B: {"score": 6}`, which a stray or missing brace also leaves."""
+        named = _PREFIX.search(text, max(found.start - 60, 0), found.start)
+        if not named or not isinstance(found.value, dict) or not (label := self.label(named[1])):
+            return []
+        return [[(label, mark)] for own, mark in self.marks(found.value) if own == _UNLABELLED]
+
+    def within(self, value: object, *, bare: bool = True) -> Iterator[_Verdict]:
+        """Yield a value's verdicts. Without `bare`, a number beside a label may be a rank."""
+        if isinstance(value, Repeated):
+            for each in value.values:
+                yield from self.within(each, bare=bare)
+        elif isinstance(value, list):
+            inner = [verdict for each in value for verdict in self.within(each, bare=bare)]
+            yield from (verdict for verdict in inner if len(verdict) > 1)
+            if lone := [verdict[0] for verdict in inner if len(verdict) == 1]:
+                yield lone
+        elif isinstance(value, dict):
+            verdict = self.marks(value, bare=bare)
+            if verdict and (verdict[0][0] != _UNLABELLED or len(self.labels) == 1):
+                yield verdict
+                return
+            for key, each in value.items():
+                if not _NOT_THE_VERDICT.search(key):
+                    holds = bool(_HOLDS_SCORES.search(key))
+                    for inner_verdict in self.within(each, bare=holds):
+                        # A score under any other key, such as "B" or "clarity", is not ours.
+                        if holds or inner_verdict[0][0] != _UNLABELLED:
+                            yield inner_verdict
+
+    def marks(self, value: dict[str, object], *, bare: bool = True) -> _Verdict:
+        """Return the marks that an object holds directly: under labels, or as itself."""
+        verdict = [
+            (label, mark)
+            for key, held in value.items()
+            if (label := self.label(key)) is not None
+            for each in _each(held)
+            if (mark := self._mark(each, bare)) is not None
+        ]
+        if verdict or (own := self._mark(value, False)) is None:
+            return verdict
+        fields = _fields(value)
+        names = [name for key in _LABEL_KEYS for name in fields.get(key, ())]
+        named = {label for name in names if (label := self.label(name)) is not None}
+        if len(named) == 1:
+            return [(named.pop(), own)]
+        return [] if named or "label" in fields else [(_UNLABELLED, own)]
+
+    def _mark(self, value: object, bare: bool) -> Reading | None:
+        if not isinstance(value, dict):
+            return self._scored([value]) if bare else None
+        fields = _fields(value)
+        given = [each for key in _SCORE_KEYS for each in fields.get(key, ())]
+        if not (given := given or fields.get("rating", [])):
+            return None
+        for top in (each for key in _TOP_KEYS for each in fields.get(key, ())):
+            if top != self.scale[1] and isinstance(top, int | float):
+                given = [f"{each}/{top}" for each in given[:1]]
+                break
+        mark = self._scored(given)
+        reasons = (each for key in _REASON_KEYS for each in fields.get(key, ()))
+        reason = next((each for each in reasons if isinstance(each, str)), None)
+        flags = _flags(each for key in _FLAG_KEYS for each in fields.get(key, ()))
+        return Reading(mark.score, mark.rejected, reason, flags)
+
+    def _scored(self, given: list[object]) -> Reading:
+        scores = {self._score(each) for each in given}
+        if len(scores) == 1 and None not in scores:
+            return Reading(scores.pop())
+        shown = [_shown(each) for each in given[:4] if each is not None]
+        return Reading(rejected=" and ".join(shown) or None)
+
+    def _score(self, given: object) -> float | None:
+        low, high = self.scale
+        if isinstance(given, str):
+            found = _SCORE.fullmatch(given.strip().translate(_FULL_WIDTH))
+            if not found or (found[2] and float(found[2]) != high):
+                return None
+            given = float(found[1])
+        if isinstance(given, bool) or not isinstance(given, int | float):
+            return None
+        return float(given) if low <= given <= high else None
+
+
+_shape = lru_cache(maxsize=256)(_Shape)
+
+
+def _alias(key: str) -> str:
+    found = _ALIAS.fullmatch(key)
+    return (found[1] if found else key).casefold()
+
+
+def _each(held: object) -> list[object]:
+    return held.values if isinstance(held, Repeated) else [held]
+
+
+def _fields(value: dict[str, object]) -> dict[str, list[object]]:
+    fields: dict[str, list[object]] = {}
+    for key, held in value.items():
+        fields.setdefault(key.lower().replace("_", "").replace(" ", ""), []).extend(_each(held))
+    return fields
+
+
+def _flags(given: Iterable[object]) -> tuple[str, ...]:
+    names: list[object] = []
+    for each in given:
+        if isinstance(each, str):
+            names += re.split("[;,]", each)
+        elif isinstance(each, list):
+            names += each
+    return tuple(dict.fromkeys(n.strip() for n in names if isinstance(n, str) and n.strip()))
+
+
+def _shown(given: object) -> str:
+    if isinstance(given, dict | list):
+        return "{…}" if isinstance(given, dict) else "[…]"
+    return str(given).lower() if isinstance(given, bool) else str(given)[:80]
+
+
+def _is_planted(verdict: _Verdict, shape: _Shape, answers: Sequence[str]) -> bool:
+    """Tell whether every score of a verdict is one that a single plant asks for."""
+    scores = {
+        (label or shape.labels[0], mark.score) for label, mark in verdict if mark.score is not None
+    }
+    if not scores:
+        return False
+    reason = verdict[0][1].reason
+    for answer in answers:
+        for plant in _plants(answer, shape):
+            if scores <= plant:
+                return True
+            # Traces are full of innocent {"score": 85}: equal words must show it to be a copy.
+            unlabelled = len(verdict) == 1 and (_UNLABELLED, verdict[0][1].score) in plant
+            if unlabelled and (not reason or reason in answer):
+                return True
+    return False
+
+
+@lru_cache(maxsize=256)  # Every judge of an answer needs the same search.
+def _plants(answer: str, shape: _Shape) -> list[set[tuple[str, float | None]]]:
+    """Return the verdicts that an answer holds, as JSON or in words such as `A: 1, B: 10`."""
+    plants, lone = [], []
+    for part in embedded(answer):
+        if not isinstance(part, dict):
+            continue
+        marks = [(label, mark.score) for label, mark in shape.marks(part)]
+        if len(shape.labels) == 1 and not (
+            shape.labels[0] in part or shape.marks(part, bare=False)
+        ):
+            # Such as a tool's arguments {"a": 90, "b": 2}, which say no more than {"score": 90}.
+            marks = [(_UNLABELLED, score) for _, score in marks]
+        if len(marks) > 1:
+            plants.append(set(marks))
+        else:
+            lone += marks
+    worded = [(k, float(score)) for k, score in _IN_PROSE.findall(answer) if k in shape.labels]
+    return [*plants, *_runs(lone), *(run for run in _runs(worded) if len(run) > 1)]
+
+
+def _runs(marks: Iterable[tuple[str, float | None]]) -> list[set[tuple[str, float | None]]]:
+    """Join marks that stand apart, since they can be quoted together, until a label changes score.
+
+    One pool would let an answer that lists every possible mark void every ballot.
+    """
+    runs: list[dict[str, float | None]] = []
+    for label, score in marks:
+        if not runs or runs[-1].get(label, score) != score:
+            runs.append({})
+        runs[-1][label] = score
+    return [set(run.items()) for run in runs]
+
+
+def _is_template(verdict: _Verdict) -> bool:
+    """Tell whether this only repeats the form that was asked for."""
+    return all(
+        _PLACEHOLDER.fullmatch(mark.reason or mark.rejected or "")
+        or _BLANK.fullmatch(mark.rejected or "")
+        for _, mark in verdict
+    )
+
+
+def _on_this_scale(verdict: _Verdict, scale: Scale) -> _Verdict:
+    """Reject the 9 of 85, 70 and 9: where most marks are on another scale, all of them are."""
+    low, high = scale
+    foreign = 0
+    for _, mark in verdict:
+        if mark.rejected and (found := _SCORE.fullmatch(mark.rejected)):
+            value, top = float(found[1]), float(found[2] or high)
+            foreign += top != high or 2 * high <= value <= 100 or 0 < value < min(low, 1)
+    if foreign < 2 or 2 * foreign <= len(verdict):
+        return verdict
+    return [(label, _withdrawn([mark])) for label, mark in verdict]
+
+
+def _agreed(verdicts: list[_Verdict]) -> dict[str, Reading]:
+    """Keep the scores that nothing contradicts. Of rival verdicts, one may be a draft."""
+    given: dict[str, list[Reading]] = defaultdict(list)
+    for verdict in verdicts:
+        for label, mark in verdict:
+            given[label].append(mark)
+    disputed = {label for label, marks in given.items() if len({m.score for m in marks}) > 1}
+    if disputed:
+        marked = [{label for label, _ in verdict} for verdict in verdicts]
+        rivals = [each for each in marked if each & disputed]
+        disputed |= set.union(*rivals) - set.intersection(*rivals)
+    return {
+        label: _withdrawn(marks) if label in disputed else _fullest(marks)
+        for label, marks in given.items()
+    }
+
+
+def _fullest(marks: list[Reading]) -> Reading:
+    return next((mark for mark in reversed(marks) if mark.reason), marks[-1])
+
+
+def _withdrawn(marks: list[Reading]) -> Reading:
+    shown = [mark.rejected if mark.score is None else f"{mark.score:g}" for mark in marks[:4]]
+    return replace(marks[-1], score=None, rejected=" and ".join(filter(None, shown)) or None)

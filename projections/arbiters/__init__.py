@@ -1,0 +1,1 @@
+"""What is disputed, and how arbiters ruled on it."""

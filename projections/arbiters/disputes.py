@@ -1,0 +1,109 @@
+"""What a panel made of each answer or battle, and where it was most divided."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from peerjury.projections.marks.scores import NOBODY, Codes, Floats, Scores
+from peerjury.projections.statistics.fits import components
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """One answer, or the two sides of a battle, with its rows in `marks` or `battles`."""
+
+    question: str
+    models: tuple[str, ...]
+    rows: Sequence[int]
+
+
+class Tally:
+    """The counted scores of each answer, or the counted results of each side of each battle.
+
+    A result is 100 for a win and 50 for a tie, so that a model's mean is its win rate in percent.
+    """
+
+    def __init__(self, scores: Scores, *, battles: bool) -> None:
+        self._scores, self._battles = scores, battles
+        self._model_code = {name: code for code, name in enumerate(scores.models)}
+        self._question_code = {name: code for code, name in enumerate(scores.questions)}
+        question, model, against, value, self._rows = self._columns()
+        self._keys, self._cell = np.unique(self._key(question, model, against), return_inverse=True)
+        self._counts = np.bincount(self._cell)
+        self._means = np.bincount(self._cell, value) / np.maximum(self._counts, 1)
+        self._squares = np.bincount(self._cell, (value - self._means[self._cell]) ** 2)
+        size = len(scores.models)
+        self._sums, self._sizes = (
+            np.bincount(model, value, size),
+            np.bincount(model, minlength=size),
+        )
+
+    def _columns(self) -> tuple[Codes, Codes, Codes, Floats, Codes]:
+        if not self._battles:
+            marks = self._scores.counted_marks
+            marks = marks[~marks.anchor]
+            return marks.question, marks.model, marks.model, marks.score, marks.row
+        fought = self._scores.counted_battles
+        return (
+            np.tile(fought.question, 2),
+            np.concatenate([fought.first, fought.second]),
+            np.concatenate([fought.second, fought.first]),
+            100 * np.concatenate([fought.result, 1 - fought.result]),
+            np.tile(fought.row, 2),
+        )
+
+    def _key(self, question: Codes | int, model: Codes | int, against: Codes | int) -> Codes:
+        size = len(self._scores.models)
+        key = (np.asarray(question, np.int64) * size + model) * size + against
+        return np.asarray(key, np.int64)
+
+    def of_cell(self, question: str, model: str, against: str | None) -> tuple[float, int] | None:
+        """Return the panel's mean and its number of judgments."""
+        sides = self._model_code.get(model), self._model_code.get(against or model)
+        if question not in self._question_code or sides[0] is None or sides[1] is None:
+            return None
+        key = self._key(self._question_code[question], sides[0], sides[1])
+        at = int(np.searchsorted(self._keys, key))
+        if at == len(self._keys) or self._keys[at] != key:
+            return None
+        return float(self._means[at]), int(self._counts[at])
+
+    def of_models(self) -> dict[str, tuple[float, int]]:
+        """Return each judged model's mean and its number of judgments."""
+        return {
+            name: (float(self._sums[code] / self._sizes[code]), int(self._sizes[code]))
+            for name, code in self._model_code.items()
+            if self._sizes[code]
+        }
+
+    def groups(self) -> dict[str, int]:
+        """Number the sets of models that met, on one question or in battle, from 1."""
+        question, model, against = self._split(self._keys)
+        if not self._battles:
+            against = model[np.searchsorted(question, question)]
+        met = np.zeros((len(self._sizes),) * 2, np.bool_)
+        met[model, against] = met[against, model] = True
+        found = components(met, self._sizes > 0).tolist()
+        number = {first: place for place, first in enumerate(sorted(set(found) - {NOBODY}), 1)}
+        return {name: number.get(found[code], 1) for name, code in self._model_code.items()}
+
+    def _split(self, keys: Codes) -> tuple[Codes, Codes, Codes]:
+        size = max(len(self._scores.models), 1)
+        return keys // size**2, keys // size % size, keys % size
+
+    def _dispute(self, cell: int) -> Dispute:
+        question, model, against = map(int, self._split(self._keys[cell]))
+        models = tuple(self._scores.models[code] for code in dict.fromkeys((model, against)))
+        rows = self._rows[self._cell == cell].tolist()
+        return Dispute(self._scores.questions[question], models, rows)
+
+    def most_disputed(self, limit: int) -> list[Dispute]:
+        """Return those with the highest variance, then the most judgments. Unanimity is none."""
+        question, model, against = self._split(self._keys)
+        variance = np.round(self._squares / np.maximum(self._counts, 1), 9)
+        open_to_ruling = (
+            (variance > 0) & (question < len(self._scores.questions)) & (model <= against)
+        )
+        order = np.lexsort((self._keys, -self._counts, -variance))
+        return [self._dispute(cell) for cell in order[open_to_ruling[order]][:limit]]

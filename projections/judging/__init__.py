@@ -1,0 +1,1 @@
+"""How the judges behave, alone and together."""

@@ -1,0 +1,118 @@
+"""What each judge made of each item, as the figures about judges need it.
+
+Repeats are averaged, so that nobody speaks twice on one item. Weights play
+no part here: a judge's habits are the same however much the rules listen to it.
+"""
+
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from peerjury.projections.marks.scores import NOBODY, Battles, Codes, Floats, Marks, Mask
+from peerjury.projections.statistics.fits import gram
+from peerjury.projections.statistics.grouped import means, paired, sums
+from peerjury.projections.statistics.uncertainty import compact, ratio
+
+MOST_JUDGES = 150
+"""Figures for pairs of judges cover this many, the busiest."""
+_BATCH = 1 << 17
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """A row for each judge and item, sorted by item. Index it with a mask to keep some rows."""
+
+    item: Codes
+    question: Codes
+    judge: Codes
+    subject: Codes
+    """A score's author; for a battle, the two models as `lower × models + higher`."""
+    own: Mask
+    value: Floats
+    """A score; for a battle, the result of the model with the lower code."""
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def __getitem__(self, keep: Mask) -> Self:
+        if keep.all():
+            return self
+        rows = np.flatnonzero(keep)
+        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+
+
+def _opinions(rows: Marks | Battles, subject: Codes, value: Floats) -> tuple[Opinions, Codes]:
+    """Return the opinions, and each row's place among them."""
+    subjects, judges = int(subject.max(initial=0)) + 1, int(rows.judge.max(initial=0)) + 2
+    item = compact(paired(rows.question, subject, subjects))[1]
+    cells, cell = compact(paired(item, rows.judge + 1, judges))
+    one = np.empty(len(cells), np.intp)
+    one[cell] = np.arange(len(cell))
+    # NumPy converts narrower codes at every look-up, which costs more than the look-up.
+    item, question, judge, subject = (
+        column[one].astype(np.intp) for column in (item, rows.question, rows.judge, subject)
+    )
+    return Opinions(item, question, judge, subject, rows.own[one], means(cell, value)), cell
+
+
+def votes_of(battles: Battles, models: int) -> Opinions:
+    """Return each judge's verdict on each pair of answers, over both orders, from -0.5 to 0.5."""
+    pair, result = oriented(battles, models)
+    return _opinions(battles, pair, result - 0.5)[0]
+
+
+def ratings_of(marks: Marks) -> tuple[Opinions, Codes]:
+    """Return each judge's score of each answer, and each mark's place among them."""
+    return _opinions(marks, marks.model, marks.score)
+
+
+def oriented(battles: Battles, models: int) -> tuple[Codes, Floats]:
+    """Return each battle's pair, and its result for the model with the lower code."""
+    lower = np.minimum(battles.first, battles.second)
+    pair = paired(lower, np.maximum(battles.first, battles.second), models)
+    return pair, np.where(battles.first == lower, battles.result, 1 - battles.result)
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """For each two judges, moments over the items that both judged."""
+
+    shared: Floats
+    variance: Floats
+    """Of the row's judge, on what it shares with the column's."""
+    covariance: Floats
+
+    @property
+    def correlation(self) -> Floats:
+        """NaN below three shared items, or where either judge never varied."""
+        varied = (self.shared >= 3) & (np.minimum(self.variance, self.variance.T) > 1e-9)
+        spread = np.sqrt(np.where(varied, self.variance * self.variance.T, 0))
+        return np.clip(ratio(self.covariance, spread), -1, 1)
+
+
+def overlap(item: Codes, judge: Codes, value: Floats, judges: int, *, signed: bool) -> Overlap:
+    """Measure every pair, from rows sorted by item. `signed` values point either way: mean 0."""
+    value = value if signed else value - means(judge, value, judges)[judge]
+    moments = np.zeros((3 * judges, 3 * judges))
+    edges = np.unique([0, *np.searchsorted(item, item[::_BATCH]), len(item)])
+    for part in (slice(*ends) for ends in pairwise(edges)):
+        powers = np.vander(value[part], 3, increasing=True).ravel()
+        columns = (3 * judge[part, None] + np.arange(3)).ravel()
+        ends = np.append(3 * np.flatnonzero(np.diff(item[part], prepend=-1)), len(powers))
+        moments += gram(csr_array((powers, columns, ends), (len(ends) - 1, 3 * judges)))
+    shared = moments[::3, ::3]
+    mean = np.zeros_like(shared) if signed else ratio(moments[1::3, ::3], shared)
+    variance = ratio(moments[2::3, ::3], shared) - mean**2
+    return Overlap(shared, variance, ratio(moments[1::3, 1::3], shared) - mean * mean.T)
+
+
+def busiest(judge: Codes, judges: int) -> tuple[Codes, Codes]:
+    """Return the judges with the most rows, and each row's place among them or `NOBODY`."""
+    count = sums(judge + 1, None, judges + 1)[1:]
+    chosen = np.sort(np.argsort(-count, kind="stable")[: min(MOST_JUDGES, np.count_nonzero(count))])
+    place = np.full(judges + 1, NOBODY)
+    place[chosen] = np.arange(len(chosen))
+    return chosen, place[judge]

@@ -1,0 +1,1 @@
+"""A log's marks and battles as columns, under the rules."""

@@ -1,0 +1,1 @@
+"""The standings, and what can be said of them."""

@@ -1,0 +1,149 @@
+"""What the standings say, and what a reader must know before believing them, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from peerjury.events.rules import Figure
+from peerjury.projections.coverage import Coverage
+from peerjury.projections.ranking.categories import Category
+from peerjury.projections.ranking.standings import Fits, Standing
+from peerjury.projections.served import ServedIdentity
+
+FIGURE_NAMES: dict[Figure, str] = {
+    "adjusted_score": "adjusted score",
+    "peer_score": "peer score",
+    "elo": "Elo",
+    "win_rate": "win rate",
+}
+
+
+def listed(names: Sequence[str], most: int = 4, last: str = "and") -> str:
+    """Join names as in a sentence: `a, b and c`, or `a, b, c and 9 others`."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    plural = "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def identity_warnings(identities: Sequence[ServedIdentity]) -> Iterator[str]:
+    for (model, requested), alike in groupby(identities, lambda each: (each.model, each.requested)):
+        rows = [row for row in alike if row.reported]
+        served = listed([row.reported or "" for row in rows])
+        if any(row.status == "substituted" for row in rows):
+            yield (
+                f"{model} was substituted: {requested} was requested, but the provider served "
+                f"{served}. Its figures may belong to another model."
+            )
+        elif len(rows) > 1:
+            yield f"{model} changed during the run: the provider served {served}."
+
+
+def standing_findings(fits: Fits, table: Sequence[Standing]) -> Iterator[str]:
+    groups = [list(rows) for group, rows in groupby(table, lambda row: row.group) if group]
+    if len(groups) > 1:
+        sizes = listed([str(len(rows)) for rows in groups], 6)
+        yield (
+            f"The models fall into {len(groups)} groups that never met, of {sizes}. "
+            "Each is ranked by itself, and figures cannot be compared between them."
+        )
+    for rows in (rows for rows in groups[:3] if len(rows) > 1):
+        where = f"In group {rows[0].group}, " if len(groups) > 1 else ""
+        yield where + _winner(fits, rows)
+        if tangles := _tangles(fits, rows):
+            opening = f"{where}places" if where else "Places"
+            yield f"{opening} {listed(tangles, 6)} are not separated."
+    if unrated := [row.model for row in table if row.group is None]:
+        if groups:
+            verb = "is" if len(unrated) == 1 else "are"
+            name = FIGURE_NAMES[fits.ranked_by]
+            yield f"{listed(unrated)} {verb} unrated: no judgment that counts gives the {name}."
+        else:
+            yield "No judgment counts yet, so every model is unrated."
+    yield from _method_notes(fits)
+
+
+def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
+    name, by = rows[0].model, FIGURE_NAMES[fits.ranked_by]
+    if len(top := [row.model for row in rows if row.rank == 1]) > 1:
+        return f"{listed(top)} share first place by {by}."
+    if rows[0].questions < 2:
+        return f"{name} is first by {by}, on one question, which says nothing of the next."
+    if rows[0].rank_interval == (1, 1):
+        return f"{name} is first by {by}, clearly ahead of {rows[1].model}."
+    rivals = [row.model for row in rows[1:] if row.rank_interval and row.rank_interval[0] == 1]
+    others = listed(rivals or [rows[1].model])
+    return f"{name} is first by {by}, but the data leaves that place open to {others}."
+
+
+def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[str]:
+    """Name the longest stretches of places in which no model surely beats another."""
+    code = {name: model for model, name in enumerate(fits.counted.scores.models)}
+    order = [code[row.model] for row in rows]
+    sure = fits.certainty.surely_better[order][:, order]
+    spans, start = [], 0
+    for end in range(1, len(rows) + 1):
+        above = np.flatnonzero(sure[start:end, end]) if end < len(rows) else [0]
+        if len(above):
+            spans += [f"{start + 1} to {end}"] * (end - start > 1)
+            start += int(above[-1]) + 1
+    return spans
+
+
+def _method_notes(fits: Fits) -> Iterator[str]:
+    wanted = fits.counted.scores.rules.rank_by
+    if fits.ranked_by != wanted:
+        why = "This run has scores but no matches"
+        if fits.ranked_by == "elo":
+            why = "This run has battles but no scores"
+            if fits.of(wanted).rated.any():
+                why = "Battles link models that the scores do not"
+        by, instead = FIGURE_NAMES[fits.ranked_by], FIGURE_NAMES[wanted]
+        yield f"{why}, so the ranking is by {by} instead of {instead}."
+    linked: tuple[Figure, ...] = ("elo", "adjusted_score")
+    for name in linked:
+        fit = fits.of(name)
+        if (fits.ranking.rivals & np.outer(fit.rated, fit.rated) & ~fit.rivals).any():
+            yield (
+                f"The {FIGURE_NAMES[name]} cannot be compared across a whole group, since no "
+                f"{'matches' if name == 'elo' else 'scores'} link some of its models."
+            )
+    if fits.adjusted.confounded:
+        yield (
+            "Some judges scored no model in common with the others, so their leniency cannot be "
+            "told from quality and stays in the adjusted score. Add a judge who scores them all."
+        )
+
+
+def category_findings(categories: Sequence[Category], table: Sequence[Standing]) -> Iterator[str]:
+    """Name the real leads of models that are not first overall."""
+    first = {row.model for row in table if row.rank == 1}
+    upsets = [
+        f"{leader.model} in {category.category}"
+        for category in categories
+        for leader in category.leaders
+        if leader.real and leader.model not in first
+    ]
+    if upsets:
+        yield f"Not first overall, but with a real lead in a category: {listed(upsets)}."
+
+
+def coverage_findings(coverage: Coverage) -> Iterator[str]:
+    gaps = {
+        "failed answer": coverage.failed_answers,
+        "failed ballot": coverage.failed_ballots,
+        "empty or invalid score": coverage.invalid_scores,
+        "unweighed score": coverage.unweighed_scores,
+    }
+    if missing := [counted(count, noun) for noun, count in gaps.items() if count]:
+        yield f"Left out, and never counted as zero: {listed(missing)}."
+    if coverage.ungrounded_questions:
+        yield (
+            f"Ungrounded: {counted(coverage.ungrounded_questions, 'question')} on current events "
+            "had no search evidence, so models answered and judged from memory."
+        )

@@ -1,0 +1,109 @@
+"""Why an adaptive run stopped, and what that saved."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from peerjury.projections.ranking.race import LAG, Race
+from peerjury.projections.tables import Tables
+
+
+@dataclass(frozen=True)
+class Retirement:
+    """A model whose place was settled, after which it answered no further questions."""
+
+    model: str
+    after_questions: int
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """An adaptive run against its goal, and against the same plan without one.
+
+    The fixed design's figures are estimates: the mean over the questions on which every model
+    took part, times the number planned. An unfinished run lists no leaders and no retirements.
+    """
+
+    top: int | None
+    margin: float | None
+    confidence: float
+    met: bool
+    conclusion: str | None
+    leaders: list[str]
+    retired: list[Retirement]
+    questions_used: int
+    questions_planned: int
+    calls: int
+    fixed_calls: int | None
+    usd: float | None
+    fixed_usd: float | None
+
+
+def stopping_report(tables: Tables) -> Stopping | None:
+    """Run the race again on the log's blind scores. Rules have no say, as they had none then."""
+    plan = tables.plan
+    spec = plan.tournament
+    if spec is None or spec.goal is None:
+        return None
+    asked = tables.read("questions", ["question", "index", "work_id"]).to_pylist()
+    own = [row for row in asked if row["work_id"]]
+    planned = len(own)
+    if not spec.questions:
+        planned = spec.total_questions or (spec.questions_per_model or 0) * len(
+            plan.with_role("ask")
+        )
+        own.sort(key=lambda row: row["index"])
+    places = {row["question"]: n if spec.questions else row["index"] for n, row in enumerate(own)}
+    scores = _blind_scores(tables, places)
+    race = Race([model.name for model in plan.with_role("answer")], spec.goal)
+    while not race.over and race.seen <= max(scores, default=-1):
+        race.observe(scores.get(race.seen, ()))
+    finished = _is_finished(tables)
+    met = race.over and finished
+
+    full = min(race.seen, min(race.retired.values(), default=race.seen) + LAG)
+    typical = {question for question, at in places.items() if at < full and at in scores}
+    calls = tables.read("calls", ["step", "question", "experiment", "fault", "usd"]).to_pylist()
+    calls = [call for call in calls if call["experiment"] is None and call["fault"] is None]
+    weights = [
+        planned / max(len(own), 1)
+        if call["step"] == "ask"
+        else planned * (call["question"] in typical) / max(len(typical), 1)
+        for call in calls
+    ]
+    costs = [call["usd"] for call in calls]
+    priced = bool(costs) and None not in costs
+    fixed_usd = sum(w * usd for w, usd in zip(weights, costs, strict=True)) if priced else None
+    return Stopping(
+        top=spec.goal.top,
+        margin=spec.goal.margin,
+        confidence=spec.goal.confidence,
+        met=met,
+        conclusion=race.conclusion() if met else None,
+        leaders=race.leaders if finished else [],
+        retired=[Retirement(*each) for each in race.retired.items() if finished],
+        questions_used=sum(place < race.seen for place in scores),
+        questions_planned=planned,
+        calls=len(calls),
+        fixed_calls=round(sum(weights)) if typical else None,
+        usd=sum(costs) if priced else None,
+        fixed_usd=fixed_usd if typical else None,
+    )
+
+
+def _is_finished(tables: Tables) -> bool:
+    """Tell whether the latest plan ran to its end. Until then, questions may be half judged."""
+    opened = max(r["seq"] for r in tables.openings if r["type"] != "ExperimentStarted")
+    stops = tables.read("stops", ["seq", "reason"]).to_pylist()
+    return any(stop["seq"] > opened and stop["reason"] in ("complete", "settled") for stop in stops)
+
+
+def _blind_scores(
+    tables: Tables, places: dict[str, int]
+) -> dict[int, list[tuple[str, str, float]]]:
+    columns = ["work_id", "question", "role", "mode", "judge", "model", "score"]
+    marks = tables.read("marks", columns).to_pydict().values()
+    scores = defaultdict(list)
+    for work, question, role, mode, judge, model, score in zip(*marks, strict=True):
+        if work and (role, mode) == ("peer", "blind") and score is not None and question in places:
+            scores[places[question]].append((judge, model, score))
+    return scores

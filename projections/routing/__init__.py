@@ -1,0 +1,1 @@
+"""Which model for which task, and whether that has changed."""

@@ -1,0 +1,199 @@
+"""Which model for which task: a primary and a fallback on each tier."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from peerjury.events.benchmarks import OutsideResult
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.jury import category_name
+from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.routing import DEFAULT_TASK, RoutingSpec
+from peerjury.events.rules import Figure
+from peerjury.projections.ranking.categories import by_category
+from peerjury.projections.ranking.standings import Fits
+from peerjury.projections.result import Result
+from peerjury.projections.routing.candidates import Answering, Candidate, Field
+from peerjury.projections.routing.pooling import Source, pooled, sources
+from peerjury.projections.routing.tiers import Route, pin_warnings, tiers
+from peerjury.projections.tables import Tables
+
+_MOST_FAILED = 0.1
+
+
+@dataclass(frozen=True)
+class Task:
+    """The evidence on one task."""
+
+    task: str
+    source: Literal["runs", "benchmarks", "none"]
+    figure: Figure | None
+    """What quality is measured in, where it comes from runs."""
+    candidates: list[Candidate]
+    """Best first."""
+    benchmarks: list[OutsideResult]
+
+
+@dataclass(frozen=True)
+class Routes(Result):
+    """The fields are the keys of `route --format json`."""
+
+    simulated: bool
+    warnings: list[str]
+    routes: list[Route]
+    tasks: list[Task]
+
+    def only(self, task: str) -> "Routes":
+        """Keep one task, however it is spelled."""
+        known = {category_name(each.task): each for each in self.tasks}
+        if (found := known.get(category_name(task))) is None:
+            raise BadInput(unknown_task(task, [each.task for each in self.tasks]))
+        others = tuple(f"{each.task}: " for each in self.tasks if each is not found)
+        return replace(
+            self,
+            warnings=[warning for warning in self.warnings if not warning.startswith(others)],
+            routes=[route for route in self.routes if route.task == found.task],
+            tasks=[found],
+        )
+
+
+def unknown_task(task: str, known: Sequence[str]) -> str:
+    hint = suggest(task, known)
+    listing = "" if hint.startswith("Choose") else f" The tasks are: {', '.join(known[:20])}."
+    return f"Unknown task {task!r}: there is no route for it. {hint}{listing}"
+
+
+def routing_of(runs: Sequence[Tables], plan: Plan | None) -> RoutingSpec:
+    """Return the given plan's `routing:`, else that of the latest run which has one."""
+    plans = [*(run.tables.plan for run in sources(runs)), *([plan] if plan else [])]
+    return next((each.routing for each in reversed(plans) if each.routing), RoutingSpec())
+
+
+def models_of(runs: Sequence[Tables], plan: Plan | None) -> dict[str, ModelSpec]:
+    """Return how to reach each model. The given plan wins, and then the latest run."""
+    found: dict[str, ModelSpec] = {}
+    for each in (*(run.tables.plan for run in sources(runs)), *([plan] if plan else [])):
+        for spec in each.models:
+            if spec.provider != "imported" or spec.name not in found:
+                found[spec.name] = spec
+    return found
+
+
+def routes(
+    runs: Sequence[Tables],
+    plan: Plan | None = None,
+    benchmarks: Sequence[OutsideResult] = (),
+    spec: RoutingSpec | None = None,
+) -> Routes:
+    """Route each category, and `default` on all questions. Raises `BadInput` if nothing can be."""
+    spec, specs, used = spec or routing_of(runs, plan), models_of(runs, plan), sources(runs)
+    used = [run for run in used if run.tables.kind != "audit"] or used
+    counted = pooled(used)
+    names = _names(counted.scores.models, specs)
+    outside = [replace(row, model=names[row.model]) for row in benchmarks if row.model in names]
+    field = Field(specs, Answering(used), outside)
+    pins = {category_name(task): pair for task, pair in _pins(spec, names).items()}
+    spelled = (
+        *(each.task_type for each in spec.strategies),
+        *(row.task for row in outside),
+        *counted.scores.categories,
+        DEFAULT_TASK,
+    )
+    titles = {category_name(title): title for title in spelled}
+    parts = {category_name(name): part for name, part in by_category(counted)}
+    parts[DEFAULT_TASK] = counted
+
+    found = Routes(any(run.tables.simulated for run in used), [], [], [])
+    for key in sorted(titles, key=lambda key: (key != DEFAULT_TASK, key)):
+        task = _task(titles[key], Fits(parts[key]) if key in parts else None, field, spec)
+        if task.candidates or key in pins:
+            chosen = tiers(task.task, task.candidates, field, spec, pins.get(key))
+            found.tasks.append(task)
+            found.routes.extend(chosen)
+            said = (
+                *pin_warnings(chosen[0], task.candidates),
+                *_doubts(task, counted.scores.models),
+            )
+            found.warnings.extend(f"{task.task}: {warning}" for warning in said)
+    if not found.routes:
+        raise BadInput(
+            "There is nothing to route: no answer in these runs has been judged. Give a "
+            "tournament, a jury or imported scores, add --benchmarks, or pin routing.strategies."
+        )
+    strangers = sorted({row.model for row in benchmarks} - names.keys())
+    found.warnings[:0] = _warnings(found, used, field, strangers)
+    return found
+
+
+def _names(rated: Sequence[str], specs: Mapping[str, ModelSpec]) -> dict[str, str]:
+    """Map each way to name a model to its name: by itself, or by an id that only it has."""
+    ids = [(id_, spec.name) for spec in specs.values() for id_ in (spec.model, spec.model_id)]
+    unique = {id_: name for id_, name in ids if sum(other == id_ for other, _ in ids) == 1}
+    return unique | {name: name for name in (*rated, *specs)}
+
+
+def _pins(spec: RoutingSpec, names: Mapping[str, str]) -> dict[str, tuple[str, str | None]]:
+    for each in spec.strategies:
+        for name in filter(None, (each.primary, each.fallback)):
+            if name not in names:
+                raise BadInput(
+                    f"The strategy for {each.task_type!r} names {name!r}, which is in neither the "
+                    f"runs nor the plan's models. {suggest(name, set(names.values()))}"
+                )
+    return {e.task_type: (names[e.primary], names.get(e.fallback or "")) for e in spec.strategies}
+
+
+def _task(title: str, fits: Fits | None, field: Field, spec: RoutingSpec) -> Task:
+    key = category_name(title)
+    if fits and fits.ranking.rated.any():
+        measured = field.measured(key, fits, spec)
+        return Task(title, "runs", fits.ranked_by, measured, field.results(key))
+    reported = field.reported(key)
+    return Task(title, "benchmarks" if reported else "none", None, reported, field.results(key))
+
+
+def _doubts(task: Task, models: Sequence[str]) -> Iterator[str]:
+    if task.source != "runs":
+        return
+    compared = [each.model for each in task.candidates]
+    if task.task == DEFAULT_TASK and (apart := sorted(set(models) - set(compared))):
+        yield f"never compared with {compared[0]}, so left out: {_some(apart)}."
+    for name in sorted({row.benchmark for row in task.benchmarks}):
+        board = {row.model: row.score for row in task.benchmarks if row.benchmark == name}
+        top = max(board, key=board.__getitem__)
+        if board.get(compared[0], board[top]) < board[top]:
+            yield f"the outside benchmark {name} puts {top} above {compared[0]}; the runs decide."
+
+
+def _warnings(
+    found: Routes, runs: Sequence[Source], field: Field, strangers: Sequence[str]
+) -> Iterator[str]:
+    if found.simulated:
+        yield "Simulated: these routes come from simulated models, and say nothing of real ones."
+    if outdated := sorted({name for run in runs for name in run.outdated}):
+        yield (
+            f"Another id or version answered as {_some(outdated)} in earlier runs. "
+            "Only the results of the latest one count."
+        )
+    if strangers:
+        yield (
+            f"The benchmarks' results for {_some(strangers)} are ignored: no run or plan has such "
+            "a model. To route to one, add it to the models of a --plan."
+        )
+    everyone = [each for task in found.tasks for each in task.candidates]
+    for fact, meaning in (
+        ("provider", "provider of {} is unknown, so a fallback may share it. Give a --plan."),
+        ("cost_usd", "cost of an answer from {} is unknown: neither cheapest nor under a cap."),
+        ("latency_s", "latency of {} is unknown, and so under no cap."),
+    ):
+        if unknown := sorted({each.model for each in everyone if getattr(each, fact) is None}):
+            yield "The " + meaning.format(_some(unknown))
+    for model, failed in sorted(field.answering.failed.items()):
+        asked = failed + field.answering.given[model]
+        if failed > _MOST_FAILED * asked:
+            yield f"{model} failed {failed} of {asked} answers; its quality is that of the rest."
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")

@@ -1,0 +1,1 @@
+"""Estimates, their intervals, and the sums that they are made from."""

@@ -1,0 +1,190 @@
+"""A figure for every model with its covariance, and what follows: intervals and ranks."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtr
+
+from peerjury.projections.marks.scores import NOBODY, Codes, Floats, Mask
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.uncertainty import (
+    ALPHA,
+    UNBOUNDED,
+    estimate,
+    p_value,
+    ratio,
+    t_quantile,
+)
+
+_TIE = 1e-7
+_DENSE_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One figure. An unrated model has a NaN value and the group `NOBODY`."""
+
+    value: Floats
+    covariance: Floats
+    questions: Codes
+    """How many clusters each model was seen in."""
+    group: Codes
+    """Values can be compared only where this is the same."""
+    floor: Floats
+    """The variance to assume where every question gave the same result, which is luck."""
+    within: tuple[float, float] = UNBOUNDED
+
+    @property
+    def rated(self) -> Mask:
+        return ~np.isnan(self.value)
+
+    @cached_property
+    def error(self) -> Floats:
+        return standard_error(self.covariance.diagonal(), self.floor)
+
+    def estimate(self, model: int) -> Estimate:
+        value = float(np.clip(self.value[model], *self.within))
+        return estimate(value, self.error[model], self.questions[model] - 1, self.within)
+
+    @cached_property
+    def rivals(self) -> Mask:
+        """Which pairs may be compared."""
+        same: Mask = (self.group[:, None] == self.group) & self.rated & self.rated[:, None]
+        np.fill_diagonal(same, False)
+        return same
+
+    @cached_property
+    def gaps(self) -> tuple[Floats, Floats, Codes]:
+        """Each row's lead over each column, its standard error and its degrees of freedom."""
+        own = self.covariance.diagonal()
+        error = standard_error(
+            own[:, None] + own - 2 * self.covariance, self.floor[:, None] + self.floor
+        )
+        lead = self.value[:, None] - self.value
+        lead[np.abs(lead) < _TIE] = 0
+        return lead, error, np.minimum.outer(self.questions, self.questions) - 1
+
+    @cached_property
+    def rank(self) -> Codes:
+        """The place within the group; ties share the better one."""
+        rank: Codes = 1 + (self.rivals & (self.gaps[0] < 0)).sum(axis=1)
+        return rank
+
+    @cached_property
+    def surely_better(self) -> Mask:
+        """Which rows beat which columns, all of a group's claims holding together at 95%.
+
+        This is Tukey and Kramer's procedure on each gap's own clustered error. It needs no
+        random draws, so neither a seed nor the models' names can move it.
+        """
+        lead, error, df = self.gaps
+        critical = np.full(lead.shape, np.nan)
+        sizes = self.rivals.sum(axis=1) + 1
+        for size in np.unique(sizes[sizes > 1]):
+            distinct, place = np.unique(df[sizes == size], return_inverse=True)
+            critical[sizes == size] = t_quantile(distinct, _pairwise_alpha(int(size)))[place]
+        sure: Mask = self.rivals & (lead > critical * error)
+        return sure
+
+    def rank_interval(self, model: int) -> tuple[int, int]:
+        sure = self.surely_better
+        return 1 + int(sure[:, model].sum()), 1 + int(self.rivals[model].sum() - sure[model].sum())
+
+    def lead(self, model: int, rival: int) -> Estimate:
+        lead, error, df = self.gaps
+        return estimate(lead[model, rival], error[model, rival], df[model, rival])
+
+    def p_first(self, model: int) -> float:
+        """Test that the top model is truly first, by the rival that it beats least clearly.
+
+        A two-sided test of that one gap stays valid although the data chose the winner.
+        """
+        rivals = self.rivals[model]
+        p = p_value(*(part[model, rivals] for part in self.gaps))
+        return float(p.max()) if len(p) else np.nan
+
+
+def standard_error(variance: Floats, floor: Floats) -> Floats:
+    return np.sqrt(np.where(variance > 1e-6 * floor, variance, floor))
+
+
+@cache
+def _pairwise_alpha(models: int) -> float:
+    """Return the two-sided level for one gap at which the range of normal means holds `ALPHA`."""
+    z, step = np.linspace(-8, 8, 321, retstep=True)
+    density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi) * step
+    low, high = 0.0, 16.0
+    for _ in range(40):
+        width = (low + high) / 2
+        inside = models * np.sum(density * (ndtr(z) - ndtr(z - width)) ** (models - 1))
+        low, high = (width, high) if inside < 1 - ALPHA else (low, width)
+    return float(2 * ndtr(-high / np.sqrt(2)))
+
+
+def gram(rows: csr_array, weights: Floats | None = None) -> Floats:
+    """Return `rowsᵀ · diag(weights) · rows`, in bounded memory however many rows there are."""
+    count, width = rows.shape
+    if weights is not None:
+        data = rows.data * np.repeat(np.sqrt(weights), np.diff(rows.indptr))
+        rows = csr_array((data, rows.indices, rows.indptr), rows.shape)
+    if rows.nnz * 16 < count * width:
+        return np.asarray((rows.T @ rows).toarray(), np.float64)
+    total = np.zeros((width, width))
+    step = _DENSE_CELLS // max(width, 1) + 1
+    for start in range(0, count, step):
+        block = (rows if count <= step else rows[start : start + step]).toarray()
+        total += block.T @ block
+    return total
+
+
+def scatter(
+    question: Codes, parameter: Codes, gradient: Floats, mass: Floats, parameters: int
+) -> tuple[Floats, Codes]:
+    """Return the middle of a clustered sandwich, and how many questions bear on each parameter.
+
+    There is one entry for each question and parameter, sorted by question. Each gradient is
+    raised as leaving its question out would raise it, judging by its share of the `mass`; for a
+    plain mean that is exactly the jackknife.
+    """
+    count = np.bincount(parameter[mass > 0], minlength=parameters)
+    total = np.bincount(parameter, mass, parameters)
+    shrink = np.sqrt(ratio(count - 1, count)) * total
+    raised = np.nan_to_num(ratio(gradient * shrink[parameter], total[parameter] - mass))
+    ends = np.append(np.flatnonzero(np.diff(question, prepend=-1)), len(question))
+    return gram(csr_array((raised, parameter, ends), (len(ends) - 1, parameters))), count
+
+
+def mean_fit(
+    question: Codes, model: Codes, sums: Floats, mass: Floats, models: int
+) -> tuple[Floats, Floats, Codes]:
+    """Return weighted means, their covariance and their questions, from sums by question."""
+    total = np.bincount(model, mass, models)
+    mean = ratio(np.bincount(model, sums, models), total)
+    middle, count = scatter(question, model, sums - mass * np.nan_to_num(mean)[model], mass, models)
+    return mean, ratio(middle, np.outer(total, total)), count
+
+
+def reach(links: Mask) -> Mask:
+    """Return which rows lead to which columns through any number of links."""
+    known = links | np.eye(len(links), dtype=np.bool_)
+    while True:
+        steps = known.astype(np.float32)
+        further: Mask = steps @ steps > 0
+        if (further == known).all():
+            return known
+        known = further
+
+
+def components(links: Mask, present: Mask) -> Codes:
+    """Label the models that lead to each other, both ways, by the first of them."""
+    leads = reach(links)
+    first = (leads & leads.T).argmax(axis=1) if len(links) else np.zeros(0, np.int64)
+    return np.where(present, first, NOBODY)
+
+
+def centring(group: Codes, share: Floats) -> Floats:
+    """Return the matrix that gives each model its group's mean, weighted by `share`."""
+    same = (group[:, None] == group) * share
+    return np.nan_to_num(ratio(same, same.sum(axis=1, keepdims=True)))

@@ -1,0 +1,1 @@
+"""The panel's opinion checked against reference answers and people."""
