@@ -1,6 +1,6 @@
 // Keeps the reader's place while the body of a served page is replaced.
 
-const REMEMBERED = "section, details, summary, a, input, select, button, .scroll, .quoted";
+const REMEMBERED = "section, details, summary, a, input, select, button, .scroll, .quoted, .decision";
 
 /** Name each element by the keys of what holds it, and its turn among the like of it there. */
 function namedElements(body) {
@@ -22,7 +22,7 @@ function notePlace(body) {
     return {
       name,
       open: element.open,
-      typed: element.matches(".decision input") ? element.value : undefined,
+      element,
       caret: element === document.activeElement ? [element.selectionStart, element.selectionEnd] : null,
       scrolled: seen ? [element.scrollLeft, element.scrollTop] : [0, 0],
       top: seen && element.dataset.key !== undefined ? element.getBoundingClientRect().top : Infinity,
@@ -34,12 +34,12 @@ function keepingPlace(body, html) {
   const noted = notePlace(body);
   const atTop = scrollY === 0;
   body.innerHTML = html;
+  // A form stays the same element, with what was typed and what a request under way will say.
+  const forms = new Map(noted.filter(({ element }) => element.matches(".decision")).map(({ name, element }) => [name, element]));
+  for (const [fresh, name] of namedElements(body)) if (forms.has(name)) fresh.replaceWith(forms.get(name));
   const elements = new Map([...namedElements(body)].map(([element, name]) => [name, element]));
   const kept = noted.filter(({ name }) => elements.has(name)).map((note) => ({ ...note, element: elements.get(note.name) }));
-  for (const { element, open, typed } of kept) {
-    if (open !== undefined) element.open = open;
-    if (typed) element.value = typed;
-  }
+  for (const { element, open } of kept) if (open !== undefined) element.open = open;
   startPage();
   for (const { element, caret, scrolled } of kept) {
     if (scrolled.some(Boolean)) element.scrollTo(...scrolled);
