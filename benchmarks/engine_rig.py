@@ -158,6 +158,15 @@ def arrival_times(journal):
         return [float(line[: line.index(b" ")]) for line in lines]
 
 
+def calls_before_all_began(journal):
+    """Count the requests that came before the last model's first."""
+    first = {}
+    with journal.open("rb") as lines:
+        for index, line in enumerate(lines):
+            first.setdefault(orjson.loads(line.partition(b" ")[2])["model"], index)
+    return max(first.values())
+
+
 def logged_calls(run):
     calls = [record for record in LogReader(run) if record["type"] == "CallRecorded"]
     return [call | {"at": datetime.fromisoformat(call["at"]).timestamp()} for call in calls]

@@ -15,7 +15,7 @@ from peerjury.actors.supervisor import Supervisor
 from peerjury.events.schema import RunStopped
 
 
-@ray.remote
+@ray.remote(enable_task_events=False)
 class SupervisorActor:
     """Owns the writer and the model actors, so they end when it does."""
 

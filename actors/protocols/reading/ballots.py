@@ -20,6 +20,7 @@ _SCORE_KEYS = ("score", "finalscore", "overallscore", "revisedscore", "corrected
 _REASON_KEYS = ("reason", "reasoning", "rationale", "explanation", "justification", "comment")
 _FLAG_KEYS = ("flags", "failurecategories")
 _LABEL_KEYS = ("label", "id", "letter", "answer", "response", "candidate", "name", "model")
+_ASKED_KEYS = frozenset(("reason", "score", "flags"))
 _TOP_KEYS = ("outof", "max", "maxscore")
 _NOUN = "(?:response|answer|assistant|candidate|model|option|output|solution|submission|label)"
 _ALIAS = re.compile(rf"[\s\[(<*#]*+(?:{_NOUN}[\s_#-]*+)?(.+?)(?:\s\(.*\))?[\s\])>*.:]*+", re.I)
@@ -76,6 +77,14 @@ def ballot_schema(
     flags_key: str = "flags",
 ) -> dict[str, Any]:
     """Return a ballot's JSON schema, fit for strict mode. The reason comes before the score."""
+    return _schema(tuple(labels), (scale[0], scale[1]), tuple(flags), flags_key)
+
+
+# Ballots that share a schema object send it to their actor once for the whole batch.
+@lru_cache(maxsize=256)
+def _schema(
+    labels: tuple[str, ...], scale: Scale, flags: tuple[str, ...], flags_key: str
+) -> dict[str, Any]:
     low, high = scale
     whole = low == int(low) and high == int(high) and high - low > 1
     score = {"type": "integer", "minimum": int(low), "maximum": int(high)}
@@ -87,7 +96,7 @@ def ballot_schema(
         # Without a bound, a small model can repeat one flag until its output cap.
         each = {"type": "string", "enum": list(flags)}
         mark[flags_key] = {"type": "array", "items": each, "maxItems": len(flags)}
-    return object_of({label: object_of(mark) for label in labels})
+    return object_of(dict.fromkeys(labels, object_of(mark)))
 
 
 def read_ballot(
@@ -208,6 +217,8 @@ class _Shape:
     def _mark(self, value: object, bare: bool) -> Reading | None:
         if not isinstance(value, dict):
             return self._scored([value]) if bare else None
+        if value.keys() <= _ASKED_KEYS and (asked := self._as_asked(value)):
+            return asked
         fields = _fields(value)
         given = [each for key in _SCORE_KEYS for each in fields.get(key, ())]
         if not (given := given or fields.get("rating", [])):
@@ -221,6 +232,13 @@ class _Shape:
         reason = next((each for each in reasons if isinstance(each, str)), None)
         flags = _flags(each for key in _FLAG_KEYS for each in fields.get(key, ()))
         return Reading(mark.score, mark.rejected, reason, flags)
+
+    def _as_asked(self, value: dict[str, object]) -> Reading | None:
+        """Read the shape that nearly every judge writes, several times faster than in general."""
+        reason, score = value.get("reason"), value.get("score")
+        if type(reason) is not str or type(score) is not int or value.get("flags", []) != []:
+            return None
+        return Reading(float(score), reason=reason) if self._score(score) is not None else None
 
     def _scored(self, given: list[object]) -> Reading:
         scores = {self._score(each) for each in given}

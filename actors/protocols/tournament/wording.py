@@ -109,7 +109,7 @@ class Wording:
 
 def read_answer(reply: str) -> str:
     """Return an answer without the thinking that some servers leave in front of it."""
-    answer = _THINKING.sub("", reply)
+    answer = _THINKING.sub("", reply) if "<think" in reply or "</think>" in reply else reply
     if not answer.strip():
         raise Unreadable("the reply holds thinking but no answer")
     return storable(answer)
