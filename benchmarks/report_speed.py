@@ -103,6 +103,18 @@ def reports(run: Path) -> tuple[Usage, Usage]:
     return child(*command), child(*command)
 
 
+def reports_in_turns(runs: list[Path]) -> list[list[Usage]]:
+    """Return each run's median times. The runs take turns, since a machine's speed drifts."""
+    rounds = [[reports(run) for run in runs] for _ in range(ROUNDS)]
+    return [
+        [
+            sorted(same, key=lambda usage: usage.seconds)[ROUNDS // 2]
+            for same in zip(*run, strict=True)
+        ]
+        for run in zip(*rounds, strict=True)
+    ]
+
+
 def fastest(work: Callable[[], object]) -> Usage:
     """Return the least time of some rounds in this process."""
     times = []
@@ -142,7 +154,7 @@ def main(parts: list[str]) -> None:
             print(f"{ARENA_BATTLES:,} battles among {ARENA_MODELS} models (target: under 4 GiB)")
             print(f"  import {importing}\n  first report {cold}\n  later report {warm}", flush=True)
         runs = [imported(Path(scratch), str(size), "write_scores", size) for size in sizes]
-        commands = [reports(run) for run, _ in runs]
+        commands = reports_in_turns([run for run, _ in runs])
         baselines = [time_evalica(runs[0][0])] * len(STEPS) if runs else []
         against, targets = "evalica", (1, 3, 3)
         for size, (run, importing), timed in zip(sizes, runs, commands, strict=True):

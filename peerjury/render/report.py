@@ -45,7 +45,9 @@ def summary_blocks(report: Report) -> list[Block]:
         from peerjury.render.jury import jury_blocks
 
         blocks += jury_blocks(report.verdicts, report.jury)
-    blocks += standings_blocks(report.standings, report.ranked_by)
+    # A jury over one model's outputs has nobody to rank it against.
+    if not (report.jury and len(report.standings) == 1):
+        blocks += standings_blocks(report.standings, report.ranked_by)
     if report.findings:
         blocks += [Heading("Findings"), Bullets(report.findings)]
     if report.stopping:

@@ -72,7 +72,10 @@ def compact(keys: _Codes) -> tuple[_Codes, _Codes]:
         return np.unique(keys, return_inverse=True)
     present = np.zeros(span, np.bool_)
     present[keys] = True
-    return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[keys]
+    distinct = np.flatnonzero(present)
+    place = np.empty(span, np.int32)
+    place[distinct] = np.arange(len(distinct), dtype=np.int32)
+    return distinct, place[keys]
 
 
 @dataclass(frozen=True)

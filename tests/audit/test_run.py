@@ -17,7 +17,7 @@ from peerjury.projections.audit.results import FLAG_KINDS
 from peerjury.projections.cache import open_tables
 from peerjury.running import run_plan
 from tests.audit.panels import command, raised
-from tests.support import ROOT, records
+from tests.support import ROOT, peerjury, records
 
 EXAMPLE = ROOT / "examples" / "audit.yaml"
 CHEAP, STRONG = "open-aviary/swift-2-flash", "open-aviary/albatross-3-pro"
@@ -32,7 +32,7 @@ def example():
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("audit") / "run"
-    assert run_plan(EXAMPLE, folder, use_ray=False).reason == "complete"
+    peerjury("run", EXAMPLE, "--out", folder)  # On Ray, as a user runs it.
     return folder
 
 

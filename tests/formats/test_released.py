@@ -1,0 +1,65 @@
+"""Logs that a release wrote open, whole, in this one. Never regenerate or edit them.
+
+Each numbered folder holds small simulated runs in that log format, the plans that made them, and
+in `expected.json` what that release reported.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import peerjury
+from peerjury.events.log import LogReader
+from peerjury.events.schema import FORMAT, from_record
+from peerjury.verifying import verify
+from tests.support import records
+
+HERE = Path(__file__).parent
+RUNS = sorted(log.parent.relative_to(HERE).as_posix() for log in HERE.glob("*/*/events.jsonl"))
+CHAIN = ("seq", "at", "more", "hash")
+
+
+@pytest.fixture
+def run(request, tmp_path):
+    """A copy, since reading leaves a cache."""
+    return shutil.copytree(HERE, tmp_path / "formats") / request.param
+
+
+def assert_holds(found, expected, where=""):
+    """Later releases may add keys, and may drop or change none."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), where
+        for index, value in enumerate(expected):
+            assert_holds(found[index], value, f"{where}[{index}]")
+    else:
+        assert found == pytest.approx(expected, abs=1e-4), where
+
+
+def test_the_current_format_has_a_fixture():
+    assert f"{FORMAT}/tournament" in RUNS
+
+
+@pytest.mark.parametrize("run", RUNS, indirect=True)
+def test_every_field_of_every_event_is_read(run):
+    read = [from_record(record).model_dump(mode="json") for record in LogReader(run)]
+    stored = [{k: v for k, v in line.items() if k not in CHAIN} for line in records(run)]
+    assert_holds(read, stored)
+
+
+@pytest.mark.parametrize("run", RUNS, indirect=True)
+def test_it_verifies_and_reports_what_it_did_then(run):
+    assert verify(run).problems == []
+    expected = json.loads((run.parent / "expected.json").read_bytes())[run.name]
+    assert_holds(peerjury.open_run(run).report().to_dict(), expected)
+
+
+@pytest.mark.parametrize("run", [run for run in RUNS if "import" not in run], indirect=True)
+def test_running_its_plan_again_buys_nothing(run):
+    before = records(run, "CallRecorded")
+    peerjury.run(run.with_suffix(".yaml"), run, use_ray=False)
+    assert records(run, "CallRecorded") == before
