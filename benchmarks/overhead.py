@@ -12,7 +12,7 @@ from statistics import median
 
 from benchmarks import engine_rig as rig
 
-MODELS, QUESTIONS, ROUNDS = 8, 600, 3
+MODELS, QUESTIONS, ROUNDS = 8, 300, 7
 
 
 def per_call(usage, journal):

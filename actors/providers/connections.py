@@ -12,6 +12,7 @@ from typing import cast
 import httpx
 
 from peerjury.actors.providers.bodies import NotAReply
+from peerjury.actors.providers.segments import join_writes
 
 MAX_REPLY_BYTES = 8 * 2**20
 _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
@@ -85,6 +86,7 @@ class Connections:
                 f"A connection cannot be set up ({type(error).__name__}). Check SSL_CERT_FILE "
                 "and the proxy variables; a SOCKS proxy needs httpx[socks] installed."
             ) from None
+        join_writes(transport)
         self._all.append(transport)
         return transport
 
