@@ -12,10 +12,10 @@ from functools import partial
 from peerjury.actors.hosting import Hosted, OnThread, SupervisorLost
 from peerjury.actors.job import Job
 from peerjury.actors.progress import Progress
+from peerjury.actors.recalling import Recalled, begin
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.log import stored_head
 from peerjury.events.schema import Event, RunStopped
-from peerjury.events.writer import LOCK_WAIT_S, LogWriter
 
 _POLL_S = 0.5
 _UNATTENDED_GRACE_S = 20
@@ -63,7 +63,7 @@ def drive(
 ) -> RunStopped:
     """Run the job to a stop. Each supervisor's stretch of work begins with opening events."""
     signals = _Signals()
-    _append(job, opening)
+    first = begin(job, opening)
     # Caught again inside, because Ray installs handlers of its own as it starts.
     with signals.caught(), _host(job, use_ray, address) as host, signals.caught():
         fruitless = 0
@@ -73,24 +73,19 @@ def drive(
                 return RunStopped(reason="interrupted", message="Interrupted between calls.")
             head = stored_head(job.folder)
             try:
-                with closing(host()) as supervisor:
+                with closing(host(first)) as supervisor:
                     return _watch(supervisor, onlooker, signals, told)
             except SupervisorLost:
                 fruitless = fruitless + 1 if stored_head(job.folder) == head else 0
                 onlooker.notice("The supervisor died. Another is carrying on from the log.")
-                _append(job, reopening())
+                first = begin(job, reopening())
     raise PeerjuryError(
         "The supervisor keeps dying. Check this machine's memory, then run the same command again."
     )
 
 
-def _append(job: Job, events: Sequence[Event]) -> None:
-    with LogWriter(job.folder, wait_s=LOCK_WAIT_S) as log:
-        log.append(events)
-
-
 @contextmanager
-def _host(job: Job, use_ray: bool, address: str | None) -> Iterator[Callable[[], Hosted]]:
+def _host(job: Job, use_ray: bool, address: str | None) -> Iterator[Callable[[Recalled], Hosted]]:
     if not use_ray:
         yield partial(OnThread, job)
         return

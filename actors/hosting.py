@@ -8,6 +8,7 @@ from typing import Protocol
 from peerjury.actors.crew import LocalCrew
 from peerjury.actors.job import Job
 from peerjury.actors.progress import Progress
+from peerjury.actors.recalling import Recalled
 from peerjury.actors.supervisor import Supervisor
 from peerjury.events.schema import RunStopped
 
@@ -30,16 +31,16 @@ class Hosted(Protocol):
 class OnThread:
     """Has a loop of its own, so it serves a notebook or a server whose loop is already running."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, first: Recalled) -> None:
         self._crew = LocalCrew(job.folder)
         self._supervisor = Supervisor(job, self._crew)
         self._loop = asyncio.new_event_loop()
         self._thread = ThreadPoolExecutor(1, "peerjury")
-        self._result = self._thread.submit(self._run)
+        self._result = self._thread.submit(self._run, first)
 
-    def _run(self) -> RunStopped:
+    def _run(self, first: Recalled) -> RunStopped:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            return runner.run(self._supervisor.run())
+            return runner.run(self._supervisor.run(first))
 
     def wait(self, timeout_s: float) -> RunStopped | None:
         return self._result.result() if wait([self._result], timeout_s).done else None

@@ -6,27 +6,25 @@ calls go out. So a slot is never used again before its last reply is safe.
 """
 
 import asyncio
-import os
 import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 
 from peerjury.actors.budget import most_usd
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.crew import Crew
-from peerjury.actors.job import Job, tables_of
+from peerjury.actors.job import Job
 from peerjury.actors.ledger import Ledger
 from peerjury.actors.pacing import Lane, Outage, Task, lanes_for
 from peerjury.actors.posts import Arrival, Post
 from peerjury.actors.progress import ModelProgress, Progress
 from peerjury.actors.protocols.outcomes import asked_again, failure, fingerprint, outcome
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
+from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.protocols.work import Protocol, Work
+from peerjury.actors.recalling import Recalled, recall
 from peerjury.actors.recording import Call, recorded
-from peerjury.events.log import LogReader
 from peerjury.events.schema import (
     BudgetReserved,
     Event,
@@ -34,7 +32,6 @@ from peerjury.events.schema import (
     Outcome,
     Record,
     RunStopped,
-    from_record,
     to_record,
 )
 from peerjury.projections.identity import served_status
@@ -61,16 +58,13 @@ class Supervisor:
         self._interrupted = False
         self._unaffordable: tuple[Lane, float] | None = None
 
-    async def run(self) -> RunStopped:
+    async def run(self, first: Recalled) -> RunStopped:
+        """Go through the job's stages, given where the first one stands."""
         posts = [post for replicas in self._posts.values() for post in replicas]
         try:
-            # A few callers start while the log is read; the rest, when there is work for them.
-            for post in posts[: (os.cpu_count() or 1) // 2]:
-                post.start()
-            await asyncio.sleep(0)
             stop = RunStopped(reason="complete")
-            for stage in stages_of(self._job.setup.plan, self._job.experiment):
-                self._resume(stage)
+            for index, stage in enumerate(stages_of(self._job.setup.plan, self._job.experiment)):
+                self._resume(recall(self._job, stage) if index else first)
                 await self._work()
                 if early := self._stopped_early():
                     stop = early
@@ -91,14 +85,8 @@ class Supervisor:
                     post.abandon("The run was interrupted with the call in flight.")
         self._awake.set()
 
-    def _resume(self, stage: str) -> None:
-        plan = self._job.setup.plan
-        self._protocol = open_stage(stage, self._job.setup, partial(tables_of, self._job.folder))
-        self._ledger = Ledger(self._job)
-        for record in LogReader(self._job.folder):
-            self._ledger.note(record, stored=True)
-            if is_folded(record, plan):
-                self._protocol.fold(from_record(record))
+    def _resume(self, recalled: Recalled) -> None:
+        self._protocol, self._ledger = recalled.protocol, recalled.ledger
         self._notices.extend(self._protocol.notices())
         for forecast in self._protocol.forecast():
             self._expected[forecast.model] += forecast.calls

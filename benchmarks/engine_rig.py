@@ -138,7 +138,8 @@ def _sample(usage, processes, memory):
         with suppress(psutil.Error), process.oneshot():
             name, times = process.name(), process.cpu_times()
             usage.by_process[process.pid] = name, times.user + times.system
-            if name == "raylet" and usage.ray_up is None:
+            # The janitor is started the moment that `ray.init` returns.
+            if usage.ray_up is None and any("janitor.py" in part for part in process.cmdline()):
                 usage.ray_up = process.create_time()
             if memory:
                 size = process.memory_full_info().pss

@@ -5,6 +5,7 @@ call is taken once every model has made a call, since starting 100 actors is a f
 """
 
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks import engine_rig as rig
@@ -39,6 +40,7 @@ def main():
             usage = rig.measured(rig.run_command(large), every_s=3, memory=True, until=nearly_done)
             (slow, calls), (quick, few) = (seconds_per_call(f / "run") for f in (large, small))
             before = len(rig.arrival_times(journal))
+            begun = time.time()
             resumed = rig.measured(rig.run_command(large), every_s=1)
             first_call = rig.arrival_times(journal)[before]
         size = (large / "run" / "events.jsonl").stat().st_size
@@ -52,7 +54,8 @@ def main():
         fifths = [f"{sizes[len(sizes) * n // 5 - 1] / 2**20:.0f}" for n in range(1, 6)]
         print(f"Supervisor's memory at each fifth of the run: {', '.join(fifths)} MiB")
         print(
-            f"Resume: first call {first_call - resumed.ray_up:.1f} s after Ray was up (at most 5)"
+            f"Resume: first call {first_call - resumed.ray_up:.1f} s after Ray was up (at most 5), "
+            f"{first_call - begun:.1f} s after the command began"
         )
 
 

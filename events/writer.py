@@ -53,13 +53,18 @@ class LogWriter:
         *,
         wait_s: float = 0.0,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        on_read: Callable[[Record], None] = lambda record: None,
     ) -> None:
         self._folder, self._clock = folder, clock
         self._lock = lock_run(folder, wait_s=wait_s)
         try:
             (folder / LOG_FILE).touch()
             reader = LogReader(folder)
-            self._settled = {work for record in reader if (work := settled_work(record))}
+            self._settled: set[str] = set()
+            for record in reader:
+                on_read(record)
+                if work := settled_work(record):
+                    self._settled.add(work)
             self.head, self._size = reader.head, reader.size
             self._file = (folder / LOG_FILE).open("ab", buffering=0)
             if reader.torn:

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from peerjury.actors import preflight
 from peerjury.actors.driver import Onlooker, drive
-from peerjury.actors.job import Job, tables_of
+from peerjury.actors.job import Job
 from peerjury.actors.opening import opening_for
-from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.events.errors import BadInput
 from peerjury.events.log import log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
@@ -99,8 +98,6 @@ def _carry_on(
             state = "out of budget" if opening.finished.reason == "budget" else "finished"
             onlooker.notice(f"The run was already {state}, so no call was made.")
             return opening.finished
-        # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
-        open_stage(stages_of(plan, experiment)[0], opening.setup, partial(tables_of, folder))
         job = Job(folder, opening.setup, seats, experiment)
         return drive(
             job, opening.events, lambda: decide().events, onlooker, use_ray=use_ray, address=address

@@ -26,6 +26,8 @@ from peerjury.version import VERSION
 
 _SHARE = 0.01
 """Of a CPU or a resource. An actor mostly waits, but Ray spreads only those that claim some."""
+_UNREPORTED = {"enable_task_events": False}
+"""Ray would report every message to its dashboard, at a cost in CPU."""
 _START_S = 120
 _MOST_WRITERS = 4
 
@@ -33,7 +35,7 @@ _MOST_WRITERS = 4
 def on_this_node() -> dict[str, Any]:
     """Return the options that keep an actor beside the run's folder."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    return {"num_cpus": 0, "scheduling_strategy": here}
+    return {"num_cpus": 0, "scheduling_strategy": here, **_UNREPORTED}
 
 
 @contextmanager
@@ -69,7 +71,7 @@ class RayCrew:
         self._start_writer()
         # Starting an actor takes a second of CPU. In turn, the first can call while others wait.
         cores = os.cpu_count() if private else ray.cluster_resources().get("CPU")
-        self._starts = asyncio.Semaphore(max(int(cores or 0), 2) * 2)
+        self._starts = asyncio.Semaphore(max(int(cores or 0), 2))
 
     def _start_writer(self) -> None:
         self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
@@ -82,14 +84,13 @@ class RayCrew:
             if seat.resource:
                 options = {"num_cpus": 0, "resources": {seat.resource: _SHARE}}
         async with self._starts:
-            actor = ModelActor.options(**options).remote(seat.endpoint)  # type: ignore[attr-defined]
+            actor = ModelActor.options(**options, **_UNREPORTED).remote(seat.endpoint)  # type: ignore[attr-defined]
             try:
                 with own_errors():
                     async with asyncio.timeout(_START_S):
                         await actor.open.remote(VERSION)
-                        return _ActorLine(
-                            actor
-                        ), None if self._private else await actor.node.remote()
+                        node = None if self._private else await actor.node.remote()
+                        return _ActorLine(actor), node
             except TimeoutError:
                 ray.kill(actor)
                 raise TimeoutError(f"no node had room for it within {_START_S} s.") from None

@@ -7,7 +7,7 @@ import ray
 from peerjury.actors.caller import Caller
 
 
-@ray.remote(enable_task_events=False)
+@ray.remote
 class ModelActor(Caller):
     async def open(self, version: str) -> None:
         await super().open(version)

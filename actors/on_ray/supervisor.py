@@ -11,22 +11,23 @@ from peerjury.actors.hosting import SupervisorLost
 from peerjury.actors.job import Job
 from peerjury.actors.on_ray.crew import RayCrew, on_this_node, own_errors
 from peerjury.actors.progress import Progress
+from peerjury.actors.recalling import Recalled
 from peerjury.actors.supervisor import Supervisor
 from peerjury.events.schema import RunStopped
 
 
-@ray.remote(enable_task_events=False)
+@ray.remote
 class SupervisorActor:
     """Owns the writer and the model actors, so they end when it does."""
 
     def __init__(self, job: Job, private: bool) -> None:
-        # Folding a long log makes millions of short-lived objects and hardly any cycles.
+        # A long run makes millions of short-lived objects and hardly any cycles.
         gc.freeze()
         gc.set_threshold(50_000)
         self._supervisor = Supervisor(job, RayCrew(job.folder, private=private))
 
-    async def run(self) -> RunStopped:
-        return await self._supervisor.run()
+    async def run(self, first: Recalled) -> RunStopped:
+        return await self._supervisor.run(first)
 
     async def progress(self) -> Progress:
         return self._supervisor.progress()
@@ -36,10 +37,10 @@ class SupervisorActor:
 
 
 class OnRay:
-    def __init__(self, job: Job, *, private: bool) -> None:
+    def __init__(self, job: Job, first: Recalled, *, private: bool) -> None:
         job = replace(job, folder=job.folder.resolve())
         self._actor: Any = SupervisorActor.options(**on_this_node()).remote(job, private)  # type: ignore[attr-defined]
-        self._result = self._actor.run.remote()
+        self._result = self._actor.run.remote(first)
 
     def wait(self, timeout_s: float) -> RunStopped | None:
         try:

@@ -9,7 +9,7 @@ from peerjury.events.schema import Record
 from peerjury.events.writer import LOCK_WAIT_S, LogWriter
 
 
-@ray.remote(enable_task_events=False)
+@ray.remote
 class WriterActor:
     def open(self, folder: Path) -> int:
         self._log = LogWriter(folder, wait_s=LOCK_WAIT_S)

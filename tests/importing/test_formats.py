@@ -53,7 +53,7 @@ SAME = {
     "utf-16": written(delimiter="\t").encode("utf-16"),
     "utf-16 without a mark": SCORES.encode("utf-16-be"),
     "windows-1252": SCORES.encode("cp1252"),
-    "gzip": gzip.compress(SCORES.encode()),
+    "gzip": gzip.compress(SCORES.encode(), mtime=0),
     "header case": written([[f" {name.title()} " for name in HEADER], *ROWS]),
     "titles": "Scores; by judge, March\n\n# model\n" + SCORES,
     "sep line": "sep=;\n" + written(delimiter=";"),
@@ -115,7 +115,7 @@ def test_a_variant_equals_the_clean_file(variant, clean, tmp_path):
         ("model_a,model_b,winner\na,b,tie\na,b,c\n", "line 3: the winner 'c' is unknown"),
         ((HEAD + "1,a,модель,3\n").encode("cp1251"), "line 2, at"),
         ((HEAD + "1,é,b,3\n").encode() + b"1,a,\xe9,3\n", "is not UTF-8 text"),
-        (gzip.compress(SCORES.encode())[:-9], "cut or damaged gzip"),
+        (gzip.compress(SCORES.encode(), mtime=0)[:-9], "cut or damaged gzip"),
         (b"PK\x03\x04rest", "workbook"),
         (SAME["parquet"][:-20], "not a readable Parquet"),
         (json.dumps(OBJECTS[0]) + '\n\n{"question": 1, "ju', "line 3 is not valid JSON"),
@@ -140,8 +140,8 @@ def test_a_named_encoding_is_used(tmp_path):
 def test_the_limits_on_size_apply_after_decompression(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_LINE_BYTES", 2**21)
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 2**23)
-    assert "has a line over 2 MiB" in refusal(tmp_path, gzip.compress(b"x" * 2**22))
-    assert "once decompressed" in refusal(tmp_path, gzip.compress(b"\n" * 2**24))
+    assert "has a line over 2 MiB" in refusal(tmp_path, gzip.compress(b"x" * 2**22, mtime=0))
+    assert "once decompressed" in refusal(tmp_path, gzip.compress(b"\n" * 2**24, mtime=0))
 
 
 def test_ids_stay_text(tmp_path):
