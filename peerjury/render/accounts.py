@@ -48,7 +48,8 @@ def coverage_blocks(coverage: Coverage) -> list[Block]:
 
 
 def _gaps(row: ModelCoverage) -> str:
-    parts = [f"{row.judged:,} of {row.sought:,} judged"] if row.judged < row.sought else []
+    lacking = f"only {row.judged:,} of {row.sought:,} judgments of its answers are usable"
+    parts = [lacking] if row.judged < row.sought else []
     kinds = {
         "failed": row.failed_answers,
         "cut off by the output cap": row.truncated_answers,

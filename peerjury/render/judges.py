@@ -10,18 +10,21 @@ _MOST_JUDGES = 12
 _MOST_NOTES = 3
 
 
-def judges_blocks(judges: Sequence[Judge], agreement: Agreement) -> list[Block]:
+def judges_blocks(
+    judges: Sequence[Judge], agreement: Agreement, *, jury: bool = False
+) -> list[Block]:
+    """A jury's weights differ from verdict to verdict, so there they stand with each opinion."""
     if not judges:
         return []
     notes = _notes(agreement)
-    return [Heading("Judges"), _table(judges), *([Bullets(notes)] if notes else [])]
+    return [Heading("Judges"), _table(judges, jury), *([Bullets(notes)] if notes else [])]
 
 
-def _table(judges: Sequence[Judge]) -> Table:
+def _table(judges: Sequence[Judge], jury: bool) -> Table:
     shown = sorted(judges, key=lambda j: (-(j.weight or 0), -j.judgments))[:_MOST_JUDGES]
     columns = {
         "Judge": [j.judge for j in shown],
-        "Weight": [number(j.weight, ".1%") for j in shown],
+        "Weight": [number(None if jury else j.weight, ".1%") for j in shown],
         "Generosity": [number(j.generosity) for j in shown],
         "Spread": [number(j.spread) for j in shown],
         "Judgments": [f"{j.judgments:,}" for j in shown],

@@ -8,7 +8,12 @@ from peerjury.render.accounts import cost_blocks, coverage_blocks, tradeoff_bloc
 from peerjury.render.bias import bias_blocks
 from peerjury.render.blocks import Block, Bullets, Heading, Paragraph
 from peerjury.render.judges import judges_blocks
-from peerjury.render.standings import category_blocks, question_blocks, standings_blocks
+from peerjury.render.standings import (
+    category_blocks,
+    question_blocks,
+    ranks_models,
+    standings_blocks,
+)
 from peerjury.render.truth import truth_blocks
 
 
@@ -19,7 +24,7 @@ def report_blocks(report: Report) -> list[Block]:
         *category_blocks(report.categories),
         *truth_blocks(report.truth),
         *bias_blocks(report.bias),
-        *judges_blocks(report.judges, report.agreement),
+        *judges_blocks(report.judges, report.agreement, jury=bool(report.jury)),
         *question_blocks(report.questions),
         *tradeoff_blocks(report.tradeoffs, report.ranked_by),
         *coverage_blocks(report.coverage),
@@ -45,8 +50,7 @@ def summary_blocks(report: Report) -> list[Block]:
         from peerjury.render.jury import jury_blocks
 
         blocks += jury_blocks(report.verdicts, report.jury)
-    # A jury over one model's outputs has nobody to rank it against.
-    if not (report.jury and len(report.standings) == 1):
+    if ranks_models(report):
         blocks += standings_blocks(report.standings, report.ranked_by)
     if report.findings:
         blocks += [Heading("Findings"), Bullets(report.findings)]

@@ -9,6 +9,7 @@ from peerjury.projections.ranking.categories import Category
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.projections.ranking.questions import Question, Questions
 from peerjury.projections.ranking.standings import Standing
+from peerjury.projections.report import Report
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.render.blocks import MISSING, Block, Heading, Table, excerpt, interval, number
 
@@ -141,3 +142,8 @@ def question_blocks(questions: Questions) -> list[Block]:
         columns = ["Asker", "Questions", "Mean score on them [95%]"]
         blocks += [Heading("Askers, hardest first"), Table(columns, rows)]
     return blocks
+
+
+def ranks_models(report: Report) -> bool:
+    """A jury over one model's outputs has nobody to rank it against."""
+    return not (report.jury and len(report.standings) == 1)

@@ -56,8 +56,8 @@ def standing_findings(fits: Fits, table: Sequence[Standing]) -> Iterator[str]:
         where = f"In group {rows[0].group}, " if len(groups) > 1 else ""
         yield where + _winner(fits, rows)
         if tangles := _tangles(fits, rows):
-            opening = f"{where}places" if where else "Places"
-            yield f"{opening} {listed(tangles, 6)} are not separated."
+            sentence = where + _unseparated(tangles, len(rows))
+            yield sentence[0].upper() + sentence[1:]
     if unrated := [row.model for row in table if row.group is None]:
         if groups:
             verb = "is" if len(unrated) == 1 else "are"
@@ -81,8 +81,8 @@ def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
     return f"{name} is first by {by}, but the data leaves that place open to {others}."
 
 
-def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[str]:
-    """Name the longest stretches of places in which no model surely beats another."""
+def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[tuple[int, int]]:
+    """Return the longest stretches of places in which no model surely beats another."""
     code = {name: model for model, name in enumerate(fits.counted.scores.models)}
     order = [code[row.model] for row in rows]
     sure = fits.certainty.surely_better[order][:, order]
@@ -90,9 +90,17 @@ def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[str]:
     for end in range(1, len(rows) + 1):
         above = np.flatnonzero(sure[start:end, end]) if end < len(rows) else [0]
         if len(above):
-            spans += [f"{start + 1} to {end}"] * (end - start > 1)
+            spans += [(start + 1, end)] * (end - start > 1)
             start += int(above[-1]) + 1
     return spans
+
+
+def _unseparated(tangles: Sequence[tuple[int, int]], places: int) -> str:
+    tied_to_next = {place for first, last in tangles for place in range(first, last)}
+    if len(tangles) > 3 and len(tied_to_next) == places - 1:
+        return "no place is separated from the next, though places further apart are."
+    spans = [f"{first} to {last}" for first, last in tangles]
+    return f"places {listed(spans, 6)} are not separated."
 
 
 def _method_notes(fits: Fits) -> Iterator[str]:

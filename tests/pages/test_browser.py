@@ -46,6 +46,26 @@ def test_every_link_leads_to_something(made, visit, kind):
     assert dead == []
 
 
+@pytest.mark.parametrize(
+    ("ends", "ticks"),
+    [((0.04, 1.2), ["0.1", "0.3", "1"]), ((2, 310), ["3", "10", "30", "100", "300"])],
+)
+def test_a_logarithmic_axis_has_round_ticks_that_are_labelled_truly(made, visit, ends, ticks):
+    drawn = """([least, most]) => {
+        const { ticks, tickFormat } = logAxis("", least, most);
+        return [ticks, ticks.map((tick) => tickFormat(tick))];
+    }"""
+    found = visit(file_of(made["scores"])).evaluate(drawn, list(ends))
+    assert found == [list(map(float, ticks)), ticks]
+
+
+def test_a_jury_over_one_model_shows_no_standings_and_no_equal_weights(made, visit):
+    page = visit(file_of(made["jury"]))
+    expect(page.locator("#standings")).to_have_count(0)
+    expect(page.locator("#judges")).to_contain_text("Gives")
+    expect(page.locator("#judges")).not_to_contain_text("Weight")
+
+
 def test_a_cell_of_a_chart_leads_to_its_answers_and_back(made, visit):
     page = visit(file_of(made["scores"]))
     cell = page.locator('#categories rect[aria-label^="bo in law"]')

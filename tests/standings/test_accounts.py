@@ -35,7 +35,7 @@ def test_a_judges_failure_is_shown_and_never_charged_to_the_contestant():
     )
     assert rows(result)["a"].peer_score.value == 8
     assert (result.coverage.failed_ballots, result.coverage.failed_answers) == (1, 1)
-    assert "a: 2 of 3 judged" in text(result)
+    assert "a: only 2 of 3 judgments" in text(result)
     assert message in text(result)
 
 

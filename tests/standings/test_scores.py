@@ -136,6 +136,15 @@ def test_findings_name_the_places_that_are_not_separated():
     assert "leaves that place open" in report(tournament(dict.fromkeys("abc", 6))).findings[0]
 
 
+def test_a_long_chain_of_unseparated_places_is_told_in_one_breath():
+    steps = [
+        {name: 8 - place + (q + place) % 2 * 2 for place, name in enumerate("abcdef")}
+        for q in range(8)
+    ]
+    found = report([ballot(q, "j", scores) for q, scores in enumerate(steps)]).findings[1]
+    assert found == "No place is separated from the next, though places further apart are."
+
+
 @pytest.mark.parametrize(
     "design",
     [

@@ -24,14 +24,24 @@ function placeLabels(points, x, y, [first, last]) {
     placed[at].push({ ...point, label });
   }
   return LABEL_PLACES.map(({ shift, ...place }, at) =>
-    Plot.text(placed[at], { x: "x", y: "y", text: "label", fill: "var(--ink)", stroke: "var(--paper)", ...place }),
+    Plot.text(placed[at], { x: "x", y: "y", text: "label", fill: "var(--ink)", stroke: "var(--paper)", strokeWidth: 6, ...place }),
   );
 }
 
 function logAxis(label, least, most) {
-  const digits = most / least > 1000 ? ["1"] : ["1", "3"];
-  const ticks = d3.scaleLog([least, most], [0, 1]).ticks(40).filter((tick) => digits.includes(tick.toExponential()[0]));
-  return { label: `${label} (log scale)`, type: "log", ticks, tickFormat: (tick) => `${+tick.toPrecision(1)}` };
+  const digits = most / least > 1000 ? [1] : [1, 3];
+  const powers = d3.range(Math.floor(Math.log10(least)), Math.log10(most) + 1);
+  const ticks = d3.cross(powers, digits, (power, digit) => Number(`${digit}e${power}`));
+  return { label: `${label} (log scale)`, type: "log", ticks: ticks.filter((tick) => least <= tick && tick <= most), tickFormat: String };
+}
+
+// A model with two questions has a huge interval. It runs off the chart, or it would flatten the rest.
+function heightRange(points, limit) {
+  const [least, most] = d3.extent(points, (point) => point.y);
+  const usual = d3.median(points, (point) => (point.low === null ? null : point.high - point.low)) ?? 0;
+  const room = Math.max((most - least) / 2, Math.min(usual, 2 * (most - least)));
+  const ends = points.flatMap((point) => [point.low, point.high]).filter((end) => end !== null);
+  return d3.extent([least, most, limit, ...ends.map((end) => Math.min(Math.max(end, least - room), most + room))]);
 }
 
 chartKinds.scatter = (holder, width) => {
@@ -51,13 +61,13 @@ chartKinds.scatter = (holder, width) => {
     inset: 14,
     style: { color: "var(--muted)" },
     x: { tickSize: 0, ...(log ? logAxis(x, least, most) : { label: x, ticks: width / 90, nice: true }) },
-    y: { label: y, tickSize: 0, ticks: 6, nice: 6 },
+    y: { label: y, domain: heightRange(points, limit), tickSize: 0, ticks: 6, nice: 6 },
     marks: [
       Plot.gridY({ ticks: 6, stroke: "var(--line)", strokeOpacity: 1 }),
       Plot.frame({ anchor: "bottom" }),
       Plot.ruleY(limit === null ? [] : [limit], { strokeDasharray: "4 4" }),
       Plot.line(best, { ...at, curve: "step-after", stroke: "var(--accent)", strokeWidth: 1, strokeDasharray: "3 3" }),
-      Plot.ruleX(points, { x: "x", y1: "low", y2: "high", stroke: colour, strokeOpacity: 0.3, strokeWidth: 3 }),
+      Plot.ruleX(points, { x: "x", y1: "low", y2: "high", stroke: colour, strokeOpacity: 0.3, strokeWidth: 3, clip: true }),
       Plot.dot(points, {
         ...at,
         r: 4.5,

@@ -7,6 +7,7 @@ from peerjury.pages.sections.questions import question_section
 from peerjury.pages.sections.truth import truth_section
 from peerjury.projections.report import Report
 from peerjury.projections.tables import Tables
+from peerjury.render.standings import ranks_models
 
 
 def report_sections(tables: Tables, report: Report, before: Report | None = None) -> list[Section]:
@@ -15,7 +16,7 @@ def report_sections(tables: Tables, report: Report, before: Report | None = None
         *(audit.audit_sections(report.audit) if report.audit else ()),
         accounts.shadow_section(report),
         jury.verdict_section(tables, report),
-        standings.standings_section(report, before),
+        standings.standings_section(report, before) if ranks_models(report) else None,
         accounts.stopping_section(report),
         arbiters.arbiter_section(report),
         category_section(report),

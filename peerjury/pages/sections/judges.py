@@ -62,7 +62,7 @@ def _table(report: Report, judges: Sequence[Judge]) -> Grid:
     rows: list[list[Cell]] = [
         [
             Link(each.judge, behind(judge=each.judge)),
-            number(each.weight, ".1%"),
+            number(None if report.jury else each.weight, ".1%"),
             number(each.generosity),
             number(received.get(each.judge)),
             number(each.leniency, "+z.2f"),
