@@ -40,6 +40,7 @@ class Batch:
     ) -> None:
         self._known, self._opening, self._doubt = known, opening, doubt
         self._scale, self._role = scale, role
+        self._guessed: Scale | None = None
         self._parts: list[_Part] = []
         self._scored: dict[Scale, _Part] = {}
         self._ballots: list[ScoredBallots] = []
@@ -68,16 +69,30 @@ class Batch:
         asked = self._known.questions.gather(content)
         self._note_names(content)
         if given.kind == "scores":
-            usual = self._scale or self._opening.scale
+            usual = self._scale or self._usual_scale(content)
             parts = {usual: content} if self._scale else ballots.by_scale(content, usual)
             self._add_scores(heading, parts, asked, self._scored_answers(content))
         elif given.kind == "battles":
             roles = self._roles(content)
             battles = battle_records(content, roles, self._doubt)
+            battles = self._known.battle_files.checked(name, battles, self._doubt)
             self._parts.append(_Part([_with_role(heading, roles)], asked, battles))
         else:
             answers = self._answers(content) if given.kind == "answers" else []
             self._parts.append(_Part([heading], asked, answers))
+
+    def _usual_scale(self, sheet: Sheet) -> Scale:
+        """Marks out of ten, read on a jury's own scale of 100, would hide every dispute."""
+        settled = self._known.scored or self._known.ran or EXPORT_MARK in sheet or self.scales
+        if self._opening.kind == "jury" and not settled and "score" in sheet:
+            scores, _ = sheet.numbers("score", out_of=10)
+            if (scores <= 10).any() and not (scores > 10).any():
+                self._guessed = (0.0 if (scores < 1).any() else 1.0), 10.0
+                self._doubt(
+                    f"{sheet.path} has no score above 10. If it is out of 100, give --scale 0:100.",
+                    f"It is read on the scale {ballots.spell(self._guessed)}.",
+                )
+        return self._guessed or self._opening.scale
 
     def _unmet(self, events: Iterable[Record]) -> list[Record]:
         """Leave out an export's start, which the run has its own of, and experiments it has."""

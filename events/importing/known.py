@@ -8,6 +8,7 @@ from typing import Any
 from peerjury.events.importing.answers import Answered, answer_hash, answer_key
 from peerjury.events.importing.ballots import Judged, Scale, ballot_key
 from peerjury.events.importing.questions import Questions
+from peerjury.events.importing.reimports import BattleFiles
 from peerjury.events.importing.spellings import Spellings
 from peerjury.events.schema import Kind, Record
 
@@ -32,6 +33,7 @@ class Known:
     answered: Answered = field(default_factory=dict)
     unanswered: set[tuple[str, str]] = field(default_factory=set)
     judged: Judged = field(default_factory=dict)
+    battle_files: BattleFiles = field(default_factory=BattleFiles)
     model_names: Spellings = field(default_factory=lambda: Spellings("names"))
     category_names: Spellings = field(default_factory=lambda: Spellings("categories"))
     question_ids: Spellings = field(default_factory=lambda: Spellings("questions"))
@@ -50,6 +52,7 @@ class Known:
                 case "WorkFailed" if record["step"] == "answer" and "question" in record:
                     self.unanswered.add((record["question"], record["model"]))
                 case "TableImported":
+                    self.battle_files.begin(record["name"])
                     self.files.setdefault(record["sha256"], set()).add(record.get("role"))
                 case "ExperimentStarted":
                     self.experiments.add(record["experiment"])
@@ -68,7 +71,9 @@ class Known:
         models = [sys.intern(mark["model"]) for mark in ballot["marks"]]
         for model in models:
             self.model_names.recall(model)
-        if "winner" not in ballot:
+        if "winner" in ballot:
+            self.battle_files.recall(ballot)
+        else:
             self.scored = self.scored or ballot["role"] in RANKING_ROLES
             key = ballot_key(ballot)
             self.judged[key] = (*self.judged.get(key, ()), *models)

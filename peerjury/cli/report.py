@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from peerjury.cli.output import PATH, deliver, format_option, show
 
 if TYPE_CHECKING:
     from peerjury.render.blocks import Block
+
+_FORMS = {".html": "html", ".json": "json", ".md": "markdown"}
 
 
 @click.command("report")
@@ -19,7 +22,10 @@ if TYPE_CHECKING:
 @format_option("html")
 @click.option("--out", type=PATH, metavar="FILE", help="Write here instead of to stdout.")
 def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Path | None) -> None:
-    """Show a run's results. Calls no model."""
+    """Show a run's results. Calls no model.
+
+    Without --format, an --out that ends in .html, .json or .md gives the format.
+    """
     from peerjury.events.errors import BadInput
     from peerjury.events.log import HEAD_FILE, LOG_FILE
     from peerjury.events.rules import load_rules
@@ -28,6 +34,8 @@ def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Pa
 
     if out and out.resolve().name in (LOG_FILE, HEAD_FILE):
         raise BadInput(f"{out} would replace a run's own {out.name}. Choose another --out.")
+    if out and click.get_current_context().get_parameter_source("form") is ParameterSource.DEFAULT:
+        form = _FORMS.get(out.suffix.lower(), form)
     given = load_rules(rules) if rules else None
     tables = open_tables(run)
     if as_of is not None:

@@ -32,19 +32,22 @@ def coverage_blocks(coverage: Coverage) -> list[Block]:
         blocks.append(Paragraph(summary))
     worst = sorted(coverage.models, key=lambda row: row.judged / max(row.sought, 1))
     gaps = [f"{row.model}: {gap}." for row in worst if (gap := _gaps(row))]
-    failures = [
-        f"{each.model} failed {counted(each.count, 'time')} at the step {each.step} "
-        f"({each.reason.replace('_', ' ')}): {excerpt(each.message, 300)}"
-        for each in sorted(coverage.failures, key=lambda each: -each.count)
-    ]
-    blocks += [
-        Bullets(first_of(items, _SHOWN, "--format json")) for items in (gaps, failures) if items
-    ]
+    blocks += [Bullets(first_of(gaps, _SHOWN, "--format json"))] if gaps else []
+    blocks += failure_blocks(coverage)
     if any(each.retry for each in coverage.failures):
         blocks.append(
             Paragraph("Run the plan again to retry what can be; nothing is bought twice.")
         )
     return [Heading("Coverage"), *blocks] if blocks else []
+
+
+def failure_blocks(coverage: Coverage) -> list[Block]:
+    failures = [
+        f"{each.model} failed {counted(each.count, 'time')} at the step {each.step} "
+        f"({each.reason.replace('_', ' ')}): {excerpt(each.message, 300)}"
+        for each in sorted(coverage.failures, key=lambda each: -each.count)
+    ]
+    return [Bullets(first_of(failures, _SHOWN, "--format json"))] if failures else []
 
 
 def _gaps(row: ModelCoverage) -> str:

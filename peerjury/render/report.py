@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from peerjury.events.rules import Rules, rule_changes
 from peerjury.projections.report import Report
-from peerjury.render.accounts import cost_blocks, coverage_blocks, tradeoff_blocks
+from peerjury.render.accounts import cost_blocks, coverage_blocks, failure_blocks, tradeoff_blocks
 from peerjury.render.bias import bias_blocks
 from peerjury.render.blocks import Block, Bullets, Heading, Paragraph
 from peerjury.render.judges import judges_blocks
@@ -19,7 +19,7 @@ from peerjury.render.truth import truth_blocks
 
 def report_blocks(report: Report) -> list[Block]:
     blocks = [
-        *summary_blocks(report),
+        *_opening(report),
         *_arbitration(report),
         *category_blocks(report.categories),
         *truth_blocks(report.truth),
@@ -36,7 +36,17 @@ def report_blocks(report: Report) -> list[Block]:
 
 
 def summary_blocks(report: Report) -> list[Block]:
-    """Return the opening of a report, which is also what a finished run prints."""
+    """Return what a finished run prints: the results, and what failed."""
+    failures = failure_blocks(report.coverage)
+    return [
+        *_opening(report),
+        *_arbitration(report),
+        *[Heading("Failures")] * len(failures),
+        *failures,
+    ]
+
+
+def _opening(report: Report) -> list[Block]:
     blocks: list[Block] = [Paragraph(text, warning=True) for text in report.warnings]
     if report.audit:
         from peerjury.render.audit import audit_blocks

@@ -97,7 +97,9 @@ def read_claim(claim: Claim, metric: str, factor: Factor) -> tuple[float | None,
     basis = (wanted if wanted in said else said) if wanted and said else None
     if metric_key(metric) == "openness" and factor.anchor is None:
         return values.read_openness(claim.value), basis
-    return values.read_amount(claim.value, percent=factor.anchor is None), basis
+    if factor.anchor is None:
+        return values.read_amount(claim.value, percent=True), basis
+    return values.read_quantity(claim.value, claim.denominator, factor.anchor), basis
 
 
 def metric_named(name: str, metrics: Iterable[str]) -> str | None:

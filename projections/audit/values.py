@@ -15,6 +15,9 @@ _DIGITS = r"\d{1,3}(?:[ '’_]\d{3})+(?!\d)(?:[.,]\d+)?|(?:\d+(?:[.,]\d+)*|[.,]\
 _TIMES = r"(?:\s*(k|m|b|mn|mil|thousand|million|billion)(?![^\W\d]))?"
 _AMOUNT = re.compile(rf"{_HEDGE}{_CURRENCY}({_DIGITS}){_TIMES}")
 _RANGE_END = re.compile(rf"\s*%?\s*(?:[-–—]|to)\s*{_CURRENCY}({_DIGITS}){_TIMES}")
+_UNIT_MULTIPLE = re.compile(
+    r"(?:^|\(|\bin )(k|m|b|thousand|million|billion)(?:s\b(?<![kmb]s)|\b|(?=tok))"
+)
 _OUT_OF = re.compile(r"\s*(?:/|out of|of)\s*(\d+)(?![\w.,])")
 _MULTIPLES = {"k": 1e3, "t": 1e3, "m": 1e6, "b": 1e9}
 _PER = {
@@ -82,6 +85,18 @@ def read_amount(typed: str | None, *, percent: bool = False) -> float | None:
         number = 100 * number / float(whole[1]) if float(whole[1]) else math.inf
     number *= times
     return number if number <= (100 if percent else 1e18) else None
+
+
+def read_quantity(typed: str | None, denominator: str | None, anchor: float) -> float | None:
+    """Read an amount whose multiple may stand in its unit, as 256 in `K tokens` does."""
+    amount, found = read_amount(typed), _AMOUNT.match(_ASIDE.sub(" ", _plain(typed)))
+    if amount is None or found is None or found[2] or amount >= 10_000:
+        return amount
+    if unit := _UNIT_MULTIPLE.search(words_of(denominator)):
+        return amount * _MULTIPLES[unit[1][0]]
+    # Where the usual figure is in the millions, 128.000 is no count with three decimals.
+    grouped = anchor >= 100_000 and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", found[1])
+    return round(amount * 1000, 6) if grouped else amount
 
 
 def read_price(

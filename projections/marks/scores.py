@@ -196,10 +196,21 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
 
     clusters = _Clusters(len(questions))
     values = rescored(tables, rules, marks["score"].to_numpy(), score)
-    model = codes(marks["model"], models)
+    failed = _failed_answers(tables, questions, models)
+
+    def authors(table: pa.Table, column: str) -> Codes:
+        """A table made elsewhere may score an answer that failed. That is left out."""
+        found = codes(table[column], models)
+        if not len(failed):
+            return found
+        answer = codes(table["question"], questions) * np.int64(len(models)) + found
+        return np.where(np.isin(answer, failed), NOBODY, found)
+
+    model = authors(marks, "model")
     every = _marks(marks, starts, heads(ballots), wanted(ballots), model, values, clusters)
     every = replace(every, own=judge_model[every.judge] == every.model)
-    fought = _battles(battles, heads(battles), wanted(battles), models, clusters)
+    first, second = authors(battles, "model_a"), authors(battles, "model_b")
+    fought = _battles(battles, heads(battles), wanted(battles), first, second, clusters)
     author = judge_model[fought.judge]
     fought = replace(fought, own=(author == fought.first) | (author == fought.second))
 
@@ -233,6 +244,20 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
         model_lab=_labs(models, lab_of, labs),
         judge_lab=_labs(judges, lab_of, labs),
     )
+
+
+def _failed_answers(tables: Tables, questions: Sequence[str], models: Sequence[str]) -> Codes:
+    """Return `question × models + model` for each answer that failed and never came."""
+
+    def keys(table: pa.Table) -> Codes:
+        question, model = codes(table["question"], questions), codes(table["model"], models)
+        return (question * np.int64(len(models)) + model)[(question >= 0) & (model >= 0)]
+
+    failures = tables.read("failures", ["question", "model", "step"])
+    failed = keys(failures.filter(pc.equal(failures["step"], "answer")))
+    if not len(failed):
+        return failed
+    return np.setdiff1d(failed, keys(tables.read("answers", ["question", "model"])))
 
 
 def entrants(tables: Tables) -> set[str]:
@@ -339,10 +364,10 @@ def _battles(
     table: pa.Table,
     head: Mapping[str, Codes],
     wanted: Mask,
-    models: Sequence[str],
+    first: Codes,
+    second: Codes,
     clusters: _Clusters,
 ) -> Battles:
-    first, second = codes(table["model_a"], models), codes(table["model_b"], models)
     winner = codes(table["winner"], list(_RESULTS))
     keep = wanted & (first != NOBODY) & (second != NOBODY) & (first != second)
     row = _order(head, keep, first, second, winner)

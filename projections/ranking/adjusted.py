@@ -98,6 +98,10 @@ def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
     )
     to_level = np.nan_to_num(ratio(group[:, None] == groups, sums(place, share)))
     bread = np.hstack([contrast @ solution.inverse[:models], to_level])
+    free = contrast @ solution.free[:models]
+    lengths = (free**2).sum(axis=1)
+    apart = lengths[:, None] + lengths - 2 * free @ free.T
+    confounded = (apart > 1e-8) & (group[:, None] == group) & (group != NOBODY)
     fit = Fit(
         value=np.where(group == NOBODY, np.nan, value),
         covariance=bread @ middle @ bread.T,
@@ -105,9 +109,9 @@ def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
         group=group,
         floor=_rounding(counted),
         within=counted.bounds,
+        confounded=confounded,
     )
-    free = (contrast @ solution.free[:models])[group != NOBODY]
-    return Adjusted(fit, bool(np.abs(free).max(initial=0) > 1e-4))
+    return Adjusted(fit, bool(confounded.any()))
 
 
 def _scatter(width: int, *parts: tuple[Codes, Codes, Floats, Floats]) -> tuple[Floats, Codes]:

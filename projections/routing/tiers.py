@@ -91,8 +91,12 @@ def _fallback(primary: Candidate, order: Sequence[Candidate], field: Field) -> C
 
 def _choice_notes(tier: Tier, primary: Candidate, ranked: Sequence[Candidate]) -> Iterator[str]:
     doubtful = [each for each in ranked[1:] if each.questions and not _is_behind(each)]
-    if tier == "best" and doubtful:
-        yield f"Its lead over {', '.join(each.model for each in doubtful[:3])} may be chance."
+    higher = [each.model for each in doubtful if (each.behind_best.value or 0) < 0]
+    close = [each.model for each in doubtful if each.model not in higher]
+    if tier == "best" and higher:
+        yield f"Scoring higher, but on too few questions to be chosen: {', '.join(higher[:3])}."
+    if tier == "best" and close:
+        yield f"Its lead over {', '.join(close[:3])} may be chance."
     if tier != "cheap":
         return
     if (cost := primary.cost_usd) is None:

@@ -35,6 +35,8 @@ class Fit:
     floor: Floats
     """The variance to assume where every question gave the same result, which is luck."""
     within: tuple[float, float] = UNBOUNDED
+    confounded: Mask | None = None
+    """The pairs whose gap could be anything, since it cannot be told from judges' leniency."""
 
     @property
     def rated(self) -> Mask:
@@ -62,6 +64,8 @@ class Fit:
         error = standard_error(
             own[:, None] + own - 2 * self.covariance, self.floor[:, None] + self.floor
         )
+        if self.confounded is not None:
+            error[self.confounded] = np.inf
         lead = self.value[:, None] - self.value
         lead[np.abs(lead) < _TIE] = 0
         return lead, error, np.minimum.outer(self.questions, self.questions) - 1

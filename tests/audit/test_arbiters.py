@@ -232,3 +232,11 @@ def test_a_tournaments_own_arbiters_cost_nothing_on_a_resume(tmp_path):
     run_plan(plan, tmp_path / "again", use_ray=False)
     assert len(records(tmp_path / "again", "CallRecorded")) == len(calls)
     assert all(prompt.text for prompt in exact_prompts(tmp_path / "again"))
+
+
+def test_the_command_shows_the_rulings_and_names_an_arbiter_that_failed(audit, tmp_path):
+    models = [arbiter("owl"), arbiter("mute", faults={"refusal": 1})]
+    (tmp_path / "pair.json").write_text(json.dumps({"models": models}), "utf-8")
+    shown = command("arbitrate", audit, "--plan", tmp_path / "pair.json", "--no-ray")
+    assert "Arbiters: pair" in shown
+    assert "mute failed" in shown

@@ -137,3 +137,23 @@ def test_no_text_gives_an_error_or_an_impossible_value(typed):
     assert 0 <= (values.read_openness(typed) or 0) <= 100
     assert 0 <= (values.read_price(typed, typed, "input")[0] or 0) < float("inf")
     assert isinstance(values.read_date(typed), date | None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "unit", "anchor", "amount"),
+    [
+        ("256", "K tokens", 2e6, 256_000),
+        ("1.5", "tokens (millions)", 2e6, 1.5e6),
+        ("2", "Mtok", 2e6, 2e6),
+        ("256K", "K tokens", 2e6, 256_000),
+        ("256000", "K tokens", 2e6, 256_000),
+        ("4096", "max tokens", 2e6, 4096),
+        ("128.000", "tokens", 2e6, 128_000),
+        ("1.048M", None, 2e6, 1_048_000),
+        ("128.125", "tokens/s", 200, 128.125),
+        ("300", "ms", 200, 300),
+        ("85", "tokens/s at 10 k input", 200, 85),
+    ],
+)
+def test_a_multiple_may_stand_in_the_unit(typed, unit, anchor, amount):
+    assert values.read_quantity(typed, unit, anchor) == pytest.approx(amount)

@@ -1,6 +1,7 @@
 """What rows mean, and what an import may do to a run."""
 
 import errno
+import json
 import os
 import subprocess
 
@@ -294,3 +295,43 @@ def test_llmfao_keeps_its_order_and_gains_no_criteria(tmp_path):
         (each["question"], each["judge"], each["marks"])
         for each in events(tmp_path / "run", "JudgmentCast")
     ] == [(row[1], row[4], [{"model": row[6]}, {"model": row[7]}]) for row in rows]
+
+
+def test_a_table_of_battles_that_has_grown_is_warned_of_and_a_new_one_is_not(tmp_path):
+    head = "model_a,model_b,winner\n"
+    rows = "".join(f"x,y,{('model_a', 'tie', 'model_b')[n % 3]}\n" for n in range(9))
+    imported(tmp_path, head + rows, name="first.csv")
+    assert imported(tmp_path, head + "y,x,tie\n" + rows, name="other.csv")["warnings"] == []
+    (warning,) = imported(tmp_path, head + rows + "x,y,tie\n", name="grown.csv")["warnings"]
+    assert "grown.csv begins with the 9 battles of first.csv" in warning
+
+
+def test_scores_and_battles_of_a_blank_answer_are_left_out(tmp_path):
+    imported(tmp_path, "question,model,answer\n1,x,\n1,y,Hi\n2,x,Ho\n2,y,Hi\n", name="answers.csv")
+    imported(tmp_path, "question,judge,model,score\n1,j,x,9\n1,j,y,5\n2,j,x,3\n2,j,y,6\n")
+    imported(tmp_path, "question,model_a,model_b,winner\n1,x,y,model_a\n", name="battles.csv")
+    report = result("report", tmp_path / "run")
+    found = {row["model"]: (row["peer_score"]["value"], row["wins"]) for row in report["standings"]}
+    assert found == {"x": (3, 0), "y": (5.5, 1)}
+    assert (report["coverage"]["scores"], report["coverage"]["failed_answers"]) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("scores", "scale"), [((2, 7), [1, 10]), ((0, 7), [0, 10]), ((2, 70), [0, 100])]
+)
+def test_a_jurys_scores_out_of_ten_are_not_read_as_out_of_a_hundred(tmp_path, scores, scale):
+    plan = saved(tmp_path, "jury: {rubric: Judge it.}", "plan.yaml")
+    table = "question,judge,model,score\n1,j,x,{}\n1,k,x,{}\n".format(*scores)
+    assert bool(imported(tmp_path, table, "--plan", plan)["warnings"]) == (scale[1] == 10)
+    report = result("report", tmp_path / "run")
+    assert report["scale"] == scale
+    assert report["verdicts"][0]["requires_review"]
+
+
+def test_the_name_of_a_reports_file_gives_its_format_unless_that_is_stated(tmp_path):
+    imported(tmp_path, SCORES)
+    out = tmp_path / "report.json"
+    command("report", tmp_path / "run", "--out", out)
+    assert json.loads(out.read_bytes())["kind"] == "import"
+    command("report", tmp_path / "run", "--out", out, "--format", "text")
+    assert out.read_text("utf-8").startswith("Standings")

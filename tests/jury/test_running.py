@@ -17,7 +17,7 @@ from peerjury.events.schema import AnswerGiven
 from peerjury.judging import judge
 from peerjury.running import run_plan
 from tests.jury.panels import juror, plan, report
-from tests.support import ROOT, records
+from tests.support import ROOT, peerjury, records
 
 pytestmark = pytest.mark.usefixtures("without_model")
 
@@ -181,3 +181,13 @@ def test_chat_traces_are_shown_whole():
 @pytest.mark.parametrize("text", ["Plain.", "[1, 2]", '{"messages": 3}', '[{"a": 1}]', "[]", "{"])
 def test_what_is_not_a_chat_is_left_alone(text):
     assert as_transcript(text) == text
+
+
+def test_a_blank_output_is_not_paid_for_has_no_score_and_fails_the_gate(tmp_path):
+    items = tmp_path / "items.csv"
+    items.write_text(f'question,model,answer\n1,agent,"{SOUND}"\n2,agent," "\n', "utf-8")
+    run_plan(plan(items=str(items)), tmp_path / "run", use_ray=False)
+    assert calls(tmp_path / "run") == 3
+    blank = next(each for each in report(tmp_path / "run").verdicts if each.question == "2")
+    assert (blank.score, blank.requires_review) == (None, True)
+    peerjury("review", tmp_path / "run", "--min-score", 1, status=1)

@@ -228,3 +228,14 @@ def test_the_command(folder):
     assert [route["primary"]["model"] for route in found["routes"]] == ["near", "near", "tiny"]
     refusal = peerjury("route", folder, "--task", "cod", status=2).stderr
     assert "Unknown task 'cod'" in refusal and "Current events" in refusal
+
+
+def test_a_model_that_scores_higher_on_two_questions_is_not_said_to_be_led(tmp_path):
+    def ballot(number):
+        scores = {"steady": 6 + number % 2, "weak": 3, **({"rare": 10} if number < 2 else {})}
+        marks = tuple(Mark(model=model, score=score) for model, score in scores.items())
+        return JudgmentCast(question=str(number), judge="j", role="peer", mode="blind", marks=marks)
+
+    best = routes([open_tables(write_log(tmp_path, map(ballot, range(20))))]).routes[0]
+    assert best.primary.model == "steady"
+    assert best.notes == ["Scoring higher, but on too few questions to be chosen: rare."]

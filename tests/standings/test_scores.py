@@ -92,6 +92,7 @@ def test_two_models_that_only_judge_each_other_are_ranked_with_a_caveat():
     ]
     assert values(result, "adjusted_score") == pytest.approx({"a": 7.5, "b": 4.5})
     assert any("cannot be told from quality" in each for each in result.findings)
+    assert [row.rank_interval for row in result.standings] == [(1, 2), (1, 2)]
     assert not any("cannot be told" in each for each in report(tournament(QUALITY)).findings)
 
 

@@ -56,6 +56,7 @@ class Jury(Protocol):
         self._questions: dict[str, QuestionAsked] = {}
         self._tokens: dict[tuple[str, str], int] = {}
         self._hearings: dict[tuple[str, str], _Hearing] = {}
+        self._blank: list[str] = []
         self._settled: set[str] = set()
         self._due: dict[str, Work] = {}
 
@@ -72,6 +73,9 @@ class Jury(Protocol):
     def _open(self, answer: AnswerGiven) -> None:
         item = answer.question, answer.model
         if item in self._tokens:
+            return
+        if not answer.text.strip():
+            self._blank.append(answer.question)
             return
         self._tokens[item] = approximate_tokens([answer.text])
         works = (
@@ -171,9 +175,11 @@ class Jury(Protocol):
             yield frame + tokens + approximate_tokens([asked.text or "", asked.reference or ""])
 
     def notices(self) -> Sequence[str]:
-        if not self._tokens:
+        if not self._tokens and not self._blank:
             return ["The jury has nothing to judge. Name an answers table in `jury.items`."]
         notices = []
+        if self._blank:
+            notices.append(f"Blank, so not judged and left for review: {_some(self._blank)}.")
         for juror in self._jurors:
             if limit := self._models[juror].context_tokens:
                 notices += self._too_long(juror, limit)
@@ -193,11 +199,16 @@ class Jury(Protocol):
         ]
         if not long:
             return []
-        named = ", ".join(map(repr, long[:3])) + (f" and {len(long) - 3} more" if long[3:] else "")
+        named = _some(long)
         return [
             f"Too long for {juror} (context_tokens {limit:,}): {named}. Nothing is cut, so that "
             "juror will give no score there. Shorten the trace, or use a larger context."
         ]
+
+
+def _some(questions: Sequence[str]) -> str:
+    more = f" and {len(questions) - 3} more" if questions[3:] else ""
+    return ", ".join(map(repr, questions[:3])) + more
 
 
 def _check_fallbacks(plan: Plan) -> None:
