@@ -9,10 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import rmtree
+from statistics import median
 
 import numpy as np
 import pyarrow as pa
@@ -103,46 +104,49 @@ def reports(run: Path) -> tuple[Usage, Usage]:
     return child(*command), child(*command)
 
 
-def reports_in_turns(runs: list[Path]) -> list[list[Usage]]:
-    """Return each run's median times. The runs take turns, since a machine's speed drifts."""
-    rounds = [[reports(run) for run in runs] for _ in range(ROUNDS)]
-    return [
-        [
-            sorted(same, key=lambda usage: usage.seconds)[ROUNDS // 2]
-            for same in zip(*run, strict=True)
-        ]
-        for run in zip(*rounds, strict=True)
-    ]
+def timed(work: Callable[[], object]) -> None:
+    """Print the time that some work takes once it is warm."""
+    work()
+    started, used = time.perf_counter(), time.process_time()
+    work()
+    print(time.perf_counter() - started, time.process_time() - used)
 
 
-def fastest(work: Callable[[], object]) -> Usage:
-    """Return the least time of some rounds in this process."""
-    times = []
-    for _ in range(ROUNDS):
-        started, used = time.perf_counter(), time.process_time()
-        work()
-        times.append((time.perf_counter() - started, time.process_time() - used))
-    return Usage(*map(min, zip(*times, strict=True)))
-
-
-def time_standings(run: Path) -> Usage:
-    tables = open_tables(run)
+def time_standings(run: str) -> None:
+    tables = open_tables(Path(run))
     with one_thread():
-        return fastest(lambda: standings(fitted(tables)))
+        timed(lambda: standings(fitted(tables)))
 
 
-def time_evalica(run: Path) -> Usage:
+def time_evalica(run: str) -> None:
     import evalica
 
-    fits = fitted(open_tables(run))
+    fits = fitted(open_tables(Path(run)))
     first, second, result, _ = fits.matches.in_log_order()
     names = np.array(fits.counted.scores.models, object)
     outcomes = np.array([evalica.Winner.Y, evalica.Winner.Draw, evalica.Winner.X], object)
     given = names[first], names[second], outcomes[(2 * result).astype(int)]
     columns = [column.tolist() for column in given]
-    usage = fastest(lambda: evalica.bradley_terry(*columns))
-    print(f"evalica, one fit of {len(result):,} matches: {usage}")
-    return usage
+    timed(lambda: evalica.bradley_terry(*columns))
+
+
+def within_child(timer: str, run: Path) -> Usage:
+    call = f"from benchmarks.report_speed import {timer}; {timer}({str(run)!r})"
+    return Usage(*map(float, subprocess.check_output([sys.executable, "-c", call]).split()))
+
+
+def steps(run: Path) -> list[Usage]:
+    whole = reports(run)
+    return [within_child("time_standings", run), *whole]
+
+
+def compare(rounds: list[list[Usage]], bases: list[list[Usage]], targets: Sequence[int]) -> None:
+    """Print each step's median, and its ratio to the baseline that was timed in the same round."""
+    for at, (step, target) in enumerate(zip(STEPS, targets, strict=True)):
+        usage = sorted((each[at] for each in rounds), key=lambda u: u.seconds)[ROUNDS // 2]
+        ratios = [a[at].seconds / b[at].seconds for a, b in zip(rounds, bases, strict=True)]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"  {step} {usage}: {median(ratios):.2f}x ({spread}; target {target}x)", flush=True)
 
 
 def main(parts: list[str]) -> None:
@@ -154,16 +158,17 @@ def main(parts: list[str]) -> None:
             print(f"{ARENA_BATTLES:,} battles among {ARENA_MODELS} models (target: under 4 GiB)")
             print(f"  import {importing}\n  first report {cold}\n  later report {warm}", flush=True)
         runs = [imported(Path(scratch), str(size), "write_scores", size) for size in sizes]
-        commands = reports_in_turns([run for run, _ in runs])
-        baselines = [time_evalica(runs[0][0])] * len(STEPS) if runs else []
-        against, targets = "evalica", (1, 3, 3)
-        for size, (run, importing), timed in zip(sizes, runs, commands, strict=True):
-            print(f"{size:,} scores from {MODELS} models\n  import {importing}")
-            usages = [time_standings(run), *timed]
-            for step, usage, base, target in zip(STEPS, usages, baselines, targets, strict=True):
-                wall, cpu = usage.seconds / base.seconds, usage.cpu_seconds / base.cpu_seconds
-                print(f"  {step} {usage}: {wall:.2f}x {against} ({cpu:.2f}x CPU; target {target}x)")
-            baselines, against, targets = usages, "a million", (12, 12, 12)
+        # Everything takes turns, since a machine's speed drifts.
+        rounds = [
+            [[within_child("time_evalica", runs[0][0])] * len(STEPS), *(steps(r) for r, _ in runs)]
+            for _ in range(ROUNDS if runs else 0)
+        ]
+        for at, (size, (_, importing)) in enumerate(zip(sizes, runs, strict=True)):
+            bases = [each[at] for each in rounds]
+            evalica = f"evalica's {median(each[0].seconds for each in bases):.2f} s"
+            print(f"{size:,} scores from {MODELS} models, against {'a million' if at else evalica}")
+            print(f"  import {importing}")
+            compare([each[at + 1] for each in rounds], bases, (12, 12, 12) if at else (1, 3, 3))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ _UNREPORTED = {"enable_task_events": False}
 """Ray would report every message to its dashboard, at a cost in CPU."""
 _START_S = 120
 _MOST_WRITERS = 4
+_SMALL_PANEL = 12
 
 
 def on_this_node() -> dict[str, Any]:
@@ -65,13 +66,15 @@ class _ActorLine:
 
 
 class RayCrew:
-    def __init__(self, folder: Path, *, private: bool) -> None:
+    def __init__(self, folder: Path, callers: int, *, private: bool) -> None:
         self._folder, self._private = folder, private
         self._seq: int | None = None
         self._start_writer()
-        # Starting an actor takes a second of CPU. In turn, the first can call while others wait.
+        # Starting an actor takes a second of CPU. A large panel's start in turn, so that the first
+        # can call meanwhile. A small one's start together, since any ballot needs them all.
         cores = os.cpu_count() if private else ray.cluster_resources().get("CPU")
-        self._starts = asyncio.Semaphore(max(int(cores or 0), 2))
+        at_once = _SMALL_PANEL if callers <= _SMALL_PANEL else max(int(cores or 0), 2)
+        self._starts = asyncio.Semaphore(at_once)
 
     def _start_writer(self) -> None:
         self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]

@@ -24,7 +24,8 @@ class SupervisorActor:
         # A long run makes millions of short-lived objects and hardly any cycles.
         gc.freeze()
         gc.set_threshold(50_000)
-        self._supervisor = Supervisor(job, RayCrew(job.folder, private=private))
+        callers = sum(seat.replicas for seat in job.seats.values())
+        self._supervisor = Supervisor(job, RayCrew(job.folder, callers, private=private))
 
     async def run(self, first: Recalled) -> RunStopped:
         return await self._supervisor.run(first)
