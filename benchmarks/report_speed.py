@@ -26,7 +26,7 @@ from peerjury.projections.report import fitted, one_thread
 MODELS, BALLOT, CATEGORIES = 50, 8, 5
 ARENA_MODELS, ARENA_BATTLES = 130, 1_500_000
 ROUNDS = 3
-STEPS = ("standings", "first report", "later report")
+STEPS = ("standings", "report, its cache deleted", "report")
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def main(parts: list[str]) -> None:
             run, importing = imported(Path(scratch), "arena", "write_battles")
             cold, warm = reports(run)
             print(f"{ARENA_BATTLES:,} battles among {ARENA_MODELS} models (target: under 4 GiB)")
-            print(f"  import {importing}\n  first report {cold}\n  later report {warm}", flush=True)
+            print(f"  import {importing}\n  {STEPS[1]} {cold}\n  report {warm}", flush=True)
         runs = [imported(Path(scratch), str(size), "write_scores", size) for size in sizes]
         # Everything takes turns, since a machine's speed drifts.
         rounds = [

@@ -56,6 +56,8 @@ class LogWriter:
         on_read: Callable[[Record], None] = lambda record: None,
     ) -> None:
         self._folder, self._clock = folder, clock
+        self.stamp = ""
+        """When the last batch was written."""
         self._lock = lock_run(folder, wait_s=wait_s)
         try:
             (folder / LOG_FILE).touch()
@@ -82,7 +84,7 @@ class LogWriter:
         """Write all of the records or none, and return the new head once they are on disk."""
         if not records:
             return self.head
-        stamp = self._clock().isoformat(timespec="milliseconds")
+        self.stamp = stamp = self._clock().isoformat(timespec="milliseconds")
         works = [settled_work(record) for record in records]
         seq, link = self.head.seq, self.head.hash.encode()
         lines: list[bytes] = []

@@ -2,7 +2,7 @@
 
 import codecs
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -32,6 +32,8 @@ from peerjury.events.writer import (
     lock_run,
     sync_folder,
 )
+from peerjury.projections.cache import keep_tables
+from peerjury.projections.tables import tabulate
 from peerjury.version import VERSION
 
 _DRAFT_FOLDER = ".importing"
@@ -213,6 +215,14 @@ def _locked(folder: Path) -> Iterator[None]:
                         path.rmdir()
 
 
+def _written(records: Iterator[Record], log: LogWriter) -> Iterator[Record]:
+    """Append the records, yielding each with its number, time and the hash that its batch ends in."""
+    while batch := list(islice(records, _BATCH_EVENTS)):
+        head = log.append_records(batch)
+        for seq, record in enumerate(batch, head.seq - len(batch) + 1):
+            yield {**record, "seq": seq, "at": log.stamp, "hash": head.hash}
+
+
 def _swap_in(records: Iterator[Record], out: Path) -> None:
     """One rename adds everything. The head follows it, since a head may lag but never lead."""
     draft = out / _DRAFT_FOLDER
@@ -222,14 +232,18 @@ def _swap_in(records: Iterator[Record], out: Path) -> None:
         if has_log(out):
             shutil.copy(out / LOG_FILE, draft / LOG_FILE)
         with LogWriter(draft) as log:
-            while batch := list(islice(records, _BATCH_EVENTS)):
-                log.append_records(batch)
+            # Tabulating a new run as it is written spares its first report from reading it all.
+            fresh, written = not log.head.seq, _written(records, log)
+            tables = tabulate(written) if fresh else None
+            deque(written, maxlen=0)
         # After a torn tail the old head leads the old log, and names no event of the new one.
         (out / HEAD_FILE).unlink(missing_ok=True)
         (draft / LOG_FILE).replace(out / LOG_FILE)
         with suppress(OSError):
             (draft / HEAD_FILE).replace(out / HEAD_FILE)
         sync_folder(out)
+        if tables:
+            keep_tables(out, tables)
     except BadInput:
         raise
     except (OSError, PeerjuryError) as error:

@@ -20,16 +20,25 @@ _MANIFEST = "manifest.json"
 
 def open_tables(folder: Path) -> Tables:
     """Return a run's tables. A stale or damaged cache is rebuilt; a read-only run needs none."""
-    # The file's size and times are in the key so that an edited log is read, and refused.
-    stat = log_path(folder).stat()
-    key = digest(VERSION, stored_head(folder), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    cache = folder / CACHE_FOLDER
+    key, cache = _key(folder), folder / CACHE_FOLDER
     with suppress(OSError, ValueError, KeyError, TypeError):
         return _load(cache, key)
     tables = replace(tabulate(LogReader(folder)), cache=cache)
     with suppress(OSError):
         _store(cache, key, tables)
     return tables
+
+
+def keep_tables(folder: Path, tables: Tables) -> None:
+    """Cache the tables of a log that the caller has just written, and still has locked."""
+    with suppress(OSError):
+        _store(folder / CACHE_FOLDER, _key(folder), tables)
+
+
+def _key(folder: Path) -> str:
+    # The file's size and times are in the key so that an edited log is read, and refused.
+    stat = log_path(folder).stat()
+    return digest(VERSION, stored_head(folder), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 def _load(cache: Path, key: str) -> Tables:

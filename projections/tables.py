@@ -177,7 +177,7 @@ def tabulate(records: Iterable[Record]) -> Tables:
     last: Record = {}
     for count, last in enumerate(records, 1):
         if last["type"] in OPENINGS:
-            openings.append(last)
+            openings.append({key: last[key] for key in last if key != "hash"})
         elif last["type"] == "CallRecorded":
             pending["CallRecorded"].append({**last, "usd": call_usd(last)})
         else:

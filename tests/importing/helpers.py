@@ -5,7 +5,10 @@ import json
 from click.testing import CliRunner
 
 from peerjury.cli import cli
+from peerjury.events.log import LogReader
 from peerjury.events.schema import EVENT_TYPES, LINE_KEYS
+from peerjury.projections.cache import open_tables
+from peerjury.projections.tables import tabulate
 from tests.support import records
 
 SCORES = """\
@@ -51,7 +54,15 @@ def facts(run):
 
 def imported(folder, content, *options, name="table.csv"):
     """Import one file into `folder/run`, and return what the command reports."""
-    return result("import", saved(folder, content, name), "--out", folder / "run", *options)
+    found = result("import", saved(folder, content, name), "--out", folder / "run", *options)
+    assert_cache_is_true(folder / "run")
+    return found
+
+
+def assert_cache_is_true(run):
+    kept, read = open_tables(run), tabulate(LogReader(run))
+    assert (kept.head, kept.openings) == (read.head, read.openings)
+    assert all(kept.read(name).equals(read.read(name)) for name in read.parquet)
 
 
 def refusal(folder, content, *options, name="table.csv"):

@@ -335,3 +335,9 @@ def test_the_name_of_a_reports_file_gives_its_format_unless_that_is_stated(tmp_p
     assert json.loads(out.read_bytes())["kind"] == "import"
     command("report", tmp_path / "run", "--out", out, "--format", "text")
     assert out.read_text("utf-8").startswith("Standings")
+
+
+def test_a_new_run_is_reported_without_reading_its_log_again(tmp_path, monkeypatch):
+    command("import", saved(tmp_path, SCORES), "--out", tmp_path / "run")
+    monkeypatch.delattr("peerjury.projections.cache.tabulate")
+    assert result("report", tmp_path / "run")["coverage"]["scores"] == 5
