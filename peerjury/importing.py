@@ -216,7 +216,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _written(records: Iterator[Record], log: LogWriter) -> Iterator[Record]:
-    """Append the records, yielding each with its number, time and the hash that its batch ends in."""
+    """Append the records, and yield each with its number, its time and its batch's last hash."""
     while batch := list(islice(records, _BATCH_EVENTS)):
         head = log.append_records(batch)
         for seq, record in enumerate(batch, head.seq - len(batch) + 1):
