@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import click
@@ -41,4 +42,6 @@ def command(
     evidence.load_keys()
     token = token_for(host)
     app = application(runs, open_router(evidence, out, warn), token, max_request_mb * 2**20)
+    # uvicorn stops on Ctrl-C even where that is ignored, and would then exit as if it were done.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     serve(app, host, port, lambda url: say(f"Serving on {url} (pages at /, the router at /v1)"))

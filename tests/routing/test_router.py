@@ -290,7 +290,9 @@ def test_the_command_serves_simulated_models_and_survives_one_that_is_down(tmp_p
     models = [simulated("first", 7), simulated("second", 7)]
     models[0]["simulated"]["faults"] = {"down": 1}
     planted(tmp_path, {"chat": {"first": 8, "second": 6}}, plan={"models": models})
-    command = [*COMMAND, "serve", tmp_path, "--port", "0"]
+    # As in a script's background job, which starts with Ctrl-C ignored.
+    ignoring = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    command = [*ignoring, *COMMAND, "serve", tmp_path, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as server:
         try:
             url = re.search(r"http://[\d.:]+", server.stderr.readline())[0]
