@@ -52,7 +52,7 @@ def misses(scores: Scores, world: World) -> tuple[np.ndarray, np.ndarray, np.nda
 
     The error is net of the level that all models share, which would flatter any design.
     """
-    fit = fits_of(scores).adjusted.fit
+    fit = fits_of(scores).adjusted_score
     error = fit.value - world.truth
     estimates = map(fit.estimate, range(len(error)))
     covers = [e.low <= truth <= e.high for e, truth in zip(estimates, world.truth, strict=True)]

@@ -233,9 +233,11 @@ def _swap_in(records: Iterator[Record], out: Path) -> None:
             shutil.copy(out / LOG_FILE, draft / LOG_FILE)
         with LogWriter(draft) as log:
             # Tabulating a new run as it is written spares its first report from reading it all.
-            fresh, written = not log.head.seq, _written(records, log)
-            tables = tabulate(written) if fresh else None
-            deque(written, maxlen=0)
+            if log.head.seq == 0:
+                tables = tabulate(_written(records, log))
+            else:
+                tables = None
+                deque(_written(records, log), maxlen=0)
         # After a torn tail the old head leads the old log, and names no event of the new one.
         (out / HEAD_FILE).unlink(missing_ok=True)
         (draft / LOG_FILE).replace(out / LOG_FILE)

@@ -37,13 +37,10 @@ def report_blocks(report: Report) -> list[Block]:
 
 def summary_blocks(report: Report) -> list[Block]:
     """Return what a finished run prints: the results, and what failed."""
-    failures = failure_blocks(report.coverage)
-    return [
-        *_opening(report),
-        *_arbitration(report),
-        *[Heading("Failures")] * len(failures),
-        *failures,
-    ]
+    blocks = [*_opening(report), *_arbitration(report)]
+    if failures := failure_blocks(report.coverage):
+        blocks += [Heading("Failures"), *failures]
+    return blocks
 
 
 def _opening(report: Report) -> list[Block]:

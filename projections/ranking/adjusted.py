@@ -57,14 +57,7 @@ def peer_scores(counted: Counted, group: Codes) -> Fit:
     return Fit(value, covariance, questions, group, _rounding(counted), counted.bounds)
 
 
-@dataclass(frozen=True)
-class Adjusted:
-    fit: Fit
-    confounded: bool
-    """Some judges share no model with the others, so their leniency could not be removed."""
-
-
-def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
+def adjusted_scores(counted: Counted, group: Codes) -> Fit:
     """Estimate `score = model + judge + question + ballot + noise`, by generalised least squares.
 
     Ballots' levels are random, with a variance measured from the data: where they matter, models
@@ -73,7 +66,7 @@ def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
     of its own mean score, so a complete design gives back the plain means.
     """
     if not len(counted.marks):
-        return Adjusted(peer_scores(counted, group), False)
+        return peer_scores(counted, group)
     models, (question, model, answer) = counted.models, counted.cells
     design = _Design(counted)
     solution = design.solve(design.ballot_variance())
@@ -102,7 +95,7 @@ def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
     lengths = (free**2).sum(axis=1)
     apart = lengths[:, None] + lengths - 2 * free @ free.T
     confounded = (apart > 1e-8) & (group[:, None] == group) & (group != NOBODY)
-    fit = Fit(
+    return Fit(
         value=np.where(group == NOBODY, np.nan, value),
         covariance=bread @ middle @ bread.T,
         questions=questions[:models],
@@ -111,7 +104,6 @@ def adjusted_scores(counted: Counted, group: Codes) -> Adjusted:
         within=counted.bounds,
         confounded=confounded,
     )
-    return Adjusted(fit, bool(confounded.any()))
 
 
 def _scatter(width: int, *parts: tuple[Codes, Codes, Floats, Floats]) -> tuple[Floats, Codes]:

@@ -121,7 +121,7 @@ def _method_notes(fits: Fits) -> Iterator[str]:
                 f"The {FIGURE_NAMES[name]} cannot be compared across a whole group, since no "
                 f"{'matches' if name == 'elo' else 'scores'} link some of its models."
             )
-    if fits.adjusted.confounded:
+    if (confounded := fits.adjusted_score.confounded) is not None and confounded.any():
         yield (
             "Some judges scored no model in common with the others, so their leniency cannot be "
             "told from quality and stays in the adjusted score. Add a judge who scores them all."

@@ -8,12 +8,7 @@ import numpy as np
 from peerjury.events.rules import Figure
 from peerjury.projections.marks.counted import Counted
 from peerjury.projections.marks.scores import NOBODY, Codes
-from peerjury.projections.ranking.adjusted import (
-    Adjusted,
-    adjusted_scores,
-    peer_scores,
-    score_groups,
-)
+from peerjury.projections.ranking.adjusted import adjusted_scores, peer_scores, score_groups
 from peerjury.projections.ranking.matches import Matches
 from peerjury.projections.ranking.ratings import (
     EloMark,
@@ -76,7 +71,7 @@ class Fits:
         return score_groups(self.counted)
 
     @cached_property
-    def adjusted(self) -> Adjusted:
+    def adjusted_score(self) -> Fit:
         return adjusted_scores(self.counted, self._score_groups)
 
     @cached_property
@@ -95,7 +90,7 @@ class Fits:
         return bradley_terry(self.matches)
 
     def of(self, name: Figure) -> Fit:
-        fit: Fit = self.adjusted.fit if name == "adjusted_score" else getattr(self, name)
+        fit: Fit = getattr(self, name)
         return fit
 
     def estimate(self, name: Figure, model: int) -> Estimate:

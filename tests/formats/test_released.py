@@ -12,13 +12,12 @@ import pytest
 
 import peerjury
 from peerjury.events.log import LogReader
-from peerjury.events.schema import FORMAT, from_record
+from peerjury.events.schema import FORMAT, LINE_KEYS, from_record
 from peerjury.verifying import verify
 from tests.support import records
 
 HERE = Path(__file__).parent
 RUNS = sorted(log.parent.relative_to(HERE).as_posix() for log in HERE.glob("*/*/events.jsonl"))
-CHAIN = ("seq", "at", "more", "hash")
 
 
 @pytest.fixture
@@ -47,7 +46,7 @@ def test_the_current_format_has_a_fixture():
 @pytest.mark.parametrize("run", RUNS, indirect=True)
 def test_every_field_of_every_event_is_read(run):
     read = [from_record(record).model_dump(mode="json") for record in LogReader(run)]
-    stored = [{k: v for k, v in line.items() if k not in CHAIN} for line in records(run)]
+    stored = [{k: v for k, v in line.items() if k not in LINE_KEYS} for line in records(run)]
     assert_holds(read, stored)
 
 
