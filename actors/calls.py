@@ -5,6 +5,7 @@ Plain dataclasses with no heavy import, since every model actor loads them at st
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from string import Template
 from typing import Any, Literal, Protocol
 
 SEARCH = "(search)"
@@ -37,6 +38,15 @@ class Endpoint:
     timeout_s: float = 300
     params: dict[str, Any] = field(default_factory=dict)
     persona: dict[str, Any] | None = None
+    effort: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    """Lower-case names, and values in which ${VARIABLE} is still to be filled in."""
+
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables that a call needs."""
+        named = Template(" ".join(self.headers.values())).get_identifiers()
+        return list(dict.fromkeys(filter(None, (self.key_env, *named))))
 
     @property
     def account(self) -> tuple[str, str, str | None]:

@@ -47,7 +47,7 @@ def _model_differences(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -
 
 
 def _meaning(model: ModelSpec) -> dict[str, Any]:
-    return model.model_dump(
+    return {"effort": model.effort} | model.model_dump(
         mode="json",
         include={"model", "temperature", "params", "roles", "simulated"},
         exclude={"simulated": _PASSING_TRAITS},

@@ -2,9 +2,12 @@
 
 import html
 import os
+from string import Template
 from urllib.parse import quote
 
 import orjson
+
+from peerjury.actors.calls import Endpoint
 
 _HIDDEN = "[key]"
 _SHORTEST_SECRET = 8
@@ -44,4 +47,29 @@ class Key:
     def _hidden(self, text: str) -> str:
         for echo in self._echoes:
             text = text.replace(echo, _HIDDEN)
+        return text
+
+
+class Secrets:
+    """An endpoint's key, and its headers with their variables filled in."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        keys = {variable: Key(variable) for variable in endpoint.variables}
+        self.key = keys[endpoint.key_env] if endpoint.key_env else Key(None)
+        self.problem = next((key.problem for key in keys.values() if key.problem), None)
+        values = {variable: key.value for variable, key in keys.items()}
+        self.headers = {
+            name: Template(text).substitute(values) for name, text in endpoint.headers.items()
+        }
+        # The longest first, since one secret may hold another.
+        self._keys = sorted(keys.values(), key=lambda key: len(key.value), reverse=True)
+
+    def out_of_message(self, text: str) -> str:
+        for key in self._keys:
+            text = key.out_of_message(text)
+        return text
+
+    def out_of_reply(self, text: str) -> str:
+        for key in self._keys:
+            text = key.out_of_reply(text)
         return text

@@ -99,6 +99,8 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
         timeout_s=model.timeout_s,
         params=dict(model.params),
         persona=persona,
+        effort=model.effort,
+        headers=dict(model.headers),
     )
 
 

@@ -1,5 +1,7 @@
 """The models of a plan, and the search service."""
 
+import re
+from string import Template
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, urlsplit
 
@@ -16,9 +18,15 @@ from peerjury.events.base import Name, Setting
 from peerjury.events.plan.persona import Persona
 
 ModelRole = Literal["ask", "answer", "judge", "arbiter"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+_HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
+_SECRET_HEADER = re.compile(r"(auth(orization)?|key|token|jwt)$|cookie|credential|passw|secret")
+_SECRET_VALUE = re.compile(r"(?i:^bearer +[^$ ])|\b(sk-|gsk_|AIza|eyJ)[\w-]{12}")
+_CLIENTS_HEADERS = {"accept-encoding", "connection", "content-length", "transfer-encoding"}
 
 
-# Neither check quotes what it refuses: the value may be a key, typed in the wrong place.
+# No check quotes what it refuses: the value may be a key, typed in the wrong place.
 def _variable(name: str) -> str:
     if not (name.isidentifier() and name.isascii()) or (len(name) > 30 and not name.isupper()):
         raise ValueError(
@@ -44,8 +52,33 @@ def _address(url: str) -> str:
     return url
 
 
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    checked = {}
+    for given, written in headers.items():
+        name, value = given.lower(), written.strip()
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError("write each header as name: value, with no space or colon in the name")
+        if name in checked:
+            raise ValueError(f"{name} is given twice; keep one")
+        if name in _CLIENTS_HEADERS:
+            raise ValueError(f"{name} is set by the client; remove it")
+        if not (value.isascii() and value.isprintable() and Template(value).is_valid()):
+            raise ValueError(
+                f"write {name} as one line of ASCII, with ${{NAME}} for a variable and $$ for a $"
+            )
+        variables = [_variable(each) for each in Template(value).get_identifiers()]
+        if _SECRET_VALUE.search(value) or (_SECRET_HEADER.search(name) and not variables):
+            raise ValueError(
+                f"{name} looks like a secret, and the plan is stored in the log. Write "
+                '"${MY_SECRET}" in its place, and put the secret in the environment or in .env'
+            )
+        checked[name] = value
+    return checked
+
+
 KeyVariable = Annotated[str, AfterValidator(_variable)]
 Address = Annotated[str, AfterValidator(_address)]
+Headers = Annotated[dict[str, str], AfterValidator(_headers)]
 
 
 class Price(Setting):
@@ -80,6 +113,11 @@ class ModelSpec(Setting):
     """The context window. A prompt that cannot fit is refused, never cut."""
     temperature: NonNegativeFloat | None = None
     """Sent only when set."""
+    # Unset, these two are not stored, so a plan from before them still equals its stored form.
+    effort: Effort | None = Field(None, exclude_if=lambda effort: effort is None)
+    """How much the model reasons, sent as its provider's own setting."""
+    headers: Headers = Field(default_factory=dict, exclude_if=lambda headers: not headers)
+    """Further HTTP headers. Write a secret as ${VARIABLE}, which is read where the call is made."""
     params: dict[str, Any] = Field(default_factory=dict)
     """Further fields for the request body."""
     timeout_s: PositiveFloat = 300
