@@ -32,6 +32,16 @@ _HOSTING = re.compile(
 )
 _WEIGHTS_FILE = re.compile(r"\.(?:gguf|ggml|bin|safetensors|llamafile)$|^(?:[/~]|\.+/|[a-z]:\\)")
 _QUANTISATION = re.compile(r"[-_.](?:ud-)?(?:i?q\d\w*|b?fp?(?:16|32)|gguf)(?![a-z0-9]).*")
+_AZURE = re.compile(r"https://[\w.-]+\.azure\.(?:com|us|cn)(?:[:/?]|$)")
+_STAGES = ("preview", "exp", "beta", "v")
+# Providers' own aliases and what each may be served as, both without separators or dates.
+_ALIASES = {
+    "gpt5.6": r"gpt5\.6sol",
+    "deepseekchat": r"deepseek(v[\d.]+(flash)?|flash)",
+    "deepseekreasoner": r"deepseek(r1|v[\d.]+(flash|pro)?|flash)",
+    "grok4fast": r"grok4fastreasoning",
+    "grok4.1fast": r"grok4\.1fastreasoning",
+}
 _ASIDE = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 
 
@@ -79,20 +89,44 @@ class _Parts:
         return long.endswith(short) or short in (long[2:6], long[:6])
 
 
-def served_status(requested: str, served: str | None) -> _Status:
+def served_status(requested: str, served: str | None, *, deployment: bool = False) -> _Status:
     """Compare the id that a provider says it served with the one that was asked for."""
     if not served or not served.strip():
         return "unresolved"
-    is_file = bool(_WEIGHTS_FILE.search(_lower(served)))
-    if _same_service(requested, served):
+    if is_same_model(requested, served) or _is_alias(requested, served):
         return "matched"
-    if not is_file:
-        return "substituted"
-    # A file may be called anything, so its name can confirm a model but never refute it.
-    steps = re.split(r"[/\\]|--", re.sub(r"\.[a-z]+$", "", _lower(served)))
-    wanted = _QUANTISATION.sub("", _lower(requested))
-    named = any(_same_service(wanted, _QUANTISATION.sub("", step)) for step in steps)
-    return "matched" if named else "unresolved"
+    # A file or a deployment may be called anything, so its name never refutes a model.
+    if deployment or _WEIGHTS_FILE.search(_lower(served)):
+        return "unresolved"
+    return "substituted"
+
+
+def is_deployment(provider: str, base_url: str | None) -> bool:
+    """Say whether a model's id is a name that its user chose, as on Azure."""
+    return provider.lower() == "azure" or bool(_AZURE.match(_lower(base_url or "")))
+
+
+def is_same_model(name: str, other: str) -> bool:
+    """Say whether `other` is another spelling of `name`, or a file of weights named after it."""
+    if _same_service(name, other):
+        return True
+    if not _WEIGHTS_FILE.search(_lower(other)):
+        return False
+    steps = re.split(r"[/\\]|--", re.sub(r"\.[a-z]+$", "", _lower(other)))
+    wanted = _QUANTISATION.sub("", _lower(name))
+    return any(_same_service(wanted, _QUANTISATION.sub("", step)) for step in steps)
+
+
+def _is_alias(requested: str, served: str) -> bool:
+    asked, given = _Parts.of(requested), _Parts.of(served)
+    if asked.snapshot:
+        return False
+    if meant := _ALIASES.get(_joined(asked.base)):
+        return bool(re.fullmatch(meant, _joined(given.base)))
+    # Without a version, `latest` stands for any version of that family and size.
+    family = [word for word in asked.base if word != "latest"]
+    words = [word for word in given.base if not word.isdigit() and word not in _STAGES]
+    return "latest" in asked.base and family == words
 
 
 def _same_service(requested: str, served: str) -> bool:

@@ -19,7 +19,7 @@ from peerjury.events.rules import Rules
 from peerjury.events.schema import Event, Outcome
 from peerjury.projections.arbiters.rulings import differ
 from peerjury.projections.audit.report import audit_report
-from peerjury.projections.identity import served_status, spelling
+from peerjury.projections.identity import is_same_model, spelling
 from peerjury.projections.marks.scores import read_scores
 from peerjury.projections.tables import Tables
 
@@ -63,7 +63,7 @@ def _outsiders(arbiters: Sequence[ModelSpec], ranked: Sequence[_Ranked]) -> list
     for arbiter in arbiters:
         own, lab = (arbiter.name, arbiter.model_id), _lab(arbiter)
         for model in ranked:
-            if any(served_status(mine, name) == "matched" for mine in own for name in model.names):
+            if any(is_same_model(mine, name) for mine in own for name in model.names):
                 raise BadInput(
                     f"The arbiter {arbiter.name!r} ({arbiter.model}) is the ranked model "
                     f"{model.names[0]!r}. Choose an arbiter from outside the ranked set."
