@@ -34,7 +34,7 @@ from peerjury.events.schema import (
     RunStopped,
     to_record,
 )
-from peerjury.projections.identity import served_status
+from peerjury.projections.identity import is_deployment, served_status
 
 
 class Supervisor:
@@ -237,7 +237,8 @@ class Supervisor:
         seen = self._ledger.served[name, requested]
         if name == SEARCH or reply.served in seen or (seen and reply.served is None):
             return
-        status = served_status(requested, reply.served)
+        deployment = is_deployment(lane.seat.endpoint.provider, lane.seat.endpoint.base_url)
+        status = served_status(requested, reply.served, deployment=deployment)
         if status == "substituted":
             self._notify(f"{name} asked for {requested} and was served {reply.served}.")
         elif earlier := sorted(filter(None, seen)):

@@ -18,7 +18,7 @@ from peerjury.actors.providers.clients import open_client
 from peerjury.events.cost import call_usd
 from peerjury.events.plan.loading import load_plan
 from peerjury.events.schema import Event, IdentityStatus
-from peerjury.projections.identity import served_status
+from peerjury.projections.identity import is_deployment, served_status
 
 _PROBE = Prompt("Reply with the one word: ready")
 _PROBE_TOKENS = 256
@@ -160,6 +160,8 @@ async def probe(seat: Seat) -> Reply:
 def _verdict(seat: Seat, reply: Reply) -> Probe:
     if reply.fault:
         return Probe(False, reply.fault.message, None, None, reply.latency_s)
-    is_model = seat.endpoint.name != SEARCH
-    identity = served_status(seat.endpoint.model_id, reply.served) if is_model else None
+    endpoint, identity = seat.endpoint, None
+    if endpoint.name != SEARCH:
+        deployment = is_deployment(endpoint.provider, endpoint.base_url)
+        identity = served_status(endpoint.model_id, reply.served, deployment=deployment)
     return Probe(True, None, reply.served, identity, reply.latency_s)
