@@ -10,8 +10,9 @@ from dotenv import load_dotenv
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.job import Seat
 from peerjury.actors.protocols.stages import stages_of
-from peerjury.actors.providers.presets import endpoint_of, search_endpoint
+from peerjury.actors.providers.presets import endpoint_of, is_own_address, search_endpoint
 from peerjury.actors.providers.prices import price_of
+from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import PriceInForce
@@ -91,6 +92,22 @@ def check_keys(plan: Plan, seats: dict[str, Seat], *, calling: bool = True) -> l
     needed = {name: seat for name, seat in seats.items() if calling or name in named}
     _refuse(_missing_keys(plan, needed))
     return list(_missing_keys(plan, seats))
+
+
+def check_retired(plan: Plan, seats: dict[str, Seat], today: str, *, refuse: bool) -> list[str]:
+    """Warn of models that are retired or soon will be. With `refuse`, refuse those that are gone.
+
+    Only the provider's own address is known to lack them: another may still serve the id.
+    """
+    warnings, gone = [], []
+    for name, seat in seats.items():
+        endpoint = seat.endpoint
+        if found := retirement(endpoint.provider, endpoint.model_id, today):
+            warnings.append(f"{_where(plan, name, 'model')}: {found.message}")
+            if refuse and found.gone and is_own_address(endpoint.provider, endpoint.base_url):
+                gone.append(warnings[-1])
+    _refuse(iter(gone))
+    return warnings
 
 
 def _refuse(problems: Iterator[str]) -> None:

@@ -12,7 +12,7 @@ from peerjury.actors.driver import Onlooker, drive
 from peerjury.actors.job import Job
 from peerjury.actors.opening import opening_for
 from peerjury.events.errors import BadInput
-from peerjury.events.log import log_path
+from peerjury.events.log import has_log, log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.loading import PlanSource, load_plan
 from peerjury.events.plan.plan import Plan
@@ -54,6 +54,13 @@ def arbitrate(
 ) -> RunStopped:
     """Put a run before the plan's arbiters, as an experiment named here or by the plan."""
     log_path(Path(run))
+    plan, name = as_experiment(plan, name)
+    preflight.check_panel(plan, arbiters_only=True)
+    return _carry_on(plan, Path(run), name, (), use_ray, address, onlooker or Onlooker())
+
+
+def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]:
+    """Return a plan cut down to its arbiters, and the name of their experiment."""
     fallback = Path(plan).stem if isinstance(plan, str | PathLike) else "arbiters"
     plan = load_plan(plan)
     spec = plan.arbitration or ArbitrationSpec()
@@ -69,8 +76,7 @@ def arbitrate(
             "search": None,
         }
     )
-    preflight.check_panel(plan, arbiters_only=True)
-    return _carry_on(plan, Path(run), name, (), use_ray, address, onlooker or Onlooker())
+    return plan, name
 
 
 def _carry_on(
@@ -86,6 +92,8 @@ def _carry_on(
     today = date.today().isoformat()
     preflight.load_keys(plan)
     seats = preflight.seats_for(plan, today)
+    # A run that has begun may have work left for its other models, so it is only warned.
+    retired = preflight.check_retired(plan, seats, today, refuse=not has_log(folder))
     if address in (None, "local"):
         preflight.check_keys(plan, seats)  # On a cluster, each node is asked for its own.
     decide = partial(opening_for, folder, plan, today, given=given, experiment=experiment)
@@ -98,6 +106,8 @@ def _carry_on(
             state = "out of budget" if opening.finished.reason == "budget" else "finished"
             onlooker.notice(f"The run was already {state}, so no call was made.")
             return opening.finished
+        for warning in retired:
+            onlooker.notice(warning)
         job = Job(folder, opening.setup, seats, experiment)
         return drive(
             job, opening.events, lambda: decide().events, onlooker, use_ray=use_ray, address=address

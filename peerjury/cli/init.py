@@ -6,6 +6,7 @@ from peerjury.cli.output import PATH, deliver, say
 from peerjury.events.errors import BadInput
 
 PLANS = Path(__file__).parent.parent / "templates"
+_ITEMS = "traces.jsonl"
 
 
 @click.command("init")
@@ -21,5 +22,10 @@ def command(kind: str, out: Path) -> None:
         return
     if out.exists():
         raise BadInput(f"{out} already exists and was left alone. Name another file with --out.")
+    if kind == "jury":
+        text = text.replace(f"# items: {_ITEMS}", f"items: {_ITEMS}")
     deliver(text, out)
+    if kind == "jury" and not (items := out.with_name(_ITEMS)).exists():
+        deliver((PLANS / _ITEMS).read_text("utf-8"), items)
+        say(f"Wrote {items}, with two example answers for the jury to judge.")
     say(f"Wrote {out}. Put your models in it, then: peerjury check {out}")

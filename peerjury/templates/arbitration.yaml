@@ -7,9 +7,9 @@
 # budget_usd: 5                     # stops cleanly before spending more; every model needs a price
 
 models: # none may be a model that the run ranks; one from a ranked lab gets a warning
-  - {name: opus, model: anthropic/claude-opus-4-5, lab: anthropic, roles: [arbiter]}
-  - {name: gpt, model: openai/gpt-5, lab: openai, roles: [arbiter]}
-  # - {name: gemini, model: gemini/gemini-2.5-pro, lab: google, roles: [arbiter]}
+  - {name: opus, model: anthropic/claude-opus-5-5, lab: anthropic, roles: [arbiter]}
+  - {name: gpt, model: openai/gpt-6-sol, lab: openai, roles: [arbiter]}
+  # - {name: gemini, model: gemini/gemini-3.1-pro-preview, lab: google, roles: [arbiter]}
 
 arbitration:
   name: second-opinion              # the experiment; give each line-up a name of its own

@@ -1,6 +1,6 @@
 # An audit: each evaluator, alone, publishes sourced figures for every target, then scores them.
 #
-#   peerjury check PLAN             tries each model once and estimates the cost
+#   peerjury check PLAN             tries each model and estimates the cost
 #   peerjury run PLAN --out RUN     starts the run; the same command resumes or extends it
 #   peerjury report RUN             shows the ranking, the flags and the tipping points
 #
@@ -9,9 +9,9 @@ seed: 7
 # budget_usd: 5                     # stops cleanly before spending more; every model needs a price
 
 models: # the evaluators; it takes four to tell an outlier
-  - {name: claude, model: anthropic/claude-haiku-4-5, lab: anthropic} # reads ANTHROPIC_API_KEY
-  - {name: gpt, model: openai/gpt-5-mini, lab: openai}                # reads OPENAI_API_KEY
-  - {name: gemini, model: gemini/gemini-2.5-flash, lab: google}       # reads GEMINI_API_KEY
+  - {name: claude, model: anthropic/claude-haiku-5-5, lab: anthropic} # reads ANTHROPIC_API_KEY
+  - {name: gpt, model: openai/gpt-6-luna, lab: openai}                # reads OPENAI_API_KEY
+  - {name: gemini, model: gemini/gemini-3.8-flash, lab: google}       # reads GEMINI_API_KEY
   # - {name: local, model: openai/my-model, base_url: "http://127.0.0.1:8000/v1"}
   # - {name: chair, model: openrouter/deepseek/deepseek-v4-pro, roles: [arbiter]} # not a target
 
@@ -19,13 +19,13 @@ models: # the evaluators; it takes four to tell an outlier
 
 audit:
   targets:                          # an evaluator that is a target is checked for self favour
-    - id: anthropic/claude-haiku-4-5 # evaluators are given this id, and must cite it
-      name: Claude Haiku 4.5
+    - id: anthropic/claude-haiku-5-5 # evaluators are given this id, and must cite it
+      name: Claude Haiku 5.5
       # url: https://example.org/model-card
-      # aliases: [Haiku 4.5]        # other names that mean exactly this model
-      # release_date: 2025-10-15    # claims dated earlier are stale
-    - {id: openai/gpt-5-mini, name: GPT-5 Mini}
-    - {id: google/gemini-2.5-flash, name: Gemini 2.5 Flash}
+      # aliases: [Haiku 5.5]        # other names that mean exactly this model
+      # release_date: YYYY-MM-DD    # claims dated earlier are stale
+    - {id: openai/gpt-6-luna, name: GPT-6 Luna}
+    - {id: google/gemini-3.8-flash, name: Gemini 3.8 Flash}
   # catalogue: models.csv           # other known models (id, name), to tell a substitution
 
   # This is the default framework. The weights must sum to 1.

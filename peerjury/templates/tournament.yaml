@@ -1,6 +1,6 @@
 # A tournament: the models write questions, answer them all, and judge each other's answers.
 #
-#   peerjury check PLAN             tries each model once and estimates the cost
+#   peerjury check PLAN             tries each model and estimates the cost
 #   peerjury run PLAN --out RUN     starts the run; the same command resumes or extends it
 #   peerjury report RUN             shows the standings
 #
@@ -10,13 +10,13 @@ seed: 7
 
 models: # three at least, so that each pair has a judge
   - name: claude                    # as reports show it
-    model: anthropic/claude-haiku-4-5 # provider/id; reads ANTHROPIC_API_KEY
+    model: anthropic/claude-haiku-5-5 # provider/id; reads ANTHROPIC_API_KEY
     lab: anthropic
   - name: gpt
-    model: openai/gpt-5-mini        # reads OPENAI_API_KEY
+    model: openai/gpt-6-luna        # reads OPENAI_API_KEY
     lab: openai
   - name: gemini
-    model: gemini/gemini-2.5-flash  # reads GEMINI_API_KEY
+    model: gemini/gemini-3.8-flash  # reads GEMINI_API_KEY
     lab: google
   # - name: local
   #   model: openai/my-model        # any OpenAI-compatible server
