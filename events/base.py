@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from typing import Annotated
 
 import orjson
@@ -10,6 +11,13 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+Notice = Callable[[str], None]
+"""Hears a warning for the user."""
+
+
+def unheard(warning: str) -> None:
+    """The `Notice` of a caller that shows no warnings."""
 
 
 class Fact(BaseModel):

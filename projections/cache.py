@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from peerjury.events.base import digest
 from peerjury.events.log import Head, LogReader, log_path, stored_head
+from peerjury.events.schema import EVENT_TYPES
 from peerjury.projections.tables import Tables, tabulate
 from peerjury.version import VERSION
 
@@ -38,7 +39,10 @@ def keep_tables(folder: Path, tables: Tables) -> None:
 def _key(folder: Path) -> str:
     # The file's size and times are in the key so that an edited log is read, and refused.
     stat = log_path(folder).stat()
-    return digest(VERSION, stored_head(folder), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    times = stat.st_mtime_ns, stat.st_ctime_ns
+    # The tables' columns are the events' fields, so a cache that lacks one is stale.
+    columns = {name: list(kind.model_fields) for name, kind in EVENT_TYPES.items()}
+    return digest(VERSION, columns, stored_head(folder), stat.st_size, *times)
 
 
 def _load(cache: Path, key: str) -> Tables:

@@ -1,23 +1,39 @@
 """The tables that a plan names, as events whose work ids name their rows."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-
-from peerjury.events.base import digest
+from peerjury.events.base import Notice, digest, unheard
 from peerjury.events.errors import BadInput
 from peerjury.events.importing.answers import ANSWER_SPELLINGS, answer_records
 from peerjury.events.importing.files import Source, open_source, refuse
-from peerjury.events.importing.formats import TEXT, column_name, is_json
+from peerjury.events.importing.formats import is_json
+from peerjury.events.importing.headerless import bare_table, has_header, text_file
+from peerjury.events.importing.options import (
+    OPTION_COLUMNS,
+    Options,
+    lettered_references,
+    option_columns,
+    options_of,
+)
 from peerjury.events.importing.questions import Questions
-from peerjury.events.rows import Sheet, listed, read_sheet
+from peerjury.events.rows import EXPORT_MARK, Sheet, listed, read_sheet
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 
 _TEXT_COLUMNS = ("text", "question_text", "question", "prompt", "problem", "questions")
-_REFERENCES = ("answer", "reference_answer", "ground_truth", "gold")
+_REFERENCES = (
+    "answer",
+    "reference_answer",
+    "ground_truth",
+    "gold",
+    "correct_answer",
+    "answer_key",
+    "answer_index",
+)
 _QUESTION_COLUMNS = (*_TEXT_COLUMNS, *_REFERENCES, "id", "question_id", "category", "reference")
+_SPELLINGS = {"text": _TEXT_COLUMNS, "id": ("question_id", "question"), "reference": _REFERENCES}
+_EXPECTED = (*_QUESTION_COLUMNS, *OPTION_COLUMNS)
 _ANSWER_COLUMNS = (
     "question",
     "model",
@@ -29,16 +45,21 @@ _ANSWER_COLUMNS = (
 )
 
 
-def question_events(path: Path) -> list[QuestionAsked]:
-    """Read a table of `text` with optional `category`, `reference` and `id`, or plain lines.
+def question_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked]:
+    """Read plain lines, or `text` with optional `options`, `category`, `reference` and `id`.
 
     A question without an id is named by its number in the file, so more can be added at the end.
     """
-    sheet = _question_sheet(open_source(Path(path)))
-    sheet = sheet.aliased(
-        {"text": _TEXT_COLUMNS, "id": ("question_id", "question"), "reference": _REFERENCES}
-    )
+    sheet = _question_sheet(open_source(Path(path)), notice).aliased(_SPELLINGS)
     sheet.require("text")
+    _name_unused(sheet, (*_SPELLINGS, "category", *option_columns(sheet)), notice)
+    options = options_of(sheet)
+    return _asked(sheet, options, lettered_references(sheet, options, notice))
+
+
+def _asked(
+    sheet: Sheet, options: Sequence[Options], references: Sequence[str | None]
+) -> list[QuestionAsked]:
     _require_rows(sheet)
     sheet.names("text", required=True)
     if sheet.value("text", len(sheet) - 1).casefold() in ("total", "totals", "sum"):
@@ -48,7 +69,7 @@ def question_events(path: Path) -> list[QuestionAsked]:
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         row = ids.index(repeated[0], ids.index(repeated[0]) + 1)
         raise sheet.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
-    columns = sheet.texts("text"), listed(sheet.names("category")), sheet.texts("reference")
+    columns = sheet.texts("text"), listed(sheet.names("category")), references, options
     return [
         QuestionAsked(
             work_id=digest("given question", question),
@@ -56,9 +77,10 @@ def question_events(path: Path) -> list[QuestionAsked]:
             text=(text or "").strip(),
             category=category,
             reference=(reference or "").strip() or None,
+            options=choices,
             index=index,
         )
-        for index, (question, text, category, reference) in enumerate(
+        for index, (question, text, category, reference, choices) in enumerate(
             zip(ids, *columns, strict=True)
         )
     ]
@@ -85,30 +107,28 @@ def _require_rows(sheet: Sheet) -> None:
         raise BadInput(f"{sheet.path} has a header but no rows. Add at least one.")
 
 
-def _question_sheet(source: Source) -> Sheet:
-    if source.start.startswith(b"PAR1") or is_json(source):
-        return read_sheet(source, _QUESTION_COLUMNS)
-    lines = source.decoded(_filled_lines, refuse)
-    opening = [line.replace(";", ",").replace("\t", ",").replace("|", ",") for _, line in lines[:5]]
-    cells = {column_name(cell.strip(' "')) for line in opening for cell in line.split(",")}
-    if not lines or cells & set(_TEXT_COLUMNS):
-        return read_sheet(source, _QUESTION_COLUMNS)
-    # With no header in sight, only a .txt file or a first line that is a sentence is plain lines.
-    worded = max(len(cell.split()) for cell in opening[0].split(",")) > 2 or "?" in opening[0]
-    plain = source.path.suffix.lower() == ".txt"
-    if not plain and not (worded and not cells & set(_QUESTION_COLUMNS)):
-        return read_sheet(source, _QUESTION_COLUMNS)
-    texts = [line if plain else _unquoted(line) for _, line in lines]
-    numbers = np.array([number for number, _ in lines], np.int64)
-    return Sheet(source.path, pa.table({"text": pa.array(texts, TEXT)}), numbers)
+def _question_sheet(source: Source, notice: Notice) -> Sheet:
+    if not _is_delimited(source):
+        return read_sheet(source, _EXPECTED)
+    if source.path.name.lower().removesuffix(".gz").endswith(".txt"):
+        return source.decoded(lambda s: text_file(s, _QUESTION_COLUMNS, notice), refuse)
+    if not source.decoded(lambda s: has_header(s, _TEXT_COLUMNS, _QUESTION_COLUMNS), refuse):
+        sheet = source.decoded(lambda s: bare_table(s, notice), refuse)
+        if sheet is not None:
+            return sheet
+    return read_sheet(source, _EXPECTED)
 
 
-def _filled_lines(source: Source) -> list[tuple[int, str]]:
-    with source.text() as file:
-        return [(number, line.strip()) for number, line in enumerate(file, 1) if line.strip()]
+def _name_unused(sheet: Sheet, used: Collection[str], notice: Notice) -> None:
+    if EXPORT_MARK in sheet:
+        return
+    if unused := [name[:40] for name in sheet.cells.column_names if name not in used]:
+        notice(
+            f"{sheet.path}: nothing uses the column{'s' if len(unused) > 1 else ''} "
+            f"{', '.join(map(repr, unused[:20]))}, so no model sees what is there. Put anything "
+            "that they need into the question's text."
+        )
 
 
-def _unquoted(line: str) -> str:
-    inside = line[1:-1]
-    whole = len(line) > 1 and line[0] == line[-1] == '"' and '"' not in inside.replace('""', "")
-    return inside.replace('""', '"') if whole else line
+def _is_delimited(source: Source) -> bool:
+    return not source.start.startswith(b"PAR1") and not is_json(source)
