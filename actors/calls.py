@@ -34,6 +34,8 @@ class Endpoint:
     key_env: str | None = None
     concurrency: int = 8
     max_tokens: int = 4096
+    cap_is_default: bool = False
+    """The plan names no cap, so a server that refuses this one may be sent a lower one."""
     temperature: float | None = None
     timeout_s: float = 300
     params: dict[str, Any] = field(default_factory=dict)
@@ -95,6 +97,8 @@ class Reply:
     latency_s: float | None = None
     simulated: bool = False
     fault: Fault | None = None
+    max_tokens: int | None = None
+    """For a reply read back from the log, the cap of the plan that it was bought under."""
 
 
 class Client(Protocol):

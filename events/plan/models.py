@@ -12,12 +12,16 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 from peerjury.events.base import Name, Setting
 from peerjury.events.plan.persona import Persona
 
 ModelRole = Literal["ask", "answer", "judge", "arbiter"]
+
+_DEFAULT_CAP = 16_384
+"""Room to reason, yet under the 21,333 tokens above which Anthropic wants a call streamed."""
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
@@ -107,8 +111,8 @@ class ModelSpec(Setting):
     """A limit for the whole account, shared by the models that use it."""
     price: Price | None = None
     roles: tuple[ModelRole, ...] = Field(("ask", "answer", "judge"), min_length=1)
-    max_tokens: PositiveInt = 4096
-    """The output cap, reasoning included."""
+    max_tokens: PositiveInt = _DEFAULT_CAP
+    """The output cap, reasoning included. Unless it is set, at most half of `context_tokens`."""
     context_tokens: PositiveInt | None = None
     """The context window. A prompt that cannot fit is refused, never cut."""
     temperature: NonNegativeFloat | None = None
@@ -120,7 +124,7 @@ class ModelSpec(Setting):
     """Further HTTP headers. Write a secret as ${VARIABLE}, which is read where the call is made."""
     params: dict[str, Any] = Field(default_factory=dict)
     """Further fields for the request body."""
-    timeout_s: PositiveFloat = 300
+    timeout_s: PositiveFloat = 600
     """The overall deadline of one call."""
     patience_s: PositiveFloat = 30
     """How long the model may do nothing but fail before the run goes on without it."""
@@ -130,6 +134,14 @@ class ModelSpec(Setting):
     """A Ray resource that pins the model's actors to the nodes that have it."""
     simulated: Persona | None = None
     """What is planted in a `simulated/` model."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_cap_that_fits(cls, given: Any) -> Any:
+        context = given.get("context_tokens") if isinstance(given, dict) else None
+        if str(context).isdecimal() and 0 < (half := int(str(context)) // 2) < _DEFAULT_CAP:
+            return {"max_tokens": half, **given}
+        return given
 
     @field_validator("model")
     @classmethod

@@ -32,6 +32,7 @@ from peerjury.events.schema import (
     from_record,
     to_record,
 )
+from peerjury.events.thinking import without_thinking
 from peerjury.events.writer import lock_run
 from peerjury.projections.cache import open_tables
 from peerjury.projections.cost import cost
@@ -157,7 +158,7 @@ class ShadowTrial:
             reply = self._board.upstream(heard.model).wire.read(heard.completion, Prompt(""))
         except NotAReply as flaw:
             return _failure(question, heard.model, "server", f"The server sent {flaw}.")
-        text = storable(reply.text)
+        text = storable(without_thinking(reply.text))
         if calls := list_at(heard.completion, "choices", 0, "message", "tool_calls"):
             # Without their ids, whose form would tell the jurors who made them.
             bare = [{"type": "function", "function": at(call, "function")} for call in calls]

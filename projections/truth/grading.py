@@ -10,10 +10,11 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
+from peerjury.events.thinking import without_thinking
+
 _LONGEST_TEXT_WORDS = 12
 _TAIL_CHARACTERS = 6000
 
-_THINKING = re.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*$", re.S | re.I)
 _BOXED = re.compile(r"\\boxed\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}")
 _SAYS = r"\b[*_ ]*(?:(?:is|would be|will be)\b[*_ ]*:?|[:=]|(?=\n))(?:[*_]+(?=\s))?\s*(?=(.+))"
 _FIRM_MARKERS = (
@@ -98,7 +99,7 @@ def gradable(reference: str) -> bool:
 def grade(answer: str, reference: str) -> bool | None:
     """Return whether the answer's final statement is the reference, or None if that is unclear."""
     expected = _read_reference(reference)
-    text = _THINKING.sub("", answer).strip()[-_TAIL_CHARACTERS:]
+    text = without_thinking(answer).strip()[-_TAIL_CHARACTERS:]
     if not text:
         return None
     if expected.number:

@@ -38,7 +38,7 @@ def test_a_preset_gives_the_address_the_key_and_the_cap(provider, base, key, cap
     request = request_of(resolved)
     assert (str(request.url), resolved.key_env) == (base + CHAT, key)
     messages = [{"role": "user", "content": "Hello"}]
-    assert request.body == {"model": "lab/id", "messages": messages, cap: 4096}
+    assert request.body == {"model": "lab/id", "messages": messages, cap: 16384}
 
 
 @pytest.mark.parametrize(

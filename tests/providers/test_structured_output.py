@@ -130,7 +130,7 @@ def test_the_cap_takes_its_other_name(mock, provider, refused, response, other):
     mock.respond = lambda sent: response if refused in sent.body else (200, chat())
     replies = send(mock.endpoint(provider), ["Hello"] * 4, "Hello")
     assert kinds(replies) == ["adapted"] * 4 + [None]
-    assert mock.sent[-1].body[other] == 4096
+    assert mock.sent[-1].body[other] == 16384
 
 
 def test_the_cap_is_never_left_out(mock):

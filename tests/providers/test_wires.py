@@ -33,14 +33,14 @@ def test_a_plain_call(mock, monkeypatch, provider, path, header, value):
     (sent,) = mock.sent
     body = json.dumps(sent.body, ensure_ascii=False)
     assert sent.headers[header] == value
-    assert "Ω ≥ 四 🦉" in body and "4096" in body and "temperature" not in body
+    assert "Ω ≥ 四 🦉" in body and "16384" in body and "temperature" not in body
 
 
 def test_a_temperature_of_zero_is_sent_and_params_are_laid_over_the_body(mock):
     thinking = {"thinkingConfig": {"thinkingBudget": 0}}
     mock.call("gemini", temperature=0, params={"generationConfig": thinking})
     config = mock.sent[0].body["generationConfig"]
-    assert config == {"maxOutputTokens": 4096, "temperature": 0, **thinking}
+    assert config == {"maxOutputTokens": 16384, "temperature": 0, **thinking}
 
 
 def test_anthropic_is_asked_in_the_version_that_allows_the_temperature(mock):

@@ -47,7 +47,17 @@ _END = re.compile(r"\s*+\Z")
 _BRACE = re.compile("[{}]")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.S)
 _ESCAPED = dict(zip("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t", strict=True))
-_LATEX = re.compile(r"[bf][a-z]|t(?:imes|ext|heta|a[un]\b|o\b|frac)|r(?:ight|ho)|n(?:eq?\b|abla)")
+# LaTeX commands that start like one of JSON's escapes. Nobody means a tab and then "imes".
+_SURE_LATEX = re.compile(
+    r"[bf][a-z]{2}|t(?:imes|heta|frac|ilde|riangle|herefore|ext(?:[a-z]{0,6}\{|style))"
+    r"|r(?:ight|angle|floor|ceil|ho(?![a-z]))|n(?:abla|(?:eq|otin|leq|geq|mid)(?![a-z]))"
+)
+# These could also be a tab or a new line before a short word.
+_LATEX = re.compile(
+    rf"{_SURE_LATEX.pattern}|[bf][a-z]|text"
+    r"|(?:t(?:a[un]|anh|op?)|rm|n(?:e(?![).:])|eg|u|ot))(?![a-z])"
+)
+_FORMULA = re.compile(r"\$[^\s$\d][^$]{0,400}+\$(?!\d)|\$\d[^$]{0,400}+(?<=[\w})])\$(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -207,9 +217,24 @@ def _scalar(token: str) -> object:
     return _WORDS.get(token, storable(token))
 
 
+def may_hold_latex(raw: str) -> bool:
+    """Tell whether a strict reading could turn a command, such as `\\frac`, into a control code."""
+    return any(_LATEX.match(raw, escape.start(1)) for escape in _ESCAPE.finditer(raw))
+
+
+def _is_unescaped_latex(raw: str) -> bool:
+    escapes = list(_ESCAPE.finditer(raw))
+    for escape in escapes:
+        unknown = len(escape[1]) == 1 and escape[1] not in _ESCAPED
+        if unknown or _SURE_LATEX.match(raw, escape.start(1)):
+            return True
+    # A writer who doubled one backslash doubled them all.
+    doubled = any(escape[1] == "\\" for escape in escapes)
+    return bool(escapes) and not doubled and _FORMULA.search(raw) is not None
+
+
 def _unescaped(raw: str) -> str:
-    # One escape that JSON lacks shows that the writer did not escape, so `\frac` is LaTeX too.
-    latex = any(len(code) == 1 and code not in _ESCAPED for code in _ESCAPE.findall(raw))
+    latex = _is_unescaped_latex(raw)
 
     def decode(escape: re.Match[str]) -> str:
         if len(code := escape[1]) == 5:

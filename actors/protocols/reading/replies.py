@@ -6,19 +6,20 @@ from dataclasses import dataclass
 
 import orjson
 
-from peerjury.actors.protocols.reading.lenient import MAX_DEPTH, OPENING, Parser, Repeated
+from peerjury.actors.protocols.reading.lenient import (
+    MAX_DEPTH,
+    OPENING,
+    Parser,
+    Repeated,
+    may_hold_latex,
+)
+from peerjury.events.thinking import CLOSES, OPENS
 
 MAX_REPLY_CHARS = 2_000_000
 MAX_VALUES = 1_000
 
-_NAMES = "think|thinking|thought|thoughts|reasoning|analysis|reflection|scratchpad|seed:think"
-_OPENS = (
-    rf"<(?:{_NAMES})(?:\s[^<>]{{0,80}}+)?>|\[THINK\]|◁think▷|<\|begin_of_thought\|>"
-    r"|<\|channel\|>analysis"
-)
-_CLOSES = rf"</(?:{_NAMES})\s?>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final"
-_CLOSING = re.compile(_CLOSES, re.I)
-_TAG = re.compile(rf"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})", re.I)
+_CLOSING = re.compile(CLOSES, re.I)
+_TAG = re.compile(rf"(?P<opens>{OPENS})|(?P<closes>{CLOSES})", re.I)
 _LANDMARK = re.compile(rf"(?=[<\[◁{{])(?:{_TAG.pattern}|{OPENING})", re.I)
 _OPENING = re.compile(OPENING)
 _ESCAPED_LAYOUT = re.compile(r'\\++([nrt"]?)')
@@ -101,7 +102,7 @@ def _clean(reply: str) -> Found | None:
         whole = orjson.dumps(value).count(b'"') == body.count('"') and "\\u0022" not in body
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return None
-    if not whole or not isinstance(value, dict | list):
+    if not whole or not isinstance(value, dict | list) or may_hold_latex(body):
         return None
     if body.count("{") + body.count("[") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
         return None

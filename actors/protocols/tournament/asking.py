@@ -11,6 +11,7 @@ from peerjury.actors.protocols.tournament.agenda import Batch
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.work import Setup, Unreadable
 from peerjury.events.base import digest, storable
+from peerjury.events.thinking import without_thinking
 
 # Batches are written in parallel and cannot see each other, so each gets its own subjects.
 _THEMES = (
@@ -73,7 +74,7 @@ def plain(category: str | None) -> str:
 
 def _offered(reply: str) -> Sequence[tuple[str, str | None]]:
     found = [entry for value in json_values(reply) for entry in _entries(value, None)]
-    listed = [(text, None) for text in _LISTED.findall(reply.rpartition("</think>")[2])]
+    listed = [(text, None) for text in _LISTED.findall(without_thinking(reply))]
     return [
         (storable(text.strip()), category)
         for text, category in found or listed

@@ -1,6 +1,5 @@
 """The prompts for answers and ballots, and the reading of their replies."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,16 +14,12 @@ from peerjury.actors.protocols.tournament.round import Ballot, Round
 from peerjury.actors.protocols.work import Setup, Unreadable
 from peerjury.events.base import storable
 from peerjury.events.schema import Mark, Source
+from peerjury.events.thinking import without_thinking
 
 SCALE = (1, 10)
 FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
 
 _QUERY_CHARACTERS = 400  # The most that Tavily takes.
-# Some chat templates put the opening tag in the prompt, so only the closing one comes back.
-_THINKING = re.compile(
-    r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)\s*|\A(?:(?!<think>).)*?(?<![`'\"])</think>\s*",
-    re.DOTALL,
-)
 
 
 class _Shown(NamedTuple):
@@ -109,7 +104,7 @@ class Wording:
 
 def read_answer(reply: str) -> str:
     """Return an answer without the thinking that some servers leave in front of it."""
-    answer = _THINKING.sub("", reply) if "<think" in reply or "</think>" in reply else reply
+    answer = without_thinking(reply)
     if not answer.strip():
         raise Unreadable("the reply holds thinking but no answer")
     return storable(answer)
