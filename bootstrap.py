@@ -49,6 +49,8 @@ def main(arguments: "list[str]") -> int:
         spread = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
         return subprocess.call([PYTHON, "-m", "pytest", *spread, *arguments[1:]], cwd=ROOT)
     install(".", VENV / "installed")
+    if os.name == "posix":  # So that a signal sent to this process reaches the run.
+        os.execv(PYTHON, [PYTHON, "-m", "peerjury", *arguments])
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the run, which stops cleanly.
     return subprocess.call([PYTHON, "-m", "peerjury", *arguments])
 

@@ -37,7 +37,7 @@ class LocalCrew:
     """Runs everything on one event loop, for small jobs and for tests."""
 
     def __init__(self, folder: Path) -> None:
-        self._writer = LogWriter(folder)
+        self._writer = LogWriter(folder, begun=True)
 
     async def hire(self, seat: Seat) -> tuple[Line, str | None]:
         caller = Caller(seat.endpoint)

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,7 @@ from peerjury.actors.hosting import Hosted, OnThread, SupervisorLost
 from peerjury.actors.job import Job
 from peerjury.actors.progress import Progress
 from peerjury.actors.recalling import Recalled, begin
-from peerjury.events.errors import PeerjuryError
+from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import stored_head
 from peerjury.events.schema import Event, RunStopped
 
@@ -21,6 +21,10 @@ _POLL_S = 0.5
 _UNATTENDED_GRACE_S = 20
 """How long calls in flight may take to finish when nobody is there to interrupt again."""
 _MOST_FRUITLESS_RESTARTS = 3
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+"""By name, since no system has them all."""
+_ECHO_S = 1
+"""`timeout` and other wrappers pass on a signal that the process group has already had."""
 
 
 @dataclass(frozen=True)
@@ -32,24 +36,45 @@ class Onlooker:
 
 
 class _Signals:
-    """Counts Ctrl-C and SIGTERM instead of raising, so that no write is cut short."""
+    """Notes the signals to stop instead of raising, so that no write is cut short."""
 
     def __init__(self) -> None:
-        self.count = 0
+        self.received = False
+        self._ordered_at: float | None = None
+        self._repeated = False
 
     @contextmanager
     def caught(self) -> Iterator[None]:
         on_main = threading.current_thread() is threading.main_thread()
-        kinds = (signal.SIGINT, signal.SIGTERM) if on_main else ()
-        before = {kind: signal.signal(kind, self._note) for kind in kinds}
+        kinds = [kind for kind in signal.Signals if on_main and kind.name in _STOP_SIGNALS]
+        before = {
+            kind: signal.signal(kind, self._note)
+            for kind in kinds
+            # Under `nohup`, the run is meant to outlive its terminal.
+            if kind.name != "SIGHUP" or signal.getsignal(kind) != signal.SIG_IGN
+        }
         try:
             yield
         finally:
             for kind, handler in before.items():
                 signal.signal(kind, handler or signal.SIG_DFL)
 
-    def _note(self, *_: object) -> None:
-        self.count += 1
+    def _note(self, number: int, _: object) -> None:
+        self.received = True
+        name, now = signal.Signals(number).name, time.monotonic()
+        if name == "SIGHUP":  # The terminal has closed, so nobody is waiting for the exit.
+            return
+        if self._ordered_at is None:
+            self._ordered_at = now
+        elif name == "SIGINT" or now - self._ordered_at > _ECHO_S:
+            self._repeated = True
+
+    def urgent(self) -> bool:
+        """Say whether to give up the calls in flight."""
+        if self._ordered_at is None:
+            return False
+        overdue = time.monotonic() - self._ordered_at > _UNATTENDED_GRACE_S
+        return self._repeated or (overdue and not sys.stderr.isatty())
 
 
 def drive(
@@ -65,11 +90,11 @@ def drive(
     signals = _Signals()
     first = begin(job, opening)
     # Caught again inside, because Ray installs handlers of its own as it starts.
-    with signals.caught(), _host(job, use_ray, address) as host, signals.caught():
+    with signals.caught(), _host(job, use_ray, address, onlooker) as host, signals.caught():
         fruitless = 0
         told: set[str] = set()
         while fruitless < _MOST_FRUITLESS_RESTARTS:
-            if signals.count:
+            if signals.received:
                 return RunStopped(reason="interrupted", message="Interrupted between calls.")
             head = stored_head(job.folder)
             try:
@@ -85,23 +110,38 @@ def drive(
 
 
 @contextmanager
-def _host(job: Job, use_ray: bool, address: str | None) -> Iterator[Callable[[Recalled], Hosted]]:
+def _host(
+    job: Job, use_ray: bool, address: str | None, onlooker: Onlooker
+) -> Iterator[Callable[[Recalled], Hosted]]:
     if not use_ray:
         yield partial(OnThread, job)
         return
     from peerjury.actors.on_ray.session import ray_session
 
-    with ray_session(address) as private:
-        from peerjury.actors.on_ray.nodes import check_nodes
-        from peerjury.actors.on_ray.supervisor import OnRay
+    with ExitStack() as session:
+        try:
+            private = session.enter_context(ray_session(address))
+        except ImportError as error:
+            lack = f"Ray is not available here ({error})"
+            if address not in (None, "local"):
+                raise BadInput(
+                    f"{lack}, so the cluster at {address} cannot be used. Run this on one of "
+                    "its nodes, or in one process with --no-ray."
+                ) from None
+            onlooker.notice(f"{lack}, so the run uses one process, as with --no-ray.")
+        else:
+            from peerjury.actors.on_ray.nodes import check_nodes
+            from peerjury.actors.on_ray.supervisor import OnRay
 
-        if not private:
-            check_nodes(job.seats)
-        yield partial(OnRay, job, private=private)
+            if not private:
+                check_nodes(job.seats)
+            yield partial(OnRay, job, private=private)
+            return
+    yield partial(OnThread, job)
 
 
 def _watch(supervisor: Hosted, onlooker: Onlooker, signals: _Signals, told: set[str]) -> RunStopped:
-    interrupted_at: float | None = None
+    stopping = False
     while True:
         stop = supervisor.wait(_POLL_S)
         if (progress := supervisor.progress()) is not None:
@@ -112,13 +152,12 @@ def _watch(supervisor: Hosted, onlooker: Onlooker, signals: _Signals, told: set[
             onlooker.progress(progress)
         if stop is not None:
             return stop
-        if not signals.count:
+        if not signals.received:
             continue
-        if interrupted_at is None:
-            interrupted_at = time.monotonic()
+        if not stopping:
+            stopping = True
             onlooker.notice(
                 "Stopping when the calls in flight finish, since they are paid for. "
                 "Interrupt again to give them up."
             )
-        overdue = time.monotonic() - interrupted_at > _UNATTENDED_GRACE_S
-        supervisor.interrupt(at_once=signals.count > 1 or (overdue and not sys.stderr.isatty()))
+        supervisor.interrupt(at_once=signals.urgent())

@@ -12,7 +12,7 @@ import orjson
 from filelock import FileLock, Timeout
 
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, Head, LogReader, seal
+from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, Head, LogReader, has_log, seal
 from peerjury.events.schema import Event, Record, settled_work, to_record
 
 LOCK_FILE = ".lock"
@@ -52,10 +52,14 @@ class LogWriter:
         folder: Path,
         *,
         wait_s: float = 0.0,
+        begun: bool = False,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         on_read: Callable[[Record], None] = lambda record: None,
     ) -> None:
+        """With `begun`, the run is under way, so a log that has gone is not started afresh."""
         self._folder, self._clock = folder, clock
+        if begun and not has_log(folder):
+            raise self._displaced()
         self.stamp = ""
         """When the last batch was written."""
         self._lock = lock_run(folder, wait_s=wait_s)
@@ -114,6 +118,9 @@ class LogWriter:
         return self.head
 
     def _write(self, data: bytes) -> None:
+        opened = os.fstat(self._file.fileno())
+        if opened.st_size != self._size:
+            raise self._displaced()
         try:
             rest = memoryview(data)
             while rest:
@@ -127,6 +134,19 @@ class LogWriter:
                 f"event {self.head.seq} is safe. Free some space and run the same command again."
             ) from None
         self._size += len(data)
+        # Writing to an open file succeeds even when its name has gone. Checked last, so that
+        # nothing is acknowledged unless it is in the file that a reader would open.
+        with suppress(OSError):
+            if os.path.samestat(opened, (self._folder / LOG_FILE).stat()):
+                return
+        raise self._displaced()
+
+    def _displaced(self) -> PeerjuryError:
+        return PeerjuryError(
+            f"{self._folder / LOG_FILE} was replaced, changed, moved or deleted while in use, so "
+            "the run stopped. Keep editors, git and file syncing away from a live run. Put the "
+            "log back if it has gone, then run the same command again."
+        )
 
     def _store_head(self) -> None:
         # The head may lag the log without harm, so it needs no fsync and may fail on a full disk.

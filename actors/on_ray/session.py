@@ -15,6 +15,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -41,7 +42,7 @@ _OBJECT_STORE_BYTES = 512 * 2**20
 @contextmanager
 def ray_session(address: str | None) -> Iterator[bool]:
     """Have Ray up for the block, and yield whether it is private. The user's own Ray is kept."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if (ray := sys.modules.get("ray")) and ray.is_initialized():
         yield False
     elif address is None or address == "local":
         with private_ray():
@@ -53,15 +54,12 @@ def ray_session(address: str | None) -> Iterator[bool]:
 
 @contextmanager
 def private_ray() -> Iterator[None]:
-    temp = tempfile.gettempdir()
-    folder = tempfile.mkdtemp(
-        prefix="pj", dir=temp if len(temp) <= _LONGEST_TEMP_PREFIX else "/tmp"
-    )
     with _environment(_PRIVATE), ExitStack() as cleanup:
         import ray
-        from ray._private import ray_constants
+        from ray._private import ray_constants, services, utils
         from ray._private.node import Node
 
+        folder = _temp_folder()
         cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         cleanup.callback(ray.shutdown)
         # In case the user imported Ray, and so read the environment, before we set it.
@@ -72,7 +70,14 @@ def private_ray() -> Iterator[None]:
         idle: dict[str, Any] = dict.fromkeys(
             ("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None
         )
-        with patch.multiple(Node, **idle):
+        # A signal to the command's process group must reach the driver alone, which lets the
+        # calls in flight finish. Ray would take it as an order to exit.
+        apart = partial(services.ConsolePopen, start_new_session=True)
+        with (
+            patch.multiple(Node, **idle),
+            patch.object(services, "ConsolePopen", apart),
+            patch.object(utils, "set_sigterm_handler", lambda handler: None),
+        ):
             ray.init(
                 address="local",
                 include_dashboard=False,
@@ -87,6 +92,20 @@ def private_ray() -> Iterator[None]:
             yield
 
 
+def _temp_folder() -> str:
+    """Make Ray's folder in the first of the system's temporary places where its sockets fit."""
+    usual = tempfile._candidate_tempdir_list()  # type: ignore[attr-defined]
+    for place in (tempfile.gettempdir(), *usual):
+        # On Windows, Ray uses no socket files.
+        if sys.platform == "win32" or len(os.fsencode(place)) <= _LONGEST_TEMP_PREFIX:
+            with suppress(OSError):
+                return tempfile.mkdtemp(prefix="pj", dir=place)
+    raise PeerjuryError(
+        f"Ray needs a temporary folder with a path of at most {_LONGEST_TEMP_PREFIX} bytes. "
+        "Set TMPDIR to a writable one, or use --no-ray."
+    )
+
+
 @contextmanager
 def _janitor(folder: str) -> Iterator[None]:
     import psutil
@@ -94,15 +113,15 @@ def _janitor(folder: str) -> Iterator[None]:
 
     node: Any = global_worker.node
     (raylet,) = node.all_processes["raylet"]
-    # Workers come and go, so their ids might be another process's by then; the agents stay.
-    agents = []
+    # Workers end with the raylet; the agents do not.
+    ids = [str(each.process.pid) for kind in node.all_processes.values() for each in kind]
     for child in psutil.Process(raylet.process.pid).children():
         with suppress(psutil.Error):
             if re.search(r"agent\.py|agent.main\.py|^ray::\w+Agent", " ".join(child.cmdline())):
-                agents.append(str(child.pid))
+                ids.append(str(child.pid))
     script = Path(__file__).with_name("janitor.py")
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", script, folder, *agents],
+        [sys.executable, "-P", script, folder, *ids],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

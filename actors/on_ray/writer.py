@@ -12,7 +12,7 @@ from peerjury.events.writer import LOCK_WAIT_S, LogWriter
 @ray.remote
 class WriterActor:
     def open(self, folder: Path) -> int:
-        self._log = LogWriter(folder, wait_s=LOCK_WAIT_S)
+        self._log = LogWriter(folder, wait_s=LOCK_WAIT_S, begun=True)
         return self._log.head.seq
 
     def append(self, records: Sequence[Record], after: int) -> int:

@@ -3,7 +3,9 @@
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import TextIO
 
 import click
 
@@ -65,10 +67,30 @@ class _NoPandas:
             raise ModuleNotFoundError("The command line does without pandas.", name=name)
 
 
+class _Expendable:
+    """Messages for a terminal or pipe that may close. That must not cost the calls in flight."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         # A pipe gets UTF-8 whatever the locale; a terminal gets what it can show.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    sys.stderr = _Expendable(sys.stderr)
     sys.meta_path.insert(0, _NoPandas())
     cli(prog_name="peerjury")

@@ -11,7 +11,7 @@ import pytest
 
 from tests.engine import panel
 from tests.faults import namespaces, scenarios
-from tests.faults.trial import KEY, Trial
+from tests.faults.trial import KEY, SLOTS, Trial
 from tests.support import COMMAND, json_of, peerjury, records
 
 privileged = pytest.mark.skipif(namespaces.why_not() is not None, reason=str(namespaces.why_not()))
@@ -32,7 +32,7 @@ def test_the_disk_fills(tmp_path):
     assert scenarios.full_disk(tmp_path, seed=1).calls > 200
 
 
-def test_a_live_run_can_be_read_not_written_and_stops_cleanly_on_ctrl_c(tmp_path):
+def test_a_live_run_can_be_read_not_written_and_stops_cleanly_on_a_signal(tmp_path):
     with Trial(tmp_path, seed=2, questions=60, model={"concurrency": 2}) as trial:
         trial.start()
         trial.wait_a_while(0.05)
@@ -48,11 +48,27 @@ def test_a_live_run_can_be_read_not_written_and_stops_cleanly_on_ctrl_c(tmp_path
         assert logs
         assert not any(KEY.encode() in file.read_bytes() for file in logs)
 
-        os.killpg(trial.driver.pid, signal.SIGINT)  # As a terminal does: to the whole group.
+        # To the whole group, as terminals and job runners do. Any one of them could kill Ray.
+        for kind in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            os.killpg(trial.driver.pid, kind)
         assert "run the same command again" in trial.finish(130)
         assert not session.exists()
         assert records(trial.out)[-1]["reason"] == "interrupted"
-        assert len(records(trial.out, "CallRecorded")) == len(trial.requests())
+        calls = records(trial.out, "CallRecorded")
+        assert [call.get("fault") for call in calls] == [None] * len(trial.requests())
+
+
+def test_a_run_on_ray_stops_when_its_folder_is_deleted(tmp_path):
+    temp = tmp_path / ("too-long-for-a-socket" * 4)
+    temp.mkdir()
+    with Trial(tmp_path, seed=2, questions=60) as trial:
+        trial.start(env={"TMPDIR": str(temp)})
+        trial.wait_a_while(0.05)
+        shutil.rmtree(trial.out.rename(tmp_path / "bin"), ignore_errors=True)
+        made = len(trial.requests())
+        assert "moved or deleted" in trial.finish(1)
+        assert len(trial.requests()) <= made + SLOTS
+        assert not trial.out.exists()
 
 
 @privileged
