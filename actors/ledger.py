@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from peerjury.actors.budget import Budget
-from peerjury.actors.calls import SEARCH, Reply
+from peerjury.actors.calls import SEARCH, Reply, Usage
 from peerjury.actors.job import Job
 from peerjury.actors.protocols.stages import is_retried
 from peerjury.events.schema import OPENINGS, Record
@@ -16,6 +16,7 @@ class Tally:
 
     done: int = 0
     failed: int = 0
+    truncated: int = 0
     replies: int = 0
     latency_s: float = 0.0
     usd: float | None = 0.0
@@ -37,6 +38,7 @@ class Ledger:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._own = job.experiment is None
+        self._caps: dict[str, int | None] = {}
         self.budget = Budget(job.setup.plan.budget_usd, job.seats)
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.unsettled: dict[str, Unsettled] = {}
@@ -49,6 +51,8 @@ class Ledger:
         if kind in OPENINGS:
             # An experiment has a budget of its own, and its calls are not the run's.
             self._own = record.get("experiment") == self._job.experiment
+            models = record["plan"].get("models", ())
+            self._caps = {model["name"]: model.get("max_tokens") for model in models}
         elif kind == "IdentityResolved":
             self.served[record["model"], record["requested"]].add(record.get("reported"))
         if not self._own:
@@ -60,6 +64,7 @@ class Ledger:
             self._note_failure(record, stored)
         elif (calls := self.unsettled.pop(record.get("work_id", ""), None)) is not None:
             self.tallies[calls.model].done += 1
+            self.tallies[calls.model].truncated += record.get("truncated", False)
 
     def _note_call(self, call: Record) -> None:
         model = call["model"]
@@ -70,8 +75,15 @@ class Ledger:
         if "fault" not in call:
             tally.replies += 1
             tally.latency_s += call.get("latency_s", 0)
-            reply = Reply(call.get("reply", ""), call.get("finish", "stop"))
-            calls.replies.append((call["prompt_sha256"], reply))
+            calls.replies.append((call["prompt_sha256"], self._reply_in(call)))
+
+    def _reply_in(self, call: Record) -> Reply:
+        usage = None
+        if "output_tokens" in call:
+            reasoning = call.get("reasoning_tokens", 0)
+            usage = Usage(call.get("input_tokens", 0), call["output_tokens"], reasoning=reasoning)
+        text, finish = call.get("reply", ""), call.get("finish", "stop")
+        return Reply(text, finish, usage=usage, max_tokens=self._caps.get(call["model"]))
 
     def _note_failure(self, failure: Record, stored: bool) -> None:
         work_id = failure.get("work_id", "")

@@ -35,6 +35,7 @@ from peerjury.events.schema import (
     to_record,
 )
 from peerjury.projections.identity import is_deployment, served_status
+from peerjury.projections.truncation import truncation_warning
 
 
 class Supervisor:
@@ -71,6 +72,9 @@ class Supervisor:
                     break
                 if goal := self._protocol.settled():
                     stop = RunStopped(reason="settled", message=goal)
+            for name, tally in self._ledger.tallies.items():
+                if tally.truncated:
+                    self._notify(truncation_warning(name, tally.truncated))
             await self._crew.append([to_record(stop)])
             return stop
         finally:

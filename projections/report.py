@@ -34,6 +34,7 @@ from peerjury.projections.ranking.standings import (
 from peerjury.projections.result import Result
 from peerjury.projections.served import ServedIdentity, served_identities
 from peerjury.projections.tables import Tables
+from peerjury.projections.truncation import truncation_warning
 from peerjury.projections.truth.report import Truth, truth_findings, truth_report
 
 if TYPE_CHECKING:
@@ -149,7 +150,11 @@ def report_of(fits: Fits) -> Report:
         rules=_sorted(rules.model_dump(mode="json")),
         ranked_by=fits.ranked_by,
         scale=tables.scale,
-        warnings=[*_run_warnings(tables, stop), *findings.identity_warnings(served)],
+        warnings=[
+            *_run_warnings(tables, stop),
+            *findings.identity_warnings(served),
+            *_cut_off(covered),
+        ],
         findings=[
             *([shadow.finding] if shadow else []),
             *findings.standing_findings(fits, table),
@@ -210,6 +215,12 @@ def _run_warnings(tables: Tables, stop: Stop | None) -> Iterator[str]:
     if stop and stop.reason in _EARLY_STOPS:
         cause = _EARLY_STOPS[stop.reason]
         yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()
+
+
+def _cut_off(covered: Coverage) -> Iterator[str]:
+    for row in covered.models:
+        if row.truncated_answers:
+            yield truncation_warning(row.model, row.truncated_answers)
 
 
 def _stopping(tables: Tables) -> "Stopping | None":

@@ -61,3 +61,10 @@ def write_log(folder, events, *, kind="import", plan=None, scale=(1, 10), date="
 def records(folder, kind=None):
     lines = map(json.loads, (folder / "events.jsonl").read_bytes().splitlines())
     return [line for line in lines if kind in (None, line["type"])]
+
+
+def cut_log(folder, lines):
+    """Leave what a crash after this many lines would have left."""
+    log = folder / "events.jsonl"
+    log.write_bytes(b"".join(log.read_bytes().splitlines(keepends=True)[:lines]))
+    (folder / "head.json").unlink(missing_ok=True)

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import Protocol, Unreadable, Work
-from peerjury.events.schema import Event, WorkFailed
+from peerjury.events.schema import AnswerGiven, Event, WorkFailed
+from peerjury.events.thinking import without_thinking
 
 # Stored prompts are checked against their hashes, so these words are part of the log's format.
 _REMINDER = "\n\nYour last reply could not be read. Reply with only the JSON that is asked for."
+
+_LEAST_SHARE = 0.25
+"""Of the output, what a cut-off answer must have had for the cut to be its own doing."""
+_STUB_TOKENS = 100
 
 
 def fingerprint(prompt: Prompt) -> str:
@@ -49,9 +55,14 @@ def outcome(
     try:
         if not reply.text.strip():
             raise Unreadable("The reply was empty.")
-        return protocol.read(work, reply)
+        events = protocol.read(work, reply)
+        if isinstance(events[0], AnswerGiven) and _is_stub(reply, reply.max_tokens or max_tokens):
+            raise Unreadable("Thinking left only the start of an answer.")
+        return events
     except Unreadable as unreadable:
         if reply.finish == "length":
+            if reply.max_tokens and reply.max_tokens < max_tokens:
+                return []  # The cap was raised between the reply and its reading.
             # Asking again would buy the same cut-off reply.
             message = (
                 f"The output cap of {max_tokens} tokens ran out before a usable reply. "
@@ -62,3 +73,17 @@ def outcome(
             message = str(unreadable) or "The reply could not be read."
             return [failure(work, "unreadable", message, retry=False)]
         return []
+
+
+def _is_stub(reply: Reply, max_tokens: int) -> bool:
+    """Tell whether the cap went on thinking, so that the text is no measure of the model."""
+    if reply.finish != "length":
+        return False
+    answer = without_thinking(reply.text)
+    if reply.usage and reply.usage.reasoning:
+        return reply.usage.reasoning > (1 - _LEAST_SHARE) * reply.usage.output
+    if answer != reply.text:
+        return len(answer) < _LEAST_SHARE * len(reply.text)
+    # Some servers neither show thinking nor count it apart. Then only a gross gap gives it away.
+    spent = reply.usage.output if reply.usage else max_tokens
+    return approximate_tokens([answer]) < min(_STUB_TOKENS, spent / 10)
