@@ -40,11 +40,12 @@ class Caller:
 
     async def open(self, version: str) -> None:
         """Get ready to call, or say what this machine lacks."""
-        node, key = socket.gethostname(), self._endpoint.key_env
+        node = socket.gethostname()
         if version != VERSION:
             raise BadInput(f"{node} has peerjury {VERSION}. Install {version} there.")
-        if key and not os.environ.get(key):
-            raise BadInput(f"{node} lacks {key}. Set it there before Ray starts.")
+        for variable in self._endpoint.variables:
+            if not os.environ.get(variable):
+                raise BadInput(f"{node} lacks {variable}. Set it there before Ray starts.")
         _allow_sockets()
         self._client = open_client(self._endpoint)
 

@@ -10,7 +10,14 @@ from dotenv import load_dotenv
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.job import Seat
 from peerjury.actors.protocols.stages import stages_of
-from peerjury.actors.providers.presets import endpoint_of, is_own_address, search_endpoint
+from peerjury.actors.providers.presets import (
+    ADDRESS_VARIABLES,
+    endpoint_of,
+    gateway_of,
+    is_own_address,
+    provider_of,
+    search_endpoint,
+)
 from peerjury.actors.providers.prices import price_of
 from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
@@ -76,9 +83,12 @@ def seats_for(plan: Plan, date: str) -> dict[str, Seat]:
 
 def _missing_keys(plan: Plan, seats: dict[str, Seat]) -> Iterator[str]:
     for name, seat in seats.items():
-        if (variable := seat.endpoint.key_env) and not os.environ.get(variable, "").strip():
+        for variable in seat.endpoint.variables:
+            if os.environ.get(variable, "").strip():
+                continue
+            setting = "api_key_env" if variable == seat.endpoint.key_env else "headers"
             yield (
-                f"{_where(plan, name, 'api_key_env')}: {name} needs a key in {variable}, which is "
+                f"{_where(plan, name, setting)}: {name} needs a key in {variable}, which is "
                 f"not set. Export it, or add {variable}=... to a .env file beside the plan."
             )
 
@@ -91,7 +101,15 @@ def check_keys(plan: Plan, seats: dict[str, Seat], *, calling: bool = True) -> l
     named = {model.name for model in plan.models if model.api_key_env}
     needed = {name: seat for name, seat in seats.items() if calling or name in named}
     _refuse(_missing_keys(plan, needed))
-    return list(_missing_keys(plan, seats))
+    return [*_missing_keys(plan, seats), *_gateways(plan)]
+
+
+def _gateways(plan: Plan) -> Iterator[str]:
+    """Say where calls and keys go, when the plan does not show it."""
+    gateways = {provider_of(model): url for model in plan.models if (url := gateway_of(model))}
+    for provider, url in gateways.items():
+        if not is_own_address(provider, url):
+            yield f"{ADDRESS_VARIABLES[provider]} sends the {provider} key and calls to {url}."
 
 
 def check_retired(plan: Plan, seats: dict[str, Seat], today: str, *, refuse: bool) -> list[str]:

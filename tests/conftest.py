@@ -1,12 +1,15 @@
 import pytest
 
+from peerjury.actors.providers.presets import ADDRESS_VARIABLES
+
 pytest.register_assert_rewrite("tests.support", "tests.engine.panel", "tests.faults.trial")
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _no_settings_of_the_user():
-    """A developer's own cluster must never receive a test's work."""
+    """A developer's own cluster or gateway must never receive a test's work."""
     with pytest.MonkeyPatch.context() as patch:
-        for variable in ("RAY_ADDRESS", "PEERJURY_NO_RAY", "PEERJURY_TOKEN"):
+        ours = ("RAY_ADDRESS", "PEERJURY_NO_RAY", "PEERJURY_TOKEN")
+        for variable in (*ours, *ADDRESS_VARIABLES.values()):
             patch.delenv(variable, raising=False)
         yield

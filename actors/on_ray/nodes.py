@@ -31,7 +31,7 @@ def check_nodes(seats: Mapping[str, Seat]) -> None:
     answers = []
     for node in nodes:
         hosted = [seat for seat in seats.values() if (seat.resource or "CPU") in node["Resources"]]
-        variables = sorted({seat.endpoint.key_env for seat in hosted if seat.endpoint.key_env})
+        variables = sorted({name for seat in hosted for name in seat.endpoint.variables})
         there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         answers.append(task.options(num_cpus=0, scheduling_strategy=there).remote(variables))
     problems = [*_unplaced(seats, nodes)]

@@ -42,6 +42,10 @@ class Anthropic(Wire):
         wanted = None if "format" in self.refused else prompt.schema
         if wanted and (schema := closed(wanted, bounds=False)):
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        if self.endpoint.effort == "none":
+            body["thinking"] = {"type": "disabled"}
+        elif self.endpoint.effort is not None:
+            body.setdefault("output_config", {})["effort"] = self.endpoint.effort
         version = _PREVIOUS_VERSION if _VERSION in self.refused else _VERSION
         return Request(self._url, self.with_params(body), {"anthropic-version": version})
 

@@ -22,16 +22,16 @@ from peerjury.actors.providers.bodies import NotAReply, at, parse
 from peerjury.actors.providers.connections import Connections, Response, Unusable
 from peerjury.actors.providers.faults import Complaint, complaint_in, fault_of, page_text
 from peerjury.actors.providers.gemini import Gemini
-from peerjury.actors.providers.keys import Key
-from peerjury.actors.providers.openai import OpenAI
+from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.presets import PRESETS, SIMULATED
+from peerjury.actors.providers.responses import ChatOrResponses
 from peerjury.actors.providers.search import SearXNG, Tavily
 from peerjury.actors.providers.wire import SIMULATED_HEADER, Request, Wire
 from peerjury.events.errors import BadInput
 from peerjury.version import VERSION
 
 WIRES: dict[str, Callable[[Endpoint], Wire]] = {
-    "openai": OpenAI,
+    "openai": ChatOrResponses,
     "anthropic": Anthropic,
     "gemini": Gemini,
     "tavily": Tavily,
@@ -42,6 +42,8 @@ _MOST_PARTS = 16
 _LONGEST_MESSAGE = 600
 _LONGEST_ID = 300
 _CAP_FIELDS = r"max_tokens|max_completion_tokens|max_?output_?tokens"
+_EFFORT_FIELDS = r"(reasoning[_. ])?effort|thinking[_ ]?(level|budget|config|\.type)"
+_CAP_USED_UP = "could not finish the message because max_tokens"
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -67,7 +69,8 @@ class HttpClient:
 
     def __init__(self, wire: Wire, release: Callable[[], None] | None = None) -> None:
         self._wire, self._endpoint, self._release = wire, wire.endpoint, release
-        self._key = Key(wire.endpoint.key_env)
+        self._secrets = Secrets(wire.endpoint)
+        self._key = self._secrets.key
         self._simulated = wire.endpoint.persona is not None
         # Connecting and the TLS handshake both give up before the call's deadline, so a call
         # that reaches the deadline was sent.
@@ -81,8 +84,8 @@ class HttpClient:
         }
 
     async def send(self, prompt: Prompt) -> Reply:
-        if self._key.problem:
-            return Reply(fault=Fault("denied", self._key.problem))
+        if self._secrets.problem:
+            return Reply(fault=Fault("denied", self._secrets.problem))
         started = time.perf_counter()
         deadline = asyncio.get_running_loop().time() + self._endpoint.timeout_s
         try:
@@ -110,7 +113,7 @@ class HttpClient:
         self, request: Request, prompt: Prompt, deadline: float
     ) -> tuple[Reply, Any]:
         content = None if request.body is None else orjson.dumps(request.body)
-        headers = self._headers | request.headers
+        headers = self._headers | request.headers | self._secrets.headers
         try:
             # One deadline for the whole call: a trickle of blank lines outlasts any read timeout.
             async with asyncio.timeout_at(deadline):
@@ -148,6 +151,9 @@ class HttpClient:
             words = page_text(response.body).strip() if document is None else ""
             said = f"the server sent {flaw}" + (f": {words}" if words else ".")
             complaint = Complaint(response.status, said)
+        if complaint.status == 400 and complaint.says(_CAP_USED_UP):
+            # OpenAI's way to say that reasoning took the whole cap. The model ran, and is healthy.
+            return Reply(finish="length", usage=self._wire.usage(document)), document
         fault, usage = self._fault(sent, response, complaint), self._wire.usage(document)
         if usage is not None:
             fault = replace(fault, maybe_billed=False)
@@ -157,7 +163,9 @@ class HttpClient:
 
     def _fault(self, sent: Request, response: Response, complaint: Complaint) -> Fault:
         fault = fault_of(complaint, response.headers, self._endpoint.provider)
-        if fault.kind == "rejected" or complaint.status in (500, 501):
+        if complaint.status in (400, 422) and (remedy := self._plan_remedy(complaint)):
+            return Fault("denied", f"{remedy} {fault.message}")
+        if fault.kind == "rejected" or complaint.status in (404, 500, 501):
             if dropped := self._wire.adapt(sent, complaint):
                 return Fault("adapted", f"The server refuses {dropped}. {fault.message}")
             # Every prompt would meet the same refusal, and a mended plan should try them again.
@@ -166,6 +174,14 @@ class HttpClient:
         if fault.kind == "denied" and (remedy := self._remedy(complaint.status)):
             return replace(fault, message=f"{remedy} {fault.message}")
         return fault
+
+    def _plan_remedy(self, complaint: Complaint) -> str | None:
+        """Name what only the plan can mend. Without its effort, another model would be ranked."""
+        if self._endpoint.effort is not None and complaint.names(_EFFORT_FIELDS):
+            return "Change this model's effort."
+        if complaint.names("anthropic-workspace-id"):
+            return "Give this model headers: {anthropic-workspace-id: YOUR_WORKSPACE_ID}."
+        return None
 
     def _refused_setting(self, complaint: Complaint) -> str | None:
         if complaint.says(r"context|too long|prompt|input (length|tokens)"):
@@ -180,8 +196,8 @@ class HttpClient:
     def _remedy(self, status: int) -> str | None:
         if status == 403 and self._endpoint.provider == "searxng":
             return "Add json to search.formats in SearXNG's settings.yml."
-        if status in (401, 403) and self._key.variable:
-            return f"Check the key in {self._key.variable}."
+        if status in (401, 403) and self._endpoint.variables:
+            return f"Check the key in {' and '.join(self._endpoint.variables)}."
         if status in (401, 403):
             return "No key was sent; name its variable in api_key_env."
         if 300 <= status < 400:
@@ -192,13 +208,13 @@ class HttpClient:
         """Take out the key, which a server may echo anywhere, before anything is shortened."""
         fault, served = reply.fault, reply.served
         if fault:
-            message = " ".join(_whole(self._key.out_of_message(fault.message)).split())
+            message = " ".join(_whole(self._secrets.out_of_message(fault.message)).split())
             shown = "".join(filter(str.isprintable, message[:_LONGEST_MESSAGE]))
             fault = replace(fault, message=shown)
         return replace(
             reply,
-            text=_whole(self._key.out_of_reply(reply.text)),
-            served=served and _whole(self._key.out_of_reply(served))[:_LONGEST_ID],
+            text=_whole(self._secrets.out_of_reply(reply.text)),
+            served=served and _whole(self._secrets.out_of_reply(served))[:_LONGEST_ID],
             latency_s=latency_s,
             simulated=self._simulated,
             fault=fault,

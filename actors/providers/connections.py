@@ -2,7 +2,9 @@
 
 import functools
 import ipaddress
+import os
 import ssl
+import sys
 import urllib.request
 import zlib
 from collections.abc import AsyncIterator
@@ -115,7 +117,24 @@ def _is_loopback(host: str) -> bool:
 @functools.cache
 def _tls(needed: bool) -> ssl.SSLContext:
     """Load the certificates once, and not for plain HTTP, where httpx still wants a context."""
-    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return trusted_certificates() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def trusted_certificates() -> ssl.SSLContext:
+    """Trust what the environment names, or else the system's store and the public authorities."""
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    if sys.platform == "darwin":  # Only there is the store out of the ssl module's reach.
+        import certifi
+        import truststore
+
+        keychain = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        keychain.load_verify_locations(certifi.where())
+        return keychain
+    # On Linux, truststore would read the whole store again for each connection.
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    return context
 
 
 async def _read(stream: AsyncIterator[bytes], headers: dict[str, str]) -> bytes:

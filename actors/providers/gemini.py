@@ -29,6 +29,10 @@ class Gemini(Wire):
         config: dict[str, Any] = {"maxOutputTokens": self.endpoint.max_tokens}
         if self.endpoint.temperature is not None:
             config["temperature"] = self.endpoint.temperature
+        if self.endpoint.effort == "none":
+            config["thinkingConfig"] = {"thinkingBudget": 0}
+        elif self.endpoint.effort is not None:
+            config["thinkingConfig"] = {"thinkingLevel": self.endpoint.effort.upper()}
         if prompt.schema and self._own_format and "responseMimeType" not in self.refused:
             config["responseMimeType"] = "application/json"
             if "responseJsonSchema" not in self.refused:

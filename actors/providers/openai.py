@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, and the servers that speak it."""
 
+import re
 from typing import Any, Literal
 
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
@@ -16,6 +17,10 @@ _UNKNOWN_FIELD = (
 )
 _FORMAT_FIELDS = r"response[_ ]format|json[_ ](schema|object|mode)|structured outputs?|grammar"
 _BROKEN_OFF = {"error", "insufficient_system_resource", "aborted", "abort"}
+# From gpt-5.6, a long prompt is written to the cache unasked, at a premium. No later prompt of
+# ours starts with enough of it to read it back.
+_CACHES_UNASKED = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
+_CACHE_FIELD = "prompt_cache_options"
 
 
 class OpenAI(Wire):
@@ -26,6 +31,7 @@ class OpenAI(Wire):
         # one that does not know the newer may ignore it and generate without a cap.
         own = endpoint.provider in PRESETS and is_own_address(endpoint.provider, endpoint.base_url)
         self._cap = PRESETS[endpoint.provider].cap_field if own else "max_tokens"
+        self._caches = _CACHES_UNASKED.match(endpoint.model_id) is not None
 
     def authorization(self, key: str) -> dict[str, str]:
         if self.endpoint.provider == "azure" and "/deployments/" in self.base.path:
@@ -43,7 +49,16 @@ class OpenAI(Wire):
             body["temperature"] = self.endpoint.temperature
         if response_format := self._response_format(prompt):
             body["response_format"] = response_format
+        body |= chat_effort(self.endpoint) | self._no_cache_write()
         return Request(self._url, self.with_params(body))
+
+    def _no_cache_write(self) -> dict[str, Any]:
+        theirs = any(name.startswith("prompt_cache") for name in self.endpoint.params)
+        if theirs or self.endpoint.provider not in ("openai", "azure"):
+            return {}
+        if not self._caches or _CACHE_FIELD in self.refused:
+            return {}
+        return {_CACHE_FIELD: {"mode": "explicit"}}
 
     def _response_format(self, prompt: Prompt) -> dict[str, Any] | None:
         schema = prompt.schema
@@ -62,6 +77,10 @@ class OpenAI(Wire):
         return None
 
     def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+        ours_sent = at(sent.body, _CACHE_FIELD) and _CACHE_FIELD not in self.endpoint.params
+        if ours_sent and complaint.names(_CACHE_FIELD):
+            self.refused.add(_CACHE_FIELD)
+            return _CACHE_FIELD
         form = text_at(sent.body, "response_format", "type")
         ours = form and "response_format" not in self.endpoint.params
         if ours and complaint.names(_FORMAT_FIELDS) and not complaint.says("json_validate_failed"):
@@ -120,6 +139,7 @@ class OpenAI(Wire):
         cached = count_at(details, "cached_tokens") or count_at(usage, "prompt_cache_hit_tokens")
         cached = min(cached or 0, prompt)
         written = min(count_at(details, "cache_write_tokens") or 0, prompt - cached)
+        self._caches |= written > 0  # The name of a deployment or an alias does not tell.
         return Usage(prompt, output, cached, written, min(reasoning, output))
 
     def _charge(self, usage: Any) -> float | None:
@@ -135,6 +155,15 @@ class OpenAI(Wire):
     def _is_ollama(self, document: Any) -> bool:
         fingerprint = at(document, "system_fingerprint")
         return self.endpoint.provider == "ollama" or fingerprint == "fp_ollama"
+
+
+def chat_effort(endpoint: Endpoint) -> dict[str, Any]:
+    """Return the fields that set a model's effort in Chat Completions."""
+    if endpoint.effort is None:
+        return {}
+    if endpoint.provider == "openrouter":
+        return {"reasoning": {"effort": endpoint.effort}}
+    return {"reasoning_effort": endpoint.effort}
 
 
 def _content(message: Any) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from urllib.parse import parse_qs, quote, urlsplit
 
 from peerjury.actors.calls import SEARCH, Endpoint
+from peerjury.actors.providers.bodies import at
 from peerjury.events.errors import BadInput, suggest
 
 if TYPE_CHECKING:
@@ -55,24 +56,45 @@ PRESETS = {
     "searxng": Preset("searxng", None),
 }
 
+ADDRESS_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "azure": "AZURE_OPENAI_ENDPOINT",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+}
+"""Where the providers' own SDKs look for a gateway."""
+
 _SPELLINGS = {"google": "gemini", "llama.cpp": "llamacpp", "x-ai": "xai"}
 _MODEL_PROVIDERS = {*PRESETS, SIMULATED} - {"tavily", "searxng"}
-_CALL_PATH = re.compile(r"(/chat/completions|/messages|/models/[^/]+:generateContent|/search)$")
+_CALL_PATH = re.compile(
+    r"(/chat/completions|/responses|/messages|/models/[^/]+:generateContent|/search)$"
+)
+_VERTEX_PATH = re.compile(r".*/publishers/google(?=/models|$)")
 
 _CAP = "set max_tokens on the model, which the budget relies on"
 _RESERVED_PARAMS = {
+    "max_output_tokens": _CAP,
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "maxOutputTokens"), _CAP),
     **dict.fromkeys(("n", "candidateCount"), "only one reply is read from a call"),
-    **dict.fromkeys(("messages", "contents"), "change a prompt under `prompts`"),
+    **dict.fromkeys(("messages", "contents", "input"), "change a prompt under `prompts`"),
     "model": "the id belongs in `model`",
     "stream": "replies are not streamed",
 }
+_NEAREST_EFFORT = {("anthropic", "minimal"): "low", ("gemini", "max"): "xhigh"}
+_EFFORT_PARAMS = (
+    ("reasoning_effort",),
+    ("reasoning", "effort"),
+    ("output_config", "effort"),
+    ("generationConfig", "thinkingConfig", "thinkingLevel"),
+    ("generationConfig", "thinkingConfig", "thinkingBudget"),
+)
 
 
 def endpoint_of(model: "ModelSpec") -> Endpoint:
     """Resolve a plan's model, or say what is wrong with it."""
     provider, where = provider_of(model), f"Model {model.name!r}"
     _check_params(where, model)
+    _check_effort(where, provider, model)
     persona = None
     if provider == SIMULATED:
         # With an address, the persona is the one that the server there was given.
@@ -85,8 +107,9 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
             f"Remove them, or write model: simulated/{model.model_id}."
         )
     else:
-        base_url = _base_url(where, provider, model.base_url, model.model_id)
-        key_env = _key_env(provider, base_url, model.api_key_env)
+        base_url = _base_url(where, provider, model.base_url or gateway_of(model), model.model_id)
+        # A gateway in the environment stands in for the provider, and so gets its key.
+        key_env = _key_env(provider, model.base_url and base_url, model.api_key_env)
     return Endpoint(
         name=model.name,
         provider=provider,
@@ -131,6 +154,24 @@ def provider_of(model: "ModelSpec") -> str:
     return provider
 
 
+def gateway_of(model: "ModelSpec") -> str | None:
+    """Return the address that the environment gives a model for which the plan gives none."""
+    from pydantic import TypeAdapter
+
+    from peerjury.events.plan.models import Address
+
+    variable = ADDRESS_VARIABLES.get(provider_of(model))
+    if model.base_url or not variable or not (url := os.environ.get(variable, "").strip()):
+        return None
+    try:
+        return TypeAdapter(Address).validate_python(url)
+    except ValueError:
+        raise BadInput(
+            f"{variable} must be a whole address with no password or key in it, such as "
+            "https://gateway.example.com/v1. Mend it, unset it, or give the model a base_url."
+        ) from None
+
+
 def is_own_address(provider: str, base_url: str | None) -> bool:
     """Say whether calls go to the provider itself, rather than to a server in its format."""
     preset = PRESETS[provider]
@@ -159,12 +200,14 @@ def _base_url(where: str, provider: str, given: str | None, model_id: str) -> st
         if is_own_address(provider, given) and own_path.startswith(path):
             path = own_path
         path = path or "/v1"
+    elif vertex := _VERTEX_PATH.match(path):
+        path = vertex[0]
     elif not re.search(r"/v\d+(alpha|beta)?\d*$", path):
         path += own_path
     return url._replace(path=path, fragment="").geturl()
 
 
-def _key_env(provider: str, base_url: str, given: str | None) -> str | None:
+def _key_env(provider: str, base_url: str | None, given: str | None) -> str | None:
     """Name the key's variable. A provider's key goes to another address only when named."""
     if given is not None:
         return given
@@ -179,3 +222,13 @@ def _check_params(where: str, model: "ModelSpec") -> None:
     for name in (*model.params, *(generation if isinstance(generation, dict) else ())):
         if remedy := _RESERVED_PARAMS.get(name):
             raise BadInput(f"{where} has {name!r} in its params. Remove it: {remedy}.")
+
+
+def _check_effort(where: str, provider: str, model: "ModelSpec") -> None:
+    if model.effort is None:
+        return
+    if nearest := _NEAREST_EFFORT.get((provider, model.effort)):
+        raise BadInput(f"{where}: {provider} has no effort {model.effort!r}. Write {nearest}.")
+    for path in _EFFORT_PARAMS:
+        if at(model.params, *path) is not None:
+            raise BadInput(f"{where} sets both effort and params.{'.'.join(path)}. Keep one.")

@@ -23,6 +23,7 @@ _LISTED_AS = {
     "together": "together",
     "xai": "x-ai",
 }
+_STANDARD_TIERS = {"auto", "default", "standard", "standard_only", "unspecified"}
 _SNAPSHOT = re.compile(r"[-@]20\d\d-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])$")
 
 
@@ -39,8 +40,11 @@ def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
         return None
     if (listed := _listed(_LISTED_AS[provider], model.model_id.removeprefix("models/"))) is None:
         return None
+    tier = _tier(model) if provider in ("openai", "anthropic", "gemini") else {}
+    if tier and not any(variant.when == tier for variant in listed.price_variants or ()):
+        return None
     day = datetime.fromisoformat(date).replace(tzinfo=UTC)
-    hourly = [listed.get_prices(day.replace(hour=hour, minute=45)) for hour in range(24)]
+    hourly = [listed.get_prices(day.replace(hour=hour, minute=45), tier) for hour in range(24)]
 
     def highest(unit: str) -> float | None:
         rates = [getattr(prices, unit) for prices in hourly]
@@ -57,9 +61,19 @@ def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
         output=tokens_out,
         cached_input=highest("cache_read_mtok"),
         cache_write=highest("cache_write_mtok"),
-        source=f"genai-prices {__version__}",
+        source=", ".join((f"genai-prices {__version__}", *tier.values())),
         date=date,
     )
+
+
+def _tier(model: ModelSpec) -> dict[str, str]:
+    """Return the dearer or cheaper service that the params ask for, in the list's terms."""
+    asked = {
+        "service_tier": model.params.get("service_tier") or model.params.get("serviceTier"),
+        "speed": model.params.get("speed"),
+    }
+    tiers = {name: str(value).lower() for name, value in asked.items() if value}
+    return {name: tier for name, tier in tiers.items() if tier not in _STANDARD_TIERS}
 
 
 def _listed(provider: str, model_id: str) -> "ModelInfo | None":

@@ -1,14 +1,27 @@
-"""A request's headers and body, sent in one write.
+"""Sockets that stay alive in silence, and send a request's headers and body in one write.
 
-httpx writes them apart, and each write costs a system call and a turn of the event loop.
+httpx writes the two apart, and each write costs a system call and a turn of the event loop.
 """
 
+import socket
 import ssl
 from contextlib import suppress
 from typing import Any
 
 import httpcore
 import httpx
+
+# A model may think for minutes in silence, and routers forget a connection that is idle so long.
+# macOS calls the idle time TCP_KEEPALIVE.
+_PROBES = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
+_KEEP_ALIVE = [
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *(
+        (socket.IPPROTO_TCP, getattr(socket, name), value)
+        for name, value in _PROBES.items()
+        if hasattr(socket, name)
+    ),
+]
 
 
 class _Joining(httpcore.AsyncNetworkStream):
@@ -44,10 +57,11 @@ class _Joining(httpcore.AsyncNetworkStream):
 
 class _Backend(httpcore.AnyIOBackend):
     async def connect_tcp(self, *args: Any, **kwargs: Any) -> httpcore.AsyncNetworkStream:
+        kwargs["socket_options"] = _KEEP_ALIVE  # httpx's own setting is lost behind a proxy.
         return _Joining(await super().connect_tcp(*args, **kwargs))
 
 
 def join_writes(transport: httpx.AsyncHTTPTransport) -> None:
-    # httpx has no setting for httpcore's backend. Where it has moved, calls only cost more CPU.
+    # httpx has no setting for httpcore's backend. Where it has moved, calls still work.
     with suppress(AttributeError):
         transport._pool._network_backend = _Backend()

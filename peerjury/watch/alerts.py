@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 
-from peerjury.actors.providers.connections import proxy_for
+from peerjury.actors.providers.connections import proxy_for, trusted_certificates
 from peerjury.render.plain import harmless
 from peerjury.watch.state import Alert, State
 
@@ -40,7 +40,7 @@ def _post(webhook: str, alert: Alert) -> str | None:
             json=alert.model_dump(mode="json"),
             headers={"idempotency-key": alert.id},
             proxy=proxy_for(httpx.URL(webhook)),
-            verify=httpx.create_ssl_context(),
+            verify=trusted_certificates(),
             trust_env=False,
             timeout=_WEBHOOK_S,
         ) as response:

@@ -86,7 +86,7 @@ def test_a_proxy_that_cannot_be_used_is_reported_without_its_password(monkeypatc
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
-@pytest.mark.parametrize("trusted", [True, False])
+@pytest.mark.parametrize("trusted", ["by name", "by the system", None])
 def test_a_servers_certificate_is_checked(mock, monkeypatch, tmp_path, trusted):
     pem = tmp_path / "server.pem"
     make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=mock"
@@ -96,8 +96,13 @@ def test_a_servers_certificate_is_checked(mock, monkeypatch, tmp_path, trusted):
     context.load_cert_chain(pem)
     mock.socket = context.wrap_socket(mock.socket, server_side=True)
     monkeypatch.setattr(connections, "_tls", connections._tls.__wrapped__)
-    if trusted:
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    if trusted == "by name":
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    elif trusted:  # A test cannot add to the system's store, so it moves the store.
+        paths = "set_default_verify_paths"
+        monkeypatch.setattr(ssl.SSLContext, paths, lambda self: self.load_verify_locations(pem))
     reply = mock.call(base_url=mock.url.replace("http", "https"))
     if trusted:
         assert reply.text == "Hi"

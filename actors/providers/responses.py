@@ -1,0 +1,109 @@
+"""OpenAI's Responses, for the models that Chat Completions does not serve."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
+from peerjury.actors.providers.bodies import at, list_at, text_at
+from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.openai import OpenAI
+from peerjury.actors.providers.presets import is_own_address
+from peerjury.actors.providers.wire import Request, broken_off
+
+_CHAT = "Chat Completions"
+_NO_CHAT_IDS = re.compile(r"(gpt-|o\d).*-(pro|codex|deep-research)\b|codex-")
+_SAYS_NO_CHAT = (
+    r"v1/responses|responses api|not a chat model|chatCompletion operation does not work"
+    r"|OperationNotSupported|requested operation is unsupported"
+)
+_FORMAT_FIELDS = r"text\.format|json[_ ](schema|object|mode)|structured outputs?"
+
+
+class ChatOrResponses(OpenAI):
+    """Speaks Chat Completions until the model turns out to have only Responses."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        url = self.url("/responses")
+        if endpoint.provider == "azure":  # Here the deployment is named in the body alone.
+            url = url.copy_with(raw_path=re.sub(rb"/deployments/[^/]+", b"", url.raw_path))
+        self._responses_url = url
+        self._known = endpoint.provider == "openai" and bool(_NO_CHAT_IDS.match(endpoint.model_id))
+        # A gateway may translate, so it is asked in the usual format first.
+        if self._known and is_own_address("openai", endpoint.base_url):
+            self.refused.add(_CHAT)
+
+    def request(self, prompt: Prompt) -> Request:
+        if _CHAT not in self.refused:
+            return super().request(prompt)
+        body: dict[str, Any] = {
+            "model": self.endpoint.model_id,
+            "input": [{"role": "user", "content": prompt.text}],
+            "max_output_tokens": self.endpoint.max_tokens,
+            "store": False,  # Unlike Chat Completions, it keeps every exchange unless told not to.
+            **self._no_cache_write(),
+        }
+        if self.endpoint.temperature is not None:
+            body["temperature"] = self.endpoint.temperature
+        if self.endpoint.effort is not None:
+            body["reasoning"] = {"effort": self.endpoint.effort}
+        if form := self._response_format(prompt):
+            body["text"] = {"format": {"type": form["type"], **form.get("json_schema", {})}}
+        return Request(self._responses_url, self.with_params(body))
+
+    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+        if sent.url != self._responses_url:
+            no_route = complaint.status == 404 and "model_not_found" not in complaint.codes
+            if complaint.status != 404 and (dropped := super().adapt(sent, complaint)):
+                return dropped
+            if complaint.says(_SAYS_NO_CHAT) or (self._known and no_route):
+                self.refused.add(_CHAT)
+                return f"{_CHAT} for this model"
+            return None
+        form = text_at(sent.body, "text", "format", "type")
+        ours = form and at(self.endpoint.params, "text", "format") is None
+        if ours and complaint.names(_FORMAT_FIELDS):
+            self.refused.add(form)
+            return f"text.format {form}"
+        return super().adapt(sent, complaint)
+
+    def read(self, document: Any, prompt: Prompt) -> Reply:
+        if not _is_response(document):
+            return super().read(document, prompt)
+        parts = [
+            part
+            for item in document["output"]
+            if at(item, "type") == "message" and at(item, "phase") != "commentary"
+            for part in list_at(item, "content")
+        ]
+        reply = Reply(
+            text="".join(text_at(p, "text") for p in parts if at(p, "type") == "output_text"),
+            served=text_at(document, "model") or None,
+            usage=self.usage(document),
+        )
+        ending = text_at(document, "incomplete_details", "reason") or text_at(document, "status")
+        refusal = "".join(text_at(part, "refusal") for part in parts)
+        if refusal or ending == "content_filter":
+            return replace(reply, text=refusal or reply.text, finish="refusal")
+        if ending == "max_output_tokens":
+            return replace(reply, finish="length")
+        if ending not in ("completed", ""):
+            return replace(reply, text="", fault=broken_off(ending, reply.usage))
+        return reply
+
+    def usage(self, document: Any) -> Usage | None:
+        if not _is_response(document):
+            return super().usage(document)
+        # The counts mean what they do in Chat Completions, under other names.
+        usage = {
+            "prompt_tokens": at(document, "usage", "input_tokens"),
+            "prompt_tokens_details": at(document, "usage", "input_tokens_details"),
+            "completion_tokens": at(document, "usage", "output_tokens"),
+            "completion_tokens_details": at(document, "usage", "output_tokens_details"),
+        }
+        return super().usage({"usage": usage})
+
+
+def _is_response(document: Any) -> bool:
+    return isinstance(at(document, "output"), list) and not at(document, "choices")
