@@ -1,6 +1,6 @@
 """The events: what was asked, said and spent. None holds a figure that can be derived."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
 from peerjury.events.base import Fact
@@ -81,19 +81,6 @@ class QuestionAsked(Outcome):
     category: str | None = None
     reference: str | None = None
     index: int | None = None
-    options: tuple[str, ...] = ()
-
-    @property
-    def shown(self) -> str | None:
-        return with_options(self.text, self.options)
-
-
-def with_options(text: str | None, options: Sequence[str] | None) -> str | None:
-    """Return a question as everyone sees it: its text, then any options, lettered from A."""
-    if not options:
-        return text
-    lettered = (f"{chr(ord('A') + place)}. {option}" for place, option in enumerate(options))
-    return "\n".join([text or "", "", *lettered]).lstrip()
 
 
 class Source(Fact):

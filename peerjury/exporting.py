@@ -196,6 +196,7 @@ class _Tidy:
                 "question": rows["question"],
                 "model": rows["model"],
                 "answer": rows["text"],
+                "question_text": self._of_question(rows.select(["question"]), "text"),
                 "category": self._of_question(rows, "category"),
                 "latency_s": pc.coalesce(rows["latency_s"], call["latency_s"]),
                 "cost_usd": pc.coalesce(rows["cost_usd"], call["usd"]),

@@ -5,9 +5,10 @@ import json
 import math
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ _HEADER_ROWS = 50
 _SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x1f"
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
+_QUOTED_CELL = re.compile(r'(?<![^,;\t|\r\n]) *"[^"]*(?:""[^"]*)*(?:"(?![^ ,;\t|\r\n])|(\Z))')
 _BETWEEN_OBJECTS = re.compile(r"[\s,]*")
 
 
@@ -88,11 +90,9 @@ class Delimited:
     """CSV and its kin. The header is the early row that names the most expected columns."""
 
     def __init__(self, source: Source, expect: Collection[str]) -> None:
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
         self._source = source
-        with source.text() as file:
-            opening = list(islice(file, _HEADER_ROWS))
-        rows = list(_possible_headers(opening))
+        opening = opening_lines(source)
+        rows = list(possible_headers(opening))
         if not rows:
             raise BadInput(f"{source.path} is empty. It needs a header and at least one row.")
 
@@ -194,8 +194,22 @@ def _split_number(row: list[str], line: int) -> tuple[int, str] | None:
     return next(((line, pair) for pair in pairs), None)
 
 
-def _possible_headers(opening: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+def opening_lines(source: Source) -> list[str]:
+    """Return the lines where a header may be, with those that continue a quoted cell emptied."""
+    with source.text() as file:
+        lines = list(islice(file, _HEADER_ROWS))
+    starts = list(accumulate(map(len, lines), initial=0))
+    for cell in _QUOTED_CELL.finditer("".join(lines)):
+        # A quote that the whole file never closes opens no cell.
+        if cell[1] is None or len(lines) == _HEADER_ROWS:
+            for at in range(bisect_right(starts, cell.start()), bisect_left(starts, cell.end())):
+                lines[at] = ""
+    return lines
+
+
+def possible_headers(opening: list[str]) -> Iterator[tuple[int, str, list[str]]]:
     """Split each line by each separator, or by the one that Excel's `sep=` line declares."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(opening[:1]), re.IGNORECASE)
     for line, text in enumerate(opening, 1):
         for separator in declared[1] if declared else _SEPARATORS:

@@ -1,7 +1,7 @@
 """The tables that a plan names, as events whose work ids name their rows."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from peerjury.events.base import Notice, digest, unheard
@@ -10,13 +10,7 @@ from peerjury.events.importing.answers import ANSWER_SPELLINGS, answer_records
 from peerjury.events.importing.files import Source, open_source, refuse
 from peerjury.events.importing.formats import is_json
 from peerjury.events.importing.headerless import bare_table, has_header, text_file
-from peerjury.events.importing.options import (
-    OPTION_COLUMNS,
-    Options,
-    lettered_references,
-    option_columns,
-    options_of,
-)
+from peerjury.events.importing.options import OPTION_COLUMNS, with_options
 from peerjury.events.importing.questions import Questions
 from peerjury.events.rows import EXPORT_MARK, Sheet, listed, read_sheet
 from peerjury.events.schema import AnswerGiven, QuestionAsked
@@ -52,24 +46,18 @@ def question_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked]
     """
     sheet = _question_sheet(open_source(Path(path)), notice).aliased(_SPELLINGS)
     sheet.require("text")
-    _name_unused(sheet, (*_SPELLINGS, "category", *option_columns(sheet)), notice)
-    options = options_of(sheet)
-    return _asked(sheet, options, lettered_references(sheet, options, notice))
-
-
-def _asked(
-    sheet: Sheet, options: Sequence[Options], references: Sequence[str | None]
-) -> list[QuestionAsked]:
     _require_rows(sheet)
     sheet.names("text", required=True)
     if sheet.value("text", len(sheet) - 1).casefold() in ("total", "totals", "sum"):
         raise sheet.fault(len(sheet) - 1, "this is a row of totals, not a question. Remove it.")
+    sheet = with_options(sheet, "text", notice)
+    _name_unused(sheet, (*_SPELLINGS, "category"), notice)
     numbers = [str(number) for number in range(1, len(sheet) + 1)]
     ids = listed(sheet.names("id", required=True)) if "id" in sheet else numbers
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         row = ids.index(repeated[0], ids.index(repeated[0]) + 1)
         raise sheet.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
-    columns = sheet.texts("text"), listed(sheet.names("category")), references, options
+    columns = sheet.texts("text"), listed(sheet.names("category")), sheet.texts("reference")
     return [
         QuestionAsked(
             work_id=digest("given question", question),
@@ -77,20 +65,21 @@ def _asked(
             text=(text or "").strip(),
             category=category,
             reference=(reference or "").strip() or None,
-            options=choices,
             index=index,
         )
-        for index, (question, text, category, reference, choices) in enumerate(
+        for index, (question, text, category, reference) in enumerate(
             zip(ids, *columns, strict=True)
         )
     ]
 
 
-def answer_events(path: Path) -> list[QuestionAsked | AnswerGiven]:
+def answer_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked | AnswerGiven]:
     """Read an answers table: its questions, then its answers. Chat messages become JSON text."""
-    sheet = read_sheet(path, _ANSWER_COLUMNS).aliased(ANSWER_SPELLINGS)
+    sheet = read_sheet(path, (*_ANSWER_COLUMNS, *OPTION_COLUMNS)).aliased(ANSWER_SPELLINGS)
     answers = answer_records(sheet, {})
     _require_rows(sheet)
+    sheet = with_options(sheet, "question_text", notice)
+    _name_unused(sheet, (*_ANSWER_COLUMNS, "asker", "truncated", "latency_s", "cost_usd"), notice)
     questions = Questions(refuse)
     events: list[QuestionAsked | AnswerGiven] = [
         QuestionAsked(**record, work_id=digest("given question", record["question"]), index=index)

@@ -3,24 +3,24 @@
 import csv
 import re
 from collections.abc import Collection
-from itertools import islice
 from string import ascii_lowercase
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
-from peerjury.events.importing.files import MAX_LINE_BYTES, Source
-from peerjury.events.importing.formats import TEXT, column_name
+from peerjury.events.importing.files import Source
+from peerjury.events.importing.formats import TEXT, column_name, opening_lines, possible_headers
 from peerjury.events.rows import Sheet
 
-Lines = list[tuple[int, str]]
+_Lines = list[tuple[int, str]]
 _Rows = list[tuple[int, list[str]]]
 
 _SEPARATORS = "\t,;|"
-_HEADER_ROWS = 50
+_LIST_MARK = re.compile(r"^(\d+[.)]|[-*•])\t")
+_SECOND_CELL = re.compile(r'\t|[?？]"? ?[,;|]')
 _LONGEST_NAME_WORDS = 6
 _ADD_A_HEADER = (
     "Add a first line that names the columns, such as `text`, or `text` and `reference`."
@@ -29,28 +29,25 @@ _ADD_A_HEADER = (
 
 def has_header(source: Source, texts: Collection[str], known: Collection[str]) -> bool:
     """Whether an early row, outside any quotes, names one of `texts` and is no question itself."""
-    for separator in _SEPARATORS:
-        with source.text() as file:
-            rows = [row for row in islice(_reader(file, separator), _HEADER_ROWS) if any(row)]
-        for place, row in enumerate(rows):
-            names = [column_name(cell.strip(' "')) for cell in row]
-            if set(names).isdisjoint(texts):
-                continue
-            leads = not place and names[0] in texts and not "".join(row[1:]).startswith(" ")
-            if leads or len({*names} & {*known}) > 1 or not any(map(_is_sentence, row)):
-                return True
+    for line, _, row in possible_headers(opening_lines(source)):
+        names = [column_name(cell.strip(' "')) for cell in row]
+        if set(names).isdisjoint(texts):
+            continue
+        leads = line == 1 and names[0] in texts and not "".join(row[1:]).startswith(" ")
+        if leads or len({*names} & {*known}) > 1 or not any(map(_is_sentence, row)):
+            return True
     return False
 
 
 def text_file(source: Source, known: Collection[str], notice: Notice) -> Sheet:
     """Read a `.txt` as a question a line. A table is refused, since it may hold the answers."""
-    lines = filled_lines(source)
+    lines = _filled_lines(source)
     if not lines:
         raise BadInput(f"{source.path} is empty. Write one question a line.")
     cells = re.split(f"[{_SEPARATORS}]", lines[0][1])
     named = sum(column_name(cell.strip(' "')) in known for cell in cells)
-    tabbed = sum("\t" in re.sub(r"^(\d+[.)]|[-*•])\t", "", line) for _, line in lines)
-    if (named > 1 and not any(map(_is_sentence, cells))) or tabbed * 2 > len(lines):
+    parted = sum(bool(_SECOND_CELL.search(_LIST_MARK.sub("", line))) for _, line in lines)
+    if (named > 1 and not any(map(_is_sentence, cells))) or parted * 2 > len(lines):
         raise BadInput(
             f"{source.path} has columns, but each line of a .txt file is sent whole, with any "
             "answer in it. Rename it to .tsv or .csv, or leave only the questions."
@@ -60,12 +57,12 @@ def text_file(source: Source, known: Collection[str], notice: Notice) -> Sheet:
             f"{source.path}: a .txt file has no header, so {lines[0][1]!r} is asked as a "
             "question. Remove that line if it is none."
         )
-    return lines_sheet(source, lines)
+    return _lines_sheet(source, lines)
 
 
 def bare_table(source: Source, notice: Notice) -> Sheet | None:
     """Read rows that start with a question. Return None if the first looks like a header."""
-    lines = filled_lines(source)
+    lines = _filled_lines(source)
     if not lines or not any(map(_is_worded, re.split(f"[{_SEPARATORS}]", lines[0][1]))):
         return None
     split = {separator: _rows(source, separator) for separator in _SEPARATORS}
@@ -73,16 +70,18 @@ def bare_table(source: Source, notice: Notice) -> Sheet | None:
         if _has_columns(rows, separator):
             return _named(source, rows, notice)
     if all(len(cells) == 1 for _, cells in split[","]):
-        return lines_sheet(source, [(line, cells[0]) for line, cells in split[","]])
+        return _lines_sheet(source, [(line, cells[0]) for line, cells in split[","]])
     notice(
         f"{source.path} has no header, so each line is asked whole, commas and all. If it has "
         "columns, add a first line that names them."
     )
-    return lines_sheet(source, [(number, unquoted(line)) for number, line in lines])
+    return _lines_sheet(source, [(number, _unquoted(line)) for number, line in lines])
 
 
 def _has_columns(rows: _Rows, separator: str) -> bool:
     """Tell a separator from punctuation, which has a space after it and is inside a sentence."""
+    if separator == "\t" and not any(cells[0].startswith('"') for _, cells in rows):
+        return any(len(cells) > 1 for _, cells in rows)
     if all(len(cells) == len(rows[0][1]) > 1 and not _ends(cells[-1]) for _, cells in rows):
         return True
 
@@ -100,16 +99,18 @@ def _named(source: Source, rows: _Rows, notice: Notice) -> Sheet:
     while len(columns) > 1 and not any(columns[-1]):
         columns.pop()
     if len(columns) == 1:
-        return lines_sheet(source, [(line, cells[0]) for line, cells in rows])
+        return _lines_sheet(source, [(line, cells[0]) for line, cells in rows])
     letters = list(ascii_lowercase[: len(columns) - 2])
     asks = [sum(map(_is_worded, column)) + sum(map(_asks, column)) for column in columns]
     keyed = len(letters) == len(columns) - 2 > 1 and {*map(str.lower, columns[-1])} <= {*letters}
-    if not keyed and (letters or asks[0] <= asks[1]):
+    # "Write a poem, in French" may be one question, and "Capital of Peru, Lima" two cells.
+    prose = any(len(row) > 1 and row[1].startswith(" ") and not _ends(row[0]) for _, row in rows)
+    if not keyed and (letters or prose or asks[0] <= asks[1]):
         raise BadInput(
             f"{source.path} has {len(columns)} columns and no header, so a question cannot be "
             f"told from its answer. {_ADD_A_HEADER}"
         )
-    shape = f"{len(letters)} options and the right one's letter" if keyed else "and its reference"
+    shape = f"{len(letters)} options and the right one's letter" if keyed else "then its reference"
     notice(
         f"{source.path} has no header, so each row was read as a question, {shape}, such as "
         f"{columns[-1][0][:40]!r}. If that is wrong, add a first line that names the columns."
@@ -129,17 +130,12 @@ def _rows(source: Source, separator: str) -> _Rows:
 def _split(source: Source, separator: str, **dialect: Any) -> _Rows:
     rows, line = [], 1
     with source.text() as file:
-        reader = _reader(file, separator, **dialect)
+        reader = csv.reader(file, delimiter=separator, **dialect)
         for cells in reader:
             if "".join(cells).strip():
                 rows.append((line, cells))
             line = reader.line_num + 1
     return rows
-
-
-def _reader(file: IO[str], separator: str, **dialect: Any) -> Any:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    return csv.reader(file, delimiter=separator, **dialect)
 
 
 def _asks(cell: str) -> bool:
@@ -158,17 +154,17 @@ def _is_sentence(cell: str) -> bool:
     return len(cell.split()) > _LONGEST_NAME_WORDS or _asks(cell) or _ends(cell)
 
 
-def lines_sheet(source: Source, lines: Lines) -> Sheet:
+def _lines_sheet(source: Source, lines: _Lines) -> Sheet:
     texts = pa.array([text for _, text in lines], TEXT)
     return Sheet(source.path, pa.table({"text": texts}), np.array([n for n, _ in lines], np.int64))
 
 
-def filled_lines(source: Source) -> Lines:
+def _filled_lines(source: Source) -> _Lines:
     with source.text() as file:
         return [(number, line.strip()) for number, line in enumerate(file, 1) if line.strip()]
 
 
-def unquoted(line: str) -> str:
+def _unquoted(line: str) -> str:
     inside = line[1:-1]
     whole = len(line) > 1 and line[0] == line[-1] == '"' and '"' not in inside.replace('""', "")
     return inside.replace('""', '"') if whole else line

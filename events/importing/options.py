@@ -1,14 +1,17 @@
-"""A multiple-choice question's options, and which of them its reference names."""
+"""Multiple choice: the options go into the question's text, and the reference becomes a letter."""
 
 import ast
 import json
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
 
+import pyarrow as pa
+
 from peerjury.events.base import Notice, storable
-from peerjury.events.importing.formats import as_text
+from peerjury.events.importing.formats import TEXT, as_text
 from peerjury.events.rows import Sheet
 
 Options = tuple[str, ...]
@@ -20,12 +23,34 @@ _SERIES = [
     for marks in (ascii_lowercase, range(27), range(1, 27))
     if prefix or marks is ascii_lowercase
 ]
-OPTION_COLUMNS = (*_LISTS, *(name for series in _SERIES for name in series[:10]))
+# Single letters are left out, or a row whose options are a, b and c would pass for the header.
+OPTION_COLUMNS = (*_LISTS, *(name for series in _SERIES[1:] for name in series[:10]))
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)*\s*\]")
 
 
-def option_columns(sheet: Sheet) -> list[str]:
+def with_options(sheet: Sheet, text: str, notice: Notice) -> Sheet:
+    """Put the options under the column `text`, so that whoever sees a question sees them too."""
+    columns = _option_columns(sheet)
+    if not columns or text not in sheet:
+        return sheet
+    options = _options(sheet, columns)
+    changed = {
+        text: list(map(_shown, sheet.texts(text), options)),
+        "reference": _lettered_references(sheet, options, notice),
+    }
+    cells = {name: sheet.column(name) for name in sheet.cells.column_names}
+    cells |= {name: pa.array(values, TEXT) for name, values in changed.items()}
+    return replace(sheet, cells=pa.table(cells).drop_columns(columns), shortest=None)
+
+
+def _shown(text: str | None, options: Options) -> str | None:
+    if not (text and text.strip() and options):
+        return text
+    return "\n".join([text.strip(), "", *map("{}. {}".format, ascii_uppercase, options)])
+
+
+def _option_columns(sheet: Sheet) -> list[str]:
     """Name the column that holds a list, or the columns that hold an option each."""
     for name in _LISTS:
         if name in sheet:
@@ -34,11 +59,8 @@ def option_columns(sheet: Sheet) -> list[str]:
     return next((run for run in runs if len(run) > 1), [])
 
 
-def options_of(sheet: Sheet) -> list[Options]:
+def _options(sheet: Sheet, columns: Sequence[str]) -> list[Options]:
     """Return each row's options; an open question has none."""
-    columns = option_columns(sheet)
-    if not columns:
-        return [()] * len(sheet)
     found = []
     for row, cells in enumerate(zip(*map(sheet.texts, columns), strict=True)):
         try:
@@ -88,7 +110,7 @@ def _tidied(items: Sequence[object]) -> Options:
     return tuple(match[1] for match in lettered if match) if all(lettered) else tuple(texts)
 
 
-def lettered_references(
+def _lettered_references(
     sheet: Sheet, options: Sequence[Options], notice: Notice
 ) -> list[str | None]:
     """Return the references, with an option's text or number turned into the letter shown.

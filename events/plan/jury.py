@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from peerjury.events.base import Name, Setting
+from peerjury.events.base import Name, Notice, Setting, unheard
 from peerjury.events.errors import suggest
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.section import Section, plan_folder
@@ -136,12 +136,12 @@ class JurySpec(Section):
         if self.on_divergence == "arbiter" and not any("arbiter" in m.roles for m in models):
             raise ValueError("on_divergence is arbiter. Add a model with `roles: [arbiter]`")
 
-    def given(self, folder: Path) -> list[Event]:
+    def given(self, folder: Path, notice: Notice = unheard) -> list[Event]:
         if self.items is None:
             return []
         from peerjury.events.importing.given import answer_events
 
-        return list(answer_events(folder / self.items))
+        return list(answer_events(folder / self.items, notice))
 
 
 class JuryRules(Setting):

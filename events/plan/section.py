@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pydantic import ValidationInfo
 
-from peerjury.events.base import Setting
+from peerjury.events.base import Notice, Setting, unheard
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.schema import Event
 
@@ -22,7 +22,7 @@ class Section(Setting):
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         """Raise `ValueError`, with the remedy, if these models cannot carry this section out."""
 
-    def given(self, folder: Path) -> list[Event]:
+    def given(self, folder: Path, notice: Notice = unheard) -> list[Event]:
         """Read the user's tables as events, each with a work id of its own that names its row."""
         return []
 

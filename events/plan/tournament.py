@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from peerjury.events.base import Name, Setting
+from peerjury.events.base import Name, Notice, Setting, unheard
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.section import Section
 from peerjury.events.schema import Event, Mode
@@ -166,10 +166,10 @@ class TournamentSpec(Section):
         if self.goal and len(judges | set(authors)) < 3:
             raise ValueError("a goal needs a judge that sees both answers; add a third model")
 
-    def given(self, folder: Path) -> list[Event]:
+    def given(self, folder: Path, notice: Notice = unheard) -> list[Event]:
         if self.questions is None:
             return []
         # Reading tables loads Arrow, which most plans never need.
         from peerjury.events.importing.given import question_events
 
-        return [*question_events(folder / self.questions)[: self.total_questions]]
+        return [*question_events(folder / self.questions, notice)[: self.total_questions]]

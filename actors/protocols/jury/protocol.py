@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema, read_marks
@@ -57,6 +57,7 @@ class Jury(Protocol):
         self._tokens: dict[tuple[str, str], int] = {}
         self._hearings: dict[tuple[str, str], _Hearing] = {}
         self._blank: list[str] = []
+        self._without_request: dict[str, None] = {}
         self._settled: set[str] = set()
         self._due: dict[str, Work] = {}
 
@@ -93,6 +94,8 @@ class Jury(Protocol):
             for juror in self._jurors
         )
         if waiting := {work.id: work for work in works if work.id not in self._settled}:
+            if not self._asked(answer.question).text and not request_in(answer.text):
+                self._without_request[answer.question] = None
             text = as_transcript(answer.text)
             author = self._models.get(answer.model)
             shown = mask(text, author) if author else text
@@ -180,6 +183,11 @@ class Jury(Protocol):
         notices = []
         if self._blank:
             notices.append(f"Blank, so not judged and left for review: {_some(self._blank)}.")
+        if unasked := [each for each in self._without_request if not self._asked(each).text]:
+            notices.append(
+                f"Jurors see the answer but not what was asked: {_some(unasked)}. `question` is "
+                "only an id; put the question itself in a column `question_text`."
+            )
         for juror in self._jurors:
             if limit := self._models[juror].context_tokens:
                 notices += self._too_long(juror, limit)

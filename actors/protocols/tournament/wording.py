@@ -118,7 +118,7 @@ def read_sources(reply: str) -> tuple[Source, ...]:
 
 
 def _text(round: Round) -> str:
-    return (round.asked and round.asked.shown) or ""
+    return (round.asked and round.asked.text) or ""
 
 
 def evidence_text(sources: Sequence[Source] | None) -> str:
