@@ -1,7 +1,9 @@
 """Folding a run's log into the state from which a supervisor carries on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from peerjury.actors.job import Job, tables_of
 from peerjury.actors.ledger import Ledger
@@ -10,13 +12,18 @@ from peerjury.events.log import LogReader
 from peerjury.events.schema import Event, Record, from_record, to_record
 from peerjury.events.writer import LOCK_WAIT_S, LogWriter
 
+if TYPE_CHECKING:
+    from peerjury.projections.tables import Tables
+
 
 class Recalled:
     """Where a stage stands. It keeps no text of finished work, so it is small enough to send."""
 
-    def __init__(self, job: Job, stage: str) -> None:
+    def __init__(
+        self, job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of
+    ) -> None:
         self._plan = job.setup.plan
-        self.protocol = open_stage(stage, job.setup, partial(tables_of, job.folder))
+        self.protocol = open_stage(stage, job.setup, partial(tables, job.folder))
         self.ledger = Ledger(job)
 
     def take(self, record: Record) -> None:
@@ -36,8 +43,8 @@ def begin(job: Job, opening: Sequence[Event]) -> Recalled:
     return recalled
 
 
-def recall(job: Job, stage: str) -> Recalled:
-    recalled = Recalled(job, stage)
+def recall(job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of) -> Recalled:
+    recalled = Recalled(job, stage, tables)
     for record in LogReader(job.folder):
         recalled.take(record)
     return recalled

@@ -1,28 +1,28 @@
 """Checking a plan before it is run: is it sound, do its models answer, what will it cost."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from peerjury.actors import preflight
-from peerjury.actors.calls import SEARCH, Prompt, Reply
-from peerjury.actors.job import Seat
-from peerjury.actors.opening import fresh_setup
+from peerjury.actors.job import Job, Seat
+from peerjury.actors.opening import Opening, fresh_setup, opening_for
 from peerjury.actors.protocols.arbitration.protocol import forecast_arbiters
+from peerjury.actors.protocols.rehearsal import Sample, rehearse, sample_ballots, sample_hearing
 from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.actors.protocols.tournament.forecast import full_design
 from peerjury.actors.protocols.work import Forecast, Protocol, Setup
-from peerjury.actors.providers.clients import open_client
+from peerjury.actors.recalling import Recalled, recall
 from peerjury.events.cost import call_usd
+from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.plan.loading import load_plan
-from peerjury.events.schema import Event, IdentityStatus
-from peerjury.projections.identity import is_deployment, served_status
-
-_PROBE = Prompt("Reply with the one word: ready")
-_PROBE_TOKENS = 256
-_PROBE_S = 60
+from peerjury.events.schema import Event, to_record
+from peerjury.probing import Probe, try_model
+from peerjury.projections.tables import tabulate
+from peerjury.running import as_experiment
 
 
 @dataclass(frozen=True)
@@ -33,17 +33,6 @@ class Bill:
     input_tokens: int
     output_tokens: int
     usd: float | None
-
-
-@dataclass(frozen=True)
-class Probe:
-    """One small call."""
-
-    ok: bool
-    message: str | None
-    served: str | None
-    identity: IdentityStatus | None
-    latency_s: float | None
 
 
 @dataclass(frozen=True)
@@ -64,46 +53,144 @@ class PlanCheck:
     """Everyone judging everything, where the plan asks for less."""
     models: list[ModelCheck]
     warnings: list[str]
+    spent_usd: float | None = None
+    """What a run that has begun counts against its budget. The estimate is then of the rest."""
 
 
-def check_plan(path: Path, *, offline: bool) -> PlanCheck:
+@dataclass(frozen=True)
+class _Owed:
+    """The calls that a plan has yet to make."""
+
+    setup: Setup
+    forecasts: Sequence[Forecast]
+    notices: Sequence[str] = ()
+    spent_usd: float | None = None
+
+
+def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanCheck:
+    """Check a plan for a fresh run, or for the run in `out`, which is only read."""
     plan, today = load_plan(path), date.today().isoformat()
-    warnings = preflight.check_panel(plan, arbiters_only=plan.arbiters_only)
+    arbiters_only, experiment = plan.arbiters_only, None
+    if out and arbiters_only:
+        plan, experiment = as_experiment(path)
+    if out and (arbiters_only or out.is_file()):
+        log_path(out)
+    warnings = preflight.check_panel(plan, arbiters_only=arbiters_only)
     preflight.load_keys(plan)
     seats = preflight.seats_for(plan, today)
-    warnings += preflight.check_keys(plan, seats, calling=not offline)
-    setup, given = fresh_setup(plan, today), plan.section.given(plan.folder)
-    arbiters = forecast_arbiters(plan)
-    forecasts = [*arbiters]
-    if not plan.arbiters_only:
-        protocol = _opened(setup, given)
-        forecasts += protocol.forecast()
-        warnings += protocol.notices()
-    estimate = _bill(forecasts, seats)
-    full = estimate
-    kind = "arbitration" if plan.arbiters_only else plan.kind
-    if kind == "tournament":
-        everyone = _opened(replace(setup, plan=full_design(plan)), given)
-        full = _bill([*everyone.forecast(), *arbiters], seats)
-    if len(stages_of(plan)) > 1:
-        warnings.append("Arbiters are estimated at their most; fallback answers are left out.")
-    if plan.budget_usd and estimate.usd and estimate.usd > plan.budget_usd:
-        warnings.append("The estimate is over budget_usd, so the run will probably stop early.")
-    probes = {} if offline else asyncio.run(_probe_all(seats))
+    given = [] if arbiters_only else plan.section.given(plan.folder)
+    if begun := out if out and has_log(out) else None:
+        opening = opening_for(begun, plan, today, given=given, experiment=experiment)
+        owed = _lacking(Job(begun, opening.setup, seats, experiment), opening)
+    else:
+        owed = _whole(fresh_setup(plan, today), given)
+        if out:
+            warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
+    estimate = _bill(owed.forecasts, seats)
+    # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
+    called = {} if begun and not estimate.calls else seats
+    warnings += preflight.check_retired(plan, called, today, refuse=not (offline or begun))
+    warnings += preflight.check_keys(plan, called, calling=not offline)
+    warnings += _cautions(owed, estimate)
+    probes = {}
+    if called and not offline:
+        probes = asyncio.run(_try_all(seats, _ballots(owed.setup, given)))
+    warnings += [
+        f"{name} was tried without the ballot's schema, and a run will go without it too, so more "
+        f"of its ballots may be unreadable. {probe.schema_dropped}"
+        for name, probe in probes.items()
+        if probe.ok and probe.schema_dropped
+    ]
     models = [
         ModelCheck(
             name,
             f"{seat.endpoint.provider}/{seat.endpoint.model_id}".rstrip("/"),
-            _bill([forecast for forecast in forecasts if forecast.model == name], seats),
+            _bill([forecast for forecast in owed.forecasts if forecast.model == name], seats),
             probes.get(name),
         )
         for name, seat in seats.items()
     ]
-    simulated = any(model.provider == "simulated" for model in plan.models)
-    sparse = full != estimate
+    kind, full = "arbitration" if arbiters_only else plan.kind, estimate
+    if kind == "tournament" and not begun:
+        full = _bill(_whole(replace(owed.setup, plan=full_design(plan)), given).forecasts, seats)
     return PlanCheck(
-        kind, simulated, plan.budget_usd, estimate, full if sparse else None, models, warnings
+        kind=kind,
+        simulated=any(model.provider == "simulated" for model in plan.models),
+        budget_usd=plan.budget_usd,
+        estimate=estimate,
+        full_design=None if full == estimate else full,
+        models=models,
+        warnings=warnings,
+        spent_usd=owed.spent_usd,
     )
+
+
+def _cautions(owed: _Owed, estimate: Bill) -> list[str]:
+    plan, cautions = owed.setup.plan, list(owed.notices)
+    if estimate.calls and len(stages_of(plan)) > 1:
+        cautions.append("Arbiters are estimated at their most; fallback answers are left out.")
+    if plan.budget_usd and estimate.usd and estimate.usd > plan.budget_usd - (owed.spent_usd or 0):
+        left = "what is left of " if owed.spent_usd else ""
+        cautions.append(
+            f"The estimate is over {left}budget_usd, so the run will probably stop early."
+        )
+    return cautions
+
+
+def _whole(setup: Setup, given: Sequence[Event]) -> _Owed:
+    arbiters = forecast_arbiters(setup.plan)
+    if setup.plan.arbiters_only:
+        return _Owed(setup, arbiters)
+    protocol = _opened(setup, given)
+    return _Owed(setup, [*arbiters, *protocol.forecast()], protocol.notices())
+
+
+def _lacking(job: Job, opening: Opening) -> _Owed:
+    """Count the calls that a resume would make if nothing failed."""
+    first, *later = stages_of(job.setup.plan, job.experiment)
+    recalled = _recalled(job, first, opening)
+    spent = recalled.ledger.budget.spent
+    if opening.finished and opening.finished.reason != "budget":
+        return _Owed(job.setup, [], spent_usd=spent)
+    notices, forecasts = recalled.protocol.notices(), _rest(recalled)
+    if "Arbitration" in later and forecasts:
+        forecasts += forecast_arbiters(job.setup.plan)  # What will be disputed is not yet known.
+    elif "Arbitration" in later:
+        forecasts = _rest(_recalled(job, "Arbitration", opening))
+    return _Owed(job.setup, forecasts, notices, spent)
+
+
+def _recalled(job: Job, stage: str, opening: Opening) -> Recalled:
+    """Stand where a resume would, without its opening events or a cache being written."""
+    recalled = recall(job, stage, lambda folder: tabulate(LogReader(folder)))
+    for event in opening.events:
+        recalled.take(to_record(event))
+    return recalled
+
+
+def _rest(recalled: Recalled) -> list[Forecast]:
+    """Scale the forecast of each model's step to the calls that are left of it."""
+    whole, ledger = recalled.protocol.forecast(), recalled.ledger
+    paid = {work for work, calls in ledger.unsettled.items() if calls.replies}
+    left = Counter((w.model, w.step) for w in rehearse(recalled.protocol) if w.id not in paid)
+    rest = []
+    for each in whole:
+        calls = left[each.model, each.step]
+        if each.step == "arbitrate" and left:
+            # Later rounds depend on the rulings, which a rehearsal does not make.
+            calls = max(calls, each.calls - ledger.tallies[each.model].done)
+        if calls and each.calls:
+            share = calls / each.calls
+            tokens = round(each.input_tokens * share), round(each.output_tokens * share)
+            rest.append(Forecast(each.model, each.step, calls, *tokens))
+    return rest
+
+
+def _ballots(setup: Setup, given: Sequence[Event]) -> dict[str, list[Sample]]:
+    ballots = {} if setup.plan.arbiters_only else sample_ballots(_opened(setup, given))
+    for arbiter in setup.plan.with_role("arbiter"):
+        ballots.setdefault(arbiter.name, []).append(sample_hearing(setup, arbiter.name))
+    return ballots
 
 
 def _opened(setup: Setup, given: Sequence[Event]) -> Protocol:
@@ -133,35 +220,8 @@ def _usd(forecast: Forecast, seat: Seat) -> float | None:
     return None if usd is None else usd * forecast.calls
 
 
-async def _probe_all(seats: Mapping[str, Seat]) -> dict[str, Probe]:
-    replies = await asyncio.gather(*map(probe, seats.values()))
-    return {name: _verdict(seats[name], reply) for name, reply in zip(seats, replies, strict=True)}
-
-
-async def probe(seat: Seat) -> Reply:
-    """Make one small call."""
-    endpoint = replace(
-        seat.endpoint,
-        concurrency=1,
-        timeout_s=min(seat.endpoint.timeout_s, _PROBE_S),
-        # A thinking budget in `params` must stay under the cap, so then the cap is left alone.
-        max_tokens=seat.endpoint.max_tokens if seat.endpoint.params else _PROBE_TOKENS,
-    )
-    client = open_client(endpoint)
-    try:
-        reply = await client.send(_PROBE)
-        if reply.fault and reply.fault.kind == "adapted":
-            reply = await client.send(_PROBE)
-    finally:
-        await client.aclose()
-    return reply
-
-
-def _verdict(seat: Seat, reply: Reply) -> Probe:
-    if reply.fault:
-        return Probe(False, reply.fault.message, None, None, reply.latency_s)
-    endpoint, identity = seat.endpoint, None
-    if endpoint.name != SEARCH:
-        deployment = is_deployment(endpoint.provider, endpoint.base_url)
-        identity = served_status(endpoint.model_id, reply.served, deployment=deployment)
-    return Probe(True, None, reply.served, identity, reply.latency_s)
+async def _try_all(
+    seats: Mapping[str, Seat], ballots: Mapping[str, Sequence[Sample]]
+) -> dict[str, Probe]:
+    tries = (try_model(seat, ballots.get(name, ())) for name, seat in seats.items())
+    return dict(zip(seats, await asyncio.gather(*tries), strict=True))

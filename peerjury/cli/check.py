@@ -8,15 +8,18 @@ from peerjury.cli.output import PATH, format_option, show, warn
 @click.command("check")
 @click.argument("plan", type=PATH)
 @click.option("--offline", is_flag=True, help="Make no call.")
+@click.option("--out", type=PATH, help="Price only what this run still lacks. It is not changed.")
 @format_option()
-def command(plan: Path, offline: bool, form: str) -> None:
-    """Validate a plan, try each model once, and estimate the cost."""
+def command(plan: Path, offline: bool, out: Path | None, form: str) -> None:
+    """Validate a plan, try each model, and estimate the cost."""
     from peerjury.checking import check_plan
     from peerjury.render.check import check_blocks
 
-    check = check_plan(plan, offline=offline)
+    check = check_plan(plan, offline=offline, out=out)
     show(form, check, lambda: check_blocks(check))
     for warning in check.warnings:
         warn(warning)
     if failed := [model.model for model in check.models if model.probe and not model.probe.ok]:
-        raise click.ClickException(f"No answer from {', '.join(failed)}. Mend that before a run.")
+        raise click.ClickException(
+            f"No answer from {', '.join(failed)} that a run could use. Mend that first."
+        )

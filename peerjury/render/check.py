@@ -9,6 +9,10 @@ _BILL_COLUMNS = ("Calls", "Tokens in", "Tokens out", "Cost")
 def check_blocks(check: PlanCheck) -> list[Block]:
     label = " (simulated models and prices)" if check.simulated else ""
     designs = [("This plan", *_cells(check.estimate))]
+    scope = "a fresh run"
+    if check.spent_usd is not None:
+        designs = [("Still to do", *_cells(check.estimate))]
+        scope = "what the run still lacks"
     if check.full_design:
         designs = [
             ("This plan (sparse)", *_cells(check.estimate)),
@@ -23,14 +27,14 @@ def check_blocks(check: PlanCheck) -> list[Block]:
         Table(
             ("Design", *_BILL_COLUMNS),
             designs,
-            "Tokens and cost are estimates for a fresh run. A model that reasons at length can "
+            f"Tokens and cost are estimates for {scope}. A model that reasons at length can "
             "use several times the output; budget_usd is the firm limit.",
         ),
     ]
     if failed := [
         f"{m.model}: {m.probe.message}" for m in check.models if m.probe and not m.probe.ok
     ]:
-        blocks += [Paragraph("These did not answer:", warning=True), Bullets(failed)]
+        blocks += [Paragraph("These gave no usable reply:", warning=True), Bullets(failed)]
     return blocks
 
 
@@ -41,6 +45,11 @@ def _cells(bill: Bill) -> tuple[str, ...]:
 def _probed(model: ModelCheck) -> str:
     if model.probe is None:
         return "not tried"
+    if not model.probe.ok:
+        return "FAILED"
+    verdict = "ok"
     if model.probe.identity == "substituted":
-        return f"SUBSTITUTED: served {model.probe.served}"
-    return "ok" if model.probe.ok else "FAILED"
+        verdict = f"SUBSTITUTED: served {model.probe.served}"
+    if model.probe.schema_dropped:
+        return f"{verdict}, ballot without its schema"
+    return f"{verdict}, ballot read" if model.probe.ballot else verdict

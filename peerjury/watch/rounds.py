@@ -11,13 +11,13 @@ from peerjury.actors import preflight
 from peerjury.actors.budget import Budget, most_usd
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.job import Seat
-from peerjury.checking import probe
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import MonitoringSpec, seconds
 from peerjury.events.schema import RunStopped
+from peerjury.probing import probe
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.drift import regressions, rising_divergence, served_versions
 from peerjury.projections.tables import Tables

@@ -20,9 +20,12 @@ from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema, labels, read_marks
+from peerjury.actors.protocols.tournament.wording import SCALE
 from peerjury.actors.protocols.work import Unreadable, Work
 from peerjury.events.base import digest
+from peerjury.events.plan.jury import SCALE as JURY_SCALE
 from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, JudgmentCast, Mark
 from peerjury.projections.arbiters.disputes import Dispute, Tally
 from peerjury.projections.arbiters.rulings import battle_result
@@ -106,6 +109,14 @@ class AnswerMatter(Matter):
             for label, mark in zip(self._labels, event.marks, strict=True)
         )
         return {_WHOLE: Finding(share, one_line(said))}
+
+
+def sample_dispute(plan: Plan, question: str, answer: str) -> AnswerMatter:
+    """Make up a matter on which two judges are as far apart as the plan's scale allows."""
+    rubric, (low, high) = (plan.jury.rubric, JURY_SCALE) if plan.jury else (None, SCALE)
+    said = [_scored(low, (), "It repeats itself."), _scored(high, (), "It is correct.")]
+    shown = _Shown(rubric, question, (answer,), _listed(said, _names_pattern(())), (low, high))
+    return AnswerMatter("sample", ("sample",), shown)
 
 
 def answer_matters(scores: Scores, limit: int | None) -> list[AnswerMatter]:

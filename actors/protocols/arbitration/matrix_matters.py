@@ -109,6 +109,19 @@ def _shown(claim: SourcedClaim, metric: str, flags: Sequence[Flag]) -> str:
     return one_line(" | ".join(parts))
 
 
+def sample_matrix(spec: AuditSpec) -> MatrixMatter:
+    """Make up a matter with one unsourced claim for each of the plan's metrics."""
+    claim = SourcedClaim(
+        "sample", "50", 50, None, None, None, None, "estimated", None, flags=[], counted=True, seq=0
+    )
+    cells = [
+        Cell(spec.targets[0].id, name, metric, None, None, [claim])
+        for name, factor in spec.factors.items()
+        for metric in factor.metrics
+    ]
+    return MatrixMatter(spec, cells, ())
+
+
 def matrix_matters(spec: AuditSpec, report: AuditReport) -> list[Matter]:
     claimed: dict[str, list[Cell]] = {}
     for cell in report.matrix:
