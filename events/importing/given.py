@@ -102,9 +102,7 @@ def _question_sheet(source: Source, notice: Notice) -> Sheet:
     if source.path.name.lower().removesuffix(".gz").endswith(".txt"):
         return source.decoded(lambda s: text_file(s, _QUESTION_COLUMNS, notice), refuse)
     if not source.decoded(lambda s: has_header(s, _TEXT_COLUMNS, _QUESTION_COLUMNS), refuse):
-        sheet = source.decoded(lambda s: bare_table(s, notice), refuse)
-        if sheet is not None:
-            return sheet
+        return source.decoded(lambda s: bare_table(s, _QUESTION_COLUMNS, notice), refuse)
     return read_sheet(source, _EXPECTED)
 
 

@@ -23,14 +23,14 @@ _LIST_MARK = re.compile(r"^(\d+[.)]|[-*•])\t")
 _SECOND_CELL = re.compile(r'\t|[?？]"? ?[,;|]')
 _LONGEST_NAME_WORDS = 6
 _ADD_A_HEADER = (
-    "Add a first line that names the columns, such as `text`, or `text` and `reference`."
+    "add a first line that names the columns, such as `text`, or `text` and `reference`."
 )
 
 
 def has_header(source: Source, texts: Collection[str], known: Collection[str]) -> bool:
     """Whether an early row, outside any quotes, names one of `texts` and is no question itself."""
     for line, _, row in possible_headers(opening_lines(source)):
-        names = [column_name(cell.strip(' "')) for cell in row]
+        names = [column_name(cell.strip(' "'), known) for cell in row]
         if set(names).isdisjoint(texts):
             continue
         leads = line == 1 and names[0] in texts and not "".join(row[1:]).startswith(" ")
@@ -60,16 +60,24 @@ def text_file(source: Source, known: Collection[str], notice: Notice) -> Sheet:
     return _lines_sheet(source, lines)
 
 
-def bare_table(source: Source, notice: Notice) -> Sheet | None:
-    """Read rows that start with a question. Return None if the first looks like a header."""
+def bare_table(source: Source, known: Collection[str], notice: Notice) -> Sheet:
+    """Read rows that start with a question, unless the first could be a title or a header."""
     lines = _filled_lines(source)
-    if not lines or not any(map(_is_worded, re.split(f"[{_SEPARATORS}]", lines[0][1]))):
-        return None
+    opening = lines[0][1] if lines else ""
+    cells = re.split(f"[{_SEPARATORS}]", opening)
+    named = any(column_name(cell.strip(' "')) in known for cell in cells)
+    if not any(map(_is_sentence if named else _is_worded, cells)):
+        raise BadInput(
+            f"{source.path} has no column 'text', and starts with {opening[:80]!r}. If that is "
+            f"its header, call the questions' column `text`; if it has none, {_ADD_A_HEADER}"
+        )
     split = {separator: _rows(source, separator) for separator in _SEPARATORS}
     for separator, rows in split.items():
         if _has_columns(rows, separator):
             return _named(source, rows, notice)
     if all(len(cells) == 1 for _, cells in split[","]):
+        if not _is_sentence(opening.strip('"')):
+            notice(f"{source.path} has no header, so {opening!r} is asked as a question.")
         return _lines_sheet(source, [(line, cells[0]) for line, cells in split[","]])
     notice(
         f"{source.path} has no header, so each line is asked whole, commas and all. If it has "
@@ -108,12 +116,13 @@ def _named(source: Source, rows: _Rows, notice: Notice) -> Sheet:
     if not keyed and (letters or prose or asks[0] <= asks[1]):
         raise BadInput(
             f"{source.path} has {len(columns)} columns and no header, so a question cannot be "
-            f"told from its answer. {_ADD_A_HEADER}"
+            f"told from its answer; {_ADD_A_HEADER}"
         )
     shape = f"{len(letters)} options and the right one's letter" if keyed else "then its reference"
     notice(
-        f"{source.path} has no header, so each row was read as a question, {shape}, such as "
-        f"{columns[-1][0][:40]!r}. If that is wrong, add a first line that names the columns."
+        f"{source.path} has no header, so each row was read as a question, {shape}, starting "
+        f"with {columns[0][0][:40]!r} and {columns[-1][0][:40]!r}. If that is wrong, add a first "
+        "line that names the columns."
     )
     cells = [pa.array([cell or None for cell in column], TEXT) for column in columns]
     numbers = np.array([line for line, _ in rows], np.int64)

@@ -56,7 +56,9 @@ def _option_columns(sheet: Sheet) -> list[str]:
         if name in sheet:
             return [name]
     runs = (list(takewhile(sheet.__contains__, series)) for series in _SERIES)
-    return next((run for run in runs if len(run) > 1), [])
+    found = next((run for run in runs if len(run) > 1), [])
+    # With no key beside them, `answer_1` and `answer_2` may both be right, and must stay unseen.
+    return [] if found and found[0].startswith("answer_") and "reference" not in sheet else found
 
 
 def _options(sheet: Sheet, columns: Sequence[str]) -> list[Options]:

@@ -85,10 +85,12 @@ def test_rows_without_a_header_are_read_aloud(content, expected, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "remedy"),
     [
-        ("q.tsv", f"42\t{CRATE}\n", "Add a first line"),
-        ("q.csv", f"1,{CRATE},42\n", "Add a first line"),
-        ("q.csv", f"{GAS},Iron,Neon,Tin,Lead,2\n", "Add a first line"),
-        ("q.csv", "Write a poem, briefly\nName a fruit, please\n", "Add a first line"),
+        ("q.tsv", f"42\t{CRATE}\n", "add a first line"),
+        ("q.csv", f"1,{CRATE},42\n", "add a first line"),
+        ("q.csv", f"{GAS},Iron,Neon,Tin,Lead,2\n", "add a first line"),
+        ("q.csv", "Write a poem, briefly\nName a fruit, please\n", "add a first line"),
+        ("q.tsv", f"Maths\n{CRATE}\t42\n", "add a first line"),
+        ("q.csv", f"What we ask,Answer\n{CRATE},42\n", "call the questions' column `text`"),
         ("q.txt", f"{CRATE}\t42\n", "Rename it"),
         ("q.txt", f"{CRATE},42\n", "Rename it"),
         ("q.txt", "question,answer\nName a fruit,fig\n", "Rename it"),
@@ -125,6 +127,17 @@ def test_a_doubtful_key_gets_a_warning(key, reference, warning, tmp_path):
     found, heard = read(saved(tmp_path, [{"text": GAS, "choices": ["Iron", "Neon"], "gold": key}]))
     assert found == [(SHOWN, reference)]
     assert warning in heard
+
+
+def test_accepted_answers_are_not_options(tmp_path):
+    found, heard = read(saved(tmp_path, f"QuestionText,answer_1,answer_2\n{GAS},Neon,Argon\n"))
+    assert found == [(GAS, None)]
+    assert "nothing uses the columns 'answer_1', 'answer_2'" in heard
+
+
+def test_a_lone_column_that_may_start_with_its_name_gets_a_warning(tmp_path):
+    _, heard = read(saved(tmp_path, "Things to ask\nWho?\n"))
+    assert "'Things to ask' is asked as a question" in heard
 
 
 def test_a_jurys_items_show_their_options_and_name_unused_columns(tmp_path):
