@@ -1,12 +1,15 @@
 """Effort, headers, gateways, tiers and the cache, as they reach the server and the log."""
 
 import socket
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+import yaml
 
 from peerjury.actors import preflight
 from peerjury.actors.providers import segments
-from peerjury.actors.providers.presets import ADDRESS_VARIABLES
+from peerjury.actors.providers.presets import ADDRESS_VARIABLES, endpoint_of
 from peerjury.actors.providers.prices import price_of
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
@@ -212,3 +215,19 @@ def test_a_silent_connection_is_probed(mock, monkeypatch):
 
     monkeypatch.setattr(segments, "_Joining", watched)
     assert mock.call().text == "Hi" and seen[0]
+
+
+def test_the_manuals_bedrock_and_vertex_models_send_what_the_sdks_send(mock, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/providers.md").read_text("utf-8")
+    example = manual.split("### Bedrock and Vertex")[1].split("```")[1].removeprefix("yaml")
+    for variable in ("AWS_BEARER_TOKEN_BEDROCK", "VERTEX_TOKEN"):
+        monkeypatch.setenv(variable, SECRET)
+    for model in yaml.safe_load(example):
+        model["base_url"] = mock.url + urlsplit(model["base_url"]).path
+        send(endpoint_of(ModelSpec(**model)), "Hello")
+    assert [sent.headers["authorization"] for sent in mock.sent] == [f"Bearer {SECRET}"] * 3
+    assert [sent.path for sent in mock.sent] == [
+        "/openai/v1/chat/completions",
+        "/anthropic/v1/messages",
+        "/v1/projects/PROJECT/locations/global/publishers/google/models/ID:generateContent",
+    ]
