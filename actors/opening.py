@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from peerjury.actors.protocols.extension import differences
+from peerjury.actors.protocols.extension import differences, moves
 from peerjury.actors.protocols.prompts import built_in, replacements
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
+from peerjury.actors.table_rows import StoredRows
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     FORMAT,
-    LINE_KEYS,
     OPENINGS,
     Event,
     ExperimentStarted,
@@ -23,7 +23,6 @@ from peerjury.events.schema import (
     RunStarted,
     RunStopped,
     settled_work,
-    to_record,
 )
 from peerjury.version import VERSION
 
@@ -38,6 +37,7 @@ class Opening:
     setup: Setup
     events: Sequence[Event]
     finished: RunStopped | None
+    warnings: Sequence[str] = ()
 
 
 @dataclass
@@ -50,7 +50,8 @@ class _Past:
     stop: Record | None = None
     replied: set[str] = field(default_factory=set)
     failures: dict[str, Record] = field(default_factory=dict)
-    given: dict[str, list[Record]] = field(default_factory=dict)
+    addresses: dict[tuple[str, str | None], None] = field(default_factory=dict)
+    """Each model with each `base_url` that it has replied from, in order."""
     experiments: set[str] = field(default_factory=set)
     """Those that the run's own plans have held."""
 
@@ -65,10 +66,8 @@ def opening_for(
     folder: Path, plan: Plan, today: str, *, given: Sequence[Event], experiment: str | None
 ) -> Opening:
     """Decide how this plan enters the run, without writing anything."""
-    rows: dict[str, list[Event]] = {}
-    for event in given:
-        rows.setdefault(to_record(event)["work_id"], []).append(event)
-    past = _recall(folder, experiment, set(rows)) if has_log(folder) else _Past()
+    rows = StoredRows(plan, given)
+    past = _recall(folder, experiment, rows) if has_log(folder) else _Past()
     setup = fresh_setup(plan, past.date or today, experiment)
     own = {name: setup.templates[name] for name in plan.prompts}
     if experiment in past.experiments:
@@ -89,23 +88,27 @@ def opening_for(
         if past.replied:
             # A newer release may word its prompts differently; a run keeps the ones it began with.
             setup = replace(setup, templates={**setup.templates, **past.opening["templates"]})
-    fresh = [event for work, events in rows.items() if work not in past.given for event in events]
+    fresh = [event for event in given if not rows.holds(event)]
     return Opening(
         setup,
         [_opening_event(setup, experiment, begun=past.kind is not None), *fresh],
         None if fresh else _finished(past, plan),
+        [*rows.warnings(), *moves(plan, past.addresses)],
     )
 
 
-def _recall(folder: Path, experiment: str | None, given: set[str]) -> _Past:
+def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
     past, own = _Past(), False
+    urls: dict[str, str | None] = {}
     for record in LogReader(folder):
         kind = record["type"]
+        rows.take(record)
         if kind in OPENINGS:
             past.kind = record.get("kind", past.kind)
             if own := record.get("experiment") == experiment:
                 past.opening, past.stop = record, None
                 past.date = past.date or record.get("date")
+                urls = {m["name"]: m.get("base_url") for m in record["plan"].get("models", ())}
             if kind != "ExperimentStarted" and (held := record["plan"].get("arbitration")):
                 past.experiments.add(held["name"])
         elif kind == "TableImported" or (kind == "AnswerGiven" and not record.get("experiment")):
@@ -114,36 +117,22 @@ def _recall(folder: Path, experiment: str | None, given: set[str]) -> _Past:
             past.stop = record
         elif own and kind == "CallRecorded" and "fault" not in record:
             past.replied.add(record["model"])
+            past.addresses[record["model"], urls.get(record["model"])] = None
         if (work := settled_work(record)) is not None:
             past.failures.pop(work, None)
-            if work in given:
-                past.given.setdefault(work, []).append(record)
         elif own and kind == "WorkFailed" and "work_id" in record:
             past.failures[record["work_id"]] = record
     return past
 
 
-def _problems(
-    past: _Past, plan: Plan, own: dict[str, str], rows: dict[str, list[Event]]
-) -> Iterator[str]:
+def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) -> Iterator[str]:
     assert past.opening is not None
     old, stored = Plan.model_validate(past.opening["plan"]), past.opening["templates"]
     yield from differences(old, plan, past.replied)
     for name in sorted({*old.prompts, *own} & set(stored)) if past.replied else ():
         if own.get(name) != stored[name]:
             yield f"{plan.where('prompts', name)}: the prompt template {name!r} has changed."
-    for work, records in past.given.items():
-        for before, event in zip(records, rows[work], strict=False):
-            after = to_record(event)
-            # A row may move within its table without changing what it says.
-            keys = sorted({*before, *after} - LINE_KEYS - {"index"})
-            if changed := [
-                key for key in keys if digest(before.get(key)) != digest(after.get(key))
-            ]:
-                row = " by ".join(
-                    repr(before[key]) for key in ("question", "model") if key in before
-                )
-                yield f"The {' and '.join(changed)} of {row} changed in the plan's table."
+    yield from rows.problems()
 
 
 def _finished(past: _Past, plan: Plan) -> RunStopped | None:

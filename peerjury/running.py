@@ -102,6 +102,8 @@ def _carry_on(
     lock = lock_run(folder, name=DRIVER_LOCK_FILE)
     try:
         opening = decide()
+        for warning in opening.warnings:
+            onlooker.notice(warning)
         if opening.finished is not None:
             state = "out of budget" if opening.finished.reason == "budget" else "finished"
             onlooker.notice(f"The run was already {state}, so no call was made.")

@@ -1,6 +1,6 @@
 """Whether a plan carries a run on, or would change what its past calls meant."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from peerjury.events.plan.models import ModelSpec
@@ -32,6 +32,25 @@ def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]
     yield from _section_differences(new, new.kind, old.section, new.section)
     if old.arbitration and new.arbitration and same_experiment:
         yield from _section_differences(new, "arbitration", old.arbitration, new.arbitration)
+
+
+def moves(plan: Plan, addresses: Iterable[tuple[str, str | None]]) -> Iterator[str]:
+    """Warn of contestants that replied from another address. It may be the same model, moved."""
+    now = {model.name: model.base_url for model in plan.with_role("answer") if not plan.jury}
+    for name, old in addresses:
+        if name in now and _address(old) != _address(now[name]):
+            yield (
+                f"The base_url of {name} is {_address(now[name])}, but the run holds answers from "
+                f"its old address, {_address(old)}. They count as {name}'s and are not bought "
+                "again. If this is another deployment, add it under another name, or choose "
+                "another --out."
+            )
+
+
+def _address(base_url: str | None) -> str:
+    if base_url is None:
+        return "the provider's own"
+    return base_url.rstrip("/").removesuffix("/v1").removesuffix("/v1beta")
 
 
 def _experiment(plan: Plan) -> str | None:

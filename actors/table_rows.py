@@ -1,0 +1,87 @@
+"""The rows of a plan's table, held against those that the run's log has stored."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from peerjury.events.base import digest
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import LINE_KEYS, Event, Record, settled_work, to_record
+
+
+def is_table_row(record: Record) -> bool:
+    """Tell a row of a plan's table from a written question, a bought answer or a trace."""
+    if record["type"] == "QuestionAsked":
+        return bool(record["work_id"] == digest("given question", record["question"]))
+    if record["type"] == "AnswerGiven":
+        return bool(
+            record["work_id"] == digest("given answer", record["question"], record["model"])
+        )
+    return False
+
+
+class StoredRows:
+    """Takes a log's records in order, and says how the given rows differ from them."""
+
+    def __init__(self, plan: Plan, given: Sequence[Event]) -> None:
+        self._plan = plan
+        self._given = {record["work_id"]: record for record in map(to_record, given)}
+        self._has_table = any(map(is_table_row, self._given.values()))
+        self._stored: set[str] = set()
+        self._edited: list[str] = []
+        self._removed: dict[str, None] = {}
+        self._fuller: dict[str, set[str]] = {}
+
+    def take(self, record: Record) -> None:
+        if record["type"] == "RunStopped" and record["reason"] == "complete" and self._plan.jury:
+            self._removed.clear()  # A jury may go on to another file, once nothing is owed.
+        if (work := settled_work(record)) is None:
+            return
+        if (given := self._given.get(work)) is not None:
+            self._stored.add(work)
+            self._compare(record, given)
+        elif self._has_table and is_table_row(record):
+            self._removed[record["question"]] = None
+
+    def holds(self, event: Event) -> bool:
+        return to_record(event)["work_id"] in self._stored
+
+    def problems(self) -> Iterator[str]:
+        if self._removed:
+            yield (
+                f"The plan's table has lost {_rows(self._removed)}. The run holds every row that "
+                "it was given, and would go on to buy and count them."
+            )
+        yield from self._edited
+
+    def warnings(self) -> Iterator[str]:
+        if self._fuller:
+            parts = " and ".join(sorted(set().union(*self._fuller.values())))
+            yield (
+                f"The run stored {_rows(self._fuller)} without the {parts} that the plan's table "
+                "gives, and goes on with them as they were stored. To use the table as it is, "
+                "choose another --out."
+            )
+
+    def _compare(self, before: Record, after: Record) -> None:
+        # A row may move within its table without changing what it says.
+        keys = {*before, *after} - LINE_KEYS - {"index"}
+        changed = {key for key in keys if digest(before.get(key)) != digest(after.get(key))}
+        # An earlier release read fewer columns of the very same file, and its runs must resume.
+        gained = {key for key in changed if key not in before} - {"category"}
+        if "options" in gained:
+            changed.discard("reference")  # It has become the option's letter.
+        if "reference" in gained and _bare(after) and _bare(before).startswith(_bare(after)):
+            changed.discard("text")  # With no header, the whole line was the question.
+        if edits := sorted(changed - gained):
+            row = " by ".join(repr(before[key]) for key in ("question", "model") if key in before)
+            self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
+        elif gained:
+            self._fuller.setdefault(before["question"], set()).update(gained)
+
+
+def _bare(question: Record) -> str:
+    return str(question.get("text", "")).replace('"', "").strip()
+
+
+def _rows(questions: Mapping[str, object]) -> str:
+    first = next(iter(questions))
+    return f"{len(questions):,} rows (first {first!r})" if len(questions) > 1 else f"row {first!r}"
