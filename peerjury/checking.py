@@ -78,7 +78,7 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     warnings = preflight.check_panel(plan, arbiters_only=arbiters_only)
     preflight.load_keys(plan)
     seats = preflight.seats_for(plan, today)
-    given = [] if arbiters_only else plan.section.given(plan.folder)
+    given = [] if arbiters_only else plan.section.given(plan.folder, warnings.append)
     if begun := out if out and has_log(out) else None:
         opening = opening_for(begun, plan, today, given=given, experiment=experiment)
         owed = _lacking(Job(begun, opening.setup, seats, experiment), opening)
