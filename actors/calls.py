@@ -19,6 +19,7 @@ FaultKind = Literal[
     "timeout",  # Try again, sparingly: the deadline passed, and the call may be billed.
     "adapted",  # Try again at once: a field was refused, and the client has dropped it.
     "rejected",  # Give up on this prompt: too long, filtered or malformed.
+    "cut",  # Try again with more room: the reply reached a cap that the budget had lowered.
     "lost",  # The actor died with the call in flight.
 ]
 
@@ -62,6 +63,8 @@ class Prompt:
 
     text: str
     schema: dict[str, Any] | None = None
+    max_tokens: int | None = None
+    """A cap below the endpoint's, which is all that the budget can cover."""
 
 
 @dataclass(frozen=True)

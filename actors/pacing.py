@@ -139,7 +139,7 @@ class Lane:
             self.outage = Outage("unavailable", fault.message)
         elif fault.kind == "rate_limit":
             self._slow_down(fault, now)
-        elif fault.kind not in ("adapted", "lost"):
+        elif fault.kind not in ("adapted", "cut", "lost"):
             return self._rest(task, fault, now)
         self.add(task)
         return True

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from peerjury.actors.calls import SEARCH, Reply
 from peerjury.actors.job import Seat
 from peerjury.actors.pacing import Task
-from peerjury.events.schema import CallRecorded
+from peerjury.events.cost import call_usd
+from peerjury.events.schema import CallRecorded, to_record
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,13 +16,14 @@ class Call:
     task: Task
     prompt_sha256: str
     most_usd: float | None
+    lowered_cap: int | None = None
 
 
 def recorded(call: Call, seat: Seat, reply: Reply, node: str | None) -> CallRecorded:
     work, usage, fault = call.task.work, reply.usage, reply.fault
     unmetered = work.model != SEARCH and usage is None and reply.billed_usd is None
     unconfirmed = fault.maybe_billed if fault else unmetered
-    return CallRecorded(
+    record = CallRecorded(
         work_id=work.id,
         model=work.model,
         step=work.step,
@@ -47,3 +49,7 @@ def recorded(call: Call, seat: Seat, reply: Reply, node: str | None) -> CallReco
         node=node,
         simulated=reply.simulated or seat.endpoint.provider == "simulated",
     )
+    # The margin is for rounding, ours and that of a provider who states its charge.
+    if call.most_usd is not None and (call_usd(to_record(record)) or 0) > 1.01 * call.most_usd:
+        return record.model_copy(update={"reserved_usd": call.most_usd})
+    return record

@@ -10,9 +10,9 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
-from peerjury.actors.budget import most_usd
-from peerjury.actors.calls import SEARCH, Prompt, Reply
+from peerjury.actors.calls import SEARCH, Fault, Prompt, Reply
 from peerjury.actors.crew import Crew
 from peerjury.actors.job import Job
 from peerjury.actors.ledger import Ledger
@@ -195,15 +195,19 @@ class Supervisor:
             lane.take()
             self._write([failure(work, "too_long", message, retry=True)])
             return True
-        most = most_usd(seat, prompt)
-        if not self._ledger.budget.hold(work.id, most):
+        budget = self._ledger.budget
+        prompt = budget.fitted(seat, prompt)
+        most = budget.most(seat, prompt)
+        if budget.is_too_soon(work.model, most):
+            return False
+        if not budget.hold(work.id, work.model, most):
             self._unaffordable = lane, most or 0
             return False
         lane.take()
         lane.called(now)
         task.attempts += 1
         post = min(free, key=lambda post: len(post.calls))
-        post.assign(Call(task, fingerprint(prompt), most), prompt)
+        post.assign(Call(task, fingerprint(prompt), most, prompt.max_tokens), prompt)
         return True
 
     def _prompt(self, task: Task) -> Prompt:
@@ -215,7 +219,13 @@ class Supervisor:
         work, lane = task.work, self._lanes[task.work.model]
         lane.in_flight -= 1
         self._ledger.budget.release(work.id)
+        if (cap := arrival.call.lowered_cap) and reply.finish == "length" and not reply.fault:
+            # Judging it would mark the model down for the user's lack of money.
+            why = f"The reply needs more than the {cap:,} tokens that the budget could cover."
+            reply = replace(reply, fault=Fault("cut", why, maybe_billed=reply.usage is None))
         self._write([recorded(arrival.call, lane.seat, reply, arrival.node)])
+        if overrun := self._ledger.budget.overruns.get(work.model):
+            self._notify(overrun)
         if (fault := reply.fault) is None:
             lane.replied()
             self._identify(lane, reply)
@@ -274,11 +284,7 @@ class Supervisor:
         budget = self._ledger.budget
         if self._unaffordable:
             lane, most = self._unaffordable
-            message = (
-                f"The budget of ${budget.limit:g} is used up: at most ${budget.spent:.4f} is "
-                f"spent, and the next call to {lane.seat.endpoint.name} could cost ${most:.4f}. "
-                f"Raise budget_usd and {again}."
-            )
+            message = f"{budget.shortfall(lane.seat, most)}\nRaise budget_usd and {again}."
             return RunStopped(reason="budget", message=message)
         outages = {
             name: Outage("unavailable", why) for name, why in self._ledger.never_answered().items()
