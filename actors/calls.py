@@ -36,7 +36,7 @@ class Endpoint:
     concurrency: int = 8
     max_tokens: int = 4096
     cap_is_default: bool = False
-    """The plan names no cap, so a server that refuses this one may be sent a lower one."""
+    """The plan names no cap, so a lower one may be sent where this one cannot be."""
     temperature: float | None = None
     timeout_s: float = 300
     params: dict[str, Any] = field(default_factory=dict)

@@ -35,7 +35,7 @@ class Anthropic(Wire):
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
             "messages": [{"role": "user", "content": prompt.text}],
-            "max_tokens": self.endpoint.max_tokens,
+            "max_tokens": self.cap(prompt),
         }
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature

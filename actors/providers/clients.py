@@ -89,7 +89,7 @@ class HttpClient:
         started = time.perf_counter()
         deadline = asyncio.get_running_loop().time() + self._endpoint.timeout_s
         try:
-            request = self._wire.request(Prompt(_whole(prompt.text), prompt.schema))
+            request = self._wire.request(replace(prompt, text=_whole(prompt.text)))
             reply, document = await self._exchange(request, prompt, deadline)
             for _ in range(_MOST_PARTS - 1):
                 if reply.fault or not (sequel := self._wire.sequel(request, document, reply)):
@@ -149,6 +149,12 @@ class HttpClient:
             complaint = complaint_in(response.status, failed)
         except NotAReply as flaw:
             words = page_text(response.body).strip() if document is None else ""
+            if document is None and response.status < 300 and _is_page(response):
+                page = (
+                    f"{self._address} sent a web page, so no model was reached. Sign in to the "
+                    f"network or proxy, or check base_url. The page says: {words or 'nothing'}"
+                )
+                return Reply(fault=Fault("server", page)), None
             said = f"the server sent {flaw}" + (f": {words}" if words else ".")
             complaint = Complaint(response.status, said)
         if complaint.status == 400 and complaint.says(_CAP_USED_UP):
@@ -219,6 +225,14 @@ class HttpClient:
             simulated=self._simulated,
             fault=fault,
         )
+
+
+def _is_page(response: Response) -> bool:
+    """Go by the body first: careless servers call a reply HTML, and a broken one may be billed."""
+    start = response.body[:1024].decode("utf-8-sig", "replace").lstrip()
+    if not start or start.startswith(("{", "[", "data:", "event:", ":")):
+        return False
+    return start.startswith("<") or "html" in response.headers.get("content-type", "").lower()
 
 
 def _is_error(document: Any) -> bool:

@@ -26,7 +26,7 @@ class Gemini(Wire):
         return {"x-goog-api-key": key}
 
     def request(self, prompt: Prompt) -> Request:
-        config: dict[str, Any] = {"maxOutputTokens": self.endpoint.max_tokens}
+        config: dict[str, Any] = {"maxOutputTokens": self.cap(prompt)}
         if self.endpoint.temperature is not None:
             config["temperature"] = self.endpoint.temperature
         if self.endpoint.effort == "none":
@@ -82,7 +82,8 @@ class Gemini(Wire):
             return None
         if so_far.usage is None:
             return None
-        room = self.endpoint.max_tokens - so_far.usage.output - so_far.usage.input
+        cap = count_at(sent.body, "generationConfig", "maxOutputTokens") or 0
+        room = cap - so_far.usage.output - so_far.usage.input
         if room <= 0:
             return None
         config = {**sent.body["generationConfig"], "maxOutputTokens": room}

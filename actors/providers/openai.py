@@ -43,7 +43,7 @@ class OpenAI(Wire):
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
             "messages": [{"role": "user", "content": prompt.text}],
-            cap: self.endpoint.max_tokens,
+            cap: self.cap(prompt),
         }
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature

@@ -118,6 +118,7 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
         key_env=key_env,
         concurrency=model.concurrency,
         max_tokens=model.max_tokens,
+        cap_is_default="max_tokens" not in model.model_fields_set,
         temperature=model.temperature,
         timeout_s=model.timeout_s,
         params=dict(model.params),

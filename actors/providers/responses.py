@@ -40,7 +40,7 @@ class ChatOrResponses(OpenAI):
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
             "input": [{"role": "user", "content": prompt.text}],
-            "max_output_tokens": self.endpoint.max_tokens,
+            "max_output_tokens": self.cap(prompt),
             "store": False,  # Unlike Chat Completions, it keeps every exchange unless told not to.
             **self._no_cache_write(),
         }

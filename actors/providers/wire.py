@@ -39,6 +39,9 @@ class Wire(ABC):
         base, mark, query = self.base.raw_path.decode("ascii").partition("?")
         return self.base.copy_with(raw_path=f"{base.rstrip('/')}{path}{mark}{query}".encode())
 
+    def cap(self, prompt: Prompt) -> int:
+        return prompt.max_tokens or self.endpoint.max_tokens
+
     def authorization(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 

@@ -134,7 +134,7 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("response", "words"),
     [
-        ((200, b"<html><title>Sign in</title></html>"), "Sign in"),
+        ((200, b"data: {}", {"content-type": "text/html"}), "not JSON"),
         ((200, b""), "not JSON"),
         ((200, b'{"choices": [{"mess'), "not JSON"),
         ((200, b"[1]"), "no message"),
