@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
@@ -64,18 +65,18 @@ def validated(document: object, model: type[_Model], places: Places, folder: Pat
     try:
         return model.model_validate(document, context={"folder": folder, "places": places})
     except ValidationError as failure:
-        problems: dict[Keys, list[str]] = {}
+        problems: dict[Keys, list[ErrorDetails]] = {}
         for error in failure.errors():
-            keys = _keys_in(document, error)
-            problems.setdefault(keys, []).append(_explain(error, keys, model))
+            problems.setdefault(_keys_in(document, error), []).append(error)
     # A value that fits no branch of a union fails once for each; the deepest branch says most.
-    lines = [
-        f"{places.where(*keys)}: {_dotted(keys)}{' Or: '.join(dict.fromkeys(messages))}"
-        for keys, messages in problems.items()
-        if not any(other != keys and other[: len(keys)] == keys for other in problems)
-    ]
-    if len(lines) > _SHOWN_ERRORS:
-        lines[_SHOWN_ERRORS:] = [f"And {len(lines) - _SHOWN_ERRORS} more."]
+    holders = {keys[:end] for keys in problems for end in range(len(keys))}
+    deepest = [keys for keys in problems if keys not in holders]
+    lines = []
+    for keys in deepest[:_SHOWN_ERRORS]:
+        messages = dict.fromkeys(_explain(error, keys, model) for error in problems[keys])
+        lines.append(f"{places.where(*keys)}: {_dotted(keys)}{' Or: '.join(messages)}")
+    if len(deepest) > _SHOWN_ERRORS:
+        lines.append(f"And {len(deepest) - _SHOWN_ERRORS} more.")
     raise BadInput("\n".join(lines))
 
 
@@ -112,6 +113,7 @@ class _Builder:
     def build(self, text: str) -> object:
         if text.lstrip().startswith("{"):
             text = text.replace("\t", " ")  # JSON allows tabs between values; YAML does not.
+        self._check_size(text)
         try:
             root = yaml.compose(text, yaml.SafeLoader)
         except RecursionError:
@@ -128,6 +130,30 @@ class _Builder:
             line = text.count("\n", 0, error.position)
             raise self._error(line, "there is a control character. Save as UTF-8 text.") from None
         return {} if root is None else self._value(root, ())
+
+    def _check_size(self, text: str) -> None:
+        """Count with libyaml, which is many times quicker than the parser that builds values."""
+        values = 0
+        nodes: list[int | None] = [None]  # So far, in each open mapping. None stands for a list.
+        # That other parser words the errors, and allows a little more.
+        with suppress(yaml.YAMLError, UnicodeError):
+            for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+                if isinstance(event, yaml.CollectionEndEvent):
+                    nodes.pop()
+                if not isinstance(event, yaml.NodeEvent):
+                    continue
+                if (seen := nodes[-1]) is not None:
+                    nodes[-1] = seen + 1
+                values += 1 if seen is None else seen % 2
+                if values > MAX_VALUES or len(nodes) > MAX_DEPTH + 1:
+                    raise self._error(
+                        event.start_mark.line if event.start_mark else 0,
+                        f"there are over {MAX_VALUES:,} values. Keep tables in files of their own."
+                        if values > MAX_VALUES
+                        else f"values nest over {MAX_DEPTH} deep. Flatten them.",
+                    )
+                if isinstance(event, yaml.CollectionStartEvent):
+                    nodes.append(0 if isinstance(event, yaml.MappingStartEvent) else None)
 
     def _value(self, node: yaml.Node, keys: Keys) -> object:
         self._values += 1

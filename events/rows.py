@@ -179,7 +179,7 @@ class Sheet:
 
 
 def read_table(path: Path, expect: Collection[str] = ()) -> pa.Table:
-    """Read CSV, TSV, JSON Lines, gzipped or not, or Parquet, as columns of text.
+    """Read CSV, TSV, JSON Lines, gzipped or not, Parquet or .xlsx, as columns of text.
 
     Headers are in lower case with underscores, empty cells are null, and a list or an object is
     JSON text. The columns named in `expect` help to tell the header from a title above it; if
@@ -216,6 +216,8 @@ def _delimited(source: Source, expect: Collection[str]) -> Sheet:
             raise problem from None
         if table.shortest[0] < len(table.names):
             raise problem from None
+    if source.workbook:
+        sheet = replace(sheet, lines=np.array(source.workbook.rows)[sheet.lines - 1], unit="row")
     cells = sheet.cells
     if EXPORT_MARK in sheet:
         plain = [pc.replace_substring_regex(c, f"^'({FORMULA})", r"\1") for c in cells.columns]

@@ -142,7 +142,7 @@ def _read(
         files.append(ImportedFile(name, given.kind, rows, "imported"))
     if all(file.status == "skipped" for file in files):
         raise unknown or BadInput(
-            "None of these files is a table. Give CSV, JSON Lines or Parquet."
+            "None of these files is a table. Give CSV, JSON Lines, Parquet or .xlsx."
         )
     phases = [given.content for given in inputs if isinstance(given.content, Phase)]
     if len({phase.number for phase in phases}) < len(phases):

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import IO, TypeVar, cast
 
 from peerjury.events.errors import BadInput
+from peerjury.events.importing.workbooks import Workbook, read_workbook
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_LINE_BYTES = 128 * 2**20
 
 _BLOCK_BYTES = 2**20
-_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY")
+_ARCHIVES = (b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY")
 # Runs of high bytes are another script, and a UTF-8 pair means a damaged UTF-8 file.
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2-\xdf][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]")
 _Result = TypeVar("_Result")
@@ -39,8 +40,11 @@ class Source:
     sha256: str
     start: bytes
     encoding: str
+    workbook: Workbook | None = None
 
     def text(self, errors: str = "strict") -> IO[str]:
+        if self.workbook:
+            return io.StringIO(self.workbook.text, newline="")
         return io.TextIOWrapper(binary(self.path), self.encoding, errors, newline="")
 
     def decoded(self, read: "Callable[[Source], _Result]", doubt: Doubt) -> _Result:
@@ -87,9 +91,13 @@ def open_source(path: Path, encoding: str | None = None) -> Source:
             )
     if not start.strip():
         raise BadInput(f"{path} is empty. It needs a header and at least one row.")
+    if start.startswith(b"PK\x03\x04"):
+        with binary(path) as file:
+            return Source(path, content.hexdigest(), start, "utf-8", read_workbook(path, file))
     if start.startswith(_ARCHIVES):
         raise BadInput(
-            f"{path} is a workbook or an archive. Unpack it, or save the sheet as CSV (UTF-8)."
+            f"{path} is an archive, or a workbook that is .xls or has a password. Unpack it, or "
+            "save the sheet as .xlsx with no password, or as CSV (UTF-8)."
         )
     # A byte-order mark, or the zeros of UTF-16, outrank a name given for all of the files.
     marked = json.detect_encoding(start)

@@ -17,7 +17,13 @@ import pyarrow.compute as pc
 
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
-from peerjury.events.importing.files import MAX_LINE_BYTES, Source, binary
+from peerjury.events.importing.files import (
+    MAX_FILE_BYTES,
+    MAX_LINE_BYTES,
+    Source,
+    binary,
+    too_large,
+)
 
 MAX_NESTING = 200
 MAX_COLUMNS = 2000
@@ -307,6 +313,8 @@ def _too_deep(path: Path, line: int) -> BadInput:
 def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
     import pyarrow.parquet as pq
 
+    from peerjury.events.importing.parquet_size import decodes_past
+
     try:
         with binary(source.path) as stream:
             file = pq.ParquetFile(stream)
@@ -317,6 +325,8 @@ def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
                 for field, name in zip(file.schema_arrow, names, strict=True)
                 if name and (not expect or name in expect or not _is_bulky(field.type))
             }
+            if decodes_past(MAX_FILE_BYTES, stream, wanted):
+                raise too_large(source.path)
             yield Chunk(pa.table({name: pa.array([], TEXT) for name in wanted.values()}), [])
             done = 0
             for batch in file.iter_batches(_CHUNK_ROWS, columns=list(wanted)):

@@ -37,7 +37,7 @@ EXPECTED = dict.fromkeys(
         *("latency_s", "cost_usd", "denominator", "source", "source_type", "label", "as_of"),
     )
 )
-_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".gz")
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
 
 
 class UnknownTable(BadInput):
@@ -69,8 +69,11 @@ def sources(paths: Sequence[Path], encoding: str | None) -> Iterator[tuple[Sourc
                 "another, `peerjury export` it and import those tables."
             )
         if path.is_dir():
+            # Excel keeps a `~$` file beside a workbook that is open.
             found = [
-                f for f in sorted(path.iterdir()) if f.is_file() and not f.name.startswith(".")
+                f
+                for f in sorted(path.iterdir())
+                if f.is_file() and not f.name.startswith((".", "~$"))
             ]
             if not (found := [file for file in found if file.suffix.lower() in _SUFFIXES]):
                 raise BadInput(

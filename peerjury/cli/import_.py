@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Make a run from tables or PeerRank's files, or add them to one.
 
-    FILES are scores, battles, answers or claims as CSV, TSV, JSON Lines or Parquet, PeerRank's
+    FILES are scores, battles, answers or claims as CSV, TSV, JSONL, Parquet or .xlsx, PeerRank's
     phase files, or folders of these.
     """
     from peerjury.events.importing.ballots import read_scale
