@@ -12,7 +12,9 @@ Kind = Literal["tournament", "audit", "jury", "import"]
 Role = Literal["peer", "juror", "arbiter", "person"]
 Mode = Literal["blind", "named", "fixed"]
 IdentityStatus = Literal["matched", "substituted", "unresolved"]
-StopReason = Literal["complete", "settled", "budget", "credit", "unavailable", "interrupted"]
+StopReason = Literal[
+    "complete", "settled", "budget", "credit", "unavailable", "failed", "interrupted"
+]
 
 
 class RunStarted(Fact):
@@ -39,6 +41,8 @@ class RunResumed(Fact):
     """With `kind`, set where a later import tells what the first one left open."""
     plan: dict[str, Any]
     templates: dict[str, str]
+    reopened: tuple[str, ...] = ()
+    """Failed work that is owed again, so that it may have another outcome."""
 
 
 class ExperimentStarted(Fact):
@@ -50,6 +54,7 @@ class ExperimentStarted(Fact):
     date: str
     plan: dict[str, Any]
     templates: dict[str, str]
+    reopened: tuple[str, ...] = ()
 
 
 class TableImported(Fact):

@@ -69,6 +69,7 @@ class LogWriter:
             self._settled: set[str] = set()
             for record in reader:
                 on_read(record)
+                self._settled.difference_update(record.get("reopened", ()))
                 if work := settled_work(record):
                     self._settled.add(work)
             self.head, self._size = reader.head, reader.size
@@ -112,6 +113,7 @@ class LogWriter:
                 raise BadInput(f"An event is over {MAX_LINE_BYTES >> 20} MiB. Shorten its text.")
             lines.append(line)
         self._write(b"".join(lines))
+        self._settled.difference_update(*(record.get("reopened", ()) for record in records))
         self._settled |= settled
         self.head = Head(seq, link.decode())
         self._store_head()

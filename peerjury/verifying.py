@@ -101,6 +101,7 @@ def verify(folder: Path) -> Verification:
 def _check_log(folder: Path, result: Verification) -> None:
     reader = LogReader(folder)
     settled: dict[str, int] = {}
+    failed: set[str] = set()
     try:
         for record in reader:
             line = result.events = record["seq"]
@@ -112,6 +113,11 @@ def _check_log(folder: Path, result: Verification) -> None:
                     result.fault(LOG_FILE, line, f"{reader.path} line {line} {message}.")
                 if "more" not in record:
                     settled[work] = line
+                if record["type"] == "WorkFailed":
+                    failed.add(work)
+            for work in failed.intersection(record.get("reopened", ())):
+                failed.remove(work)
+                settled.pop(work, None)
     except (LogDamaged, BadInput) as error:
         if isinstance(error, BadInput) and (result.events or _first_is_sealed(reader.path)):
             raise

@@ -48,6 +48,7 @@ _EARLY_STOPS = {
     "budget": "its budget ran out",
     "credit": "a provider's credit was spent",
     "unavailable": "a model did not answer",
+    "failed": "too much of its work failed",
     "interrupted": "it was interrupted",
 }
 

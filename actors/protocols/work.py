@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from peerjury.actors.calls import Prompt, Reply
@@ -18,6 +18,8 @@ class Setup:
     templates: Mapping[str, str]
     date: str
     """The day the run started, which a resume keeps."""
+    reopened: Mapping[str, int] = field(default_factory=dict)
+    """For the engine: work whose failures before this event number do not settle it."""
 
 
 @dataclass(frozen=True, slots=True)

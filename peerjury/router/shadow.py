@@ -215,7 +215,7 @@ class ShadowTrial:
             file.unlink()
         if plan.budget_usd:
             self._jury_usd = self._spent()[1]
-        return None if stop.reason == "complete" else stop.message or stop.reason
+        return None if stop.reason in ("complete", "failed") else stop.message or stop.reason
 
 
 def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:

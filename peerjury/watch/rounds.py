@@ -186,8 +186,13 @@ class Watch:
         if stop.reason == "interrupted":
             self._state.save(self._folder)
             raise KeyboardInterrupt
+        if stop.reason == "failed":  # A resume would change nothing, so the round is over.
+            text = f"Round {round_.number} lost much of its work. {stop.message}"
+            self._alert("stopped", None, round_, text, round_.number, stop.reason)
         # The plan's own budget_usd is the size of a round, so reaching it ends one.
-        if stop.reason in ("complete", "settled") or (stop.reason == "budget" and not capped):
+        if stop.reason in ("complete", "settled", "failed") or (
+            stop.reason == "budget" and not capped
+        ):
             self._conclude(round_)
             return None
         self._announce(round_, self._versions(round_), {})

@@ -94,7 +94,8 @@ def _is_finished(tables: Tables) -> bool:
     """Tell whether the latest plan ran to its end. Until then, questions may be half judged."""
     opened = max(r["seq"] for r in tables.openings if r["type"] != "ExperimentStarted")
     stops = tables.read("stops", ["seq", "reason"]).to_pylist()
-    return any(stop["seq"] > opened and stop["reason"] in ("complete", "settled") for stop in stops)
+    ends = ("complete", "settled", "failed")
+    return any(stop["seq"] > opened and stop["reason"] in ends for stop in stops)
 
 
 def _blind_scores(
