@@ -67,9 +67,12 @@ class StoredRows:
         changed = {key for key in keys if digest(before.get(key)) != digest(after.get(key))}
         # An earlier release read fewer columns of the very same file, and its runs must resume.
         gained = {key for key in changed if key not in before} - {"category"}
-        if "options" in gained:
-            changed.discard("reference")  # It has become the option's letter.
-        if "reference" in gained and _bare(after) and _bare(before).startswith(_bare(after)):
+        stem, lettered, _ = _bare(after).rpartition("\n\nA. ")
+        stem = stem if lettered else _bare(after)
+        if lettered and stem == _bare(before):
+            gained.add("options")
+            changed -= {"text", "reference"}  # The reference has become the option's letter.
+        if "reference" in gained and stem and _bare(before).startswith(stem):
             changed.discard("text")  # With no header, the whole line was the question.
         if edits := sorted(changed - gained):
             row = " by ".join(repr(before[key]) for key in ("question", "model") if key in before)

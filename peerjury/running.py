@@ -39,7 +39,7 @@ def run_plan(
     onlooker = onlooker or Onlooker()
     for warning in preflight.check_panel(plan):
         onlooker.notice(warning)
-    given = [*plan.section.given(plan.folder), *given]
+    given = [*plan.section.given(plan.folder, onlooker.notice), *given]
     return _carry_on(plan, Path(out), None, given, use_ray, address, onlooker)
 
 

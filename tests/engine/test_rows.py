@@ -80,8 +80,9 @@ GAS = {"text": "Which is a noble gas?", "reference": "Neon"}
         (GAS, GAS | {"options": ["Iron", "Neon"]}),
         ({"text": GAS["text"]}, GAS),
         ({"text": "Which is a noble gas?\tNeon"}, GAS),
+        ({"text": "Which is a noble gas?,Iron,Neon,B"}, GAS | {"options": ["Iron", "Neon"]}),
     ],
-    ids=["options", "reference", "no header"],
+    ids=["options", "reference", "no header", "no header and options"],
 )
 def test_rows_that_were_read_less_fully_go_on_as_stored(server, out, stored, read):
     stopped(tournament(server, out, [stored]), out)
@@ -92,7 +93,7 @@ def test_rows_that_were_read_less_fully_go_on_as_stored(server, out, stored, rea
 
 def test_an_edited_option_is_refused(server, out):
     stopped(tournament(server, out, [GAS | {"options": ["Iron", "Neon"]}]), out)
-    with pytest.raises(BadInput, match="The options of '1' changed"):
+    with pytest.raises(BadInput, match="The text of '1' changed"):
         run(tournament(server, out, [GAS | {"options": ["Tin", "Neon"]}]), out)
 
 
