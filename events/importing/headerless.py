@@ -71,9 +71,10 @@ def bare_table(source: Source, known: Collection[str], notice: Notice) -> Sheet:
             f"{source.path} has no column 'text', and starts with {opening[:80]!r}. If that is "
             f"its header, call the questions' column `text`; if it has none, {_ADD_A_HEADER}"
         )
-    split = {separator: _rows(source, separator) for separator in _SEPARATORS}
+    # A workbook's commas always part its cells, and nothing else does.
+    split = {each: _rows(source, each) for each in ("," if source.workbook else _SEPARATORS)}
     for separator, rows in split.items():
-        if _has_columns(rows, separator):
+        if (source.workbook and len(rows[0][1]) > 1) or _has_columns(rows, separator):
             return _named(source, rows, notice)
     if all(len(cells) == 1 for _, cells in split[","]):
         if not _is_sentence(opening.strip('"')):

@@ -149,3 +149,9 @@ def test_a_workbook_that_expands_past_the_limit_is_refused(content, tmp_path, mo
     monkeypatch.setattr(workbooks, "_LAST_ROW", 1000)
     with pytest.raises(BadInput, match="limit of 1 MiB unpacked"):
         question_events(saved(tmp_path, content(), "a.xlsx"))
+
+
+def test_a_second_column_with_no_header_never_joins_the_question(tmp_path):
+    rows = [["Give the height of it", "120 metres."], ["Give the width of it", "300 metres."]]
+    with pytest.raises(BadInput, match="2 columns and no header"):
+        question_events(saved(tmp_path, book(rows), "a.xlsx"))
