@@ -228,7 +228,7 @@ class CallRecorded(Fact):
     unconfirmed: bool = False
     """The call may have been billed, but no usage came back."""
     reserved_usd: float | None = None
-    """The most that an unconfirmed call can have cost."""
+    """What was set aside: kept for an unconfirmed call, and for one that cost more than that."""
     node: str | None = None
     simulated: bool = False
 
