@@ -82,6 +82,7 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     if begun := out if out and has_log(out) else None:
         opening = opening_for(begun, plan, today, given=given, experiment=experiment)
         owed = _lacking(Job(begun, opening.setup, seats, experiment), opening)
+        warnings += opening.warnings
     else:
         owed = _whole(fresh_setup(plan, today), given)
         if out:
@@ -94,13 +95,10 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     warnings += _cautions(owed, estimate)
     probes = {}
     if called and not offline:
-        probes = asyncio.run(_try_all(seats, _ballots(owed.setup, given)))
-    warnings += [
-        f"{name} was tried without the ballot's schema, and a run will go without it too, so more "
-        f"of its ballots may be unreadable. {probe.schema_dropped}"
-        for name, probe in probes.items()
-        if probe.ok and probe.schema_dropped
-    ]
+        busy = {forecast.model for forecast in owed.forecasts} if begun else seats
+        tried = {name: seat for name, seat in seats.items() if name in busy}
+        probes = asyncio.run(_try_all(tried, _ballots(owed.setup, given)))
+    warnings += _schemas_dropped(probes)
     models = [
         ModelCheck(
             name,
@@ -135,6 +133,15 @@ def _cautions(owed: _Owed, estimate: Bill) -> list[str]:
             f"The estimate is over {left}budget_usd, so the run will probably stop early."
         )
     return cautions
+
+
+def _schemas_dropped(probes: Mapping[str, Probe]) -> list[str]:
+    return [
+        f"{name} was tried without the ballot's schema, and a run will go without it too, so more "
+        f"of its ballots may be unreadable. {probe.schema_dropped}"
+        for name, probe in probes.items()
+        if probe.ok and probe.schema_dropped
+    ]
 
 
 def _whole(setup: Setup, given: Sequence[Event]) -> _Owed:
