@@ -25,10 +25,14 @@ from pathlib import Path
 import httpx
 import psutil
 
+from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols.outcomes import asked_again
 from peerjury.events.log import LogReader
 
 _ANSWER = re.compile(r"<<<(Answer \w+ \w{8})>>>\n.*?\n<<<end \1>>>", re.DOTALL)
 _MARKER = re.compile(r" \w{8}>>>")
+_REMINDER = asked_again(Prompt("", schema={})).text
+_PATIENCE_S = 600
 
 
 @contextmanager
@@ -40,7 +44,7 @@ def llama(server, model, log, *options):
     with log.open("wb") as output:
         process = subprocess.Popen([server, "-m", model, *fixed, *options], stderr=output)
     try:
-        address, deadline = f"http://127.0.0.1:{port}", time.monotonic() + 120
+        address, deadline = f"http://127.0.0.1:{port}", time.monotonic() + _PATIENCE_S
         while not _is_ready(address):
             assert process.poll() is None and time.monotonic() < deadline, log.read_bytes()[-2000:]
             time.sleep(0.2)
@@ -105,10 +109,12 @@ def check_prompts(received, rows):
 
     A search for `3` or `B` would prove nothing. So the question, its lettered options and the
     models' answers are cut out, and what is left must also be sent for a different reference.
+    The questions sent must therefore not all have the same one.
     """
     references = defaultdict(set)
     for body in received:
         text = _ANSWER.sub("", "\n".join(message["content"] for message in body["messages"]))
+        text = text.removesuffix(_REMINDER)
         for question, options, reference in rows:
             lettered = (
                 rf"\W+{chr(65 + n)}\W+{re.escape(o.strip())}" for n, o in enumerate(options)
@@ -138,7 +144,7 @@ def _kill_after(calls, command, run):
         below = psutil.Process(process.pid).children(recursive=True)
         process.kill()
     for each in below:
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + _PATIENCE_S
         with suppress(psutil.NoSuchProcess):
             while each.status() != psutil.STATUS_ZOMBIE:
                 assert time.monotonic() < deadline, f"{each} outlived the run."
@@ -163,6 +169,7 @@ def trial(peerjury, addresses, questions, folder, *, count, settings, flags=()):
         _kill_after(count * len(models), command, run)
         before = len(_records(run, "CallRecorded"))
         status = subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode
+    (folder / "requests.json").write_text(json.dumps(received, indent=1), "utf-8")
     check_prompts(received, published(questions))
 
     calls = _records(run, "CallRecorded")
@@ -203,7 +210,7 @@ def main():
     if args.peerjury:
         peerjury = ["env", "-u", "PYTHONPATH", "-C", args.out, Path(args.peerjury).resolve()]
     # Without the penalty, such small models repeat themselves until the cap.
-    settings = {"max_tokens": args.max_tokens, "params": {"dry_multiplier": 0.8}, "timeout_s": 900}
+    settings = {"max_tokens": args.max_tokens, "params": {"dry_multiplier": 0.8}, "timeout_s": 3600}
     args.out.mkdir(parents=True)
     with ExitStack() as servers:
         addresses = {

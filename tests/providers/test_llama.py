@@ -42,14 +42,15 @@ def test_the_cap_holds_and_a_prompt_too_long_is_rejected(url, provider):
 
 
 @pytest.mark.parametrize(
-    ("questions", "flags"), [("mgsm/mgsm_en.tsv", []), ("mmlu-pro/math.json.gz", ["--no-ray"])]
+    ("questions", "count", "flags"),
+    [("mgsm/mgsm_en.tsv", 2, []), ("mmlu-pro/history.json.gz", 3, ["--no-ray"])],
 )
-def test_published_questions_through_a_kill_and_a_resume(url, tmp_path, questions, flags):
+def test_published_questions_through_a_kill_and_a_resume(url, tmp_path, questions, count, flags):
     settings = {"model": "llamacpp/smol", "max_tokens": 48}
     addresses, folder = dict.fromkeys(["first", "second"], url), tmp_path / "trial"
     path = data(f"formats/{questions}")
-    figures = trial(COMMAND, addresses, path, folder, count=2, settings=settings, flags=flags)
+    figures = trial(COMMAND, addresses, path, folder, count=count, settings=settings, flags=flags)
     assert (figures["status"], figures["identities"]) == (0, ["matched"])
-    assert figures["scores"] == 4
+    assert figures["scores"] == 2 * count
     calls = records(folder / "run", "CallRecorded")
     assert all(call["input_tokens"] and 0 < call["output_tokens"] <= 48 for call in calls)

@@ -3,6 +3,8 @@
 import pytest
 
 from benchmarks.real_models import check_prompts
+from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols.outcomes import asked_again
 
 ROWS = [("Which is a gas?", ["Iron", "Neon"], "B"), ("What is 1 + 2?", [], "3")]
 WHOLE = ["Question: Which is a gas?\nA. Iron\nB. Neon", "Question: What is 1 + 2?"]
@@ -13,7 +15,7 @@ def check(prompts):
 
 
 def test_a_reference_or_a_lost_option_is_noticed():
-    check(WHOLE)
+    check([*WHOLE, asked_again(Prompt(WHOLE[0], schema={})).text])
     with pytest.raises(AssertionError, match="Sent only where"):
         check([*WHOLE, WHOLE[1] + "\t3"])
     with pytest.raises(AssertionError, match="No whole question"):
