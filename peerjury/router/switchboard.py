@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from peerjury.actors.calls import Fault
-from peerjury.actors.providers.keys import Key
+from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.presets import endpoint_of
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.models import ModelSpec
@@ -70,7 +70,7 @@ class Switchboard:
         if spec is None or spec.provider == "imported":
             return "The provider is unknown. Start the server with a --plan that lists the model."
         try:
-            return Key(endpoint_of(spec).key_env).problem
+            return Secrets(endpoint_of(spec)).problem
         except BadInput as error:
             return str(error)
 

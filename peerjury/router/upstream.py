@@ -14,13 +14,13 @@ from peerjury.actors.calls import Endpoint, Fault, Prompt
 from peerjury.actors.providers.bodies import NotAReply, at, list_at, parse, text_at
 from peerjury.actors.providers.connections import MAX_REPLY_BYTES, Connections, Unusable
 from peerjury.actors.providers.faults import Complaint, complaint_in, fault_of, page_text
-from peerjury.actors.providers.keys import Key
+from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.presets import SIMULATED
 from peerjury.actors.providers.wire import Request
 from peerjury.events.base import storable
 from peerjury.router.chat import DONE, Chat, as_completion, as_stream, data_of, events_in
-from peerjury.router.dialects import compatible_request, native_request
+from peerjury.router.dialects import compatible_request, native_request, needs_native
 from peerjury.version import VERSION
 
 _REST_S = 30
@@ -54,7 +54,7 @@ class _Streams(Connections):
         sent = httpx.Request(
             "POST",
             request.url,
-            headers=headers | request.headers,
+            headers=request.headers | headers,
             content=orjson.dumps(request.body),
             extensions=self._extensions,
         )
@@ -76,9 +76,9 @@ class Upstream:
 
             endpoint, self._release = simulated_endpoint(endpoint)
         self.wire = OpenAI(endpoint)
-        self._key = Key(endpoint.key_env)
+        self._secrets = Secrets(endpoint)
         self._connections = _Streams(self.wire.base, min(5, 0.45 * endpoint.timeout_s))
-        self._native_only = False
+        self._native_first = needs_native(endpoint)
         self._rests_until = 0.0
 
     @property
@@ -95,7 +95,9 @@ class Upstream:
     async def answer(self, chat: Chat, stall_s: float | None = None) -> AsyncIterator[Answer]:
         """Raise `Failed` unless an answer begins in time. A stream may raise it later as well."""
         timeout_s = self.wire.endpoint.timeout_s
-        wait_s = min(stall_s, timeout_s) if stall_s and chat.streams else timeout_s
+        # An answer in the provider's own format arrives whole, so silence is no stall.
+        whole = self._native_first and native_request(self.wire.endpoint, chat) is not None
+        wait_s = min(stall_s, timeout_s) if stall_s and chat.streams and not whole else timeout_s
         async with AsyncExitStack() as held:
             with self._failures(wait_s):
                 async with asyncio.timeout(wait_s):
@@ -106,9 +108,9 @@ class Upstream:
             yield answer
 
     async def _begin(self, chat: Chat, held: AsyncExitStack) -> Answer:
-        if self._native_only and (answer := await self._natively(chat)):
+        if self._native_first and (answer := await self._natively(chat)):
             return answer
-        headers = self._headers(self.wire.authorization(self._key.value))
+        headers = self._headers(self.wire.authorization(self._secrets.key.value))
         request = compatible_request(self.wire, chat)
         response = await held.enter_async_context(self._connections.post(request, headers))
         streamed = "event-stream" in response.headers.get("content-type", "")
@@ -131,12 +133,12 @@ class Upstream:
         if (translated := native_request(self.wire.endpoint, chat)) is None:
             return None
         wire, request = translated
-        headers = self._headers(wire.authorization(self._key.value))
+        headers = self._headers(wire.authorization(self._secrets.key.value))
         async with self._connections.post(request, headers) as response:
             reply = wire.read((await self._whole(response))[1], Prompt(""))
         if reply.fault:
             raise Failed(reply.fault)
-        self._native_only = True
+        self._native_first = True
         completion = as_completion(reply, wire.endpoint.model_id)
         return Answer(completion, orjson.dumps(completion))
 
@@ -145,7 +147,8 @@ class Upstream:
             "accept-encoding": "identity",
             "content-type": "application/json",
             "user-agent": f"peerjury/{VERSION}",
-            **(authorization if self._key.value else {}),
+            **(authorization if self._secrets.key.value else {}),
+            **self._secrets.headers,
         }
 
     async def _whole(self, response: httpx.Response) -> tuple[bytes, Any]:
@@ -205,7 +208,7 @@ class Upstream:
             raise Failed(fault_of(complaint, headers, self.wire.endpoint.provider), complaint)
 
     def _keyless(self, content: bytes) -> bytes:
-        return self._key.out_of_reply(content.decode("utf-8", "replace")).encode()
+        return self._secrets.out_of_reply(content.decode("utf-8", "replace")).encode()
 
     @contextmanager
     def _failures(self, wait_s: float) -> Iterator[None]:
@@ -225,11 +228,11 @@ class Upstream:
         self._rests_until = time.monotonic() + min(fault.retry_after_s or 0, _REST_S)
         # Providers quote a refused key in part, which no search for the whole would find.
         if complaint and complaint.status in (401, 403) and fault.kind == "denied":
-            remedy = self._key.variable or "api_key_env"
+            remedy = self._secrets.key.variable or "api_key_env"
             fault = Fault(
                 "denied", f"HTTP {complaint.status}: the key was refused. Check {remedy}."
             )
-        message = storable(self._key.out_of_message(fault.message))[:_LONGEST_MESSAGE]
+        message = storable(self._secrets.out_of_message(fault.message))[:_LONGEST_MESSAGE]
         raise Failed(replace(fault, message=message), complaint) from None
 
 
