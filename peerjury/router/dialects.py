@@ -9,6 +9,7 @@ from peerjury.actors.providers.clients import WIRES
 from peerjury.actors.providers.openai import OpenAI, chat_effort
 from peerjury.actors.providers.presets import PRESETS, is_own_address
 from peerjury.actors.providers.wire import Request, Wire
+from peerjury.events.plan.models import ModelSpec
 from peerjury.router.chat import Chat, text_of
 
 _CAPS = ("max_completion_tokens", "max_tokens")
@@ -25,8 +26,8 @@ def compatible_request(wire: Wire, chat: Chat) -> Request:
     preset = PRESETS[endpoint.provider]
     body = {**_chat_settings(endpoint, chat), **chat.body, "model": endpoint.model_id}
     known = is_own_address(endpoint.provider, endpoint.base_url) or endpoint.provider != "openai"
-    # A default cap is left to the server, which may have a lower limit. Anthropic needs one.
-    planned = endpoint.max_tokens * (preset.wire == "anthropic" or not endpoint.cap_is_default)
+    # Anthropic needs a cap.
+    planned = endpoint.max_tokens if preset.wire == "anthropic" else chosen_cap(endpoint)
     # An unknown OpenAI-compatible server gets the cap under the name that the caller chose.
     if known or not _cap(chat):
         body = {name: value for name, value in body.items() if name not in _CAPS}
@@ -36,6 +37,15 @@ def compatible_request(wire: Wire, chat: Chat) -> Request:
         body.pop("stream_options", None)  # It refuses the field, and always sends the usage.
     path = "/openai/chat/completions" if preset.wire == "gemini" else "/chat/completions"
     return Request(wire.url(path), body)
+
+
+def chosen_cap(endpoint: Endpoint) -> int | None:
+    """Return the plan's cap, unless it is the default, which may be over the server's limit.
+
+    A stored plan spells out its defaults, so only the value tells.
+    """
+    default = ModelSpec.model_fields["max_tokens"].default
+    return None if endpoint.max_tokens == default else endpoint.max_tokens
 
 
 def _chat_settings(endpoint: Endpoint, chat: Chat) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from peerjury.actors.providers.presets import PRESETS, SIMULATED, endpoint_of, i
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
 from peerjury.projections.routing.routes import Routes
-from peerjury.router.dialects import native_settings
+from peerjury.router.dialects import chosen_cap, native_settings
 
 _PREFIXES = {
     **{name: name for name in ("anthropic", "deepseek", "gemini", "groq", "mistral", "openai")},
@@ -64,7 +64,7 @@ def _params(name: str, spec: ModelSpec | None, to_set: dict[str, str]) -> dict[s
         address = {"api_base": re.sub("/v1$", "", base or "") if prefix == "anthropic" else base}
     # Without a key of its own, LiteLLM would send the provider's to this other address.
     key = f"os.environ/{endpoint.key_env}" if endpoint.key_env else "none"
-    params = {"model": f"{prefix}/{endpoint.model_id}", **address, "api_key": key}
+    params: dict[str, Any] = {"model": f"{prefix}/{endpoint.model_id}", **address, "api_key": key}
     if endpoint.headers:
         params["extra_headers"] = {
             header: _header(text, to_set) for header, text in endpoint.headers.items()
@@ -75,8 +75,8 @@ def _params(name: str, spec: ModelSpec | None, to_set: dict[str, str]) -> dict[s
 def _settings(endpoint: Endpoint) -> dict[str, Any]:
     """Return the settings that the model was ranked with, where LiteLLM passes them on."""
     settings: dict[str, Any] = {}
-    if not endpoint.cap_is_default:
-        settings["max_tokens"] = endpoint.max_tokens
+    if cap := chosen_cap(endpoint):
+        settings["max_tokens"] = cap
     if endpoint.temperature is not None and "temperature" not in endpoint.params:
         settings["temperature"] = endpoint.temperature
     fields = native_settings(endpoint)
