@@ -29,6 +29,7 @@ class StoredRows:
         self._edited: list[str] = []
         self._removed: dict[str, None] = {}
         self._fuller: dict[str, set[str]] = {}
+        self._keyed = False
 
     def take(self, record: Record) -> None:
         if record["type"] == "RunStopped" and record["reason"] == "complete" and self._plan.jury:
@@ -60,6 +61,8 @@ class StoredRows:
                 "gives, and goes on with them as they were stored. To use the table as it is, "
                 "choose another --out."
             )
+        if self._keyed:
+            yield "The stored questions have their references in them, which the models see."
 
     def _compare(self, before: Record, after: Record) -> None:
         # A row may move within its table without changing what it says.
@@ -73,6 +76,7 @@ class StoredRows:
             gained.add("options")
             changed -= {"text", "reference"}  # The reference has become the option's letter.
         if "reference" in gained and stem and _bare(before).startswith(stem):
+            self._keyed |= "text" in changed
             changed.discard("text")  # With no header, the whole line was the question.
         if edits := sorted(changed - gained):
             row = " by ".join(repr(before[key]) for key in ("question", "model") if key in before)

@@ -172,7 +172,9 @@ class HttpClient:
         if complaint.status in (400, 422) and (remedy := self._plan_remedy(complaint)):
             return Fault("denied", f"{remedy} {fault.message}")
         if fault.kind == "rejected" or complaint.status in (404, 500, 501):
-            if dropped := self._wire.adapt(sent, complaint):
+            if dropped := self._wire.lower_cap(sent, complaint) or self._wire.adapt(
+                sent, complaint
+            ):
                 return Fault("adapted", f"The server refuses {dropped}. {fault.message}")
             # Every prompt would meet the same refusal, and a mended plan should try them again.
             if fault.kind == "rejected" and (setting := self._refused_setting(complaint)):

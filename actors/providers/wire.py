@@ -1,7 +1,8 @@
 """What the request and reply formats have in common."""
 
+import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import httpx
@@ -10,6 +11,14 @@ from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import Complaint
 
 SIMULATED_HEADER = "x-peerjury-simulated"
+
+_CAP_FIELD = re.compile(r"max_?(?:completion_|output_?|new_)?tokens", re.IGNORECASE)
+_TOO_MANY = r"too (large|high|big)|at most|exceed|(less|greater) than|range|maximum|must be|limit"
+_CONTEXT = re.compile(r"context (?:length|window|size) (?:is|of) (?:only )?(\d{3,7})\b")
+_MODEST_CAP = 4096
+"""Lower than this only for a context that is said to be small: else the prompt is to blame."""
+_SMALL_CONTEXT = 50_000
+"""A refusal that speaks of more tokens is about one long prompt, not about the cap."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Wire(ABC):
         return self.base.copy_with(raw_path=f"{base.rstrip('/')}{path}{mark}{query}".encode())
 
     def cap(self, prompt: Prompt) -> int:
-        return prompt.max_tokens or self.endpoint.max_tokens
+        return min(prompt.max_tokens or self.endpoint.max_tokens, self.endpoint.max_tokens)
 
     def authorization(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
@@ -60,12 +69,34 @@ class Wire(ABC):
         """If a field of ours was refused, stop sending it and return its name."""
         return None
 
+    def lower_cap(self, sent: Request, complaint: Complaint) -> str | None:
+        """If the default cap is more than a small model takes, halve it and say what it was."""
+        cap = _cap_in(sent.body)
+        if not (self.endpoint.cap_is_default and cap and complaint.says(_TOO_MANY)):
+            return None
+        numbers = [int(number) for number in re.findall(r"\b\d{3,7}\b", complaint.message)]
+        blamed = cap in numbers or complaint.names(f"{_CAP_FIELD.pattern}|Request too large")
+        if not blamed or max(numbers, default=0) > _SMALL_CONTEXT:
+            return None
+        lower = max(cap // 2, _MODEST_CAP)
+        if context := _CONTEXT.search(complaint.message):
+            lower = min(lower, int(context[1]) // 2)
+        if lower >= cap:
+            return None
+        self.endpoint = replace(self.endpoint, max_tokens=min(lower, self.endpoint.max_tokens))
+        return f"a cap of {cap} tokens, so it is now {self.endpoint.max_tokens}"
+
     def sequel(self, sent: Request, document: Any, so_far: Reply) -> Request | None:
         """Return the request for the rest of a reply that the provider delivers in parts."""
         return None
 
     def with_params(self, body: dict[str, Any]) -> dict[str, Any]:
         return _merged(body, self.endpoint.params) if self.endpoint.params else body
+
+
+def _cap_in(body: dict[str, Any] | None) -> int | None:
+    fields = {**body, **body.get("generationConfig", {})} if body else {}
+    return next((cap for name, cap in fields.items() if _CAP_FIELD.fullmatch(name)), None)
 
 
 def _merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:

@@ -86,7 +86,9 @@ GAS = {"text": "Which is a noble gas?", "reference": "Neon"}
 )
 def test_rows_that_were_read_less_fully_go_on_as_stored(server, out, stored, read):
     stopped(tournament(server, out, [stored]), out)
-    assert "stored row '1' without the" in run(tournament(server, out, [read]), out)
+    notices = run(tournament(server, out, [read]), out)
+    assert "stored row '1' without the" in notices
+    assert ("references in them" in notices) == ("Neon" in stored["text"])
     assert [each["text"] for each in records(out, "QuestionAsked")] == [stored["text"]]
     assert len(records(out, "AnswerGiven")) == 3
 

@@ -74,7 +74,7 @@ def gemini_quota(quota):
     ],
 )
 def test_what_an_error_means(mock, provider, status, body, kind):
-    reply = mock.answer(status, body).call(provider)
+    reply = mock.answer(status, body).call(provider, max_tokens=4096)  # A default would give way.
     assert (reply.fault.kind, reply.fault.maybe_billed) == (kind, False)
     assert (reply.text, len(mock.sent)) == ("", 1)
 
