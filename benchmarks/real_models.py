@@ -188,6 +188,7 @@ def trial(peerjury, addresses, questions, folder, *, count, settings, flags=()):
         "calls": len(calls),
         "calls_before_kill": before,
         "scores": report["coverage"]["scores"],
+        "failed_ballots": report["coverage"]["failed_ballots"],
         "identities": sorted({row["status"] for row in report["identities"]}),
         "correct": {row["model"]: row["correct"] for row in graded},
         "ungraded": {row["model"]: row["ungraded"] for row in graded},
