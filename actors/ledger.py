@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from peerjury.actors.budget import Budget
 from peerjury.actors.calls import SEARCH, Reply, Usage
+from peerjury.actors.failures import Failures
 from peerjury.actors.job import Job
 from peerjury.actors.protocols.stages import is_retried
 from peerjury.events.schema import OPENINGS, Record
@@ -44,6 +45,7 @@ class Ledger:
         self.unsettled: dict[str, Unsettled] = {}
         self.served: dict[tuple[str, str], set[str | None]] = defaultdict(set)
         self.faults: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.failures = Failures()
 
     def note(self, record: Record, *, stored: bool = False) -> None:
         """Take in a record: a new one, or with `stored`, one from before this resume."""
@@ -51,6 +53,7 @@ class Ledger:
         if kind in OPENINGS:
             # An experiment has a budget of its own, and its calls are not the run's.
             self._own = record.get("experiment") == self._job.experiment
+            self.failures.drop_retried(self._job.setup)
             models = record["plan"].get("models", ())
             self._caps = {model["name"]: model.get("max_tokens") for model in models}
         elif kind == "IdentityResolved":
@@ -58,6 +61,7 @@ class Ledger:
         if not self._own:
             return
         self.budget.note(record)
+        self.failures.note(record)
         if kind == "CallRecorded":
             self._note_call(record)
         elif kind == "WorkFailed":
@@ -87,7 +91,7 @@ class Ledger:
 
     def _note_failure(self, failure: Record, stored: bool) -> None:
         work_id = failure.get("work_id", "")
-        if stored and is_retried(failure, self._job.setup.plan):
+        if stored and is_retried(failure, self._job.setup):
             if work_id in self.unsettled:
                 self.unsettled[work_id].replies.clear()
             return

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from peerjury.actors.failures import Failures
 from peerjury.actors.protocols.extension import differences, moves
 from peerjury.actors.protocols.prompts import built_in, replacements
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
@@ -22,11 +23,10 @@ from peerjury.events.schema import (
     RunResumed,
     RunStarted,
     RunStopped,
-    settled_work,
 )
 from peerjury.version import VERSION
 
-_STANDING_STOPS = ("complete", "settled", "budget")
+_STANDING_STOPS = ("complete", "settled", "failed", "budget")
 """Only another plan changes these. A spent budget's last cents might fit some smaller call."""
 
 
@@ -49,7 +49,9 @@ class _Past:
     date: str | None = None
     stop: Record | None = None
     replied: set[str] = field(default_factory=set)
-    failures: dict[str, Record] = field(default_factory=dict)
+    failures: Failures = field(default_factory=Failures)
+    reopened: dict[str, int] = field(default_factory=dict)
+    seq: int = 0
     addresses: dict[tuple[str, str | None], None] = field(default_factory=dict)
     """Each model with each `base_url` that it has replied from, in order."""
     experiments: set[str] = field(default_factory=set)
@@ -63,7 +65,13 @@ def fresh_setup(plan: Plan, date: str, experiment: str | None = None) -> Setup:
 
 
 def opening_for(
-    folder: Path, plan: Plan, today: str, *, given: Sequence[Event], experiment: str | None
+    folder: Path,
+    plan: Plan,
+    today: str,
+    *,
+    given: Sequence[Event],
+    experiment: str | None,
+    retry_failed: bool = False,
 ) -> Opening:
     """Decide how this plan enters the run, without writing anything."""
     rows = StoredRows(plan, given)
@@ -89,10 +97,13 @@ def opening_for(
             # A newer release may word its prompts differently; a run keeps the ones it began with.
             setup = replace(setup, templates={**setup.templates, **past.opening["templates"]})
     fresh = [event for event in given if not rows.holds(event)]
+    setup = replace(setup, reopened=past.reopened)
+    reopened = past.failures.to_reopen(setup, everything=retry_failed)
+    setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
     return Opening(
         setup,
-        [_opening_event(setup, experiment, begun=past.kind is not None), *fresh],
-        None if fresh else _finished(past, plan),
+        [_opening_event(setup, experiment, reopened, begun=past.kind is not None), *fresh],
+        None if fresh else _finished(past, setup, experiment),
         [*rows.warnings(), *moves(plan, past.addresses)],
     )
 
@@ -101,10 +112,11 @@ def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
     past, own = _Past(), False
     urls: dict[str, str | None] = {}
     for record in LogReader(folder):
-        kind = record["type"]
+        kind, past.seq = record["type"], record["seq"]
         rows.take(record)
         if kind in OPENINGS:
             past.kind = record.get("kind", past.kind)
+            past.reopened |= dict.fromkeys(record.get("reopened", ()), past.seq)
             if own := record.get("experiment") == experiment:
                 past.opening, past.stop = record, None
                 past.date = past.date or record.get("date")
@@ -118,10 +130,8 @@ def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
         elif own and kind == "CallRecorded" and "fault" not in record:
             past.replied.add(record["model"])
             past.addresses[record["model"], urls.get(record["model"])] = None
-        if (work := settled_work(record)) is not None:
-            past.failures.pop(work, None)
-        elif own and kind == "WorkFailed" and "work_id" in record:
-            past.failures[record["work_id"]] = record
+        if own:
+            past.failures.note(record)
     return past
 
 
@@ -135,18 +145,23 @@ def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) ->
     yield from rows.problems()
 
 
-def _finished(past: _Past, plan: Plan) -> RunStopped | None:
+def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped | None:
+    plan = setup.plan
     if not past.opening or not past.stop or past.stop["reason"] not in _STANDING_STOPS:
         return None
     if digest(past.opening["plan"]) != digest(plan.stored()):
         return None
-    retried = any(is_retried(failure, plan) for failure in past.failures.values())
-    if retried and past.stop["reason"] != "budget":
-        return None
+    if past.stop["reason"] != "budget":
+        if any(is_retried(failure, setup) for failure in past.failures.standing.values()):
+            return None
+        if failed := past.failures.stop(plan, experiment):
+            return failed
     return RunStopped(reason=past.stop["reason"], message=past.stop.get("message"))
 
 
-def _opening_event(setup: Setup, experiment: str | None, *, begun: bool) -> Event:
+def _opening_event(
+    setup: Setup, experiment: str | None, reopened: tuple[str, ...], *, begun: bool
+) -> Event:
     plan, stored, templates = setup.plan, setup.plan.stored(), dict(setup.templates)
     if experiment is not None:
         return ExperimentStarted(
@@ -155,9 +170,10 @@ def _opening_event(setup: Setup, experiment: str | None, *, begun: bool) -> Even
             date=setup.date,
             plan=stored,
             templates=templates,
+            reopened=reopened,
         )
     if begun:
-        return RunResumed(version=VERSION, plan=stored, templates=templates)
+        return RunResumed(version=VERSION, plan=stored, templates=templates, reopened=reopened)
     return RunStarted(
         format=FORMAT,
         version=VERSION,

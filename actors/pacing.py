@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from peerjury.actors.calls import Fault
+from peerjury.actors.failures import blames_account, is_too_long, turned_away
 from peerjury.actors.job import Seat
 from peerjury.actors.protocols.work import Work
 
@@ -72,6 +73,7 @@ class Lane:
         self._failing_rounds = 0
         self._failing_since: float | None = None
         self._failing_work: set[str] = set()
+        self._rejected: dict[str, str | None] = {}
 
     def __len__(self) -> int:
         return len(self._ready) + len(self._resting)
@@ -88,7 +90,8 @@ class Lane:
             self.add(heapq.heappop(self._resting)[-1])
         if not self._ready or self.in_flight >= int(self._limit) or now < self._free_at():
             return None
-        return self._ready[0][-1]
+        # Rejections come back sooner than replies, so the calls in flight are heard out first.
+        return None if self.in_flight and blames_account(self._rejected) else self._ready[0][-1]
 
     def take(self) -> None:
         heapq.heappop(self._ready)
@@ -119,11 +122,14 @@ class Lane:
         self._failing_since = None
         self._failing_rounds = self.account.limited_rounds = 0
         self._failing_work.clear()
+        self._rejected.clear()
 
     def faulted(self, task: Task, fault: Fault, now: float, *, billed: bool = False) -> bool:
         """Take a fault in. Return whether the task is queued again."""
         task.wasted += billed or fault.maybe_billed
         task.adaptations += fault.kind == "adapted"
+        if fault.kind == "rejected":
+            self._note_rejection(task, fault)
         if (
             fault.kind == "rejected"
             or task.wasted >= _MOST_WASTED
@@ -143,6 +149,13 @@ class Lane:
             return self._rest(task, fault, now)
         self.add(task)
         return True
+
+    def _note_rejection(self, task: Task, fault: Fault) -> None:
+        # Only first calls count, so that a resume gets past a row of prompts that are all bad.
+        if task.attempts - task.adaptations == 1 and not is_too_long(fault.message):
+            self._rejected[task.work.id] = task.work.question
+        if not self.in_flight and blames_account(self._rejected):
+            self.outage = Outage("unavailable", turned_away(fault.message))
 
     def _slow_down(self, fault: Fault, now: float) -> None:
         account = self.account

@@ -22,13 +22,13 @@ class Recalled:
     def __init__(
         self, job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of
     ) -> None:
-        self._plan = job.setup.plan
+        self._setup = job.setup
         self.protocol = open_stage(stage, job.setup, partial(tables, job.folder))
         self.ledger = Ledger(job)
 
     def take(self, record: Record) -> None:
         self.ledger.note(record, stored=True)
-        if is_folded(record, self._plan):
+        if is_folded(record, self._setup):
             self.protocol.fold(from_record(record))
 
 

@@ -72,6 +72,10 @@ class Supervisor:
                     break
                 if goal := self._protocol.settled():
                     stop = RunStopped(reason="settled", message=goal)
+            else:
+                stop = (
+                    self._ledger.failures.stop(self._job.setup.plan, self._job.experiment) or stop
+                )
             for name, tally in self._ledger.tallies.items():
                 if tally.truncated:
                     self._notify(truncation_warning(name, tally.truncated))
@@ -286,9 +290,10 @@ class Supervisor:
             lane, most = self._unaffordable
             message = f"{budget.shortfall(lane.seat, most)}\nRaise budget_usd and {again}."
             return RunStopped(reason="budget", message=message)
-        outages = {
-            name: Outage("unavailable", why) for name, why in self._ledger.never_answered().items()
-        } | {name: lane.outage for name, lane in self._lanes.items() if lane.outage}
+        silent = self._ledger.never_answered()
+        silent |= self._ledger.failures.turned_away(self._job.setup.plan)
+        outages = {name: Outage("unavailable", why) for name, why in silent.items()}
+        outages |= {name: lane.outage for name, lane in self._lanes.items() if lane.outage}
         outages.pop(SEARCH, None)  # Without it questions are ungrounded, which the report says.
         if not outages:
             return None

@@ -14,14 +14,22 @@ _LOGGED = Onlooker(logging.getLogger("peerjury").warning)
 
 
 def run(
-    plan: PlanSource, out: str | PathLike[str], *, address: str | None = None, use_ray: bool = True
+    plan: PlanSource,
+    out: str | PathLike[str],
+    *,
+    address: str | None = None,
+    use_ray: bool = True,
+    retry_failed: bool = False,
 ) -> Run:
     """Start, resume or extend the run in the folder `out`. `plan` is a file or a mapping.
 
     Ray is the cluster at `address`, else the one this process has already started, else a private
     one. A run that stops early warns and is returned all the same; call again to carry it on.
+    `retry_failed` gives work that failed for good one more try.
     """
-    stop = running.run_plan(plan, out, use_ray=use_ray, address=address, onlooker=_LOGGED)
+    stop = running.run_plan(
+        plan, out, use_ray=use_ray, address=address, onlooker=_LOGGED, retry_failed=retry_failed
+    )
     return _ended(out, stop)
 
 
@@ -32,10 +40,17 @@ def arbitrate(
     name: str | None = None,
     address: str | None = None,
     use_ray: bool = True,
+    retry_failed: bool = False,
 ) -> Run:
     """Put the run in the folder `run` before the plan's arbiters, as the experiment `name`."""
     stop = running.arbitrate(
-        run, plan, name=name, use_ray=use_ray, address=address, onlooker=_LOGGED
+        run,
+        plan,
+        name=name,
+        use_ray=use_ray,
+        address=address,
+        onlooker=_LOGGED,
+        retry_failed=retry_failed,
     )
     return _ended(run, stop)
 

@@ -28,6 +28,7 @@ def run_plan(
     address: str | None = None,
     given: Sequence[Event] = (),
     onlooker: Onlooker | None = None,
+    retry_failed: bool = False,
 ) -> RunStopped:
     """Do whatever the plan still owes in the folder `out`. `given` joins the plan's own tables."""
     plan = load_plan(plan)
@@ -40,7 +41,7 @@ def run_plan(
     for warning in preflight.check_panel(plan):
         onlooker.notice(warning)
     given = [*plan.section.given(plan.folder, onlooker.notice), *given]
-    return _carry_on(plan, Path(out), None, given, use_ray, address, onlooker)
+    return _carry_on(plan, Path(out), None, given, use_ray, address, onlooker, retry_failed)
 
 
 def arbitrate(
@@ -51,12 +52,15 @@ def arbitrate(
     use_ray: bool = True,
     address: str | None = None,
     onlooker: Onlooker | None = None,
+    retry_failed: bool = False,
 ) -> RunStopped:
     """Put a run before the plan's arbiters, as an experiment named here or by the plan."""
     log_path(Path(run))
     plan, name = as_experiment(plan, name)
     preflight.check_panel(plan, arbiters_only=True)
-    return _carry_on(plan, Path(run), name, (), use_ray, address, onlooker or Onlooker())
+    return _carry_on(
+        plan, Path(run), name, (), use_ray, address, onlooker or Onlooker(), retry_failed
+    )
 
 
 def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]:
@@ -87,6 +91,7 @@ def _carry_on(
     use_ray: bool,
     address: str | None,
     onlooker: Onlooker,
+    retry_failed: bool,
 ) -> RunStopped:
     address = (address or os.environ.get("RAY_ADDRESS") or None) if use_ray else None
     today = date.today().isoformat()
@@ -101,7 +106,7 @@ def _carry_on(
         decide()  # So that a bad template leaves no empty folder behind.
     lock = lock_run(folder, name=DRIVER_LOCK_FILE)
     try:
-        opening = decide()
+        opening = decide(retry_failed=retry_failed)
         for warning in opening.warnings:
             onlooker.notice(warning)
         if opening.finished is not None:

@@ -51,15 +51,18 @@ def _class_of(stage: str) -> Any:
     return getattr(import_module(f"{__package__}.{_MODULES[stage]}"), stage)
 
 
-def is_retried(failure: Record, plan: Plan) -> bool:
+def is_retried(failure: Record, setup: Setup) -> bool:
     """Tell whether a resume under this plan owes the work of a stored `WorkFailed` again."""
+    if 0 < failure.get("seq", 0) < setup.reopened.get(failure.get("work_id", ""), 0):
+        return True
+    plan = setup.plan
     if (cap := failure.get("max_tokens")) is None:
         return bool(failure["retry"])
     return any(model.name == failure["model"] and model.max_tokens > cap for model in plan.models)
 
 
-def is_folded(record: Record, plan: Plan) -> bool:
+def is_folded(record: Record, setup: Setup) -> bool:
     """Tell whether a resumed protocol is shown this stored event."""
     if record["type"] == "WorkFailed":
-        return not is_retried(record, plan)
+        return not is_retried(record, setup)
     return record["type"] in _FOLDED

@@ -32,11 +32,14 @@ def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
     calls = tables.read("calls", ["seq", "work_id", "model", "step"]).to_pylist()
     waiting = {call["seq"]: call for call in calls}
     ends = [opening["seq"] - 1 for opening in tables.openings[1:]] + [tables.head.seq]
+    reopened: dict[str, int] = {}
     for opening, end in zip(tables.openings, ends, strict=True):
+        reopened |= dict.fromkeys(opening.get("reopened", ()), opening["seq"])
         setup = Setup(
             Plan.model_validate(opening["plan"]),
             opening["templates"],
             opening.get("date", tables.date),
+            reopened,
         )
         for stage in stages_of(setup.plan, opening.get("experiment")):
             first = next(iter(waiting), end + 1)
@@ -65,6 +68,6 @@ def _relive(
                         yield record["seq"], sent.text
                         break
         live_failure = record["type"] == "WorkFailed" and record["seq"] > resumed
-        if live_failure or is_folded(record, protocol.setup.plan):
+        if live_failure or is_folded(record, protocol.setup):
             protocol.fold(from_record(record))
             owed.pop(record.get("work_id", ""), None)

@@ -50,6 +50,8 @@ _SAYS_WRONG_SETUP = re.compile(
     r"|model (does )?not (exist|found)",
     re.IGNORECASE,
 )
+_NAMES_NOTHING = "Request contains an invalid argument"
+"""All that Gemini says of a schema that is too large, so the schema is the first suspect."""
 _ECHOED_REQUEST = re.compile(r"""['"]input['"]: |input_value=""")
 _MARKUP = re.compile(r"<(style|script)\b[^<]*|<[^<>]*>")
 _PAGE_BYTES = 20_000
@@ -97,7 +99,8 @@ def complaint_in(status: int, document: Any) -> Complaint:
     # OpenRouter keeps the words of the provider behind it apart from its own.
     message = f"{_words(error)} {text_at(error, 'metadata', 'raw')}".strip()
     details = tuple(list_at(error, "details"))
-    return Complaint(status, message, codes, text_at(error, "param"), details)
+    param = "json_schema, schema" if _NAMES_NOTHING in message else text_at(error, "param")
+    return Complaint(status, message, codes, param, details)
 
 
 def _words(error: Any) -> str:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.engine import address_option, conclude, ray_option
+from peerjury.cli.engine import address_option, conclude, ray_option, retry_option
 from peerjury.cli.output import PATH, format_option
 
 
@@ -12,9 +12,16 @@ from peerjury.cli.output import PATH, format_option
 @click.option("--name", help="The experiment's name, if not the one in the plan or of its file.")
 @address_option
 @ray_option
+@retry_option
 @format_option()
 def command(
-    run: Path, plan: Path, name: str | None, address: str | None, no_ray: bool, form: str
+    run: Path,
+    plan: Path,
+    name: str | None,
+    address: str | None,
+    no_ray: bool,
+    retry_failed: bool,
+    form: str,
 ) -> None:
     """Put a past run before new arbiters.
 
@@ -25,6 +32,12 @@ def command(
 
     with watching() as onlooker:
         stop = arbitrate(
-            run, plan, name=name, use_ray=not no_ray, address=address, onlooker=onlooker
+            run,
+            plan,
+            name=name,
+            use_ray=not no_ray,
+            address=address,
+            onlooker=onlooker,
+            retry_failed=retry_failed,
         )
     conclude(run, stop, form)

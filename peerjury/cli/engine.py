@@ -22,6 +22,9 @@ ray_option = click.option(
     envvar="PEERJURY_NO_RAY",
     help="Run the same engine in this one process, which starts faster.",
 )
+retry_option = click.option(
+    "--retry-failed", is_flag=True, help="Give work that failed for good one more try."
+)
 
 
 def exit_status(stop: "RunStopped") -> int:

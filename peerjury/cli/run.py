@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.engine import address_option, conclude, ray_option
+from peerjury.cli.engine import address_option, conclude, ray_option, retry_option
 from peerjury.cli.output import PATH, format_option
 
 
@@ -11,16 +11,26 @@ from peerjury.cli.output import PATH, format_option
 @click.option("--out", type=PATH, required=True, metavar="RUN", help="The run's folder.")
 @address_option
 @ray_option
+@retry_option
 @format_option()
-def command(plan: Path, out: Path, address: str | None, no_ray: bool, form: str) -> None:
+def command(
+    plan: Path, out: Path, address: str | None, no_ray: bool, retry_failed: bool, form: str
+) -> None:
     """Start, resume or extend a run.
 
     Whatever is already in the run's log is never bought again. The exit status is 3 when the
-    run stopped early and the same command can carry it on.
+    run stopped early or lost too much of its work; the message says how to carry it on.
     """
     from peerjury.render.progress import watching
     from peerjury.running import run_plan
 
     with watching() as onlooker:
-        stop = run_plan(plan, out, use_ray=not no_ray, address=address, onlooker=onlooker)
+        stop = run_plan(
+            plan,
+            out,
+            use_ray=not no_ray,
+            address=address,
+            onlooker=onlooker,
+            retry_failed=retry_failed,
+        )
     conclude(out, stop, form)

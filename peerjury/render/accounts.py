@@ -38,6 +38,8 @@ def coverage_blocks(coverage: Coverage) -> list[Block]:
         blocks.append(
             Paragraph("Run the plan again to retry what can be; nothing is bought twice.")
         )
+    if any(not each.retry and each.step != "search" for each in coverage.failures):
+        blocks.append(Paragraph("--retry-failed gives calls that failed for good one more try."))
     return [Heading("Coverage"), *blocks] if blocks else []
 
 

@@ -69,9 +69,9 @@ def imported(folder, rows, plan=PLAN):
     return open_tables(folder / "run")
 
 
-def command(*arguments):
+def command(*arguments, status=0):
     done = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
+    assert done.exit_code == status, done.output
     return done.stdout
 
 

@@ -26,9 +26,9 @@ def arbiter(name, *habits, **persona):
     }
 
 
-def heard(run, *arbiters, **section):
+def heard(run, *arbiters, ends="complete", **section):
     plan = {"models": arbiters, "arbitration": {"name": "trial", **section}}
-    assert arbitrate(run, plan, use_ray=False).reason == "complete"
+    assert arbitrate(run, plan, use_ray=False).reason == ends
     return reconciliation(open_tables(run), Rules()).experiments[-1]
 
 
@@ -103,7 +103,7 @@ def test_deliberation_ends_on_agreement_or_at_its_bound(audit, habits, rounds, a
 
 
 def test_an_arbiter_that_fails_leaves_a_gap(audit):
-    found = heard(audit, arbiter("owl"), arbiter("mute", faults={"refusal": 1}))
+    found = heard(audit, arbiter("owl"), arbiter("mute", faults={"refusal": 1}), ends="failed")
     assert [each.score for each in found.blend] == pytest.approx([TOTAL, TOTAL])
     assert (found.failed, found.agreement, found.widest_gap) == (2, None, None)
 
@@ -237,6 +237,6 @@ def test_a_tournaments_own_arbiters_cost_nothing_on_a_resume(tmp_path):
 def test_the_command_shows_the_rulings_and_names_an_arbiter_that_failed(audit, tmp_path):
     models = [arbiter("owl"), arbiter("mute", faults={"refusal": 1})]
     (tmp_path / "pair.json").write_text(json.dumps({"models": models}), "utf-8")
-    shown = command("arbitrate", audit, "--plan", tmp_path / "pair.json", "--no-ray")
+    shown = command("arbitrate", audit, "--plan", tmp_path / "pair.json", "--no-ray", status=3)
     assert "Arbiters: pair" in shown
     assert "mute failed" in shown

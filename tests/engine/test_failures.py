@@ -28,7 +28,7 @@ def only_judging(plan):
 def test_an_unreadable_ballot_is_asked_for_once_more_then_counted_as_failed(server, out):
     server.personas["cedar"] = Persona(faults={"garbage": 1})
     plan = only_judging(plan_for(server.url))
-    assert run(plan, out).reason == "complete"
+    assert run(plan, out).reason == "failed"
     assert sorted(call["attempt"] for call in calls_of(out, "cedar")) == [1] * 4 + [2] * 4
     coverage = report(out).coverage
     assert (coverage.failed_ballots, coverage.scores) == (4, 4 * 2)

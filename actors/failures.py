@@ -1,0 +1,138 @@
+"""The failures that stand in a log, and whether they leave a run worth calling finished."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+
+from peerjury.actors.calls import SEARCH
+from peerjury.actors.protocols.stages import is_retried
+from peerjury.actors.protocols.work import Setup
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import Record, RunStopped
+
+_MANY_REJECTIONS = 8
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window|limit)|too (long|large)|input token count|HTTP 413",
+    re.IGNORECASE,
+)
+_WORK = {"ask": "calls for questions", "answer": "answers", "judge": "ballots"}
+_AGAIN = "run the same command again"
+_RETRY = f"{_AGAIN} with --retry-failed (in Python, retry_failed=True)"
+_REMEDIES = {
+    "unreadable": f"Read its replies in events.jsonl and mend the cause, then {_RETRY}.",
+    "refusal": f"To ask once more, {_RETRY}.",
+    "too_long": f"Give it a larger context, then {_RETRY}.",
+    "rejected": f"Mend that, then {_RETRY}.",
+    "output_cap": "",  # Its message holds the remedy.
+}
+
+Streak = Mapping[str, str | None]
+"""Work that was rejected with no reply in between, each with its question."""
+
+
+def is_too_long(message: str) -> bool:
+    """Tell the one kind of rejection that comes many in a row from a sound account."""
+    return _TOO_LONG.search(message) is not None
+
+
+def blames_account(streak: Streak) -> bool:
+    """One question can be filtered in every prompt that holds it, so it takes more than one."""
+    return len(streak) >= _MANY_REJECTIONS and len({q or w for w, q in streak.items()}) > 1
+
+
+def turned_away(message: str) -> str:
+    return f"Many prompts in a row were rejected, so check the account and the model. {message}"
+
+
+class Failures:
+    """Folds the records of a run, or of one experiment on it."""
+
+    def __init__(self) -> None:
+        self.standing: dict[str, Record] = {}
+        """The last failure of each piece of work that has no result."""
+        self._called: dict[str, tuple[str, str]] = {}
+        self._done: Counter[tuple[str, str]] = Counter()
+        self._scored = False
+        self._streaks: defaultdict[str | None, dict[str, str | None]] = defaultdict(dict)
+        """By model, and under None for all models together."""
+
+    def note(self, record: Record) -> None:
+        kind, work = record["type"], record.get("work_id")
+        self._scored |= kind == "JudgmentCast"
+        if work is None:
+            return
+        if kind == "CallRecorded":
+            self._called[work] = record["model"], record["step"]
+            if record["model"] != SEARCH:
+                self._note_streaks(record)
+        elif kind == "WorkFailed":
+            self.standing[work] = record
+        else:
+            self.standing.pop(work, None)
+            if called := self._called.pop(work, None):
+                self._done[called] += 1
+
+    def _note_streaks(self, call: Record) -> None:
+        for key in (call["model"], None):
+            if "fault" not in call:
+                self._streaks.pop(key, None)
+            elif call["fault"] == "rejected" and not is_too_long(call["message"]):
+                self._streaks[key][call["work_id"]] = call.get("question")
+
+    def drop_retried(self, setup: Setup) -> None:
+        """Forget what a new stretch of work owes again. If it fails again, it is noted again."""
+        self.standing = {w: f for w, f in self.standing.items() if not is_retried(f, setup)}
+
+    def turned_away(self, plan: Plan) -> dict[str, str]:
+        """Return the models whose last calls were all rejected, each with its last message."""
+        names = {model.name for model in plan.models}
+        return {
+            failure["model"]: turned_away(failure["message"])
+            for streak in self._streaks.values()
+            if blames_account(streak)
+            for failure in map(self.standing.get, streak)
+            if failure and failure["model"] in names and failure["reason"] == "rejected"
+        }
+
+    def to_reopen(self, setup: Setup, *, everything: bool) -> tuple[str, ...]:
+        """Return the work that a resume would leave failed, and that is to have another try."""
+        # Nobody can say which rejection was the account's first, and none of them was billed.
+        doubted = bool(self.turned_away(setup.plan))
+        return tuple(
+            work
+            for work, failure in self.standing.items()
+            if (everything or (doubted and failure["reason"] == "rejected"))
+            and not is_retried(failure, setup)
+        )
+
+    def stop(self, plan: Plan, experiment: str | None) -> RunStopped | None:
+        """Return the stop of a run that reached its end with too little to show, if this did."""
+        barren = not self._scored and experiment is None and bool(plan.with_role("judge"))
+        lines = list(self._losses(plan, every=barren))
+        if barren:
+            cause = "" if lines else " No judge had an answer to score: check the plan's input."
+            lines.insert(0, f"Nothing was scored.{cause}")
+        return RunStopped(reason="failed", message="\n".join(lines)) if lines else None
+
+    def _losses(self, plan: Plan, *, every: bool) -> Iterator[str]:
+        names = {model.name for model in plan.models}
+        lost = defaultdict(list)
+        for failure in self.standing.values():
+            if failure["model"] in names:
+                lost[failure["model"], failure["step"]].append(failure)
+        for (model, step), failures in sorted(lost.items()):
+            count, done = len(failures), self._done[model, step]
+            if every or count > done:
+                work = _WORK.get(step, f"{step} calls")
+                yield f"{model} lost {count} of its {count + done} {work}: {_explained(failures)}"
+
+
+def _explained(failures: list[Record]) -> str:
+    """Give the commonest cause, and its remedy."""
+    reason = Counter(failure["reason"] for failure in failures).most_common(1)[0][0]
+    messages = Counter(failure["message"] for failure in failures if failure["reason"] == reason)
+    message = messages.most_common(1)[0][0]
+    if reason == "rejected" and is_too_long(message):
+        reason = "too_long"
+    remedy = _REMEDIES.get(reason, f"Mend that and {_AGAIN}.")
+    return f"{message.rstrip('.')}. {remedy}".strip()
