@@ -6,7 +6,7 @@ from peerjury.checking import check_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.persona import Persona
 from tests.engine.panel import PRICE, plan_for, run, saved
-from tests.support import json_of
+from tests.support import ROOT, json_of, records
 
 
 def probes(plan, folder):
@@ -54,6 +54,13 @@ def test_a_judge_that_takes_no_schema_passes_and_says_so(server, tmp_path):
     assert found["birch"].ok and found["birch"].schema_dropped and not found["ash"].schema_dropped
 
 
+def cut_short(out, share):
+    lines = (out / "events.jsonl").read_bytes().splitlines(keepends=True)
+    (cut := out.with_name("cut")).mkdir()
+    (cut / "events.jsonl").write_bytes(b"".join(lines[: int(len(lines) * share)]))
+    return cut
+
+
 def assert_prices_the_resume(plan, server, out):
     before = contents(out)
     check = check_plan(saved(plan, out.parent), offline=True, out=out)
@@ -71,12 +78,20 @@ def assert_prices_the_resume(plan, server, out):
 def test_out_prices_what_an_interrupted_run_lacks(share, server, out):
     plan = plan_for(server.url, model={"price": PRICE})
     run(plan, out)
-    lines = (out / "events.jsonl").read_bytes().splitlines(keepends=True)
-    (cut := out.with_name("cut")).mkdir()
-    (cut / "events.jsonl").write_bytes(b"".join(lines[: int(len(lines) * share)]))
+    cut = cut_short(out, share)
     whole = check_plan(saved(plan, out.parent), offline=True).estimate
     rest = assert_prices_the_resume(plan, server, cut).estimate
     assert 0 < rest.calls < whole.calls and 0 < rest.usd < whole.usd
+
+
+@pytest.mark.parametrize("kind", ["audit", "jury"])
+def test_out_prices_the_rest_of_other_kinds_of_run(kind, out):
+    plan = ROOT / f"examples/{kind}.yaml"
+    run(plan, out)
+    cut = cut_short(out, 0.5)
+    before, check = len(records(cut, "CallRecorded")), check_plan(plan, offline=True, out=cut)
+    run(plan, cut)
+    assert check.estimate.calls == len(records(cut, "CallRecorded")) - before > 0
 
 
 def test_out_prices_a_newcomer_and_then_nothing(server, out):
