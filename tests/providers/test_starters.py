@@ -104,8 +104,9 @@ def test_check_shows_a_schema_that_is_refused_without_a_reason(strict, tmp_path)
     strict.gemini_takes_schemas = False
     check = check_plan(starter("tournament", tmp_path), offline=False)
     claude, gpt, gemini = (model.probe for model in check.models)
-    assert INVALID in (gemini.schema_dropped or gemini.message)
+    assert gemini.ok and INVALID in gemini.schema_dropped
     assert claude.schema_dropped is gpt.schema_dropped is None
+    assert any("gemini was tried without the ballot's schema" in each for each in check.warnings)
 
 
 def test_no_starter_example_or_page_names_a_model_with_an_end_date():
