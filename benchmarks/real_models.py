@@ -151,11 +151,11 @@ def _kill_after(calls, command, run):
                 time.sleep(0.1)
 
 
-def trial(peerjury, addresses, questions, folder, *, count, settings, flags=()):
+def trial(peerjury, addresses, questions, folder, *, count, settings):
     """Run, kill, resume and check one file's first questions. Return the figures."""
     folder.mkdir(parents=True)
     plan, run = folder / "plan.json", folder / "run"
-    command = [*peerjury, "run", plan, "--out", run, *flags]
+    command = [*peerjury, "run", plan, "--out", run]
     with _relay(addresses) as (url, received):
         models = [
             {"name": name, "model": f"llamacpp/{name}", "base_url": f"{url}/{name}/v1"}

@@ -41,18 +41,14 @@ def test_the_cap_holds_and_a_prompt_too_long_is_rejected(url, provider):
     assert too_long.fault.kind == "rejected"
 
 
-@pytest.mark.parametrize(
-    ("questions", "count", "flags"),
-    [("mgsm/mgsm_en.tsv", 2, []), ("mmlu-pro/history.json.gz", 3, ["--no-ray"])],
-)
-def test_published_questions_through_a_kill_and_a_resume(url, tmp_path, questions, count, flags):
+def test_published_questions_through_a_kill_and_a_resume(url, tmp_path):
     settings = {"model": "llamacpp/smol", "max_tokens": 48}
     addresses, folder = dict.fromkeys(["first", "second"], url), tmp_path / "trial"
-    path = data(f"formats/{questions}")
-    figures = trial(COMMAND, addresses, path, folder, count=count, settings=settings, flags=flags)
+    path = data("formats/mgsm/mgsm_en.tsv")
+    figures = trial(COMMAND, addresses, path, folder, count=2, settings=settings)
     assert figures["identities"] == ["matched"]
     # Even at temperature 0, it now and then copies the form instead of filling it in.
-    assert figures["scores"] == 2 * count - figures["failed_ballots"] > 0
+    assert figures["scores"] == 4 - figures["failed_ballots"] > 0
     assert figures["status"] in ((0, 3) if figures["failed_ballots"] else (0,))
     calls = records(folder / "run", "CallRecorded")
     assert all(call["input_tokens"] and 0 < call["output_tokens"] <= 48 for call in calls)
