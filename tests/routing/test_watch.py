@@ -110,6 +110,13 @@ def test_an_unfinished_round_is_resumed_and_nothing_is_bought_twice(scene):
     assert [alert["kind"] for alert in scene.posted] == ["stopped"]
 
 
+def test_a_round_that_loses_a_model_for_good_ends_with_an_alert(scene):
+    scene.plant("cedar", faults={"refusal": 1})
+    assert [scene.look().stopped for _ in range(2)] == [None, None]
+    (alert,) = scene.posted
+    assert "cedar lost" in alert["text"]
+
+
 def test_the_cap_holds_and_a_version_is_still_told_once(scene):
     scene.plan["monitoring"]["budget_usd"] = 0.005
     short = scene.look()
