@@ -9,10 +9,10 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from peerjury.actors.hosting import Hosted, OnThread, SupervisorLost
-from peerjury.actors.job import Job
-from peerjury.actors.progress import Progress
-from peerjury.actors.recalling import Recalled, begin
+from peerjury.actors.engine.hosting import Hosted, OnThread, SupervisorLost
+from peerjury.actors.engine.job import Job
+from peerjury.actors.engine.progress import Progress
+from peerjury.actors.engine.resume import Recalled, begin
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import stored_head
 from peerjury.events.schema import Event, RunStopped

@@ -5,14 +5,14 @@ import random
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.panel import opened, simulated_plan
-from benchmarks.planted import NOISE_SD, QUALITY_SD, World
 from peerjury.actors.calls import Reply
 from peerjury.actors.protocols.tournament.protocol import Tournament
 from peerjury.actors.protocols.work import Work
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import AnswerGiven, Event, JudgmentCast, Mark
 from peerjury.projections.ranking.race import Race
+from tests.support.panel import opened, simulated_plan
+from tests.support.planted import NOISE_SD, QUALITY_SD, World
 
 MODELS, QUESTIONS, REPEATS, ERROR_REPEATS = 8, 200, 200, 1000
 NAMES = [f"m{n}" for n in range(MODELS)]

@@ -86,7 +86,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         personas = Path(folder, "personas.json")
         personas.write_text(json.dumps({"m": {}}), encoding="utf-8")
-        command = [sys.executable, "-m", "peerjury.actors.providers.simulated", str(personas)]
+        command = [sys.executable, "-m", "peerjury.actors.simulator", str(personas)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as server:
             try:
                 assert server.stdout

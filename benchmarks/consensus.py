@@ -23,8 +23,8 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
+from peerjury.projections.jury.cases import Opinion
 from peerjury.projections.jury.consensus import agreement
-from peerjury.projections.jury.docket import Opinion
 from peerjury.projections.jury.embedding import cosine, embedded
 
 HERE = Path(__file__).parent

@@ -10,9 +10,10 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.planted import LENIENCY_SD, NOISE_SD, QUALITY_SD, World, fits_of
-from peerjury.events.rules import Figure, Rules
-from peerjury.projections.marks.scores import (
+from peerjury.events.plan.rules import Figure, Rules
+from peerjury.projections.ranking.standings import Fits
+from peerjury.projections.report import one_thread
+from peerjury.projections.scores.coded import (
     BLIND,
     NOBODY,
     PEER,
@@ -21,9 +22,8 @@ from peerjury.projections.marks.scores import (
     Scores,
     read_scores,
 )
-from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.report import one_thread
 from peerjury.projections.tables import tabulate
+from tests.support.planted import LENIENCY_SD, NOISE_SD, QUALITY_SD, World, fits_of
 
 REPEATS, TRUTH_QUESTIONS = 1000, 40_000
 FIGURES: tuple[Figure, ...] = ("peer_score", "adjusted_score", "win_rate", "elo")

@@ -15,14 +15,14 @@ from itertools import permutations
 import numpy as np
 from scipy.special import expit
 
-from peerjury.events.rules import Rules
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.bias import answers, favour
 from peerjury.projections.bias.names import name_bias
 from peerjury.projections.bias.position import position_bias
 from peerjury.projections.bias.report import bias_report
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import NAMED, Scores, read_scores
+from peerjury.projections.scores.coded import NAMED, Scores, read_scores
 from peerjury.projections.tables import tabulate
 
 MOST_ALARMS = 0.08

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.faults import namespaces, scenarios
+from tests.support.faults import namespaces, scenarios
 
 
 def lost_nodes(folder, seed):

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.panel import Sitting, play, tables_of
-from benchmarks.planted import World, misses
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.events.plan.loading import load_plan
-from peerjury.events.rules import Rules
-from peerjury.projections.marks.scores import read_scores
+from peerjury.events.plan.rules import Rules
+from peerjury.inputs.plans.loading import load_plan
+from peerjury.projections.scores.coded import read_scores
+from tests.support.panel import Sitting, play, tables_of
+from tests.support.planted import World, misses
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 REPEATS = 200

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.report_speed import write_scores
-from peerjury.importing import import_files
+from peerjury.app.importing import import_files
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
-from peerjury.render.html import as_html
+from peerjury.report.render.html import as_html
 
 SCORES = 1_000_000
 TARGET_MB = 20

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import openai
 
-from peerjury.running import run_plan
+from peerjury.app.running import run_plan
 
 CALLS = 500
 WARM_UP = 20
@@ -48,7 +48,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         personas, run = Path(scratch, "personas.json"), Path(scratch, "run")
         personas.write_text(json.dumps({name: {} for name in NAMES}), "utf-8")
-        with _process("peerjury.actors.providers.simulated", personas) as provider:
+        with _process("peerjury.actors.simulator", personas) as provider:
             models = [{"name": n, "model": f"openai/{n}", "base_url": provider} for n in NAMES]
             tournament = {"questions_per_model": 5, "modes": ["blind"]}
             run_plan({"models": models, "tournament": tournament}, run, use_ray=False)

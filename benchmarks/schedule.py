@@ -12,8 +12,8 @@ from pathlib import Path
 import yaml
 
 from benchmarks import engine_rig as rig
-from peerjury.actors.providers.simulated.server import SimulatedServer
-from peerjury.actors.providers.simulated.service import planted_latency
+from peerjury.actors.simulator.server import SimulatedServer
+from peerjury.actors.simulator.service import planted_latency
 from peerjury.events.plan.persona import Persona
 
 LATENCIES_S = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0)

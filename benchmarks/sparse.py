@@ -3,13 +3,13 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.panel import opened, simulated_plan, tables_of
-from benchmarks.planted import QUALITY_SD, World, misses
 from peerjury.actors.protocols.tournament.design import Design
 from peerjury.actors.protocols.tournament.layout import lay_out
-from peerjury.events.rules import Rules
+from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
-from peerjury.projections.marks.scores import Scores, read_scores
+from peerjury.projections.scores.coded import Scores, read_scores
+from tests.support.panel import opened, simulated_plan, tables_of
+from tests.support.planted import QUALITY_SD, World, misses
 
 MODELS, QUESTIONS, REPEATS = 40, 200, 200
 DESIGNS = (("all", 10), (3, 10), (3, 5), (2, 10), (1, 10))

@@ -12,15 +12,15 @@ from statistics import fmean
 
 import numpy as np
 
-from peerjury.actors.providers.simulated.questions import invent
-from peerjury.actors.providers.simulated.replies import good_reply
-from peerjury.actors.providers.simulated.tournament import quality_of
-from peerjury.events.plan.loading import load_plan
+from peerjury.actors.simulator.questions import invent
+from peerjury.actors.simulator.replies import good_reply
+from peerjury.actors.simulator.tournament import quality_of
+from peerjury.app.routing.policy import Evidence
+from peerjury.app.running import run_plan
 from peerjury.events.plan.persona import Persona
+from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.statistics.uncertainty import clustered_means
-from peerjury.render.blocks import interval
-from peerjury.router.policy import Evidence
-from peerjury.running import run_plan
+from peerjury.report.render.blocks import interval
 
 PLAN = Path(__file__).parent.parent / "examples" / "routing.yaml"
 SPECIALISTS = {"creative": "poet", "reasoning": "logician"}

@@ -13,16 +13,16 @@ import numpy as np
 from scipy.stats import kendalltau
 from threadpoolctl import threadpool_limits
 
-from benchmarks.panel import simulated_plan
-from benchmarks.planted import fits_of
 from peerjury.actors.protocols.tournament.design import Design
 from peerjury.actors.protocols.tournament.layout import lay_out
-from peerjury.events.rules import Rules
-from peerjury.importing import import_files
+from peerjury.app.importing import import_files
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
-from peerjury.projections.marks.scores import Battles, Marks, Scores, read_scores
+from peerjury.projections.scores.coded import Battles, Marks, Scores, read_scores
 from peerjury.projections.statistics.fits import Fit
 from tests.support import DATA
+from tests.support.panel import simulated_plan
+from tests.support.planted import fits_of
 
 REPEATS = 50
 SETS = (

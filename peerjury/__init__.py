@@ -12,15 +12,15 @@ from peerjury.version import VERSION
 if TYPE_CHECKING:
     from peerjury.actors.protocols.reading.ballots import read_ballot
     from peerjury.api import arbitrate, run
+    from peerjury.app.judging import judge
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
-    from peerjury.events.rules import Rules, load_rules
-    from peerjury.judging import judge
+    from peerjury.events.plan.rules import Rules, load_rules
     from peerjury.projections.comparison import Comparison
     from peerjury.projections.explanation import Explanation
     from peerjury.projections.jury.verdicts import Verdict
-    from peerjury.projections.marks.rescoring import Judgment
     from peerjury.projections.replay import Replay
     from peerjury.projections.report import Report
+    from peerjury.projections.scores.rescoring import Judgment
     from peerjury.projections.statistics.estimate import Estimate
     from peerjury.results import Run, compare_runs, open_run
 
@@ -51,14 +51,14 @@ _NAMES_IN = {
     "actors.protocols.reading.ballots": ("read_ballot",),
     "api": ("arbitrate", "run"),
     "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
-    "events.rules": ("Rules", "load_rules"),
-    "judging": ("judge",),
+    "events.plan.rules": ("Rules", "load_rules"),
+    "app.judging": ("judge",),
     "projections.comparison": ("Comparison",),
     "projections.statistics.estimate": ("Estimate",),
     "projections.explanation": ("Explanation",),
     "projections.replay": ("Replay",),
     "projections.report": ("Report",),
-    "projections.marks.rescoring": ("Judgment",),
+    "projections.scores.rescoring": ("Judgment",),
     "projections.jury.verdicts": ("Verdict",),
     "results": ("Run", "compare_runs", "open_run"),
 }

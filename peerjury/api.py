@@ -4,10 +4,10 @@ import logging
 import warnings
 from os import PathLike
 
-from peerjury import running
 from peerjury.actors.driver import Onlooker
-from peerjury.events.plan.loading import PlanSource
+from peerjury.app import running
 from peerjury.events.schema import RunStopped
+from peerjury.inputs.plans.loading import PlanSource
 from peerjury.results import Run, open_run
 
 _LOGGED = Onlooker(logging.getLogger("peerjury").warning)

@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from peerjury.events.rules import Rules, load_rules
+from peerjury.events.plan.rules import Rules, load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import Comparison, compare
 from peerjury.projections.explanation import Explanation, explain
-from peerjury.projections.marks.rescoring import ScoreFunction
 from peerjury.projections.replay import Replay, replay
 from peerjury.projections.report import Report, build_report
+from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.tables import Tables
 
 GivenRules = Rules | Mapping[str, Any] | str | PathLike[str] | None
@@ -67,6 +67,6 @@ def _read(rules: GivenRules) -> Rules | None:
         return rules
     if isinstance(rules, str | PathLike):
         return load_rules(Path(rules))
-    from peerjury.events.documents import Places, validated
+    from peerjury.inputs.plans.documents import Places, validated
 
     return validated(dict(rules), Rules, Places("the rules"), Path())

@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 
 from peerjury.events.errors import BadInput
-from peerjury.events.rules import Figure, Rules
-from peerjury.projections.marks.scores import Codes, Floats
+from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.ranking.findings import listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.replay import model_places, target_places
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.result import Result
+from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import standard_error
 from peerjury.projections.statistics.uncertainty import ALPHA, estimate, holm, p_value, ratio

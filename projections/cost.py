@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.events.rules import Figure
-from peerjury.projections.marks.scores import Floats, Mask, codes
+from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.standings import Standing
+from peerjury.projections.scores.coded import Floats, Mask, codes
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables

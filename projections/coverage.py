@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.projections.marks.scores import NOBODY, Scores, codes
 from peerjury.projections.ranking.standings import Fits
+from peerjury.projections.scores.coded import NOBODY, Scores, codes
 
 _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
 

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.rules import Figure, Rules
+from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.scores import Battles, Marks
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.result import Result
+from peerjury.projections.scores.coded import Battles, Marks
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from threadpoolctl import threadpool_limits
 
 from peerjury.events.errors import BadInput
-from peerjury.events.rules import Figure, Rules
+from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
 from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
@@ -16,11 +16,6 @@ from peerjury.projections.coverage import Coverage, coverage
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.names import check_names, has_claims
-from peerjury.projections.marks.rescoring import ScoreFunction
-from peerjury.projections.marks.scores import ARBITER, JUROR, Scores, read_scores
-from peerjury.projections.marks.weights import judge_weights
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
 from peerjury.projections.ranking.questions import Questions, questions
@@ -32,6 +27,11 @@ from peerjury.projections.ranking.standings import (
     standings,
 )
 from peerjury.projections.result import Result
+from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
+from peerjury.projections.scores.names import check_names, has_claims
+from peerjury.projections.scores.rescoring import ScoreFunction
+from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weights import judge_weights
 from peerjury.projections.served import ServedIdentity, served_identities
 from peerjury.projections.tables import Tables
 from peerjury.projections.truncation import truncation_warning

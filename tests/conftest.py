@@ -2,7 +2,11 @@ import pytest
 
 from peerjury.actors.providers.presets import ADDRESS_VARIABLES
 
-pytest.register_assert_rewrite("tests.support", "tests.engine.panel", "tests.faults.trial")
+pytest.register_assert_rewrite("tests.support")
+pytest_plugins = [
+    f"tests.support.fixtures.{name}"
+    for name in ("browser", "embeddings", "engine", "providers", "runs")
+]
 
 
 @pytest.fixture(autouse=True, scope="session")

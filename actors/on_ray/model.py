@@ -4,7 +4,7 @@ import gc
 
 import ray
 
-from peerjury.actors.caller import Caller
+from peerjury.actors.engine.caller import Caller
 
 
 @ray.remote

@@ -7,7 +7,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from peerjury.actors.job import Seat
+from peerjury.actors.engine.job import Seat
 from peerjury.events.errors import BadInput, suggest
 from peerjury.version import VERSION
 

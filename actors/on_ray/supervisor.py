@@ -7,12 +7,12 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
-from peerjury.actors.hosting import SupervisorLost
-from peerjury.actors.job import Job
-from peerjury.actors.on_ray.crew import RayCrew, on_this_node, own_errors
-from peerjury.actors.progress import Progress
-from peerjury.actors.recalling import Recalled
-from peerjury.actors.supervisor import Supervisor
+from peerjury.actors.engine.hosting import SupervisorLost
+from peerjury.actors.engine.job import Job
+from peerjury.actors.engine.progress import Progress
+from peerjury.actors.engine.resume import Recalled
+from peerjury.actors.engine.supervisor import Supervisor
+from peerjury.actors.on_ray.runtime import RayCrew, on_this_node, own_errors
 from peerjury.events.schema import RunStopped
 
 

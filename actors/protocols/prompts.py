@@ -11,7 +11,7 @@ from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.plan import Plan
 
-_FOLDER = Path(__file__).parent / "templates"
+_FOLDER = Path(__file__).parent
 
 
 def fenced(text: str, label: str) -> str:
@@ -37,7 +37,9 @@ def fill(template: str, **values: object) -> str:
 
 
 def built_in() -> dict[str, str]:
-    return {path.stem: path.read_text("utf-8") for path in sorted(_FOLDER.glob("*.jinja"))}
+    return {
+        path.stem: path.read_text("utf-8") for path in sorted(_FOLDER.glob("*/templates/*.jinja"))
+    }
 
 
 def replacements(plan: Plan) -> dict[str, str]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.protocols.arbitration.answer_matters import sample_dispute
-from peerjury.actors.protocols.arbitration.matrix_matters import sample_matrix
-from peerjury.actors.protocols.arbitration.matters import Hearing
+from peerjury.actors.protocols.arbitration.answer_disputes import sample_dispute
+from peerjury.actors.protocols.arbitration.disputes import Hearing
+from peerjury.actors.protocols.arbitration.matrix_disputes import sample_matrix
 from peerjury.actors.protocols.outcomes import failure
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import Protocol, Setup, Work

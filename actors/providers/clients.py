@@ -51,7 +51,7 @@ def open_client(endpoint: Endpoint) -> Client:
     """Return a client. It connects on first use, inside the event loop that uses it."""
     release = None
     if endpoint.provider == SIMULATED:
-        from peerjury.actors.providers.simulated.embedded import simulated_endpoint
+        from peerjury.actors.simulator.embedded import simulated_endpoint
 
         endpoint, release = simulated_endpoint(endpoint)
     preset = PRESETS[endpoint.provider]

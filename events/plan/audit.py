@@ -162,7 +162,7 @@ class AuditSpec(Section):
         """Put the file's rows into the plan, so that a log replays without the file."""
         if not isinstance(catalogue, str):
             return catalogue or ()
-        from peerjury.events.rows import read_table
+        from peerjury.inputs.tables.rows import read_table
 
         table = read_table(plan_folder(info) / catalogue)
         if "id" not in table.column_names:

@@ -139,7 +139,7 @@ class JurySpec(Section):
     def given(self, folder: Path, notice: Notice = unheard) -> list[Event]:
         if self.items is None:
             return []
-        from peerjury.events.importing.given import answer_events
+        from peerjury.inputs.importing.plan_tables import answer_events
 
         return list(answer_events(folder / self.items, notice))
 

@@ -13,16 +13,16 @@ from pydantic import (
 )
 
 from peerjury.events.base import Setting
-from peerjury.events.documents import Places
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.models import ModelRole, ModelSpec, SearchSpec
 from peerjury.events.plan.routing import MonitoringSpec, RoutingSpec
+from peerjury.events.plan.rules import Rules
 from peerjury.events.plan.section import Section, plan_folder
 from peerjury.events.plan.tournament import TournamentSpec
-from peerjury.events.rules import Rules
 from peerjury.events.schema import Kind
+from peerjury.inputs.plans.documents import Places
 
 
 class Plan(Setting):

@@ -170,6 +170,6 @@ class TournamentSpec(Section):
         if self.questions is None:
             return []
         # Reading tables loads Arrow, which most plans never need.
-        from peerjury.events.importing.given import question_events
+        from peerjury.inputs.importing.plan_tables import question_events
 
         return [*question_events(folder / self.questions, notice)[: self.total_questions]]

@@ -27,8 +27,8 @@ def command(
 
     Only the arbiters' calls are paid for, and earlier results stay as they were.
     """
-    from peerjury.render.progress import watching
-    from peerjury.running import arbitrate
+    from peerjury.app.running import arbitrate
+    from peerjury.cli.progress import watching
 
     with watching() as onlooker:
         stop = arbitrate(

@@ -12,8 +12,8 @@ from peerjury.cli.output import PATH, format_option, show, warn
 @format_option()
 def command(plan: Path, offline: bool, out: Path | None, form: str) -> None:
     """Validate a plan, try each model, and estimate the cost."""
-    from peerjury.checking import check_plan
-    from peerjury.render.check import check_blocks
+    from peerjury.app.checking import check_plan
+    from peerjury.report.render.check import check_blocks
 
     check = check_plan(plan, offline=offline, out=out)
     show(form, check, lambda: check_blocks(check))

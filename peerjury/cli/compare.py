@@ -13,7 +13,7 @@ from peerjury.cli.output import PATH, format_option, show
 @format_option()
 def command(runs: tuple[Path, ...], rules: Path | None, form: str) -> None:
     """Show what held between runs, and what changed since the first."""
-    from peerjury.render.replay import comparison_blocks
+    from peerjury.report.render.replay import comparison_blocks
     from peerjury.results import compare_runs, open_run
 
     comparison = compare_runs(*map(open_run, runs), rules=rules)

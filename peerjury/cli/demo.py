@@ -13,8 +13,8 @@ from peerjury.cli.output import PATH, deliver, format_option, say
 @format_option()
 def command(out: Path, no_ray: bool, form: str) -> None:
     """Run a whole tournament on simulated models, with no keys."""
-    from peerjury.render.progress import watching
-    from peerjury.running import run_plan
+    from peerjury.app.running import run_plan
+    from peerjury.cli.progress import watching
 
     say("Eight simulated models ask, answer and judge. No provider is called and nothing is paid.")
     with watching() as onlooker:
@@ -25,7 +25,7 @@ def command(out: Path, no_ray: bool, form: str) -> None:
 
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
-    from peerjury.render.html import as_html
+    from peerjury.report.render.html import as_html
 
     tables, page = open_tables(out), out / "report.html"
     deliver(as_html(tables, build_report(tables)), page)

@@ -36,7 +36,7 @@ def conclude(run: Path, stop: "RunStopped", form: str) -> None:
     if stop.reason != "interrupted":
         from peerjury.projections.cache import open_tables
         from peerjury.projections.report import build_report
-        from peerjury.render.report import summary_blocks
+        from peerjury.report.render.report import summary_blocks
 
         report = build_report(open_tables(run))
         show(form, report, lambda: summary_blocks(report))

@@ -18,7 +18,7 @@ def command(
     run: Path, model: str, rules: Path | None, question: str | None, whole: bool, form: str
 ) -> None:
     """Show the questions, ballots and events behind a model's figures."""
-    from peerjury.render.explanation import explanation_blocks
+    from peerjury.report.render.explanation import explanation_blocks
     from peerjury.results import open_run
 
     found = open_run(run).explain(model, rules)

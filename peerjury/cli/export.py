@@ -24,11 +24,11 @@ def command(
     run: Path, form: Literal["parquet", "csv", "package"], out: Path, rules: Path | None
 ) -> None:
     """Write a run as tidy tables, or as a package that others can verify."""
-    from peerjury.render.blocks import Paragraph, Table
+    from peerjury.report.render.blocks import Paragraph, Table
 
     if form == "package":
-        from peerjury.events.rules import load_rules
-        from peerjury.package import export_package
+        from peerjury.app.package import export_package
+        from peerjury.events.plan.rules import load_rules
 
         names = export_package(run, out, load_rules(rules) if rules else None)
         done = f"Wrote a package of {len(names)} files. Check it with `peerjury verify {out}`."
@@ -36,7 +36,7 @@ def command(
         return
     if rules:
         raise BadInput("Tables hold the raw scores, which rules do not change. Leave --rules out.")
-    from peerjury.exporting import export_tables
+    from peerjury.app.exporting import export_tables
     from peerjury.projections.cache import open_tables
 
     written = export_tables(open_tables(run), out, form)

@@ -9,9 +9,9 @@ import click
 from peerjury.cli.output import PATH, format_option, show, warn
 
 if TYPE_CHECKING:
+    from peerjury.app.importing import Imported
     from peerjury.events.schema import Role
-    from peerjury.importing import Imported
-    from peerjury.render.blocks import Block
+    from peerjury.report.render.blocks import Block
 
 
 @click.command("import")
@@ -42,9 +42,9 @@ def command(
     FILES are scores, battles, answers or claims as CSV, TSV, JSONL, Parquet or .xlsx, PeerRank's
     phase files, or folders of these.
     """
-    from peerjury.events.importing.ballots import read_scale
-    from peerjury.events.plan.loading import load_plan
-    from peerjury.importing import import_files
+    from peerjury.app.importing import import_files
+    from peerjury.inputs.importing.ballots import read_scale
+    from peerjury.inputs.plans.loading import load_plan
 
     imported = import_files(
         files,
@@ -60,7 +60,7 @@ def command(
 
 
 def _blocks(imported: "Imported") -> list["Block"]:
-    from peerjury.render.blocks import Paragraph, Table, number
+    from peerjury.report.render.blocks import Paragraph, Table, number
 
     rows = [
         (file.name, file.kind or "", number(file.rows, ","), file.status.replace("_", " "))

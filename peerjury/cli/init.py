@@ -5,7 +5,7 @@ import click
 from peerjury.cli.output import PATH, deliver, say
 from peerjury.events.errors import BadInput
 
-PLANS = Path(__file__).parent.parent / "templates"
+PLANS = Path(__file__).parent.parent / "app" / "templates"
 _ITEMS = "traces.jsonl"
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from peerjury.events.errors import BadInput
-from peerjury.render.plain import as_json, harmless
+from peerjury.report.render.plain import as_json, harmless
 
 if TYPE_CHECKING:
-    from peerjury.render.blocks import Block
+    from peerjury.report.render.blocks import Block
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -37,11 +37,11 @@ def show(
     if form == "json":
         deliver(as_json(result), out)
     elif form == "markdown":
-        from peerjury.render.markdown import as_markdown
+        from peerjury.report.render.markdown import as_markdown
 
         deliver(as_markdown(blocks()), out)
     else:
-        from peerjury.render.terminal import as_text
+        from peerjury.report.render.terminal import as_text
 
         deliver(as_text(blocks(), styled=out is None), out)
 

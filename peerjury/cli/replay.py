@@ -13,7 +13,7 @@ from peerjury.cli.output import PATH, format_option, show
 @format_option()
 def command(run: Path, rules: Path | None, form: str) -> None:
     """Show what other rules move, and how robust the winner is. Calls no model."""
-    from peerjury.render.replay import replay_blocks
+    from peerjury.report.render.replay import replay_blocks
     from peerjury.results import open_run
 
     replay = open_run(run).replay(rules)

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from peerjury.cli.output import PATH, deliver, format_option, show
 
 if TYPE_CHECKING:
-    from peerjury.render.blocks import Block
+    from peerjury.report.render.blocks import Block
 
 _FORMS = {".html": "html", ".json": "json", ".md": "markdown"}
 
@@ -28,7 +28,7 @@ def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Pa
     """
     from peerjury.events.errors import BadInput
     from peerjury.events.log import HEAD_FILE, LOG_FILE
-    from peerjury.events.rules import load_rules
+    from peerjury.events.plan.rules import load_rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
 
@@ -43,12 +43,12 @@ def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Pa
     report = build_report(tables, given)
 
     def blocks() -> Sequence["Block"]:
-        from peerjury.render.report import report_blocks
+        from peerjury.report.render.report import report_blocks
 
         return report_blocks(report)
 
     if form == "html":
-        from peerjury.render.html import as_html
+        from peerjury.report.render.html import as_html
 
         deliver(as_html(tables, report), out)
     else:

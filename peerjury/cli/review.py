@@ -41,9 +41,9 @@ def command(
     if question is not None and min_score is not None:
         raise BadInput("--min-score is about the whole run. Use it without --question.")
 
-    from peerjury import reviewing
-    from peerjury.events.rules import load_rules
-    from peerjury.render.jury import gate_line, item_blocks, review_blocks
+    from peerjury.app import reviewing
+    from peerjury.events.plan.rules import load_rules
+    from peerjury.report.render.jury import gate_line, item_blocks, review_blocks
 
     chosen = load_rules(rules) if rules else None
     if question is not None:

@@ -39,8 +39,8 @@ def command(
     Each task gets a primary and a fallback from another provider, on the tiers best, cheap (the
     cheapest that is not measurably worse) and, given a cap, capped.
     """
-    from peerjury.render.routes import route_blocks
-    from peerjury.router.policy import Evidence
+    from peerjury.app.routing.policy import Evidence
+    from peerjury.report.render.routes import route_blocks
 
     policy = Evidence.given(runs, plan, benchmarks).policy(
         max_cost_usd=max_cost, max_latency_s=max_latency
@@ -48,7 +48,7 @@ def command(
     routes = policy.routes if task is None else policy.routes.only(task)
     if form != "litellm":
         return show(form, routes, lambda: route_blocks(routes), out)
-    from peerjury.router.litellm import as_litellm
+    from peerjury.app.routing.litellm import as_litellm
 
     deliver(as_litellm(routes, policy.models), out)
     for warning in routes.warnings:

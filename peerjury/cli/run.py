@@ -21,8 +21,8 @@ def command(
     Whatever is already in the run's log is never bought again. The exit status is 3 when the
     run stopped early or lost too much of its work; the message says how to carry it on.
     """
-    from peerjury.render.progress import watching
-    from peerjury.running import run_plan
+    from peerjury.app.running import run_plan
+    from peerjury.cli.progress import watching
 
     with watching() as onlooker:
         stop = run_plan(

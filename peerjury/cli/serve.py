@@ -35,8 +35,8 @@ def command(
 
     Under /v1, a request's model is TASK, TASK:cheap or TASK:capped.
     """
-    from peerjury.router.policy import Evidence
-    from peerjury.serving import application, open_router, serve, token_for
+    from peerjury.app.routing.policy import Evidence
+    from peerjury.server.serving import application, open_router, serve, token_for
 
     evidence = Evidence.given(runs, plan, benchmarks)
     evidence.load_keys()

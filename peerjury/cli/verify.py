@@ -8,8 +8,8 @@ import click
 from peerjury.cli.output import PATH, format_option, show, warn
 
 if TYPE_CHECKING:
-    from peerjury.render.blocks import Block
-    from peerjury.verifying import Verification
+    from peerjury.app.verifying import Verification
+    from peerjury.report.render.blocks import Block
 
 
 @click.command("verify")
@@ -21,7 +21,7 @@ def command(context: click.Context, run: Path, form: str) -> None:
 
     Needs no keys and changes nothing. Exits with status 1 if anything is wrong.
     """
-    from peerjury.verifying import verify
+    from peerjury.app.verifying import verify
 
     result = verify(run)
     # On stderr each problem stays on one line, for logs and for grep.
@@ -32,7 +32,7 @@ def command(context: click.Context, run: Path, form: str) -> None:
 
 
 def _blocks(result: "Verification") -> list["Block"]:
-    from peerjury.render.blocks import Paragraph
+    from peerjury.report.render.blocks import Paragraph
 
     if not result.ok:
         first = result.problems[0]

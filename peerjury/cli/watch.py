@@ -45,15 +45,15 @@ def command(
     Each round is compared with the one before, and updates the routes. A regression, a changed
     identity or rising divergence raises one alert. A finished round is never repeated.
     """
-    from peerjury.actors.preflight import load_keys
+    from peerjury.actors.engine.preflight import load_keys
+    from peerjury.app.running import run_plan
+    from peerjury.app.watch.rounds import Watch
+    from peerjury.cli.progress import watching
     from peerjury.events.log import has_log
-    from peerjury.events.plan.loading import load_plan
     from peerjury.events.plan.routing import seconds
     from peerjury.events.writer import lock_run
-    from peerjury.render.progress import watching
-    from peerjury.render.routes import look_blocks
-    from peerjury.running import run_plan
-    from peerjury.watch.rounds import Watch
+    from peerjury.inputs.plans.loading import load_plan
+    from peerjury.report.render.routes import look_blocks
 
     def run(plan: "Plan", folder: Path) -> "RunStopped":
         with watching() as onlooker:

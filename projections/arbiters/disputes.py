@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peerjury.projections.marks.scores import NOBODY, Codes, Floats, Scores
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores
 from peerjury.projections.statistics.fits import components
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
-from peerjury.events.rules import Rules
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.arbiters.rulings import Basis, Cell, Opinion, Record, differ, read_records
 from peerjury.projections.audit.totals import places
 from peerjury.projections.tables import Tables

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 
 from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditSpec
-from peerjury.events.rules import Rules
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.arbiters.disputes import Tally
+from peerjury.projections.audit.matrix import read_claim
 from peerjury.projections.audit.report import audit_report
-from peerjury.projections.audit.sheet import read_claim
 from peerjury.projections.audit.totals import factor_points, total
-from peerjury.projections.marks.scores import Scores, read_scores
+from peerjury.projections.scores.coded import Scores, read_scores
 from peerjury.projections.tables import Tables
 
 Basis = Literal["matrix", "amended_scores", "amended_battles", "scores", "battles"]

@@ -8,8 +8,8 @@ from statistics import median
 from peerjury.events.plan.audit import AuditRules
 from peerjury.projections.audit import comparing, sourcing
 from peerjury.projections.audit.comparing import value_of
+from peerjury.projections.audit.matrix import Entry, Sheet
 from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
-from peerjury.projections.audit.sheet import Entry, Sheet
 from peerjury.projections.audit.sourcing import cells_of
 
 NOT_THE_METRIC: frozenset[FlagKind] = frozenset(

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.audit import evaluators
-from peerjury.events.rules import Rules
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.audit.comparing import doubts_of_catalogue
 from peerjury.projections.audit.consensus import Screening, medians, screen
+from peerjury.projections.audit.matrix import Entry, Sheet, read_sheet
 from peerjury.projections.audit.results import (
     FLAG_KINDS,
     AuditReport,
@@ -18,7 +19,6 @@ from peerjury.projections.audit.results import (
     SourcedClaim,
 )
 from peerjury.projections.audit.sensitivity import Contest
-from peerjury.projections.audit.sheet import Entry, Sheet, read_sheet
 from peerjury.projections.audit.sourcing import cells_of
 from peerjury.projections.audit.totals import (
     Figures,

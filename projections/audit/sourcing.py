@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 
 from peerjury.events.plan.audit import AuditRules, metric_key
+from peerjury.projections.audit.matrix import Entry, Sheet, wanted_basis
 from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
-from peerjury.projections.audit.sheet import Entry, Sheet, wanted_basis
 from peerjury.projections.audit.values import read_date, words_of
 
 _OFFERED = re.compile(

@@ -7,8 +7,8 @@ from statistics import fmean, median
 
 from peerjury.events.plan.audit import AuditRules, AuditSpec
 from peerjury.projections.audit.consensus import NOT_THE_METRIC, Screening
+from peerjury.projections.audit.matrix import Sheet
 from peerjury.projections.audit.results import Flag
-from peerjury.projections.audit.sheet import Sheet
 
 Figures = Mapping[str, float]
 _ROUNDED_WEIGHT = 0.0051

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from peerjury.projections.bias.effects import Effect, ModelEffect, slopes, tested
 from peerjury.projections.judging.opinions import oriented
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import NOBODY, Codes, Floats, Scores, codes
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes
 from peerjury.projections.statistics.grouped import centred, lookup, means, offsets, paired, sums
 from peerjury.projections.statistics.uncertainty import Means, compact, figure, ratio
 

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from peerjury.projections.bias.effects import JudgeEffect, ModelEffect, tested, unknown
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import NOBODY, Battles, Codes, Floats, Mask, Scores
+from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Floats, Mask, Scores
 from peerjury.projections.statistics.fits import components, gram
 from peerjury.projections.statistics.grouped import means, paired, sums
 from peerjury.projections.statistics.uncertainty import Means, compact, ratio

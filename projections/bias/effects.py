@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from peerjury.projections.marks.scores import Codes, Floats, Mask
+from peerjury.projections.scores.coded import Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import centred, sums
 from peerjury.projections.statistics.uncertainty import (
     ALPHA,

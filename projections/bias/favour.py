@@ -8,7 +8,7 @@ from peerjury.projections.bias.effects import JudgeEffect, ModelEffect, chance, 
 from peerjury.projections.judging.calibration import calibrate
 from peerjury.projections.judging.opinions import Opinions
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import NOBODY, Floats, Mask
+from peerjury.projections.scores.coded import NOBODY, Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import means, offsets, paired, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, holm, ratio

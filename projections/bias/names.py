@@ -4,7 +4,7 @@ import numpy as np
 
 from peerjury.projections.bias.effects import ModelEffect, tested, unknown
 from peerjury.projections.judging.opinions import ratings_of
-from peerjury.projections.marks.scores import BLIND, NAMED, Codes, Floats, Mask, Scores
+from peerjury.projections.scores.coded import BLIND, NAMED, Codes, Floats, Mask, Scores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import means, paired, sums
 from peerjury.projections.statistics.uncertainty import (

@@ -7,7 +7,7 @@ import numpy as np
 from peerjury.projections.bias.effects import Effect, JudgeEffect, slopes, tested, unknown
 from peerjury.projections.judging.opinions import busiest, oriented
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import FIXED, MODES, Codes, Floats, Marks
+from peerjury.projections.scores.coded import FIXED, MODES, Codes, Floats, Marks
 from peerjury.projections.statistics.grouped import centred, lookup, means, paired, products, sums
 from peerjury.projections.statistics.uncertainty import (
     Means,

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from peerjury.projections.judging.graphs import Bloc, Cycle, blocs, cycles
 from peerjury.projections.judging.opinions import Opinions, busiest, overlap, ratings_of
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import Codes, Floats, codes
+from peerjury.projections.scores.coded import Codes, Floats, codes
 from peerjury.projections.statistics.grouped import centred, paired, products, sums
 from peerjury.projections.statistics.uncertainty import compact, figure
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from peerjury.projections.judging.opinions import Opinions
-from peerjury.projections.marks.scores import Codes, Floats, Mask
+from peerjury.projections.scores.coded import Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import means, offsets, paired, sums
 from peerjury.projections.statistics.uncertainty import Means, clustered_means, compact, ratio
 

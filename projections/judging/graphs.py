@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from peerjury.projections.judging.opinions import Overlap, oriented
-from peerjury.projections.marks.scores import Floats, Mask, Scores
+from peerjury.projections.scores.coded import Floats, Mask, Scores
 from peerjury.projections.statistics.grouped import paired, products, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, holm, ratio
 

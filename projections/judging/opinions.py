@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from peerjury.projections.marks.scores import NOBODY, Battles, Codes, Floats, Marks, Mask
+from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Floats, Marks, Mask
 from peerjury.projections.statistics.fits import gram
 from peerjury.projections.statistics.grouped import means, paired, sums
 from peerjury.projections.statistics.uncertainty import compact, ratio

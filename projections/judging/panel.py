@@ -5,7 +5,7 @@ from functools import cached_property
 
 from peerjury.projections.judging.calibration import Calibration, calibrate
 from peerjury.projections.judging.opinions import Opinions, ratings_of, votes_of
-from peerjury.projections.marks.scores import NOBODY, Battles, Floats, Marks, Scores
+from peerjury.projections.scores.coded import NOBODY, Battles, Floats, Marks, Scores
 from peerjury.projections.statistics.grouped import offsets
 
 

@@ -10,7 +10,7 @@ from statistics import fmean
 
 import numpy as np
 
-from peerjury.projections.jury.docket import Opinion
+from peerjury.projections.jury.cases import Opinion
 from peerjury.projections.jury.embedding import Vector, cosine
 from peerjury.projections.jury.stance import contradict, is_praise, stance, take_sides
 

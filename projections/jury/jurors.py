@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from peerjury.projections.jury.docket import Absence, Opinion, Ruling
+from peerjury.projections.jury.cases import Absence, Opinion, Ruling
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import clustered_means
 

@@ -7,9 +7,8 @@ from typing import Literal
 
 from peerjury.events.plan.jury import JuryRules, category_name
 from peerjury.events.plan.plan import Plan
-from peerjury.events.rules import Rules
-from peerjury.projections.jury.consensus import Agreements, Theory, agreements, consensus, theories
-from peerjury.projections.jury.docket import (
+from peerjury.events.plan.rules import Rules
+from peerjury.projections.jury.cases import (
     Absence,
     Case,
     Item,
@@ -18,9 +17,10 @@ from peerjury.projections.jury.docket import (
     answer_texts,
     docket,
 )
+from peerjury.projections.jury.consensus import Agreements, Theory, agreements, consensus, theories
 from peerjury.projections.jury.embedding import embedded
 from peerjury.projections.jury.jurors import JurorRecord, juror_records
-from peerjury.projections.marks.scores import Scores, read_scores
+from peerjury.projections.scores.coded import Scores, read_scores
 from peerjury.projections.tables import Tables
 
 Settler = Literal["jury", "person", "arbiter", "fallback"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.scores import NOBODY, Codes, Floats, Mask
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.statistics.fits import Fit, centring, components, gram, mean_fit, scatter
 from peerjury.projections.statistics.grouped import paired, sums
 from peerjury.projections.statistics.uncertainty import compact, ratio

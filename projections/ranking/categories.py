@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from peerjury.events.rules import Figure
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.scores import Codes
+from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.standings import Fits, placed
+from peerjury.projections.scores.coded import Codes
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import ALPHA, holm
 

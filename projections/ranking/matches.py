@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.scores import Codes, Floats, Marks
+from peerjury.projections.scores.coded import Codes, Floats, Marks
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.statistics.uncertainty import compact
 
 _BATCH = 1 << 16

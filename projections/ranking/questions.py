@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.scores import NOBODY, Codes, Floats, codes
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, codes
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import clustered_means, compact, figure, ratio
 from peerjury.projections.tables import Tables

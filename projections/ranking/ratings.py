@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from peerjury.events.rules import EloRule
-from peerjury.projections.marks.scores import Codes, Floats
+from peerjury.events.plan.rules import EloRule
 from peerjury.projections.ranking.matches import Matches, Totals
+from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import Fit, centring, components, mean_fit, reach, scatter
 from peerjury.projections.statistics.uncertainty import ALPHA, UNBOUNDED, figure, ratio, t_quantile

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from peerjury.projections.marks.scores import NOBODY, Codes, Rows
 from peerjury.projections.ranking.standings import Fits, placed
+from peerjury.projections.scores.coded import NOBODY, Codes, Rows
 from peerjury.projections.statistics.fits import Fit
 
 Part = Literal["judge", "lab", "category"]

@@ -5,9 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from peerjury.events.rules import Figure
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.scores import NOBODY, Codes
+from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.adjusted import adjusted_scores, peer_scores, score_groups
 from peerjury.projections.ranking.matches import Matches
 from peerjury.projections.ranking.ratings import (
@@ -18,6 +16,8 @@ from peerjury.projections.ranking.ratings import (
     sequential_elo,
     win_rates,
 )
+from peerjury.projections.scores.coded import NOBODY, Codes
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import Fit
 from peerjury.projections.statistics.uncertainty import figure

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 import pyarrow.compute as pc
 
-from peerjury.events.benchmarks import OutsideResult
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.routing import DEFAULT_TASK, RoutingSpec
+from peerjury.inputs.benchmarks import OutsideResult
 from peerjury.projections.ranking.standings import Fits, placed
 from peerjury.projections.routing.pooling import Source
 from peerjury.projections.statistics.estimate import Estimate

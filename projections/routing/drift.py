@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerjury.events.rules import Exclusions, Rules
+from peerjury.events.plan.rules import Exclusions, Rules
 from peerjury.projections.comparison import compare
 from peerjury.projections.jury.verdicts import has_jury, verdicts
 from peerjury.projections.report import fitted, rules_in_force

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from peerjury.events.plan.jury import category_name
-from peerjury.events.rules import EloRule
-from peerjury.projections.marks.counted import Counted
-from peerjury.projections.marks.scores import NOBODY, Battles, Codes, Marks, Scores
+from peerjury.events.plan.rules import EloRule
 from peerjury.projections.report import fitted
+from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Marks, Scores
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.tables import Tables
 
 _Rows = TypeVar("_Rows", Marks, Battles)

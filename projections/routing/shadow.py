@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from peerjury.projections.marks.counted import Counted
+from peerjury.projections.scores.weighted import Counted
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import clustered_means
 

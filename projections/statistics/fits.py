@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from peerjury.projections.marks.scores import NOBODY, Codes, Floats, Mask
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import (
     ALPHA,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from peerjury.projections.marks.scores import Codes, Floats
+from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.fits import gram
 from peerjury.projections.statistics.uncertainty import ratio
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from peerjury.projections.judging.opinions import busiest, oriented, ratings_of
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import PERSON, Battles, Codes, Floats, Mask
+from peerjury.projections.scores.coded import PERSON, Battles, Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import lookup, means, paired, sums
 from peerjury.projections.statistics.uncertainty import compact
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerjury.projections.judging.opinions import overlap
-from peerjury.projections.marks.scores import Codes, Floats, Scores
+from peerjury.projections.scores.coded import Codes, Floats, Scores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import centred, offsets, sums
 from peerjury.projections.statistics.uncertainty import (

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.marks.scores import PERSON, Codes, Floats, Scores, codes
+from peerjury.projections.scores.coded import PERSON, Codes, Floats, Scores, codes
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import lookup, paired, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, ratio

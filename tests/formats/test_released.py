@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import peerjury
+from peerjury.app.verifying import verify
 from peerjury.events.log import LogReader
 from peerjury.events.schema import FORMAT, LINE_KEYS, from_record
-from peerjury.verifying import verify
 from tests.support import records
 
 HERE = Path(__file__).parent

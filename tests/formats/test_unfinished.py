@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from peerjury.actors import opening
+from peerjury.actors.engine import header as opening
 from peerjury.actors.protocols.prompts import built_in
-from peerjury.actors.providers.simulated.server import SimulatedServer
+from peerjury.actors.simulator.server import SimulatedServer
+from peerjury.app.running import arbitrate, run_plan
+from peerjury.app.verifying import verify
 from peerjury.events.schema import settled_work
-from peerjury.running import arbitrate, run_plan
-from peerjury.verifying import verify
 from tests.support import cut_log, records
 
 RELEASED = Path(__file__).parent / "1"

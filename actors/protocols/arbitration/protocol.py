@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.protocols.arbitration.answer_matters import DEFAULT_DISPUTES, answer_matters
-from peerjury.actors.protocols.arbitration.matrix_matters import matrix_matters
-from peerjury.actors.protocols.arbitration.matters import Findings, Hearing, Matter
+from peerjury.actors.protocols.arbitration.answer_disputes import DEFAULT_DISPUTES, answer_matters
+from peerjury.actors.protocols.arbitration.disputes import Findings, Hearing, Matter
+from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_matters
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
 from peerjury.events.base import digest
@@ -15,12 +15,12 @@ from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.audit import AuditSpec, evaluators
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
-from peerjury.events.rules import Rules
+from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Event, Outcome
 from peerjury.projections.arbiters.rulings import differ
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.identity import is_same_model, spelling
-from peerjury.projections.marks.scores import read_scores
+from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.tables import Tables
 
 _TOKENS_PER_RULING = 80

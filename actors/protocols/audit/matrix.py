@@ -16,7 +16,7 @@ from peerjury.actors.protocols.work import Unreadable
 from peerjury.events.base import storable
 from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditSpec, Factor
-from peerjury.projections.audit.sheet import metric_named
+from peerjury.projections.audit.matrix import metric_named
 from peerjury.projections.audit.values import read_amount
 
 _CHOICES = {

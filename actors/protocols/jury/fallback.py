@@ -9,9 +9,9 @@ from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.tournament.wording import read_answer
 from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
 from peerjury.events.base import digest
-from peerjury.events.rules import Rules
+from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
-from peerjury.projections.jury.docket import answered
+from peerjury.projections.jury.cases import answered
 from peerjury.projections.jury.verdicts import fallback_of, unrouted, verdicts
 from peerjury.projections.tables import Tables
 

@@ -1,0 +1,1 @@
+"""The supervisor, and the queues, budget and resuming that it works with."""

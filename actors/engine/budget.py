@@ -1,0 +1,164 @@
+"""What has been spent, and what the calls in flight could still cost."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+import orjson
+
+from peerjury.actors.calls import Prompt
+from peerjury.actors.engine.job import Seat
+from peerjury.events.cost import call_usd
+from peerjury.events.schema import Record
+
+_FRAMING_TOKENS = 64
+_LEAST_CAP = 1024
+_OVERRUN_MARGIN = 1.25
+_UNTRIED_MARGIN = 10
+"""A model that has yet to reply may turn out to bill many times its cap."""
+
+
+def most_usd(seat: Seat, prompt: Prompt) -> float | None:
+    """Return a bound on a call's cost: a token for every byte, and the whole output cap."""
+    if (price := seat.price) is None:
+        return None
+    tokens = len(prompt.text.encode()) + len(orjson.dumps(prompt.schema)) + _FRAMING_TOKENS
+    rate = max(price.input, price.cache_write or 0)
+    cap = prompt.max_tokens or seat.endpoint.max_tokens
+    return (tokens * rate + cap * price.output) / 1e6 + (price.call or 0)
+
+
+class Budget:
+    """Counts as spent whatever may have been: unconfirmed calls, and those that a crash hid."""
+
+    def __init__(self, limit: float | None, seats: Mapping[str, Seat]) -> None:
+        self.limit = limit
+        self.spent = 0.0
+        self.unpriced = 0
+        self.reserved = 0.0
+        """What the log's last `BudgetReserved` says."""
+        self.overruns: dict[str, str] = {}
+        """A warning for each model that has billed more than was set aside."""
+        self._seats = seats
+        self._held: dict[str, tuple[str, float]] = {}
+        self._doubtful: defaultdict[str, float] = defaultdict(float)
+        """The part of `spent` that no provider confirmed, by its cause."""
+        self._dearest: dict[str, float] = {}
+        self._longest: Counter[str] = Counter()
+        self._replies: Counter[str] = Counter()
+
+    def note(self, record: Record) -> None:
+        match record["type"]:
+            case "CallRecorded":
+                self._note_call(record)
+            case "BudgetReserved":
+                self.reserved = record["usd"]
+            case "RunResumed" | "ExperimentStarted":
+                self.spent += self.reserved
+                self._doubtful["calls in flight at a crash"] += self.reserved
+                self.reserved = 0.0
+                self._replies.clear()  # Another server may answer this time.
+
+    def _note_call(self, call: Record) -> None:
+        model, usd, tokens = call["model"], self.charge(call), call.get("output_tokens") or 0
+        self.spent += usd or 0
+        self.unpriced += usd is None
+        self._replies[model] += "fault" not in call
+        self._longest[model] = max(self._longest[model], tokens)
+        if usd is None:
+            return
+        if call.get("unconfirmed"):
+            cause = call.get("message") or "The reply had no token counts."
+            self._doubtful[f"calls to {model} ({cause})"] += usd
+        elif model in self.overruns:
+            self._dearest[model] = max(self._dearest[model], usd)
+        elif (reserved := call.get("reserved_usd")) is not None:
+            self._dearest[model] = usd
+            self.overruns[model] = (
+                f"{model} billed more than its max_tokens and price allow: ${usd:.4f} for a call "
+                f"with {call.get('input_tokens') or 0:,} tokens in and {tokens:,} out, where "
+                f"${reserved:.4f} should have been the most. More is set aside for its later "
+                "calls. Check that its server obeys the cap, and that its price is right."
+            )
+
+    def charge(self, call: Record) -> float | None:
+        if (usd := call_usd(call)) is not None:
+            return usd
+        seat = self._seats.get(call["model"])
+        if call.get("unconfirmed") or seat is None or seat.price is None:
+            return call.get("reserved_usd")
+        # The call was made before the plan gave a price.
+        return call_usd({**call, "price": seat.price.model_dump()})
+
+    def most(self, seat: Seat, prompt: Prompt) -> float | None:
+        """Return what to set aside for a call."""
+        usd = most_usd(seat, prompt)
+        return None if usd is None else self._allowing(seat.endpoint.name, usd)
+
+    def _allowing(self, model: str, usd: float) -> float:
+        return max(usd, _OVERRUN_MARGIN * self._dearest.get(model, 0))
+
+    @property
+    def held(self) -> float:
+        return sum(self._allowing(*call) for call in self._held.values())
+
+    def is_too_soon(self, model: str, usd: float | None) -> bool:
+        """Say whether a call must wait for replies to show what models really bill."""
+        if self.limit is None or not self._held:
+            return False
+        calls = self._held.values()
+        if sum(name == model for name, _ in calls) > self._replies[model]:
+            return True
+        if self._replies[model]:
+            return False
+        untried = [most for name, most in calls if not self._replies[name]]
+        at_risk = _UNTRIED_MARGIN * (sum(untried) + (usd or 0))
+        return bool(untried) and self.spent + at_risk > self.limit
+
+    def fitted(self, seat: Seat, prompt: Prompt) -> Prompt:
+        """Lower a cap that nobody chose, where it alone would stop the run.
+
+        A thinking budget in `params` must stay under the cap, so then the cap is left alone.
+        """
+        endpoint, price = seat.endpoint, seat.price
+        if self.limit is None or self._held or not endpoint.cap_is_default or endpoint.params:
+            return prompt
+        short = self.spent + (most_usd(seat, prompt) or 0) - self.limit
+        if short <= 0 or price is None or not price.output:
+            return prompt
+        affordable = endpoint.max_tokens - short * 1e6 / price.output
+        # A reply that this cuts short is money lost, so there must be ample room.
+        cap = max(_LEAST_CAP, 2 * self._longest[endpoint.name], int(affordable / 2))
+        return replace(prompt, max_tokens=cap) if cap < endpoint.max_tokens else prompt
+
+    def hold(self, work_id: str, model: str, usd: float | None) -> bool:
+        """Set money aside for a call, if there is enough."""
+        if self.limit is None:
+            return True
+        # A crash or a wave of timeouts spends all that is held, and must leave some to go on with.
+        room = (self.limit - self.spent) / (2 if self._held else 1)
+        if usd is None or self.held + usd > room:
+            return False
+        self._held[work_id] = model, usd
+        return True
+
+    def release(self, work_id: str) -> None:
+        self._held.pop(work_id, None)
+
+    def shortfall(self, seat: Seat, usd: float) -> str:
+        """Say why the next call cannot be made, and where the money went."""
+        limit, model = self.limit or 0, seat.endpoint.name
+        left = limit - self.spent
+        state = f"has ${left:.4f} left" if left >= 0 else f"is exceeded by ${-left:.4f}"
+        lines = [
+            f"The budget of ${limit:g} {state}, and the next call to {model} could cost ${usd:.4f}."
+        ]
+        if left > limit / 2 and model not in self.overruns and seat.price and seat.price.output:
+            lines.append("That allows for the longest reply, so a lower max_tokens needs less.")
+        if doubtful := sum(self._doubtful.values()):
+            cause = max(self._doubtful, key=self._doubtful.__getitem__)
+            lines.append(
+                f"Of the ${self.spent:.4f} counted as spent, ${doubtful:.4f} may not have "
+                f"been billed. The largest part is for {cause}."
+            )
+        return "\n".join([*lines, *self.overruns.values()])

@@ -1,0 +1,186 @@
+"""The start of a stretch of work: compare the plan with the log, and record that it goes on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from peerjury.actors.engine.failures import Failures
+from peerjury.actors.engine.table_rows import StoredRows
+from peerjury.actors.protocols.extension import differences, moves
+from peerjury.actors.protocols.prompts import built_in, replacements
+from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
+from peerjury.actors.protocols.work import Setup
+from peerjury.events.base import digest
+from peerjury.events.errors import BadInput
+from peerjury.events.log import LogReader, has_log
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import (
+    FORMAT,
+    OPENINGS,
+    Event,
+    ExperimentStarted,
+    Record,
+    RunResumed,
+    RunStarted,
+    RunStopped,
+)
+from peerjury.version import VERSION
+
+_STANDING_STOPS = ("complete", "settled", "failed", "budget")
+"""Only another plan changes these. A spent budget's last cents might fit some smaller call."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What to append before work starts, or the stop that stands if nothing is left to do."""
+
+    setup: Setup
+    events: Sequence[Event]
+    finished: RunStopped | None
+    warnings: Sequence[str] = ()
+
+
+@dataclass
+class _Past:
+    """What the log says of the run, or of one experiment on it."""
+
+    kind: str | None = None
+    opening: Record | None = None
+    date: str | None = None
+    stop: Record | None = None
+    replied: set[str] = field(default_factory=set)
+    failures: Failures = field(default_factory=Failures)
+    reopened: dict[str, int] = field(default_factory=dict)
+    seq: int = 0
+    addresses: dict[tuple[str, str | None], None] = field(default_factory=dict)
+    """Each model with each `base_url` that it has replied from, in order."""
+    experiments: set[str] = field(default_factory=set)
+    """Those that the run's own plans have held."""
+
+
+def fresh_setup(plan: Plan, date: str, experiment: str | None = None) -> Setup:
+    defaults = built_in()
+    templates = {name: defaults[name] for name in template_names(stages_of(plan, experiment))}
+    return Setup(plan, templates | replacements(plan), date)
+
+
+def opening_for(
+    folder: Path,
+    plan: Plan,
+    today: str,
+    *,
+    given: Sequence[Event],
+    experiment: str | None,
+    retry_failed: bool = False,
+) -> Opening:
+    """Decide how this plan enters the run, without writing anything."""
+    rows = StoredRows(plan, given)
+    past = _recall(folder, experiment, rows) if has_log(folder) else _Past()
+    setup = fresh_setup(plan, past.date or today, experiment)
+    own = {name: setup.templates[name] for name in plan.prompts}
+    if experiment in past.experiments:
+        raise BadInput(f"The run's own plan has an experiment {experiment!r}. Choose another name.")
+    if past.kind and experiment is None and past.kind != plan.kind:
+        raise BadInput(
+            f"{folder} holds a run of the kind {past.kind}, and the plan is of the kind "
+            f"{plan.kind}. Choose another --out."
+        )
+    if past.opening:
+        if problems := list(_problems(past, plan, own, rows)):
+            remedy = "choose another --out" if experiment is None else "choose another --name"
+            raise BadInput(
+                f"This plan would change what the calls in {folder} meant:\n"
+                + "".join(f"  {problem}\n" for problem in problems[:10])
+                + f"Change it back to carry on, or {remedy}. Nothing was changed."
+            )
+        if past.replied:
+            # A newer release may word its prompts differently; a run keeps the ones it began with.
+            setup = replace(setup, templates={**setup.templates, **past.opening["templates"]})
+    fresh = [event for event in given if not rows.holds(event)]
+    setup = replace(setup, reopened=past.reopened)
+    reopened = past.failures.to_reopen(setup, everything=retry_failed)
+    setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
+    return Opening(
+        setup,
+        [_opening_event(setup, experiment, reopened, begun=past.kind is not None), *fresh],
+        None if fresh else _finished(past, setup, experiment),
+        [*rows.warnings(), *moves(plan, past.addresses)],
+    )
+
+
+def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
+    past, own = _Past(), False
+    urls: dict[str, str | None] = {}
+    for record in LogReader(folder):
+        kind, past.seq = record["type"], record["seq"]
+        rows.take(record)
+        if kind in OPENINGS:
+            past.kind = record.get("kind", past.kind)
+            past.reopened |= dict.fromkeys(record.get("reopened", ()), past.seq)
+            if own := record.get("experiment") == experiment:
+                past.opening, past.stop = record, None
+                past.date = past.date or record.get("date")
+                urls = {m["name"]: m.get("base_url") for m in record["plan"].get("models", ())}
+            if kind != "ExperimentStarted" and (held := record["plan"].get("arbitration")):
+                past.experiments.add(held["name"])
+        elif kind == "TableImported" or (kind == "AnswerGiven" and not record.get("experiment")):
+            past.stop = None  # There is something new to judge.
+        elif own and kind == "RunStopped":
+            past.stop = record
+        elif own and kind == "CallRecorded" and "fault" not in record:
+            past.replied.add(record["model"])
+            past.addresses[record["model"], urls.get(record["model"])] = None
+        if own:
+            past.failures.note(record)
+    return past
+
+
+def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) -> Iterator[str]:
+    assert past.opening is not None
+    old, stored = Plan.model_validate(past.opening["plan"]), past.opening["templates"]
+    yield from differences(old, plan, past.replied)
+    for name in sorted({*old.prompts, *own} & set(stored)) if past.replied else ():
+        if own.get(name) != stored[name]:
+            yield f"{plan.where('prompts', name)}: the prompt template {name!r} has changed."
+    yield from rows.problems()
+
+
+def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped | None:
+    plan = setup.plan
+    if not past.opening or not past.stop or past.stop["reason"] not in _STANDING_STOPS:
+        return None
+    if digest(past.opening["plan"]) != digest(plan.stored()):
+        return None
+    if past.stop["reason"] != "budget":
+        if any(is_retried(failure, setup) for failure in past.failures.standing.values()):
+            return None
+        if failed := past.failures.stop(plan, experiment):
+            return failed
+    return RunStopped(reason=past.stop["reason"], message=past.stop.get("message"))
+
+
+def _opening_event(
+    setup: Setup, experiment: str | None, reopened: tuple[str, ...], *, begun: bool
+) -> Event:
+    plan, stored, templates = setup.plan, setup.plan.stored(), dict(setup.templates)
+    if experiment is not None:
+        return ExperimentStarted(
+            experiment=experiment,
+            version=VERSION,
+            date=setup.date,
+            plan=stored,
+            templates=templates,
+            reopened=reopened,
+        )
+    if begun:
+        return RunResumed(version=VERSION, plan=stored, templates=templates, reopened=reopened)
+    return RunStarted(
+        format=FORMAT,
+        version=VERSION,
+        kind=plan.kind,
+        date=setup.date,
+        seed=plan.seed,
+        scale=(1, 10) if plan.kind == "tournament" else (0, 100),
+        plan=stored,
+        templates=templates,
+    )

@@ -1,0 +1,148 @@
+"""All that can be checked before the first call, and the seats that come of it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dotenv import load_dotenv
+
+from peerjury.actors.calls import SEARCH
+from peerjury.actors.engine.job import Seat
+from peerjury.actors.protocols.stages import stages_of
+from peerjury.actors.providers.presets import (
+    ADDRESS_VARIABLES,
+    endpoint_of,
+    gateway_of,
+    is_own_address,
+    provider_of,
+    search_endpoint,
+)
+from peerjury.actors.providers.prices import price_of
+from peerjury.actors.providers.retired import retirement
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import PriceInForce
+
+
+def load_keys(plan: Plan) -> None:
+    """Add `.env` from the plan's folder and the working folder. The environment wins."""
+    for path in (plan.folder / ".env", Path(".env")):
+        try:
+            load_dotenv(path, encoding="utf-8-sig", interpolate=False)
+        except (OSError, ValueError):
+            raise BadInput(
+                f"Cannot read {path}. Save it as UTF-8, one NAME=value a line."
+            ) from None
+
+
+def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
+    """Refuse a plan whose models cannot do what its sections ask. Return any warnings."""
+    if not plan.models:
+        raise BadInput(f"{plan.where()}: the plan has no models. List them under `models:`.")
+    for section in filter(None, (None if arbiters_only else plan.section, plan.arbitration)):
+        with _at(plan, "models"):
+            section.check_panel(plan.models)
+    if arbiters_only or "Arbitration" not in stages_of(plan):
+        return []
+    from peerjury.actors.protocols.arbitration.protocol import check_arbiters
+
+    with _at(plan, "models"):
+        return check_arbiters(plan)
+
+
+def seats_for(plan: Plan, date: str) -> dict[str, Seat]:
+    """Resolve each model's address and price. A budget needs every price."""
+    seats = {}
+    for index, model in enumerate(plan.models):
+        with _at(plan, "models", index, "model"):
+            seats[model.name] = Seat(
+                endpoint_of(model),
+                price_of(model, date),
+                model.requests_per_minute,
+                model.patience_s,
+                model.context_tokens,
+                min(model.replicas, model.concurrency),
+                model.resource,
+            )
+    if search := plan.search:
+        usd = 0 if search.price_usd is None and search.service == "searxng" else search.price_usd
+        price = PriceInForce(input=0, output=0, call=usd, source="plan", date=date)
+        with _at(plan, "search"):
+            seats[SEARCH] = Seat(search_endpoint(search), None if usd is None else price)
+    if plan.budget_usd is not None:
+        _refuse(
+            f"{_where(plan, name)}: the price of {name} is unknown, so budget_usd cannot be kept. "
+            f"Add `{'price_usd: 0.008' if name == SEARCH else 'price: {input: 1.0, output: 5.0}'}`"
+            " with its real price, or remove the budget."
+            for name, seat in seats.items()
+            if seat.price is None
+        )
+    return seats
+
+
+def _missing_keys(plan: Plan, seats: dict[str, Seat]) -> Iterator[str]:
+    for name, seat in seats.items():
+        for variable in seat.endpoint.variables:
+            if os.environ.get(variable, "").strip():
+                continue
+            setting = "api_key_env" if variable == seat.endpoint.key_env else "headers"
+            yield (
+                f"{_where(plan, name, setting)}: {name} needs a key in {variable}, which is "
+                f"not set. Export it, or add {variable}=... to a .env file beside the plan."
+            )
+
+
+def check_keys(plan: Plan, seats: dict[str, Seat], *, calling: bool = True) -> list[str]:
+    """Refuse missing keys. Without `calling`, a provider's usual key is only warned of.
+
+    So a plan can be priced before its keys are bought, while a mistyped variable is still caught.
+    """
+    named = {model.name for model in plan.models if model.api_key_env}
+    needed = {name: seat for name, seat in seats.items() if calling or name in named}
+    _refuse(_missing_keys(plan, needed))
+    return [*_missing_keys(plan, seats), *_gateways(plan)]
+
+
+def _gateways(plan: Plan) -> Iterator[str]:
+    """Say where calls and keys go, when the plan does not show it."""
+    gateways = {provider_of(model): url for model in plan.models if (url := gateway_of(model))}
+    for provider, url in gateways.items():
+        if not is_own_address(provider, url):
+            yield f"{ADDRESS_VARIABLES[provider]} sends the {provider} key and calls to {url}."
+
+
+def check_retired(plan: Plan, seats: dict[str, Seat], today: str, *, refuse: bool) -> list[str]:
+    """Warn of models that are retired or soon will be. With `refuse`, refuse those that are gone.
+
+    Only the provider's own address is known to lack them: another may still serve the id.
+    """
+    warnings, gone = [], []
+    for name, seat in seats.items():
+        endpoint = seat.endpoint
+        if found := retirement(endpoint.provider, endpoint.model_id, today):
+            warnings.append(f"{_where(plan, name, 'model')}: {found.message}")
+            if refuse and found.gone and is_own_address(endpoint.provider, endpoint.base_url):
+                gone.append(warnings[-1])
+    _refuse(iter(gone))
+    return warnings
+
+
+def _refuse(problems: Iterator[str]) -> None:
+    if message := "\n".join(problems):
+        raise BadInput(message)
+
+
+def _where(plan: Plan, name: str, *keys: str) -> str:
+    if name == SEARCH:
+        return plan.where("search", *keys)
+    return plan.where("models", [model.name for model in plan.models].index(name), *keys)
+
+
+@contextmanager
+def _at(plan: Plan, *keys: str | int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        message = str(error) if str(error).endswith((".", "?")) else f"{error}."
+        raise BadInput(f"{plan.where(*keys)}: {message}") from None

@@ -1,0 +1,222 @@
+"""When a model may be called: its queue, its back-off, and when to give up on it."""
+
+import heapq
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from peerjury.actors.calls import Fault
+from peerjury.actors.engine.failures import blames_account, is_too_long, turned_away
+from peerjury.actors.engine.job import Seat
+from peerjury.actors.protocols.work import Work
+
+_MOST_STRIKES = 12
+"""Failures of one piece of work while the model answers others."""
+_MOST_WASTED = 5
+"""Calls for one piece of work that may have been billed, and gave nothing."""
+_MOST_ADAPTATIONS = 6
+_RATE_PATIENCE = 4
+"""A rate limit is expected to pass, so it is borne this many times longer than a failure."""
+_LONGEST_WAIT = 30
+"""A provider that asks for a wait of this many patiences is left for a later resume."""
+
+
+@dataclass(slots=True)
+class Task:
+    """Work, with how its calls have gone."""
+
+    work: Work
+    attempts: int = 0
+    asked_again: bool = False
+    failures: int = 0
+    strikes: int = 0
+    wasted: int = 0
+    adaptations: int = 0
+    failing_since: float = 0.0
+    replies_at_failure: int = 0
+
+
+@dataclass
+class Account:
+    """The rate limit that the models on one key share."""
+
+    interval_s: float = 0.0
+    free_at: float = 0.0
+    limited_rounds: int = 0
+    limited_until: float = 0.0
+    lanes: list["Lane"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Outage:
+    """Why a model gets no more calls until the next resume."""
+
+    reason: Literal["credit", "unavailable"]
+    message: str
+
+
+class Lane:
+    """One model's waiting work. Times are seconds on a clock that the caller passes in."""
+
+    def __init__(self, seat: Seat, account: Account) -> None:
+        self.seat, self.account = seat, account
+        account.lanes.append(self)
+        self.in_flight = 0
+        self.replies = 0
+        self.outage: Outage | None = None
+        self._limit = float(seat.endpoint.concurrency)
+        self._ready: list[tuple[bool, float, int, Task]] = []
+        self._resting: list[tuple[float, int, Task]] = []
+        self._order = itertools.count()
+        self._paused_until = 0.0
+        self._failing_rounds = 0
+        self._failing_since: float | None = None
+        self._failing_work: set[str] = set()
+        self._rejected: dict[str, str | None] = {}
+
+    def __len__(self) -> int:
+        return len(self._ready) + len(self._resting)
+
+    def add(self, task: Task) -> None:
+        # While nothing succeeds, untried work goes first: it shows whether the fault is the
+        # model's or one prompt's.
+        suspect = task.failures > 1 and self._failing_since is not None
+        heapq.heappush(self._ready, (suspect, task.work.priority, next(self._order), task))
+
+    def due(self, now: float) -> Task | None:
+        """Return the task to call next, if one may be called now. `take` then removes it."""
+        while self._resting and self._resting[0][0] <= now:
+            self.add(heapq.heappop(self._resting)[-1])
+        if not self._ready or self.in_flight >= int(self._limit) or now < self._free_at():
+            return None
+        # Rejections come back sooner than replies, so the calls in flight are heard out first.
+        return None if self.in_flight and blames_account(self._rejected) else self._ready[0][-1]
+
+    def take(self) -> None:
+        heapq.heappop(self._ready)
+
+    def called(self, now: float) -> None:
+        self.in_flight += 1
+        if self.account.interval_s:
+            self.account.free_at = now + self.account.interval_s
+
+    def drain(self) -> list[Task]:
+        tasks = [entry[-1] for entry in self._ready] + [entry[-1] for entry in self._resting]
+        self._ready, self._resting = [], []
+        return tasks
+
+    def wakes_at(self, now: float) -> float | None:
+        """Return when time alone will next make a task due."""
+        times = [self._resting[0][0]] if self._resting else []
+        if self._ready and self._free_at() > now:
+            times.append(self._free_at())
+        return min(times, default=None)
+
+    def _free_at(self) -> float:
+        return max(self._paused_until, self.account.free_at, self.account.limited_until)
+
+    def replied(self) -> None:
+        self.replies += 1
+        self._limit = min(self._limit + max(1 / self._limit, 0.1), self.seat.endpoint.concurrency)
+        self._failing_since = None
+        self._failing_rounds = self.account.limited_rounds = 0
+        self._failing_work.clear()
+        self._rejected.clear()
+
+    def faulted(self, task: Task, fault: Fault, now: float, *, billed: bool = False) -> bool:
+        """Take a fault in. Return whether the task is queued again."""
+        task.wasted += billed or fault.maybe_billed
+        task.adaptations += fault.kind == "adapted"
+        if fault.kind == "rejected":
+            self._note_rejection(task, fault)
+        if (
+            fault.kind == "rejected"
+            or task.wasted >= _MOST_WASTED
+            or task.adaptations > _MOST_ADAPTATIONS
+        ):
+            return False
+        if fault.kind == "credit":
+            self.outage = Outage("credit", fault.message)
+            # Some quotas are for one model. The account's others find out with one free call.
+            for lane in self.account.lanes:
+                lane._limit = 1
+        elif fault.kind == "denied" and not self.replies:
+            self.outage = Outage("unavailable", fault.message)
+        elif fault.kind == "rate_limit":
+            self._slow_down(fault, now)
+        elif fault.kind not in ("adapted", "cut", "lost"):
+            return self._rest(task, fault, now)
+        self.add(task)
+        return True
+
+    def _note_rejection(self, task: Task, fault: Fault) -> None:
+        # Only first calls count, so that a resume gets past a row of prompts that are all bad.
+        if task.attempts - task.adaptations == 1 and not is_too_long(fault.message):
+            self._rejected[task.work.id] = task.work.question
+        if not self.in_flight and blames_account(self._rejected):
+            self.outage = Outage("unavailable", turned_away(fault.message))
+
+    def _slow_down(self, fault: Fault, now: float) -> None:
+        account = self.account
+        if now >= self._paused_until:
+            self._limit = max(self._limit / 2, 1)
+        # Calls that were in flight together meet one limit, so they count as one round.
+        account.limited_rounds += now >= account.limited_until
+        wait = fault.retry_after_s
+        if wait is None:
+            wait = 2 * self._delay(account.limited_rounds, most=self.seat.patience_s / 2)
+        if self._may_wait(wait, fault):
+            self._paused_until = account.limited_until = max(account.limited_until, now + wait)
+        if self._failing_for(now) > _RATE_PATIENCE * self.seat.patience_s:
+            self.outage = Outage("unavailable", f"The rate limit did not lift. {fault.message}")
+
+    def _rest(self, task: Task, fault: Fault, now: float) -> bool:
+        patience = self.seat.patience_s
+        if not task.failures:
+            task.failing_since = now
+        elif self.replies > task.replies_at_failure:
+            task.strikes += 1
+        task.failures += 1
+        task.replies_at_failure = self.replies
+        if not task.strikes:
+            self._failing_work.add(task.work.id)
+            widespread = len(self._failing_work) > 2 or not self.replies
+            if self._failing_for(now) >= patience and widespread:
+                self.outage = Outage("unavailable", f"No reply for {patience:g} s. {fault.message}")
+            elif len(self._failing_work) > self._limit and now >= self._paused_until:
+                self._failing_rounds += 1
+                self._paused_until = now + self._delay(self._failing_rounds, most=patience / 8)
+        hopeless = task.failures > 3 and now - task.failing_since > 1.25 * patience
+        if self.outage is None and (task.strikes >= _MOST_STRIKES or hopeless):
+            return False
+        wait = max(self._delay(task.failures, most=patience / 8), fault.retry_after_s or 0)
+        self._may_wait(wait, fault)
+        heapq.heappush(self._resting, (now + wait, next(self._order), task))
+        return True
+
+    def _may_wait(self, wait: float, fault: Fault) -> bool:
+        if wait <= _LONGEST_WAIT * max(self.seat.patience_s, 10):
+            return True
+        self.outage = Outage("unavailable", f"It asks for a wait of {wait:.0f} s. {fault.message}")
+        return False
+
+    def _failing_for(self, now: float) -> float:
+        if self._failing_since is None:
+            self._failing_since = now
+        return now - self._failing_since
+
+    @staticmethod
+    def _delay(failures: int, *, most: float) -> float:
+        return min(0.125 * 2.0 ** min(failures, 20), most)
+
+
+def lanes_for(seats: Mapping[str, Seat]) -> dict[str, Lane]:
+    accounts: dict[object, Account] = {}
+    lanes = {}
+    for name, seat in seats.items():
+        account = accounts.setdefault(seat.endpoint.account, Account())
+        if seat.requests_per_minute:
+            account.interval_s = max(account.interval_s, 60 / seat.requests_per_minute)
+        lanes[name] = Lane(seat, account)
+    return lanes

@@ -1,0 +1,111 @@
+"""The supervisor's hold on its callers: it sends them calls and replaces the ones that die."""
+
+import asyncio
+import math
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
+from typing import Any
+
+from peerjury.actors.calls import Fault, Prompt, Reply
+from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.recording import Call
+from peerjury.actors.engine.runtime import CallerLost, Crew, Line
+from peerjury.events.errors import PeerjuryError
+
+_MOST_FAILED_STARTS = 3
+_OVERDUE_S = 60
+"""A caller that is silent this long past a call's deadline is taken for dead."""
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    call: Call
+    reply: Reply
+    node: str | None
+
+
+class Post:
+    """One replica of a model."""
+
+    def __init__(
+        self, seat: Seat, crew: Crew, arrivals: list[Arrival], wake: Callable[[], None]
+    ) -> None:
+        self.room = math.ceil(seat.endpoint.concurrency / seat.replicas)
+        self._seat = replace(seat, endpoint=replace(seat.endpoint, concurrency=self.room))
+        self._crew, self._arrivals, self._wake = crew, arrivals, wake
+        self.calls: dict[str, Call] = {}
+        self.line: Line | None = None
+        self.problem: str | None = None
+        """Why no caller could be started, once that is final."""
+        self._node: str | None = None
+        self._unsent: list[tuple[str, Prompt]] = []
+        self._starting = False
+        self._exchanges = 0
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self) -> None:
+        if self.line is None and not self._starting and self.problem is None:
+            self._starting = True
+            self._spawn(self._start())
+
+    async def _start(self) -> None:
+        for tries_left in reversed(range(_MOST_FAILED_STARTS)):
+            try:
+                self.line, self._node = await self._crew.hire(self._seat)
+                break
+            except Exception as error:
+                if isinstance(error, PeerjuryError) or not tries_left:
+                    self.problem = f"Its actor did not start: {error}"
+                    break
+        self._starting = False
+        self._wake()
+
+    def assign(self, call: Call, prompt: Prompt) -> None:
+        self.calls[call.task.work.id] = call
+        self._unsent.append((call.task.work.id, prompt))
+
+    def send(self) -> None:
+        """Send the assigned calls, and keep an exchange open while any is in flight."""
+        if self.line is not None and (self._unsent or (self.calls and not self._exchanges)):
+            self._exchanges += 1
+            self._spawn(self._exchange(self.line, self._unsent))
+            self._unsent = []
+
+    async def _exchange(self, line: Line, prompts: list[tuple[str, Prompt]]) -> None:
+        try:
+            async with asyncio.timeout(self._seat.endpoint.timeout_s + _OVERDUE_S):
+                replies = await line.exchange(prompts)
+        except (CallerLost, TimeoutError):
+            if line is self.line:
+                self.abandon("The model's actor died with the call in flight.")
+            return
+        if line is self.line:
+            self._exchanges -= 1
+            self._arrivals.extend(
+                Arrival(self.calls.pop(work_id), reply, self._node) for work_id, reply in replies
+            )
+            if replies or not self._exchanges:
+                self._wake()
+
+    def abandon(self, why: str) -> None:
+        """Let the caller go. Whatever it had been sent may have been billed."""
+        unsent = {work_id for work_id, _ in self._unsent}
+        for work_id, call in self.calls.items():
+            lost = Fault("lost", why, maybe_billed=work_id not in unsent)
+            self._arrivals.append(Arrival(call, Reply(fault=lost), self._node))
+        if self.line is not None:
+            self._spawn(self.line.close())
+        self.line, self.calls, self._unsent, self._exchanges = None, {}, [], 0
+        self._wake()
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self.line is not None:
+            await self.line.close()
+
+    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

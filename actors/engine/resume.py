@@ -1,0 +1,50 @@
+"""Folding a run's log into the state from which a supervisor carries on."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from peerjury.actors.engine.job import Job, tables_of
+from peerjury.actors.engine.ledger import Ledger
+from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
+from peerjury.events.log import LogReader
+from peerjury.events.schema import Event, Record, from_record, to_record
+from peerjury.events.writer import LOCK_WAIT_S, LogWriter
+
+if TYPE_CHECKING:
+    from peerjury.projections.tables import Tables
+
+
+class Recalled:
+    """Where a stage stands. It keeps no text of finished work, so it is small enough to send."""
+
+    def __init__(
+        self, job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of
+    ) -> None:
+        self._setup = job.setup
+        self.protocol = open_stage(stage, job.setup, partial(tables, job.folder))
+        self.ledger = Ledger(job)
+
+    def take(self, record: Record) -> None:
+        self.ledger.note(record, stored=True)
+        if is_folded(record, self._setup):
+            self.protocol.fold(from_record(record))
+
+
+def begin(job: Job, opening: Sequence[Event]) -> Recalled:
+    """Append the opening events, and fold the first stage in the pass that the writer must make."""
+    # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
+    recalled = Recalled(job, stages_of(job.setup.plan, job.experiment)[0])
+    with LogWriter(job.folder, wait_s=LOCK_WAIT_S, on_read=recalled.take) as log:
+        log.append(opening)
+    for event in opening:
+        recalled.take(to_record(event))
+    return recalled
+
+
+def recall(job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of) -> Recalled:
+    recalled = Recalled(job, stage, tables)
+    for record in LogReader(job.folder):
+        recalled.take(record)
+    return recalled

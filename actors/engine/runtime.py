@@ -1,0 +1,51 @@
+"""Where the supervisor's callers and writer live. Here, in its own process."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.engine.caller import Caller
+from peerjury.actors.engine.job import Seat
+from peerjury.events.schema import Record
+from peerjury.events.writer import LogWriter
+from peerjury.version import VERSION
+
+
+class CallerLost(Exception):
+    """A caller died or was cut off, and its calls in flight went with it."""
+
+
+class Line(Protocol):
+    """The supervisor's end of one caller."""
+
+    async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]: ...
+
+    async def close(self) -> None: ...
+
+
+class Crew(Protocol):
+    async def hire(self, seat: Seat) -> tuple[Line, str | None]:
+        """Start a caller. Return it when it is ready, with its node if there are several."""
+
+    async def append(self, records: Sequence[Record]) -> None:
+        """Return once the records are on disk."""
+
+
+class LocalCrew:
+    """Runs everything on one event loop, for small jobs and for tests."""
+
+    def __init__(self, folder: Path) -> None:
+        self._writer = LogWriter(folder, begun=True)
+
+    async def hire(self, seat: Seat) -> tuple[Line, str | None]:
+        caller = Caller(seat.endpoint)
+        await caller.open(VERSION)
+        return caller, None
+
+    async def append(self, records: Sequence[Record]) -> None:
+        await asyncio.to_thread(self._writer.append_records, records)
+
+    def close(self) -> None:
+        self._writer.close()

@@ -1,0 +1,116 @@
+"""The supervisor's callers and writer as Ray actors.
+
+Ray restarts and retries nothing here. A call that it sent again would be paid for twice, with no
+record of the first, so the supervisor replaces dead actors itself.
+"""
+
+import asyncio
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.runtime import CallerLost, Line
+from peerjury.actors.on_ray.model import ModelActor
+from peerjury.actors.on_ray.writer import WriterActor
+from peerjury.events.errors import PeerjuryError
+from peerjury.events.schema import Record
+from peerjury.version import VERSION
+
+_SHARE = 0.01
+"""Of a CPU or a resource. An actor mostly waits, but Ray spreads only those that claim some."""
+_UNREPORTED = {"enable_task_events": False}
+"""Ray would report every message to its dashboard, at a cost in CPU."""
+_START_S = 120
+_MOST_WRITERS = 4
+_SMALL_PANEL = 12
+
+
+def on_this_node() -> dict[str, Any]:
+    """Return the options that keep an actor beside the run's folder."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return {"num_cpus": 0, "scheduling_strategy": here, **_UNREPORTED}
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    """Raise what an actor raised as itself, without Ray's account of where it happened."""
+    try:
+        yield
+    except RayTaskError as error:
+        if isinstance(error.cause, PeerjuryError):
+            raise error.cause from None
+        raise
+
+
+class _ActorLine:
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+
+    async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]:
+        try:
+            replies: list[tuple[str, Reply]] = await self._actor.exchange.remote(prompts)
+        except RayError as error:
+            raise CallerLost from error
+        return replies
+
+    async def close(self) -> None:
+        ray.kill(self._actor)
+
+
+class RayCrew:
+    def __init__(self, folder: Path, callers: int, *, private: bool) -> None:
+        self._folder, self._private = folder, private
+        self._seq: int | None = None
+        self._start_writer()
+        # Starting an actor takes a second of CPU. A large panel's start in turn, so that the first
+        # can call meanwhile. A small one's start together, since any ballot needs them all.
+        cores = os.cpu_count() if private else ray.cluster_resources().get("CPU")
+        at_once = _SMALL_PANEL if callers <= _SMALL_PANEL else max(int(cores or 0), 2)
+        self._starts = asyncio.Semaphore(at_once)
+
+    def _start_writer(self) -> None:
+        self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
+        self._opened: Any = self._writer.open.remote(self._folder)
+
+    async def hire(self, seat: Seat) -> tuple[Line, str | None]:
+        options: dict[str, Any] = {"num_cpus": 0}
+        if not self._private:
+            options = {"num_cpus": _SHARE, "scheduling_strategy": "SPREAD"}
+            if seat.resource:
+                options = {"num_cpus": 0, "resources": {seat.resource: _SHARE}}
+        async with self._starts:
+            actor = ModelActor.options(**options, **_UNREPORTED).remote(seat.endpoint)  # type: ignore[attr-defined]
+            try:
+                with own_errors():
+                    async with asyncio.timeout(_START_S):
+                        await actor.open.remote(VERSION)
+                        node = None if self._private else await actor.node.remote()
+                        return _ActorLine(actor), node
+            except TimeoutError:
+                ray.kill(actor)
+                raise TimeoutError(f"no node had room for it within {_START_S} s.") from None
+
+    async def append(self, records: Sequence[Record]) -> None:
+        for _ in range(_MOST_WRITERS):
+            try:
+                with own_errors():
+                    if self._opened is not None:
+                        head, self._opened = await self._opened, None
+                        self._seq = head if self._seq is None else self._seq
+                    self._seq = await self._writer.append.remote(records, self._seq)
+                return
+            except RayError:
+                ray.kill(self._writer)
+                self._start_writer()
+        raise PeerjuryError(
+            "The log's writer keeps dying. Check this machine's memory, then run the same "
+            "command again."
+        )

@@ -1,0 +1,231 @@
+"""A tournament or a jury before arbiters: disputed answers, with no author or judge named."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols.arbitration.disputes import (
+    Finding,
+    Findings,
+    Hearing,
+    Matter,
+    one_line,
+)
+from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.actors.protocols.masking import MASK, mask
+from peerjury.actors.protocols.prompts import fill
+from peerjury.actors.protocols.reading.ballots import ballot_schema, labels, read_marks
+from peerjury.actors.protocols.tournament.wording import SCALE
+from peerjury.actors.protocols.work import Unreadable, Work
+from peerjury.events.base import digest
+from peerjury.events.plan.jury import SCALE as JURY_SCALE
+from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import Event, JudgmentCast, Mark
+from peerjury.projections.arbiters.disputes import Dispute, Tally
+from peerjury.projections.arbiters.rulings import battle_result
+from peerjury.projections.jury.verdicts import has_jury, verdicts
+from peerjury.projections.scores.coded import Scores
+
+DEFAULT_DISPUTES = 20
+_MOST_OPINIONS = 15
+_WHOLE = "ruling"
+"""The one cell of such a matter."""
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """All that a prompt is built from. It has no author in it."""
+
+    rubric: str | None
+    question: str | None
+    answers: tuple[str | None, ...]
+    opinions: str
+    scale: tuple[float, float]
+
+
+class AnswerMatter(Matter):
+    def __init__(self, question: str, authors: tuple[str, ...], shown: _Shown) -> None:
+        self.question, self.subjects, self.cells = question, authors, (_WHOLE,)
+        self.key, self._shown = digest(question, authors, shown), shown
+        self._labels = labels(len(authors))
+        self.has_text = all(shown.answers)
+
+    def prompt(self, templates: Mapping[str, str], hearing: Hearing) -> Prompt:
+        shown = self._shown
+        text = fill(
+            templates["arbiter_answer"],
+            rubric=shown.rubric,
+            question=shown.question,
+            answers=[
+                {"label": k, "text": v} for k, v in zip(self._labels, shown.answers, strict=True)
+            ],
+            opinions=shown.opinions,
+            rulings=hearing.rulings_on(_WHOLE),
+            chair=hearing.chair,
+            low=f"{shown.scale[0]:g}",
+            high=f"{shown.scale[1]:g}",
+        )
+        return Prompt(text, ballot_schema(self._labels, shown.scale))
+
+    def read(self, work: Work, hearing: Hearing, reply: str) -> Event:
+        texts = [text for text in self._shown.answers if text]
+        readings = read_marks(reply, self._labels, scale=self._shown.scale, answers=texts)
+        marks = tuple(
+            Mark(model=author, position=place, score=said.score, reason=said.reason)
+            for place, (label, author) in enumerate(
+                zip(self._labels, self.subjects, strict=True), 1
+            )
+            if (said := readings.get(label)) and said.score is not None
+        )
+        if len(marks) < len(self.subjects):
+            raise Unreadable(f"The reply lacks a valid score for {' or '.join(self._labels)}.")
+        return JudgmentCast(
+            work_id=work.id,
+            question=self.question,
+            judge=work.model,
+            role="arbiter",
+            mode="blind",
+            marks=marks,
+            experiment=work.experiment,
+            round=hearing.round,
+        )
+
+    def findings(self, event: Event) -> Findings:
+        if not isinstance(event, JudgmentCast):
+            return {}
+        low, high = self._shown.scale
+        scores = [mark.score for mark in event.marks if mark.score is not None]
+        share = battle_result(*scores) / 100 if scores[1:] else (scores[0] - low) / (high - low)
+        said = " ".join(
+            f"scored answer {label} at {mark.score:g}. {mark.reason or ''}"
+            for label, mark in zip(self._labels, event.marks, strict=True)
+        )
+        return {_WHOLE: Finding(share, one_line(said))}
+
+
+def sample_dispute(plan: Plan, question: str, answer: str) -> AnswerMatter:
+    """Make up a matter on which two judges are as far apart as the plan's scale allows."""
+    rubric, (low, high) = (plan.jury.rubric, JURY_SCALE) if plan.jury else (None, SCALE)
+    said = [_scored(low, (), "It repeats itself."), _scored(high, (), "It is correct.")]
+    shown = _Shown(rubric, question, (answer,), _listed(said, _names_pattern(())), (low, high))
+    return AnswerMatter("sample", ("sample",), shown)
+
+
+def answer_matters(scores: Scores, limit: int | None) -> list[AnswerMatter]:
+    """Return the verdicts that require review, or else the most disputed answers or battles."""
+    tables, names = scores.tables, _names_pattern([*scores.models, *scores.judges])
+    if jury := has_jury(tables):
+        heard = _unsettled_verdicts(scores)[:limit]
+    else:
+        battles = not len(scores.counted_marks)
+        disputes = Tally(scores, battles=battles).most_disputed(limit or DEFAULT_DISPUTES)
+        table = tables.read("battles" if battles else "marks")
+        heard = [_heard(dispute, table.take(dispute.rows).to_pylist()) for dispute in disputes]
+    wanted = pa.array([question for question, _, _ in heard], pa.string())
+
+    def rows(name: str, columns: Sequence[str]) -> list[Row]:
+        table = tables.read(name, ["question", *columns])
+        return list(table.filter(pc.is_in(table["question"], wanted)).to_pylist())
+
+    specs = {model.name: model for model in tables.plan.models}
+
+    def masked(text: str | None, author: str | None) -> str | None:
+        if not text or not author:
+            return text
+        return mask(text, specs.get(author) or ModelSpec(name=author, model=f"imported/{author}"))
+
+    asked = {
+        r["question"]: masked(r["text"], r["asker"]) for r in rows("questions", ["text", "asker"])
+    }
+    laid_out = as_transcript if jury else str
+    answers = {
+        (r["question"], r["model"]): laid_out(r["text"]) for r in rows("answers", ["model", "text"])
+    }
+    return [
+        AnswerMatter(
+            question,
+            authors,
+            _Shown(
+                rubric=tables.plan.jury.rubric if tables.plan.jury else None,
+                question=asked.get(question),
+                answers=tuple(masked(answers.get((question, name)), name) for name in authors),
+                opinions=_listed(opinions, names),
+                scale=tables.scale,
+            ),
+        )
+        for question, authors, opinions in heard
+    ]
+
+
+_Opinion = tuple[float, str, str]
+"""What to sort it by, the verdict in our words, and the judge's own."""
+_Heard = tuple[str, tuple[str, ...], list[_Opinion]]
+
+
+def _unsettled_verdicts(scores: Scores) -> list[_Heard]:
+    # Not `requires_review`, which an arbiter's own ruling turns off.
+    found = [
+        verdict
+        for verdict in verdicts(scores.tables, scores.rules, scores)
+        if verdict.review_reasons and verdict.settled_by in (None, "arbiter")
+    ]
+    return [
+        (
+            verdict.question,
+            (verdict.model,),
+            [_scored(o.score, o.failure_categories, o.reason) for o in verdict.opinions],
+        )
+        for verdict in sorted(found, key=lambda verdict: (not verdict.disputed, -verdict.dispute))
+    ]
+
+
+def _scored(score: float, flags: Sequence[str], reason: str | None) -> _Opinion:
+    cited = f"Flags: {', '.join(flags)}. " if flags else ""
+    return score, f"scored {score:g}.", cited + (reason or "")
+
+
+def _heard(dispute: Dispute, rows: Sequence[Row]) -> _Heard:
+    if len(dispute.models) == 1:
+        opinions = [
+            _scored(r["score"], r["flags"], r["reason"]) for r in rows if r["score"] is not None
+        ]
+        return dispute.question, dispute.models, opinions
+    authors = tuple(sorted(dispute.models, key=lambda name: digest(dispute.question, name)))
+    opinions = []
+    for row in rows:
+        first, second = ("AB"[authors.index(row[side])] for side in ("model_a", "model_b"))
+        chosen = {"first": first, "second": second}.get(row["winner"])
+        verdict = f"preferred {chosen or 'neither'}, having been shown {first} first."
+        opinions.append(({"A": 0, None: 1, "B": 2}[chosen], verdict, row["reason"] or ""))
+    return dispute.question, authors, opinions
+
+
+def _names_pattern(names: Iterable[str]) -> re.Pattern[str]:
+    """Match the panel's names. One as short as `A` or `12` is more likely a label or a score."""
+    long = sorted({name for name in names if len(name) > 2 and not name.isdigit()}, key=len)
+    listed = "|".join(map(re.escape, reversed(long))) or "(?!)"
+    return re.compile(rf"(?<!\w)(?:{listed})(?!\w)", re.IGNORECASE)
+
+
+def _listed(opinions: Sequence[_Opinion], names: re.Pattern[str]) -> str:
+    """List opinions from lowest to highest. Of a crowd, an evenly spaced sample stands for all."""
+    ordered, last = sorted(opinions), _MOST_OPINIONS - 1
+    lines = []
+    if len(ordered) > _MOST_OPINIONS:
+        lines.append(
+            f"{_MOST_OPINIONS} of {len(ordered)} judgments, spread evenly over their range:"
+        )
+        ordered = [ordered[round(i * (len(ordered) - 1) / last)] for i in range(_MOST_OPINIONS)]
+    lines += [
+        one_line(f"Judge {place} {verdict} {names.sub(MASK, words)}")
+        for place, (_, verdict, words) in enumerate(ordered, 1)
+    ]
+    return "\n".join(lines) or "No judge gave a score."

@@ -1,0 +1,70 @@
+"""How a simulated model serves on a jury. It sees nothing but the prompt.
+
+A trace plants its truth as `[Simulated trace, quality 8.4, faults: logic, sequencing]`; a
+simulated answer states its quality. A juror with habits such as `sees:logic` notices only those
+among several faults, and any other juror notices them all.
+"""
+
+import json
+import random
+import re
+
+from peerjury.actors.simulator.tournament import quality_of
+from peerjury.events.plan.persona import Persona
+
+_WORK = re.compile(r"^<<<Answer A (\w+)>>>\n(.*)\n<<<end Answer A \1>>>", re.M | re.S)
+_PLANTED = re.compile(r"\[Simulated trace, quality (\d+(?:\.\d+)?)(?:, faults: ([\w, ]+))?\]")
+_SOUND = 5.5
+
+_PRAISE = (
+    "The work is correct and complete.",
+    "It does what was asked, clearly and efficiently.",
+    "A sound result, well explained.",
+)
+_BLAME = {
+    "logic": (
+        "The conclusion does not follow from the figures it worked out.",
+        "Its reasoning is faulty: the figures do not support the conclusion.",
+        "It draws the wrong conclusion from its own figures.",
+    ),
+    "sequencing": (
+        "It acted first and ran the check afterwards, in the wrong order.",
+        "The steps are out of order: the check should come before the action.",
+        "It ran the check too late, after the action was taken.",
+    ),
+    "documentation": (
+        "It never explains to the user what it changed.",
+        "The user gets no explanation of the changes.",
+        "The changes are left unexplained for the user.",
+    ),
+    "tool_calls": (
+        "It called the tool with a wrong argument.",
+        "One argument of the tool call is incorrect.",
+        "The tool was given a bad parameter.",
+    ),
+}
+
+
+def respond(name: str, persona: Persona, prompt: str, rng: random.Random) -> str | None:
+    """Reply to a juror's prompt, or return None for any other."""
+    if not prompt.startswith("You are one juror") or not (shown := _WORK.search(prompt)):
+        return None
+    work = shown[2]
+    if planted := _PLANTED.search(work):
+        quality, faults = float(planted[1]), re.findall(r"\w+", planted[2] or "")
+    else:
+        # Someone else's work has no planted quality, so every juror derives the same from it.
+        stated = quality_of(work)
+        quality = random.Random(work).gauss(_SOUND, 1) if stated is None else stated
+        faults = ["logic"] if quality < _SOUND else []
+    if seen := [habit[5:] for habit in persona.habits if habit.startswith("sees:")]:
+        # With a single fault to find, nobody is distracted from it.
+        faults = [fault for fault in faults if fault in seen or len(faults) == 1]
+    wordings = [_BLAME.get(fault, (f"It falls short on {fault}.",)) for fault in faults]
+    opinion = quality + persona.leniency + rng.gauss(0, persona.noise)
+    mark = {
+        "reason": " ".join(map(rng.choice, wordings or [_PRAISE])),
+        "score": min(100, max(0, round(10 * opinion))),
+        "failure_categories": faults,
+    }
+    return json.dumps({"A": mark})

@@ -1,0 +1,105 @@
+"""Rules: how a log is read. Changing them costs nothing."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import Field, PositiveFloat, field_validator
+
+from peerjury.events.base import Setting
+from peerjury.events.plan.audit import AuditRules
+from peerjury.events.plan.jury import JuryRules
+
+Figure = Literal["adjusted_score", "peer_score", "elo", "win_rate"]
+Weights = dict[str, Annotated[float, Field(ge=0, le=1e12)]]
+
+_Rule = TypeVar("_Rule", bound=Setting)
+
+
+class Exclusions(Setting):
+    """What is left out of every figure."""
+
+    judges: tuple[str, ...] = ()
+    """Their ballots go; their answers stay."""
+    models: tuple[str, ...] = ()
+    """Their answers go; their ballots stay."""
+    questions: tuple[str, ...] = ()
+
+
+class EloRule(Setting):
+    """How matches become ratings."""
+
+    method: Literal["bradley_terry", "sequential"] = "bradley_terry"
+    k: PositiveFloat = Field(32, le=10_000)
+    """Sequential only: the most that one match moves a rating."""
+    start: float = 1500
+    """Sequential only: every model's first rating."""
+
+
+class Rules(Setting):
+    """How scores become results. Every key is optional."""
+
+    exclude_self: bool = True
+    """Leave out what a judge said of its own answers."""
+    judge_weights: Literal["equal", "by_lab", "peer_rank", "reliability"] | Weights = "equal"
+    """A method, or weights by name. Judges left unnamed weigh 1."""
+    category_weights: Weights = Field(default_factory=dict)
+    """Categories left unnamed weigh 1."""
+    criterion_weights: Weights = Field(default_factory=dict)
+    """Replace each score by the weighted mean of its criteria. Those left unnamed weigh 0."""
+    factor_weights: Weights = Field(default_factory=dict)
+    """For an audit. Factors left unnamed share what remains of 1."""
+    exclude: Exclusions = Field(default_factory=Exclusions)
+    rank_by: Figure = "adjusted_score"
+    elo: EloRule = Field(default_factory=EloRule)
+    audit: AuditRules = Field(default_factory=AuditRules)
+    jury: JuryRules = Field(default_factory=JuryRules)
+
+    @field_validator("criterion_weights")
+    @classmethod
+    def _weigh_something(cls, weights: dict[str, float]) -> dict[str, float]:
+        if weights and not any(weights.values()):
+            raise ValueError("every criterion weighs 0. Give at least one a weight above 0")
+        return weights
+
+    def over(self, base: Self | None) -> Self:
+        """Return `base` with the keys that these rules give. A list or weights replace its own."""
+        return self if base is None else _overlaid(base, self)
+
+
+def load_rules(path: str | Path) -> Rules:
+    """Read rules from a YAML or JSON file. Raises `BadInput`, naming the line."""
+    from peerjury.inputs.plans.documents import load_document
+
+    return load_document(Path(path), Rules)
+
+
+def _overlaid(base: _Rule, given: _Rule) -> _Rule:
+    changes = {}
+    for key in given.model_fields_set:
+        old, new = getattr(base, key), getattr(given, key)
+        nested = isinstance(old, Setting) and isinstance(new, Setting)
+        changes[key] = _overlaid(old, new) if nested else new
+    return base.model_copy(update=changes)
+
+
+def rule_changes(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> list[str]:
+    """Spell out the rules of `new` that differ from `old`, both as a report holds them."""
+    changes = []
+    for key, value in new.items():
+        before = old.get(key)
+        if isinstance(value, dict) and isinstance(before, dict) and not key.endswith("weights"):
+            changes += rule_changes(before, value, f"{path}{key}.")
+        elif value != before:
+            changes.append(f"{path}{key}: {_typed(value)}")
+    return changes
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_typed(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_typed, value))}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,234 @@
+"""Checking a plan before it is run: is it sound, do its models answer, what will it cost."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from peerjury.actors.engine import preflight
+from peerjury.actors.engine.header import Opening, fresh_setup, opening_for
+from peerjury.actors.engine.job import Job, Seat
+from peerjury.actors.engine.resume import Recalled, recall
+from peerjury.actors.protocols.arbitration.protocol import forecast_arbiters
+from peerjury.actors.protocols.rehearsal import Sample, rehearse, sample_ballots, sample_hearing
+from peerjury.actors.protocols.stages import open_stage, stages_of
+from peerjury.actors.protocols.tournament.forecast import full_design
+from peerjury.actors.protocols.work import Forecast, Protocol, Setup
+from peerjury.app.probing import Probe, try_model
+from peerjury.app.running import as_experiment
+from peerjury.events.cost import call_usd
+from peerjury.events.log import LogReader, has_log, log_path
+from peerjury.events.schema import Event, to_record
+from peerjury.inputs.plans.loading import load_plan
+from peerjury.projections.tables import tabulate
+
+
+@dataclass(frozen=True)
+class Bill:
+    """Estimated use. The cost is None if any price is unknown."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    usd: float | None
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    model: str
+    requested: str
+    estimate: Bill
+    probe: Probe | None
+
+
+@dataclass(frozen=True)
+class PlanCheck:
+    kind: str
+    simulated: bool
+    budget_usd: float | None
+    estimate: Bill
+    full_design: Bill | None
+    """Everyone judging everything, where the plan asks for less."""
+    models: list[ModelCheck]
+    warnings: list[str]
+    spent_usd: float | None = None
+    """What a run that has begun counts against its budget. The estimate is then of the rest."""
+
+
+@dataclass(frozen=True)
+class _Owed:
+    """The calls that a plan has yet to make."""
+
+    setup: Setup
+    forecasts: Sequence[Forecast]
+    notices: Sequence[str] = ()
+    spent_usd: float | None = None
+
+
+def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanCheck:
+    """Check a plan for a fresh run, or for the run in `out`, which is only read."""
+    plan, today = load_plan(path), date.today().isoformat()
+    arbiters_only, experiment = plan.arbiters_only, None
+    if out and arbiters_only:
+        plan, experiment = as_experiment(path)
+    if out and (arbiters_only or out.is_file()):
+        log_path(out)
+    warnings = preflight.check_panel(plan, arbiters_only=arbiters_only)
+    preflight.load_keys(plan)
+    seats = preflight.seats_for(plan, today)
+    given = [] if arbiters_only else plan.section.given(plan.folder, warnings.append)
+    if begun := out if out and has_log(out) else None:
+        opening = opening_for(begun, plan, today, given=given, experiment=experiment)
+        owed = _lacking(Job(begun, opening.setup, seats, experiment), opening)
+        warnings += opening.warnings
+    else:
+        owed = _whole(fresh_setup(plan, today), given)
+        if out:
+            warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
+    estimate = _bill(owed.forecasts, seats)
+    # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
+    called = {} if begun and not estimate.calls else seats
+    warnings += preflight.check_retired(plan, called, today, refuse=not (offline or begun))
+    warnings += preflight.check_keys(plan, called, calling=not offline)
+    warnings += _cautions(owed, estimate)
+    probes = {}
+    if called and not offline:
+        busy = {forecast.model for forecast in owed.forecasts} if begun else seats
+        tried = {name: seat for name, seat in seats.items() if name in busy}
+        probes = asyncio.run(_try_all(tried, _ballots(owed.setup, given)))
+    warnings += _schemas_dropped(probes)
+    models = [
+        ModelCheck(
+            name,
+            f"{seat.endpoint.provider}/{seat.endpoint.model_id}".rstrip("/"),
+            _bill([forecast for forecast in owed.forecasts if forecast.model == name], seats),
+            probes.get(name),
+        )
+        for name, seat in seats.items()
+    ]
+    kind, full = "arbitration" if arbiters_only else plan.kind, estimate
+    if kind == "tournament" and not begun:
+        full = _bill(_whole(replace(owed.setup, plan=full_design(plan)), given).forecasts, seats)
+    return PlanCheck(
+        kind=kind,
+        simulated=any(model.provider == "simulated" for model in plan.models),
+        budget_usd=plan.budget_usd,
+        estimate=estimate,
+        full_design=None if full == estimate else full,
+        models=models,
+        warnings=warnings,
+        spent_usd=owed.spent_usd,
+    )
+
+
+def _cautions(owed: _Owed, estimate: Bill) -> list[str]:
+    plan, cautions = owed.setup.plan, list(owed.notices)
+    if estimate.calls and len(stages_of(plan)) > 1:
+        cautions.append("Arbiters are estimated at their most; fallback answers are left out.")
+    if plan.budget_usd and estimate.usd and estimate.usd > plan.budget_usd - (owed.spent_usd or 0):
+        left = "what is left of " if owed.spent_usd else ""
+        cautions.append(
+            f"The estimate is over {left}budget_usd, so the run will probably stop early."
+        )
+    return cautions
+
+
+def _schemas_dropped(probes: Mapping[str, Probe]) -> list[str]:
+    return [
+        f"{name} was tried without the ballot's schema, and a run will go without it too, so more "
+        f"of its ballots may be unreadable. {probe.schema_dropped}"
+        for name, probe in probes.items()
+        if probe.ok and probe.schema_dropped
+    ]
+
+
+def _whole(setup: Setup, given: Sequence[Event]) -> _Owed:
+    arbiters = forecast_arbiters(setup.plan)
+    if setup.plan.arbiters_only:
+        return _Owed(setup, arbiters)
+    protocol = _opened(setup, given)
+    return _Owed(setup, [*arbiters, *protocol.forecast()], protocol.notices())
+
+
+def _lacking(job: Job, opening: Opening) -> _Owed:
+    """Count the calls that a resume would make if nothing failed."""
+    first, *later = stages_of(job.setup.plan, job.experiment)
+    recalled = _recalled(job, first, opening)
+    spent = recalled.ledger.budget.spent
+    if opening.finished and opening.finished.reason != "budget":
+        return _Owed(job.setup, [], spent_usd=spent)
+    notices, forecasts = recalled.protocol.notices(), _rest(recalled)
+    if "Arbitration" in later and forecasts:
+        forecasts += forecast_arbiters(job.setup.plan)  # What will be disputed is not yet known.
+    elif "Arbitration" in later:
+        forecasts = _rest(_recalled(job, "Arbitration", opening))
+    return _Owed(job.setup, forecasts, notices, spent)
+
+
+def _recalled(job: Job, stage: str, opening: Opening) -> Recalled:
+    """Stand where a resume would, without its opening events or a cache being written."""
+    recalled = recall(job, stage, lambda folder: tabulate(LogReader(folder)))
+    for event in opening.events:
+        recalled.take(to_record(event))
+    return recalled
+
+
+def _rest(recalled: Recalled) -> list[Forecast]:
+    """Scale the forecast of each model's step to the calls that are left of it."""
+    whole, ledger = recalled.protocol.forecast(), recalled.ledger
+    paid = {work for work, calls in ledger.unsettled.items() if calls.replies}
+    left = Counter((w.model, w.step) for w in rehearse(recalled.protocol) if w.id not in paid)
+    rest = []
+    for each in whole:
+        calls = left[each.model, each.step]
+        if each.step == "arbitrate" and left:
+            # Later rounds depend on the rulings, which a rehearsal does not make.
+            calls = max(calls, each.calls - ledger.tallies[each.model].done)
+        if calls and each.calls:
+            share = calls / each.calls
+            tokens = round(each.input_tokens * share), round(each.output_tokens * share)
+            rest.append(Forecast(each.model, each.step, calls, *tokens))
+    return rest
+
+
+def _ballots(setup: Setup, given: Sequence[Event]) -> dict[str, list[Sample]]:
+    ballots = {} if setup.plan.arbiters_only else sample_ballots(_opened(setup, given))
+    for arbiter in setup.plan.with_role("arbiter"):
+        ballots.setdefault(arbiter.name, []).append(sample_hearing(setup, arbiter.name))
+    return ballots
+
+
+def _opened(setup: Setup, given: Sequence[Event]) -> Protocol:
+    protocol = open_stage(stages_of(setup.plan)[0], setup)
+    for event in given:
+        protocol.fold(event)
+    return protocol
+
+
+def _bill(forecasts: Sequence[Forecast], seats: Mapping[str, Seat]) -> Bill:
+    costs = [_usd(forecast, seats[forecast.model]) for forecast in forecasts if forecast.calls]
+    return Bill(
+        sum(forecast.calls for forecast in forecasts),
+        sum(forecast.input_tokens for forecast in forecasts),
+        sum(forecast.output_tokens for forecast in forecasts),
+        None if None in costs else sum(filter(None, costs)),
+    )
+
+
+def _usd(forecast: Forecast, seat: Seat) -> float | None:
+    average_call = {
+        "input_tokens": forecast.input_tokens / forecast.calls,
+        "output_tokens": forecast.output_tokens / forecast.calls,
+        "price": seat.price and seat.price.model_dump(),
+    }
+    usd = call_usd(average_call)
+    return None if usd is None else usd * forecast.calls
+
+
+async def _try_all(
+    seats: Mapping[str, Seat], ballots: Mapping[str, Sequence[Sample]]
+) -> dict[str, Probe]:
+    tries = (try_model(seat, ballots.get(name, ())) for name, seat in seats.items())
+    return dict(zip(seats, await asyncio.gather(*tries), strict=True))

@@ -1,0 +1,298 @@
+"""A run as tidy tables, which DuckDB and pandas read and `import` takes back."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+
+from peerjury.events.errors import BadInput
+from peerjury.inputs.importing.ballots import is_criterion, spell
+from peerjury.inputs.importing.inputs import EXPECTED
+from peerjury.inputs.tables.readers import CRITERION, column_name
+from peerjury.inputs.tables.rows import EXPORT_MARK, FORMULA
+from peerjury.projections.tables import Tables
+
+Form = Literal["parquet", "csv"]
+Columns = Mapping[str, pa.Array | pa.ChunkedArray]
+
+_EVENT_TABLES = {
+    "failures": "WorkFailed",
+    "identities": "IdentityResolved",
+    "evidence": "EvidenceGathered",
+    "calls": "CallRecorded",
+}
+_TABLES = ("run", "questions", "answers", "scores", "battles", "claims", *_EVENT_TABLES)
+_WINNERS = {"first": "model_a", "second": "model_b", "tie": "tie", "both_bad": "tie (bothbad)"}
+_CHUNK_ROWS = 250_000
+_CHUNK_TEXTS = 5_000
+
+
+def export_tables(tables: Tables, out: Path, form: Form) -> dict[str, int]:
+    """Fill the folder `out`, or replace an earlier export there. Return each file's rows."""
+    own = [f"{name}.{suffix}" for name in _TABLES for suffix in ("csv", "parquet")]
+    with replacing(out, own, signs=("run.csv", "run.parquet")) as draft:
+        return write_tables(tables, draft, form)
+
+
+@contextmanager
+def replacing(out: Path, own: Collection[str], *, signs: Collection[str]) -> Iterator[Path]:
+    """Yield a folder whose contents take the place of `out`'s once they are whole.
+
+    Only an empty folder is filled, or one that has one of the `signs` and only `own` names.
+    """
+    if out.exists():
+        held = {p.name for p in out.iterdir() if p.name[0] != "."} if out.is_dir() else {out.name}
+        if held and not (out.is_dir() and held <= set(own) and held & set(signs)):
+            raise BadInput(
+                f"{out} exists, and is not an earlier export of this kind, so it was left alone. "
+                "Give --out a new or empty folder."
+            )
+    made = not out.exists()
+    draft = out / f".draft-{os.getpid()}"
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise BadInput(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    try:
+        yield draft
+        for old in (out / name for name in own):
+            shutil.rmtree(old) if old.is_dir() else old.unlink(missing_ok=True)
+        for new in draft.iterdir():
+            new.replace(out / new.name)
+        made = False
+    finally:
+        shutil.rmtree(out if made else draft, ignore_errors=True)
+
+
+def write_tables(tables: Tables, folder: Path, form: Form) -> dict[str, int]:
+    """Write each table that has rows."""
+    tidy = _Tidy(tables)
+    sources = {
+        "run": tidy.run(),
+        "questions": tidy.questions(),
+        "answers": tidy.answers(),
+        "scores": tidy.scores(),
+        "battles": tidy.battles(),
+        "claims": tidy.claims(),
+        **{name: tidy.events(name) for name in _EVENT_TABLES},
+    }
+    written = {f"{n}.{form}": write_table(folder / f"{n}.{form}", c) for n, c in sources.items()}
+    return {name: rows for name, rows in written.items() if rows}
+
+
+def write_table(path: Path, chunks: Iterator[Columns]) -> int:
+    """Write Parquet or CSV, by the path's suffix, unless there are no rows. Return how many."""
+    writer, rows = None, 0
+    try:
+        for columns in chunks:
+            if path.suffix == ".csv":
+                columns = {name: _for_csv(column) for name, column in columns.items()}
+            if len(table := pa.table(columns)):
+                opener = csv.CSVWriter if path.suffix == ".csv" else pq.ParquetWriter
+                writer = writer or opener(path, table.schema)
+                writer.write_table(table)
+                rows += len(table)
+    finally:
+        if writer:
+            writer.close()
+    return rows
+
+
+def _for_csv(column: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run. Numbers are not text."""
+    if pa.types.is_nested(column.type):
+        column = _as_json(column.to_pylist())
+    if pa.types.is_string(column.type):
+        return pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
+    return column
+
+
+def _as_json(values: Collection[object]) -> pa.Array:
+    texts = [json.dumps(value, ensure_ascii=False) if value else None for value in values]
+    return pa.array(texts, pa.string())
+
+
+def _looked_up(keys: pa.ChunkedArray, values: Mapping[str, str]) -> pa.ChunkedArray:
+    found = pc.index_in(keys, pa.array(list(values), pa.string()))
+    return pc.take(pa.array(list(values.values()), pa.string()), found)
+
+
+class _Tidy:
+    """Each table as chunks of named columns. Scores and battles each stand on their own."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+        self._labs = {model.name: model.lab for model in tables.plan.models if model.lab}
+
+    def _chunks(self, name: str, size: int = _CHUNK_TEXTS) -> Iterator[pa.Table]:
+        file = pq.ParquetFile(pa.BufferReader(self._tables.parquet[name]))
+        return (pa.Table.from_batches([batch]) for batch in file.iter_batches(size))
+
+    def _closing(self, rows: pa.Table, *names: str) -> Columns:
+        return {
+            **{name: rows[name] for name in names},
+            "simulated": pa.repeat(self._tables.simulated, len(rows)),
+            EXPORT_MARK: rows["seq"],
+        }
+
+    @cached_property
+    def _asked(self) -> pa.Table:
+        """The last word on each question, in the order of the first."""
+        asked = self._tables.read("questions")
+        last = {question: row for row, question in enumerate(asked["question"].to_pylist())}
+        return asked.take(pa.array(list(last.values()), pa.int64()))
+
+    def _of_question(self, rows: pa.Table, column: str) -> pa.ChunkedArray:
+        found = self._asked[column].take(pc.index_in(rows["question"], self._asked["question"]))
+        return pc.coalesce(found, rows[column]) if column in rows.column_names else found
+
+    def run(self) -> Iterator[Columns]:
+        tables = self._tables
+        own = [each for each in tables.openings if each["type"] != "ExperimentStarted"]
+        start = {**own[0], "kind": tables.kind, "scale": tables.scale, "plan": own[-1]["plan"]}
+        rows = [start, *(each for each in tables.openings if each not in own)]
+        plain = ("experiment", "kind", "date", "seed", "format", "version")
+        yield {
+            "event": pa.array([row["type"] for row in rows]),
+            **{
+                name: pa.array([row.get(name) for row in rows], None if name in start else "string")
+                for name in plain
+            },
+            "scale": _as_json([row.get("scale") for row in rows]),
+            "plan": pa.array([json.dumps(row["plan"], ensure_ascii=False) for row in rows]),
+            **self._closing(pa.table({"seq": [row["seq"] for row in rows]})),
+        }
+
+    def questions(self) -> Iterator[Columns]:
+        asked = self._asked
+        yield {
+            "question": asked["question"],
+            "question_text": asked["text"],
+            **self._closing(asked, "category", "asker", "reference"),
+        }
+
+    def _is_report(self, answers: pa.Table) -> pa.ChunkedArray:
+        claiming = pc.greater(pc.list_value_length(answers["claims"]), 0)
+        return pc.or_(claiming, answers["cited"].is_valid())
+
+    def answers(self) -> Iterator[Columns]:
+        calls = self._tables.read("calls", ["work_id", "latency_s", "usd", "fault"])
+        replied = calls.filter(calls["fault"].is_null())[::-1]
+        for rows in self._chunks("answers"):
+            rows = rows.filter(pc.invert(self._is_report(rows)))
+            call = replied.take(pc.index_in(rows["work_id"], replied["work_id"]))
+            yield {
+                "question": rows["question"],
+                "model": rows["model"],
+                "answer": rows["text"],
+                "question_text": self._of_question(rows.select(["question"]), "text"),
+                "category": self._of_question(rows, "category"),
+                "latency_s": pc.coalesce(rows["latency_s"], call["latency_s"]),
+                "cost_usd": pc.coalesce(rows["cost_usd"], call["usd"]),
+                **self._closing(rows, "truncated", "role", "experiment", "round"),
+            }
+
+    def scores(self) -> Iterator[Columns]:
+        stated = pc.list_flatten(self._tables.read("marks", ["criteria"])["criteria"])
+        criteria = pc.unique(pc.struct_field(stated, "name")).to_pylist()
+        del stated
+        for rows in self._chunks("marks", _CHUNK_ROWS // 5):
+            columns = {name: rows[name] for name in ("question", "judge", "model", "score")}
+            columns |= {name: self._of_question(rows, name) for name in ("category", "asker")}
+            columns |= {name: rows[name] for name in ("mode", "position", "role", "reason")}
+            columns["failure_categories"] = _listing(rows["flags"])
+            columns |= {_criterion_column(name): _criterion(rows, name) for name in criteria}
+            columns |= {name: rows[name] for name in ("rejected", "anchor", "masked", "repeat")}
+            columns["weights"] = _weights(rows["weights"])
+            columns["scale"] = self._scales(rows)
+            columns |= {f"{n}_lab": _looked_up(rows[n], self._labs) for n in ("model", "judge")}
+            yield {**columns, **self._closing(rows, "experiment", "round")}
+
+    def _scales(self, marks: pa.Table) -> pa.Array:
+        """Imported scores are on their file's scale, and all others on the run's."""
+        imports = self._tables.read("imports", ["seq", "scale"])
+        scales = [
+            self._tables.scale,
+            *(s or self._tables.scale for s in imports["scale"].to_pylist()),
+        ]
+        which = np.searchsorted(imports["seq"].to_numpy(), marks["seq"].to_numpy())
+        which[marks["work_id"].is_valid().to_numpy()] = 0
+        return pa.array([spell(scale) for scale in scales]).take(which)
+
+    def battles(self) -> Iterator[Columns]:
+        for rows in self._chunks("battles", _CHUNK_ROWS):
+            sides = ("model_a", "model_b", "judge")
+            yield {
+                **{name: rows[name] for name in ("question", "judge", "model_a", "model_b")},
+                "winner": _looked_up(rows["winner"], _WINNERS),
+                "category": self._of_question(rows, "category"),
+                "asker": self._of_question(rows, "asker"),
+                **{name: rows[name] for name in ("mode", "role", "reason")},
+                **{f"{name}_lab": _looked_up(rows[name], self._labs) for name in sides},
+                **self._closing(rows, "experiment", "round"),
+            }
+
+    def claims(self) -> Iterator[Columns]:
+        for reports in self._chunks("answers"):
+            reports = reports.filter(self._is_report(reports))
+            # A report with no readable cell keeps one empty row, which says that it was made.
+            lists = [claims or [{}] for claims in reports["claims"].to_pylist()]
+            claims = pa.array(lists, reports["claims"].type)
+            rows, cells = reports.take(pc.list_parent_indices(claims)), claims.flatten()
+            fields = {field.name: cells.field(field.name) for field in cells.type}
+            yield {
+                "evaluator": rows["model"],
+                "target": rows["question"],
+                "cited": pc.coalesce(fields.pop("cited"), rows["cited"]),
+                **fields,
+                **self._closing(rows, "role", "experiment", "round"),
+            }
+
+    def events(self, name: str) -> Iterator[Columns]:
+        chunks = [self._tables.read(name)] if name == "failures" else self._chunks(name)
+        for rows in chunks:
+            fields = [column for column in rows.column_names if column not in ("seq", "simulated")]
+            closing = dict(self._closing(rows, *fields))
+            if name == "calls":
+                closing["simulated"] = rows["simulated"]
+            yield {"event": pa.repeat(_EVENT_TABLES[name], len(rows)), **closing}
+
+
+def _listing(lists: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Join names with semicolons, or write JSON if one of them could be taken apart."""
+    if pc.any(pc.match_substring_regex(pc.list_flatten(lists), r";|^\s*\[")).as_py():
+        return pa.chunked_array([_as_json(lists.to_pylist())])
+    joined = pc.binary_join(lists, ";")
+    return pc.if_else(pc.equal(joined, ""), None, joined)
+
+
+def _weights(lists: pa.ChunkedArray) -> pa.Array:
+    if not len(pc.list_flatten(lists)):
+        return pa.nulls(len(lists), pa.string())
+    return _as_json([{each["name"]: each["value"] for each in row} for row in lists.to_pylist()])
+
+
+def _criterion_column(name: str) -> str:
+    plain = re.fullmatch(r"[a-z]\w*", name) and column_name(name, EXPECTED) == name
+    free = is_criterion(name) and name not in EXPECTED and not name.startswith(CRITERION)
+    return name if plain and free else CRITERION + name
+
+
+def _criterion(marks: pa.Table, name: str) -> pa.Array:
+    lists = marks["criteria"].combine_chunks()
+    each = lists.flatten()
+    named = pc.equal(each.field("name"), name)
+    values = np.full(len(lists), np.nan)
+    values[pc.list_parent_indices(lists).filter(named)] = each.field("value").filter(named)
+    return pa.array(values, from_pandas=True)

@@ -1,0 +1,258 @@
+"""Importing files into a run: check everything, write the new log aside, then swap it in."""
+
+import codecs
+import shutil
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import chain, islice
+from pathlib import Path
+
+from peerjury.events.base import storable
+from peerjury.events.errors import BadInput, PeerjuryError
+from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import Record, Role
+from peerjury.events.writer import (
+    DRIVER_LOCK_FILE,
+    LOCK_FILE,
+    LogWriter,
+    RunLocked,
+    lock_run,
+    sync_folder,
+)
+from peerjury.inputs.formats.peerrank import Phase
+from peerjury.inputs.importing.ballots import Scale
+from peerjury.inputs.importing.batch import Batch
+from peerjury.inputs.importing.header import opening_for
+from peerjury.inputs.importing.inputs import Input, UnknownTable, read_input, sources
+from peerjury.inputs.importing.questions import Questions
+from peerjury.inputs.importing.state import Known
+from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.rows import Sheet
+from peerjury.projections.cache import keep_tables
+from peerjury.projections.tables import tabulate
+from peerjury.version import VERSION
+
+_DRAFT_FOLDER = ".importing"
+_BATCH_EVENTS = 2000
+_LOCKS = (DRIVER_LOCK_FILE, LOCK_FILE)
+
+
+@dataclass(frozen=True)
+class ImportedFile:
+    name: str
+    kind: str | None
+    rows: int | None
+    status: str
+    """imported, already_imported or skipped."""
+
+
+@dataclass(frozen=True)
+class Added:
+    questions: int = 0
+    answers: int = 0
+    claims: int = 0
+    scores: int = 0
+    battles: int = 0
+    empty_scores: int = 0
+    invalid_scores: int = 0
+    failed_answers: int = 0
+    failed_ballots: int = 0
+
+
+@dataclass(frozen=True)
+class Imported:
+    run: str
+    files: list[ImportedFile]
+    added: Added
+    warnings: list[str]
+
+
+def import_files(
+    paths: Sequence[Path],
+    out: Path,
+    *,
+    plan: Plan | None = None,
+    scale: Scale | None = None,
+    role: Role | None = None,
+    encoding: str | None = None,
+) -> Imported:
+    """Make a run of these files, or add them to the run in `out`: all of them, or none."""
+    warnings: list[str] = []
+
+    def doubt(problem: str, handling: str) -> None:
+        if (warning := _printable(f"{problem} {handling}")) not in warnings:
+            warnings.append(warning)
+
+    known = Known(Questions(doubt))
+    counts: Counter[str] = Counter()
+    with ExitStack() as stack:
+        if has_log(out):
+            stack.enter_context(_locked(out))
+            known.recall(LogReader(out))
+        inputs, files = _read(paths, _codec(encoding), known, role, doubt)
+        records = _checked(inputs, known, plan, scale, role, doubt)
+        if known.kind is None:
+            stack.enter_context(_locked(out))
+            if has_log(out):
+                raise RunLocked(f"Another peerjury began a run in {out} meanwhile. Import again.")
+        if first := next(records, None):
+            _swap_in(_counted(chain([first], records), counts), out)
+    return Imported(_printable(out), files, Added(**counts), warnings)
+
+
+def _printable(text: object) -> str:
+    """A file's name need not be valid Unicode."""
+    return storable(str(text))
+
+
+def _codec(encoding: str | None) -> str | None:
+    try:
+        "x".encode(encoding or "utf-8")  # Turns away the codecs that are not for text.
+        return encoding and codecs.lookup(encoding).name
+    except (LookupError, ValueError):
+        raise BadInput(f"{encoding!r} is not an encoding. Try cp1252, cp1251 or gbk.") from None
+
+
+def _read(
+    paths: Sequence[Path], encoding: str | None, known: Known, role: Role | None, doubt: Doubt
+) -> tuple[list[Input], list[ImportedFile]]:
+    inputs, files, unknown = [], [], None
+    for source, in_folder in sources(paths, encoding):
+        name = _printable(source.path)
+        if known.has_file(source.sha256, role):
+            doubt(f"{name} was already imported into this run.", "Nothing was added from it.")
+            files.append(ImportedFile(name, None, None, "already_imported"))
+            continue
+        try:
+            given = read_input(source, doubt)
+        except UnknownTable as error:
+            if not in_folder:
+                raise
+            unknown = error
+            doubt(str(error), "It was skipped.")
+            files.append(ImportedFile(name, None, None, "skipped"))
+            continue
+        known.files[source.sha256] = {role}
+        inputs.append(given)
+        rows = len(given.content) if isinstance(given.content, Sheet) else None
+        files.append(ImportedFile(name, given.kind, rows, "imported"))
+    if all(file.status == "skipped" for file in files):
+        raise unknown or BadInput(
+            "None of these files is a table. Give CSV, JSON Lines, Parquet or .xlsx."
+        )
+    phases = [given.content for given in inputs if isinstance(given.content, Phase)]
+    if len({phase.number for phase in phases}) < len(phases):
+        raise BadInput(
+            f"{', '.join(phase.path.name for phase in phases)} come from more than one PeerRank "
+            "run. Import the files of one revision at a time, each into a run of its own."
+        )
+    return sorted(inputs, key=lambda given: given.turn), files
+
+
+def _checked(
+    inputs: list[Input],
+    known: Known,
+    plan: Plan | None,
+    scale: Scale | None,
+    role: Role | None,
+    doubt: Doubt,
+) -> Iterator[Record]:
+    """Make every check, emptying `inputs` to free their memory, and return what to append."""
+    exported = next((r for given in inputs for r in given.events if r["type"] == "RunStarted"), {})
+    claims = any(given.kind == "claims" for given in inputs)
+    opening = opening_for(known, plan, exported, claims=claims, today=date.today().isoformat())
+    if scale and known.kind is None and not exported:
+        opening = replace(opening, scale=scale)
+    batch = Batch(known, opening, scale, role, doubt)
+    while inputs:
+        batch.add(inputs.pop(0))
+    batch.gather()
+    opening = opening.scaled(known, batch.scales).with_labs({} if known.ran else batch.labs)
+    return chain(opening.records(known, VERSION), batch.records())
+
+
+def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record]:
+    for record in records:
+        match record["type"]:
+            case "JudgmentCast" if "winner" in record:
+                counts["battles"] += 1
+            case "JudgmentCast":
+                unscored = [mark for mark in record["marks"] if "score" not in mark]
+                counts["scores"] += len(record["marks"]) - len(unscored)
+                counts.update(
+                    "invalid_scores" if "rejected" in m else "empty_scores" for m in unscored
+                )
+            case "QuestionAsked":
+                counts["questions"] += 1
+            case "AnswerGiven" if "claims" in record:
+                counts["claims"] += len(record["claims"])
+            case "AnswerGiven":
+                counts["answers"] += 1
+            case "WorkFailed" if record["step"] in ("answer", "judge"):
+                counts["failed_answers" if record["step"] == "answer" else "failed_ballots"] += 1
+        yield record
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Hold a run's locks. Folders that were made for them go again if no log came of it."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    with ExitStack() as locks:
+        for name in _LOCKS:
+            locks.callback(lock_run(folder, name=name).release)
+        try:
+            yield
+        finally:
+            if made and not has_log(folder):
+                with suppress(OSError):
+                    for name in _LOCKS:
+                        (folder / name).unlink(missing_ok=True)
+                    for path in made:
+                        path.rmdir()
+
+
+def _written(records: Iterator[Record], log: LogWriter) -> Iterator[Record]:
+    """Append the records, and yield each with its number, its time and its batch's last hash."""
+    while batch := list(islice(records, _BATCH_EVENTS)):
+        head = log.append_records(batch)
+        for seq, record in enumerate(batch, head.seq - len(batch) + 1):
+            yield {**record, "seq": seq, "at": log.stamp, "hash": head.hash}
+
+
+def _swap_in(records: Iterator[Record], out: Path) -> None:
+    """One rename adds everything. The head follows it, since a head may lag but never lead."""
+    draft = out / _DRAFT_FOLDER
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        draft.mkdir()
+        if has_log(out):
+            shutil.copy(out / LOG_FILE, draft / LOG_FILE)
+        with LogWriter(draft) as log:
+            # Tabulating a new run as it is written spares its first report from reading it all.
+            if log.head.seq == 0:
+                tables = tabulate(_written(records, log))
+            else:
+                tables = None
+                deque(_written(records, log), maxlen=0)
+        # After a torn tail the old head leads the old log, and names no event of the new one.
+        (out / HEAD_FILE).unlink(missing_ok=True)
+        (draft / LOG_FILE).replace(out / LOG_FILE)
+        with suppress(OSError):
+            (draft / HEAD_FILE).replace(out / HEAD_FILE)
+        sync_folder(out)
+        if tables:
+            keep_tables(out, tables)
+    except BadInput:
+        raise
+    except (OSError, PeerjuryError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__
+        raise PeerjuryError(
+            f"Cannot write to {out}: {getattr(cause, 'strerror', error)}. Nothing was imported. "
+            "Free some space, or check the folder's permissions, and import again."
+        ) from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,122 @@
+"""Trying a model before a run: a judge with real ballots, any other with one small call."""
+
+import re
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from peerjury.actors.calls import SEARCH, Client, Prompt, Reply
+from peerjury.actors.engine.job import Seat
+from peerjury.actors.protocols.outcomes import asked_again
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.rehearsal import Sample
+from peerjury.actors.protocols.work import Unreadable
+from peerjury.actors.providers.clients import open_client
+from peerjury.events.schema import IdentityStatus
+from peerjury.projections.identity import is_deployment, served_status
+
+_PROBE = Prompt("Reply with the one word: ready")
+_PROBE_TOKENS = 256
+_PROBE_S = 60
+_MOST_ADAPTATIONS = 4
+"""A client may have to drop a schema, JSON mode, and a name for the cap, one at a time."""
+_SCHEMA_REFUSED = re.compile(r"The server refuses [\w. ]*?(format|schema|mimetype)", re.IGNORECASE)
+_QUOTED_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What came of trying a model."""
+
+    ok: bool
+    message: str | None
+    served: str | None
+    identity: IdentityStatus | None
+    latency_s: float | None
+    ballot: bool = False
+    """It was tried with a real ballot, and is `ok` only if the reply could be read."""
+    schema_dropped: str | None = None
+    """The server's refusal, where the ballot had to go without its schema."""
+
+
+async def try_model(seat: Seat, ballots: Sequence[Sample]) -> Probe:
+    if not ballots:
+        return _verdict(seat, await probe(seat))
+    refusals: list[str] = []
+    async with aclosing(open_client(replace(seat.endpoint, concurrency=1))) as client:
+        for ballot in ballots:
+            verdict = await _cast(client, seat, ballot, refusals)
+            if not verdict.ok:
+                break
+    return replace(
+        verdict, ballot=True, schema_dropped=next(filter(_SCHEMA_REFUSED.match, refusals), None)
+    )
+
+
+async def probe(seat: Seat) -> Reply:
+    """Make one small call."""
+    endpoint = replace(
+        seat.endpoint,
+        concurrency=1,
+        timeout_s=min(seat.endpoint.timeout_s, _PROBE_S),
+        # A thinking budget in `params` must stay under the cap, so then the cap is left alone.
+        max_tokens=seat.endpoint.max_tokens if seat.endpoint.params else _PROBE_TOKENS,
+    )
+    async with aclosing(open_client(endpoint)) as client:
+        return await _send(client, _PROBE, [])
+
+
+async def _send(client: Client, prompt: Prompt, refusals: list[str]) -> Reply:
+    """Send again for as long as the client drops a field that was refused, and note each."""
+    for _ in range(_MOST_ADAPTATIONS + 1):
+        reply = await client.send(prompt)
+        if not reply.fault or reply.fault.kind != "adapted":
+            break
+        refusals.append(reply.fault.message)
+    return reply
+
+
+async def _cast(client: Client, seat: Seat, ballot: Sample, refusals: list[str]) -> Probe:
+    """Have a ballot cast as a run does, asking once more if the reply cannot be read."""
+    size = approximate_tokens([ballot.prompt.text])
+    if seat.context_tokens and size > seat.context_tokens:
+        too_long = (
+            f"A ballot has about {size:,} tokens, over its context_tokens of "
+            f"{seat.context_tokens:,}. Make the ballots smaller, or choose another judge."
+        )
+        return Probe(False, too_long, None, None, None)
+    for prompt in (ballot.prompt, asked_again(ballot.prompt)):
+        reply = await _send(client, prompt, refusals)
+        if reply.fault or (problem := _unread(seat, ballot, reply)) is None:
+            return _verdict(seat, reply)
+        if reply.finish != "stop":
+            break
+    return replace(_verdict(seat, reply), ok=False, message=problem)
+
+
+def _unread(seat: Seat, ballot: Sample, reply: Reply) -> str | None:
+    if reply.finish == "refusal":
+        return "The model or its provider declined the ballot. Choose another judge."
+    try:
+        ballot.read(reply)
+    except Unreadable as unreadable:
+        if reply.finish == "length":
+            return (
+                f"The output cap of {seat.endpoint.max_tokens:,} tokens ran out before a usable "
+                "ballot. Raise its max_tokens."
+            )
+        return (
+            f"Its ballot could not be read, twice ({str(unreadable).rstrip('.')}). It replied "
+            f"{reply.text[:_QUOTED_CHARACTERS]!r}. Choose another judge."
+        )
+    return None
+
+
+def _verdict(seat: Seat, reply: Reply) -> Probe:
+    if reply.fault:
+        return Probe(False, reply.fault.message, None, None, reply.latency_s)
+    endpoint, identity = seat.endpoint, None
+    if endpoint.name != SEARCH:
+        deployment = is_deployment(endpoint.provider, endpoint.base_url)
+        identity = served_status(endpoint.model_id, reply.served, deployment=deployment)
+    return Probe(True, None, reply.served, identity, reply.latency_s)

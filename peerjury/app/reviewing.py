@@ -1,0 +1,177 @@
+"""People's part in a jury: deciding an item, and the minimum score that gates a build."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.events.base import digest, storable
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.rules import Rules
+from peerjury.events.schema import JudgmentCast, Mark
+from peerjury.events.writer import LogWriter
+from peerjury.projections.cache import open_tables
+from peerjury.projections.jury.cases import answer_texts, docket
+from peerjury.projections.jury.verdicts import (
+    JurySummary,
+    Verdict,
+    has_jury,
+    jury_summary,
+    most_disputed,
+    verdicts,
+)
+from peerjury.projections.report import rules_in_force
+from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.tables import Tables
+
+ANYONE = "reviewer"
+
+_WAIT_S = 2
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """An item that does not pass the gate."""
+
+    question: str
+    model: str
+    score: float | None
+    why: str
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Whether every item reaches a minimum score. A run without items does not pass."""
+
+    min_score: float
+    passed: bool
+    shortfalls: tuple[Shortfall, ...]
+
+
+@dataclass(frozen=True)
+class Review:
+    """The verdicts that wait for a person, most disputed first."""
+
+    simulated: bool
+    queue: tuple[Verdict, ...]
+    summary: JurySummary
+    gate: Gate | None
+
+
+@dataclass(frozen=True)
+class Item:
+    """A verdict with the texts that a person needs to decide it, where the log has them."""
+
+    verdict: Verdict
+    question_text: str | None
+    answer: str | None
+
+
+def review(folder: Path, rules: Rules | None = None, min_score: float | None = None) -> Review:
+    tables = _jury_tables(folder)
+    rules = rules_in_force(tables, rules)
+    found = verdicts(tables, rules)
+    return Review(
+        tables.simulated,
+        tuple(most_disputed(found)),
+        jury_summary(tables, rules, found),
+        None if min_score is None else gate(found, min_score, tables.scale),
+    )
+
+
+def item(folder: Path, question: str, model: str | None, rules: Rules | None = None) -> Item:
+    tables = _jury_tables(folder)
+    key = question, _author(tables, question, model)
+    asked = tables.read("questions", ["question", "text"]).to_pylist()
+    text = {row["question"]: row["text"] for row in asked}.get(question)
+    answer = answer_texts(tables, {key}).get(key)
+    for verdict in verdicts(tables, rules_in_force(tables, rules)):
+        if (verdict.question, verdict.model) == key:
+            return Item(verdict, text, answer and as_transcript(answer))
+    raise BadInput(f"The rules exclude {question!r} by {key[1]!r}. Take it out of `exclude`.")
+
+
+def _jury_tables(folder: Path) -> Tables:
+    tables = open_tables(folder)
+    if not has_jury(tables):
+        raise BadInput(
+            f"{folder} has no jury, so there is nothing to review. Run a plan with `jury:`, "
+            "or import scores with such a --plan."
+        )
+    return tables
+
+
+def decide(
+    run_folder: str | PathLike[str],
+    question: str,
+    model: str | None,
+    score: float,
+    reason: str | None = None,
+    person: str = ANYONE,
+) -> JudgmentCast:
+    """Record a person's score for an item, which overrides its verdict and any earlier decision.
+
+    `model` may be None where the question has one answer. Raises `BadInput` for an unknown item
+    or a score off the run's scale, and `RunLocked` while another process writes to the run.
+    """
+    folder = Path(run_folder)
+    tables = _jury_tables(folder)
+    _require_on_scale(score, tables.scale, "The score")
+    if not (person := storable(person).strip()):
+        raise BadInput("A decision needs the name of the person who made it.")
+    mark = Mark(
+        model=_author(tables, question, model),
+        score=score,
+        reason=storable(reason) if reason else None,
+    )
+    with LogWriter(folder, wait_s=_WAIT_S) as log:
+        decision = JudgmentCast(
+            work_id=digest("decision", log.head.hash),
+            question=question,
+            judge=person,
+            role="person",
+            mode="named",
+            marks=(mark,),
+        )
+        log.append([decision])
+    return decision
+
+
+def _author(tables: Tables, question: str, model: str | None) -> str:
+    cases = docket(read_scores(tables, Rules()))
+    authors = [case.model for case in cases if case.question == question]
+    if not authors:
+        known = {case.question for case in cases}
+        raise BadInput(f"The run has no item {question!r}. {suggest(question, known)}")
+    if model is None and len(authors) > 1:
+        raise BadInput(f"{question!r} has several answers. Name the model: {', '.join(authors)}.")
+    if model is not None and model not in authors:
+        raise BadInput(f"{question!r} has no answer by {model!r}. {suggest(model, authors)}")
+    return model or authors[0]
+
+
+def _require_on_scale(score: float, scale: tuple[float, float], what: str) -> None:
+    low, high = scale
+    if isinstance(score, bool) or not isinstance(score, int | float) or not low <= score <= high:
+        raise BadInput(f"{what} {score!r} is off this run's scale. Give {low:g} to {high:g}.")
+
+
+def gate(found: Sequence[Verdict], min_score: float, scale: tuple[float, float]) -> Gate:
+    """Hold each item to a minimum. One that too few jurors judged does not pass.
+
+    An answer that a fallback replaced is not held to it; the fallback's answer is.
+    """
+    _require_on_scale(min_score, scale, "The minimum score")
+    shortfalls = []
+    for verdict in found:
+        if verdict.settled_by == "fallback":
+            continue
+        if verdict.score is None or not (verdict.quorate or verdict.settled_by):
+            why = "too few jurors judged it" if verdict.opinions else "unjudged"
+        elif verdict.score < min_score:
+            why = f"under {min_score:g}"
+        else:
+            continue
+        shortfalls.append(Shortfall(verdict.question, verdict.model, verdict.score, why))
+    return Gate(min_score, bool(found) and not shortfalls, tuple(shortfalls))

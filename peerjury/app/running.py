@@ -1,0 +1,123 @@
+"""Starting, resuming and extending runs, and putting them before arbiters."""
+
+import os
+from collections.abc import Sequence
+from datetime import date
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from peerjury.actors.driver import Onlooker, drive
+from peerjury.actors.engine import preflight
+from peerjury.actors.engine.header import opening_for
+from peerjury.actors.engine.job import Job
+from peerjury.events.errors import BadInput
+from peerjury.events.log import has_log, log_path
+from peerjury.events.plan.arbitration import ArbitrationSpec
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import Event, RunStopped
+from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
+from peerjury.inputs.plans.loading import PlanSource, load_plan
+
+
+def run_plan(
+    plan: PlanSource,
+    out: str | PathLike[str],
+    *,
+    use_ray: bool = True,
+    address: str | None = None,
+    given: Sequence[Event] = (),
+    onlooker: Onlooker | None = None,
+    retry_failed: bool = False,
+) -> RunStopped:
+    """Do whatever the plan still owes in the folder `out`. `given` joins the plan's own tables."""
+    plan = load_plan(plan)
+    if plan.arbiters_only:
+        raise BadInput(
+            f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
+            "Use `peerjury arbitrate RUN --plan PLAN`."
+        )
+    onlooker = onlooker or Onlooker()
+    for warning in preflight.check_panel(plan):
+        onlooker.notice(warning)
+    given = [*plan.section.given(plan.folder, onlooker.notice), *given]
+    return _carry_on(plan, Path(out), None, given, use_ray, address, onlooker, retry_failed)
+
+
+def arbitrate(
+    run: str | PathLike[str],
+    plan: PlanSource,
+    *,
+    name: str | None = None,
+    use_ray: bool = True,
+    address: str | None = None,
+    onlooker: Onlooker | None = None,
+    retry_failed: bool = False,
+) -> RunStopped:
+    """Put a run before the plan's arbiters, as an experiment named here or by the plan."""
+    log_path(Path(run))
+    plan, name = as_experiment(plan, name)
+    preflight.check_panel(plan, arbiters_only=True)
+    return _carry_on(
+        plan, Path(run), name, (), use_ray, address, onlooker or Onlooker(), retry_failed
+    )
+
+
+def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]:
+    """Return a plan cut down to its arbiters, and the name of their experiment."""
+    fallback = Path(plan).stem if isinstance(plan, str | PathLike) else "arbiters"
+    plan = load_plan(plan)
+    spec = plan.arbitration or ArbitrationSpec()
+    name = name or (spec.name if "name" in spec.model_fields_set else fallback)
+    # Other models in the file are the run's own, so they need no key here.
+    arbiters = plan.with_role("arbiter") or [
+        model.model_copy(update={"roles": ("arbiter",)}) for model in plan.models
+    ]
+    plan = plan.model_copy(
+        update={
+            "arbitration": spec.model_copy(update={"name": name}),
+            "models": tuple(arbiters),
+            "search": None,
+        }
+    )
+    return plan, name
+
+
+def _carry_on(
+    plan: Plan,
+    folder: Path,
+    experiment: str | None,
+    given: Sequence[Event],
+    use_ray: bool,
+    address: str | None,
+    onlooker: Onlooker,
+    retry_failed: bool,
+) -> RunStopped:
+    address = (address or os.environ.get("RAY_ADDRESS") or None) if use_ray else None
+    today = date.today().isoformat()
+    preflight.load_keys(plan)
+    seats = preflight.seats_for(plan, today)
+    # A run that has begun may have work left for its other models, so it is only warned.
+    retired = preflight.check_retired(plan, seats, today, refuse=not has_log(folder))
+    if address in (None, "local"):
+        preflight.check_keys(plan, seats)  # On a cluster, each node is asked for its own.
+    decide = partial(opening_for, folder, plan, today, given=given, experiment=experiment)
+    if not folder.exists():
+        decide()  # So that a bad template leaves no empty folder behind.
+    lock = lock_run(folder, name=DRIVER_LOCK_FILE)
+    try:
+        opening = decide(retry_failed=retry_failed)
+        for warning in opening.warnings:
+            onlooker.notice(warning)
+        if opening.finished is not None:
+            state = "out of budget" if opening.finished.reason == "budget" else "finished"
+            onlooker.notice(f"The run was already {state}, so no call was made.")
+            return opening.finished
+        for warning in retired:
+            onlooker.notice(warning)
+        job = Job(folder, opening.setup, seats, experiment)
+        return drive(
+            job, opening.events, lambda: decide().events, onlooker, use_ray=use_ray, address=address
+        )
+    finally:
+        lock.release()

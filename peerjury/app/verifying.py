@@ -1,0 +1,293 @@
+"""Checking a run's log, or a package and every figure in it. Nothing is written to either."""
+
+import math
+import operator
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from peerjury.app.package import (
+    CHECKSUMS,
+    FIGURES,
+    FLAGS,
+    PAGES,
+    PROMPTS,
+    RULES,
+    VERSIONS,
+    build_package,
+    checksum,
+    package_files,
+)
+from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
+from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
+from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.rules import load_rules
+from peerjury.events.schema import OPENINGS, JudgmentCast, Record, from_record, settled_work
+from peerjury.version import VERSION
+
+TOLERANCE = 1e-6
+"""Relative, or absolute below 1. Machines' linear algebra differs in the last digits."""
+
+_CONSENSUS_TOLERANCE = 0.005
+_MOST_PROBLEMS = 50
+_ABSENT = object()
+_DECIMAL = re.compile(rb"([+-]?\d+\.\d+(?:e[+-]?\d+)?|-?\d+e-\d+)")
+_FROM_CONSENSUS = re.compile(
+    r"verdicts\[\d+\]\.(reasoning_consensus|theories|requires_review|review_reasons|disputed?"
+    r"|settled_by|fallback)\b|jury\.(disputed|requires_review|notes)\b|(findings|warnings)\b"
+)
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int | None
+    message: str
+
+
+@dataclass
+class Verification:
+    kind: str
+    """run or package."""
+    ok: bool = True
+    events: int = 0
+    head: str | None = None
+    """The last event's hash, which stands for the whole log."""
+    files: int | None = None
+    figures: int | None = None
+    """The numbers of report.json that were recomputed and agree."""
+    tolerance: float | None = None
+    problems: list[Problem] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    """What could be neither confirmed nor faulted, and why."""
+
+    def fault(self, file: str, line: int | None, message: str) -> None:
+        self.ok = False
+        if len(self.problems) < _MOST_PROBLEMS:
+            self.problems.append(Problem(file, line, message))
+
+
+def verify(folder: Path) -> Verification:
+    # By more than one sign, or deleting the checksums would pass a package off as a sound run.
+    signs = sum((folder / name).exists() for name in (VERSIONS, PROMPTS, FLAGS))
+    if not (folder / CHECKSUMS).exists() and signs < 2:
+        result = Verification("run")
+        _check_log(folder, result)
+        return result
+    result = Verification("package", files=0, figures=0, tolerance=TOLERANCE)
+    _check_sums(folder, result)
+    sound = Verification("run")
+    if (folder / LOG_FILE).is_file():
+        _check_log(folder, sound)
+    else:
+        sound.fault(LOG_FILE, None, f"{LOG_FILE} is missing, so nothing can be recomputed.")
+    result.events, result.head = sound.events, sound.head
+    for problem in sound.problems:
+        result.fault(problem.file, problem.line, problem.message)
+    if sound.ok:
+        _recompute(folder, result)
+    else:
+        result.unchecked.append("No figure was recomputed, since the log is damaged.")
+    return result
+
+
+def _check_log(folder: Path, result: Verification) -> None:
+    reader = LogReader(folder)
+    settled: dict[str, int] = {}
+    failed: set[str] = set()
+    try:
+        for record in reader:
+            line = result.events = record["seq"]
+            if flaw := _flaw(record):
+                result.fault(LOG_FILE, line, f"{reader.path} line {line} {flaw}.")
+            elif work := settled_work(record):
+                if work in settled:
+                    message = f"is a second outcome of the work that line {settled[work]} settled"
+                    result.fault(LOG_FILE, line, f"{reader.path} line {line} {message}.")
+                if "more" not in record:
+                    settled[work] = line
+                if record["type"] == "WorkFailed":
+                    failed.add(work)
+            for work in failed.intersection(record.get("reopened", ())):
+                failed.remove(work)
+                settled.pop(work, None)
+    except (LogDamaged, BadInput) as error:
+        if isinstance(error, BadInput) and (result.events or _first_is_sealed(reader.path)):
+            raise
+        named = re.search(r"line (\d+)", str(error).removeprefix(str(reader.path)))
+        doubt = " If it is not newer, that line was changed." * isinstance(error, BadInput)
+        result.fault(LOG_FILE, int(named[1]) if named else None, f"{error}{doubt}")
+        return
+    result.head, line = reader.head.hash or None, reader.head.seq + 1
+    if reader.torn:
+        result.fault(
+            LOG_FILE,
+            line,
+            f"{reader.path} line {line} is unfinished: the tail was cut, or torn by a crash. "
+            "The events before it are sound. Resuming the run drops it; if the run is still "
+            "being written, verify it again when it stops.",
+        )
+    elif not result.events:
+        result.fault(LOG_FILE, 1, f"{reader.path} has no line 1: it is empty. Restore a copy.")
+    if reader.acknowledged is None:
+        result.unchecked.append(
+            f"{HEAD_FILE} is missing or unreadable, so whole lines cut from the end would not show."
+        )
+
+
+def _flaw(record: Record) -> str | None:
+    try:
+        event = from_record(record)
+        if event.type in OPENINGS:
+            Plan.model_validate(record["plan"])
+    except ValidationError as error:
+        detail = error.errors()[0]
+        return (
+            f"is not a valid {record['type']}: {'.'.join(map(str, detail['loc']))}: {detail['msg']}"
+        )
+    if (record["seq"] == 1) != (event.type == "RunStarted"):
+        return "is out of place: a log has one RunStarted, on its first line"
+    if isinstance(event, JudgmentCast) and event.winner and len(event.marks) != 2:
+        return "is a battle, but not between two answers"
+    return None
+
+
+def _first_is_sealed(log: Path) -> bool:
+    """Tell a log of a newer format from one in which the format's digit was changed."""
+    with log.open("rb") as file:
+        line = file.readline(MAX_LINE_BYTES)
+    return seal(line.rpartition(b',"hash":')[0], b"")[0] == line
+
+
+def _check_sums(folder: Path, result: Verification) -> None:
+    if not (folder / CHECKSUMS).is_file():
+        result.fault(CHECKSUMS, None, f"{CHECKSUMS} is missing.")
+        return
+    listed = {}
+    lines = (folder / CHECKSUMS).read_bytes().splitlines()
+    for number, line in enumerate(lines, 1):
+        if entry := re.fullmatch(r"([0-9a-f]{64}) [ *](?:\./)?(.+)", line.decode(errors="replace")):
+            listed[entry[2]] = entry[1]
+        elif line.strip():
+            result.fault(CHECKSUMS, number, f"{CHECKSUMS} line {number} is not a checksum.")
+    # Only files found in the folder are opened, whatever paths the list names.
+    present = set(package_files(folder))
+    for name in sorted(present | listed.keys()):
+        path = folder / name
+        if name not in listed:
+            result.fault(name, None, f"{name} was added: {CHECKSUMS} does not list it.")
+        elif name not in present:
+            result.fault(name, None, f"{name} is missing.")
+        elif not path.is_file() or checksum(path) != listed[name]:
+            result.fault(name, None, f"{name} was changed: its checksum differs.")
+        else:
+            result.files = (result.files or 0) + 1
+
+
+def _recompute(folder: Path, result: Verification) -> None:
+    """Build the package again from its log and rules, somewhere else, and compare the two."""
+    try:
+        made_by = orjson.loads((folder / VERSIONS).read_bytes())["peerjury"]
+        stored = orjson.loads((folder / FIGURES).read_bytes())
+    except (OSError, ValueError, KeyError, TypeError):
+        result.fault(FIGURES, None, f"{FIGURES} or {VERSIONS} is missing or unreadable.")
+        return
+    with TemporaryDirectory(prefix="peerjury-verify-") as scratch:
+        fresh = Path(scratch)
+        try:
+            build_package(folder, fresh, load_rules(folder / RULES))
+        except PeerjuryError as error:
+            result.fault(RULES, None, f"The figures cannot be recomputed: {error}")
+            return
+        found = orjson.loads((fresh / FIGURES).read_bytes())
+        faulted = {problem.file for problem in result.problems}
+        _compare_figures(stored, found, made_by == VERSION, result)
+        differences = list(_differences(folder, fresh, rounded=stored != found))
+    excused: list[str] = []
+    for name, line, what in differences:
+        unembedded = _has_consensus(stored) != _has_consensus(found) and line and name in PAGES
+        if made_by != VERSION or unembedded:
+            excused.append(name)
+        elif line or name not in faulted:
+            result.fault(name, line, f"{name} {what}.")
+    if excused:
+        why = "they show figures that could not be recomputed"
+        if made_by != VERSION:
+            why = f"they were made by peerjury {made_by}, and this is {VERSION}; install that one"
+        result.unchecked.append(f"{', '.join(excused[:10])}: by checksum only, since {why}.")
+
+
+def _differences(
+    folder: Path, fresh: Path, *, rounded: bool
+) -> Iterator[tuple[str, int | None, str]]:
+    for name in sorted({*package_files(fresh), *package_files(folder)} - {FIGURES, VERSIONS}):
+        here, there = folder / name, fresh / name
+        if not (here.is_file() and there.is_file()):
+            yield name, None, "is missing" if there.exists() else "is no part of a package"
+            continue
+        alike = _alike_if_rounded if rounded and name in (*PAGES, FLAGS) else operator.eq
+        with here.open("rb") as old, there.open("rb") as new:
+            pairs = enumerate(zip_longest(old, new, fillvalue=b""), 1)
+            if line := next((number for number, pair in pairs if not alike(*pair)), None):
+                yield name, line, f"line {line} is not what the log gives"
+
+
+def _alike_if_rounded(one: bytes, other: bytes) -> bool:
+    """Where the machines' last digits differ, a printed figure may round the other way."""
+    old, new = _DECIMAL.split(one), _DECIMAL.split(other)
+    if old[::2] != new[::2]:
+        return False
+    for a, b in zip(old[1::2], new[1::2], strict=True):
+        step = 1.001 * 10.0 ** -max(len(number.partition(b".")[2]) for number in (a, b))
+        if not math.isclose(float(a), float(b), rel_tol=TOLERANCE, abs_tol=max(step, TOLERANCE)):
+            return False
+    return True
+
+
+def _compare_figures(stored: Any, found: Any, same_version: bool, result: Verification) -> None:
+    embedded = [_has_consensus(report) for report in (stored, found)]
+    if one_sided := embedded[0] != embedded[1]:
+        where = "is not available here" if embedded[0] else "was not used for this package"
+        result.unchecked.append(
+            "Each verdict's reasoning_consensus, and what follows from it (theories, dispute, "
+            "requires_review, their counts and the findings), could not be recomputed: the "
+            f"embedding model {where}."
+        )
+    for key, old, new in _leaves(stored, found, ""):
+        if (one_sided and _FROM_CONSENSUS.match(key)) or (old is _ABSENT and not same_version):
+            continue
+        numeric = all(type(value) in (int, float) for value in (old, new))
+        soft = key.endswith(("reasoning_consensus", ".dispute")) and key.startswith("verdicts")
+        margin = _CONSENSUS_TOLERANCE if soft else TOLERANCE
+        if numeric and math.isclose(old, new, rel_tol=TOLERANCE, abs_tol=margin):
+            result.figures = (result.figures or 0) + 1
+        elif old != new or type(old) is not type(new):
+            shown = [repr(v)[:80] if v is not _ABSENT else "absent" for v in (old, new)]
+            message = f"{FIGURES}: {key} is {shown[0]}, but the log gives {shown[1]}."
+            result.fault(FIGURES, None, message)
+
+
+def _leaves(old: Any, new: Any, key: str) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            inner = f"{key}.{name}" if key else name
+            yield from _leaves(old.get(name, _ABSENT), new.get(name, _ABSENT), inner)
+    elif isinstance(old, list) and isinstance(new, list):
+        for index, pair in enumerate(zip_longest(old, new, fillvalue="nothing")):
+            yield from _leaves(*pair, f"{key}[{index}]")
+    else:
+        yield key, old, new
+
+
+def _has_consensus(report: Any) -> bool:
+    verdicts = report.get("verdicts") if isinstance(report, dict) else None
+    return isinstance(verdicts, list) and any(
+        isinstance(each, dict) and each.get("reasoning_consensus") is not None for each in verdicts
+    )

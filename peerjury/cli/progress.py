@@ -1,0 +1,93 @@
+"""A run's progress on stderr: a live table on a terminal, plain lines anywhere else."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from peerjury.actors.driver import Onlooker
+from peerjury.actors.engine.progress import ModelProgress, Progress
+from peerjury.report.render.blocks import dollars
+from peerjury.report.render.plain import harmless
+
+_PLAIN_EVERY_S = 5
+
+
+@contextmanager
+def watching() -> Iterator[Onlooker]:
+    console = Console(stderr=True, soft_wrap=not sys.stderr.isatty())
+
+    def notice(message: str) -> None:
+        console.print(Text(harmless(message), "yellow"))
+
+    if sys.stderr.isatty():
+        with Live(Text("Starting..."), console=console, auto_refresh=False) as live:
+            live.refresh()
+            yield Onlooker(
+                notice, lambda now: live.update(_table(now, console.height), refresh=True)
+            )
+        return
+    printed_at = time.monotonic()
+    latest: list[Progress] = []
+
+    def line(progress: Progress) -> None:
+        nonlocal printed_at
+        latest[:] = [progress]
+        if time.monotonic() - printed_at >= _PLAIN_EVERY_S:
+            printed_at = time.monotonic()
+            print(_plain(latest.pop()), file=sys.stderr, flush=True)
+
+    yield Onlooker(notice, line)
+    if latest:
+        print(_plain(latest[0]), file=sys.stderr, flush=True)
+
+
+def _plain(progress: Progress) -> str:
+    behind = _furthest_behind(progress, 8)
+    each = ", ".join(f"{model.model} {model.done}/{model.expected}" for model in behind)
+    return harmless(f"{_summary(progress)} | {each}")
+
+
+def _table(progress: Progress, height: int) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    shown = _furthest_behind(progress, max(height - 4, 1))
+    for model in shown:
+        state = model.trouble or (f"{model.in_flight} in flight" if model.in_flight else "")
+        table.add_row(
+            Text(harmless(model.model)),
+            ProgressBar(model.expected or 1, model.done + model.failed, width=20),
+            Text(f"{model.done}/{model.expected}", justify="right"),
+            Text(dollars(model.usd), justify="right"),
+            Text(f"{model.failed} failed" if model.failed else "", "red"),
+            Text(state, "red" if model.trouble else "dim"),
+        )
+    hidden = len(progress.models) - len(shown)
+    return Group(table, Text(_summary(progress) + (f" ({hidden} more models)" if hidden else "")))
+
+
+def _furthest_behind(progress: Progress, most: int) -> list[ModelProgress]:
+    behind = sorted(progress.models, key=lambda model: model.done / (model.expected or 1))[:most]
+    return [model for model in progress.models if model in behind]
+
+
+def _summary(progress: Progress) -> str:
+    done = sum(model.done for model in progress.models)
+    failed = sum(model.failed for model in progress.models)
+    parts = [f"{done:,} of {sum(model.expected for model in progress.models):,} done"]
+    if failed:
+        parts.append(f"{failed:,} failed")
+    if progress.unpriced_calls and not progress.usd:
+        parts.append("spend unknown")
+    else:
+        budget = f" of {dollars(progress.budget_usd)}" if progress.budget_usd else ""
+        floor = "at least " if progress.unpriced_calls else ""
+        parts.append(f"{floor}{dollars(progress.usd)}{budget} spent")
+    if left := progress.seconds_left:
+        parts.append(f"about {left / 60:.0f} min left" if left > 90 else f"about {left:.0f} s left")
+    return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""Plans, tables and other tools' files, read into events."""

@@ -1,0 +1,61 @@
+"""A table of results measured elsewhere."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.jury import category_name
+from peerjury.inputs.tables.rows import listed, read_sheet
+
+_COLUMNS = ("model", "task", "score", "benchmark", "cost_usd", "latency_s")
+_SPELLINGS = {"task": ("task_type", "category"), "benchmark": ("source",)}
+
+
+@dataclass(frozen=True)
+class OutsideResult:
+    """One model's score on one benchmark. Higher is better."""
+
+    model: str
+    task: str
+    benchmark: str
+    score: float
+    cost_usd: float | None = None
+    latency_s: float | None = None
+
+
+def read_benchmarks(path: Path) -> list[OutsideResult]:
+    """Read `model, task, score`. A row without a score is a result that nobody measured."""
+    sheet = read_sheet(path, _COLUMNS).aliased(_SPELLINGS)
+    sheet.require("model", "task", "score")
+    scores, unreadable = sheet.numbers("score", out_of=100)
+    if unreadable.any():
+        row = int(unreadable.argmax())
+        raise sheet.fault(
+            row, f"the score {sheet.value('score', row)!r} is not a number. Write it in digits."
+        )
+    rows = zip(
+        listed(sheet.names("model", required=True)),
+        listed(sheet.names("task", required=True)),
+        [name or path.stem for name in listed(sheet.names("benchmark"))],
+        scores.tolist(),
+        sheet.amounts("cost_usd").to_pylist(),
+        sheet.amounts("latency_s").to_pylist(),
+        strict=True,
+    )
+    found: dict[tuple[str, str, str], OutsideResult] = {}
+    for row, cells in enumerate(rows):
+        result = OutsideResult(*cells)
+        if np.isnan(result.score):
+            continue
+        key = result.model, category_name(result.task), result.benchmark
+        if found.setdefault(key, result) != result:
+            raise sheet.fault(
+                row,
+                f"{result.model} has a second result for {result.task} on {result.benchmark}. "
+                "Keep one, or tell them apart in a `benchmark` column.",
+            )
+    if not found:
+        raise BadInput(f"{path} has no scores. Add a row for each model and task.")
+    return list(found.values())

@@ -1,0 +1,223 @@
+"""PeerRank's phase files: 1 has the questions, 2 the answers and 3 the ballots."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from peerjury.events.base import digest
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.schema import Record
+from peerjury.inputs.importing.answers import is_new
+from peerjury.inputs.importing.battles import lost_ballot
+from peerjury.inputs.importing.state import Known
+from peerjury.inputs.tables.files import Doubt, Source
+from peerjury.inputs.tables.readers import TEXT, as_text, is_json, json_objects
+from peerjury.inputs.tables.rows import Sheet, tidy_name
+
+_MODES = {"shuffle_blind": "blind", "shuffle_only": "named", "blind_only": "fixed"}
+_COLUMNS = (
+    "question",
+    "judge",
+    "mode",
+    "model",
+    "position",
+    "score",
+    "reason",
+    "failure_categories",
+)
+_Shape = TypeVar("_Shape", list[Any], dict[str, Any])
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One file. Phases join on a question's text, so a question's id is a hash of that."""
+
+    path: Path
+    number: int
+    content: dict[str, Any]
+
+    def questions(self, known: Known, doubt: Doubt) -> list[str]:
+        """Note the questions. Of several with one text the last stands, as it does in phase 3."""
+        found: dict[str, Record] = {}
+        twice = []
+        for text, asker, category in self._asked():
+            if (question := _question_id(text)) in found and self.number != 3:
+                twice.append(text)
+            found[question] = {"text": text, "asker": _name(asker), "category": _name(category)}
+        if twice:
+            doubt(
+                f"{self.path}: {twice[0][:60]!r} was asked more than once ({len(twice)} in all), "
+                "and PeerRank keeps one ballot for each text.",
+                "The last of them was kept.",
+            )
+        for question, facts in found.items():
+            known.questions.describe(question, facts)
+        return list(found)
+
+    def _asked(self) -> Iterator[tuple[str, object, object]]:
+        if self.number == 1:
+            for asker, asked in self._part(
+                self.content["questions_by_model"], dict, "questions_by_model"
+            ).items():
+                for entry in asked if isinstance(asked, list) else ():
+                    if isinstance(entry, dict) and (text := as_text(entry.get("question"))):
+                        yield text, asker, entry.get("category")
+                    elif isinstance(entry, str) and entry and not entry.startswith("Error"):
+                        yield as_text(entry) or "", asker, None
+        elif self.number == 2:
+            for text, entry in self._answered():
+                yield text, entry.get("source"), entry.get("category")
+        else:
+            yield from ((text, None, None) for _, _, _, text, _ in self._ballots())
+
+    def _answered(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for number, entry in enumerate(self._part(self.content["questions"], list, "questions"), 1):
+            if not (text := as_text(self._part(entry, dict, f"question {number}").get("text"))):
+                raise self._fault(f"question {number} has no text")
+            yield text, entry
+
+    def answers(self, known: Known) -> list[Record]:
+        """Return the answers. One that is blank or an error message is a failure."""
+        records: list[Record] = []
+        scored = {(key[0], model) for key, models in known.judged.items() for model in models}
+        for question, entry in {_question_id(text): e for text, e in self._answered()}.items():
+            for author, given in self._part(entry.get("answers", {}), dict, "answers").items():
+                model = self._model(author)
+                details = given if isinstance(given, dict) else {"text": given}
+                text = as_text(details.get("text")) or ""
+                if text.strip() and not text.startswith("Error:"):
+                    record: Record = {
+                        "type": "AnswerGiven",
+                        "question": question,
+                        "model": model,
+                        "text": text,
+                    }
+                    cost = details.get("cost")
+                    if isinstance(cost, int | float) and 0 <= cost < 1e9:
+                        record["cost_usd"] = float(cost)
+                    if is_new(record, known.answered, str(self.path)):
+                        records.append(record)
+                elif (question, model) in scored:
+                    raise BadInput(
+                        f"{self.path}: an answer by {model!r} failed, but the run already counts "
+                        "scores for it. Import all of the phase files together into a new run."
+                    )
+                else:
+                    records += known.fail_answer(question, model, text.strip())
+        return records
+
+    def scores(self, known: Known, role: str, doubt: Doubt) -> tuple[Sheet, list[Record]]:
+        """Return the marks as a table of scores, and the lost ballots. Failed answers get none."""
+        rows: list[tuple[object, ...]] = []
+        lost: list[Record] = []
+        dropped = 0
+        for mode, panel, judge, text, ballot in self._ballots():
+            question = _question_id(text)
+            entries = {self._model(model): entry for model, entry in ballot.items()}
+            # PeerRank lists its judges in the order of its model list, which `fixed` follows.
+            ordered = mode == "fixed" and entries.keys() <= set(panel)
+            answered = [m for m in panel if (question, m, None, None, None) in known.answered]
+            shown = [
+                m
+                for m in {**entries, **dict.fromkeys(answered)}
+                if (question, m) not in known.unanswered
+            ]
+            dropped += len(entries.keys() - shown)
+            if not entries:
+                heading = {"judge": judge, "question": question, "mode": mode, "role": role}
+                lost.append(lost_ballot(heading, shown, "PeerRank has no scores for this ballot."))
+                continue
+            for model in shown:
+                entry = entries.get(model)
+                mark = entry if isinstance(entry, dict) else {"score": entry}
+                score = mark.get("score")
+                if isinstance(score, float) and math.isnan(score):
+                    score = "NaN"
+                position = panel.index(model) + 1 if ordered else None
+                rows.append(
+                    (
+                        question,
+                        judge,
+                        mode,
+                        model,
+                        position,
+                        score,
+                        mark.get("reason"),
+                        mark.get("flags"),
+                    )
+                )
+        if dropped:
+            doubt(
+                f"{self.path} has {dropped:,} scores for answers that failed.",
+                "They are left out, so peer scores can differ from PeerRank's own.",
+            )
+        cells = {
+            name: pa.array([as_text(row[i]) for row in rows], TEXT)
+            for i, name in enumerate(_COLUMNS)
+        }
+        return Sheet(self.path, pa.table(cells), np.arange(1, len(rows) + 1), "entry"), lost
+
+    def _ballots(self) -> Iterator[tuple[str, list[str], str, str, dict[str, Any]]]:
+        # `evaluations` repeats the shuffle_blind mode, and is all that older files have.
+        modes = self.content.get("evaluations_by_mode") or {
+            "shuffle_blind": self.content.get("evaluations")
+        }
+        for mode, judges in self._part(modes, dict, "evaluations_by_mode").items():
+            if mode not in _MODES:
+                raise BadInput(
+                    f"{self.path} has the unknown mode {mode[:40]!r}. {suggest(mode, _MODES)}"
+                )
+            panel = [self._model(judge) for judge in self._part(judges, dict, mode)]
+            for judge, ballots in zip(panel, judges.values(), strict=True):
+                for text, ballot in self._part(ballots, dict, f"{mode} of {judge}").items():
+                    yield (
+                        _MODES[mode],
+                        panel,
+                        judge,
+                        as_text(text) or "",
+                        ballot if isinstance(ballot, dict) else {},
+                    )
+
+    def _model(self, name: str) -> str:
+        if not (model := _name(name)):
+            raise self._fault("a model has no name")
+        return model
+
+    def _part(self, value: object, shape: type[_Shape], name: str) -> _Shape:
+        if not isinstance(value, shape):
+            raise self._fault(f"{name} is not {'a list' if shape is list else 'an object'}")
+        return value
+
+    def _fault(self, what: str) -> BadInput:
+        return BadInput(f"{self.path}: {what}. Give phase {self.number} as PeerRank wrote it.")
+
+
+def read_phase(source: Source, doubt: Doubt) -> Phase | None:
+    """Return the phase that a file is, by its content, or None if it is not PeerRank's."""
+    if not is_json(source):
+        return None
+    _, content = source.decoded(lambda text: next(json_objects(text), (0, {})), doubt)
+    if "model" in content or "model_a" in content:
+        return None
+    keys = {"evaluations_by_mode": 3, "evaluations": 3, "questions_by_model": 1, "questions": 2}
+    number = next((n for key, n in keys.items() if isinstance(content.get(key), list | dict)), None)
+    if not number:
+        return None
+    try:
+        as_text(content)
+    except RecursionError:
+        raise BadInput(f"{source.path} is nested too deep. Give it as PeerRank wrote it.") from None
+    return Phase(source.path, number, content)
+
+
+def _name(value: object) -> str | None:
+    return tidy_name(as_text(value) or "")
+
+
+def _question_id(text: str) -> str:
+    return "q" + digest(text)[:10]

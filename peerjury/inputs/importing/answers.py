@@ -1,0 +1,92 @@
+"""Tables of answers, and of the claims that evaluators make in an audit."""
+
+from peerjury.events.base import digest
+from peerjury.events.errors import BadInput
+from peerjury.events.schema import Record
+from peerjury.inputs.importing.columns import records, roles, rounds, truths
+from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet
+
+ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
+
+_SOURCE_TYPES = {name: name for name in ("primary", "aggregator", "none")}
+_LABELS = {name: name for name in ("verified", "estimated", "missing")}
+
+Answered = dict[tuple[object, ...], str]
+"""A hash of each answer met so far, by whose answer to what it is."""
+
+
+def answer_key(record: Record) -> tuple[object, ...]:
+    return tuple(record.get(key) for key in ("question", "model", "role", "experiment", "round"))
+
+
+def answer_hash(record: Record) -> str:
+    return digest(record["text"], record.get("claims", ()))
+
+
+def is_new(record: Record, answered: Answered, place: str) -> bool:
+    """Note an answer. One met before is not new, and a different one in its place is refused."""
+    key, content = answer_key(record), answer_hash(record)
+    if key not in answered:
+        answered[key] = content
+        return True
+    if answered[key] != content:
+        what = "report on" if "claims" in record else "answer to question"
+        raise BadInput(
+            f"{place}: {record['model']!r} already has a different {what} "
+            f"{record['question'][:60]!r}. Keep one, or give the other a name or a run of its own."
+        )
+    return False
+
+
+def answer_records(sheet: Sheet, answered: Answered) -> list[Record]:
+    sheet.require("question", "model", "answer")
+    columns = {
+        "question": sheet.names("question", required=True),
+        "model": sheet.names("model", required=True),
+        "text": sheet.column("answer").fill_null(""),
+        "truncated": truths(sheet, "truncated"),
+        "latency_s": sheet.amounts("latency_s"),
+        "cost_usd": sheet.amounts("cost_usd"),
+    }
+    if EXPORT_MARK in sheet:
+        columns |= {"role": roles(sheet), **rounds(sheet)}
+    return [
+        record
+        for row, record in enumerate(records(columns, type="AnswerGiven"))
+        if is_new(record, answered, sheet.place(row))
+    ]
+
+
+def claim_records(sheet: Sheet, answered: Answered, role: str | None, doubt: Doubt) -> list[Record]:
+    """Return one report for each evaluator and target, with its values as they were typed."""
+    sheet.require("evaluator", "target", "cited", "metric", "value")
+    owners = {
+        "question": sheet.names("target", required=True),
+        "model": sheet.names("evaluator", required=True),
+        "role": roles(sheet),
+        **rounds(sheet),
+    }
+    cells = {
+        # In an export, a row without a metric stands for a report that had no readable cell.
+        "metric": sheet.names("metric", required=EXPORT_MARK not in sheet),
+        **{
+            name: sheet.names(name) for name in ("value", "cited", "denominator", "source", "as_of")
+        },
+        "reason": sheet.column("reason"),
+        "source_type": sheet.choices("source_type", _SOURCE_TYPES, doubt),
+        "label": sheet.choices("label", _LABELS, doubt),
+    }
+    reports: dict[tuple[object, ...], tuple[int, Record]] = {}
+    rows = zip(records(owners, type="AnswerGiven", text=""), records(cells), strict=True)
+    for row, (owner, claim) in enumerate(rows):
+        if (role or owner.pop("role", None)) == "arbiter":
+            owner["role"] = "arbiter"
+        _, report = reports.setdefault(answer_key(owner), (row, owner))
+        if "cited" in claim:
+            report.setdefault("cited", claim["cited"])
+        if "metric" in claim:
+            report.setdefault("claims", []).append(claim)
+    return [
+        report for row, report in reports.values() if is_new(report, answered, sheet.place(row))
+    ]

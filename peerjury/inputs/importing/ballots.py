@@ -1,0 +1,260 @@
+"""Tables of scores, checked as columns and then written out as ballots."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from peerjury.events.errors import BadInput
+from peerjury.events.schema import Record
+from peerjury.inputs.importing import columns
+from peerjury.inputs.importing.columns import CHUNK_ROWS, groups, records
+from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.readers import CRITERION, TEXT
+from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet, first, listed
+
+Scale = tuple[float, float]
+Judged = dict[tuple[object, ...], tuple[str, ...]]
+"""The models that each judge has scored on each question, once for every time."""
+
+SCORE_COLUMNS = (
+    *("question", "judge", "model", "score", "category", "asker", "mode", "position", "role"),
+    *("reason", "failure_categories", "question_text", "reference", "answer", "ballot", "repeat"),
+    *("masked", "anchor", "simulated", "model_lab", "judge_lab", EXPORT_MARK),
+)
+EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")
+"""These have a meaning in an export, and may be criteria in any other table."""
+
+_BALLOT_KEY = ("question", "judge", "mode", "role", "experiment", "round")
+_MARK_FIELDS = ("model", "score", "rejected", "position", "reason", "flags", "masked", "anchor")
+
+
+def ballot_key(record: Record) -> tuple[object, ...]:
+    return tuple(map(record.get, _BALLOT_KEY))
+
+
+def spell(scale: Scale) -> str:
+    return f"{scale[0]:.15g}:{scale[1]:.15g}"
+
+
+def read_scale(text: str) -> Scale:
+    try:
+        low, high = map(float, text.split(":"))
+    except ValueError:
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise BadInput(f"{text[:40]!r} is not a scale. Write LOW:HIGH, lowest first, such as 0:10.")
+    return low, high
+
+
+def is_criterion(column: str) -> bool:
+    return column not in (*SCORE_COLUMNS, "id", "index") and not column.endswith("_id")
+
+
+def _check_scale(
+    place: str, valid: int, outside: NDArray[np.float64], unreadable: int, scale: Scale
+) -> None:
+    """Refuse a file most of whose scores would be left out."""
+    if (invalid := len(outside) + unreadable) <= valid:
+        return
+    counted = f"{place}: {invalid:,} of {invalid + valid:,} scores"
+    if len(outside) < unreadable:
+        raise BadInput(
+            f"{counted} are not numbers on the scale {spell(scale)}. Write them in plain digits, "
+            "or give the right --scale LOW:HIGH."
+        )
+    raise BadInput(
+        f"{counted} are outside the scale {spell(scale)} (from {np.min(outside):g} to "
+        f"{np.max(outside):g}), so --scale is probably wrong. Give it as --scale LOW:HIGH."
+    )
+
+
+def by_scale(sheet: Sheet, usual: Scale) -> dict[Scale, Sheet]:
+    """Part an export's rows by the scale that each states. Any other table has the usual one."""
+    if EXPORT_MARK not in sheet or "scale" not in sheet:
+        return {usual: sheet}
+    stated = sheet.names("scale", required=True)
+    spellings: dict[Scale, list[str]] = {}
+    for text in stated.dictionary.to_pylist():
+        try:
+            spellings.setdefault(read_scale(text), []).append(text)
+        except BadInput as error:
+            raise sheet.fault(listed(stated).index(text), str(error)) from None
+    return {
+        scale: sheet.only(pc.is_in(stated, pa.array(texts, TEXT)))
+        for scale, texts in spellings.items()
+    }
+
+
+def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> pa.Table:
+    """Check a table of scores. One that is off the scale or unreadable is kept as `rejected`."""
+    sheet.require("question", "judge", "model", "score")
+    typed_by_hand = EXPORT_MARK not in sheet
+    named = {name: sheet.names(name, required=typed_by_hand) for name in ("question", "judge")}
+    values, unreadable = sheet.numbers("score", out_of=scale[1])
+    valid = (values >= scale[0]) & (values <= scale[1])
+    outside = ~valid & np.isfinite(values)
+    typed = pc.utf8_trim_whitespace(pc.if_else(valid, pa.scalar(None, TEXT), sheet.column("score")))
+    invalid = pc.not_equal(typed, "").fill_null(False)
+    if invalid.true_count:
+        row = first(invalid)
+        example = f"{sheet.place(row)} has the score {sheet.value('score', row)!r}"
+        _check_scale(example, int(valid.sum()), values[outside], int(unreadable.sum()), scale)
+        doubt(
+            f"{example}, which is out of the scale {spell(scale)} or unreadable "
+            f"({invalid.true_count:,} in all). Correct it, or check --scale.",
+            "Such scores are left out and counted as invalid, never clamped.",
+        )
+    rejected = pc.if_else(invalid, typed, None if typed_by_hand else sheet.column("rejected"))
+    table = {
+        **named,
+        "model": sheet.names("model", required=True),
+        "category": columns.own_category(sheet, named["question"]),
+        "mode": columns.modes(sheet),
+        "role": roles,
+        **columns.rounds(sheet),
+        "ballot": sheet.names(EXPORT_MARK if EXPORT_MARK in sheet else "ballot"),
+        "repeat": sheet.amounts("repeat", whole=True),
+        "score": pa.array(values, mask=~valid),
+        "rejected": rejected.dictionary_encode(),
+        "position": sheet.amounts("position", least=1, whole=True),
+        "reason": sheet.column("reason"),
+        "flags": sheet.names("failure_categories"),
+        "masked": columns.truths(sheet, "masked"),
+        "anchor": columns.truths(sheet, "anchor"),
+        "weights": _weights(sheet),
+        **_criteria(sheet, scale, doubt),
+    }
+    return pa.table({name: c for name, c in table.items() if c.null_count < len(c)})
+
+
+def _weights(sheet: Sheet) -> pa.Array:
+    weights = sheet.names("weights") if EXPORT_MARK in sheet else pa.nulls(len(sheet))
+    for text in weights.dictionary.to_pylist() if weights.null_count < len(weights) else ():
+        try:
+            _named_values(text)
+        except (ValueError, TypeError, AttributeError, RecursionError, OverflowError):
+            row = listed(weights).index(text)
+            raise sheet.fault(
+                row, f"{text[:60]!r} is not a JSON object of weights. Mend it."
+            ) from None
+    return weights
+
+
+def _named_values(text: str) -> list[Record]:
+    pairs = [{"name": name, "value": float(value)} for name, value in json.loads(text).items()]
+    json.dumps(pairs, allow_nan=False, ensure_ascii=False).encode()
+    return pairs
+
+
+def _criteria(sheet: Sheet, scale: Scale, doubt: Doubt) -> dict[str, pa.Array]:
+    criteria = {}
+    for column in filter(is_criterion, sheet.cells.column_names):
+        if column in EXPORT_COLUMNS and EXPORT_MARK in sheet:
+            continue
+        values, unreadable = sheet.numbers(column, out_of=scale[1])
+        if np.isfinite(values).sum() <= unreadable.sum():
+            continue
+        if unreadable.any():
+            row = int(unreadable.argmax())
+            doubt(
+                f"{sheet.place(row)}: the criterion {column} is {sheet.value(column, row)!r}, "
+                f"not a number ({unreadable.sum():,} in all). Correct it, or leave it empty.",
+                "Such cells are left out.",
+            )
+        name = column.removeprefix(CRITERION) if EXPORT_MARK in sheet else column
+        criteria[CRITERION + name] = pa.array(values, mask=~np.isfinite(values))
+    return criteria
+
+
+class ScoredBallots:
+    """The rows of some tables of scores, gathered into ballots in order of first appearance.
+
+    Where a judge scores one answer again, the nth time is on the nth repeat of that ballot.
+    """
+
+    def __init__(self, tables: Sequence[pa.Table], judged: Judged) -> None:
+        table = pa.concat_tables(tables, promote_options="default")
+        self._columns = {name: _whole(table[name]) for name in table.column_names}
+        self._judged = judged
+        sitting = pa.array(groups(*self._some((*_BALLOT_KEY, "ballot", "repeat")).values()))
+        self._times = _occurrences(groups(sitting, self._columns["model"]))
+        ballots = groups(sitting, pa.array(self._times))
+        keys = [ballots]
+        if "position" in self._columns:
+            keys.insert(0, self._columns["position"].fill_null(2**31 - 1).to_numpy())
+        self._order = np.lexsort(keys)
+        self._sizes = np.bincount(ballots)
+        self.repeated = int(np.count_nonzero(self._times))
+        """The rows that score an answer again; those of the run are added as they are written."""
+
+    def __iter__(self) -> Iterator[Record]:
+        ends = np.cumsum(self._sizes)
+        done = 0
+        while done < len(ends):
+            start = ends[done] - self._sizes[done]
+            until = max(int(np.searchsorted(ends, start + CHUNK_ROWS)), done + 1)
+            sizes = self._sizes[done:until]
+            heads = self._order[ends[done:until] - sizes]
+            marks = self._marks(self._order[start : ends[until - 1]])
+            ballots = records(
+                self._some((*_BALLOT_KEY, "category", "repeat", "weights"), heads),
+                type="JudgmentCast",
+            )
+            for ballot, size, time in zip(
+                ballots, sizes.tolist(), self._times[heads].tolist(), strict=True
+            ):
+                ballot["marks"] = list(islice(marks, size))
+                if repeat := ballot.pop("repeat", 0) + time + self._earlier(ballot):
+                    ballot["repeat"] = repeat
+                if "weights" in ballot:
+                    ballot["weights"] = _named_values(ballot["weights"])
+                yield ballot
+            done = until
+
+    def _earlier(self, ballot: Record) -> int:
+        if not self._judged or not (models := self._judged.get(ballot_key(ballot))):
+            return 0
+        counts = Counter(models)
+        self.repeated += sum(mark["model"] in counts for mark in ballot["marks"])
+        return max(counts[mark["model"]] for mark in ballot["marks"])
+
+    def _marks(self, rows: NDArray[np.intp]) -> Iterator[Record]:
+        marks = list(records(self._some(_MARK_FIELDS, rows)))
+        if "flags" in self._columns:
+            for mark in marks:
+                if flags := columns.split_list(mark.pop("flags", "")):
+                    mark["flags"] = flags
+        criteria = sorted(name for name in self._columns if name.startswith(CRITERION))
+        for column, values in self._some(criteria, rows).items():
+            name = column.removeprefix(CRITERION)
+            for mark, value in zip(marks, listed(values), strict=True):
+                if value is not None:
+                    mark.setdefault("criteria", []).append({"name": name, "value": value})
+        return iter(marks)
+
+    def _some(
+        self, names: Sequence[str], rows: NDArray[np.intp] | None = None
+    ) -> Mapping[str, pa.Array]:
+        present = {name: self._columns[name] for name in names if name in self._columns}
+        return present if rows is None else {name: c.take(rows) for name, c in present.items()}
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _occurrences(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Count, for each row, the earlier rows of its group."""
+    times = np.zeros(len(numbers), np.int64)
+    sizes = np.bincount(numbers)
+    if len(sizes) < len(numbers):
+        starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
+        times[np.argsort(numbers, kind="stable")] = np.arange(len(numbers)) - starts
+    return times

@@ -1,0 +1,49 @@
+"""The tables of an export that hold whole events: a column `event`, and one for each field."""
+
+import json
+from typing import get_origin
+
+import orjson
+from pydantic import ValidationError
+
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import EVENT_TYPES, Record, to_record
+from peerjury.inputs.importing.columns import records
+from peerjury.inputs.tables.rows import Sheet
+
+_TAKEN_BACK = (
+    "RunStarted",
+    "ExperimentStarted",
+    "WorkFailed",
+    "IdentityResolved",
+    "EvidenceGathered",
+)
+
+
+def event_records(sheet: Sheet) -> list[Record]:
+    """Validate each row as its event. Calls are not taken back: they were another run's."""
+    found = []
+    for row, cells in enumerate(records({c: sheet.column(c) for c in sheet.cells.column_names})):
+        if cells.get("event") not in _TAKEN_BACK:
+            continue
+        kind = EVENT_TYPES[cells["event"]]
+        values: Record = {}
+        try:
+            for name, field in kind.model_fields.items():
+                if name == "templates":
+                    values[name] = {}
+                elif name in cells and name != "work_id":
+                    nested = get_origin(field.annotation) in (tuple, dict)
+                    values[name] = json.loads(cells[name]) if nested else cells[name]
+                elif field.annotation is str:
+                    values[name] = ""
+            record = orjson.loads(orjson.dumps(to_record(kind.model_validate(values))))
+            Plan.model_validate(record.get("plan", {}))
+        except ValidationError as error:
+            detail = error.errors()[0]
+            where = ".".join(map(str, detail["loc"]))
+            raise sheet.fault(row, f"{where}: {detail['msg']}. Export the run again.") from None
+        except (ValueError, TypeError, RecursionError):
+            raise sheet.fault(row, "a cell is not valid JSON. Export the run again.") from None
+        found.append(record)
+    return found

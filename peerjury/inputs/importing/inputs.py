@@ -1,0 +1,124 @@
+"""From the names on the command line to tables whose kind is known."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from peerjury.events.errors import BadInput
+from peerjury.events.log import LOG_FILE
+from peerjury.events.schema import Record
+from peerjury.inputs.formats.peerrank import Phase, read_phase
+from peerjury.inputs.importing.answers import ANSWER_SPELLINGS
+from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
+from peerjury.inputs.importing.exported import event_records
+from peerjury.inputs.tables.files import Doubt, Source, open_source
+from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet, read_sheet
+
+_REQUIRED = {
+    "scores": ("question", "judge", "model", "score"),
+    "battles": ("model_a", "model_b", "winner"),
+    "claims": ("evaluator", "target", "cited", "metric", "value"),
+    "answers": ("question", "model", "answer"),
+}
+_SHARED_SPELLINGS = {"question": ("question_id", "prompt"), "judge": ("worker",)}
+_SPELLINGS: dict[str, Mapping[str, Sequence[str]]] = {
+    "scores": _SHARED_SPELLINGS,
+    "battles": {**_SHARED_SPELLINGS, "model_a": ("left",), "model_b": ("right",)},
+    "claims": {},
+    "answers": ANSWER_SPELLINGS,
+}
+EXPECTED = dict.fromkeys(
+    (
+        *(column for columns in _REQUIRED.values() for column in columns),
+        *(name for kind in _SPELLINGS.values() for names in kind.values() for name in names),
+        *SCORE_COLUMNS,
+        *EXPORT_COLUMNS,
+        *("event", "subjects", "sources"),
+        *("latency_s", "cost_usd", "denominator", "source", "source_type", "label", "as_of"),
+    )
+)
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
+
+
+class UnknownTable(BadInput):
+    """A file's columns are those of no kind of table."""
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    kind: str
+    """A key of `_REQUIRED`, `peerrank`, or for an export `questions` or `events`."""
+    content: Sheet | Phase
+    events: Sequence[Record] = ()
+
+    @property
+    def turn(self) -> int:
+        """What describes the questions is read first; ballots keep the order they were given in."""
+        if isinstance(self.content, Phase):
+            return self.content.number
+        return {"events": 0, "questions": 1, "answers": 2, "claims": 2}.get(self.kind, 3)
+
+
+def sources(paths: Sequence[Path], encoding: str | None) -> Iterator[tuple[Source, bool]]:
+    """Yield each file, and whether it was only found in a folder."""
+    for path in paths:
+        if (path / LOG_FILE).exists() or path.name == LOG_FILE:
+            raise BadInput(
+                f"{path} is a run already: `peerjury report` reads it as it is. To add it to "
+                "another, `peerjury export` it and import those tables."
+            )
+        if path.is_dir():
+            # Excel keeps a `~$` file beside a workbook that is open.
+            found = [
+                f
+                for f in sorted(path.iterdir())
+                if f.is_file() and not f.name.startswith((".", "~$"))
+            ]
+            if not (found := [file for file in found if file.suffix.lower() in _SUFFIXES]):
+                raise BadInput(
+                    f"{path} holds no table. Give files that end in {', '.join(_SUFFIXES)}."
+                )
+            yield from ((open_source(file, encoding), True) for file in found)
+        # A pattern such as `results/*` also matches PeerRank's report, and a licence.
+        elif len(paths) == 1 or not (
+            path.is_file() and (path.suffix.lower() == ".md" or path.name.startswith("LICEN"))
+        ):
+            yield open_source(path, encoding), False
+
+
+def read_input(source: Source, doubt: Doubt) -> Input:
+    if phase := read_phase(source, doubt):
+        return Input(source, "peerrank", phase)
+    sheet = read_sheet(source, EXPECTED, doubt)
+    kind = _kind(sheet)
+    sheet = sheet.aliased(_SPELLINGS.get(kind, {}))
+    if not len(sheet):
+        raise BadInput(f"{source.path} has a header but no rows. Add some, or leave the file out.")
+    return Input(source, kind, sheet, event_records(sheet) if kind == "events" else ())
+
+
+def _kind(sheet: Sheet) -> str:
+    if EXPORT_MARK in sheet and "event" in sheet:
+        return "events"
+    lacking = {
+        kind: [column for column in columns if column not in sheet.aliased(_SPELLINGS[kind])]
+        for kind, columns in _REQUIRED.items()
+    }
+    # Answers with scores but no judge would otherwise lose their scores without a word.
+    if "score" in sheet:
+        del lacking["answers"]
+    kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(_REQUIRED[kind]))
+    if not lacking[kind]:
+        return kind
+    if EXPORT_MARK in sheet and "question_text" in sheet:
+        return "questions"
+    has = ", ".join(name[:40] for name in sheet.cells.column_names[:20])
+    if len(lacking[kind]) * 2 <= len(_REQUIRED[kind]):
+        raise UnknownTable(
+            f"{sheet.path} looks like a table of {kind}, but has no column "
+            f"{' or '.join(map(repr, lacking[kind]))}. It needs {', '.join(_REQUIRED[kind])}, and "
+            f"has {has}. Add the column, or correct the header."
+        )
+    kinds = "; ".join(f"{', '.join(columns)} for {kind}" for kind, columns in _REQUIRED.items())
+    raise UnknownTable(f"{sheet.path} has the columns {has}. Its header must name {kinds}.")

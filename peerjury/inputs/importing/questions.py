@@ -1,0 +1,94 @@
+"""What is known of each question, gathered from every table that mentions it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peerjury.events.schema import Record
+from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.rows import Sheet, listed
+
+_FIELDS = {
+    "text": "question_text",
+    "asker": "asker",
+    "category": "category",
+    "reference": "reference",
+}
+
+
+class Questions:
+    """The first thing said of a question stands; later tables only fill in what is missing."""
+
+    def __init__(self, doubt: Doubt) -> None:
+        self._doubt = doubt
+        self._known: dict[str, Record] = {}
+        self._changed: set[str] = set()
+
+    def recall(self, record: Record) -> None:
+        """Take in a `QuestionAsked` that the log already has."""
+        kept = {field: record[field] for field in (*_FIELDS, "index") if field in record}
+        self._known[record["question"]] = kept
+
+    def describe(self, question: str, facts: Mapping[str, object]) -> list[str]:
+        """Note a question, and return the fields in which it contradicts what was known."""
+        if question not in self._known:
+            self._known[question] = {}
+            self._changed.add(question)
+        known, contradicted = self._known[question], []
+        for field, value in facts.items():
+            if value is None:
+                continue
+            if field not in known:
+                known[field] = value
+                self._changed.add(question)
+            elif known[field] != value and _folded(known[field]) != _folded(value):
+                contradicted.append(field)
+        return contradicted
+
+    def gather(self, sheet: Sheet) -> list[str]:
+        """Note every question of a table, visiting each distinct value once. Return their ids."""
+        ids = sheet.names("question")
+        questions: list[str] = ids.dictionary.to_pylist()
+        for question in questions:
+            self.describe(question, {})
+        for field, column in _FIELDS.items():
+            if column not in sheet:
+                continue
+            values = (
+                sheet.names(column)
+                if field in ("asker", "category")
+                else sheet.mapped(column, _said)
+            )
+            pairs = pc.add(pc.multiply(ids.indices.cast(pa.int64()), len(values)), values.indices)
+            codes, rows = np.unique(pairs.fill_null(-1).to_numpy(), return_index=True)
+            rows = np.sort(rows[codes >= 0])
+            said = zip(
+                rows.tolist(), listed(ids.take(rows)), listed(values.take(rows)), strict=True
+            )
+            clashes = [(row, q, v) for row, q, v in said if self.describe(q, {field: v})]
+            if clashes:
+                row, question, value = clashes[0]
+                self._doubt(
+                    f"{sheet.place(row)}: question {question[:60]!r} has the {column} "
+                    f"{value[:60]!r}, but had {self._known[question][field][:60]!r} before "
+                    f"({len(clashes):,} in all). Give different questions different ids.",
+                    "The earlier one was kept.",
+                )
+        return questions
+
+    def records(self, questions: Iterable[str]) -> Iterator[Record]:
+        """Yield, once, a whole `QuestionAsked` for each that is new or has gained something."""
+        for question in questions:
+            if question in self._changed:
+                self._changed.remove(question)
+                yield {"type": "QuestionAsked", "question": question, **self._known[question]}
+
+
+def _said(text: str) -> str | None:
+    return text if text.strip() else None
+
+
+def _folded(value: object) -> list[str]:
+    return str(value).casefold().split()

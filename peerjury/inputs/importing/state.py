@@ -1,0 +1,91 @@
+"""What a run already holds, as far as an import must know it."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from peerjury.events.schema import Kind, Record
+from peerjury.inputs.importing.answers import Answered, answer_hash, answer_key
+from peerjury.inputs.importing.ballots import Judged, Scale, ballot_key
+from peerjury.inputs.importing.questions import Questions
+from peerjury.inputs.importing.reimports import BattleFiles
+from peerjury.inputs.importing.spellings import Spellings
+
+RANKING_ROLES = ("peer", "juror")
+
+
+@dataclass
+class Known:
+    """Empty for a new run, whose kind is None."""
+
+    questions: Questions
+    kind: Kind | None = None
+    scale: Scale | None = None
+    plan: dict[str, Any] = field(default_factory=dict)
+    ran: bool = False
+    """Its plan was carried out here, so calls that were paid for depend on it."""
+    scored: bool = False
+    """It has scores that count in the standings."""
+    files: dict[str, set[str | None]] = field(default_factory=dict)
+    """By each imported file's hash, the role that all of its rows had, or None."""
+    experiments: set[str] = field(default_factory=set)
+    answered: Answered = field(default_factory=dict)
+    unanswered: set[tuple[str, str]] = field(default_factory=set)
+    judged: Judged = field(default_factory=dict)
+    battle_files: BattleFiles = field(default_factory=BattleFiles)
+    model_names: Spellings = field(default_factory=lambda: Spellings("names"))
+    category_names: Spellings = field(default_factory=lambda: Spellings("categories"))
+    question_ids: Spellings = field(default_factory=lambda: Spellings("questions"))
+
+    def recall(self, records: Iterable[Record]) -> None:
+        for record in records:
+            match record["type"]:
+                case "JudgmentCast":
+                    self._recall_ballot(record)
+                case "QuestionAsked":
+                    self.questions.recall(record)
+                    self.question_ids.recall(record["question"])
+                    self.category_names.recall(record.get("category", ""))
+                case "AnswerGiven":
+                    self.answered[answer_key(record)] = answer_hash(record)
+                case "WorkFailed" if record["step"] == "answer" and "question" in record:
+                    self.unanswered.add((record["question"], record["model"]))
+                case "TableImported":
+                    self.battle_files.begin(record["name"])
+                    self.files.setdefault(record["sha256"], set()).add(record.get("role"))
+                case "ExperimentStarted":
+                    self.experiments.add(record["experiment"])
+                case "CallRecorded" if "experiment" not in record:
+                    self.ran = True
+                case "RunStarted" | "RunResumed":
+                    self.kind, self.plan = record.get("kind", self.kind), record["plan"]
+                    self.scale = tuple(record["scale"]) if "scale" in record else self.scale
+                    self.ran = self.ran or bool(record["templates"])
+
+    def has_file(self, sha256: str, role: str | None) -> bool:
+        """Only asking for another role in so many words imports a file again."""
+        return sha256 in self.files and (role is None or bool(self.files[sha256] & {role, None}))
+
+    def _recall_ballot(self, ballot: Record) -> None:
+        models = [sys.intern(mark["model"]) for mark in ballot["marks"]]
+        for model in models:
+            self.model_names.recall(model)
+        if "winner" in ballot:
+            self.battle_files.recall(ballot)
+        else:
+            self.scored = self.scored or ballot["role"] in RANKING_ROLES
+            key = ballot_key(ballot)
+            self.judged[key] = (*self.judged.get(key, ()), *models)
+
+    def fail_answer(self, question: str, model: str, error: str = "") -> list[Record]:
+        """Return the record of a failed answer, unless the run knows of it."""
+        if (question, model) in self.unanswered:
+            return []
+        self.unanswered.add((question, model))
+        failure = {"model": model, "step": "answer", "question": question, "retry": False}
+        cause = {
+            "reason": "error" if error else "empty",
+            "message": error or "The answer is blank.",
+        }
+        return [{"type": "WorkFailed", **failure, **cause}]

@@ -1,0 +1,1 @@
+"""Plans and rules as people type them."""

@@ -1,0 +1,177 @@
+"""Pages as HTML: the templates, the joined scripts and styles, and the policy that binds them."""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, partial
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from peerjury.projections.report import Report
+from peerjury.projections.tables import Tables
+from peerjury.report.pages import parts
+from peerjury.report.pages.evidence import Dossier, Evidence, Room
+from peerjury.report.pages.overview import overview
+from peerjury.report.pages.sections import report_sections
+from peerjury.report.pages.sections.audit import source
+from peerjury.report.render.blocks import excerpt, number
+from peerjury.version import VERSION
+
+_LIBRARIES = ("d3.min.js", "plot.umd.min.js")
+_SCRIPTS = ("charts", "spans", "heat", "scatter", "sliders", "tips", "evidence", "page")
+_LIVE_SCRIPTS = ("place", "live")
+_STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
+_MOST_CHOICES = 500
+_NUMERIC = re.compile(r"–?|unknown|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
+
+
+@dataclass(frozen=True)
+class Served:
+    """What only a served page has."""
+
+    before: Report | None = None
+    search: Mapping[str, str] = field(default_factory=dict)
+
+
+def report_body(tables: Tables, report: Report, room: Room, served: Served | None = None) -> Markup:
+    """Return the contents and the sections: all that changes when a run grows."""
+    sections = report_sections(tables, report, served.before if served else None)
+    figures = render("sections.html", sections=sections, live=bool(served), scale=report.scale)
+    evidence = Evidence(tables, report)
+    left = room.bytes - len(figures.encode())
+    held: dict[str, tuple[Dossier, Markup]] = {}
+    for dossier in evidence.dossiers(replace(room, bytes=left), served.search if served else {}):
+        markup = render("dossier.html", dossier=dossier)
+        if (size := len(markup.encode())) <= left:
+            held[dossier.question] = dossier, markup
+            left -= size
+    shown = [held[question] for question in evidence.sizes if question in held]
+    return render(
+        "report.html",
+        tables=tables,
+        report=report,
+        overview=overview(report),
+        sections=sections,
+        figures=figures,
+        evidence=evidence,
+        dossiers=[markup for _, markup in shown],
+        judgments=sum(dossier.judgments for dossier, _ in shown),
+        choices=_choices([dossier for dossier, _ in shown], report),
+        live=bool(served),
+    )
+
+
+def _choices(dossiers: Sequence[Dossier], report: Report) -> dict[str, list[str]]:
+    """Return the values that each of the evidence's menus offers."""
+    answers = [answer for each in dossiers for answer in each.answers]
+    ballots = [mark for answer in answers for mark in answer.marks]
+    ballots += (battle for each in dossiers for battle in each.battles)
+    found: dict[str, set[Any]] = {
+        "model": {row.model for row in report.standings} | {answer.model for answer in answers},
+        "judge": {ballot["judge"] for ballot in ballots},
+        "category": {each.asked.get("category") for each in dossiers},
+        "mode": {ballot["mode"] for ballot in ballots},
+    }
+    return {name: sorted(filter(None, values))[:_MOST_CHOICES] for name, values in found.items()}
+
+
+def document(title: str, body: Markup, **live: object) -> str:
+    """Wrap a body as a whole page. With `live`, it may talk to the server that sent it."""
+    style, scripts = _style(), _scripts(bool(live))
+    policy = [
+        "default-src 'none'",
+        f"script-src {' '.join(map(_hash, scripts))}",
+        f"style-src {_hash(style)}",
+        "img-src data:",
+        "base-uri 'none'",
+        "form-action 'none'",
+        *(["connect-src 'self'"] if live else []),
+    ]
+    context = {"style": style, "scripts": scripts, "policy": Markup("; ".join(policy))}
+    return str(render("page.html", title=title, body=body, live=live, **context))
+
+
+def render(template: str, **context: object) -> Markup:
+    html = _environment().get_template(template).render(context)
+    # A parser would turn a bare carriage return into a line feed, and drop a null unseen.
+    return Markup(html.replace("\r", "&#13;").replace("\0", "␀"))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("peerjury.report.pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.policies["json.dumps_function"] = partial(json.dumps, default=_drawn)
+    environment.filters |= {
+        "kind": _kind,
+        "column_kinds": _column_kinds,
+        "clipped": parts.clipped,
+        "excerpt": excerpt,
+        "number": number,
+        "source": source,
+    }
+    environment.globals |= {"behind": parts.behind, "version": VERSION}
+    return environment
+
+
+def _drawn(part: Any) -> dict[str, Any]:
+    """Return a chart's data without the last digits, in which machines differ."""
+    return asdict(
+        part,
+        dict_factory=lambda pairs: {
+            key: round(value, 7) + 0.0 if isinstance(value, float) else value
+            for key, value in pairs
+        },
+    )
+
+
+def _kind(part: object) -> str:
+    return type(part).__name__.lower()
+
+
+def _column_kinds(rows: Sequence[Sequence[parts.Cell]]) -> list[str]:
+    """Tell how to set each column: as a chart, as figures, as running text or as names."""
+
+    def kind(cells: Sequence[parts.Cell]) -> str:
+        if isinstance(cells[0], parts.Span):
+            return "span"
+        if any(isinstance(cell, parts.Figure) and cell.aside for cell in cells):
+            return "bounded"
+        texts = [getattr(cell, "text", str(cell)) for cell in cells]
+        if all(map(_NUMERIC.fullmatch, texts)):
+            return "numeric"
+        return "running" if max(map(len, texts)) > 40 else "name"
+
+    return [kind(column) for column in zip(*rows, strict=True)]
+
+
+def _asset(name: str) -> str:
+    return (files("peerjury.report.pages") / "assets" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _style() -> Markup:
+    return Markup("\n".join(_asset(f"{name}.css") for name in _STYLES))
+
+
+@cache
+def _scripts(live: bool) -> list[Markup]:
+    libraries = [f"/*\n{_asset('LICENSES.txt')}*/", *map(_asset, _LIBRARIES)]
+    own = [_asset(f"{name}.js") for name in _SCRIPTS + _LIVE_SCRIPTS * live]
+    return [Markup("\n".join(sources)) for sources in (libraries, ['"use strict";', *own])]
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,13 @@
+"""A report as one HTML file that works offline."""
+
+from peerjury.projections.report import Report, one_thread
+from peerjury.projections.tables import Tables
+from peerjury.report.pages.document import document, report_body
+from peerjury.report.pages.evidence import Room
+from peerjury.report.pages.overview import overview
+
+
+def as_html(tables: Tables, report: Report) -> str:
+    """Return the page. The same log and rules always give the same bytes."""
+    with one_thread():
+        return document(overview(report).title, report_body(tables, report, Room()))

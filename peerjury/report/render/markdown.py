@@ -1,0 +1,45 @@
+"""Blocks as Markdown for a pull request."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from peerjury.report.render.blocks import Block, Bullets, Heading, Paragraph, Table
+from peerjury.report.render.plain import harmless
+from peerjury.report.render.terminal import holds_figures
+
+_MARKUP = re.compile(r"[\\`*_\[\]|~#$!]|^[-+=](?![\d.])|(?<=\w):(?=//)|(?<=www)\.")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?=\s)")
+# An escaped @ would still notify that user on GitHub; a word joiner after it does not.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u2060"})
+
+
+def as_markdown(blocks: Sequence[Block]) -> str:
+    return "\n\n".join(map(_block, blocks)) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading():
+            return f"### {_literal(block.text)}"
+        case Paragraph():
+            return f"> **{_literal(block.text)}**" if block.warning else _literal(block.text)
+        case Bullets():
+            return "\n".join(f"- {_literal(item)}" for item in block.items)
+        case Table():
+            columns = range(len(block.columns))
+            lines = [
+                _row(map(_literal, block.columns)),
+                _row("--:" if holds_figures(block, column) else ":--" for column in columns),
+                *(_row(map(_literal, row)) for row in block.rows),
+            ]
+            return "\n".join(lines) + (f"\n\n{_literal(block.note)}" if block.note else "")
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _literal(text: str) -> str:
+    """Put text on one line, with nothing left in it that Markdown would act on."""
+    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(harmless(text).split()))
+    return _NUMBERED.sub(r"\1\\\2", escaped).translate(_ENTITIES)

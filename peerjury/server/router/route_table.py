@@ -1,0 +1,93 @@
+"""The policy in force and the models that it can reach, kept current as the runs change."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from peerjury.actors.calls import Fault
+from peerjury.actors.providers.keys import Secrets
+from peerjury.actors.providers.presets import endpoint_of
+from peerjury.app.routing.policy import Evidence, Policy
+from peerjury.events.errors import BadInput, PeerjuryError
+from peerjury.events.plan.models import ModelSpec
+from peerjury.server.router.errors import Refused
+from peerjury.server.router.upstream import Failed, Upstream
+
+_POLL_S = 2
+_IDLE_PER_WORK = 20
+"""While a run grows, drawing its routes again takes at most one part in this of the time."""
+
+
+class Switchboard:
+    def __init__(self, evidence: Evidence, tell: Callable[[str], None]) -> None:
+        self._evidence, self._tell = evidence, tell
+        self._upstreams: dict[str, tuple[ModelSpec, Upstream]] = {}
+        self._opened: list[Upstream] = []
+        self._policy: Policy | None = None
+        self.trouble: str | None = None
+        """Why the latest attempt to draw the routes failed."""
+        self._draw()
+
+    @property
+    def policy(self) -> Policy:
+        if self._policy is None:
+            raise Refused(503, "no_routes", str(self.trouble), headers={"x-should-retry": "false"})
+        return self._policy
+
+    def _draw(self) -> None:
+        self._heads = self._evidence.heads()
+        try:
+            self._policy, self.trouble = self._evidence.policy(), None
+        except (PeerjuryError, OSError) as error:
+            self.trouble = str(error)
+
+    async def follow(self) -> None:
+        """Draw the routes again whenever a run has changed. If that fails, the last ones stand."""
+        took = 0.0
+        while True:
+            await asyncio.sleep(max(_POLL_S, _IDLE_PER_WORK * took))
+            started, before = time.monotonic(), self.trouble
+            if self._evidence.heads() != self._heads:
+                await asyncio.to_thread(self._draw)
+            if self.trouble not in (None, before):
+                self._tell(f"The routes were not updated. {self.trouble}")
+            took = time.monotonic() - started
+
+    def notices(self) -> list[str]:
+        """Say what will keep requests from being served."""
+        if self._policy is None:
+            return [f"Only the pages are served. {self.trouble}"]
+        ends = (end for r in self._policy.routes.routes for end in (r.primary, r.fallback) if end)
+        problems = {end.model: self.problem(end.model) for end in ends}
+        blocked: dict[str, list[str]] = {}
+        for model, problem in problems.items():
+            if problem:
+                blocked.setdefault(problem, []).append(model)
+        return [f"/v1 cannot call {', '.join(names)}. {why}" for why, names in blocked.items()]
+
+    def problem(self, model: str) -> str | None:
+        spec = self.policy.models.get(model)
+        if spec is None or spec.provider == "imported":
+            return "The provider is unknown. Start the server with a --plan that lists the model."
+        try:
+            return Secrets(endpoint_of(spec)).problem
+        except BadInput as error:
+            return str(error)
+
+    def is_resting(self, model: str) -> bool:
+        return model in self._upstreams and self._upstreams[model][1].resting
+
+    def upstream(self, model: str) -> Upstream:
+        spec = self.policy.models.get(model)
+        if (known := self._upstreams.get(model)) and known[0] == spec:
+            return known[1]
+        if (problem := self.problem(model)) or spec is None:
+            raise Failed(Fault("denied", str(problem)))
+        # One that is replaced stays open, since it may be in mid-answer.
+        self._opened.append(upstream := Upstream(endpoint_of(spec)))
+        self._upstreams[model] = spec, upstream
+        return upstream
+
+    async def aclose(self) -> None:
+        for upstream in self._opened:
+            await upstream.aclose()

@@ -1,0 +1,259 @@
+"""Shadow mode: the routed model answers a sample too, unheard, and a jury scores both answers."""
+
+import asyncio
+import random
+import threading
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from peerjury.actors.calls import Prompt
+from peerjury.actors.engine import preflight
+from peerjury.actors.engine.header import opening_for
+from peerjury.actors.providers.bodies import NotAReply, at, list_at
+from peerjury.app.routing.charges import reply_usd
+from peerjury.app.routing.policy import Policy
+from peerjury.app.running import run_plan
+from peerjury.events.base import digest, storable
+from peerjury.events.errors import BadInput, PeerjuryError, suggest
+from peerjury.events.log import has_log
+from peerjury.events.plan.jury import JurySpec
+from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.routing import RoutingSpec, ShadowSpec
+from peerjury.events.schema import (
+    AnswerGiven,
+    Event,
+    QuestionAsked,
+    WorkFailed,
+    from_record,
+    to_record,
+)
+from peerjury.events.thinking import without_thinking
+from peerjury.events.writer import lock_run
+from peerjury.inputs.plans.pipeline import DEFAULT_RUBRIC
+from peerjury.projections.cache import open_tables
+from peerjury.projections.cost import cost
+from peerjury.projections.routing.shadow import QUESTION_PREFIX
+from peerjury.server.router.chat import Chat, text_of
+from peerjury.server.router.route_table import Switchboard
+from peerjury.server.router.upstream import Failed
+
+_MOST_IN_FLIGHT = 16
+_MOST_WAITING = 200
+_GATHER_S = 1
+_RETRY_S = 60
+_FAREWELL_S = 20
+
+
+@dataclass(frozen=True)
+class Heard:
+    model: str
+    completion: dict[str, Any]
+    latency_s: float
+
+
+class ShadowTrial:
+    """Pairs wait as files until they are in the log, so a restart loses none that was paid for."""
+
+    def __init__(
+        self, board: Switchboard, spec: ShadowSpec, folder: Path, tell: Callable[[str], None]
+    ) -> None:
+        policy, today = board.policy, date.today().isoformat()
+        self._board, self._folder, self._tell, self._sample = board, folder, tell, spec.sample
+        if (model := policy.models.get(spec.incumbent)) is None:
+            raise BadInput(
+                f"routing.shadow names the incumbent {spec.incumbent!r}, which is not among the "
+                f"models. {suggest(spec.incumbent, policy.models)}"
+            )
+        self.incumbent, self.incumbent_names = model.name, {model.name, model.model, model.model_id}
+        self._plan = _jury_plan(policy, spec)
+        preflight.check_panel(self._plan)
+        self._seats = preflight.seats_for(self._plan, today)
+        preflight.check_keys(self._plan, self._seats)
+        self._check_folder(today)
+        self._lock = lock_run(folder, name="shadow.lock")
+        self._pending = folder / "pending"
+        self._pending.mkdir(exist_ok=True)
+        self._calls: set[asyncio.Task[None]] = set()
+        self._waiting = len(self._spooled())
+        self._paused = False
+        self._answers_usd, self._jury_usd = self._spent()
+        self._closing = threading.Event()
+        self._jury = threading.Thread(target=self._sit, name="shadow jury", daemon=True)
+
+    def _check_folder(self, today: str) -> None:
+        if has_log(self._folder):
+            routing = open_tables(self._folder).plan.routing
+            if not (routing and routing.shadow and routing.shadow.incumbent == self.incumbent):
+                raise BadInput(
+                    f"{self._folder} holds a run that is not a shadow trial of {self.incumbent}. "
+                    "Choose another --out."
+                )
+        opening_for(self._folder, self._plan, today, given=(), experiment=None)
+
+    def _spent(self) -> tuple[float, float]:
+        """Return what the routed models' answers have cost, and what the jury has."""
+        if not has_log(self._folder):
+            return 0.0, 0.0
+        tables = open_tables(self._folder)
+        answers = tables.read("answers", ["model", "cost_usd"]).to_pylist()
+        routed = (row["cost_usd"] or 0 for row in answers if row["model"] != self.incumbent)
+        return sum(routed), cost(tables).known_usd
+
+    def start(self) -> None:
+        self._jury.start()
+
+    async def finish(self) -> None:
+        if self._calls:
+            await asyncio.wait(self._calls, timeout=_FAREWELL_S)
+        self._closing.set()
+        await asyncio.to_thread(self._jury.join, _FAREWELL_S)
+        self._lock.release()
+
+    def draws(self, chat: Chat, routed: str) -> bool:
+        """Decide whether to sample a request. None is, while the jury is behind or out of money."""
+        budget = self._plan.budget_usd
+        able = not self._paused and not (budget and self._answers_usd + self._jury_usd >= budget)
+        free = len(self._calls) < _MOST_IN_FLIGHT and self._waiting < _MOST_WAITING
+        comparable = routed != self.incumbent and chat.is_text
+        return able and free and comparable and random.random() < self._sample
+
+    def compare(self, chat: Chat, task: str, routed: str, usual: Heard) -> None:
+        call = asyncio.create_task(self._compare(chat, task, routed, usual))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+
+    async def _compare(self, chat: Chat, task: str, routed: str, usual: Heard) -> None:
+        question = f"{QUESTION_PREFIX}{uuid.uuid4().hex[:12]}"
+        if not isinstance(given := self._answer(question, usual), AnswerGiven):
+            return  # There is nothing to compare with.
+        whole = Chat({key: v for key, v in chat.body.items() if not key.startswith("stream")})
+        started = time.perf_counter()
+        try:
+            async with self._board.upstream(routed).answer(whole) as answer:
+                heard = Heard(routed, answer.completion or {}, time.perf_counter() - started)
+            outcome = self._answer(question, heard)
+        except Failed as failure:
+            outcome = _failure(question, routed, failure.fault.kind, str(failure))
+        asked = QuestionAsked(
+            work_id=digest(question), question=question, text=_question_text(chat), category=task
+        )
+        events: list[Event] = [asked, outcome]
+        if isinstance(outcome, AnswerGiven):
+            events.append(given)
+            self._answers_usd += outcome.cost_usd or 0
+        try:
+            await asyncio.to_thread(self._spool, question, events)
+        except OSError as error:
+            self._tell(f"A shadow sample was lost: {error}")
+
+    def _answer(self, question: str, heard: Heard) -> AnswerGiven | WorkFailed:
+        try:
+            reply = self._board.upstream(heard.model).wire.read(heard.completion, Prompt(""))
+        except NotAReply as flaw:
+            return _failure(question, heard.model, "server", f"The server sent {flaw}.")
+        text = storable(without_thinking(reply.text))
+        if calls := list_at(heard.completion, "choices", 0, "message", "tool_calls"):
+            # Without their ids, whose form would tell the jurors who made them.
+            bare = [{"type": "function", "function": at(call, "function")} for call in calls]
+            text = orjson.dumps(
+                [{"role": "assistant", "content": text, "tool_calls": bare}]
+            ).decode()
+        if reply.fault or not text.strip():
+            return _failure(question, heard.model, "empty", "The reply holds no answer.")
+        seat = self._seats.get(heard.model)
+        return AnswerGiven(
+            work_id=digest(question, heard.model),
+            question=question,
+            model=heard.model,
+            text=text,
+            truncated=reply.finish == "length",
+            latency_s=round(heard.latency_s, 4),
+            cost_usd=reply_usd(reply, seat.price if seat else None),
+        )
+
+    def _spool(self, question: str, events: Sequence[Event]) -> None:
+        draft = self._pending / f"{question}.draft"
+        draft.write_bytes(orjson.dumps([to_record(event) for event in events]))
+        draft.replace(draft.with_suffix(".json"))
+        self._waiting += 1
+
+    def _spooled(self) -> list[Path]:
+        return sorted(self._pending.glob("*.json"))
+
+    def _sit(self) -> None:
+        """Hand the waiting pairs to the engine in batches, since each start reads the whole log."""
+        owing, last = has_log(self._folder), False
+        while not last:
+            last = self._closing.wait(_RETRY_S if self._paused else _GATHER_S)
+            if not (files := self._spooled()) and not owing:
+                continue
+            try:
+                trouble = self._judge(files)
+            except (PeerjuryError, OSError, ValueError) as error:
+                trouble = str(error)
+            if trouble and not self._paused:
+                self._tell(f"The shadow trial is paused. {trouble}")
+            self._paused = owing = trouble is not None
+            self._waiting = len(self._spooled())
+
+    def _judge(self, files: Sequence[Path]) -> str | None:
+        given = [from_record(each) for file in files for each in orjson.loads(file.read_bytes())]
+        plan = self._plan
+        if plan.budget_usd:
+            plan = plan.model_copy(
+                update={"budget_usd": max(plan.budget_usd - self._answers_usd, 1e-9)}
+            )
+        stop = run_plan(plan, self._folder, use_ray=False, given=given)
+        for file in files:
+            file.unlink()
+        if plan.budget_usd:
+            self._jury_usd = self._spent()[1]
+        return None if stop.reason in ("complete", "failed") else stop.message or stop.reason
+
+
+def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:
+    """Seat the plan's judges as jurors, under its rubric. Other models are named for masking."""
+    plan = policy.plan
+    models = {name: each for name, each in policy.models.items() if each.provider != "imported"}
+    listed = {each.name for each in plan.models if each.provider != "imported"} or set(models)
+    seated = [
+        each
+        if name in listed and "judge" in each.roles
+        else each.model_copy(update={"roles": ("answer",)})
+        for name, each in models.items()
+    ]
+    jury = plan.jury or JurySpec(rubric=DEFAULT_RUBRIC)
+    return Plan(
+        seed=plan.seed,
+        budget_usd=plan.budget_usd,
+        models=tuple(seated),
+        jury=jury.model_copy(update={"items": None, "on_divergence": "review"}),
+        routing=RoutingSpec(shadow=spec),
+    )
+
+
+def _failure(question: str, model: str, reason: str, message: str) -> WorkFailed:
+    return WorkFailed(
+        work_id=digest(question, model),
+        model=model,
+        step="answer",
+        question=question,
+        reason=reason,
+        message=message,
+        retry=False,
+    )
+
+
+def _question_text(chat: Chat) -> str:
+    """Give the jurors all that the models saw."""
+    if len(chat.messages) == 1 and not chat.uses_tools:
+        return text_of(chat.messages[0])
+    seen = {key: chat.body[key] for key in ("tools", "messages") if chat.body.get(key)}
+    return orjson.dumps(seen, option=orjson.OPT_INDENT_2).decode()

@@ -1,0 +1,263 @@
+"""The cases before a jury: for each answer, what its jurors, arbiters and people said."""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
+from peerjury.projections.scores.coded import ARBITER, NOBODY, PERSON, Marks, Scores
+from peerjury.projections.tables import Tables
+
+Item = tuple[str, str]
+"""A question and the model that answered it."""
+
+_NO_FAULT = frozenset(("", "none", "n/a", "null"))
+_COLUMNS = ("seq", "work_id", "judge", "reason", "flags", "rejected", "experiment", "round")
+_UNKNOWN = "(unknown)"
+
+_Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What one juror said of one answer. Repeated ballots count as one, with their mean."""
+
+    juror: str
+    score: float
+    weight: float
+    """Its share in the weighted score, before the weights are summed to 1."""
+    reason: str | None
+    failure_categories: tuple[str, ...]
+    seq: int
+
+
+@dataclass(frozen=True)
+class Absence:
+    """A juror who gave no score, and why."""
+
+    juror: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """An arbiter's or a person's score."""
+
+    by: str
+    score: float
+    reason: str | None
+    experiment: str | None
+    seq: int
+
+
+@dataclass(frozen=True)
+class Case:
+    question: str
+    model: str
+    category: str | None
+    opinions: tuple[Opinion, ...]
+    absent: tuple[Absence, ...]
+    rulings: tuple[Ruling, ...]
+    decision: Ruling | None
+
+
+def docket(scores: Scores) -> list[Case]:
+    """Return a case for each answer that was given or judged, by question and model."""
+    tables, rules = scores.tables, scores.rules
+    marks = scores.marks[~scores.marks.anchor]
+    heard = _by_item(scores, marks[marks.blind])
+    ruled = _by_item(scores, marks[marks.role == ARBITER])
+    decided = _by_item(scores, marks[marks.role == PERSON])
+    absences = _absences(scores)
+    weigh = _weigher(scores, (flag for rows in heard.values() for r in rows for flag in r["flags"]))
+    rescale = _rescaler(tables)
+    tasks = {
+        question: scores.categories[code]
+        for question, code in zip(scores.questions, scores.category.tolist(), strict=False)
+        if code != NOBODY
+    }
+    # An imported table's jurors are those in its rows, whatever models its plan may list.
+    seated = [each.name for each in tables.plan.with_role("judge")] if tables.kind == "jury" else []
+    unwanted = set(rules.exclude.questions), set(rules.exclude.models)
+    cases = []
+    for item in sorted({*heard, *absences, *answered(tables)}):
+        question, model = item
+        if question in unwanted[0] or model in unwanted[1]:
+            continue
+        barred = {*rules.exclude.judges, model if rules.exclude_self else None}
+        rows = _grouped(row for row in heard.get(item, ()) if row["judge"] not in barred)
+        missing = dict.fromkeys(seated, "Not heard yet.") | absences.get(item, {})
+        task = tasks.get(question)
+        cases.append(
+            Case(
+                question,
+                model,
+                task,
+                tuple(_opinion(juror, own, task, weigh) for juror, own in sorted(rows.items())),
+                tuple(
+                    Absence(juror, why)
+                    for juror, why in sorted(missing.items())
+                    if juror not in rows and juror not in barred
+                ),
+                _last_words(ruled.get(item, []), rescale),
+                _decision(decided.get(item, []), rescale),
+            )
+        )
+    return cases
+
+
+def answered(tables: Tables) -> set[Item]:
+    """Return the items whose answer is in the log."""
+    answers = tables.read("answers", ["question", "model", "role"]).to_pylist()
+    return {(row["question"], row["model"]) for row in answers if row["role"] != "arbiter"}
+
+
+def answer_texts(tables: Tables, items: set[Item]) -> dict[Item, str]:
+    """Return the texts of some answers, without making Python strings of all the others."""
+    if not items:
+        return {}
+    answers = tables.read("answers", ["question", "model", "role", "text"])
+    keys = zip(*(column.to_pylist() for column in answers.columns[:3]), strict=True)
+    return {
+        (question, model): answers["text"][row].as_py()
+        for row, (question, model, role) in enumerate(keys)
+        if (question, model) in items and role != "arbiter"
+    }
+
+
+def _by_item(scores: Scores, marks: Marks) -> dict[Item, list[_Row]]:
+    marks = marks[marks.question < len(scores.questions)]
+    if not len(marks):
+        return {}
+    marks = marks[np.argsort(marks.row)]
+    rows = scores.tables.read("marks", _COLUMNS).take(marks.row).to_pylist()
+    columns = marks.question.tolist(), marks.model.tolist(), marks.score.tolist()
+    found: dict[Item, list[_Row]] = defaultdict(list)
+    for row, question, model, score in zip(rows, *columns, strict=True):
+        row.update(score=score, judge=row["judge"] or _UNKNOWN)
+        found[scores.questions[question], scores.models[model]].append(row)
+    return found
+
+
+def _grouped(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
+    by_judge = defaultdict(list)
+    for row in rows:
+        by_judge[row["judge"]].append(row)
+    return by_judge
+
+
+def _absences(scores: Scores) -> dict[Item, dict[str, str]]:
+    found: dict[Item, dict[str, str]] = defaultdict(dict)
+    for item, rows in _by_item(scores, scores.unscored[scores.unscored.blind]).items():
+        for row in rows:
+            given = row["rejected"]
+            why = f"The score {given} is not valid." if given else "It gave no score."
+            found[item][row["judge"]] = why
+    for row in scores.tables.read("failures").to_pylist():
+        if row["role"] in ("juror", "peer") and row["mode"] == "blind" and row["question"]:
+            for model in row["subjects"]:
+                found[row["question"], model][row["model"]] = row["message"]
+    return found
+
+
+_Weigher = Callable[[str, str | None, Sequence[str]], float]
+
+
+def _weigher(scores: Scores, cited: Iterable[str]) -> _Weigher:
+    """Return the weight of a juror who, on a task, cited some categories."""
+    rules, spec = scores.rules.jury, scores.tables.plan.jury
+    planned = spec.jurors if spec else {}
+    everyone = {*scores.judges, *scores.rules.exclude.judges, *planned}
+    _require("jurors", rules.jurors, everyone | {each.name for each in scores.tables.plan.models})
+    changed = {category_name(name): weight for name, weight in rules.failure_weights.items()}
+    taxonomy = spec.taxonomy if spec else TAXONOMY
+    _require("failure_weights", changed, {*taxonomy, *map(category_name, set(cited))})
+    gravity = FAILURE_WEIGHTS | changed
+    standing = _judge_weights(scores)
+    jurors = {
+        name: planned.get(name, Juror()).model_copy(update=juror.model_dump(exclude_unset=True))
+        for name, juror in rules.jurors.items()
+    }
+    weights = {name: juror.weight for name, juror in (planned | jurors).items()}
+    fields = {name: set(map(category_name, j.expertise)) for name, j in (planned | jurors).items()}
+
+    def weigh(juror: str, task: str | None, categories: Sequence[str]) -> float:
+        weight = weights.get(juror, 1) * standing.get(juror, 1)
+        if juror in fields and not fields[juror].isdisjoint(
+            [category_name(task or ""), *categories]
+        ):
+            weight *= rules.expertise_boost
+        otherwise = rules.default_failure_weight
+        return weight * max(
+            (gravity.get(name, otherwise) for name in categories), default=otherwise
+        )
+
+    return weigh
+
+
+def _require(rule: str, names: Iterable[str], known: set[str]) -> None:
+    for name in sorted(set(names) - known):
+        raise BadInput(f"jury.{rule}: the run has no {name!r}. {suggest(name, known)}")
+
+
+def _judge_weights(scores: Scores) -> dict[str, float]:
+    rule = scores.rules.judge_weights
+    if isinstance(rule, dict) or rule == "equal":
+        return rule if isinstance(rule, dict) else {}
+    from peerjury.projections.scores.weights import judge_weights
+
+    shares = judge_weights(scores)
+    relative = shares * np.count_nonzero(shares) / (shares.sum() or 1)
+    return dict(zip(scores.judges, relative.tolist(), strict=False))
+
+
+def _opinion(juror: str, rows: list[_Row], task: str | None, weigh: _Weigher) -> Opinion:
+    cited = sorted({category_name(flag) for row in rows for flag in row["flags"]} - _NO_FAULT)
+    reasons = sorted({row["reason"] for row in rows if (row["reason"] or "").strip()})
+    return Opinion(
+        juror=juror,
+        score=fmean(row["score"] for row in rows),
+        weight=round(weigh(juror, task, cited), 12),
+        reason="\n\n".join(reasons) or None,
+        failure_categories=tuple(cited),
+        seq=rows[-1]["seq"],
+    )
+
+
+def _rescaler(tables: Tables) -> Callable[[_Row], float]:
+    """Arbiters' and people's scores may have been imported on a scale of their own."""
+    imports = tables.read("imports", ["seq", "scale"])
+    starts, scales = imports["seq"].to_pylist(), [None, *imports["scale"].to_pylist()]
+    bottom, top = tables.scale
+
+    def rescale(row: _Row) -> float:
+        scale = None if row["work_id"] else scales[bisect(starts, row["seq"])]
+        low, high = scale or tables.scale
+        return float(round(bottom + (row["score"] - low) * (top - bottom) / (high - low), 9))
+
+    return rescale
+
+
+def _last_words(rows: list[_Row], rescale: Callable[[_Row], float]) -> tuple[Ruling, ...]:
+    def rulings() -> Iterator[Ruling]:
+        for row in sorted(rows, key=lambda row: row["round"] or 0):
+            yield Ruling(row["judge"], rescale(row), row["reason"], row["experiment"], row["seq"])
+
+    last = {(ruling.experiment or "", ruling.by): ruling for ruling in rulings()}
+    return tuple(last[key] for key in sorted(last))
+
+
+def _decision(rows: list[_Row], rescale: Callable[[_Row], float]) -> Ruling | None:
+    """The latest decision made in review stands. Failing that, people's imported scores average."""
+    reviewed = [row for row in rows if row["work_id"]]
+    people = _last_words(reviewed[-1:] or rows, rescale)
+    if len(people) < 2:
+        return people[0] if people else None
+    names = ", ".join(each.by for each in people)
+    return Ruling(names, fmean(each.score for each in people), None, None, rows[-1]["seq"])

@@ -1,0 +1,384 @@
+"""A log's marks and battles as integer-coded NumPy columns, with the rules' exclusions applied.
+
+Names are sorted and ballots are put in an order of their own, so the order of events changes
+nothing. `NOBODY` stands for a judge, asker, category or lab that is unknown.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from peerjury.events.plan.rules import Rules
+from peerjury.events.schema import Mode, Role
+from peerjury.projections.scores.rescoring import ScoreFunction, rescored
+from peerjury.projections.tables import Tables
+
+Codes = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+NOBODY = -1
+MODES: tuple[Mode, ...] = get_args(Mode)
+ROLES: tuple[Role, ...] = get_args(Role)
+BLIND, NAMED, FIXED = (MODES.index(mode) for mode in ("blind", "named", "fixed"))
+PEER, JUROR, ARBITER, PERSON = (
+    ROLES.index(role) for role in ("peer", "juror", "arbiter", "person")
+)
+
+_BALLOT = ("question", "judge", "mode", "role", "category")
+_RESULTS = {"first": 1.0, "second": 0.0, "tie": 0.5, "both_bad": 0.5}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Columns of equal length, sorted by question. Index them with a mask to keep some rows."""
+
+    row: Codes
+    """The place in the `marks` or `battles` table, which is in log order."""
+    question: Codes
+    """The cluster. From `len(Scores.questions)` up, a ballot that had no question."""
+    judge: Codes
+    mode: Codes
+    role: Codes
+    own: Mask
+    """The judge wrote the answer, or one of a battle's two."""
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, keep: Mask | Codes) -> Self:
+        if keep.dtype == np.bool_:
+            if keep.all():
+                return self
+            keep = np.flatnonzero(keep)
+        return replace(self, **{f.name: getattr(self, f.name)[keep] for f in fields(self)})
+
+    @property
+    def panel(self) -> Mask:
+        """Which rows come from peers or jurors, rather than arbiters or people."""
+        panel: Mask = (self.role == PEER) | (self.role == JUROR)
+        return panel
+
+    @property
+    def blind(self) -> Mask:
+        """Which rows are the panel's and blind: the only ones that may feed the standings."""
+        blind: Mask = self.panel & (self.mode == BLIND)
+        return blind
+
+
+@dataclass(frozen=True)
+class Marks(Rows):
+    """A row for each score. A ballot's rows are together, in the order of their models."""
+
+    ballot: Codes
+    """Rises with the rows, and has gaps."""
+    model: Codes
+    position: Codes
+    """From 1; 0 where the order shown is unknown."""
+    score: Floats
+    anchor: Mask
+
+
+@dataclass(frozen=True)
+class Battles(Rows):
+    """A row for each battle. `first` was shown first, and `result` is its 1, 0.5 or 0."""
+
+    first: Codes
+    second: Codes
+    result: Floats
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Every valid score and battle of every role and mode, self-judgments included."""
+
+    tables: Tables
+    rules: Rules
+    models: tuple[str, ...]
+    """Everyone who was to be ranked, scored or not."""
+    judges: tuple[str, ...]
+    """Of every role. A crowd may have a hundred thousand, so never square this."""
+    questions: tuple[str, ...]
+    categories: tuple[str, ...]
+    labs: tuple[str, ...]
+    marks: Marks
+    unscored: Marks
+    """The marks without a valid score, whose `score` is NaN."""
+    battles: Battles
+    category: Codes
+    """For each cluster."""
+    asker: Codes
+    """For each cluster, its asker among `models`."""
+    judge_model: Codes
+    """For each judge, its place among `models`."""
+    model_lab: Codes
+    judge_lab: Codes
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return self.tables.scale
+
+    @property
+    def clusters(self) -> int:
+        return len(self.category)
+
+    @cached_property
+    def contestants(self) -> Mask:
+        """Which models came before the panel, rather than only before arbiters or people."""
+        names = entrants(self.tables)
+        panel = ["juror"] if self.tables.kind == "audit" else ["peer", "juror"]
+        for table, model in (("marks", "model"), ("battles", "model_a"), ("battles", "model_b")):
+            rows = self.tables.read(table, ["role", model], coded=["role", model])
+            names.update(_names([rows[model].filter(codes(rows["role"], panel) != NOBODY)]))
+        return np.array([name in names for name in self.models], np.bool_)
+
+    @cached_property
+    def question_weight(self) -> Floats:
+        """For each cluster, the weight of its category."""
+        named = [self.rules.category_weights.get(name, 1.0) for name in self.categories]
+        return np.array([*named, 1.0])[self.category]
+
+    @cached_property
+    def counted_marks(self) -> Marks:
+        """The marks that feed the standings, anchors among them."""
+        return self.marks[self.counts(self.marks)]
+
+    @cached_property
+    def counted_battles(self) -> Battles:
+        return self.battles[self.counts(self.battles)]
+
+    def counts(self, rows: Rows) -> Mask:
+        """Tell which rows the rules let into the standings."""
+        return rows.blind & ~rows.own if self.rules.exclude_self else rows.blind
+
+
+def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None) -> Scores:
+    """Code a log's ballots. Scores follow `criterion_weights`, and then the function `score`."""
+    marks = tables.read(
+        "marks",
+        ["seq", *_BALLOT, "model", "position", "score", "anchor"],
+        coded=[*_BALLOT, "model"],
+    )
+    sides = ["model_a", "model_b", "winner"]
+    battles = tables.read("battles", [*_BALLOT, *sides], coded=[*_BALLOT, *sides])
+    asked = tables.read("questions", ["question", "category", "asker"])
+    seq = marks["seq"].to_numpy()
+    starts = np.flatnonzero(np.diff(seq, prepend=0))
+    ballots = marks.select(_BALLOT).take(starts)
+
+    left_out = rules.exclude
+    models = _names([marks["model"], battles["model_a"], battles["model_b"]], entrants(tables))
+    models = _without(models, left_out.models)
+    judges = _without(_names([ballots["judge"], battles["judge"]]), left_out.judges)
+    questions = _names([table["question"] for table in (ballots, battles, asked)])
+    questions = _without(questions, left_out.questions)
+    categories = _names([table["category"] for table in (ballots, battles, asked)])
+    place = {name: code for code, name in enumerate(models)}
+    judge_model = np.array([*(place.get(name, NOBODY) for name in judges), NOBODY], np.int32)
+
+    def heads(table: pa.Table) -> dict[str, Codes]:
+        lists = (questions, judges, MODES, ROLES, categories)
+        return {key: codes(table[key], names) for key, names in zip(_BALLOT, lists, strict=True)}
+
+    def wanted(table: pa.Table) -> Mask:
+        judge = codes(table["judge"], left_out.judges)
+        kept: Mask = (judge == NOBODY) & (codes(table["question"], left_out.questions) == NOBODY)
+        if tables.kind == "audit":
+            # Its evaluators' marks are their own totals, which are recomputed, never trusted.
+            kept &= codes(table["role"], ["peer"]) == NOBODY
+        return kept
+
+    clusters = _Clusters(len(questions))
+    values = rescored(tables, rules, marks["score"].to_numpy(), score)
+    failed = _failed_answers(tables, questions, models)
+
+    def authors(table: pa.Table, column: str) -> Codes:
+        """A table made elsewhere may score an answer that failed. That is left out."""
+        found = codes(table[column], models)
+        if not len(failed):
+            return found
+        answer = codes(table["question"], questions) * np.int64(len(models)) + found
+        return np.where(np.isin(answer, failed), NOBODY, found)
+
+    model = authors(marks, "model")
+    every = _marks(marks, starts, heads(ballots), wanted(ballots), model, values, clusters)
+    every = replace(every, own=judge_model[every.judge] == every.model)
+    first, second = authors(battles, "model_a"), authors(battles, "model_b")
+    fought = _battles(battles, heads(battles), wanted(battles), first, second, clusters)
+    author = judge_model[fought.judge]
+    fought = replace(fought, own=(author == fought.first) | (author == fought.second))
+
+    def by_question(column: str, names: Sequence[str]) -> Codes:
+        found = np.full(len(questions) + 1, NOBODY, np.int32)
+        known = codes(asked[column], names)
+        found[codes(asked["question"], questions)[known >= 0]] = known[known >= 0]
+        return found[:-1]
+
+    lab_of = {spec.name: spec.lab for spec in tables.plan.models if spec.lab}
+    labs = tuple(sorted(set(lab_of.values())))
+    valid = ~np.isnan(every.score)
+    return Scores(
+        tables=tables,
+        rules=rules,
+        models=models,
+        judges=judges,
+        questions=questions,
+        categories=categories,
+        labs=labs,
+        marks=every[valid],
+        unscored=every[~valid],
+        battles=fought,
+        category=np.concatenate([by_question("category", categories), *clusters.categories]),
+        asker=np.pad(
+            by_question("asker", models),
+            (0, clusters.count - len(questions)),
+            constant_values=NOBODY,
+        ),
+        judge_model=judge_model[:-1],
+        model_lab=_labs(models, lab_of, labs),
+        judge_lab=_labs(judges, lab_of, labs),
+    )
+
+
+def _failed_answers(tables: Tables, questions: Sequence[str], models: Sequence[str]) -> Codes:
+    """Return `question × models + model` for each answer that failed and never came."""
+
+    def keys(table: pa.Table) -> Codes:
+        question, model = codes(table["question"], questions), codes(table["model"], models)
+        return (question * np.int64(len(models)) + model)[(question >= 0) & (model >= 0)]
+
+    failures = tables.read("failures", ["question", "model", "step"])
+    failed = keys(failures.filter(pc.equal(failures["step"], "answer")))
+    if not len(failed):
+        return failed
+    return np.setdiff1d(failed, keys(tables.read("answers", ["question", "model"])))
+
+
+def entrants(tables: Tables) -> set[str]:
+    """Return the models that answered or were meant to. An audit's authors are not ranked."""
+    if tables.kind == "audit":
+        return set()
+    answers = tables.read("answers", ["model", "role", "claims"], coded=["model"])
+    plain = pc.and_(
+        pc.equal(pc.list_value_length(answers["claims"]), 0),
+        pc.not_equal(pc.fill_null(answers["role"], ""), "arbiter"),
+    )
+    planned = tables.plan.with_role("answer") if tables.kind == "tournament" else []
+    return {*_names([answers["model"].filter(plain)]), *(spec.name for spec in planned)}
+
+
+def codes(column: pa.ChunkedArray, names: Sequence[str]) -> Codes:
+    """Return each string's place in `names`, or `NOBODY`."""
+    if not len(column) or not names:
+        return np.full(len(column), NOBODY, np.int32)
+    known = pa.array(names, pa.string())
+    if pa.types.is_dictionary(column.type):
+        whole = column.combine_chunks()
+        found = pc.index_in(whole.dictionary, known).take(whole.indices)
+    else:
+        found = pc.index_in(column, known)
+    coded: Codes = pc.fill_null(found, NOBODY).to_numpy()
+    return coded
+
+
+def _names(columns: Sequence[pa.ChunkedArray], more: set[str] | None = None) -> tuple[str, ...]:
+    found = set(more or ())
+    for column in columns:
+        found.update(pc.unique(column).cast(pa.string()).drop_null().to_pylist())
+    return tuple(sorted(found))
+
+
+def _without(names: Sequence[str], excluded: Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(names).difference(excluded))) if excluded else tuple(names)
+
+
+def _labs(names: Sequence[str], lab_of: Mapping[str, str], labs: Sequence[str]) -> Codes:
+    return np.array([labs.index(lab_of[n]) if n in lab_of else NOBODY for n in names], np.int32)
+
+
+class _Clusters:
+    """Gives each ballot without a question a cluster of its own."""
+
+    def __init__(self, questions: int) -> None:
+        self.count = questions
+        self.categories: list[Codes] = []
+
+    def assign(self, question: Codes, category: Codes) -> Codes:
+        alone = np.flatnonzero(question == NOBODY)
+        assigned = question.copy()
+        assigned[alone] = self.count + np.arange(len(alone))
+        self.count += len(alone)
+        self.categories.append(category[alone])
+        return assigned
+
+
+def _order(head: Mapping[str, Codes], keep: Mask, *further: NDArray[Any]) -> Codes:
+    """Sort ballots by what they say. As unsigned, a missing question comes last."""
+    keys = [head["question"].view(np.uint32), *(head[key] for key in _BALLOT[1:]), *further]
+    table = pa.table({str(index): key for index, key in enumerate(keys)})
+    by = [(name, "ascending") for name in table.column_names]
+    order: Codes = pc.sort_indices(table, by).to_numpy().astype(np.int32)
+    return order[keep[order]]
+
+
+def _marks(
+    table: pa.Table,
+    starts: Codes,
+    head: Mapping[str, Codes],
+    wanted: Mask,
+    model: Codes,
+    score: Floats,
+    clusters: _Clusters,
+) -> Marks:
+    # A checksum of each ballot tells apart those of one judge on one question.
+    content = (model + 2.0) ** 1.5 * (np.nan_to_num(score) + np.pi)
+    order = _order(head, wanted, np.add.reduceat(content, starts))
+    sizes = np.diff(starts, append=len(model))[order]
+    ballot = np.repeat(np.arange(len(order), dtype=np.int32), sizes)
+    row = np.repeat(starts[order] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(ballot))
+    # Nearly sorted already, which the stable sort is quick at.
+    row = row[np.argsort(ballot * np.int64(model.max(initial=0) + 2) + model[row], kind="stable")]
+    marks = Marks(
+        row=row.astype(np.int32),
+        question=clusters.assign(head["question"][order], head["category"][order])[ballot],
+        judge=head["judge"][order][ballot],
+        mode=head["mode"][order].astype(np.int8)[ballot],
+        role=head["role"][order].astype(np.int8)[ballot],
+        own=np.zeros(len(row), np.bool_),
+        ballot=ballot,
+        model=model[row],
+        position=pc.fill_null(table["position"], 0).to_numpy().astype(np.int32)[row],
+        score=score[row],
+        anchor=table["anchor"].to_numpy()[row].astype(np.bool_),
+    )
+    return marks[marks.model != NOBODY]
+
+
+def _battles(
+    table: pa.Table,
+    head: Mapping[str, Codes],
+    wanted: Mask,
+    first: Codes,
+    second: Codes,
+    clusters: _Clusters,
+) -> Battles:
+    winner = codes(table["winner"], list(_RESULTS))
+    keep = wanted & (first != NOBODY) & (second != NOBODY) & (first != second)
+    row = _order(head, keep, first, second, winner)
+    return Battles(
+        row=row,
+        question=clusters.assign(head["question"][row], head["category"][row]),
+        judge=head["judge"][row],
+        mode=head["mode"][row].astype(np.int8),
+        role=head["role"][row].astype(np.int8),
+        own=np.zeros(len(row), np.bool_),
+        first=first[row],
+        second=second[row],
+        result=np.array(list(_RESULTS.values()))[winner[row]],
+    )

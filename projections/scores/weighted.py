@@ -1,0 +1,79 @@
+"""The marks and battles that feed the standings, each with its weight."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from peerjury.projections.scores.coded import Battles, Codes, Floats, Marks, Mask, Scores
+from peerjury.projections.statistics.uncertainty import UNBOUNDED, compact
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Rows that count. None has a weight of 0, and a ballot's rows weigh the same."""
+
+    scores: Scores
+    judge_weight: Floats
+    """For each judge, and last for a judge who is unknown."""
+    marks: Marks
+    battles: Battles
+
+    @classmethod
+    def of(cls, scores: Scores, judge_weights: Floats) -> "Counted":
+        given = judge_weights[judge_weights > 0]
+        # Weights by name are on the user's scale, where the unnamed weigh 1.
+        usual = (
+            1 if isinstance(scores.rules.judge_weights, dict) or not len(given) else given.mean()
+        )
+        weights = np.append(judge_weights / usual, 1)
+        every = cls(scores, weights, scores.counted_marks, scores.counted_battles)
+        return every.where(every.weight(every.marks) > 0, every.weight(every.battles) > 0)
+
+    def where(self, marks: Mask | Codes, battles: Mask | Codes) -> "Counted":
+        return replace(self, marks=self.marks[marks], battles=self.battles[battles])
+
+    def weight(self, rows: Marks | Battles) -> Floats:
+        return self.judge_weight[rows.judge] * self.scores.question_weight[rows.question]
+
+    @property
+    def models(self) -> int:
+        return len(self.scores.models)
+
+    @cached_property
+    def fresh(self) -> Marks:
+        """The marks without the anchors, which repeat a judgment already counted."""
+        return self.marks[~self.marks.anchor]
+
+    @cached_property
+    def cells(self) -> tuple[Codes, Codes, Codes]:
+        """The question and the model of each answer that was scored, and each mark's answer."""
+        models = np.int64(max(self.models, 1))
+        answers, answer = compact(self.marks.question * models + self.marks.model)
+        return answers // models, answers % models, answer.astype(np.int64, copy=False)
+
+    @cached_property
+    def mark_weight(self) -> Floats:
+        return self.weight(self.marks)
+
+    @cached_property
+    def questions(self) -> Codes:
+        """The clusters that anything counts in."""
+        return compact(np.append(self.marks.question, self.battles.question))[0]
+
+    @cached_property
+    def starts(self) -> Codes:
+        """The first row of each ballot in `marks`."""
+        return np.flatnonzero(np.diff(self.marks.ballot, prepend=-1))
+
+    @cached_property
+    def sizes(self) -> Codes:
+        return np.diff(self.starts, append=len(self.marks))
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The scale, unless the scores were moved off it by criteria or a scoring function."""
+        low, high = self.scores.scale
+        score = self.marks.score
+        inside = score.min(initial=low) >= low and score.max(initial=high) <= high
+        return (low, high) if inside else UNBOUNDED

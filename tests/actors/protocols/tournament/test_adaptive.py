@@ -1,0 +1,79 @@
+"""The stopping rule, with an effect planted and with none, and the runs that it steers."""
+
+import random
+
+import numpy as np
+import pytest
+
+from benchmarks.adaptive import NAMES, raced
+from peerjury.events.plan.tournament import Goal
+from peerjury.projections.ranking.race import LAG, Race
+from tests.support.panel import play, simulated_plan
+
+PERSONAS = {"a": {"quality": 7.5}, "b": {"quality": 6.7}, "c": {"quality": 4}, "d": {"quality": 4}}
+
+
+def test_equal_models_seldom_yield_a_winner():
+    assert sum(raced(np.full(3, 5.5), Goal(top=1), seed, 100).over for seed in range(60)) <= 3
+
+
+def test_the_top_is_found_without_ordering_it():
+    race = raced(np.array([7, 7, 5, 5, 5.0]), Goal(top=2), 0)
+    assert sorted(race.leaders) == NAMES[:2]
+    assert race.conclusion().startswith("The top 2 are m0, m1, with 95% confidence")
+    assert race.seen < 40
+
+
+def test_a_margin_settles_ties_too_and_a_narrower_one_takes_longer():
+    wide, narrow = (raced(np.array([7, 5, 5.0]), Goal(margin=m), 0, 400) for m in (1.0, 0.5))
+    assert wide.over and narrow.over
+    assert wide.retired["m0"] < wide.seen < narrow.seen
+
+
+def test_a_harsh_judge_does_not_win_by_sparing_itself():
+    race, chance = Race("abc", Goal(top=1)), random.Random(0)
+    for _ in range(150):
+        race.observe((j, a, chance.gauss(2 if j == "a" else 8, 0.5)) for j in "abc" for a in "abc")
+    assert not race.retired
+
+
+def test_models_that_share_no_judge_are_not_compared():
+    race = Race("ab", Goal(top=1))
+    for n in range(50):
+        race.observe([("x", "a", 9 + n % 2), ("y", "b", 2)])
+    assert not race.retired
+
+
+@pytest.mark.parametrize("design", [{}, {"judges_per_answer": 2, "ballot_size": 3}])
+def test_a_run_spends_on_open_places_and_stops_alike_whatever_happens(design):
+    plan = simulated_plan(PERSONAS, total_questions=200, goal="winner", **design)
+    run = play(plan)
+    assert run.protocol.settled().startswith("The winner is a,")
+    answers = [work.model for work, _, _ in run.calls if work.step == "answer"]
+    assert answers.count("c") <= 15 + LAG < answers.count("b") < 120
+    sitting = play(plan, most_calls=1)
+    while sitting.calls:
+        sitting = play(plan, sitting.events, disorder=random.Random(1), most_calls=90)
+    assert sitting.protocol.settled() == run.protocol.settled()
+
+
+def test_without_its_goal_a_settled_run_carries_on_to_the_end():
+    settings = {"total_questions": 40, "modes": ["blind"]}
+    clear = PERSONAS | {"b": {"quality": 4}}
+    settled = play(simulated_plan(clear, goal="winner", **settings))
+    rest = play(simulated_plan(clear, **settings), settled.events)
+    assert settled.protocol.settled() and not rest.protocol.settled()
+    assert len(settled.calls) + len(rest.calls) == len(
+        play(simulated_plan(clear, **settings)).calls
+    )
+
+
+def test_a_stronger_newcomer_reopens_the_race():
+    settings = {"total_questions": 80, "modes": ["blind"], "goal": "winner"}
+    clear = PERSONAS | {"a": {"quality": 6}, "b": {"quality": 4}}
+    settled = play(simulated_plan(clear, **settings))
+    plan = simulated_plan(clear | {"e": {"quality": 8}}, **settings)
+    joined = play(plan, settled.events)
+    assert joined.protocol.settled().startswith("The winner is e,")
+    assert not {w.id for w, _, _ in joined.calls} & {w.id for w, _, _ in settled.calls}
+    assert not play(plan, joined.events).calls

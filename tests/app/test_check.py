@@ -1,0 +1,124 @@
+"""`check`: what passes will run, and what it prices is what a resume buys."""
+
+import pytest
+
+from peerjury.app.checking import check_plan
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.persona import Persona
+from tests.support import ROOT, json_of, records
+from tests.support.engine import PRICE, plan_for, run, saved
+
+
+def probes(plan, folder):
+    return {
+        each.model: each.probe for each in check_plan(saved(plan, folder), offline=False).models
+    }
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(("size", "shown"), [(10, 4), (2, 2)])
+def test_a_judge_gets_a_ballot_of_the_plans_size_and_others_one_word(size, shown, server, tmp_path):
+    plan = plan_for(server.url, 4, tournament={"ballot_size": size})
+    plan["models"][3]["roles"] = ["answer"]
+    found = probes(plan, tmp_path)
+    assert [(probe.ok, probe.ballot) for probe in found.values()] == [(1, 1)] * 3 + [(1, 0)]
+    prompts = dict(server.requests)
+    assert len(server.requests) == 4 and len(prompts["damson"]) < 50
+    assert prompts["ash"].count("Air scatters") == 14 * shown
+
+
+@pytest.mark.parametrize(
+    ("faults", "settings", "words"),
+    [
+        ({"garbage": 1}, {}, "could not be read, twice"),
+        ({"refusal": 1}, {}, "declined the ballot"),
+        ({}, {"max_tokens": 10}, "Raise its max_tokens"),
+        ({}, {"context_tokens": 200}, "over its context_tokens"),
+    ],
+)
+def test_a_judge_whose_ballots_would_be_lost_fails(faults, settings, words, server, tmp_path):
+    server.personas["birch"] = Persona(faults=faults)
+    plan = plan_for(server.url)
+    plan["models"][1] |= settings
+    found = probes(plan, tmp_path)
+    assert [probe.ok for probe in found.values()] == [True, False, True]
+    assert words in found["birch"].message
+
+
+def test_a_judge_that_takes_no_schema_passes_and_says_so(server, tmp_path):
+    server.personas["birch"] = Persona(faults={"no_schema": 1})
+    found = probes(plan_for(server.url), tmp_path)
+    assert found["birch"].ok and found["birch"].schema_dropped and not found["ash"].schema_dropped
+
+
+def cut_short(out, share):
+    lines = (out / "events.jsonl").read_bytes().splitlines(keepends=True)
+    (cut := out.with_name("cut")).mkdir()
+    (cut / "events.jsonl").write_bytes(b"".join(lines[: int(len(lines) * share)]))
+    return cut
+
+
+def assert_prices_the_resume(plan, server, out):
+    before = contents(out)
+    check = check_plan(saved(plan, out.parent), offline=True, out=out)
+    assert contents(out) == before
+    server.requests.clear()
+    run(plan, out)
+    bought = [request.model for request in server.requests]
+    assert {m.model: m.estimate.calls for m in check.models} == {
+        m.model: bought.count(m.model) for m in check.models
+    }
+    return check
+
+
+@pytest.mark.parametrize("share", [0.1, 0.4, 0.8])
+def test_out_prices_what_an_interrupted_run_lacks(share, server, out):
+    plan = plan_for(server.url, model={"price": PRICE})
+    run(plan, out)
+    cut = cut_short(out, share)
+    whole = check_plan(saved(plan, out.parent), offline=True).estimate
+    rest = assert_prices_the_resume(plan, server, cut).estimate
+    assert 0 < rest.calls < whole.calls and 0 < rest.usd < whole.usd
+
+
+@pytest.mark.parametrize("kind", ["audit", "jury"])
+def test_out_prices_the_rest_of_other_kinds_of_run(kind, out):
+    plan = ROOT / f"examples/{kind}.yaml"
+    run(plan, out)
+    cut = cut_short(out, 0.5)
+    before, check = len(records(cut, "CallRecorded")), check_plan(plan, offline=True, out=cut)
+    run(plan, cut)
+    assert check.estimate.calls == len(records(cut, "CallRecorded")) - before > 0
+
+
+def test_out_prices_a_newcomer_and_then_nothing(server, out):
+    run(plan_for(server.url, model={"price": PRICE}), out)
+    plan = plan_for(server.url, 4, model={"price": PRICE})
+    assert assert_prices_the_resume(plan, server, out).estimate.calls > 0
+    server.requests.clear()
+    check = json_of("check", saved(plan, out.parent), "--out", out)
+    assert check["estimate"]["calls"] == 0 and check["spent_usd"] > 0 and not server.requests
+
+
+def test_out_tries_only_the_models_with_work_left(server, out):
+    plan = plan_for(server.url)
+    server.personas["birch"] = Persona(faults={"denied": 1})
+    plan["models"][1]["roles"] = ["judge"]
+    run(plan, out)
+    server.personas["birch"] = Persona()
+    server.requests.clear()
+    check = check_plan(saved(plan, out.parent), offline=False, out=out)
+    assert [request.model for request in server.requests] == ["birch"]
+    assert assert_prices_the_resume(plan, server, out).estimate == check.estimate
+
+
+def test_out_says_when_there_is_no_run_and_refuses_what_a_resume_would(server, out):
+    plan = plan_for(server.url)
+    check = check_plan(saved(plan, out.parent), offline=True, out=out)
+    assert "holds no run yet" in " ".join(check.warnings) and not out.exists()
+    run(plan, out)
+    with pytest.raises(BadInput, match="seed"):
+        check_plan(saved(plan | {"seed": 8}, out.parent), offline=True, out=out)

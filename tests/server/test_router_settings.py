@@ -1,0 +1,127 @@
+"""What a model was ranked with is what the router and the LiteLLM export send."""
+
+import httpx
+import pytest
+import yaml
+
+from peerjury.app.routing.litellm import as_litellm
+from peerjury.events.plan.plan import Plan
+from peerjury.projections.cache import open_tables
+from peerjury.projections.routing.routes import models_of, routes
+from tests.support.router import Mock, planted, served
+
+SECRET = "gateway-secret-0123"
+HELLO = [{"role": "user", "content": "Hello"}]
+HEADERS = {"X-Team": "a$$b", "X-Token": "${GATEWAY}", "X-Auth": "Bearer ${GATEWAY}"}
+TUNED = {"temperature": 0.2, "max_tokens": 777, "effort": "high", "headers": HEADERS}
+NATIVE = {
+    "/v1/messages": {"content": [{"type": "text", "text": "Hi"}], "stop_reason": "end_turn"},
+    "/v1beta/models/m:generateContent": {
+        "candidates": [{"content": {"parts": [{"text": "Hi"}]}, "finishReason": "STOP"}]
+    },
+}
+CHAT = {"model": "m", "messages": HELLO, "temperature": 0.2, "max_tokens": 777}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    planted(folder, {"chat": {"first": 8, "second": 4}})
+    return folder
+
+
+@pytest.fixture
+def mock(monkeypatch):
+    monkeypatch.setenv("GATEWAY", SECRET)
+    with Mock(f"Your token is {SECRET}") as mock:
+        mock.script = lambda path: (200, [], [NATIVE[path]]) if path in NATIVE else None
+        yield mock
+
+
+def plan_for(provider, url, params):
+    first = {"name": "first", "model": f"{provider}/m", "base_url": url, "params": params}
+    return {"models": [first | TUNED, {"name": "second", "model": "vllm/n", "base_url": url}]}
+
+
+@pytest.mark.parametrize(
+    ("provider", "params", "sent"),
+    [
+        ("openai", {"top_k": 5}, CHAT | {"reasoning_effort": "high", "top_k": 5}),
+        (
+            "openrouter",
+            {"reasoning": {"exclude": True}},
+            CHAT | {"reasoning": {"effort": "high", "exclude": True}},
+        ),
+        ("anthropic", {"top_k": 5}, CHAT | {"output_config": {"effort": "high"}, "top_k": 5}),
+        (
+            "gemini",
+            {"generationConfig": {"topP": 0.5}},
+            CHAT | {"reasoning_effort": "high", "top_p": 0.5},
+        ),
+        (
+            "gemini",
+            {"generationConfig": {"topK": 5}},
+            {
+                "contents": [{"role": "user", "parts": [{"text": "Hello"}]}],
+                "generationConfig": {
+                    "maxOutputTokens": 777,
+                    "temperature": 0.2,
+                    "thinkingConfig": {"thinkingLevel": "HIGH"},
+                    "topK": 5,
+                },
+            },
+        ),
+    ],
+)
+def test_the_router_sends_the_ranked_settings(run, mock, provider, params, sent):
+    with served([run], plan_for(provider, mock.url, params)) as url:
+        reply = httpx.post(f"{url}/v1/chat/completions", json={"model": "chat", "messages": HELLO})
+    [(_, headers, body)] = mock.seen
+    assert body == sent
+    assert [headers[name.lower()] for name in HEADERS] == ["a$b", SECRET, f"Bearer {SECRET}"]
+    assert reply.status_code == 200 and SECRET not in reply.text
+
+
+def test_the_callers_own_settings_win(run, mock):
+    own = {"temperature": 1, "max_completion_tokens": 9, "reasoning_effort": "low"}
+    with served([run], plan_for("openai", mock.url, {})) as url:
+        httpx.post(f"{url}/v1/chat/completions", json={"model": "chat", "messages": HELLO, **own})
+    assert mock.seen[0][2] == {"model": "m", "messages": HELLO, **own}
+
+
+@pytest.mark.parametrize(
+    ("provider", "params", "exported"),
+    [
+        (
+            "openai",
+            {"seed": 1, "top_k": 5, "user": None},
+            {"seed": 1, "reasoning_effort": "high", "extra_body": {"top_k": 5}}
+            | {"allowed_openai_params": ["reasoning_effort", "seed"]},
+        ),
+        (
+            "anthropic",
+            {"top_k": 5},
+            {"extra_body": {"output_config": {"effort": "high"}, "top_k": 5}},
+        ),
+        (
+            "gemini",
+            {},
+            {"extra_body": {"generationConfig": {"thinkingConfig": {"thinkingLevel": "HIGH"}}}},
+        ),
+    ],
+)
+def test_the_export_has_the_settings_and_no_secret(run, monkeypatch, provider, params, exported):
+    monkeypatch.setenv("GATEWAY", SECRET)
+    runs = [open_tables(run)]
+    plan = Plan.model_validate(plan_for(provider, "http://127.0.0.1:1", params))
+    text = as_litellm(routes(runs, plan), models_of(runs, plan))
+    found = yaml.safe_load(text)["model_list"][0]["litellm_params"]
+    del found["model"], found["api_base"], found["api_key"]
+    assert found.pop("extra_headers") == {
+        "x-team": "a$b",
+        "x-token": "os.environ/GATEWAY",
+        "x-auth": "os.environ/GATEWAY_HEADER",
+    }
+    assert found == {"temperature": 0.2, "max_tokens": 777, **exported}
+    assert text.startswith("# Set the variable GATEWAY_HEADER to: Bearer ${GATEWAY}\n")
+    assert SECRET not in text

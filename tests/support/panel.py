@@ -1,0 +1,101 @@
+"""Carries a tournament out in memory: the product's own protocol, with no engine or network."""
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+
+from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols.prompts import built_in
+from peerjury.actors.protocols.tournament.protocol import Tournament
+from peerjury.actors.protocols.work import Setup, Unreadable, Work
+from peerjury.actors.simulator.tournament import respond
+from peerjury.events.plan.persona import Persona
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import FORMAT, Event, RunResumed, RunStarted, WorkFailed, to_record
+from peerjury.projections.tables import Tables, tabulate
+
+DATE = "2026-01-15"
+Mind = Callable[[Work, Prompt], str | None]
+"""Replies to a prompt, or returns None for a call that fails until the next resume."""
+
+
+def simulated_plan(personas: dict[str, dict], seed: int = 0, **tournament: object) -> Plan:
+    models = [
+        {"name": name, "model": f"simulated/{name}", "simulated": persona}
+        for name, persona in personas.items()
+    ]
+    return Plan.model_validate({"seed": seed, "models": models, "tournament": tournament})
+
+
+def simulated_mind(plan: Plan) -> Mind:
+    personas = {model.name: model.simulated or Persona() for model in plan.models}
+
+    def reply(work: Work, prompt: Prompt) -> str | None:
+        chance = random.Random(f"{plan.seed} {work.model} {prompt.text}")
+        return respond(work.model, personas[work.model], prompt.text, chance)
+
+    return reply
+
+
+@dataclass
+class Sitting:
+    """One stretch of a run: its whole log so far, and the calls that this stretch made."""
+
+    protocol: Tournament
+    events: list[Event]
+    calls: list[tuple[Work, str, str | None]] = field(default_factory=list)
+
+
+def opened(plan: Plan, earlier: Sequence[Event] = (), given: Iterable[Event] = ()) -> Sitting:
+    """Start or resume a run as the engine does, withholding failures that are to be retried."""
+    stored = {"version": "", "plan": plan.stored(), "templates": built_in()}
+    start = {"format": FORMAT, "kind": "tournament", "date": DATE, "seed": 0, "scale": (1, 10)}
+    opening = RunResumed(**stored) if earlier else RunStarted(**stored, **start)
+    sitting = Sitting(Tournament(Setup(plan, built_in(), DATE)), [*earlier, opening, *given])
+    for event in sitting.events:
+        if not (isinstance(event, WorkFailed) and event.retry):
+            sitting.protocol.fold(event)
+    return sitting
+
+
+def play(
+    plan: Plan,
+    earlier: Sequence[Event] = (),
+    *,
+    given: Iterable[Event] = (),
+    mind: Mind | None = None,
+    disorder: random.Random | None = None,
+    most_calls: int | None = None,
+) -> Sitting:
+    """Do all the work that is owed, by priority or in a random order."""
+    sitting, mind = opened(plan, earlier, given), mind or simulated_mind(plan)
+    protocol, queue = sitting.protocol, []
+    while len(sitting.calls) != most_calls:
+        for work in protocol.owed():
+            heappush(queue, (disorder.random() if disorder else work.priority, work.id, work))
+        if not queue:
+            break
+        work = heappop(queue)[2]
+        prompt = protocol.prompt(work)
+        reply = mind(work, prompt)
+        sitting.calls.append((work, prompt.text, reply))
+        for event in _outcome(protocol, work, reply):
+            sitting.events.append(event)
+            protocol.fold(event)
+    return sitting
+
+
+def tables_of(events: Iterable[Event]) -> Tables:
+    return tabulate({**to_record(e), "seq": seq, "hash": "-"} for seq, e in enumerate(events, 1))
+
+
+def _outcome(protocol: Tournament, work: Work, reply: str | None) -> Sequence[Event]:
+    about = ("model", "step", "question", "mode", "role", "subjects", "repeat")
+    try:
+        if reply is not None:
+            return protocol.read(work, Reply(reply))
+        why = {"reason": "unavailable", "message": "no reply", "retry": True}
+    except Unreadable as error:
+        why = {"reason": "unreadable", "message": str(error), "retry": False}
+    return [WorkFailed(work_id=work.id, **{key: getattr(work, key) for key in about}, **why)]
