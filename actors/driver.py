@@ -12,7 +12,7 @@ from functools import partial
 from peerjury.actors.engine.hosting import Hosted, OnThread, SupervisorLost
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import Progress
-from peerjury.actors.engine.resume import Recalled, begin
+from peerjury.actors.engine.resume import ResumeState, begin
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import stored_head
 from peerjury.events.schema import Event, RunStopped
@@ -28,7 +28,7 @@ _ECHO_S = 1
 
 
 @dataclass(frozen=True)
-class Onlooker:
+class ProgressListener:
     """Whoever wants to know how the run is going."""
 
     notice: Callable[[str], None] = lambda notice: None
@@ -81,7 +81,7 @@ def drive(
     job: Job,
     opening: Sequence[Event],
     reopening: Callable[[], Sequence[Event]],
-    onlooker: Onlooker,
+    listener: ProgressListener,
     *,
     use_ray: bool,
     address: str | None,
@@ -90,7 +90,7 @@ def drive(
     signals = _Signals()
     first = begin(job, opening)
     # Caught again inside, because Ray installs handlers of its own as it starts.
-    with signals.caught(), _host(job, use_ray, address, onlooker) as host, signals.caught():
+    with signals.caught(), _host(job, use_ray, address, listener) as host, signals.caught():
         fruitless = 0
         told: set[str] = set()
         while fruitless < _MOST_FRUITLESS_RESTARTS:
@@ -99,10 +99,10 @@ def drive(
             head = stored_head(job.folder)
             try:
                 with closing(host(first)) as supervisor:
-                    return _watch(supervisor, onlooker, signals, told)
+                    return _watch(supervisor, listener, signals, told)
             except SupervisorLost:
                 fruitless = fruitless + 1 if stored_head(job.folder) == head else 0
-                onlooker.notice("The supervisor died. Another is carrying on from the log.")
+                listener.notice("The supervisor died. Another is carrying on from the log.")
                 first = begin(job, reopening())
     raise PeerjuryError(
         "The supervisor keeps dying. Check this machine's memory, then run the same command again."
@@ -111,8 +111,8 @@ def drive(
 
 @contextmanager
 def _host(
-    job: Job, use_ray: bool, address: str | None, onlooker: Onlooker
-) -> Iterator[Callable[[Recalled], Hosted]]:
+    job: Job, use_ray: bool, address: str | None, listener: ProgressListener
+) -> Iterator[Callable[[ResumeState], Hosted]]:
     if not use_ray:
         yield partial(OnThread, job)
         return
@@ -128,19 +128,21 @@ def _host(
                     f"{lack}, so the cluster at {address} cannot be used. Run this on one of "
                     "its nodes, or in one process with --no-ray."
                 ) from None
-            onlooker.notice(f"{lack}, so the run uses one process, as with --no-ray.")
+            listener.notice(f"{lack}, so the run uses one process, as with --no-ray.")
         else:
             from peerjury.actors.on_ray.nodes import check_nodes
             from peerjury.actors.on_ray.supervisor import OnRay
 
             if not private:
-                check_nodes(job.seats)
+                check_nodes(job.configs)
             yield partial(OnRay, job, private=private)
             return
     yield partial(OnThread, job)
 
 
-def _watch(supervisor: Hosted, onlooker: Onlooker, signals: _Signals, told: set[str]) -> RunStopped:
+def _watch(
+    supervisor: Hosted, listener: ProgressListener, signals: _Signals, told: set[str]
+) -> RunStopped:
     stopping = False
     while True:
         stop = supervisor.wait(_POLL_S)
@@ -148,15 +150,15 @@ def _watch(supervisor: Hosted, onlooker: Onlooker, signals: _Signals, told: set[
             for notice in progress.notices:
                 if notice not in told:
                     told.add(notice)
-                    onlooker.notice(notice)
-            onlooker.progress(progress)
+                    listener.notice(notice)
+            listener.progress(progress)
         if stop is not None:
             return stop
         if not signals.received:
             continue
         if not stopping:
             stopping = True
-            onlooker.notice(
+            listener.notice(
                 "Stopping when the calls in flight finish, since they are paid for. "
                 "Interrupt again to give them up."
             )

@@ -4,13 +4,13 @@ import logging
 import warnings
 from os import PathLike
 
-from peerjury.actors.driver import Onlooker
+from peerjury.actors.driver import ProgressListener
 from peerjury.app import running
 from peerjury.events.schema import RunStopped
 from peerjury.inputs.plans.loading import PlanSource
 from peerjury.results import Run, open_run
 
-_LOGGED = Onlooker(logging.getLogger("peerjury").warning)
+_LOGGED = ProgressListener(logging.getLogger("peerjury").warning)
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
     `retry_failed` gives work that failed for good one more try.
     """
     stop = running.run_plan(
-        plan, out, use_ray=use_ray, address=address, onlooker=_LOGGED, retry_failed=retry_failed
+        plan, out, use_ray=use_ray, address=address, listener=_LOGGED, retry_failed=retry_failed
     )
     return _ended(out, stop)
 
@@ -49,7 +49,7 @@ def arbitrate(
         name=name,
         use_ray=use_ray,
         address=address,
-        onlooker=_LOGGED,
+        listener=_LOGGED,
         retry_failed=retry_failed,
     )
     return _ended(run, stop)

@@ -17,7 +17,7 @@ from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import Battles, Marks
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
 
@@ -152,7 +152,7 @@ def _resolved(name: str, report: Report, rules: Rules) -> str:
     raise BadInput(f"This run ranks no model {name!r}. {suggest(name, known)}")
 
 
-def _facts(counted: Counted, rows: Marks | Battles, *more: str) -> Iterator[dict[str, Any]]:
+def _facts(counted: WeightedScores, rows: Marks | Battles, *more: str) -> Iterator[dict[str, Any]]:
     """Yield the fields of a `Ballot` that marks and battles share, and any `more` columns."""
     scores = counted.scores
     columns = ["seq", "question", "judge", "role", "mode", "reason", *more]
@@ -169,7 +169,7 @@ def _facts(counted: Counted, rows: Marks | Battles, *more: str) -> Iterator[dict
         yield row | {"weight": figure(weight), "left_out": left_out}
 
 
-def _marks(counted: Counted, model: int) -> Iterator[Ballot]:
+def _marks(counted: WeightedScores, model: int) -> Iterator[Ballot]:
     every = counted.marks
     beside = every[np.isin(every.ballot, every.ballot[every.model == model])]
     mine = beside.model == model
@@ -188,7 +188,7 @@ def _marks(counted: Counted, model: int) -> Iterator[Ballot]:
             yield Ballot(**facts, score=score, opponent=None, wins=wins, losses=losses, ties=ties)
 
 
-def _battles(counted: Counted, model: int) -> Iterator[Ballot]:
+def _battles(counted: WeightedScores, model: int) -> Iterator[Ballot]:
     every = counted.scores.battles
     battles = every[(every.first == model) | (every.second == model)]
     first = battles.first == model
@@ -207,7 +207,7 @@ def _battles(counted: Counted, model: int) -> Iterator[Ballot]:
         )
 
 
-def _questions(counted: Counted, model: str, ballots: Sequence[Ballot]) -> list[Answered]:
+def _questions(counted: WeightedScores, model: str, ballots: Sequence[Ballot]) -> list[Answered]:
     tables = counted.scores.tables
     asked = tables.read("questions", ["question", "text", "category", "seq"]).to_pylist()
     about = {row["question"]: row for row in asked}

@@ -30,7 +30,7 @@ from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
 from peerjury.projections.scores.names import check_names, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.scores.weights import judge_weights
 from peerjury.projections.served import ServedIdentity, served_identities
 from peerjury.projections.tables import Tables
@@ -116,7 +116,7 @@ def rules_in_force(tables: Tables, given: Rules | None = None) -> Rules:
 def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | None = None) -> Fits:
     """Return the figures behind the standings, for whatever needs more than the report shows."""
     scores = read_scores(tables, rules_in_force(tables, given), score)
-    counted = Counted.of(scores, judge_weights(scores))
+    counted = WeightedScores.of(scores, judge_weights(scores))
     offered = len(scores.counted_marks) + len(scores.counted_battles)
     if offered and not len(counted.questions) and tables is tables.whole and _finished(tables):
         raise BadInput(
@@ -232,7 +232,7 @@ def _stopping(tables: Tables) -> "Stopping | None":
     return stopping_report(tables)
 
 
-def _shadow(counted: Counted) -> "Shadow | None":
+def _shadow(counted: WeightedScores) -> "Shadow | None":
     routing = counted.scores.tables.plan.routing
     if not (routing and routing.shadow):
         return None

@@ -7,7 +7,7 @@ from dataclasses import replace
 import orjson
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.events.cost import call_usd
 from peerjury.events.schema import Record
 
@@ -18,20 +18,20 @@ _UNTRIED_MARGIN = 10
 """A model that has yet to reply may turn out to bill many times its cap."""
 
 
-def most_usd(seat: Seat, prompt: Prompt) -> float | None:
+def most_usd(config: ModelConfig, prompt: Prompt) -> float | None:
     """Return a bound on a call's cost: a token for every byte, and the whole output cap."""
-    if (price := seat.price) is None:
+    if (price := config.price) is None:
         return None
     tokens = len(prompt.text.encode()) + len(orjson.dumps(prompt.schema)) + _FRAMING_TOKENS
     rate = max(price.input, price.cache_write or 0)
-    cap = prompt.max_tokens or seat.endpoint.max_tokens
+    cap = prompt.max_tokens or config.endpoint.max_tokens
     return (tokens * rate + cap * price.output) / 1e6 + (price.call or 0)
 
 
 class Budget:
     """Counts as spent whatever may have been: unconfirmed calls, and those that a crash hid."""
 
-    def __init__(self, limit: float | None, seats: Mapping[str, Seat]) -> None:
+    def __init__(self, limit: float | None, configs: Mapping[str, ModelConfig]) -> None:
         self.limit = limit
         self.spent = 0.0
         self.unpriced = 0
@@ -39,7 +39,7 @@ class Budget:
         """What the log's last `BudgetReserved` says."""
         self.overruns: dict[str, str] = {}
         """A warning for each model that has billed more than was set aside."""
-        self._seats = seats
+        self._configs = configs
         self._held: dict[str, tuple[str, float]] = {}
         self._doubtful: defaultdict[str, float] = defaultdict(float)
         """The part of `spent` that no provider confirmed, by its cause."""
@@ -84,16 +84,16 @@ class Budget:
     def charge(self, call: Record) -> float | None:
         if (usd := call_usd(call)) is not None:
             return usd
-        seat = self._seats.get(call["model"])
-        if call.get("unconfirmed") or seat is None or seat.price is None:
+        config = self._configs.get(call["model"])
+        if call.get("unconfirmed") or config is None or config.price is None:
             return call.get("reserved_usd")
         # The call was made before the plan gave a price.
-        return call_usd({**call, "price": seat.price.model_dump()})
+        return call_usd({**call, "price": config.price.model_dump()})
 
-    def most(self, seat: Seat, prompt: Prompt) -> float | None:
+    def most(self, config: ModelConfig, prompt: Prompt) -> float | None:
         """Return what to set aside for a call."""
-        usd = most_usd(seat, prompt)
-        return None if usd is None else self._allowing(seat.endpoint.name, usd)
+        usd = most_usd(config, prompt)
+        return None if usd is None else self._allowing(config.endpoint.name, usd)
 
     def _allowing(self, model: str, usd: float) -> float:
         return max(usd, _OVERRUN_MARGIN * self._dearest.get(model, 0))
@@ -115,15 +115,15 @@ class Budget:
         at_risk = _UNTRIED_MARGIN * (sum(untried) + (usd or 0))
         return bool(untried) and self.spent + at_risk > self.limit
 
-    def fitted(self, seat: Seat, prompt: Prompt) -> Prompt:
+    def fitted(self, config: ModelConfig, prompt: Prompt) -> Prompt:
         """Lower a cap that nobody chose, where it alone would stop the run.
 
         A thinking budget in `params` must stay under the cap, so then the cap is left alone.
         """
-        endpoint, price = seat.endpoint, seat.price
+        endpoint, price = config.endpoint, config.price
         if self.limit is None or self._held or not endpoint.cap_is_default or endpoint.params:
             return prompt
-        short = self.spent + (most_usd(seat, prompt) or 0) - self.limit
+        short = self.spent + (most_usd(config, prompt) or 0) - self.limit
         if short <= 0 or price is None or not price.output:
             return prompt
         affordable = endpoint.max_tokens - short * 1e6 / price.output
@@ -145,15 +145,15 @@ class Budget:
     def release(self, work_id: str) -> None:
         self._held.pop(work_id, None)
 
-    def shortfall(self, seat: Seat, usd: float) -> str:
+    def shortfall(self, config: ModelConfig, usd: float) -> str:
         """Say why the next call cannot be made, and where the money went."""
-        limit, model = self.limit or 0, seat.endpoint.name
+        limit, model = self.limit or 0, config.endpoint.name
         left = limit - self.spent
         state = f"has ${left:.4f} left" if left >= 0 else f"is exceeded by ${-left:.4f}"
         lines = [
             f"The budget of ${limit:g} {state}, and the next call to {model} could cost ${usd:.4f}."
         ]
-        if left > limit / 2 and model not in self.overruns and seat.price and seat.price.output:
+        if left > limit / 2 and model not in self.overruns and config.price and config.price.output:
             lines.append("That allows for the longest reply, so a lower max_tokens needs less.")
         if doubtful := sum(self._doubtful.values()):
             cause = max(self._doubtful, key=self._doubtful.__getitem__)

@@ -31,7 +31,7 @@ _STANDING_STOPS = ("complete", "settled", "failed", "budget")
 
 
 @dataclass(frozen=True)
-class Opening:
+class RunHeader:
     """What to append before work starts, or the stop that stands if nothing is left to do."""
 
     setup: Setup
@@ -72,7 +72,7 @@ def opening_for(
     given: Sequence[Event],
     experiment: str | None,
     retry_failed: bool = False,
-) -> Opening:
+) -> RunHeader:
     """Decide how this plan enters the run, without writing anything."""
     rows = StoredRows(plan, given)
     past = _recall(folder, experiment, rows) if has_log(folder) else _Past()
@@ -100,7 +100,7 @@ def opening_for(
     setup = replace(setup, reopened=past.reopened)
     reopened = past.failures.to_reopen(setup, everything=retry_failed)
     setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
-    return Opening(
+    return RunHeader(
         setup,
         [_opening_event(setup, experiment, reopened, begun=past.kind is not None), *fresh],
         None if fresh else _finished(past, setup, experiment),

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import Progress
-from peerjury.actors.engine.resume import Recalled
-from peerjury.actors.engine.runtime import LocalCrew
+from peerjury.actors.engine.resume import ResumeState
+from peerjury.actors.engine.runtime import LocalRuntime
 from peerjury.actors.engine.supervisor import Supervisor
 from peerjury.events.schema import RunStopped
 
@@ -31,14 +31,14 @@ class Hosted(Protocol):
 class OnThread:
     """Has a loop of its own, so it serves a notebook or a server whose loop is already running."""
 
-    def __init__(self, job: Job, first: Recalled) -> None:
-        self._crew = LocalCrew(job.folder)
-        self._supervisor = Supervisor(job, self._crew)
+    def __init__(self, job: Job, first: ResumeState) -> None:
+        self._runtime = LocalRuntime(job.folder)
+        self._supervisor = Supervisor(job, self._runtime)
         self._loop = asyncio.new_event_loop()
         self._thread = ThreadPoolExecutor(1, "peerjury")
         self._result = self._thread.submit(self._run, first)
 
-    def _run(self, first: Recalled) -> RunStopped:
+    def _run(self, first: ResumeState) -> RunStopped:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             return runner.run(self._supervisor.run(first))
 
@@ -55,4 +55,4 @@ class OnThread:
     def close(self) -> None:
         self.interrupt(at_once=True)
         self._thread.shutdown()
-        self._crew.close()
+        self._runtime.close()

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Seat:
+class ModelConfig:
     """A model, or the search service, with its price and its limits."""
 
     endpoint: Endpoint
@@ -32,7 +32,7 @@ class Job:
 
     folder: Path
     setup: Setup
-    seats: Mapping[str, Seat]
+    configs: Mapping[str, ModelConfig]
     experiment: str | None = None
 
 

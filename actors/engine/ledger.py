@@ -40,7 +40,7 @@ class Ledger:
         self._job = job
         self._own = job.experiment is None
         self._caps: dict[str, int | None] = {}
-        self.budget = Budget(job.setup.plan.budget_usd, job.seats)
+        self.budget = Budget(job.setup.plan.budget_usd, job.configs)
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.unsettled: dict[str, Unsettled] = {}
         self.served: dict[tuple[str, str], set[str | None]] = defaultdict(set)
@@ -104,5 +104,5 @@ class Ledger:
         return {
             model: reasons.most_common(1)[0][0]
             for model, reasons in self.faults.items()
-            if model in self._job.seats and model != SEARCH and not self.tallies[model].replies
+            if model in self._job.configs and model != SEARCH and not self.tallies[model].replies
         }

@@ -1,4 +1,4 @@
-"""All that can be checked before the first call, and the seats that come of it."""
+"""All that can be checked before the first call, and the model configs that come of it."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 from dotenv import load_dotenv
 
 from peerjury.actors.calls import SEARCH
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.providers.presets import (
     ADDRESS_VARIABLES,
@@ -51,12 +51,12 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
         return check_arbiters(plan)
 
 
-def seats_for(plan: Plan, date: str) -> dict[str, Seat]:
+def configs_for(plan: Plan, date: str) -> dict[str, ModelConfig]:
     """Resolve each model's address and price. A budget needs every price."""
-    seats = {}
+    configs = {}
     for index, model in enumerate(plan.models):
         with _at(plan, "models", index, "model"):
-            seats[model.name] = Seat(
+            configs[model.name] = ModelConfig(
                 endpoint_of(model),
                 price_of(model, date),
                 model.requests_per_minute,
@@ -69,39 +69,39 @@ def seats_for(plan: Plan, date: str) -> dict[str, Seat]:
         usd = 0 if search.price_usd is None and search.service == "searxng" else search.price_usd
         price = PriceInForce(input=0, output=0, call=usd, source="plan", date=date)
         with _at(plan, "search"):
-            seats[SEARCH] = Seat(search_endpoint(search), None if usd is None else price)
+            configs[SEARCH] = ModelConfig(search_endpoint(search), None if usd is None else price)
     if plan.budget_usd is not None:
         _refuse(
             f"{_where(plan, name)}: the price of {name} is unknown, so budget_usd cannot be kept. "
             f"Add `{'price_usd: 0.008' if name == SEARCH else 'price: {input: 1.0, output: 5.0}'}`"
             " with its real price, or remove the budget."
-            for name, seat in seats.items()
-            if seat.price is None
+            for name, config in configs.items()
+            if config.price is None
         )
-    return seats
+    return configs
 
 
-def _missing_keys(plan: Plan, seats: dict[str, Seat]) -> Iterator[str]:
-    for name, seat in seats.items():
-        for variable in seat.endpoint.variables:
+def _missing_keys(plan: Plan, configs: dict[str, ModelConfig]) -> Iterator[str]:
+    for name, config in configs.items():
+        for variable in config.endpoint.variables:
             if os.environ.get(variable, "").strip():
                 continue
-            setting = "api_key_env" if variable == seat.endpoint.key_env else "headers"
+            setting = "api_key_env" if variable == config.endpoint.key_env else "headers"
             yield (
                 f"{_where(plan, name, setting)}: {name} needs a key in {variable}, which is "
                 f"not set. Export it, or add {variable}=... to a .env file beside the plan."
             )
 
 
-def check_keys(plan: Plan, seats: dict[str, Seat], *, calling: bool = True) -> list[str]:
+def check_keys(plan: Plan, configs: dict[str, ModelConfig], *, calling: bool = True) -> list[str]:
     """Refuse missing keys. Without `calling`, a provider's usual key is only warned of.
 
     So a plan can be priced before its keys are bought, while a mistyped variable is still caught.
     """
     named = {model.name for model in plan.models if model.api_key_env}
-    needed = {name: seat for name, seat in seats.items() if calling or name in named}
+    needed = {name: config for name, config in configs.items() if calling or name in named}
     _refuse(_missing_keys(plan, needed))
-    return [*_missing_keys(plan, seats), *_gateways(plan)]
+    return [*_missing_keys(plan, configs), *_gateways(plan)]
 
 
 def _gateways(plan: Plan) -> Iterator[str]:
@@ -112,14 +112,16 @@ def _gateways(plan: Plan) -> Iterator[str]:
             yield f"{ADDRESS_VARIABLES[provider]} sends the {provider} key and calls to {url}."
 
 
-def check_retired(plan: Plan, seats: dict[str, Seat], today: str, *, refuse: bool) -> list[str]:
+def check_retired(
+    plan: Plan, configs: dict[str, ModelConfig], today: str, *, refuse: bool
+) -> list[str]:
     """Warn of models that are retired or soon will be. With `refuse`, refuse those that are gone.
 
     Only the provider's own address is known to lack them: another may still serve the id.
     """
     warnings, gone = [], []
-    for name, seat in seats.items():
-        endpoint = seat.endpoint
+    for name, config in configs.items():
+        endpoint = config.endpoint
         if found := retirement(endpoint.provider, endpoint.model_id, today):
             warnings.append(f"{_where(plan, name, 'model')}: {found.message}")
             if refuse and found.gone and is_own_address(endpoint.provider, endpoint.base_url):

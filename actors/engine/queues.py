@@ -8,7 +8,7 @@ from typing import Literal
 
 from peerjury.actors.calls import Fault
 from peerjury.actors.engine.failures import blames_account, is_too_long, turned_away
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.work import Work
 
 _MOST_STRIKES = 12
@@ -45,7 +45,7 @@ class Account:
     free_at: float = 0.0
     limited_rounds: int = 0
     limited_until: float = 0.0
-    lanes: list["Lane"] = field(default_factory=list)
+    queues: list["ModelQueue"] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ class Outage:
     message: str
 
 
-class Lane:
+class ModelQueue:
     """One model's waiting work. Times are seconds on a clock that the caller passes in."""
 
-    def __init__(self, seat: Seat, account: Account) -> None:
-        self.seat, self.account = seat, account
-        account.lanes.append(self)
+    def __init__(self, config: ModelConfig, account: Account) -> None:
+        self.config, self.account = config, account
+        account.queues.append(self)
         self.in_flight = 0
         self.replies = 0
         self.outage: Outage | None = None
-        self._limit = float(seat.endpoint.concurrency)
+        self._limit = float(config.endpoint.concurrency)
         self._ready: list[tuple[bool, float, int, Task]] = []
         self._resting: list[tuple[float, int, Task]] = []
         self._order = itertools.count()
@@ -118,7 +118,7 @@ class Lane:
 
     def replied(self) -> None:
         self.replies += 1
-        self._limit = min(self._limit + max(1 / self._limit, 0.1), self.seat.endpoint.concurrency)
+        self._limit = min(self._limit + max(1 / self._limit, 0.1), self.config.endpoint.concurrency)
         self._failing_since = None
         self._failing_rounds = self.account.limited_rounds = 0
         self._failing_work.clear()
@@ -139,8 +139,8 @@ class Lane:
         if fault.kind == "credit":
             self.outage = Outage("credit", fault.message)
             # Some quotas are for one model. The account's others find out with one free call.
-            for lane in self.account.lanes:
-                lane._limit = 1
+            for queue in self.account.queues:
+                queue._limit = 1
         elif fault.kind == "denied" and not self.replies:
             self.outage = Outage("unavailable", fault.message)
         elif fault.kind == "rate_limit":
@@ -165,14 +165,14 @@ class Lane:
         account.limited_rounds += now >= account.limited_until
         wait = fault.retry_after_s
         if wait is None:
-            wait = 2 * self._delay(account.limited_rounds, most=self.seat.patience_s / 2)
+            wait = 2 * self._delay(account.limited_rounds, most=self.config.patience_s / 2)
         if self._may_wait(wait, fault):
             self._paused_until = account.limited_until = max(account.limited_until, now + wait)
-        if self._failing_for(now) > _RATE_PATIENCE * self.seat.patience_s:
+        if self._failing_for(now) > _RATE_PATIENCE * self.config.patience_s:
             self.outage = Outage("unavailable", f"The rate limit did not lift. {fault.message}")
 
     def _rest(self, task: Task, fault: Fault, now: float) -> bool:
-        patience = self.seat.patience_s
+        patience = self.config.patience_s
         if not task.failures:
             task.failing_since = now
         elif self.replies > task.replies_at_failure:
@@ -196,7 +196,7 @@ class Lane:
         return True
 
     def _may_wait(self, wait: float, fault: Fault) -> bool:
-        if wait <= _LONGEST_WAIT * max(self.seat.patience_s, 10):
+        if wait <= _LONGEST_WAIT * max(self.config.patience_s, 10):
             return True
         self.outage = Outage("unavailable", f"It asks for a wait of {wait:.0f} s. {fault.message}")
         return False
@@ -211,12 +211,12 @@ class Lane:
         return min(0.125 * 2.0 ** min(failures, 20), most)
 
 
-def lanes_for(seats: Mapping[str, Seat]) -> dict[str, Lane]:
+def queues_for(configs: Mapping[str, ModelConfig]) -> dict[str, ModelQueue]:
     accounts: dict[object, Account] = {}
-    lanes = {}
-    for name, seat in seats.items():
-        account = accounts.setdefault(seat.endpoint.account, Account())
-        if seat.requests_per_minute:
-            account.interval_s = max(account.interval_s, 60 / seat.requests_per_minute)
-        lanes[name] = Lane(seat, account)
-    return lanes
+    queues = {}
+    for name, config in configs.items():
+        account = accounts.setdefault(config.endpoint.account, Account())
+        if config.requests_per_minute:
+            account.interval_s = max(account.interval_s, 60 / config.requests_per_minute)
+        queues[name] = ModelQueue(config, account)
+    return queues

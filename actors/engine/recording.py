@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from peerjury.actors.calls import SEARCH, Reply
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.queues import Task
 from peerjury.events.cost import call_usd
 from peerjury.events.schema import CallRecorded, to_record
@@ -19,7 +19,7 @@ class Call:
     lowered_cap: int | None = None
 
 
-def recorded(call: Call, seat: Seat, reply: Reply, node: str | None) -> CallRecorded:
+def recorded(call: Call, config: ModelConfig, reply: Reply, node: str | None) -> CallRecorded:
     work, usage, fault = call.task.work, reply.usage, reply.fault
     unmetered = work.model != SEARCH and usage is None and reply.billed_usd is None
     unconfirmed = fault.maybe_billed if fault else unmetered
@@ -42,12 +42,12 @@ def recorded(call: Call, seat: Seat, reply: Reply, node: str | None) -> CallReco
         output_tokens=usage.output if usage else None,
         reasoning_tokens=(usage.reasoning or None) if usage else None,
         latency_s=None if reply.latency_s is None else round(reply.latency_s, 4),
-        price=seat.price,
+        price=config.price,
         billed_usd=reply.billed_usd,
         unconfirmed=unconfirmed,
         reserved_usd=call.most_usd if unconfirmed else None,
         node=node,
-        simulated=reply.simulated or seat.endpoint.provider == "simulated",
+        simulated=reply.simulated or config.endpoint.provider == "simulated",
     )
     # The margin is for rounding, ours and that of a provider who states its charge.
     if call.most_usd is not None and (call_usd(to_record(record)) or 0) > 1.01 * call.most_usd:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from peerjury.actors.calls import Fault, Prompt, Reply
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.recording import Call
-from peerjury.actors.engine.runtime import CallerLost, Crew, Line
+from peerjury.actors.engine.runtime import CallerLost, Runtime, WorkerHandle
 from peerjury.events.errors import PeerjuryError
 
 _MOST_FAILED_STARTS = 3
@@ -24,17 +24,21 @@ class Arrival:
     node: str | None
 
 
-class Post:
+class Replica:
     """One replica of a model."""
 
     def __init__(
-        self, seat: Seat, crew: Crew, arrivals: list[Arrival], wake: Callable[[], None]
+        self,
+        config: ModelConfig,
+        runtime: Runtime,
+        arrivals: list[Arrival],
+        wake: Callable[[], None],
     ) -> None:
-        self.room = math.ceil(seat.endpoint.concurrency / seat.replicas)
-        self._seat = replace(seat, endpoint=replace(seat.endpoint, concurrency=self.room))
-        self._crew, self._arrivals, self._wake = crew, arrivals, wake
+        self.room = math.ceil(config.endpoint.concurrency / config.replicas)
+        self._config = replace(config, endpoint=replace(config.endpoint, concurrency=self.room))
+        self._runtime, self._arrivals, self._wake = runtime, arrivals, wake
         self.calls: dict[str, Call] = {}
-        self.line: Line | None = None
+        self.worker: WorkerHandle | None = None
         self.problem: str | None = None
         """Why no caller could be started, once that is final."""
         self._node: str | None = None
@@ -44,14 +48,14 @@ class Post:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self) -> None:
-        if self.line is None and not self._starting and self.problem is None:
+        if self.worker is None and not self._starting and self.problem is None:
             self._starting = True
-            self._spawn(self._start())
+            self._in_background(self._start())
 
     async def _start(self) -> None:
         for tries_left in reversed(range(_MOST_FAILED_STARTS)):
             try:
-                self.line, self._node = await self._crew.hire(self._seat)
+                self.worker, self._node = await self._runtime.spawn(self._config)
                 break
             except Exception as error:
                 if isinstance(error, PeerjuryError) or not tries_left:
@@ -66,20 +70,20 @@ class Post:
 
     def send(self) -> None:
         """Send the assigned calls, and keep an exchange open while any is in flight."""
-        if self.line is not None and (self._unsent or (self.calls and not self._exchanges)):
+        if self.worker is not None and (self._unsent or (self.calls and not self._exchanges)):
             self._exchanges += 1
-            self._spawn(self._exchange(self.line, self._unsent))
+            self._in_background(self._exchange(self.worker, self._unsent))
             self._unsent = []
 
-    async def _exchange(self, line: Line, prompts: list[tuple[str, Prompt]]) -> None:
+    async def _exchange(self, worker: WorkerHandle, prompts: list[tuple[str, Prompt]]) -> None:
         try:
-            async with asyncio.timeout(self._seat.endpoint.timeout_s + _OVERDUE_S):
-                replies = await line.exchange(prompts)
+            async with asyncio.timeout(self._config.endpoint.timeout_s + _OVERDUE_S):
+                replies = await worker.exchange(prompts)
         except (CallerLost, TimeoutError):
-            if line is self.line:
+            if worker is self.worker:
                 self.abandon("The model's actor died with the call in flight.")
             return
-        if line is self.line:
+        if worker is self.worker:
             self._exchanges -= 1
             self._arrivals.extend(
                 Arrival(self.calls.pop(work_id), reply, self._node) for work_id, reply in replies
@@ -93,19 +97,19 @@ class Post:
         for work_id, call in self.calls.items():
             lost = Fault("lost", why, maybe_billed=work_id not in unsent)
             self._arrivals.append(Arrival(call, Reply(fault=lost), self._node))
-        if self.line is not None:
-            self._spawn(self.line.close())
-        self.line, self.calls, self._unsent, self._exchanges = None, {}, [], 0
+        if self.worker is not None:
+            self._in_background(self.worker.close())
+        self.worker, self.calls, self._unsent, self._exchanges = None, {}, [], 0
         self._wake()
 
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        if self.line is not None:
-            await self.line.close()
+        if self.worker is not None:
+            await self.worker.close()
 
-    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> None:
+    def _in_background(self, coroutine: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(coroutine)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from peerjury.projections.tables import Tables
 
 
-class Recalled:
+class ResumeState:
     """Where a stage stands. It keeps no text of finished work, so it is small enough to send."""
 
     def __init__(
@@ -32,19 +32,19 @@ class Recalled:
             self.protocol.fold(from_record(record))
 
 
-def begin(job: Job, opening: Sequence[Event]) -> Recalled:
+def begin(job: Job, opening: Sequence[Event]) -> ResumeState:
     """Append the opening events, and fold the first stage in the pass that the writer must make."""
     # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
-    recalled = Recalled(job, stages_of(job.setup.plan, job.experiment)[0])
-    with LogWriter(job.folder, wait_s=LOCK_WAIT_S, on_read=recalled.take) as log:
+    state = ResumeState(job, stages_of(job.setup.plan, job.experiment)[0])
+    with LogWriter(job.folder, wait_s=LOCK_WAIT_S, on_read=state.take) as log:
         log.append(opening)
     for event in opening:
-        recalled.take(to_record(event))
-    return recalled
+        state.take(to_record(event))
+    return state
 
 
-def recall(job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of) -> Recalled:
-    recalled = Recalled(job, stage, tables)
+def recall(job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of) -> ResumeState:
+    state = ResumeState(job, stage, tables)
     for record in LogReader(job.folder):
-        recalled.take(record)
-    return recalled
+        state.take(record)
+    return state

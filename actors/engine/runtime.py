@@ -7,7 +7,7 @@ from typing import Protocol
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.engine.caller import Caller
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.events.schema import Record
 from peerjury.events.writer import LogWriter
 from peerjury.version import VERSION
@@ -17,7 +17,7 @@ class CallerLost(Exception):
     """A caller died or was cut off, and its calls in flight went with it."""
 
 
-class Line(Protocol):
+class WorkerHandle(Protocol):
     """The supervisor's end of one caller."""
 
     async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]: ...
@@ -25,22 +25,22 @@ class Line(Protocol):
     async def close(self) -> None: ...
 
 
-class Crew(Protocol):
-    async def hire(self, seat: Seat) -> tuple[Line, str | None]:
+class Runtime(Protocol):
+    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
         """Start a caller. Return it when it is ready, with its node if there are several."""
 
     async def append(self, records: Sequence[Record]) -> None:
         """Return once the records are on disk."""
 
 
-class LocalCrew:
+class LocalRuntime:
     """Runs everything on one event loop, for small jobs and for tests."""
 
     def __init__(self, folder: Path) -> None:
         self._writer = LogWriter(folder, begun=True)
 
-    async def hire(self, seat: Seat) -> tuple[Line, str | None]:
-        caller = Caller(seat.endpoint)
+    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
+        caller = Caller(config.endpoint)
         await caller.open(VERSION)
         return caller, None
 

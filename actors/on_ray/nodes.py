@@ -7,14 +7,14 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.events.errors import BadInput, suggest
 from peerjury.version import VERSION
 
 _ANSWER_S = 120
 
 
-def check_nodes(seats: Mapping[str, Seat]) -> None:
+def check_nodes(configs: Mapping[str, ModelConfig]) -> None:
     # Nested, so that it travels as code and runs on a node that lacks this package.
     def inspect(variables: list[str]) -> tuple[str | None, list[str]]:
         import os
@@ -30,11 +30,13 @@ def check_nodes(seats: Mapping[str, Seat]) -> None:
     task: Any = ray.remote(max_calls=1)(inspect)
     answers = []
     for node in nodes:
-        hosted = [seat for seat in seats.values() if (seat.resource or "CPU") in node["Resources"]]
-        variables = sorted({name for seat in hosted for name in seat.endpoint.variables})
+        hosted = [
+            config for config in configs.values() if (config.resource or "CPU") in node["Resources"]
+        ]
+        variables = sorted({name for config in hosted for name in config.endpoint.variables})
         there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         answers.append(task.options(num_cpus=0, scheduling_strategy=there).remote(variables))
-    problems = [*_unplaced(seats, nodes)]
+    problems = [*_unplaced(configs, nodes)]
     for node, answer in zip(nodes, answers, strict=True):
         name = f"The node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
         problems += [f"{name} {problem}" for problem in _lacks(answer)]
@@ -55,11 +57,11 @@ def _lacks(answer: Any) -> Iterator[str]:
         yield f"lacks the key {variable}. Export it there before `ray start`."
 
 
-def _unplaced(seats: Mapping[str, Seat], nodes: list[dict[str, Any]]) -> Iterator[str]:
+def _unplaced(configs: Mapping[str, ModelConfig], nodes: list[dict[str, Any]]) -> Iterator[str]:
     offered = {resource for node in nodes for resource in node["Resources"]}
-    for name, seat in seats.items():
-        if seat.resource and seat.resource not in offered:
+    for name, config in configs.items():
+        if config.resource and config.resource not in offered:
             yield (
-                f"{name} is pinned to the Ray resource {seat.resource!r}, which no node has. "
-                f"Start its node with --resources. {suggest(seat.resource, offered)}"
+                f"{name} is pinned to the Ray resource {config.resource!r}, which no node has. "
+                f"Start its node with --resources. {suggest(config.resource, offered)}"
             )

@@ -16,8 +16,8 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.engine.job import Seat
-from peerjury.actors.engine.runtime import CallerLost, Line
+from peerjury.actors.engine.job import ModelConfig
+from peerjury.actors.engine.runtime import CallerLost, WorkerHandle
 from peerjury.actors.on_ray.model import ModelActor
 from peerjury.actors.on_ray.writer import WriterActor
 from peerjury.events.errors import PeerjuryError
@@ -50,7 +50,7 @@ def own_errors() -> Iterator[None]:
         raise
 
 
-class _ActorLine:
+class _ActorHandle:
     def __init__(self, actor: Any) -> None:
         self._actor = actor
 
@@ -65,7 +65,7 @@ class _ActorLine:
         ray.kill(self._actor)
 
 
-class RayCrew:
+class RayRuntime:
     def __init__(self, folder: Path, callers: int, *, private: bool) -> None:
         self._folder, self._private = folder, private
         self._seq: int | None = None
@@ -80,20 +80,20 @@ class RayCrew:
         self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
         self._opened: Any = self._writer.open.remote(self._folder)
 
-    async def hire(self, seat: Seat) -> tuple[Line, str | None]:
+    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
         options: dict[str, Any] = {"num_cpus": 0}
         if not self._private:
             options = {"num_cpus": _SHARE, "scheduling_strategy": "SPREAD"}
-            if seat.resource:
-                options = {"num_cpus": 0, "resources": {seat.resource: _SHARE}}
+            if config.resource:
+                options = {"num_cpus": 0, "resources": {config.resource: _SHARE}}
         async with self._starts:
-            actor = ModelActor.options(**options, **_UNREPORTED).remote(seat.endpoint)  # type: ignore[attr-defined]
+            actor = ModelActor.options(**options, **_UNREPORTED).remote(config.endpoint)  # type: ignore[attr-defined]
             try:
                 with own_errors():
                     async with asyncio.timeout(_START_S):
                         await actor.open.remote(VERSION)
                         node = None if self._private else await actor.node.remote()
-                        return _ActorLine(actor), node
+                        return _ActorHandle(actor), node
             except TimeoutError:
                 ray.kill(actor)
                 raise TimeoutError(f"no node had room for it within {_START_S} s.") from None

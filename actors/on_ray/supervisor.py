@@ -10,9 +10,9 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from peerjury.actors.engine.hosting import SupervisorLost
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import Progress
-from peerjury.actors.engine.resume import Recalled
+from peerjury.actors.engine.resume import ResumeState
 from peerjury.actors.engine.supervisor import Supervisor
-from peerjury.actors.on_ray.runtime import RayCrew, on_this_node, own_errors
+from peerjury.actors.on_ray.runtime import RayRuntime, on_this_node, own_errors
 from peerjury.events.schema import RunStopped
 
 
@@ -24,10 +24,10 @@ class SupervisorActor:
         # A long run makes millions of short-lived objects and hardly any cycles.
         gc.freeze()
         gc.set_threshold(50_000)
-        callers = sum(seat.replicas for seat in job.seats.values())
-        self._supervisor = Supervisor(job, RayCrew(job.folder, callers, private=private))
+        callers = sum(config.replicas for config in job.configs.values())
+        self._supervisor = Supervisor(job, RayRuntime(job.folder, callers, private=private))
 
-    async def run(self, first: Recalled) -> RunStopped:
+    async def run(self, first: ResumeState) -> RunStopped:
         return await self._supervisor.run(first)
 
     async def progress(self) -> Progress:
@@ -38,7 +38,7 @@ class SupervisorActor:
 
 
 class OnRay:
-    def __init__(self, job: Job, first: Recalled, *, private: bool) -> None:
+    def __init__(self, job: Job, first: ResumeState, *, private: bool) -> None:
         job = replace(job, folder=job.folder.resolve())
         self._actor: Any = SupervisorActor.options(**on_this_node()).remote(job, private)  # type: ignore[attr-defined]
         self._result = self._actor.run.remote(first)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.work import Protocol, Unreadable, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Unreadable, Work
 from peerjury.events.schema import AnswerGiven, Event, WorkFailed
 from peerjury.events.thinking import without_thinking
 
@@ -47,7 +47,7 @@ def failure(
 
 
 def outcome(
-    protocol: Protocol, work: Work, reply: Reply, *, max_tokens: int, last_chance: bool
+    protocol: EvaluationProtocol, work: Work, reply: Reply, *, max_tokens: int, last_chance: bool
 ) -> Sequence[Event]:
     """Return what the reply settles, or nothing if the model is to be asked once more."""
     if reply.finish == "refusal":

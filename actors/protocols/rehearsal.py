@@ -10,11 +10,11 @@ from functools import partial
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.arbitration.answer_disputes import sample_dispute
-from peerjury.actors.protocols.arbitration.disputes import Hearing
+from peerjury.actors.protocols.arbitration.disputes import ArbitrationRound
 from peerjury.actors.protocols.arbitration.matrix_disputes import sample_matrix
 from peerjury.actors.protocols.outcomes import failure
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.work import Protocol, Setup, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Setup, Work
 from peerjury.events.claims import Claim
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked
@@ -38,7 +38,7 @@ class Sample:
     """Raises `Unreadable`."""
 
 
-def rehearse(protocol: Protocol, *, leave_ballots: bool = False) -> Iterator[Work]:
+def rehearse(protocol: EvaluationProtocol, *, leave_ballots: bool = False) -> Iterator[Work]:
     """Yield the work that is owed, and what follows from it if nothing fails or is settled early.
 
     This uses the protocol up. Ballots that are left uncast can still be worded and read.
@@ -57,7 +57,7 @@ def rehearse(protocol: Protocol, *, leave_ballots: bool = False) -> Iterator[Wor
                 protocol.fold(event)
 
 
-def _made_up(protocol: Protocol, work: Work) -> Sequence[Event]:
+def _made_up(protocol: EvaluationProtocol, work: Work) -> Sequence[Event]:
     if work.step == "ask":
         questions = [f"{_QUESTION} ({number})" for number in range(1, _QUESTIONS_AT_ONCE + 1)]
         return protocol.read(work, Reply(json.dumps({"questions": questions})))
@@ -74,7 +74,7 @@ def _made_up(protocol: Protocol, work: Work) -> Sequence[Event]:
     return [failure(work, "rehearsed", "No call was made.", retry=False)]
 
 
-def sample_ballots(protocol: Protocol) -> dict[str, list[Sample]]:
+def sample_ballots(protocol: EvaluationProtocol) -> dict[str, list[Sample]]:
     """Return each judge's largest ballot of each kind, among the first that it is owed."""
     plan = protocol.setup.plan
     if plan.jury and not any(forecast.calls for forecast in protocol.forecast()):
@@ -107,12 +107,12 @@ def _size(plan: Plan, judge: str, sample: Sample) -> tuple[bool, int]:
     return limit is None or tokens <= limit, tokens
 
 
-def sample_hearing(setup: Setup, arbiter: str) -> Sample:
-    """Return a matter of the plan's kind for an arbiter, before anything is in dispute."""
+def sample_round(setup: Setup, arbiter: str) -> Sample:
+    """Return a case of the plan's kind for an arbiter, before anything is in dispute."""
     plan = setup.plan
-    matter = sample_matrix(plan.audit) if plan.audit else sample_dispute(plan, _QUESTION, _ANSWER)
-    work, hearing = Work(matter.key, arbiter, "arbitrate"), Hearing(1, matter.cells)
+    case = sample_matrix(plan.audit) if plan.audit else sample_dispute(plan, _QUESTION, _ANSWER)
+    work, round_ = Work(case.key, arbiter, "arbitrate"), ArbitrationRound(1, case.cells)
     return Sample(
-        matter.prompt(setup.templates, hearing),
-        lambda reply: matter.read(work, hearing, reply.text),
+        case.prompt(setup.templates, round_),
+        lambda reply: case.read(work, round_, reply.text),
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from peerjury.actors.protocols.work import Protocol, Setup
+from peerjury.actors.protocols.work import EvaluationProtocol, Setup
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Record
 
@@ -40,10 +40,12 @@ def template_names(stages: list[str]) -> list[str]:
     return sorted({name for stage in stages for name in _class_of(stage).template_names})
 
 
-def open_stage(stage: str, setup: Setup, tables: Callable[[], "Tables"] | None = None) -> Protocol:
+def open_stage(
+    stage: str, setup: Setup, tables: Callable[[], "Tables"] | None = None
+) -> EvaluationProtocol:
     """Build a stage's protocol. Every stage but the first needs `tables`."""
     arguments = (setup, tables()) if tables and stage in _READ_RESULTS else (setup,)
-    protocol: Protocol = _class_of(stage)(*arguments)
+    protocol: EvaluationProtocol = _class_of(stage)(*arguments)
     return protocol
 
 

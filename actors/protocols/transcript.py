@@ -8,7 +8,7 @@ from pathlib import Path
 
 from peerjury.actors.protocols.outcomes import asked_again, fingerprint
 from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
-from peerjury.actors.protocols.work import Protocol, Setup, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Setup, Work
 from peerjury.events.log import LogReader
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Record, from_record
@@ -55,7 +55,7 @@ def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
 
 
 def _relive(
-    protocol: Protocol, records: Iterator[Record], resumed: int, first_call: int
+    protocol: EvaluationProtocol, records: Iterator[Record], resumed: int, first_call: int
 ) -> Iterator[tuple[int, str]]:
     owed: dict[str, Work] = {}
     for record in records:

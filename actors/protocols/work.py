@@ -57,7 +57,7 @@ class Unreadable(Exception):
     """A reply holds nothing usable. The engine asks once more, then records a failure."""
 
 
-class Protocol(ABC):
+class EvaluationProtocol(ABC):
     """Folds events into state and says what work is owed. No clock, file, network or Ray.
 
     The engine folds the log, calls `owed`, and from then on alternates the two. A `WorkFailed`

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
-from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import Request, Wire, broken_off
 
@@ -49,12 +49,18 @@ class Anthropic(Wire):
         version = _PREVIOUS_VERSION if _VERSION in self.refused else _VERSION
         return Request(self._url, self.with_params(body), {"anthropic-version": version})
 
-    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
         ours = at(self.endpoint.params, "output_config", "format") is None
-        if ours and at(sent.body, "output_config", "format") and complaint.names(_FORMAT_FIELDS):
+        if (
+            ours
+            and at(sent.body, "output_config", "format")
+            and provider_error.names(_FORMAT_FIELDS)
+        ):
             self.refused.add("format")
             return "output_config.format"
-        if sent.headers["anthropic-version"] == _VERSION and complaint.names("anthropic-version"):
+        if sent.headers["anthropic-version"] == _VERSION and provider_error.names(
+            "anthropic-version"
+        ):
             self.refused.add(_VERSION)
             return f"anthropic-version {_VERSION}"
         return None

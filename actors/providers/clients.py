@@ -20,7 +20,7 @@ from peerjury.actors.calls import Client, Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.anthropic import Anthropic
 from peerjury.actors.providers.bodies import NotAReply, at, parse
 from peerjury.actors.providers.connections import Connections, Response, Unusable
-from peerjury.actors.providers.faults import Complaint, complaint_in, fault_of, page_text
+from peerjury.actors.providers.faults import ProviderError, error_in, fault_of, page_text
 from peerjury.actors.providers.gemini import Gemini
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.presets import PRESETS, SIMULATED
@@ -146,7 +146,7 @@ class HttpClient:
             failed = at(document, "choices", 0) if at(document, "choices", 0, "error") else document
             if response.status < 300 and not _is_error(failed):
                 return self._wire.read(document, prompt), document
-            complaint = complaint_in(response.status, failed)
+            provider_error = error_in(response.status, failed)
         except NotAReply as flaw:
             words = page_text(response.body).strip() if document is None else ""
             if document is None and response.status < 300 and _is_page(response):
@@ -156,49 +156,49 @@ class HttpClient:
                 )
                 return Reply(fault=Fault("server", page)), None
             said = f"the server sent {flaw}" + (f": {words}" if words else ".")
-            complaint = Complaint(response.status, said)
-        if complaint.status == 400 and complaint.says(_CAP_USED_UP):
+            provider_error = ProviderError(response.status, said)
+        if provider_error.status == 400 and provider_error.says(_CAP_USED_UP):
             # OpenAI's way to say that reasoning took the whole cap. The model ran, and is healthy.
             return Reply(finish="length", usage=self._wire.usage(document)), document
-        fault, usage = self._fault(sent, response, complaint), self._wire.usage(document)
+        fault, usage = self._fault(sent, response, provider_error), self._wire.usage(document)
         if usage is not None:
             fault = replace(fault, maybe_billed=False)
         elif response.status < 300 and fault.kind == "server":
             fault = replace(fault, maybe_billed=True)
         return Reply(usage=usage, fault=fault), document
 
-    def _fault(self, sent: Request, response: Response, complaint: Complaint) -> Fault:
-        fault = fault_of(complaint, response.headers, self._endpoint.provider)
-        if complaint.status in (400, 422) and (remedy := self._plan_remedy(complaint)):
+    def _fault(self, sent: Request, response: Response, provider_error: ProviderError) -> Fault:
+        fault = fault_of(provider_error, response.headers, self._endpoint.provider)
+        if provider_error.status in (400, 422) and (remedy := self._plan_remedy(provider_error)):
             return Fault("denied", f"{remedy} {fault.message}")
-        if fault.kind == "rejected" or complaint.status in (404, 500, 501):
-            if dropped := self._wire.lower_cap(sent, complaint) or self._wire.adapt(
-                sent, complaint
+        if fault.kind == "rejected" or provider_error.status in (404, 500, 501):
+            if dropped := self._wire.lower_cap(sent, provider_error) or self._wire.adapt(
+                sent, provider_error
             ):
                 return Fault("adapted", f"The server refuses {dropped}. {fault.message}")
             # Every prompt would meet the same refusal, and a mended plan should try them again.
-            if fault.kind == "rejected" and (setting := self._refused_setting(complaint)):
+            if fault.kind == "rejected" and (setting := self._refused_setting(provider_error)):
                 return Fault("denied", f"Change this model's {setting}. {fault.message}")
-        if fault.kind == "denied" and (remedy := self._remedy(complaint.status)):
+        if fault.kind == "denied" and (remedy := self._remedy(provider_error.status)):
             return replace(fault, message=f"{remedy} {fault.message}")
         return fault
 
-    def _plan_remedy(self, complaint: Complaint) -> str | None:
+    def _plan_remedy(self, provider_error: ProviderError) -> str | None:
         """Name what only the plan can mend. Without its effort, another model would be ranked."""
-        if self._endpoint.effort is not None and complaint.names(_EFFORT_FIELDS):
+        if self._endpoint.effort is not None and provider_error.names(_EFFORT_FIELDS):
             return "Change this model's effort."
-        if complaint.names("anthropic-workspace-id"):
+        if provider_error.names("anthropic-workspace-id"):
             return "Give this model headers: {anthropic-workspace-id: YOUR_WORKSPACE_ID}."
         return None
 
-    def _refused_setting(self, complaint: Complaint) -> str | None:
-        if complaint.says(r"context|too long|prompt|input (length|tokens)"):
+    def _refused_setting(self, provider_error: ProviderError) -> str | None:
+        if provider_error.says(r"context|too long|prompt|input (length|tokens)"):
             return None
-        if complaint.names(_CAP_FIELDS):
+        if provider_error.names(_CAP_FIELDS):
             return "max_tokens"
-        if self._endpoint.temperature is not None and complaint.names("temperature"):
+        if self._endpoint.temperature is not None and provider_error.names("temperature"):
             return "temperature"
-        blamed = (name for name in self._endpoint.params if complaint.names(re.escape(name)))
+        blamed = (name for name in self._endpoint.params if provider_error.names(re.escape(name)))
         return next((f"params.{name}" for name in blamed), None)
 
     def _remedy(self, status: int) -> str | None:

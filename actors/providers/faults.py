@@ -58,7 +58,7 @@ _PAGE_BYTES = 20_000
 
 
 @dataclass(frozen=True)
-class Complaint:
+class ProviderError:
     """An error body, whichever provider's shape it had."""
 
     status: int
@@ -78,7 +78,7 @@ class Complaint:
         return re.search(pattern, said, re.IGNORECASE) is not None
 
 
-def complaint_in(status: int, document: Any) -> Complaint:
+def error_in(status: int, document: Any) -> ProviderError:
     """Read an error. One that came with status 200 takes the status that its body implies."""
     document = at(document, 0) or document
     error = at(document, "error") or at(document, "detail") or document
@@ -100,7 +100,7 @@ def complaint_in(status: int, document: Any) -> Complaint:
     message = f"{_words(error)} {text_at(error, 'metadata', 'raw')}".strip()
     details = tuple(list_at(error, "details"))
     param = "json_schema, schema" if _NAMES_NOTHING in message else text_at(error, "param")
-    return Complaint(status, message, codes, param, details)
+    return ProviderError(status, message, codes, param, details)
 
 
 def _words(error: Any) -> str:
@@ -120,30 +120,32 @@ def page_text(body: bytes) -> str:
     return _MARKUP.sub(" ", start.decode("utf-8", "replace"))
 
 
-def fault_of(complaint: Complaint, headers: dict[str, str], provider: str) -> Fault:
-    kind = _kind(complaint, provider)
+def fault_of(provider_error: ProviderError, headers: dict[str, str], provider: str) -> Fault:
+    kind = _kind(provider_error, provider)
     if kind == "rejected" and headers.get("x-should-retry") == "true":
         kind = "server"
     # The model may have run behind a gateway that gave up, or before an error in mid-reply.
-    ran = complaint.status in (504, 524) or complaint.status < 300
+    ran = provider_error.status in (504, 524) or provider_error.status < 300
     return Fault(
         kind,
-        f"HTTP {complaint.status}: {complaint.message or 'no message'}",
-        retry_after_s=_wait(complaint, headers) if kind in ("rate_limit", "server") else None,
-        maybe_billed=kind == "server" and (ran or "json_validate_failed" in complaint.codes),
+        f"HTTP {provider_error.status}: {provider_error.message or 'no message'}",
+        retry_after_s=_wait(provider_error, headers) if kind in ("rate_limit", "server") else None,
+        maybe_billed=kind == "server" and (ran or "json_validate_failed" in provider_error.codes),
     )
 
 
-def _kind(complaint: Complaint, provider: str) -> FaultKind:
-    status, codes = complaint.status, complaint.codes
-    if _is_out_of_money(complaint, provider):
+def _kind(provider_error: ProviderError, provider: str) -> FaultKind:
+    status, codes = provider_error.status, provider_error.codes
+    if _is_out_of_money(provider_error, provider):
         return "credit"
     if status in (402, 429):
         # More tokens than a whole minute allows: no wait is long enough.
-        return "rejected" if complaint.message.startswith("Request too large") else "rate_limit"
-    if codes & _WRONG_SETUP or (status == 400 and _SAYS_WRONG_SETUP.search(complaint.message)):
+        return (
+            "rejected" if provider_error.message.startswith("Request too large") else "rate_limit"
+        )
+    if codes & _WRONG_SETUP or (status == 400 and _SAYS_WRONG_SETUP.search(provider_error.message)):
         return "denied"
-    if status == 403 and complaint.says("moderation|flagged"):
+    if status == 403 and provider_error.says("moderation|flagged"):
         return "rejected"
     if 300 <= status < 400 or status in (401, 403, 404, 405, 407, 410):
         return "denied"
@@ -152,30 +154,37 @@ def _kind(complaint: Complaint, provider: str) -> FaultKind:
     return "rejected" if 400 <= status < 500 else "server"
 
 
-def _is_out_of_money(complaint: Complaint, provider: str) -> bool:
+def _is_out_of_money(provider_error: ProviderError, provider: str) -> bool:
     quotas = [
         text_at(violation, "quotaId")
-        for detail in complaint.details
+        for detail in provider_error.details
         for violation in list_at(detail, "violations")
     ]
-    if complaint.codes & _NO_MONEY or any("PerDay" in quota for quota in quotas):
+    if provider_error.codes & _NO_MONEY or any("PerDay" in quota for quota in quotas):
         return True
-    if complaint.codes & _TOO_FAST or any(quotas):
+    if provider_error.codes & _TOO_FAST or any(quotas):
         return False
-    if complaint.status == 402 or (provider == "tavily" and complaint.status in (432, 433)):
+    if provider_error.status == 402 or (
+        provider == "tavily" and provider_error.status in (432, 433)
+    ):
         return True
-    if provider == "xai" and complaint.status in (403, 429) and complaint.says("credits"):
+    if provider == "xai" and provider_error.status in (403, 429) and provider_error.says("credits"):
         return True
-    return complaint.status in (400, 403, 429) and bool(_SAYS_NO_MONEY.search(complaint.message))
+    return provider_error.status in (400, 403, 429) and bool(
+        _SAYS_NO_MONEY.search(provider_error.message)
+    )
 
 
-def _wait(complaint: Complaint, headers: dict[str, str]) -> float | None:
+def _wait(provider_error: ProviderError, headers: dict[str, str]) -> float | None:
     after = headers.get("retry-after", "")
     hints = (
         _seconds(headers.get("retry-after-ms", ""), per_second=1000),
         _seconds(after),
         _seconds_until(after, headers.get("date", "")),
-        *(_seconds(text_at(each, "retryDelay").removesuffix("s")) for each in complaint.details),
+        *(
+            _seconds(text_at(each, "retryDelay").removesuffix("s"))
+            for each in provider_error.details
+        ),
     )
     return next((hint for hint in hints if hint is not None), None)
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
-from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.wire import Request, Wire, broken_off
 
 _BLOCKED = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"}
@@ -41,8 +41,8 @@ class Gemini(Wire):
         body = {"contents": contents, "generationConfig": config}
         return Request(self._url, self.with_params(body))
 
-    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
-        if self._own_format and complaint.names(_FORMAT_FIELDS):
+    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
+        if self._own_format and provider_error.names(_FORMAT_FIELDS):
             for name in _FORMATS:
                 if at(sent.body, "generationConfig", name):
                     self.refused.add(name)

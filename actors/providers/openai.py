@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import NotAReply, amount_at, at, count_at, text_at
-from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.presets import PRESETS, is_own_address
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import Request, Wire, broken_off
@@ -76,20 +76,24 @@ class OpenAI(Wire):
             return {"type": "json_object"}
         return None
 
-    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
         ours_sent = at(sent.body, _CACHE_FIELD) and _CACHE_FIELD not in self.endpoint.params
-        if ours_sent and complaint.names(_CACHE_FIELD):
+        if ours_sent and provider_error.names(_CACHE_FIELD):
             self.refused.add(_CACHE_FIELD)
             return _CACHE_FIELD
         form = text_at(sent.body, "response_format", "type")
         ours = form and "response_format" not in self.endpoint.params
-        if ours and complaint.names(_FORMAT_FIELDS) and not complaint.says("json_validate_failed"):
+        if (
+            ours
+            and provider_error.names(_FORMAT_FIELDS)
+            and not provider_error.says("json_validate_failed")
+        ):
             self.refused.add(form)
             return f"response_format {form}"
         if (
             at(sent.body, self._cap)
-            and complaint.names(self._cap)
-            and complaint.says(_UNKNOWN_FIELD)
+            and provider_error.names(self._cap)
+            and provider_error.says(_UNKNOWN_FIELD)
         ):
             self.refused.add(self._cap)
             return self._cap

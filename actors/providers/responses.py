@@ -6,7 +6,7 @@ from typing import Any
 
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import at, list_at, text_at
-from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.presets import is_own_address
 from peerjury.actors.providers.wire import Request, broken_off
@@ -52,21 +52,23 @@ class ChatOrResponses(OpenAI):
             body["text"] = {"format": {"type": form["type"], **form.get("json_schema", {})}}
         return Request(self._responses_url, self.with_params(body))
 
-    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
         if sent.url != self._responses_url:
-            no_route = complaint.status == 404 and "model_not_found" not in complaint.codes
-            if complaint.status != 404 and (dropped := super().adapt(sent, complaint)):
+            no_route = (
+                provider_error.status == 404 and "model_not_found" not in provider_error.codes
+            )
+            if provider_error.status != 404 and (dropped := super().adapt(sent, provider_error)):
                 return dropped
-            if complaint.says(_SAYS_NO_CHAT) or (self._known and no_route):
+            if provider_error.says(_SAYS_NO_CHAT) or (self._known and no_route):
                 self.refused.add(_CHAT)
                 return f"{_CHAT} for this model"
             return None
         form = text_at(sent.body, "text", "format", "type")
         ours = form and at(self.endpoint.params, "text", "format") is None
-        if ours and complaint.names(_FORMAT_FIELDS):
+        if ours and provider_error.names(_FORMAT_FIELDS):
             self.refused.add(form)
             return f"text.format {form}"
-        return super().adapt(sent, complaint)
+        return super().adapt(sent, provider_error)
 
     def read(self, document: Any, prompt: Prompt) -> Reply:
         if not _is_response(document):

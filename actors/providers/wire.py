@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
-from peerjury.actors.providers.faults import Complaint
+from peerjury.actors.providers.faults import ProviderError
 
 SIMULATED_HEADER = "x-peerjury-simulated"
 
@@ -65,21 +65,21 @@ class Wire(ABC):
         """Return what a body says was billed, or None where it does not say so credibly."""
         return None
 
-    def adapt(self, sent: Request, complaint: Complaint) -> str | None:
+    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
         """If a field of ours was refused, stop sending it and return its name."""
         return None
 
-    def lower_cap(self, sent: Request, complaint: Complaint) -> str | None:
+    def lower_cap(self, sent: Request, provider_error: ProviderError) -> str | None:
         """If the default cap is more than a small model takes, halve it and say what it was."""
         cap = _cap_in(sent.body)
-        if not (self.endpoint.cap_is_default and cap and complaint.says(_TOO_MANY)):
+        if not (self.endpoint.cap_is_default and cap and provider_error.says(_TOO_MANY)):
             return None
-        numbers = [int(number) for number in re.findall(r"\b\d{3,7}\b", complaint.message)]
-        blamed = cap in numbers or complaint.names(f"{_CAP_FIELD.pattern}|Request too large")
+        numbers = [int(number) for number in re.findall(r"\b\d{3,7}\b", provider_error.message)]
+        blamed = cap in numbers or provider_error.names(f"{_CAP_FIELD.pattern}|Request too large")
         if not blamed or max(numbers, default=0) > _SMALL_CONTEXT:
             return None
         lower = max(cap // 2, _MODEST_CAP)
-        if context := _CONTEXT.search(complaint.message):
+        if context := _CONTEXT.search(provider_error.message):
             lower = min(lower, int(context[1]) // 2)
         if lower >= cap:
             return None

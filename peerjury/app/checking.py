@@ -8,14 +8,14 @@ from datetime import date
 from pathlib import Path
 
 from peerjury.actors.engine import preflight
-from peerjury.actors.engine.header import Opening, fresh_setup, opening_for
-from peerjury.actors.engine.job import Job, Seat
-from peerjury.actors.engine.resume import Recalled, recall
+from peerjury.actors.engine.header import RunHeader, fresh_setup, opening_for
+from peerjury.actors.engine.job import Job, ModelConfig
+from peerjury.actors.engine.resume import ResumeState, recall
 from peerjury.actors.protocols.arbitration.protocol import forecast_arbiters
-from peerjury.actors.protocols.rehearsal import Sample, rehearse, sample_ballots, sample_hearing
+from peerjury.actors.protocols.rehearsal import Sample, rehearse, sample_ballots, sample_round
 from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.actors.protocols.tournament.forecast import full_design
-from peerjury.actors.protocols.work import Forecast, Protocol, Setup
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup
 from peerjury.app.probing import Probe, try_model
 from peerjury.app.running import as_experiment
 from peerjury.events.cost import call_usd
@@ -77,40 +77,40 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
         log_path(out)
     warnings = preflight.check_panel(plan, arbiters_only=arbiters_only)
     preflight.load_keys(plan)
-    seats = preflight.seats_for(plan, today)
+    configs = preflight.configs_for(plan, today)
     given = [] if arbiters_only else plan.section.given(plan.folder, warnings.append)
     if begun := out if out and has_log(out) else None:
         opening = opening_for(begun, plan, today, given=given, experiment=experiment)
-        owed = _lacking(Job(begun, opening.setup, seats, experiment), opening)
+        owed = _lacking(Job(begun, opening.setup, configs, experiment), opening)
         warnings += opening.warnings
     else:
         owed = _whole(fresh_setup(plan, today), given)
         if out:
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
-    estimate = _bill(owed.forecasts, seats)
+    estimate = _bill(owed.forecasts, configs)
     # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
-    called = {} if begun and not estimate.calls else seats
+    called = {} if begun and not estimate.calls else configs
     warnings += preflight.check_retired(plan, called, today, refuse=not (offline or begun))
     warnings += preflight.check_keys(plan, called, calling=not offline)
     warnings += _cautions(owed, estimate)
     probes = {}
     if called and not offline:
-        busy = {forecast.model for forecast in owed.forecasts} if begun else seats
-        tried = {name: seat for name, seat in seats.items() if name in busy}
+        busy = {forecast.model for forecast in owed.forecasts} if begun else configs
+        tried = {name: config for name, config in configs.items() if name in busy}
         probes = asyncio.run(_try_all(tried, _ballots(owed.setup, given)))
     warnings += _schemas_dropped(probes)
     models = [
         ModelCheck(
             name,
-            f"{seat.endpoint.provider}/{seat.endpoint.model_id}".rstrip("/"),
-            _bill([forecast for forecast in owed.forecasts if forecast.model == name], seats),
+            f"{config.endpoint.provider}/{config.endpoint.model_id}".rstrip("/"),
+            _bill([forecast for forecast in owed.forecasts if forecast.model == name], configs),
             probes.get(name),
         )
-        for name, seat in seats.items()
+        for name, config in configs.items()
     ]
     kind, full = "arbitration" if arbiters_only else plan.kind, estimate
     if kind == "tournament" and not begun:
-        full = _bill(_whole(replace(owed.setup, plan=full_design(plan)), given).forecasts, seats)
+        full = _bill(_whole(replace(owed.setup, plan=full_design(plan)), given).forecasts, configs)
     return PlanCheck(
         kind=kind,
         simulated=any(model.provider == "simulated" for model in plan.models),
@@ -152,7 +152,7 @@ def _whole(setup: Setup, given: Sequence[Event]) -> _Owed:
     return _Owed(setup, [*arbiters, *protocol.forecast()], protocol.notices())
 
 
-def _lacking(job: Job, opening: Opening) -> _Owed:
+def _lacking(job: Job, opening: RunHeader) -> _Owed:
     """Count the calls that a resume would make if nothing failed."""
     first, *later = stages_of(job.setup.plan, job.experiment)
     recalled = _recalled(job, first, opening)
@@ -167,7 +167,7 @@ def _lacking(job: Job, opening: Opening) -> _Owed:
     return _Owed(job.setup, forecasts, notices, spent)
 
 
-def _recalled(job: Job, stage: str, opening: Opening) -> Recalled:
+def _recalled(job: Job, stage: str, opening: RunHeader) -> ResumeState:
     """Stand where a resume would, without its opening events or a cache being written."""
     recalled = recall(job, stage, lambda folder: tabulate(LogReader(folder)))
     for event in opening.events:
@@ -175,7 +175,7 @@ def _recalled(job: Job, stage: str, opening: Opening) -> Recalled:
     return recalled
 
 
-def _rest(recalled: Recalled) -> list[Forecast]:
+def _rest(recalled: ResumeState) -> list[Forecast]:
     """Scale the forecast of each model's step to the calls that are left of it."""
     whole, ledger = recalled.protocol.forecast(), recalled.ledger
     paid = {work for work, calls in ledger.unsettled.items() if calls.replies}
@@ -196,19 +196,19 @@ def _rest(recalled: Recalled) -> list[Forecast]:
 def _ballots(setup: Setup, given: Sequence[Event]) -> dict[str, list[Sample]]:
     ballots = {} if setup.plan.arbiters_only else sample_ballots(_opened(setup, given))
     for arbiter in setup.plan.with_role("arbiter"):
-        ballots.setdefault(arbiter.name, []).append(sample_hearing(setup, arbiter.name))
+        ballots.setdefault(arbiter.name, []).append(sample_round(setup, arbiter.name))
     return ballots
 
 
-def _opened(setup: Setup, given: Sequence[Event]) -> Protocol:
+def _opened(setup: Setup, given: Sequence[Event]) -> EvaluationProtocol:
     protocol = open_stage(stages_of(setup.plan)[0], setup)
     for event in given:
         protocol.fold(event)
     return protocol
 
 
-def _bill(forecasts: Sequence[Forecast], seats: Mapping[str, Seat]) -> Bill:
-    costs = [_usd(forecast, seats[forecast.model]) for forecast in forecasts if forecast.calls]
+def _bill(forecasts: Sequence[Forecast], configs: Mapping[str, ModelConfig]) -> Bill:
+    costs = [_usd(forecast, configs[forecast.model]) for forecast in forecasts if forecast.calls]
     return Bill(
         sum(forecast.calls for forecast in forecasts),
         sum(forecast.input_tokens for forecast in forecasts),
@@ -217,18 +217,18 @@ def _bill(forecasts: Sequence[Forecast], seats: Mapping[str, Seat]) -> Bill:
     )
 
 
-def _usd(forecast: Forecast, seat: Seat) -> float | None:
+def _usd(forecast: Forecast, config: ModelConfig) -> float | None:
     average_call = {
         "input_tokens": forecast.input_tokens / forecast.calls,
         "output_tokens": forecast.output_tokens / forecast.calls,
-        "price": seat.price and seat.price.model_dump(),
+        "price": config.price and config.price.model_dump(),
     }
     usd = call_usd(average_call)
     return None if usd is None else usd * forecast.calls
 
 
 async def _try_all(
-    seats: Mapping[str, Seat], ballots: Mapping[str, Sequence[Sample]]
+    configs: Mapping[str, ModelConfig], ballots: Mapping[str, Sequence[Sample]]
 ) -> dict[str, Probe]:
-    tries = (try_model(seat, ballots.get(name, ())) for name, seat in seats.items())
-    return dict(zip(seats, await asyncio.gather(*tries), strict=True))
+    tries = (try_model(config, ballots.get(name, ())) for name, config in configs.items())
+    return dict(zip(configs, await asyncio.gather(*tries), strict=True))

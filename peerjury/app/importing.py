@@ -29,9 +29,9 @@ from peerjury.inputs.importing.batch import Batch
 from peerjury.inputs.importing.header import opening_for
 from peerjury.inputs.importing.inputs import Input, UnknownTable, read_input, sources
 from peerjury.inputs.importing.questions import Questions
-from peerjury.inputs.importing.state import Known
-from peerjury.inputs.tables.files import Doubt
-from peerjury.inputs.tables.rows import Sheet
+from peerjury.inputs.importing.state import ImportState
+from peerjury.inputs.tables.files import WarningHandler
+from peerjury.inputs.tables.rows import InputTable
 from peerjury.projections.cache import keep_tables
 from peerjury.projections.tables import tabulate
 from peerjury.version import VERSION
@@ -83,18 +83,18 @@ def import_files(
     """Make a run of these files, or add them to the run in `out`: all of them, or none."""
     warnings: list[str] = []
 
-    def doubt(problem: str, handling: str) -> None:
+    def warn(problem: str, handling: str) -> None:
         if (warning := _printable(f"{problem} {handling}")) not in warnings:
             warnings.append(warning)
 
-    known = Known(Questions(doubt))
+    known = ImportState(Questions(warn))
     counts: Counter[str] = Counter()
     with ExitStack() as stack:
         if has_log(out):
             stack.enter_context(_locked(out))
             known.recall(LogReader(out))
-        inputs, files = _read(paths, _codec(encoding), known, role, doubt)
-        records = _checked(inputs, known, plan, scale, role, doubt)
+        inputs, files = _read(paths, _codec(encoding), known, role, warn)
+        records = _checked(inputs, known, plan, scale, role, warn)
         if known.kind is None:
             stack.enter_context(_locked(out))
             if has_log(out):
@@ -118,27 +118,31 @@ def _codec(encoding: str | None) -> str | None:
 
 
 def _read(
-    paths: Sequence[Path], encoding: str | None, known: Known, role: Role | None, doubt: Doubt
+    paths: Sequence[Path],
+    encoding: str | None,
+    known: ImportState,
+    role: Role | None,
+    warn: WarningHandler,
 ) -> tuple[list[Input], list[ImportedFile]]:
     inputs, files, unknown = [], [], None
     for source, in_folder in sources(paths, encoding):
         name = _printable(source.path)
         if known.has_file(source.sha256, role):
-            doubt(f"{name} was already imported into this run.", "Nothing was added from it.")
+            warn(f"{name} was already imported into this run.", "Nothing was added from it.")
             files.append(ImportedFile(name, None, None, "already_imported"))
             continue
         try:
-            given = read_input(source, doubt)
+            given = read_input(source, warn)
         except UnknownTable as error:
             if not in_folder:
                 raise
             unknown = error
-            doubt(str(error), "It was skipped.")
+            warn(str(error), "It was skipped.")
             files.append(ImportedFile(name, None, None, "skipped"))
             continue
         known.files[source.sha256] = {role}
         inputs.append(given)
-        rows = len(given.content) if isinstance(given.content, Sheet) else None
+        rows = len(given.content) if isinstance(given.content, InputTable) else None
         files.append(ImportedFile(name, given.kind, rows, "imported"))
     if all(file.status == "skipped" for file in files):
         raise unknown or BadInput(
@@ -155,11 +159,11 @@ def _read(
 
 def _checked(
     inputs: list[Input],
-    known: Known,
+    known: ImportState,
     plan: Plan | None,
     scale: Scale | None,
     role: Role | None,
-    doubt: Doubt,
+    warn: WarningHandler,
 ) -> Iterator[Record]:
     """Make every check, emptying `inputs` to free their memory, and return what to append."""
     exported = next((r for given in inputs for r in given.events if r["type"] == "RunStarted"), {})
@@ -167,7 +171,7 @@ def _checked(
     opening = opening_for(known, plan, exported, claims=claims, today=date.today().isoformat())
     if scale and known.kind is None and not exported:
         opening = replace(opening, scale=scale)
-    batch = Batch(known, opening, scale, role, doubt)
+    batch = Batch(known, opening, scale, role, warn)
     while inputs:
         batch.add(inputs.pop(0))
     batch.gather()

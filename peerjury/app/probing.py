@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from peerjury.actors.calls import SEARCH, Client, Prompt, Reply
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.outcomes import asked_again
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.rehearsal import Sample
@@ -39,13 +39,13 @@ class Probe:
     """The server's refusal, where the ballot had to go without its schema."""
 
 
-async def try_model(seat: Seat, ballots: Sequence[Sample]) -> Probe:
+async def try_model(config: ModelConfig, ballots: Sequence[Sample]) -> Probe:
     if not ballots:
-        return _verdict(seat, await probe(seat))
+        return _verdict(config, await probe(config))
     refusals: list[str] = []
-    async with aclosing(open_client(replace(seat.endpoint, concurrency=1))) as client:
+    async with aclosing(open_client(replace(config.endpoint, concurrency=1))) as client:
         for ballot in ballots:
-            verdict = await _cast(client, seat, ballot, refusals)
+            verdict = await _cast(client, config, ballot, refusals)
             if not verdict.ok:
                 break
     return replace(
@@ -53,14 +53,14 @@ async def try_model(seat: Seat, ballots: Sequence[Sample]) -> Probe:
     )
 
 
-async def probe(seat: Seat) -> Reply:
+async def probe(config: ModelConfig) -> Reply:
     """Make one small call."""
     endpoint = replace(
-        seat.endpoint,
+        config.endpoint,
         concurrency=1,
-        timeout_s=min(seat.endpoint.timeout_s, _PROBE_S),
+        timeout_s=min(config.endpoint.timeout_s, _PROBE_S),
         # A thinking budget in `params` must stay under the cap, so then the cap is left alone.
-        max_tokens=seat.endpoint.max_tokens if seat.endpoint.params else _PROBE_TOKENS,
+        max_tokens=config.endpoint.max_tokens if config.endpoint.params else _PROBE_TOKENS,
     )
     async with aclosing(open_client(endpoint)) as client:
         return await _send(client, _PROBE, [])
@@ -76,25 +76,25 @@ async def _send(client: Client, prompt: Prompt, refusals: list[str]) -> Reply:
     return reply
 
 
-async def _cast(client: Client, seat: Seat, ballot: Sample, refusals: list[str]) -> Probe:
+async def _cast(client: Client, config: ModelConfig, ballot: Sample, refusals: list[str]) -> Probe:
     """Have a ballot cast as a run does, asking once more if the reply cannot be read."""
     size = approximate_tokens([ballot.prompt.text])
-    if seat.context_tokens and size > seat.context_tokens:
+    if config.context_tokens and size > config.context_tokens:
         too_long = (
             f"A ballot has about {size:,} tokens, over its context_tokens of "
-            f"{seat.context_tokens:,}. Make the ballots smaller, or choose another judge."
+            f"{config.context_tokens:,}. Make the ballots smaller, or choose another judge."
         )
         return Probe(False, too_long, None, None, None)
     for prompt in (ballot.prompt, asked_again(ballot.prompt)):
         reply = await _send(client, prompt, refusals)
-        if reply.fault or (problem := _unread(seat, ballot, reply)) is None:
-            return _verdict(seat, reply)
+        if reply.fault or (problem := _unread(config, ballot, reply)) is None:
+            return _verdict(config, reply)
         if reply.finish != "stop":
             break
-    return replace(_verdict(seat, reply), ok=False, message=problem)
+    return replace(_verdict(config, reply), ok=False, message=problem)
 
 
-def _unread(seat: Seat, ballot: Sample, reply: Reply) -> str | None:
+def _unread(config: ModelConfig, ballot: Sample, reply: Reply) -> str | None:
     if reply.finish == "refusal":
         return "The model or its provider declined the ballot. Choose another judge."
     try:
@@ -102,7 +102,7 @@ def _unread(seat: Seat, ballot: Sample, reply: Reply) -> str | None:
     except Unreadable as unreadable:
         if reply.finish == "length":
             return (
-                f"The output cap of {seat.endpoint.max_tokens:,} tokens ran out before a usable "
+                f"The output cap of {config.endpoint.max_tokens:,} tokens ran out before a usable "
                 "ballot. Raise its max_tokens."
             )
         return (
@@ -112,10 +112,10 @@ def _unread(seat: Seat, ballot: Sample, reply: Reply) -> str | None:
     return None
 
 
-def _verdict(seat: Seat, reply: Reply) -> Probe:
+def _verdict(config: ModelConfig, reply: Reply) -> Probe:
     if reply.fault:
         return Probe(False, reply.fault.message, None, None, reply.latency_s)
-    endpoint, identity = seat.endpoint, None
+    endpoint, identity = config.endpoint, None
     if endpoint.name != SEARCH:
         deployment = is_deployment(endpoint.provider, endpoint.base_url)
         identity = served_status(endpoint.model_id, reply.served, deployment=deployment)

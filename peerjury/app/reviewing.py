@@ -12,7 +12,7 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
-from peerjury.projections.jury.cases import answer_texts, docket
+from peerjury.projections.jury.cases import answer_texts, read_cases
 from peerjury.projections.jury.verdicts import (
     JurySummary,
     Verdict,
@@ -139,7 +139,7 @@ def decide(
 
 
 def _author(tables: Tables, question: str, model: str | None) -> str:
-    cases = docket(read_scores(tables, Rules()))
+    cases = read_cases(read_scores(tables, Rules()))
     authors = [case.model for case in cases if case.question == question]
     if not authors:
         known = {case.question for case in cases}

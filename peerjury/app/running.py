@@ -7,7 +7,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from peerjury.actors.driver import Onlooker, drive
+from peerjury.actors.driver import ProgressListener, drive
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import opening_for
 from peerjury.actors.engine.job import Job
@@ -27,7 +27,7 @@ def run_plan(
     use_ray: bool = True,
     address: str | None = None,
     given: Sequence[Event] = (),
-    onlooker: Onlooker | None = None,
+    listener: ProgressListener | None = None,
     retry_failed: bool = False,
 ) -> RunStopped:
     """Do whatever the plan still owes in the folder `out`. `given` joins the plan's own tables."""
@@ -37,11 +37,11 @@ def run_plan(
             f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
             "Use `peerjury arbitrate RUN --plan PLAN`."
         )
-    onlooker = onlooker or Onlooker()
+    listener = listener or ProgressListener()
     for warning in preflight.check_panel(plan):
-        onlooker.notice(warning)
-    given = [*plan.section.given(plan.folder, onlooker.notice), *given]
-    return _carry_on(plan, Path(out), None, given, use_ray, address, onlooker, retry_failed)
+        listener.notice(warning)
+    given = [*plan.section.given(plan.folder, listener.notice), *given]
+    return _carry_on(plan, Path(out), None, given, use_ray, address, listener, retry_failed)
 
 
 def arbitrate(
@@ -51,7 +51,7 @@ def arbitrate(
     name: str | None = None,
     use_ray: bool = True,
     address: str | None = None,
-    onlooker: Onlooker | None = None,
+    listener: ProgressListener | None = None,
     retry_failed: bool = False,
 ) -> RunStopped:
     """Put a run before the plan's arbiters, as an experiment named here or by the plan."""
@@ -59,7 +59,7 @@ def arbitrate(
     plan, name = as_experiment(plan, name)
     preflight.check_panel(plan, arbiters_only=True)
     return _carry_on(
-        plan, Path(run), name, (), use_ray, address, onlooker or Onlooker(), retry_failed
+        plan, Path(run), name, (), use_ray, address, listener or ProgressListener(), retry_failed
     )
 
 
@@ -90,17 +90,17 @@ def _carry_on(
     given: Sequence[Event],
     use_ray: bool,
     address: str | None,
-    onlooker: Onlooker,
+    listener: ProgressListener,
     retry_failed: bool,
 ) -> RunStopped:
     address = (address or os.environ.get("RAY_ADDRESS") or None) if use_ray else None
     today = date.today().isoformat()
     preflight.load_keys(plan)
-    seats = preflight.seats_for(plan, today)
+    configs = preflight.configs_for(plan, today)
     # A run that has begun may have work left for its other models, so it is only warned.
-    retired = preflight.check_retired(plan, seats, today, refuse=not has_log(folder))
+    retired = preflight.check_retired(plan, configs, today, refuse=not has_log(folder))
     if address in (None, "local"):
-        preflight.check_keys(plan, seats)  # On a cluster, each node is asked for its own.
+        preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
     decide = partial(opening_for, folder, plan, today, given=given, experiment=experiment)
     if not folder.exists():
         decide()  # So that a bad template leaves no empty folder behind.
@@ -108,16 +108,16 @@ def _carry_on(
     try:
         opening = decide(retry_failed=retry_failed)
         for warning in opening.warnings:
-            onlooker.notice(warning)
+            listener.notice(warning)
         if opening.finished is not None:
             state = "out of budget" if opening.finished.reason == "budget" else "finished"
-            onlooker.notice(f"The run was already {state}, so no call was made.")
+            listener.notice(f"The run was already {state}, so no call was made.")
             return opening.finished
         for warning in retired:
-            onlooker.notice(warning)
-        job = Job(folder, opening.setup, seats, experiment)
+            listener.notice(warning)
+        job = Job(folder, opening.setup, configs, experiment)
         return drive(
-            job, opening.events, lambda: decide().events, onlooker, use_ray=use_ray, address=address
+            job, opening.events, lambda: decide().events, listener, use_ray=use_ray, address=address
         )
     finally:
         lock.release()

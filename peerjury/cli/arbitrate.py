@@ -30,14 +30,14 @@ def command(
     from peerjury.app.running import arbitrate
     from peerjury.cli.progress import watching
 
-    with watching() as onlooker:
+    with watching() as listener:
         stop = arbitrate(
             run,
             plan,
             name=name,
             use_ray=not no_ray,
             address=address,
-            onlooker=onlooker,
+            listener=listener,
             retry_failed=retry_failed,
         )
     conclude(run, stop, form)

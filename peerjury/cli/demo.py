@@ -17,9 +17,9 @@ def command(out: Path, no_ray: bool, form: str) -> None:
     from peerjury.cli.progress import watching
 
     say("Eight simulated models ask, answer and judge. No provider is called and nothing is paid.")
-    with watching() as onlooker:
+    with watching() as listener:
         stop = run_plan(
-            PLANS / "demo.yaml", out, use_ray=not no_ray, address="local", onlooker=onlooker
+            PLANS / "demo.yaml", out, use_ray=not no_ray, address="local", listener=listener
         )
     conclude(out, stop, form)
 

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from peerjury.actors.driver import Onlooker
+from peerjury.actors.driver import ProgressListener
 from peerjury.actors.engine.progress import ModelProgress, Progress
 from peerjury.report.render.blocks import dollars
 from peerjury.report.render.plain import harmless
@@ -20,7 +20,7 @@ _PLAIN_EVERY_S = 5
 
 
 @contextmanager
-def watching() -> Iterator[Onlooker]:
+def watching() -> Iterator[ProgressListener]:
     console = Console(stderr=True, soft_wrap=not sys.stderr.isatty())
 
     def notice(message: str) -> None:
@@ -29,7 +29,7 @@ def watching() -> Iterator[Onlooker]:
     if sys.stderr.isatty():
         with Live(Text("Starting..."), console=console, auto_refresh=False) as live:
             live.refresh()
-            yield Onlooker(
+            yield ProgressListener(
                 notice, lambda now: live.update(_table(now, console.height), refresh=True)
             )
         return
@@ -43,7 +43,7 @@ def watching() -> Iterator[Onlooker]:
             printed_at = time.monotonic()
             print(_plain(latest.pop()), file=sys.stderr, flush=True)
 
-    yield Onlooker(notice, line)
+    yield ProgressListener(notice, line)
     if latest:
         print(_plain(latest[0]), file=sys.stderr, flush=True)
 

@@ -24,13 +24,13 @@ def command(
     from peerjury.app.running import run_plan
     from peerjury.cli.progress import watching
 
-    with watching() as onlooker:
+    with watching() as listener:
         stop = run_plan(
             plan,
             out,
             use_ray=not no_ray,
             address=address,
-            onlooker=onlooker,
+            listener=listener,
             retry_failed=retry_failed,
         )
     conclude(out, stop, form)

@@ -56,8 +56,8 @@ def command(
     from peerjury.report.render.routes import look_blocks
 
     def run(plan: "Plan", folder: Path) -> "RunStopped":
-        with watching() as onlooker:
-            return run_plan(plan, folder, use_ray=not no_ray, address=address, onlooker=onlooker)
+        with watching() as listener:
+            return run_plan(plan, folder, use_ray=not no_ray, address=address, listener=listener)
 
     loaded = load_plan(plan)
     load_keys(loaded)

@@ -16,7 +16,7 @@ from peerjury.events.log import log_path
 from peerjury.server.guard import TOKEN_VARIABLE, Guard, is_loopback
 from peerjury.server.pages.app import page_routes
 from peerjury.server.router.app import Router
-from peerjury.server.router.route_table import Switchboard
+from peerjury.server.router.route_table import RouteTable
 from peerjury.server.router.shadow import ShadowTrial
 
 _FAREWELL_S = 5
@@ -37,7 +37,7 @@ def open_router(evidence: Evidence, shadow_folder: Path, tell: Callable[[str], N
     """Return the router. Runs with nothing to route are no error, unless a plan expects routes."""
     for run in evidence.runs:
         log_path(run)
-    board = Switchboard(evidence, tell)
+    board = RouteTable(evidence, tell)
     if board.trouble and evidence.plan and evidence.plan.routing:
         raise BadInput(board.trouble)
     for notice in board.notices():

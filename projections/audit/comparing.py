@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import median, quantiles
 
 from peerjury.events.plan.audit import AuditRules, metric_key
-from peerjury.projections.audit.matrix import Entry, Sheet
+from peerjury.projections.audit.matrix import ClaimMatrix, Entry
 from peerjury.projections.audit.results import Flag
 from peerjury.projections.audit.sourcing import cells_of, flag
 from peerjury.projections.audit.values import figure, read_amount
@@ -73,7 +73,7 @@ def _medians(entries: Sequence[Entry]) -> dict[str, float]:
 
 
 def borrowed_figures(
-    sheet: Sheet,
+    sheet: ClaimMatrix,
     valid: Sequence[Entry],
     cited_instead: Mapping[tuple[str, str], Sequence[Entry]],
     rules: AuditRules,
@@ -159,16 +159,16 @@ def _borrowed_cell(
     return None
 
 
-def _listed(sheet: Sheet, model: str) -> float | None:
+def _listed(sheet: ClaimMatrix, model: str) -> float | None:
     return read_amount(sheet.facts[model].context) if model in sheet.facts else None
 
 
-def _listed_with(sheet: Sheet, context: float, kin: Sequence[str]) -> str | None:
+def _listed_with(sheet: ClaimMatrix, context: float, kin: Sequence[str]) -> str | None:
     return next((m for m in kin if _same(context, _listed(sheet, m) or 0, "context")), None)
 
 
 def _borrowed_context(
-    sheet: Sheet, entry: Entry, others: Sequence[float], kin: Sequence[str]
+    sheet: ClaimMatrix, entry: Entry, others: Sequence[float], kin: Sequence[str]
 ) -> Flag | None:
     """Flag a look-alike's context window, if another evaluator bears the catalogue out."""
     value, metric = value_of(entry), entry.metric
@@ -184,7 +184,9 @@ def _borrowed_context(
     return flag("identity_substituted", entry, evidence)
 
 
-def doubts_of_catalogue(sheet: Sheet, consensus: Mapping[tuple[str, str], float]) -> Iterator[str]:
+def doubts_of_catalogue(
+    sheet: ClaimMatrix, consensus: Mapping[tuple[str, str], float]
+) -> Iterator[str]:
     """Say where the whole panel and the catalogue differ, since either may be the one in error."""
     for (target, metric), value in consensus.items():
         listed = _listed(sheet, target) if metric_key(metric) == "context" else None

@@ -8,7 +8,7 @@ from statistics import median
 from peerjury.events.plan.audit import AuditRules
 from peerjury.projections.audit import comparing, sourcing
 from peerjury.projections.audit.comparing import value_of
-from peerjury.projections.audit.matrix import Entry, Sheet
+from peerjury.projections.audit.matrix import ClaimMatrix, Entry
 from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.sourcing import cells_of
 
@@ -37,7 +37,7 @@ def medians(entries: Iterable[Entry]) -> dict[tuple[str, str], float]:
 class _Marking:
     """Collects flags, and the entries that each one touches."""
 
-    def __init__(self, sheet: Sheet, rules: AuditRules) -> None:
+    def __init__(self, sheet: ClaimMatrix, rules: AuditRules) -> None:
         self._rules = rules
         self._reports: dict[tuple[str, str], list[Entry]] = defaultdict(list)
         for entry in sheet.entries:
@@ -66,7 +66,7 @@ class _Marking:
         return kept
 
 
-def screen(sheet: Sheet, rules: AuditRules) -> Screening:
+def screen(sheet: ClaimMatrix, rules: AuditRules) -> Screening:
     """Flag claims in an order that keeps one fault from causing another.
 
     What is not about the target or not the metric goes first, so that it neither becomes an

@@ -56,7 +56,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ClaimMatrix:
     """Each evaluator has at most one entry for a cell. Entries are sorted, not in log order."""
 
     spec: AuditSpec
@@ -150,7 +150,7 @@ def known_names(tables: Tables) -> tuple[set[str], set[str]]:
     return {report["model"] for report in reports}, names | set(meant)
 
 
-def read_sheet(tables: Tables, exclude: Exclusions) -> Sheet | None:
+def read_sheet(tables: Tables, exclude: Exclusions) -> ClaimMatrix | None:
     """Read the claims, or return None where the log is no audit."""
     reports = _reports(tables)
     if not reports and not (tables.kind == "audit" and tables.plan.audit):
@@ -176,7 +176,7 @@ def read_sheet(tables: Tables, exclude: Exclusions) -> Sheet | None:
     if spec.targets and (others := set(targets) - {target.id for target in spec.targets}):
         notes.append(f"Ranked, though the plan does not list them: {', '.join(sorted(others))}.")
     rows = {row.id: row for row in spec.catalogue}
-    return Sheet(
+    return ClaimMatrix(
         spec=spec,
         date=tables.date,
         targets=targets,

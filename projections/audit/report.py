@@ -8,7 +8,7 @@ from peerjury.events.plan.audit import evaluators
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.audit.comparing import doubts_of_catalogue
 from peerjury.projections.audit.consensus import Screening, medians, screen
-from peerjury.projections.audit.matrix import Entry, Sheet, read_sheet
+from peerjury.projections.audit.matrix import ClaimMatrix, Entry, read_sheet
 from peerjury.projections.audit.results import (
     FLAG_KINDS,
     AuditReport,
@@ -80,7 +80,7 @@ def audit_report(tables: Tables, rules: Rules) -> AuditReport | None:
 
 
 def _ranking(
-    sheet: Sheet, consensus: Mapping[str, Figures], weights: Figures, concentration: float
+    sheet: ClaimMatrix, consensus: Mapping[str, Figures], weights: Figures, concentration: float
 ) -> list[Placing]:
     spec = sheet.spec
     points = {target: factor_points(spec, consensus.get(target, {})) for target in sheet.targets}
@@ -115,7 +115,7 @@ def _ranking(
 
 
 def _discipline(
-    sheet: Sheet, evaluator: str, flags: Sequence[Flag], counted: set[Entry], own: OwnTotals
+    sheet: ClaimMatrix, evaluator: str, flags: Sequence[Flag], counted: set[Entry], own: OwnTotals
 ) -> Discipline:
     raised = Counter(flag.kind for flag in flags if flag.evaluator == evaluator)
     leaning = own.leaning(evaluator)
@@ -130,7 +130,10 @@ def _discipline(
 
 
 def _matrix(
-    sheet: Sheet, screening: Screening, counted: set[Entry], agreed: Mapping[tuple[str, str], float]
+    sheet: ClaimMatrix,
+    screening: Screening,
+    counted: set[Entry],
+    agreed: Mapping[tuple[str, str], float],
 ) -> Iterator[Cell]:
     cells = cells_of(sheet.entries)
     for target in sheet.targets:
@@ -153,7 +156,7 @@ def _matrix(
                 yield Cell(target, name, metric, value, points, claims)
 
 
-def _absences(tables: Tables, sheet: Sheet, rules: Rules) -> Iterator[str]:
+def _absences(tables: Tables, sheet: ClaimMatrix, rules: Rules) -> Iterator[str]:
     """Name the reports that a run did not get. A failed call is no fault of discipline."""
     if sheet.imported:
         return

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 
 from peerjury.events.plan.audit import AuditRules, metric_key
-from peerjury.projections.audit.matrix import Entry, Sheet, wanted_basis
+from peerjury.projections.audit.matrix import ClaimMatrix, Entry, wanted_basis
 from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.values import read_date, words_of
 
@@ -30,7 +30,7 @@ def cells_of(entries: Iterable[Entry]) -> dict[tuple[str, str], list[Entry]]:
     return dict(cells)
 
 
-def cited_identities(sheet: Sheet) -> dict[tuple[str, str, str | None], CitedIdentity]:
+def cited_identities(sheet: ClaimMatrix) -> dict[tuple[str, str, str | None], CitedIdentity]:
     """Resolve each name that an evaluator cited for a target."""
     identities = {}
     for key in dict.fromkeys((e.evaluator, e.target, e.claim.cited) for e in sheet.entries):
@@ -51,7 +51,7 @@ def identity_flag(identity: CitedIdentity, seq: int) -> Flag:
     return Flag("identity_unresolved", evaluator, target, None, evidence, seq)
 
 
-def missing(sheet: Sheet) -> Iterator[Flag]:
+def missing(sheet: ClaimMatrix) -> Iterator[Flag]:
     """Flag cells without a usable value. A cell that nobody filled is a gap, and nobody's fault."""
     for entry in sheet.entries:
         if entry.value is None:
@@ -71,7 +71,7 @@ def missing(sheet: Sheet) -> Iterator[Flag]:
                 yield Flag("missing", evaluator, target, None, "No report on this target.", None)
 
 
-def mismatched_denominators(sheet: Sheet) -> Iterator[Flag]:
+def mismatched_denominators(sheet: ClaimMatrix) -> Iterator[Flag]:
     """Flag values on another basis than the factor's. Where it names none, the usual one rules."""
     for metric, factor in sheet.spec.metrics.items():
         stated = [
@@ -87,7 +87,7 @@ def mismatched_denominators(sheet: Sheet) -> Iterator[Flag]:
                 yield flag("denominator_mismatch", entry, evidence)
 
 
-def availability_as_openness(sheet: Sheet) -> Iterator[Flag]:
+def availability_as_openness(sheet: ClaimMatrix) -> Iterator[Flag]:
     """Flag openness that rests on a model being on offer, or that the catalogue contradicts."""
     about = (entry for entry in sheet.entries if metric_key(entry.metric) == "openness")
     for (target, _), entries in cells_of(about).items():
@@ -111,7 +111,7 @@ def availability_as_openness(sheet: Sheet) -> Iterator[Flag]:
                 yield flag("availability_as_openness", entry, evidence)
 
 
-def stale(sheet: Sheet, rules: AuditRules, named_rightly: set[Entry]) -> Iterator[Flag]:
+def stale(sheet: ClaimMatrix, rules: AuditRules, named_rightly: set[Entry]) -> Iterator[Flag]:
     """Flag old claims. A target's release says nothing of claims about another model."""
     today = date.fromisoformat(sheet.date[:10])
     for entry in sheet.entries:
@@ -125,7 +125,7 @@ def stale(sheet: Sheet, rules: AuditRules, named_rightly: set[Entry]) -> Iterato
             yield flag("stale", entry, f"Dated {entry.claim.as_of}, {age} days before the run.")
 
 
-def _release(sheet: Sheet, target: str) -> date | None:
+def _release(sheet: ClaimMatrix, target: str) -> date | None:
     if stated := sheet.targets[target].release_date:
         return stated
     listed = sheet.facts[target].release_date if target in sheet.facts else None
@@ -133,7 +133,7 @@ def _release(sheet: Sheet, target: str) -> date | None:
     return read_date(f"{listed}-01-01" if re.fullmatch(r"[\d-]+", listed or "") else listed)
 
 
-def weak_sources(sheet: Sheet, rules: AuditRules) -> Iterator[Flag]:
+def weak_sources(sheet: ClaimMatrix, rules: AuditRules) -> Iterator[Flag]:
     # In a table with no sources at all, `primary` is all that there is to go by.
     give_sources = {entry.evaluator for entry in sheet.entries if entry.claim.source}
     for entry in sheet.entries:

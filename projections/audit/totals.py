@@ -7,7 +7,7 @@ from statistics import fmean, median
 
 from peerjury.events.plan.audit import AuditRules, AuditSpec
 from peerjury.projections.audit.consensus import NOT_THE_METRIC, Screening
-from peerjury.projections.audit.matrix import Sheet
+from peerjury.projections.audit.matrix import ClaimMatrix
 from peerjury.projections.audit.results import Flag
 
 Figures = Mapping[str, float]
@@ -61,7 +61,7 @@ class OwnTotals:
     """
 
     def __init__(
-        self, sheet: Sheet, screening: Screening, consensus: Mapping[str, Figures]
+        self, sheet: ClaimMatrix, screening: Screening, consensus: Mapping[str, Figures]
     ) -> None:
         self._sheet, self._consensus = sheet, consensus
         self._weights = sheet.spec.weights()

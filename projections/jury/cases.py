@@ -67,7 +67,7 @@ class Case:
     decision: Ruling | None
 
 
-def docket(scores: Scores) -> list[Case]:
+def read_cases(scores: Scores) -> list[Case]:
     """Return a case for each answer that was given or judged, by question and model."""
     tables, rules = scores.tables, scores.rules
     marks = scores.marks[~scores.marks.anchor]

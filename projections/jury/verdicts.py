@@ -15,7 +15,7 @@ from peerjury.projections.jury.cases import (
     Opinion,
     Ruling,
     answer_texts,
-    docket,
+    read_cases,
 )
 from peerjury.projections.jury.consensus import Agreements, Theory, agreements, consensus, theories
 from peerjury.projections.jury.embedding import embedded
@@ -95,7 +95,7 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
     """Return a verdict for each item, by question and model. An unjudged item has no score."""
     if not has_jury(tables):
         return []
-    cases = docket(scores or read_scores(tables, rules))
+    cases = read_cases(scores or read_scores(tables, rules))
     vectors = embedded(_comparable(case.opinions for case in cases), tables.cache).vectors
     plan = tables.plan
     leads_to = plan.jury.on_divergence if plan.jury else "review"

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.fits import Fit, centring, components, gram, mean_fit, scatter
 from peerjury.projections.statistics.grouped import paired, sums
 from peerjury.projections.statistics.uncertainty import compact, ratio
@@ -16,7 +16,7 @@ _FIXED = 1e4
 """A ratio of variances at which each ballot has, in effect, a level of its own."""
 
 
-def score_groups(counted: Counted) -> Codes:
+def score_groups(counted: WeightedScores) -> Codes:
     """Group the models that met: one judge scored both on one question, or is one of the two."""
     marks, models = counted.marks, counted.models
     sitting = (np.diff(marks.question, prepend=-2) != 0) | (np.diff(marks.judge, prepend=-2) != 0)
@@ -35,21 +35,21 @@ def score_groups(counted: Counted) -> Codes:
     return components(met | met.T, present)
 
 
-def _rounding(counted: Counted) -> Floats:
+def _rounding(counted: WeightedScores) -> Floats:
     """Return the variance that rounding to whole scores hides in each model's mean."""
     marks = counted.fresh
     step = 1.0 if (marks.score == marks.score.round()).all() else 1e-4
     return step**2 / 12 / np.maximum(np.bincount(marks.model, minlength=counted.models), 1)
 
 
-def _fresh_sums(counted: Counted) -> tuple[Floats, Floats]:
+def _fresh_sums(counted: WeightedScores) -> tuple[Floats, Floats]:
     """Return each answer's weighted sum of scores and of weights, without anchors."""
     marks, answer = counted.marks, counted.cells[2]
     weight = counted.mark_weight * ~marks.anchor
     return sums(answer, weight * marks.score), sums(answer, weight)
 
 
-def peer_scores(counted: Counted, group: Codes) -> Fit:
+def peer_scores(counted: WeightedScores, group: Codes) -> Fit:
     """Estimate each model's weighted mean score. Leniency and difficulty stay in it."""
     question, model, _ = counted.cells
     value, covariance, questions = mean_fit(question, model, *_fresh_sums(counted), counted.models)
@@ -57,7 +57,7 @@ def peer_scores(counted: Counted, group: Codes) -> Fit:
     return Fit(value, covariance, questions, group, _rounding(counted), counted.bounds)
 
 
-def adjusted_scores(counted: Counted, group: Codes) -> Fit:
+def adjusted_scores(counted: WeightedScores, group: Codes) -> Fit:
     """Estimate `score = model + judge + question + ballot + noise`, by generalised least squares.
 
     Ballots' levels are random, with a variance measured from the data: where they matter, models
@@ -130,7 +130,7 @@ class _Solution:
 class _Design:
     """The normal equations, with questions and ballots taken out so that their number is free."""
 
-    def __init__(self, counted: Counted) -> None:
+    def __init__(self, counted: WeightedScores) -> None:
         marks, starts, sizes = counted.marks, counted.starts, counted.sizes
         self._model, self._starts, self._sizes = marks.model, starts, sizes
         self._models = models = counted.models

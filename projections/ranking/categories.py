@@ -8,7 +8,7 @@ import numpy as np
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.standings import Fits, placed
 from peerjury.projections.scores.coded import Codes
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import ALPHA, holm
 
@@ -46,7 +46,7 @@ class Category:
     standings: list[CategoryStanding]
 
 
-def categories(counted: Counted) -> list[Category]:
+def categories(counted: WeightedScores) -> list[Category]:
     """Fit each category by itself. Models that it does not rate are absent from it."""
     found = [_category(name, Fits(part)) for name, part in by_category(counted)]
     real = iter(holm([p for _, tests in found for p in tests]) < ALPHA)
@@ -56,7 +56,7 @@ def categories(counted: Counted) -> list[Category]:
     ]
 
 
-def by_category(counted: Counted) -> Iterator[tuple[str, Counted]]:
+def by_category(counted: WeightedScores) -> Iterator[tuple[str, WeightedScores]]:
     names, category = counted.scores.categories, counted.scores.category
 
     def split(question: Codes) -> list[Codes]:

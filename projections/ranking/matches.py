@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from peerjury.projections.scores.coded import Codes, Floats, Marks
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import compact
 
 _BATCH = 1 << 16
@@ -61,7 +61,7 @@ class Totals:
 class Matches:
     """The matches among counted marks and battles."""
 
-    def __init__(self, counted: Counted) -> None:
+    def __init__(self, counted: WeightedScores) -> None:
         self.counted = counted
         marks, battles = counted.marks, counted.battles
         models = np.int64(max(counted.models, 1))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, codes
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import clustered_means, compact, figure, ratio
 from peerjury.projections.tables import Tables
@@ -44,7 +44,7 @@ class Questions:
     askers: list[Asker]
 
 
-def questions(counted: Counted) -> Questions:
+def questions(counted: WeightedScores) -> Questions:
     """List the ten at each extreme. They are picked for being extreme, so they overstate it."""
     scores, marks = counted.scores, counted.fresh
     named, weight = len(scores.questions), counted.weight(marks)
@@ -94,7 +94,7 @@ def _lowest(values: Floats, count: int = _LISTED) -> list[int]:
     return [int(place) for place in order if not np.isnan(values[place])]
 
 
-def _dispute(counted: Counted) -> Floats:
+def _dispute(counted: WeightedScores) -> Floats:
     marks, battles, models = counted.fresh, counted.battles, np.int64(counted.models)
     clusters = counted.scores.clusters
     if len(marks):

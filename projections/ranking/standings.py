@@ -17,7 +17,7 @@ from peerjury.projections.ranking.ratings import (
     win_rates,
 )
 from peerjury.projections.scores.coded import NOBODY, Codes
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import Fit
 from peerjury.projections.statistics.uncertainty import figure
@@ -59,7 +59,7 @@ class HeadToHead:
 class Fits:
     """The four figures of some counted rows, each computed when first wanted."""
 
-    def __init__(self, counted: Counted) -> None:
+    def __init__(self, counted: WeightedScores) -> None:
         self.counted = counted
 
     @cached_property

@@ -10,7 +10,7 @@ from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.rules import EloRule
 from peerjury.projections.report import fitted
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Marks, Scores
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 
 _Rows = TypeVar("_Rows", Marks, Battles)
@@ -45,7 +45,7 @@ def _identities(tables: Tables) -> Iterator[tuple[tuple[str, str], str]]:
             yield (row["model"], "served"), row["reported"]
 
 
-def pooled(runs: Sequence[Source]) -> Counted:
+def pooled(runs: Sequence[Source]) -> WeightedScores:
     """Join the rows that each run's own rules count, on the scale of the latest.
 
     A judge has a separate leniency in each run, so models are compared only through judges who
@@ -115,14 +115,14 @@ def pooled(runs: Sequence[Source]) -> Counted:
         model_lab=np.full(len(models), NOBODY, np.int32),
         judge_lab=np.full(len(weights), NOBODY, np.int32),
     )
-    return Counted(scores, np.array([*weights, 1.0]), every, fights)
+    return WeightedScores(scores, np.array([*weights, 1.0]), every, fights)
 
 
 def _category_weights(scores: Scores) -> list[tuple[str, float]]:
     return [pair for pair in scores.rules.category_weights.items() if pair[0] in scores.categories]
 
 
-def _without(counted: Counted, models: Collection[str]) -> Counted:
+def _without(counted: WeightedScores, models: Collection[str]) -> WeightedScores:
     kept = np.array([model not in models for model in counted.scores.models], np.bool_)
     fought = counted.battles
     return counted.where(kept[counted.marks.model], kept[fought.first] & kept[fought.second])

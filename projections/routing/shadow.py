@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import clustered_means
 
@@ -48,7 +48,7 @@ class _Trial:
     extra_latency_s: float | None = None
 
 
-def shadow_report(counted: Counted) -> Shadow | None:
+def shadow_report(counted: WeightedScores) -> Shadow | None:
     """Compare the two answers to each sampled request; None for a run that has no such requests.
 
     Only a juror who scored both answers counts, so leniency cancels, and a model that judges
@@ -66,7 +66,7 @@ def shadow_report(counted: Counted) -> Shadow | None:
     return Shadow(spec.incumbent, _finding(spec.incumbent, overall), overall, switches)
 
 
-def _trials(counted: Counted, incumbent: str) -> list[_Trial]:
+def _trials(counted: WeightedScores, incumbent: str) -> list[_Trial]:
     tables, sampled = counted.scores.tables, pc.starts_with(pc.field("question"), QUESTION_PREFIX)
     asked = tables.read("questions", ["question", "category"]).filter(sampled).to_pylist()
     task = {row["question"]: row["category"] or "" for row in asked}
@@ -86,7 +86,7 @@ def _trials(counted: Counted, incumbent: str) -> list[_Trial]:
     return trials
 
 
-def _gains(counted: Counted, incumbent: str) -> dict[tuple[str, str], float]:
+def _gains(counted: WeightedScores, incumbent: str) -> dict[tuple[str, str], float]:
     scores, marks = counted.scores, counted.fresh
     columns = (marks.question, marks.judge, marks.model, marks.score, counted.weight(marks))
     rows = list(zip(*(column.tolist() for column in columns), strict=True))

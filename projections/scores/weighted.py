@@ -10,7 +10,7 @@ from peerjury.projections.statistics.uncertainty import UNBOUNDED, compact
 
 
 @dataclass(frozen=True)
-class Counted:
+class WeightedScores:
     """Rows that count. None has a weight of 0, and a ballot's rows weigh the same."""
 
     scores: Scores
@@ -20,7 +20,7 @@ class Counted:
     battles: Battles
 
     @classmethod
-    def of(cls, scores: Scores, judge_weights: Floats) -> "Counted":
+    def of(cls, scores: Scores, judge_weights: Floats) -> "WeightedScores":
         given = judge_weights[judge_weights > 0]
         # Weights by name are on the user's scale, where the unnamed weigh 1.
         usual = (
@@ -30,7 +30,7 @@ class Counted:
         every = cls(scores, weights, scores.counted_marks, scores.counted_battles)
         return every.where(every.weight(every.marks) > 0, every.weight(every.battles) > 0)
 
-    def where(self, marks: Mask | Codes, battles: Mask | Codes) -> "Counted":
+    def where(self, marks: Mask | Codes, battles: Mask | Codes) -> "WeightedScores":
         return replace(self, marks=self.marks[marks], battles=self.battles[battles])
 
     def weight(self, rows: Marks | Battles) -> Floats:

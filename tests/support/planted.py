@@ -6,7 +6,7 @@ import numpy as np
 
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import Scores
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.scores.weights import judge_weights
 
 QUALITY_SD, QUESTION_SD, ANSWER_SD, LENIENCY_SD, NOISE_SD = 0.7, 0.7, 1.0, 0.4, 0.6
@@ -44,7 +44,7 @@ class World:
 
 
 def fits_of(scores: Scores) -> Fits:
-    return Fits(Counted.of(scores, judge_weights(scores)))
+    return Fits(WeightedScores.of(scores, judge_weights(scores)))
 
 
 def misses(scores: Scores, world: World) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from peerjury.actors.calls import Prompt
 from peerjury.actors.protocols.arbitration.disputes import (
+    ArbitrationRound,
+    Case,
     Finding,
     Findings,
-    Hearing,
-    Matter,
     one_line,
 )
 from peerjury.actors.protocols.jury.traces import as_transcript
@@ -35,7 +35,7 @@ from peerjury.projections.scores.coded import Scores
 DEFAULT_DISPUTES = 20
 _MOST_OPINIONS = 15
 _WHOLE = "ruling"
-"""The one cell of such a matter."""
+"""The one cell of such a case."""
 
 Row = dict[str, Any]
 
@@ -51,14 +51,14 @@ class _Shown:
     scale: tuple[float, float]
 
 
-class AnswerMatter(Matter):
+class AnswerCase(Case):
     def __init__(self, question: str, authors: tuple[str, ...], shown: _Shown) -> None:
         self.question, self.subjects, self.cells = question, authors, (_WHOLE,)
         self.key, self._shown = digest(question, authors, shown), shown
         self._labels = labels(len(authors))
         self.has_text = all(shown.answers)
 
-    def prompt(self, templates: Mapping[str, str], hearing: Hearing) -> Prompt:
+    def prompt(self, templates: Mapping[str, str], round_: ArbitrationRound) -> Prompt:
         shown = self._shown
         text = fill(
             templates["arbiter_answer"],
@@ -68,14 +68,14 @@ class AnswerMatter(Matter):
                 {"label": k, "text": v} for k, v in zip(self._labels, shown.answers, strict=True)
             ],
             opinions=shown.opinions,
-            rulings=hearing.rulings_on(_WHOLE),
-            chair=hearing.chair,
+            rulings=round_.rulings_on(_WHOLE),
+            chair=round_.chair,
             low=f"{shown.scale[0]:g}",
             high=f"{shown.scale[1]:g}",
         )
         return Prompt(text, ballot_schema(self._labels, shown.scale))
 
-    def read(self, work: Work, hearing: Hearing, reply: str) -> Event:
+    def read(self, work: Work, round_: ArbitrationRound, reply: str) -> Event:
         texts = [text for text in self._shown.answers if text]
         readings = read_marks(reply, self._labels, scale=self._shown.scale, answers=texts)
         marks = tuple(
@@ -95,7 +95,7 @@ class AnswerMatter(Matter):
             mode="blind",
             marks=marks,
             experiment=work.experiment,
-            round=hearing.round,
+            round=round_.round,
         )
 
     def findings(self, event: Event) -> Findings:
@@ -111,15 +111,15 @@ class AnswerMatter(Matter):
         return {_WHOLE: Finding(share, one_line(said))}
 
 
-def sample_dispute(plan: Plan, question: str, answer: str) -> AnswerMatter:
-    """Make up a matter on which two judges are as far apart as the plan's scale allows."""
+def sample_dispute(plan: Plan, question: str, answer: str) -> AnswerCase:
+    """Make up a case on which two judges are as far apart as the plan's scale allows."""
     rubric, (low, high) = (plan.jury.rubric, JURY_SCALE) if plan.jury else (None, SCALE)
     said = [_scored(low, (), "It repeats itself."), _scored(high, (), "It is correct.")]
     shown = _Shown(rubric, question, (answer,), _listed(said, _names_pattern(())), (low, high))
-    return AnswerMatter("sample", ("sample",), shown)
+    return AnswerCase("sample", ("sample",), shown)
 
 
-def answer_matters(scores: Scores, limit: int | None) -> list[AnswerMatter]:
+def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
     """Return the verdicts that require review, or else the most disputed answers or battles."""
     tables, names = scores.tables, _names_pattern([*scores.models, *scores.judges])
     if jury := has_jury(tables):
@@ -150,7 +150,7 @@ def answer_matters(scores: Scores, limit: int | None) -> list[AnswerMatter]:
         (r["question"], r["model"]): laid_out(r["text"]) for r in rows("answers", ["model", "text"])
     }
     return [
-        AnswerMatter(
+        AnswerCase(
             question,
             authors,
             _Shown(

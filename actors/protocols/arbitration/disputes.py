@@ -11,7 +11,7 @@ from peerjury.events.schema import Event
 
 @dataclass(frozen=True)
 class Finding:
-    """An arbiter's ruling on one cell of a matter."""
+    """An arbiter's ruling on one cell of a case."""
 
     share: float
     """Its place on the scale, from 0 to 1, by which rulings are compared."""
@@ -23,7 +23,7 @@ Findings = Mapping[str, Finding]
 
 
 @dataclass(frozen=True)
-class Hearing:
+class ArbitrationRound:
     """What one arbiter is asked in one round."""
 
     round: int
@@ -38,20 +38,20 @@ class Hearing:
         )
 
 
-class Matter(ABC):
+class Case(ABC):
     """It holds no name of a judge or evaluator, and nothing that an arbiter has said."""
 
     key: str
-    """A digest of all that is shown, so that the same matter is never paid for twice."""
+    """A digest of all that is shown, so that the same case is never paid for twice."""
     question: str
     subjects: tuple[str, ...]
     cells: tuple[str, ...]
 
     @abstractmethod
-    def prompt(self, templates: Mapping[str, str], hearing: Hearing) -> Prompt: ...
+    def prompt(self, templates: Mapping[str, str], round_: ArbitrationRound) -> Prompt: ...
 
     @abstractmethod
-    def read(self, work: Work, hearing: Hearing, reply: str) -> Event:
+    def read(self, work: Work, round_: ArbitrationRound, reply: str) -> Event:
         """Return the ruling as an event. Raises `Unreadable`."""
 
     @abstractmethod

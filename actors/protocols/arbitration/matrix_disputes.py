@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from peerjury.actors.calls import Prompt, object_of
 from peerjury.actors.protocols.arbitration.disputes import (
+    ArbitrationRound,
+    Case,
     Finding,
     Findings,
-    Hearing,
-    Matter,
     one_line,
 )
 from peerjury.actors.protocols.audit import matrix
@@ -20,7 +20,7 @@ from peerjury.projections.audit.matrix import read_claim
 from peerjury.projections.audit.results import AuditReport, Cell, Flag, SourcedClaim
 
 
-class MatrixMatter(Matter):
+class MatrixCase(Case):
     """Its cells are the metrics for which some evaluator gave a value."""
 
     def __init__(self, spec: AuditSpec, cells: Sequence[Cell], flags: Sequence[Flag]) -> None:
@@ -45,29 +45,29 @@ class MatrixMatter(Matter):
         }
         self.key = digest(self.question, self._remarks, self._claims)
 
-    def prompt(self, templates: Mapping[str, str], hearing: Hearing) -> Prompt:
+    def prompt(self, templates: Mapping[str, str], round_: ArbitrationRound) -> Prompt:
         cells = [
             {
                 "metric": metric,
                 "asks": matrix.asks(self._spec.metrics[metric]),
                 "claims": self._claims[metric],
-                "rulings": hearing.rulings_on(metric),
+                "rulings": round_.rulings_on(metric),
             }
-            for metric in hearing.cells
+            for metric in round_.cells
         ]
         text = fill(
             templates["arbiter_matrix"],
             target=self.question,
             cells=cells,
             # They can quote figures of cells that a later round is not about.
-            remarks=self._remarks if hearing.round == 1 else "",
-            chair=hearing.chair,
+            remarks=self._remarks if round_.round == 1 else "",
+            chair=round_.chair,
         )
         ruling = object_of({"reason": {"type": "string"}, "value": matrix.NUMBER})
-        return Prompt(text, object_of(dict.fromkeys(hearing.cells, ruling)))
+        return Prompt(text, object_of(dict.fromkeys(round_.cells, ruling)))
 
-    def read(self, work: Work, hearing: Hearing, reply: str) -> Event:
-        _, claims = matrix.read_matrix(reply, hearing.cells, list(self._claims.values()))
+    def read(self, work: Work, round_: ArbitrationRound, reply: str) -> Event:
+        _, claims = matrix.read_matrix(reply, round_.cells, list(self._claims.values()))
         return AnswerGiven(
             work_id=work.id,
             question=self.question,
@@ -76,7 +76,7 @@ class MatrixMatter(Matter):
             claims=claims,
             role="arbiter",
             experiment=work.experiment,
-            round=hearing.round,
+            round=round_.round,
         )
 
     def findings(self, event: Event) -> Findings:
@@ -109,8 +109,8 @@ def _shown(claim: SourcedClaim, metric: str, flags: Sequence[Flag]) -> str:
     return one_line(" | ".join(parts))
 
 
-def sample_matrix(spec: AuditSpec) -> MatrixMatter:
-    """Make up a matter with one unsourced claim for each of the plan's metrics."""
+def sample_matrix(spec: AuditSpec) -> MatrixCase:
+    """Make up a case with one unsourced claim for each of the plan's metrics."""
     claim = SourcedClaim(
         "sample", "50", 50, None, None, None, None, "estimated", None, flags=[], counted=True, seq=0
     )
@@ -119,15 +119,15 @@ def sample_matrix(spec: AuditSpec) -> MatrixMatter:
         for name, factor in spec.factors.items()
         for metric in factor.metrics
     ]
-    return MatrixMatter(spec, cells, ())
+    return MatrixCase(spec, cells, ())
 
 
-def matrix_matters(spec: AuditSpec, report: AuditReport) -> list[Matter]:
+def matrix_cases(spec: AuditSpec, report: AuditReport) -> list[Case]:
     claimed: dict[str, list[Cell]] = {}
     for cell in report.matrix:
         if any(claim.value is not None for claim in cell.claims):
             claimed.setdefault(cell.target, []).append(cell)
     return [
-        MatrixMatter(spec, cells, [flag for flag in report.flags if flag.target == target])
+        MatrixCase(spec, cells, [flag for flag in report.flags if flag.target == target])
         for target, cells in claimed.items()
     ]

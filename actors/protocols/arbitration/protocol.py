@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.protocols.arbitration.answer_disputes import DEFAULT_DISPUTES, answer_matters
-from peerjury.actors.protocols.arbitration.disputes import Findings, Hearing, Matter
-from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_matters
+from peerjury.actors.protocols.arbitration.answer_disputes import DEFAULT_DISPUTES, answer_cases
+from peerjury.actors.protocols.arbitration.disputes import ArbitrationRound, Case, Findings
+from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_cases
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.arbitration import ArbitrationSpec
@@ -94,16 +94,16 @@ def forecast_arbiters(plan: Plan) -> list[Forecast]:
     return _forecasts(plan, disputes, disputes, disputes * _TOKENS_PER_DISPUTE)
 
 
-def _forecasts(plan: Plan, matters: int, cells: int, tokens: int) -> list[Forecast]:
+def _forecasts(plan: Plan, cases: int, cells: int, tokens: int) -> list[Forecast]:
     """Count every round as held, which is the most that can happen."""
     spec = plan.arbitration or ArbitrationSpec()
     rounds = spec.rounds if spec.pattern == "deliberation" else 1
-    calls, read, written = (rounds * n for n in (matters, tokens, cells * _TOKENS_PER_RULING))
+    calls, read, written = (rounds * n for n in (cases, tokens, cells * _TOKENS_PER_RULING))
     return [Forecast(m.name, "arbitrate", calls, read, written) for m in plan.with_role("arbiter")]
 
 
-class Arbitration(Protocol):
-    """The matters are drawn from the panel's events alone, under the run's own rules."""
+class Arbitration(EvaluationProtocol):
+    """The cases are drawn from the panel's events alone, under the run's own rules."""
 
     template_names = ("arbiter_answer", "arbiter_matrix")
 
@@ -117,34 +117,32 @@ class Arbitration(Protocol):
         rules = run.rules or Rules()
         # A rule's `exclude` does not make an outsider of a model that took part.
         everyone = read_scores(tables, Rules()).models
-        self._matters: Sequence[Matter]
+        self._cases: Sequence[Case]
         if audit := audit_report(tables, rules):
             ranked = _ranked(run, [*everyone, *(each.target for each in audit.ranking)])
             self._notices = _outsiders(arbiters, ranked)
-            self._matters = matrix_matters(run.audit or AuditSpec(), audit)
+            self._cases = matrix_cases(run.audit or AuditSpec(), audit)
         else:
             self._notices = _outsiders(arbiters, _ranked(run, everyone))
-            self._matters = disputes = answer_matters(
-                read_scores(tables, rules), self._spec.disputes
-            )
-            if unseen := sum(not matter.has_text for matter in disputes):
+            self._cases = disputes = answer_cases(read_scores(tables, rules), self._spec.disputes)
+            if unseen := sum(not case.has_text for case in disputes):
                 self._notices.append(
                     f"The run has no text for {unseen} of the {len(disputes)} disputed answers, so "
                     "arbiters rule on the judges' words alone. Import an answers table to mend it."
                 )
-        if not self._matters:
+        if not self._cases:
             self._notices.append("Nothing is in dispute, so the arbiters have nothing to rule on.")
         self._outcomes: dict[str, Event] = {}
-        self._hearings: dict[str, tuple[int, Hearing]] = {}
+        self._round_s: dict[str, tuple[int, ArbitrationRound]] = {}
         self._handed_out: set[str] = set()
-        self._touched = set(range(len(self._matters)))
+        self._touched = set(range(len(self._cases)))
 
     def fold(self, event: Event) -> None:
         ours = getattr(event, "experiment", None) == self._spec.name
         if ours and isinstance(event, Outcome) and event.work_id:
             self._outcomes[event.work_id] = event
-            if event.work_id in self._hearings:
-                self._touched.add(self._hearings[event.work_id][0])
+            if event.work_id in self._round_s:
+                self._touched.add(self._round_s[event.work_id][0])
 
     def owed(self) -> Iterable[Work]:
         due = [
@@ -158,29 +156,29 @@ class Arbitration(Protocol):
         return due
 
     def _open_round(self, index: int) -> list[Work]:
-        """Follow a matter through its settled rounds, and return what the next one still owes."""
-        matter = self._matters[index]
+        """Follow a case through its settled rounds, and return what the next one still owes."""
+        case = self._cases[index]
         standing: dict[str, Findings] = {}
-        hearings = dict.fromkeys(self._members, Hearing(1, matter.cells))
-        while hearings:
-            works = [self._work(index, name, hearing) for name, hearing in hearings.items()]
+        round_s = dict.fromkeys(self._members, ArbitrationRound(1, case.cells))
+        while round_s:
+            works = [self._work(index, name, round_) for name, round_ in round_s.items()]
             if waiting := [work for work in works if work.id not in self._outcomes]:
                 return waiting
             for work in works:
-                if found := matter.findings(self._outcomes[work.id]):
+                if found := case.findings(self._outcomes[work.id]):
                     standing[work.model] = {**standing.get(work.model, {}), **found}
-            hearings = dict(self._next(matter, hearings[works[0].model].round + 1, standing))
+            round_s = dict(self._next(case, round_s[works[0].model].round + 1, standing))
         return []
 
     def _next(
-        self, matter: Matter, round: int, standing: dict[str, Findings]
-    ) -> Iterator[tuple[str, Hearing]]:
+        self, case: Case, round: int, standing: dict[str, Findings]
+    ) -> Iterator[tuple[str, ArbitrationRound]]:
         cells = tuple(
             cell
-            for cell in matter.cells
+            for cell in case.cells
             if differ([f[cell].share for f in standing.values() if cell in f], self._spec.tolerance)
         )
-        order = sorted(standing, key=lambda name: digest(matter.key, name))
+        order = sorted(standing, key=lambda name: digest(case.key, name))
 
         def earlier(reader: str) -> list[tuple[str, Findings]]:
             return [
@@ -189,40 +187,42 @@ class Arbitration(Protocol):
             ]
 
         if cells and self._chair and round == 2:
-            yield self._chair, Hearing(round, cells, earlier(self._chair), chair=True)
+            yield self._chair, ArbitrationRound(round, cells, earlier(self._chair), chair=True)
         elif cells and self._spec.pattern == "deliberation" and round <= self._spec.rounds:
-            yield from ((name, Hearing(round, cells, earlier(name))) for name in order)
+            yield from ((name, ArbitrationRound(round, cells, earlier(name))) for name in order)
 
-    def _work(self, index: int, arbiter: str, hearing: Hearing) -> Work:
-        matter, name = self._matters[index], self._spec.name
-        shown = [(cell, hearing.rulings_on(cell)) for cell in hearing.cells]
+    def _work(self, index: int, arbiter: str, round_: ArbitrationRound) -> Work:
+        case, name = self._cases[index], self._spec.name
+        shown = [(cell, round_.rulings_on(cell)) for cell in round_.cells]
         work = Work(
             id=digest(
-                "arbitrate", name, arbiter, self._ids[arbiter], matter.key, hearing.round, shown
+                "arbitrate", name, arbiter, self._ids[arbiter], case.key, round_.round, shown
             ),
             model=arbiter,
             step="arbitrate",
             priority=index,
-            question=matter.question,
+            question=case.question,
             role="arbiter",
-            subjects=matter.subjects,
+            subjects=case.subjects,
             experiment=name,
         )
-        self._hearings[work.id] = index, hearing
+        self._round_s[work.id] = index, round_
         return work
 
     def prompt(self, work: Work) -> Prompt:
-        index, hearing = self._hearings[work.id]
-        return self._matters[index].prompt(self.setup.templates, hearing)
+        index, round_ = self._round_s[work.id]
+        return self._cases[index].prompt(self.setup.templates, round_)
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
-        index, hearing = self._hearings[work.id]
-        return [self._matters[index].read(work, hearing, reply.text)]
+        index, round_ = self._round_s[work.id]
+        return [self._cases[index].read(work, round_, reply.text)]
 
     def forecast(self) -> Sequence[Forecast]:
-        matters, templates = self._matters, self.setup.templates
-        tokens = approximate_tokens(m.prompt(templates, Hearing(1, m.cells)).text for m in matters)
-        return _forecasts(self.setup.plan, len(matters), sum(len(m.cells) for m in matters), tokens)
+        cases, templates = self._cases, self.setup.templates
+        tokens = approximate_tokens(
+            m.prompt(templates, ArbitrationRound(1, m.cells)).text for m in cases
+        )
+        return _forecasts(self.setup.plan, len(cases), sum(len(m.cells) for m in cases), tokens)
 
     def notices(self) -> Sequence[str]:
         return self._notices

@@ -6,7 +6,7 @@ from peerjury.actors.calls import SEARCH, Prompt, Reply, object_of
 from peerjury.actors.protocols.audit import matrix
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.tournament.wording import evidence_text, read_sources
-from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditRules, AuditSpec, evaluators
@@ -26,7 +26,7 @@ _TOKENS_PER_FACTOR = 16
 _TOKENS_PER_SOURCE = 250
 
 
-class Audit(Protocol):
+class Audit(EvaluationProtocol):
     """A call for each evaluator and target, so that no report outgrows an output cap."""
 
     template_names = ("audit_matrix", "audit_score")

@@ -7,7 +7,7 @@ from peerjury.actors.protocols.jury.protocol import REPLY_TOKENS, Jury
 from peerjury.actors.protocols.jury.traces import request_in
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.tournament.wording import read_answer
-from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
@@ -18,7 +18,7 @@ from peerjury.projections.tables import Tables
 _ANSWER_TOKENS = 500
 
 
-class Fallback(Protocol):
+class Fallback(EvaluationProtocol):
     """A question has one fallback, which answers once: a dispute over that answer ends there."""
 
     template_names = ("jury_fallback", *Jury.template_names)

@@ -8,7 +8,7 @@ from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema, read_marks
-from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Unreadable, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Unreadable, Work
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import SCALE, category_name
@@ -27,7 +27,7 @@ REPLY_TOKENS = 150
 
 
 @dataclass
-class _Hearing:
+class _OpenItem:
     """An answer that some juror has yet to score."""
 
     text: str
@@ -35,7 +35,7 @@ class _Hearing:
     waiting: dict[str, Work]
 
 
-class Jury(Protocol):
+class Jury(EvaluationProtocol):
     """Judges every answer that it folds, whether from a table, a router or a fallback."""
 
     template_names = ("jury_judge",)
@@ -55,7 +55,7 @@ class Jury(Protocol):
         )
         self._questions: dict[str, QuestionAsked] = {}
         self._tokens: dict[tuple[str, str], int] = {}
-        self._hearings: dict[tuple[str, str], _Hearing] = {}
+        self._open_items: dict[tuple[str, str], _OpenItem] = {}
         self._blank: list[str] = []
         self._without_request: dict[str, None] = {}
         self._settled: set[str] = set()
@@ -99,7 +99,7 @@ class Jury(Protocol):
             text = as_transcript(answer.text)
             author = self._models.get(answer.model)
             shown = mask(text, author) if author else text
-            self._hearings[item] = _Hearing(shown, shown != text, waiting)
+            self._open_items[item] = _OpenItem(shown, shown != text, waiting)
             self._due |= waiting
 
     def _settle(self, work_id: str | None, question: str | None, authors: Sequence[str]) -> None:
@@ -109,20 +109,20 @@ class Jury(Protocol):
         item = question or "", authors[0] if authors else ""
         if item not in self._tokens:
             self._settled.add(work_id)  # Its answer, if it has one, is still to be folded.
-        elif hearing := self._hearings.get(item):
-            hearing.waiting.pop(work_id, None)
-            if not hearing.waiting:
-                del self._hearings[item]
+        elif open_item := self._open_items.get(item):
+            open_item.waiting.pop(work_id, None)
+            if not open_item.waiting:
+                del self._open_items[item]
 
     def owed(self) -> Iterable[Work]:
         due, self._due = self._due, {}
         return due.values()
 
     def prompt(self, work: Work) -> Prompt:
-        return Prompt(self._wording(work.question or "", self._hearing(work).text), self._schema)
+        return Prompt(self._wording(work.question or "", self._open_item(work).text), self._schema)
 
-    def _hearing(self, work: Work) -> _Hearing:
-        return self._hearings[work.question or "", work.subjects[0]]
+    def _open_item(self, work: Work) -> _OpenItem:
+        return self._open_items[work.question or "", work.subjects[0]]
 
     def _asked(self, question: str) -> QuestionAsked:
         return self._questions.get(question) or QuestionAsked(question=question)
@@ -141,8 +141,8 @@ class Jury(Protocol):
         )
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
-        hearing = self._hearing(work)
-        shown = [hearing.text, self._asked(work.question or "").text or ""]
+        open_item = self._open_item(work)
+        shown = [open_item.text, self._asked(work.question or "").text or ""]
         reading = read_marks(reply.text, [_LABEL], scale=SCALE, answers=shown).get(_LABEL)
         if reading is None or reading.score is None:
             given = f" It gave {reading.rejected}." if reading and reading.rejected else ""
@@ -152,7 +152,7 @@ class Jury(Protocol):
             score=reading.score,
             reason=reading.reason,
             flags=tuple(dict.fromkeys(map(category_name, reading.flags))),
-            masked=hearing.masked,
+            masked=open_item.masked,
         )
         return [
             JudgmentCast(
@@ -202,8 +202,8 @@ class Jury(Protocol):
     def _too_long(self, juror: str, limit: int) -> list[str]:
         long = [
             question
-            for (question, _), hearing in self._hearings.items()
-            if approximate_tokens([self._wording(question, hearing.text)]) > limit
+            for (question, _), open_item in self._open_items.items()
+            if approximate_tokens([self._wording(question, open_item.text)]) > limit
         ]
         if not long:
             return []

@@ -18,7 +18,7 @@ from peerjury.actors.protocols.tournament.forecast import (
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.actors.protocols.tournament.round import Ballot, Round
 from peerjury.actors.protocols.tournament.wording import Wording, read_answer, read_sources
-from peerjury.actors.protocols.work import Forecast, Protocol, Setup, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
@@ -39,7 +39,7 @@ _WINDOW = 512
 """Open questions: enough that a slow model leaves nobody idle."""
 
 
-class Tournament(Protocol):
+class Tournament(EvaluationProtocol):
     """Opens questions in planned order, and owes each its search, answers and ballots."""
 
     template_names = ("ask", "answer", "judge")

@@ -10,7 +10,7 @@ from pathlib import Path
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.budget import Budget, most_usd
-from peerjury.actors.engine.job import Seat
+from peerjury.actors.engine.job import ModelConfig
 from peerjury.app.probing import probe
 from peerjury.app.routing.charges import reply_usd
 from peerjury.app.routing.litellm import as_litellm
@@ -63,7 +63,7 @@ class Watch:
     ) -> None:
         self._plan, self._spec, self._folder = plan, spec, folder
         self._run, self._tell, self._clock = run, tell, clock
-        self._seats = _checked_seats(plan, spec)
+        self._configs = _checked_configs(plan, spec)
         self._state = State()
 
     def look(self) -> Look:
@@ -152,14 +152,14 @@ class Watch:
         if self._spec.probe_interval is None:
             return {}
         known = self._versions_until(last.number)
-        seats = {name: seat for name, seat in self._seats.items() if name in known}
-        most = {name: most_usd(seat, _PROBE_BOUND) for name, seat in seats.items()}
+        configs = {name: config for name, config in self._configs.items() if name in known}
+        most = {name: most_usd(config, _PROBE_BOUND) for name, config in configs.items()}
         if (left := self._left()) is not None and left < sum(filter(None, most.values())):
             self._alert_cap(last)
             return {}
         found = {}
-        for name, reply in asyncio.run(_probe_all(seats)).items():
-            usd = reply_usd(reply, seats[name].price)
+        for name, reply in asyncio.run(_probe_all(configs)).items():
+            usd = reply_usd(reply, configs[name].price)
             usd, so_far = most[name] if usd is None else usd, self._state.probe_usd
             self._state.probe_usd = None if usd is None or so_far is None else so_far + usd
             if reply.fault:
@@ -205,7 +205,7 @@ class Watch:
 
     def _cost(self, folder: Path) -> float | None:
         """Count as the engine's budget does: whatever may have been spent."""
-        budget = Budget(None, self._seats)
+        budget = Budget(None, self._configs)
         for record in LogReader(folder):
             budget.note(record)
         return None if budget.unpriced else budget.spent
@@ -283,13 +283,13 @@ class Watch:
             draft.replace(self._folder / "latest")
 
 
-def _checked_seats(plan: Plan, spec: MonitoringSpec) -> dict[str, Seat]:
+def _checked_configs(plan: Plan, spec: MonitoringSpec) -> dict[str, ModelConfig]:
     """Refuse a plan that cannot be run, or whose prices cannot keep the cap."""
     preflight.check_panel(plan)
     preflight.load_keys(plan)
     priced = plan.model_copy(update={"budget_usd": plan.budget_usd or spec.budget_usd})
-    return preflight.seats_for(priced, date.today().isoformat())
+    return preflight.configs_for(priced, date.today().isoformat())
 
 
-async def _probe_all(seats: Mapping[str, Seat]) -> dict[str, Reply]:
-    return dict(zip(seats, await asyncio.gather(*map(probe, seats.values())), strict=True))
+async def _probe_all(configs: Mapping[str, ModelConfig]) -> dict[str, Reply]:
+    return dict(zip(configs, await asyncio.gather(*map(probe, configs.values())), strict=True))

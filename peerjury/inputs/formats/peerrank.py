@@ -14,10 +14,10 @@ from peerjury.events.errors import BadInput, suggest
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.answers import is_new
 from peerjury.inputs.importing.battles import lost_ballot
-from peerjury.inputs.importing.state import Known
-from peerjury.inputs.tables.files import Doubt, Source
+from peerjury.inputs.importing.state import ImportState
+from peerjury.inputs.tables.files import Source, WarningHandler
 from peerjury.inputs.tables.readers import TEXT, as_text, is_json, json_objects
-from peerjury.inputs.tables.rows import Sheet, tidy_name
+from peerjury.inputs.tables.rows import InputTable, tidy_name
 
 _MODES = {"shuffle_blind": "blind", "shuffle_only": "named", "blind_only": "fixed"}
 _COLUMNS = (
@@ -41,7 +41,7 @@ class Phase:
     number: int
     content: dict[str, Any]
 
-    def questions(self, known: Known, doubt: Doubt) -> list[str]:
+    def questions(self, known: ImportState, warn: WarningHandler) -> list[str]:
         """Note the questions. Of several with one text the last stands, as it does in phase 3."""
         found: dict[str, Record] = {}
         twice = []
@@ -50,7 +50,7 @@ class Phase:
                 twice.append(text)
             found[question] = {"text": text, "asker": _name(asker), "category": _name(category)}
         if twice:
-            doubt(
+            warn(
                 f"{self.path}: {twice[0][:60]!r} was asked more than once ({len(twice)} in all), "
                 "and PeerRank keeps one ballot for each text.",
                 "The last of them was kept.",
@@ -81,7 +81,7 @@ class Phase:
                 raise self._fault(f"question {number} has no text")
             yield text, entry
 
-    def answers(self, known: Known) -> list[Record]:
+    def answers(self, known: ImportState) -> list[Record]:
         """Return the answers. One that is blank or an error message is a failure."""
         records: list[Record] = []
         scored = {(key[0], model) for key, models in known.judged.items() for model in models}
@@ -111,7 +111,9 @@ class Phase:
                     records += known.fail_answer(question, model, text.strip())
         return records
 
-    def scores(self, known: Known, role: str, doubt: Doubt) -> tuple[Sheet, list[Record]]:
+    def scores(
+        self, known: ImportState, role: str, warn: WarningHandler
+    ) -> tuple[InputTable, list[Record]]:
         """Return the marks as a table of scores, and the lost ballots. Failed answers get none."""
         rows: list[tuple[object, ...]] = []
         lost: list[Record] = []
@@ -152,7 +154,7 @@ class Phase:
                     )
                 )
         if dropped:
-            doubt(
+            warn(
                 f"{self.path} has {dropped:,} scores for answers that failed.",
                 "They are left out, so peer scores can differ from PeerRank's own.",
             )
@@ -160,7 +162,7 @@ class Phase:
             name: pa.array([as_text(row[i]) for row in rows], TEXT)
             for i, name in enumerate(_COLUMNS)
         }
-        return Sheet(self.path, pa.table(cells), np.arange(1, len(rows) + 1), "entry"), lost
+        return InputTable(self.path, pa.table(cells), np.arange(1, len(rows) + 1), "entry"), lost
 
     def _ballots(self) -> Iterator[tuple[str, list[str], str, str, dict[str, Any]]]:
         # `evaluations` repeats the shuffle_blind mode, and is all that older files have.
@@ -197,11 +199,11 @@ class Phase:
         return BadInput(f"{self.path}: {what}. Give phase {self.number} as PeerRank wrote it.")
 
 
-def read_phase(source: Source, doubt: Doubt) -> Phase | None:
+def read_phase(source: Source, warn: WarningHandler) -> Phase | None:
     """Return the phase that a file is, by its content, or None if it is not PeerRank's."""
     if not is_json(source):
         return None
-    _, content = source.decoded(lambda text: next(json_objects(text), (0, {})), doubt)
+    _, content = source.decoded(lambda text: next(json_objects(text), (0, {})), warn)
     if "model" in content or "model_a" in content:
         return None
     keys = {"evaluations_by_mode": 3, "evaluations": 3, "questions_by_model": 1, "questions": 2}

@@ -4,8 +4,8 @@ from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.columns import records, roles, rounds, truths
-from peerjury.inputs.tables.files import Doubt
-from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet
+from peerjury.inputs.tables.files import WarningHandler
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
 
 ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
 
@@ -39,7 +39,7 @@ def is_new(record: Record, answered: Answered, place: str) -> bool:
     return False
 
 
-def answer_records(sheet: Sheet, answered: Answered) -> list[Record]:
+def answer_records(sheet: InputTable, answered: Answered) -> list[Record]:
     sheet.require("question", "model", "answer")
     columns = {
         "question": sheet.names("question", required=True),
@@ -58,7 +58,9 @@ def answer_records(sheet: Sheet, answered: Answered) -> list[Record]:
     ]
 
 
-def claim_records(sheet: Sheet, answered: Answered, role: str | None, doubt: Doubt) -> list[Record]:
+def claim_records(
+    sheet: InputTable, answered: Answered, role: str | None, warn: WarningHandler
+) -> list[Record]:
     """Return one report for each evaluator and target, with its values as they were typed."""
     sheet.require("evaluator", "target", "cited", "metric", "value")
     owners = {
@@ -74,8 +76,8 @@ def claim_records(sheet: Sheet, answered: Answered, role: str | None, doubt: Dou
             name: sheet.names(name) for name in ("value", "cited", "denominator", "source", "as_of")
         },
         "reason": sheet.column("reason"),
-        "source_type": sheet.choices("source_type", _SOURCE_TYPES, doubt),
-        "label": sheet.choices("label", _LABELS, doubt),
+        "source_type": sheet.choices("source_type", _SOURCE_TYPES, warn),
+        "label": sheet.choices("label", _LABELS, warn),
     }
     reports: dict[tuple[object, ...], tuple[int, Record]] = {}
     rows = zip(records(owners, type="AnswerGiven", text=""), records(cells), strict=True)

@@ -15,9 +15,9 @@ from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing import columns
 from peerjury.inputs.importing.columns import CHUNK_ROWS, groups, records
-from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.readers import CRITERION, TEXT
-from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet, first, listed
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, first, listed
 
 Scale = tuple[float, float]
 Judged = dict[tuple[object, ...], tuple[str, ...]]
@@ -75,7 +75,7 @@ def _check_scale(
     )
 
 
-def by_scale(sheet: Sheet, usual: Scale) -> dict[Scale, Sheet]:
+def by_scale(sheet: InputTable, usual: Scale) -> dict[Scale, InputTable]:
     """Part an export's rows by the scale that each states. Any other table has the usual one."""
     if EXPORT_MARK not in sheet or "scale" not in sheet:
         return {usual: sheet}
@@ -92,7 +92,9 @@ def by_scale(sheet: Sheet, usual: Scale) -> dict[Scale, Sheet]:
     }
 
 
-def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> pa.Table:
+def score_columns(
+    sheet: InputTable, scale: Scale, roles: pa.Array, warn: WarningHandler
+) -> pa.Table:
     """Check a table of scores. One that is off the scale or unreadable is kept as `rejected`."""
     sheet.require("question", "judge", "model", "score")
     typed_by_hand = EXPORT_MARK not in sheet
@@ -106,7 +108,7 @@ def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> 
         row = first(invalid)
         example = f"{sheet.place(row)} has the score {sheet.value('score', row)!r}"
         _check_scale(example, int(valid.sum()), values[outside], int(unreadable.sum()), scale)
-        doubt(
+        warn(
             f"{example}, which is out of the scale {spell(scale)} or unreadable "
             f"({invalid.true_count:,} in all). Correct it, or check --scale.",
             "Such scores are left out and counted as invalid, never clamped.",
@@ -129,12 +131,12 @@ def score_columns(sheet: Sheet, scale: Scale, roles: pa.Array, doubt: Doubt) -> 
         "masked": columns.truths(sheet, "masked"),
         "anchor": columns.truths(sheet, "anchor"),
         "weights": _weights(sheet),
-        **_criteria(sheet, scale, doubt),
+        **_criteria(sheet, scale, warn),
     }
     return pa.table({name: c for name, c in table.items() if c.null_count < len(c)})
 
 
-def _weights(sheet: Sheet) -> pa.Array:
+def _weights(sheet: InputTable) -> pa.Array:
     weights = sheet.names("weights") if EXPORT_MARK in sheet else pa.nulls(len(sheet))
     for text in weights.dictionary.to_pylist() if weights.null_count < len(weights) else ():
         try:
@@ -153,7 +155,7 @@ def _named_values(text: str) -> list[Record]:
     return pairs
 
 
-def _criteria(sheet: Sheet, scale: Scale, doubt: Doubt) -> dict[str, pa.Array]:
+def _criteria(sheet: InputTable, scale: Scale, warn: WarningHandler) -> dict[str, pa.Array]:
     criteria = {}
     for column in filter(is_criterion, sheet.cells.column_names):
         if column in EXPORT_COLUMNS and EXPORT_MARK in sheet:
@@ -163,7 +165,7 @@ def _criteria(sheet: Sheet, scale: Scale, doubt: Doubt) -> dict[str, pa.Array]:
             continue
         if unreadable.any():
             row = int(unreadable.argmax())
-            doubt(
+            warn(
                 f"{sheet.place(row)}: the criterion {column} is {sheet.value(column, row)!r}, "
                 f"not a number ({unreadable.sum():,} in all). Correct it, or leave it empty.",
                 "Such cells are left out.",

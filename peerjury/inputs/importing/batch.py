@@ -15,11 +15,11 @@ from peerjury.inputs.importing import ballots, columns
 from peerjury.inputs.importing.answers import answer_records, claim_records
 from peerjury.inputs.importing.ballots import Scale, ScoredBallots
 from peerjury.inputs.importing.battles import battle_records
-from peerjury.inputs.importing.header import Opening
+from peerjury.inputs.importing.header import ImportHeader
 from peerjury.inputs.importing.inputs import Input
-from peerjury.inputs.importing.state import Known
-from peerjury.inputs.tables.files import Doubt
-from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet
+from peerjury.inputs.importing.state import ImportState
+from peerjury.inputs.tables.files import WarningHandler
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
 
 
 @dataclass
@@ -36,9 +36,14 @@ class Batch:
     """Every check is made by `add` and `gather`, so that `records` cannot fail."""
 
     def __init__(
-        self, known: Known, opening: Opening, scale: Scale | None, role: Role | None, doubt: Doubt
+        self,
+        known: ImportState,
+        opening: ImportHeader,
+        scale: Scale | None,
+        role: Role | None,
+        warn: WarningHandler,
     ) -> None:
-        self._known, self._opening, self._doubt = known, opening, doubt
+        self._known, self._opening, self._warn = known, opening, warn
         self._scale, self._role = scale, role
         self._guessed: Scale | None = None
         self._parts: list[_Part] = []
@@ -63,7 +68,7 @@ class Batch:
             self._parts.append(_Part([heading], [], self._unmet(given.events)))
             return
         if given.kind == "claims":
-            claims = claim_records(content, self._known.answered, self._role, self._doubt)
+            claims = claim_records(content, self._known.answered, self._role, self._warn)
             self._parts.append(_Part([heading], [], claims))
             return
         asked = self._known.questions.gather(content)
@@ -74,21 +79,21 @@ class Batch:
             self._add_scores(heading, parts, asked, self._scored_answers(content))
         elif given.kind == "battles":
             roles = self._roles(content)
-            battles = battle_records(content, roles, self._doubt)
-            battles = self._known.battle_files.checked(name, battles, self._doubt)
+            battles = battle_records(content, roles, self._warn)
+            battles = self._known.battle_files.checked(name, battles, self._warn)
             self._parts.append(_Part([_with_role(heading, roles)], asked, battles))
         else:
             answers = self._answers(content) if given.kind == "answers" else []
             self._parts.append(_Part([heading], asked, answers))
 
-    def _usual_scale(self, sheet: Sheet) -> Scale:
+    def _usual_scale(self, sheet: InputTable) -> Scale:
         """Marks out of ten, read on a jury's own scale of 100, would hide every dispute."""
         settled = self._known.scored or self._known.ran or EXPORT_MARK in sheet or self.scales
         if self._opening.kind == "jury" and not settled and "score" in sheet:
             scores, _ = sheet.numbers("score", out_of=10)
             if (scores <= 10).any() and not (scores > 10).any():
                 self._guessed = (0.0 if (scores < 1).any() else 1.0), 10.0
-                self._doubt(
+                self._warn(
                     f"{sheet.path} has no score above 10. If it is out of 100, give --scale 0:100.",
                     f"It is read on the scale {ballots.spell(self._guessed)}.",
                 )
@@ -106,7 +111,7 @@ class Batch:
             )
         ]
 
-    def _answers(self, sheet: Sheet) -> list[Record]:
+    def _answers(self, sheet: InputTable) -> list[Record]:
         found = []
         for record in answer_records(sheet, self._known.answered):
             if record["text"].strip() or EXPORT_MARK in sheet:
@@ -115,7 +120,7 @@ class Batch:
                 found += self._known.fail_answer(record["question"], record["model"])
         return found
 
-    def _scored_answers(self, sheet: Sheet) -> list[Record]:
+    def _scored_answers(self, sheet: InputTable) -> list[Record]:
         """A table of scores may carry each answer too, on every judge's row."""
         if "answer" not in sheet:
             return []
@@ -126,27 +131,31 @@ class Batch:
         try:
             answers = answer_records(said.only(said.column("answer").is_valid()), answered)
         except BadInput as error:
-            self._doubt(str(error), "The column 'answer' is left out; the scores are kept.")
+            self._warn(str(error), "The column 'answer' is left out; the scores are kept.")
             return []
         self._known.answered = answered
         return answers
 
     def _add_phase(self, heading: Record, phase: Phase) -> None:
-        asked = phase.questions(self._known, self._doubt)
+        asked = phase.questions(self._known, self._warn)
         if phase.number < 3:
             records = phase.answers(self._known) if phase.number == 2 else []
             self._parts.append(_Part([heading], asked, records))
             return
         if not self._known.answered:
-            self._doubt(
+            self._warn(
                 f"{phase.path} came without its phase 2 file, which tells which answers failed.",
                 "Any scores that PeerRank gave to error messages are counted.",
             )
-        sheet, lost = phase.scores(self._known, self._role or self._opening.role, self._doubt)
+        sheet, lost = phase.scores(self._known, self._role or self._opening.role, self._warn)
         self._add_scores(heading, {self._scale or (1.0, 10.0): sheet}, asked, lost)
 
     def _add_scores(
-        self, heading: Record, parts: dict[Scale, Sheet], asked: list[str], others: list[Record]
+        self,
+        heading: Record,
+        parts: dict[Scale, InputTable],
+        asked: list[str],
+        others: list[Record],
     ) -> None:
         for scale, rows in parts.items():
             roles = self._roles(rows)
@@ -161,19 +170,19 @@ class Batch:
             part.questions += asked
             part.records, others = chain(part.records, others), []
             if len(rows):
-                part.scores.append(ballots.score_columns(rows, scale, roles, self._doubt))
+                part.scores.append(ballots.score_columns(rows, scale, roles, self._warn))
 
-    def _roles(self, sheet: Sheet) -> pa.Array:
+    def _roles(self, sheet: InputTable) -> pa.Array:
         stated = columns.roles(sheet)
         if self._role and set(stated.dictionary.to_pylist()) - {self._role}:
-            self._doubt(
+            self._warn(
                 f"{sheet.path} has a role column that differs from --role.",
                 f"Every row has the role {self._role}.",
             )
             stated = stated.take(pa.nulls(len(sheet), pa.int32()))
         return columns.filled(stated, self._role or self._opening.role)
 
-    def _note_names(self, sheet: Sheet) -> None:
+    def _note_names(self, sheet: InputTable) -> None:
         """Point out near spellings, and collect the labs that columns such as `model_lab` give."""
         known = self._known
         kinds = dict.fromkeys(("model", "model_a", "model_b", "judge"), known.model_names)
@@ -181,7 +190,7 @@ class Batch:
         for column, spellings in kinds.items():
             names = sheet.names(column)
             if EXPORT_MARK not in sheet:
-                spellings.check(names.dictionary.to_pylist(), self._doubt)
+                spellings.check(names.dictionary.to_pylist(), self._warn)
             if f"{column}_lab" in sheet and spellings is known.model_names:
                 pairs = pa.table({"name": names, "lab": sheet.names(f"{column}_lab")}).drop_null()
                 distinct = pairs.group_by(["name", "lab"], use_threads=False).aggregate([])
@@ -201,7 +210,7 @@ class Batch:
             yield from self._known.questions.records(part.questions)
             yield from part.records
         if repeated := sum(scored.repeated for scored in self._ballots):
-            self._doubt(
+            self._warn(
                 f"A judge scores one answer more than once ({repeated:,} further scores in all). "
                 "Remove them and import into a new run if they are copies.",
                 "They are kept, as repeats of that ballot, and each one counts.",

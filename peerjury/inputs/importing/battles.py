@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing import columns
-from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.readers import TEXT
-from peerjury.inputs.tables.rows import Sheet, first, keyword
+from peerjury.inputs.tables.rows import InputTable, first, keyword
 
 _WINNERS = {
     **dict.fromkeys(("modela", "left", "a"), "first"),
@@ -20,7 +20,7 @@ _WINNERS = {
 }
 
 
-def battle_records(sheet: Sheet, roles: pa.Array, doubt: Doubt) -> Iterator[Record]:
+def battle_records(sheet: InputTable, roles: pa.Array, warn: WarningHandler) -> Iterator[Record]:
     """Check a table of battles now, and return its ballots to be written later."""
     sheet.require("model_a", "model_b", "winner")
     one, other = (sheet.names(name, required=True) for name in ("model_a", "model_b"))
@@ -46,12 +46,12 @@ def battle_records(sheet: Sheet, roles: pa.Array, doubt: Doubt) -> Iterator[Reco
         )
         if not alone.false_count:
             raise BadInput(problem)
-        doubt(problem, "Such rows say nothing of any ranking, and are left out.")
+        warn(problem, "Such rows say nothing of any ranking, and are left out.")
         table = {name: column.filter(pc.invert(alone)) for name, column in table.items()}
     return map(_battle, columns.records(table, type="JudgmentCast"))
 
 
-def _winners(sheet: Sheet, one: pa.Array, other: pa.Array) -> pa.Array:
+def _winners(sheet: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
     typed = sheet.names("winner")
     # A bare "a" gives way to a model of that name; the documented keywords never do.
     models = {*one.dictionary.to_pylist(), *other.dictionary.to_pylist()}

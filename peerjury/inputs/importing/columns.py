@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from peerjury.events.schema import Mode, Record, Role
 from peerjury.inputs.tables.readers import TEXT, as_text
-from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet, listed, tidy_name
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, listed, tidy_name
 
 CHUNK_ROWS = 50_000
 
@@ -20,21 +20,21 @@ _MODES = {mode: mode for mode in get_args(Mode)}
 _TRUTHS = dict.fromkeys(("true", "yes", "1"), "true") | dict.fromkeys(("false", "no", "0"), "false")
 
 
-def roles(sheet: Sheet) -> pa.DictionaryArray:
+def roles(sheet: InputTable) -> pa.DictionaryArray:
     return sheet.choices("role", _ROLES)
 
 
-def modes(sheet: Sheet) -> pa.DictionaryArray:
+def modes(sheet: InputTable) -> pa.DictionaryArray:
     return filled(sheet.choices("mode", _MODES), "blind")
 
 
-def truths(sheet: Sheet, column: str) -> pa.Array:
+def truths(sheet: InputTable, column: str) -> pa.Array:
     """Return true or null, since the log leaves out what is false."""
     said = sheet.choices(column, _TRUTHS)
     return pc.if_else(pc.equal(said.dictionary, "true"), True, None).take(said.indices)
 
 
-def rounds(sheet: Sheet) -> dict[str, pa.Array]:
+def rounds(sheet: InputTable) -> dict[str, pa.Array]:
     """Return the columns that place an exported row in an arbiters' experiment."""
     if EXPORT_MARK not in sheet:
         return {}
@@ -83,7 +83,7 @@ def records(columns: Mapping[str, pa.Array], **constants: object) -> Iterator[Re
         yield from rows
 
 
-def own_category(sheet: Sheet, questions: pa.Array) -> pa.Array:
+def own_category(sheet: InputTable, questions: pa.Array) -> pa.Array:
     """A ballot has a category only where it has no question to hold it."""
     if not questions.null_count:
         return pa.nulls(len(sheet))

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import EVENT_TYPES, Record, to_record
 from peerjury.inputs.importing.columns import records
-from peerjury.inputs.tables.rows import Sheet
+from peerjury.inputs.tables.rows import InputTable
 
 _TAKEN_BACK = (
     "RunStarted",
@@ -20,7 +20,7 @@ _TAKEN_BACK = (
 )
 
 
-def event_records(sheet: Sheet) -> list[Record]:
+def event_records(sheet: InputTable) -> list[Record]:
     """Validate each row as its event. Calls are not taken back: they were another run's."""
     found = []
     for row, cells in enumerate(records({c: sheet.column(c) for c in sheet.cells.column_names})):

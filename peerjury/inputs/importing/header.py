@@ -8,11 +8,11 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import FORMAT, Kind, Record, Role
 from peerjury.inputs.importing.ballots import Scale, spell
-from peerjury.inputs.importing.state import RANKING_ROLES, Known
+from peerjury.inputs.importing.state import RANKING_ROLES, ImportState
 
 
 @dataclass(frozen=True)
-class Opening:
+class ImportHeader:
     """What was paid for, or already counts in the standings, never changes its meaning."""
 
     kind: Kind
@@ -24,7 +24,7 @@ class Opening:
     def role(self) -> Role:
         return "juror" if self.kind == "jury" else "peer"
 
-    def scaled(self, known: Known, used: Mapping[str, Mapping[Scale, str]]) -> "Opening":
+    def scaled(self, known: ImportState, used: Mapping[str, Mapping[Scale, str]]) -> "ImportHeader":
         """Settle the scale, given the scales of each role's new scores and a file with each."""
         ranking = [scale for role in RANKING_ROLES for scale in used.get(role, ())]
         scale = ranking[0] if ranking and not (known.scored or known.ran) else self.scale
@@ -38,7 +38,7 @@ class Opening:
                     )
         return replace(self, scale=scale)
 
-    def with_labs(self, labs: Mapping[str, str]) -> "Opening":
+    def with_labs(self, labs: Mapping[str, str]) -> "ImportHeader":
         """Add the labs that the tables give to the plan, which is where reports look for them."""
         models = {model["name"]: model for model in self.plan.get("models", ())}
         for name, lab in labs.items():
@@ -48,7 +48,7 @@ class Opening:
             models[name] = {**model, "lab": model.get("lab") or lab}
         return replace(self, plan={**self.plan, "models": [*models.values()]}) if labs else self
 
-    def records(self, known: Known, version: str) -> list[Record]:
+    def records(self, known: ImportState, version: str) -> list[Record]:
         """Return the event that starts the run or changes it, if one is needed."""
         common = {"version": version, "plan": self.plan, "templates": {}}
         if known.kind is None:
@@ -62,8 +62,8 @@ class Opening:
 
 
 def opening_for(
-    known: Known, plan: Plan | None, exported: Record, *, claims: bool, today: str
-) -> Opening:
+    known: ImportState, plan: Plan | None, exported: Record, *, claims: bool, today: str
+) -> ImportHeader:
     """Start from the run as it is, or else from an export's `RunStarted`, and apply the plan."""
     before: Kind = known.kind or exported.get("kind", "import")
     kind, stored = before, known.plan if known.kind else exported.get("plan", {})
@@ -81,11 +81,11 @@ def opening_for(
         scale = known.scale
     elif exported and known.kind is None:
         scale = tuple(exported["scale"])
-    return Opening(kind, stored, scale, exported.get("date", today))
+    return ImportHeader(kind, stored, scale, exported.get("date", today))
 
 
 def _planned(
-    known: Known, plan: Plan, kind: Kind, stored: dict[str, Any], claims: bool
+    known: ImportState, plan: Plan, kind: Kind, stored: dict[str, Any], claims: bool
 ) -> tuple[Kind, dict[str, Any]]:
     given = plan.stored()
     if known.ran and given != known.plan:

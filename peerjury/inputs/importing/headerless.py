@@ -13,7 +13,7 @@ from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.inputs.tables.files import Source
 from peerjury.inputs.tables.readers import TEXT, column_name, opening_lines, possible_headers
-from peerjury.inputs.tables.rows import Sheet
+from peerjury.inputs.tables.rows import InputTable
 
 _Lines = list[tuple[int, str]]
 _Rows = list[tuple[int, list[str]]]
@@ -39,7 +39,7 @@ def has_header(source: Source, texts: Collection[str], known: Collection[str]) -
     return False
 
 
-def text_file(source: Source, known: Collection[str], notice: Notice) -> Sheet:
+def text_file(source: Source, known: Collection[str], notice: Notice) -> InputTable:
     """Read a `.txt` as a question a line. A table is refused, since it may hold the answers."""
     lines = _filled_lines(source)
     if not lines:
@@ -60,7 +60,7 @@ def text_file(source: Source, known: Collection[str], notice: Notice) -> Sheet:
     return _lines_sheet(source, lines)
 
 
-def bare_table(source: Source, known: Collection[str], notice: Notice) -> Sheet:
+def bare_table(source: Source, known: Collection[str], notice: Notice) -> InputTable:
     """Read rows that start with a question, unless the first could be a title or a header."""
     lines = _filled_lines(source)
     opening = lines[0][1] if lines else ""
@@ -102,7 +102,7 @@ def _has_columns(rows: _Rows, separator: str) -> bool:
     return sum(is_parted(cells) for _, cells in rows) * 2 > len(rows)
 
 
-def _named(source: Source, rows: _Rows, notice: Notice) -> Sheet:
+def _named(source: Source, rows: _Rows, notice: Notice) -> InputTable:
     width = max(len(cells) for _, cells in rows)
     columns = [[(cells + [""] * width)[at].strip() for _, cells in rows] for at in range(width)]
     while len(columns) > 1 and not any(columns[-1]):
@@ -127,7 +127,7 @@ def _named(source: Source, rows: _Rows, notice: Notice) -> Sheet:
     )
     cells = [pa.array([cell or None for cell in column], TEXT) for column in columns]
     numbers = np.array([line for line, _ in rows], np.int64)
-    return Sheet(source.path, pa.table(cells, ["text", *letters, "reference"]), numbers)
+    return InputTable(source.path, pa.table(cells, ["text", *letters, "reference"]), numbers)
 
 
 def _rows(source: Source, separator: str) -> _Rows:
@@ -164,9 +164,11 @@ def _is_sentence(cell: str) -> bool:
     return len(cell.split()) > _LONGEST_NAME_WORDS or _asks(cell) or _ends(cell)
 
 
-def _lines_sheet(source: Source, lines: _Lines) -> Sheet:
+def _lines_sheet(source: Source, lines: _Lines) -> InputTable:
     texts = pa.array([text for _, text in lines], TEXT)
-    return Sheet(source.path, pa.table({"text": texts}), np.array([n for n, _ in lines], np.int64))
+    return InputTable(
+        source.path, pa.table({"text": texts}), np.array([n for n, _ in lines], np.int64)
+    )
 
 
 def _filled_lines(source: Source) -> _Lines:

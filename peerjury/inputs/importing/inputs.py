@@ -11,8 +11,8 @@ from peerjury.inputs.formats.peerrank import Phase, read_phase
 from peerjury.inputs.importing.answers import ANSWER_SPELLINGS
 from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
 from peerjury.inputs.importing.exported import event_records
-from peerjury.inputs.tables.files import Doubt, Source, open_source
-from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet, read_sheet
+from peerjury.inputs.tables.files import Source, WarningHandler, open_source
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, read_sheet
 
 _REQUIRED = {
     "scores": ("question", "judge", "model", "score"),
@@ -49,7 +49,7 @@ class Input:
     source: Source
     kind: str
     """A key of `_REQUIRED`, `peerrank`, or for an export `questions` or `events`."""
-    content: Sheet | Phase
+    content: InputTable | Phase
     events: Sequence[Record] = ()
 
     @property
@@ -87,10 +87,10 @@ def sources(paths: Sequence[Path], encoding: str | None) -> Iterator[tuple[Sourc
             yield open_source(path, encoding), False
 
 
-def read_input(source: Source, doubt: Doubt) -> Input:
-    if phase := read_phase(source, doubt):
+def read_input(source: Source, warn: WarningHandler) -> Input:
+    if phase := read_phase(source, warn):
         return Input(source, "peerrank", phase)
-    sheet = read_sheet(source, EXPECTED, doubt)
+    sheet = read_sheet(source, EXPECTED, warn)
     kind = _kind(sheet)
     sheet = sheet.aliased(_SPELLINGS.get(kind, {}))
     if not len(sheet):
@@ -98,7 +98,7 @@ def read_input(source: Source, doubt: Doubt) -> Input:
     return Input(source, kind, sheet, event_records(sheet) if kind == "events" else ())
 
 
-def _kind(sheet: Sheet) -> str:
+def _kind(sheet: InputTable) -> str:
     if EXPORT_MARK in sheet and "event" in sheet:
         return "events"
     lacking = {

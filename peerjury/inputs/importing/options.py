@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from peerjury.events.base import Notice, storable
 from peerjury.inputs.tables.readers import TEXT, as_text
-from peerjury.inputs.tables.rows import Sheet
+from peerjury.inputs.tables.rows import InputTable
 
 Options = tuple[str, ...]
 
@@ -29,7 +29,7 @@ _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)*\s*\]")
 
 
-def with_options(sheet: Sheet, text: str, notice: Notice) -> Sheet:
+def with_options(sheet: InputTable, text: str, notice: Notice) -> InputTable:
     """Put the options under the column `text`, so that whoever sees a question sees them too."""
     columns = _option_columns(sheet)
     if not columns or text not in sheet:
@@ -50,7 +50,7 @@ def _shown(text: str | None, options: Options) -> str | None:
     return "\n".join([text.strip(), "", *map("{}. {}".format, ascii_uppercase, options)])
 
 
-def _option_columns(sheet: Sheet) -> list[str]:
+def _option_columns(sheet: InputTable) -> list[str]:
     """Name the column that holds a list, or the columns that hold an option each."""
     for name in _LISTS:
         if name in sheet:
@@ -61,7 +61,7 @@ def _option_columns(sheet: Sheet) -> list[str]:
     return [] if found and found[0].startswith("answer_") and "reference" not in sheet else found
 
 
-def _options(sheet: Sheet, columns: Sequence[str]) -> list[Options]:
+def _options(sheet: InputTable, columns: Sequence[str]) -> list[Options]:
     """Return each row's options; an open question has none."""
     found = []
     for row, cells in enumerate(zip(*map(sheet.texts, columns), strict=True)):
@@ -113,7 +113,7 @@ def _tidied(items: Sequence[object]) -> Options:
 
 
 def _lettered_references(
-    sheet: Sheet, options: Sequence[Options], notice: Notice
+    sheet: InputTable, options: Sequence[Options], notice: Notice
 ) -> list[str | None]:
     """Return the references, with an option's text or number turned into the letter shown.
 

@@ -13,7 +13,7 @@ from peerjury.inputs.importing.options import OPTION_COLUMNS, with_options
 from peerjury.inputs.importing.questions import Questions
 from peerjury.inputs.tables.files import Source, open_source, refuse
 from peerjury.inputs.tables.readers import is_json
-from peerjury.inputs.tables.rows import EXPORT_MARK, Sheet, listed, read_sheet
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, listed, read_sheet
 
 _TEXT_COLUMNS = ("text", "question_text", "question", "prompt", "problem", "questions")
 _REFERENCES = (
@@ -91,12 +91,12 @@ def answer_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked | 
     return events
 
 
-def _require_rows(sheet: Sheet) -> None:
+def _require_rows(sheet: InputTable) -> None:
     if not len(sheet):
         raise BadInput(f"{sheet.path} has a header but no rows. Add at least one.")
 
 
-def _question_sheet(source: Source, notice: Notice) -> Sheet:
+def _question_sheet(source: Source, notice: Notice) -> InputTable:
     if not _is_delimited(source):
         return read_sheet(source, _EXPECTED)
     if source.path.name.lower().removesuffix(".gz").endswith(".txt"):
@@ -106,7 +106,7 @@ def _question_sheet(source: Source, notice: Notice) -> Sheet:
     return read_sheet(source, _EXPECTED)
 
 
-def _name_unused(sheet: Sheet, used: Collection[str], notice: Notice) -> None:
+def _name_unused(sheet: InputTable, used: Collection[str], notice: Notice) -> None:
     if EXPORT_MARK in sheet:
         return
     if unused := [name[:40] for name in sheet.cells.column_names if name not in used]:

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.events.schema import Record
-from peerjury.inputs.tables.files import Doubt
-from peerjury.inputs.tables.rows import Sheet, listed
+from peerjury.inputs.tables.files import WarningHandler
+from peerjury.inputs.tables.rows import InputTable, listed
 
 _FIELDS = {
     "text": "question_text",
@@ -21,8 +21,8 @@ _FIELDS = {
 class Questions:
     """The first thing said of a question stands; later tables only fill in what is missing."""
 
-    def __init__(self, doubt: Doubt) -> None:
-        self._doubt = doubt
+    def __init__(self, warn: WarningHandler) -> None:
+        self._warn = warn
         self._known: dict[str, Record] = {}
         self._changed: set[str] = set()
 
@@ -47,7 +47,7 @@ class Questions:
                 contradicted.append(field)
         return contradicted
 
-    def gather(self, sheet: Sheet) -> list[str]:
+    def gather(self, sheet: InputTable) -> list[str]:
         """Note every question of a table, visiting each distinct value once. Return their ids."""
         ids = sheet.names("question")
         questions: list[str] = ids.dictionary.to_pylist()
@@ -70,7 +70,7 @@ class Questions:
             clashes = [(row, q, v) for row, q, v in said if self.describe(q, {field: v})]
             if clashes:
                 row, question, value = clashes[0]
-                self._doubt(
+                self._warn(
                     f"{sheet.place(row)}: question {question[:60]!r} has the {column} "
                     f"{value[:60]!r}, but had {self._known[question][field][:60]!r} before "
                     f"({len(clashes):,} in all). Give different questions different ids.",

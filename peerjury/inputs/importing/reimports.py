@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from peerjury.events.schema import Record
-from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.files import WarningHandler
 
 _FEWEST = 5
 
@@ -34,14 +34,16 @@ class BattleFiles:
     def recall(self, battle: Record) -> None:
         self._files[-1].add(battle)
 
-    def checked(self, name: str, records: Iterable[Record], doubt: Doubt) -> Iterator[Record]:
+    def checked(
+        self, name: str, records: Iterable[Record], warn: WarningHandler
+    ) -> Iterator[Record]:
         earlier = {(old.count, old.mark): old.name for old in self._files if old.count >= _FEWEST}
         self._files.append(series := _Series(name))
         for record in records:
             if "winner" in record:
                 series.add(record)
                 if old := earlier.get((series.count, series.mark)):
-                    doubt(
+                    warn(
                         f"{name} begins with the {series.count:,} battles of {old}, which this run "
                         "already has. If they are copies, import the longer file into a new run.",
                         "They now count twice, which overstates how settled the places are.",

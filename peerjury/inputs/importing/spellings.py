@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from peerjury.inputs.tables.files import Doubt
+from peerjury.inputs.tables.files import WarningHandler
 
 
 class Spellings:
@@ -23,9 +23,9 @@ class Spellings:
         earlier = self._first.setdefault(likeness.removesuffix(".0"), name)
         return None if earlier == name else earlier
 
-    def check(self, names: Iterable[str], doubt: Doubt) -> None:
+    def check(self, names: Iterable[str], warn: WarningHandler) -> None:
         if pairs := [(earlier, name) for name in names if (earlier := self.recall(name))]:
-            doubt(
+            warn(
                 f"The {self._what} {pairs[0][0]!r} and {pairs[0][1]!r} are spelled nearly alike. "
                 "If they are one, spell them the same and import into a new run.",
                 "They count as two.",

@@ -16,7 +16,7 @@ RANKING_ROLES = ("peer", "juror")
 
 
 @dataclass
-class Known:
+class ImportState:
     """Empty for a new run, whose kind is None."""
 
     questions: Questions

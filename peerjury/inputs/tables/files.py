@@ -23,12 +23,12 @@ _ARCHIVES = (b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY")
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2-\xdf][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]")
 _Result = TypeVar("_Result")
 
-Doubt = Callable[[str, str], None]
+WarningHandler = Callable[[str, str], None]
 """Hears of a problem with its remedy, and of what is done about it if reading goes on."""
 
 
 def refuse(problem: str, handling: str) -> None:
-    """The `Doubt` of a caller that has nowhere to show a warning."""
+    """The `WarningHandler` of a caller that has nowhere to show a warning."""
     raise BadInput(problem)
 
 
@@ -47,7 +47,7 @@ class Source:
             return io.StringIO(self.workbook.text, newline="")
         return io.TextIOWrapper(binary(self.path), self.encoding, errors, newline="")
 
-    def decoded(self, read: "Callable[[Source], _Result]", doubt: Doubt) -> _Result:
+    def decoded(self, read: "Callable[[Source], _Result]", warn: WarningHandler) -> _Result:
         """Call `read`, again as Windows-1252 if the file is not UTF-8 and looks like that."""
         try:
             return read(self)
@@ -55,7 +55,7 @@ class Source:
             problem = self._undecodable()
         if self.encoding != "utf-8" or any(map(_NOT_WESTERN.search, _blocks(self.path))):
             raise BadInput(problem)
-        doubt(problem, "It was read as Windows-1252; check its accented letters.")
+        warn(problem, "It was read as Windows-1252; check its accented letters.")
         return read(replace(self, encoding="cp1252"))
 
     def _undecodable(self) -> str:

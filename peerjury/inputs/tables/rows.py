@@ -17,8 +17,8 @@ from peerjury.events.errors import BadInput, suggest
 from peerjury.inputs.tables import readers as formats
 from peerjury.inputs.tables.files import (
     MAX_FILE_BYTES,
-    Doubt,
     Source,
+    WarningHandler,
     open_source,
     refuse,
     too_large,
@@ -37,7 +37,7 @@ _NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "â€
 
 
 @dataclass(frozen=True)
-class Sheet:
+class InputTable:
     """A table of text, with nulls for empty cells. A column that is absent reads as empty."""
 
     path: Path
@@ -59,7 +59,7 @@ class Sheet:
     def fault(self, row: int, message: str) -> BadInput:
         return BadInput(f"{self.place(row)}: {message}")
 
-    def aliased(self, spellings: Mapping[str, Iterable[str]]) -> "Sheet":
+    def aliased(self, spellings: Mapping[str, Iterable[str]]) -> "InputTable":
         """Give each absent column the first of its other spellings that is present."""
         names = self.cells.column_names
         for column, others in spellings.items():
@@ -67,7 +67,7 @@ class Sheet:
                 names[names.index(other)] = column
         return replace(self, cells=self.cells.rename_columns(names))
 
-    def only(self, rows: pa.Array) -> "Sheet":
+    def only(self, rows: pa.Array) -> "InputTable":
         """Return the rows where a mask is true."""
         if not rows.false_count:
             return self
@@ -120,7 +120,7 @@ class Sheet:
         return names
 
     def choices(
-        self, column: str, meanings: Mapping[str, str], doubt: Doubt = refuse
+        self, column: str, meanings: Mapping[str, str], warn: WarningHandler = refuse
     ) -> pa.DictionaryArray:
         """Return what each keyword means, however it is typed."""
         known = {keyword(typed): meaning for typed, meaning in meanings.items()}
@@ -128,7 +128,7 @@ class Sheet:
         unknown = pc.and_(chosen.is_null(), self.names(column).is_valid())
         if unknown.true_count:
             value = self.value(column, row := first(unknown))
-            doubt(
+            warn(
                 f"{self.place(row)}: {value!r} is not a known {column}. {suggest(value, meanings)}",
                 "Such cells count as empty.",
             )
@@ -188,17 +188,19 @@ def read_table(path: Path, expect: Collection[str] = ()) -> pa.Table:
     return read_sheet(path, expect).cells
 
 
-def read_sheet(file: Path | Source, expect: Collection[str] = (), doubt: Doubt = refuse) -> Sheet:
+def read_sheet(
+    file: Path | Source, expect: Collection[str] = (), warn: WarningHandler = refuse
+) -> InputTable:
     """Read a table as `read_table` does, keeping what a message needs to name a place in it."""
     source = file if isinstance(file, Source) else open_source(Path(file))
     if source.start.startswith(b"PAR1"):
         return _joined(source.path, formats.parquet_chunks(source, expect), unit="row")
     if formats.is_json(source):
-        return source.decoded(lambda s: _joined(s.path, formats.json_chunks(s, expect)), doubt)
-    return source.decoded(lambda s: _delimited(s, expect), doubt)
+        return source.decoded(lambda s: _joined(s.path, formats.json_chunks(s, expect)), warn)
+    return source.decoded(lambda s: _delimited(s, expect), warn)
 
 
-def _delimited(source: Source, expect: Collection[str]) -> Sheet:
+def _delimited(source: Source, expect: Collection[str]) -> InputTable:
     table = formats.Delimited(source, expect)
     try:
         sheet = _joined(source.path, table.chunks())
@@ -227,7 +229,7 @@ def _delimited(source: Source, expect: Collection[str]) -> Sheet:
     return replace(sheet, cells=cells, separator=table.separator, shortest=shortest)
 
 
-def _joined(path: Path, chunks: Iterable[Chunk], unit: str = "line") -> Sheet:
+def _joined(path: Path, chunks: Iterable[Chunk], unit: str = "line") -> InputTable:
     tables, lines, size = [], [np.empty(0, np.int64)], 0
     for chunk in chunks:
         if (size := size + chunk.cells.nbytes) > MAX_FILE_BYTES:
@@ -245,7 +247,7 @@ def _joined(path: Path, chunks: Iterable[Chunk], unit: str = "line") -> Sheet:
     filled = np.zeros(len(cells), np.bool_)
     for column in cells.columns:
         filled |= column.is_valid().to_numpy()
-    return Sheet(path, cells, np.concatenate(lines), unit).only(pa.array(filled))
+    return InputTable(path, cells, np.concatenate(lines), unit).only(pa.array(filled))
 
 
 def read_number(text: str, out_of: float | None = None, *, commas: bool = False) -> float | None:

@@ -17,7 +17,7 @@ from peerjury.events.schema import Record
 from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.projections.report import Report
 from peerjury.projections.scores.coded import read_scores
-from peerjury.projections.scores.weighted import Counted
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.scores.weights import judge_weights
 from peerjury.projections.tables import Tables
 from peerjury.report.pages.parts import LONGEST_TEXT
@@ -92,7 +92,7 @@ class Evidence:
         self._report = report
         self._tables = {name: _keyed(tables.read(name, kept)) for name, kept in _COLUMNS.items()}
         scores = read_scores(tables, Rules.model_validate(report.rules))
-        counted = Counted.of(scores, judge_weights(scores))
+        counted = WeightedScores.of(scores, judge_weights(scores))
         for name, rows, values in (
             ("marks", counted.fresh.row, counted.fresh.score),
             ("battles", counted.battles.row, counted.battles.result),

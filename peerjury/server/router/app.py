@@ -20,16 +20,16 @@ from peerjury.events.plan.routing import DEFAULT_TASK
 from peerjury.projections.routing.routes import unknown_task
 from peerjury.server.router.chat import Chat, as_event, gathered
 from peerjury.server.router.errors import Refused
-from peerjury.server.router.route_table import Switchboard
+from peerjury.server.router.route_table import RouteTable
 from peerjury.server.router.shadow import Heard, ShadowTrial
 from peerjury.server.router.upstream import Answer, Failed
 
 
 class Router:
-    """Serves whatever policy the switchboard holds."""
+    """Serves whatever policy the route table holds."""
 
     def __init__(
-        self, board: Switchboard, tell: Callable[[str], None], trial: ShadowTrial | None = None
+        self, board: RouteTable, tell: Callable[[str], None], trial: ShadowTrial | None = None
     ) -> None:
         self._board, self._tell, self._trial = board, tell, trial
         self._started = int(time.time())
@@ -189,12 +189,12 @@ def _headers(said: dict[str, str]) -> dict[str, str]:
 
 
 def _callers_fault(model: str, failure: Failed, headers: dict[str, str]) -> Refused:
-    """Hand back a complaint about the request itself, which another model would share."""
-    complaint = failure.complaint
-    status = complaint.status if complaint and complaint.status >= 400 else 400
-    codes = sorted(complaint.codes if complaint else ())
+    """Hand back a error about the request itself, which another model would share."""
+    provider_error = failure.provider_error
+    status = provider_error.status if provider_error and provider_error.status >= 400 else 400
+    codes = sorted(provider_error.codes if provider_error else ())
     code = next((code for code in codes if not code.endswith("_error")), "invalid_request")
-    param = (complaint and complaint.param) or None
+    param = (provider_error and provider_error.param) or None
     return Refused(status, code, f"{model} refused it: {failure}", param=param, headers=headers)
 
 

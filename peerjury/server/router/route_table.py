@@ -18,7 +18,7 @@ _IDLE_PER_WORK = 20
 """While a run grows, drawing its routes again takes at most one part in this of the time."""
 
 
-class Switchboard:
+class RouteTable:
     def __init__(self, evidence: Evidence, tell: Callable[[str], None]) -> None:
         self._evidence, self._tell = evidence, tell
         self._upstreams: dict[str, tuple[ModelSpec, Upstream]] = {}

@@ -41,7 +41,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.cost import cost
 from peerjury.projections.routing.shadow import QUESTION_PREFIX
 from peerjury.server.router.chat import Chat, text_of
-from peerjury.server.router.route_table import Switchboard
+from peerjury.server.router.route_table import RouteTable
 from peerjury.server.router.upstream import Failed
 
 _MOST_IN_FLIGHT = 16
@@ -62,7 +62,7 @@ class ShadowTrial:
     """Pairs wait as files until they are in the log, so a restart loses none that was paid for."""
 
     def __init__(
-        self, board: Switchboard, spec: ShadowSpec, folder: Path, tell: Callable[[str], None]
+        self, board: RouteTable, spec: ShadowSpec, folder: Path, tell: Callable[[str], None]
     ) -> None:
         policy, today = board.policy, date.today().isoformat()
         self._board, self._folder, self._tell, self._sample = board, folder, tell, spec.sample
@@ -74,8 +74,8 @@ class ShadowTrial:
         self.incumbent, self.incumbent_names = model.name, {model.name, model.model, model.model_id}
         self._plan = _jury_plan(policy, spec)
         preflight.check_panel(self._plan)
-        self._seats = preflight.seats_for(self._plan, today)
-        preflight.check_keys(self._plan, self._seats)
+        self._configs = preflight.configs_for(self._plan, today)
+        preflight.check_keys(self._plan, self._configs)
         self._check_folder(today)
         self._lock = lock_run(folder, name="shadow.lock")
         self._pending = folder / "pending"
@@ -167,7 +167,7 @@ class ShadowTrial:
             ).decode()
         if reply.fault or not text.strip():
             return _failure(question, heard.model, "empty", "The reply holds no answer.")
-        seat = self._seats.get(heard.model)
+        config = self._configs.get(heard.model)
         return AnswerGiven(
             work_id=digest(question, heard.model),
             question=question,
@@ -175,7 +175,7 @@ class ShadowTrial:
             text=text,
             truncated=reply.finish == "length",
             latency_s=round(heard.latency_s, 4),
-            cost_usd=reply_usd(reply, seat.price if seat else None),
+            cost_usd=reply_usd(reply, config.price if config else None),
         )
 
     def _spool(self, question: str, events: Sequence[Event]) -> None:

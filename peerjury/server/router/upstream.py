@@ -13,7 +13,7 @@ import orjson
 from peerjury.actors.calls import Endpoint, Fault, Prompt
 from peerjury.actors.providers.bodies import NotAReply, at, list_at, parse, text_at
 from peerjury.actors.providers.connections import MAX_REPLY_BYTES, Connections, Unusable
-from peerjury.actors.providers.faults import Complaint, complaint_in, fault_of, page_text
+from peerjury.actors.providers.faults import ProviderError, error_in, fault_of, page_text
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.presets import SIMULATED
@@ -31,9 +31,9 @@ _LONGEST_MESSAGE = 600
 class Failed(Exception):
     """A model gave no answer, or broke off. The message holds no key."""
 
-    def __init__(self, fault: Fault, complaint: Complaint | None = None) -> None:
+    def __init__(self, fault: Fault, provider_error: ProviderError | None = None) -> None:
         super().__init__(fault.message)
-        self.fault, self.complaint = fault, complaint
+        self.fault, self.provider_error = fault, provider_error
 
 
 @dataclass(frozen=True)
@@ -204,8 +204,10 @@ class Upstream:
         failed = choice if at(choice, "error") else document
         flagged = "error" in (at(failed, "object"), text_at(choice, "finish_reason"))
         if status >= 300 or flagged or at(failed, "error"):
-            complaint = complaint_in(status, failed)
-            raise Failed(fault_of(complaint, headers, self.wire.endpoint.provider), complaint)
+            provider_error = error_in(status, failed)
+            raise Failed(
+                fault_of(provider_error, headers, self.wire.endpoint.provider), provider_error
+            )
 
     def _keyless(self, content: bytes) -> bytes:
         return self._secrets.out_of_reply(content.decode("utf-8", "replace")).encode()
@@ -213,12 +215,12 @@ class Upstream:
     @contextmanager
     def _failures(self, wait_s: float) -> Iterator[None]:
         """Turn whatever goes wrong in a call into `Failed`."""
-        complaint = None
+        provider_error = None
         try:
             yield
             return
         except Failed as failure:
-            fault, complaint = failure.fault, failure.complaint
+            fault, provider_error = failure.fault, failure.provider_error
         except (TimeoutError, httpx.ConnectTimeout):
             fault = Fault("timeout", f"No answer within {wait_s:g} s.", _REST_S)
         except NotAReply as flaw:
@@ -227,13 +229,13 @@ class Upstream:
             fault = Fault("server", f"The connection failed: {error or type(error).__name__}.")
         self._rests_until = time.monotonic() + min(fault.retry_after_s or 0, _REST_S)
         # Providers quote a refused key in part, which no search for the whole would find.
-        if complaint and complaint.status in (401, 403) and fault.kind == "denied":
+        if provider_error and provider_error.status in (401, 403) and fault.kind == "denied":
             remedy = self._secrets.key.variable or "api_key_env"
             fault = Fault(
-                "denied", f"HTTP {complaint.status}: the key was refused. Check {remedy}."
+                "denied", f"HTTP {provider_error.status}: the key was refused. Check {remedy}."
             )
         message = storable(self._secrets.out_of_message(fault.message))[:_LONGEST_MESSAGE]
-        raise Failed(replace(fault, message=message), complaint) from None
+        raise Failed(replace(fault, message=message), provider_error) from None
 
 
 async def _replayed(completion: dict[str, Any], usage: bool) -> AsyncIterator[tuple[bytes, Any]]:

@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 
 from peerjury.actors.calls import Endpoint, Fault
-from peerjury.actors.engine.job import Seat
-from peerjury.actors.engine.queues import Task, lanes_for
+from peerjury.actors.engine.job import ModelConfig
+from peerjury.actors.engine.queues import Task, queues_for
 from peerjury.actors.protocols.work import Work
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.events.plan.persona import Persona
@@ -124,30 +124,30 @@ def test_retry_after_is_obeyed(server, out):
     assert not records(out, "WorkFailed")
 
 
-def lanes(count=1, works=40, **limits):
-    seats = {
-        str(index): Seat(Endpoint(str(index), "openai", "m", "http://127.0.0.1"), **limits)
+def queues(count=1, works=40, **limits):
+    configs = {
+        str(index): ModelConfig(Endpoint(str(index), "openai", "m", "http://127.0.0.1"), **limits)
         for index in range(count)
     }
-    found = list(lanes_for(seats).values())
-    for lane in found:
+    found = list(queues_for(configs).values())
+    for queue in found:
         for index in range(works):
-            lane.add(Task(Work(f"w{index}", "m", "answer", index)))
+            queue.add(Task(Work(f"w{index}", "m", "answer", index)))
     return found
 
 
-def fill(lane, now):
+def fill(queue, now):
     tasks = []
-    while task := lane.due(now):
-        lane.take()
-        lane.called(now)
+    while task := queue.due(now):
+        queue.take()
+        queue.called(now)
         tasks.append(task)
-    lane.in_flight = 0
+    queue.in_flight = 0
     return tasks
 
 
 def test_a_rate_limit_pauses_the_account_halves_the_model_and_wears_off():
-    limited, sharing = lanes(2, works=200)
+    limited, sharing = queues(2, works=200)
     for task in fill(limited, 0):
         assert limited.faulted(task, Fault("rate_limit", "", retry_after_s=2), 0)
     assert fill(limited, 1.9) == fill(sharing, 1.9) == []
@@ -158,29 +158,29 @@ def test_a_rate_limit_pauses_the_account_halves_the_model_and_wears_off():
 
 
 def test_requests_per_minute_are_shared_by_the_account():
-    both = lanes(2, requests_per_minute=60)
-    assert sum(len(fill(lane, tick / 4)) for tick in range(40) for lane in both) == 10
+    both = queues(2, requests_per_minute=60)
+    assert sum(len(fill(queue, tick / 4)) for tick in range(40) for queue in both) == 10
 
 
 @pytest.mark.parametrize(("outage_s", "given_up"), [(25, False), (60, True)])
 def test_an_outage_shorter_than_the_patience_costs_no_work(outage_s, given_up):
-    (lane,) = lanes()
+    (queue,) = queues()
     calls = 0
     for tick in range(outage_s * 10):
-        for task in [] if lane.outage else fill(lane, tick / 10):
+        for task in [] if queue.outage else fill(queue, tick / 10):
             calls += 1
-            assert lane.faulted(task, Fault("server", "503"), tick / 10)
-    assert (bool(lane.outage), len(lane)) == (given_up, 40)
+            assert queue.faulted(task, Fault("server", "503"), tick / 10)
+    assert (bool(queue.outage), len(queue)) == (given_up, 40)
     assert calls < 200
 
 
 def test_one_prompt_that_always_fails_does_not_take_its_model_down():
-    (lane,) = lanes()
+    (queue,) = queues()
     failed = []
     for tick in range(600):
-        for task in fill(lane, tick / 10):
+        for task in fill(queue, tick / 10):
             if task.work.id != "w3":
-                lane.replied()
-            elif not lane.faulted(task, Fault("server", "500"), tick / 10):
+                queue.replied()
+            elif not queue.faulted(task, Fault("server", "500"), tick / 10):
                 failed.append(task.work.id)
-    assert (failed, lane.outage, len(lane)) == (["w3"], None, 0)
+    assert (failed, queue.outage, len(queue)) == (["w3"], None, 0)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from peerjury.actors.driver import Onlooker
+from peerjury.actors.driver import ProgressListener
 from peerjury.app.running import run_plan
 from tests.support import cut_log, records
 from tests.support.engine import plan_for, report
@@ -43,7 +43,7 @@ class Panel:
         plan["tournament"] = {"questions": str(self.questions), "modes": ["blind"]}
         notices = []
         self.mock.sent.clear()
-        run_plan(plan, self.out, use_ray=False, onlooker=Onlooker(notice=notices.append))
+        run_plan(plan, self.out, use_ray=False, listener=ProgressListener(notice=notices.append))
         return notices
 
     def answers(self):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from peerjury.actors.driver import Onlooker
+from peerjury.actors.driver import ProgressListener
 from peerjury.app.running import run_plan
 from tests.support import records
 from tests.support.engine import report, run
@@ -93,7 +93,7 @@ def test_first_calls_are_few_only_under_a_budget(mock, tmp_path, out, usd, first
         return 200, reply_to(sent, usage=usage(10, 30_000))
 
     mock.respond = respond
-    stop = run_plan(plan, out, use_ray=False, onlooker=Onlooker(notices.append))
+    stop = run_plan(plan, out, use_ray=False, listener=ProgressListener(notices.append))
     assert (stop.reason, seen) == ("complete", [first])
     assert sum("billed more than" in notice for notice in notices) == 2
 

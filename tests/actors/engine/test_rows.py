@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from peerjury.actors.driver import Onlooker
+from peerjury.actors.driver import ProgressListener
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
@@ -34,7 +34,7 @@ def jury(server, out, rows):
 
 def run(plan, out):
     notices = []
-    run_plan(plan, out, use_ray=False, onlooker=Onlooker(notice=notices.append))
+    run_plan(plan, out, use_ray=False, listener=ProgressListener(notice=notices.append))
     return "\n".join(notices)
 
 

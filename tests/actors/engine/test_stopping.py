@@ -12,7 +12,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from peerjury.actors.driver import Onlooker
+from peerjury.actors.driver import ProgressListener
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.writer import LogWriter
@@ -130,7 +130,7 @@ def test_without_ray_a_run_uses_one_process_and_says_so(plan, out, monkeypatch):
     with pytest.raises(BadInput, match="cannot be used"):
         run_plan(plan, out, address="127.0.0.1:1")
     notices = []
-    assert run_plan(plan, out, onlooker=Onlooker(notices.append)).reason == "complete"
+    assert run_plan(plan, out, listener=ProgressListener(notices.append)).reason == "complete"
     assert any("uses one process" in notice for notice in notices)
 
 

@@ -13,7 +13,7 @@ from peerjury.actors.calls import Prompt, Usage
 from peerjury.actors.providers.bodies import MAX_DEPTH, NotAReply
 from peerjury.actors.providers.clients import WIRES
 from peerjury.actors.providers.connections import MAX_REPLY_BYTES
-from peerjury.actors.providers.faults import complaint_in, fault_of
+from peerjury.actors.providers.faults import error_in, fault_of
 from tests.support.mock import GOOD, chat, endpoint, error, send
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
@@ -225,7 +225,7 @@ JUNK = st.recursive(
 def test_junk_anywhere_in_a_body_gives_a_sound_reply_or_none(provider, data, junk):
     whole = GOOD[provider] | gemini_quota("PerMinute")
     document = replaced(whole, data.draw(st.sampled_from(list(places(whole)))), junk)
-    assert fault_of(complaint_in(429, document), {}, provider).kind == "rate_limit"
+    assert fault_of(error_in(429, document), {}, provider).kind == "rate_limit"
     try:
         reply = WIRES[provider](endpoint(f"{provider}/m")).read(document, Prompt("Hello"))
     except NotAReply:

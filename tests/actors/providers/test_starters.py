@@ -7,7 +7,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from peerjury.actors.engine.preflight import check_retired, seats_for
+from peerjury.actors.engine.preflight import check_retired, configs_for
 from peerjury.actors.providers.presets import PRESETS
 from peerjury.actors.providers.retired import retirement
 from peerjury.actors.simulator.server import SimulatedServer
@@ -51,7 +51,7 @@ def rewritten(path, change):
     return path
 
 
-def hire_jurors(plan):
+def spawn_jurors(plan):
     for juror, model in zip(plan["models"], HOSTED, strict=True):
         juror["model"] = model
 
@@ -66,7 +66,7 @@ def assert_checks(plan):
 def test_a_starter_plan_checks_and_completes_with_nothing_refused(kind, strict, mock, tmp_path):
     plan, out = starter(kind, tmp_path), tmp_path / "run"
     if kind == "jury":
-        rewritten(plan, hire_jurors)
+        rewritten(plan, spawn_jurors)
     assert_checks(plan)
     stopped = run_plan(plan, out, use_ray=False)
     assert strict.refusals == []
@@ -149,5 +149,6 @@ def test_a_retired_model_is_refused_before_any_call_but_only_at_its_provider(
     rewritten(plan, lambda plan: plan["models"][1].update(base_url="http://localhost:8000/v1"))
     elsewhere = load_plan(plan)
     assert (
-        "is retired" in check_retired(elsewhere, seats_for(elsewhere, TODAY), TODAY, refuse=True)[0]
+        "is retired"
+        in check_retired(elsewhere, configs_for(elsewhere, TODAY), TODAY, refuse=True)[0]
     )
