@@ -3,8 +3,8 @@
 Plain dataclasses with no heavy import, since every model actor loads them at start-up.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from string import Template
 from typing import Any, Literal, Protocol
 
@@ -58,13 +58,57 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Prompt:
-    """One user message, or a search query, and the JSON schema of the reply if it has one."""
-
+class Message:
+    role: Literal["system", "user", "assistant"]
     text: str
-    schema: dict[str, Any] | None = None
-    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, init=False)
+class Prompt:
+    """A conversation for a model to continue, and the JSON schema of the reply if it has one.
+
+    A plain string stands for one user message, which is also how a search query travels.
+    """
+
+    messages: tuple[Message, ...]
+    schema: dict[str, Any] | None
+    max_tokens: int | None
     """A cap below the endpoint's, which is all that the budget can cover."""
+
+    def __init__(
+        self,
+        messages: str | Iterable[Message],
+        schema: dict[str, Any] | None = None,
+        max_tokens: int | None = None,
+    ) -> None:
+        said = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
+        vars(self).update(messages=said, schema=schema, max_tokens=max_tokens)
+
+    @property
+    def is_plain(self) -> bool:
+        """It is one user message and nothing else."""
+        return len(self.messages) == 1 and self.messages[0].role == "user"
+
+    @property
+    def text(self) -> str:
+        """All of it as one text, to show or to measure. Models are sent the messages."""
+        if self.is_plain:
+            return self.messages[0].text
+        return "\n\n".join(f"{each.role}: {each.text}" for each in self.messages)
+
+    @property
+    def system(self) -> str:
+        """The system messages as one, for the formats that keep them apart from the turns."""
+        return "\n\n".join(each.text for each in self.messages if each.role == "system")
+
+    @property
+    def turns(self) -> list[Message]:
+        return [each for each in self.messages if each.role != "system"]
+
+    def ending_with(self, more: str) -> "Prompt":
+        """Add to the last message."""
+        *earlier, last = self.messages
+        return replace(self, messages=(*earlier, replace(last, text=last.text + more)))
 
 
 @dataclass(frozen=True)

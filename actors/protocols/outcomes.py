@@ -1,8 +1,8 @@
 """From a recorded reply to the events that settle its work. The same after a crash as before."""
 
 import hashlib
+import json
 from collections.abc import Sequence
-from dataclasses import replace
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.prompts import approximate_tokens
@@ -19,11 +19,15 @@ _STUB_TOKENS = 100
 
 
 def fingerprint(prompt: Prompt) -> str:
-    return hashlib.sha256(prompt.text.encode()).hexdigest()
+    if prompt.is_plain:
+        return hashlib.sha256(prompt.text.encode()).hexdigest()
+    # No UTF-8 holds the byte FF, so a conversation cannot share its hash with a plain prompt.
+    turns = json.dumps([(each.role, each.text) for each in prompt.messages])
+    return hashlib.sha256(b"\xff" + turns.encode()).hexdigest()
 
 
 def asked_again(prompt: Prompt) -> Prompt:
-    return prompt if prompt.schema is None else replace(prompt, text=prompt.text + _REMINDER)
+    return prompt if prompt.schema is None else prompt.ending_with(_REMINDER)
 
 
 def failure(

@@ -6,7 +6,7 @@ from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Request, Wire, broken_off
+from peerjury.actors.providers.wire import Request, Wire, broken_off, chat_messages
 
 _VERSION = "2026-10-21"
 _PREVIOUS_VERSION = "2023-06-01"
@@ -34,9 +34,11 @@ class Anthropic(Wire):
     def request(self, prompt: Prompt) -> Request:
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
-            "messages": [{"role": "user", "content": prompt.text}],
+            "messages": chat_messages(prompt.turns),
             "max_tokens": self.cap(prompt),
         }
+        if prompt.system:
+            body["system"] = prompt.system
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature
         wanted = None if "format" in self.refused else prompt.schema

@@ -89,7 +89,8 @@ class HttpClient:
         started = time.perf_counter()
         deadline = asyncio.get_running_loop().time() + self._endpoint.timeout_s
         try:
-            request = self._wire.request(replace(prompt, text=_whole(prompt.text)))
+            said = tuple(replace(each, text=_whole(each.text)) for each in prompt.messages)
+            request = self._wire.request(replace(prompt, messages=said))
             reply, document = await self._exchange(request, prompt, deadline)
             for _ in range(_MOST_PARTS - 1):
                 if reply.fault or not (sequel := self._wire.sequel(request, document, reply)):

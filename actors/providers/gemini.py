@@ -11,6 +11,7 @@ from peerjury.actors.providers.wire import Request, Wire, broken_off
 
 _BLOCKED = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"}
 _FORMAT_FIELDS = r"response_?(json_?)?schema|response_?mime_?type|json mode|schema|mime type"
+_ROLES = {"user": "user", "assistant": "model"}
 _FORMATS = ("responseJsonSchema", "responseMimeType")
 
 
@@ -37,8 +38,10 @@ class Gemini(Wire):
             config["responseMimeType"] = "application/json"
             if "responseJsonSchema" not in self.refused:
                 config["responseJsonSchema"] = prompt.schema
-        contents = [{"role": "user", "parts": [{"text": prompt.text}]}]
-        body = {"contents": contents, "generationConfig": config}
+        contents = [{"role": _ROLES[m.role], "parts": [{"text": m.text}]} for m in prompt.turns]
+        body: dict[str, Any] = {"contents": contents, "generationConfig": config}
+        if prompt.system:
+            body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
         return Request(self._url, self.with_params(body))
 
     def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:

@@ -8,7 +8,7 @@ from peerjury.actors.providers.bodies import NotAReply, amount_at, at, count_at,
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.presets import PRESETS, is_own_address
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Request, Wire, broken_off
+from peerjury.actors.providers.wire import Request, Wire, broken_off, chat_messages
 
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN_FIELD = (
@@ -42,7 +42,7 @@ class OpenAI(Wire):
         cap = _OTHER_CAP[self._cap] if self._cap in self.refused else self._cap
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
-            "messages": [{"role": "user", "content": prompt.text}],
+            "messages": chat_messages(prompt.messages),
             cap: self.cap(prompt),
         }
         if self.endpoint.temperature is not None:

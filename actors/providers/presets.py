@@ -73,10 +73,9 @@ _VERTEX_PATH = re.compile(r".*/publishers/google(?=/models|$)")
 
 _CAP = "set max_tokens on the model, which the budget relies on"
 _RESERVED_PARAMS = {
-    "max_output_tokens": _CAP,
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "maxOutputTokens"), _CAP),
     **dict.fromkeys(("n", "candidateCount"), "only one reply is read from a call"),
-    **dict.fromkeys(("messages", "contents", "input"), "change a prompt under `prompts`"),
+    **dict.fromkeys(("messages", "contents"), "change a prompt under `prompts`"),
     "model": "the id belongs in `model`",
     "stream": "replies are not streamed",
 }

@@ -1,15 +1,16 @@
 """OpenAI's Responses, for the models that Chat Completions does not serve."""
 
+import math
 import re
 from dataclasses import replace
 from typing import Any
 
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
-from peerjury.actors.providers.bodies import at, list_at, text_at
+from peerjury.actors.providers.bodies import at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.presets import is_own_address
-from peerjury.actors.providers.wire import Request, broken_off
+from peerjury.actors.providers.wire import Request, broken_off, chat_messages
 
 _CHAT = "Chat Completions"
 _NO_CHAT_IDS = re.compile(r"(gpt-|o\d).*-(pro|codex|deep-research)\b|codex-")
@@ -39,8 +40,6 @@ class ChatOrResponses(OpenAI):
             return super().request(prompt)
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
-            "input": [{"role": "user", "content": prompt.text}],
-            "max_output_tokens": self.cap(prompt),
             "store": False,  # Unlike Chat Completions, it keeps every exchange unless told not to.
             **self._no_cache_write(),
         }
@@ -50,7 +49,10 @@ class ChatOrResponses(OpenAI):
             body["reasoning"] = {"effort": self.endpoint.effort}
         if form := self._response_format(prompt):
             body["text"] = {"format": {"type": form["type"], **form.get("json_schema", {})}}
-        return Request(self._responses_url, self.with_params(body))
+        # Params of these two names may neither replace the prompt nor raise the budget's cap.
+        cap = min(self.cap(prompt), count_at(self.endpoint.params, "max_output_tokens") or math.inf)
+        ours = {"input": chat_messages(prompt.messages), "max_output_tokens": cap}
+        return Request(self._responses_url, self.with_params(body) | ours)
 
     def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
         if sent.url != self._responses_url:

@@ -2,12 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import httpx
 
-from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
+from peerjury.actors.calls import Endpoint, Fault, Message, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 
 SIMULATED_HEADER = "x-peerjury-simulated"
@@ -92,6 +93,10 @@ class Wire(ABC):
 
     def with_params(self, body: dict[str, Any]) -> dict[str, Any]:
         return _merged(body, self.endpoint.params) if self.endpoint.params else body
+
+
+def chat_messages(messages: Iterable[Message]) -> list[dict[str, str]]:
+    return [{"role": each.role, "content": each.text} for each in messages]
 
 
 def _cap_in(body: dict[str, Any] | None) -> int | None:

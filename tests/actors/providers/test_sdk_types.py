@@ -1,6 +1,7 @@
 """What reaches the server, held against the request types of the providers' own SDKs."""
 
 import functools
+import hashlib
 import warnings
 from collections.abc import Iterator
 from typing import get_args
@@ -12,6 +13,8 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsNon
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
+from peerjury.actors.calls import Message, Prompt
+from peerjury.actors.protocols.outcomes import asked_again, fingerprint
 from peerjury.events.plan.models import Effort
 from tests.support.mock import BALLOT, chat, endpoint, error, send
 
@@ -31,7 +34,8 @@ def fits(params, body):
 
 
 def fits_gemini(body):
-    assert set(body) == {"contents", "generationConfig"}
+    assert set(body) - {"systemInstruction"} == {"contents", "generationConfig"}
+    types.Content.model_validate(body.get("systemInstruction", {}))
     with warnings.catch_warnings(action="error"):  # An unknown member of an enum only warns.
         types.GenerationConfig.model_validate(body["generationConfig"])
         adapter(list[types.Content]).validate_python(body["contents"])
@@ -46,13 +50,13 @@ CHECKS = {
 NO_SUCH_EFFORT = {("anthropic/m", "minimal"), ("gemini/m", "max")}
 
 
-def body_sent(mock, model, **settings):
+def body_sent(mock, model, prompt=BALLOT, **settings):
     def respond(sent):
         no_chat = "-pro" in model and "/chat/" in sent.path
         return (404, error("Only supported in v1/responses.")) if no_chat else (200, chat())
 
     mock.respond = respond
-    send(endpoint(model, base_url=mock.url, **settings), BALLOT, BALLOT)
+    send(endpoint(model, base_url=mock.url, **settings), prompt, prompt)
     return mock.sent[-1].body
 
 
@@ -76,3 +80,43 @@ def test_a_wrong_field_would_be_noticed(mock, model, params):
     body = body_sent(mock, model, params=params)
     with pytest.raises((ValueError, UserWarning)):
         CHECKS[model](body)
+
+
+SAID = [("system", "Be brief."), ("user", "Hi"), ("assistant", "Hello"), ("user", "Why?")]
+TALK = Prompt([Message(*each) for each in SAID], BALLOT.schema)
+CHAT = [{"role": role, "content": text} for role, text in SAID]
+TURNS = {
+    "openai/gpt-6-luna": {"messages": CHAT},
+    "openai/gpt-6-pro": {"input": CHAT},
+    "anthropic/m": {"system": "Be brief.", "messages": CHAT[1:]},
+    "gemini/m": {
+        "systemInstruction": {"parts": [{"text": "Be brief."}]},
+        "contents": [
+            {"role": role, "parts": [{"text": text}]}
+            for role, text in [("user", "Hi"), ("model", "Hello"), ("user", "Why?")]
+        ],
+    },
+}
+
+
+@pytest.mark.parametrize("model", CHECKS)
+def test_a_conversation_is_sent_as_real_turns(mock, model):
+    body = body_sent(mock, model, TALK)
+    CHECKS[model](body)
+    assert {name: body[name] for name in TURNS[model]} == TURNS[model]
+
+
+def test_one_user_message_is_hashed_as_its_text_and_a_conversation_is_not():
+    assert fingerprint(Prompt([Message("user", "Hi")])) == hashlib.sha256(b"Hi").hexdigest()
+    again = asked_again(TALK)
+    assert again.messages[:-1] == TALK.messages[:-1]
+    assert len(set(map(fingerprint, [TALK, again, Prompt(TALK.text), Prompt(TALK.turns)]))) == 4
+
+
+@pytest.mark.parametrize(("theirs", "cap"), [(50, 50), (5000, 900), (None, 900)])
+def test_params_named_like_fields_of_responses_are_sent_but_never_displace_ours(mock, theirs, cap):
+    settings = {"max_tokens": 900, "params": {"input": "x", "max_output_tokens": theirs}}
+    body = body_sent(mock, "openai/gpt-6-luna", **settings)
+    assert (body["input"], body.get("max_output_tokens")) == ("x", theirs)
+    body = body_sent(mock, "openai/gpt-6-pro", **settings)
+    assert (body["input"][0]["content"], body["max_output_tokens"]) == (BALLOT.text, cap)
