@@ -1,9 +1,9 @@
 """Everything that a log says under some rules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from threadpoolctl import threadpool_limits
 
@@ -13,6 +13,7 @@ from peerjury.events.schema import Kind, StopReason
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
 from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.coverage import Coverage, coverage
+from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.panel import Panel
@@ -43,6 +44,8 @@ if TYPE_CHECKING:
     from peerjury.projections.jury.verdicts import JurySummary, Verdict
     from peerjury.projections.ranking.stopping import Stopping
     from peerjury.projections.routing.shadow import Shadow
+
+_Value = TypeVar("_Value")
 
 _EARLY_STOPS = {
     "budget": "its budget ran out",
@@ -98,6 +101,10 @@ class Report(Result):
     verdicts: "list[Verdict]"
     jury: "JurySummary | None"
 
+    def extra(self, statistic: Callable[[Fits], _Value]) -> _Value:
+        """Return what a statistic of `projections.extras` found."""
+        return cast(_Value, getattr(self, statistic.__name__))
+
 
 def one_thread() -> AbstractContextManager[object]:
     """Hold linear algebra to one thread. More would split sums differently, and move digits."""
@@ -142,7 +149,7 @@ def report_of(fits: Fits) -> Report:
     bias, truth = bias_report(panel), truth_report(panel, weights)
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow = _shadow(counted)
-    return Report(
+    report = Report(
         kind=tables.kind,
         seq=tables.head.seq,
         simulated=tables.simulated,
@@ -182,6 +189,9 @@ def report_of(fits: Fits) -> Report:
         verdicts=verdicts,
         jury=jury,
     )
+    # As attributes, they stand beside the fields in the JSON.
+    vars(report).update(extra_statistics(fits))
+    return report
 
 
 def _sorted(value: Any) -> Any:
