@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Ballot:
+class ExplainedBallot:
     """What one judge said of the model's answer. `seq` is the event that holds it."""
 
     seq: int
@@ -87,7 +87,7 @@ class Explanation(Result):
     standing: Standing | None
     questions: list[Answered]
     """The model's worst first."""
-    ballots: list[Ballot]
+    ballots: list[ExplainedBallot]
     failures: list[Missed]
     verdicts: "list[Verdict]"
     placing: "Placing | None"
@@ -153,7 +153,7 @@ def _resolved(name: str, report: Report, rules: Rules) -> str:
 
 
 def _facts(counted: WeightedScores, rows: Marks | Battles, *more: str) -> Iterator[dict[str, Any]]:
-    """Yield the fields of a `Ballot` that marks and battles share, and any `more` columns."""
+    """Yield the fields that scores and battles share, and any `more` columns."""
     scores = counted.scores
     columns = ["seq", "question", "judge", "role", "mode", "reason", *more]
     table = scores.tables.read("marks" if isinstance(rows, Marks) else "battles", columns)
@@ -169,7 +169,7 @@ def _facts(counted: WeightedScores, rows: Marks | Battles, *more: str) -> Iterat
         yield row | {"weight": figure(weight), "left_out": left_out}
 
 
-def _marks(counted: WeightedScores, model: int) -> Iterator[Ballot]:
+def _marks(counted: WeightedScores, model: int) -> Iterator[ExplainedBallot]:
     every = counted.marks
     beside = every[np.isin(every.ballot, every.ballot[every.model == model])]
     mine = beside.model == model
@@ -185,17 +185,19 @@ def _marks(counted: WeightedScores, model: int) -> Iterator[Ballot]:
             elif own.anchor[at]:
                 facts["left_out"] = facts["left_out"] or "anchor"
             wins, ties, losses = record.get(int(own.row[at]), (0, 0, 0))
-            yield Ballot(**facts, score=score, opponent=None, wins=wins, losses=losses, ties=ties)
+            yield ExplainedBallot(
+                **facts, score=score, opponent=None, wins=wins, losses=losses, ties=ties
+            )
 
 
-def _battles(counted: WeightedScores, model: int) -> Iterator[Ballot]:
+def _battles(counted: WeightedScores, model: int) -> Iterator[ExplainedBallot]:
     every = counted.scores.battles
     battles = every[(every.first == model) | (every.second == model)]
     first = battles.first == model
     results = np.where(first, battles.result, 1 - battles.result).tolist()
     opponents = np.where(first, battles.second, battles.first)
     for at, facts in enumerate(_facts(counted, battles)):
-        yield Ballot(
+        yield ExplainedBallot(
             **facts,
             position=1 if first[at] else 2,
             score=None,
@@ -207,13 +209,15 @@ def _battles(counted: WeightedScores, model: int) -> Iterator[Ballot]:
         )
 
 
-def _questions(counted: WeightedScores, model: str, ballots: Sequence[Ballot]) -> list[Answered]:
+def _questions(
+    counted: WeightedScores, model: str, ballots: Sequence[ExplainedBallot]
+) -> list[Answered]:
     tables = counted.scores.tables
     asked = tables.read("questions", ["question", "text", "category", "seq"]).to_pylist()
     about = {row["question"]: row for row in asked}
     given = tables.read("answers", ["question", "model", "text", "seq"])
     answers = {r["question"]: r for r in given.filter(pc.field("model") == model).to_pylist()}
-    cast: dict[str | None, list[Ballot]] = defaultdict(list)
+    cast: dict[str | None, list[ExplainedBallot]] = defaultdict(list)
     for ballot in ballots:
         cast[ballot.question].append(ballot)
     found = []

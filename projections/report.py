@@ -12,14 +12,15 @@ from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
 from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
-from peerjury.projections.coverage import Coverage, coverage
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.panel import Panel
+from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
-from peerjury.projections.ranking.questions import Questions, questions
+from peerjury.projections.ranking.coverage import Coverage, coverage
+from peerjury.projections.ranking.questions import QuestionReport, questions
 from peerjury.projections.ranking.standings import (
     Fits,
     HeadToHead,
@@ -32,7 +33,6 @@ from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_score
 from peerjury.projections.scores.names import check_names, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.scores.weights import judge_weights
 from peerjury.projections.served import ServedIdentity, served_identities
 from peerjury.projections.tables import Tables
 from peerjury.projections.truncation import truncation_warning
@@ -41,9 +41,9 @@ from peerjury.projections.truth.report import Truth, truth_findings, truth_repor
 if TYPE_CHECKING:
     from peerjury.projections.arbiters.reconciliation import Reconciliation
     from peerjury.projections.audit.results import AuditReport, CitedIdentity
+    from peerjury.projections.jury.shadow import Shadow
     from peerjury.projections.jury.verdicts import JurySummary, Verdict
     from peerjury.projections.ranking.stopping import Stopping
-    from peerjury.projections.routing.shadow import Shadow
 
 _Value = TypeVar("_Value")
 
@@ -86,7 +86,7 @@ class Report(Result):
     standings: list[Standing]
     head_to_head: list[HeadToHead]
     categories: list[Category]
-    questions: Questions
+    questions: QuestionReport
     judges: list[Judge]
     agreement: Agreement
     bias: Bias
@@ -246,7 +246,7 @@ def _shadow(counted: WeightedScores) -> "Shadow | None":
     routing = counted.scores.tables.plan.routing
     if not (routing and routing.shadow):
         return None
-    from peerjury.projections.routing.shadow import shadow_report
+    from peerjury.projections.jury.shadow import shadow_report
 
     return shadow_report(counted)
 

@@ -18,7 +18,7 @@ class Dispute:
     rows: Sequence[int]
 
 
-class Tally:
+class PanelMeans:
     """The counted scores of each answer, or the counted results of each side of each battle.
 
     A result is 100 for a win and 50 for a tie, so that a model's mean is its win rate in percent.

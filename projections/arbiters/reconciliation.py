@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
-from peerjury.projections.arbiters.rulings import Basis, Cell, Opinion, Record, differ, read_records
+from peerjury.projections.arbiters.rulings import (
+    ArbiterOpinion,
+    Basis,
+    CellKey,
+    Record,
+    differ,
+    read_records,
+)
 from peerjury.projections.audit.totals import places
 from peerjury.projections.tables import Tables
 
@@ -40,7 +47,7 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class Bench:
+class ArbiterRanking:
     """One arbiter. A model that it has no total for is absent from its ranking, never last."""
 
     arbiter: str
@@ -64,7 +71,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class CellRuling:
     """One cell of a matrix, or one disputed answer, with each arbiter's last word on it."""
 
     model: str
@@ -77,7 +84,7 @@ class Ruling:
     """The chair's ruling if it gave one, and otherwise the mean of the others'."""
     differ: bool
     changed: bool
-    opinions: list[Opinion]
+    opinions: list[ArbiterOpinion]
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class Experiment:
     basis: Basis
     """What a total is: see `BASES`."""
     rounds: int
-    arbiters: list[Bench]
+    arbiters: list[ArbiterRanking]
     blend: list[Ranked]
     agreed_places: list[str]
     """The leading places of the first group that every arbiter fills alike, in order."""
@@ -99,7 +106,7 @@ class Experiment:
     """Of the matters that several ruled on, the share on which they do not differ."""
     changes: int
     """The matters on which the blend differs from the panel."""
-    rulings: list[Ruling]
+    rulings: list[CellRuling]
     calls: int
     failed: int
     usd: float | None
@@ -132,8 +139,8 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
         cell: _ruling(record, cell, chair, spec.tolerance)
         for cell in sorted(record.opinions, key=str)
     }
-    ruled: dict[str, dict[str, dict[Cell, float]]] = defaultdict(lambda: defaultdict(dict))
-    blended: dict[str, dict[Cell, float]] = defaultdict(dict)
+    ruled: dict[str, dict[str, dict[CellKey, float]]] = defaultdict(lambda: defaultdict(dict))
+    blended: dict[str, dict[CellKey, float]] = defaultdict(dict)
     for cell, ruling in rulings.items():
         blended[cell.model][cell] = ruling.value
         for opinion in ruling.opinions:
@@ -161,7 +168,7 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
         basis=record.basis,
         rounds=max(opinion.round for said in record.opinions.values() for opinion in said),
         arbiters=[
-            Bench(
+            ArbiterRanking(
                 arbiter,
                 chair=arbiter == chair,
                 rulings=sum(o.arbiter == arbiter for ruling in matters for o in ruling.opinions),
@@ -183,7 +190,7 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
     )
 
 
-def _ruling(record: Record, cell: Cell, chair: str | None, tolerance: float) -> Ruling:
+def _ruling(record: Record, cell: CellKey, chair: str | None, tolerance: float) -> CellRuling:
     last = {opinion.arbiter: opinion for opinion in record.opinions[cell]}
     members = [opinion for name, opinion in sorted(last.items()) if name != chair]
     # The run may have grown, and the others ruled afresh, since the chair spoke.
@@ -195,7 +202,7 @@ def _ruling(record: Record, cell: Cell, chair: str | None, tolerance: float) -> 
     def apart(values: Sequence[float]) -> bool:
         return differ([record.share(cell, each) for each in values], tolerance)
 
-    return Ruling(
+    return CellRuling(
         *cell,
         panel=panel,
         value=value,
@@ -205,7 +212,7 @@ def _ruling(record: Record, cell: Cell, chair: str | None, tolerance: float) -> 
     )
 
 
-def _totals(record: Record, ruled: Mapping[str, Mapping[Cell, float]]) -> dict[str, float]:
+def _totals(record: Record, ruled: Mapping[str, Mapping[CellKey, float]]) -> dict[str, float]:
     found = {model: record.total(model, ruled.get(model, {})) for model in record.models()}
     return {model: total for model, total in found.items() if total is not None}
 
@@ -232,7 +239,7 @@ def _agreed_places(rankings: Sequence[Sequence[Ranked]]) -> Iterator[str]:
 def _difference(
     record: Record,
     model: str,
-    ruled: Mapping[str, Mapping[str, Mapping[Cell, float]]],
+    ruled: Mapping[str, Mapping[str, Mapping[CellKey, float]]],
     totals: Mapping[str, Mapping[str, float]],
 ) -> Difference:
     scores = {arbiter: found.get(model) for arbiter, found in totals.items()}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.plan.rules import Rules
-from peerjury.projections.arbiters.disputes import Tally
+from peerjury.projections.arbiters.disputes import PanelMeans
 from peerjury.projections.audit.matrix import read_claim
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.audit.totals import factor_points, total
@@ -28,14 +28,14 @@ Row = dict[str, Any]
 _RESULTS = {"first": 100.0, "second": 0.0, "tie": 50.0, "both_bad": 50.0}
 
 
-class Cell(NamedTuple):
+class CellKey(NamedTuple):
     model: str
     matter: str
     against: str | None = None
 
 
 @dataclass(frozen=True)
-class Opinion:
+class ArbiterOpinion:
     """What one arbiter ruled on one cell."""
 
     arbiter: str
@@ -59,26 +59,28 @@ class Record(ABC):
     basis: Basis
 
     def __init__(self) -> None:
-        self.opinions: dict[Cell, list[Opinion]] = defaultdict(list)
+        self.opinions: dict[CellKey, list[ArbiterOpinion]] = defaultdict(list)
         self.groups: Mapping[str, int] = {}
         """Where the panel's models fall into sets that never met. Any other model is in 1."""
 
-    def note(self, cell: Cell, row: Row, arbiter: str, value: float, reason: str | None) -> None:
-        self.opinions[cell].append(Opinion(arbiter, row["round"] or 1, value, reason, row["seq"]))
+    def note(self, cell: CellKey, row: Row, arbiter: str, value: float, reason: str | None) -> None:
+        self.opinions[cell].append(
+            ArbiterOpinion(arbiter, row["round"] or 1, value, reason, row["seq"])
+        )
 
     @abstractmethod
-    def share(self, cell: Cell, value: float) -> float:
+    def share(self, cell: CellKey, value: float) -> float:
         """Place a value on its scale, from 0 to 1."""
 
     @abstractmethod
-    def panel(self, cell: Cell) -> float | None: ...
+    def panel(self, cell: CellKey) -> float | None: ...
 
     @abstractmethod
-    def total(self, model: str, ruled: Mapping[Cell, float]) -> float | None:
+    def total(self, model: str, ruled: Mapping[CellKey, float]) -> float | None:
         """Return a model's total under these rulings on its cells."""
 
     @abstractmethod
-    def parts(self, model: str, arbiter: str, ruled: Mapping[Cell, float]) -> dict[str, float]:
+    def parts(self, model: str, arbiter: str, ruled: Mapping[CellKey, float]) -> dict[str, float]:
         """Return what each factor, criterion or category gives to that total."""
 
     def models(self) -> list[str]:
@@ -93,27 +95,29 @@ class MatrixRecord(Record):
         self._spec = tables.plan.audit or AuditSpec()
         self._weights = self._spec.weights(rules.factor_weights)
         audit = audit_report(tables, rules)
-        self._panel = {Cell(c.target, c.metric): c.value for c in (audit.matrix if audit else ())}
+        self._panel = {
+            CellKey(c.target, c.metric): c.value for c in (audit.matrix if audit else ())
+        }
         for row in rows:
             for claim in (Claim(**fields) for fields in row["claims"]):
-                if (cell := Cell(row["question"], claim.metric)) in self._panel:
+                if (cell := CellKey(row["question"], claim.metric)) in self._panel:
                     value, _ = read_claim(claim, claim.metric, self._spec.metrics[claim.metric])
                     if value is not None:
                         self.note(cell, row, row["model"], value, claim.reason)
 
-    def share(self, cell: Cell, value: float) -> float:
+    def share(self, cell: CellKey, value: float) -> float:
         return self._spec.metrics[cell.matter].points(value) / 100
 
-    def panel(self, cell: Cell) -> float | None:
+    def panel(self, cell: CellKey) -> float | None:
         return self._panel[cell]
 
-    def _points(self, ruled: Mapping[Cell, float]) -> dict[str, float | None]:
+    def _points(self, ruled: Mapping[CellKey, float]) -> dict[str, float | None]:
         return factor_points(self._spec, {cell.matter: value for cell, value in ruled.items()})
 
-    def total(self, model: str, ruled: Mapping[Cell, float]) -> float | None:
+    def total(self, model: str, ruled: Mapping[CellKey, float]) -> float | None:
         return total(self._points(ruled), self._weights)
 
-    def parts(self, model: str, arbiter: str, ruled: Mapping[Cell, float]) -> dict[str, float]:
+    def parts(self, model: str, arbiter: str, ruled: Mapping[CellKey, float]) -> dict[str, float]:
         known = {name: points for name, points in self._points(ruled).items() if points is not None}
         covered = sum(self._weights[name] for name in known) or 1
         return {name: points * self._weights[name] / covered for name, points in known.items()}
@@ -130,7 +134,7 @@ class BallotRecord(Record):
         self.basis, battles = basis, basis.endswith("battles")
         self._scores, self._scale = scores, (0.0, 100.0) if battles else scale
         self._panel_scale = self._scale if battles else scores.scale
-        self._tally = Tally(scores, battles=battles)
+        self._tally = PanelMeans(scores, battles=battles)
         self._standing = self._tally.of_models() if basis.startswith("amended") else {}
         self.groups = self._tally.groups() if self._standing else {}
         self._category = {
@@ -145,19 +149,21 @@ class BallotRecord(Record):
     ) -> None:
         matter = row["question"] or f"event {row['seq']}"
         for (model, against), value in ((sides, result), (sides[::-1], 100 - result)):
-            self.note(Cell(model, matter, against), row, row["judge"] or "unnamed", value, reason)
+            self.note(
+                CellKey(model, matter, against), row, row["judge"] or "unnamed", value, reason
+            )
 
     def models(self) -> list[str]:
         return sorted({*super().models(), *self._standing})
 
-    def share(self, cell: Cell, value: float) -> float:
+    def share(self, cell: CellKey, value: float) -> float:
         return rescaled(value, self._scale, (0, 1))
 
-    def panel(self, cell: Cell) -> float | None:
+    def panel(self, cell: CellKey) -> float | None:
         found = self._tally.of_cell(cell.matter, cell.model, cell.against)
         return rescaled(found[0], self._panel_scale, self._scale) if found else None
 
-    def _moves(self, model: str, ruled: Mapping[Cell, float]) -> Iterator[tuple[Cell, float]]:
+    def _moves(self, model: str, ruled: Mapping[CellKey, float]) -> Iterator[tuple[CellKey, float]]:
         """Yield what each ruling adds to the panel's mean, or to zero where there is none."""
         for cell, value in ruled.items():
             if model not in self._standing:
@@ -165,12 +171,12 @@ class BallotRecord(Record):
             elif found := self._tally.of_cell(cell.matter, cell.model, cell.against):
                 yield cell, (value - found[0]) * found[1] / self._standing[model][1]
 
-    def total(self, model: str, ruled: Mapping[Cell, float]) -> float | None:
+    def total(self, model: str, ruled: Mapping[CellKey, float]) -> float | None:
         if model not in self._standing:
             return fmean(ruled.values()) if ruled else None
         return self._standing[model][0] + sum(move for _, move in self._moves(model, ruled))
 
-    def parts(self, model: str, arbiter: str, ruled: Mapping[Cell, float]) -> dict[str, float]:
+    def parts(self, model: str, arbiter: str, ruled: Mapping[CellKey, float]) -> dict[str, float]:
         if criteria := self.criteria.get((arbiter, model)):
             weights = self._scores.rules.criterion_weights or dict.fromkeys(criteria, 1.0)
             whole = sum(weights.values()) or 1
@@ -254,7 +260,7 @@ def _ruled_scores(scores: Scores, rows: Sequence[Row]) -> Record:
         if row["score"] is not None and row["model"] not in scores.rules.exclude.models:
             arbiter, value = row["judge"] or "unnamed", rescaled(row["score"], scale_of(row), scale)
             record.note(
-                Cell(row["model"], row["question"] or ""), row, arbiter, value, row["reason"]
+                CellKey(row["model"], row["question"] or ""), row, arbiter, value, row["reason"]
             )
             for each in row["criteria"]:
                 by_name = record.criteria[arbiter, row["model"]]

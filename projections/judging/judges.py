@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.projections.judging.panel import Panel
+from peerjury.projections.judging.weights import shares
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes
-from peerjury.projections.scores.weights import shares
 from peerjury.projections.statistics.grouped import means, sums
 from peerjury.projections.statistics.uncertainty import ratio
 

@@ -57,7 +57,7 @@ class Ruling:
 
 
 @dataclass(frozen=True)
-class Case:
+class JuryCase:
     question: str
     model: str
     category: str | None
@@ -67,7 +67,7 @@ class Case:
     decision: Ruling | None
 
 
-def read_cases(scores: Scores) -> list[Case]:
+def read_cases(scores: Scores) -> list[JuryCase]:
     """Return a case for each answer that was given or judged, by question and model."""
     tables, rules = scores.tables, scores.rules
     marks = scores.marks[~scores.marks.anchor]
@@ -95,7 +95,7 @@ def read_cases(scores: Scores) -> list[Case]:
         missing = dict.fromkeys(seated, "Not heard yet.") | absences.get(item, {})
         task = tasks.get(question)
         cases.append(
-            Case(
+            JuryCase(
                 question,
                 model,
                 task,
@@ -210,7 +210,7 @@ def _judge_weights(scores: Scores) -> dict[str, float]:
     rule = scores.rules.judge_weights
     if isinstance(rule, dict) or rule == "equal":
         return rule if isinstance(rule, dict) else {}
-    from peerjury.projections.scores.weights import judge_weights
+    from peerjury.projections.judging.weights import judge_weights
 
     shares = judge_weights(scores)
     relative = shares * np.count_nonzero(shares) / (shares.sum() or 1)

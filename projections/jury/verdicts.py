@@ -10,8 +10,8 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.jury.cases import (
     Absence,
-    Case,
     Item,
+    JuryCase,
     Opinion,
     Ruling,
     answer_texts,
@@ -136,7 +136,7 @@ def _variance_limit(rules: JuryRules, scale: tuple[float, float]) -> float:
 
 
 def _of_jury(
-    case: Case, pairs: Agreements, rules: JuryRules, scale: tuple[float, float]
+    case: JuryCase, pairs: Agreements, rules: JuryRules, scale: tuple[float, float]
 ) -> Verdict:
     opinions = case.opinions
     given = [each.score for each in opinions]

@@ -6,8 +6,8 @@ from itertools import groupby
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
-from peerjury.projections.coverage import Coverage
 from peerjury.projections.ranking.categories import Category
+from peerjury.projections.ranking.coverage import Coverage
 from peerjury.projections.ranking.standings import Fits, Standing
 from peerjury.projections.served import ServedIdentity
 

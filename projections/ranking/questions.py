@@ -38,13 +38,13 @@ class Asker:
 
 
 @dataclass(frozen=True)
-class Questions:
+class QuestionReport:
     hardest: list[Question]
     most_disputed: list[Question]
     askers: list[Asker]
 
 
-def questions(counted: WeightedScores) -> Questions:
+def questions(counted: WeightedScores) -> QuestionReport:
     """List the ten at each extreme. They are picked for being extreme, so they overstate it."""
     scores, marks = counted.scores, counted.fresh
     named, weight = len(scores.questions), counted.weight(marks)
@@ -73,7 +73,7 @@ def questions(counted: WeightedScores) -> Questions:
 
     known = np.flatnonzero(~np.isnan(mean) & (asker[:named] != NOBODY))
     means = clustered_means(mean[known], known, asker[known], max(len(askers), 1))
-    return Questions(
+    return QuestionReport(
         hardest=[described(question) for question in hardest],
         most_disputed=[described(question) for question in disputed],
         askers=[

@@ -17,7 +17,7 @@ MOST_TRIED = 100
 
 
 @dataclass(frozen=True)
-class Trial:
+class Omission:
     """The first place without one judge, without one lab's judges, or without one category."""
 
     kind: Part
@@ -34,7 +34,7 @@ class Robustness:
     winner: str
     held: int
     """In how many of the trials it stays first."""
-    trials: list[Trial]
+    trials: list[Omission]
 
 
 def robustness(fits: Fits) -> list[Robustness]:
@@ -45,7 +45,7 @@ def robustness(fits: Fits) -> list[Robustness]:
         for group, model in placed(ranking)
         if ranking.rank[model] == 1 and ranking.rivals[model].any()
     ]
-    trials: dict[int, list[Trial]] = {model: [] for _, model in firsts}
+    trials: dict[int, list[Omission]] = {model: [] for _, model in firsts}
     for kind, name, fit, touched in _refits(fits) if firsts else ():
         for model, found in trials.items():
             group = ranking.group == ranking.group[model]
@@ -53,7 +53,7 @@ def robustness(fits: Fits) -> list[Robustness]:
                 ranked = fit.rivals.sum(axis=1) > 0
                 rank = int(fit.rank[model]) if ranked[model] else None
                 winners = [names[m] for m in np.flatnonzero(group & ranked & (fit.rank == 1))]
-                found.append(Trial(kind, name, rank == 1, rank, winners))
+                found.append(Omission(kind, name, rank == 1, rank, winners))
     return [
         Robustness(group, names[model], sum(trial.held for trial in trials[model]), trials[model])
         for group, model in firsts

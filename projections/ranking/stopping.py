@@ -8,7 +8,7 @@ from peerjury.projections.tables import Tables
 
 
 @dataclass(frozen=True)
-class Retirement:
+class SettledModel:
     """A model whose place was settled, after which it answered no further questions."""
 
     model: str
@@ -29,7 +29,7 @@ class Stopping:
     met: bool
     conclusion: str | None
     leaders: list[str]
-    retired: list[Retirement]
+    retired: list[SettledModel]
     questions_used: int
     questions_planned: int
     calls: int
@@ -80,7 +80,7 @@ def stopping_report(tables: Tables) -> Stopping | None:
         met=met,
         conclusion=race.conclusion() if met else None,
         leaders=race.leaders if finished else [],
-        retired=[Retirement(*each) for each in race.retired.items() if finished],
+        retired=[SettledModel(*each) for each in race.retired.items() if finished],
         questions_used=sum(place < race.seen for place in scores),
         questions_planned=planned,
         calls=len(calls),

@@ -14,7 +14,7 @@ from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.routing import DEFAULT_TASK, RoutingSpec
 from peerjury.inputs.benchmarks import OutsideResult
 from peerjury.projections.ranking.standings import Fits, placed
-from peerjury.projections.routing.pooling import Source
+from peerjury.projections.routing.pooling import PooledRun
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
 
@@ -70,13 +70,13 @@ def _one_spelling(name: str) -> str:
 class Answering:
     """What each model's answers cost and took, by task, and how many it failed to give."""
 
-    def __init__(self, runs: Sequence[Source]) -> None:
+    def __init__(self, runs: Sequence[PooledRun]) -> None:
         self._seen: dict[tuple[str, str, str], list[float]] = defaultdict(list)
         self.given, self.failed = Counter[str](), Counter[str]()
         for run in runs:
             self._add(run)
 
-    def _add(self, run: Source) -> None:
+    def _add(self, run: PooledRun) -> None:
         read = run.tables.read
         asked = read("questions", ["question", "category"]).to_pylist()
         task = {row["question"]: category_name(row["category"] or "") for row in asked}

@@ -17,14 +17,14 @@ _Rows = TypeVar("_Rows", Marks, Battles)
 
 
 @dataclass(frozen=True)
-class Source:
+class PooledRun:
     """A run, and the models in it whose results no longer describe what the name stands for."""
 
     tables: Tables
     outdated: frozenset[str]
 
 
-def sources(runs: Sequence[Tables]) -> list[Source]:
+def sources(runs: Sequence[Tables]) -> list[PooledRun]:
     """Order runs by their start, dropping copies. The latest says which model each name means."""
     distinct = {tables.head: tables for tables in runs}.values()
     found, known = [], dict[tuple[str, str], str]()
@@ -32,7 +32,7 @@ def sources(runs: Sequence[Tables]) -> list[Source]:
         own = dict(_identities(tables))
         outdated = {key[0] for key, id_ in own.items() if known.get(key, id_) != id_}
         known |= {key: id_ for key, id_ in own.items() if key[0] not in outdated}
-        found.append(Source(tables, frozenset(outdated)))
+        found.append(PooledRun(tables, frozenset(outdated)))
     return found[::-1]
 
 
@@ -45,7 +45,7 @@ def _identities(tables: Tables) -> Iterator[tuple[tuple[str, str], str]]:
             yield (row["model"], "served"), row["reported"]
 
 
-def pooled(runs: Sequence[Source]) -> WeightedScores:
+def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
     """Join the rows that each run's own rules count, on the scale of the latest.
 
     A judge has a separate leniency in each run, so models are compared only through judges who

@@ -15,7 +15,7 @@ from peerjury.projections.ranking.categories import by_category
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.result import Result
 from peerjury.projections.routing.candidates import Answering, Candidate, Field
-from peerjury.projections.routing.pooling import Source, pooled, sources
+from peerjury.projections.routing.pooling import PooledRun, pooled, sources
 from peerjury.projections.routing.tiers import Route, pin_warnings, tiers
 from peerjury.projections.tables import Tables
 
@@ -23,7 +23,7 @@ _MOST_FAILED = 0.1
 
 
 @dataclass(frozen=True)
-class Task:
+class TaskEvidence:
     """The evidence on one task."""
 
     task: str
@@ -42,7 +42,7 @@ class Routes(Result):
     simulated: bool
     warnings: list[str]
     routes: list[Route]
-    tasks: list[Task]
+    tasks: list[TaskEvidence]
 
     def only(self, task: str) -> "Routes":
         """Keep one task, however it is spelled."""
@@ -144,16 +144,18 @@ def _pins(spec: RoutingSpec, names: Mapping[str, str]) -> dict[str, tuple[str, s
     return {e.task_type: (names[e.primary], names.get(e.fallback or "")) for e in spec.strategies}
 
 
-def _task(title: str, fits: Fits | None, field: Field, spec: RoutingSpec) -> Task:
+def _task(title: str, fits: Fits | None, field: Field, spec: RoutingSpec) -> TaskEvidence:
     key = category_name(title)
     if fits and fits.ranking.rated.any():
         measured = field.measured(key, fits, spec)
-        return Task(title, "runs", fits.ranked_by, measured, field.results(key))
+        return TaskEvidence(title, "runs", fits.ranked_by, measured, field.results(key))
     reported = field.reported(key)
-    return Task(title, "benchmarks" if reported else "none", None, reported, field.results(key))
+    return TaskEvidence(
+        title, "benchmarks" if reported else "none", None, reported, field.results(key)
+    )
 
 
-def _doubts(task: Task, models: Sequence[str]) -> Iterator[str]:
+def _doubts(task: TaskEvidence, models: Sequence[str]) -> Iterator[str]:
     if task.source != "runs":
         return
     compared = [each.model for each in task.candidates]
@@ -167,7 +169,7 @@ def _doubts(task: Task, models: Sequence[str]) -> Iterator[str]:
 
 
 def _warnings(
-    found: Routes, runs: Sequence[Source], field: Field, strangers: Sequence[str]
+    found: Routes, runs: Sequence[PooledRun], field: Field, strangers: Sequence[str]
 ) -> Iterator[str]:
     if found.simulated:
         yield "Simulated: these routes come from simulated models, and say nothing of real ones."

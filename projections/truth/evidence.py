@@ -15,7 +15,7 @@ _MOST_PAIRS = 20_000
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CheckedOpinions:
     """A row for each case and a column for each judge, NaN where it said nothing.
 
     A case is an answer with its scores, or two answers with votes from 1 (the first is better)
@@ -29,7 +29,7 @@ class Evidence:
     own: Mask
     in_pairs: bool
 
-    def without_order(self) -> "Evidence":
+    def without_order(self) -> "CheckedOpinions":
         """Return the votes with position taken out: each judge's mean over both orders."""
         mean = (self.said[::2] - self.said[1::2]) / 2
         return replace(self, said=_mirrored(mean, -mean))
@@ -55,12 +55,12 @@ def _scores_of(panel: Panel, answers: Codes) -> tuple[Codes, Codes, Floats]:
     return cases, chosen, _table(case, judge, ratings.value, (len(cases), len(chosen)))
 
 
-def on_answers(panel: Panel, answers: Codes, truth: Floats) -> Evidence:
+def on_answers(panel: Panel, answers: Codes, truth: Floats) -> CheckedOpinions:
     """Line up the scores of `answers`, which are sorted keys of `question × models + model`."""
     cases, chosen, said = _scores_of(panel, answers)
     question, model = np.divmod(answers[cases], max(len(panel.scores.models), 1))
     own = model[:, None] == panel.scores.judge_model[chosen]
-    return Evidence(chosen, question, truth[cases], said, own, in_pairs=False)
+    return CheckedOpinions(chosen, question, truth[cases], said, own, in_pairs=False)
 
 
 def pair_keys(battles: Battles, models: int) -> tuple[Codes, Floats]:
@@ -69,7 +69,7 @@ def pair_keys(battles: Battles, models: int) -> tuple[Codes, Floats]:
     return paired(battles.question, pair, models**2), 2 * result - 1
 
 
-def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> Evidence:
+def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> CheckedOpinions:
     """Line up the votes on `pairs`, which are sorted `pair_keys`.
 
     A judge that saw one order only votes the same way in the other. Without battles, a judge
@@ -98,7 +98,9 @@ def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> Evidence:
     author = scores.judge_model[chosen]
     own = (lower[kept, None] == author) | (higher[kept, None] == author)
     both = _mirrored(truth[kept], -truth[kept])
-    return Evidence(chosen, np.repeat(question[kept], 2), both, votes, _mirrored(own, own), True)
+    return CheckedOpinions(
+        chosen, np.repeat(question[kept], 2), both, votes, _mirrored(own, own), True
+    )
 
 
 def peoples_scores(panel: Panel) -> tuple[Codes, Floats]:

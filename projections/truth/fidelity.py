@@ -16,7 +16,7 @@ from peerjury.projections.statistics.uncertainty import (
     figure,
     ratio,
 )
-from peerjury.projections.truth.evidence import Evidence
+from peerjury.projections.truth.evidence import CheckedOpinions
 
 Measure = Callable[[Floats, Floats], Floats]
 """From opinions and the truth to a part for each case. The parts' mean is the figure, and their
@@ -38,7 +38,7 @@ class JudgeFidelity:
 
 
 @dataclass(frozen=True)
-class Trial:
+class OtherJury:
     """Another jury, beside the one that the rules give."""
 
     agreement: Estimate
@@ -56,9 +56,9 @@ class Fidelity:
     effective_judges: float | None
     """How many judges with independent errors the panel is worth."""
     error_correlation: float | None
-    fitted: Trial | None
+    fitted: OtherJury | None
     """Each question judged with weights that were fitted to other questions."""
-    without_position: Trial | None
+    without_position: OtherJury | None
     """Each judge's votes averaged over both orders. Nothing is fitted."""
 
 
@@ -102,7 +102,9 @@ _NAMES: dict[Measure, str] = {
 }
 
 
-def fidelity(scores: Scores, seen: Evidence, weights: Floats, measure: Measure) -> Fidelity | None:
+def fidelity(
+    scores: Scores, seen: CheckedOpinions, weights: Floats, measure: Measure
+) -> Fidelity | None:
     """Measure each judge, its own answers included, and the jury, which follows the rules."""
     if np.isnan(seen.said).all():
         return None
@@ -113,10 +115,10 @@ def fidelity(scores: Scores, seen: Evidence, weights: Floats, measure: Measure) 
         found[known] = measure(opinion[known], seen.truth[known])
         return found
 
-    def trial(opinion: Floats) -> Trial:
+    def trial(opinion: Floats) -> OtherJury:
         # A case on which the other jury is silent keeps its verdict, so both face the same ones.
         other = parts(np.where(np.isnan(opinion) | np.isnan(verdict), verdict, opinion))
-        return Trial(_mean(other, seen.question, least), _mean(other - jury, seen.question, -1))
+        return OtherJury(_mean(other, seen.question, least), _mean(other - jury, seen.question, -1))
 
     votes = heard(scores, seen)
     verdict = weighted(votes, weights)
@@ -162,7 +164,7 @@ def _mean(parts: Floats, question: Codes, least: float) -> Estimate:
     return estimate(value, error, questions - 1, (least, 1))
 
 
-def heard(scores: Scores, seen: Evidence) -> Floats:
+def heard(scores: Scores, seen: CheckedOpinions) -> Floats:
     """Return the opinions that the rules admit; scores come net of each judge's leniency."""
     said = np.where(seen.own & scores.rules.exclude_self, np.nan, seen.said)
     if seen.in_pairs:
@@ -211,7 +213,7 @@ def fit_weights(said: Floats, truth: Floats) -> Floats:
     return found / found.sum() if found.sum() > 1e-9 else equal
 
 
-def _effective_judges(seen: Evidence) -> tuple[float, float]:
+def _effective_judges(seen: CheckedOpinions) -> tuple[float, float]:
     """Return n / (1 + (n − 1)ρ) and ρ, the mean correlation of what the truth leaves over."""
     case, judge = np.nonzero(~np.isnan(seen.said))
     judges = seen.said.shape[1]

@@ -7,7 +7,7 @@ from peerjury.projections.bias.report import bias_report
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.judges import judges_report
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.weights import judge_weights
+from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.truth.report import truth_report
 
 

@@ -27,7 +27,7 @@ from peerjury.events.plan.jury import SCALE as JURY_SCALE
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, JudgmentCast, Mark
-from peerjury.projections.arbiters.disputes import Dispute, Tally
+from peerjury.projections.arbiters.disputes import Dispute, PanelMeans
 from peerjury.projections.arbiters.rulings import battle_result
 from peerjury.projections.jury.verdicts import has_jury, verdicts
 from peerjury.projections.scores.coded import Scores
@@ -126,7 +126,7 @@ def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
         heard = _unsettled_verdicts(scores)[:limit]
     else:
         battles = not len(scores.counted_marks)
-        disputes = Tally(scores, battles=battles).most_disputed(limit or DEFAULT_DISPUTES)
+        disputes = PanelMeans(scores, battles=battles).most_disputed(limit or DEFAULT_DISPUTES)
         table = tables.read("battles" if battles else "marks")
         heard = [_heard(dispute, table.take(dispute.rows).to_pylist()) for dispute in disputes]
     wanted = pa.array([question for question, _, _ in heard], pa.string())

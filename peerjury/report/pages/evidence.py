@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Record
+from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.projections.report import Report
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.scores.weights import judge_weights
 from peerjury.projections.tables import Tables
 from peerjury.report.pages.parts import LONGEST_TEXT
 

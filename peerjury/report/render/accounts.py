@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.cost import Cost, Spend, Tradeoff
-from peerjury.projections.coverage import Coverage, ModelCoverage
+from peerjury.projections.ranking.coverage import Coverage, ModelCoverage
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.report.render.blocks import (
     Block,

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator
 
-from peerjury.projections.arbiters.reconciliation import BASES, Experiment, Reconciliation, Ruling
+from peerjury.projections.arbiters.reconciliation import (
+    BASES,
+    CellRuling,
+    Experiment,
+    Reconciliation,
+)
 from peerjury.projections.audit.values import figure
 from peerjury.report.render.blocks import (
     MISSING,
@@ -92,7 +97,7 @@ def _rulings(experiment: Experiment) -> Iterator[str]:
         yield f"And {more} more. `--format json` lists every ruling with its reasons."
 
 
-def _ruling(ruling: Ruling) -> str:
+def _ruling(ruling: CellRuling) -> str:
     against = f" against {ruling.against}" if ruling.against else ""
     panel = ruling.panel or 0
     # The one who moved it says most about why.

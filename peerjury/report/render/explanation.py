@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from peerjury.projections.explanation import Answered, Ballot, Explanation
+from peerjury.projections.explanation import Answered, ExplainedBallot, Explanation
 from peerjury.projections.ranking.findings import counted
 from peerjury.report.render.blocks import (
     Block,
@@ -64,7 +64,7 @@ def _cut(items: list[str]) -> list[str]:
     return first_of(items, _BALLOTS_SHOWN, "--all")
 
 
-def _judge_blocks(ballots: Sequence[Ballot]) -> list[Block]:
+def _judge_blocks(ballots: Sequence[ExplainedBallot]) -> list[Block]:
     by_judge = defaultdict(list)
     for ballot in (ballot for ballot in ballots if ballot.weight):
         by_judge[ballot.judge or "(unknown)"].append(ballot)
@@ -86,7 +86,9 @@ def _judge_blocks(ballots: Sequence[Ballot]) -> list[Block]:
     return [Heading("By judge"), table] if rows else []
 
 
-def _question_blocks(question: Answered, ballots: Sequence[Ballot], whole: bool) -> list[Block]:
+def _question_blocks(
+    question: Answered, ballots: Sequence[ExplainedBallot], whole: bool
+) -> list[Block]:
     def cut(text: str) -> str:
         return text if whole else excerpt(text, 240)
 
@@ -110,7 +112,7 @@ def _question_blocks(question: Answered, ballots: Sequence[Ballot], whole: bool)
     return [*blocks, Bullets(lines)] if lines else blocks
 
 
-def _said(ballot: Ballot) -> str:
+def _said(ballot: ExplainedBallot) -> str:
     judge = ballot.judge or "an unknown judge"
     if ballot.opponent:
         result = "a win" if ballot.wins else "a loss" if ballot.losses else "a tie"

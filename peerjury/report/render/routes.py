@@ -19,8 +19,8 @@ from peerjury.report.render.blocks import (
 
 if TYPE_CHECKING:
     from peerjury.app.watch.rounds import Look
-    from peerjury.projections.routing.routes import Routes, Task
-    from peerjury.projections.routing.shadow import Shadow
+    from peerjury.projections.jury.shadow import Shadow
+    from peerjury.projections.routing.routes import Routes, TaskEvidence
     from peerjury.projections.routing.tiers import Route
 
 _FIGURES = {
@@ -62,7 +62,7 @@ def route_blocks(routes: "Routes") -> list[Block]:
     return blocks
 
 
-def _row(route: "Route", task: "Task") -> list[str]:
+def _row(route: "Route", task: "TaskEvidence") -> list[str]:
     if (primary := route.primary) is None:
         return [route.task, route.tier, *[MISSING] * 6]
     asked = f"{primary.questions} question{'s' * (primary.questions != 1)}"
@@ -80,7 +80,7 @@ def _row(route: "Route", task: "Task") -> list[str]:
     ]
 
 
-def _candidates(task: "Task") -> Table:
+def _candidates(task: "TaskEvidence") -> Table:
     return Table(
         ["Model", "Provider", "Quality", "Behind the best", "As good", "Cost", "Latency"],
         [

@@ -7,7 +7,7 @@ from itertools import groupby
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.categories import Category
 from peerjury.projections.ranking.findings import FIGURE_NAMES
-from peerjury.projections.ranking.questions import Question, Questions
+from peerjury.projections.ranking.questions import Question, QuestionReport
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report
 from peerjury.projections.statistics.estimate import Estimate
@@ -120,7 +120,7 @@ def category_blocks(categories: Sequence[Category]) -> list[Block]:
     ]
 
 
-def question_blocks(questions: Questions) -> list[Block]:
+def question_blocks(questions: QuestionReport) -> list[Block]:
     def table(title: str, listed: Sequence[Question]) -> list[Block]:
         rows = [
             [

@@ -39,7 +39,7 @@ from peerjury.events.writer import lock_run
 from peerjury.inputs.plans.pipeline import DEFAULT_RUBRIC
 from peerjury.projections.cache import open_tables
 from peerjury.projections.cost import cost
-from peerjury.projections.routing.shadow import QUESTION_PREFIX
+from peerjury.projections.jury.shadow import QUESTION_PREFIX
 from peerjury.server.router.chat import Chat, text_of
 from peerjury.server.router.route_table import RouteTable
 from peerjury.server.router.upstream import Failed

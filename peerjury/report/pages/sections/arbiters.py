@@ -1,6 +1,6 @@
 """What the arbiters ruled, and why."""
 
-from peerjury.projections.arbiters.reconciliation import Experiment, Ruling
+from peerjury.projections.arbiters.reconciliation import CellRuling, Experiment
 from peerjury.projections.audit.values import figure
 from peerjury.projections.report import Report
 from peerjury.report.pages.parts import (
@@ -35,7 +35,7 @@ def arbiter_section(report: Report) -> Section | None:
 
 
 def _rulings(experiment: Experiment) -> Fold:
-    def matter(ruling: Ruling) -> Link:
+    def matter(ruling: CellRuling) -> Link:
         against = f" against {ruling.against}" if ruling.against else ""
         href = behind(question=ruling.matter, model=ruling.model, opponent=ruling.against)
         if experiment.basis == "matrix":

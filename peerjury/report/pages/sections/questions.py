@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from peerjury.projections.ranking.questions import Question, Questions
+from peerjury.projections.ranking.questions import Question, QuestionReport
 from peerjury.report.pages.parts import (
     Cell,
     Grid,
@@ -17,7 +17,7 @@ from peerjury.report.pages.parts import (
 from peerjury.report.render.blocks import Heading, excerpt, number
 
 
-def question_section(questions: Questions) -> Section:
+def question_section(questions: QuestionReport) -> Section:
     parts = [
         *_listed("Hardest", questions.hardest),
         *_listed("Most disputed", questions.most_disputed),
