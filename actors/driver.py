@@ -79,16 +79,16 @@ class _Signals:
 
 def drive(
     job: Job,
-    opening: Sequence[Event],
-    reopening: Callable[[], Sequence[Event]],
+    header: Sequence[Event],
+    next_header: Callable[[], Sequence[Event]],
     listener: ProgressListener,
     *,
     use_ray: bool,
     address: str | None,
 ) -> RunStopped:
-    """Run the job to a stop. Each supervisor's stretch of work begins with opening events."""
+    """Run the job to a stop. Each supervisor's stretch of work begins with a header."""
     signals = _Signals()
-    first = begin(job, opening)
+    first = begin(job, header)
     # Caught again inside, because Ray installs handlers of its own as it starts.
     with signals.caught(), _host(job, use_ray, address, listener) as host, signals.caught():
         fruitless = 0
@@ -103,7 +103,7 @@ def drive(
             except SupervisorLost:
                 fruitless = fruitless + 1 if stored_head(job.folder) == head else 0
                 listener.notice("The supervisor died. Another is carrying on from the log.")
-                first = begin(job, reopening())
+                first = begin(job, next_header())
     raise PeerjuryError(
         "The supervisor keeps dying. Check this machine's memory, then run the same command again."
     )

@@ -43,16 +43,8 @@ def arbitrate(
     retry_failed: bool = False,
 ) -> Run:
     """Put the run in the folder `run` before the plan's arbiters, as the experiment `name`."""
-    stop = running.arbitrate(
-        run,
-        plan,
-        name=name,
-        use_ray=use_ray,
-        address=address,
-        listener=_LOGGED,
-        retry_failed=retry_failed,
-    )
-    return _ended(run, stop)
+    options = {"use_ray": use_ray, "address": address, "retry_failed": retry_failed}
+    return _ended(run, running.arbitrate(run, plan, name=name, listener=_LOGGED, **options))
 
 
 def _ended(folder: str | PathLike[str], stop: RunStopped) -> Run:

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from statistics import mode
 
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.protocols.stages import is_retried
@@ -11,13 +12,14 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Record, RunStopped
 
 _MANY_REJECTIONS = 8
+"""So many in a row are unlikely to be the fault of the prompts."""
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|too (long|large)|input token count|HTTP 413",
     re.IGNORECASE,
 )
 _WORK = {"ask": "calls for questions", "answer": "answers", "judge": "ballots"}
-_AGAIN = "run the same command again"
-_RETRY = f"{_AGAIN} with --retry-failed (in Python, retry_failed=True)"
+AGAIN = "run the same command again"
+_RETRY = f"{AGAIN} with --retry-failed (in Python, retry_failed=True)"
 _REMEDIES = {
     "unreadable": f"Read its replies in events.jsonl and mend the cause, then {_RETRY}.",
     "refusal": f"To ask once more, {_RETRY}.",
@@ -108,16 +110,30 @@ class Failures:
     def stop(self, plan: Plan, experiment: str | None) -> RunStopped | None:
         """Return the stop of a run that reached its end with too little to show, if this did."""
         barren = not self._scored and experiment is None and bool(plan.with_role("judge"))
-        lines = list(self._losses(plan, every=barren))
+        lines = list(self._losses(plan, self.standing.values(), every=barren))
         if barren:
             cause = "" if lines else " No judge had an answer to score: check the plan's input."
             lines.insert(0, f"Nothing was scored.{cause}")
         return RunStopped(reason="failed", message="\n".join(lines)) if lines else None
 
-    def _losses(self, plan: Plan, *, every: bool) -> Iterator[str]:
+    def warnings(self, setup: Setup) -> list[str]:
+        """Name the rejected work that a resume would leave failed, unless a stop names it.
+
+        A few rejections may be the prompts' fault, or an account that closed near the run's end.
+        """
+        if self.turned_away(setup.plan):
+            return []
+        failures = map(self.standing.__getitem__, self.to_reopen(setup, everything=True))
+        rejected = [failure for failure in failures if failure["reason"] == "rejected"]
+        named = set(self._losses(setup.plan, self.standing.values(), every=False))
+        return [
+            line for line in self._losses(setup.plan, rejected, every=True) if line not in named
+        ]
+
+    def _losses(self, plan: Plan, among: Iterable[Record], *, every: bool) -> Iterator[str]:
         names = {model.name for model in plan.models}
         lost = defaultdict(list)
-        for failure in self.standing.values():
+        for failure in among:
             if failure["model"] in names:
                 lost[failure["model"], failure["step"]].append(failure)
         for (model, step), failures in sorted(lost.items()):
@@ -129,10 +145,9 @@ class Failures:
 
 def _explained(failures: list[Record]) -> str:
     """Give the commonest cause, and its remedy."""
-    reason = Counter(failure["reason"] for failure in failures).most_common(1)[0][0]
-    messages = Counter(failure["message"] for failure in failures if failure["reason"] == reason)
-    message = messages.most_common(1)[0][0]
+    reason: str = mode(failure["reason"] for failure in failures)
+    message: str = mode(failure["message"] for failure in failures if failure["reason"] == reason)
     if reason == "rejected" and is_too_long(message):
         reason = "too_long"
-    remedy = _REMEDIES.get(reason, f"Mend that and {_AGAIN}.")
+    remedy = _REMEDIES.get(reason, f"Mend that and {AGAIN}.")
     return f"{message.rstrip('.')}. {remedy}".strip()

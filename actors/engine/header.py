@@ -45,7 +45,7 @@ class _Past:
     """What the log says of the run, or of one experiment on it."""
 
     kind: str | None = None
-    opening: Record | None = None
+    header: Record | None = None
     date: str | None = None
     stop: Record | None = None
     replied: set[str] = field(default_factory=set)
@@ -64,17 +64,17 @@ def fresh_setup(plan: Plan, date: str, experiment: str | None = None) -> Setup:
     return Setup(plan, templates | replacements(plan), date)
 
 
-def opening_for(
+def header_for(
     folder: Path,
     plan: Plan,
     today: str,
     *,
-    given: Sequence[Event],
+    inputs: Sequence[Event],
     experiment: str | None,
     retry_failed: bool = False,
 ) -> RunHeader:
     """Decide how this plan enters the run, without writing anything."""
-    rows = StoredRows(plan, given)
+    rows = StoredRows(plan, inputs)
     past = _recall(folder, experiment, rows) if has_log(folder) else _Past()
     setup = fresh_setup(plan, past.date or today, experiment)
     own = {name: setup.templates[name] for name in plan.prompts}
@@ -85,7 +85,7 @@ def opening_for(
             f"{folder} holds a run of the kind {past.kind}, and the plan is of the kind "
             f"{plan.kind}. Choose another --out."
         )
-    if past.opening:
+    if past.header:
         if problems := list(_problems(past, plan, own, rows)):
             remedy = "choose another --out" if experiment is None else "choose another --name"
             raise BadInput(
@@ -95,16 +95,18 @@ def opening_for(
             )
         if past.replied:
             # A newer release may word its prompts differently; a run keeps the ones it began with.
-            setup = replace(setup, templates={**setup.templates, **past.opening["templates"]})
-    fresh = [event for event in given if not rows.holds(event)]
+            setup = replace(setup, templates={**setup.templates, **past.header["templates"]})
+    fresh = [event for event in inputs if not rows.holds(event)]
     setup = replace(setup, reopened=past.reopened)
     reopened = past.failures.to_reopen(setup, everything=retry_failed)
     setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
+    finished = None if fresh else _finished(past, setup, experiment)
+    lost = past.failures.warnings(setup) if finished else []
     return RunHeader(
         setup,
-        [_opening_event(setup, experiment, reopened, begun=past.kind is not None), *fresh],
-        None if fresh else _finished(past, setup, experiment),
-        [*rows.warnings(), *moves(plan, past.addresses)],
+        [_header_event(setup, experiment, reopened, begun=past.kind is not None), *fresh],
+        finished,
+        [*rows.warnings(), *moves(plan, past.addresses), *lost],
     )
 
 
@@ -118,7 +120,7 @@ def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
             past.kind = record.get("kind", past.kind)
             past.reopened |= dict.fromkeys(record.get("reopened", ()), past.seq)
             if own := record.get("experiment") == experiment:
-                past.opening, past.stop = record, None
+                past.header, past.stop = record, None
                 past.date = past.date or record.get("date")
                 urls = {m["name"]: m.get("base_url") for m in record["plan"].get("models", ())}
             if kind != "ExperimentStarted" and (held := record["plan"].get("arbitration")):
@@ -136,8 +138,8 @@ def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
 
 
 def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) -> Iterator[str]:
-    assert past.opening is not None
-    old, stored = Plan.model_validate(past.opening["plan"]), past.opening["templates"]
+    assert past.header is not None
+    old, stored = Plan.model_validate(past.header["plan"]), past.header["templates"]
     yield from differences(old, plan, past.replied)
     for name in sorted({*old.prompts, *own} & set(stored)) if past.replied else ():
         if own.get(name) != stored[name]:
@@ -147,9 +149,9 @@ def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) ->
 
 def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped | None:
     plan = setup.plan
-    if not past.opening or not past.stop or past.stop["reason"] not in _STANDING_STOPS:
+    if not past.header or not past.stop or past.stop["reason"] not in _STANDING_STOPS:
         return None
-    if digest(past.opening["plan"]) != digest(plan.stored()):
+    if digest(past.header["plan"]) != digest(plan.stored()):
         return None
     if past.stop["reason"] != "budget":
         if any(is_retried(failure, setup) for failure in past.failures.standing.values()):
@@ -159,7 +161,7 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
     return RunStopped(reason=past.stop["reason"], message=past.stop.get("message"))
 
 
-def _opening_event(
+def _header_event(
     setup: Setup, experiment: str | None, reopened: tuple[str, ...], *, begun: bool
 ) -> Event:
     plan, stored, templates = setup.plan, setup.plan.stored(), dict(setup.templates)

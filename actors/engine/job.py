@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from peerjury.actors.calls import Endpoint
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.schema import PriceInForce
-
-if TYPE_CHECKING:
-    from peerjury.projections.tables import Tables
 
 
 @dataclass(frozen=True)
@@ -34,10 +30,3 @@ class Job:
     setup: Setup
     configs: Mapping[str, ModelConfig]
     experiment: str | None = None
-
-
-def tables_of(folder: Path) -> "Tables":
-    """Open the run's results so far. Arrow is slow to load, and only later stages need it."""
-    from peerjury.projections.cache import open_tables
-
-    return open_tables(folder)

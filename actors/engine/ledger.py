@@ -1,14 +1,17 @@
 """What the supervisor knows of a run. All of it is folded from the log, so a restart loses none."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from statistics import mode
 
-from peerjury.actors.calls import SEARCH, Reply, Usage
+from peerjury.actors.calls import Reply, Usage
 from peerjury.actors.engine.budget import Budget
 from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.stages import is_retried
 from peerjury.events.schema import OPENINGS, Record
+from peerjury.projections.truncation import truncation_warning
 
 
 @dataclass
@@ -44,7 +47,6 @@ class Ledger:
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.unsettled: dict[str, Unsettled] = {}
         self.served: dict[tuple[str, str], set[str | None]] = defaultdict(set)
-        self.faults: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.failures = Failures()
 
     def note(self, record: Record, *, stored: bool = False) -> None:
@@ -97,12 +99,19 @@ class Ledger:
             return
         self.unsettled.pop(work_id, None)
         self.tallies[failure["model"]].failed += 1
-        self.faults[failure["model"]][failure["message"]] += 1
 
-    def never_answered(self) -> dict[str, str]:
-        """Return the models whose every call was turned away, each with its commonest reason."""
-        return {
-            model: reasons.most_common(1)[0][0]
-            for model, reasons in self.faults.items()
-            if model in self._job.configs and model != SEARCH and not self.tallies[model].replies
-        }
+    def silent(self) -> dict[str, str]:
+        """Return the models that turned away every call, or all their last, each with a reason."""
+        messages = defaultdict(list)
+        for failure in self.failures.standing.values():
+            if (name := failure["model"]) in self._job.configs and not self.tallies[name].replies:
+                messages[name].append(failure["message"])
+        never = {name: mode(said) for name, said in messages.items()}
+        return never | self.failures.turned_away(self._job.setup.plan)
+
+    def warnings(self) -> Iterator[str]:
+        """Yield what the user should hear as a stretch of work ends."""
+        for name, tally in self.tallies.items():
+            if tally.truncated:
+                yield truncation_warning(name, tally.truncated)
+        yield from self.failures.warnings(self._job.setup)

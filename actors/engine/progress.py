@@ -1,6 +1,10 @@
 """How far a run has got."""
 
 from dataclasses import dataclass
+from typing import Self
+
+from peerjury.actors.engine.ledger import Tally
+from peerjury.actors.engine.queues import ModelQueue
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,23 @@ class ModelProgress:
     usd: float | None
     seconds_left: float | None
     trouble: str | None
+
+    @classmethod
+    def of(cls, queue: ModelQueue, tally: Tally, forecast: int) -> Self:
+        settled = tally.done + tally.failed
+        expected = max(forecast, settled + queue.in_flight + len(queue))
+        pace = tally.latency_s / (tally.replies or 1) / queue.config.endpoint.concurrency
+        left = (expected - settled) * max(pace, queue.account.interval_s)
+        return cls(
+            model=queue.config.endpoint.name,
+            done=tally.done,
+            failed=tally.failed,
+            expected=expected,
+            in_flight=queue.in_flight,
+            usd=tally.usd,
+            seconds_left=left if tally.replies and not queue.outage else None,
+            trouble=queue.outage.reason if queue.outage else None,
+        )
 
 
 @dataclass(frozen=True)

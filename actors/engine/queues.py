@@ -6,20 +6,35 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from peerjury.actors.calls import Fault
-from peerjury.actors.engine.failures import blames_account, is_too_long, turned_away
+from peerjury.actors.calls import SEARCH, Fault
+from peerjury.actors.engine.failures import AGAIN, blames_account, is_too_long, turned_away
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.work import Work
+from peerjury.events.schema import RunStopped
 
 _MOST_STRIKES = 12
 """Failures of one piece of work while the model answers others."""
 _MOST_WASTED = 5
 """Calls for one piece of work that may have been billed, and gave nothing."""
-_MOST_ADAPTATIONS = 6
+MOST_ADAPTATIONS = 6
+"""More than the fields that a client can drop, one at a time, when a server refuses them."""
 _RATE_PATIENCE = 4
 """A rate limit is expected to pass, so it is borne this many times longer than a failure."""
 _LONGEST_WAIT = 30
 """A provider that asks for a wait of this many patiences is left for a later resume."""
+_LEAST_PATIENCE_S = 10
+"""However short the plan's patience, a provider's usual minute of waiting is borne."""
+_FIRST_DELAY_S = 0.25
+"""It doubles with each failure."""
+_TRIES_IN_PATIENCE = 8
+"""The delay stops growing where so many tries still fit before a model is given up."""
+_LEAST_TRIES = 4
+_TASK_PATIENCE = 1.25
+"""A task outlasts its model's patience, so that an outage is not blamed on one prompt."""
+_WIDESPREAD = 3
+"""So many prompts failing with no reply between them show the fault to be the model's."""
+_LEAST_RECOVERY = 0.1
+"""Slots regained with each reply after a rate limit. TCP's 1/limit is too slow for wide queues."""
 
 
 @dataclass(slots=True)
@@ -118,7 +133,8 @@ class ModelQueue:
 
     def replied(self) -> None:
         self.replies += 1
-        self._limit = min(self._limit + max(1 / self._limit, 0.1), self.config.endpoint.concurrency)
+        regained = max(1 / self._limit, _LEAST_RECOVERY)
+        self._limit = min(self._limit + regained, self.config.endpoint.concurrency)
         self._failing_since = None
         self._failing_rounds = self.account.limited_rounds = 0
         self._failing_work.clear()
@@ -133,7 +149,7 @@ class ModelQueue:
         if (
             fault.kind == "rejected"
             or task.wasted >= _MOST_WASTED
-            or task.adaptations > _MOST_ADAPTATIONS
+            or task.adaptations > MOST_ADAPTATIONS
         ):
             return False
         if fault.kind == "credit":
@@ -165,7 +181,7 @@ class ModelQueue:
         account.limited_rounds += now >= account.limited_until
         wait = fault.retry_after_s
         if wait is None:
-            wait = 2 * self._delay(account.limited_rounds, most=self.config.patience_s / 2)
+            wait = 2 * _delay(account.limited_rounds, self.config.patience_s / 2)
         if self._may_wait(wait, fault):
             self._paused_until = account.limited_until = max(account.limited_until, now + wait)
         if self._failing_for(now) > _RATE_PATIENCE * self.config.patience_s:
@@ -173,6 +189,7 @@ class ModelQueue:
 
     def _rest(self, task: Task, fault: Fault, now: float) -> bool:
         patience = self.config.patience_s
+        longest = patience / _TRIES_IN_PATIENCE
         if not task.failures:
             task.failing_since = now
         elif self.replies > task.replies_at_failure:
@@ -181,22 +198,23 @@ class ModelQueue:
         task.replies_at_failure = self.replies
         if not task.strikes:
             self._failing_work.add(task.work.id)
-            widespread = len(self._failing_work) > 2 or not self.replies
+            widespread = len(self._failing_work) >= _WIDESPREAD or not self.replies
             if self._failing_for(now) >= patience and widespread:
                 self.outage = Outage("unavailable", f"No reply for {patience:g} s. {fault.message}")
             elif len(self._failing_work) > self._limit and now >= self._paused_until:
                 self._failing_rounds += 1
-                self._paused_until = now + self._delay(self._failing_rounds, most=patience / 8)
-        hopeless = task.failures > 3 and now - task.failing_since > 1.25 * patience
+                self._paused_until = now + _delay(self._failing_rounds, longest)
+        overdue = now - task.failing_since > _TASK_PATIENCE * patience
+        hopeless = task.failures >= _LEAST_TRIES and overdue
         if self.outage is None and (task.strikes >= _MOST_STRIKES or hopeless):
             return False
-        wait = max(self._delay(task.failures, most=patience / 8), fault.retry_after_s or 0)
+        wait = max(_delay(task.failures, longest), fault.retry_after_s or 0)
         self._may_wait(wait, fault)
         heapq.heappush(self._resting, (now + wait, next(self._order), task))
         return True
 
     def _may_wait(self, wait: float, fault: Fault) -> bool:
-        if wait <= _LONGEST_WAIT * max(self.config.patience_s, 10):
+        if wait <= _LONGEST_WAIT * max(self.config.patience_s, _LEAST_PATIENCE_S):
             return True
         self.outage = Outage("unavailable", f"It asks for a wait of {wait:.0f} s. {fault.message}")
         return False
@@ -206,9 +224,24 @@ class ModelQueue:
             self._failing_since = now
         return now - self._failing_since
 
-    @staticmethod
-    def _delay(failures: int, *, most: float) -> float:
-        return min(0.125 * 2.0 ** min(failures, 20), most)
+
+def _delay(failures: int, most: float) -> float:
+    return min(_FIRST_DELAY_S * 2.0 ** min(failures - 1, 19), most)  # The power must not overflow.
+
+
+def outage_stop(outages: Mapping[str, Outage]) -> RunStopped | None:
+    # Without the search service questions are ungrounded, which the report says.
+    models = {name: outage for name, outage in outages.items() if name != SEARCH}
+    if not models:
+        return None
+    spent = any(outage.reason == "credit" for outage in models.values())
+    causes = "\n".join(
+        f"{name} {'is out of credit' if outage.reason == 'credit' else 'did not answer'}: "
+        f"{outage.message}"
+        for name, outage in models.items()
+    )
+    message = f"{causes}\nMend that and {AGAIN}; it fills in only what is missing."
+    return RunStopped(reason="credit" if spent else "unavailable", message=message)
 
 
 def queues_for(configs: Mapping[str, ModelConfig]) -> dict[str, ModelQueue]:

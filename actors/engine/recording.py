@@ -1,12 +1,27 @@
-"""The record of one call."""
+"""From replies to events. It is the same however and whenever a call was sent."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from peerjury.actors.calls import SEARCH, Reply
-from peerjury.actors.engine.job import ModelConfig
+from peerjury.actors.calls import SEARCH, Endpoint, Fault, Prompt, Reply
+from peerjury.actors.engine.job import Job, ModelConfig
+from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.engine.queues import Task
+from peerjury.actors.engine.resume import ResumeState
+from peerjury.actors.protocols.outcomes import asked_again, failure, outcome
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.work import EvaluationProtocol
 from peerjury.events.cost import call_usd
-from peerjury.events.schema import CallRecorded, to_record
+from peerjury.events.schema import (
+    CallRecorded,
+    Event,
+    IdentityResolved,
+    IdentityStatus,
+    Outcome,
+    Record,
+    to_record,
+)
+from peerjury.projections.identity import is_deployment, served_status
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +32,109 @@ class Call:
     prompt_sha256: str
     most_usd: float | None
     lowered_cap: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    call: Call
+    reply: Reply
+    node: str | None
+
+
+class Recorder:
+    """Shows each new event to the ledger and the protocol, and holds it until it is written."""
+
+    protocol: EvaluationProtocol
+
+    def __init__(self, job: Job) -> None:
+        self._configs = job.configs
+        self.ledger = Ledger(job)
+        self.unwritten: list[Record] = []
+        self.notices: list[str] = []
+
+    def resume(self, state: ResumeState) -> None:
+        self.protocol, self.ledger = state.protocol, state.ledger
+        self.notify(*self.protocol.notices())
+
+    def prompt(self, task: Task) -> Prompt:
+        prompt = self.protocol.prompt(task.work)
+        return asked_again(prompt) if task.asked_again else prompt
+
+    def record(self, arrival: Arrival) -> Reply:
+        """Write the call, and return its reply as it is to be taken."""
+        work, reply = arrival.call.task.work, arrival.reply
+        config = self._configs[work.model]
+        self.ledger.budget.release(work.id)
+        if (cap := arrival.call.lowered_cap) and reply.finish == "length" and not reply.fault:
+            # Judging it would mark the model down for the user's lack of money.
+            why = f"The reply needs more than the {cap:,} tokens that the budget could cover."
+            reply = replace(reply, fault=Fault("cut", why, maybe_billed=reply.usage is None))
+        self.write([recorded(arrival.call, config, reply, arrival.node)])
+        if overrun := self.ledger.budget.overruns.get(work.model):
+            self.notify(overrun)
+        if reply.fault is None:
+            self._identify(config.endpoint, reply.served)
+        return reply
+
+    def read(self, task: Task, reply: Reply) -> bool:
+        """Write what a reply settles. Return False if the model is to be asked once more."""
+        cap = self._configs[task.work.model].endpoint.max_tokens
+        events = outcome(
+            self.protocol, task.work, reply, max_tokens=cap, last_chance=task.asked_again
+        )
+        task.asked_again = True
+        self.write(events)
+        return bool(events)
+
+    def give_up(self, task: Task, fault: Fault) -> None:
+        # A model that has turned every prompt away is misconfigured, which can be mended.
+        final = fault.kind == "rejected" and self.ledger.tallies[task.work.model].replies > 0
+        self.write([failure(task.work, fault.kind, fault.message, retry=not final)])
+
+    def _identify(self, endpoint: Endpoint, served: str | None) -> None:
+        name, requested = endpoint.name, endpoint.model_id
+        seen = self.ledger.served[name, requested]
+        if name == SEARCH or served in seen or (seen and served is None):
+            return
+        status = identity_of(endpoint, served)
+        if status == "substituted":
+            self.notify(f"{name} asked for {requested} and was served {served}.")
+        elif earlier := sorted(filter(None, seen)):
+            self.notify(f"{name} changed in mid-run from {earlier[-1]} to {served}.")
+        event = IdentityResolved(model=name, requested=requested, reported=served, status=status)
+        self.write([event])
+
+    def write(self, events: Iterable[Event]) -> None:
+        for event in events:
+            record = to_record(event)
+            self.unwritten.append(record)
+            self.ledger.note(record)
+            if isinstance(event, Outcome):
+                self.protocol.fold(event)
+
+    def take_unwritten(self) -> list[Record]:
+        records, self.unwritten = self.unwritten, []
+        return records
+
+    def notify(self, *notices: str) -> None:
+        self.notices.extend(notice for notice in notices if notice not in self.notices)
+
+
+def identity_of(endpoint: Endpoint, served: str | None) -> IdentityStatus:
+    deployment = is_deployment(endpoint.provider, endpoint.base_url)
+    return served_status(endpoint.model_id, served, deployment=deployment)
+
+
+def too_long(config: ModelConfig, prompt: Prompt) -> str | None:
+    """Say why a prompt is not to be sent, if it is over the model's stated context."""
+    most = config.context_tokens
+    if not most or (size := approximate_tokens([prompt.text])) <= most:
+        return None
+    return (
+        f"The prompt is too long: about {size:,} tokens, where {config.endpoint.name} has "
+        f"context_tokens {most:,}. Nothing was cut or sent. Shorten the input or use a model "
+        "with a larger context."
+    )
 
 
 def recorded(call: Call, config: ModelConfig, reply: Reply, node: str | None) -> CallRecorded:

@@ -3,12 +3,12 @@
 import asyncio
 import math
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from peerjury.actors.calls import Fault, Prompt, Reply
 from peerjury.actors.engine.job import ModelConfig
-from peerjury.actors.engine.recording import Call
+from peerjury.actors.engine.recording import Arrival, Call
 from peerjury.actors.engine.runtime import CallerLost, Runtime, WorkerHandle
 from peerjury.events.errors import PeerjuryError
 
@@ -17,15 +17,8 @@ _OVERDUE_S = 60
 """A caller that is silent this long past a call's deadline is taken for dead."""
 
 
-@dataclass(frozen=True, slots=True)
-class Arrival:
-    call: Call
-    reply: Reply
-    node: str | None
-
-
 class Replica:
-    """One replica of a model."""
+    """One caller of a model, with the calls that it has been given."""
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from peerjury.actors.engine.job import Job, tables_of
+from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
 from peerjury.events.log import LogReader
@@ -16,12 +16,17 @@ if TYPE_CHECKING:
     from peerjury.projections.tables import Tables
 
 
+def _cached(folder: Path) -> "Tables":
+    """Open the run's results so far. Arrow is slow to load, and only later stages need it."""
+    from peerjury.projections.cache import open_tables
+
+    return open_tables(folder)
+
+
 class ResumeState:
     """Where a stage stands. It keeps no text of finished work, so it is small enough to send."""
 
-    def __init__(
-        self, job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of
-    ) -> None:
+    def __init__(self, job: Job, stage: str, tables: Callable[[Path], "Tables"] = _cached) -> None:
         self._setup = job.setup
         self.protocol = open_stage(stage, job.setup, partial(tables, job.folder))
         self.ledger = Ledger(job)
@@ -32,18 +37,18 @@ class ResumeState:
             self.protocol.fold(from_record(record))
 
 
-def begin(job: Job, opening: Sequence[Event]) -> ResumeState:
-    """Append the opening events, and fold the first stage in the pass that the writer must make."""
+def begin(job: Job, header: Sequence[Event]) -> ResumeState:
+    """Append the header, and fold the first stage in the pass that the writer must make."""
     # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
     state = ResumeState(job, stages_of(job.setup.plan, job.experiment)[0])
     with LogWriter(job.folder, wait_s=LOCK_WAIT_S, on_read=state.take) as log:
-        log.append(opening)
-    for event in opening:
+        log.append(header)
+    for event in header:
         state.take(to_record(event))
     return state
 
 
-def recall(job: Job, stage: str, tables: Callable[[Path], "Tables"] = tables_of) -> ResumeState:
+def recall(job: Job, stage: str, tables: Callable[[Path], "Tables"] = _cached) -> ResumeState:
     state = ResumeState(job, stage, tables)
     for record in LogReader(job.folder):
         state.take(record)

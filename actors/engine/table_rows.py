@@ -19,12 +19,12 @@ def is_table_row(record: Record) -> bool:
 
 
 class StoredRows:
-    """Takes a log's records in order, and says how the given rows differ from them."""
+    """Takes a log's records in order, and says how the plan's rows differ from them."""
 
-    def __init__(self, plan: Plan, given: Sequence[Event]) -> None:
+    def __init__(self, plan: Plan, inputs: Sequence[Event]) -> None:
         self._plan = plan
-        self._given = {record["work_id"]: record for record in map(to_record, given)}
-        self._has_table = any(map(is_table_row, self._given.values()))
+        self._inputs = {record["work_id"]: record for record in map(to_record, inputs)}
+        self._has_table = any(map(is_table_row, self._inputs.values()))
         self._stored: set[str] = set()
         self._edited: list[str] = []
         self._removed: dict[str, None] = {}
@@ -36,9 +36,9 @@ class StoredRows:
             self._removed.clear()  # A jury may go on to another file, once nothing is owed.
         if (work := settled_work(record)) is None:
             return
-        if (given := self._given.get(work)) is not None:
+        if (row := self._inputs.get(work)) is not None:
             self._stored.add(work)
-            self._compare(record, given)
+            self._compare(record, row)
         elif self._has_table and is_table_row(record):
             self._removed[record["question"]] = None
 

@@ -1,6 +1,5 @@
 """Checking a plan before it is run: is it sound, do its models answer, what will it cost."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from peerjury.actors.engine import preflight
-from peerjury.actors.engine.header import RunHeader, fresh_setup, opening_for
+from peerjury.actors.engine.header import RunHeader, fresh_setup, header_for
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.resume import ResumeState, recall
 from peerjury.actors.protocols.arbitration.protocol import forecast_arbiters
@@ -16,7 +15,7 @@ from peerjury.actors.protocols.rehearsal import Sample, rehearse, sample_ballots
 from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.actors.protocols.tournament.forecast import full_design
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup
-from peerjury.app.probing import Probe, try_model
+from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment
 from peerjury.events.cost import call_usd
 from peerjury.events.log import LogReader, has_log, log_path
@@ -78,13 +77,13 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     warnings = preflight.check_panel(plan, arbiters_only=arbiters_only)
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
-    given = [] if arbiters_only else plan.section.given(plan.folder, warnings.append)
+    inputs = [] if arbiters_only else plan.section.given(plan.folder, warnings.append)
     if begun := out if out and has_log(out) else None:
-        opening = opening_for(begun, plan, today, given=given, experiment=experiment)
-        owed = _lacking(Job(begun, opening.setup, configs, experiment), opening)
-        warnings += opening.warnings
+        header = header_for(begun, plan, today, inputs=inputs, experiment=experiment)
+        owed = _lacking(Job(begun, header.setup, configs, experiment), header)
+        warnings += header.warnings
     else:
-        owed = _whole(fresh_setup(plan, today), given)
+        owed = _whole(fresh_setup(plan, today), inputs)
         if out:
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
     estimate = _bill(owed.forecasts, configs)
@@ -97,7 +96,10 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     if called and not offline:
         busy = {forecast.model for forecast in owed.forecasts} if begun else configs
         tried = {name: config for name, config in configs.items() if name in busy}
-        probes = asyncio.run(_try_all(tried, _ballots(owed.setup, given)))
+        ballots = _ballots(owed.setup, inputs)
+        probes = at_once(
+            tried, lambda config: try_model(config, ballots.get(config.endpoint.name, ()))
+        )
     warnings += _schemas_dropped(probes)
     models = [
         ModelCheck(
@@ -110,7 +112,7 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     ]
     kind, full = "arbitration" if arbiters_only else plan.kind, estimate
     if kind == "tournament" and not begun:
-        full = _bill(_whole(replace(owed.setup, plan=full_design(plan)), given).forecasts, configs)
+        full = _bill(_whole(replace(owed.setup, plan=full_design(plan)), inputs).forecasts, configs)
     return PlanCheck(
         kind=kind,
         simulated=any(model.provider == "simulated" for model in plan.models),
@@ -144,42 +146,42 @@ def _schemas_dropped(probes: Mapping[str, Probe]) -> list[str]:
     ]
 
 
-def _whole(setup: Setup, given: Sequence[Event]) -> _Owed:
+def _whole(setup: Setup, inputs: Sequence[Event]) -> _Owed:
     arbiters = forecast_arbiters(setup.plan)
     if setup.plan.arbiters_only:
         return _Owed(setup, arbiters)
-    protocol = _opened(setup, given)
+    protocol = _opened(setup, inputs)
     return _Owed(setup, [*arbiters, *protocol.forecast()], protocol.notices())
 
 
-def _lacking(job: Job, opening: RunHeader) -> _Owed:
+def _lacking(job: Job, header: RunHeader) -> _Owed:
     """Count the calls that a resume would make if nothing failed."""
     first, *later = stages_of(job.setup.plan, job.experiment)
-    recalled = _recalled(job, first, opening)
-    spent = recalled.ledger.budget.spent
-    if opening.finished and opening.finished.reason != "budget":
+    state = _resumed(job, first, header)
+    spent = state.ledger.budget.spent
+    if header.finished and header.finished.reason != "budget":
         return _Owed(job.setup, [], spent_usd=spent)
-    notices, forecasts = recalled.protocol.notices(), _rest(recalled)
+    notices, forecasts = state.protocol.notices(), _rest(state)
     if "Arbitration" in later and forecasts:
         forecasts += forecast_arbiters(job.setup.plan)  # What will be disputed is not yet known.
     elif "Arbitration" in later:
-        forecasts = _rest(_recalled(job, "Arbitration", opening))
+        forecasts = _rest(_resumed(job, "Arbitration", header))
     return _Owed(job.setup, forecasts, notices, spent)
 
 
-def _recalled(job: Job, stage: str, opening: RunHeader) -> ResumeState:
-    """Stand where a resume would, without its opening events or a cache being written."""
-    recalled = recall(job, stage, lambda folder: tabulate(LogReader(folder)))
-    for event in opening.events:
-        recalled.take(to_record(event))
-    return recalled
+def _resumed(job: Job, stage: str, header: RunHeader) -> ResumeState:
+    """Stand where a resume would, without its header or a cache being written."""
+    state = recall(job, stage, lambda folder: tabulate(LogReader(folder)))
+    for event in header.events:
+        state.take(to_record(event))
+    return state
 
 
-def _rest(recalled: ResumeState) -> list[Forecast]:
+def _rest(state: ResumeState) -> list[Forecast]:
     """Scale the forecast of each model's step to the calls that are left of it."""
-    whole, ledger = recalled.protocol.forecast(), recalled.ledger
+    whole, ledger = state.protocol.forecast(), state.ledger
     paid = {work for work, calls in ledger.unsettled.items() if calls.replies}
-    left = Counter((w.model, w.step) for w in rehearse(recalled.protocol) if w.id not in paid)
+    left = Counter((w.model, w.step) for w in rehearse(state.protocol) if w.id not in paid)
     rest = []
     for each in whole:
         calls = left[each.model, each.step]
@@ -193,16 +195,16 @@ def _rest(recalled: ResumeState) -> list[Forecast]:
     return rest
 
 
-def _ballots(setup: Setup, given: Sequence[Event]) -> dict[str, list[Sample]]:
-    ballots = {} if setup.plan.arbiters_only else sample_ballots(_opened(setup, given))
+def _ballots(setup: Setup, inputs: Sequence[Event]) -> dict[str, list[Sample]]:
+    ballots = {} if setup.plan.arbiters_only else sample_ballots(_opened(setup, inputs))
     for arbiter in setup.plan.with_role("arbiter"):
         ballots.setdefault(arbiter.name, []).append(sample_round(setup, arbiter.name))
     return ballots
 
 
-def _opened(setup: Setup, given: Sequence[Event]) -> EvaluationProtocol:
+def _opened(setup: Setup, inputs: Sequence[Event]) -> EvaluationProtocol:
     protocol = open_stage(stages_of(setup.plan)[0], setup)
-    for event in given:
+    for event in inputs:
         protocol.fold(event)
     return protocol
 
@@ -225,10 +227,3 @@ def _usd(forecast: Forecast, config: ModelConfig) -> float | None:
     }
     usd = call_usd(average_call)
     return None if usd is None else usd * forecast.calls
-
-
-async def _try_all(
-    configs: Mapping[str, ModelConfig], ballots: Mapping[str, Sequence[Sample]]
-) -> dict[str, Probe]:
-    tries = (try_model(config, ballots.get(name, ())) for name, config in configs.items())
-    return dict(zip(configs, await asyncio.gather(*tries), strict=True))

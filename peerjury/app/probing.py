@@ -1,27 +1,30 @@
 """Trying a model before a run: a judge with real ballots, any other with one small call."""
 
+import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from peerjury.actors.calls import SEARCH, Client, Prompt, Reply
 from peerjury.actors.engine.job import ModelConfig
+from peerjury.actors.engine.queues import MOST_ADAPTATIONS
+from peerjury.actors.engine.recording import identity_of
 from peerjury.actors.protocols.outcomes import asked_again
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.rehearsal import Sample
 from peerjury.actors.protocols.work import Unreadable
 from peerjury.actors.providers.clients import open_client
 from peerjury.events.schema import IdentityStatus
-from peerjury.projections.identity import is_deployment, served_status
 
 _PROBE = Prompt("Reply with the one word: ready")
 _PROBE_TOKENS = 256
 _PROBE_S = 60
-_MOST_ADAPTATIONS = 4
-"""A client may have to drop a schema, JSON mode, and a name for the cap, one at a time."""
 _SCHEMA_REFUSED = re.compile(r"The server refuses [\w. ]*?(format|schema|mimetype)", re.IGNORECASE)
 _QUOTED_CHARACTERS = 120
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,15 @@ class Probe:
     """It was tried with a real ballot, and is `ok` only if the reply could be read."""
     schema_dropped: str | None = None
     """The server's refusal, where the ballot had to go without its schema."""
+
+
+def at_once(
+    configs: Mapping[str, ModelConfig], call: Callable[[ModelConfig], Awaitable[_T]]
+) -> dict[str, _T]:
+    async def gathered() -> list[_T]:
+        return await asyncio.gather(*map(call, configs.values()))
+
+    return dict(zip(configs, asyncio.run(gathered()), strict=True))
 
 
 async def try_model(config: ModelConfig, ballots: Sequence[Sample]) -> Probe:
@@ -68,7 +80,7 @@ async def probe(config: ModelConfig) -> Reply:
 
 async def _send(client: Client, prompt: Prompt, refusals: list[str]) -> Reply:
     """Send again for as long as the client drops a field that was refused, and note each."""
-    for _ in range(_MOST_ADAPTATIONS + 1):
+    for _ in range(MOST_ADAPTATIONS + 1):
         reply = await client.send(prompt)
         if not reply.fault or reply.fault.kind != "adapted":
             break
@@ -115,8 +127,7 @@ def _unread(config: ModelConfig, ballot: Sample, reply: Reply) -> str | None:
 def _verdict(config: ModelConfig, reply: Reply) -> Probe:
     if reply.fault:
         return Probe(False, reply.fault.message, None, None, reply.latency_s)
-    endpoint, identity = config.endpoint, None
-    if endpoint.name != SEARCH:
-        deployment = is_deployment(endpoint.provider, endpoint.base_url)
-        identity = served_status(endpoint.model_id, reply.served, deployment=deployment)
+    identity = (
+        None if config.endpoint.name == SEARCH else identity_of(config.endpoint, reply.served)
+    )
     return Probe(True, None, reply.served, identity, reply.latency_s)

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from peerjury.actors.driver import ProgressListener, drive
 from peerjury.actors.engine import preflight
-from peerjury.actors.engine.header import opening_for
+from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
@@ -20,47 +22,40 @@ from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
 from peerjury.inputs.plans.loading import PlanSource, load_plan
 
 
+@dataclass(frozen=True)
+class RunOptions:
+    """How to make a run's calls. None of it changes what they mean."""
+
+    use_ray: bool = True
+    address: str | None = None
+    listener: ProgressListener = field(default_factory=ProgressListener)
+    retry_failed: bool = False
+
+
 def run_plan(
-    plan: PlanSource,
-    out: str | PathLike[str],
-    *,
-    use_ray: bool = True,
-    address: str | None = None,
-    given: Sequence[Event] = (),
-    listener: ProgressListener | None = None,
-    retry_failed: bool = False,
+    plan: PlanSource, out: str | PathLike[str], *, given: Sequence[Event] = (), **options: Any
 ) -> RunStopped:
     """Do whatever the plan still owes in the folder `out`. `given` joins the plan's own tables."""
-    plan = load_plan(plan)
+    plan, how = load_plan(plan), RunOptions(**options)
     if plan.arbiters_only:
         raise BadInput(
             f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
             "Use `peerjury arbitrate RUN --plan PLAN`."
         )
-    listener = listener or ProgressListener()
     for warning in preflight.check_panel(plan):
-        listener.notice(warning)
-    given = [*plan.section.given(plan.folder, listener.notice), *given]
-    return _carry_on(plan, Path(out), None, given, use_ray, address, listener, retry_failed)
+        how.listener.notice(warning)
+    inputs = [*plan.section.given(plan.folder, how.listener.notice), *given]
+    return _carry_on(plan, Path(out), None, inputs, how)
 
 
 def arbitrate(
-    run: str | PathLike[str],
-    plan: PlanSource,
-    *,
-    name: str | None = None,
-    use_ray: bool = True,
-    address: str | None = None,
-    listener: ProgressListener | None = None,
-    retry_failed: bool = False,
+    run: str | PathLike[str], plan: PlanSource, *, name: str | None = None, **options: Any
 ) -> RunStopped:
     """Put a run before the plan's arbiters, as an experiment named here or by the plan."""
     log_path(Path(run))
     plan, name = as_experiment(plan, name)
     preflight.check_panel(plan, arbiters_only=True)
-    return _carry_on(
-        plan, Path(run), name, (), use_ray, address, listener or ProgressListener(), retry_failed
-    )
+    return _carry_on(plan, Path(run), name, (), RunOptions(**options))
 
 
 def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]:
@@ -84,16 +79,10 @@ def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]
 
 
 def _carry_on(
-    plan: Plan,
-    folder: Path,
-    experiment: str | None,
-    given: Sequence[Event],
-    use_ray: bool,
-    address: str | None,
-    listener: ProgressListener,
-    retry_failed: bool,
+    plan: Plan, folder: Path, experiment: str | None, inputs: Sequence[Event], how: RunOptions
 ) -> RunStopped:
-    address = (address or os.environ.get("RAY_ADDRESS") or None) if use_ray else None
+    listener, use_ray = how.listener, how.use_ray
+    address = (how.address or os.environ.get("RAY_ADDRESS") or None) if use_ray else None
     today = date.today().isoformat()
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
@@ -101,23 +90,23 @@ def _carry_on(
     retired = preflight.check_retired(plan, configs, today, refuse=not has_log(folder))
     if address in (None, "local"):
         preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
-    decide = partial(opening_for, folder, plan, today, given=given, experiment=experiment)
+    decide = partial(header_for, folder, plan, today, inputs=inputs, experiment=experiment)
     if not folder.exists():
         decide()  # So that a bad template leaves no empty folder behind.
     lock = lock_run(folder, name=DRIVER_LOCK_FILE)
     try:
-        opening = decide(retry_failed=retry_failed)
-        for warning in opening.warnings:
+        header = decide(retry_failed=how.retry_failed)
+        for warning in header.warnings:
             listener.notice(warning)
-        if opening.finished is not None:
-            state = "out of budget" if opening.finished.reason == "budget" else "finished"
+        if header.finished is not None:
+            state = "out of budget" if header.finished.reason == "budget" else "finished"
             listener.notice(f"The run was already {state}, so no call was made.")
-            return opening.finished
+            return header.finished
         for warning in retired:
             listener.notice(warning)
-        job = Job(folder, opening.setup, configs, experiment)
+        job = Job(folder, header.setup, configs, experiment)
         return drive(
-            job, opening.events, lambda: decide().events, listener, use_ray=use_ray, address=address
+            job, header.events, lambda: decide().events, listener, use_ray=use_ray, address=address
         )
     finally:
         lock.release()

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.engine import address_option, conclude, ray_option, retry_option
+from peerjury.cli.engine import address_option, conclude, ray_option, retry_option, watched
 from peerjury.cli.output import PATH, format_option
 
 
@@ -14,30 +14,11 @@ from peerjury.cli.output import PATH, format_option
 @ray_option
 @retry_option
 @format_option()
-def command(
-    run: Path,
-    plan: Path,
-    name: str | None,
-    address: str | None,
-    no_ray: bool,
-    retry_failed: bool,
-    form: str,
-) -> None:
+def command(run: Path, plan: Path, form: str, **options: object) -> None:
     """Put a past run before new arbiters.
 
     Only the arbiters' calls are paid for, and earlier results stay as they were.
     """
     from peerjury.app.running import arbitrate
-    from peerjury.cli.progress import watching
 
-    with watching() as listener:
-        stop = arbitrate(
-            run,
-            plan,
-            name=name,
-            use_ray=not no_ray,
-            address=address,
-            listener=listener,
-            retry_failed=retry_failed,
-        )
-    conclude(run, stop, form)
+    conclude(run, watched(arbitrate, run, plan, **options), form)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.engine import conclude, ray_option
+from peerjury.cli.engine import conclude, ray_option, watched
 from peerjury.cli.init import PLANS
 from peerjury.cli.output import PATH, deliver, format_option, say
 
@@ -11,16 +11,12 @@ from peerjury.cli.output import PATH, deliver, format_option, say
 @click.option("--out", type=PATH, default="runs/demo", show_default=True, metavar="RUN")
 @ray_option
 @format_option()
-def command(out: Path, no_ray: bool, form: str) -> None:
+def command(out: Path, use_ray: bool, form: str) -> None:
     """Run a whole tournament on simulated models, with no keys."""
     from peerjury.app.running import run_plan
-    from peerjury.cli.progress import watching
 
     say("Eight simulated models ask, answer and judge. No provider is called and nothing is paid.")
-    with watching() as listener:
-        stop = run_plan(
-            PLANS / "demo.yaml", out, use_ray=not no_ray, address="local", listener=listener
-        )
+    stop = watched(run_plan, PLANS / "demo.yaml", out, use_ray=use_ray, address="local")
     conclude(out, stop, form)
 
     from peerjury.projections.cache import open_tables

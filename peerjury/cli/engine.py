@@ -1,5 +1,6 @@
 """What the commands that make calls share: where to run, and how to end."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,14 +12,16 @@ if TYPE_CHECKING:
     from peerjury.events.schema import RunStopped
 
 _STATUS = {"complete": 0, "settled": 0, "interrupted": 130}
-_RESUMABLE = 3
+RESUMABLE = 3
 
 address_option = click.option(
     "--address", metavar="RAY", help="Use this Ray cluster (or RAY_ADDRESS), not a private Ray."
 )
 ray_option = click.option(
     "--no-ray",
+    "use_ray",
     is_flag=True,
+    callback=lambda context, option, no_ray: not no_ray,
     envvar="PEERJURY_NO_RAY",
     help="Run the same engine in this one process, which starts faster.",
 )
@@ -27,8 +30,14 @@ retry_option = click.option(
 )
 
 
-def exit_status(stop: "RunStopped") -> int:
-    return _STATUS.get(stop.reason, _RESUMABLE)
+def watched(
+    work: Callable[..., "RunStopped"], *arguments: object, **options: object
+) -> "RunStopped":
+    """Do the work with its progress shown."""
+    from peerjury.cli.progress import watching
+
+    with watching() as listener:
+        return work(*arguments, listener=listener, **options)
 
 
 def conclude(run: Path, stop: "RunStopped", form: str) -> None:
@@ -43,5 +52,5 @@ def conclude(run: Path, stop: "RunStopped", form: str) -> None:
         say(f"\nAll the results: peerjury report {run}")
     if stop.message:
         say(stop.message)
-    if status := exit_status(stop):
+    if status := _STATUS.get(stop.reason, RESUMABLE):
         raise click.exceptions.Exit(status)

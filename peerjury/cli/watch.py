@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from peerjury.cli.engine import address_option, ray_option
+from peerjury.cli.engine import RESUMABLE, address_option, ray_option, watched
 from peerjury.cli.output import PATH, format_option, say, show, warn
 from peerjury.events.errors import BadInput, PeerjuryError
 
 if TYPE_CHECKING:
     from peerjury.events.plan.plan import Plan
     from peerjury.events.plan.routing import MonitoringSpec
-    from peerjury.events.schema import RunStopped
 
-_RESUMABLE = 3
 _RETRY_S = 600
 
 
@@ -36,9 +34,8 @@ def command(
     once: bool,
     interval: str | None,
     webhook: str | None,
-    address: str | None,
-    no_ray: bool,
     form: str,
+    **options: object,
 ) -> None:
     """Repeat a plan on an interval, and when a model's version changes.
 
@@ -48,16 +45,11 @@ def command(
     from peerjury.actors.engine.preflight import load_keys
     from peerjury.app.running import run_plan
     from peerjury.app.watch.rounds import Watch
-    from peerjury.cli.progress import watching
     from peerjury.events.log import has_log
     from peerjury.events.plan.routing import seconds
     from peerjury.events.writer import lock_run
     from peerjury.inputs.plans.loading import load_plan
     from peerjury.report.render.routes import look_blocks
-
-    def run(plan: "Plan", folder: Path) -> "RunStopped":
-        with watching() as listener:
-            return run_plan(plan, folder, use_ray=not no_ray, address=address, listener=listener)
 
     loaded = load_plan(plan)
     load_keys(loaded)
@@ -65,7 +57,7 @@ def command(
     folder = out or plan.parent / "runs" / f"{plan.stem}-watch"
     if has_log(folder):
         raise BadInput(f"{folder} is a run. Give --out a folder of its own, to hold the rounds.")
-    watch = Watch(loaded, spec, folder, run, say)
+    watch = Watch(loaded, spec, folder, partial(watched, run_plan, **options), say)
     lock = lock_run(folder, name="watch.lock")
     click.get_current_context().call_on_close(lock.release)
     first = True
@@ -82,7 +74,7 @@ def command(
         if first or look.ran or look.alerts:
             show(form, look, partial(look_blocks, look))
         if once or look.stopped == "budget":  # Only a restart can bring a higher cap.
-            raise click.exceptions.Exit(_RESUMABLE if look.stopped else 0)
+            raise click.exceptions.Exit(RESUMABLE if look.stopped else 0)
         first = False
         due = None if look.stopped else look.due_in_s
         time.sleep(pause if due is None else min(pause, due))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from peerjury.actors.engine import header as opening
+from peerjury.actors.engine import header
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app.running import arbitrate, run_plan
@@ -25,7 +25,7 @@ RELEASED = Path(__file__).parent / "1"
 @pytest.fixture(autouse=True)
 def _reworded(monkeypatch):
     reworded = {name: f"Reworded since.\n{text}" for name, text in built_in().items()}
-    monkeypatch.setattr(opening, "built_in", lambda: reworded)
+    monkeypatch.setattr(header, "built_in", lambda: reworded)
 
 
 @pytest.fixture(scope="module")

@@ -1,17 +1,16 @@
 """Deciding when a round is due, running it, and drawing its consequences."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.calls import Prompt
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.budget import Budget, most_usd
 from peerjury.actors.engine.job import ModelConfig
-from peerjury.app.probing import probe
+from peerjury.app.probing import at_once, probe
 from peerjury.app.routing.charges import reply_usd
 from peerjury.app.routing.litellm import as_litellm
 from peerjury.app.routing.policy import Evidence
@@ -158,7 +157,7 @@ class Watch:
             self._alert_cap(last)
             return {}
         found = {}
-        for name, reply in asyncio.run(_probe_all(configs)).items():
+        for name, reply in at_once(configs, probe).items():
             usd = reply_usd(reply, configs[name].price)
             usd, so_far = most[name] if usd is None else usd, self._state.probe_usd
             self._state.probe_usd = None if usd is None or so_far is None else so_far + usd
@@ -289,7 +288,3 @@ def _checked_configs(plan: Plan, spec: MonitoringSpec) -> dict[str, ModelConfig]
     preflight.load_keys(plan)
     priced = plan.model_copy(update={"budget_usd": plan.budget_usd or spec.budget_usd})
     return preflight.configs_for(priced, date.today().isoformat())
-
-
-async def _probe_all(configs: Mapping[str, ModelConfig]) -> dict[str, Reply]:
-    return dict(zip(configs, await asyncio.gather(*map(probe, configs.values())), strict=True))

@@ -15,7 +15,7 @@ import orjson
 
 from peerjury.actors.calls import Prompt
 from peerjury.actors.engine import preflight
-from peerjury.actors.engine.header import opening_for
+from peerjury.actors.engine.header import header_for
 from peerjury.actors.providers.bodies import NotAReply, at, list_at
 from peerjury.app.routing.charges import reply_usd
 from peerjury.app.routing.policy import Policy
@@ -95,7 +95,7 @@ class ShadowTrial:
                     f"{self._folder} holds a run that is not a shadow trial of {self.incumbent}. "
                     "Choose another --out."
                 )
-        opening_for(self._folder, self._plan, today, given=(), experiment=None)
+        header_for(self._folder, self._plan, today, inputs=(), experiment=None)
 
     def _spent(self) -> tuple[float, float]:
         """Return what the routed models' answers have cost, and what the jury has."""

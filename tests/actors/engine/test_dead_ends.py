@@ -1,6 +1,7 @@
 """A run that lost its work says so, and can be finished without buying anything twice."""
 
 import json
+import re
 import shutil
 
 import httpx
@@ -79,6 +80,20 @@ def test_many_rejections_in_a_row_are_the_accounts(gate, server, out, tmp_path, 
     assert run(plan, out).reason == "complete"
     assert_whole(out)
     assert len(server.requests) == 60
+
+
+def test_a_few_rejections_at_the_end_are_named_with_their_remedy(gate, out, tmp_path):
+    path = saved(on_questions(gate, tmp_path, model={"concurrency": 1}), tmp_path)
+    gate.fault = lambda sent: any(sent is each for each in gate.sent[57:]) and DISABLED
+    for _ in range(2):
+        said = command("run", path, "--out", out, "--no-ray").stderr
+        assert sum(map(int, re.findall(r"lost (\d+) of its 10 ballots", said))) == 3
+        assert "has been disabled" in said
+        assert "--retry-failed" in said
+    mend(gate)
+    assert " lost " not in command("run", path, "--out", out, "--no-ray", "--retry-failed").stderr
+    assert len(gate.sent) == 3
+    assert_whole(out)
 
 
 def test_a_disabled_account_is_not_sent_the_rest_of_the_run(gate, out, tmp_path):
