@@ -7,8 +7,9 @@ from pathlib import Path
 
 import orjson
 
+from peerjury.events.codec import Decoder
 from peerjury.events.errors import BadInput, LogDamaged
-from peerjury.events.schema import EVENT_TYPES, FORMAT, Record
+from peerjury.events.schema import OPENINGS, Record
 
 LOG_FILE = "events.jsonl"
 HEAD_FILE = "head.json"
@@ -64,7 +65,7 @@ def stored_head(folder: Path) -> Head | None:
 
 
 class LogReader:
-    """Yields a log's records in order, checking the chain. Safe while a writer appends.
+    """Yields a log's records in order, checked and upgraded. Safe while a writer appends.
 
     An unfinished tail is skipped: a torn line, or the first events of an outcome whose last
     event is missing. Afterwards `head` and `size` describe the whole part, and `torn` tells
@@ -83,6 +84,7 @@ class LogReader:
         link, seq, offset = b"", 0, 0
         whole = (0, b"", 0)
         outcome: list[Record] = []
+        decoder = Decoder()
         expected = self.acknowledged or Head()
         with self.path.open("rb", buffering=2**20) as file:
             while line := file.readline(MAX_LINE_BYTES):
@@ -93,7 +95,10 @@ class LogReader:
                     break
                 seq += 1
                 offset += len(line)
-                record, link = self._open(line, seq, link)
+                try:
+                    record, link = self._open(line, seq, link, decoder)
+                except BadInput as error:
+                    raise type(error)(f"{self.path} line {seq} {error}") from None
                 if seq == expected.seq and link.decode() != expected.hash:
                     raise self._damage(seq, f"is not the event that {HEAD_FILE} acknowledges")
                 if "more" in record:
@@ -113,7 +118,9 @@ class LogReader:
         self.torn = self.torn or bool(outcome)
         self.head, self.size = Head(whole[0], whole[1].decode()), whole[2]
 
-    def _open(self, line: bytes, seq: int, previous: bytes) -> tuple[Record, bytes]:
+    def _open(
+        self, line: bytes, seq: int, previous: bytes, decoder: Decoder
+    ) -> tuple[Record, bytes]:
         try:
             record = orjson.loads(line)
         except orjson.JSONDecodeError:
@@ -121,11 +128,8 @@ class LogReader:
         if not isinstance(record, dict):
             raise self._damage(seq, "is not an event")
         # Before the hash: a newer format may chain its lines differently.
-        if seq == 1 and isinstance(found := record.get("format"), int) and found > FORMAT:
-            raise BadInput(
-                f"{self.path} line 1: the log has format {found}, which is newer than the format "
-                f"{FORMAT} that this peerjury reads. Upgrade peerjury."
-            )
+        if seq == 1:
+            decoder.take_header(record)
         sealed, link = seal(line[:-_SEAL_BYTES], previous)
         if record.get("seq") != seq:
             raise self._damage(
@@ -134,12 +138,11 @@ class LogReader:
         if sealed != line:
             hint = " (its line ending is now CRLF)" if line.endswith(b"\r\n") else ""
             raise self._damage(seq, f"was changed after it was written{hint}")
-        if record.get("type") not in EVENT_TYPES:
-            raise BadInput(
-                f"{self.path} line {seq}: this peerjury does not know the event "
-                f"{record.get('type')!r}. Upgrade peerjury."
-            )
-        return record, link
+        if record.get("type") in OPENINGS:
+            decoder.take_header(record)
+        elif seq == 1:
+            raise self._damage(seq, "is not the start of a run")
+        return decoder.read(record), link
 
     def _damage(self, line: int, what: str) -> LogDamaged:
         return LogDamaged(f"{self.path} line {line} {what}. {_RESTORE}")

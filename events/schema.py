@@ -6,7 +6,8 @@ from typing import Any, Literal, get_args
 from peerjury.events.base import Fact
 from peerjury.events.claims import Claim
 
-FORMAT = 1
+FORMAT = 2
+"""Rises when an earlier release would misread a log. `codec.py` upgrades the earlier formats."""
 
 Kind = Literal["tournament", "audit", "jury", "import"]
 Role = Literal["peer", "juror", "arbiter", "person"]
@@ -15,6 +16,13 @@ IdentityStatus = Literal["matched", "substituted", "unresolved"]
 StopReason = Literal[
     "complete", "settled", "budget", "credit", "unavailable", "failed", "interrupted"
 ]
+
+DEFAULT_SCALES: Mapping[Kind, tuple[float, float]] = {
+    "tournament": (1.0, 10.0),
+    "import": (1.0, 10.0),
+    "audit": (0.0, 100.0),
+    "jury": (0.0, 100.0),
+}
 
 
 class RunStarted(Fact):
@@ -35,6 +43,8 @@ class RunResumed(Fact):
     """The run carried on, under a plan that is the same or extends the last one."""
 
     type: Literal["RunResumed"] = "RunResumed"
+    format: int = FORMAT
+    """That of the events from here on, which may be newer than the one the run began in."""
     version: str
     kind: Kind | None = None
     scale: tuple[float, float] | None = None
@@ -49,6 +59,7 @@ class ExperimentStarted(Fact):
     """The run was put before arbiters, under a plan of their own."""
 
     type: Literal["ExperimentStarted"] = "ExperimentStarted"
+    format: int = FORMAT
     experiment: str
     version: str
     date: str
@@ -299,7 +310,10 @@ _OUTCOMES = frozenset(name for name, kind in EVENT_TYPES.items() if issubclass(k
 
 
 def to_record(event: Event) -> Record:
-    return {"type": event.type, **event.model_dump(exclude_defaults=True)}
+    record = {"type": event.type, **event.model_dump(exclude_defaults=True)}
+    if event.type in OPENINGS:
+        record.setdefault("format", FORMAT)  # The one default that changes, so it is stored.
+    return record
 
 
 def from_record(record: Mapping[str, Any]) -> Event:

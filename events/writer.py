@@ -11,6 +11,7 @@ from typing import Self
 import orjson
 from filelock import FileLock, Timeout
 
+from peerjury.events.codec import check_written
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, Head, LogReader, has_log, seal
 from peerjury.events.schema import Event, Record, settled_work, to_record
@@ -89,6 +90,8 @@ class LogWriter:
         """Write all of the records or none, and return the new head once they are on disk."""
         if not records:
             return self.head
+        for record in records:
+            check_written(record)
         self.stamp = stamp = self._clock().isoformat(timespec="milliseconds")
         works = [settled_work(record) for record in records]
         seq, link = self.head.seq, self.head.hash.encode()

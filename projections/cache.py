@@ -9,9 +9,9 @@ from pathlib import Path
 import orjson
 import pyarrow as pa
 
-from peerjury.events.base import digest
+from peerjury.events.base import Fact, digest
 from peerjury.events.log import Head, LogReader, log_path, stored_head
-from peerjury.events.schema import EVENT_TYPES
+from peerjury.events.schema import EVENT_TYPES, FORMAT
 from peerjury.projections.tables import Tables, tabulate
 from peerjury.version import VERSION
 
@@ -40,9 +40,13 @@ def _key(folder: Path) -> str:
     # The file's size and times are in the key so that an edited log is read, and refused.
     stat = log_path(folder).stat()
     times = stat.st_mtime_ns, stat.st_ctime_ns
-    # The tables' columns are the events' fields, so a cache that lacks one is stale.
-    columns = {name: list(kind.model_fields) for name, kind in EVENT_TYPES.items()}
-    return digest(VERSION, columns, stored_head(folder), stat.st_size, *times)
+    return digest(VERSION, FORMAT, _columns(), stored_head(folder), stat.st_size, *times)
+
+
+def _columns() -> list[str]:
+    """The tables' columns are the fields of events and of their parts, so those are in the key."""
+    facts = [*EVENT_TYPES.values(), *Fact.__subclasses__()]
+    return sorted({f"{fact.__name__}.{name}" for fact in facts for name in fact.model_fields})
 
 
 def _load(cache: Path, key: str) -> Tables:

@@ -22,7 +22,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, Union, cast, get_args, get_origin
 
 import numpy as np
 import pyarrow as pa
@@ -30,11 +30,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from peerjury.events.codec import stored_plan
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.log import Head
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import EVENT_TYPES, OPENINGS, Kind, Record
+from peerjury.events.schema import DEFAULT_SCALES, EVENT_TYPES, OPENINGS, Kind, Record
+from peerjury.events.state import RunState
 
 _TABLE_OF = {
     "QuestionAsked": "questions",
@@ -110,28 +112,32 @@ class Tables:
         """The tables of the entire log, whatever `as_of` hid."""
         return self.cut_from or self
 
-    def _latest(self, key: str) -> Any:
-        return next(record[key] for record in reversed(self.openings) if record.get(key))
+    @cached_property
+    def state(self) -> RunState:
+        stops = [{"type": "RunStopped", **row} for row in self.read("stops").to_pylist()]
+        last_call = self.read("calls", ["seq"])["seq"][-1:].to_pylist()
+        calls = [{"type": "CallRecorded", "seq": seq} for seq in last_call]
+        state = RunState()
+        for record in sorted([*self.openings, *stops, *calls], key=lambda record: record["seq"]):
+            state.take(record)
+        return state
 
     @property
     def kind(self) -> Kind:
-        kind: Kind = self._latest("kind")
-        return kind
+        return cast(Kind, self.state.kind)
 
     @property
     def date(self) -> str:
-        return str(self.openings[0]["date"])
+        return str(self.state.date)
 
     @property
     def scale(self) -> tuple[float, float]:
-        low, high = self._latest("scale")
-        return float(low), float(high)
+        return self.state.scale or DEFAULT_SCALES[self.kind]
 
     @cached_property
     def plan(self) -> Plan:
         """The latest plan of the run itself; an import without one has an empty plan."""
-        own = [record for record in self.openings if record["type"] != "ExperimentStarted"]
-        return Plan.model_validate(own[-1]["plan"])
+        return stored_plan(self.state.header)
 
     @cached_property
     def simulated(self) -> bool:

@@ -9,8 +9,8 @@ from pathlib import Path
 from peerjury.actors.protocols.outcomes import asked_again, fingerprint
 from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Setup, Work
+from peerjury.events.codec import stored_plan
 from peerjury.events.log import LogReader
-from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Record, from_record
 from peerjury.projections.cache import open_tables
 
@@ -36,7 +36,7 @@ def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
     for opening, end in zip(tables.openings, ends, strict=True):
         reopened |= dict.fromkeys(opening.get("reopened", ()), opening["seq"])
         setup = Setup(
-            Plan.model_validate(opening["plan"]),
+            stored_plan(opening),
             opening["templates"],
             opening.get("date", tables.date),
             reopened,

@@ -159,9 +159,9 @@ class _Tidy:
 
     def run(self) -> Iterator[Columns]:
         tables = self._tables
-        own = [each for each in tables.openings if each["type"] != "ExperimentStarted"]
-        start = {**own[0], "kind": tables.kind, "scale": tables.scale, "plan": own[-1]["plan"]}
-        rows = [start, *(each for each in tables.openings if each not in own)]
+        start = {**tables.openings[0], "kind": tables.kind, "scale": tables.scale}
+        experiments = ({**each, "format": None} for each in tables.openings if "experiment" in each)
+        rows = [{**start, "plan": tables.state.plan}, *experiments]
         plain = ("experiment", "kind", "date", "seed", "format", "version")
         yield {
             "event": pa.array([row["type"] for row in rows]),

@@ -13,6 +13,7 @@ from pathlib import Path
 import orjson
 import yaml
 
+from peerjury.app.corrections import CORRECTIONS
 from peerjury.app.exporting import replacing, write_tables
 from peerjury.events.base import digest
 from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, log_path
@@ -202,7 +203,7 @@ def _append(held: dict[Path, list[bytes]]) -> None:
 
 
 def _versions() -> Record:
-    versions: Record = {"peerjury": VERSION, "log_format": FORMAT}
+    versions: Record = {"peerjury": VERSION, "log_format": FORMAT, "corrections": len(CORRECTIONS)}
     versions["python"] = platform.python_version()
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):

@@ -1,8 +1,10 @@
 """Checking a run's log, or a package and every figure in it. Nothing is written to either."""
 
+import csv
 import math
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -11,8 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import orjson
-from pydantic import ValidationError
 
+from peerjury.app.corrections import CORRECTIONS, correction_of
 from peerjury.app.package import (
     CHECKSUMS,
     FIGURES,
@@ -25,11 +27,12 @@ from peerjury.app.package import (
     checksum,
     package_files,
 )
+from peerjury.events.codec import Unreadable, stored_plan
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
-from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import load_rules
-from peerjury.events.schema import OPENINGS, JudgmentCast, Record, from_record, settled_work
+from peerjury.events.schema import FORMAT, OPENINGS, Record, settled_work
+from peerjury.projections.ranking.findings import listed
 from peerjury.version import VERSION
 
 TOLERANCE = 1e-6
@@ -38,6 +41,8 @@ TOLERANCE = 1e-6
 _CONSENSUS_TOLERANCE = 0.005
 _MOST_PROBLEMS = 50
 _ABSENT = object()
+_REDRAWN = (*PAGES, FLAGS, RULES, "README.md")
+"""Each release words these, or writes their defaults out, in its own way."""
 _DECIMAL = re.compile(rb"([+-]?\d+\.\d+(?:e[+-]?\d+)?|-?\d+e-\d+)")
 _FROM_CONSENSUS = re.compile(
     r"verdicts\[\d+\]\.(reasoning_consensus|theories|requires_review|review_reasons|disputed?"
@@ -67,11 +72,26 @@ class Verification:
     problems: list[Problem] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     """What could be neither confirmed nor faulted, and why."""
+    corrected: list[str] = field(default_factory=list)
+    """What differs because its method was corrected after the package was made."""
 
     def fault(self, file: str, line: int | None, message: str) -> None:
         self.ok = False
         if len(self.problems) < _MOST_PROBLEMS:
             self.problems.append(Problem(file, line, message))
+
+
+@dataclass(frozen=True)
+class _Maker:
+    """The release that made a package, as its versions.json says."""
+
+    version: str
+    log_format: int
+    corrections: int
+
+    @property
+    def is_this_one(self) -> bool:
+        return self == _Maker(VERSION, FORMAT, len(CORRECTIONS))
 
 
 def verify(folder: Path) -> Verification:
@@ -100,6 +120,10 @@ def verify(folder: Path) -> Verification:
 
 def _check_log(folder: Path, result: Verification) -> None:
     reader = LogReader(folder)
+    if reader.acknowledged is None:
+        result.unchecked.append(
+            f"{HEAD_FILE} is missing or unreadable, so whole lines cut from the end would not show."
+        )
     settled: dict[str, int] = {}
     failed: set[str] = set()
     try:
@@ -119,10 +143,11 @@ def _check_log(folder: Path, result: Verification) -> None:
                 failed.remove(work)
                 settled.pop(work, None)
     except (LogDamaged, BadInput) as error:
-        if isinstance(error, BadInput) and (result.events or _first_is_sealed(reader.path)):
+        newer = isinstance(error, BadInput) and not isinstance(error, Unreadable)
+        if newer and (result.events or _first_is_sealed(reader.path)):
             raise
         named = re.search(r"line (\d+)", str(error).removeprefix(str(reader.path)))
-        doubt = " If it is not newer, that line was changed." * isinstance(error, BadInput)
+        doubt = " If it is not newer, that line was changed." if isinstance(error, BadInput) else ""
         result.fault(LOG_FILE, int(named[1]) if named else None, f"{error}{doubt}")
         return
     result.head, line = reader.head.hash or None, reader.head.seq + 1
@@ -136,26 +161,16 @@ def _check_log(folder: Path, result: Verification) -> None:
         )
     elif not result.events:
         result.fault(LOG_FILE, 1, f"{reader.path} has no line 1: it is empty. Restore a copy.")
-    if reader.acknowledged is None:
-        result.unchecked.append(
-            f"{HEAD_FILE} is missing or unreadable, so whole lines cut from the end would not show."
-        )
 
 
 def _flaw(record: Record) -> str | None:
-    try:
-        event = from_record(record)
-        if event.type in OPENINGS:
-            Plan.model_validate(record["plan"])
-    except ValidationError as error:
-        detail = error.errors()[0]
-        return (
-            f"is not a valid {record['type']}: {'.'.join(map(str, detail['loc']))}: {detail['msg']}"
-        )
-    if (record["seq"] == 1) != (event.type == "RunStarted"):
+    if (record["seq"] == 1) != (record["type"] == "RunStarted"):
         return "is out of place: a log has one RunStarted, on its first line"
-    if isinstance(event, JudgmentCast) and event.winner and len(event.marks) != 2:
-        return "is a battle, but not between two answers"
+    try:
+        if record["type"] in OPENINGS:
+            stored_plan(record)
+    except Unreadable as error:
+        return f"is not valid. {error}".removesuffix(".")
     return None
 
 
@@ -194,11 +209,18 @@ def _check_sums(folder: Path, result: Verification) -> None:
 def _recompute(folder: Path, result: Verification) -> None:
     """Build the package again from its log and rules, somewhere else, and compare the two."""
     try:
-        made_by = orjson.loads((folder / VERSIONS).read_bytes())["peerjury"]
+        said = orjson.loads((folder / VERSIONS).read_bytes())
+        maker = _Maker(said["peerjury"], int(said["log_format"]), int(said.get("corrections", 0)))
         stored = orjson.loads((folder / FIGURES).read_bytes())
     except (OSError, ValueError, KeyError, TypeError):
         result.fault(FIGURES, None, f"{FIGURES} or {VERSIONS} is missing or unreadable.")
         return
+    if any(record.get("format", 0) > maker.log_format for record in LogReader(folder)):
+        result.fault(VERSIONS, None, f"{VERSIONS} names a release older than the log itself.")
+    if maker.corrections > len(CORRECTIONS):
+        result.unchecked.append(
+            f"Peerjury {maker.version} made this with newer methods. Upgrade, and verify again."
+        )
     with TemporaryDirectory(prefix="peerjury-verify-") as scratch:
         fresh = Path(scratch)
         try:
@@ -208,35 +230,68 @@ def _recompute(folder: Path, result: Verification) -> None:
             return
         found = orjson.loads((fresh / FIGURES).read_bytes())
         faulted = {problem.file for problem in result.problems}
-        _compare_figures(stored, found, made_by == VERSION, result)
-        differences = list(_differences(folder, fresh, rounded=stored != found))
+        _compare_figures(stored, found, maker, result)
+        differences = list(_differences(folder, fresh, maker, rounded=stored != found))
     excused: list[str] = []
     for name, line, what in differences:
         unembedded = _has_consensus(stored) != _has_consensus(found) and line and name in PAGES
-        if made_by != VERSION or unembedded:
+        if unembedded or (not maker.is_this_one and (name in _REDRAWN or what is None)):
             excused.append(name)
+        elif why := correction_of(name, since=maker.corrections):
+            result.corrected.append(f"{name}: {why}")
         elif line or name not in faulted:
             result.fault(name, line, f"{name} {what}.")
     if excused:
         why = "they show figures that could not be recomputed"
-        if made_by != VERSION:
-            why = f"they were made by peerjury {made_by}, and this is {VERSION}; install that one"
+        if not maker.is_this_one:
+            why = f"another release made them (peerjury {maker.version}); it can check them in full"
         result.unchecked.append(f"{', '.join(excused[:10])}: by checksum only, since {why}.")
 
 
 def _differences(
-    folder: Path, fresh: Path, *, rounded: bool
-) -> Iterator[tuple[str, int | None, str]]:
+    folder: Path, fresh: Path, maker: _Maker, *, rounded: bool
+) -> Iterator[tuple[str, int | None, str | None]]:
+    """Yield each file that differs, with where and how; or with None, if it cannot be rebuilt."""
     for name in sorted({*package_files(fresh), *package_files(folder)} - {FIGURES, VERSIONS}):
         here, there = folder / name, fresh / name
         if not (here.is_file() and there.is_file()):
             yield name, None, "is missing" if there.exists() else "is no part of a package"
-            continue
-        alike = _alike_if_rounded if rounded and name in (*PAGES, FLAGS) else operator.eq
-        with here.open("rb") as old, there.open("rb") as new:
-            pairs = enumerate(zip_longest(old, new, fillvalue=b""), 1)
-            if line := next((number for number, pair in pairs if not alike(*pair)), None):
-                yield name, line, f"line {line} is not what the log gives"
+        elif not maker.is_this_one and (here.suffix == ".csv" or name == PROMPTS):
+            yield from _changed_rows(name, here, there)
+        else:
+            alike = _alike_if_rounded if rounded and name in (*PAGES, FLAGS) else operator.eq
+            with here.open("rb") as old, there.open("rb") as new:
+                pairs = enumerate(zip_longest(old, new, fillvalue=b""), 1)
+                if line := next((number for number, pair in pairs if not alike(*pair)), None):
+                    yield name, line, f"line {line} is not what the log gives"
+
+
+def _changed_rows(name: str, old: Path, new: Path) -> Iterator[tuple[str, int | None, str | None]]:
+    """Compare another release's table in the columns that it has, since releases add others."""
+    rebuilt = True
+    for row, (was, now) in enumerate(zip_longest(_rows(old), _rows(new)), 1):
+        if was and now and name == PROMPTS and now["text"] is None:
+            rebuilt = rebuilt and was.get("text") is None
+            was["text"] = None
+        if not (was and now and all(now.get(key) == cell for key, cell in was.items())):
+            yield name, None, f"row {row} is not what the log gives"
+            return
+    if not rebuilt:
+        yield name, None, None
+
+
+def _rows(path: Path) -> Iterator[Record]:
+    """Yield a file's rows, and an empty one where it stops making sense."""
+    csv.field_size_limit(MAX_LINE_BYTES)
+    with path.open(encoding="utf-8", newline="") as file:
+        try:
+            yield from (
+                csv.DictReader(file)
+                if path.suffix == ".csv"
+                else map(dict, map(orjson.loads, file))
+            )
+        except (ValueError, TypeError, csv.Error):
+            yield {}
 
 
 def _alike_if_rounded(one: bytes, other: bytes) -> bool:
@@ -251,7 +306,7 @@ def _alike_if_rounded(one: bytes, other: bytes) -> bool:
     return True
 
 
-def _compare_figures(stored: Any, found: Any, same_version: bool, result: Verification) -> None:
+def _compare_figures(stored: Any, found: Any, maker: _Maker, result: Verification) -> None:
     embedded = [_has_consensus(report) for report in (stored, found)]
     if one_sided := embedded[0] != embedded[1]:
         where = "is not available here" if embedded[0] else "was not used for this package"
@@ -260,8 +315,10 @@ def _compare_figures(stored: Any, found: Any, same_version: bool, result: Verifi
             "requires_review, their counts and the findings), could not be recomputed: the "
             f"embedding model {where}."
         )
+    added: dict[str, None] = {}
+    corrected: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for key, old, new in _leaves(stored, found, ""):
-        if (one_sided and _FROM_CONSENSUS.match(key)) or (old is _ABSENT and not same_version):
+        if one_sided and _FROM_CONSENSUS.match(key):
             continue
         numeric = all(type(value) in (int, float) for value in (old, new))
         soft = key.endswith(("reasoning_consensus", ".dispute")) and key.startswith("verdicts")
@@ -269,9 +326,22 @@ def _compare_figures(stored: Any, found: Any, same_version: bool, result: Verifi
         if numeric and math.isclose(old, new, rel_tol=TOLERANCE, abs_tol=margin):
             result.figures = (result.figures or 0) + 1
         elif old != new or type(old) is not type(new):
-            shown = [repr(v)[:80] if v is not _ABSENT else "absent" for v in (old, new)]
-            message = f"{FIGURES}: {key} is {shown[0]}, but the log gives {shown[1]}."
-            result.fault(FIGURES, None, message)
+            figure = re.sub(r"\[\d+\]", "", key)
+            if old is _ABSENT and not maker.is_this_one:
+                added[figure] = None
+            elif why := correction_of(figure, since=maker.corrections):
+                corrected[why][figure] = None
+            else:
+                shown = [repr(v)[:80] if v is not _ABSENT else "absent" for v in (old, new)]
+                message = f"{FIGURES}: {key} is {shown[0]}, but the log gives {shown[1]}."
+                result.fault(FIGURES, None, message)
+    result.corrected += [
+        f"{listed(list(figures), 10)}: {why}" for why, figures in corrected.items()
+    ]
+    if added:
+        result.unchecked.append(
+            f"{FIGURES} lacks {listed(list(added), 10)}, which this release gives."
+        )
 
 
 def _leaves(old: Any, new: Any, key: str) -> Iterator[tuple[str, Any, Any]]:

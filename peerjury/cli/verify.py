@@ -46,4 +46,5 @@ def _blocks(result: "Verification") -> list["Block"]:
             f"recomputed from the log and agree to {result.tolerance:g}."
         )
     notes = [Paragraph(f"Not checked: {note}", warning=True) for note in result.unchecked]
-    return [Paragraph(verdict), *notes]
+    corrected = [Paragraph(f"Corrected since: {note}", warning=True) for note in result.corrected]
+    return [Paragraph(verdict), *corrected, *notes]

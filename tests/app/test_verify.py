@@ -92,7 +92,7 @@ def test_missing_lines_are_named(run, harm, line, words):
 
 def test_a_sound_chain_may_still_hold_bad_events(run):
     asked = {"type": "QuestionAsked", "question": "q", "work_id": "w"}
-    forged = [events(run)[0], asked, {"type": "AnswerGiven", "model": "m"}, asked]
+    forged = [events(run)[0], asked, asked, {"type": "AnswerGiven", "model": "m"}]
     link, lines = b"", []
     for seq, event in enumerate(forged, 1):
         line, link = seal(orjson.dumps({"seq": seq, **event})[:-1], link)
@@ -100,9 +100,9 @@ def test_a_sound_chain_may_still_hold_bad_events(run):
     (run / "events.jsonl").write_bytes(b"".join(lines))
     (run / "head.json").unlink()
     found = result("verify", run, status=1)
-    invalid, twice = (each["message"] for each in found["problems"])
-    assert "line 3 is not a valid AnswerGiven: question" in invalid
-    assert "line 4 is a second outcome of the work that line 2 settled" in twice
+    twice, invalid = (each["message"] for each in found["problems"])
+    assert "line 4 is not a valid AnswerGiven: question" in invalid
+    assert "line 3 is a second outcome of the work that line 2 settled" in twice
     assert "head.json is missing" in found["unchecked"][0]
 
 

@@ -39,8 +39,9 @@ def assert_holds(found, expected, where=""):
         assert found == pytest.approx(expected, abs=1e-4), where
 
 
-def test_the_current_format_has_a_fixture():
-    assert f"{FORMAT}/tournament" in RUNS
+def test_every_format_has_a_fixture():
+    """`make.py` writes the current format's."""
+    assert {f"{number}/tournament" for number in range(1, FORMAT + 1)} <= set(RUNS)
 
 
 @pytest.mark.parametrize("run", RUNS, indirect=True)

@@ -20,6 +20,7 @@ from peerjury.actors.protocols.tournament.round import Ballot, Round
 from peerjury.actors.protocols.tournament.wording import Wording, read_answer, read_sources
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
+from peerjury.events.codec import stored_plan
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     AnswerGiven,
@@ -105,7 +106,7 @@ class Tournament(EvaluationProtocol):
         if isinstance(event, RunStarted | RunResumed):
             if event.plan.get("models"):
                 adopt = self._adopt if self._under_way else self._begin
-                adopt(Plan.model_validate(event.plan))
+                adopt(stored_plan(vars(event)))
         elif isinstance(event, QuestionAsked):
             if event.work_id and event.text and event.question not in self._sketches:
                 self._fold_question(event, event.text)

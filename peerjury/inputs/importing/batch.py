@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
-from peerjury.events.schema import Record, Role
+from peerjury.events.schema import DEFAULT_SCALES, Record, Role
 from peerjury.inputs.formats.peerrank import Phase
 from peerjury.inputs.importing import ballots, columns
 from peerjury.inputs.importing.answers import answer_records, claim_records
@@ -148,7 +148,7 @@ class Batch:
                 "Any scores that PeerRank gave to error messages are counted.",
             )
         sheet, lost = phase.scores(self._known, self._role or self._opening.role, self._warn)
-        self._add_scores(heading, {self._scale or (1.0, 10.0): sheet}, asked, lost)
+        self._add_scores(heading, {self._scale or DEFAULT_SCALES["tournament"]: sheet}, asked, lost)
 
     def _add_scores(
         self,

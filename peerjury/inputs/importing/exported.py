@@ -6,7 +6,7 @@ from typing import get_origin
 import orjson
 from pydantic import ValidationError
 
-from peerjury.events.plan.plan import Plan
+from peerjury.events.codec import Unreadable, stored_plan
 from peerjury.events.schema import EVENT_TYPES, Record, to_record
 from peerjury.inputs.importing.columns import records
 from peerjury.inputs.tables.rows import InputTable
@@ -38,7 +38,9 @@ def event_records(sheet: InputTable) -> list[Record]:
                 elif field.annotation is str:
                     values[name] = ""
             record = orjson.loads(orjson.dumps(to_record(kind.model_validate(values))))
-            Plan.model_validate(record.get("plan", {}))
+            stored_plan({"plan": {}, **record})
+        except Unreadable as error:
+            raise sheet.fault(row, str(error)) from None
         except ValidationError as error:
             detail = error.errors()[0]
             where = ".".join(map(str, detail["loc"]))

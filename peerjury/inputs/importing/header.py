@@ -6,7 +6,7 @@ from typing import Any
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import FORMAT, Kind, Record, Role
+from peerjury.events.schema import DEFAULT_SCALES, FORMAT, Kind, Record, Role
 from peerjury.inputs.importing.ballots import Scale, spell
 from peerjury.inputs.importing.state import RANKING_ROLES, ImportState
 
@@ -50,9 +50,9 @@ class ImportHeader:
 
     def records(self, known: ImportState, version: str) -> list[Record]:
         """Return the event that starts the run or changes it, if one is needed."""
-        common = {"version": version, "plan": self.plan, "templates": {}}
+        common = {"format": FORMAT, "version": version, "plan": self.plan, "templates": {}}
         if known.kind is None:
-            start = {"format": FORMAT, "kind": self.kind, "date": self.date, "scale": self.scale}
+            start = {"kind": self.kind, "date": self.date, "scale": self.scale}
             return [{"type": "RunStarted", **start, "seed": self.plan.get("seed", 0), **common}]
         now: Record = {"kind": self.kind, "scale": self.scale}
         changed = {key: value for key, value in now.items() if value != getattr(known, key)}
@@ -76,7 +76,7 @@ def opening_for(
             f"A table of claims belongs to an audit, and this run is a {kind}. "
             "Import it into a new run, with an `audit:` plan or with none."
         )
-    scale: Scale = (0.0, 100.0) if kind in ("jury", "audit") else (1.0, 10.0)
+    scale = DEFAULT_SCALES[kind]
     if known.scale and (kind == before or known.scored):
         scale = known.scale
     elif exported and known.kind is None:

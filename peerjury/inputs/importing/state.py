@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
-from peerjury.events.schema import Kind, Record
+from peerjury.events.codec import stored_plan
+from peerjury.events.schema import Record
+from peerjury.events.state import RunState
 from peerjury.inputs.importing.answers import Answered, answer_hash, answer_key
-from peerjury.inputs.importing.ballots import Judged, Scale, ballot_key
+from peerjury.inputs.importing.ballots import Judged, ballot_key
 from peerjury.inputs.importing.questions import Questions
 from peerjury.inputs.importing.reimports import BattleFiles
 from peerjury.inputs.importing.spellings import Spellings
@@ -16,13 +17,10 @@ RANKING_ROLES = ("peer", "juror")
 
 
 @dataclass
-class ImportState:
+class ImportState(RunState):
     """Empty for a new run, whose kind is None."""
 
     questions: Questions
-    kind: Kind | None = None
-    scale: Scale | None = None
-    plan: dict[str, Any] = field(default_factory=dict)
     ran: bool = False
     """Its plan was carried out here, so calls that were paid for depend on it."""
     scored: bool = False
@@ -40,6 +38,7 @@ class ImportState:
 
     def recall(self, records: Iterable[Record]) -> None:
         for record in records:
+            self.take(record)
             match record["type"]:
                 case "JudgmentCast":
                     self._recall_ballot(record)
@@ -59,9 +58,8 @@ class ImportState:
                 case "CallRecorded" if "experiment" not in record:
                     self.ran = True
                 case "RunStarted" | "RunResumed":
-                    self.kind, self.plan = record.get("kind", self.kind), record["plan"]
-                    self.scale = tuple(record["scale"]) if "scale" in record else self.scale
                     self.ran = self.ran or bool(record["templates"])
+        stored_plan(self.header)  # Nothing is added to a run that cannot be reported.
 
     def has_file(self, sha256: str, role: str | None) -> bool:
         """Only asking for another role in so many words imports a file again."""

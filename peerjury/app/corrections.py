@@ -1,0 +1,24 @@
+"""The methods that were corrected after a release, so that its packages are not taken for forged.
+
+A package records how many of these its maker knew. `verify` lists the differences that a later
+one explains, and faults every other.
+"""
+
+from fnmatch import fnmatchcase
+
+CORRECTIONS: tuple[tuple[str, str], ...] = (
+    # Add at the end, and never remove or reorder. First, with spaces between them, the keys of
+    # report.json (without list indexes; each covers all below it) or the package's files that
+    # change; * stands for anything. Then what was corrected, for the user.
+    ("warnings", "Answers that the output cap cut off are warned of."),
+    ("identities.status warnings", "Aliases and Azure deployments are not called substitutions."),
+    ("truth findings", "A model's thinking is left out before its answer is graded."),
+)
+
+
+def correction_of(name: str, *, since: int) -> str | None:
+    """Return why a figure or file may differ in a package that knew only `since` corrections."""
+    for patterns, why in reversed(CORRECTIONS[since:]):
+        if any(fnmatchcase(f"{name}.", f"{pattern}.*") for pattern in patterns.split()):
+            return why
+    return None
