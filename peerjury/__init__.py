@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from peerjury.api import arbitrate, run
     from peerjury.app.judging import judge
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
-    from peerjury.events.plan.rules import Rules, load_rules
+    from peerjury.events.plan.rules import Rules
+    from peerjury.inputs.plans.loading import load_rules
     from peerjury.projections.comparison import Comparison
     from peerjury.projections.explanation import Explanation
     from peerjury.projections.jury.verdicts import Verdict
@@ -51,7 +52,8 @@ _NAMES_IN = {
     "actors.protocols.reading.ballots": ("read_ballot",),
     "api": ("arbitrate", "run"),
     "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
-    "events.plan.rules": ("Rules", "load_rules"),
+    "events.plan.rules": ("Rules",),
+    "inputs.plans.loading": ("load_rules",),
     "app.judging": ("judge",),
     "projections.comparison": ("Comparison",),
     "projections.statistics.estimate": ("Estimate",),

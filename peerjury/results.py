@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from peerjury.events.plan.rules import Rules, load_rules
+from peerjury.events.plan.rules import Rules
+from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import Comparison, compare
 from peerjury.projections.explanation import Explanation, explain
@@ -67,6 +68,7 @@ def _read(rules: GivenRules) -> Rules | None:
         return rules
     if isinstance(rules, str | PathLike):
         return load_rules(Path(rules))
-    from peerjury.inputs.plans.documents import Places, validated
+    from peerjury.events.plan.places import Places
+    from peerjury.inputs.plans.documents import validated
 
-    return validated(dict(rules), Rules, Places("the rules"), Path())
+    return validated(dict(rules), Rules, Places("the rules"))

@@ -1,6 +1,6 @@
 """Prompt templates: Jinja files that a plan can replace, stored in the log as text."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -42,8 +42,8 @@ def built_in() -> dict[str, str]:
     }
 
 
-def replacements(plan: Plan) -> dict[str, str]:
-    """Read the plan's own templates, refusing any that could not be filled."""
+def replacements(plan: Plan, read: Callable[[Path], str]) -> dict[str, str]:
+    """Have `read` fetch the plan's own templates, refusing any that could not be filled."""
     defaults = built_in()
     chosen = {}
     for name, file in plan.prompts.items():
@@ -51,10 +51,8 @@ def replacements(plan: Plan) -> dict[str, str]:
             raise BadInput(f"prompts: there is no template {name!r}. {suggest(name, defaults)}")
         path = plan.folder / file
         try:
-            chosen[name] = path.read_text("utf-8-sig")
+            chosen[name] = read(path).replace("\r\n", "\n").replace("\r", "\n")
             used = _variables(chosen[name])
-        except (OSError, UnicodeDecodeError) as error:
-            raise BadInput(f"prompts.{name}: cannot read {path} as UTF-8 text: {error}") from None
         except TemplateSyntaxError as error:
             raise BadInput(f"{path}:{error.lineno}: {error.message} Mend the Jinja.") from None
         offered = _variables(defaults[name])

@@ -13,7 +13,6 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -21,7 +20,7 @@ from pydantic import (
 from peerjury.events.base import Name, Setting
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.plan.section import Section, plan_folder
+from peerjury.events.plan.section import Section
 
 _ROUNDING = 0.002
 """How far typed weights may miss 1, so that three of 0.333 pass."""
@@ -158,21 +157,9 @@ class AuditSpec(Section):
 
     @field_validator("catalogue", mode="before", json_schema_input_type=str | list[KnownModel])
     @classmethod
-    def _inlined(cls, catalogue: object, info: ValidationInfo) -> object:
-        """Put the file's rows into the plan, so that a log replays without the file."""
-        if not isinstance(catalogue, str):
-            return catalogue or ()
-        from peerjury.inputs.tables.rows import read_table
-
-        table = read_table(plan_folder(info) / catalogue)
-        if "id" not in table.column_names:
-            raise ValueError(f"{catalogue} has no column `id`. Give it the columns id and name")
-        wanted = [column for column in KnownModel.model_fields if column in table.column_names]
-        rows = [
-            {key: str(cell).strip() for key, cell in row.items() if cell not in (None, "")}
-            for row in table.select(wanted).to_pylist()
-        ]
-        return [row for row in rows if row.get("id")]
+    def _may_be_empty(cls, catalogue: object) -> object:
+        """Loading a plan puts a file's rows here, so that a log replays without the file."""
+        return catalogue or ()
 
     @field_validator("factors", mode="before", json_schema_input_type=dict[str, Factor | Any])
     @classmethod

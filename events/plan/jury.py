@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
@@ -12,17 +12,14 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationInfo,
     field_serializer,
     field_validator,
-    model_validator,
 )
 
-from peerjury.events.base import Name, Notice, Setting, unheard
+from peerjury.events.base import Name, Setting
 from peerjury.events.errors import suggest
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.plan.section import Section, plan_folder
-from peerjury.events.schema import Event
+from peerjury.events.plan.section import Section
 
 SCALE = (0.0, 100.0)
 
@@ -73,28 +70,12 @@ class JurySpec(Section):
     on_divergence: Literal["review", "arbiter", "fallback"] = "review"
     """What a disputed verdict leads to."""
 
-    @model_validator(mode="before")
+    @field_validator("rubric_file")
     @classmethod
-    def _inline_rubric(cls, given: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, dict) or given.get("rubric_file") is None:
-            return given
-        if given.get("rubric") is not None:
-            raise ValueError("give rubric or rubric_file, not both")
-        if not info.context:
+    def _was_read(cls, file: str | None) -> None:
+        """Loading a plan puts the file's text in `rubric`, so that a log replays without it."""
+        if file is not None:
             raise ValueError("rubric_file is read only from a plan; give the rubric itself")
-        path = plan_folder(info) / str(given["rubric_file"])
-        try:
-            raw = path.read_bytes()
-            rubric = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        except OSError as error:
-            raise ValueError(
-                f"cannot read the rubric_file {path}: {error.strerror}. Check its name"
-            ) from None
-        except UnicodeDecodeError:
-            raise ValueError(f"the rubric_file {path} is not UTF-8. Save it as UTF-8") from None
-        if not rubric.strip():
-            raise ValueError(f"the rubric in {path} is empty. Write what jurors are to judge by")
-        return {**given, "rubric": rubric.replace("\r\n", "\n"), "rubric_file": None}
 
     @field_validator("rubric")
     @classmethod
@@ -135,13 +116,6 @@ class JurySpec(Section):
                 )
         if self.on_divergence == "arbiter" and not any("arbiter" in m.roles for m in models):
             raise ValueError("on_divergence is arbiter. Add a model with `roles: [arbiter]`")
-
-    def given(self, folder: Path, notice: Notice = unheard) -> list[Event]:
-        if self.items is None:
-            return []
-        from peerjury.inputs.importing.plan_tables import answer_events
-
-        return list(answer_events(folder / self.items, notice))
 
 
 class JuryRules(Setting):

@@ -17,12 +17,12 @@ from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.models import ModelRole, ModelSpec, SearchSpec
+from peerjury.events.plan.places import Places
 from peerjury.events.plan.routing import MonitoringSpec, RoutingSpec
 from peerjury.events.plan.rules import Rules
-from peerjury.events.plan.section import Section, plan_folder
+from peerjury.events.plan.section import Section
 from peerjury.events.plan.tournament import TournamentSpec
 from peerjury.events.schema import Kind
-from peerjury.inputs.plans.documents import Places
 
 
 class Plan(Setting):
@@ -56,7 +56,7 @@ class Plan(Setting):
         if self.audit and self.rules and self.rules.factor_weights:
             self.audit.weights(self.rules.factor_weights)
         if info.context:
-            self._folder = plan_folder(info)
+            self._folder = info.context.get("folder", self._folder)
             self._places = info.context.get("places", self._places)
         return self
 

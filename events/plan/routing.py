@@ -1,6 +1,7 @@
 """The `routing:` and `monitoring:` sections of a plan."""
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -52,6 +53,18 @@ def _duration(text: str) -> str:
 
 
 _Duration = Annotated[str, AfterValidator(_duration)]
+
+
+@dataclass(frozen=True)
+class OutsideResult:
+    """One model's score on one benchmark. Higher is better."""
+
+    model: str
+    task: str
+    benchmark: str
+    score: float
+    cost_usd: float | None = None
+    latency_s: float | None = None
 
 
 class Strategy(Setting):

@@ -1,7 +1,6 @@
 """Rules: how a log is read. Changing them costs nothing."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, PositiveFloat, field_validator
@@ -65,13 +64,6 @@ class Rules(Setting):
     def over(self, base: Self | None) -> Self:
         """Return `base` with the keys that these rules give. A list or weights replace its own."""
         return self if base is None else _overlaid(base, self)
-
-
-def load_rules(path: str | Path) -> Rules:
-    """Read rules from a YAML or JSON file. Raises `BadInput`, naming the line."""
-    from peerjury.inputs.plans.documents import load_document
-
-    return load_document(Path(path), Rules)
 
 
 def _overlaid(base: _Rule, given: _Rule) -> _Rule:

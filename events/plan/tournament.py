@@ -1,7 +1,7 @@
 """The `tournament:` section of a plan."""
 
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -13,10 +13,10 @@ from pydantic import (
     model_validator,
 )
 
-from peerjury.events.base import Name, Notice, Setting, unheard
+from peerjury.events.base import Name, Setting
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.section import Section
-from peerjury.events.schema import Event, Mode
+from peerjury.events.schema import Mode
 
 _SOURCES = ("questions_per_model", "total_questions", "questions")
 
@@ -165,11 +165,3 @@ class TournamentSpec(Section):
             )
         if self.goal and len(judges | set(authors)) < 3:
             raise ValueError("a goal needs a judge that sees both answers; add a third model")
-
-    def given(self, folder: Path, notice: Notice = unheard) -> list[Event]:
-        if self.questions is None:
-            return []
-        # Reading tables loads Arrow, which most plans never need.
-        from peerjury.inputs.importing.plan_tables import question_events
-
-        return [*question_events(folder / self.questions, notice)[: self.total_questions]]

@@ -28,7 +28,7 @@ def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Pa
     """
     from peerjury.events.errors import BadInput
     from peerjury.events.log import HEAD_FILE, LOG_FILE
-    from peerjury.events.plan.rules import load_rules
+    from peerjury.inputs.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
 

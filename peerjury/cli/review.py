@@ -42,7 +42,7 @@ def command(
         raise BadInput("--min-score is about the whole run. Use it without --question.")
 
     from peerjury.app import reviewing
-    from peerjury.events.plan.rules import load_rules
+    from peerjury.inputs.plans.loading import load_rules
     from peerjury.report.render.jury import gate_line, item_blocks, review_blocks
 
     chosen = load_rules(rules) if rules else None

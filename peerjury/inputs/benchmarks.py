@@ -1,28 +1,16 @@
 """A table of results measured elsewhere."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.jury import category_name
+from peerjury.events.plan.routing import OutsideResult
 from peerjury.inputs.tables.rows import listed, read_sheet
 
 _COLUMNS = ("model", "task", "score", "benchmark", "cost_usd", "latency_s")
 _SPELLINGS = {"task": ("task_type", "category"), "benchmark": ("source",)}
-
-
-@dataclass(frozen=True)
-class OutsideResult:
-    """One model's score on one benchmark. Higher is better."""
-
-    model: str
-    task: str
-    benchmark: str
-    score: float
-    cost_usd: float | None = None
-    latency_s: float | None = None
 
 
 def read_benchmarks(path: Path) -> list[OutsideResult]:

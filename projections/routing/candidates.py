@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.plan.routing import DEFAULT_TASK, RoutingSpec
-from peerjury.inputs.benchmarks import OutsideResult
+from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
 from peerjury.projections.ranking.standings import Fits, placed
 from peerjury.projections.routing.pooling import PooledRun
 from peerjury.projections.statistics.estimate import Estimate

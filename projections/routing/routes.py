@@ -8,9 +8,8 @@ from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
-from peerjury.events.plan.routing import DEFAULT_TASK, RoutingSpec
+from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
 from peerjury.events.plan.rules import Figure
-from peerjury.inputs.benchmarks import OutsideResult
 from peerjury.projections.ranking.categories import by_category
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.result import Result

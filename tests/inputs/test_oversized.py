@@ -67,7 +67,8 @@ class Document(BaseModel, extra="forbid"):
 
 def loaded(folder, text):
     (folder / "plan.yaml").write_text(text)
-    return documents.load_document(folder / "plan.yaml", Document)
+    document, places = documents.read_document(folder / "plan.yaml")
+    return documents.validated(document, Document, places)
 
 
 @pytest.mark.parametrize(

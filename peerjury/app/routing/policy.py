@@ -10,8 +10,8 @@ from peerjury.events.log import Head, stored_head
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
-from peerjury.events.plan.routing import RoutingSpec
-from peerjury.inputs.benchmarks import OutsideResult, read_benchmarks
+from peerjury.events.plan.routing import OutsideResult, RoutingSpec
+from peerjury.inputs.benchmarks import read_benchmarks
 from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.routes import Routes, models_of, routes, routing_of

@@ -1,9 +1,8 @@
 """Reading plans and rules as people type them, with every error traced to its line."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
@@ -12,16 +11,16 @@ from pydantic import BaseModel, ValidationError
 
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.places import Keys, Places
+from peerjury.inputs.text import read_text
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
-MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
 """Counted with aliases expanded, which is what stops a few lines from filling the memory."""
 
-Keys = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 # YAML 1.1 reads `no` as false, `1:10` as 70 and `007` as 7. Those stay text here, and a field
@@ -32,36 +31,10 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _SHOWN_ERRORS = 8
 
 
-@dataclass(frozen=True)
-class Places:
-    """Where each value of a document stands."""
-
-    file: str = "the plan"
-    lines: Mapping[Keys, int] = field(default_factory=dict)
-
-    def where(self, *keys: str | int) -> str:
-        """Name the file and the line of these keys, or of the nearest value that holds them."""
-        for end in range(len(keys), -1, -1):
-            if keys[:end] in self.lines:
-                return f"{self.file}, line {self.lines[keys[:end]]}"
-        return self.file
-
-
-def load_document(
-    path: Path,
-    model: type[_Model],
-    reshape: Callable[[dict[str, Any]], dict[str, Any]] = lambda document: document,
+def validated(
+    document: object, model: type[_Model], places: Places, folder: Path = Path()
 ) -> _Model:
-    """Read a YAML or JSON file as `model`. Validators find `folder` and `places` in the context."""
-    document, places = _read(path)
-    try:
-        document = reshape(document)
-    except (ValidationError, BadInput) as error:
-        raise BadInput(f"{path}: {error}") from None
-    return validated(document, model, places, path.parent)
-
-
-def validated(document: object, model: type[_Model], places: Places, folder: Path) -> _Model:
+    """Return a document as `model`. Validators find `folder` and `places` in the context."""
     try:
         return model.model_validate(document, context={"folder": folder, "places": places})
     except ValidationError as failure:
@@ -80,21 +53,10 @@ def validated(document: object, model: type[_Model], places: Places, folder: Pat
     raise BadInput("\n".join(lines))
 
 
-def _read(path: Path) -> tuple[dict[str, Any], Places]:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the file's name.") from None
-    if len(raw) > MAX_BYTES:
-        raise BadInput(f"{path} is over {MAX_BYTES >> 20} MiB. Keep tables in files of their own.")
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+def read_document(path: Path) -> tuple[dict[str, Any], Places]:
+    """Read a YAML or JSON file as plain values, with the line of each."""
     builder = _Builder(path)
-    document = builder.build(text)
+    document = builder.build(read_text(path))
     if not isinstance(document, dict):
         raise BadInput(
             f"{path}, line 1: expected lines of `key: value`, as `peerjury init` writes."

@@ -1,13 +1,16 @@
-"""From a plan's file, or from a mapping in Python, to a `Plan`."""
+"""From a file, or from a mapping in Python, to a `Plan` or `Rules`."""
 
 from collections.abc import Mapping
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
-from peerjury.inputs.plans.documents import Places, load_document, validated
+from peerjury.events.plan.rules import Rules
+from peerjury.inputs.plans.documents import read_document, validated
+from peerjury.inputs.plans.named_files import inlined
 
 PlanSource = Plan | Mapping[str, Any] | str | PathLike[str]
 
@@ -19,12 +22,23 @@ def load_plan(source: PlanSource, *, for_import: bool = False) -> Plan:
 
     For an import, a model needs no more than its name.
     """
-    reshape = partial(_reshaped, for_import=for_import)
     if isinstance(source, Plan):
         return source
     if isinstance(source, Mapping):
-        return validated(reshape(dict(source)), Plan, Places(), Path())
-    return load_document(Path(source), Plan, reshape)
+        document, places, folder = dict(source), Places(), Path()
+    else:
+        (document, places), folder = read_document(Path(source)), Path(source).parent
+    try:
+        document = _reshaped(document, for_import=for_import)
+    except BadInput as error:
+        raise BadInput(f"{places.file}: {error}") from None
+    return validated(inlined(document, places, folder), Plan, places, folder)
+
+
+def load_rules(path: str | Path) -> Rules:
+    """Read rules from a YAML or JSON file. Raises `BadInput`, naming the line."""
+    document, places = read_document(Path(path))
+    return validated(document, Rules, places)
 
 
 def _reshaped(document: dict[str, Any], *, for_import: bool) -> dict[str, Any]:

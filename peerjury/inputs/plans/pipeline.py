@@ -1,6 +1,5 @@
 """Configuration in the `evaluation_pipeline:` shape, rewritten as a plan."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, Field
@@ -8,7 +7,8 @@ from pydantic import ConfigDict, Field
 from peerjury.events.base import Name, Setting
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.jury import Juror, JuryRules
-from peerjury.inputs.plans.documents import Places, validated
+from peerjury.events.plan.places import Places
+from peerjury.inputs.plans.documents import validated
 
 DEFAULT_RUBRIC = "Judge whether the work does what was asked, correctly, completely and clearly."
 
@@ -57,10 +57,10 @@ class _Beside(Setting):
 
 def as_plan(document: dict[str, Any]) -> dict[str, Any]:
     """Return the plan that a pipeline means. Other keys of the document stay as they are."""
-    pipeline = validated(document[_KEY], _Pipeline, Places(_KEY), Path())
+    pipeline = validated(document[_KEY], _Pipeline, Places(_KEY))
     plan = {key: value for key, value in document.items() if key != _KEY and value is not None}
     merged = {key: plan[key] for key in _Beside.model_fields if key in plan}
-    beside = validated(merged, _Beside, Places(), Path())
+    beside = validated(merged, _Beside, Places())
     models = [dict(model) for model in beside.models]
     jurors = {}
     for member in pipeline.jury.models:

@@ -10,8 +10,10 @@ from markupsafe import Markup
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import LOG_FILE
-from peerjury.events.plan.rules import Rules, load_rules
-from peerjury.inputs.plans.documents import Places, validated
+from peerjury.events.plan.places import Places
+from peerjury.events.plan.rules import Rules
+from peerjury.inputs.plans.documents import validated
+from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import compare
 from peerjury.projections.report import Report, build_report, one_thread
@@ -104,7 +106,7 @@ class RunList:
 
 def typed_rules(picked: Mapping[str, str], text: str) -> Rules | None:
     """Lay what a reader typed over what they picked from the menus. Raises `BadInput`."""
-    rules = validated(picked, Rules, Places(_RULES), Path()) if picked else None
+    rules = validated(picked, Rules, Places(_RULES)) if picked else None
     if not text.strip():
         return rules
     # Through a file, so that it is read exactly as `--rules` is, with the same limits and messages.

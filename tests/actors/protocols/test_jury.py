@@ -82,7 +82,7 @@ def test_an_arbiter_settles_a_disputed_verdict():
     [
         (plan(rubric="  "), "rubric is empty"),
         (plan() | {"jury": None}, "rubric is empty"),
-        (plan(rubric=None, rubric_file="absent.md"), "cannot read the rubric_file"),
+        (plan(rubric=None, rubric_file="absent.md"), "rubric_file: Cannot read"),
         (plan(jurors={"d": {}}), "not a model with the role judge"),
         (plan(on_divergence="arbiter"), "roles: .arbiter"),
         (plan(on_divergence="fallback"), "no task has one"),

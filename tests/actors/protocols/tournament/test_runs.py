@@ -12,6 +12,7 @@ from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import JudgmentCast, QuestionAsked
 from peerjury.inputs.plans.loading import load_plan
+from peerjury.inputs.plans.named_files import table_events
 from peerjury.projections.cache import open_tables
 from peerjury.projections.ranking.stopping import stopping_report
 from peerjury.projections.report import build_report
@@ -98,7 +99,7 @@ def test_an_adaptive_run_says_why_it_stopped_and_what_that_saved(tmp_path):
 
 def test_a_table_of_questions_is_answered_and_graded():
     plan = load_plan(EXAMPLES / "tournament-questions.yaml")
-    run = play(plan, given=plan.section.given(plan.folder))
+    run = play(plan, given=table_events(plan))
     assert {work.step for work, _, _ in run.calls} == {"answer", "judge"}
     graded = build_report(tables_of(run.events)).truth.references.models
     accuracy = {row.model: row.accuracy.value for row in graded}

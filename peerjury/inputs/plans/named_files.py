@@ -1,0 +1,63 @@
+"""The files that a plan names. They are read here, since a stored plan reads none."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from peerjury.events.base import Notice, unheard
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.audit import KnownModel
+from peerjury.events.plan.places import Places
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import Event
+from peerjury.inputs.text import read_text
+
+
+def table_events(plan: Plan, notice: Notice = unheard) -> list[Event]:
+    """Read the plan's table as events, each with a work id of its own that names its row."""
+    file = (plan.jury and plan.jury.items) or (plan.tournament and plan.tournament.questions)
+    if not file:
+        return []
+    # Reading tables loads Arrow, which most plans never need.
+    from peerjury.inputs.importing.plan_tables import answer_events, question_events
+
+    if plan.tournament:
+        return [*question_events(plan.folder / file, notice)[: plan.tournament.total_questions]]
+    return [*answer_events(plan.folder / file, notice)]
+
+
+def inlined(document: dict[str, Any], places: Places, folder: Path) -> dict[str, Any]:
+    """Put a rubric's text and a catalogue's rows into the plan, so a log replays without them."""
+    for name, key, read in (("jury", "rubric_file", _rubric), ("audit", "catalogue", _catalogue)):
+        section = document.get(name)
+        if isinstance(section, Mapping) and section.get(key) is not None:
+            try:
+                document = document | {name: {**section, **read(section, folder)}}
+            except BadInput as error:
+                raise BadInput(f"{places.where(name, key)}: {name}.{key}: {error}") from None
+    return document
+
+
+def _rubric(jury: Mapping[str, Any], folder: Path) -> dict[str, object]:
+    if jury.get("rubric") is not None:
+        raise BadInput("give rubric or rubric_file, not both.")
+    rubric = read_text(path := folder / str(jury["rubric_file"]))
+    if not rubric.strip():
+        raise BadInput(f"the rubric in {path} is empty. Write what jurors are to judge by.")
+    return {"rubric": rubric.replace("\r\n", "\n"), "rubric_file": None}
+
+
+def _catalogue(audit: Mapping[str, Any], folder: Path) -> dict[str, object]:
+    if not isinstance(file := audit["catalogue"], str):
+        return {}
+    from peerjury.inputs.tables.rows import read_table
+
+    table = read_table(folder / file)
+    if "id" not in table.column_names:
+        raise BadInput(f"{file} has no column `id`. Give it the columns id and name.")
+    wanted = [column for column in KnownModel.model_fields if column in table.column_names]
+    rows = [
+        {key: cell.strip() for key, cell in row.items() if cell}
+        for row in table.select(wanted).to_pylist()
+    ]
+    return {"catalogue": [row for row in rows if row.get("id")]}
