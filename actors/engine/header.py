@@ -1,13 +1,13 @@
 """The start of a stretch of work: compare the plan with the log, and record that it goes on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.table_rows import StoredRows
 from peerjury.actors.protocols.extension import differences, moves
-from peerjury.actors.protocols.prompts import built_in, replacements
+from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.base import digest
@@ -58,10 +58,13 @@ class _Past:
     """Those that the run's own plans have held."""
 
 
-def fresh_setup(plan: Plan, date: str, experiment: str | None = None) -> Setup:
+def fresh_setup(
+    plan: Plan, date: str, experiment: str | None = None, own: Mapping[str, str] | None = None
+) -> Setup:
+    """`own` has the text of the templates that the plan replaces."""
     defaults = built_in()
     templates = {name: defaults[name] for name in template_names(stages_of(plan, experiment))}
-    return Setup(plan, templates | replacements(plan), date)
+    return Setup(plan, templates | dict(own or {}), date)
 
 
 def header_for(
@@ -71,12 +74,13 @@ def header_for(
     *,
     inputs: Sequence[Event],
     experiment: str | None,
+    own: Mapping[str, str] | None = None,
     retry_failed: bool = False,
 ) -> RunHeader:
     """Decide how this plan enters the run, without writing anything."""
     rows = StoredRows(plan, inputs)
     past = _recall(folder, experiment, rows) if has_log(folder) else _Past()
-    setup = fresh_setup(plan, past.date or today, experiment)
+    setup = fresh_setup(plan, past.date or today, experiment, own)
     own = {name: setup.templates[name] for name in plan.prompts}
     if experiment in past.experiments:
         raise BadInput(f"The run's own plan has an experiment {experiment!r}. Choose another name.")

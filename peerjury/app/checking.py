@@ -11,6 +11,7 @@ from peerjury.actors.engine.header import RunHeader, fresh_setup, header_for
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.resume import ResumeState, recall
 from peerjury.actors.protocols.arbitration.protocol import forecast_arbiters
+from peerjury.actors.protocols.prompts import replacements
 from peerjury.actors.protocols.rehearsal import Sample, rehearse, sample_ballots, sample_round
 from peerjury.actors.protocols.stages import open_stage, stages_of
 from peerjury.actors.protocols.tournament.forecast import full_design
@@ -21,6 +22,8 @@ from peerjury.events.cost import call_usd
 from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.schema import Event, to_record
 from peerjury.inputs.plans.loading import load_plan
+from peerjury.inputs.plans.named_files import table_events
+from peerjury.inputs.text import read_text
 from peerjury.projections.tables import tabulate
 
 
@@ -77,13 +80,14 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     warnings = preflight.check_panel(plan, arbiters_only=arbiters_only)
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
-    inputs = [] if arbiters_only else plan.section.given(plan.folder, warnings.append)
+    inputs = [] if arbiters_only else table_events(plan, warnings.append)
+    own = replacements(plan, read_text)
     if begun := out if out and has_log(out) else None:
-        header = header_for(begun, plan, today, inputs=inputs, experiment=experiment)
+        header = header_for(begun, plan, today, inputs=inputs, experiment=experiment, own=own)
         owed = _lacking(Job(begun, header.setup, configs, experiment), header)
         warnings += header.warnings
     else:
-        owed = _whole(fresh_setup(plan, today), inputs)
+        owed = _whole(fresh_setup(plan, today, own=own), inputs)
         if out:
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
     estimate = _bill(owed.forecasts, configs)

@@ -13,6 +13,7 @@ from peerjury.actors.driver import ProgressListener, drive
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
+from peerjury.actors.protocols.prompts import replacements
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
@@ -20,6 +21,8 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, RunStopped
 from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
 from peerjury.inputs.plans.loading import PlanSource, load_plan
+from peerjury.inputs.plans.named_files import table_events
+from peerjury.inputs.text import read_text
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def run_plan(
         )
     for warning in preflight.check_panel(plan):
         how.listener.notice(warning)
-    inputs = [*plan.section.given(plan.folder, how.listener.notice), *given]
+    inputs = [*table_events(plan, how.listener.notice), *given]
     return _carry_on(plan, Path(out), None, inputs, how)
 
 
@@ -90,7 +93,8 @@ def _carry_on(
     retired = preflight.check_retired(plan, configs, today, refuse=not has_log(folder))
     if address in (None, "local"):
         preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
-    decide = partial(header_for, folder, plan, today, inputs=inputs, experiment=experiment)
+    own = replacements(plan, read_text)
+    decide = partial(header_for, folder, plan, today, inputs=inputs, experiment=experiment, own=own)
     if not folder.exists():
         decide()  # So that a bad template leaves no empty folder behind.
     lock = lock_run(folder, name=DRIVER_LOCK_FILE)
