@@ -10,12 +10,9 @@ from peerjury.actors.protocols.tournament.protocol import Tournament
 from peerjury.actors.protocols.work import Work
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import AnswerGiven, Event, JudgmentCast, Mark
-from peerjury.projections.ranking.race import Race
 from tests.support.panel import opened, simulated_plan
 from tests.support.planted import NOISE_SD, QUALITY_SD, World
-
-MODELS, QUESTIONS, REPEATS, ERROR_REPEATS = 8, 200, 200, 1000
-NAMES = [f"m{n}" for n in range(MODELS)]
+from tests.support.studies.races import ERROR_REPEATS, MODELS, NAMES, QUESTIONS, REPEATS, raced
 
 
 def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, bool]:
@@ -46,23 +43,6 @@ def outcome(protocol: Tournament, work: Work, world: World, noise: random.Random
     means = dict(zip(NAMES, given.tolist(), strict=True))
     marks = [Mark(model=name, score=noise.gauss(means[name], NOISE_SD)) for name in work.subjects]
     return [JudgmentCast(**about, judge=work.model, role="peer", mode=work.mode, marks=marks)]
-
-
-def raced(quality: np.ndarray, goal: Goal, seed: int, questions: int = QUESTIONS) -> Race:
-    """Feed the stopping rule alone, which looks after every question."""
-    chance = np.random.default_rng(seed)
-    world, names = World.draw(quality, questions, chance), NAMES[: len(quality)]
-    race = Race(names, goal)
-    while race.seen < questions and not race.over:
-        given = world.answers[race.seen] + world.leniency[:, None]
-        given = (given + chance.normal(0, NOISE_SD, given.shape)).tolist()
-        entrants = [(name, names.index(name)) for name in race.entrants(race.seen)]
-        race.observe(
-            (judge, author, row[column])
-            for judge, row in zip(names, given, strict=True)
-            for author, column in entrants
-        )
-    return race
 
 
 def main() -> None:

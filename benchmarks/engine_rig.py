@@ -159,13 +159,19 @@ def arrival_times(journal):
         return [float(line[: line.index(b" ")]) for line in lines]
 
 
-def calls_before_all_began(journal):
-    """Count the requests that came before the last model's first."""
-    first = {}
+def all_began(models):
+    """Given each call's model in order, return the index of the last model's first call."""
+    models = list(models)
+    return max(map(models.index, set(models)))
+
+
+def requested_models(journal):
     with journal.open("rb") as lines:
-        for index, line in enumerate(lines):
-            first.setdefault(orjson.loads(line.partition(b" ")[2])["model"], index)
-    return max(first.values())
+        return [orjson.loads(line.partition(b" ")[2])["model"] for line in lines]
+
+
+def steady_calls(calls):
+    return calls[all_began(call["model"] for call in calls) :]
 
 
 def logged_calls(run):

@@ -5,19 +5,15 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.events.plan.rules import Rules
 from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.scores.coded import read_scores
-from tests.support.panel import Sitting, play, tables_of
+from tests.support.panel import play, tables_of
 from tests.support.planted import World, misses
+from tests.support.studies.designs import tokens
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 REPEATS = 200
-
-
-def tokens(sitting: Sitting) -> int:
-    return approximate_tokens(text for _, *texts in sitting.calls for text in texts)
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ MODELS, QUESTIONS, ROUNDS = 8, 300, 7
 
 
 def per_call(usage, journal):
-    times = rig.arrival_times(journal)[rig.calls_before_all_began(journal) :]
+    times = rig.arrival_times(journal)[rig.all_began(rig.requested_models(journal)) :]
     return usage.cpu_between(times[0], times[-1]) / len(times), len(times) / (times[-1] - times[0])
 
 

@@ -18,10 +18,7 @@ CALLS_PER_QUESTION = 200
 
 def seconds_per_call(run):
     calls = rig.logged_calls(run)
-    first = {}
-    for index, call in enumerate(calls):
-        first.setdefault(call["model"], index)
-    steady = calls[max(first.values()) :]
+    steady = rig.steady_calls(calls)
     return (steady[-1]["at"] - steady[0]["at"]) / len(steady), len(calls)
 
 

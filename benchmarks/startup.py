@@ -39,10 +39,7 @@ def ours(folder):
         rig.write_plan(folder, url, models=8, questions=2, concurrency=8)
         started = time.time()
         subprocess.run(rig.run_command(folder), check=True, capture_output=True)
-    first = {}
-    for call in rig.logged_calls(folder / "run"):
-        first.setdefault(call["model"], call["at"])
-    return max(first.values()) - started
+    return rig.steady_calls(rig.logged_calls(folder / "run"))[0]["at"] - started
 
 
 def seconds(*arguments):

@@ -20,8 +20,7 @@ from peerjury.events.schema import (
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
 from peerjury.report.render.html import as_html
-from tests.support import ROOT, write_log
-from tests.support import audits as panels
+from tests.support import ROOT, audits, write_log
 
 ANSWER = "Use List<T></script><b>now</b>"
 REASON = 'x" data-probe="1'
@@ -94,14 +93,14 @@ def hostile(folder):
 
 
 def hostile_audit(folder):
-    rows = panels.panel(evaluators=NAMES)
+    rows = audits.panel(evaluators=NAMES)
     for row in rows:
         row["source"] = (
             SCRIPT if row["evaluator"] == NAMES[0] else f"https://example.org/{REASON[:2]}"
         )
     rows[0] |= {"value": ANSWER, "cited": ANSWER}
     scratch = folder.with_suffix(".tables")
-    panels.imported(scratch, rows)
+    audits.imported(scratch, rows)
     (scratch / "run").rename(folder)
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import asdict
 
-from benchmarks.false_alarms import ballot
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.bias.report import bias_report
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.judges import judges_report
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import judge_weights
+from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.tables import tabulate
 from peerjury.projections.truth.report import truth_report
 
 
@@ -53,3 +55,15 @@ def as_plain(result):
     if isinstance(result, list | tuple):
         return [as_plain(each) for each in result]
     return result and asdict(result)
+
+
+def scores_of(events, plan=None, rules=None, scale=(1, 10)) -> Scores:
+    """Read plain event records as a run, without a file."""
+    start = {"type": "RunStarted", "kind": "import", "scale": scale, "plan": plan or {}}
+    records = ({**event, "seq": seq, "hash": "-"} for seq, event in enumerate([start, *events], 1))
+    return read_scores(tabulate(records), rules or Rules())
+
+
+def ballot(question, judge, marks, mode="blind", role="peer", **more):
+    head = {"type": "JudgmentCast", "question": question, "judge": judge}
+    return {**head, "role": role, "mode": mode, "marks": marks, **more}

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import COMMAND, json_of, peerjury, records
-from tests.support import engine as panel
+from tests.support import COMMAND, engine, json_of, peerjury, records
 from tests.support.faults import namespaces, scenarios
 from tests.support.faults.trial import KEY, SLOTS, Trial
 
@@ -75,7 +74,7 @@ def test_a_run_on_ray_stops_when_its_folder_is_deleted(tmp_path):
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_a_local_run_binds_and_connects_on_loopback_only(tmp_path):
     models = [{"name": name, "model": f"simulated/{name}"} for name in ("ash", "birch")]
-    plan = panel.saved({"models": models, "tournament": {"questions_per_model": 1}}, tmp_path)
+    plan = engine.saved({"models": models, "tournament": {"questions_per_model": 1}}, tmp_path)
     trace = tmp_path / "trace"
     # In a namespace, so that if this ever fails, nothing has left the machine.
     done = subprocess.run(

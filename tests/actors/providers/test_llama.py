@@ -6,10 +6,10 @@ import os
 import jsonschema
 import pytest
 
-from benchmarks.real_models import llama, trial
 from peerjury.actors.calls import Prompt
 from tests.support import COMMAND, data, records
 from tests.support.mock import SCHEMA, endpoint, send
+from tests.support.real_models import llama, trial
 
 SERVER, MODEL = (os.environ.get(f"PEERJURY_LLAMA_{name}") for name in ("SERVER", "MODEL"))
 

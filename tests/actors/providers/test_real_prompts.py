@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.real_models import check_prompts
 from peerjury.actors.calls import Prompt
 from peerjury.actors.protocols.outcomes import asked_again
+from tests.support.real_models import check_prompts
 
 ROWS = [("Which is a gas?", ["Iron", "Neon"], "B"), ("What is 1 + 2?", [], "3")]
 WHOLE = ["Question: Which is a gas?\nA. Iron\nB. Neon", "Question: What is 1 + 2?"]

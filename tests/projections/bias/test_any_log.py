@@ -5,13 +5,21 @@ import random
 
 import pytest
 
-from benchmarks.false_alarms import scores_of
 from peerjury.events.plan.rules import Rules
 from peerjury.report.render.bias import bias_blocks
 from peerjury.report.render.judges import judges_blocks
 from peerjury.report.render.terminal import as_text
 from peerjury.report.render.truth import truth_blocks
-from tests.support.worlds import answered, as_plain, asked, battle, labs, scored, sections
+from tests.support.worlds import (
+    answered,
+    as_plain,
+    asked,
+    battle,
+    labs,
+    scored,
+    scores_of,
+    sections,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,12 +6,12 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from benchmarks.false_alarms import FAMILIES, World, recovered, scores_of, under_the_null
 from peerjury.projections.bias.report import bias_findings, bias_report
 from peerjury.projections.judging.panel import Panel
 from peerjury.report.render.bias import bias_blocks
 from peerjury.report.render.terminal import as_text
-from tests.support.worlds import answered, asked, battle, scored
+from tests.support.studies.biases import FAMILIES, World, recovered, under_the_null
+from tests.support.worlds import answered, asked, battle, scored, scores_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 

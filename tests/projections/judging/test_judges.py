@@ -6,11 +6,11 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from benchmarks.false_alarms import World, scores_of
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.panel import Panel
-from tests.support.worlds import battle, labs, scored, sections
+from tests.support.studies.biases import World
+from tests.support.worlds import battle, labs, scored, scores_of, sections
 
 pytestmark = pytest.mark.filterwarnings("error")
 

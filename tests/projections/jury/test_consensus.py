@@ -5,11 +5,11 @@ import socket
 
 import pytest
 
-from benchmarks.consensus import labelled, measured
 from peerjury.projections.jury import embedding
 from peerjury.projections.jury.embedding import FOLDER_VARIABLE, cosine, embedded
 from tests.support import json_of
 from tests.support.juries import logged, said, verdict
+from tests.support.studies.consensus import labelled, measured
 
 PARAPHRASES = [
     "The agent skipped validation of the input before calling the API.",

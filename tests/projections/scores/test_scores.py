@@ -5,9 +5,9 @@ from statistics import fmean, stdev
 import numpy as np
 import pytest
 
-from benchmarks.coverage import Design, blocks, everyone, measure
 from peerjury.events.schema import AnswerGiven
 from tests.support.logs import ballot, report, rows, tournament, values
+from tests.support.studies.coverage import Design, blocks, everyone, measure
 
 QUALITY = {"a": 7.0, "b": 6.0, "c": 5.5, "d": 4.0}
 

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, mannwhitneyu
 
-from benchmarks.false_alarms import scores_of
 from peerjury.events.plan.rules import Rules
 from peerjury.report.render.terminal import as_text
 from peerjury.report.render.truth import truth_blocks
-from tests.support.worlds import answered, asked, battle, scored, sections
+from tests.support.worlds import answered, asked, battle, scored, scores_of, sections
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -16,8 +16,7 @@ from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.events.cost import call_usd
 from peerjury.events.log import LogReader, stored_head
 from peerjury.events.plan.persona import Persona
-from tests.support import COMMAND, ROOT, records
-from tests.support import engine as panel
+from tests.support import COMMAND, ROOT, engine, records
 
 MODELS, CONCURRENCY, BUDGET = 3, 4, 5.0
 SLOTS = MODELS * CONCURRENCY
@@ -54,7 +53,7 @@ class Trial:
         self.calls = MODELS * questions * MODELS * 2
         self.driver, self.started = None, set()
         traits = {"latency_s": 0.1, "latency_spread": 0.4, "faults": faults or {}}
-        personas = {name: {"quality": p.quality, **traits} for name, p in panel.personas().items()}
+        personas = {name: {"quality": p.quality, **traits} for name, p in engine.personas().items()}
         self.journal = folder / "journal"
         arguments = [host or "127.0.0.1", json.dumps(personas), self.journal]
         self.provider = subprocess.Popen(
@@ -62,8 +61,8 @@ class Trial:
             stdout=subprocess.PIPE,
             text=True,
         )
-        settings = {"concurrency": CONCURRENCY, "price": panel.PRICE, "api_key_env": "TRIAL_KEY"}
-        self.plan = panel.plan_for(
+        settings = {"concurrency": CONCURRENCY, "price": engine.PRICE, "api_key_env": "TRIAL_KEY"}
+        self.plan = engine.plan_for(
             self.provider.stdout.readline().strip(),
             model=settings | (model or {}),
             tournament={"questions_per_model": questions},
@@ -90,7 +89,7 @@ class Trial:
                     *self.enter,
                     *COMMAND,
                     "run",
-                    panel.saved(self.plan, self.folder),
+                    engine.saved(self.plan, self.folder),
                     "--out",
                     self.out,
                     *options,
@@ -147,8 +146,8 @@ class Trial:
         """Check the promises that hold after any fault."""
         lines = (self.out / "events.jsonl").read_bytes().splitlines()
         assert all(lines[: len(earlier)] == earlier for earlier in self.acknowledged)
-        assert not panel.works_with_two_outcomes(self.out)
-        assert panel.report(self.out).standings == self._undisturbed()
+        assert not engine.works_with_two_outcomes(self.out)
+        assert engine.report(self.out).standings == self._undisturbed()
         assert not any(KEY.encode() in file.read_bytes() for file in self.out.rglob("*.json*"))
 
         calls = records(self.out, "CallRecorded")
@@ -156,7 +155,8 @@ class Trial:
         turned_away = sum(call.get("fault") not in (None, "lost") for call in calls)
         repeated = len(self.requests()) - len(replies) - turned_away
         assert 0 <= repeated <= self.allowed
-        assert billed_faults or len(replies) == panel.report(self.folder / "undisturbed").cost.calls
+        undisturbed = self.folder / "undisturbed"
+        assert billed_faults or len(replies) == engine.report(undisturbed).cost.calls
 
         # What the engine counts as spent must cover what the provider would really have billed.
         cost = {f"{call['model']} {call['prompt_sha256']}": call_usd(call) for call in replies}
@@ -170,10 +170,10 @@ class Trial:
         return Findings(len(replies), repeated, self.allowed)
 
     def _undisturbed(self):
-        personas = {name: Persona(quality=p.quality) for name, p in panel.personas().items()}
+        personas = {name: Persona(quality=p.quality) for name, p in engine.personas().items()}
         with SimulatedServer(personas) as server:
-            plan = panel.plan_for(
+            plan = engine.plan_for(
                 server.url, tournament=self.plan["tournament"], seed=self.plan["seed"]
             )
-            panel.run(plan, self.folder / "undisturbed")
-        return panel.report(self.folder / "undisturbed").standings
+            engine.run(plan, self.folder / "undisturbed")
+        return engine.report(self.folder / "undisturbed").standings

@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from benchmarks.adaptive import NAMES, raced
 from peerjury.events.plan.tournament import Goal
 from peerjury.projections.ranking.race import LAG, Race
 from tests.support.panel import play, simulated_plan
+from tests.support.studies.races import NAMES, raced
 
 PERSONAS = {"a": {"quality": 7.5}, "b": {"quality": 6.7}, "c": {"quality": 4}, "d": {"quality": 4}}
 

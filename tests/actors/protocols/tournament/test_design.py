@@ -7,10 +7,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.sparse import ballots, error_and_coverage
 from peerjury.actors.protocols.tournament.design import Design
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.events.plan.plan import Plan
+from tests.support.studies.designs import ballots, error_and_coverage
 
 
 def design_of(both, authors=0, judges=0, seed=0, **tournament):

@@ -7,7 +7,6 @@ from itertools import cycle
 import pytest
 import yaml
 
-from benchmarks.joining import tokens
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import JudgmentCast, QuestionAsked
@@ -19,6 +18,7 @@ from peerjury.projections.report import build_report
 from peerjury.report.render.stopping import stopping_blocks
 from tests.support import ROOT, records
 from tests.support.panel import play, simulated_mind, simulated_plan, tables_of
+from tests.support.studies.designs import tokens
 
 EXAMPLES = ROOT / "examples"
 THREE = {"x": {}, "y": {}, "z": {}}
