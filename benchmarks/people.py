@@ -37,7 +37,7 @@ def prd_panel(folder: Path) -> Panel:
         return Panel(read_scores(open_tables(run), rules))
 
 
-def juries(panel: Panel) -> tuple[evidence.Evidence, dict[str, np.ndarray]]:
+def juries(panel: Panel) -> tuple[evidence.CheckedOpinions, dict[str, np.ndarray]]:
     """Return the evidence, and each jury's vote on each case. The published jury comes first."""
     seen = evidence.on_pairs(
         panel, *evidence.peoples_verdicts(panel, *evidence.peoples_scores(panel))
