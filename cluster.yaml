@@ -1,4 +1,4 @@
-# peerjury on AWS, for Ray's launcher: `ray up cluster.yaml`. See docs/cluster.md.
+# peerjury on AWS, for Ray's launcher: `ray up cluster.yaml`. See docs/guides/run-on-a-cluster.md.
 # This file passes Ray's schema. No cloud launch has been tried.
 #
 # Before the first launch:

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -49,4 +49,14 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in readme] == []
+
+
+def test_pages_named_in_the_source_exist():
+    files = [ROOT / "cluster.yaml"]
+    for folder in ("actors", "benchmarks", "events", "examples", "peerjury", "projections"):
+        files += [*(ROOT / folder).rglob("*.py"), *(ROOT / folder).rglob("*.yaml")]
+    text = "".join(file.read_text("utf-8") for file in files)
+    named = set(re.findall(r"(?<![/\w])docs/[\w/-]+\.md", text))
+    assert named and [path for path in named if not (ROOT / path).exists()] == []

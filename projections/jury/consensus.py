@@ -1,6 +1,6 @@
 """How far jurors agree for the same reasons, from what they wrote, scored and cited.
 
-The constants are calibrated by `benchmarks.consensus`, and docs/jury.md has the figures.
+The constants are calibrated by `benchmarks.consensus`; docs/evidence/judging.md has the figures.
 """
 
 from collections.abc import Mapping, Sequence

@@ -218,8 +218,8 @@ def test_a_silent_connection_is_probed(mock, monkeypatch):
 
 
 def test_the_manuals_bedrock_and_vertex_models_send_what_the_sdks_send(mock, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs/providers.md").read_text("utf-8")
-    example = manual.split("### Bedrock and Vertex")[1].split("```")[1].removeprefix("yaml")
+    manual = (Path(__file__).parents[3] / "docs/reference/providers.md").read_text("utf-8")
+    example = manual.split("## Bedrock and Vertex")[1].split("```")[1].removeprefix("yaml")
     for variable in ("AWS_BEARER_TOKEN_BEDROCK", "VERTEX_TOKEN"):
         monkeypatch.setenv(variable, SECRET)
     for model in yaml.safe_load(example):

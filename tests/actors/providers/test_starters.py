@@ -110,7 +110,7 @@ def test_check_shows_a_schema_that_is_refused_without_a_reason(strict, tmp_path)
 
 
 def test_no_starter_example_or_page_names_a_model_with_an_end_date():
-    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.yaml")]
+    files = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.yaml")]
     text = "".join(
         p.read_text("utf-8") for p in [*files, *ROOT.glob("peerjury/app/templates/*.yaml")]
     )
