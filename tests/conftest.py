@@ -1,6 +1,6 @@
 import pytest
 
-from peerjury.actors.providers.presets import ADDRESS_VARIABLES
+from peerjury.actors.providers.registry import PROVIDERS
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
@@ -14,6 +14,7 @@ def _no_settings_of_the_user():
     """A developer's own cluster or gateway must never receive a test's work."""
     with pytest.MonkeyPatch.context() as patch:
         ours = ("RAY_ADDRESS", "PEERJURY_NO_RAY", "PEERJURY_TOKEN")
-        for variable in (*ours, *ADDRESS_VARIABLES.values()):
+        gateways = filter(None, (each.address_variable for each in PROVIDERS.values()))
+        for variable in (*ours, *gateways):
             patch.delenv(variable, raising=False)
         yield

@@ -1,16 +1,18 @@
 """Anthropic's Messages."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Request, Wire, broken_off, chat_messages
+from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages
 
 _VERSION = "2026-10-21"
 _PREVIOUS_VERSION = "2023-06-01"
 _SAMPLING = {"temperature", "top_p", "top_k"}
+_CHAT_FIELDS = {"temperature", "thinking", "top_p"}
+"""The fields that its Chat Completions endpoint also reads."""
 _FORMAT_FIELDS = r"output_config|output[_ ]format|schemas?|json_schema|structured outputs?|grammar"
 _FINISH: dict[str, Literal["length", "refusal"]] = {
     "max_tokens": "length",
@@ -21,8 +23,12 @@ _FINISH: dict[str, Literal["length", "refusal"]] = {
 
 
 class Anthropic(Wire):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
+    name = "anthropic"
+    chat_path = "/chat/completions"
+    nearest_effort: ClassVar = {"minimal": "low"}
+
+    def __init__(self, endpoint: Endpoint, provider: Provider) -> None:
+        super().__init__(endpoint, provider)
         self._url = self.url("/messages")
         # The current version refuses every sampling setting.
         if endpoint.temperature is not None or _SAMPLING & endpoint.params.keys():
@@ -37,32 +43,34 @@ class Anthropic(Wire):
             "messages": chat_messages(prompt.turns),
             "max_tokens": self.cap(prompt),
         }
-        if prompt.system:
-            body["system"] = prompt.system
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature
         wanted = None if "format" in self.refused else prompt.schema
         if wanted and (schema := closed(wanted, bounds=False)):
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-        if self.endpoint.effort == "none":
-            body["thinking"] = {"type": "disabled"}
-        elif self.endpoint.effort is not None:
-            body.setdefault("output_config", {})["effort"] = self.endpoint.effort
+        body = self.with_settings(body)
+        if prompt.system:
+            body["system"] = prompt.system
         version = _PREVIOUS_VERSION if _VERSION in self.refused else _VERSION
-        return Request(self._url, self.with_params(body), {"anthropic-version": version})
+        return Request(self._url, body, {"anthropic-version": version})
 
-    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
+    def effort_fields(self, effort: str) -> dict[str, Any]:
+        if effort == "none":
+            return {"thinking": {"type": "disabled"}}
+        return {"output_config": {"effort": effort}}
+
+    def chat_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.settings().items() if name in _CHAT_FIELDS}
+
+    def avoids_chat(self) -> bool:
+        return bool(self.settings().keys() - _CHAT_FIELDS)
+
+    def adapt(self, sent: Request, error: ProviderError) -> str | None:
         ours = at(self.endpoint.params, "output_config", "format") is None
-        if (
-            ours
-            and at(sent.body, "output_config", "format")
-            and provider_error.names(_FORMAT_FIELDS)
-        ):
+        if ours and at(sent.body, "output_config", "format") and error.names(_FORMAT_FIELDS):
             self.refused.add("format")
             return "output_config.format"
-        if sent.headers["anthropic-version"] == _VERSION and provider_error.names(
-            "anthropic-version"
-        ):
+        if sent.headers["anthropic-version"] == _VERSION and error.names("anthropic-version"):
             self.refused.add(_VERSION)
             return f"anthropic-version {_VERSION}"
         return None

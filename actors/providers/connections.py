@@ -3,18 +3,18 @@
 import functools
 import ipaddress
 import os
+import socket
 import ssl
 import sys
 import urllib.request
 import zlib
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from contextlib import aclosing, asynccontextmanager
 from typing import cast
 
 import httpx
 
 from peerjury.actors.providers.bodies import NotAReply
-from peerjury.actors.providers.segments import join_writes
 
 MAX_REPLY_BYTES = 8 * 2**20
 _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
@@ -22,20 +22,18 @@ _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
 # Common servers drop an idle connection after five seconds. A request sent at that moment
 # fails in a way that cannot be told from one that was processed.
 _ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=4)
+# A model may think for minutes in silence, and routers forget a connection that is idle so long.
+# macOS calls the idle time TCP_KEEPALIVE. httpcore does not apply these behind a proxy.
+_PROBES = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
+_KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
+    (socket.IPPROTO_TCP, getattr(socket, name), value)
+    for name, value in _PROBES.items()
+    if hasattr(socket, name)
+]
 
 
 class Unusable(Exception):
     """This machine's settings allow no connection."""
-
-
-@dataclass(frozen=True)
-class Response:
-    """A whole response. Header names are in lower case; `flaw` says why there is no body."""
-
-    status: int
-    headers: dict[str, str]
-    body: bytes
-    flaw: str | None = None
 
 
 class Connections:
@@ -52,25 +50,19 @@ class Connections:
         self._all: list[httpx.AsyncHTTPTransport] = []
         self._idle: list[httpx.AsyncHTTPTransport] = []
 
-    async def request(
+    @asynccontextmanager
+    async def open(
         self, url: httpx.URL, headers: dict[str, str], content: bytes | None
-    ) -> Response:
-        """POST the content, or GET where there is none."""
+    ) -> AsyncIterator[httpx.Response]:
+        """POST the content, or GET where there is none. The response's body is still to come."""
         method = "GET" if content is None else "POST"
         request = httpx.Request(
             method, url, headers=headers, content=content, extensions=self._extensions
         )
-        transport = self._idle.pop() if self._idle else self._open()
+        transport = self._idle.pop() if self._idle else self._connect()
         try:
-            response = await transport.handle_async_request(request)
-            received = dict(response.headers.items())
-            try:
-                body = await _read(cast(AsyncIterator[bytes], response.stream), received)
-            except NotAReply as flaw:
-                return Response(response.status_code, received, b"", str(flaw))
-            finally:
-                await response.aclose()
-            return Response(response.status_code, received, body)
+            async with aclosing(await transport.handle_async_request(request)) as response:
+                yield response
         finally:
             self._idle.append(transport)
 
@@ -78,17 +70,18 @@ class Connections:
         for transport in self._all:
             await transport.aclose()
 
-    def _open(self) -> httpx.AsyncHTTPTransport:
+    def _connect(self) -> httpx.AsyncHTTPTransport:
         try:
             tls = _tls(self._address.scheme == "https")
-            transport = httpx.AsyncHTTPTransport(tls, limits=_ONE_CONNECTION, proxy=self._proxy)
+            transport = httpx.AsyncHTTPTransport(
+                tls, limits=_ONE_CONNECTION, proxy=self._proxy, socket_options=_KEEP_ALIVE
+            )
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             # The error's own words may quote a proxy's password.
             raise Unusable(
                 f"A connection cannot be set up ({type(error).__name__}). Check SSL_CERT_FILE "
                 "and the proxy variables; a SOCKS proxy needs httpx[socks] installed."
             ) from None
-        join_writes(transport)
         self._all.append(transport)
         return transport
 
@@ -137,15 +130,15 @@ def trusted_certificates() -> ssl.SSLContext:
     return context
 
 
-async def _read(stream: AsyncIterator[bytes], headers: dict[str, str]) -> bytes:
-    if int(headers.get("content-length", 0)) > MAX_REPLY_BYTES:
+async def read_body(response: httpx.Response) -> bytes:
+    if int(response.headers.get("content-length", 0)) > MAX_REPLY_BYTES:
         raise NotAReply(_TOO_LARGE)
     body = bytearray()
-    async for chunk in stream:
+    async for chunk in cast(AsyncIterator[bytes], response.stream):
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
             raise NotAReply(_TOO_LARGE)
-    if headers.get("content-encoding", "").lower() not in ("gzip", "x-gzip", "deflate"):
+    if response.headers.get("content-encoding", "").lower() not in ("gzip", "x-gzip", "deflate"):
         return bytes(body)
     # httpx would inflate a chunk whole, however large it turns out.
     try:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -120,32 +121,30 @@ def page_text(body: bytes) -> str:
     return _MARKUP.sub(" ", start.decode("utf-8", "replace"))
 
 
-def fault_of(provider_error: ProviderError, headers: dict[str, str], provider: str) -> Fault:
-    kind = _kind(provider_error, provider)
+def fault_of(error: ProviderError, headers: Mapping[str, str], provider: str) -> Fault:
+    kind = _kind(error, provider)
     if kind == "rejected" and headers.get("x-should-retry") == "true":
         kind = "server"
     # The model may have run behind a gateway that gave up, or before an error in mid-reply.
-    ran = provider_error.status in (504, 524) or provider_error.status < 300
+    ran = error.status in (504, 524) or error.status < 300
     return Fault(
         kind,
-        f"HTTP {provider_error.status}: {provider_error.message or 'no message'}",
-        retry_after_s=_wait(provider_error, headers) if kind in ("rate_limit", "server") else None,
-        maybe_billed=kind == "server" and (ran or "json_validate_failed" in provider_error.codes),
+        f"HTTP {error.status}: {error.message or 'no message'}",
+        retry_after_s=_wait(error, headers) if kind in ("rate_limit", "server") else None,
+        maybe_billed=kind == "server" and (ran or "json_validate_failed" in error.codes),
     )
 
 
-def _kind(provider_error: ProviderError, provider: str) -> FaultKind:
-    status, codes = provider_error.status, provider_error.codes
-    if _is_out_of_money(provider_error, provider):
+def _kind(error: ProviderError, provider: str) -> FaultKind:
+    status, codes = error.status, error.codes
+    if _is_out_of_money(error, provider):
         return "credit"
     if status in (402, 429):
         # More tokens than a whole minute allows: no wait is long enough.
-        return (
-            "rejected" if provider_error.message.startswith("Request too large") else "rate_limit"
-        )
-    if codes & _WRONG_SETUP or (status == 400 and _SAYS_WRONG_SETUP.search(provider_error.message)):
+        return "rejected" if error.message.startswith("Request too large") else "rate_limit"
+    if codes & _WRONG_SETUP or (status == 400 and _SAYS_WRONG_SETUP.search(error.message)):
         return "denied"
-    if status == 403 and provider_error.says("moderation|flagged"):
+    if status == 403 and error.says("moderation|flagged"):
         return "rejected"
     if 300 <= status < 400 or status in (401, 403, 404, 405, 407, 410):
         return "denied"
@@ -154,37 +153,30 @@ def _kind(provider_error: ProviderError, provider: str) -> FaultKind:
     return "rejected" if 400 <= status < 500 else "server"
 
 
-def _is_out_of_money(provider_error: ProviderError, provider: str) -> bool:
+def _is_out_of_money(error: ProviderError, provider: str) -> bool:
     quotas = [
         text_at(violation, "quotaId")
-        for detail in provider_error.details
+        for detail in error.details
         for violation in list_at(detail, "violations")
     ]
-    if provider_error.codes & _NO_MONEY or any("PerDay" in quota for quota in quotas):
+    if error.codes & _NO_MONEY or any("PerDay" in quota for quota in quotas):
         return True
-    if provider_error.codes & _TOO_FAST or any(quotas):
+    if error.codes & _TOO_FAST or any(quotas):
         return False
-    if provider_error.status == 402 or (
-        provider == "tavily" and provider_error.status in (432, 433)
-    ):
+    if error.status == 402 or (provider == "tavily" and error.status in (432, 433)):
         return True
-    if provider == "xai" and provider_error.status in (403, 429) and provider_error.says("credits"):
+    if provider == "xai" and error.status in (403, 429) and error.says("credits"):
         return True
-    return provider_error.status in (400, 403, 429) and bool(
-        _SAYS_NO_MONEY.search(provider_error.message)
-    )
+    return error.status in (400, 403, 429) and bool(_SAYS_NO_MONEY.search(error.message))
 
 
-def _wait(provider_error: ProviderError, headers: dict[str, str]) -> float | None:
+def _wait(error: ProviderError, headers: Mapping[str, str]) -> float | None:
     after = headers.get("retry-after", "")
     hints = (
         _seconds(headers.get("retry-after-ms", ""), per_second=1000),
         _seconds(after),
         _seconds_until(after, headers.get("date", "")),
-        *(
-            _seconds(text_at(each, "retryDelay").removesuffix("s"))
-            for each in provider_error.details
-        ),
+        *(_seconds(text_at(each, "retryDelay").removesuffix("s")) for each in error.details),
     )
     return next((hint for hint in hints if hint is not None), None)
 

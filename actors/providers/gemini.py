@@ -1,23 +1,29 @@
 """Gemini's generateContent."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
-from peerjury.actors.providers.wire import Request, Wire, broken_off
+from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off
 
 _BLOCKED = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"}
 _FORMAT_FIELDS = r"response_?(json_?)?schema|response_?mime_?type|json mode|schema|mime type"
+_CHAT_FIELDS = {"temperature": "temperature", "topP": "top_p", "stopSequences": "stop"}
+"""What its Chat Completions endpoint calls the fields of generationConfig that it reads."""
 _ROLES = {"user": "user", "assistant": "model"}
 _FORMATS = ("responseJsonSchema", "responseMimeType")
 
 
 class Gemini(Wire):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
+    name = "gemini"
+    chat_path = "/openai/chat/completions"
+    nearest_effort: ClassVar = {"max": "xhigh"}
+
+    def __init__(self, endpoint: Endpoint, provider: Provider) -> None:
+        super().__init__(endpoint, provider)
         model = quote(endpoint.model_id.removeprefix("models/"))
         self._url = self.url(f"/models/{model}:generateContent")
         theirs = at(endpoint.params, "generationConfig")
@@ -30,22 +36,35 @@ class Gemini(Wire):
         config: dict[str, Any] = {"maxOutputTokens": self.cap(prompt)}
         if self.endpoint.temperature is not None:
             config["temperature"] = self.endpoint.temperature
-        if self.endpoint.effort == "none":
-            config["thinkingConfig"] = {"thinkingBudget": 0}
-        elif self.endpoint.effort is not None:
-            config["thinkingConfig"] = {"thinkingLevel": self.endpoint.effort.upper()}
         if prompt.schema and self._own_format and "responseMimeType" not in self.refused:
             config["responseMimeType"] = "application/json"
             if "responseJsonSchema" not in self.refused:
                 config["responseJsonSchema"] = prompt.schema
         contents = [{"role": _ROLES[m.role], "parts": [{"text": m.text}]} for m in prompt.turns]
-        body: dict[str, Any] = {"contents": contents, "generationConfig": config}
+        body = self.with_settings({"contents": contents, "generationConfig": config})
         if prompt.system:
             body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
-        return Request(self._url, self.with_params(body))
+        return Request(self._url, body)
 
-    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
-        if self._own_format and provider_error.names(_FORMAT_FIELDS):
+    def effort_fields(self, effort: str) -> dict[str, Any]:
+        thinking = {"thinkingBudget": 0} if effort == "none" else {"thinkingLevel": effort.upper()}
+        return {"generationConfig": {"thinkingConfig": thinking}}
+
+    def settings(self) -> dict[str, Any]:
+        fields = self.with_settings({"generationConfig": {}})
+        return {name: value for name, value in fields.items() if value != {}}
+
+    def chat_settings(self) -> dict[str, Any]:
+        config = self.settings().get("generationConfig", {})
+        fields = {name: config[its] for its, name in _CHAT_FIELDS.items() if its in config}
+        return fields | ({"reasoning_effort": self.endpoint.effort} if self.endpoint.effort else {})
+
+    def avoids_chat(self) -> bool:
+        config = at(self.endpoint.params, "generationConfig") or {}
+        return bool({*self.endpoint.params, *config} - {"generationConfig", *_CHAT_FIELDS})
+
+    def adapt(self, sent: Request, error: ProviderError) -> str | None:
+        if self._own_format and error.names(_FORMAT_FIELDS):
             for name in _FORMATS:
                 if at(sent.body, "generationConfig", name):
                     self.refused.add(name)

@@ -2,6 +2,7 @@
 
 import html
 import os
+from itertools import starmap
 from string import Template
 from urllib.parse import quote
 
@@ -9,67 +10,49 @@ import orjson
 
 from peerjury.actors.calls import Endpoint
 
-_HIDDEN = "[key]"
-_SHORTEST_SECRET = 8
-
-
-class Key:
-    """The value of a key variable. `problem` says why it cannot be sent, without showing it."""
-
-    def __init__(self, variable: str | None) -> None:
-        self.variable = variable
-        self.value = os.environ.get(variable, "").strip() if variable else ""
-        self.problem: str | None = None
-        if variable and not self.value:
-            self.problem = f"{variable} is not set. Put the key in the environment or in .env."
-        elif not (self.value.isascii() and self.value.isprintable()):
-            self.value = ""
-            self.problem = (
-                f"{variable} holds a line break or a character outside ASCII. Copy the key again."
-            )
-        echoes = {
-            self.value,
-            quote(self.value, safe=""),
-            html.escape(self.value),
-            self.value.replace("/", "\\/"),
-            orjson.dumps(self.value)[1:-1].decode("ascii"),
-        }
-        self._echoes = sorted(echoes - {""}, key=len, reverse=True)
-
-    def out_of_message(self, text: str) -> str:
-        """Hide the key, unless it is too short to tell from the letters of other words."""
-        return self._hidden(text) if len(self.value) > 3 else text
-
-    def out_of_reply(self, text: str) -> str:
-        """Hide the key, unless it is a placeholder such as "none", which answers use as a word."""
-        return self._hidden(text) if len(self.value) >= _SHORTEST_SECRET else text
-
-    def _hidden(self, text: str) -> str:
-        for echo in self._echoes:
-            text = text.replace(echo, _HIDDEN)
-        return text
-
 
 class Secrets:
-    """An endpoint's key, and its headers with their variables filled in."""
+    """An endpoint's key, and its headers with their variables filled in.
+
+    `problem` says why they cannot be sent, without showing them.
+    """
 
     def __init__(self, endpoint: Endpoint) -> None:
-        keys = {variable: Key(variable) for variable in endpoint.variables}
-        self.key = keys[endpoint.key_env] if endpoint.key_env else Key(None)
-        self.problem = next((key.problem for key in keys.values() if key.problem), None)
-        values = {variable: key.value for variable, key in keys.items()}
+        values = {name: os.environ.get(name, "").strip() for name in endpoint.variables}
+        self.problem = next(filter(None, starmap(_problem, values.items())), None)
+        self.key = values.get(endpoint.key_env or "", "")
         self.headers = {
             name: Template(text).substitute(values) for name, text in endpoint.headers.items()
         }
+        usable = (value for name, value in values.items() if not _problem(name, value))
+        echoes = {(echo, len(value)) for value in usable for echo in _echoes(value)}
         # The longest first, since one secret may hold another.
-        self._keys = sorted(keys.values(), key=lambda key: len(key.value), reverse=True)
+        self._echoes = sorted(echoes, key=lambda each: len(each[0]), reverse=True)
 
     def out_of_message(self, text: str) -> str:
-        for key in self._keys:
-            text = key.out_of_message(text)
-        return text
+        """Hide each key, unless it is too short to tell from the letters of other words."""
+        return self._hidden(text, shortest=4)
 
     def out_of_reply(self, text: str) -> str:
-        for key in self._keys:
-            text = key.out_of_reply(text)
+        """Hide each key, unless it is a placeholder such as "none", which answers use as a word."""
+        return self._hidden(text, shortest=8)
+
+    def _hidden(self, text: str, shortest: int) -> str:
+        for echo, length in self._echoes:
+            if length >= shortest:
+                text = text.replace(echo, "[key]")
         return text
+
+
+def _problem(variable: str, value: str) -> str | None:
+    if not value:
+        return f"{variable} is not set. Put the key in the environment or in .env."
+    if not (value.isascii() and value.isprintable()):
+        return f"{variable} holds a line break or a character outside ASCII. Copy the key again."
+    return None
+
+
+def _echoes(value: str) -> set[str]:
+    """Return the ways in which a server may write a key back."""
+    in_json = orjson.dumps(value)[1:-1].decode("ascii")
+    return {value, quote(value, safe=""), html.escape(value), value.replace("/", "\\/"), in_json}

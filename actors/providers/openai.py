@@ -6,9 +6,8 @@ from typing import Any, Literal
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import NotAReply, amount_at, at, count_at, text_at
 from peerjury.actors.providers.faults import ProviderError
-from peerjury.actors.providers.presets import PRESETS, is_own_address
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Request, Wire, broken_off, chat_messages
+from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages
 
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN_FIELD = (
@@ -24,13 +23,16 @@ _CACHE_FIELD = "prompt_cache_options"
 
 
 class OpenAI(Wire):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
+    name = "openai"
+    chat_path = "/chat/completions"
+
+    def __init__(self, endpoint: Endpoint, provider: Provider) -> None:
+        super().__init__(endpoint, provider)
         self._url = self.url("/chat/completions")
         # An unknown server gets the older name: one that wants the newer says so, whereas
         # one that does not know the newer may ignore it and generate without a cap.
-        own = endpoint.provider in PRESETS and is_own_address(endpoint.provider, endpoint.base_url)
-        self._cap = PRESETS[endpoint.provider].cap_field if own else "max_tokens"
+        self._is_own = provider.is_own_address(endpoint.base_url)
+        self._cap = provider.cap_field if self._is_own else "max_tokens"
         self._caches = _CACHES_UNASKED.match(endpoint.model_id) is not None
 
     def authorization(self, key: str) -> dict[str, str]:
@@ -49,8 +51,12 @@ class OpenAI(Wire):
             body["temperature"] = self.endpoint.temperature
         if response_format := self._response_format(prompt):
             body["response_format"] = response_format
-        body |= chat_effort(self.endpoint) | self._no_cache_write()
-        return Request(self._url, self.with_params(body))
+        return Request(self._url, self.with_settings(body | self._no_cache_write()))
+
+    def effort_fields(self, effort: str) -> dict[str, Any]:
+        if self.endpoint.provider == "openrouter":
+            return {"reasoning": {"effort": effort}}
+        return {"reasoning_effort": effort}
 
     def _no_cache_write(self) -> dict[str, Any]:
         theirs = any(name.startswith("prompt_cache") for name in self.endpoint.params)
@@ -76,25 +82,17 @@ class OpenAI(Wire):
             return {"type": "json_object"}
         return None
 
-    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
+    def adapt(self, sent: Request, error: ProviderError) -> str | None:
         ours_sent = at(sent.body, _CACHE_FIELD) and _CACHE_FIELD not in self.endpoint.params
-        if ours_sent and provider_error.names(_CACHE_FIELD):
+        if ours_sent and error.names(_CACHE_FIELD):
             self.refused.add(_CACHE_FIELD)
             return _CACHE_FIELD
         form = text_at(sent.body, "response_format", "type")
         ours = form and "response_format" not in self.endpoint.params
-        if (
-            ours
-            and provider_error.names(_FORMAT_FIELDS)
-            and not provider_error.says("json_validate_failed")
-        ):
+        if ours and error.names(_FORMAT_FIELDS) and not error.says("json_validate_failed"):
             self.refused.add(form)
             return f"response_format {form}"
-        if (
-            at(sent.body, self._cap)
-            and provider_error.names(self._cap)
-            and provider_error.says(_UNKNOWN_FIELD)
-        ):
+        if at(sent.body, self._cap) and error.names(self._cap) and error.says(_UNKNOWN_FIELD):
             self.refused.add(self._cap)
             return self._cap
         return None
@@ -138,7 +136,7 @@ class OpenAI(Wire):
             return None
         else:
             apart = self.endpoint.provider == "xai" or reasoning > completion
-            output = completion + reasoning * apart
+            output = completion + reasoning if apart else completion
         details = at(usage, "prompt_tokens_details")
         cached = count_at(details, "cached_tokens") or count_at(usage, "prompt_cache_hit_tokens")
         cached = min(cached or 0, prompt)
@@ -159,15 +157,6 @@ class OpenAI(Wire):
     def _is_ollama(self, document: Any) -> bool:
         fingerprint = at(document, "system_fingerprint")
         return self.endpoint.provider == "ollama" or fingerprint == "fp_ollama"
-
-
-def chat_effort(endpoint: Endpoint) -> dict[str, Any]:
-    """Return the fields that set a model's effort in Chat Completions."""
-    if endpoint.effort is None:
-        return {}
-    if endpoint.provider == "openrouter":
-        return {"reasoning": {"effort": endpoint.effort}}
-    return {"reasoning_effort": endpoint.effort}
 
 
 def _content(message: Any) -> tuple[str, str]:

@@ -1,71 +1,20 @@
-"""The providers that a plan can name, and the address and key that each model resolves to."""
+"""The provider, address and key that each model of a plan resolves to."""
 
 import os
 import re
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable
 from urllib.parse import parse_qs, quote, urlsplit
+
+from pydantic import TypeAdapter
 
 from peerjury.actors.calls import SEARCH, Endpoint
 from peerjury.actors.providers.bodies import at
+from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
+from peerjury.actors.providers.search import Search
 from peerjury.events.errors import BadInput, suggest
-
-if TYPE_CHECKING:
-    from peerjury.events.plan.models import ModelSpec, SearchSpec
-
-SIMULATED = "simulated"
-
-
-@dataclass(frozen=True)
-class Preset:
-    """A provider's format and its own address. The first key variable that is set wins."""
-
-    wire: Literal["openai", "anthropic", "gemini", "tavily", "searxng"]
-    base_url: str | None
-    keys: tuple[str, ...] = ()
-    cap_field: str = "max_tokens"
-    other_hosts: tuple[str, ...] = ()
-
-
-PRESETS = {
-    "openai": Preset(
-        "openai", "https://api.openai.com/v1", ("OPENAI_API_KEY",), "max_completion_tokens"
-    ),
-    "azure": Preset("openai", None, ("AZURE_OPENAI_API_KEY",), "max_completion_tokens"),
-    "openrouter": Preset("openai", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
-    "deepseek": Preset("openai", "https://api.deepseek.com/v1", ("DEEPSEEK_API_KEY",)),
-    "xai": Preset("openai", "https://api.x.ai/v1", ("XAI_API_KEY",)),
-    "mistral": Preset("openai", "https://api.mistral.ai/v1", ("MISTRAL_API_KEY",)),
-    "groq": Preset("openai", "https://api.groq.com/openai/v1", ("GROQ_API_KEY",)),
-    "together": Preset(
-        "openai",
-        "https://api-inference.together.ai/v1",
-        ("TOGETHER_API_KEY",),
-        other_hosts=("api.together.xyz",),
-    ),
-    "ollama": Preset("openai", "http://localhost:11434/v1"),
-    "vllm": Preset("openai", "http://localhost:8000/v1"),
-    "llamacpp": Preset("openai", "http://localhost:9931/v1"),
-    "anthropic": Preset("anthropic", "https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",)),
-    "gemini": Preset(
-        "gemini",
-        "https://generativelanguage.googleapis.com/v1beta",
-        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
-    ),
-    "tavily": Preset("tavily", "https://api.tavily.com", ("TAVILY_API_KEY",)),
-    "searxng": Preset("searxng", None),
-}
-
-ADDRESS_VARIABLES = {
-    "openai": "OPENAI_BASE_URL",
-    "azure": "AZURE_OPENAI_ENDPOINT",
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "gemini": "GOOGLE_GEMINI_BASE_URL",
-}
-"""Where the providers' own SDKs look for a gateway."""
+from peerjury.events.plan.models import Address, ModelSpec, SearchSpec
 
 _SPELLINGS = {"google": "gemini", "llama.cpp": "llamacpp", "x-ai": "xai"}
-_MODEL_PROVIDERS = {*PRESETS, SIMULATED} - {"tavily", "searxng"}
 _CALL_PATH = re.compile(
     r"(/chat/completions|/responses|/messages|/models/[^/]+:generateContent|/search)$"
 )
@@ -79,7 +28,6 @@ _RESERVED_PARAMS = {
     "model": "the id belongs in `model`",
     "stream": "replies are not streamed",
 }
-_NEAREST_EFFORT = {("anthropic", "minimal"): "low", ("gemini", "max"): "xhigh"}
 _EFFORT_PARAMS = (
     ("reasoning_effort",),
     ("reasoning", "effort"),
@@ -89,7 +37,7 @@ _EFFORT_PARAMS = (
 )
 
 
-def endpoint_of(model: "ModelSpec") -> Endpoint:
+def endpoint_of(model: ModelSpec) -> Endpoint:
     """Resolve a plan's model, or say what is wrong with it."""
     provider, where = provider_of(model), f"Model {model.name!r}"
     _check_params(where, model)
@@ -106,7 +54,7 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
             f"Remove them, or write model: simulated/{model.model_id}."
         )
     else:
-        base_url = _base_url(where, provider, model.base_url or gateway_of(model), model.model_id)
+        base_url = _base_url(where, provider, model.base_url or _gateway_of(model), model.model_id)
         # A gateway in the environment stands in for the provider, and so gets its key.
         key_env = _key_env(provider, model.base_url and base_url, model.api_key_env)
     return Endpoint(
@@ -127,7 +75,7 @@ def endpoint_of(model: "ModelSpec") -> Endpoint:
     )
 
 
-def search_endpoint(search: "SearchSpec") -> Endpoint:
+def search_endpoint(search: SearchSpec) -> Endpoint:
     """Resolve a plan's search service, or say what is wrong with it."""
     base_url = _base_url("The search service", search.service, search.base_url, search.service)
     return Endpoint(
@@ -142,25 +90,32 @@ def search_endpoint(search: "SearchSpec") -> Endpoint:
     )
 
 
-def provider_of(model: "ModelSpec") -> str:
+def chosen_cap(endpoint: Endpoint) -> int | None:
+    """Return the plan's cap, unless it is the default, which may be over the server's limit.
+
+    A stored plan spells out its defaults, so only the value tells.
+    """
+    default = ModelSpec.model_fields["max_tokens"].default
+    return None if endpoint.max_tokens == default else endpoint.max_tokens
+
+
+def provider_of(model: ModelSpec) -> str:
     """Return the provider's name in its one spelling."""
     provider = _SPELLINGS.get(model.provider.lower(), model.provider.lower())
-    if provider not in _MODEL_PROVIDERS:
+    known = {name for name, spec in PROVIDERS.items() if not issubclass(spec.wire, Search)}
+    if provider not in {*known, SIMULATED}:
         raise BadInput(
             f"Model {model.name!r} names the unknown provider {model.provider!r}. "
-            f"{suggest(provider, _MODEL_PROVIDERS)} For any other OpenAI-compatible server, "
+            f"{suggest(provider, {*known, SIMULATED})} For any other OpenAI-compatible server, "
             f"write openai/{model.model} and give its base_url."
         )
     return provider
 
 
-def gateway_of(model: "ModelSpec") -> str | None:
+def _gateway_of(model: ModelSpec) -> str | None:
     """Return the address that the environment gives a model for which the plan gives none."""
-    from pydantic import TypeAdapter
-
-    from peerjury.events.plan.models import Address
-
-    variable = ADDRESS_VARIABLES.get(provider_of(model))
+    spec = PROVIDERS.get(provider_of(model))
+    variable = spec.address_variable if spec else None
     if model.base_url or not variable or not (url := os.environ.get(variable, "").strip()):
         return None
     try:
@@ -172,32 +127,33 @@ def gateway_of(model: "ModelSpec") -> str | None:
         ) from None
 
 
-def is_own_address(provider: str, base_url: str | None) -> bool:
-    """Say whether calls go to the provider itself, rather than to a server in its format."""
-    preset = PRESETS[provider]
-    if base_url is None or preset.base_url is None:
-        return True
-    given, own = urlsplit(base_url), urlsplit(preset.base_url)
-    return given.scheme == own.scheme and given.netloc.lower() in (own.netloc, *preset.other_hosts)
+def gateway_notices(models: Iterable[ModelSpec]) -> list[str]:
+    """Say where calls and keys go, when the plan does not show it."""
+    gateways = {provider_of(model): url for model in models if (url := _gateway_of(model))}
+    return [
+        f"{PROVIDERS[name].address_variable} sends the {name} key and calls to {url}."
+        for name, url in gateways.items()
+        if not PROVIDERS[name].is_own_address(url)
+    ]
 
 
-def _base_url(where: str, provider: str, given: str | None, model_id: str) -> str:
+def _base_url(where: str, provider: str, written: str | None, model_id: str) -> str:
     """Complete an address in whichever of the usual ways it was written."""
-    preset = PRESETS[provider]
-    if given is None:
-        if preset.base_url is None:
+    spec = PROVIDERS[provider]
+    if written is None:
+        if spec.base_url is None:
             usual = "https://NAME.openai.azure.com" if provider == "azure" else "http://HOST:8888"
             raise BadInput(f"{where} needs a base_url for {provider}, such as {usual}.")
-        return preset.base_url
-    url = urlsplit(given.strip())
+        return spec.base_url
+    url = urlsplit(written.strip())
     path = _CALL_PATH.sub("", url.path.rstrip("/"))
-    own_path = urlsplit(preset.base_url or "").path
+    own_path = urlsplit(spec.base_url or "").path
     if provider == "azure":
         if path in ("", "/openai"):
             versioned = "api-version" in parse_qs(url.query)
             path = f"/openai/deployments/{quote(model_id, safe='')}" if versioned else "/openai/v1"
-    elif preset.wire == "openai":
-        if is_own_address(provider, given) and own_path.startswith(path):
+    elif spec.wire.name == "openai":
+        if spec.is_own_address(written) and own_path.startswith(path):
             path = own_path
         path = path or "/v1"
     elif vertex := _VERTEX_PATH.match(path):
@@ -207,27 +163,29 @@ def _base_url(where: str, provider: str, given: str | None, model_id: str) -> st
     return url._replace(path=path, fragment="").geturl()
 
 
-def _key_env(provider: str, base_url: str | None, given: str | None) -> str | None:
+def _key_env(provider: str, base_url: str | None, written: str | None) -> str | None:
     """Name the key's variable. A provider's key goes to another address only when named."""
-    if given is not None:
-        return given
-    keys = PRESETS[provider].keys
-    if not keys or not is_own_address(provider, base_url):
+    if written is not None:
+        return written
+    keys = PROVIDERS[provider].keys
+    if not keys or not PROVIDERS[provider].is_own_address(base_url):
         return None
     return next((name for name in keys if os.environ.get(name, "").strip()), keys[-1])
 
 
-def _check_params(where: str, model: "ModelSpec") -> None:
+def _check_params(where: str, model: ModelSpec) -> None:
     generation = model.params.get("generationConfig")
     for name in (*model.params, *(generation if isinstance(generation, dict) else ())):
         if remedy := _RESERVED_PARAMS.get(name):
             raise BadInput(f"{where} has {name!r} in its params. Remove it: {remedy}.")
 
 
-def _check_effort(where: str, provider: str, model: "ModelSpec") -> None:
+def _check_effort(where: str, provider: str, model: ModelSpec) -> None:
     if model.effort is None:
         return
-    if nearest := _NEAREST_EFFORT.get((provider, model.effort)):
+    if provider in PROVIDERS and (
+        nearest := PROVIDERS[provider].wire.nearest_effort.get(model.effort)
+    ):
         raise BadInput(f"{where}: {provider} has no effort {model.effort!r}. Write {nearest}.")
     for path in _EFFORT_PARAMS:
         if at(model.params, *path) is not None:

@@ -4,7 +4,8 @@ import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from peerjury.actors.providers.presets import is_own_address, provider_of
+from peerjury.actors.providers.presets import provider_of
+from peerjury.actors.providers.registry import PROVIDERS
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.schema import PriceInForce
 
@@ -36,7 +37,7 @@ def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
     if model.price is not None:
         return PriceInForce(**model.price.model_dump(), source="plan", date=date)
     provider = provider_of(model)
-    if provider not in _LISTED_AS or not is_own_address(provider, model.base_url):
+    if provider not in _LISTED_AS or not PROVIDERS[provider].is_own_address(model.base_url):
         return None
     if (listed := _listed(_LISTED_AS[provider], model.model_id.removeprefix("models/"))) is None:
         return None

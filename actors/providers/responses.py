@@ -9,8 +9,7 @@ from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.bodies import at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.openai import OpenAI
-from peerjury.actors.providers.presets import is_own_address
-from peerjury.actors.providers.wire import Request, broken_off, chat_messages
+from peerjury.actors.providers.wire import Provider, Request, broken_off, chat_messages
 
 _CHAT = "Chat Completions"
 _NO_CHAT_IDS = re.compile(r"(gpt-|o\d).*-(pro|codex|deep-research)\b|codex-")
@@ -24,15 +23,15 @@ _FORMAT_FIELDS = r"text\.format|json[_ ](schema|object|mode)|structured outputs?
 class ChatOrResponses(OpenAI):
     """Speaks Chat Completions until the model turns out to have only Responses."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
+    def __init__(self, endpoint: Endpoint, provider: Provider) -> None:
+        super().__init__(endpoint, provider)
         url = self.url("/responses")
         if endpoint.provider == "azure":  # Here the deployment is named in the body alone.
             url = url.copy_with(raw_path=re.sub(rb"/deployments/[^/]+", b"", url.raw_path))
         self._responses_url = url
         self._known = endpoint.provider == "openai" and bool(_NO_CHAT_IDS.match(endpoint.model_id))
         # A gateway may translate, so it is asked in the usual format first.
-        if self._known and is_own_address("openai", endpoint.base_url):
+        if self._known and self._is_own:
             self.refused.add(_CHAT)
 
     def request(self, prompt: Prompt) -> Request:
@@ -45,32 +44,42 @@ class ChatOrResponses(OpenAI):
         }
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature
-        if self.endpoint.effort is not None:
-            body["reasoning"] = {"effort": self.endpoint.effort}
         if form := self._response_format(prompt):
             body["text"] = {"format": {"type": form["type"], **form.get("json_schema", {})}}
         # Params of these two names may neither replace the prompt nor raise the budget's cap.
         cap = min(self.cap(prompt), count_at(self.endpoint.params, "max_output_tokens") or math.inf)
         ours = {"input": chat_messages(prompt.messages), "max_output_tokens": cap}
-        return Request(self._responses_url, self.with_params(body) | ours)
+        return Request(self._responses_url, self.with_settings(body) | ours)
 
-    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
+    def effort_fields(self, effort: str) -> dict[str, Any]:
+        if _CHAT in self.refused:
+            return {"reasoning": {"effort": effort}}
+        return super().effort_fields(effort)
+
+    def settings(self) -> dict[str, Any]:
+        """Callers of the router and of LiteLLM speak Chat Completions, whatever the model does."""
+        return OpenAI(self.endpoint, self.provider).settings()
+
+    def avoids_chat(self) -> bool:
+        return _CHAT in self.refused
+
+    def lacks_chat(self, error: ProviderError) -> bool:
+        no_route = error.status == 404 and "model_not_found" not in error.codes
+        if lacks := error.says(_SAYS_NO_CHAT) or (self._known and no_route):
+            self.refused.add(_CHAT)
+        return lacks
+
+    def adapt(self, sent: Request, error: ProviderError) -> str | None:
         if sent.url != self._responses_url:
-            no_route = (
-                provider_error.status == 404 and "model_not_found" not in provider_error.codes
-            )
-            if provider_error.status != 404 and (dropped := super().adapt(sent, provider_error)):
+            if error.status != 404 and (dropped := super().adapt(sent, error)):
                 return dropped
-            if provider_error.says(_SAYS_NO_CHAT) or (self._known and no_route):
-                self.refused.add(_CHAT)
-                return f"{_CHAT} for this model"
-            return None
+            return f"{_CHAT} for this model" if self.lacks_chat(error) else None
         form = text_at(sent.body, "text", "format", "type")
         ours = form and at(self.endpoint.params, "text", "format") is None
-        if ours and provider_error.names(_FORMAT_FIELDS):
+        if ours and error.names(_FORMAT_FIELDS):
             self.refused.add(form)
             return f"text.format {form}"
-        return super().adapt(sent, provider_error)
+        return super().adapt(sent, error)
 
     def read(self, document: Any, prompt: Prompt) -> Reply:
         if not _is_response(document):

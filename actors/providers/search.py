@@ -13,7 +13,9 @@ _LONGEST_EXCERPT = 2000  # Every answerer and every judge is billed for reading 
 _SEARXNG_COMMAND = re.compile(r"(?<!\S)[!:<]+(?=\S)|!!+")
 
 
-class _Search(Wire):
+class Search(Wire):
+    name = "search"
+
     @property
     def wanted(self) -> int:
         return int(self.endpoint.params.get("max_results", 5))
@@ -38,13 +40,13 @@ class _Search(Wire):
         return Reply(text=json.dumps(sources[: self.wanted], ensure_ascii=False))
 
 
-class Tavily(_Search):
+class Tavily(Search):
     def request(self, prompt: Prompt) -> Request:
         body = {"query": _query(prompt.text), "max_results": self.wanted, "search_depth": "basic"}
         return Request(self.url("/search"), body)
 
 
-class SearXNG(_Search):
+class SearXNG(Search):
     def request(self, prompt: Prompt) -> Request:
         # A model writes the query, and "!!g" in it would redirect the search to another site.
         query = _query(_SEARXNG_COMMAND.sub("", prompt.text))

@@ -1,10 +1,11 @@
-"""What the request and reply formats have in common."""
+"""What a provider is, and what the request and reply formats have in common."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -23,6 +24,26 @@ _SMALL_CONTEXT = 50_000
 
 
 @dataclass(frozen=True)
+class Provider:
+    """A provider's format and its own address. The first key variable that is set wins."""
+
+    wire: type["Wire"]
+    base_url: str | None
+    keys: tuple[str, ...] = ()
+    address_variable: str | None = None
+    """Where the provider's own SDK looks for a gateway."""
+    cap_field: str = "max_tokens"
+    other_hosts: tuple[str, ...] = ()
+
+    def is_own_address(self, base_url: str | None) -> bool:
+        """Say whether calls go to the provider itself, rather than to a server in its format."""
+        if base_url is None or self.base_url is None:
+            return True
+        url, own = urlsplit(base_url), urlsplit(self.base_url)
+        return url.scheme == own.scheme and url.netloc.lower() in (own.netloc, *self.other_hosts)
+
+
+@dataclass(frozen=True)
 class Request:
     """A POST of this JSON body, or a GET where there is none."""
 
@@ -38,8 +59,15 @@ class Wire(ABC):
     sent now, so any number of calls in flight can meet one refusal and move one step together.
     """
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint = endpoint
+    name: ClassVar[str]
+    """The format, as LiteLLM spells it."""
+    chat_path: ClassVar[str | None] = None
+    """Where its servers also speak Chat Completions, to which the router passes requests on."""
+    nearest_effort: ClassVar[Mapping[str, str]] = {}
+    """For each effort that the format lacks, the one to suggest."""
+
+    def __init__(self, endpoint: Endpoint, provider: Provider) -> None:
+        self.endpoint, self.provider = endpoint, provider
         self.base = httpx.URL(endpoint.base_url or "")
         self.host = self.base.host  # Decoded now, so that a bad name is met before any call.
         self.refused: set[str] = set()
@@ -66,21 +94,21 @@ class Wire(ABC):
         """Return what a body says was billed, or None where it does not say so credibly."""
         return None
 
-    def adapt(self, sent: Request, provider_error: ProviderError) -> str | None:
+    def adapt(self, sent: Request, error: ProviderError) -> str | None:
         """If a field of ours was refused, stop sending it and return its name."""
         return None
 
-    def lower_cap(self, sent: Request, provider_error: ProviderError) -> str | None:
+    def lower_cap(self, sent: Request, error: ProviderError) -> str | None:
         """If the default cap is more than a small model takes, halve it and say what it was."""
         cap = _cap_in(sent.body)
-        if not (self.endpoint.cap_is_default and cap and provider_error.says(_TOO_MANY)):
+        if not (self.endpoint.cap_is_default and cap and error.says(_TOO_MANY)):
             return None
-        numbers = [int(number) for number in re.findall(r"\b\d{3,7}\b", provider_error.message)]
-        blamed = cap in numbers or provider_error.names(f"{_CAP_FIELD.pattern}|Request too large")
+        numbers = [int(number) for number in re.findall(r"\b\d{3,7}\b", error.message)]
+        blamed = cap in numbers or error.names(f"{_CAP_FIELD.pattern}|Request too large")
         if not blamed or max(numbers, default=0) > _SMALL_CONTEXT:
             return None
         lower = max(cap // 2, _MODEST_CAP)
-        if context := _CONTEXT.search(provider_error.message):
+        if context := _CONTEXT.search(error.message):
             lower = min(lower, int(context[1]) // 2)
         if lower >= cap:
             return None
@@ -91,8 +119,30 @@ class Wire(ABC):
         """Return the request for the rest of a reply that the provider delivers in parts."""
         return None
 
-    def with_params(self, body: dict[str, Any]) -> dict[str, Any]:
-        return _merged(body, self.endpoint.params) if self.endpoint.params else body
+    def effort_fields(self, effort: str) -> dict[str, Any]:
+        raise ValueError(f"{self.endpoint.provider} has no setting for effort. Remove it.")
+
+    def with_settings(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Lay the plan's effort over a body, and its params over both."""
+        if self.endpoint.effort is not None:
+            body = _merged(body, self.effort_fields(self.endpoint.effort))
+        return _merged(body, self.endpoint.params)
+
+    def settings(self) -> dict[str, Any]:
+        """Return the fields that effort and params add to a request."""
+        return self.with_settings({})
+
+    def chat_settings(self) -> dict[str, Any]:
+        """Return those of the settings that `chat_path` has a field for."""
+        return self.settings()
+
+    def avoids_chat(self) -> bool:
+        """Say whether `chat_path` would fail, or would lose a setting that was ranked."""
+        return self.chat_path is None
+
+    def lacks_chat(self, error: ProviderError) -> bool:
+        """Say whether an error from `chat_path` is a reason to ask in this format."""
+        return error.status in (404, 405)
 
 
 def chat_messages(messages: Iterable[Message]) -> list[dict[str, str]]:

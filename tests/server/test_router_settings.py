@@ -8,7 +8,7 @@ from peerjury.app.routing.litellm import as_litellm
 from peerjury.events.plan.plan import Plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.routes import models_of, routes
-from tests.support.router import Mock, planted, served
+from tests.support.router import STREAM, Mock, chunk, planted, served
 
 SECRET = "gateway-secret-0123"
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -80,6 +80,33 @@ def test_the_router_sends_the_ranked_settings(run, mock, provider, params, sent)
     assert body == sent
     assert [headers[name.lower()] for name in HEADERS] == ["a$b", SECRET, f"Bearer {SECRET}"]
     assert reply.status_code == 200 and SECRET not in reply.text
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_model_that_has_only_responses_is_served(run, mock, stream):
+    said = {"type": "message", "content": [{"type": "output_text", "text": "Responded"}]}
+    answer = 200, [], [{"status": "completed", "output": [said]}]
+    refusal = 404, [], [{"error": {"message": "This model is only supported in v1/responses."}}]
+    mock.script = lambda path: answer if path == "/v1/responses" else refusal
+    talk = [{"role": "system", "content": "Be brief"}, *HELLO]
+    asked = {"model": "chat", "messages": talk, "stream": stream}
+    with served([run], plan_for("openai", mock.url, {})) as url:
+        for _ in range(2):
+            assert "Responded" in httpx.post(f"{url}/v1/chat/completions", json=asked).text
+    assert [path for path, *_ in mock.seen] == ["/v1/chat/completions", *["/v1/responses"] * 2]
+    assert mock.seen[-1][2] == {
+        **{"model": "m", "input": talk, "max_output_tokens": 777, "temperature": 0.2},
+        **{"reasoning": {"effort": "high"}, "store": False},
+    }
+
+
+def test_a_stream_keeps_its_signs_of_life_and_a_last_event_that_is_not_ended(run, mock):
+    mock.script = 200, STREAM, [chunk("A"), b": thinking\n\n", chunk("B", finish="stop").rstrip()]
+    asked = {"model": "chat", "messages": HELLO, "stream": True}
+    with served([run], plan_for("openai", mock.url, {})) as url:
+        events = httpx.post(f"{url}/v1/chat/completions", json=asked).text.split("\n\n")
+    assert '"A"' in events[0] and '"B"' in events[2]
+    assert (events[1], events[3]) == (":", "data: [DONE]")
 
 
 def test_the_callers_own_settings_win(run, mock):

@@ -9,11 +9,11 @@ from urllib.parse import parse_qs, urlsplit
 import yaml
 
 from peerjury.actors.calls import Endpoint
-from peerjury.actors.providers.presets import PRESETS, SIMULATED, endpoint_of, is_own_address
+from peerjury.actors.providers.presets import chosen_cap, endpoint_of
+from peerjury.actors.providers.registry import PROVIDERS, SIMULATED, wire_for
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
 from peerjury.projections.routing.routes import Routes
-from peerjury.server.router.dialects import chosen_cap, native_settings
 
 _PREFIXES = {
     **{name: name for name in ("anthropic", "deepseek", "gemini", "groq", "mistral", "openai")},
@@ -58,8 +58,8 @@ def _params(name: str, spec: ModelSpec | None, to_set: dict[str, str]) -> dict[s
     if version := parse_qs(url.query).get("api-version"):
         prefix = "azure"
         address = {"api_base": f"{url.scheme}://{url.netloc}", "api_version": version[0]}
-    elif prefix is None or not is_own_address(provider, base):
-        prefix = PRESETS[provider].wire
+    elif prefix is None or not PROVIDERS[provider].is_own_address(base):
+        prefix = PROVIDERS[provider].wire.name
         # LiteLLM adds Anthropic's /v1 itself.
         address = {"api_base": re.sub("/v1$", "", base or "") if prefix == "anthropic" else base}
     # Without a key of its own, LiteLLM would send the provider's to this other address.
@@ -79,8 +79,8 @@ def _settings(endpoint: Endpoint) -> dict[str, Any]:
         settings["max_tokens"] = cap
     if endpoint.temperature is not None and "temperature" not in endpoint.params:
         settings["temperature"] = endpoint.temperature
-    fields = native_settings(endpoint)
-    is_chat = PRESETS[endpoint.provider].wire == "openai"
+    wire = wire_for(endpoint)
+    fields, is_chat = wire.settings(), wire.name == "openai"
     if named := sorted(fields.keys() & _OPENAI_FIELDS if is_chat else ()):
         settings |= {name: fields.pop(name) for name in named}
         # Or LiteLLM refuses them for a model that it does not know.

@@ -15,6 +15,7 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
 from peerjury.actors.providers.bodies import at
+from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy
 from peerjury.events.plan.routing import DEFAULT_TASK
 from peerjury.projections.routing.routes import unknown_task
@@ -22,7 +23,7 @@ from peerjury.server.router.chat import Chat, as_event, gathered
 from peerjury.server.router.errors import Refused
 from peerjury.server.router.route_table import RouteTable
 from peerjury.server.router.shadow import Heard, ShadowTrial
-from peerjury.server.router.upstream import Answer, Failed
+from peerjury.server.router.upstream import Answer
 
 
 class Router:

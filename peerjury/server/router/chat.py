@@ -1,23 +1,22 @@
 """Chat requests and completions in OpenAI's shape, and their streams."""
 
-import re
 import time
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import httpx
 import orjson
+from httpx_sse import EventSource
 
 from peerjury.actors.calls import Reply
-from peerjury.actors.providers.bodies import NotAReply, at, list_at, parse, text_at
+from peerjury.actors.providers.bodies import NotAReply, at, list_at, text_at
 from peerjury.actors.providers.connections import MAX_REPLY_BYTES
 from peerjury.events.plan.routing import Escalation
 from peerjury.server.router.errors import Refused
 
 DONE = b"data: [DONE]\n\n"
-
-_EVENT_END = re.compile(rb"\r?\n\r?\n")
 
 
 @dataclass(frozen=True)
@@ -84,31 +83,34 @@ def text_of(message: Any) -> str:
     return text_at(message, "content") or "".join(parts)
 
 
-async def events_in(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes, None]:
-    """Yield whole server-sent events, each as soon as its last byte is in."""
-    held = b""
-    async for chunk in chunks:
-        *whole, held = _EVENT_END.split(held + chunk)
-        for event in whole:
-            yield event + b"\n\n"
-        if len(held) > MAX_REPLY_BYTES:
-            raise NotAReply("an event without an end")
-    if held.strip():
-        yield held.rstrip() + b"\n\n"
+async def events_in(response: httpx.Response) -> AsyncGenerator[str, None]:
+    """Yield the data of each server-sent event. A mere sign of life has none."""
+    unended = 0
 
+    async def chunks() -> AsyncIterator[bytes]:
+        nonlocal unended
+        previous = b"\n"
+        async for chunk in response.aiter_bytes():
+            if (unended := unended + len(chunk)) > MAX_REPLY_BYTES:
+                raise NotAReply("an event without an end")
+            # The parser drops comments, which keep a caller waiting while a model thinks.
+            if previous.endswith(b"\n") and chunk.startswith(b":"):
+                yield b"event: comment\n"
+            yield (previous := chunk)
+        yield b"\n\n"  # Some servers do not end their last event.
 
-def data_of(event: bytes) -> Any:
-    """Return an event's JSON, `DONE` for the last one, and None for a mere sign of life."""
-    data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:")).strip()
-    return DONE if data == b"[DONE]" else parse(data) if data else None
+    bounded = httpx.Response(200, headers={"content-type": "text/event-stream"}, content=chunks())
+    async for event in EventSource(bounded).aiter_sse():
+        unended = 0
+        yield event.data.strip()
 
 
 def as_event(data: bytes) -> bytes:
-    return b"data: %b\n\n" % data
+    return b"data: %b\n\n" % data.replace(b"\n", b"\ndata: ") if data else b":\n\n"
 
 
-def as_stream(completion: dict[str, Any], *, usage: bool) -> Iterator[bytes]:
-    """Stream a whole completion, from a server that cannot stream."""
+def as_stream(completion: dict[str, Any], *, usage: bool) -> Iterator[dict[str, Any]]:
+    """Cut a whole completion into chunks, for a server that cannot stream."""
     head = {key: value for key, value in completion.items() if key not in ("choices", "usage")}
     head["object"] = "chat.completion.chunk"
     for index, choice in enumerate(list_at(completion, "choices")):
@@ -117,10 +119,9 @@ def as_stream(completion: dict[str, Any], *, usage: bool) -> Iterator[bytes]:
             delta["tool_calls"] = [{**call, "index": place} for place, call in enumerate(calls)]
         for part, finish in ((delta, None), ({}, at(choice, "finish_reason") or "stop")):
             step = {"index": index, "delta": part, "finish_reason": finish}
-            yield as_event(orjson.dumps({**head, "choices": [step]}))
+            yield {**head, "choices": [step]}
     if usage and completion.get("usage"):
-        yield as_event(orjson.dumps({**head, "choices": [], "usage": completion["usage"]}))
-    yield DONE
+        yield {**head, "choices": [], "usage": completion["usage"]}
 
 
 def gathered(chunks: Iterable[Any]) -> dict[str, Any]:

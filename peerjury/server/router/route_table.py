@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from peerjury.actors.calls import Fault
 from peerjury.actors.providers.keys import Secrets
-from peerjury.actors.providers.presets import endpoint_of
+from peerjury.actors.providers.presets import endpoint_of, gateway_notices
+from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Evidence, Policy
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.models import ModelSpec
 from peerjury.server.router.errors import Refused
-from peerjury.server.router.upstream import Failed, Upstream
+from peerjury.server.router.upstream import Upstream
 
 _POLL_S = 2
 _IDLE_PER_WORK = 20
@@ -54,7 +55,7 @@ class RouteTable:
             took = time.monotonic() - started
 
     def notices(self) -> list[str]:
-        """Say what will keep requests from being served."""
+        """Say what will keep requests from being served, or send them through a gateway."""
         if self._policy is None:
             return [f"Only the pages are served. {self.trouble}"]
         ends = (end for r in self._policy.routes.routes for end in (r.primary, r.fallback) if end)
@@ -63,7 +64,9 @@ class RouteTable:
         for model, problem in problems.items():
             if problem:
                 blocked.setdefault(problem, []).append(model)
-        return [f"/v1 cannot call {', '.join(names)}. {why}" for why, names in blocked.items()]
+        usable = (self._policy.models[model] for model, why in problems.items() if not why)
+        refusals = (f"/v1 cannot call {', '.join(names)}. {why}" for why, names in blocked.items())
+        return [*refusals, *gateway_notices(usable)]
 
     def problem(self, model: str) -> str | None:
         spec = self.policy.models.get(model)

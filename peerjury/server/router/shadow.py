@@ -42,7 +42,7 @@ from peerjury.projections.cost import cost
 from peerjury.projections.jury.shadow import QUESTION_PREFIX
 from peerjury.server.router.chat import Chat, text_of
 from peerjury.server.router.route_table import RouteTable
-from peerjury.server.router.upstream import Failed
+from peerjury.actors.providers.transport import Failed
 
 _MOST_IN_FLIGHT = 16
 _MOST_WAITING = 200

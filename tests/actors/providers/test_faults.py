@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from peerjury.actors.calls import Prompt, Usage
 from peerjury.actors.providers.bodies import MAX_DEPTH, NotAReply
-from peerjury.actors.providers.clients import WIRES
 from peerjury.actors.providers.connections import MAX_REPLY_BYTES
 from peerjury.actors.providers.faults import error_in, fault_of
+from peerjury.actors.providers.registry import wire_for
 from tests.support.mock import GOOD, chat, endpoint, error, send
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
@@ -227,7 +227,7 @@ def test_junk_anywhere_in_a_body_gives_a_sound_reply_or_none(provider, data, jun
     document = replaced(whole, data.draw(st.sampled_from(list(places(whole)))), junk)
     assert fault_of(error_in(429, document), {}, provider).kind == "rate_limit"
     try:
-        reply = WIRES[provider](endpoint(f"{provider}/m")).read(document, Prompt("Hello"))
+        reply = wire_for(endpoint(f"{provider}/m")).read(document, Prompt("Hello"))
     except NotAReply:
         return
     assert isinstance(reply.text, str)

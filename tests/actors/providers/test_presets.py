@@ -3,9 +3,10 @@
 import pytest
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.providers.clients import WIRES, open_client
-from peerjury.actors.providers.presets import PRESETS, search_endpoint
+from peerjury.actors.providers.clients import open_client
+from peerjury.actors.providers.presets import search_endpoint
 from peerjury.actors.providers.prices import price_of
+from peerjury.actors.providers.registry import wire_for
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec, SearchSpec
 from tests.support.mock import endpoint
@@ -15,7 +16,7 @@ DAY = "2026-11-01"
 
 
 def request_of(resolved):
-    return WIRES[PRESETS[resolved.provider].wire](resolved).request(Prompt("Hello"))
+    return wire_for(resolved).request(Prompt("Hello"))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsNo
 from pydantic import TypeAdapter
 
 from peerjury.actors.calls import Usage
-from peerjury.actors.providers.clients import WIRES
+from peerjury.actors.providers.registry import wire_for
 from tests.support.mock import BALLOT, chat, endpoint, error, send
 
 ONLY = "This model is only supported in v1/responses and not in v1/chat/completions."
@@ -74,7 +74,7 @@ def test_a_model_without_chat_is_called_through_responses(mock, model, refusal):
     ],
 )
 def test_at_openai_a_known_model_starts_with_its_own_api(model, path):
-    assert WIRES["openai"](endpoint(f"openai/{model}")).request(BALLOT).url.path == path
+    assert wire_for(endpoint(f"openai/{model}")).request(BALLOT).url.path == path
 
 
 def test_versioned_azure_has_responses_outside_the_deployment(mock):

@@ -1,5 +1,6 @@
 """Effort, headers, gateways, tiers and the cache, as they reach the server and the log."""
 
+import asyncio
 import socket
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -7,10 +8,12 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from peerjury.actors.calls import Prompt
 from peerjury.actors.engine import preflight
-from peerjury.actors.providers import segments
-from peerjury.actors.providers.presets import ADDRESS_VARIABLES, endpoint_of
+from peerjury.actors.providers.presets import endpoint_of
 from peerjury.actors.providers.prices import price_of
+from peerjury.actors.providers.registry import PROVIDERS
+from peerjury.actors.providers.transport import Transport
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
@@ -123,7 +126,7 @@ def test_a_run_keeps_secrets_out_of_its_log_and_holds_to_its_effort(mock, monkey
     ],
 )
 def test_a_gateway_in_the_environment_gets_calls_and_key(mock, monkeypatch, provider, key, path):
-    monkeypatch.setenv(ADDRESS_VARIABLES[provider], f"{mock.url}/")
+    monkeypatch.setenv(PROVIDERS[provider].address_variable, f"{mock.url}/")
     monkeypatch.setenv(key, SECRET)
     target = endpoint(f"{provider}/m")
     assert target.base_url.startswith(mock.url)
@@ -205,16 +208,14 @@ def test_a_missing_workspace_stops_the_model_with_the_remedy(mock):
     assert fault.kind == "denied" and "headers: {anthropic-workspace-id:" in fault.message
 
 
-def test_a_silent_connection_is_probed(mock, monkeypatch):
-    seen, joining = [], segments._Joining
+def test_a_silent_connection_is_probed(mock):
+    async def option():
+        transport = Transport(mock.endpoint(), connect_s=5)
+        async with transport.open(transport.wire, transport.wire.request(Prompt("Hi"))) as response:
+            connection = response.extensions["network_stream"].get_extra_info("socket")
+            return connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
-    def watched(stream):
-        connection = stream.get_extra_info("socket")
-        seen.append(connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
-        return joining(stream)
-
-    monkeypatch.setattr(segments, "_Joining", watched)
-    assert mock.call().text == "Hi" and seen[0]
+    assert asyncio.run(option())
 
 
 def test_the_manuals_bedrock_and_vertex_models_send_what_the_sdks_send(mock, monkeypatch):

@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from peerjury.actors.engine.preflight import check_retired, configs_for
-from peerjury.actors.providers.presets import PRESETS
+from peerjury.actors.providers.registry import PROVIDERS
 from peerjury.actors.providers.retired import retirement
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app.checking import check_plan
@@ -29,8 +29,8 @@ HOSTED = ["anthropic/claude-haiku-5-5", "openai/gpt-6-luna", "gemini/gemini-3.8-
 def strict(mock, monkeypatch):
     """Put the mock at each provider's own address."""
     for provider, version in (("openai", "v1"), ("anthropic", "v1"), ("gemini", "v1beta")):
-        preset = replace(PRESETS[provider], base_url=f"{mock.url}/{version}")
-        monkeypatch.setitem(PRESETS, provider, preset)
+        preset = replace(PROVIDERS[provider], base_url=f"{mock.url}/{version}")
+        monkeypatch.setitem(PROVIDERS, provider, preset)
         monkeypatch.setenv(preset.keys[0], KEY)
     with SimulatedServer({model: Persona(noise=2) for model in CURRENT}) as simulated:
         mock.respond = Strict(simulated.url)
