@@ -56,7 +56,7 @@ def test_a_plan_runs_on_it_and_the_router_serves_it(mock, tmp_path, out):
     questions.write_text("text\nWhy?\nHow?\nWhen?\n", "utf-8")
     models = [{"name": name, "model": f"toy/{name}", "price": PRICE} for name in QUALITY]
     run({"models": models, "tournament": {"questions": str(questions), "modes": ["blind"]}}, out)
-    assert [row.model for row in report(out).standings.rows] == list(QUALITY)
+    assert [row.model for row in report(out).standings] == list(QUALITY)
     assert [call["input_tokens"] for call in records(out, "CallRecorded")] == [10] * len(mock.sent)
 
     asked = {"model": "default", "messages": [{"role": "user", "content": "Hello"}]}

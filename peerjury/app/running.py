@@ -14,6 +14,7 @@ from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import replacements
+from peerjury.actors.providers.presets import gateway_notices
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
@@ -106,7 +107,7 @@ def _carry_on(
             state = "out of budget" if header.finished.reason == "budget" else "finished"
             listener.notice(f"The run was already {state}, so no call was made.")
             return header.finished
-        for warning in retired:
+        for warning in (*retired, *gateway_notices(plan.models)):
             listener.notice(warning)
         job = Job(folder, header.setup, configs, experiment)
         return drive(

@@ -17,6 +17,7 @@ from peerjury.actors.calls import Prompt
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.providers.bodies import NotAReply, at, list_at
+from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.charges import reply_usd
 from peerjury.app.routing.policy import Policy
 from peerjury.app.running import run_plan
@@ -42,7 +43,6 @@ from peerjury.projections.cost import cost
 from peerjury.projections.jury.shadow import QUESTION_PREFIX
 from peerjury.server.router.chat import Chat, text_of
 from peerjury.server.router.route_table import RouteTable
-from peerjury.actors.providers.transport import Failed
 
 _MOST_IN_FLIGHT = 16
 _MOST_WAITING = 200

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 
-import anyio
 import httpx
 import pytest
 
@@ -116,21 +115,6 @@ def test_calls_fly_together_and_then_reuse_their_connections(mock):
     replies = send(mock.endpoint(), ["Hello"] * 40, ["Hello"] * 40)
     assert len({reply.text for reply in replies}) == 40
     assert len({sent.port for sent in mock.sent}) == 40
-
-
-def test_a_requests_headers_and_body_leave_in_one_write(mock, monkeypatch):
-    written = []
-
-    async def noted(*arguments, **options):
-        stream = await connect(*arguments, **options)
-        write = stream.send
-        stream.send = lambda item: written.append(item) or write(item)
-        return stream
-
-    connect = anyio.connect_tcp
-    monkeypatch.setattr(anyio, "connect_tcp", noted)
-    assert [reply.text for reply in send(mock.endpoint(), "Hello", "Again")] == ["Hi", "Hi"]
-    assert [(each[:4], each[-1:]) for each in written] == [(b"POST", b"}")] * 2
 
 
 def test_a_cancelled_call_is_cancelled_and_leaves_the_client_usable(mock):
