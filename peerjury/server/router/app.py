@@ -23,7 +23,7 @@ from peerjury.server.router.chat import Chat, as_event, gathered
 from peerjury.server.router.errors import Refused
 from peerjury.server.router.route_table import RouteTable
 from peerjury.server.router.shadow import Heard, ShadowTrial
-from peerjury.server.router.upstream import Answer
+from peerjury.server.router.upstream import UpstreamAnswer
 
 
 class Router:
@@ -133,7 +133,7 @@ class Router:
         raise _all_failed(failures, _headers({"task": said["task"], "tier": said["tier"]}))
 
     async def _relay(
-        self, answer: Answer, chat: Chat, headers: dict[str, str], send: Send, *, keep: bool
+        self, answer: UpstreamAnswer, chat: Chat, headers: dict[str, str], send: Send, *, keep: bool
     ) -> dict[str, Any] | None:
         """Send all but the end of the response. Return the completion, if it is whole and kept."""
 

@@ -23,7 +23,7 @@ _DRAIN_S = 0.25
 
 
 @dataclass(frozen=True)
-class Answer:
+class UpstreamAnswer:
     """A whole completion, or a stream whose first event is already in."""
 
     completion: dict[str, Any] | None = None
@@ -51,7 +51,9 @@ class Upstream:
         await self._transport.aclose()
 
     @asynccontextmanager
-    async def answer(self, chat: Chat, stall_s: float | None = None) -> AsyncIterator[Answer]:
+    async def answer(
+        self, chat: Chat, stall_s: float | None = None
+    ) -> AsyncIterator[UpstreamAnswer]:
         """Raise `Failed` unless an answer begins in time. A stream may raise it later as well."""
         timeout_s = self.wire.endpoint.timeout_s
         # An answer in the provider's own format arrives whole, so silence is no stall.
@@ -63,10 +65,10 @@ class Upstream:
                     answer = await self._begin(chat, held)
             self._rests_until = 0
             if chat.streams and answer.completion is not None:
-                answer = Answer(events=_replayed(answer.completion, chat.wants_usage))
+                answer = UpstreamAnswer(events=_replayed(answer.completion, chat.wants_usage))
             yield answer
 
-    async def _begin(self, chat: Chat, held: AsyncExitStack) -> Answer:
+    async def _begin(self, chat: Chat, held: AsyncExitStack) -> UpstreamAnswer:
         if self._native_first and (answer := await self._natively(chat)):
             return answer
         if self._native.chat_path is None:
@@ -79,7 +81,7 @@ class Upstream:
                 return answer
             raise
 
-    async def _compatibly(self, chat: Chat, held: AsyncExitStack) -> Answer:
+    async def _compatibly(self, chat: Chat, held: AsyncExitStack) -> UpstreamAnswer:
         sending = self._transport.open(self.wire, compatible_request(self._native, chat))
         response = await held.enter_async_context(sending)
         streamed = "event-stream" in response.headers.get("content-type", "")
@@ -89,11 +91,11 @@ class Upstream:
             async for first in events:
                 if first[1] is not None:
                     paced = aclosing(self._paced(first, events))
-                    return Answer(events=await held.enter_async_context(paced))
+                    return UpstreamAnswer(events=await held.enter_async_context(paced))
         body, _ = await self._transport.receive(response)
         return self._whole(body)
 
-    async def _natively(self, chat: Chat) -> Answer | None:
+    async def _natively(self, chat: Chat) -> UpstreamAnswer | None:
         if (translated := native_request(self._native, chat)) is None:
             return None
         wire, request = translated
@@ -105,12 +107,12 @@ class Upstream:
         self._native_first = True
         return self._whole(orjson.dumps(as_completion(reply, wire.endpoint.model_id)))
 
-    def _whole(self, body: bytes) -> Answer:
+    def _whole(self, body: bytes) -> UpstreamAnswer:
         content, document = self._passed_on(body.decode("utf-8", "replace"))
         choices = list_at(document, "choices")
         if not choices or not all(isinstance(at(each, "message"), dict) for each in choices):
             raise NotAReply("JSON with no message among its choices")
-        return Answer(document, content)
+        return UpstreamAnswer(document, content)
 
     def _passed_on(self, text: str) -> tuple[bytes, Any]:
         """Return a completion or a chunk without the key, and its JSON, unless it is an error."""
