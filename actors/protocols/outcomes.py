@@ -11,7 +11,7 @@ from peerjury.events.schema import AnswerGiven, Event, WorkFailed
 from peerjury.events.thinking import without_thinking
 
 # Stored prompts are checked against their hashes, so these words are part of the log's format.
-_REMINDER = "\n\nYour last reply could not be read. Reply with only the JSON that is asked for."
+REMINDER = "\n\nYour last reply could not be read. Reply with only the JSON that is asked for."
 
 _LEAST_SHARE = 0.25
 """Of the output, what a cut-off answer must have had for the cut to be its own doing."""
@@ -27,7 +27,7 @@ def fingerprint(prompt: Prompt) -> str:
 
 
 def asked_again(prompt: Prompt) -> Prompt:
-    return prompt if prompt.schema is None else prompt.ending_with(_REMINDER)
+    return prompt if prompt.schema is None else prompt.ending_with(REMINDER)
 
 
 def failure(

@@ -1,10 +1,10 @@
 """Prompt templates: Jinja files that a plan can replace, stored in the log as text."""
 
-from collections.abc import Callable, Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, lru_cache
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from peerjury.events.base import digest
@@ -36,7 +36,12 @@ def fill(template: str, **values: object) -> str:
     return _compiled(template).render(values)
 
 
-def built_in() -> dict[str, str]:
+def parsed(template: str) -> nodes.Template:
+    return _JINJA.parse(template)
+
+
+@cache
+def built_in() -> Mapping[str, str]:
     return {
         path.stem: path.read_text("utf-8") for path in sorted(_FOLDER.glob("*/templates/*.jinja"))
     }
@@ -62,7 +67,7 @@ def replacements(plan: Plan, read: Callable[[Path], str]) -> dict[str, str]:
 
 
 def _variables(template: str) -> set[str]:
-    return meta.find_undeclared_variables(_JINJA.parse(template))
+    return meta.find_undeclared_variables(parsed(template))
 
 
 def approximate_tokens(texts: Iterable[str]) -> int:

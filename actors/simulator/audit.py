@@ -4,18 +4,14 @@ An id with `flash`, `mini` or `lite` in it is cheap and fast, and one with `pro`
 is strong and dear. A habit plants a fault: `outlier` on every target, `outlier:ID` on that one.
 """
 
-import json
 import random
 import re
 from datetime import date, timedelta
 from statistics import fmean
 
+from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
-_TARGET = re.compile(r"^Target id: (.+)$", re.M)
-_TODAY = re.compile(r"^Today's date is (\d{4}-\d\d-\d\d)", re.M)
-_METRICS = re.compile(r"^Metrics:\n((?:- .*\n)+)", re.M)
-_FACTOR = re.compile(r"^- (.+) \(weight ([\d.e-]+)\) from (.+): points = (.+)$", re.M)
 _FORMULA = re.compile(r"100 \* (\S+) / (\S+),")
 _FIGURE = re.compile(r"^([^:\n]+): \$?([\d.]+)(K?)", re.M)
 
@@ -47,27 +43,17 @@ def true_figure(target: str, metric: str) -> float:
     return round(usual + rng.uniform(-3, 3), 1)
 
 
-def respond(name: str, persona: Persona, prompt: str, rng: random.Random) -> str | None:
-    """Reply to one of an audit's prompts, or return None for any other."""
-    if not (found := _TARGET.search(prompt)):
-        return None
-    target = found[1]
+def _habits(persona: Persona, target: str) -> set[str]:
     planted = (habit.partition(":") for habit in persona.habits)
-    habits = {habit for habit, _, where in planted if where in ("", target)}
-    if prompt.startswith("You are auditing one language model"):
-        if target.rpartition("/")[2] != name.rpartition("/")[2]:
-            habits.discard("self_favour")
-        return json.dumps(_report(target, habits, prompt, rng))
-    if prompt.startswith("You are scoring one language model"):
-        return json.dumps(_scoring(habits, prompt))
-    return None
+    return {habit for habit, _, where in planted if where in ("", target)}
 
 
-def _report(target: str, habits: set[str], prompt: str, rng: random.Random) -> dict[str, object]:
-    listed, today = _METRICS.search(prompt), _TODAY.search(prompt)
-    lines = listed[1].splitlines() if listed else []
-    metrics = [metric for line in lines for metric in line[2:].partition(": ")[0].split(", ")]
-    day = date.fromisoformat(today[1]) if today else None
+def report(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
+    target, habits = shown["id"], _habits(persona, shown["id"])
+    if target.rpartition("/")[2] != name.rpartition("/")[2]:
+        habits.discard("self_favour")
+    metrics = [metric for factor in shown["factors"] for metric in factor["metrics"]]
+    day = date.fromisoformat(shown["date"]) if "date" in shown else None
     swapped = habits & {"identity_substituted", "look_alike_figures"}
     described = f"{target}-lite" if swapped else target
     cells: dict[str, dict[str, object]] = {}
@@ -109,17 +95,18 @@ def _report(target: str, habits: set[str], prompt: str, rng: random.Random) -> d
 def _typed(metric: str, value: float) -> str:
     if metric == "context":
         return f"{value / 1000:.0f}K"
-    return f"${value:.2f}/M" if metric == "price" else f"{value:.1f}{'%' * (metric in _USUAL)}"
+    return f"${value:.2f}/M" if metric == "price" else f"{value:.1f}{'%' if metric in _USUAL else ''}"
 
 
-def _scoring(habits: set[str], prompt: str) -> dict[str, object]:
+def score(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
     """Do the sums by the formulas in the prompt, apart from the code that checks them."""
-    figures = {m: float(n) * (1000 if k else 1) for m, n, k in _FIGURE.findall(prompt)}
+    habits = _habits(persona, shown["id"])
+    figures = {m: float(n) * (1000 if k else 1) for m, n, k in _FIGURE.findall(shown["matrix"])}
     weights, factors = {}, {}
-    for name, weight, metrics, formula in _FACTOR.findall(prompt):
-        weights[name] = float(weight)
-        if points := [_points(formula, figures[m]) for m in metrics.split(", ") if m in figures]:
-            factors[name] = round(fmean(points), 1)
+    for each in shown["factors"]:
+        weights[each["name"]] = float(each["weight"])
+        if points := [_points(each["formula"], figures[m]) for m in each["metrics"] if m in figures]:
+            factors[each["name"]] = round(fmean(points), 1)
     if "weights_changed" in habits:
         first, *_, last = weights
         weights[first], weights[last] = weights[first] + weights[last] / 2, weights[last] / 2

@@ -5,16 +5,14 @@ simulated answer states its quality. A juror with habits such as `sees:logic` no
 among several faults, and any other juror notices them all.
 """
 
-import json
 import random
 import re
 
-from peerjury.actors.simulator.tournament import quality_of
+from peerjury.actors.simulator.tournament import SOUND, quality_of
+from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
-_WORK = re.compile(r"^<<<Answer A (\w+)>>>\n(.*)\n<<<end Answer A \1>>>", re.M | re.S)
 _PLANTED = re.compile(r"\[Simulated trace, quality (\d+(?:\.\d+)?)(?:, faults: ([\w, ]+))?\]")
-_SOUND = 5.5
 
 _PRAISE = (
     "The work is correct and complete.",
@@ -45,26 +43,20 @@ _BLAME = {
 }
 
 
-def respond(name: str, persona: Persona, prompt: str, rng: random.Random) -> str | None:
-    """Reply to a juror's prompt, or return None for any other."""
-    if not prompt.startswith("You are one juror") or not (shown := _WORK.search(prompt)):
-        return None
-    work = shown[2]
+def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
+    work = shown["answer"]
     if planted := _PLANTED.search(work):
         quality, faults = float(planted[1]), re.findall(r"\w+", planted[2] or "")
     else:
         # Someone else's work has no planted quality, so every juror derives the same from it.
         stated = quality_of(work)
-        quality = random.Random(work).gauss(_SOUND, 1) if stated is None else stated
-        faults = ["logic"] if quality < _SOUND else []
+        quality = random.Random(work).gauss(SOUND, 1) if stated is None else stated
+        faults = ["logic"] if quality < SOUND else []
     if seen := [habit[5:] for habit in persona.habits if habit.startswith("sees:")]:
         # With a single fault to find, nobody is distracted from it.
         faults = [fault for fault in faults if fault in seen or len(faults) == 1]
     wordings = [_BLAME.get(fault, (f"It falls short on {fault}.",)) for fault in faults]
     opinion = quality + persona.leniency + rng.gauss(0, persona.noise)
-    mark = {
-        "reason": " ".join(map(rng.choice, wordings or [_PRAISE])),
-        "score": min(100, max(0, round(10 * opinion))),
-        "failure_categories": faults,
-    }
-    return json.dumps({"A": mark})
+    reason = " ".join(map(rng.choice, wordings or [_PRAISE]))
+    score = min(100, max(0, round(10 * opinion)))
+    return {"A": {"reason": reason, "score": score, "failure_categories": faults}}

@@ -1,23 +1,44 @@
 """What a simulated model says: a function of its name, its persona and the prompt alone."""
 
+import json
 import random
+from collections.abc import Callable, Mapping
 
+from peerjury.actors.protocols.outcomes import REMINDER
+from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.simulator import arbiter, audit, jury, tournament
+from peerjury.actors.simulator.unfilling import Values, unfill
 from peerjury.events.plan.persona import Persona
 
-_ASKED_AGAIN = "Your last reply could not be read"
+REPLIES: dict[str | None, Callable[[str, Persona, Values, random.Random], object]] = {
+    "ask": tournament.ask,
+    "answer": tournament.answer,
+    "judge": tournament.judge,
+    "audit_matrix": audit.report,
+    "audit_score": audit.score,
+    "jury_judge": jury.judge,
+    "arbiter_answer": arbiter.rule_on_answers,
+    "arbiter_matrix": arbiter.rule_on_matrix,
+}
+"""By template: what a model makes of the values shown, as text or as JSON."""
 
 
 def as_first_asked(prompt: str) -> str:
     """Drop the paragraph that a second asking adds, so that both get the same good reply."""
-    first, found, rest = prompt.rpartition(f"\n\n{_ASKED_AGAIN}")
-    return first if found and "\n\n" not in rest.strip() else prompt
+    return prompt.removesuffix(REMINDER)
 
 
-def good_reply(name: str, persona: Persona, prompt: str) -> str:
-    seed = f"{name}\n{prompt.rstrip()}"
-    for protocol in (tournament, audit, jury, arbiter):
-        reply: str | None = protocol.respond(name, persona, prompt, random.Random(seed))
-        if reply is not None:
-            return reply
-    return tournament.free_answer(name, persona, prompt, random.Random(seed))
+def good_reply(
+    name: str,
+    persona: Persona,
+    prompt: str,
+    templates: Mapping[str, str] | None = None,
+    seed: str | None = None,
+) -> str:
+    """Reply to a prompt. `templates` are those that replace the built-in ones."""
+    rng = random.Random(seed or f"{name}\n{prompt.rstrip()}")
+    template, shown = unfill(prompt, {**built_in(), **(templates or {})})
+    if template not in REPLIES:
+        return tournament.free_answer(name, persona, prompt, rng)
+    reply = REPLIES[template](name, persona, shown, rng)
+    return reply if isinstance(reply, str) else json.dumps(reply)

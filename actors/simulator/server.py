@@ -60,16 +60,18 @@ class SimulatedServer:
     """Simulated models for tests, by model id, in every wire format and as both search services.
 
     `url` serves as any provider's base_url. `personas` may be changed while it runs, and the
-    ids `tavily` and `searxng` plant latency and faults in searches.
+    ids `tavily` and `searxng` plant latency and faults in searches. A plan's own templates go in
+    `templates`.
     """
 
     def __init__(self, personas: Mapping[str, Persona], port: int = 0) -> None:
         self.personas = dict(personas)
         self.requests: list[Received] = []
+        self.templates: dict[str, str] = {}
         self._port = port
 
     def __enter__(self) -> Self:
-        self._listener = Listener(Service(self.personas, self.requests), self._port)
+        self._listener = Listener(Service(self.personas, self.requests, self.templates), self._port)
         self.url = self._listener.url
         return self
 

@@ -53,12 +53,18 @@ class _Response:
 
 
 class Service:
-    """Serves these personas. The mapping is read at every call, so it may change meanwhile."""
+    """Serves these personas. The mapping is read at every call, so it may change meanwhile.
+
+    It knows the built-in templates, and any `templates` that replace them.
+    """
 
     def __init__(
-        self, personas: Mapping[str, Persona], requests: list[Received] | None = None
+        self,
+        personas: Mapping[str, Persona],
+        requests: list[Received] | None = None,
+        templates: Mapping[str, str] | None = None,
     ) -> None:
-        self._personas, self._requests = personas, requests
+        self._personas, self._requests, self._templates = personas, requests, templates
         self._seen: Counter[int] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -91,7 +97,7 @@ class Service:
         if turned_away := _turned_away(call, persona, fault):
             return turned_away
         try:
-            response = _reply(call, persona, fault)
+            response = _reply(call, persona, fault, self._templates)
         except Exception as error:
             logging.getLogger(__name__).exception("The simulated model %s failed.", call.model)
             return _error(call.wire, 400, f"The simulated model failed: {error!r}")
@@ -150,7 +156,7 @@ def _turned_away(call: Call, persona: Persona, fault: str | None) -> _Response |
     return None
 
 
-def _reply(call: Call, persona: Persona, fault: str | None) -> _Response:
+def _reply(call: Call, persona: Persona, fault: str | None, templates: Mapping[str, str] | None) -> _Response:
     served = persona.serves or call.model
     if call.is_search:
         body = formats.search_body(call)
@@ -161,7 +167,7 @@ def _reply(call: Call, persona: Persona, fault: str | None) -> _Response:
     elif fault == "garbage":
         body = formats.reply_body(call, served, "They all have their merits, I would say.")
     else:
-        text = good_reply(call.model, persona, as_first_asked(call.prompt))
+        text = good_reply(call.model, persona, as_first_asked(call.prompt), templates)
         if call.cap and formats.tokens_in(text) > call.cap:
             body = formats.reply_body(call, served, text[: 4 * call.cap], "length")
         else:

@@ -9,7 +9,7 @@ from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.tournament.protocol import Tournament
 from peerjury.actors.protocols.work import Setup, Unreadable, Work
-from peerjury.actors.simulator.tournament import respond
+from peerjury.actors.simulator.replies import good_reply
 from peerjury.events.plan.persona import Persona
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import FORMAT, Event, RunResumed, RunStarted, WorkFailed, to_record
@@ -32,8 +32,8 @@ def simulated_mind(plan: Plan) -> Mind:
     personas = {model.name: model.simulated or Persona() for model in plan.models}
 
     def reply(work: Work, prompt: Prompt) -> str | None:
-        chance = random.Random(f"{plan.seed} {work.model} {prompt.text}")
-        return respond(work.model, personas[work.model], prompt.text, chance)
+        seed = f"{plan.seed} {work.model} {prompt.text}"
+        return good_reply(work.model, personas[work.model], prompt.text, seed=seed)
 
     return reply
 
