@@ -44,6 +44,8 @@ class Endpoint:
     effort: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     """Lower-case names, and values in which ${VARIABLE} is still to be filled in."""
+    templates: Mapping[str, str] | None = None
+    """For a simulated model, which reads prompts by them. They are in no request."""
 
     @property
     def variables(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Everything the supervisor needs to carry a plan out, resolved before anything is spent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from peerjury.actors.calls import Endpoint
@@ -20,6 +20,12 @@ class ModelConfig:
     context_tokens: int | None = None
     replicas: int = 1
     resource: str | None = None
+
+    def knowing(self, templates: Mapping[str, str]) -> "ModelConfig":
+        """Tell a simulated model how the run words its prompts."""
+        if self.endpoint.provider != "simulated":
+            return self
+        return replace(self, endpoint=replace(self.endpoint, templates=templates))
 
 
 @dataclass(frozen=True)

@@ -43,12 +43,9 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
     for section in filter(None, (None if arbiters_only else plan.section, plan.arbitration)):
         with _at(plan, "models"):
             section.check_panel(plan.models)
-    if arbiters_only or "Arbitration" not in stages_of(plan):
-        return []
-    from peerjury.actors.protocols.arbitration.protocol import check_arbiters
-
     with _at(plan, "models"):
-        return check_arbiters(plan)
+        stages = [] if arbiters_only else stages_of(plan)
+        return [warning for stage in stages for warning in stage.check(plan)]
 
 
 def configs_for(plan: Plan, date: str) -> dict[str, ModelConfig]:

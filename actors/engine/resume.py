@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.ledger import Ledger
-from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
+from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
 from peerjury.events.log import LogReader
 from peerjury.events.schema import Event, Record, from_record, to_record
 from peerjury.events.writer import LOCK_WAIT_S, LogWriter
@@ -26,7 +26,9 @@ def _cached(folder: Path) -> "Tables":
 class ResumeState:
     """Where a stage stands. It keeps no text of finished work, so it is small enough to send."""
 
-    def __init__(self, job: Job, stage: str, tables: Callable[[Path], "Tables"] = _cached) -> None:
+    def __init__(
+        self, job: Job, stage: Stage, tables: Callable[[Path], "Tables"] = _cached
+    ) -> None:
         self._setup = job.setup
         self.protocol = open_stage(stage, job.setup, partial(tables, job.folder))
         self.ledger = Ledger(job)
@@ -48,7 +50,7 @@ def begin(job: Job, header: Sequence[Event]) -> ResumeState:
     return state
 
 
-def recall(job: Job, stage: str, tables: Callable[[Path], "Tables"] = _cached) -> ResumeState:
+def recall(job: Job, stage: Stage, tables: Callable[[Path], "Tables"] = _cached) -> ResumeState:
     state = ResumeState(job, stage, tables)
     for record in LogReader(job.folder):
         state.take(record)

@@ -40,7 +40,9 @@ class Supervisor:
         self._arrivals: list[Arrival] = []
         self._replicas = {
             name: [
-                Replica(config, runtime, self._arrivals, self._awake.set)
+                Replica(
+                    config.knowing(job.setup.templates), runtime, self._arrivals, self._awake.set
+                )
                 for _ in range(config.replicas)
             ]
             for name, config in job.configs.items()

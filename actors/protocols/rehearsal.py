@@ -2,40 +2,23 @@
 
 import heapq
 import itertools
-import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 
-from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.protocols.arbitration.answer_disputes import sample_dispute
-from peerjury.actors.protocols.arbitration.disputes import ArbitrationRound
-from peerjury.actors.protocols.arbitration.matrix_disputes import sample_matrix
+from peerjury.actors.calls import Reply
 from peerjury.actors.protocols.outcomes import failure
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.work import EvaluationProtocol, Setup, Work
-from peerjury.events.claims import Claim
+from peerjury.actors.protocols.work import EvaluationProtocol, Sample, Work
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import AnswerGiven, Event, QuestionAsked
+from peerjury.events.schema import AnswerGiven, QuestionAsked
 
-_QUESTION = "Why is the sky blue by day and red at sunset?"
+QUESTION = "Why is the sky blue by day and red at sunset?"
 _SENTENCE = "Air scatters short waves more than long ones, and at dusk light crosses more air. "
-_ANSWER = (_SENTENCE * 14).strip()
+ANSWER = (_SENTENCE * 14).strip()
 """About the 300 tokens that a forecast assumes."""
-_QUESTIONS_AT_ONCE = 100
-_JUDGING_STEPS = ("judge", "matrix", "score", "arbitrate")
 _BALLOTS_COMPARED = 50
 """A judge's largest ballot is looked for among this many, since each must be worded."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A prompt as a run will send it, and the run's own reader of the reply."""
-
-    prompt: Prompt
-    read: Callable[[Reply], object]
-    """Raises `Unreadable`."""
 
 
 def rehearse(protocol: EvaluationProtocol, *, leave_ballots: bool = False) -> Iterator[Work]:
@@ -52,39 +35,25 @@ def rehearse(protocol: EvaluationProtocol, *, leave_ballots: bool = False) -> It
             return
         _, _, work = heapq.heappop(due)
         yield work
-        if not (leave_ballots and work.step in ("judge", "arbitrate")):
-            for event in _made_up(protocol, work):
+        if (reply := protocol.made_up_reply(work)) is not None:
+            for event in protocol.read(work, Reply(reply)):
                 protocol.fold(event)
-
-
-def _made_up(protocol: EvaluationProtocol, work: Work) -> Sequence[Event]:
-    if work.step == "ask":
-        questions = [f"{_QUESTION} ({number})" for number in range(1, _QUESTIONS_AT_ONCE + 1)]
-        return protocol.read(work, Reply(json.dumps({"questions": questions})))
-    if work.step in ("answer", "matrix"):
-        audit = protocol.setup.plan.audit
-        claims = tuple(Claim(metric=name, value="50") for name in (audit.metrics if audit else ()))
-        question = work.question or ""
-        return [
-            AnswerGiven(
-                work_id=work.id, question=question, model=work.model, text=_ANSWER, claims=claims
-            )
-        ]
-    # No further work waits on what a search or a ballot says, so a failure settles it as well.
-    return [failure(work, "rehearsed", "No call was made.", retry=False)]
+        elif not (leave_ballots and work.step in protocol.ballot_steps):
+            # No further work waits on what it says, so a failure settles it as well.
+            protocol.fold(failure(work, "rehearsed", "No call was made.", retry=False))
 
 
 def sample_ballots(protocol: EvaluationProtocol) -> dict[str, list[Sample]]:
     """Return each judge's largest ballot of each kind, among the first that it is owed."""
     plan = protocol.setup.plan
-    if plan.jury and not any(forecast.calls for forecast in protocol.forecast()):
-        protocol.fold(QuestionAsked(question="sample", text=_QUESTION))
-        protocol.fold(AnswerGiven(question="sample", model="sample", text=_ANSWER))
-    judges = {each.model for each in protocol.forecast() if each.step in _JUDGING_STEPS}
+    if not any(forecast.calls for forecast in protocol.forecast()):
+        protocol.fold(QuestionAsked(question="sample", text=QUESTION))
+        protocol.fold(AnswerGiven(question="sample", model="sample", text=ANSWER))
+    judges = {each.model for each in protocol.forecast() if each.step in protocol.ballot_steps}
     seen: Counter[str] = Counter()
     largest: dict[tuple[str, str], Sample] = {}
     for work in rehearse(protocol, leave_ballots=True):
-        if work.step not in _JUDGING_STEPS or work.model not in judges:
+        if work.step not in protocol.ballot_steps or work.model not in judges:
             continue
         sample = Sample(protocol.prompt(work), partial(protocol.read, work))
         kind = work.model, work.step
@@ -105,14 +74,3 @@ def _size(plan: Plan, judge: str, sample: Sample) -> tuple[bool, int]:
     limit = next(model.context_tokens for model in plan.models if model.name == judge)
     tokens = approximate_tokens([sample.prompt.text])
     return limit is None or tokens <= limit, tokens
-
-
-def sample_round(setup: Setup, arbiter: str) -> Sample:
-    """Return a case of the plan's kind for an arbiter, before anything is in dispute."""
-    plan = setup.plan
-    case = sample_matrix(plan.audit) if plan.audit else sample_dispute(plan, _QUESTION, _ANSWER)
-    work, round_ = Work(case.key, arbiter, "arbitrate"), ArbitrationRound(1, case.cells)
-    return Sample(
-        case.prompt(setup.templates, round_),
-        lambda reply: case.read(work, round_, reply.text),
-    )

@@ -1,8 +1,9 @@
-"""Which protocols a plan runs, in order, and which stored events they are shown."""
+"""Every protocol, which of them a plan runs, and which stored events they are shown."""
 
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from peerjury.actors.protocols.work import EvaluationProtocol, Setup
 from peerjury.events.plan.plan import Plan
@@ -11,46 +12,58 @@ from peerjury.events.schema import Record
 if TYPE_CHECKING:
     from peerjury.projections.tables import Tables
 
-# Imported by name when needed: the later stages bring in Arrow, which a tournament can do without.
-_MODULES = {
-    "Tournament": "tournament.protocol",
-    "Audit": "audit.protocol",
-    "Jury": "jury.protocol",
-    "Fallback": "jury.fallback",
-    "Arbitration": "arbitration.protocol",
-}
-_READ_RESULTS = ("Fallback", "Arbitration")
+
+@dataclass(frozen=True)
+class ProtocolSpec:
+    """Where a protocol's class is, and which plans run it."""
+
+    path: str
+    """`module:Class`, from this package if it starts with a dot."""
+    runs: Callable[[Plan], object]
+
+    def load(self) -> type[EvaluationProtocol]:
+        """Import it only when needed: some bring in Arrow, which a tournament can do without."""
+        path = f"{__package__}{self.path}" if self.path.startswith(".") else self.path
+        loaded: type[EvaluationProtocol] = resolve_name(path)
+        return loaded
+
+
+_ARBITRATION = ProtocolSpec(
+    ".arbitration.protocol:Arbitration", lambda plan: plan.arbitration or plan.with_role("arbiter")
+)
+PROTOCOLS = [
+    ProtocolSpec(".tournament.protocol:Tournament", lambda plan: plan.kind == "tournament"),
+    ProtocolSpec(".audit.protocol:Audit", lambda plan: plan.audit),
+    ProtocolSpec(".jury.protocol:Jury", lambda plan: plan.jury),
+    ProtocolSpec(
+        ".jury.fallback:Fallback", lambda p: p.jury and p.jury.on_divergence == "fallback"
+    ),
+    _ARBITRATION,
+]
+"""A run's stages are those that its plan calls for, in this order."""
+
+Stage = type[EvaluationProtocol]
+
 _FOLDED = frozenset(
     ("RunStarted", "RunResumed", "QuestionAsked", "EvidenceGathered", "AnswerGiven", "JudgmentCast")
 )
 
 
-def stages_of(plan: Plan, experiment: str | None = None) -> list[str]:
+def stages_of(plan: Plan, experiment: str | None = None) -> list[Stage]:
     if experiment is not None:
-        return ["Arbitration"]
-    stages = [plan.kind.capitalize()]
-    if plan.jury and plan.jury.on_divergence == "fallback":
-        stages.append("Fallback")
-    if plan.arbitration or plan.with_role("arbiter"):
-        stages.append("Arbitration")
-    return stages
+        return [_ARBITRATION.load()]
+    return [spec.load() for spec in PROTOCOLS if spec.runs(plan)]
 
 
-def template_names(stages: list[str]) -> list[str]:
-    return sorted({name for stage in stages for name in _class_of(stage).template_names})
+def template_names(stages: list[Stage]) -> list[str]:
+    return sorted({name for stage in stages for name in stage.template_names})
 
 
 def open_stage(
-    stage: str, setup: Setup, tables: Callable[[], "Tables"] | None = None
+    stage: Stage, setup: Setup, tables: Callable[[], "Tables"] | None = None
 ) -> EvaluationProtocol:
-    """Build a stage's protocol. Every stage but the first needs `tables`."""
-    arguments = (setup, tables()) if tables and stage in _READ_RESULTS else (setup,)
-    protocol: EvaluationProtocol = _class_of(stage)(*arguments)
-    return protocol
-
-
-def _class_of(stage: str) -> Any:
-    return getattr(import_module(f"{__package__}.{_MODULES[stage]}"), stage)
+    """Build a stage's protocol. One that reads the results so far needs `tables`."""
+    return stage(setup, *([tables()] if tables and stage.reads_results else []))
 
 
 def is_retried(failure: Record, setup: Setup) -> bool:

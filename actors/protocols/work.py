@@ -1,7 +1,7 @@
 """What a protocol is, and what it hands to the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -53,6 +53,15 @@ class Forecast:
     output_tokens: int
 
 
+@dataclass(frozen=True)
+class Sample:
+    """A prompt as a run will send it, and the run's own reader of the reply."""
+
+    prompt: Prompt
+    read: Callable[[Reply], object]
+    """Raises `Unreadable`."""
+
+
 class Unreadable(Exception):
     """A reply holds nothing usable. The engine asks once more, then records a failure."""
 
@@ -68,9 +77,20 @@ class EvaluationProtocol(ABC):
 
     template_names: ClassVar[tuple[str, ...]] = ()
     """The files in `templates/` that it fills, without `.jinja`."""
+    ballot_steps: ClassVar[tuple[str, ...]] = ()
+    """The steps whose replies have a shape, which `check` tries on each model."""
+    reads_results: ClassVar[bool] = False
+    """It is built from the tables of the stages before it, as well as from the setup."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+        self._handed_out: set[str] = set()
+
+    def not_yet_owed(self, works: Iterable[Work]) -> list[Work]:
+        """For `owed`: keep the work that has not passed through here before."""
+        fresh = [work for work in works if work.id not in self._handed_out]
+        self._handed_out.update(work.id for work in fresh)
+        return fresh
 
     @abstractmethod
     def fold(self, event: Event) -> None:
@@ -100,5 +120,29 @@ class EvaluationProtocol(ABC):
         return ()
 
     def settled(self) -> str | None:
-        """Say why no more work is owed, if a goal was met before the plan ran out."""
+        """Say why no more work is owed, if a goal was met before the plan ran out, as of `owed`."""
         return None
+
+    def made_up_reply(self, work: Work) -> str | None:
+        """For a rehearsal: return a reply, if further work waits on what this one says."""
+        return None
+
+    @classmethod
+    def check(cls, plan: Plan) -> Sequence[str]:
+        """Refuse a plan with `BadInput` before any call is made, or return warnings."""
+        return ()
+
+    @classmethod
+    def full_design(cls, plan: Plan) -> Plan | None:
+        """Return the plan without its savings, so that `check` can show what they are worth."""
+        return None
+
+    @classmethod
+    def forecast_ahead(cls, plan: Plan) -> Sequence[Forecast]:
+        """Estimate a later stage from the plan alone, before there are results to read."""
+        return ()
+
+    @classmethod
+    def samples_ahead(cls, setup: Setup) -> Mapping[str, Sample]:
+        """Make up a later stage's ballot for each of its models."""
+        return {}

@@ -2,7 +2,9 @@
 
 import contextlib
 import threading
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TextIO
 
 import click
 from pydantic import TypeAdapter, ValidationError
@@ -15,7 +17,13 @@ from peerjury.events.plan.persona import Persona
 @click.command()
 @click.argument("personas", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
-def main(personas: Path, port: int) -> None:
+@click.option(
+    "--template",
+    type=(str, click.File(encoding="utf-8-sig")),
+    multiple=True,
+    help="The name and file of a template that the plan replaces.",
+)
+def main(personas: Path, port: int, template: Sequence[tuple[str, TextIO]]) -> None:
     """Serve PERSONAS, a JSON object from model id to persona, on loopback, and print the URL."""
     try:
         models = TypeAdapter(dict[str, Persona]).validate_json(personas.read_bytes())
@@ -23,8 +31,9 @@ def main(personas: Path, port: int) -> None:
         first = invalid.errors()[0]
         place = ".".join(map(str, first["loc"])) or str(personas)
         raise click.BadParameter(f"{place}: {first['msg']}", param_hint="PERSONAS") from None
+    templates = {name: file.read() for name, file in template}
     try:
-        listener = Listener(Service(models), port)
+        listener = Listener(Service(models, templates=templates), port)
     except OSError as error:
         raise click.BadParameter(
             f"{error.strerror}; choose another.", param_hint="--port"

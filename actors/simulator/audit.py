@@ -95,7 +95,9 @@ def report(name: str, persona: Persona, shown: Values, rng: random.Random) -> ob
 def _typed(metric: str, value: float) -> str:
     if metric == "context":
         return f"{value / 1000:.0f}K"
-    return f"${value:.2f}/M" if metric == "price" else f"{value:.1f}{'%' if metric in _USUAL else ''}"
+    return (
+        f"${value:.2f}/M" if metric == "price" else f"{value:.1f}{'%' if metric in _USUAL else ''}"
+    )
 
 
 def score(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
@@ -105,7 +107,9 @@ def score(name: str, persona: Persona, shown: Values, rng: random.Random) -> obj
     weights, factors = {}, {}
     for each in shown["factors"]:
         weights[each["name"]] = float(each["weight"])
-        if points := [_points(each["formula"], figures[m]) for m in each["metrics"] if m in figures]:
+        if points := [
+            _points(each["formula"], figures[m]) for m in each["metrics"] if m in figures
+        ]:
             factors[each["name"]] = round(fmean(points), 1)
     if "weights_changed" in habits:
         first, *_, last = weights

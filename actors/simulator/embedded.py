@@ -56,5 +56,7 @@ def simulated_endpoint(endpoint: Endpoint) -> tuple[Endpoint, Callable[[], None]
         url, release = re.sub(r"/v1(beta)?$", "", endpoint.base_url), None
     else:
         persona = Persona.model_validate(endpoint.persona or {})
-        url, release = _HOST.add(Service({endpoint.model_id: persona}, templates=endpoint.templates))
+        url, release = _HOST.add(
+            Service({endpoint.model_id: persona}, templates=endpoint.templates)
+        )
     return replace(endpoint, provider=provider, base_url=f"{url}/{version}"), release

@@ -156,7 +156,9 @@ def _turned_away(call: Call, persona: Persona, fault: str | None) -> _Response |
     return None
 
 
-def _reply(call: Call, persona: Persona, fault: str | None, templates: Mapping[str, str] | None) -> _Response:
+def _reply(
+    call: Call, persona: Persona, fault: str | None, templates: Mapping[str, str] | None
+) -> _Response:
     served = persona.serves or call.model
     if call.is_search:
         body = formats.search_body(call)

@@ -77,7 +77,9 @@ class _Form:
     def values(self, found: re.Match[str], blocks: Sequence[re.Match[str]]) -> Values:
         """Where a value is shown twice the first stands, unless the other is a loop over it."""
         values: Values = {}
-        for index, ((name, node), text) in enumerate(zip(self._groups, found.groups(), strict=True)):
+        for index, ((name, node), text) in enumerate(
+            zip(self._groups, found.groups(), strict=True)
+        ):
             if name is None or text is None:
                 continue
             match node:

@@ -10,16 +10,15 @@ from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import RunHeader, fresh_setup, header_for
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.resume import ResumeState, recall
-from peerjury.actors.protocols.arbitration.protocol import forecast_arbiters
 from peerjury.actors.protocols.prompts import replacements
-from peerjury.actors.protocols.rehearsal import Sample, rehearse, sample_ballots, sample_round
-from peerjury.actors.protocols.stages import open_stage, stages_of
-from peerjury.actors.protocols.tournament.forecast import full_design
-from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup
+from peerjury.actors.protocols.rehearsal import rehearse, sample_ballots
+from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup
 from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment
 from peerjury.events.cost import call_usd
 from peerjury.events.log import LogReader, has_log, log_path
+from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
 from peerjury.inputs.plans.loading import load_plan
 from peerjury.inputs.plans.named_files import table_events
@@ -99,7 +98,9 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     probes = {}
     if called and not offline:
         busy = {forecast.model for forecast in owed.forecasts} if begun else configs
-        tried = {name: config for name, config in configs.items() if name in busy}
+        tried = {
+            name: c.knowing(owed.setup.templates) for name, c in configs.items() if name in busy
+        }
         ballots = _ballots(owed.setup, inputs)
         probes = at_once(
             tried, lambda config: try_model(config, ballots.get(config.endpoint.name, ()))
@@ -115,8 +116,8 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
         for name, config in configs.items()
     ]
     kind, full = "arbitration" if arbiters_only else plan.kind, estimate
-    if kind == "tournament" and not begun:
-        full = _bill(_whole(replace(owed.setup, plan=full_design(plan)), inputs).forecasts, configs)
+    if not (begun or arbiters_only) and (fuller := stages_of(plan)[0].full_design(plan)):
+        full = _bill(_whole(replace(owed.setup, plan=fuller), inputs).forecasts, configs)
     return PlanCheck(
         kind=kind,
         simulated=any(model.provider == "simulated" for model in plan.models),
@@ -151,11 +152,11 @@ def _schemas_dropped(probes: Mapping[str, Probe]) -> list[str]:
 
 
 def _whole(setup: Setup, inputs: Sequence[Event]) -> _Owed:
-    arbiters = forecast_arbiters(setup.plan)
+    later = _ahead(setup.plan)
     if setup.plan.arbiters_only:
-        return _Owed(setup, arbiters)
+        return _Owed(setup, later)
     protocol = _opened(setup, inputs)
-    return _Owed(setup, [*arbiters, *protocol.forecast()], protocol.notices())
+    return _Owed(setup, [*later, *protocol.forecast()], protocol.notices())
 
 
 def _lacking(job: Job, header: RunHeader) -> _Owed:
@@ -166,14 +167,17 @@ def _lacking(job: Job, header: RunHeader) -> _Owed:
     if header.finished and header.finished.reason != "budget":
         return _Owed(job.setup, [], spent_usd=spent)
     notices, forecasts = state.protocol.notices(), _rest(state)
-    if "Arbitration" in later and forecasts:
-        forecasts += forecast_arbiters(job.setup.plan)  # What will be disputed is not yet known.
-    elif "Arbitration" in later:
-        forecasts = _rest(_resumed(job, "Arbitration", header))
+    if later and (ahead := _ahead(job.setup.plan)):
+        # While the first stage has work left, what will be disputed is not yet known.
+        forecasts = [*forecasts, *ahead] if forecasts else _rest(_resumed(job, later[-1], header))
     return _Owed(job.setup, forecasts, notices, spent)
 
 
-def _resumed(job: Job, stage: str, header: RunHeader) -> ResumeState:
+def _ahead(plan: Plan) -> list[Forecast]:
+    return [forecast for stage in stages_of(plan) for forecast in stage.forecast_ahead(plan)]
+
+
+def _resumed(job: Job, stage: Stage, header: RunHeader) -> ResumeState:
     """Stand where a resume would, without its header or a cache being written."""
     state = recall(job, stage, lambda folder: tabulate(LogReader(folder)))
     for event in header.events:
@@ -201,8 +205,9 @@ def _rest(state: ResumeState) -> list[Forecast]:
 
 def _ballots(setup: Setup, inputs: Sequence[Event]) -> dict[str, list[Sample]]:
     ballots = {} if setup.plan.arbiters_only else sample_ballots(_opened(setup, inputs))
-    for arbiter in setup.plan.with_role("arbiter"):
-        ballots.setdefault(arbiter.name, []).append(sample_round(setup, arbiter.name))
+    for stage in stages_of(setup.plan):
+        for model, sample in stage.samples_ahead(setup).items():
+            ballots.setdefault(model, []).append(sample)
     return ballots
 
 

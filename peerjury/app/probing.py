@@ -13,8 +13,7 @@ from peerjury.actors.engine.queues import MOST_ADAPTATIONS
 from peerjury.actors.engine.recording import identity_of
 from peerjury.actors.protocols.outcomes import asked_again
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.rehearsal import Sample
-from peerjury.actors.protocols.work import Unreadable
+from peerjury.actors.protocols.work import Sample, Unreadable
 from peerjury.actors.providers.clients import open_client
 from peerjury.events.schema import IdentityStatus
 

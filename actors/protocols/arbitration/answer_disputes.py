@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.arbitration.disputes import (
     ArbitrationRound,
     Case,
@@ -19,7 +20,8 @@ from peerjury.actors.protocols.arbitration.disputes import (
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.ballots import ballot_schema, labels, read_marks
+from peerjury.actors.protocols.reading.ballots import ballot_schema, labels
+from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
 from peerjury.actors.protocols.tournament.wording import SCALE
 from peerjury.actors.protocols.work import Unreadable, Work
 from peerjury.events.base import digest
@@ -77,26 +79,14 @@ class AnswerCase(Case):
 
     def read(self, work: Work, round_: ArbitrationRound, reply: str) -> Event:
         texts = [text for text in self._shown.answers if text]
-        readings = read_marks(reply, self._labels, scale=self._shown.scale, answers=texts)
-        marks = tuple(
-            Mark(model=author, position=place, score=said.score, reason=said.reason)
-            for place, (label, author) in enumerate(
-                zip(self._labels, self.subjects, strict=True), 1
-            )
-            if (said := readings.get(label)) and said.score is not None
-        )
-        if len(marks) < len(self.subjects):
+        said = steps.readings(reply, len(self.subjects), self._shown.scale, texts)
+        if any(reading.score is None for reading in said):
             raise Unreadable(f"The reply lacks a valid score for {' or '.join(self._labels)}.")
-        return JudgmentCast(
-            work_id=work.id,
-            question=self.question,
-            judge=work.model,
-            role="arbiter",
-            mode="blind",
-            marks=marks,
-            experiment=work.experiment,
-            round=round_.round,
+        marks = (
+            Mark(model=author, position=place, score=reading.score, reason=reading.reason)
+            for place, (author, reading) in enumerate(zip(self.subjects, said, strict=True), 1)
         )
+        return steps.judgment(work, marks, role="arbiter", mode="blind", round=round_.round)
 
     def findings(self, event: Event) -> Findings:
         if not isinstance(event, JudgmentCast):
@@ -111,11 +101,11 @@ class AnswerCase(Case):
         return {_WHOLE: Finding(share, one_line(said))}
 
 
-def sample_dispute(plan: Plan, question: str, answer: str) -> AnswerCase:
+def sample_dispute(plan: Plan) -> AnswerCase:
     """Make up a case on which two judges are as far apart as the plan's scale allows."""
     rubric, (low, high) = (plan.jury.rubric, JURY_SCALE) if plan.jury else (None, SCALE)
     said = [_scored(low, (), "It repeats itself."), _scored(high, (), "It is correct.")]
-    shown = _Shown(rubric, question, (answer,), _listed(said, _names_pattern(())), (low, high))
+    shown = _Shown(rubric, QUESTION, (ANSWER,), _listed(said, _names_pattern(())), (low, high))
     return AnswerCase("sample", ("sample",), shown)
 
 
@@ -123,13 +113,15 @@ def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
     """Return the verdicts that require review, or else the most disputed answers or battles."""
     tables, names = scores.tables, _names_pattern([*scores.models, *scores.judges])
     if jury := has_jury(tables):
-        heard = _unsettled_verdicts(scores)[:limit]
+        disputed = _unsettled_verdicts(scores)[:limit]
     else:
         battles = not len(scores.counted_marks)
         disputes = PanelMeans(scores, battles=battles).most_disputed(limit or DEFAULT_DISPUTES)
         table = tables.read("battles" if battles else "marks")
-        heard = [_heard(dispute, table.take(dispute.rows).to_pylist()) for dispute in disputes]
-    wanted = pa.array([question for question, _, _ in heard], pa.string())
+        disputed = [
+            _disputed(dispute, table.take(dispute.rows).to_pylist()) for dispute in disputes
+        ]
+    wanted = pa.array([question for question, _, _ in disputed], pa.string())
 
     def rows(name: str, columns: Sequence[str]) -> list[Row]:
         table = tables.read(name, ["question", *columns])
@@ -161,16 +153,16 @@ def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
                 scale=tables.scale,
             ),
         )
-        for question, authors, opinions in heard
+        for question, authors, opinions in disputed
     ]
 
 
 _Opinion = tuple[float, str, str]
 """What to sort it by, the verdict in our words, and the judge's own."""
-_Heard = tuple[str, tuple[str, ...], list[_Opinion]]
+_Disputed = tuple[str, tuple[str, ...], list[_Opinion]]
 
 
-def _unsettled_verdicts(scores: Scores) -> list[_Heard]:
+def _unsettled_verdicts(scores: Scores) -> list[_Disputed]:
     # Not `requires_review`, which an arbiter's own ruling turns off.
     found = [
         verdict
@@ -192,7 +184,7 @@ def _scored(score: float, flags: Sequence[str], reason: str | None) -> _Opinion:
     return score, f"scored {score:g}.", cited + (reason or "")
 
 
-def _heard(dispute: Dispute, rows: Sequence[Row]) -> _Heard:
+def _disputed(dispute: Dispute, rows: Sequence[Row]) -> _Disputed:
     if len(dispute.models) == 1:
         opinions = [
             _scored(r["score"], r["flags"], r["reason"]) for r in rows if r["score"] is not None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from peerjury.actors.calls import Prompt, object_of
+from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.arbitration.disputes import (
     ArbitrationRound,
     Case,
@@ -68,15 +69,8 @@ class MatrixCase(Case):
 
     def read(self, work: Work, round_: ArbitrationRound, reply: str) -> Event:
         _, claims = matrix.read_matrix(reply, round_.cells, list(self._claims.values()))
-        return AnswerGiven(
-            work_id=work.id,
-            question=self.question,
-            model=work.model,
-            text="",
-            claims=claims,
-            role="arbiter",
-            experiment=work.experiment,
-            round=round_.round,
+        return steps.answer_event(
+            work, claims=claims, role="arbiter", experiment=work.experiment, round=round_.round
         )
 
     def findings(self, event: Event) -> Findings:

@@ -1,14 +1,18 @@
 """Arbiters rule on a finished run: alone, under a chair, or in rounds of deliberation."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.protocols.arbitration.answer_disputes import DEFAULT_DISPUTES, answer_cases
+from peerjury.actors.protocols.arbitration.answer_disputes import (
+    DEFAULT_DISPUTES,
+    answer_cases,
+    sample_dispute,
+)
 from peerjury.actors.protocols.arbitration.disputes import ArbitrationRound, Case, Findings
-from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_cases
+from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_cases, sample_matrix
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.arbitration import ArbitrationSpec
@@ -77,23 +81,6 @@ def _outsiders(arbiters: Sequence[ModelSpec], ranked: Sequence[_Ranked]) -> list
     return warnings
 
 
-def check_arbiters(plan: Plan) -> list[str]:
-    """Check a run's own arbiters against those that its plan ranks, before any call is made."""
-    entrants = plan.with_role("answer") if plan.kind == "tournament" else []
-    return _outsiders(plan.with_role("arbiter"), _ranked(plan, (m.name for m in entrants)))
-
-
-def forecast_arbiters(plan: Plan) -> list[Forecast]:
-    """Estimate the calls of a run's own arbiters from its plan, before anything is in dispute."""
-    if plan.audit:
-        targets = len(plan.audit.targets)
-        cells = targets * len(plan.audit.metrics)
-        tokens = cells * len(evaluators(plan.models)) * _TOKENS_PER_CLAIM
-        return _forecasts(plan, targets, cells, tokens)
-    disputes = (plan.arbitration and plan.arbitration.disputes) or DEFAULT_DISPUTES
-    return _forecasts(plan, disputes, disputes, disputes * _TOKENS_PER_DISPUTE)
-
-
 def _forecasts(plan: Plan, cases: int, cells: int, tokens: int) -> list[Forecast]:
     """Count every round as held, which is the most that can happen."""
     spec = plan.arbitration or ArbitrationSpec()
@@ -106,6 +93,8 @@ class Arbitration(EvaluationProtocol):
     """The cases are drawn from the panel's events alone, under the run's own rules."""
 
     template_names = ("arbiter_answer", "arbiter_matrix")
+    ballot_steps = ("arbitrate",)
+    reads_results = True
 
     def __init__(self, setup: Setup, tables: Tables) -> None:
         super().__init__(setup)
@@ -133,41 +122,33 @@ class Arbitration(EvaluationProtocol):
         if not self._cases:
             self._notices.append("Nothing is in dispute, so the arbiters have nothing to rule on.")
         self._outcomes: dict[str, Event] = {}
-        self._round_s: dict[str, tuple[int, ArbitrationRound]] = {}
-        self._handed_out: set[str] = set()
+        self._rounds: dict[str, tuple[int, ArbitrationRound]] = {}
         self._touched = set(range(len(self._cases)))
 
     def fold(self, event: Event) -> None:
         ours = getattr(event, "experiment", None) == self._spec.name
         if ours and isinstance(event, Outcome) and event.work_id:
             self._outcomes[event.work_id] = event
-            if event.work_id in self._round_s:
-                self._touched.add(self._round_s[event.work_id][0])
+            if event.work_id in self._rounds:
+                self._touched.add(self._rounds[event.work_id][0])
 
     def owed(self) -> Iterable[Work]:
-        due = [
-            work
-            for index in sorted(self._touched)
-            for work in self._open_round(index)
-            if work.id not in self._handed_out
-        ]
-        self._touched.clear()
-        self._handed_out.update(work.id for work in due)
-        return due
+        touched, self._touched = sorted(self._touched), set()
+        return self.not_yet_owed(work for index in touched for work in self._open_round(index))
 
     def _open_round(self, index: int) -> list[Work]:
         """Follow a case through its settled rounds, and return what the next one still owes."""
         case = self._cases[index]
         standing: dict[str, Findings] = {}
-        round_s = dict.fromkeys(self._members, ArbitrationRound(1, case.cells))
-        while round_s:
-            works = [self._work(index, name, round_) for name, round_ in round_s.items()]
+        rounds = dict.fromkeys(self._members, ArbitrationRound(1, case.cells))
+        while rounds:
+            works = [self._work(index, name, round_) for name, round_ in rounds.items()]
             if waiting := [work for work in works if work.id not in self._outcomes]:
                 return waiting
             for work in works:
                 if found := case.findings(self._outcomes[work.id]):
                     standing[work.model] = {**standing.get(work.model, {}), **found}
-            round_s = dict(self._next(case, round_s[works[0].model].round + 1, standing))
+            rounds = dict(self._next(case, rounds[works[0].model].round + 1, standing))
         return []
 
     def _next(
@@ -182,7 +163,7 @@ class Arbitration(EvaluationProtocol):
 
         def earlier(reader: str) -> list[tuple[str, Findings]]:
             return [
-                (f"Arbiter {place}{' (you)' * (name == reader)}", standing[name])
+                (f"Arbiter {place}{' (you)' if name == reader else ''}", standing[name])
                 for place, name in enumerate(order, 1)
             ]
 
@@ -206,15 +187,15 @@ class Arbitration(EvaluationProtocol):
             subjects=case.subjects,
             experiment=name,
         )
-        self._round_s[work.id] = index, round_
+        self._rounds[work.id] = index, round_
         return work
 
     def prompt(self, work: Work) -> Prompt:
-        index, round_ = self._round_s[work.id]
+        index, round_ = self._rounds[work.id]
         return self._cases[index].prompt(self.setup.templates, round_)
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
-        index, round_ = self._round_s[work.id]
+        index, round_ = self._rounds[work.id]
         return [self._cases[index].read(work, round_, reply.text)]
 
     def forecast(self) -> Sequence[Forecast]:
@@ -226,3 +207,29 @@ class Arbitration(EvaluationProtocol):
 
     def notices(self) -> Sequence[str]:
         return self._notices
+
+    @classmethod
+    def check(cls, plan: Plan) -> Sequence[str]:
+        """Check a run's own arbiters against the models that its plan ranks."""
+        entrants = plan.with_role("answer") if plan.kind == "tournament" else []
+        return _outsiders(plan.with_role("arbiter"), _ranked(plan, (m.name for m in entrants)))
+
+    @classmethod
+    def forecast_ahead(cls, plan: Plan) -> Sequence[Forecast]:
+        if plan.audit:
+            targets = len(plan.audit.targets)
+            cells = targets * len(plan.audit.metrics)
+            tokens = cells * len(evaluators(plan.models)) * _TOKENS_PER_CLAIM
+            return _forecasts(plan, targets, cells, tokens)
+        disputes = (plan.arbitration and plan.arbitration.disputes) or DEFAULT_DISPUTES
+        return _forecasts(plan, disputes, disputes, disputes * _TOKENS_PER_DISPUTE)
+
+    @classmethod
+    def samples_ahead(cls, setup: Setup) -> Mapping[str, Sample]:
+        plan = setup.plan
+        case = sample_matrix(plan.audit) if plan.audit else sample_dispute(plan)
+        work, round_ = Work(case.key, "sample", "arbitrate"), ArbitrationRound(1, case.cells)
+        sample = Sample(
+            case.prompt(setup.templates, round_), lambda reply: case.read(work, round_, reply.text)
+        )
+        return {arbiter.name: sample for arbiter in plan.with_role("arbiter")}

@@ -1,11 +1,12 @@
 """An audit: each evaluator, alone, publishes a matrix for each target and then scores it."""
 
+import json
 from collections.abc import Iterable, Sequence
 
 from peerjury.actors.calls import SEARCH, Prompt, Reply, object_of
+from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.audit import matrix
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
-from peerjury.actors.protocols.tournament.wording import evidence_text, read_sources
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.claims import Claim
@@ -15,7 +16,6 @@ from peerjury.events.schema import (
     Criterion,
     Event,
     EvidenceGathered,
-    JudgmentCast,
     Mark,
     Outcome,
     Source,
@@ -30,6 +30,7 @@ class Audit(EvaluationProtocol):
     """A call for each evaluator and target, so that no report outgrows an output cap."""
 
     template_names = ("audit_matrix", "audit_score")
+    ballot_steps = ("matrix", "score")
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -41,7 +42,6 @@ class Audit(EvaluationProtocol):
         self._places = {target: index for index, target in enumerate(self._targets)}
         self._closed: set[str] = set()
         """The work that is settled."""
-        self._handed_out: set[str] = set()
         self._sources: dict[str, Sequence[Source]] = {}
         self._matrices: dict[str, Sequence[Claim]] = {}
         self._touched = set(self._targets)
@@ -69,15 +69,9 @@ class Audit(EvaluationProtocol):
             self._matrices[event.work_id] = event.claims
 
     def owed(self) -> Iterable[Work]:
-        due = [
-            work
-            for target in sorted(self._touched, key=self._places.__getitem__)
-            for work in self._reached(target)
-            if work.id not in self._closed and work.id not in self._handed_out
-        ]
-        self._touched.clear()
-        self._handed_out.update(work.id for work in due)
-        return due
+        touched, self._touched = sorted(self._touched, key=self._places.__getitem__), set()
+        reached = (work for target in touched for work in self._reached(target))
+        return self.not_yet_owed(work for work in reached if work.id not in self._closed)
 
     def _reached(self, target: str) -> Iterable[Work]:
         search = self._work("search", SEARCH, target)
@@ -104,14 +98,15 @@ class Audit(EvaluationProtocol):
             self.setup.templates["audit_matrix"],
             target=self._targets[target],
             factors=self._factors,
-            evidence=evidence_text(self._sources.get(target)),
+            evidence=steps.evidence_text(self._sources.get(target)),
             date=self.setup.date,
         )
         return Prompt(text, matrix.matrix_schema(self._metrics))
 
     def _score_prompt(self, target: str, claims: Sequence[Claim]) -> Prompt:
         lines = [
-            f"{claim.metric}: {claim.value}" + (f" ({claim.denominator})" * bool(claim.denominator))
+            f"{claim.metric}: {claim.value}"
+            + (f" ({claim.denominator})" if claim.denominator else "")
             if claim.value and claim.label != "missing"
             else f"{claim.metric}: missing"
             for claim in claims
@@ -132,43 +127,21 @@ class Audit(EvaluationProtocol):
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         (target,) = work.subjects
-        if work.step == "search" and (search := self.setup.plan.search):
-            gathered = EvidenceGathered(
-                work_id=work.id,
-                question=target,
-                service=search.service,
-                query=self.prompt(work).text,
-                date=self.setup.date,
-                sources=read_sources(reply.text),
-            )
-            return [gathered]
+        if work.step == "search":
+            return [steps.evidence(work, self.setup, self.prompt(work).text, reply)]
         if work.step == "matrix":
             quoted = [source.text for source in self._sources.get(target, ())]
             cited, claims = matrix.read_matrix(reply.text, self._metrics, quoted)
-            report = AnswerGiven(
-                work_id=work.id,
-                question=target,
-                model=work.model,
-                text="",  # The raw reply is in the call.
-                truncated=reply.finish == "length",
-                cited=cited,
-                claims=claims,
-            )
-            return [report]
+            cut = reply.finish == "length"
+            return [steps.answer_event(work, truncated=cut, cited=cited, claims=claims)]
         said = matrix.read_scoring(reply.text, list(self._spec.factors))
         mark = Mark(
             model=target, score=said.total, rejected=said.rejected, criteria=_named(said.factors)
         )
-        ballot = JudgmentCast(
-            work_id=work.id,
-            question=target,
-            judge=work.model,
-            role="peer",
-            mode="named",
-            marks=(mark,),
-            weights=_named(said.weights),
-        )
-        return [ballot]
+        return [steps.judgment(work, [mark], mode="named", weights=_named(said.weights))]
+
+    def made_up_reply(self, work: Work) -> str | None:
+        return json.dumps(dict.fromkeys(self._metrics, "50")) if work.step == "matrix" else None
 
     def forecast(self) -> Sequence[Forecast]:
         count, search = len(self._targets), self.setup.plan.search

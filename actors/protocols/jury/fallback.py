@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.jury.protocol import REPLY_TOKENS, Jury
 from peerjury.actors.protocols.jury.traces import request_in
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
-from peerjury.actors.protocols.tournament.wording import read_answer
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.plan.rules import Rules
@@ -22,6 +22,7 @@ class Fallback(EvaluationProtocol):
     """A question has one fallback, which answers once: a dispute over that answer ends there."""
 
     template_names = ("jury_fallback", *Jury.template_names)
+    reads_results = True
 
     def __init__(self, setup: Setup, tables: Tables) -> None:
         super().__init__(setup)
@@ -81,17 +82,9 @@ class Fallback(EvaluationProtocol):
         )
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
-        if work.step != "answer":
-            return self._jury.read(work, reply)
-        return [
-            AnswerGiven(
-                work_id=work.id,
-                question=work.question or "",
-                model=work.model,
-                text=read_answer(reply.text),
-                truncated=reply.finish == "length",
-            )
-        ]
+        if work.step == "answer":
+            return [steps.answer(work, reply)]
+        return self._jury.read(work, reply)
 
     def forecast(self) -> Sequence[Forecast]:
         jurors = self.setup.plan.with_role("judge")

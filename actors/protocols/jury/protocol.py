@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
-from peerjury.actors.protocols.reading.ballots import ballot_schema, read_marks
-from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Unreadable, Work
+from peerjury.actors.protocols.reading.ballots import ballot_schema
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import SCALE, category_name
@@ -22,7 +23,6 @@ from peerjury.events.schema import (
     WorkFailed,
 )
 
-_LABEL = "A"
 REPLY_TOKENS = 150
 
 
@@ -39,6 +39,7 @@ class Jury(EvaluationProtocol):
     """Judges every answer that it folds, whether from a table, a router or a fallback."""
 
     template_names = ("jury_judge",)
+    ballot_steps = ("judge",)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -51,7 +52,7 @@ class Jury(EvaluationProtocol):
         self._models = {model.name: model for model in plan.models}
         self._jurors = [model.name for model in plan.with_role("judge")]
         self._schema = ballot_schema(
-            [_LABEL], SCALE, list(self._spec.taxonomy), flags_key="failure_categories"
+            ["A"], SCALE, list(self._spec.taxonomy), flags_key="failure_categories"
         )
         self._questions: dict[str, QuestionAsked] = {}
         self._tokens: dict[tuple[str, str], int] = {}
@@ -143,10 +144,7 @@ class Jury(EvaluationProtocol):
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         open_item = self._open_item(work)
         shown = [open_item.text, self._asked(work.question or "").text or ""]
-        reading = read_marks(reply.text, [_LABEL], scale=SCALE, answers=shown).get(_LABEL)
-        if reading is None or reading.score is None:
-            given = f" It gave {reading.rejected}." if reading and reading.rejected else ""
-            raise Unreadable(f"The reply holds no score of the juror's own from 0 to 100.{given}")
+        (reading,) = steps.readings(reply.text, 1, SCALE, shown)
         mark = Mark(
             model=work.subjects[0],
             score=reading.score,
@@ -154,16 +152,7 @@ class Jury(EvaluationProtocol):
             flags=tuple(dict.fromkeys(map(category_name, reading.flags))),
             masked=open_item.masked,
         )
-        return [
-            JudgmentCast(
-                work_id=work.id,
-                question=work.question,
-                judge=work.model,
-                role="juror",
-                mode="blind",
-                marks=(mark,),
-            )
-        ]
+        return [steps.judgment(work, [mark])]
 
     def forecast(self) -> Sequence[Forecast]:
         calls, frame = len(self._tokens), approximate_tokens([self._wording("", "")])

@@ -135,6 +135,24 @@ def read_marks(
     return {label: marks[label] for label in labels if label in marks}
 
 
+def why_unscored(reply: str, labels: Sequence[str], scale: Scale, answers: Sequence[str]) -> str:
+    """Say why `read_marks` took no score from a reply."""
+    shape = _shape(tuple(labels), scale)
+    for verdict, source in shape.verdicts(reply, stated(reply, answers)):
+        if all(mark.score is None for _, mark in verdict):
+            continue
+        if is_copied(source, answers) or _is_planted(verdict, shape, answers):
+            return "the reply's scores stand in the text that was judged, so they may be copied"
+        if _is_template(verdict):
+            return (
+                f"the reply has the placeholder {(verdict[0][1].reason or '...')[:40]!r} for a "
+                "reason, so its scores were not taken for a judgment. Try a stronger judge"
+            )
+    marks = read_marks(reply, labels, scale=scale, answers=answers).values()
+    gave = next((f"; it gave {mark.rejected}" for mark in marks if mark.rejected), "")
+    return f"the reply holds no score from {scale[0]:g} to {scale[1]:g}{gave}"
+
+
 class _Shape:
     """Finds the marks for one set of labels, on one scale, in JSON values."""
 

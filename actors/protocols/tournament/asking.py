@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 
-from peerjury.actors.calls import Prompt
+from peerjury.actors.calls import Prompt, object_of
 from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.reading.replies import json_values
 from peerjury.actors.protocols.tournament.agenda import Batch
@@ -36,17 +36,8 @@ def ask_prompt(setup: Setup, batch: Batch) -> Prompt:
         date=setup.date,
     )
     category = {"type": "string", "enum": list(dict.fromkeys(wanted))}
-    entry = _object(category=category, question={"type": "string"})
-    return Prompt(text, _object(questions={"type": "array", "items": entry}))
-
-
-def _object(**properties: object) -> dict[str, object]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    entry = object_of({"category": category, "question": {"type": "string"}})
+    return Prompt(text, object_of({"questions": {"type": "array", "items": entry}}))
 
 
 def read_questions(setup: Setup, batch: Batch, reply: str) -> dict[str, tuple[str, str]]:

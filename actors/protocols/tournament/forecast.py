@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import Batch
-from peerjury.actors.protocols.tournament.design import PERIOD, Design, spec_of
+from peerjury.actors.protocols.tournament.design import PERIOD, Design
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.actors.protocols.work import Forecast, Setup
-from peerjury.events.plan.plan import Plan
 
 # Assumed lengths in tokens, reasoning aside, of what is not written yet.
 QUESTION_TOKENS = 50
@@ -24,12 +23,6 @@ class Outlook:
     designs: tuple[Design, ...]
     tokens: int
     searched: bool
-
-
-def full_design(plan: Plan) -> Plan:
-    """Return the same plan with everyone judging everything, to the last question."""
-    everything = {"judges_per_answer": "all", "bias_sample": 1.0, "goal": None}
-    return plan.model_copy(update={"tournament": spec_of(plan).model_copy(update=everything)})
 
 
 def forecast(setup: Setup, batches: Iterable[Batch], outlooks: Sequence[Outlook]) -> list[Forecast]:

@@ -1,10 +1,12 @@
 """The tournament as a protocol: events in, owed work out."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from peerjury.actors.calls import SEARCH, Prompt, Reply
+from peerjury.actors.protocols import rehearsal, steps
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import Agenda, Batch
 from peerjury.actors.protocols.tournament.asking import ask_prompt, plain, read_questions
@@ -17,7 +19,7 @@ from peerjury.actors.protocols.tournament.forecast import (
 )
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.actors.protocols.tournament.round import Ballot, Round
-from peerjury.actors.protocols.tournament.wording import Wording, read_answer, read_sources
+from peerjury.actors.protocols.tournament.wording import Wording
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.codec import stored_plan
@@ -44,6 +46,7 @@ class Tournament(EvaluationProtocol):
     """Opens questions in planned order, and owes each its search, answers and ballots."""
 
     template_names = ("ask", "answer", "judge")
+    ballot_steps = ("judge",)
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -182,16 +185,15 @@ class Tournament(EvaluationProtocol):
                 self._race.observe(self._unseen.pop(self._race.seen))
 
     def owed(self) -> Iterable[Work]:
-        over = self.settled()
-        due, self._due = self._due, []
-        return () if over else due
-
-    def settled(self) -> str | None:
         self._catch_up()
         while not (self._race and self._race.over) and self._admit():
             dirty, self._dirty = self._dirty, set()
             for question in sorted(dirty, key=self._agenda.index.__getitem__):
                 self._advance(self._rounds[question])
+        due, self._due = self._due, []
+        return () if self.settled() else due
+
+    def settled(self) -> str | None:
         return self._race.conclusion() if self._race else None
 
     def _admit(self) -> bool:
@@ -294,37 +296,26 @@ class Tournament(EvaluationProtocol):
                 )
                 for question, (text, category) in written.items()
             ]
-        round, search = self._rounds[work.question or ""], self.setup.plan.search
-        if work.step == "search" and search:
-            evidence = EvidenceGathered(
-                work_id=work.id,
-                question=round.question,
-                service=search.service,
-                query=self._wording.query(round).text,
-                date=self.setup.date,
-                sources=read_sources(reply.text),
-            )
-            return [evidence]
+        round = self._rounds[work.question or ""]
+        if work.step == "search":
+            return [steps.evidence(work, self.setup, self._wording.query(round).text, reply)]
         if work.step == "answer":
-            answer = AnswerGiven(
-                work_id=work.id,
-                question=round.question,
-                model=work.model,
-                text=read_answer(reply.text),
-                truncated=reply.finish == "length",
-            )
-            return [answer]
-        ballot = self._ballots[work.id]
-        judgment = JudgmentCast(
-            work_id=work.id,
-            question=round.question,
-            judge=ballot.judge,
-            role="peer",
-            mode=ballot.mode,
-            repeat=ballot.repeat,
-            marks=self._wording.marks(round, ballot, reply.text),
-        )
-        return [judgment]
+            return [steps.answer(work, reply)]
+        return [
+            steps.judgment(work, self._wording.marks(round, self._ballots[work.id], reply.text))
+        ]
+
+    def made_up_reply(self, work: Work) -> str | None:
+        if work.step == "ask":
+            missing = self._batches[work.id].missing
+            return json.dumps([f"{rehearsal.QUESTION} ({question})" for question in missing])
+        return rehearsal.ANSWER if work.step == "answer" else None
+
+    @classmethod
+    def full_design(cls, plan: Plan) -> Plan:
+        """Return the same plan with everyone judging everything, to the last question."""
+        everything = {"judges_per_answer": "all", "bias_sample": 1.0, "goal": None}
+        return plan.model_copy(update={"tournament": spec_of(plan).model_copy(update=everything)})
 
     def _sketch(self, question: str) -> tuple[int, str | None]:
         """Return a question's length in tokens and its category, as written or as planned."""

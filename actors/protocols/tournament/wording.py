@@ -1,20 +1,16 @@
 """The prompts for answers and ballots, and the reading of their replies."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
-
-import orjson
 
 from peerjury.actors.calls import Prompt
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.ballots import ballot_schema, labels, read_marks
+from peerjury.actors.protocols.reading.ballots import ballot_schema, labels
+from peerjury.actors.protocols.steps import evidence_text, readings
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.round import Ballot, Round
-from peerjury.actors.protocols.work import Setup, Unreadable
-from peerjury.events.base import storable
-from peerjury.events.schema import Mark, Source
-from peerjury.events.thinking import without_thinking
+from peerjury.actors.protocols.work import Setup
+from peerjury.events.schema import Mark
 
 SCALE = (1, 10)
 FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
@@ -68,26 +64,18 @@ class Wording:
 
     def marks(self, round: Round, ballot: Ballot, reply: str) -> tuple[Mark, ...]:
         """Read a ballot. An answer that the judge passed over gets a mark without a score."""
-        names, texts = labels(len(ballot.authors)), self._texts(round, ballot)
-        readings = read_marks(reply, names, scale=SCALE, answers=texts)
-        if all(reading.score is None for reading in readings.values()):
-            raise Unreadable(f"the reply holds no score from {SCALE[0]} to {SCALE[1]}")
-        marks = []
-        for place, (name, author) in enumerate(zip(names, ballot.authors, strict=True)):
-            reading = readings.get(name)
-            marks.append(
-                Mark(
-                    model=author,
-                    position=place + 1,
-                    score=reading.score if reading else None,
-                    rejected=reading.rejected if reading else None,
-                    reason=reading.reason if reading else None,
-                    flags=reading.flags if reading else (),
-                    masked=texts[place] != round.answers[author],
-                    anchor=author in ballot.anchors,
-                )
+        texts = self._texts(round, ballot)
+        said = zip(ballot.authors, texts, readings(reply, len(texts), SCALE, texts), strict=True)
+        return tuple(
+            Mark(
+                model=author,
+                position=place,
+                masked=text != round.answers[author],
+                anchor=author in ballot.anchors,
+                **vars(reading),
             )
-        return tuple(marks)
+            for place, (author, text, reading) in enumerate(said, 1)
+        )
 
     def _texts(self, round: Round, ballot: Ballot) -> list[str]:
         if ballot.mode == "named":
@@ -102,27 +90,5 @@ class Wording:
         return mask(text, model) if model else text
 
 
-def read_answer(reply: str) -> str:
-    """Return an answer without the thinking that some servers leave in front of it."""
-    answer = without_thinking(reply)
-    if not answer.strip():
-        raise Unreadable("the reply holds thinking but no answer")
-    return storable(answer)
-
-
-def read_sources(reply: str) -> tuple[Source, ...]:
-    try:
-        return tuple(map(Source.model_validate, orjson.loads(reply)))
-    except (ValueError, TypeError):
-        raise Unreadable("the search gave no list of results") from None
-
-
 def _text(round: Round) -> str:
     return (round.asked and round.asked.text) or ""
-
-
-def evidence_text(sources: Sequence[Source] | None) -> str:
-    return "\n\n".join(
-        f"[{number}] {source.title} ({source.url}, {source.published or 'undated'})\n{source.text}"
-        for number, source in enumerate(sources or (), 1)
-    )

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from peerjury.actors.protocols.arbitration.protocol import Arbitration, check_arbiters
+from peerjury.actors.protocols.arbitration.protocol import Arbitration
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.actors.protocols.work import Setup
@@ -137,8 +137,8 @@ def test_a_plan_shows_a_ranked_arbiter_or_lab_before_any_call(audit):
     entrant = {"name": "a", "model": "openai/gpt-5"}
     twin = {"name": "b", "model": "openrouter/openai/gpt-5-2026-01-15", "roles": ["arbiter"]}
     with pytest.raises(BadInput, match=r"'b'.* is the ranked model 'a'"):
-        check_arbiters(load_plan({"models": [entrant, twin]}))
-    (warning,) = check_arbiters(load_plan({"models": [entrant, twin | {"model": "openai/o3"}]}))
+        Arbitration.check(load_plan({"models": [entrant, twin]}))
+    (warning,) = Arbitration.check(load_plan({"models": [entrant, twin | {"model": "openai/o3"}]}))
     assert "lab openai" in warning
     plan = load_plan({"models": [arbiter("owl") | {"lab": "Xiaomi"}]})
     (warning,) = Arbitration(Setup(plan, built_in(), "2026-01-15"), open_tables(audit)).notices()

@@ -13,6 +13,7 @@ import pytest
 from pydantic import ValidationError
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols.outcomes import REMINDER
 from peerjury.actors.providers.clients import open_client
 from peerjury.actors.providers.presets import search_endpoint
 from peerjury.actors.simulator.server import SimulatedServer
@@ -22,7 +23,6 @@ from peerjury.events.plan.persona import FAULTS, Persona
 from peerjury.events.schema import Source
 from tests.support.mock import BALLOT, GOOD, endpoint, send
 
-AGAIN = "\n\nYour last reply could not be read. Reply with the JSON alone."
 MODULE = [sys.executable, "-m", "peerjury.actors.simulator"]
 OUTCOMES = {
     **dict.fromkeys(("down", "server_error", "html", "error_in_200", "enormous"), "server"),
@@ -95,7 +95,7 @@ def test_faults_do_not_depend_on_arrival_order():
 def test_asking_again_gets_the_reply_that_was_garbled(server):
     (good,) = ask(server, Persona(), "JSON, please.")
     garbler = Persona(faults={"garbage": 0.999})
-    garbled, second = ask(server, garbler, "JSON, please.", "JSON, please." + AGAIN)
+    garbled, second = ask(server, garbler, "JSON, please.", "JSON, please." + REMINDER)
     assert garbled.text != good.text == second.text
 
 

@@ -1,0 +1,73 @@
+"""The steps that protocols have in common: from a reply to a search, an answer or a ballot."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+
+from peerjury.actors.calls import Reply
+from peerjury.actors.protocols.reading.ballots import (
+    Reading,
+    Scale,
+    labels,
+    read_marks,
+    why_unscored,
+)
+from peerjury.actors.protocols.work import Setup, Unreadable, Work
+from peerjury.events.base import storable
+from peerjury.events.schema import AnswerGiven, EvidenceGathered, JudgmentCast, Mark, Source
+from peerjury.events.thinking import without_thinking
+
+
+def evidence(work: Work, setup: Setup, query: str, reply: Reply) -> EvidenceGathered:
+    assert setup.plan.search is not None
+    try:
+        sources = tuple(map(Source.model_validate, orjson.loads(reply.text)))
+    except (ValueError, TypeError):
+        raise Unreadable("the search gave no list of results") from None
+    return EvidenceGathered(
+        work_id=work.id,
+        question=work.question or "",
+        service=setup.plan.search.service,
+        query=query,
+        date=setup.date,
+        sources=sources,
+    )
+
+
+def evidence_text(sources: Sequence[Source] | None) -> str:
+    return "\n\n".join(
+        f"[{number}] {source.title} ({source.url}, {source.published or 'undated'})\n{source.text}"
+        for number, source in enumerate(sources or (), 1)
+    )
+
+
+def answer(work: Work, reply: Reply) -> AnswerGiven:
+    """Read an answer, without the thinking that some servers leave in front of it."""
+    text = without_thinking(reply.text)
+    if not text.strip():
+        raise Unreadable("the reply holds thinking but no answer")
+    return answer_event(work, storable(text), truncated=reply.finish == "length")
+
+
+def answer_event(work: Work, text: str = "", **more: Any) -> AnswerGiven:
+    """An answer that is all claims needs no text, since the raw reply is in the call."""
+    question = work.question or ""
+    return AnswerGiven(work_id=work.id, question=question, model=work.model, text=text, **more)
+
+
+def readings(reply: str, count: int, scale: Scale, shown: Sequence[str]) -> list[Reading]:
+    """Read a ballot on `count` answers, in their order. At least one of them has a score."""
+    names = labels(count)
+    said = read_marks(reply, names, scale=scale, answers=shown)
+    if all(reading.score is None for reading in said.values()):
+        raise Unreadable(why_unscored(reply, names, scale, shown))
+    return [said.get(name, Reading()) for name in names]
+
+
+def judgment(work: Work, marks: Iterable[Mark], **more: Any) -> JudgmentCast:
+    """The ballot that settles a piece of work. `more` adds fields, or overrides the work's."""
+    fields = {
+        key: getattr(work, key) for key in ("question", "role", "mode", "repeat", "experiment")
+    }
+    return JudgmentCast(work_id=work.id, judge=work.model, marks=tuple(marks), **fields | more)
