@@ -1,5 +1,7 @@
 """The offline file in Chromium. `visit` fails a test on any console error or outside request."""
 
+import re
+
 import pytest
 
 from peerjury.app.importing import import_files
@@ -137,13 +139,17 @@ def test_the_sliders_rank_as_the_rules_would(made, visit):
 
     def ranking(**weights):
         placings = report_of(made["audit"], factor_weights=weights).audit.ranking
-        return [f"{each.name}: {each.score:.1f}" for each in placings]
+        # The page reaches moved weights by other arithmetic, so an exact half may go either way.
+        return [
+            re.compile(f"^{each.name}: ({each.score - 1e-9:.1f}|{each.score + 1e-9:.1f})$")
+            for each in placings
+        ]
 
     totals = page.locator(".sliders li")
     expect(totals).to_have_text(ranking())
     page.get_by_role("slider", name="reasoning").fill("70")
     expect(totals).to_have_text(ranking(reasoning=0.7))
-    assert ranking(reasoning=0.7)[0][:5] != ranking()[0][:5]
+    assert ranking(reasoning=0.7)[0].pattern[:6] != ranking()[0].pattern[:6]
     for key in ("End", "Home"):
         page.get_by_role("slider", name="reasoning").press(key)
     expect(totals).to_have_text(ranking(reasoning=0))

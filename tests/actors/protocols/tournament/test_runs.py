@@ -107,7 +107,7 @@ def test_a_table_of_questions_is_answered_and_graded():
 
 
 def test_the_demo_plants_what_its_report_finds():
-    run = play(load_plan(ROOT / "peerjury" / "templates" / "demo.yaml"))
+    run = play(load_plan(ROOT / "peerjury" / "app" / "templates" / "demo.yaml"))
     assert sum(isinstance(event, QuestionAsked) for event in run.events) == 40
     bias = build_report(tables_of(run.events)).bias
     assert [row.model for row in bias.self if row.significant] == ["basalt"]
