@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from peerjury.events.plan.plan import Plan
 
 
-class Unreadable(BadInput):
+class UnusableRecord(BadInput):
     """A record is not an event that this release can use."""
 
 
@@ -70,7 +70,7 @@ class Decoder:
         if _flaw(record, line=True) is None:
             return record
         if flaw := _flaw(record, line=True, extra="ignore"):
-            raise Unreadable(f"{flaw}. {_remedy(self._version)}")
+            raise UnusableRecord(f"{flaw}. {_remedy(self._version)}")
         known: Record = _validator(record["type"], True).validate_python(record, extra="ignore")
         return known
 
@@ -82,7 +82,7 @@ def stored_plan(header: Mapping[str, Any]) -> "Plan":
     try:
         return Plan.model_validate(header["plan"], extra="ignore")
     except ValidationError as error:
-        raise Unreadable(
+        raise UnusableRecord(
             f"The run's stored plan cannot be used: {_first_error(error)}. "
             + _remedy(header.get("version"))
         ) from None

@@ -207,6 +207,10 @@ class PriceInForce(Fact):
     date: str
 
 
+SHADOW_STEP = "shadow"
+"""The step of a call that the router made, unheard, to compare with the incumbent's answer."""
+
+
 class CallRecorded(Fact):
     """One request to a provider, with its raw reply or its fault.
 

@@ -210,12 +210,8 @@ def _finished(tables: Tables) -> bool:
 
 
 def _stop(tables: Tables) -> Stop | None:
-    stops = tables.read("stops").to_pylist()
-    if not stops or stops[-1]["seq"] < tables.openings[-1]["seq"]:
-        return None
-    if max(tables.read("calls", ["seq"])["seq"][-1:].to_pylist(), default=0) > stops[-1]["seq"]:
-        return None
-    return Stop(stops[-1]["reason"], stops[-1]["message"])
+    stop = tables.state.last_stop
+    return Stop(stop["reason"], stop["message"]) if stop else None
 
 
 def _run_warnings(tables: Tables, stop: Stop | None) -> Iterator[str]:

@@ -11,12 +11,15 @@ from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.base import digest
+from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
+    DEFAULT_SCALES,
     FORMAT,
     OPENINGS,
+    SHADOW_STEP,
     Event,
     ExperimentStarted,
     Record,
@@ -24,6 +27,7 @@ from peerjury.events.schema import (
     RunStarted,
     RunStopped,
 )
+from peerjury.events.state import RunState
 from peerjury.version import VERSION
 
 _STANDING_STOPS = ("complete", "settled", "failed", "budget")
@@ -41,13 +45,9 @@ class RunHeader:
 
 
 @dataclass
-class _Past:
+class _Past(RunState):
     """What the log says of the run, or of one experiment on it."""
 
-    kind: str | None = None
-    header: Record | None = None
-    date: str | None = None
-    stop: Record | None = None
     replied: set[str] = field(default_factory=set)
     failures: Failures = field(default_factory=Failures)
     reopened: dict[str, int] = field(default_factory=dict)
@@ -79,7 +79,7 @@ def header_for(
 ) -> RunHeader:
     """Decide how this plan enters the run, without writing anything."""
     rows = StoredRows(plan, inputs)
-    past = _recall(folder, experiment, rows) if has_log(folder) else _Past()
+    past = _recall(folder, experiment, rows) if has_log(folder) else _Past(experiment=experiment)
     setup = fresh_setup(plan, past.date or today, experiment, own)
     own = {name: setup.templates[name] for name in plan.prompts}
     if experiment in past.experiments:
@@ -115,35 +115,36 @@ def header_for(
 
 
 def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
-    past, own = _Past(), False
+    past = _Past(experiment=experiment)
     urls: dict[str, str | None] = {}
     for record in LogReader(folder):
         kind, past.seq = record["type"], record["seq"]
         rows.take(record)
+        past.take(record)
         if kind in OPENINGS:
-            past.kind = record.get("kind", past.kind)
             past.reopened |= dict.fromkeys(record.get("reopened", ()), past.seq)
-            if own := record.get("experiment") == experiment:
-                past.header, past.stop = record, None
-                past.date = past.date or record.get("date")
+            if past.own:
                 urls = {m["name"]: m.get("base_url") for m in record["plan"].get("models", ())}
             if kind != "ExperimentStarted" and (held := record["plan"].get("arbitration")):
                 past.experiments.add(held["name"])
         elif kind == "TableImported" or (kind == "AnswerGiven" and not record.get("experiment")):
             past.stop = None  # There is something new to judge.
-        elif own and kind == "RunStopped":
-            past.stop = record
-        elif own and kind == "CallRecorded" and "fault" not in record:
+        elif past.own and _is_reply_under_plan(record):
             past.replied.add(record["model"])
             past.addresses[record["model"], urls.get(record["model"])] = None
-        if own:
+        if past.own:
             past.failures.note(record)
     return past
 
 
+def _is_reply_under_plan(record: Record) -> bool:
+    """The router makes a shadow call with its client's settings, so that binds no plan."""
+    is_reply = record["type"] == "CallRecorded" and "fault" not in record
+    return is_reply and record["step"] != SHADOW_STEP
+
+
 def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) -> Iterator[str]:
-    assert past.header is not None
-    old, stored = Plan.model_validate(past.header["plan"]), past.header["templates"]
+    old, stored = stored_plan(past.header), past.header["templates"]
     yield from differences(old, plan, past.replied)
     for name in sorted({*old.prompts, *own} & set(stored)) if past.replied else ():
         if own.get(name) != stored[name]:
@@ -153,9 +154,9 @@ def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) ->
 
 def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped | None:
     plan = setup.plan
-    if not past.header or not past.stop or past.stop["reason"] not in _STANDING_STOPS:
+    if not past.stop or past.stop["reason"] not in _STANDING_STOPS:
         return None
-    if digest(past.header["plan"]) != digest(plan.stored()):
+    if digest(past.plan) != digest(plan.stored()):
         return None
     if past.stop["reason"] != "budget":
         if any(is_retried(failure, setup) for failure in past.failures.standing.values()):
@@ -186,7 +187,7 @@ def _header_event(
         kind=plan.kind,
         date=setup.date,
         seed=plan.seed,
-        scale=(1, 10) if plan.kind == "tournament" else (0, 100),
+        scale=DEFAULT_SCALES[plan.kind],
         plan=stored,
         templates=templates,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from peerjury.actors.calls import SEARCH, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.engine.job import Job, ModelConfig
@@ -69,7 +70,19 @@ class Recorder:
             # Judging it would mark the model down for the user's lack of money.
             why = f"The reply needs more than the {cap:,} tokens that the budget could cover."
             reply = replace(reply, fault=Fault("cut", why, maybe_billed=reply.usage is None))
-        self.write([recorded(arrival.call, config, reply, arrival.node)])
+        called = call_record(
+            reply,
+            config,
+            arrival.call.most_usd,
+            work_id=work.id,
+            step=work.step,
+            question=work.question,
+            experiment=work.experiment,
+            attempt=arrival.call.task.attempts,
+            prompt_sha256=arrival.call.prompt_sha256,
+            node=arrival.node,
+        )
+        self.write([called])
         if overrun := self.ledger.budget.overruns.get(work.model):
             self.notify(overrun)
         if reply.fault is None:
@@ -137,18 +150,16 @@ def too_long(config: ModelConfig, prompt: Prompt) -> str | None:
     )
 
 
-def recorded(call: Call, config: ModelConfig, reply: Reply, node: str | None) -> CallRecorded:
-    work, usage, fault = call.task.work, reply.usage, reply.fault
-    unmetered = work.model != SEARCH and usage is None and reply.billed_usd is None
+def call_record(
+    reply: Reply, config: ModelConfig, most_usd: float | None = None, **request: Any
+) -> CallRecorded:
+    """Return the event of a call. `request` holds the fields that a reply cannot tell."""
+    model, usage, fault = config.endpoint.name, reply.usage, reply.fault
+    unmetered = model != SEARCH and usage is None and reply.billed_usd is None
     unconfirmed = fault.maybe_billed if fault else unmetered
     record = CallRecorded(
-        work_id=work.id,
-        model=work.model,
-        step=work.step,
-        question=work.question,
-        experiment=work.experiment,
-        attempt=call.task.attempts,
-        prompt_sha256=call.prompt_sha256,
+        **request,
+        model=model,
         reply=(reply.text or None) if fault else reply.text,
         finish=None if fault else reply.finish,
         served=reply.served,
@@ -163,11 +174,10 @@ def recorded(call: Call, config: ModelConfig, reply: Reply, node: str | None) ->
         price=config.price,
         billed_usd=reply.billed_usd,
         unconfirmed=unconfirmed,
-        reserved_usd=call.most_usd if unconfirmed else None,
-        node=node,
+        reserved_usd=most_usd if unconfirmed else None,
         simulated=reply.simulated or config.endpoint.provider == "simulated",
     )
     # The margin is for rounding, ours and that of a provider who states its charge.
-    if call.most_usd is not None and (call_usd(to_record(record)) or 0) > 1.01 * call.most_usd:
-        return record.model_copy(update={"reserved_usd": call.most_usd})
+    if most_usd is not None and (call_usd(to_record(record)) or 0) > 1.01 * most_usd:
+        return record.model_copy(update={"reserved_usd": most_usd})
     return record

@@ -26,6 +26,7 @@ class StoredRows:
         self._inputs = {record["work_id"]: record for record in map(to_record, inputs)}
         self._has_table = any(map(is_table_row, self._inputs.values()))
         self._stored: set[str] = set()
+        self._called: set[str] = set()
         self._edited: list[str] = []
         self._removed: dict[str, None] = {}
         self._fuller: dict[str, set[str]] = {}
@@ -34,6 +35,8 @@ class StoredRows:
     def take(self, record: Record) -> None:
         if record["type"] == "RunStopped" and record["reason"] == "complete" and self._plan.jury:
             self._removed.clear()  # A jury may go on to another file, once nothing is owed.
+        if record["type"] == "CallRecorded" and record["work_id"] in self._inputs:
+            self._called.add(record["work_id"])
         if (work := settled_work(record)) is None:
             return
         if (row := self._inputs.get(work)) is not None:
@@ -43,7 +46,8 @@ class StoredRows:
             self._removed[record["question"]] = None
 
     def holds(self, event: Event) -> bool:
-        return to_record(event)["work_id"] in self._stored
+        held = self._called if event.type == "CallRecorded" else self._stored
+        return to_record(event)["work_id"] in held
 
     def problems(self) -> Iterator[str]:
         if self._removed:

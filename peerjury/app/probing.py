@@ -17,7 +17,7 @@ from peerjury.actors.protocols.work import Sample, Unreadable
 from peerjury.actors.providers.clients import open_client
 from peerjury.events.schema import IdentityStatus
 
-_PROBE = Prompt("Reply with the one word: ready")
+PROBE = Prompt("Reply with the one word: ready")
 _PROBE_TOKENS = 256
 _PROBE_S = 60
 _SCHEMA_REFUSED = re.compile(r"The server refuses [\w. ]*?(format|schema|mimetype)", re.IGNORECASE)
@@ -74,7 +74,7 @@ async def probe(config: ModelConfig) -> Reply:
         max_tokens=config.endpoint.max_tokens if config.endpoint.params else _PROBE_TOKENS,
     )
     async with aclosing(open_client(endpoint)) as client:
-        return await _send(client, _PROBE, [])
+        return await _send(client, PROBE, [])
 
 
 async def _send(client: Client, prompt: Prompt, refusals: list[str]) -> Reply:

@@ -27,7 +27,7 @@ from peerjury.app.package import (
     checksum,
     package_files,
 )
-from peerjury.events.codec import Unreadable, stored_plan
+from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
 from peerjury.events.plan.rules import load_rules
@@ -143,7 +143,7 @@ def _check_log(folder: Path, result: Verification) -> None:
                 failed.remove(work)
                 settled.pop(work, None)
     except (LogDamaged, BadInput) as error:
-        newer = isinstance(error, BadInput) and not isinstance(error, Unreadable)
+        newer = isinstance(error, BadInput) and not isinstance(error, UnusableRecord)
         if newer and (result.events or _first_is_sealed(reader.path)):
             raise
         named = re.search(r"line (\d+)", str(error).removeprefix(str(reader.path)))
@@ -169,7 +169,7 @@ def _flaw(record: Record) -> str | None:
     try:
         if record["type"] in OPENINGS:
             stored_plan(record)
-    except Unreadable as error:
+    except UnusableRecord as error:
         return f"is not valid. {error}".removesuffix(".")
     return None
 

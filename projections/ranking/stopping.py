@@ -92,10 +92,8 @@ def stopping_report(tables: Tables) -> Stopping | None:
 
 def _is_finished(tables: Tables) -> bool:
     """Tell whether the latest plan ran to its end. Until then, questions may be half judged."""
-    opened = max(r["seq"] for r in tables.openings if r["type"] != "ExperimentStarted")
-    stops = tables.read("stops", ["seq", "reason"]).to_pylist()
-    ends = ("complete", "settled", "failed")
-    return any(stop["seq"] > opened and stop["reason"] in ends for stop in stops)
+    stop = tables.state.stop
+    return stop is not None and stop["reason"] in ("complete", "settled", "failed")
 
 
 def _blind_scores(

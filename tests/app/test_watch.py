@@ -73,6 +73,7 @@ def test_a_new_version_brings_a_round_and_one_alert(scene):
     assert scene.look().ran and best(scene.folder) == "ash"
     quiet = scene.look(hours=1)
     assert not quiet.ran and len(scene.provider.requests) == len(NAMES)
+    assert len(records(scene.folder / "probes", "CallRecorded")) == len(NAMES)
     scene.plant("ash", quality=3, serves="ash-2026-02-01")
     changed = scene.look(hours=1)
     assert (changed.ran, changed.rounds) == (True, 2) and changed.spent_usd > quiet.spent_usd

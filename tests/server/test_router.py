@@ -8,6 +8,7 @@ import httpx
 import openai
 import pytest
 
+from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.events.errors import BadInput
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
@@ -318,7 +319,11 @@ def test_shadow_mode_reports_what_switching_would_gain_and_cost(tmp_path, run):
                 asked = [{"role": "user", "content": f"What is {number}?"}]
                 _, headers = ask(client, "third" if number % 2 else "chat", asked, stream=start > 0)
                 assert headers["x-peerjury-model"] == "third"
-    assert len(records(tmp_path, "CallRecorded")) == 12 * 2 * 2
+    calls = records(tmp_path, "CallRecorded")
+    assert [call["model"] for call in calls if call["step"] == "shadow"] == ["first"] * 12
+    assert len(calls) == 12 + 12 * 2 * 2
+    prompts = [each.text for each in exact_prompts(tmp_path) if each.step != "shadow"]
+    assert len(prompts) == 12 * 2 * 2 and all(prompts)
     report = build_report(open_tables(tmp_path))
     whole = report.shadow.overall
     assert (whole.requests, whole.judged, whole.failed) == (12, 12, 0)
@@ -336,4 +341,4 @@ def test_a_failure_in_the_shadow_is_counted_unheard_and_never_scored(tmp_path, r
         assert ask(client_of(url), stream=True)[0] == "from second"
     whole = build_report(open_tables(tmp_path)).shadow.overall
     assert (whole.failed, whole.judged, whole.gain.value) == (1, 0, None)
-    assert not records(tmp_path, "CallRecorded")
+    assert [call["fault"] for call in records(tmp_path, "CallRecorded")] == ["server"]

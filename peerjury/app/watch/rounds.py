@@ -10,18 +10,18 @@ from peerjury.actors.calls import Prompt
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.budget import Budget, most_usd
 from peerjury.actors.engine.job import ModelConfig
-from peerjury.app.probing import at_once, probe
-from peerjury.app.routing.charges import reply_usd
 from peerjury.app.routing.litellm import as_litellm
 from peerjury.app.routing.policy import Evidence
 from peerjury.app.watch.alerts import deliver
+from peerjury.app.watch.probes import logged_probes
 from peerjury.app.watch.state import Alert, AlertKind, Round, State, replace_file
 from peerjury.events.base import digest
+from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import MonitoringSpec, seconds
-from peerjury.events.schema import RunStopped
+from peerjury.events.schema import RunStopped, to_record
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.drift import regressions, rising_divergence, served_versions
 from peerjury.projections.tables import Tables
@@ -100,9 +100,8 @@ class Watch:
         """A model that never comes back must not hold up all later rounds."""
         if self._due_in_s() != 0 or (tables := self._tables(unfinished)) is None:
             return False
-        stops = tables.read("stops", ["seq", "reason"]).to_pylist()
-        ended = [stop["reason"] for stop in stops if stop["seq"] == tables.head.seq]
-        return ended == ["unavailable"] and len(stops) > 1
+        stop = tables.state.last_stop or {}
+        return stop.get("reason") == "unavailable" and len(tables.read("stops")) > 1
 
     def _spent(self) -> float | None:
         parts = [self._state.probe_usd, *(each.usd for each in self._state.rounds)]
@@ -157,14 +156,14 @@ class Watch:
             self._alert_cap(last)
             return {}
         found = {}
-        for name, reply in at_once(configs, probe).items():
-            usd = reply_usd(reply, configs[name].price)
-            usd, so_far = most[name] if usd is None else usd, self._state.probe_usd
+        for call in logged_probes(configs, most, self._folder / "probes"):
+            usd = call_usd(to_record(call))
+            usd, so_far = most[call.model] if usd is None else usd, self._state.probe_usd
             self._state.probe_usd = None if usd is None or so_far is None else so_far + usd
-            if reply.fault:
-                self._tell(f"The probe of {name} failed: {reply.fault.message}")
-            elif reply.served and reply.served not in known[name]:
-                found[name] = reply.served
+            if call.fault:
+                self._tell(f"The probe of {call.model} failed: {call.message}")
+            elif call.served and call.served not in known[call.model]:
+                found[call.model] = call.served
         self._state.save(self._folder)
         return found
 

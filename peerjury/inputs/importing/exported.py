@@ -6,7 +6,7 @@ from typing import get_origin
 import orjson
 from pydantic import ValidationError
 
-from peerjury.events.codec import Unreadable, stored_plan
+from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.schema import EVENT_TYPES, Record, to_record
 from peerjury.inputs.importing.columns import records
 from peerjury.inputs.tables.rows import InputTable
@@ -39,7 +39,7 @@ def event_records(sheet: InputTable) -> list[Record]:
                     values[name] = ""
             record = orjson.loads(orjson.dumps(to_record(kind.model_validate(values))))
             stored_plan({"plan": {}, **record})
-        except Unreadable as error:
+        except UnusableRecord as error:
             raise sheet.fault(row, str(error)) from None
         except ValidationError as error:
             detail = error.errors()[0]

@@ -6,29 +6,34 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from peerjury.actors.calls import Prompt
+from peerjury.actors.calls import Fault, Prompt, Reply
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
+from peerjury.actors.engine.job import ModelConfig
+from peerjury.actors.engine.recording import call_record
+from peerjury.actors.protocols.outcomes import fingerprint
 from peerjury.actors.providers.bodies import NotAReply, at, list_at
 from peerjury.actors.providers.transport import Failed
-from peerjury.app.routing.charges import reply_usd
 from peerjury.app.routing.policy import Policy
 from peerjury.app.running import run_plan
 from peerjury.events.base import digest, storable
+from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput, PeerjuryError, suggest
 from peerjury.events.log import has_log
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import RoutingSpec, ShadowSpec
 from peerjury.events.schema import (
+    SHADOW_STEP,
     AnswerGiven,
+    CallRecorded,
     Event,
     QuestionAsked,
     WorkFailed,
@@ -83,7 +88,7 @@ class ShadowTrial:
         self._calls: set[asyncio.Task[None]] = set()
         self._waiting = len(self._spooled())
         self._paused = False
-        self._answers_usd, self._jury_usd = self._spent()
+        self._count_spending()
         self._closing = threading.Event()
         self._jury = threading.Thread(target=self._sit, name="shadow jury", daemon=True)
 
@@ -97,14 +102,17 @@ class ShadowTrial:
                 )
         header_for(self._folder, self._plan, today, inputs=(), experiment=None)
 
-    def _spent(self) -> tuple[float, float]:
-        """Return what the routed models' answers have cost, and what the jury has."""
-        if not has_log(self._folder):
-            return 0.0, 0.0
+    def _count_spending(self) -> None:
+        self._usd = self._uncalled_usd = 0.0
+        if not (self._plan.budget_usd and has_log(self._folder)):
+            return
         tables = open_tables(self._folder)
-        answers = tables.read("answers", ["model", "cost_usd"]).to_pylist()
-        routed = (row["cost_usd"] or 0 for row in answers if row["model"] != self.incumbent)
-        return sum(routed), cost(tables).known_usd
+        # A log of format 1 has the cost of the routed models' answers, and not their calls.
+        called = set(tables.read("calls", ["work_id"])["work_id"].to_pylist())
+        for row in tables.read("answers", ["work_id", "model", "cost_usd"]).to_pylist():
+            if row["model"] != self.incumbent and row["work_id"] not in called:
+                self._uncalled_usd += row["cost_usd"] or 0
+        self._usd = self._uncalled_usd + cost(tables).known_usd
 
     def start(self) -> None:
         self._jury.start()
@@ -119,7 +127,7 @@ class ShadowTrial:
     def draws(self, chat: Chat, routed: str) -> bool:
         """Decide whether to sample a request. None is, while the jury is behind or out of money."""
         budget = self._plan.budget_usd
-        able = not self._paused and not (budget and self._answers_usd + self._jury_usd >= budget)
+        able = not self._paused and not (budget and self._usd >= budget)
         free = len(self._calls) < _MOST_IN_FLIGHT and self._waiting < _MOST_WAITING
         comparable = routed != self.incumbent and chat.is_text
         return able and free and comparable and random.random() < self._sample
@@ -131,51 +139,49 @@ class ShadowTrial:
 
     async def _compare(self, chat: Chat, task: str, routed: str, usual: Heard) -> None:
         question = f"{QUESTION_PREFIX}{uuid.uuid4().hex[:12]}"
-        if not isinstance(given := self._answer(question, usual), AnswerGiven):
+        # The incumbent's call is the client's own, which the trial did not cause.
+        given = _outcome(self._call(question, chat, usual.model, self._reply(usual)), usual)
+        if not isinstance(given, AnswerGiven):
             return  # There is nothing to compare with.
         whole = Chat({key: v for key, v in chat.body.items() if not key.startswith("stream")})
         started = time.perf_counter()
         try:
             async with self._board.upstream(routed).answer(whole) as answer:
                 heard = Heard(routed, answer.completion or {}, time.perf_counter() - started)
-            outcome = self._answer(question, heard)
+            reply = self._reply(heard)
         except Failed as failure:
-            outcome = _failure(question, routed, failure.fault.kind, str(failure))
+            heard, reply = Heard(routed, {}, 0), Reply(fault=failure.fault)
+        call = self._call(question, chat, routed, reply)
+        outcome = _outcome(call, heard)
         asked = QuestionAsked(
             work_id=digest(question), question=question, text=_question_text(chat), category=task
         )
-        events: list[Event] = [asked, outcome]
+        events: list[Event] = [asked, call, outcome]
         if isinstance(outcome, AnswerGiven):
             events.append(given)
-            self._answers_usd += outcome.cost_usd or 0
+        self._usd += call_usd(to_record(call)) or 0
         try:
             await asyncio.to_thread(self._spool, question, events)
         except OSError as error:
             self._tell(f"A shadow sample was lost: {error}")
 
-    def _answer(self, question: str, heard: Heard) -> AnswerGiven | WorkFailed:
+    def _reply(self, heard: Heard) -> Reply:
         try:
             reply = self._board.upstream(heard.model).wire.read(heard.completion, Prompt(""))
         except NotAReply as flaw:
-            return _failure(question, heard.model, "server", f"The server sent {flaw}.")
-        text = storable(without_thinking(reply.text))
-        if calls := list_at(heard.completion, "choices", 0, "message", "tool_calls"):
-            # Without their ids, whose form would tell the jurors who made them.
-            bare = [{"type": "function", "function": at(call, "function")} for call in calls]
-            text = orjson.dumps(
-                [{"role": "assistant", "content": text, "tool_calls": bare}]
-            ).decode()
-        if reply.fault or not text.strip():
-            return _failure(question, heard.model, "empty", "The reply holds no answer.")
-        config = self._configs.get(heard.model)
-        return AnswerGiven(
-            work_id=digest(question, heard.model),
+            reply = Reply(fault=Fault("server", f"The server sent {flaw}.", maybe_billed=True))
+        return replace(reply, text=storable(reply.text), latency_s=heard.latency_s)
+
+    def _call(self, question: str, chat: Chat, model: str, reply: Reply) -> CallRecorded:
+        return call_record(
+            reply,
+            # The routes may have gained a model since the trial began.
+            self._configs.get(model) or ModelConfig(self._board.upstream(model).wire.endpoint),
+            work_id=digest(question, model),
+            step=SHADOW_STEP,
             question=question,
-            model=heard.model,
-            text=text,
-            truncated=reply.finish == "length",
-            latency_s=round(heard.latency_s, 4),
-            cost_usd=reply_usd(reply, config.price if config else None),
+            attempt=1,
+            prompt_sha256=fingerprint(Prompt(_question_text(chat))),
         )
 
     def _spool(self, question: str, events: Sequence[Event]) -> None:
@@ -208,13 +214,12 @@ class ShadowTrial:
         plan = self._plan
         if plan.budget_usd:
             plan = plan.model_copy(
-                update={"budget_usd": max(plan.budget_usd - self._answers_usd, 1e-9)}
+                update={"budget_usd": max(plan.budget_usd - self._uncalled_usd, 1e-9)}
             )
         stop = run_plan(plan, self._folder, use_ray=False, given=given)
         for file in files:
             file.unlink()
-        if plan.budget_usd:
-            self._jury_usd = self._spent()[1]
+        self._count_spending()
         return None if stop.reason in ("complete", "failed") else stop.message or stop.reason
 
 
@@ -239,15 +244,30 @@ def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:
     )
 
 
-def _failure(question: str, model: str, reason: str, message: str) -> WorkFailed:
-    return WorkFailed(
-        work_id=digest(question, model),
-        model=model,
-        step="answer",
-        question=question,
-        reason=reason,
-        message=message,
-        retry=False,
+def _outcome(call: CallRecorded, heard: Heard) -> AnswerGiven | WorkFailed:
+    text = without_thinking(call.reply or "")
+    if calls := list_at(heard.completion, "choices", 0, "message", "tool_calls"):
+        # Without their ids, whose form would tell the jurors who made them.
+        bare = [{"type": "function", "function": at(each, "function")} for each in calls]
+        text = orjson.dumps([{"role": "assistant", "content": text, "tool_calls": bare}]).decode()
+    if call.fault or not text.strip():
+        return WorkFailed(
+            work_id=call.work_id,
+            model=call.model,
+            step="answer",
+            question=call.question,
+            reason=call.fault or "empty",
+            message=call.message or "The reply holds no answer.",
+            retry=False,
+        )
+    return AnswerGiven(
+        work_id=call.work_id,
+        question=call.question or "",
+        model=call.model,
+        text=text,
+        truncated=call.finish == "length",
+        latency_s=call.latency_s,
+        cost_usd=call_usd(to_record(call)),
     )
 
 
