@@ -1,12 +1,13 @@
 """Seeing a job through from the user's process: signals, progress, and a supervisor that dies."""
 
+import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from peerjury.actors.engine.hosting import Hosted, OnThread, SupervisorLost
@@ -33,6 +34,21 @@ class ProgressListener:
 
     notice: Callable[[str], None] = lambda notice: None
     progress: Callable[[Progress], None] = lambda progress: None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How to make a run's calls. None of it changes what they mean."""
+
+    use_ray: bool = True
+    address: str | None = None
+    listener: ProgressListener = field(default_factory=ProgressListener)
+    retry_failed: bool = False
+
+    @property
+    def cluster(self) -> str | None:
+        """Ray's address, as given or from the environment."""
+        return (self.address or os.environ.get("RAY_ADDRESS") or None) if self.use_ray else None
 
 
 class _Signals:
@@ -78,19 +94,13 @@ class _Signals:
 
 
 def drive(
-    job: Job,
-    header: Sequence[Event],
-    next_header: Callable[[], Sequence[Event]],
-    listener: ProgressListener,
-    *,
-    use_ray: bool,
-    address: str | None,
+    job: Job, header: Sequence[Event], next_header: Callable[[], Sequence[Event]], how: RunOptions
 ) -> RunStopped:
     """Run the job to a stop. Each supervisor's stretch of work begins with a header."""
-    signals = _Signals()
+    signals, listener = _Signals(), how.listener
     first = begin(job, header)
     # Caught again inside, because Ray installs handlers of its own as it starts.
-    with signals.caught(), _host(job, use_ray, address, listener) as host, signals.caught():
+    with signals.caught(), _host(job, how) as host, signals.caught():
         fruitless = 0
         told: set[str] = set()
         while fruitless < _MOST_FRUITLESS_RESTARTS:
@@ -110,25 +120,23 @@ def drive(
 
 
 @contextmanager
-def _host(
-    job: Job, use_ray: bool, address: str | None, listener: ProgressListener
-) -> Iterator[Callable[[ResumeState], Hosted]]:
-    if not use_ray:
+def _host(job: Job, how: RunOptions) -> Iterator[Callable[[ResumeState], Hosted]]:
+    if not how.use_ray:
         yield partial(OnThread, job)
         return
     from peerjury.actors.on_ray.session import ray_session
 
     with ExitStack() as session:
         try:
-            private = session.enter_context(ray_session(address))
+            private = session.enter_context(ray_session(how.cluster))
         except ImportError as error:
             lack = f"Ray is not available here ({error})"
-            if address not in (None, "local"):
+            if how.cluster not in (None, "local"):
                 raise BadInput(
-                    f"{lack}, so the cluster at {address} cannot be used. Run this on one of "
+                    f"{lack}, so the cluster at {how.cluster} cannot be used. Run this on one of "
                     "its nodes, or in one process with --no-ray."
                 ) from None
-            listener.notice(f"{lack}, so the run uses one process, as with --no-ray.")
+            how.listener.notice(f"{lack}, so the run uses one process, as with --no-ray.")
         else:
             from peerjury.actors.on_ray.nodes import check_nodes
             from peerjury.actors.on_ray.supervisor import OnRay

@@ -1,15 +1,13 @@
 """Starting, resuming and extending runs, and putting them before arbiters."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from peerjury.actors.driver import ProgressListener, drive
+from peerjury.actors.driver import RunOptions, drive
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
@@ -24,16 +22,6 @@ from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
 from peerjury.inputs.plans.loading import PlanSource, load_plan
 from peerjury.inputs.plans.named_files import table_events
 from peerjury.inputs.text import read_text
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """How to make a run's calls. None of it changes what they mean."""
-
-    use_ray: bool = True
-    address: str | None = None
-    listener: ProgressListener = field(default_factory=ProgressListener)
-    retry_failed: bool = False
 
 
 def run_plan(
@@ -85,14 +73,12 @@ def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]
 def _carry_on(
     plan: Plan, folder: Path, experiment: str | None, inputs: Sequence[Event], how: RunOptions
 ) -> RunStopped:
-    listener, use_ray = how.listener, how.use_ray
-    address = (how.address or os.environ.get("RAY_ADDRESS") or None) if use_ray else None
-    today = date.today().isoformat()
+    listener, today = how.listener, date.today().isoformat()
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
     # A run that has begun may have work left for its other models, so it is only warned.
     retired = preflight.check_retired(plan, configs, today, refuse=not has_log(folder))
-    if address in (None, "local"):
+    if how.cluster in (None, "local"):
         preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
     own = replacements(plan, read_text)
     decide = partial(header_for, folder, plan, today, inputs=inputs, experiment=experiment, own=own)
@@ -110,8 +96,6 @@ def _carry_on(
         for warning in (*retired, *gateway_notices(plan.models)):
             listener.notice(warning)
         job = Job(folder, header.setup, configs, experiment)
-        return drive(
-            job, header.events, lambda: decide().events, listener, use_ray=use_ray, address=address
-        )
+        return drive(job, header.events, lambda: decide().events, how)
     finally:
         lock.release()

@@ -38,7 +38,7 @@ def as_litellm(routes: Routes, models: Mapping[str, ModelSpec]) -> str:
         if route.fallback is not None:
             fallbacks.append({route.name: [spare]})
     document = {"model_list": entries, "router_settings": {"fallbacks": fallbacks}}
-    label = "# Simulated models: LiteLLM cannot call them.\n" * routes.simulated
+    label = "# Simulated models: LiteLLM cannot call them.\n" if routes.simulated else ""
     label += "".join(f"# Set the variable {name} to: {value}\n" for name, value in to_set.items())
     return label + yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
