@@ -10,15 +10,9 @@ from dotenv import load_dotenv
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.stages import stages_of
-from peerjury.actors.providers.presets import (
-    ADDRESS_VARIABLES,
-    endpoint_of,
-    gateway_of,
-    is_own_address,
-    provider_of,
-    search_endpoint,
-)
+from peerjury.actors.providers.presets import endpoint_of, gateway_notices, search_endpoint
 from peerjury.actors.providers.prices import price_of
+from peerjury.actors.providers.registry import PROVIDERS
 from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
@@ -98,15 +92,7 @@ def check_keys(plan: Plan, configs: dict[str, ModelConfig], *, calling: bool = T
     named = {model.name for model in plan.models if model.api_key_env}
     needed = {name: config for name, config in configs.items() if calling or name in named}
     _refuse(_missing_keys(plan, needed))
-    return [*_missing_keys(plan, configs), *_gateways(plan)]
-
-
-def _gateways(plan: Plan) -> Iterator[str]:
-    """Say where calls and keys go, when the plan does not show it."""
-    gateways = {provider_of(model): url for model in plan.models if (url := gateway_of(model))}
-    for provider, url in gateways.items():
-        if not is_own_address(provider, url):
-            yield f"{ADDRESS_VARIABLES[provider]} sends the {provider} key and calls to {url}."
+    return [*_missing_keys(plan, configs), *gateway_notices(plan.models)]
 
 
 def check_retired(
@@ -121,7 +107,8 @@ def check_retired(
         endpoint = config.endpoint
         if found := retirement(endpoint.provider, endpoint.model_id, today):
             warnings.append(f"{_where(plan, name, 'model')}: {found.message}")
-            if refuse and found.gone and is_own_address(endpoint.provider, endpoint.base_url):
+            own = PROVIDERS[endpoint.provider].is_own_address(endpoint.base_url)
+            if refuse and found.gone and own:
                 gone.append(warnings[-1])
     _refuse(iter(gone))
     return warnings

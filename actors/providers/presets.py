@@ -190,11 +190,3 @@ def _check_effort(where: str, provider: str, model: ModelSpec) -> None:
     for path in _EFFORT_PARAMS:
         if at(model.params, *path) is not None:
             raise BadInput(f"{where} sets both effort and params.{'.'.join(path)}. Keep one.")
-
-
-ADDRESS_VARIABLES = {name: spec.address_variable for name, spec in PROVIDERS.items()}
-gateway_of = _gateway_of
-
-
-def is_own_address(provider: str, base_url: str | None) -> bool:
-    return PROVIDERS[provider].is_own_address(base_url)
