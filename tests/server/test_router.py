@@ -180,6 +180,12 @@ def test_a_stream_ends_at_its_last_event_though_the_server_stays(client, first):
     assert ask(client, stream=True)[0] == "all"
 
 
+def test_an_event_without_an_end_is_given_up(client, first):
+    first.script = 200, STREAM, [b"data: " + b"x" * 9 * 2**20, "hang"]
+    said, headers = ask(client, stream=True)
+    assert (said, headers["x-peerjury-reason"]) == ("from second", "fallback from first (server)")
+
+
 def test_a_caller_who_hangs_up_ends_the_call(client, first):
     first.script = 200, STREAM, [chunk("early"), "hang"]
     with client.chat.completions.create(model="chat", messages=HELLO, stream=True) as stream:
