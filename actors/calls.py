@@ -11,6 +11,8 @@ from typing import Any, Literal, Protocol
 SEARCH = "(search)"
 """The search service's name, where work names a model."""
 
+SIMULATED_HEADER = "x-peerjury-simulated"
+
 FaultKind = Literal[
     "rate_limit",  # Wait: the account is over its rate.
     "credit",  # Stop: the account has no money left.

@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar, Literal
 
+from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
-from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages

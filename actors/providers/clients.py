@@ -9,10 +9,10 @@ import time
 from dataclasses import astuple, replace
 from typing import Any
 
-from peerjury.actors.calls import Client, Endpoint, Fault, Prompt, Reply, Usage
+from peerjury.actors.calls import SIMULATED_HEADER, Client, Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.transport import Failed, Transport, cause_of, encodable
-from peerjury.actors.providers.wire import SIMULATED_HEADER, Request
+from peerjury.actors.providers.wire import Request
 
 _CONNECT_S = 15
 _MOST_PARTS = 16

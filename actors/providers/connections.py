@@ -14,9 +14,8 @@ from typing import cast
 
 import httpx
 
-from peerjury.actors.providers.bodies import NotAReply
+from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply
 
-MAX_REPLY_BYTES = 8 * 2**20
 _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
 
 # Common servers drop an idle connection after five seconds. A request sent at that moment

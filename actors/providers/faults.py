@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from peerjury.actors.bodies import at, count_at, list_at, text_at
 from peerjury.actors.calls import Fault, FaultKind
-from peerjury.actors.providers.bodies import at, count_at, list_at, text_at
 
 _NO_MONEY = {
     "billing_error",

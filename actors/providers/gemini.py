@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
-from peerjury.actors.providers.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any, Literal
 
+from peerjury.actors.bodies import NotAReply, amount_at, at, count_at, text_at
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
-from peerjury.actors.providers.bodies import NotAReply, amount_at, at, count_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages

@@ -7,8 +7,8 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 from pydantic import TypeAdapter
 
+from peerjury.actors.bodies import at
 from peerjury.actors.calls import SEARCH, Endpoint
-from peerjury.actors.providers.bodies import at
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.search import Search
 from peerjury.events.errors import BadInput, suggest

@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from peerjury.actors.bodies import at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
-from peerjury.actors.providers.bodies import at, count_at, list_at, text_at
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.wire import Provider, Request, broken_off, chat_messages

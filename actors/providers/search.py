@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
+from peerjury.actors.bodies import NotAReply, at, list_at, text_at
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.providers.bodies import NotAReply, at, list_at, text_at
 from peerjury.actors.providers.wire import Request, Wire
 
 _LONGEST_QUERY = 400  # Tavily refuses more.

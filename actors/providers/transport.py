@@ -11,8 +11,8 @@ from typing import Any
 import httpx
 import orjson
 
+from peerjury.actors.bodies import NotAReply, at, parse
 from peerjury.actors.calls import Endpoint, Fault
-from peerjury.actors.providers.bodies import NotAReply, at, parse
 from peerjury.actors.providers.connections import Connections, Unusable, read_body
 from peerjury.actors.providers.faults import ProviderError, error_in, fault_of, page_text
 from peerjury.actors.providers.keys import Secrets

@@ -12,8 +12,6 @@ import httpx
 from peerjury.actors.calls import Endpoint, Fault, Message, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 
-SIMULATED_HEADER = "x-peerjury-simulated"
-
 _CAP_FIELD = re.compile(r"max_?(?:completion_|output_?|new_)?tokens", re.IGNORECASE)
 _TOO_MANY = r"too (large|high|big)|at most|exceed|(less|greater) than|range|maximum|must be|limit"
 _CONTEXT = re.compile(r"context (?:length|window|size) (?:is|of) (?:only )?(\d{3,7})\b")

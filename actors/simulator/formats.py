@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import parse_qs
 
-from peerjury.actors.providers.bodies import at, count_at, list_at, text_at
+from peerjury.actors.bodies import at, count_at, list_at, text_at
 
 Finish = Literal["stop", "length", "refusal"]
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from peerjury.actors.providers.connections import MAX_REPLY_BYTES
-from peerjury.actors.providers.wire import SIMULATED_HEADER
+from peerjury.actors.bodies import MAX_REPLY_BYTES
+from peerjury.actors.calls import SIMULATED_HEADER
 from peerjury.actors.simulator import formats
 from peerjury.actors.simulator.formats import Call
 from peerjury.actors.simulator.replies import as_first_asked, good_reply

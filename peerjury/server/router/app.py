@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
-from peerjury.actors.providers.bodies import at
+from peerjury.actors.bodies import at
 from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy
 from peerjury.events.plan.routing import DEFAULT_TASK

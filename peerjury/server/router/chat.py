@@ -10,9 +10,8 @@ import httpx
 import orjson
 from httpx_sse import EventSource
 
+from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply, at, list_at, text_at
 from peerjury.actors.calls import Reply
-from peerjury.actors.providers.bodies import NotAReply, at, list_at, text_at
-from peerjury.actors.providers.connections import MAX_REPLY_BYTES
 from peerjury.events.plan.routing import Escalation
 from peerjury.server.router.errors import Refused
 

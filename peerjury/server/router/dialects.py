@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, Literal
 
+from peerjury.actors.bodies import text_at
 from peerjury.actors.calls import Message, Prompt
-from peerjury.actors.providers.bodies import text_at
 from peerjury.actors.providers.presets import chosen_cap
 from peerjury.actors.providers.registry import wire_for
 from peerjury.actors.providers.wire import Request, Wire

@@ -13,13 +13,13 @@ from typing import Any
 
 import orjson
 
+from peerjury.actors.bodies import NotAReply, at, list_at
 from peerjury.actors.calls import Fault, Prompt, Reply
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.recording import call_record
 from peerjury.actors.protocols.outcomes import fingerprint
-from peerjury.actors.providers.bodies import NotAReply, at, list_at
 from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy
 from peerjury.app.running import run_plan

@@ -10,8 +10,8 @@ from typing import Any
 import httpx
 import orjson
 
+from peerjury.actors.bodies import NotAReply, at, list_at, parse
 from peerjury.actors.calls import Endpoint, Fault, Prompt
-from peerjury.actors.providers.bodies import NotAReply, at, list_at, parse
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.transport import Failed, Transport
 from peerjury.server.router.chat import DONE, Chat, as_completion, as_event, as_stream, events_in

@@ -9,9 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from peerjury.actors.bodies import MAX_DEPTH, MAX_REPLY_BYTES, NotAReply
 from peerjury.actors.calls import Prompt, Usage
-from peerjury.actors.providers.bodies import MAX_DEPTH, NotAReply
-from peerjury.actors.providers.connections import MAX_REPLY_BYTES
 from peerjury.actors.providers.faults import error_in, fault_of
 from peerjury.actors.providers.registry import wire_for
 from tests.support.mock import GOOD, chat, endpoint, error, send

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+MAX_REPLY_BYTES = 8 * 2**20
 MAX_DEPTH = 100
 _MAX_TOKENS = 10**9
 
