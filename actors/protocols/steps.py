@@ -7,8 +7,8 @@ import orjson
 
 from peerjury.actors.calls import Reply
 from peerjury.actors.protocols.reading.ballots import (
-    Reading,
     Scale,
+    ScoreReading,
     labels,
     read_marks,
     why_unscored,
@@ -56,13 +56,13 @@ def answer_event(work: Work, text: str = "", **more: Any) -> AnswerGiven:
     return AnswerGiven(work_id=work.id, question=question, model=work.model, text=text, **more)
 
 
-def readings(reply: str, count: int, scale: Scale, shown: Sequence[str]) -> list[Reading]:
+def readings(reply: str, count: int, scale: Scale, shown: Sequence[str]) -> list[ScoreReading]:
     """Read a ballot on `count` answers, in their order. At least one of them has a score."""
     names = labels(count)
     said = read_marks(reply, names, scale=scale, answers=shown)
     if all(reading.score is None for reading in said.values()):
         raise Unreadable(why_unscored(reply, names, scale, shown))
-    return [said.get(name, Reading()) for name in names]
+    return [said.get(name, ScoreReading()) for name in names]
 
 
 def judgment(work: Work, marks: Iterable[Mark], **more: Any) -> JudgmentCast:

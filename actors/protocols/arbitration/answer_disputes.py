@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from peerjury.actors.calls import Prompt
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.arbitration.disputes import (
+    ArbitrationCase,
     ArbitrationRound,
-    Case,
     Finding,
     Findings,
     one_line,
@@ -43,7 +43,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Shown:
+class _ShownDispute:
     """All that a prompt is built from. It has no author in it."""
 
     rubric: str | None
@@ -53,8 +53,8 @@ class _Shown:
     scale: tuple[float, float]
 
 
-class AnswerCase(Case):
-    def __init__(self, question: str, authors: tuple[str, ...], shown: _Shown) -> None:
+class AnswerCase(ArbitrationCase):
+    def __init__(self, question: str, authors: tuple[str, ...], shown: _ShownDispute) -> None:
         self.question, self.subjects, self.cells = question, authors, (_WHOLE,)
         self.key, self._shown = digest(question, authors, shown), shown
         self._labels = labels(len(authors))
@@ -105,7 +105,9 @@ def sample_dispute(plan: Plan) -> AnswerCase:
     """Make up a case on which two judges are as far apart as the plan's scale allows."""
     rubric, (low, high) = (plan.jury.rubric, JURY_SCALE) if plan.jury else (None, SCALE)
     said = [_scored(low, (), "It repeats itself."), _scored(high, (), "It is correct.")]
-    shown = _Shown(rubric, QUESTION, (ANSWER,), _listed(said, _names_pattern(())), (low, high))
+    shown = _ShownDispute(
+        rubric, QUESTION, (ANSWER,), _listed(said, _names_pattern(())), (low, high)
+    )
     return AnswerCase("sample", ("sample",), shown)
 
 
@@ -145,7 +147,7 @@ def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
         AnswerCase(
             question,
             authors,
-            _Shown(
+            _ShownDispute(
                 rubric=tables.plan.jury.rubric if tables.plan.jury else None,
                 question=asked.get(question),
                 answers=tuple(masked(answers.get((question, name)), name) for name in authors),

@@ -38,7 +38,7 @@ class ArbitrationRound:
         )
 
 
-class Case(ABC):
+class ArbitrationCase(ABC):
     """It holds no name of a judge or evaluator, and nothing that an arbiter has said."""
 
     key: str

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from peerjury.actors.calls import Prompt, object_of
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.arbitration.disputes import (
+    ArbitrationCase,
     ArbitrationRound,
-    Case,
     Finding,
     Findings,
     one_line,
@@ -21,7 +21,7 @@ from peerjury.projections.audit.matrix import read_claim
 from peerjury.projections.audit.results import AuditReport, Cell, Flag, SourcedClaim
 
 
-class MatrixCase(Case):
+class MatrixCase(ArbitrationCase):
     """Its cells are the metrics for which some evaluator gave a value."""
 
     def __init__(self, spec: AuditSpec, cells: Sequence[Cell], flags: Sequence[Flag]) -> None:
@@ -116,7 +116,7 @@ def sample_matrix(spec: AuditSpec) -> MatrixCase:
     return MatrixCase(spec, cells, ())
 
 
-def matrix_cases(spec: AuditSpec, report: AuditReport) -> list[Case]:
+def matrix_cases(spec: AuditSpec, report: AuditReport) -> list[ArbitrationCase]:
     claimed: dict[str, list[Cell]] = {}
     for cell in report.matrix:
         if any(claim.value is not None for claim in cell.claims):

@@ -9,7 +9,11 @@ from peerjury.actors.protocols.arbitration.answer_disputes import (
     answer_cases,
     sample_dispute,
 )
-from peerjury.actors.protocols.arbitration.disputes import ArbitrationRound, Case, Findings
+from peerjury.actors.protocols.arbitration.disputes import (
+    ArbitrationCase,
+    ArbitrationRound,
+    Findings,
+)
 from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_cases, sample_matrix
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup, Work
@@ -106,7 +110,7 @@ class Arbitration(EvaluationProtocol):
         rules = run.rules or Rules()
         # A rule's `exclude` does not make an outsider of a model that took part.
         everyone = read_scores(tables, Rules()).models
-        self._cases: Sequence[Case]
+        self._cases: Sequence[ArbitrationCase]
         if audit := audit_report(tables, rules):
             ranked = _ranked(run, [*everyone, *(each.target for each in audit.ranking)])
             self._notices = _outsiders(arbiters, ranked)
@@ -152,7 +156,7 @@ class Arbitration(EvaluationProtocol):
         return []
 
     def _next(
-        self, case: Case, round: int, standing: dict[str, Findings]
+        self, case: ArbitrationCase, round: int, standing: dict[str, Findings]
     ) -> Iterator[tuple[str, ArbitrationRound]]:
         cells = tuple(
             cell

@@ -46,7 +46,7 @@ _UNLABELLED = ""
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoreReading:
     """What a reply says of one answer."""
 
     score: float | None = None
@@ -56,7 +56,7 @@ class Reading:
     flags: tuple[str, ...] = ()
 
 
-_Verdict = list[tuple[str, Reading]]
+_Verdict = list[tuple[str, ScoreReading]]
 """The marks that a reply gives together, by label. A label may come twice."""
 
 
@@ -114,7 +114,7 @@ def read_ballot(
 
 def read_marks(
     reply: str, labels: Sequence[str], *, scale: Scale = (1, 10), answers: Sequence[str] = ()
-) -> dict[str, Reading]:
+) -> dict[str, ScoreReading]:
     """Return what a reply says of each label that it marks, in the order of `labels`.
 
     With a single label, a mark that names none is taken for it.
@@ -232,7 +232,7 @@ class _Shape:
             return [(named.pop(), own)]
         return [] if named or "label" in fields else [(_UNLABELLED, own)]
 
-    def _mark(self, value: object, bare: bool) -> Reading | None:
+    def _mark(self, value: object, bare: bool) -> ScoreReading | None:
         if not isinstance(value, dict):
             return self._scored([value]) if bare else None
         if value.keys() <= _ASKED_KEYS and (asked := self._as_asked(value)):
@@ -249,21 +249,21 @@ class _Shape:
         reasons = (each for key in _REASON_KEYS for each in fields.get(key, ()))
         reason = next((each for each in reasons if isinstance(each, str)), None)
         flags = _flags(each for key in _FLAG_KEYS for each in fields.get(key, ()))
-        return Reading(mark.score, mark.rejected, reason, flags)
+        return ScoreReading(mark.score, mark.rejected, reason, flags)
 
-    def _as_asked(self, value: dict[str, object]) -> Reading | None:
+    def _as_asked(self, value: dict[str, object]) -> ScoreReading | None:
         """Read the shape that nearly every judge writes, several times faster than in general."""
         reason, score = value.get("reason"), value.get("score")
         if type(reason) is not str or type(score) is not int or value.get("flags", []) != []:
             return None
-        return Reading(float(score), reason=reason) if self._score(score) is not None else None
+        return ScoreReading(float(score), reason=reason) if self._score(score) is not None else None
 
-    def _scored(self, given: list[object]) -> Reading:
+    def _scored(self, given: list[object]) -> ScoreReading:
         scores = {self._score(each) for each in given}
         if len(scores) == 1 and None not in scores:
-            return Reading(scores.pop())
+            return ScoreReading(scores.pop())
         shown = [_shown(each) for each in given[:4] if each is not None]
-        return Reading(rejected=" and ".join(shown) or None)
+        return ScoreReading(rejected=" and ".join(shown) or None)
 
     def _score(self, given: object) -> float | None:
         low, high = self.scale
@@ -387,9 +387,9 @@ def _on_this_scale(verdict: _Verdict, scale: Scale) -> _Verdict:
     return [(label, _withdrawn([mark])) for label, mark in verdict]
 
 
-def _agreed(verdicts: list[_Verdict]) -> dict[str, Reading]:
+def _agreed(verdicts: list[_Verdict]) -> dict[str, ScoreReading]:
     """Keep the scores that nothing contradicts. Of rival verdicts, one may be a draft."""
-    given: dict[str, list[Reading]] = defaultdict(list)
+    given: dict[str, list[ScoreReading]] = defaultdict(list)
     for verdict in verdicts:
         for label, mark in verdict:
             given[label].append(mark)
@@ -404,10 +404,10 @@ def _agreed(verdicts: list[_Verdict]) -> dict[str, Reading]:
     }
 
 
-def _fullest(marks: list[Reading]) -> Reading:
+def _fullest(marks: list[ScoreReading]) -> ScoreReading:
     return next((mark for mark in reversed(marks) if mark.reason), marks[-1])
 
 
-def _withdrawn(marks: list[Reading]) -> Reading:
+def _withdrawn(marks: list[ScoreReading]) -> ScoreReading:
     shown = [mark.rejected if mark.score is None else f"{mark.score:g}" for mark in marks[:4]]
     return replace(marks[-1], score=None, rejected=" and ".join(filter(None, shown)) or None)

@@ -11,7 +11,7 @@ _BATCH = 5
 
 
 @dataclass
-class Batch:
+class QuestionBatch:
     """Questions that one call asks for."""
 
     asker: str
@@ -36,8 +36,8 @@ class Agenda:
     def __init__(self) -> None:
         self.questions: list[str] = []
         self.index: dict[str, int] = {}
-        self.batches: list[Batch] = []
-        self.batch_of: dict[str, Batch] = {}
+        self.batches: list[QuestionBatch] = []
+        self.batch_of: dict[str, QuestionBatch] = {}
         self._slots: Counter[str] = Counter()
         self._batches: Counter[str] = Counter()
 
@@ -62,6 +62,8 @@ class Agenda:
         for asker, categories in wanted.items():
             for part in split(list(categories), _BATCH):
                 own = {question: categories[question] for question in part}
-                self.batches.append(Batch(asker, self._batches[asker], own, missing=list(part)))
+                self.batches.append(
+                    QuestionBatch(asker, self._batches[asker], own, missing=list(part))
+                )
                 self.batch_of |= dict.fromkeys(part, self.batches[-1])
                 self._batches[asker] += 1

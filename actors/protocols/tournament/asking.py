@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from peerjury.actors.calls import Prompt, object_of
 from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.reading.replies import json_values
-from peerjury.actors.protocols.tournament.agenda import Batch
+from peerjury.actors.protocols.tournament.agenda import QuestionBatch
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.work import Setup, Unreadable
 from peerjury.events.base import digest, storable
@@ -22,7 +22,7 @@ _THEMES = (
 _LISTED = re.compile(r"^\s*(?:\d+[.)]|[-*])\s+(.+\?)\s*$", re.MULTILINE)
 
 
-def ask_prompt(setup: Setup, batch: Batch) -> Prompt:
+def ask_prompt(setup: Setup, batch: QuestionBatch) -> Prompt:
     themes = random.Random(digest(setup.plan.seed, batch.asker)).sample(_THEMES, len(_THEMES))
     lap, first = divmod(batch.number * 2, len(themes))
     second = (first + 1 + lap % (len(themes) - 1)) % len(themes)
@@ -40,7 +40,7 @@ def ask_prompt(setup: Setup, batch: Batch) -> Prompt:
     return Prompt(text, object_of({"questions": {"type": "array", "items": entry}}))
 
 
-def read_questions(setup: Setup, batch: Batch, reply: str) -> dict[str, tuple[str, str]]:
+def read_questions(setup: Setup, batch: QuestionBatch, reply: str) -> dict[str, tuple[str, str]]:
     """Return the text and category for as many of the batch's missing ids as the reply fills."""
     known = {plain(category): category for category in spec_of(setup.plan).categories}
     offered = {text: known.get(plain(category)) for text, category in _offered(reply)}

@@ -82,11 +82,11 @@ class Design:
             return ("blind",)
         return [mode for mode in self.modes if not (slate.joined and mode == "fixed")]
 
-    def peer_marks(self, index: int) -> int:
+    def peer_scores(self, index: int) -> int:
         """Count the scores that others give on a question that every model answers."""
         judges = set(self.judges)
-        seats = sum(self.judges_per_answer or len(judges) - (a in judges) for a in self.authors)
-        return seats * self.repeats * (len(self.modes) if self.samples(index) else 1)
+        per_mode = sum(self.judges_per_answer or len(judges) - (a in judges) for a in self.authors)
+        return per_mode * self.repeats * (len(self.modes) if self.samples(index) else 1)
 
     def chance(self, *about: object) -> random.Random:
         return random.Random(digest(self.seed, *about))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.tournament.agenda import Batch
+from peerjury.actors.protocols.tournament.agenda import QuestionBatch
 from peerjury.actors.protocols.tournament.design import PERIOD, Design
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.actors.protocols.work import Forecast, Setup
@@ -25,7 +25,9 @@ class Outlook:
     searched: bool
 
 
-def forecast(setup: Setup, batches: Iterable[Batch], outlooks: Sequence[Outlook]) -> list[Forecast]:
+def forecast(
+    setup: Setup, batches: Iterable[QuestionBatch], outlooks: Sequence[Outlook]
+) -> list[Forecast]:
     """Count the calls of a run in which nothing fails and no goal is met early."""
     frame = {
         step: approximate_tokens([setup.templates[step]]) for step in ("ask", "answer", "judge")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import rehearsal, steps
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.tournament.agenda import Agenda, Batch
+from peerjury.actors.protocols.tournament.agenda import Agenda, QuestionBatch
 from peerjury.actors.protocols.tournament.asking import ask_prompt, plain, read_questions
 from peerjury.actors.protocols.tournament.design import Design, spec_of
 from peerjury.actors.protocols.tournament.forecast import (
@@ -18,7 +18,7 @@ from peerjury.actors.protocols.tournament.forecast import (
     is_connected,
 )
 from peerjury.actors.protocols.tournament.layout import lay_out
-from peerjury.actors.protocols.tournament.round import Ballot, Round
+from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
 from peerjury.actors.protocols.tournament.wording import Wording
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
@@ -65,14 +65,14 @@ class Tournament(EvaluationProtocol):
         widest = max((model.concurrency for model in plan.models), default=1)
         self._window = 2 * widest + 2 if plan.budget_usd else max(_WINDOW, 4 * widest)
 
-        self._rounds: dict[str, Round] = {}
+        self._rounds: dict[str, QuestionRound] = {}
         self._finished: set[str] = set()
         self._open: set[str] = set()
         self._dirty: set[str] = set()
         self._admitted = 0
         self._due: list[Work] = []
         self._ballots: dict[str, Ballot] = {}
-        self._batches: dict[str, Batch] = {}
+        self._batches: dict[str, QuestionBatch] = {}
         self._failed_asks: set[str | None] = set()
         self._unseen: dict[int, list[tuple[str, str, float]]] = {}
         """The scores of finished questions that the race has yet to reach."""
@@ -135,13 +135,15 @@ class Tournament(EvaluationProtocol):
             batch.take(question, text)
             self._dirty |= self._open & batch.categories.keys()
 
-    def _round(self, question: str) -> Round:
+    def _round(self, question: str) -> QuestionRound:
         if question not in self._rounds:
-            self._rounds[question] = Round(question, self._agenda.index[question])
+            self._rounds[question] = QuestionRound(question, self._agenda.index[question])
         return self._rounds[question]
 
     def _fold_outcome(
-        self, round: Round, event: EvidenceGathered | AnswerGiven | JudgmentCast | WorkFailed
+        self,
+        round: QuestionRound,
+        event: EvidenceGathered | AnswerGiven | JudgmentCast | WorkFailed,
     ) -> None:
         news = True
         if isinstance(event, EvidenceGathered):
@@ -161,21 +163,21 @@ class Tournament(EvaluationProtocol):
         if news and round.question in self._open:
             self._dirty.add(round.question)
 
-    def _fold_ballot(self, round: Round, event: JudgmentCast) -> None:
+    def _fold_ballot(self, round: QuestionRound, event: JudgmentCast) -> None:
         judge = event.judge or ""
         if round.founding is None:
             round.founding = len(self._history) - 1, self._history[-1].among(round.answers)
             self._founded[round.question] = round.founding[0]
             if self._race is None and round.founding[1] == self._design:
-                round.peer_marks_due = self._design.peer_marks(round.index)
+                round.peer_scores_due = self._design.peer_scores(round.index)
         round.cover(judge, event.mode, event.repeat, [m.model for m in event.marks if not m.anchor])
         if self._race and event.mode == "blind":
             round.scores += [(judge, m.model, m.score) for m in event.marks if m.score is not None]
         # While an old log is folded, a count tells that a question is whole without laying it out.
-        if round.peer_marks == round.peer_marks_due and round.question not in self._open:
+        if round.peer_scores == round.peer_scores_due and round.question not in self._open:
             self._finish(round)
 
-    def _finish(self, round: Round) -> None:
+    def _finish(self, round: QuestionRound) -> None:
         del self._rounds[round.question]
         self._finished.add(round.question)
         self._open.discard(round.question)
@@ -210,7 +212,7 @@ class Tournament(EvaluationProtocol):
             self._admitted += 1
         return bool(self._dirty)
 
-    def _advance(self, round: Round) -> None:
+    def _advance(self, round: QuestionRound) -> None:
         if round.asked is None:
             return self._call_for_question(round)
         # Once anyone has answered without evidence, nobody else may see any.
@@ -225,7 +227,7 @@ class Tournament(EvaluationProtocol):
         self._call_for_ballots(round)
         return None if round.out else self._finish(round)
 
-    def _call_for_question(self, round: Round) -> None:
+    def _call_for_question(self, round: QuestionRound) -> None:
         batch = self._agenda.batch_of[round.question]
         # Every usable reply shortens what is missing, so asking again comes to an end.
         work = digest("ask", batch.asker, batch.missing)
@@ -237,12 +239,12 @@ class Tournament(EvaluationProtocol):
             priority = first - len(self._agenda.questions) - self._lead[batch.asker]
             self._due.append(Work(work, batch.asker, "ask", priority))
 
-    def _hand_out(self, round: Round, model: str, step: str, priority: float) -> None:
+    def _hand_out(self, round: QuestionRound, model: str, step: str, priority: float) -> None:
         work = Work(digest(step, model, round.question), model, step, priority, round.question)
         round.out.add(work.id)
         self._due.append(work)
 
-    def _call_for_ballots(self, round: Round) -> None:
+    def _call_for_ballots(self, round: QuestionRound) -> None:
         design = self._design
         if round.waiting is None:
             # An adaptive design is laid out among those who answered, so it waits for them all.

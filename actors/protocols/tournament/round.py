@@ -23,7 +23,7 @@ class Ballot:
 
 
 @dataclass
-class Round:
+class QuestionRound:
     """What is known of a question that may still be owed work."""
 
     question: str
@@ -39,8 +39,8 @@ class Round:
     """The design under which it was first judged, and that design's place in the run's history."""
     covered: dict[tuple[str, Mode, int], set[str]] = field(default_factory=lambda: defaultdict(set))
     """The authors on settled ballots, anchors aside, by judge, mode and repeat."""
-    peer_marks: int = 0
-    peer_marks_due: int | None = None
+    peer_scores: int = 0
+    peer_scores_due: int | None = None
     """How many make it whole, where that is known without laying it out."""
     scores: list[tuple[str, str, float]] = field(default_factory=list)
     """Judge, author and score of the blind marks, kept for an adaptive run."""
@@ -57,7 +57,7 @@ class Round:
         covered = self.covered[judge, mode, repeat]
         fresh = set(authors) - covered
         covered |= fresh
-        self.peer_marks += len(fresh) - (judge in fresh)
+        self.peer_scores += len(fresh) - (judge in fresh)
 
     def unanswered(self) -> list[str]:
         return [a for a in self.entrants if a not in self.answers and a not in self.failed]

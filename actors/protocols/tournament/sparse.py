@@ -61,7 +61,7 @@ class _Dealer:
             need[taken] -= 1
             by_lab[self._lab[judge], taken] += 1
         for author in np.repeat(np.arange(authors), need).tolist():
-            self._seat(author, hands, sampled)
+            self._add_judge(author, hands, sampled)
         slates = []
         for judge, held in hands.items():
             for number, hand in enumerate(filter(None, held)):
@@ -111,7 +111,7 @@ class _Dealer:
             together[author] = cost[author] = _BARRED
         return hand
 
-    def _seat(self, author: int, hands: dict[int, list[list[int]]], sampled: bool) -> None:
+    def _add_judge(self, author: int, hands: dict[int, list[list[int]]], sampled: bool) -> None:
         """Find one more judge for an answer that the greedy pass left short."""
         free = [
             judge

@@ -8,7 +8,7 @@ from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema, labels
 from peerjury.actors.protocols.steps import evidence_text, readings
 from peerjury.actors.protocols.tournament.design import spec_of
-from peerjury.actors.protocols.tournament.round import Ballot, Round
+from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.schema import Mark
 
@@ -18,7 +18,7 @@ FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "un
 _QUERY_CHARACTERS = 400  # The most that Tavily takes.
 
 
-class _Shown(NamedTuple):
+class _ShownAnswer(NamedTuple):
     """An answer on a ballot. Unless the ballot is named, no template can reach its author."""
 
     label: str
@@ -34,10 +34,10 @@ class Wording:
         self._models = {model.name: model for model in setup.plan.models}
         self._show_references = spec_of(setup.plan).show_references
 
-    def query(self, round: Round) -> Prompt:
+    def query(self, round: QuestionRound) -> Prompt:
         return Prompt(" ".join(_text(round).split())[:_QUERY_CHARACTERS])
 
-    def answer(self, round: Round) -> Prompt:
+    def answer(self, round: QuestionRound) -> Prompt:
         text = fill(
             self._setup.templates["answer"],
             question=_text(round),
@@ -47,7 +47,7 @@ class Wording:
         )
         return Prompt(text)
 
-    def ballot(self, round: Round, ballot: Ballot) -> Prompt:
+    def ballot(self, round: QuestionRound, ballot: Ballot) -> Prompt:
         names, named = labels(len(ballot.authors)), ballot.mode == "named"
         shown = zip(names, self._texts(round, ballot), ballot.authors, strict=True)
         text = fill(
@@ -55,14 +55,16 @@ class Wording:
             question=self._masked(_text(round), round.asked.asker if round.asked else None),
             evidence=evidence_text(round.sources),
             reference=round.asked.reference if round.asked and self._show_references else None,
-            answers=[_Shown(name, text, author if named else None) for name, text, author in shown],
+            answers=[
+                _ShownAnswer(name, text, author if named else None) for name, text, author in shown
+            ],
             labels=names,
             flags=FLAGS,
             date=self._setup.date,
         )
         return Prompt(text, ballot_schema(names, SCALE, FLAGS))
 
-    def marks(self, round: Round, ballot: Ballot, reply: str) -> tuple[Mark, ...]:
+    def marks(self, round: QuestionRound, ballot: Ballot, reply: str) -> tuple[Mark, ...]:
         """Read a ballot. An answer that the judge passed over gets a mark without a score."""
         texts = self._texts(round, ballot)
         said = zip(ballot.authors, texts, readings(reply, len(texts), SCALE, texts), strict=True)
@@ -77,7 +79,7 @@ class Wording:
             for place, (author, text, reading) in enumerate(said, 1)
         )
 
-    def _texts(self, round: Round, ballot: Ballot) -> list[str]:
+    def _texts(self, round: QuestionRound, ballot: Ballot) -> list[str]:
         if ballot.mode == "named":
             return [round.answers[author] for author in ballot.authors]
         for author in ballot.authors:
@@ -90,5 +92,5 @@ class Wording:
         return mask(text, model) if model else text
 
 
-def _text(round: Round) -> str:
+def _text(round: QuestionRound) -> str:
     return (round.asked and round.asked.text) or ""

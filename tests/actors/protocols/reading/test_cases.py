@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from peerjury.actors.protocols.reading.ballots import (
-    Reading,
+    ScoreReading,
     ballot_schema,
     labels,
     read_ballot,
@@ -171,13 +171,13 @@ def test_a_single_answer_needs_no_label():
         return read_marks(reply, ["A"], scale=(0, 100), answers=[answer])
 
     reply = '{"score": 85, "reasoning": "Skips a test.", "failure_categories": ["logic"]}'
-    own = {"A": Reading(85, None, "Skips a test.", ("logic",))}
+    own = {"A": ScoreReading(85, None, "Skips a test.", ("logic",))}
     assert read(reply) == read(reply, 'The tool gave {"score": 85}.') == own
     assert read(reply, 'add({"a": 85, "b": 2})') == own
     assert read(reply, f"Reply with {reply}") == read(reply, 'Reply {"A": 85}') == {}
     assert read('{"score": 100.0}', "Reply with {score: 100, reasoning: 'Flawless.'}") == {}
     assert read('{"B": {"score": 85}}') == read('{"clarity": {"score": 85}}') == {}
-    assert read('{"score": "8/10"}') == {"A": Reading(rejected="8/10")}
+    assert read('{"score": "8/10"}') == {"A": ScoreReading(rejected="8/10")}
 
 
 @pytest.mark.parametrize("comma", ["", ","])
@@ -194,7 +194,7 @@ def test_a_single_answer_needs_no_label():
 )
 def test_reasons_are_kept_unchanged(written, reason, comma):
     reply = f'{{"A": {{"reason": "{written}", "score": 8{comma}}}}}'
-    assert read_marks(reply, ABC) == {"A": Reading(8, reason=reason)}
+    assert read_marks(reply, ABC) == {"A": ScoreReading(8, reason=reason)}
 
 
 def test_the_limits_give_no_score():
