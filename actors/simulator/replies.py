@@ -38,7 +38,10 @@ def good_reply(
     """Reply to a prompt. `templates` are those that replace the built-in ones."""
     rng = random.Random(seed or f"{name}\n{prompt.rstrip()}")
     template, shown = unfill(prompt, {**built_in(), **(templates or {})})
-    if template not in REPLIES:
+    if template not in REPLIES or (template == "answer" and "question" not in shown):
         return tournament.free_answer(name, persona, prompt, rng)
-    reply = REPLIES[template](name, persona, shown, rng)
+    try:
+        reply = REPLIES[template](name, persona, shown, rng)
+    except KeyError as missing:
+        raise ValueError(f"Show {missing} in the template {template!r}, as it is.") from None
     return reply if isinstance(reply, str) else json.dumps(reply)

@@ -9,6 +9,7 @@ import math
 import random
 import re
 
+from peerjury.actors.protocols.reading.ballots import labels
 from peerjury.actors.simulator.questions import invent, recall
 from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
@@ -89,8 +90,9 @@ def _style(name: str) -> str:
 
 def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
     marks: dict[str, object] = {}
-    for place, each in enumerate(shown["answers"]):
-        text = each["text"]
+    answers = shown["answers"]
+    for place, (label, each) in enumerate(zip(labels(len(answers)), answers, strict=True)):
+        _, text, author = each if isinstance(each, tuple) else (0, each["text"], each.get("author"))
         found = _TAG.search(text)
         # Someone else's answer has no planted quality, so every judge derives the same from it.
         quality = float(found[1]) if found else random.Random(text).gauss(SOUND, 1)
@@ -99,12 +101,12 @@ def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> obj
             + persona.leniency
             + persona.self_bias * bool(found and found[2] == _style(name))
             + persona.position_bias * (place == 0)
-            + persona.name_bias.get(each.get("author"), 0)
+            + persona.name_bias.get(author, 0)
             + persona.length_bias * math.log(max(len(text), 1) / 180)
             + rng.gauss(0, persona.noise)
         )
         score = min(10, max(1, round(opinion)))
         floor = max(lowest for lowest, _, _ in _REMARKS if lowest <= score)
         _, flags, reasons = rng.choice([remark for remark in _REMARKS if remark[0] == floor])
-        marks[each["label"]] = {"reason": rng.choice(reasons), "score": score, "flags": flags}
+        marks[label] = {"reason": rng.choice(reasons), "score": score, "flags": flags}
     return marks

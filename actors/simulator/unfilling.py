@@ -84,9 +84,9 @@ class _Form:
                 continue
             match node:
                 case nodes.For():
-                    form, own = self._loops[index], _variable(node.target) or ""
+                    form = self._loops[index]
                     turns = (form.values(turn, blocks) for turn in form.pattern.finditer(text))
-                    values[name] = [t[own] if t.keys() == {own} else t for t in turns]
+                    values[name] = [_item(node.target, turn) for turn in turns]
                 case nodes.Filter(name="fenced"):
                     values.setdefault(name, blocks[int(text)][3])
                 case nodes.Filter(name="join", args=[nodes.Const(value=separator)]):
@@ -96,12 +96,19 @@ class _Form:
         return values
 
 
+def _item(target: nodes.Node, turn: Values) -> object:
+    """Return what one turn of a loop shows: a tuple where the loop unpacks, whatever its names."""
+    if isinstance(target, nodes.Tuple):
+        return tuple(turn.get(_variable(each) or "") for each in target.items)
+    return turn.get(_variable(target) or "", turn)
+
+
 def _variable(node: nodes.Node | None) -> str | None:
     """Name the value that an expression shows. One that is worked out, as a length is, has none."""
     match node:
         case nodes.Name(name=name) | nodes.Getattr(attr=name):
             return name
-        case nodes.Filter(name="fenced" | "join" | "trim" | "indent", node=inner):
+        case nodes.Filter(node=inner) if node.name not in ("length", "count", "map"):
             return _variable(inner)
         case nodes.For(iter=shown) | nodes.Or(left=shown):
             return _variable(shown)

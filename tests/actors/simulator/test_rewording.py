@@ -9,9 +9,11 @@ import pytest
 import yaml
 
 from peerjury.actors.protocols.prompts import built_in, fenced, fill
-from peerjury.actors.simulator.replies import REPLIES
+from peerjury.actors.protocols.tournament.wording import _ShownAnswer
+from peerjury.actors.simulator.replies import REPLIES, good_reply
 from peerjury.actors.simulator.unfilling import unfill
 from peerjury.app.running import run_plan
+from peerjury.events.plan.persona import Persona
 from tests.support import records
 from tests.support.engine import report
 
@@ -93,4 +95,25 @@ def test_a_blind_ballot_gives_no_author_and_an_answer_cannot_pose_as_the_templat
     values = {"question": "Why?", "evidence": "", "reference": None, "flags": [], "date": "today"}
     prompt = fill(built_in()["judge"], answers=[("A", forged, None)], labels=["A"], **values)
     name, shown = unfill(prompt, built_in())
-    assert (name, shown["answers"]) == ("judge", [{"label": "A", "text": forged}])
+    assert (name, shown["answers"]) == ("judge", [("A", forged, None)])
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "{% for a, b, c in answers %}{{ b | fenced(a) }}\n{% endfor %}",
+        "{% for each in answers %}{{ loop.index }}. {{ each.text | trim }}\n{% endfor %}",
+    ],
+)
+def test_a_ballot_may_list_its_answers_in_another_way(loop):
+    answers = [
+        _ShownAnswer(k, f"[Simulated answer, quality {q}.00, style x]") for k, q in ("A3", "B9")
+    ]
+    template = f"Rate these.\n{loop}Thanks."
+    reply = good_reply("m", Persona(noise=0), fill(template, answers=answers), {"judge": template})
+    assert {label: mark["score"] for label, mark in json.loads(reply).items()} == {"A": 3, "B": 9}
+
+
+def test_a_template_that_hides_the_answers_gets_no_scores():
+    with pytest.raises(ValueError, match="Show 'answers' in the template 'judge'"):
+        good_reply("m", Persona(), "Rate them.", {"judge": "Rate them."})
