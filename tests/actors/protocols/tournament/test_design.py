@@ -42,7 +42,7 @@ def test_every_answer_gets_exactly_its_judges_on_ballots_that_fit(panel, judges,
         slates = lay_out([design], index)
         seats = Counter((slate.judge, author) for slate in slates for author in peers(slate))
         assert set(seats.values()) == {1}
-        assert len(seats) * (3 if design.samples(index) else 1) == design.peer_marks(index)
+        assert len(seats) * (3 if design.samples(index) else 1) == design.peer_scores(index)
         for author in design.authors:
             wanted = len(set(design.judges) - {author}) if judges == "all" else judges
             assert sum(seat[1] == author for seat in seats) == wanted
