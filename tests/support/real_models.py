@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import re
 import socket
 import subprocess
@@ -170,7 +171,7 @@ def trial(peerjury, addresses, questions, folder, *, count, settings):
     report = json.loads(subprocess.check_output([*peerjury, "report", run, "--format", "json"]))
     graded = report["truth"]["references"]["models"]
     assert {row["model"]: row["answered"] for row in graded} == dict.fromkeys(addresses, count)
-    assert all(row["accuracy"]["value"] == row["correct"] / count for row in graded)
+    assert all(math.isclose(row["accuracy"]["value"], row["correct"] / count) for row in graded)
     return {
         "status": status,
         "requests": len(received),
