@@ -23,11 +23,10 @@ from peerjury.events.writer import (
     lock_run,
     sync_folder,
 )
-from peerjury.inputs.formats.peerrank import Phase
 from peerjury.inputs.importing.ballots import Scale
 from peerjury.inputs.importing.batch import Batch
 from peerjury.inputs.importing.header import opening_for
-from peerjury.inputs.importing.inputs import Input, UnknownTable, read_input, sources
+from peerjury.inputs.importing.inputs import Input, UnknownTable, read_inputs, sources
 from peerjury.inputs.importing.questions import Questions
 from peerjury.inputs.importing.state import ImportState
 from peerjury.inputs.tables.files import WarningHandler
@@ -84,7 +83,7 @@ def import_files(
     warnings: list[str] = []
 
     def warn(problem: str, handling: str) -> None:
-        if (warning := _printable(f"{problem} {handling}")) not in warnings:
+        if (warning := _printable(f"{problem} {handling}".rstrip())) not in warnings:
             warnings.append(warning)
 
     known = ImportState(Questions(warn))
@@ -125,14 +124,14 @@ def _read(
     warn: WarningHandler,
 ) -> tuple[list[Input], list[ImportedFile]]:
     inputs, files, unknown = [], [], None
-    for source, in_folder in sources(paths, encoding):
+    for source, in_folder in sources(paths, encoding, warn):
         name = _printable(source.path)
         if known.has_file(source.sha256, role):
             warn(f"{name} was already imported into this run.", "Nothing was added from it.")
             files.append(ImportedFile(name, None, None, "already_imported"))
             continue
         try:
-            given = read_input(source, warn)
+            found = read_inputs(source, warn)
         except UnknownTable as error:
             if not in_folder:
                 raise
@@ -141,18 +140,19 @@ def _read(
             files.append(ImportedFile(name, None, None, "skipped"))
             continue
         known.files[source.sha256] = {role}
-        inputs.append(given)
-        rows = len(given.content) if isinstance(given.content, InputTable) else None
-        files.append(ImportedFile(name, given.kind, rows, "imported"))
+        inputs += found
+        for each in found:
+            rows = len(each.content) if isinstance(each.content, InputTable) else None
+            files.append(ImportedFile(name, each.kind, rows, "imported"))
     if all(file.status == "skipped" for file in files):
         raise unknown or BadInput(
             "None of these files is a table. Give CSV, JSON Lines, Parquet or .xlsx."
         )
-    phases = [given.content for given in inputs if isinstance(given.content, Phase)]
-    if len({phase.number for phase in phases}) < len(phases):
+    parts = [each for each in inputs if not isinstance(each.content, InputTable)]
+    if len({(part.kind, part.turn) for part in parts}) < len(parts):
         raise BadInput(
-            f"{', '.join(phase.path.name for phase in phases)} come from more than one PeerRank "
-            "run. Import the files of one revision at a time, each into a run of its own."
+            f"{', '.join(part.source.path.name for part in parts)} come from more than one run. "
+            "Import the files of one revision at a time, each into a run of its own."
         )
     return sorted(inputs, key=lambda given: given.turn), files
 

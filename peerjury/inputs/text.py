@@ -18,11 +18,11 @@ def encoding_of(sample: bytes, among: tuple[str, ...]) -> str:
     found = chardet.detect(
         sample,
         max_bytes=len(sample) + 1,
-        include_encodings=among,
+        include_encodings=("ascii", *among),
         no_match_encoding="utf-8",
         compat_names=False,
     )
-    return found["encoding"] or "utf-8"
+    return (found["encoding"] or "utf-8").replace("ascii", "utf-8")
 
 
 def read_text(path: Path) -> str:

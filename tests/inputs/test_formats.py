@@ -91,7 +91,7 @@ def test_the_clean_file(clean):
 def test_a_variant_equals_the_clean_file(variant, clean, tmp_path):
     warnings = imported(tmp_path, SAME[variant])["warnings"]
     assert facts(tmp_path / "run") == clean
-    assert bool(warnings) == (variant == "windows-1252")
+    assert bool(warnings) == (variant in ("windows-1252", "utf-16 without a mark"))
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,7 @@ def test_a_variant_equals_the_clean_file(variant, clean, tmp_path):
         ("question,judge,model,score,role\n1,a,b,3,boss\n", "line 2: 'boss' is not a known role"),
         ("question,judge,model,score,position\n1,a,b,3,0\n", "position '0' is not a whole number"),
         ("model_a,model_b,winner\na,b,tie\na,b,c\n", "line 3: the winner 'c' is unknown"),
-        ((HEAD + "1,a,модель,3\n").encode("cp1251"), "line 2, at"),
-        ((HEAD + "1,é,b,3\n").encode() + b"1,a,\xe9,3\n", "is not UTF-8 text"),
+        (HEAD.encode() + b"1,a,\x81\x8d,3\n", "line 2, at"),
         (gzip.compress(SCORES.encode(), mtime=0)[:-9], "cut or damaged gzip"),
         (b"PK\x03\x04rest", "workbook"),
         (SAME["parquet"][:-20], "not a readable Parquet"),
@@ -128,6 +127,22 @@ def test_a_bad_file_is_named_with_its_fault(content, expected, tmp_path):
     message = refusal(tmp_path, content)
     assert "table.csv" in message
     assert expected in message
+
+
+def test_a_guessed_encoding_is_shown_on_import_and_never_paid_for(tmp_path):
+    (warning,) = imported(tmp_path, (HEAD + "1,a,модель,3\n").encode("cp1251"))["warnings"]
+    assert "line 2, at '1,a,ìîäåëü,3'" in warning and "--encoding" in warning
+    with pytest.raises(BadInput, match=r"line 2, .* is not UTF-8 text"):
+        question_events(saved(tmp_path, "text\nМодель?\n".encode("cp1251")))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("before", [-1, 0, 5000])
+def test_an_encoding_is_told_however_late_it_shows(encoding, before, tmp_path):
+    head = "question,model,answer\n1,m,"
+    text = "x" * (2**20 - len(head) + before) + "é"
+    imported(tmp_path, f"{head}{text}\n".encode(encoding))
+    assert events(tmp_path / "run", "AnswerGiven")[0]["text"] == text
 
 
 def test_a_named_encoding_is_used(tmp_path):

@@ -72,7 +72,7 @@ def test_phases_may_come_one_at_a_time_unless_a_failure_was_scored(phases, tmp_p
 def test_two_revisions_are_not_mixed(phases, tmp_path):
     saved(tmp_path, json.dumps({"revision": "v2", **PHASES[2]}), "other.json")
     done = command("import", tmp_path, "--out", tmp_path / "run", status=2)
-    assert "more than one PeerRank run" in done.stderr
+    assert "more than one run" in done.stderr
 
 
 def test_the_sample_as_a_folder_or_a_pattern(tmp_path):

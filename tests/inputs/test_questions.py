@@ -35,10 +35,20 @@ def test_a_txt_has_no_header(third, tmp_path):
     assert read(saved(tmp_path, "\n".join(lines), "q.txt")) == ([(x, None) for x in lines], "")
 
 
-def test_a_txt_that_opens_like_a_table_says_so(tmp_path):
-    found, heard = read(saved(tmp_path, "question\nWho?\n", "q.txt"))
-    assert len(found) == 2
-    assert "'question' is asked as a question" in heard
+@pytest.mark.parametrize(
+    ("content", "reference"), [("question\nWho?\n", None), ("question,answer\nWho?,I\n", "I")]
+)
+def test_a_txt_may_open_with_a_header(content, reference, tmp_path):
+    """Released runs numbered their questions from below it, and resume only if that holds."""
+    (found,) = question_events(saved(tmp_path, content, "q.txt"))
+    assert (found.question, found.text, found.reference) == ("1", "Who?", reference)
+
+
+def test_comments_above_rows_without_a_header_are_not_asked(tmp_path):
+    content = f"# Exported: 2026-01-15\n# Source: a desk\n# of jars?\t7\n{CRATE}\t42\n"
+    found, heard = read(saved(tmp_path, content, "q.tsv"))
+    assert found == [("# of jars?", "7"), (CRATE, "42")]
+    assert "'# Exported: 2026-01-15', are not asked" in heard
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -93,7 +103,7 @@ def test_rows_without_a_header_are_read_aloud(content, expected, tmp_path):
         ("q.csv", f"What we ask,Answer\n{CRATE},42\n", "call the questions' column `text`"),
         ("q.txt", f"{CRATE}\t42\n", "Rename it"),
         ("q.txt", f"{CRATE},42\n", "Rename it"),
-        ("q.txt", "question,answer\nName a fruit,fig\n", "Rename it"),
+        ("q.txt", "id,answer\nName a fruit,fig\n", "Rename it"),
         ("q.csv", f"text,a,b,c\n{GAS},Iron,,Neon\n", "without a gap"),
         ("q.jsonl", [{"text": GAS, "options": {"Iron": 0, "Neon": 1}}], "Write them as"),
     ],

@@ -11,25 +11,17 @@ import pyarrow as pa
 
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.schema import Record
+from peerjury.events.schema import DEFAULT_SCALES, Record
 from peerjury.inputs.importing.answers import is_new
+from peerjury.inputs.importing.batch import Batch
 from peerjury.inputs.importing.battles import lost_ballot
+from peerjury.inputs.importing.registry import ImportFormat, register
 from peerjury.inputs.importing.state import ImportState
 from peerjury.inputs.tables.files import Source, WarningHandler
-from peerjury.inputs.tables.readers import TEXT, as_text, is_json, json_objects
+from peerjury.inputs.tables.readers import TEXT, as_text
 from peerjury.inputs.tables.rows import InputTable, tidy_name
 
 _MODES = {"shuffle_blind": "blind", "shuffle_only": "named", "blind_only": "fixed"}
-_COLUMNS = (
-    "question",
-    "judge",
-    "mode",
-    "model",
-    "position",
-    "score",
-    "reason",
-    "failure_categories",
-)
 _Shape = TypeVar("_Shape", list[Any], dict[str, Any])
 
 
@@ -40,6 +32,19 @@ class Phase:
     path: Path
     number: int
     content: dict[str, Any]
+
+    def add_to(self, batch: Batch, heading: Record) -> None:
+        asked = self.questions(batch.state, batch.warn)
+        if self.number < 3:
+            batch.add_records(heading, asked, self.answers(batch.state) if self.number == 2 else [])
+            return
+        if not batch.state.answered:
+            batch.warn(
+                f"{self.path} came without its phase 2 file, which tells which answers failed.",
+                "Any scores that PeerRank gave to error messages are counted.",
+            )
+        table, lost = self.scores(batch.state, heading["role"], batch.warn)
+        batch.add_scores(heading, {batch.scale or DEFAULT_SCALES["tournament"]: table}, asked, lost)
 
     def questions(self, known: ImportState, warn: WarningHandler) -> list[str]:
         """Note the questions. Of several with one text the last stands, as it does in phase 3."""
@@ -115,7 +120,7 @@ class Phase:
         self, known: ImportState, role: str, warn: WarningHandler
     ) -> tuple[InputTable, list[Record]]:
         """Return the marks as a table of scores, and the lost ballots. Failed answers get none."""
-        rows: list[tuple[object, ...]] = []
+        rows: list[Record] = []
         lost: list[Record] = []
         dropped = 0
         for mode, panel, judge, text, ballot in self._ballots():
@@ -130,9 +135,10 @@ class Phase:
                 if (question, m) not in known.unanswered
             ]
             dropped += len(entries.keys() - shown)
+            heading = {"judge": judge, "question": question, "mode": mode}
             if not entries:
-                heading = {"judge": judge, "question": question, "mode": mode, "role": role}
-                lost.append(lost_ballot(heading, shown, "PeerRank has no scores for this ballot."))
+                message = "PeerRank has no scores for this ballot."
+                lost.append(lost_ballot({**heading, "role": role}, shown, message))
                 continue
             for model in shown:
                 entry = entries.get(model)
@@ -140,29 +146,17 @@ class Phase:
                 score = mark.get("score")
                 if isinstance(score, float) and math.isnan(score):
                     score = "NaN"
-                position = panel.index(model) + 1 if ordered else None
-                rows.append(
-                    (
-                        question,
-                        judge,
-                        mode,
-                        model,
-                        position,
-                        score,
-                        mark.get("reason"),
-                        mark.get("flags"),
-                    )
-                )
+                cells = {"model": model, "score": score, "reason": mark.get("reason")}
+                cells["position"] = panel.index(model) + 1 if ordered else None
+                rows.append({**heading, **cells, "failure_categories": mark.get("flags")})
         if dropped:
             warn(
                 f"{self.path} has {dropped:,} scores for answers that failed.",
                 "They are left out, so peer scores can differ from PeerRank's own.",
             )
-        cells = {
-            name: pa.array([as_text(row[i]) for row in rows], TEXT)
-            for i, name in enumerate(_COLUMNS)
-        }
-        return InputTable(self.path, pa.table(cells), np.arange(1, len(rows) + 1), "entry"), lost
+        names = rows[0] if rows else ()
+        columns = {name: pa.array([as_text(row[name]) for row in rows], TEXT) for name in names}
+        return InputTable(self.path, pa.table(columns), np.arange(1, len(rows) + 1), "entry"), lost
 
     def _ballots(self) -> Iterator[tuple[str, list[str], str, str, dict[str, Any]]]:
         # `evaluations` repeats the shuffle_blind mode, and is all that older files have.
@@ -199,22 +193,20 @@ class Phase:
         return BadInput(f"{self.path}: {what}. Give phase {self.number} as PeerRank wrote it.")
 
 
-def read_phase(source: Source, warn: WarningHandler) -> Phase | None:
-    """Return the phase that a file is, by its content, or None if it is not PeerRank's."""
-    if not is_json(source):
-        return None
-    _, content = source.decoded(lambda text: next(json_objects(text), (0, {})), warn)
+def _number(content: Record) -> int:
+    """Return the phase that a file is, by its content, or 0 if it is not PeerRank's."""
     if "model" in content or "model_a" in content:
-        return None
+        return 0
     keys = {"evaluations_by_mode": 3, "evaluations": 3, "questions_by_model": 1, "questions": 2}
-    number = next((n for key, n in keys.items() if isinstance(content.get(key), list | dict)), None)
-    if not number:
-        return None
+    return next((n for key, n in keys.items() if isinstance(content.get(key), list | dict)), 0)
+
+
+def _phase(source: Source, content: Record) -> Phase:
     try:
         as_text(content)
     except RecursionError:
         raise BadInput(f"{source.path} is nested too deep. Give it as PeerRank wrote it.") from None
-    return Phase(source.path, number, content)
+    return Phase(source.path, _number(content), content)
 
 
 def _name(value: object) -> str | None:
@@ -223,3 +215,6 @@ def _name(value: object) -> str | None:
 
 def _question_id(text: str) -> str:
     return "q" + digest(text)[:10]
+
+
+register(ImportFormat("peerrank", lambda _, content: _number(content) > 0, part=_phase))

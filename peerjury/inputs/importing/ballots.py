@@ -15,6 +15,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing import columns
 from peerjury.inputs.importing.columns import CHUNK_ROWS, groups, records
+from peerjury.inputs.importing.questions import QUESTION_COLUMNS
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.readers import CRITERION, TEXT
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, first, listed
@@ -24,8 +25,8 @@ Judged = dict[tuple[object, ...], tuple[str, ...]]
 """The models that each judge has scored on each question, once for every time."""
 
 SCORE_COLUMNS = (
-    *("question", "judge", "model", "score", "category", "asker", "mode", "position", "role"),
-    *("reason", "failure_categories", "question_text", "reference", "answer", "ballot", "repeat"),
+    *("question", "judge", "model", "score", "mode", "position", "role", "reason"),
+    *("failure_categories", "answer", "ballot", "repeat", *QUESTION_COLUMNS.values()),
     *("masked", "anchor", "simulated", "model_lab", "judge_lab", EXPORT_MARK),
 )
 EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")

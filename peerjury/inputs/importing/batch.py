@@ -9,8 +9,7 @@ import pyarrow as pa
 
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
-from peerjury.events.schema import DEFAULT_SCALES, Record, Role
-from peerjury.inputs.formats.peerrank import Phase
+from peerjury.events.schema import Record, Role
 from peerjury.inputs.importing import ballots, columns
 from peerjury.inputs.importing.answers import answer_records, claim_records
 from peerjury.inputs.importing.ballots import Scale, ScoredBallots
@@ -23,7 +22,7 @@ from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
 
 
 @dataclass
-class _Part:
+class _Group:
     """Files whose events are written together, after a `TableImported` for each."""
 
     headings: list[Record]
@@ -37,67 +36,67 @@ class Batch:
 
     def __init__(
         self,
-        known: ImportState,
-        opening: ImportHeader,
+        state: ImportState,
+        header: ImportHeader,
         scale: Scale | None,
         role: Role | None,
         warn: WarningHandler,
     ) -> None:
-        self._known, self._opening, self._warn = known, opening, warn
-        self._scale, self._role = scale, role
+        self.state, self._header, self.warn = state, header, warn
+        self.scale, self._role = scale, role
         self._guessed: Scale | None = None
-        self._parts: list[_Part] = []
-        self._scored: dict[Scale, _Part] = {}
+        self._groups: list[_Group] = []
+        self._scored: dict[Scale, _Group] = {}
         self._ballots: list[ScoredBallots] = []
         self.labs: dict[str, str] = {}
         self.scales: dict[str, dict[Scale, str]] = defaultdict(dict)
         """For each role, the scales of its scores, each with a file that uses it."""
 
-    def add(self, given: Input) -> None:
-        source, content = given.source, given.content
+    def add(self, file: Input) -> None:
+        source, content = file.source, file.content
         name = storable(source.path.name)
         heading: Record = {"type": "TableImported", "name": name, "sha256": source.sha256}
-        heading["kind"] = given.kind
-        if isinstance(content, Phase):
-            self._add_phase({**heading, "role": self._role or self._opening.role}, content)
+        heading["kind"] = file.kind
+        if not isinstance(content, InputTable):
+            content.add_to(self, {**heading, "role": self._role or self._header.role})
             return
         heading["rows"] = len(content)
         if columns.truths(content, "simulated").true_count:
             heading["simulated"] = True
-        if given.kind == "events":
-            self._parts.append(_Part([heading], [], self._unmet(given.events)))
+        if file.kind == "events":
+            self.add_records(heading, [], self._unmet(file.events))
             return
-        if given.kind == "claims":
-            claims = claim_records(content, self._known.answered, self._role, self._warn)
-            self._parts.append(_Part([heading], [], claims))
+        if file.kind == "claims":
+            claims = claim_records(content, self.state.answered, self._role, self.warn)
+            self.add_records(heading, [], claims)
             return
-        asked = self._known.questions.gather(content)
+        asked = self.state.questions.gather(content)
         self._note_names(content)
-        if given.kind == "scores":
-            usual = self._scale or self._usual_scale(content)
-            parts = {usual: content} if self._scale else ballots.by_scale(content, usual)
-            self._add_scores(heading, parts, asked, self._scored_answers(content))
-        elif given.kind == "battles":
+        if file.kind == "scores":
+            usual = self.scale or self._usual_scale(content)
+            parts = {usual: content} if self.scale else ballots.by_scale(content, usual)
+            self.add_scores(heading, parts, asked, self._scored_answers(content))
+        elif file.kind == "battles":
             roles = self._roles(content)
-            battles = battle_records(content, roles, self._warn)
-            battles = self._known.battle_files.checked(name, battles, self._warn)
-            self._parts.append(_Part([_with_role(heading, roles)], asked, battles))
+            battles = battle_records(content, roles, self.warn)
+            battles = self.state.battle_files.checked(name, battles, self.warn)
+            self.add_records(_with_role(heading, roles), asked, battles)
         else:
-            answers = self._answers(content) if given.kind == "answers" else []
-            self._parts.append(_Part([heading], asked, answers))
+            answers = self._answers(content) if file.kind == "answers" else []
+            self.add_records(heading, asked, answers)
 
     def _usual_scale(self, sheet: InputTable) -> Scale:
         """Marks out of ten, read on a jury's own scale of 100, would hide every dispute."""
-        settled = self._known.scored or self._known.ran or EXPORT_MARK in sheet or self.scales
-        if self._opening.kind == "jury" and not settled and "score" in sheet:
+        settled = self.state.scored or self.state.ran or EXPORT_MARK in sheet or self.scales
+        if self._header.kind == "jury" and not settled and "score" in sheet:
             scores, _ = sheet.numbers("score", out_of=10)
             if (scores <= 10).any() and not (scores > 10).any():
                 self._guessed = (0.0 if (scores < 1).any() else 1.0), 10.0
-                self._warn(
+                self.warn(
                     f"{sheet.path} has no score above 10. If it is out of 100, give --scale 0:100.",
                     f"It is read on the scale {ballots.spell(self._guessed)}.",
                 )
-        return self._guessed or self._opening.scale
+        return self._guessed or self._header.scale
 
     def _unmet(self, events: Iterable[Record]) -> list[Record]:
         """Leave out an export's start, which the run has its own of, and experiments it has."""
@@ -107,17 +106,17 @@ class Batch:
             if event["type"] != "RunStarted"
             and (
                 event["type"] != "ExperimentStarted"
-                or event["experiment"] not in self._known.experiments
+                or event["experiment"] not in self.state.experiments
             )
         ]
 
     def _answers(self, sheet: InputTable) -> list[Record]:
         found = []
-        for record in answer_records(sheet, self._known.answered):
+        for record in answer_records(sheet, self.state.answered):
             if record["text"].strip() or EXPORT_MARK in sheet:
                 found.append(record)
             else:
-                found += self._known.fail_answer(record["question"], record["model"])
+                found += self.state.fail_answer(record["question"], record["model"])
         return found
 
     def _scored_answers(self, sheet: InputTable) -> list[Record]:
@@ -127,30 +126,19 @@ class Batch:
         said = replace(
             sheet, cells=sheet.cells.select(["question", "model", "answer"]), shortest=None
         )
-        answered = dict(self._known.answered)
+        answered = dict(self.state.answered)
         try:
             answers = answer_records(said.only(said.column("answer").is_valid()), answered)
         except BadInput as error:
-            self._warn(str(error), "The column 'answer' is left out; the scores are kept.")
+            self.warn(str(error), "The column 'answer' is left out; the scores are kept.")
             return []
-        self._known.answered = answered
+        self.state.answered = answered
         return answers
 
-    def _add_phase(self, heading: Record, phase: Phase) -> None:
-        asked = phase.questions(self._known, self._warn)
-        if phase.number < 3:
-            records = phase.answers(self._known) if phase.number == 2 else []
-            self._parts.append(_Part([heading], asked, records))
-            return
-        if not self._known.answered:
-            self._warn(
-                f"{phase.path} came without its phase 2 file, which tells which answers failed.",
-                "Any scores that PeerRank gave to error messages are counted.",
-            )
-        sheet, lost = phase.scores(self._known, self._role or self._opening.role, self._warn)
-        self._add_scores(heading, {self._scale or DEFAULT_SCALES["tournament"]: sheet}, asked, lost)
+    def add_records(self, heading: Record, asked: list[str], records: Iterable[Record]) -> None:
+        self._groups.append(_Group([heading], asked, records))
 
-    def _add_scores(
+    def add_scores(
         self,
         heading: Record,
         parts: dict[Scale, InputTable],
@@ -163,35 +151,35 @@ class Batch:
                 self.scales[role].setdefault(scale, str(rows.path))
             # A judge's ballot may be spread over files, such as one file for each model.
             if scale not in self._scored:
-                self._scored[scale] = _Part([], [], [])
-                self._parts.append(self._scored[scale])
+                self._scored[scale] = _Group([], [], [])
+                self._groups.append(self._scored[scale])
             part = self._scored[scale]
             part.headings.append({**_with_role(heading, roles), "scale": scale})
             part.questions += asked
             part.records, others = chain(part.records, others), []
             if len(rows):
-                part.scores.append(ballots.score_columns(rows, scale, roles, self._warn))
+                part.scores.append(ballots.score_columns(rows, scale, roles, self.warn))
 
     def _roles(self, sheet: InputTable) -> pa.Array:
         stated = columns.roles(sheet)
         if self._role and set(stated.dictionary.to_pylist()) - {self._role}:
-            self._warn(
+            self.warn(
                 f"{sheet.path} has a role column that differs from --role.",
                 f"Every row has the role {self._role}.",
             )
             stated = stated.take(pa.nulls(len(sheet), pa.int32()))
-        return columns.filled(stated, self._role or self._opening.role)
+        return columns.filled(stated, self._role or self._header.role)
 
     def _note_names(self, sheet: InputTable) -> None:
         """Point out near spellings, and collect the labs that columns such as `model_lab` give."""
-        known = self._known
-        kinds = dict.fromkeys(("model", "model_a", "model_b", "judge"), known.model_names)
-        kinds |= {"category": known.category_names, "question": known.question_ids}
+        state = self.state
+        kinds = dict.fromkeys(("model", "model_a", "model_b", "judge"), state.model_names)
+        kinds |= {"category": state.category_names, "question": state.question_ids}
         for column, spellings in kinds.items():
             names = sheet.names(column)
             if EXPORT_MARK not in sheet:
-                spellings.check(names.dictionary.to_pylist(), self._warn)
-            if f"{column}_lab" in sheet and spellings is known.model_names:
+                spellings.check(names.dictionary.to_pylist(), self.warn)
+            if f"{column}_lab" in sheet and spellings is state.model_names:
                 pairs = pa.table({"name": names, "lab": sheet.names(f"{column}_lab")}).drop_null()
                 distinct = pairs.group_by(["name", "lab"], use_threads=False).aggregate([])
                 for pair in distinct.to_pylist():
@@ -199,18 +187,18 @@ class Batch:
 
     def gather(self) -> None:
         """Group the scores into ballots, once every file has been added."""
-        for part in self._parts:
+        for part in self._groups:
             if part.scores:
-                self._ballots.append(ScoredBallots(part.scores, self._known.judged))
+                self._ballots.append(ScoredBallots(part.scores, self.state.judged))
                 part.records, part.scores = chain(part.records, self._ballots[-1]), []
 
     def records(self) -> Iterator[Record]:
-        for part in self._parts:
+        for part in self._groups:
             yield from part.headings
-            yield from self._known.questions.records(part.questions)
+            yield from self.state.questions.records(part.questions)
             yield from part.records
         if repeated := sum(scored.repeated for scored in self._ballots):
-            self._warn(
+            self.warn(
                 f"A judge scores one answer more than once ({repeated:,} further scores in all). "
                 "Remove them and import into a new run if they are copies.",
                 "They are kept, as repeats of that ballot, and each one counts.",

@@ -7,12 +7,13 @@ from pathlib import Path
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LOG_FILE
 from peerjury.events.schema import Record
-from peerjury.inputs.formats.peerrank import Phase, read_phase
 from peerjury.inputs.importing.answers import ANSWER_SPELLINGS
 from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
 from peerjury.inputs.importing.exported import event_records
+from peerjury.inputs.importing.registry import Part, format_of, formats
 from peerjury.inputs.tables.files import Source, WarningHandler, open_source
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, read_sheet
+from peerjury.inputs.text import UNICODE
 
 _REQUIRED = {
     "scores": ("question", "judge", "model", "score"),
@@ -38,6 +39,8 @@ EXPECTED = dict.fromkeys(
     )
 )
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
+_ENCODINGS = (*UNICODE, "cp1252")
+"""Excel saves Western text as cp1252. Short files in other code pages are too often mistaken."""
 
 
 class UnknownTable(BadInput):
@@ -48,20 +51,23 @@ class UnknownTable(BadInput):
 class Input:
     source: Source
     kind: str
-    """A key of `_REQUIRED`, `peerrank`, or for an export `questions` or `events`."""
-    content: InputTable | Phase
+    """A key of `_REQUIRED`, `questions`, an export's `events`, or the format of a `Part`."""
+    content: InputTable | Part
     events: Sequence[Record] = ()
 
     @property
     def turn(self) -> int:
         """What describes the questions is read first; ballots keep the order they were given in."""
-        if isinstance(self.content, Phase):
+        if not isinstance(self.content, InputTable):
             return self.content.number
         return {"events": 0, "questions": 1, "answers": 2, "claims": 2}.get(self.kind, 3)
 
 
-def sources(paths: Sequence[Path], encoding: str | None) -> Iterator[tuple[Source, bool]]:
+def sources(
+    paths: Sequence[Path], encoding: str | None, warn: WarningHandler
+) -> Iterator[tuple[Source, bool]]:
     """Yield each file, and whether it was only found in a folder."""
+    suffixes = (*_SUFFIXES, *(suffix for spec in formats() for suffix in spec.suffixes))
     for path in paths:
         if (path / LOG_FILE).exists() or path.name == LOG_FILE:
             raise BadInput(
@@ -75,27 +81,32 @@ def sources(paths: Sequence[Path], encoding: str | None) -> Iterator[tuple[Sourc
                 for f in sorted(path.iterdir())
                 if f.is_file() and not f.name.startswith((".", "~$"))
             ]
-            if not (found := [file for file in found if file.suffix.lower() in _SUFFIXES]):
+            if not (found := [file for file in found if file.suffix.lower() in suffixes]):
                 raise BadInput(
-                    f"{path} holds no table. Give files that end in {', '.join(_SUFFIXES)}."
+                    f"{path} holds no table. Give files that end in {', '.join(suffixes)}."
                 )
-            yield from ((open_source(file, encoding), True) for file in found)
+            yield from ((open_source(file, warn, encoding, _ENCODINGS), True) for file in found)
         # A pattern such as `results/*` also matches PeerRank's report, and a licence.
         elif len(paths) == 1 or not (
             path.is_file() and (path.suffix.lower() == ".md" or path.name.startswith("LICEN"))
         ):
-            yield open_source(path, encoding), False
+            yield open_source(path, warn, encoding, _ENCODINGS), False
 
 
-def read_input(source: Source, warn: WarningHandler) -> Input:
-    if phase := read_phase(source, warn):
-        return Input(source, "peerrank", phase)
-    sheet = read_sheet(source, EXPECTED, warn)
+def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
+    """Read a table, or all of the tables that another tool's file holds."""
+    spec, first = format_of(source)
+    if spec and spec.part:
+        return [Input(source, spec.name, spec.part(source, first))]
+    if spec:
+        tables = spec.tables(source, lambda notice: warn(notice, ""))
+        return [Input(source, kind, table) for kind, table in tables.items()]
+    sheet = read_sheet(source, EXPECTED)
     kind = _kind(sheet)
     sheet = sheet.aliased(_SPELLINGS.get(kind, {}))
     if not len(sheet):
         raise BadInput(f"{source.path} has a header but no rows. Add some, or leave the file out.")
-    return Input(source, kind, sheet, event_records(sheet) if kind == "events" else ())
+    return [Input(source, kind, sheet, event_records(sheet) if kind == "events" else ())]
 
 
 def _kind(sheet: InputTable) -> str:

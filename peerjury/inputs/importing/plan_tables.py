@@ -1,18 +1,22 @@
 """The tables that a plan names, as events whose work ids name their rows."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
+
+import pyarrow as pa
 
 from peerjury.events.base import Notice, digest, unheard
 from peerjury.events.errors import BadInput
-from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.events.schema import AnswerGiven, QuestionAsked, Record
 from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, answer_records
-from peerjury.inputs.importing.headerless import bare_table, has_header, text_file
+from peerjury.inputs.importing.headerless import question_table
 from peerjury.inputs.importing.options import OPTION_COLUMNS, with_options
-from peerjury.inputs.importing.questions import Questions
-from peerjury.inputs.tables.files import Source, open_source, refuse
-from peerjury.inputs.tables.readers import is_json
+from peerjury.inputs.importing.questions import QUESTION_COLUMNS, Questions
+from peerjury.inputs.importing.registry import format_of
+from peerjury.inputs.tables.files import PARQUET, Source, open_source, refuse
+from peerjury.inputs.tables.readers import TEXT, is_json
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, listed, read_sheet
 
 _TEXT_COLUMNS = ("text", "question_text", "question", "prompt", "problem", "questions")
@@ -25,18 +29,10 @@ _REFERENCES = (
     "answer_key",
     "answer_index",
 )
-_QUESTION_COLUMNS = (*_TEXT_COLUMNS, *_REFERENCES, "id", "question_id", "category", "reference")
+_FACTS = [name for name in QUESTION_COLUMNS.values() if name not in ("question_text", "asker")]
 _SPELLINGS = {"text": _TEXT_COLUMNS, "id": ("question_id", "question"), "reference": _REFERENCES}
-_EXPECTED = (*_QUESTION_COLUMNS, *OPTION_COLUMNS)
-_ANSWER_COLUMNS = (
-    "question",
-    "model",
-    "answer",
-    "messages",
-    "question_text",
-    "category",
-    "reference",
-)
+_HEADERS = (*_TEXT_COLUMNS, *_REFERENCES, "id", "question_id", *_FACTS)
+_ANSWER_COLUMNS = ("question", "model", "answer", "messages", "question_text", *_FACTS)
 
 
 def question_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked]:
@@ -44,46 +40,29 @@ def question_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked]
 
     A question without an id is named by its number in the file, so more can be added at the end.
     """
-    sheet = _question_sheet(open_source(Path(path)), notice).aliased(_SPELLINGS)
-    sheet.require("text")
-    _require_rows(sheet)
-    sheet.names("text", required=True)
-    if sheet.value("text", len(sheet) - 1).casefold() in ("total", "totals", "sum"):
-        raise sheet.fault(len(sheet) - 1, "this is a row of totals, not a question. Remove it.")
-    sheet = with_options(sheet, "text", notice)
-    _name_unused(sheet, (*_SPELLINGS, "category"), notice)
-    numbers = [str(number) for number in range(1, len(sheet) + 1)]
-    ids = listed(sheet.names("id", required=True)) if "id" in sheet else numbers
-    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
-        row = ids.index(repeated[0], ids.index(repeated[0]) + 1)
-        raise sheet.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
-    columns = sheet.texts("text"), listed(sheet.names("category")), sheet.texts("reference")
-    return [
-        QuestionAsked(
-            work_id=digest("given question", question),
-            question=question,
-            text=(text or "").strip(),
-            category=category,
-            reference=(reference or "").strip() or None,
-            index=index,
-        )
-        for index, (question, text, category, reference) in enumerate(
-            zip(ids, *columns, strict=True)
-        )
-    ]
+    source, tables = _opened(path, notice)
+    asked = _asked(tables.values() if tables else [_question_table(source, notice)])
+    for record in asked:
+        if "text" not in record:
+            raise BadInput(f"{path} has no text for {record['question']!r}. Give a file that has.")
+        record.update({key: record[key].strip() for key in ("text", "reference") if key in record})
+    return [QuestionAsked(**record) for record in asked]
 
 
 def answer_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked | AnswerGiven]:
     """Read an answers table: its questions, then its answers. Chat messages become JSON text."""
-    sheet = read_sheet(path, (*_ANSWER_COLUMNS, *OPTION_COLUMNS)).aliased(ANSWER_SPELLINGS)
-    answers = answer_records(sheet, {})
+    source, tables = _opened(path, notice)
+    if not tables:
+        sheet = read_sheet(source, (*_ANSWER_COLUMNS, *OPTION_COLUMNS)).aliased(ANSWER_SPELLINGS)
+        sheet.require("question", "model", "answer")
+        tables = {"answers": with_options(sheet, "question_text", notice)}
+    elif "answers" not in tables:
+        raise BadInput(f"{path} holds {' and '.join(tables)}, but no answers. Give one that does.")
+    answers = answer_records(sheet := tables["answers"], {})
     _require_rows(sheet)
-    sheet = with_options(sheet, "question_text", notice)
     _name_unused(sheet, (*_ANSWER_COLUMNS, "asker", "truncated", "latency_s", "cost_usd"), notice)
-    questions = Questions(refuse)
     events: list[QuestionAsked | AnswerGiven] = [
-        QuestionAsked(**record, work_id=digest("given question", record["question"]), index=index)
-        for index, record in enumerate(questions.records(questions.gather(sheet)))
+        QuestionAsked(**q) for q in _asked(tables.values())
     ]
     for record in answers:
         work = digest("given answer", record["question"], record["model"])
@@ -91,19 +70,47 @@ def answer_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked | 
     return events
 
 
+def _opened(path: Path, notice: Notice) -> tuple[Source, dict[str, InputTable]]:
+    """Open a file. If another tool wrote it, also return its tables."""
+    source = open_source(Path(path), lambda problem, handling: notice(f"{problem} {handling}"))
+    spec, _ = format_of(source)
+    tables = spec.tables(source, notice) if spec and spec.rows else {}
+    return source, tables
+
+
+def _asked(tables: Iterable[InputTable]) -> list[Record]:
+    questions = Questions(refuse)
+    ids = [question for table in tables for question in questions.gather(table)]
+    return [
+        {**record, "work_id": digest("given question", record["question"]), "index": index}
+        for index, record in enumerate(questions.records(ids))
+    ]
+
+
+def _question_table(source: Source, notice: Notice) -> InputTable:
+    """Return a plan's questions under the columns that every other table has them in."""
+    delimited = not source.start.startswith(PARQUET) and not is_json(source)
+    bare = question_table(source, _TEXT_COLUMNS, _HEADERS, notice) if delimited else None
+    sheet = (bare or read_sheet(source, (*_HEADERS, *OPTION_COLUMNS))).aliased(_SPELLINGS)
+    sheet.require("text")
+    _require_rows(sheet)
+    sheet.names("text", required=True)
+    if sheet.value("text", len(sheet) - 1).casefold() in ("total", "totals", "sum"):
+        raise sheet.fault(len(sheet) - 1, "this is a row of totals, not a question. Remove it.")
+    sheet = with_options(sheet, "text", notice)
+    _name_unused(sheet, (*_SPELLINGS, *_FACTS), notice)
+    numbers = [str(number) for number in range(1, len(sheet) + 1)]
+    ids = listed(sheet.names("id", required=True)) if "id" in sheet else numbers
+    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+        row = ids.index(repeated[0], ids.index(repeated[0]) + 1)
+        raise sheet.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
+    cells = {"question": pa.array(ids, TEXT), "question_text": sheet.column("text")}
+    return replace(sheet, cells=pa.table(cells | {name: sheet.column(name) for name in _FACTS}))
+
+
 def _require_rows(sheet: InputTable) -> None:
     if not len(sheet):
         raise BadInput(f"{sheet.path} has a header but no rows. Add at least one.")
-
-
-def _question_sheet(source: Source, notice: Notice) -> InputTable:
-    if not _is_delimited(source):
-        return read_sheet(source, _EXPECTED)
-    if source.path.name.lower().removesuffix(".gz").endswith(".txt"):
-        return source.decoded(lambda s: text_file(s, _QUESTION_COLUMNS, notice), refuse)
-    if not source.decoded(lambda s: has_header(s, _TEXT_COLUMNS, _QUESTION_COLUMNS), refuse):
-        return source.decoded(lambda s: bare_table(s, _QUESTION_COLUMNS, notice), refuse)
-    return read_sheet(source, _EXPECTED)
 
 
 def _name_unused(sheet: InputTable, used: Collection[str], notice: Notice) -> None:
@@ -115,7 +122,3 @@ def _name_unused(sheet: InputTable, used: Collection[str], notice: Notice) -> No
             f"{', '.join(map(repr, unused[:20]))}, so no model sees what is there. Put anything "
             "that they need into the question's text."
         )
-
-
-def _is_delimited(source: Source) -> bool:
-    return not source.start.startswith(b"PAR1") and not is_json(source)

@@ -1,21 +1,22 @@
 """What is known of each question, gathered from every table that mentions it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import TypeAdapter, ValidationError
 
-from peerjury.events.schema import Record
+from peerjury.events.schema import QuestionAsked, Record
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import InputTable, listed
 
-_FIELDS = {
-    "text": "question_text",
-    "asker": "asker",
-    "category": "category",
-    "reference": "reference",
+QUESTION_COLUMNS = {
+    field: "question_text" if field == "text" else field
+    for field in QuestionAsked.model_fields
+    if field not in ("type", "work_id", "question", "index")
 }
+"""The column for each field of a question. A field added to the schema is read by its name."""
 
 
 class Questions:
@@ -28,7 +29,7 @@ class Questions:
 
     def recall(self, record: Record) -> None:
         """Take in a `QuestionAsked` that the log already has."""
-        kept = {field: record[field] for field in (*_FIELDS, "index") if field in record}
+        kept = {field: record[field] for field in (*QUESTION_COLUMNS, "index") if field in record}
         self._known[record["question"]] = kept
 
     def describe(self, question: str, facts: Mapping[str, object]) -> list[str]:
@@ -53,7 +54,7 @@ class Questions:
         questions: list[str] = ids.dictionary.to_pylist()
         for question in questions:
             self.describe(question, {})
-        for field, column in _FIELDS.items():
+        for field, column in QUESTION_COLUMNS.items():
             if column not in sheet:
                 continue
             values = (
@@ -67,12 +68,13 @@ class Questions:
             said = zip(
                 rows.tolist(), listed(ids.take(rows)), listed(values.take(rows)), strict=True
             )
-            clashes = [(row, q, v) for row, q, v in said if self.describe(q, {field: v})]
+            read = _reader(sheet, field)
+            clashes = [(r, q, v) for r, q, v in said if self.describe(q, {field: read(r, v)})]
             if clashes:
                 row, question, value = clashes[0]
                 self._warn(
                     f"{sheet.place(row)}: question {question[:60]!r} has the {column} "
-                    f"{value[:60]!r}, but had {self._known[question][field][:60]!r} before "
+                    f"{value[:60]!r}, but had {str(self._known[question][field])[:60]!r} before "
                     f"({len(clashes):,} in all). Give different questions different ids.",
                     "The earlier one was kept.",
                 )
@@ -84,6 +86,23 @@ class Questions:
             if question in self._changed:
                 self._changed.remove(question)
                 yield {"type": "QuestionAsked", "question": question, **self._known[question]}
+
+
+def _reader(sheet: InputTable, field: str) -> Callable[[int, str], object]:
+    """Return what makes a field's value of a row's cell: its text, or for other types its JSON."""
+    kind = QuestionAsked.model_fields[field].annotation
+    if kind == str | None:
+        return lambda row, text: text
+    adapter: TypeAdapter[object] = TypeAdapter(kind)
+
+    def read(row: int, text: str) -> object:
+        try:
+            return adapter.dump_python(adapter.validate_json(text), mode="json")
+        except ValidationError as error:
+            problem = error.errors()[0]["msg"]
+            raise sheet.fault(row, f"{field}: {problem}. Write it as JSON.") from None
+
+    return read
 
 
 def _said(text: str) -> str | None:

@@ -3,25 +3,31 @@
 import gzip
 import hashlib
 import io
-import json
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import IO, TypeVar, cast
+from typing import IO, cast
 
 from peerjury.events.errors import BadInput
 from peerjury.inputs.tables.workbooks import Workbook, read_workbook
+from peerjury.inputs.text import CERTAIN, UNICODE, encoding_of
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_LINE_BYTES = 128 * 2**20
+PARQUET = b"PAR1"
 
+_ZIP = b"PK\x03\x04"
 _BLOCK_BYTES = 2**20
 _ARCHIVES = (b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY")
-# Runs of high bytes are another script, and a UTF-8 pair means a damaged UTF-8 file.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2-\xdf][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]")
-_Result = TypeVar("_Result")
+"""How .xls, xz, Zstandard and bzip2 files start."""
+_BEYOND_ASCII = r"[^\x00-\x7f]"
+_SAVE_AS_UTF_8 = (
+    "Save it as UTF-8, or name its encoding with `import --encoding`, such as cp1251 or gbk."
+)
 
 WarningHandler = Callable[[str, str], None]
 """Hears of a problem with its remedy, and of what is done about it if reading goes on."""
@@ -39,45 +45,83 @@ class Source:
     path: Path
     sha256: str
     start: bytes
-    encoding: str
-    workbook: Workbook | None = None
+    encoding: str = "utf-8"
 
-    def text(self, errors: str = "strict") -> IO[str]:
+    @cached_property
+    def workbook(self) -> Workbook | None:
+        """Read when first asked for, since another tool's file may be a zip archive too."""
+        if not self.start.startswith(_ZIP):
+            return None
+        with binary(self.path) as file:
+            return read_workbook(self.path, file)
+
+    @property
+    def unit(self) -> str:
+        return "row" if self.start.startswith((_ZIP, PARQUET)) else "line"
+
+    def place(self, line: int) -> str:
+        """Name a line of the text as its owner sees it: in a workbook, by its row."""
+        return f"{self.path} {self.unit} {self.workbook.rows[line - 1] if self.workbook else line}"
+
+    @contextmanager
+    def text(self, errors: str = "strict") -> Iterator[IO[str]]:
         if self.workbook:
-            return io.StringIO(self.workbook.text, newline="")
-        return io.TextIOWrapper(binary(self.path), self.encoding, errors, newline="")
-
-    def decoded(self, read: "Callable[[Source], _Result]", warn: WarningHandler) -> _Result:
-        """Call `read`, again as Windows-1252 if the file is not UTF-8 and looks like that."""
+            yield io.StringIO(self.workbook.text, newline="")
+            return
         try:
-            return read(self)
+            with io.TextIOWrapper(binary(self.path), self.encoding, errors, newline="") as file:
+                yield file
         except UnicodeError:
-            problem = self._undecodable()
-        if self.encoding != "utf-8" or any(map(_NOT_WESTERN.search, _blocks(self.path))):
-            raise BadInput(problem)
-        warn(problem, "It was read as Windows-1252; check its accented letters.")
-        return read(replace(self, encoding="cp1252"))
+            place = "" if errors == "replace" else self.first("\ufffd")
+            raise BadInput(
+                f"{self.path}{place} is not {self.encoding.upper().removesuffix('-SIG')} text. "
+                + _SAVE_AS_UTF_8
+            ) from None
 
-    def _undecodable(self) -> str:
-        place = ""
+    def first(self, pattern: str) -> str:
+        """Quote the first place where a pattern is found, for a message."""
         with self.text("replace") as file:
             for number, line in enumerate(file, 1):
-                if (at := line.find("\ufffd")) >= 0:
-                    place = f" line {number}, at {line[max(at - 20, 0) : at + 20].strip()!r},"
-                    break
-        return (
-            f"{self.path}{place} is not {self.encoding.upper().removesuffix('-SIG')} text. Save "
-            "it as UTF-8, or name its encoding with `import --encoding`, such as cp1251 or gbk."
+                if found := re.search(pattern, line):
+                    near = line[max(found.start() - 20, 0) : found.start() + 20]
+                    return f" line {number}, at {near.strip()!r},"
+        return ""
+
+
+def open_source(
+    path: Path,
+    warn: WarningHandler = lambda problem, handling: None,
+    encoding: str | None = None,
+    among: tuple[str, ...] = UNICODE,
+) -> Source:
+    """Open a file in the `encoding` that is named, or else in the one `among` these that fits."""
+    source, sample = _measured(path)
+    if source.start.startswith((_ZIP, PARQUET)):
+        return source
+    found = encoding_of(sample, UNICODE if encoding else among)
+    # A byte-order mark, or the zeros of UTF-16, outrank a name given for all of the files.
+    source = replace(source, encoding=encoding if encoding and found == "utf-8" else found)
+    if source.encoding not in (*CERTAIN, encoding):
+        warn(
+            f"{path}{source.first(_BEYOND_ASCII)} is not UTF-8 text. {_SAVE_AS_UTF_8}",
+            f"It was read as {found}, which is a guess; check its accented letters.",
         )
+    return source
 
 
-def open_source(path: Path, encoding: str | None = None) -> Source:
-    """Read a file through once, so that a broken or enormous one is refused before it is parsed."""
+def _measured(path: Path) -> tuple[Source, bytes]:
+    """Read a file through once, so that a broken or enormous one is refused before it is parsed.
+
+    Also returns two blocks from where it leaves ASCII, which are what tells its encoding.
+    """
     if not path.is_file():
         what = "is not an ordinary file" if path.exists() else "does not exist"
         raise BadInput(f"{path} {what}. Give the name of a saved table.")
     content, start, size, unbroken = hashlib.sha256(), b"", 0, 0
+    sample = b""
     for block in _blocks(path):
+        if len(sample) <= _BLOCK_BYTES and (sample or not block.isascii()):
+            sample += block
         start = start or block[:4096]
         content.update(block)
         size += len(block)
@@ -85,25 +129,18 @@ def open_source(path: Path, encoding: str | None = None) -> Source:
         unbroken = unbroken + len(block) if last < 0 else len(block) - last - 1
         if size > MAX_FILE_BYTES:
             raise too_large(path)
-        if unbroken > MAX_LINE_BYTES and not start.startswith(b"PAR1"):
+        if unbroken > MAX_LINE_BYTES and not start.startswith(PARQUET):
             raise BadInput(
                 f"{path} has a line over {MAX_LINE_BYTES >> 20} MiB long. Write one row a line."
             )
     if not start.strip():
         raise BadInput(f"{path} is empty. It needs a header and at least one row.")
-    if start.startswith(b"PK\x03\x04"):
-        with binary(path) as file:
-            return Source(path, content.hexdigest(), start, "utf-8", read_workbook(path, file))
     if start.startswith(_ARCHIVES):
         raise BadInput(
             f"{path} is an archive, or a workbook that is .xls or has a password. Unpack it, or "
             "save the sheet as .xlsx with no password, or as CSV (UTF-8)."
         )
-    # A byte-order mark, or the zeros of UTF-16, outrank a name given for all of the files.
-    marked = json.detect_encoding(start)
-    return Source(
-        path, content.hexdigest(), start, marked if marked != "utf-8" else encoding or marked
-    )
+    return Source(path, content.hexdigest(), start), sample or start
 
 
 def too_large(path: Path) -> BadInput:

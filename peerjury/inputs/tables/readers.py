@@ -5,10 +5,9 @@ import json
 import math
 import re
 import unicodedata
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, islice, pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +35,6 @@ _HEADER_ROWS = 50
 _SEPARATORS = ",;\t|"
 _ONE_COLUMN = "\x1f"
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]')
-_QUOTED_CELL = re.compile(r'(?<![^,;\t|\r\n]) *"[^"]*(?:""[^"]*)*(?:"(?![^ ,;\t|\r\n])|(\Z))')
 _BETWEEN_OBJECTS = re.compile(r"[\s,]*")
 
 
@@ -82,13 +80,13 @@ def _check_nesting(value: object) -> None:
     raise RecursionError
 
 
-def _names(path: Path, typed: Sequence[str], expect: Collection[str], place: str) -> list[str]:
+def _names(place: object, typed: Sequence[str], expect: Collection[str]) -> list[str]:
     if len(typed) > MAX_COLUMNS:
-        raise BadInput(f"{path}{place} has over {MAX_COLUMNS} columns. Write one record a row.")
+        raise BadInput(f"{place} has over {MAX_COLUMNS} columns. Write one record a row.")
     names = [column_name(name, expect) for name in typed]
     for index, name in enumerate(names):
         if name and name in names[:index]:
-            raise BadInput(f"{path}{place} has two columns named {name!r}. Rename or remove one.")
+            raise BadInput(f"{place} has two columns named {name!r}. Rename or remove one.")
     return names
 
 
@@ -97,8 +95,8 @@ class Delimited:
 
     def __init__(self, source: Source, expect: Collection[str]) -> None:
         self._source = source
-        opening = opening_lines(source)
-        rows = list(possible_headers(opening))
+        lines = first_lines(source)
+        rows = list(possible_headers(lines))
         if not rows:
             raise BadInput(f"{source.path} is empty. It needs a header and at least one row.")
 
@@ -111,8 +109,8 @@ class Delimited:
 
         self._line, separator, header = max(rows, key=merit)
         self.separator = separator if len(header) > 1 else _ONE_COLUMN
-        self.names = _names(source.path, header, expect, f" line {self._line}")
-        typed = opening[self._line - 1].rstrip("\r\n")
+        self.names = _names(source.place(self._line), header, expect)
+        typed = lines[self._line - 1].rstrip("\r\n")
         self._spaced, self._padded = f"{self.separator} " in typed, typed.endswith(" ")
         self.shortest = (len(header), self._line)
         """The fewest cells that a row had, and its line."""
@@ -175,10 +173,11 @@ class Delimited:
         return (row + [""] * width)[:width]
 
     def _overfull(self, line: int, cell: str) -> BadInput:
+        quote = f"Put quotes around any value with {self.separator!r} in it"
         return BadInput(
-            f"{self._source.path} line {line} has more cells than the header has names: "
-            f"{cell[:40]!r} is in no column. Put quotes around any value with {self.separator!r} "
-            "in it, or name the column."
+            f"{self._source.place(line)} has more cells than the header has names: {cell[:40]!r} "
+            f"is in no column. {'Empty the cell' if self._source.workbook else quote}, or name the "
+            "column."
         )
 
     def _chunk(self, rows: list[list[str]], lines: list[int]) -> Chunk:
@@ -200,24 +199,30 @@ def _split_number(row: list[str], line: int) -> tuple[int, str] | None:
     return next(((line, pair) for pair in pairs), None)
 
 
-def opening_lines(source: Source) -> list[str]:
+def first_lines(source: Source) -> list[str]:
     """Return the lines where a header may be, with those that continue a quoted cell emptied."""
     with source.text() as file:
         lines = list(islice(file, _HEADER_ROWS))
-    starts = list(accumulate(map(len, lines), initial=0))
-    for cell in _QUOTED_CELL.finditer("".join(lines)):
-        # A quote that the whole file never closes opens no cell.
-        if cell[1] is None or len(lines) == _HEADER_ROWS:
-            for at in range(bisect_right(starts, cell.start()), bisect_left(starts, cell.end())):
-                lines[at] = ""
-    return lines
-
-
-def possible_headers(opening: list[str]) -> Iterator[tuple[int, str, list[str]]]:
-    """Split each line by each separator, or by the one that Excel's `sep=` line declares."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(opening[:1]), re.IGNORECASE)
-    for line, text in enumerate(opening, 1):
+    inside: set[int] = set()
+    for separator in _SEPARATORS:
+        trimmed = (line.rstrip() + "\n" for line in lines)
+        reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+        while (start := reader.line_num) < len(lines):
+            try:
+                next(reader)
+            except csv.Error:
+                # A quote that the whole file never closes opens no cell.
+                if reader.line_num < _HEADER_ROWS:
+                    continue
+            inside.update(range(start + 1, reader.line_num))
+    return ["" if at in inside else line for at, line in enumerate(lines)]
+
+
+def possible_headers(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """Split each line by each separator, or by the one that Excel's `sep=` line declares."""
+    declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(lines[:1]), re.IGNORECASE)
+    for line, text in enumerate(lines, 1):
         for separator in declared[1] if declared else _SEPARATORS:
             spaced = separator != " "
             row = next(csv.reader([text[:65536]], delimiter=separator, skipinitialspace=spaced))
@@ -233,31 +238,33 @@ def is_json(source: Source) -> bool:
     return bool(_JSON_START.match(start) or (named and start.lstrip().startswith(tuple("{[/`"))))
 
 
-def json_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
-    """Read JSON Lines, a JSON array of objects, or indented objects one after another."""
-    objects = json_objects(source)
+def object_chunks(
+    path: Path, objects: Iterator[tuple[int, dict[str, Any]]], expect: Collection[str]
+) -> Iterator[Chunk]:
+    """Make a row of each object, which comes with its line."""
     spelled: dict[tuple[str, ...], list[str]] = {}
     while batch := list(islice(objects, _CHUNK_ROWS)):
         columns: dict[str, list[str | None]] = {}
         for row, (line, found) in enumerate(batch):
             if (keys := tuple(found)) not in spelled:
-                spelled[keys] = _names(source.path, keys, expect, f" line {line}")
+                spelled[keys] = _names(f"{path} line {line}", keys, expect)
             for name, value in zip(spelled[keys], found.values(), strict=True):
                 if name not in columns:
-                    _names(source.path, [""] * (len(columns) + 1), (), "")
+                    _names(path, [""] * (len(columns) + 1), ())
                     columns[name] = [None] * len(batch)
                 if expect and name not in expect and isinstance(value, list | dict):
                     continue
                 try:
                     columns[name][row] = as_text(value)
                 except RecursionError:
-                    raise _too_deep(source.path, line) from None
+                    raise _too_deep(path, line) from None
         cells = {name: pa.array(column, TEXT) for name, column in columns.items() if name}
         yield Chunk(pa.table(cells), [line for line, _ in batch])
 
 
 def json_objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each object that is not empty, with the line that it starts on."""
+    """Yield each object of JSON Lines, an array or a series of indented ones, with its line."""
+    # Not orjson, which refuses NaN and half a surrogate pair, and rounds ids past 64 bits.
     decode = json.JSONDecoder().raw_decode
     with source.text() as file:
         for number, line in enumerate(file, 1):
@@ -318,7 +325,7 @@ def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
     try:
         with binary(source.path) as stream:
             file = pq.ParquetFile(stream)
-            names = _names(source.path, file.schema_arrow.names, expect, "")
+            names = _names(source.path, file.schema_arrow.names, expect)
             # Whole conversations and images may ride along in columns that nothing asks for.
             wanted = {
                 field.name: name

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from peerjury.events.errors import BadInput, suggest
-from peerjury.inputs.tables import readers as formats
+from peerjury.inputs.tables import readers
 from peerjury.inputs.tables.files import (
     MAX_FILE_BYTES,
+    PARQUET,
     Source,
     WarningHandler,
     open_source,
@@ -188,22 +189,22 @@ def read_table(path: Path, expect: Collection[str] = ()) -> pa.Table:
     return read_sheet(path, expect).cells
 
 
-def read_sheet(
-    file: Path | Source, expect: Collection[str] = (), warn: WarningHandler = refuse
-) -> InputTable:
+def read_sheet(file: Path | Source, expect: Collection[str] = ()) -> InputTable:
     """Read a table as `read_table` does, keeping what a message needs to name a place in it."""
     source = file if isinstance(file, Source) else open_source(Path(file))
-    if source.start.startswith(b"PAR1"):
-        return _joined(source.path, formats.parquet_chunks(source, expect), unit="row")
-    if formats.is_json(source):
-        return source.decoded(lambda s: _joined(s.path, formats.json_chunks(s, expect)), warn)
-    return source.decoded(lambda s: _delimited(s, expect), warn)
+    if source.start.startswith(PARQUET):
+        return joined(source, readers.parquet_chunks(source, expect))
+    if readers.is_json(source):
+        return joined(
+            source, readers.object_chunks(source.path, readers.json_objects(source), expect)
+        )
+    return _delimited(source, expect)
 
 
 def _delimited(source: Source, expect: Collection[str]) -> InputTable:
-    table = formats.Delimited(source, expect)
+    table = readers.Delimited(source, expect)
     try:
-        sheet = _joined(source.path, table.chunks())
+        sheet = joined(source, table.chunks())
     except csv.Error as error:
         problem = BadInput(
             f"{source.path} line {error}: a quote is never closed, or text follows it. "
@@ -213,13 +214,11 @@ def _delimited(source: Source, expect: Collection[str]) -> InputTable:
         if table.separator in ",;|":
             raise problem from None
         try:
-            sheet = _joined(source.path, table.chunks(quoted=False))
+            sheet = joined(source, table.chunks(quoted=False))
         except csv.Error:
             raise problem from None
         if table.shortest[0] < len(table.names):
             raise problem from None
-    if source.workbook:
-        sheet = replace(sheet, lines=np.array(source.workbook.rows)[sheet.lines - 1], unit="row")
     cells = sheet.cells
     if EXPORT_MARK in sheet:
         plain = [pc.replace_substring_regex(c, f"^'({FORMULA})", r"\1") for c in cells.columns]
@@ -229,7 +228,9 @@ def _delimited(source: Source, expect: Collection[str]) -> InputTable:
     return replace(sheet, cells=cells, separator=table.separator, shortest=shortest)
 
 
-def _joined(path: Path, chunks: Iterable[Chunk], unit: str = "line") -> InputTable:
+def joined(source: Source, chunks: Iterable[Chunk], unit: str | None = None) -> InputTable:
+    """Make one table, without its empty rows. A `unit` is given where chunks count no lines."""
+    path = source.path
     tables, lines, size = [], [np.empty(0, np.int64)], 0
     for chunk in chunks:
         if (size := size + chunk.cells.nbytes) > MAX_FILE_BYTES:
@@ -247,7 +248,10 @@ def _joined(path: Path, chunks: Iterable[Chunk], unit: str = "line") -> InputTab
     filled = np.zeros(len(cells), np.bool_)
     for column in cells.columns:
         filled |= column.is_valid().to_numpy()
-    return InputTable(path, cells, np.concatenate(lines), unit).only(pa.array(filled))
+    places = np.concatenate(lines)
+    if not unit and source.workbook:
+        places = np.array(source.workbook.rows)[places - 1]
+    return InputTable(path, cells, places, unit or source.unit).only(pa.array(filled))
 
 
 def read_number(text: str, out_of: float | None = None, *, commas: bool = False) -> float | None:
@@ -256,8 +260,8 @@ def read_number(text: str, out_of: float | None = None, *, commas: bool = False)
         return None
     typed = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
     if out_of is not None:
-        top = re.escape(f"{out_of:g}")
-        typed = re.sub(rf" ?(/|out of) ?{top}$" + "| ?%$" * (out_of == 100), "", typed)
+        top, percent = re.escape(f"{out_of:g}"), "|%" if out_of == 100 else ""
+        typed = re.sub(rf" ?((/|out of) ?{top}{percent})$", "", typed)
     if grouped := _GROUPED.fullmatch(typed):
         typed = typed.replace(grouped[1], "")
     elif _THOUSANDS.fullmatch(typed) and not commas:

@@ -76,17 +76,19 @@ def _too_large(path: Path) -> BadInput:
 
 
 def _filled_sheets(path: Path, stream: IO[bytes], archive: zipfile.ZipFile) -> dict[str, _Rows]:
-    from openpyxl import load_workbook
+    from openpyxl.reader.excel import ExcelReader, load_workbook
 
     # openpyxl gives either a cell's value or its formula, so telling which is which takes both.
-    values: Any = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+    values: Any = ExcelReader(stream, read_only=True, data_only=True, keep_links=False)
+    values.read()
+    parts = {sheet.name: link.target for sheet, link in values.parser.find_sheets()}
     formulas: Any = None
     stale = bool(_NEVER_CALCULATED.search(archive.read("xl/workbook.xml")))
     sheets = {}
-    for sheet in values.worksheets:
+    for sheet in values.wb.worksheets:
         if sheet.sheet_state != "visible":
             continue
-        markup, typed = archive.read(sheet._worksheet_path), None
+        markup, typed = archive.read(parts[sheet.title]), None
         if _FORMULA.search(markup):
             formulas = formulas or load_workbook(stream, read_only=True, keep_links=False)
             typed = formulas[sheet.title]

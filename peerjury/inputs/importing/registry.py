@@ -1,0 +1,95 @@
+"""Other tools' files. Each module of `inputs/formats/` registers one, and is found by its place."""
+
+import pkgutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from peerjury.events.base import Notice
+from peerjury.events.errors import BadInput
+from peerjury.events.schema import Record
+from peerjury.inputs.importing.options import with_options
+from peerjury.inputs.tables.files import Source
+from peerjury.inputs.tables.readers import is_json, json_objects, object_chunks
+from peerjury.inputs.tables.rows import InputTable, joined
+
+if TYPE_CHECKING:
+    from peerjury.inputs.importing.batch import Batch
+
+
+class Row(NamedTuple):
+    """A row of one of peerjury's own tables, with the line or entry of the file that gave it.
+
+    A cell may be any JSON value: a trace is an answer whose `answer` is a list of messages.
+    """
+
+    table: Literal["questions", "answers", "scores", "battles", "claims"]
+    place: int
+    cells: dict[str, Any]
+
+
+class Part(Protocol):
+    """One of several files that only make sense together. They are added in order of `number`."""
+
+    @property
+    def number(self) -> int: ...
+
+    def add_to(self, batch: "Batch", heading: Record) -> None: ...
+
+
+@dataclass(frozen=True)
+class ImportFormat:
+    """How to tell a tool's file, and how to read it: as `rows`, or as a `part` of a set."""
+
+    name: str
+    recognises: Callable[[Source, Record], bool]
+    """Given the file and its first JSON object, which is empty for a file that is not JSON."""
+    rows: Callable[[Source], Iterable[Row]] | None = None
+    """They are checked as any table's are, and serve `import` and a plan's tables alike."""
+    part: Callable[[Source, Record], Part] | None = None
+    """For a file whose meaning depends on what the run holds, which only `import` can read."""
+    unit: str = "line"
+    """What a row's `place` counts."""
+    suffixes: tuple[str, ...] = ()
+    """Endings to look for in a folder, besides those of tables."""
+
+    def tables(self, source: Source, notice: Notice) -> dict[str, InputTable]:
+        """Gather the rows into a table of each kind that the file has."""
+        found: dict[str, list[tuple[int, Record]]] = defaultdict(list)
+        try:
+            for row in self.rows(source) if self.rows else ():
+                found[row.table].append((row.place, row.cells))
+        except (LookupError, TypeError, AttributeError) as error:
+            raise BadInput(
+                f"{source.path} starts like a {self.name} file, but a record has another shape "
+                f"({error!r:.100}). Give it as {self.name} wrote it."
+            ) from None
+        if not found:
+            raise BadInput(f"{source.path} is a {self.name} file with no results. Give another.")
+        tables = {
+            kind: joined(source, object_chunks(source.path, iter(rows), ()), self.unit)
+            for kind, rows in found.items()
+        }
+        return {kind: with_options(each, "question_text", notice) for kind, each in tables.items()}
+
+
+FORMATS: dict[str, ImportFormat] = {}
+
+
+def register(spec: ImportFormat) -> None:
+    FORMATS[spec.name] = spec
+
+
+def formats() -> list[ImportFormat]:
+    package = import_module("peerjury.inputs.formats")
+    for module in pkgutil.iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+    return list(FORMATS.values())
+
+
+def format_of(source: Source) -> tuple[ImportFormat | None, Record]:
+    """Return a file's format, or None for a plain table, and its first JSON object."""
+    _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
+    return next((spec for spec in formats() if spec.recognises(source, first)), None), first
