@@ -95,9 +95,3 @@ def _typed(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def load_rules(path: Any) -> Rules:
-    from peerjury.inputs.plans import loading
-
-    return loading.load_rules(path)

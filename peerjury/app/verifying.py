@@ -30,8 +30,8 @@ from peerjury.app.package import (
 from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
-from peerjury.events.plan.rules import load_rules
 from peerjury.events.schema import FORMAT, OPENINGS, Record, settled_work
+from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.ranking.findings import listed
 from peerjury.version import VERSION
 
