@@ -24,9 +24,9 @@ from peerjury.events.writer import (
     sync_folder,
 )
 from peerjury.inputs.importing.ballots import Scale
-from peerjury.inputs.importing.batch import Batch
+from peerjury.inputs.importing.batch import Batch, Input
 from peerjury.inputs.importing.header import opening_for
-from peerjury.inputs.importing.inputs import Input, UnknownTable, read_inputs, sources
+from peerjury.inputs.importing.inputs import UnknownTable, read_inputs, sources
 from peerjury.inputs.importing.questions import Questions
 from peerjury.inputs.importing.state import ImportState
 from peerjury.inputs.tables.files import WarningHandler

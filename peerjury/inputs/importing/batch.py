@@ -1,9 +1,10 @@
 """The files of one import, checked against each other and the run, then given out as records."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Protocol
 
 import pyarrow as pa
 
@@ -15,10 +16,34 @@ from peerjury.inputs.importing.answers import answer_records, claim_records
 from peerjury.inputs.importing.ballots import Scale, ScoredBallots
 from peerjury.inputs.importing.battles import battle_records
 from peerjury.inputs.importing.header import ImportHeader
-from peerjury.inputs.importing.inputs import Input
 from peerjury.inputs.importing.state import ImportState
-from peerjury.inputs.tables.files import WarningHandler
+from peerjury.inputs.tables.files import Source, WarningHandler
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
+
+
+class Part(Protocol):
+    """One of several files that only make sense together. They are added in order of `number`."""
+
+    @property
+    def number(self) -> int: ...
+
+    def add_to(self, batch: "Batch", heading: Record) -> None: ...
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    kind: str
+    """A kind of table, an export's `events`, or the format of a `Part`."""
+    content: InputTable | Part
+    events: Sequence[Record] = ()
+
+    @property
+    def turn(self) -> int:
+        """What describes the questions is read first; ballots keep the order they were given in."""
+        if not isinstance(self.content, InputTable):
+            return self.content.number
+        return {"events": 0, "questions": 1, "answers": 2, "claims": 2}.get(self.kind, 3)
 
 
 @dataclass

@@ -1,16 +1,15 @@
 """From the names on the command line to tables whose kind is known."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LOG_FILE
-from peerjury.events.schema import Record
 from peerjury.inputs.importing.answers import ANSWER_SPELLINGS
 from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
+from peerjury.inputs.importing.batch import Input
 from peerjury.inputs.importing.exported import event_records
-from peerjury.inputs.importing.registry import Part, format_of, formats
+from peerjury.inputs.importing.registry import format_of, formats
 from peerjury.inputs.tables.files import Source, WarningHandler, open_source
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, read_sheet
 from peerjury.inputs.text import UNICODE
@@ -45,22 +44,6 @@ _ENCODINGS = (*UNICODE, "cp1252")
 
 class UnknownTable(BadInput):
     """A file's columns are those of no kind of table."""
-
-
-@dataclass(frozen=True)
-class Input:
-    source: Source
-    kind: str
-    """A key of `_REQUIRED`, `questions`, an export's `events`, or the format of a `Part`."""
-    content: InputTable | Part
-    events: Sequence[Record] = ()
-
-    @property
-    def turn(self) -> int:
-        """What describes the questions is read first; ballots keep the order they were given in."""
-        if not isinstance(self.content, InputTable):
-            return self.content.number
-        return {"events": 0, "questions": 1, "answers": 2, "claims": 2}.get(self.kind, 3)
 
 
 def sources(

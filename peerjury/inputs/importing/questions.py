@@ -1,6 +1,7 @@
 """What is known of each question, gathered from every table that mentions it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -90,7 +91,7 @@ class Questions:
 
 def _reader(sheet: InputTable, field: str) -> Callable[[int, str], object]:
     """Return what makes a field's value of a row's cell: its text, or for other types its JSON."""
-    kind = QuestionAsked.model_fields[field].annotation
+    kind: Any = QuestionAsked.model_fields[field].annotation
     if kind == str | None:
         return lambda row, text: text
     adapter: TypeAdapter[object] = TypeAdapter(kind)

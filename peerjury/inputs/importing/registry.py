@@ -5,18 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
+from peerjury.inputs.importing.batch import Part
 from peerjury.inputs.importing.options import with_options
 from peerjury.inputs.tables.files import Source
 from peerjury.inputs.tables.readers import is_json, json_objects, object_chunks
 from peerjury.inputs.tables.rows import InputTable, joined
-
-if TYPE_CHECKING:
-    from peerjury.inputs.importing.batch import Batch
 
 
 class Row(NamedTuple):
@@ -28,15 +26,6 @@ class Row(NamedTuple):
     table: Literal["questions", "answers", "scores", "battles", "claims"]
     place: int
     cells: dict[str, Any]
-
-
-class Part(Protocol):
-    """One of several files that only make sense together. They are added in order of `number`."""
-
-    @property
-    def number(self) -> int: ...
-
-    def add_to(self, batch: "Batch", heading: Record) -> None: ...
 
 
 @dataclass(frozen=True)
