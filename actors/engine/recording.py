@@ -26,7 +26,7 @@ from peerjury.projections.identity import is_deployment, served_status
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class SentCall:
     """A call in flight."""
 
     task: Task
@@ -37,7 +37,7 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
-    call: Call
+    call: SentCall
     reply: Reply
     node: str | None
 

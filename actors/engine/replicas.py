@@ -8,7 +8,7 @@ from typing import Any
 
 from peerjury.actors.calls import Fault, Prompt, Reply
 from peerjury.actors.engine.job import ModelConfig
-from peerjury.actors.engine.recording import Arrival, Call
+from peerjury.actors.engine.recording import Arrival, SentCall
 from peerjury.actors.engine.runtime import CallerLost, Runtime, WorkerHandle
 from peerjury.events.errors import PeerjuryError
 
@@ -30,7 +30,7 @@ class Replica:
         self.room = math.ceil(config.endpoint.concurrency / config.replicas)
         self._config = replace(config, endpoint=replace(config.endpoint, concurrency=self.room))
         self._runtime, self._arrivals, self._wake = runtime, arrivals, wake
-        self.calls: dict[str, Call] = {}
+        self.calls: dict[str, SentCall] = {}
         self.worker: WorkerHandle | None = None
         self.problem: str | None = None
         """Why no caller could be started, once that is final."""
@@ -57,7 +57,7 @@ class Replica:
         self._starting = False
         self._wake()
 
-    def assign(self, call: Call, prompt: Prompt) -> None:
+    def assign(self, call: SentCall, prompt: Prompt) -> None:
         self.calls[call.task.work.id] = call
         self._unsent.append((call.task.work.id, prompt))
 

@@ -15,7 +15,7 @@ from peerjury.actors.engine.failures import AGAIN
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import ModelProgress, Progress
 from peerjury.actors.engine.queues import ModelQueue, Outage, Task, outage_stop, queues_for
-from peerjury.actors.engine.recording import Arrival, Call, Recorder, too_long
+from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_long
 from peerjury.actors.engine.replicas import Replica
 from peerjury.actors.engine.resume import ResumeState, recall
 from peerjury.actors.engine.runtime import Runtime
@@ -208,7 +208,7 @@ class Supervisor:
         queue.called(now)
         task.attempts += 1
         replica = min(free, key=lambda replica: len(replica.calls))
-        replica.assign(Call(task, fingerprint(prompt), most, prompt.max_tokens), prompt)
+        replica.assign(SentCall(task, fingerprint(prompt), most, prompt.max_tokens), prompt)
         return True
 
     def _receive(self, arrival: Arrival, now: float) -> None:
