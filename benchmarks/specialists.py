@@ -20,7 +20,7 @@ from peerjury.app.running import run_plan
 from peerjury.events.plan.persona import Persona
 from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.statistics.uncertainty import clustered_means
-from peerjury.report.render.blocks import interval
+from peerjury.report.wording import interval
 
 PLAN = Path(__file__).parent.parent / "examples" / "routing.yaml"
 SPECIALISTS = {"creative": "poet", "reasoning": "logician"}

@@ -133,14 +133,14 @@ def _copy_log(run: Path, folder: Path) -> None:
 
 def _write_results(tables: Tables, rules: Rules | None, folder: Path) -> None:
     from peerjury.projections.report import build_report
+    from peerjury.report.printed import report_parts
     from peerjury.report.render.html import as_html
     from peerjury.report.render.markdown import as_markdown
-    from peerjury.report.render.report import report_blocks
 
     report = build_report(tables, rules)
     figures = as_json(report)
     _write(folder / FIGURES, figures)
-    _write(folder / "report.md", as_markdown(report_blocks(report)))
+    _write(folder / "report.md", as_markdown(report_parts(report)))
     _write(folder / "report.html", as_html(tables, report))
     _write(folder / FLAGS, as_json(_flags(orjson.loads(figures))))
 

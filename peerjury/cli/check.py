@@ -13,10 +13,10 @@ from peerjury.cli.output import PATH, format_option, show, warn
 def command(plan: Path, offline: bool, out: Path | None, form: str) -> None:
     """Validate a plan, try each model, and estimate the cost."""
     from peerjury.app.checking import check_plan
-    from peerjury.report.render.check import check_blocks
+    from peerjury.cli.results.check import check_parts
 
     check = check_plan(plan, offline=offline, out=out)
-    show(form, check, lambda: check_blocks(check))
+    show(form, check, lambda: check_parts(check))
     for warning in check.warnings:
         warn(warning)
     if failed := [model.model for model in check.models if model.probe and not model.probe.ok]:

@@ -45,10 +45,10 @@ def conclude(run: Path, stop: "RunStopped", form: str) -> None:
     if stop.reason != "interrupted":
         from peerjury.projections.cache import open_tables
         from peerjury.projections.report import build_report
-        from peerjury.report.render.report import summary_blocks
+        from peerjury.report.printed import summary_parts
 
         report = build_report(open_tables(run))
-        show(form, report, lambda: summary_blocks(report))
+        show(form, report, lambda: summary_parts(report))
         say(f"\nAll the results: peerjury report {run}")
     if stop.message:
         say(stop.message)

@@ -18,10 +18,10 @@ def command(
     run: Path, model: str, rules: Path | None, question: str | None, whole: bool, form: str
 ) -> None:
     """Show the questions, ballots and events behind a model's figures."""
-    from peerjury.report.render.explanation import explanation_blocks
+    from peerjury.report.results.explanation import explanation_parts
     from peerjury.results import open_run
 
     found = open_run(run).explain(model, rules)
     if question is not None:
         found = found.on(question)
-    show(form, found, lambda: explanation_blocks(found, whole=whole or question is not None))
+    show(form, found, lambda: explanation_parts(found, whole=whole or question is not None))

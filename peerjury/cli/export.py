@@ -24,7 +24,7 @@ def command(
     run: Path, form: Literal["parquet", "csv", "package"], out: Path, rules: Path | None
 ) -> None:
     """Write a run as tidy tables, or as a package that others can verify."""
-    from peerjury.report.render.blocks import Paragraph, Table
+    from peerjury.report.model import Paragraph, Table
 
     if form == "package":
         from peerjury.app.package import export_package

@@ -11,7 +11,7 @@ from peerjury.cli.output import PATH, format_option, show, warn
 if TYPE_CHECKING:
     from peerjury.app.importing import Imported
     from peerjury.events.schema import Role
-    from peerjury.report.render.blocks import Block
+    from peerjury.report.model import Part
 
 
 @click.command("import")
@@ -56,11 +56,12 @@ def command(
     )
     for warning in imported.warnings:
         warn(warning)
-    show(form, imported, lambda: _blocks(imported))
+    show(form, imported, lambda: _parts(imported))
 
 
-def _blocks(imported: "Imported") -> list["Block"]:
-    from peerjury.report.render.blocks import Paragraph, Table, number
+def _parts(imported: "Imported") -> list["Part"]:
+    from peerjury.report.model import Paragraph, Table
+    from peerjury.report.wording import number
 
     rows = [
         (file.name, file.kind or "", number(file.rows, ","), file.status.replace("_", " "))

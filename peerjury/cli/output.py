@@ -10,7 +10,7 @@ from peerjury.events.errors import BadInput
 from peerjury.report.render.plain import as_json, harmless
 
 if TYPE_CHECKING:
-    from peerjury.report.render.blocks import Block
+    from peerjury.report.model import Part
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -31,19 +31,19 @@ def say(message: str) -> None:
 
 
 def show(
-    form: str, result: object, blocks: Callable[[], Sequence["Block"]], out: Path | None = None
+    form: str, result: object, parts: Callable[[], Sequence["Part"]], out: Path | None = None
 ) -> None:
-    """Print a result as JSON, or its blocks as text or Markdown."""
+    """Print a result as JSON, or its parts as text or Markdown."""
     if form == "json":
         deliver(as_json(result), out)
     elif form == "markdown":
         from peerjury.report.render.markdown import as_markdown
 
-        deliver(as_markdown(blocks()), out)
+        deliver(as_markdown(parts()), out)
     else:
         from peerjury.report.render.terminal import as_text
 
-        deliver(as_text(blocks(), styled=out is None), out)
+        deliver(as_text(parts(), styled=out is None), out)
 
 
 def deliver(text: str, out: Path | None) -> None:

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from peerjury.actors.driver import ProgressListener
 from peerjury.actors.engine.progress import ModelProgress, Progress
-from peerjury.report.render.blocks import dollars
 from peerjury.report.render.plain import harmless
+from peerjury.report.wording import dollars
 
 _PLAIN_EVERY_S = 5
 

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from peerjury.cli.output import PATH, deliver, format_option, show
 
 if TYPE_CHECKING:
-    from peerjury.report.render.blocks import Block
+    from peerjury.report.model import Part
 
 _FORMS = {".html": "html", ".json": "json", ".md": "markdown"}
 
@@ -42,14 +42,14 @@ def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Pa
         tables = tables.as_of(as_of)
     report = build_report(tables, given)
 
-    def blocks() -> Sequence["Block"]:
-        from peerjury.report.render.report import report_blocks
+    def parts() -> Sequence["Part"]:
+        from peerjury.report.printed import report_parts
 
-        return report_blocks(report)
+        return report_parts(report)
 
     if form == "html":
         from peerjury.report.render.html import as_html
 
         deliver(as_html(tables, report), out)
     else:
-        show(form, report, blocks, out)
+        show(form, report, parts, out)

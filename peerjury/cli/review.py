@@ -42,8 +42,8 @@ def command(
         raise BadInput("--min-score is about the whole run. Use it without --question.")
 
     from peerjury.app import reviewing
+    from peerjury.cli.results.review import gate_line, item_parts, review_parts
     from peerjury.inputs.plans.loading import load_rules
-    from peerjury.report.render.jury import gate_line, item_blocks, review_blocks
 
     chosen = load_rules(rules) if rules else None
     if question is not None:
@@ -51,10 +51,10 @@ def command(
             reviewing.decide(run, question, model, score, reason, person or reviewing.ANYONE)
             say("The decision is recorded.")
         item = reviewing.item(run, question, model, chosen)
-        show(form, item, lambda: item_blocks(item, texts=score is None))
+        show(form, item, lambda: item_parts(item, texts=score is None))
         return
     review = reviewing.review(run, chosen, min_score)
-    show(form, review, lambda: review_blocks(review, limit))
+    show(form, review, lambda: review_parts(review, limit))
     if review.gate and not review.gate.passed:
         say(gate_line(review.gate))
         click.get_current_context().exit(1)

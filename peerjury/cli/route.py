@@ -40,14 +40,14 @@ def command(
     cheapest that is not measurably worse) and, given a cap, capped.
     """
     from peerjury.app.routing.policy import Evidence
-    from peerjury.report.render.routes import route_blocks
+    from peerjury.report.results.routes import route_parts
 
     policy = Evidence.given(runs, plan, benchmarks).policy(
         max_cost_usd=max_cost, max_latency_s=max_latency
     )
     routes = policy.routes if task is None else policy.routes.only(task)
     if form != "litellm":
-        return show(form, routes, lambda: route_blocks(routes), out)
+        return show(form, routes, lambda: route_parts(routes), out)
     from peerjury.app.routing.litellm import as_litellm
 
     deliver(as_litellm(routes, policy.models), out)

@@ -9,7 +9,7 @@ from peerjury.cli.output import PATH, format_option, show, warn
 
 if TYPE_CHECKING:
     from peerjury.app.verifying import Verification
-    from peerjury.report.render.blocks import Block
+    from peerjury.report.model import Part
 
 
 @click.command("verify")
@@ -27,12 +27,12 @@ def command(context: click.Context, run: Path, form: str) -> None:
     # On stderr each problem stays on one line, for logs and for grep.
     for problem in result.problems:
         warn(problem.message, "Error")
-    show(form, result, lambda: _blocks(result))
+    show(form, result, lambda: _parts(result))
     context.exit(0 if result.ok else 1)
 
 
-def _blocks(result: "Verification") -> list["Block"]:
-    from peerjury.report.render.blocks import Paragraph
+def _parts(result: "Verification") -> list["Part"]:
+    from peerjury.report.model import Paragraph
 
     if not result.ok:
         first = result.problems[0]

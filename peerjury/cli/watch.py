@@ -45,11 +45,11 @@ def command(
     from peerjury.actors.engine.preflight import load_keys
     from peerjury.app.running import run_plan
     from peerjury.app.watch.rounds import Watch
+    from peerjury.cli.results.watch import look_parts
     from peerjury.events.log import has_log
     from peerjury.events.plan.routing import seconds
     from peerjury.events.writer import lock_run
     from peerjury.inputs.plans.loading import load_plan
-    from peerjury.report.render.routes import look_blocks
 
     loaded = load_plan(plan)
     load_keys(loaded)
@@ -72,7 +72,7 @@ def command(
             time.sleep(min(pause, _RETRY_S))
             continue
         if first or look.ran or look.alerts:
-            show(form, look, partial(look_blocks, look))
+            show(form, look, partial(look_parts, look))
         if once or look.stopped == "budget":  # Only a restart can bring a higher cap.
             raise click.exceptions.Exit(RESUMABLE if look.stopped else 0)
         first = False

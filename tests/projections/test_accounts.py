@@ -3,7 +3,7 @@
 import pytest
 
 from peerjury.events import schema as ev
-from peerjury.report.render.report import report_blocks
+from peerjury.report.printed import report_parts
 from peerjury.report.render.terminal import as_text
 from tests.support.logs import ballot, report, rows
 
@@ -19,7 +19,7 @@ def call(model, step="answer", **fields):
 
 
 def text(result):
-    return " ".join(as_text(report_blocks(result)).split())
+    return " ".join(as_text(report_parts(result)).split())
 
 
 def test_a_judges_failure_is_shown_and_never_charged_to_the_contestant():

@@ -12,8 +12,8 @@ from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.events.errors import BadInput
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
+from peerjury.report.printed import report_parts
 from peerjury.report.render.markdown import as_markdown
-from peerjury.report.render.report import report_blocks
 from peerjury.server.serving import token_for
 from tests.support import COMMAND, records, write_log
 from tests.support.router import STREAM, Mock, chunk, planted, served, until
@@ -334,7 +334,7 @@ def test_shadow_mode_reports_what_switching_would_gain_and_cost(tmp_path, run):
     whole = report.shadow.overall
     assert (whole.requests, whole.judged, whole.failed) == (12, 12, 0)
     assert whole.gain.low > 20 and whole.extra_usd.low > 0
-    assert "would raise the jury" in as_markdown(report_blocks(report))
+    assert "would raise the jury" in as_markdown(report_parts(report))
     with pytest.raises(BadInput, match="not a shadow trial"), served([run], plan, shadow=run):
         pass
 

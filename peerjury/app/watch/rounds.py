@@ -25,8 +25,8 @@ from peerjury.events.schema import RunStopped, to_record
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.drift import regressions, rising_divergence, served_versions
 from peerjury.projections.tables import Tables
-from peerjury.report.render.blocks import dollars
 from peerjury.report.render.plain import as_json
+from peerjury.report.wording import dollars
 
 _EARLY_S = 300
 _PROBE_BOUND = Prompt(" " * 64)

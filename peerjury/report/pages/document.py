@@ -15,12 +15,12 @@ from markupsafe import Markup
 
 from peerjury.projections.report import Report
 from peerjury.projections.tables import Tables
-from peerjury.report.pages import parts
+from peerjury.report import topics
+from peerjury.report.cells import Bounded, Cell, Span, behind, source, text_of
+from peerjury.report.model import on_page
+from peerjury.report.overview import overview
 from peerjury.report.pages.evidence import Dossier, Evidence, Room
-from peerjury.report.pages.overview import overview
-from peerjury.report.pages.sections import report_sections
-from peerjury.report.pages.sections.audit import source
-from peerjury.report.render.blocks import excerpt, number
+from peerjury.report.wording import clipped, excerpt, number
 from peerjury.version import VERSION
 
 _LIBRARIES = ("d3.min.js", "plot.umd.min.js")
@@ -28,7 +28,7 @@ _SCRIPTS = ("charts", "spans", "heat", "scatter", "sliders", "tips", "evidence",
 _LIVE_SCRIPTS = ("place", "live")
 _STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
 _MOST_CHOICES = 500
-_NUMERIC = re.compile(r"–?|unknown|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
+_NUMERIC = re.compile(r"–?|unknown|\d+-\d+-\d+|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Served:
 
 def report_body(tables: Tables, report: Report, room: Room, served: Served | None = None) -> Markup:
     """Return the contents and the sections: all that changes when a run grows."""
-    sections = report_sections(tables, report, served.before if served else None)
+    sources = topics.Sources(report, tables, served.before if served else None)
+    sections = list(on_page(topics.sections(sources)))
     figures = render("sections.html", sections=sections, live=bool(served), scale=report.scale)
     evidence = Evidence(tables, report)
     left = room.bytes - len(figures.encode())
@@ -117,12 +118,13 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "kind": _kind,
         "column_kinds": _column_kinds,
-        "clipped": parts.clipped,
+        "clipped": clipped,
         "excerpt": excerpt,
         "number": number,
         "source": source,
+        "on_page": on_page,
     }
-    environment.globals |= {"behind": parts.behind, "version": VERSION}
+    environment.globals |= {"behind": behind, "version": VERSION}
     return environment
 
 
@@ -141,15 +143,15 @@ def _kind(part: object) -> str:
     return type(part).__name__.lower()
 
 
-def _column_kinds(rows: Sequence[Sequence[parts.Cell]]) -> list[str]:
+def _column_kinds(rows: Sequence[Sequence[Cell]]) -> list[str]:
     """Tell how to set each column: as a chart, as figures, as running text or as names."""
 
-    def kind(cells: Sequence[parts.Cell]) -> str:
-        if isinstance(cells[0], parts.Span):
+    def kind(cells: Sequence[Cell]) -> str:
+        if isinstance(cells[0], Span):
             return "span"
-        if any(isinstance(cell, parts.Figure) and cell.aside for cell in cells):
+        if any(isinstance(cell, Bounded) for cell in cells):
             return "bounded"
-        texts = [getattr(cell, "text", str(cell)) for cell in cells]
+        texts = list(map(text_of, cells))
         if all(map(_NUMERIC.fullmatch, texts)):
             return "numeric"
         return "running" if max(map(len, texts)) > 40 else "name"
@@ -169,7 +171,7 @@ def _style() -> Markup:
 @cache
 def _scripts(live: bool) -> list[Markup]:
     libraries = [f"/*\n{_asset('LICENSES.txt')}*/", *map(_asset, _LIBRARIES)]
-    own = [_asset(f"{name}.js") for name in _SCRIPTS + _LIVE_SCRIPTS * live]
+    own = [_asset(f"{name}.js") for name in (_SCRIPTS + _LIVE_SCRIPTS if live else _SCRIPTS)]
     return [Markup("\n".join(sources)) for sources in (libraries, ['"use strict";', *own])]
 
 

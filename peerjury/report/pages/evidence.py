@@ -20,7 +20,7 @@ from peerjury.projections.report import Report
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
-from peerjury.report.pages.parts import LONGEST_TEXT
+from peerjury.report.wording import LONGEST_TEXT
 
 _BALLOT = ["seq", "question", "judge", "role", "mode", "reason"]
 _COLUMNS = {

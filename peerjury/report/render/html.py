@@ -2,9 +2,9 @@
 
 from peerjury.projections.report import Report, one_thread
 from peerjury.projections.tables import Tables
+from peerjury.report.overview import overview
 from peerjury.report.pages.document import document, report_body
 from peerjury.report.pages.evidence import Room
-from peerjury.report.pages.overview import overview
 
 
 def as_html(tables: Tables, report: Report) -> str:

@@ -1,9 +1,10 @@
-"""Blocks as Markdown for a pull request."""
+"""A result as Markdown for a pull request."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from peerjury.report.render.blocks import Block, Bullets, Heading, Paragraph, Table
+from peerjury.report.cells import text_of
+from peerjury.report.model import Block, Bullets, Heading, Paragraph, Part, Table, in_print
 from peerjury.report.render.plain import harmless
 from peerjury.report.render.terminal import holds_figures
 
@@ -13,8 +14,8 @@ _NUMBERED = re.compile(r"^(\d+)([.)])(?=\s)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u2060"})
 
 
-def as_markdown(blocks: Sequence[Block]) -> str:
-    return "\n\n".join(map(_block, blocks)) + "\n"
+def as_markdown(parts: Iterable[Part]) -> str:
+    return "\n\n".join(map(_block, in_print(parts))) + "\n"
 
 
 def _block(block: Block) -> str:
@@ -30,9 +31,9 @@ def _block(block: Block) -> str:
             lines = [
                 _row(map(_literal, block.columns)),
                 _row("--:" if holds_figures(block, column) else ":--" for column in columns),
-                *(_row(map(_literal, row)) for row in block.rows),
+                *(_row(_literal(text_of(cell)) for cell in row) for row in block.rows),
             ]
-            return "\n".join(lines) + (f"\n\n{_literal(block.note)}" if block.note else "")
+            return "\n".join(lines) + (f"\n\n{_literal(block.footnote)}" if block.footnote else "")
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -1,10 +1,10 @@
-"""Blocks as text that fits a terminal."""
+"""A result as text that fits a terminal."""
 
 import io
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from rich import box
 from rich.cells import cell_len
@@ -12,16 +12,18 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from peerjury.report.render.blocks import MISSING, Block, Bullets, Heading, Paragraph, Table
+from peerjury.report.cells import text_of
+from peerjury.report.model import Bullets, Heading, Paragraph, Part, Spare, Table, in_print
 from peerjury.report.render.plain import harmless
+from peerjury.report.wording import MISSING
 
 _FIGURE = re.compile(rf"[-+−$]?\d[^A-Za-z]*[A-Za-z]{{0,2}}|{MISSING}|unknown|unrated|")
 _GAP = 2
 
 
-def as_text(blocks: Sequence[Block], *, styled: bool = False) -> str:
-    """Lay the blocks out, in colour only if `styled` and stdout is a terminal."""
-    page = io.StringIO()
+def as_text(parts: Iterable[Part], *, styled: bool = False) -> str:
+    """Lay the parts out, in colour only if `styled` and stdout is a terminal."""
+    page, blocks = io.StringIO(), list(in_print(parts))
     width = min(shutil.get_terminal_size((100, 24)).columns, 120)
     console = Console(file=page, width=width, force_terminal=styled and sys.stdout.isatty())
     for index, block in enumerate(blocks):
@@ -41,13 +43,13 @@ def as_text(blocks: Sequence[Block], *, styled: bool = False) -> str:
                 console.print(grid)
             case Table():
                 console.print(_table(block, width))
-                if block.note:
-                    console.print(_text(block.note, "dim"))
+                if block.footnote:
+                    console.print(_text(block.footnote, "dim"))
     return "".join(f"{line.rstrip()}\n" for line in page.getvalue().split("\n")[:-1])
 
 
 def holds_figures(table: Table, column: int) -> bool:
-    return all(_FIGURE.fullmatch(row[column]) for row in table.rows)
+    return all(_FIGURE.fullmatch(text_of(row[column])) for row in table.rows)
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -62,7 +64,7 @@ def _table(block: Table, width: int) -> RichTable:
         side: JustifyMethod = "right" if holds_figures(block, index) else "left"
         table.add_column(_text(name), justify=side, overflow="fold", max_width=most)
     for row in block.rows:
-        table.add_row(*map(_text, row[: len(widths)]))
+        table.add_row(*(_text(text_of(cell)) for cell in row[: len(widths)]))
     return table
 
 
@@ -70,7 +72,7 @@ def _widths(block: Table, width: int) -> list[int]:
     """Fit the columns: first by wrapping words, then by dropping spare ones, last by breaking."""
     widths, least = [], []
     for index, name in enumerate(block.columns):
-        cells = {harmless(row[index]) for row in block.rows}
+        cells = {harmless(text_of(row[index])) for row in block.rows}
         widths.append(max(map(cell_len, {name, *cells, " "})))
         whole = cells if holds_figures(block, index) else " ".join(cells).split()
         least.append(max(map(cell_len, {*name.split(), *whole, " "})))
@@ -78,7 +80,7 @@ def _widths(block: Table, width: int) -> list[int]:
     def excess(columns: list[int]) -> int:
         return sum(columns) + _GAP * (len(columns) - 1) - width
 
-    while excess(least) > 0 and len(least) > len(block.columns) - block.spare:
+    while excess(least) > 0 and isinstance(block.columns[len(least) - 1], Spare):
         del widths[-1], least[-1]
     while (over := excess(widths)) > 0 and max(widths) > 1:
         slack = [each - floor for each, floor in zip(widths, least, strict=True)]

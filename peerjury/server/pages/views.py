@@ -18,12 +18,12 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import compare
 from peerjury.projections.report import Report, build_report, one_thread
 from peerjury.projections.tables import Tables
+from peerjury.report.cells import Cell, Link, Prose
+from peerjury.report.model import Heading, Paragraph, Part, Table
+from peerjury.report.overview import overview
 from peerjury.report.pages.document import Served, render, report_body
 from peerjury.report.pages.evidence import Room
-from peerjury.report.pages.overview import overview
-from peerjury.report.pages.parts import Cell, Grid, Link, Part, Prose
-from peerjury.report.render.blocks import Heading, Paragraph
-from peerjury.report.render.replay import comparison_blocks
+from peerjury.report.results.comparison import comparison_parts
 
 # Less than a file has, since it is sent again at every change and a search reaches the rest.
 _ROOM = Room(bytes=5_000_000, rows=12_000)
@@ -95,12 +95,12 @@ class RunList:
                 rows.append([link, "Unreadable", Prose(str(error))])
                 continue
             top = overview(reading.report)
-            title = top.title + " (simulated)" * reading.report.simulated
+            title = f"{top.title} (simulated)" if reading.report.simulated else top.title
             rows.append([link, title, Prose(top.findings[0])])
             readable.append((str(run.folder), reading.tables))
-        parts: list[Part] = [Grid(["Run", "What it is", "What it found"], rows, shown=60)]
+        parts: list[Part] = [Table(["Run", "What it is", "What it found"], rows, shown=60)]
         if len(readable) > 1:
-            parts += [Heading("The runs compared"), *comparison_blocks(compare(readable, rules))]
+            parts += [Heading("The runs compared"), *comparison_parts(compare(readable, rules))]
         return render("plain.html", title=f"{len(self._runs)} runs", parts=parts)
 
 

@@ -2,14 +2,16 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from peerjury.events.plan.rules import Rules
-from peerjury.report.render.bias import bias_blocks
-from peerjury.report.render.judges import judges_blocks
 from peerjury.report.render.terminal import as_text
-from peerjury.report.render.truth import truth_blocks
+from peerjury.report.topics import Sources
+from peerjury.report.topics.bias import bias_parts
+from peerjury.report.topics.judges import judges as judges_topic
+from peerjury.report.topics.truth import truth_parts
 from tests.support.worlds import (
     answered,
     as_plain,
@@ -81,7 +83,8 @@ def leaves(value, back, path=""):
 def test_ragged_logs_give_the_same_finite_figures_under_any_names_and_order(seed):
     judges, agreement, bias, truth = report = sections(scores_of(*ragged(seed)))
     json.dumps(as_plain(report), allow_nan=False)
-    text = as_text([*judges_blocks(judges, agreement), *bias_blocks(bias), *truth_blocks(truth)])
+    panel = Sources(SimpleNamespace(judges=judges, agreement=agreement, standings=[], jury=None))
+    text = as_text([*judges_topic(panel), *bias_parts(bias), *truth_parts(truth)])
     assert "nan" not in text.split() and "None" not in text
     assert sum(judge.weight or 0 for judge in judges) in (0, pytest.approx(1))
 

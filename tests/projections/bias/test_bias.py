@@ -8,8 +8,8 @@ import pytest
 
 from peerjury.projections.bias.report import bias_findings, bias_report
 from peerjury.projections.judging.panel import Panel
-from peerjury.report.render.bias import bias_blocks
 from peerjury.report.render.terminal import as_text
+from peerjury.report.topics.bias import bias_parts
 from tests.support.studies.biases import FAMILIES, World, recovered, under_the_null
 from tests.support.worlds import answered, asked, battle, scored, scores_of
 
@@ -59,7 +59,7 @@ def test_a_pair_that_trades_favours_is_found():
     bias = bias_report(Panel(FULL.draw(0, affinity=0.4)))
     assert [(pair.model_a, pair.model_b) for pair in bias.affinity] == [("m00", "m03")]
     assert 0 < bias.affinity[0].b_gives_a.low < bias.affinity[0].b_gives_a.value < 0.55
-    assert "m00 and m03 favour each other" in as_text(bias_blocks(bias))
+    assert "m00 and m03 favour each other" in as_text(bias_parts(bias))
 
 
 def test_raw_figures_show_the_artefacts_that_correction_removes():
@@ -116,7 +116,7 @@ def test_an_order_that_never_changes_says_nothing_of_position():
     bias = bias_of(panel_of((8, 6, 4), (0, 0, 0)))
     assert [(e.raw, e.value) for e in bias.position] == [(2, None), (0, None), (-2, None)]
     assert all(effect.value is None for effect in bias.position_by_judge)
-    assert "cannot test: position bias" in as_text(bias_blocks(bias))
+    assert "cannot test: position bias" in as_text(bias_parts(bias))
 
 
 def test_position_is_told_from_author_and_fixed_ballots_give_only_the_raw_figure():

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peerjury.events.schema import QuestionAsked
+from peerjury.report.printed import report_parts
 from peerjury.report.render.plain import as_json
-from peerjury.report.render.report import report_blocks
 from peerjury.report.render.terminal import as_text
 from tests.support.logs import ballot, battle, report, rows
 
@@ -93,4 +93,4 @@ def test_every_figure_is_possible_and_inside_its_interval(events, rules):
             ]
             assert known == sorted(known)
     assert sum(row.wins + row.ties / 2 for row in result.standings) == result.coverage.matches
-    assert "nan" not in as_text(report_blocks(result)).split()
+    assert "nan" not in as_text(report_parts(result)).split()

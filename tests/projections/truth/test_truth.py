@@ -8,7 +8,7 @@ from scipy.stats import binomtest, mannwhitneyu
 
 from peerjury.events.plan.rules import Rules
 from peerjury.report.render.terminal import as_text
-from peerjury.report.render.truth import truth_blocks
+from peerjury.report.topics.truth import truth_parts
 from tests.support.worlds import answered, asked, battle, scored, scores_of, sections
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -81,7 +81,7 @@ def test_what_cannot_be_graded_is_shown_and_no_judge_is_blamed_for_it():
     assert counts == [(1, 1, 0), (1, 0, 0), (1, 0, 1)]
     assert (truth.references.questions, truth.references.ungradable_questions) == (1, 1)
     assert truth.references.judging.judges[0].agreement.value == 1
-    text = as_text(truth_blocks(truth))
+    text = as_text(truth_parts(truth))
     assert "ungraded answer" in text and "References left out" in text
 
 
@@ -140,4 +140,4 @@ def test_votes_that_match_nothing_say_so():
         [battle(1, "j", "a", "b", "first"), battle(2, "ann", "a", "b", "tie", role="person")]
     )
     assert truth.people.verdicts is None
-    assert "none on answers that the panel judged" in as_text(truth_blocks(truth))
+    assert "none on answers that the panel judged" in as_text(truth_parts(truth))

@@ -15,7 +15,7 @@ from peerjury.inputs.plans.named_files import table_events
 from peerjury.projections.cache import open_tables
 from peerjury.projections.ranking.stopping import stopping_report
 from peerjury.projections.report import build_report
-from peerjury.report.render.stopping import stopping_blocks
+from peerjury.report.topics.stopping import stopping_parts
 from tests.support import ROOT, records
 from tests.support.panel import play, simulated_mind, simulated_plan, tables_of
 from tests.support.studies.designs import tokens
@@ -89,10 +89,10 @@ def test_an_adaptive_run_says_why_it_stopped_and_what_that_saved(tmp_path):
     assert (stopping.leaders, stopping.questions_planned) == (["x"], 90)
     assert stopping.calls == len(records(tmp_path, "CallRecorded")) < stopping.fixed_calls / 3
     assert stopping.fixed_calls == 90 * 6 + 18
-    assert re.search(r"so it saved \d\d% of the calls\.", stopping_blocks(stopping)[2].text)
+    assert re.search(r"so it saved \d\d% of the calls\.", list(stopping_parts(stopping))[1].text)
     assert build_report(tables).stopping == stopping
     early = stopping_report(tables.as_of(30))
-    assert not early.met and "is not met" in stopping_blocks(early)[1].text
+    assert not early.met and "is not met" in next(stopping_parts(early)).text
     run_plan(plan, tmp_path, use_ray=False)
     assert len(records(tmp_path, "CallRecorded")) == stopping.calls
 

@@ -1,0 +1,1 @@
+"""What the commands print of results that only `app` has."""

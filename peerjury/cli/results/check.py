@@ -1,0 +1,58 @@
+"""What `check` prints."""
+
+from peerjury.app.checking import Bill, ModelCheck, PlanCheck
+from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
+from peerjury.report.wording import (
+    dollars,
+)
+
+_BILL_COLUMNS = ("Calls", "Tokens in", "Tokens out", "Cost")
+
+
+def check_parts(check: PlanCheck) -> list[Part]:
+    label = " (simulated models and prices)" if check.simulated else ""
+    designs = [("This plan", *_cells(check.estimate))]
+    scope = "a fresh run"
+    if check.spent_usd is not None:
+        designs = [("Still to do", *_cells(check.estimate))]
+        scope = "what the run still lacks"
+    if check.full_design:
+        designs = [
+            ("This plan (sparse)", *_cells(check.estimate)),
+            ("Full design", *_cells(check.full_design)),
+        ]
+    parts: list[Part] = [
+        Heading(f"The {check.kind} plan is valid{label}"),
+        Table(
+            ("Model", *_BILL_COLUMNS, "Probe"),
+            [(model.model, *_cells(model.estimate), _probed(model)) for model in check.models],
+        ),
+        Table(
+            ("Design", *_BILL_COLUMNS),
+            designs,
+            f"Tokens and cost are estimates for {scope}. A model that reasons at length can "
+            "use several times the output; budget_usd is the firm limit.",
+        ),
+    ]
+    if failed := [
+        f"{m.model}: {m.probe.message}" for m in check.models if m.probe and not m.probe.ok
+    ]:
+        parts += [Paragraph("These gave no usable reply:", warning=True), Bullets(failed)]
+    return parts
+
+
+def _cells(bill: Bill) -> tuple[str, ...]:
+    return f"{bill.calls:,}", f"{bill.input_tokens:,}", f"{bill.output_tokens:,}", dollars(bill.usd)
+
+
+def _probed(model: ModelCheck) -> str:
+    if model.probe is None:
+        return "not tried"
+    if not model.probe.ok:
+        return "FAILED"
+    verdict = "ok"
+    if model.probe.identity == "substituted":
+        verdict = f"SUBSTITUTED: served {model.probe.served}"
+    if model.probe.schema_dropped:
+        return f"{verdict}, ballot without its schema"
+    return f"{verdict}, ballot read" if model.probe.ballot else verdict

@@ -1,0 +1,93 @@
+"""The parts that a page draws. They are for pages only, unless one says how it reads as text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from peerjury.report.cells import Badge
+
+if TYPE_CHECKING:
+    from peerjury.projections.jury.verdicts import Verdict
+
+MOST_HEAT_ROWS = 60
+
+
+@dataclass(frozen=True)
+class Patch:
+    """One cell of a heat map. `tone` runs from -1 to 1."""
+
+    text: str
+    tone: float
+    tip: str
+    href: str
+
+
+@dataclass(frozen=True)
+class Heat:
+    title: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    patches: Sequence[Sequence[Patch | None]]
+    ends: tuple[str, str]
+    """What the lowest and the highest tone mean."""
+    note: str
+    printed_as: str | None = None
+    """With this title for the rows, it reads as a table in text."""
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    x: float
+    y: float
+    tip: str
+    href: str
+    low: float | None = None
+    high: float | None = None
+    strong: bool = True
+
+
+@dataclass(frozen=True)
+class Scatter:
+    title: str
+    x: str
+    y: str
+    points: Sequence[Point]
+    note: str = ""
+    front: bool = False
+    """Join the strong points, as a Pareto front."""
+    limit: float | None = None
+    """A height to mark with a line."""
+
+
+@dataclass(frozen=True)
+class Abreast:
+    """Charts that stand side by side where there is room."""
+
+    parts: Sequence[Scatter]
+
+
+@dataclass(frozen=True)
+class Sliders:
+    """Weights, and the points of each target by factor, from which a reader re-ranks."""
+
+    weights: Sequence[tuple[str, float]]
+    targets: Sequence[tuple[str, Sequence[float | None]]]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A verdict with the texts that it is about."""
+
+    verdict: "Verdict"
+    status: Badge
+    question: str | None
+    answer: str | None
+
+
+Chart = Heat | Scatter | Abreast | Sliders | Case
+
+
+def has_blanks(square: Sequence[Sequence[Patch | None]]) -> bool:
+    """Tell whether a patch is missing off the diagonal."""
+    return any(row.count(None) > 1 for row in square)

@@ -1,0 +1,1 @@
+"""What the other commands print, in the same parts as a report."""

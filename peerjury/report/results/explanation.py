@@ -1,0 +1,146 @@
+"""An explanation."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from peerjury.projections.explanation import Answered, ExplainedBallot, Explanation
+from peerjury.projections.ranking.findings import counted
+from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
+from peerjury.report.topics.standings import standings_section
+from peerjury.report.wording import (
+    excerpt,
+    first_of,
+    number,
+)
+
+_AT_EACH_END = 5
+_BALLOTS_SHOWN = 20
+_JUDGES_SHOWN = 30
+
+
+def explanation_parts(explanation: Explanation, *, whole: bool = False) -> list[Part]:
+    """Show a model's worst and best questions, or with `whole`, all of them with nothing cut."""
+    parts: list[Part] = [Paragraph(text, warning=True) for text in explanation.warnings]
+    if explanation.standing:
+        parts.append(standings_section([explanation.standing], explanation.ranked_by))
+    parts += _audit_parts(explanation) + _judge_parts(explanation.ballots)
+    questions = explanation.questions
+    if not whole and len(questions) > 2 * _AT_EACH_END:
+        judged = [q for q in questions if (q.mean_score, q.win_rate) != (None, None)] or questions
+        shown = judged[:_AT_EACH_END] + judged[_AT_EACH_END:][-_AT_EACH_END:]
+        parts.append(
+            Paragraph(
+                f"Below are its worst and best of {len(questions):,} questions. "
+                "Use --question ID for another, or --all."
+            )
+        )
+        questions = shown
+    cast = defaultdict(list)
+    for ballot in explanation.ballots:
+        cast[ballot.question].append(ballot)
+    verdicts = {verdict.question: verdict for verdict in explanation.verdicts}
+    for question in questions:
+        parts += _question_parts(question, cast[question.question], whole)
+        if verdict := verdicts.get(question.question or ""):
+            review = "; ".join(verdict.review_reasons) if verdict.requires_review else ""
+            said = f"Verdict: {number(verdict.score)}."
+            parts.append(Paragraph(f"{said} It requires review: {review}." if review else said))
+    failures = [
+        f"Event {each.seq}: {each.model} failed at the step {each.step}"
+        f"{f' of question {each.question}' if each.question else ''}: {excerpt(each.message, 300)}"
+        for each in explanation.failures
+    ]
+    if failures:
+        parts += [Heading("Failures"), Bullets(failures if whole else _cut(failures))]
+    return parts
+
+
+def _cut(items: list[str]) -> list[str]:
+    return first_of(items, _BALLOTS_SHOWN, "--all")
+
+
+def _judge_parts(ballots: Sequence[ExplainedBallot]) -> list[Part]:
+    by_judge = defaultdict(list)
+    for ballot in (ballot for ballot in ballots if ballot.weight):
+        by_judge[ballot.judge or "(unknown)"].append(ballot)
+    rows = []
+    for judge, cast in sorted(by_judge.items(), key=lambda item: (-len(item[1]), item[0])):
+        scores = [each.score for each in cast if each.score is not None and not each.left_out]
+        record = (sum(getattr(each, key) for each in cast) for key in ("wins", "losses", "ties"))
+        mean = fmean(scores) if scores else None
+        rows.append([judge, f"{len(cast):,}", number(mean), "-".join(map(str, record))])
+    why = Counter(ballot.left_out for ballot in ballots if ballot.left_out)
+    reasons = ", ".join(f"{count:,} ({reason})" for reason, count in sorted(why.items()))
+    notes = [f"Not counted: {reasons}."] if why else []
+    if (rest := len(rows) - _JUDGES_SHOWN) > 0:
+        notes.append(f"{counted(rest, 'more judge')} cast fewer ballots.")
+    table = Table(["Judge", "Ballots", "Mean", "W-L-T"], rows[:_JUDGES_SHOWN], " ".join(notes))
+    return [Heading("By judge"), table] if rows else []
+
+
+def _question_parts(
+    question: Answered, ballots: Sequence[ExplainedBallot], whole: bool
+) -> list[Part]:
+    def cut(text: str) -> str:
+        return text if whole else excerpt(text, 240)
+
+    figures = [f"mean {question.mean_score:.2f}"] if question.mean_score is not None else []
+    figures += [f"win rate {question.win_rate:.0%}"] if question.win_rate is not None else []
+    title = (
+        "Battles without a question"
+        if question.question is None
+        else f"Question {question.question}"
+    )
+    parts: list[Part] = [Heading(f"{title}: {', '.join(figures) or 'nothing counts'}")]
+    lines = [f"Event {question.question_seq}, asked: {cut(question.text)}"] if question.text else []
+    if question.answer:
+        lines.append(f"Event {question.answer_seq}, answered: {cut(question.answer)}")
+    said = [
+        f"Event {ballot.seq}, {_said(ballot)}{f': {cut(ballot.reason)}' if ballot.reason else ''}"
+        for ballot in ballots
+        if whole or ballot.mode == "blind"
+    ]
+    lines += said if whole else _cut(said)
+    return [*parts, Bullets(lines)]
+
+
+def _said(ballot: ExplainedBallot) -> str:
+    judge = ballot.judge or "an unknown judge"
+    if ballot.opponent:
+        result = "a win" if ballot.wins else "a loss" if ballot.losses else "a tie"
+        said = f"{judge} gave {result} against {ballot.opponent}"
+    else:
+        said = judge if ballot.score is None else f"{judge} gave {ballot.score:g}"
+    asides = [*ballot.flags, *([f"not counted: {ballot.left_out}"] if ballot.left_out else [])]
+    return f"{said} ({', '.join(asides)})" if asides else said
+
+
+def _audit_parts(explanation: Explanation) -> list[Part]:
+    if not (placing := explanation.placing):
+        return []
+    factors = ", ".join(
+        f"{name} {number(points, '.1f')}" for name, points in placing.factors.items()
+    )
+    rows = [
+        [
+            cell.metric,
+            number(cell.value, ",.10g"),
+            claim.evaluator,
+            excerpt(claim.typed or "", 24),
+            "yes" if claim.counted else "no",
+            str(claim.seq),
+        ]
+        for cell in explanation.matrix
+        for claim in cell.claims
+    ]
+    parts: list[Part] = [
+        Heading(f"{placing.name}: rank {number(placing.rank, 'd')}"),
+        Paragraph(f"Its total is {number(placing.score, '.1f')}. By factor: {factors}."),
+        Table(["Metric", "Consensus", "Evaluator", "Claimed", "Counted", "Event"], rows),
+    ]
+    flags = [
+        f"{f'Event {flag.seq}, ' if flag.seq else ''}{flag.evaluator}, {flag.kind}: {flag.evidence}"
+        for flag in explanation.flags
+    ]
+    return [*parts, Heading("Flags"), Bullets(flags)] if flags else parts

@@ -1,0 +1,53 @@
+"""A report's topics, each built once for every format. Nothing here estimates anything.
+
+A module joins by being in this folder and decorating a function with `@topic`.
+"""
+
+import pkgutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+
+from peerjury.projections.report import Report
+from peerjury.projections.tables import Tables
+from peerjury.report.model import Section
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a topic may draw on."""
+
+    report: Report
+    tables: Tables | None = None
+    """The log, which only a page is given."""
+    before: Report | None = None
+    """On a served page, the report under the run's own rules."""
+
+
+Topic = Callable[[Sources], Iterator[Section]]
+
+TOPICS: list[Topic] = []
+
+# Sections by id, in the order in which they are read. Any other comes before the accounts.
+RESULTS = ("audit", "weights", "matrix", "flags", "identity", "shadow", "verdicts", "standings")
+OUTCOMES = ("stopping", "arbiters")
+_ANALYSES = ("categories", "head-to-head", "truth", "bias", "judges", "tradeoffs", "questions")
+_ACCOUNTS = ("coverage", "cost")
+
+
+def topic(build: Topic) -> Topic:
+    TOPICS.append(build)
+    return build
+
+
+def load_topics() -> None:
+    for module in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+
+
+def sections(sources: Sources) -> list[Section]:
+    load_topics()
+    built = {section.id: section for build in TOPICS for section in build(sources)}
+    first = [*RESULTS, *OUTCOMES, *_ANALYSES]
+    order = [*first, *sorted(built.keys() - {*first, *_ACCOUNTS}), *_ACCOUNTS]
+    return [built[name] for name in order if name in built]

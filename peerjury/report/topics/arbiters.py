@@ -1,0 +1,133 @@
+"""What the arbiters ruled, and why."""
+
+from collections.abc import Iterator, Sequence
+
+from peerjury.projections.arbiters.reconciliation import BASES, CellRuling, Experiment
+from peerjury.projections.audit.values import figure
+from peerjury.report.cells import Badge, Cell, Link, Prose, behind, event
+from peerjury.report.model import Bullets, Fold, Heading, OnPage, Paragraph, Part, Section, Table
+from peerjury.report.topics import Sources, topic
+from peerjury.report.wording import MISSING, clipped, dollars, excerpt, first_of, number
+
+_MOST_CHANGES = 8
+_MOST_RULINGS = 300
+_LONGEST_REASON = 2_000
+
+
+@topic
+def arbiters(sources: Sources) -> Iterator[Section]:
+    found = sources.report.reconciliation
+    if found and (experiments := found.experiments):
+        parts = [part for each in experiments for part in _experiment(each)]
+        parts += [Heading("Arbitration experiments"), _compared(experiments)]
+        parts.append(OnPage(map(_rulings, experiments)))
+        lead = "Arbiters rule on what the panel disputed. Their totals stand beside the panel's."
+        yield Section("arbiters", "Arbiters", lead, parts)
+
+
+def _compared(experiments: Sequence[Experiment]) -> Table:
+    rows = [
+        [
+            each.name,
+            each.pattern,
+            each.blend[0].model if each.blend else MISSING,
+            number(each.agreement, ".0%"),
+            f"{each.changes} of {len(each.rulings)}",
+            f"{each.calls}" + (f" ({each.failed} failed)" if each.failed else ""),
+            dollars(each.usd),
+        ]
+        for each in experiments
+    ]
+    note = (
+        "Agreement: the share of disputes on which the arbiters lie within the tolerance. Changes: "
+        "those on which their blend lies further than that from the panel."
+    )
+    columns = ["Experiment", "Pattern", "First", "Agreement", "Changes", "Calls", "Cost"]
+    return Table(columns, rows, note)
+
+
+def _experiment(experiment: Experiment) -> Iterator[Part]:
+    spec = ".2f" if all(ranked.score <= 10 for ranked in experiment.blend) else ".1f"
+    members = [bench for bench in experiment.arbiters if not bench.chair]
+    placed = [{r.model: f"{r.score:{spec}} ({r.rank})" for r in each.ranking} for each in members]
+    differences = {each.model: each for each in experiment.differences}
+    apart = any(ranked.group > 1 for ranked in experiment.blend)
+    yield Heading(f"Arbiters: {experiment.name}")
+    yield Table(
+        ["Rank", "Model", "Blend", *(each.arbiter for each in members), "Gap", "Mostly from"],
+        [
+            [
+                f"{ranked.rank} in group {ranked.group}" if apart else str(ranked.rank),
+                ranked.model,
+                f"{ranked.score:{spec}}",
+                *(cells.get(ranked.model, MISSING) for cells in placed),
+                number(differences[ranked.model].gap, spec),
+                differences[ranked.model].factor or MISSING,
+            ]
+            for ranked in experiment.blend
+        ],
+        note=f"{BASES[experiment.basis]} A missing ruling is a gap, not a zero.",
+    )
+    changes = [_change(ruling) for ruling in experiment.rulings if ruling.changed]
+    changes = first_of(changes, _MOST_CHANGES, "--format json")
+    if findings := [*_findings(experiment, len(members), spec), *changes]:
+        yield Bullets(findings)
+    else:
+        yield Paragraph("The arbiter changed nothing.")
+
+
+def _findings(experiment: Experiment, members: int, spec: str) -> Iterator[str]:
+    if agreed := experiment.agreed_places:
+        places = "place" if len(agreed) == 1 else f"{len(agreed)} places"
+        yield f"The arbiters agree on the first {places}: {', '.join(agreed)}."
+    elif members > 1:
+        yield "The arbiters do not agree on the first place."
+    if widest := experiment.widest_gap:
+        cause = f", {widest.factor_gap:{spec}} of it from {widest.factor}" if widest.factor else ""
+        yield f"The widest gap is on {widest.model}: {widest.gap:{spec}}{cause}."
+    if experiment.ruled_by_one:
+        yield f"Ruled on by one arbiter only: {', '.join(experiment.ruled_by_one)}."
+    for chair in (bench for bench in experiment.arbiters if bench.chair):
+        yield f"The chair, {chair.arbiter}, settled {chair.rulings} on which the others differed."
+
+
+def _dispute(ruling: CellRuling) -> str:
+    against = f" against {ruling.against}" if ruling.against else ""
+    return f"{ruling.model}{against}, {ruling.matter}"
+
+
+def _change(ruling: CellRuling) -> str:
+    panel = ruling.panel or 0
+    # The one who moved it says most about why.
+    mover = min(
+        ruling.opinions, key=lambda o: (abs(o.value - ruling.value) > 1e-9, -abs(o.value - panel))
+    )
+    return (
+        f"Changed {_dispute(ruling)}: {figure(panel)} to {figure(ruling.value)}. {mover.arbiter} "
+        f"ruled {figure(mover.value)}: {excerpt(mover.reason or 'no reason given', 160)}"
+    )
+
+
+def _rulings(experiment: Experiment) -> Fold:
+    def evidence(ruling: CellRuling) -> str:
+        if experiment.basis == "matrix":
+            return behind(question=ruling.model)
+        return behind(question=ruling.matter, model=ruling.model, opponent=ruling.against)
+
+    ordered = sorted(experiment.rulings, key=lambda each: (not each.changed, not each.differ))
+    rows: list[list[Cell]] = [
+        [
+            Link(_dispute(ruling), evidence(ruling)),
+            MISSING if ruling.panel is None else figure(ruling.panel),
+            opinion.arbiter,
+            figure(opinion.value),
+            Badge("changed", "bad") if ruling.changed else Badge("split") if ruling.differ else "",
+            Prose(clipped(opinion.reason or "", _LONGEST_REASON)),
+            event(opinion.seq),
+        ]
+        for ruling in ordered[:_MOST_RULINGS]
+        for opinion in ruling.opinions
+    ]
+    columns = ["Dispute", "Panel", "Arbiter", "Ruled", "Outcome", "Reason", "Event"]
+    table = Table(columns, rows, more=sum(len(each.opinions) for each in ordered) - len(rows))
+    return Fold(f"The rulings of {experiment.name}, with their reasons", [table.filled()])

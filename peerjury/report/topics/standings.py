@@ -1,0 +1,136 @@
+"""The standings."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+from peerjury.events.plan.rules import Figure
+from peerjury.projections.ranking.findings import FIGURE_NAMES
+from peerjury.projections.ranking.standings import Standing
+from peerjury.projections.report import Report
+from peerjury.report.cells import Bounded, Cell, Link, Span, behind
+from peerjury.report.model import Detail, Fold, Heading, Part, Section, Spare, Table
+from peerjury.report.topics import Sources, topic
+from peerjury.report.wording import MISSING, SPECS, TITLES, number, sentences
+
+_MOST_GROUPS_DRAWN = 4
+_PLACES = "Places are the ranks that the data leaves possible, at 95% for all together."
+_MEANINGS = {
+    "adjusted_score": "The mean blind score, net of judges' leniency and questions' difficulty.",
+    "peer_score": "The plain mean of the blind scores.",
+    "elo": "A rating from the wins, losses and ties between pairs of answers.",
+    "win_rate": "The share of matches won, with a tie as half.",
+}
+_ELO_MARKS = {
+    "undefeated": "undefeated",
+    "winless": "winless",
+    "one_sided": "won or lost all its matches with some others",
+}
+
+
+@topic
+def standings(sources: Sources) -> Iterator[Section]:
+    report, before = sources.report, sources.before
+    # A jury over one model's outputs has nobody to rank it against.
+    if not (report.jury and len(report.standings) == 1):
+        was = {row.model: row.rank for row in before.standings} if before else {}
+        yield standings_section(report.standings, report.ranked_by, was)
+
+
+def standings_section(
+    table: Sequence[Standing], by: Figure, was: Mapping[str, int | None] | None = None
+) -> Section:
+    title = f"Standings by {FIGURE_NAMES[by]}"
+    sizes = Counter(row.group for row in table)
+    several = len(sizes.keys() - {None}) > 1
+
+    def heading(row: Standing) -> str | None:
+        if not several:
+            return None
+        if row.group is None:
+            return "Unrated"
+        if sizes[row.group] == 1:
+            return "Models that met no other, and so cannot be compared"
+        return f"{title}, group {row.group}"
+
+    parts: list[Part] = []
+    for name, members in groupby(table, heading):
+        rows, note = list(members), "" if parts else _PLACES
+        parts += [Heading(name)] if name else []
+        parts += [_ranking(rows, by, was or {}, note), _every_figure(rows)]
+    lead = f"{_MEANINGS[by]} Lines are 95% intervals."
+    if several:
+        lead += " Groups never met, so their figures cannot be compared."
+    return Section("standings", title, lead, parts, "Standings")
+
+
+def drawn_groups(report: Report) -> Iterator[tuple[str, list[str]]]:
+    """Yield the groups that get charts of their own: a suffix for titles, and the models."""
+    rated = (row for row in report.standings if row.group)
+    groups = [[row.model for row in rows] for _, rows in groupby(rated, lambda row: row.group)]
+    among = f" of {len(groups)}" if len(groups) > _MOST_GROUPS_DRAWN else ""
+    for group, models in enumerate(groups[:_MOST_GROUPS_DRAWN], 1):
+        yield f", group {group}{among}" if len(groups) > 1 else "", models
+
+
+def _ranking(
+    rows: Sequence[Standing], by: Figure, was: Mapping[str, int | None], note: str
+) -> Table:
+    """Show the figure that ranks with its interval, and then the others that the data gives."""
+    given = [name for name in TITLES if any(getattr(r, name).value is not None for r in rows)]
+    others = [name for name in given if name != by]
+    room_for_record = len(others) < 2 and any(row.wins or row.ties for row in rows)
+
+    def cells(row: Standing) -> list[Cell]:
+        estimate, old = getattr(row, by), was.get(row.model)
+        mark = {name: "*" if name == "elo" and row.elo_mark else "" for name in TITLES}
+        return [
+            number(row.rank, "d"),
+            Link(row.model, behind(model=row.model)),
+            _move(old - row.rank) if old and row.rank else "",
+            "unrated" if estimate.value is None else Bounded(estimate, SPECS[by], mark[by]),
+            Span.of(estimate),
+            _places(row.rank_interval),
+            *(number(getattr(row, name).value, SPECS[name]) + mark[name] for name in others),
+            _record(row) if room_for_record else "",
+        ]
+
+    if marked := [f"{row.model} ({_ELO_MARKS[row.elo_mark]})" for row in rows if row.elo_mark]:
+        why = "* The data sets no limit to this Elo, so one tie was added"
+        note = sentences(note, f"{why}: {', '.join(marked)}.")
+    columns = ["#", "Model", "Move", f"{TITLES[by]} [95%]", Detail("95% interval"), "Places"]
+    columns += [*(Spare(TITLES[name]) for name in others), Spare("W-L-T")]
+    table = [cells(row) for row in rows]
+    return Table(
+        columns, table, note, shown=60, axis="percent" if by == "win_rate" else "plain"
+    ).filled()
+
+
+def _places(span: tuple[int, int] | None) -> str:
+    if span is None:
+        return MISSING
+    return str(span[0]) if span[0] == span[1] else f"{span[0]}–{span[1]}"
+
+
+def _move(gained: int) -> str:
+    return f"{'▲' if gained > 0 else '▼'} {abs(gained)}" if gained else ""
+
+
+def _record(row: Standing) -> str:
+    return f"{row.wins}-{row.losses}-{row.ties}"
+
+
+def _every_figure(rows: Sequence[Standing]) -> Fold:
+    cells: list[list[Cell]] = [
+        [
+            row.model,
+            row.lab or "",
+            *(Bounded(getattr(row, name), SPECS[name]) for name in TITLES),
+            _record(row),
+            f"{row.scores:,}" if row.scores else MISSING,
+            f"{row.questions:,}",
+        ]
+        for row in rows
+    ]
+    columns = ["Model", "Lab", *TITLES.values(), "Won–lost–tied", "Scores", "Questions"]
+    return Fold("Every figure with its interval", [Table(columns, cells, shown=60).filled()])

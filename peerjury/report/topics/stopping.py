@@ -1,0 +1,70 @@
+"""Why an adaptive run stopped."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from peerjury.report.model import Paragraph, Part, Section, Table
+from peerjury.report.topics import Sources, topic
+from peerjury.report.wording import dollars
+
+if TYPE_CHECKING:
+    from peerjury.projections.ranking.stopping import Stopping
+
+
+@topic
+def goal(sources: Sources) -> Iterator[Section]:
+    if stopping := sources.report.stopping:
+        lead = "This run had a goal, and may stop as soon as the data meets it."
+        yield Section("stopping", "Why the run stopped", lead, stopping_parts(stopping), "Stopping")
+
+
+def stopping_parts(stopping: "Stopping") -> Iterator[Part]:
+    yield _outcome(stopping)
+    if stopping.retired and stopping.fixed_calls:
+        yield Paragraph(_saving(stopping, stopping.fixed_calls))
+    rows = [
+        (each.model, _place(stopping, each.model), str(each.after_questions))
+        for each in reversed(stopping.retired)
+    ]
+    note = (
+        "A model stops answering soon after its place is settled, so compare adjusted scores. The "
+        "stated confidence is the goal's; the standings' intervals do not allow for stopping early."
+    )
+    yield Table(("Model", "Settled as", "After questions"), rows, note)
+
+
+def _outcome(stopping: "Stopping") -> Paragraph:
+    if stopping.conclusion:
+        return Paragraph(f"The goal was met. {stopping.conclusion}")
+    if stopping.margin:
+        aim = f"order every gap over {stopping.margin:g} points"
+    else:
+        aim = "find the winner" if stopping.top == 1 else f"find the top {stopping.top}"
+    used, planned = stopping.questions_used, stopping.questions_planned
+    remedy = "Add questions" if used >= planned else "Run the plan again"
+    return Paragraph(
+        f"The goal, to {aim} with {stopping.confidence * 100:g}% confidence, is not met after "
+        f"{used} of {planned} questions. {remedy} to go on.",
+        warning=True,
+    )
+
+
+def _saving(stopping: "Stopping", fixed_calls: int) -> str:
+    text = (
+        f"It used {stopping.questions_used} of {stopping.questions_planned} questions and "
+        f"{stopping.calls:,} calls. The same plan without a goal would take about {fixed_calls:,}"
+    )
+    if stopping.calls >= fixed_calls:
+        return f"{text}, so nothing was saved."
+    text += f", so it saved {1 - stopping.calls / fixed_calls:.0%} of the calls"
+    if stopping.usd is not None and stopping.fixed_usd and stopping.fixed_usd > stopping.usd:
+        text += f" and about {dollars(stopping.fixed_usd - stopping.usd)}"
+    return f"{text}."
+
+
+def _place(stopping: "Stopping", model: str) -> str:
+    if stopping.top is None:
+        return "placed"
+    if stopping.top == 1:
+        return "the winner" if model in stopping.leaders else "not the winner"
+    return f"{'in' if model in stopping.leaders else 'outside'} the top {stopping.top}"

@@ -1,0 +1,114 @@
+"""The panel against reference answers and against people."""
+
+from collections.abc import Iterator
+
+from peerjury.projections.truth.fidelity import Fidelity
+from peerjury.projections.truth.report import People, References, Truth
+from peerjury.report.cells import Bounded, Cell, behind
+from peerjury.report.charts import Point, Scatter
+from peerjury.report.model import Bullets, Heading, Paragraph, Part, Section, Table
+from peerjury.report.topics import Sources, topic
+from peerjury.report.wording import interval, number
+
+_MOST_JUDGES = 12
+_MEASURES = {
+    "right_over_wrong": ("Right over wrong", "How often a right answer was put above a wrong one"),
+    "same_verdict": ("Same verdict", "How often the win, tie or loss was the one that people gave"),
+    "correlation": ("Correlation", "With people's mean score"),
+}
+
+
+@topic
+def ground_truth(sources: Sources) -> Iterator[Section]:
+    lead = "Whether the judges are right, where something else can tell."
+    yield Section("truth", "Ground truth", lead, truth_parts(sources.report.truth))
+
+
+def truth_parts(truth: Truth | None) -> list[Part]:
+    return [
+        *(_references(truth.references) if truth and truth.references else ()),
+        *(_people(truth.people) if truth and truth.people else ()),
+    ]
+
+
+def _references(references: References) -> Iterator[Part]:
+    yield Heading("Against the reference answers")
+    yield from _chart(references)
+    rows: list[list[Cell]] = [
+        [
+            row.model,
+            Bounded(row.accuracy, ".1%"),
+            f"{row.correct:,} of {row.answered:,}",
+            f"{row.ungraded:,}",
+            number(row.peer_score),
+        ]
+        for row in references.models
+    ]
+    unclear = any(row.ungraded for row in references.models)
+    note = (
+        "An ungraded answer has no clear final statement, and earns no credit." if unclear else ""
+    )
+    columns = ["Model", "Accuracy", "Correct", "Ungraded", "Peer score"]
+    yield Table(columns, rows, note) if rows else Paragraph("No answer could be graded.")
+    if left_out := references.ungradable_questions:
+        reason = "as no number, choice or short text"
+        yield Paragraph(f"References left out, {reason}: {left_out:,}.", warning=True)
+    if references.correlation.value is not None:
+        pearson, ranks = interval(references.correlation), number(references.rank_correlation)
+        yield Paragraph(f"Peer score against accuracy: r = {pearson}; by rank, {ranks}.")
+    yield from _fidelity(references.judging)
+
+
+def _chart(references: References) -> Iterator[Scatter]:
+    points = [
+        Point(
+            row.model,
+            100 * row.accuracy.value,
+            row.peer_score,
+            f"{row.model}\nAccuracy {interval(row.accuracy, '.1%')}\nScore {row.peer_score:.2f}",
+            behind(model=row.model),
+        )
+        for row in references.models
+        if row.accuracy.value is not None and row.peer_score is not None
+    ]
+    if len(points) > 2:
+        yield Scatter("Peer score against accuracy", "Correct, %", "Peer score", points)
+
+
+def _people(people: People) -> list[Part]:
+    unmatched = (
+        f"People gave {people.judgments:,} judgments, but none on answers that the panel judged "
+        "blind. They are matched by question and model."
+    )
+    parts = [*_fidelity(people.verdicts), *_fidelity(people.scores)]
+    return [Heading("Against people"), *(parts or [Paragraph(unmatched)])]
+
+
+def _fidelity(fidelity: Fidelity | None) -> Iterator[Part]:
+    if fidelity is None:
+        return
+    column, meaning = _MEASURES[fidelity.measure]
+    judges = sorted(fidelity.judges, key=lambda row: -(row.agreement.value or 0))
+    rows: list[list[Cell]] = [
+        ["The jury", Bounded(fidelity.jury, ".3f"), f"{fidelity.cases:,}", ""]
+    ]
+    rows += (
+        [row.judge, Bounded(row.agreement, ".3f"), f"{row.cases:,}", number(row.fitted_weight)]
+        for row in judges[:_MOST_JUDGES]
+    )
+    columns = ["Judge", column, "Cases", "Fitted weight"]
+    yield Table(columns, rows, f"{meaning}.", len(judges[_MOST_JUDGES:]))
+    notes = []
+    if fidelity.effective_judges is not None:
+        worth = f"{fidelity.effective_judges:.1f}"
+        notes.append(f"Here these {len(judges)} judges err like {worth} independent ones.")
+    trials = {
+        "With fitted weights, on held-out questions": fidelity.fitted,
+        "With each judge's two orders averaged": fidelity.without_position,
+    }
+    notes += [
+        f"{name}: {trial.agreement.value:.3f}, a change of {interval(trial.gain, '+.3f')}."
+        for name, trial in trials.items()
+        if trial and trial.agreement.value is not None
+    ]
+    yield Bullets(notes)

@@ -1,0 +1,67 @@
+"""Figures and texts as every format writes them."""
+
+from collections.abc import Sequence
+
+from peerjury.events.plan.rules import Figure
+from peerjury.projections.statistics.estimate import Estimate
+
+MISSING = "–"
+LONGEST_TEXT = 100_000
+YES = {True: "yes", False: "no", None: MISSING}
+
+SPECS: dict[Figure, str] = {
+    "adjusted_score": ".2f",
+    "peer_score": ".2f",
+    "elo": ".0f",
+    "win_rate": ".1%",
+}
+TITLES: dict[Figure, str] = {
+    "adjusted_score": "Adjusted",
+    "peer_score": "Peer",
+    "elo": "Elo",
+    "win_rate": "Win rate",
+}
+
+
+def number(value: float | None, spec: str = ".2f") -> str:
+    return MISSING if value is None else format(value, spec)
+
+
+def interval(estimate: Estimate, spec: str = ".2f") -> str:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return number(estimate.value, spec)
+    return f"{estimate.value:{spec}} [{estimate.low:{spec}}, {estimate.high:{spec}}]"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}"
+
+
+def excerpt(text: str, most: int = 90) -> str:
+    """Put text on one line of at most `most` characters, marking a cut."""
+    line = " ".join(text[: 4 * most].split())
+    return line if len(line) <= most and len(text) <= 4 * most else f"{line[: most - 1]}…"
+
+
+def first_of(items: Sequence[str], most: int, option: str) -> list[str]:
+    """Shorten a list, saying which option shows the rest."""
+    if len(items) <= most + 1:
+        return list(items)
+    return [*items[:most], f"And {len(items) - most:,} more, which {option} shows."]
+
+
+def clipped(text: str, most: int = LONGEST_TEXT) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}\n[Left out: {len(text) - most:,} more characters, which the log holds.]"
+
+
+def left_out(count: int, what: str) -> str:
+    return f"Left out: {count:,} more {what}, which the JSON report lists." if count > 0 else ""
+
+
+def sentences(*said: str) -> str:
+    """Join those that are not empty."""
+    return " ".join(filter(None, said))
