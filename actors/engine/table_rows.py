@@ -43,7 +43,9 @@ class StoredRows:
             self._stored.add(work)
             self._compare(record, row)
         elif self._has_table and is_table_row(record):
-            self._removed[record["question"]] = None
+            # An earlier release asked the comments above a table, and its runs must resume.
+            if not (record["type"] == "QuestionAsked" and _bare(record).startswith("#")):
+                self._removed[record["question"]] = None
 
     def holds(self, event: Event) -> bool:
         held = self._called if event.type == "CallRecorded" else self._stored

@@ -25,7 +25,7 @@ from peerjury.events.writer import (
 )
 from peerjury.inputs.importing.ballots import Scale
 from peerjury.inputs.importing.batch import Batch, Input
-from peerjury.inputs.importing.header import opening_for
+from peerjury.inputs.importing.header import import_header
 from peerjury.inputs.importing.inputs import UnknownTable, read_inputs, sources
 from peerjury.inputs.importing.questions import Questions
 from peerjury.inputs.importing.state import ImportState
@@ -168,15 +168,15 @@ def _checked(
     """Make every check, emptying `inputs` to free their memory, and return what to append."""
     exported = next((r for given in inputs for r in given.events if r["type"] == "RunStarted"), {})
     claims = any(given.kind == "claims" for given in inputs)
-    opening = opening_for(known, plan, exported, claims=claims, today=date.today().isoformat())
+    header = import_header(known, plan, exported, claims=claims, today=date.today().isoformat())
     if scale and known.kind is None and not exported:
-        opening = replace(opening, scale=scale)
-    batch = Batch(known, opening, scale, role, warn)
+        header = replace(header, scale=scale)
+    batch = Batch(known, header, scale, role, warn)
     while inputs:
         batch.add(inputs.pop(0))
     batch.gather()
-    opening = opening.scaled(known, batch.scales).with_labs({} if known.ran else batch.labs)
-    return chain(opening.records(known, VERSION), batch.records())
+    header = header.scaled(known, batch.scales).with_labs({} if known.ran else batch.labs)
+    return chain(header.records(known, VERSION), batch.records())
 
 
 def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record]:

@@ -61,7 +61,7 @@ class ImportHeader:
         return []
 
 
-def opening_for(
+def import_header(
     known: ImportState, plan: Plan | None, exported: Record, *, claims: bool, today: str
 ) -> ImportHeader:
     """Start from the run as it is, or else from an export's `RunStarted`, and apply the plan."""

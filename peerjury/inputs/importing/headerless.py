@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice, takewhile
 from string import ascii_lowercase
 from typing import Any
@@ -44,7 +45,15 @@ def question_table(
         lines = [(number, line.strip()) for number, line in enumerate(file, 1) if line.strip()]
     if not lines:
         raise BadInput(f"{source.path} is empty. Write one question a {source.unit}.")
-    return _text_file(source, lines, known) if plain else _bare_table(source, lines, known, notice)
+    if plain:
+        return _text_file(source, lines, known)
+    comments = len(list(takewhile(lambda line: _COMMENT.fullmatch(line[1]), lines[:-1])))
+    if comments:
+        notice(f"{source.path}: the comments at its top, such as {lines[0][1]!r}, are not asked.")
+    table = _bare_table(source, lines[comments:], known, notice)
+    # Comments use up their numbers, since a released run that asked them knows each row by its own.
+    ids = pa.array([str(comments + 1 + row) for row in range(len(table))], TEXT)
+    return replace(table, cells=table.cells.append_column("id", ids))
 
 
 def _text_file(source: Source, lines: _Lines, known: Collection[str]) -> InputTable:
@@ -63,9 +72,6 @@ def _bare_table(
     source: Source, lines: _Lines, known: Collection[str], notice: Notice
 ) -> InputTable:
     """Read rows that start with a question, unless the first could be a title or a header."""
-    if comments := list(takewhile(lambda line: _COMMENT.fullmatch(line[1]), lines[:-1])):
-        notice(f"{source.path}: the comments at its top, such as {lines[0][1]!r}, are not asked.")
-        lines = lines[len(comments) :]
     start, top = lines[0]
     cells, named = _cells(top, known)
     if not any(map(_is_sentence if named else _is_worded, cells)):
