@@ -15,21 +15,21 @@ _SPELLINGS = {"task": ("task_type", "category"), "benchmark": ("source",)}
 
 def read_benchmarks(path: Path) -> list[OutsideResult]:
     """Read `model, task, score`. A row without a score is a result that nobody measured."""
-    sheet = read_sheet(path, _COLUMNS).aliased(_SPELLINGS)
-    sheet.require("model", "task", "score")
-    scores, unreadable = sheet.numbers("score", out_of=100)
+    table = read_sheet(path, _COLUMNS).aliased(_SPELLINGS)
+    table.require("model", "task", "score")
+    scores, unreadable = table.numbers("score", out_of=100)
     if unreadable.any():
         row = int(unreadable.argmax())
-        raise sheet.fault(
-            row, f"the score {sheet.value('score', row)!r} is not a number. Write it in digits."
+        raise table.fault(
+            row, f"the score {table.value('score', row)!r} is not a number. Write it in digits."
         )
     rows = zip(
-        listed(sheet.names("model", required=True)),
-        listed(sheet.names("task", required=True)),
-        [name or path.stem for name in listed(sheet.names("benchmark"))],
+        listed(table.names("model", required=True)),
+        listed(table.names("task", required=True)),
+        [name or path.stem for name in listed(table.names("benchmark"))],
         scores.tolist(),
-        sheet.amounts("cost_usd").to_pylist(),
-        sheet.amounts("latency_s").to_pylist(),
+        table.amounts("cost_usd").to_pylist(),
+        table.amounts("latency_s").to_pylist(),
         strict=True,
     )
     found: dict[tuple[str, str, str], OutsideResult] = {}
@@ -39,7 +39,7 @@ def read_benchmarks(path: Path) -> list[OutsideResult]:
             continue
         key = result.model, category_name(result.task), result.benchmark
         if found.setdefault(key, result) != result:
-            raise sheet.fault(
+            raise table.fault(
                 row,
                 f"{result.model} has a second result for {result.task} on {result.benchmark}. "
                 "Keep one, or tell them apart in a `benchmark` column.",

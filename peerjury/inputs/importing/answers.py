@@ -39,45 +39,45 @@ def is_new(record: Record, answered: Answered, place: str) -> bool:
     return False
 
 
-def answer_records(sheet: InputTable, answered: Answered) -> list[Record]:
-    sheet.require("question", "model", "answer")
+def answer_records(table: InputTable, answered: Answered) -> list[Record]:
+    table.require("question", "model", "answer")
     columns = {
-        "question": sheet.names("question", required=True),
-        "model": sheet.names("model", required=True),
-        "text": sheet.column("answer").fill_null(""),
-        "truncated": truths(sheet, "truncated"),
-        "latency_s": sheet.amounts("latency_s"),
-        "cost_usd": sheet.amounts("cost_usd"),
+        "question": table.names("question", required=True),
+        "model": table.names("model", required=True),
+        "text": table.column("answer").fill_null(""),
+        "truncated": truths(table, "truncated"),
+        "latency_s": table.amounts("latency_s"),
+        "cost_usd": table.amounts("cost_usd"),
     }
-    if EXPORT_MARK in sheet:
-        columns |= {"role": roles(sheet), **rounds(sheet)}
+    if EXPORT_MARK in table:
+        columns |= {"role": roles(table), **rounds(table)}
     return [
         record
         for row, record in enumerate(records(columns, type="AnswerGiven"))
-        if is_new(record, answered, sheet.place(row))
+        if is_new(record, answered, table.place(row))
     ]
 
 
 def claim_records(
-    sheet: InputTable, answered: Answered, role: str | None, warn: WarningHandler
+    table: InputTable, answered: Answered, role: str | None, warn: WarningHandler
 ) -> list[Record]:
     """Return one report for each evaluator and target, with its values as they were typed."""
-    sheet.require("evaluator", "target", "cited", "metric", "value")
+    table.require("evaluator", "target", "cited", "metric", "value")
     owners = {
-        "question": sheet.names("target", required=True),
-        "model": sheet.names("evaluator", required=True),
-        "role": roles(sheet),
-        **rounds(sheet),
+        "question": table.names("target", required=True),
+        "model": table.names("evaluator", required=True),
+        "role": roles(table),
+        **rounds(table),
     }
     cells = {
         # In an export, a row without a metric stands for a report that had no readable cell.
-        "metric": sheet.names("metric", required=EXPORT_MARK not in sheet),
+        "metric": table.names("metric", required=EXPORT_MARK not in table),
         **{
-            name: sheet.names(name) for name in ("value", "cited", "denominator", "source", "as_of")
+            name: table.names(name) for name in ("value", "cited", "denominator", "source", "as_of")
         },
-        "reason": sheet.column("reason"),
-        "source_type": sheet.choices("source_type", _SOURCE_TYPES, warn),
-        "label": sheet.choices("label", _LABELS, warn),
+        "reason": table.column("reason"),
+        "source_type": table.choices("source_type", _SOURCE_TYPES, warn),
+        "label": table.choices("label", _LABELS, warn),
     }
     reports: dict[tuple[object, ...], tuple[int, Record]] = {}
     rows = zip(records(owners, type="AnswerGiven", text=""), records(cells), strict=True)
@@ -90,5 +90,5 @@ def claim_records(
         if "metric" in claim:
             report.setdefault("claims", []).append(claim)
     return [
-        report for row, report in reports.values() if is_new(report, answered, sheet.place(row))
+        report for row, report in reports.values() if is_new(report, answered, table.place(row))
     ]

@@ -76,75 +76,75 @@ def _check_scale(
     )
 
 
-def by_scale(sheet: InputTable, usual: Scale) -> dict[Scale, InputTable]:
+def by_scale(table: InputTable, usual: Scale) -> dict[Scale, InputTable]:
     """Part an export's rows by the scale that each states. Any other table has the usual one."""
-    if EXPORT_MARK not in sheet or "scale" not in sheet:
-        return {usual: sheet}
-    stated = sheet.names("scale", required=True)
+    if EXPORT_MARK not in table or "scale" not in table:
+        return {usual: table}
+    stated = table.names("scale", required=True)
     spellings: dict[Scale, list[str]] = {}
     for text in stated.dictionary.to_pylist():
         try:
             spellings.setdefault(read_scale(text), []).append(text)
         except BadInput as error:
-            raise sheet.fault(listed(stated).index(text), str(error)) from None
+            raise table.fault(listed(stated).index(text), str(error)) from None
     return {
-        scale: sheet.only(pc.is_in(stated, pa.array(texts, TEXT)))
+        scale: table.only(pc.is_in(stated, pa.array(texts, TEXT)))
         for scale, texts in spellings.items()
     }
 
 
 def score_columns(
-    sheet: InputTable, scale: Scale, roles: pa.Array, warn: WarningHandler
+    table: InputTable, scale: Scale, roles: pa.Array, warn: WarningHandler
 ) -> pa.Table:
     """Check a table of scores. One that is off the scale or unreadable is kept as `rejected`."""
-    sheet.require("question", "judge", "model", "score")
-    typed_by_hand = EXPORT_MARK not in sheet
-    named = {name: sheet.names(name, required=typed_by_hand) for name in ("question", "judge")}
-    values, unreadable = sheet.numbers("score", out_of=scale[1])
+    table.require("question", "judge", "model", "score")
+    typed_by_hand = EXPORT_MARK not in table
+    named = {name: table.names(name, required=typed_by_hand) for name in ("question", "judge")}
+    values, unreadable = table.numbers("score", out_of=scale[1])
     valid = (values >= scale[0]) & (values <= scale[1])
     outside = ~valid & np.isfinite(values)
-    typed = pc.utf8_trim_whitespace(pc.if_else(valid, pa.scalar(None, TEXT), sheet.column("score")))
+    typed = pc.utf8_trim_whitespace(pc.if_else(valid, pa.scalar(None, TEXT), table.column("score")))
     invalid = pc.not_equal(typed, "").fill_null(False)
     if invalid.true_count:
         row = first(invalid)
-        example = f"{sheet.place(row)} has the score {sheet.value('score', row)!r}"
+        example = f"{table.place(row)} has the score {table.value('score', row)!r}"
         _check_scale(example, int(valid.sum()), values[outside], int(unreadable.sum()), scale)
         warn(
             f"{example}, which is out of the scale {spell(scale)} or unreadable "
             f"({invalid.true_count:,} in all). Correct it, or check --scale.",
             "Such scores are left out and counted as invalid, never clamped.",
         )
-    rejected = pc.if_else(invalid, typed, None if typed_by_hand else sheet.column("rejected"))
-    table = {
+    rejected = pc.if_else(invalid, typed, None if typed_by_hand else table.column("rejected"))
+    checked = {
         **named,
-        "model": sheet.names("model", required=True),
-        "category": columns.own_category(sheet, named["question"]),
-        "mode": columns.modes(sheet),
+        "model": table.names("model", required=True),
+        "category": columns.own_category(table, named["question"]),
+        "mode": columns.modes(table),
         "role": roles,
-        **columns.rounds(sheet),
-        "ballot": sheet.names(EXPORT_MARK if EXPORT_MARK in sheet else "ballot"),
-        "repeat": sheet.amounts("repeat", whole=True),
+        **columns.rounds(table),
+        "ballot": table.names(EXPORT_MARK if EXPORT_MARK in table else "ballot"),
+        "repeat": table.amounts("repeat", whole=True),
         "score": pa.array(values, mask=~valid),
         "rejected": rejected.dictionary_encode(),
-        "position": sheet.amounts("position", least=1, whole=True),
-        "reason": sheet.column("reason"),
-        "flags": sheet.names("failure_categories"),
-        "masked": columns.truths(sheet, "masked"),
-        "anchor": columns.truths(sheet, "anchor"),
-        "weights": _weights(sheet),
-        **_criteria(sheet, scale, warn),
+        "position": table.amounts("position", least=1, whole=True),
+        "reason": table.column("reason"),
+        "flags": table.names("failure_categories"),
+        "masked": columns.truths(table, "masked"),
+        "anchor": columns.truths(table, "anchor"),
+        "weights": _weights(table),
+        **_criteria(table, scale, warn),
     }
-    return pa.table({name: c for name, c in table.items() if c.null_count < len(c)})
+    return pa.table({name: c for name, c in checked.items() if c.null_count < len(c)})
 
 
-def _weights(sheet: InputTable) -> pa.Array:
-    weights = sheet.names("weights") if EXPORT_MARK in sheet else pa.nulls(len(sheet))
+def _weights(table: InputTable) -> pa.Array:
+    weights = table.names("weights") if EXPORT_MARK in table else pa.nulls(len(table))
     for text in weights.dictionary.to_pylist() if weights.null_count < len(weights) else ():
         try:
             _named_values(text)
         except (ValueError, TypeError, AttributeError, RecursionError, OverflowError):
             row = listed(weights).index(text)
-            raise sheet.fault(
+            raise table.fault(
                 row, f"{text[:60]!r} is not a JSON object of weights. Mend it."
             ) from None
     return weights
@@ -156,22 +156,22 @@ def _named_values(text: str) -> list[Record]:
     return pairs
 
 
-def _criteria(sheet: InputTable, scale: Scale, warn: WarningHandler) -> dict[str, pa.Array]:
+def _criteria(table: InputTable, scale: Scale, warn: WarningHandler) -> dict[str, pa.Array]:
     criteria = {}
-    for column in filter(is_criterion, sheet.cells.column_names):
-        if column in EXPORT_COLUMNS and EXPORT_MARK in sheet:
+    for column in filter(is_criterion, table.cells.column_names):
+        if column in EXPORT_COLUMNS and EXPORT_MARK in table:
             continue
-        values, unreadable = sheet.numbers(column, out_of=scale[1])
+        values, unreadable = table.numbers(column, out_of=scale[1])
         if np.isfinite(values).sum() <= unreadable.sum():
             continue
         if unreadable.any():
             row = int(unreadable.argmax())
             warn(
-                f"{sheet.place(row)}: the criterion {column} is {sheet.value(column, row)!r}, "
+                f"{table.place(row)}: the criterion {column} is {table.value(column, row)!r}, "
                 f"not a number ({unreadable.sum():,} in all). Correct it, or leave it empty.",
                 "Such cells are left out.",
             )
-        name = column.removeprefix(CRITERION) if EXPORT_MARK in sheet else column
+        name = column.removeprefix(CRITERION) if EXPORT_MARK in table else column
         criteria[CRITERION + name] = pa.array(values, mask=~np.isfinite(values))
     return criteria
 

@@ -110,15 +110,15 @@ class Batch:
             answers = self._answers(content) if file.kind == "answers" else []
             self.add_records(heading, asked, answers)
 
-    def _usual_scale(self, sheet: InputTable) -> Scale:
+    def _usual_scale(self, table: InputTable) -> Scale:
         """Marks out of ten, read on a jury's own scale of 100, would hide every dispute."""
-        settled = self.state.scored or self.state.ran or EXPORT_MARK in sheet or self.scales
-        if self._header.kind == "jury" and not settled and "score" in sheet:
-            scores, _ = sheet.numbers("score", out_of=10)
+        settled = self.state.scored or self.state.ran or EXPORT_MARK in table or self.scales
+        if self._header.kind == "jury" and not settled and "score" in table:
+            scores, _ = table.numbers("score", out_of=10)
             if (scores <= 10).any() and not (scores > 10).any():
                 self._guessed = (0.0 if (scores < 1).any() else 1.0), 10.0
                 self.warn(
-                    f"{sheet.path} has no score above 10. If it is out of 100, give --scale 0:100.",
+                    f"{table.path} has no score above 10. If it is out of 100, give --scale 0:100.",
                     f"It is read on the scale {ballots.spell(self._guessed)}.",
                 )
         return self._guessed or self._header.scale
@@ -135,21 +135,21 @@ class Batch:
             )
         ]
 
-    def _answers(self, sheet: InputTable) -> list[Record]:
+    def _answers(self, table: InputTable) -> list[Record]:
         found = []
-        for record in answer_records(sheet, self.state.answered):
-            if record["text"].strip() or EXPORT_MARK in sheet:
+        for record in answer_records(table, self.state.answered):
+            if record["text"].strip() or EXPORT_MARK in table:
                 found.append(record)
             else:
                 found += self.state.fail_answer(record["question"], record["model"])
         return found
 
-    def _scored_answers(self, sheet: InputTable) -> list[Record]:
+    def _scored_answers(self, table: InputTable) -> list[Record]:
         """A table of scores may carry each answer too, on every judge's row."""
-        if "answer" not in sheet:
+        if "answer" not in table:
             return []
         said = replace(
-            sheet, cells=sheet.cells.select(["question", "model", "answer"]), shortest=None
+            table, cells=table.cells.select(["question", "model", "answer"]), shortest=None
         )
         answered = dict(self.state.answered)
         try:
@@ -185,27 +185,27 @@ class Batch:
             if len(rows):
                 part.scores.append(ballots.score_columns(rows, scale, roles, self.warn))
 
-    def _roles(self, sheet: InputTable) -> pa.Array:
-        stated = columns.roles(sheet)
+    def _roles(self, table: InputTable) -> pa.Array:
+        stated = columns.roles(table)
         if self._role and set(stated.dictionary.to_pylist()) - {self._role}:
             self.warn(
-                f"{sheet.path} has a role column that differs from --role.",
+                f"{table.path} has a role column that differs from --role.",
                 f"Every row has the role {self._role}.",
             )
-            stated = stated.take(pa.nulls(len(sheet), pa.int32()))
+            stated = stated.take(pa.nulls(len(table), pa.int32()))
         return columns.filled(stated, self._role or self._header.role)
 
-    def _note_names(self, sheet: InputTable) -> None:
+    def _note_names(self, table: InputTable) -> None:
         """Point out near spellings, and collect the labs that columns such as `model_lab` give."""
         state = self.state
         kinds = dict.fromkeys(("model", "model_a", "model_b", "judge"), state.model_names)
         kinds |= {"category": state.category_names, "question": state.question_ids}
         for column, spellings in kinds.items():
-            names = sheet.names(column)
-            if EXPORT_MARK not in sheet:
+            names = table.names(column)
+            if EXPORT_MARK not in table:
                 spellings.check(names.dictionary.to_pylist(), self.warn)
-            if f"{column}_lab" in sheet and spellings is state.model_names:
-                pairs = pa.table({"name": names, "lab": sheet.names(f"{column}_lab")}).drop_null()
+            if f"{column}_lab" in table and spellings is state.model_names:
+                pairs = pa.table({"name": names, "lab": table.names(f"{column}_lab")}).drop_null()
                 distinct = pairs.group_by(["name", "lab"], use_threads=False).aggregate([])
                 for pair in distinct.to_pylist():
                     self.labs.setdefault(pair["name"], pair["lab"])

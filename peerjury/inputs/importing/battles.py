@@ -20,42 +20,42 @@ _WINNERS = {
 }
 
 
-def battle_records(sheet: InputTable, roles: pa.Array, warn: WarningHandler) -> Iterator[Record]:
+def battle_records(table: InputTable, roles: pa.Array, warn: WarningHandler) -> Iterator[Record]:
     """Check a table of battles now, and return its ballots to be written later."""
-    sheet.require("model_a", "model_b", "winner")
-    one, other = (sheet.names(name, required=True) for name in ("model_a", "model_b"))
-    questions = sheet.names("question")
-    table = {
+    table.require("model_a", "model_b", "winner")
+    one, other = (table.names(name, required=True) for name in ("model_a", "model_b"))
+    questions = table.names("question")
+    checked = {
         "question": questions,
-        "judge": sheet.names("judge"),
+        "judge": table.names("judge"),
         "role": roles,
-        "mode": columns.modes(sheet),
-        "winner": _winners(sheet, one, other),
-        "reason": sheet.column("reason"),
-        "category": columns.own_category(sheet, questions),
+        "mode": columns.modes(table),
+        "winner": _winners(table, one, other),
+        "reason": table.column("reason"),
+        "category": columns.own_category(table, questions),
         "one": one,
         "other": other,
-        **columns.rounds(sheet),
+        **columns.rounds(table),
     }
     alone = pc.equal(one, other)
     if alone.true_count:
         row = first(alone)
         problem = (
-            f"{sheet.place(row)}: {sheet.value('model_a', row)!r} battles itself "
+            f"{table.place(row)}: {table.value('model_a', row)!r} battles itself "
             f"({alone.true_count:,} in all). Name two different models."
         )
         if not alone.false_count:
             raise BadInput(problem)
         warn(problem, "Such rows say nothing of any ranking, and are left out.")
-        table = {name: column.filter(pc.invert(alone)) for name, column in table.items()}
-    return map(_battle, columns.records(table, type="JudgmentCast"))
+        checked = {name: column.filter(pc.invert(alone)) for name, column in checked.items()}
+    return map(_battle, columns.records(checked, type="JudgmentCast"))
 
 
-def _winners(sheet: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
-    typed = sheet.names("winner")
+def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
+    typed = table.names("winner")
     # A bare "a" gives way to a model of that name; the documented keywords never do.
     models = {*one.dictionary.to_pylist(), *other.dictionary.to_pylist()}
-    meant = sheet.mapped(
+    meant = table.mapped(
         "winner",
         lambda text: (
             None
@@ -72,9 +72,9 @@ def _winners(sheet: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
     winners = pc.coalesce(meant.dictionary_decode(), *by_name)
     if winners.null_count > typed.null_count:
         row = first(pc.and_(winners.is_null(), typed.is_valid()))
-        raise sheet.fault(
+        raise table.fault(
             row,
-            f"the winner {sheet.value('winner', row)!r} is unknown. Write model_a, model_b, "
+            f"the winner {table.value('winner', row)!r} is unknown. Write model_a, model_b, "
             "tie, tie (bothbad), left, right, or the name of one of the row's two models.",
         )
     return winners

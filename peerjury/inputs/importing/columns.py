@@ -20,25 +20,25 @@ _MODES = {mode: mode for mode in get_args(Mode)}
 _TRUTHS = dict.fromkeys(("true", "yes", "1"), "true") | dict.fromkeys(("false", "no", "0"), "false")
 
 
-def roles(sheet: InputTable) -> pa.DictionaryArray:
-    return sheet.choices("role", _ROLES)
+def roles(table: InputTable) -> pa.DictionaryArray:
+    return table.choices("role", _ROLES)
 
 
-def modes(sheet: InputTable) -> pa.DictionaryArray:
-    return filled(sheet.choices("mode", _MODES), "blind")
+def modes(table: InputTable) -> pa.DictionaryArray:
+    return filled(table.choices("mode", _MODES), "blind")
 
 
-def truths(sheet: InputTable, column: str) -> pa.Array:
+def truths(table: InputTable, column: str) -> pa.Array:
     """Return true or null, since the log leaves out what is false."""
-    said = sheet.choices(column, _TRUTHS)
+    said = table.choices(column, _TRUTHS)
     return pc.if_else(pc.equal(said.dictionary, "true"), True, None).take(said.indices)
 
 
-def rounds(sheet: InputTable) -> dict[str, pa.Array]:
+def rounds(table: InputTable) -> dict[str, pa.Array]:
     """Return the columns that place an exported row in an arbiters' experiment."""
-    if EXPORT_MARK not in sheet:
+    if EXPORT_MARK not in table:
         return {}
-    return {"experiment": sheet.names("experiment"), "round": sheet.amounts("round", whole=True)}
+    return {"experiment": table.names("experiment"), "round": table.amounts("round", whole=True)}
 
 
 def filled(names: pa.DictionaryArray, default: str) -> pa.DictionaryArray:
@@ -83,9 +83,9 @@ def records(columns: Mapping[str, pa.Array], **constants: object) -> Iterator[Re
         yield from rows
 
 
-def own_category(sheet: InputTable, questions: pa.Array) -> pa.Array:
+def own_category(table: InputTable, questions: pa.Array) -> pa.Array:
     """A ballot has a category only where it has no question to hold it."""
     if not questions.null_count:
-        return pa.nulls(len(sheet))
+        return pa.nulls(len(table))
     asked = questions.is_valid().to_numpy(zero_copy_only=False)
-    return sheet.names("category").take(pa.array(np.arange(len(sheet)), mask=asked))
+    return table.names("category").take(pa.array(np.arange(len(table)), mask=asked))

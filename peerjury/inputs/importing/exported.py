@@ -20,10 +20,10 @@ _TAKEN_BACK = (
 )
 
 
-def event_records(sheet: InputTable) -> list[Record]:
+def event_records(table: InputTable) -> list[Record]:
     """Validate each row as its event. Calls are not taken back: they were another run's."""
     found = []
-    for row, cells in enumerate(records({c: sheet.column(c) for c in sheet.cells.column_names})):
+    for row, cells in enumerate(records({c: table.column(c) for c in table.cells.column_names})):
         if cells.get("event") not in _TAKEN_BACK:
             continue
         kind = EVENT_TYPES[cells["event"]]
@@ -40,12 +40,12 @@ def event_records(sheet: InputTable) -> list[Record]:
             record = orjson.loads(orjson.dumps(to_record(kind.model_validate(values))))
             stored_plan({"plan": {}, **record})
         except UnusableRecord as error:
-            raise sheet.fault(row, str(error)) from None
+            raise table.fault(row, str(error)) from None
         except ValidationError as error:
             detail = error.errors()[0]
             where = ".".join(map(str, detail["loc"]))
-            raise sheet.fault(row, f"{where}: {detail['msg']}. Export the run again.") from None
+            raise table.fault(row, f"{where}: {detail['msg']}. Export the run again.") from None
         except (ValueError, TypeError, RecursionError):
-            raise sheet.fault(row, "a cell is not valid JSON. Export the run again.") from None
+            raise table.fault(row, "a cell is not valid JSON. Export the run again.") from None
         found.append(record)
     return found

@@ -83,36 +83,36 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
         return [Input(source, spec.name, spec.part(source, first))]
     if spec:
         tables = spec.tables(source, lambda notice: warn(notice, ""))
-        return [Input(source, kind, table) for kind, table in tables.items()]
-    sheet = read_sheet(source, EXPECTED)
-    kind = _kind(sheet)
-    sheet = sheet.aliased(_SPELLINGS.get(kind, {}))
-    if not len(sheet):
+        return [Input(source, kind, checked) for kind, checked in tables.items()]
+    table = read_sheet(source, EXPECTED)
+    kind = _kind(table)
+    table = table.aliased(_SPELLINGS.get(kind, {}))
+    if not len(table):
         raise BadInput(f"{source.path} has a header but no rows. Add some, or leave the file out.")
-    return [Input(source, kind, sheet, event_records(sheet) if kind == "events" else ())]
+    return [Input(source, kind, table, event_records(table) if kind == "events" else ())]
 
 
-def _kind(sheet: InputTable) -> str:
-    if EXPORT_MARK in sheet and "event" in sheet:
+def _kind(table: InputTable) -> str:
+    if EXPORT_MARK in table and "event" in table:
         return "events"
     lacking = {
-        kind: [column for column in columns if column not in sheet.aliased(_SPELLINGS[kind])]
+        kind: [column for column in columns if column not in table.aliased(_SPELLINGS[kind])]
         for kind, columns in _REQUIRED.items()
     }
     # Answers with scores but no judge would otherwise lose their scores without a word.
-    if "score" in sheet:
+    if "score" in table:
         del lacking["answers"]
     kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(_REQUIRED[kind]))
     if not lacking[kind]:
         return kind
-    if EXPORT_MARK in sheet and "question_text" in sheet:
+    if EXPORT_MARK in table and "question_text" in table:
         return "questions"
-    has = ", ".join(name[:40] for name in sheet.cells.column_names[:20])
+    has = ", ".join(name[:40] for name in table.cells.column_names[:20])
     if len(lacking[kind]) * 2 <= len(_REQUIRED[kind]):
         raise UnknownTable(
-            f"{sheet.path} looks like a table of {kind}, but has no column "
+            f"{table.path} looks like a table of {kind}, but has no column "
             f"{' or '.join(map(repr, lacking[kind]))}. It needs {', '.join(_REQUIRED[kind])}, and "
             f"has {has}. Add the column, or correct the header."
         )
     kinds = "; ".join(f"{', '.join(columns)} for {kind}" for kind, columns in _REQUIRED.items())
-    raise UnknownTable(f"{sheet.path} has the columns {has}. Its header must name {kinds}.")
+    raise UnknownTable(f"{table.path} has the columns {has}. Its header must name {kinds}.")

@@ -29,19 +29,19 @@ _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)*\s*\]")
 
 
-def with_options(sheet: InputTable, text: str, notice: Notice) -> InputTable:
+def with_options(table: InputTable, text: str, notice: Notice) -> InputTable:
     """Put the options under the column `text`, so that whoever sees a question sees them too."""
-    columns = _option_columns(sheet)
-    if not columns or text not in sheet:
-        return sheet
-    options = _options(sheet, columns)
+    columns = _option_columns(table)
+    if not columns or text not in table:
+        return table
+    options = _options(table, columns)
     changed = {
-        text: list(map(_shown, sheet.texts(text), options)),
-        "reference": _lettered_references(sheet, options, notice),
+        text: list(map(_shown, table.texts(text), options)),
+        "reference": _lettered_references(table, options, notice),
     }
-    cells = {name: sheet.column(name) for name in sheet.cells.column_names}
+    cells = {name: table.column(name) for name in table.cells.column_names}
     cells |= {name: pa.array(values, TEXT) for name, values in changed.items()}
-    return replace(sheet, cells=pa.table(cells).drop_columns(columns), shortest=None)
+    return replace(table, cells=pa.table(cells).drop_columns(columns), shortest=None)
 
 
 def _shown(text: str | None, options: Options) -> str | None:
@@ -50,27 +50,27 @@ def _shown(text: str | None, options: Options) -> str | None:
     return "\n".join([text.strip(), "", *map("{}. {}".format, ascii_uppercase, options)])
 
 
-def _option_columns(sheet: InputTable) -> list[str]:
+def _option_columns(table: InputTable) -> list[str]:
     """Name the column that holds a list, or the columns that hold an option each."""
     for name in _LISTS:
-        if name in sheet:
+        if name in table:
             return [name]
-    runs = (list(takewhile(sheet.__contains__, series)) for series in _SERIES)
+    runs = (list(takewhile(table.__contains__, series)) for series in _SERIES)
     found = next((run for run in runs if len(run) > 1), [])
     # With no key beside them, `answer_1` and `answer_2` may both be right, and must stay unseen.
-    return [] if found and found[0].startswith("answer_") and "reference" not in sheet else found
+    return [] if found and found[0].startswith("answer_") and "reference" not in table else found
 
 
-def _options(sheet: InputTable, columns: Sequence[str]) -> list[Options]:
+def _options(table: InputTable, columns: Sequence[str]) -> list[Options]:
     """Return each row's options; an open question has none."""
     found = []
-    for row, cells in enumerate(zip(*map(sheet.texts, columns), strict=True)):
+    for row, cells in enumerate(zip(*map(table.texts, columns), strict=True)):
         try:
             found.append(_tidied(cells if len(cells) > 1 else _split(cells[0] or "")))
         except (ValueError, SyntaxError, RecursionError):
-            raise sheet.fault(
+            raise table.fault(
                 row,
-                f"{sheet.value(columns[0], row)!r} does not give 2 to 26 options without a gap. "
+                f"{table.value(columns[0], row)!r} does not give 2 to 26 options without a gap. "
                 'Write them as ["Iron", "Neon"], or in columns named A, B and so on.',
             ) from None
     return found
@@ -113,13 +113,13 @@ def _tidied(items: Sequence[object]) -> Options:
 
 
 def _lettered_references(
-    sheet: InputTable, options: Sequence[Options], notice: Notice
+    table: InputTable, options: Sequence[Options], notice: Notice
 ) -> list[str | None]:
     """Return the references, with an option's text or number turned into the letter shown.
 
     The whole column decides how it is read, since "2" can be an option's text or its number.
     """
-    references = [(text or "").strip() or None for text in sheet.texts("reference")]
+    references = [(text or "").strip() or None for text in table.texts("reference")]
     keyed = {row: key for row, key in enumerate(references) if key and options[row]}
 
     def places(names: Callable[[Options], Sequence[str]]) -> dict[int, int]:
@@ -137,7 +137,7 @@ def _lettered_references(
     chosen = max(letters, texts, from_0, from_1, key=len)
     if chosen is from_0 and len(from_0) == len(from_1):
         notice(
-            f"{sheet.path}: the references are numbers of options, and were counted from 0, so "
+            f"{table.path}: the references are numbers of options, and were counted from 0, so "
             "that 1 is B. If 1 is A, write letters instead."
         )
     if chosen is letters or chosen is texts:
@@ -146,7 +146,7 @@ def _lettered_references(
         references[row] = ascii_uppercase[place]
     if stray := [row for row in keyed if row not in chosen]:
         notice(
-            f"{sheet.place(stray[0])}: the reference {sheet.value('reference', stray[0])!r} names "
+            f"{table.place(stray[0])}: the reference {table.value('reference', stray[0])!r} names "
             f"none of the options ({len(stray):,} in all). Write the right option's letter."
         )
     return references

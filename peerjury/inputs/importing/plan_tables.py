@@ -53,14 +53,14 @@ def answer_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked | 
     """Read an answers table: its questions, then its answers. Chat messages become JSON text."""
     source, tables = _opened(path, notice)
     if not tables:
-        sheet = read_sheet(source, (*_ANSWER_COLUMNS, *OPTION_COLUMNS)).aliased(ANSWER_SPELLINGS)
-        sheet.require("question", "model", "answer")
-        tables = {"answers": with_options(sheet, "question_text", notice)}
+        table = read_sheet(source, (*_ANSWER_COLUMNS, *OPTION_COLUMNS)).aliased(ANSWER_SPELLINGS)
+        table.require("question", "model", "answer")
+        tables = {"answers": with_options(table, "question_text", notice)}
     elif "answers" not in tables:
         raise BadInput(f"{path} holds {' and '.join(tables)}, but no answers. Give one that does.")
-    answers = answer_records(sheet := tables["answers"], {})
-    _require_rows(sheet)
-    _name_unused(sheet, (*_ANSWER_COLUMNS, "asker", "truncated", "latency_s", "cost_usd"), notice)
+    answers = answer_records(table := tables["answers"], {})
+    _require_rows(table)
+    _name_unused(table, (*_ANSWER_COLUMNS, "asker", "truncated", "latency_s", "cost_usd"), notice)
     events: list[QuestionAsked | AnswerGiven] = [
         QuestionAsked(**q) for q in _asked(tables.values())
     ]
@@ -91,34 +91,34 @@ def _question_table(source: Source, notice: Notice) -> InputTable:
     """Return a plan's questions under the columns that every other table has them in."""
     delimited = not source.start.startswith(PARQUET) and not is_json(source)
     bare = question_table(source, _TEXT_COLUMNS, _HEADERS, notice) if delimited else None
-    sheet = (bare or read_sheet(source, (*_HEADERS, *OPTION_COLUMNS))).aliased(_SPELLINGS)
-    sheet.require("text")
-    _require_rows(sheet)
-    sheet.names("text", required=True)
-    if sheet.value("text", len(sheet) - 1).casefold() in ("total", "totals", "sum"):
-        raise sheet.fault(len(sheet) - 1, "this is a row of totals, not a question. Remove it.")
-    sheet = with_options(sheet, "text", notice)
-    _name_unused(sheet, (*_SPELLINGS, *_FACTS), notice)
-    numbers = [str(number) for number in range(1, len(sheet) + 1)]
-    ids = listed(sheet.names("id", required=True)) if "id" in sheet else numbers
+    table = (bare or read_sheet(source, (*_HEADERS, *OPTION_COLUMNS))).aliased(_SPELLINGS)
+    table.require("text")
+    _require_rows(table)
+    table.names("text", required=True)
+    if table.value("text", len(table) - 1).casefold() in ("total", "totals", "sum"):
+        raise table.fault(len(table) - 1, "this is a row of totals, not a question. Remove it.")
+    table = with_options(table, "text", notice)
+    _name_unused(table, (*_SPELLINGS, *_FACTS), notice)
+    numbers = [str(number) for number in range(1, len(table) + 1)]
+    ids = listed(table.names("id", required=True)) if "id" in table else numbers
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         row = ids.index(repeated[0], ids.index(repeated[0]) + 1)
-        raise sheet.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
-    cells = {"question": pa.array(ids, TEXT), "question_text": sheet.column("text")}
-    return replace(sheet, cells=pa.table(cells | {name: sheet.column(name) for name in _FACTS}))
+        raise table.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
+    cells = {"question": pa.array(ids, TEXT), "question_text": table.column("text")}
+    return replace(table, cells=pa.table(cells | {name: table.column(name) for name in _FACTS}))
 
 
-def _require_rows(sheet: InputTable) -> None:
-    if not len(sheet):
-        raise BadInput(f"{sheet.path} has a header but no rows. Add at least one.")
+def _require_rows(table: InputTable) -> None:
+    if not len(table):
+        raise BadInput(f"{table.path} has a header but no rows. Add at least one.")
 
 
-def _name_unused(sheet: InputTable, used: Collection[str], notice: Notice) -> None:
-    if EXPORT_MARK in sheet:
+def _name_unused(table: InputTable, used: Collection[str], notice: Notice) -> None:
+    if EXPORT_MARK in table:
         return
-    if unused := [name[:40] for name in sheet.cells.column_names if name not in used]:
+    if unused := [name[:40] for name in table.cells.column_names if name not in used]:
         notice(
-            f"{sheet.path}: nothing uses the column{'s' if len(unused) > 1 else ''} "
+            f"{table.path}: nothing uses the column{'s' if len(unused) > 1 else ''} "
             f"{', '.join(map(repr, unused[:20]))}, so no model sees what is there. Put anything "
             "that they need into the question's text."
         )

@@ -49,19 +49,19 @@ class Questions:
                 contradicted.append(field)
         return contradicted
 
-    def gather(self, sheet: InputTable) -> list[str]:
+    def gather(self, table: InputTable) -> list[str]:
         """Note every question of a table, visiting each distinct value once. Return their ids."""
-        ids = sheet.names("question")
+        ids = table.names("question")
         questions: list[str] = ids.dictionary.to_pylist()
         for question in questions:
             self.describe(question, {})
         for field, column in QUESTION_COLUMNS.items():
-            if column not in sheet:
+            if column not in table:
                 continue
             values = (
-                sheet.names(column)
+                table.names(column)
                 if field in ("asker", "category")
-                else sheet.mapped(column, _said)
+                else table.mapped(column, _said)
             )
             pairs = pc.add(pc.multiply(ids.indices.cast(pa.int64()), len(values)), values.indices)
             codes, rows = np.unique(pairs.fill_null(-1).to_numpy(), return_index=True)
@@ -69,12 +69,12 @@ class Questions:
             said = zip(
                 rows.tolist(), listed(ids.take(rows)), listed(values.take(rows)), strict=True
             )
-            read = _reader(sheet, field)
+            read = _reader(table, field)
             clashes = [(r, q, v) for r, q, v in said if self.describe(q, {field: read(r, v)})]
             if clashes:
                 row, question, value = clashes[0]
                 self._warn(
-                    f"{sheet.place(row)}: question {question[:60]!r} has the {column} "
+                    f"{table.place(row)}: question {question[:60]!r} has the {column} "
                     f"{value[:60]!r}, but had {str(self._known[question][field])[:60]!r} before "
                     f"({len(clashes):,} in all). Give different questions different ids.",
                     "The earlier one was kept.",
@@ -89,7 +89,7 @@ class Questions:
                 yield {"type": "QuestionAsked", "question": question, **self._known[question]}
 
 
-def _reader(sheet: InputTable, field: str) -> Callable[[int, str], object]:
+def _reader(table: InputTable, field: str) -> Callable[[int, str], object]:
     """Return what makes a field's value of a row's cell: its text, or for other types its JSON."""
     kind: Any = QuestionAsked.model_fields[field].annotation
     if kind == str | None:
@@ -101,7 +101,7 @@ def _reader(sheet: InputTable, field: str) -> Callable[[int, str], object]:
             return adapter.dump_python(adapter.validate_json(text), mode="json")
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
-            raise sheet.fault(row, f"{field}: {problem}. Write it as JSON.") from None
+            raise table.fault(row, f"{field}: {problem}. Write it as JSON.") from None
 
     return read
 

@@ -202,30 +202,30 @@ def read_sheet(file: Path | Source, expect: Collection[str] = ()) -> InputTable:
 
 
 def _delimited(source: Source, expect: Collection[str]) -> InputTable:
-    table = readers.Delimited(source, expect)
+    reader = readers.Delimited(source, expect)
     try:
-        sheet = joined(source, table.chunks())
+        table = joined(source, reader.chunks())
     except csv.Error as error:
         problem = BadInput(
             f"{source.path} line {error}: a quote is never closed, or text follows it. "
             'Put quotes around the whole value, and double each one inside: "a ""b"" c".'
         )
         # Files of tabs or of one column are often written with no quoting at all.
-        if table.separator in ",;|":
+        if reader.separator in ",;|":
             raise problem from None
         try:
-            sheet = joined(source, table.chunks(quoted=False))
+            table = joined(source, reader.chunks(quoted=False))
         except csv.Error:
             raise problem from None
-        if table.shortest[0] < len(table.names):
+        if reader.shortest[0] < len(reader.names):
             raise problem from None
-    cells = sheet.cells
-    if EXPORT_MARK in sheet:
+    cells = table.cells
+    if EXPORT_MARK in table:
         plain = [pc.replace_substring_regex(c, f"^'({FORMULA})", r"\1") for c in cells.columns]
         cells = pa.table(plain, cells.column_names)
-    width, line = table.shortest
-    shortest = sum(map(bool, table.names[:width])), line
-    return replace(sheet, cells=cells, separator=table.separator, shortest=shortest)
+    width, line = reader.shortest
+    shortest = sum(map(bool, reader.names[:width])), line
+    return replace(table, cells=cells, separator=reader.separator, shortest=shortest)
 
 
 def joined(source: Source, chunks: Iterable[Chunk], unit: str | None = None) -> InputTable:
