@@ -42,10 +42,8 @@ class StoredRows:
         if (row := self._inputs.get(work)) is not None:
             self._stored.add(work)
             self._compare(record, row)
-        elif self._has_table and is_table_row(record):
-            # An earlier release asked the comments above a table, and its runs must resume.
-            if not (record["type"] == "QuestionAsked" and _bare(record).startswith("#")):
-                self._removed[record["question"]] = None
+        elif self._has_table and is_table_row(record) and not _is_comment(record):
+            self._removed[record["question"]] = None
 
     def holds(self, event: Event) -> bool:
         held = self._called if event.type == "CallRecorded" else self._stored
@@ -89,6 +87,11 @@ class StoredRows:
             self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
         elif gained:
             self._fuller.setdefault(before["question"], set()).update(gained)
+
+
+def _is_comment(record: Record) -> bool:
+    """An earlier release asked the comments above a table, and its runs must resume."""
+    return record["type"] == "QuestionAsked" and _bare(record).startswith("#")
 
 
 def _bare(question: Record) -> str:

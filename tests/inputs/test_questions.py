@@ -49,6 +49,7 @@ def test_comments_above_rows_without_a_header_are_not_asked(tmp_path):
     found, heard = read(saved(tmp_path, content, "q.tsv"))
     assert found == [("# of jars?", "7"), (CRATE, "42")]
     assert "'# Exported: 2026-01-15', are not asked" in heard
+    assert [each.question for each in question_events(tmp_path / "q.tsv")] == ["3", "4"]
 
 
 @pytest.mark.parametrize("separator", ",;\t")

@@ -83,7 +83,7 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
         return [Input(source, spec.name, spec.part(source, first))]
     if spec:
         tables = spec.tables(source, lambda notice: warn(notice, ""))
-        return [Input(source, kind, checked) for kind, checked in tables.items()]
+        return [Input(source, kind, each) for kind, each in tables.items()]
     table = read_sheet(source, EXPECTED)
     kind = _kind(table)
     table = table.aliased(_SPELLINGS.get(kind, {}))
