@@ -1,5 +1,6 @@
 """The manual is true: its commands run, and its links lead somewhere."""
 
+import json
 import os
 import re
 import shutil
@@ -60,3 +61,19 @@ def test_pages_named_in_the_source_exist():
     text = "".join(file.read_text("utf-8") for file in files)
     named = set(re.findall(r"(?<![/\w])docs/[\w/-]+\.md", text))
     assert named and [path for path in named if not (ROOT / path).exists()] == []
+
+
+def test_the_examples_of_extending_work(tmp_path):
+    import_format, statistic, topic = blocks(ROOT / "docs/guides/extend.md", "python")
+    # In one script the statistic needs no import, and the registries of this process stay clean.
+    topic = re.sub(r"from peerjury.projections.extras.counting .*", "", topic)
+    script = tmp_path / "extended.py"
+    start = "import runpy; runpy.run_module('peerjury', run_name='__main__')"
+    script.write_text("\n".join([import_format, statistic, topic, start]), "utf-8")
+    rows = [{"case": "q", "grader": "j", "system": name, "acme_grade": 7} for name in "abc"]
+    (tmp_path / "acme.jsonl").write_text("\n".join(map(json.dumps, rows)), "utf-8")
+    for arguments in (["import", "acme.jsonl", "--out", "run"], ["report", "run"]):
+        command = [sys.executable, script, *arguments]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    assert "3 scores count." in done.stdout
