@@ -16,7 +16,7 @@ from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import standard_error
-from peerjury.projections.statistics.uncertainty import ALPHA, estimate, holm, p_value, ratio
+from peerjury.projections.statistics.uncertainty import ALPHA, estimate, holm, p_value, welch_df
 from peerjury.projections.tables import Tables
 
 BiasFate = Literal["held", "changed_sign", "appeared", "faded"]
@@ -142,10 +142,11 @@ def _changes(names: Sequence[str], fits: Sequence[Fits], by: Figure) -> list[Cha
         for models, was, now in _shared(fits[0], later, by):
             change = new.value[now] - old.value[was]
             covariance = old.covariance[np.ix_(was, was)] + new.covariance[np.ix_(now, now)]
-            error = np.hypot(old.error[was], new.error[now])
+            variances = np.square([old.error[was], new.error[now]])
+            error = np.sqrt(variances.sum(axis=0))
             relative = change - np.median(change) if len(models) > 1 else change * np.nan
             spread = _relative_error(covariance, old.floor[was] + new.floor[now])
-            df = _welch(old.error[was], old.questions[was], new.error[now], new.questions[now])
+            df = welch_df(variances, [old.questions[was], new.questions[now]])
             gained = fits[0].ranking.rank[was] - later.ranking.rank[now]
             tests += p_value(relative, spread, df).tolist()
             for at, model in enumerate(models):
@@ -176,11 +177,6 @@ def _relative_error(covariance: Floats, floor: Floats) -> Floats:
     count = len(covariance)
     contrast = (np.eye(count) - 1 / count) * (count / (count - 1) if count > 2 else 1)
     return standard_error((contrast @ covariance @ contrast).diagonal(), floor)
-
-
-def _welch(error: Floats, count: Codes, other_error: Floats, other_count: Codes) -> Floats:
-    parts = ratio(error**4, count - 1) + ratio(other_error**4, other_count - 1)
-    return ratio((error**2 + other_error**2) ** 2, parts)
 
 
 def _biases(reports: Sequence[Report]) -> list[ComparedBias]:

@@ -60,9 +60,9 @@ def replay(tables: Tables, rules: Rules | None, score: ScoreFunction | None = No
     moves = _moves(model_places(before), model_places(after))
     audit_moves = _moves(target_places(before), target_places(after))
     verdict_moves = _verdict_moves(before, after)
+    changed = rule_changes(before.rules, after.rules)
     return Replay(
-        changed_rules=rule_changes(before.rules, after.rules)
-        + ["a scoring function"] * bool(score),
+        changed_rules=[*changed, "a scoring function"] if score else changed,
         findings=[
             *_place_findings(moves, "standings"),
             *_place_findings(audit_moves, "audit"),

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores
-from peerjury.projections.statistics.fits import components
+from peerjury.projections.statistics.fits import linked
+from peerjury.projections.statistics.grouped import centred, means, sums
 
 
 @dataclass(frozen=True)
@@ -31,27 +32,17 @@ class PanelMeans:
         question, model, against, value, self._rows = self._columns()
         self._keys, self._cell = np.unique(self._key(question, model, against), return_inverse=True)
         self._counts = np.bincount(self._cell)
-        self._means = np.bincount(self._cell, value) / np.maximum(self._counts, 1)
-        self._squares = np.bincount(self._cell, (value - self._means[self._cell]) ** 2)
-        size = len(scores.models)
-        self._sums, self._sizes = (
-            np.bincount(model, value, size),
-            np.bincount(model, minlength=size),
-        )
+        self._means = means(self._cell, value)
+        self._variances = means(self._cell, centred(value, self._cell) ** 2)
+        self._sums, self._sizes = (sums(model, x, len(scores.models)) for x in (value, None))
 
     def _columns(self) -> tuple[Codes, Codes, Codes, Floats, Codes]:
         if not self._battles:
             marks = self._scores.counted_marks
             marks = marks[~marks.anchor]
             return marks.question, marks.model, marks.model, marks.score, marks.row
-        fought = self._scores.counted_battles
-        return (
-            np.tile(fought.question, 2),
-            np.concatenate([fought.first, fought.second]),
-            np.concatenate([fought.second, fought.first]),
-            100 * np.concatenate([fought.result, 1 - fought.result]),
-            np.tile(fought.row, 2),
-        )
+        sides = self._scores.counted_battles.both_ways()
+        return sides.question, sides.first, sides.second, 100 * sides.result, sides.row
 
     def _key(self, question: Codes | int, model: Codes | int, against: Codes | int) -> Codes:
         size = len(self._scores.models)
@@ -83,8 +74,8 @@ class PanelMeans:
         if not self._battles:
             against = model[np.searchsorted(question, question)]
         met = np.zeros((len(self._sizes),) * 2, np.bool_)
-        met[model, against] = met[against, model] = True
-        found = components(met, self._sizes > 0).tolist()
+        met[model, against] = True
+        found = linked(met).tolist()
         number = {first: place for place, first in enumerate(sorted(set(found) - {NOBODY}), 1)}
         return {name: number.get(found[code], 1) for name, code in self._model_code.items()}
 
@@ -101,7 +92,7 @@ class PanelMeans:
     def most_disputed(self, limit: int) -> list[Dispute]:
         """Return those with the highest variance, then the most judgments. Unanimity is none."""
         question, model, against = self._split(self._keys)
-        variance = np.round(self._squares / np.maximum(self._counts, 1), 9)
+        variance = np.round(self._variances, 9)
         open_to_ruling = (
             (variance > 0) & (question < len(self._scores.questions)) & (model <= against)
         )

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import pyarrow.compute as pc
 
+from peerjury.events.codec import stored_plan
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
@@ -103,9 +104,9 @@ class Experiment:
     widest_gap: Difference | None
     ruled_by_one: list[str]
     agreement: float | None
-    """Of the matters that several ruled on, the share on which they do not differ."""
+    """Of the cells that several ruled on, the share on which they do not differ."""
     changes: int
-    """The matters on which the blend differs from the panel."""
+    """The cells on which the blend differs from the panel."""
     rulings: list[CellRuling]
     calls: int
     failed: int
@@ -124,7 +125,7 @@ def reconciliation(tables: Tables, rules: Rules) -> Reconciliation | None:
         if "experiment" in opening or any(
             "arbiter" in model.get("roles", ()) for model in opening["plan"].get("models", ())
         ):
-            plan = Plan.model_validate(opening["plan"])
+            plan = stored_plan(opening)
             plans[opening.get("experiment") or (plan.arbitration or ArbitrationSpec()).name] = plan
     records = [(name, record) for name, record in read_records(tables, rules) if record.opinions]
     records.sort(key=lambda each: min(said[0].seq for said in each[1].opinions.values()))
@@ -146,15 +147,15 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
         for opinion in ruling.opinions:
             ruled[opinion.arbiter][cell.model][cell] = opinion.value
     members = {arbiter: ruled[arbiter] for arbiter in sorted(ruled) if arbiter != chair}
-    totals = {arbiter: _totals(record, cells) for arbiter, cells in members.items()}
+    totals = {arbiter: _totals(record, own) for arbiter, own in members.items()}
     rankings = {arbiter: _ranking(record, found) for arbiter, found in totals.items()}
     differences = sorted(
         (_difference(record, model, members, totals) for model in record.models()),
         key=lambda each: (each.gap is None, -(each.gap or 0), each.model),
     )
     # A battle is a cell for each side, and counts once.
-    matters = [r for r in rulings.values() if r.against is None or r.model < r.against]
-    shared = [r for r in matters if sum(o.arbiter != chair for o in r.opinions) > 1]
+    cells = [r for r in rulings.values() if r.against is None or r.model < r.against]
+    shared = [r for r in cells if sum(o.arbiter != chair for o in r.opinions) > 1]
     calls, failures = (
         table.filter(pc.equal(table["experiment"], name))
         for table in (
@@ -171,7 +172,7 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
             ArbiterRanking(
                 arbiter,
                 chair=arbiter == chair,
-                rulings=sum(o.arbiter == arbiter for ruling in matters for o in ruling.opinions),
+                rulings=sum(o.arbiter == arbiter for ruling in cells for o in ruling.opinions),
                 ranking=rankings.get(arbiter, []),
             )
             for arbiter in [*members, *(set(ruled) - set(members))]
@@ -182,8 +183,8 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
         widest_gap=differences[0] if differences[0].gap else None,
         ruled_by_one=[d.model for d in differences if len(d.ruled_by) == 1 < len(members)],
         agreement=fmean(not ruling.differ for ruling in shared) if shared else None,
-        changes=sum(ruling.changed for ruling in matters),
-        rulings=matters,
+        changes=sum(ruling.changed for ruling in cells),
+        rulings=cells,
         calls=len(calls),
         failed=len(failures),
         usd=None if calls["usd"].null_count else pc.sum(calls["usd"], min_count=0).as_py(),

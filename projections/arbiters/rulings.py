@@ -17,7 +17,8 @@ from peerjury.projections.arbiters.disputes import PanelMeans
 from peerjury.projections.audit.matrix import read_claim
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.audit.totals import factor_points, total
-from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.coded import RESULTS, Scores, read_scores
+from peerjury.projections.scores.scale import PERCENT, Scale, row_scales
 from peerjury.projections.tables import Tables
 
 Basis = Literal["matrix", "amended_scores", "amended_battles", "scores", "battles"]
@@ -25,12 +26,12 @@ IMPORTED = "imported"
 """The experiment that arbiters' imported rows belong to."""
 
 Row = dict[str, Any]
-_RESULTS = {"first": 100.0, "second": 0.0, "tie": 50.0, "both_bad": 50.0}
 
 
 class CellKey(NamedTuple):
     model: str
-    matter: str
+    subject: str
+    """The metric or the question."""
     against: str | None = None
 
 
@@ -106,13 +107,13 @@ class MatrixRecord(Record):
                         self.note(cell, row, row["model"], value, claim.reason)
 
     def share(self, cell: CellKey, value: float) -> float:
-        return self._spec.metrics[cell.matter].points(value) / 100
+        return self._spec.metrics[cell.subject].points(value) / 100
 
     def panel(self, cell: CellKey) -> float | None:
         return self._panel[cell]
 
     def _points(self, ruled: Mapping[CellKey, float]) -> dict[str, float | None]:
-        return factor_points(self._spec, {cell.matter: value for cell, value in ruled.items()})
+        return factor_points(self._spec, {cell.subject: value for cell, value in ruled.items()})
 
     def total(self, model: str, ruled: Mapping[CellKey, float]) -> float | None:
         return total(self._points(ruled), self._weights)
@@ -129,46 +130,41 @@ class BallotRecord(Record):
     Disputed answers are no fair sample of a model's, so a mean of the rulings would mislead.
     """
 
-    def __init__(self, scores: Scores, basis: Basis, scale: tuple[float, float]) -> None:
+    def __init__(self, scores: Scores, basis: Basis, scale: Scale) -> None:
         super().__init__()
         self.basis, battles = basis, basis.endswith("battles")
-        self._scores, self._scale = scores, (0.0, 100.0) if battles else scale
+        self._scores, self._scale = scores, PERCENT if battles else scale
         self._panel_scale = self._scale if battles else scores.scale
-        self._tally = PanelMeans(scores, battles=battles)
-        self._standing = self._tally.of_models() if basis.startswith("amended") else {}
-        self.groups = self._tally.groups() if self._standing else {}
-        self._category = {
-            question: scores.categories[code]
-            for question, code in zip(scores.questions, scores.category.tolist(), strict=False)
-            if code >= 0
-        }
+        self._means = PanelMeans(scores, battles=battles)
+        self._standing = self._means.of_models() if basis.startswith("amended") else {}
+        self.groups = self._means.groups() if self._standing else {}
         self.criteria: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(dict)
 
     def note_battle(
         self, row: Row, sides: Sequence[str], result: float, reason: str | None
     ) -> None:
-        matter = row["question"] or f"event {row['seq']}"
+        question = row["question"] or f"event {row['seq']}"
         for (model, against), value in ((sides, result), (sides[::-1], 100 - result)):
             self.note(
-                CellKey(model, matter, against), row, row["judge"] or "unnamed", value, reason
+                CellKey(model, question, against), row, row["judge"] or "unnamed", value, reason
             )
 
     def models(self) -> list[str]:
         return sorted({*super().models(), *self._standing})
 
     def share(self, cell: CellKey, value: float) -> float:
-        return rescaled(value, self._scale, (0, 1))
+        return self._scale.share(value)
 
     def panel(self, cell: CellKey) -> float | None:
-        found = self._tally.of_cell(cell.matter, cell.model, cell.against)
-        return rescaled(found[0], self._panel_scale, self._scale) if found else None
+        found = self._means.of_cell(cell.subject, cell.model, cell.against)
+        return self._panel_scale.convert(found[0], self._scale) if found else None
 
     def _moves(self, model: str, ruled: Mapping[CellKey, float]) -> Iterator[tuple[CellKey, float]]:
         """Yield what each ruling adds to the panel's mean, or to zero where there is none."""
         for cell, value in ruled.items():
             if model not in self._standing:
                 yield cell, value / len(ruled)
-            elif found := self._tally.of_cell(cell.matter, cell.model, cell.against):
+            elif found := self._means.of_cell(cell.subject, cell.model, cell.against):
                 yield cell, (value - found[0]) * found[1] / self._standing[model][1]
 
     def total(self, model: str, ruled: Mapping[CellKey, float]) -> float | None:
@@ -183,15 +179,9 @@ class BallotRecord(Record):
             return {name: fmean(v) * weights.get(name, 0) / whole for name, v in criteria.items()}
         parts: dict[str, float] = defaultdict(float)
         for cell, move in self._moves(model, ruled):
-            if cell.matter in self._category:
-                parts[self._category[cell.matter]] += move
+            if cell.subject in self._scores.category_of:
+                parts[self._scores.category_of[cell.subject]] += move
         return parts
-
-
-def rescaled(value: float, old: Sequence[float], new: Sequence[float]) -> float:
-    if tuple(old) == tuple(new):
-        return value
-    return new[0] + (value - old[0]) * (new[1] - new[0]) / (old[1] - old[0])
 
 
 def _arbiters_rows(tables: Tables, name: str, rules: Rules) -> dict[str, list[Row]]:
@@ -227,10 +217,10 @@ def read_records(tables: Tables, rules: Rules) -> Iterator[tuple[str, Record]]:
         paired = rows[0]["work_id"] and any(row["position"] == 2 for row in rows)
         yield name, _ruled_battles(scores, rows) if paired else _ruled_scores(scores, rows)
     for name, rows in battles.items():
-        record = BallotRecord(scores, "battles", tables.scale)
+        record = BallotRecord(scores, "battles", scores.scale)
         for row in rows:
             sides = row["model_a"], row["model_b"]
-            record.note_battle(row, sides, _RESULTS[row["winner"]], row["reason"])
+            record.note_battle(row, sides, 100 * RESULTS[row["winner"]], row["reason"])
         yield f"{name} battles" if name in marks else name, record
 
 
@@ -247,18 +237,12 @@ def _ruled_battles(scores: Scores, rows: Sequence[Row]) -> Record:
 
 
 def _ruled_scores(scores: Scores, rows: Sequence[Row]) -> Record:
-    imports = scores.tables.read("imports", ["seq", "scale"]).to_pylist()
-
-    def scale_of(row: Row) -> tuple[float, float]:
-        before = [each["scale"] for each in imports if each["seq"] < row["seq"]]
-        low, high = (before[-1] if before and not row["work_id"] else None) or scores.scale
-        return low, high
-
+    scale_of = row_scales(scores.tables)
     scale = scale_of(rows[0])
     record = BallotRecord(scores, "amended_scores" if rows[0]["work_id"] else "scores", scale)
     for row in rows:
         if row["score"] is not None and row["model"] not in scores.rules.exclude.models:
-            arbiter, value = row["judge"] or "unnamed", rescaled(row["score"], scale_of(row), scale)
+            arbiter, value = row["judge"] or "unnamed", scale_of(row).convert(row["score"], scale)
             record.note(
                 CellKey(row["model"], row["question"] or ""), row, arbiter, value, row["reason"]
             )

@@ -73,7 +73,7 @@ def _medians(entries: Sequence[Entry]) -> dict[str, float]:
 
 
 def borrowed_figures(
-    sheet: ClaimMatrix,
+    matrix: ClaimMatrix,
     valid: Sequence[Entry],
     cited_instead: Mapping[tuple[str, str], Sequence[Entry]],
     rules: AuditRules,
@@ -89,9 +89,9 @@ def borrowed_figures(
     for target, entries in by_target.items():
         cells = cells_of(entries)
         cited = {m: _medians(found) for (t, m), found in cited_instead.items() if t == target}
-        kin = sheet.directory.look_alikes(target)
+        kin = matrix.directory.look_alikes(target)
         ranked = {model: _medians(by_target[model]) for model in kin if model in by_target}
-        for evaluator in sheet.evaluators:
+        for evaluator in matrix.evaluators:
             report = [entry for entry in entries if entry.evaluator == evaluator]
             others = {
                 e.metric: [value_of(o) for o in cells[target, e.metric] if o is not e]
@@ -108,7 +108,7 @@ def borrowed_figures(
                     if metric in figures and _tells_apart(figures[metric], rest, metric)
                 }
                 if single := _borrowed_cell(entry, rest, known, rules) or _borrowed_context(
-                    sheet, entry, rest, kin
+                    matrix, entry, rest, kin
                 ):
                     yield single
 
@@ -159,23 +159,23 @@ def _borrowed_cell(
     return None
 
 
-def _listed(sheet: ClaimMatrix, model: str) -> float | None:
-    return read_amount(sheet.facts[model].context) if model in sheet.facts else None
+def _listed(matrix: ClaimMatrix, model: str) -> float | None:
+    return read_amount(matrix.facts[model].context) if model in matrix.facts else None
 
 
-def _listed_with(sheet: ClaimMatrix, context: float, kin: Sequence[str]) -> str | None:
-    return next((m for m in kin if _same(context, _listed(sheet, m) or 0, "context")), None)
+def _listed_with(matrix: ClaimMatrix, context: float, kin: Sequence[str]) -> str | None:
+    return next((m for m in kin if _same(context, _listed(matrix, m) or 0, "context")), None)
 
 
 def _borrowed_context(
-    sheet: ClaimMatrix, entry: Entry, others: Sequence[float], kin: Sequence[str]
+    matrix: ClaimMatrix, entry: Entry, others: Sequence[float], kin: Sequence[str]
 ) -> Flag | None:
     """Flag a look-alike's context window, if another evaluator bears the catalogue out."""
     value, metric = value_of(entry), entry.metric
-    own = _listed(sheet, entry.target) if metric_key(metric) == "context" else None
+    own = _listed(matrix, entry.target) if metric_key(metric) == "context" else None
     if not own or _same(value, own, metric) or not any(_same(own, o, metric) for o in others):
         return None
-    if not (model := _listed_with(sheet, value, kin)):
+    if not (model := _listed_with(matrix, value, kin)):
         return None
     evidence = (
         f"Cited the right name, but the catalogue lists a context of {figure(value)} for "
@@ -185,13 +185,13 @@ def _borrowed_context(
 
 
 def doubts_of_catalogue(
-    sheet: ClaimMatrix, consensus: Mapping[tuple[str, str], float]
+    matrix: ClaimMatrix, consensus: Mapping[tuple[str, str], float]
 ) -> Iterator[str]:
     """Say where the whole panel and the catalogue differ, since either may be the one in error."""
     for (target, metric), value in consensus.items():
-        listed = _listed(sheet, target) if metric_key(metric) == "context" else None
+        listed = _listed(matrix, target) if metric_key(metric) == "context" else None
         if listed and not _same(value, listed, metric):
-            twin = _listed_with(sheet, value, sheet.directory.look_alikes(target))
+            twin = _listed_with(matrix, value, matrix.directory.look_alikes(target))
             yield (
                 f"The panel gives {target} a context of {figure(value)} and the catalogue "
                 f"{figure(listed)}." + (f" The panel's is that of {twin}." if twin else "")

@@ -19,7 +19,7 @@ NOT_THE_METRIC: frozenset[FlagKind] = frozenset(
 
 @dataclass(frozen=True)
 class Screening:
-    """The claims of a sheet, sorted into those that count and those that are flagged."""
+    """The claims of a matrix, sorted into those that count and those that are flagged."""
 
     identities: list[CitedIdentity]
     flags: list[Flag]
@@ -37,13 +37,13 @@ def medians(entries: Iterable[Entry]) -> dict[tuple[str, str], float]:
 class _Marking:
     """Collects flags, and the entries that each one touches."""
 
-    def __init__(self, sheet: ClaimMatrix, rules: AuditRules) -> None:
+    def __init__(self, matrix: ClaimMatrix, rules: AuditRules) -> None:
         self._rules = rules
         self._reports: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-        for entry in sheet.entries:
+        for entry in matrix.entries:
             self._reports[entry.evaluator, entry.target].append(entry)
         self.flags: list[Flag] = []
-        self.kinds: dict[Entry, list[FlagKind]] = {entry: [] for entry in sheet.entries}
+        self.kinds: dict[Entry, list[FlagKind]] = {entry: [] for entry in matrix.entries}
 
     def add(self, flags: Iterable[Flag], touched: Sequence[Entry] | None = None) -> None:
         for flag in flags:
@@ -66,32 +66,34 @@ class _Marking:
         return kept
 
 
-def screen(sheet: ClaimMatrix, rules: AuditRules) -> Screening:
+def screen(matrix: ClaimMatrix, rules: AuditRules) -> Screening:
     """Flag claims in an order that keeps one fault from causing another.
 
     What is not about the target or not the metric goes first, so that it neither becomes an
     outlier nor makes one of a sound claim.
     """
-    marking = _Marking(sheet, rules)
-    identities = sourcing.cited_identities(sheet)
+    marking = _Marking(matrix, rules)
+    identities = sourcing.cited_identities(matrix)
     cited: dict[CitedIdentity, list[Entry]] = defaultdict(list)
-    for entry in sheet.entries:
+    for entry in matrix.entries:
         cited[identities[entry.evaluator, entry.target, entry.claim.cited]].append(entry)
     for identity, entries in cited.items():
         if identity.status != "matched":
             marking.add([sourcing.identity_flag(identity, entries[0].seq)], entries)
-    named = marking.without(("identity_substituted", "identity_unresolved"), sheet.entries)
-    marking.add(sourcing.mismatched_denominators(sheet))
-    marking.add(sourcing.availability_as_openness(sheet))
+    named = marking.without(("identity_substituted", "identity_unresolved"), matrix.entries)
+    marking.add(sourcing.mismatched_denominators(matrix))
+    marking.add(sourcing.availability_as_openness(matrix))
     # "On a router" is no figure, but its fault has just been named.
     named_already = {
         (flag.evaluator, flag.target, flag.metric) for flag in marking.flags if flag.metric
     }
     marking.add(
-        f for f in sourcing.missing(sheet) if (f.evaluator, f.target, f.metric) not in named_already
+        f
+        for f in sourcing.missing(matrix)
+        if (f.evaluator, f.target, f.metric) not in named_already
     )
-    marking.add(sourcing.stale(sheet, rules, set(named)))
-    marking.add(sourcing.weak_sources(sheet, rules))
+    marking.add(sourcing.stale(matrix, rules, set(named)))
+    marking.add(sourcing.weak_sources(matrix, rules))
 
     cited_instead: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for identity, entries in cited.items():
@@ -99,7 +101,7 @@ def screen(sheet: ClaimMatrix, rules: AuditRules) -> Screening:
             pair = identity.target, identity.resolved
             cited_instead[pair] += marking.without(NOT_THE_METRIC, entries)
     measured = marking.without(NOT_THE_METRIC, named)
-    borrowed = list(comparing.borrowed_figures(sheet, measured, cited_instead, rules))
+    borrowed = list(comparing.borrowed_figures(matrix, measured, cited_instead, rules))
     marking.add(borrowed)
     # One borrowed figure may be a coincidence, so it is still tested; a borrowed report is not.
     elsewhere = {(flag.evaluator, flag.target) for flag in borrowed if flag.metric is None}
@@ -116,7 +118,7 @@ def screen(sheet: ClaimMatrix, rules: AuditRules) -> Screening:
         marking.add(filter(None, aside))
 
     strict = set(marking.best(genuine))
-    swapped = marking.without(NOT_THE_METRIC, set(sheet.entries) - set(genuine))
+    swapped = marking.without(NOT_THE_METRIC, set(matrix.entries) - set(genuine))
     swapped = [entry for entry in swapped if "identity_substituted" in marking.kinds[entry]]
     counted = {"strict": strict, "as_substituted": strict | set(swapped)}
     return Screening(list(identities.values()), marking.flags, marking.kinds, counted)

@@ -150,7 +150,7 @@ def known_names(tables: Tables) -> tuple[set[str], set[str]]:
     return {report["model"] for report in reports}, names | set(meant)
 
 
-def read_sheet(tables: Tables, exclude: Exclusions) -> ClaimMatrix | None:
+def read_matrix(tables: Tables, exclude: Exclusions) -> ClaimMatrix | None:
     """Read the claims, or return None where the log is no audit."""
     reports = _reports(tables)
     if not reports and not (tables.kind == "audit" and tables.plan.audit):

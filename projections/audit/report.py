@@ -8,7 +8,7 @@ from peerjury.events.plan.audit import evaluators
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.audit.comparing import doubts_of_catalogue
 from peerjury.projections.audit.consensus import Screening, medians, screen
-from peerjury.projections.audit.matrix import ClaimMatrix, Entry, read_sheet
+from peerjury.projections.audit.matrix import ClaimMatrix, Entry, read_matrix
 from peerjury.projections.audit.results import (
     FLAG_KINDS,
     AuditReport,
@@ -38,18 +38,18 @@ GAP_TREATMENT = (
 
 def audit_report(tables: Tables, rules: Rules) -> AuditReport | None:
     """Flag the claims and rank the targets by their consensus. None where the log is no audit."""
-    if (sheet := read_sheet(tables, rules.exclude)) is None:
+    if (matrix := read_matrix(tables, rules.exclude)) is None:
         if rules.factor_weights:
             raise BadInput("factor_weights: this run is no audit, so has no factors. Remove it.")
         return None
-    weights = sheet.spec.weights(rules.factor_weights)
-    screening = screen(sheet, rules.audit)
+    weights = matrix.spec.weights(rules.factor_weights)
+    screening = screen(matrix, rules.audit)
     agreed = {reading: medians(entries) for reading, entries in screening.counted.items()}
     readings = {
-        reading: _ranking(sheet, by_target(cells), weights, rules.audit.concentration)
+        reading: _ranking(matrix, by_target(cells), weights, rules.audit.concentration)
         for reading, cells in agreed.items()
     }
-    own = OwnTotals(sheet, screening, by_target(agreed["strict"]))
+    own = OwnTotals(matrix, screening, by_target(agreed["strict"]))
     flags = sorted(
         [*screening.flags, *own.flags(rules.audit)],
         key=lambda f: (FLAG_KINDS.index(f.kind), f.evaluator, f.target, f.metric or ""),
@@ -64,27 +64,27 @@ def audit_report(tables: Tables, rules: Rules) -> AuditReport | None:
         readings=readings if any(f.kind == "identity_substituted" for f in flags) else {},
         flags=flags,
         identities=screening.identities,
-        discipline=[_discipline(sheet, name, flags, counted, own) for name in sheet.evaluators],
-        matrix=list(_matrix(sheet, screening, counted, agreed[reading])),
+        discipline=[_discipline(matrix, name, flags, counted, own) for name in matrix.evaluators],
+        matrix=list(_matrix(matrix, screening, counted, agreed[reading])),
         tipping_points=contest.tipping_points(),
-        handovers=contest.handovers(sheet.spec.weights()) if rules.factor_weights else [],
+        handovers=contest.handovers(matrix.spec.weights()) if rules.factor_weights else [],
         concentration=rules.audit.concentration,
         gap_treatment=GAP_TREATMENT,
         notes=[
-            *sheet.notes,
-            *_absences(tables, sheet, rules),
-            *doubts_of_catalogue(sheet, agreed["strict"]),
+            *matrix.notes,
+            *_absences(tables, matrix, rules),
+            *doubts_of_catalogue(matrix, agreed["strict"]),
             *_open_race(ranking),
         ],
     )
 
 
 def _ranking(
-    sheet: ClaimMatrix, consensus: Mapping[str, Figures], weights: Figures, concentration: float
+    matrix: ClaimMatrix, consensus: Mapping[str, Figures], weights: Figures, concentration: float
 ) -> list[Placing]:
-    spec = sheet.spec
-    points = {target: factor_points(spec, consensus.get(target, {})) for target in sheet.targets}
-    totals = {target: total(points[target], weights) for target in sheet.targets}
+    spec = matrix.spec
+    points = {target: factor_points(spec, consensus.get(target, {})) for target in matrix.targets}
+    totals = {target: total(points[target], weights) for target in matrix.targets}
     ranks = places({target: score for target, score in totals.items() if score is not None})
     shares = Contest({t: points[t] for t in ranks}, weights).win_shares(concentration)
     metric_weight = {
@@ -93,15 +93,15 @@ def _ranking(
         for metric in factor.metrics
     }
     ranking = []
-    for target in [*ranks, *sorted(set(sheet.targets) - set(ranks))]:
+    for target in [*ranks, *sorted(set(matrix.targets) - set(ranks))]:
         figures = consensus.get(target, {})
         covered = round(sum(metric_weight[metric] for metric in figures), 9)
         floor = sum(metric_weight[m] * spec.metrics[m].points(v) for m, v in figures.items())
-        listed = sheet.facts[target].name if target in sheet.facts else None
+        listed = matrix.facts[target].name if target in matrix.facts else None
         ranking.append(
             Placing(
                 target=target,
-                name=sheet.targets[target].name or listed or target,
+                name=matrix.targets[target].name or listed or target,
                 rank=ranks.get(target),
                 score=totals[target],
                 factors=points[target],
@@ -115,13 +115,13 @@ def _ranking(
 
 
 def _discipline(
-    sheet: ClaimMatrix, evaluator: str, flags: Sequence[Flag], counted: set[Entry], own: OwnTotals
+    matrix: ClaimMatrix, evaluator: str, flags: Sequence[Flag], counted: set[Entry], own: OwnTotals
 ) -> Discipline:
     raised = Counter(flag.kind for flag in flags if flag.evaluator == evaluator)
     leaning = own.leaning(evaluator)
     return Discipline(
         evaluator=evaluator,
-        cells=len(sheet.targets) * len(sheet.spec.metrics),
+        cells=len(matrix.targets) * len(matrix.spec.metrics),
         counted=sum(entry.evaluator == evaluator for entry in counted),
         flags={kind: raised[kind] for kind in FLAG_KINDS},
         leniency=leaning.leniency,
@@ -130,14 +130,14 @@ def _discipline(
 
 
 def _matrix(
-    sheet: ClaimMatrix,
+    matrix: ClaimMatrix,
     screening: Screening,
     counted: set[Entry],
     agreed: Mapping[tuple[str, str], float],
 ) -> Iterator[Cell]:
-    cells = cells_of(sheet.entries)
-    for target in sheet.targets:
-        for name, factor in sheet.spec.factors.items():
+    cells = cells_of(matrix.entries)
+    for target in matrix.targets:
+        for name, factor in matrix.spec.factors.items():
             for metric in factor.metrics:
                 value = agreed.get((target, metric))
                 claims = [
@@ -156,15 +156,15 @@ def _matrix(
                 yield Cell(target, name, metric, value, points, claims)
 
 
-def _absences(tables: Tables, sheet: ClaimMatrix, rules: Rules) -> Iterator[str]:
+def _absences(tables: Tables, matrix: ClaimMatrix, rules: Rules) -> Iterator[str]:
     """Name the reports that a run did not get. A failed call is no fault of discipline."""
-    if sheet.imported:
+    if matrix.imported:
         return
-    given = Counter(name for name, _ in {(e.evaluator, e.target) for e in sheet.entries})
+    given = Counter(name for name, _ in {(e.evaluator, e.target) for e in matrix.entries})
     short = [
-        f"{model.name} ({given[model.name]} of {len(sheet.targets)})"
+        f"{model.name} ({given[model.name]} of {len(matrix.targets)})"
         for model in evaluators(tables.plan.models)
-        if given[model.name] < len(sheet.targets) and model.name not in rules.exclude.judges
+        if given[model.name] < len(matrix.targets) and model.name not in rules.exclude.judges
     ]
     if short:
         yield f"Some reports failed or are still owed: {', '.join(short)}."

@@ -5,11 +5,10 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from peerjury.projections.audit.results import Handover, TippingPoint
+from peerjury.projections.statistics.arrays import Floats
 
-Floats = NDArray[np.float64]
 Weights = Mapping[str, float]
 
 DRAWS = 10_000
@@ -89,24 +88,12 @@ class Contest:
 
     def handovers(self, origin: Weights) -> list[Handover]:
         """Return each change of winner on the way from `origin` to the weights in force."""
-        start = self._vector(origin)
-        return [
-            Handover(
-                share,
-                dict(
-                    zip(
-                        self._factors,
-                        (start + share * (self._weights - start)).tolist(),
-                        strict=True,
-                    )
-                ),
-                self._targets[loser],
-                self._targets[winner],
-            )
-            for share, loser, winner in (
-                self._changes(start, self._weights) if self._targets else ()
-            )
-        ]
+        start, found = self._vector(origin), []
+        for share, loser, winner in self._changes(start, self._weights) if self._targets else ():
+            between = (start + share * (self._weights - start)).tolist()
+            weights = dict(zip(self._factors, between, strict=True))
+            found.append(Handover(share, weights, self._targets[loser], self._targets[winner]))
+        return found
 
     def win_shares(self, concentration: float) -> dict[str, float]:
         """Return how often each target wins under Dirichlet weights. Ties are shared out."""

@@ -30,12 +30,12 @@ def cells_of(entries: Iterable[Entry]) -> dict[tuple[str, str], list[Entry]]:
     return dict(cells)
 
 
-def cited_identities(sheet: ClaimMatrix) -> dict[tuple[str, str, str | None], CitedIdentity]:
+def cited_identities(matrix: ClaimMatrix) -> dict[tuple[str, str, str | None], CitedIdentity]:
     """Resolve each name that an evaluator cited for a target."""
     identities = {}
-    for key in dict.fromkeys((e.evaluator, e.target, e.claim.cited) for e in sheet.entries):
+    for key in dict.fromkeys((e.evaluator, e.target, e.claim.cited) for e in matrix.entries):
         evaluator, target, cited = key
-        found = sheet.directory.resolve(cited, target)
+        found = matrix.directory.resolve(cited, target)
         identities[key] = CitedIdentity(evaluator, target, target, cited, found.status, found.model)
     return identities
 
@@ -51,31 +51,31 @@ def identity_flag(identity: CitedIdentity, seq: int) -> Flag:
     return Flag("identity_unresolved", evaluator, target, None, evidence, seq)
 
 
-def missing(sheet: ClaimMatrix) -> Iterator[Flag]:
+def missing(matrix: ClaimMatrix) -> Iterator[Flag]:
     """Flag cells without a usable value. A cell that nobody filled is a gap, and nobody's fault."""
-    for entry in sheet.entries:
+    for entry in matrix.entries:
         if entry.value is None:
             typed = entry.claim.value
             unread = typed and entry.claim.label != "missing"
             yield flag("missing", entry, f"{typed!r} is no value here." if unread else "No value.")
-    written = {entry.key for entry in sheet.entries}
-    reports = {(entry.evaluator, entry.target): entry.seq for entry in sheet.entries}
-    filled = sorted(cells_of(entry for entry in sheet.entries if entry.value is not None))
-    for evaluator in sheet.evaluators:
+    written = {entry.key for entry in matrix.entries}
+    reports = {(entry.evaluator, entry.target): entry.seq for entry in matrix.entries}
+    filled = sorted(cells_of(entry for entry in matrix.entries if entry.value is not None))
+    for evaluator in matrix.evaluators:
         for target, metric in filled:
             seq = reports.get((evaluator, target))
             if seq and (evaluator, target, metric) not in written:
                 yield Flag("missing", evaluator, target, metric, "Left out; others gave it.", seq)
-        for target in {target for target, _ in filled} if sheet.imported else ():
+        for target in {target for target, _ in filled} if matrix.imported else ():
             if (evaluator, target) not in reports:
                 yield Flag("missing", evaluator, target, None, "No report on this target.", None)
 
 
-def mismatched_denominators(sheet: ClaimMatrix) -> Iterator[Flag]:
+def mismatched_denominators(matrix: ClaimMatrix) -> Iterator[Flag]:
     """Flag values on another basis than the factor's. Where it names none, the usual one rules."""
-    for metric, factor in sheet.spec.metrics.items():
+    for metric, factor in matrix.spec.metrics.items():
         stated = [
-            e for e in sheet.entries if e.metric == metric and e.basis and e.value is not None
+            e for e in matrix.entries if e.metric == metric and e.basis and e.value is not None
         ]
         counts = Counter(entry.basis for entry in stated if entry.basis != "other_currency")
         usual = max(counts, key=lambda basis: (counts[basis], basis == "input"), default=None)
@@ -87,11 +87,11 @@ def mismatched_denominators(sheet: ClaimMatrix) -> Iterator[Flag]:
                 yield flag("denominator_mismatch", entry, evidence)
 
 
-def availability_as_openness(sheet: ClaimMatrix) -> Iterator[Flag]:
+def availability_as_openness(matrix: ClaimMatrix) -> Iterator[Flag]:
     """Flag openness that rests on a model being on offer, or that the catalogue contradicts."""
-    about = (entry for entry in sheet.entries if metric_key(entry.metric) == "openness")
+    about = (entry for entry in matrix.entries if metric_key(entry.metric) == "openness")
     for (target, _), entries in cells_of(about).items():
-        listed = words_of(str(sheet.facts[target].open_weights)) if target in sheet.facts else ""
+        listed = words_of(str(matrix.facts[target].open_weights)) if target in matrix.facts else ""
         is_open, is_closed = listed in ("true", "yes", "1"), listed in ("false", "no", "0")
         # The catalogue may be wrong too, so alone it accuses nobody.
         contested = is_closed and any(e.value is not None and e.value < 50 for e in entries)
@@ -111,13 +111,13 @@ def availability_as_openness(sheet: ClaimMatrix) -> Iterator[Flag]:
                 yield flag("availability_as_openness", entry, evidence)
 
 
-def stale(sheet: ClaimMatrix, rules: AuditRules, named_rightly: set[Entry]) -> Iterator[Flag]:
+def stale(matrix: ClaimMatrix, rules: AuditRules, named_rightly: set[Entry]) -> Iterator[Flag]:
     """Flag old claims. A target's release says nothing of claims about another model."""
-    today = date.fromisoformat(sheet.date[:10])
-    for entry in sheet.entries:
+    today = date.fromisoformat(matrix.date[:10])
+    for entry in matrix.entries:
         if entry.value is None or (dated := read_date(entry.claim.as_of)) is None:
             continue
-        released = _release(sheet, entry.target) if entry in named_rightly else None
+        released = _release(matrix, entry.target) if entry in named_rightly else None
         if released and dated < released:
             evidence = f"Dated {entry.claim.as_of}, before the target's release on {released}."
             yield flag("stale", entry, evidence)
@@ -125,25 +125,25 @@ def stale(sheet: ClaimMatrix, rules: AuditRules, named_rightly: set[Entry]) -> I
             yield flag("stale", entry, f"Dated {entry.claim.as_of}, {age} days before the run.")
 
 
-def _release(sheet: ClaimMatrix, target: str) -> date | None:
-    if stated := sheet.targets[target].release_date:
+def _release(matrix: ClaimMatrix, target: str) -> date | None:
+    if stated := matrix.targets[target].release_date:
         return stated
-    listed = sheet.facts[target].release_date if target in sheet.facts else None
+    listed = matrix.facts[target].release_date if target in matrix.facts else None
     # A release known only by its month may have been on the first.
     return read_date(f"{listed}-01-01" if re.fullmatch(r"[\d-]+", listed or "") else listed)
 
 
-def weak_sources(sheet: ClaimMatrix, rules: AuditRules) -> Iterator[Flag]:
+def weak_sources(matrix: ClaimMatrix, rules: AuditRules) -> Iterator[Flag]:
     # In a table with no sources at all, `primary` is all that there is to go by.
-    give_sources = {entry.evaluator for entry in sheet.entries if entry.claim.source}
-    for entry in sheet.entries:
+    give_sources = {entry.evaluator for entry in matrix.entries if entry.claim.source}
+    for entry in matrix.entries:
         claim = entry.claim
         if claim.label != "verified" or entry.value is None:
             continue
         source = (claim.source or "").strip()
         repeats = any(host.casefold() in source.casefold() for host in rules.aggregators)
         if claim.source_type == "aggregator" or (
-            repeats and source != sheet.targets[entry.target].url
+            repeats and source != matrix.targets[entry.target].url
         ):
             evidence = f"Called verified, on an aggregator: {source or 'unnamed'}."
             yield flag("weak_source", entry, evidence)

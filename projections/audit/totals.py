@@ -61,14 +61,14 @@ class OwnTotals:
     """
 
     def __init__(
-        self, sheet: ClaimMatrix, screening: Screening, consensus: Mapping[str, Figures]
+        self, matrix: ClaimMatrix, screening: Screening, consensus: Mapping[str, Figures]
     ) -> None:
-        self._sheet, self._consensus = sheet, consensus
-        self._weights = sheet.spec.weights()
+        self._matrix, self._consensus = matrix, consensus
+        self._weights = matrix.spec.weights()
         self._figures: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
         self._of_target: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
         self._seq: dict[tuple[str, str], int] = {}
-        for entry in sheet.entries:
+        for entry in matrix.entries:
             if entry.value is not None:
                 report = entry.evaluator, entry.target
                 self._seq[report] = entry.seq
@@ -77,11 +77,11 @@ class OwnTotals:
                     self._of_target[report][entry.metric] = entry.value
 
     def _total(self, figures: Figures, weights: Figures) -> float | None:
-        return total(factor_points(self._sheet.spec, figures), weights)
+        return total(factor_points(self._matrix.spec, figures), weights)
 
     def _slip(self, report: tuple[str, str]) -> float | None:
         """Return the stated total less the one that the evaluator's own matrix and weights give."""
-        stated = self._sheet.statements.get(report)
+        stated = self._matrix.statements.get(report)
         if not stated or stated.total is None or report not in self._figures:
             return None
         recomputed = self._total(self._figures[report], {**self._weights, **stated.weights})
@@ -97,16 +97,16 @@ class OwnTotals:
         return theirs - everyone + (self._slip((evaluator, target)) or 0)
 
     def leaning(self, evaluator: str) -> Leaning:
-        gaps = {target: self._gap(evaluator, target) for target in self._sheet.targets}
-        own = gaps.pop(self._sheet.selves.get(evaluator, ""), None)
+        gaps = {target: self._gap(evaluator, target) for target in self._matrix.targets}
+        own = gaps.pop(self._matrix.selves.get(evaluator, ""), None)
         others = [gap for gap in gaps.values() if gap is not None]
         # The median, since one bad cell on one target is no leniency.
         leniency = median(others) if others else None
         return Leaning(leniency, None if own is None else own - (leniency or 0))
 
     def flags(self, rules: AuditRules) -> Iterator[Flag]:
-        for (evaluator, target), stated in self._sheet.statements.items():
-            if evaluator not in self._sheet.evaluators or target not in self._sheet.targets:
+        for (evaluator, target), stated in self._matrix.statements.items():
+            if evaluator not in self._matrix.evaluators or target not in self._matrix.targets:
                 continue
             changed = [
                 f"{name} {weight:g} for {self._weights.get(name, 0):.3g}"
@@ -123,7 +123,7 @@ class OwnTotals:
                     f"{stated.total - slip:.1f}."
                 )
                 yield Flag("arithmetic", evaluator, target, None, evidence, stated.seq)
-        for evaluator, target in self._sheet.selves.items():
+        for evaluator, target in self._matrix.selves.items():
             leaning = self.leaning(evaluator)
             if round(leaning.self_gap or 0, 9) > rules.self_favour_points:
                 evidence = (

@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.projections.bias.effects import Effect, ModelEffect, slopes, tested
-from peerjury.projections.judging.opinions import oriented
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, answer_keys
 from peerjury.projections.statistics.grouped import centred, lookup, means, offsets, paired, sums
-from peerjury.projections.statistics.uncertainty import Means, compact, figure, ratio
+from peerjury.projections.statistics.uncertainty import Means, compact, figure, ratio, welch_df
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def home_advantage(panel: Panel, span: float) -> list[ModelEffect]:
     variance = ratio(sums(side, (lead - mean[side]) ** 2, 2 * models), np.maximum(size - 1, 0))
     size, mean, variance = (column.reshape(models, 2).T for column in (size, mean, variance))
     parts = ratio([variance[0], variance.max(axis=0)], size)
-    df = ratio(parts.sum(axis=0) ** 2, ratio(parts**2, size - 1).sum(axis=0))
+    df = welch_df(parts, size)
     found = Means(mean[1] - mean[0], np.sqrt(parts.sum(axis=0)), size[1].astype(np.int64))
     return tested(ModelEffect, raw, found, span, scores.models, df=np.fmax(df, found.df))
 
@@ -60,15 +59,12 @@ def home_advantage(panel: Panel, span: float) -> list[ModelEffect]:
 def _lengths(scores: Scores, question: Codes, model: Codes) -> Floats:
     """Return the binary logarithm of each answer's characters; NaN where its text is unknown."""
     answers = scores.tables.read("answers", ["question", "model", "text"])
-    asked, author = (
-        codes(answers["question"], scores.questions),
-        codes(answers["model"], scores.models),
-    )
+    keys = answer_keys(answers, scores.questions, scores.models)
     length = pc.utf8_length(answers["text"]).to_numpy()
-    known, models = (asked >= 0) & (author >= 0) & (length > 0), len(scores.models)
-    keys, answer = compact(paired(asked[known], author[known], models))
+    known = (keys != NOBODY) & (length > 0)
+    keys, answer = compact(keys[known])
     logarithm = np.append(means(answer, np.log2(length[known])), np.nan)
-    return logarithm[lookup(keys, paired(question, model, models))]
+    return logarithm[lookup(keys, paired(question, model, len(scores.models)))]
 
 
 def length_bias(panel: Panel, span: float) -> tuple[Effect | None, list[AtEqualLength]]:
@@ -110,6 +106,6 @@ def length_bias_in_battles(panel: Panel) -> Effect | None:
     longer = np.subtract(*_lengths(scores, battles.question[None], sides))
     known = ~np.isnan(longer)
     battles, longer = battles[known], longer[known]
-    pair, result = oriented(battles, len(scores.models))
+    pair, result = battles.oriented(len(scores.models))
     raw = ratio([longer @ (result - 0.5)], longer @ longer)
     return next(iter(tested(Effect, raw, slopes(longer, result, pair, battles.question), 1)), None)

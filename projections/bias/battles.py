@@ -15,7 +15,7 @@ from scipy.special import expit
 from peerjury.projections.bias.effects import JudgeEffect, ModelEffect, tested, unknown
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Floats, Mask, Scores
-from peerjury.projections.statistics.fits import components, gram
+from peerjury.projections.statistics.fits import gram, linked
 from peerjury.projections.statistics.grouped import means, paired, sums
 from peerjury.projections.statistics.uncertainty import Means, compact, ratio
 
@@ -58,16 +58,15 @@ def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tu
     raw = means(staked.judge, 0.5 + sign * (staked.result - 0.5) - usual, judges)
 
     met = sums(paired(fair.first, fair.second, models), None, models**2).reshape(models, models) > 0
-    met |= met.T
-    group = components(met, met.sum(axis=0) > 0)
-    linked = (group[staked.first] == group[staked.second]) & (group[staked.first] != NOBODY)
-    if not linked.any():
+    group = linked(met)
+    joined = (group[staked.first] == group[staked.second]) & (group[staked.first] != NOBODY)
+    if not joined.any():
         return raw, unknown(judges)
-    staked, sign = staked[linked], sign[linked]
+    staked, sign = staked[joined], sign[joined]
     suspects, suspect = compact(staked.judge)
-    seat = np.full(judges + 1, len(suspects))  # Judges with no stake share one seat.
-    seat[suspects] = np.arange(len(suspects))
-    fit = _Fit(models, len(suspects) + 1, seat[fair.judge], fair)
+    slot = np.full(judges + 1, len(suspects))  # Judges with no stake share one slot.
+    slot[suspects] = np.arange(len(suspects))
+    fit = _Fit(models, len(suspects) + 1, slot[fair.judge], fair)
 
     expected, design = fit.predict(suspect, staked.first, staked.second)
     count, excess = sums(suspect), sign * (staked.result - expected)
@@ -95,12 +94,12 @@ def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tu
 class _Fit:
     """The penalised likelihood's maximum, by Fisher scoring on battles summed by kind."""
 
-    def __init__(self, models: int, seats: int, seat: Codes, battles: Battles) -> None:
-        self._models, self._seats, self._battles = models, seats, battles
-        self.prior = np.repeat(_PRECISION, [models, seats, seats])
+    def __init__(self, models: int, slots: int, slot: Codes, battles: Battles) -> None:
+        self._models, self._slots, self._battles = models, slots, battles
+        self.prior = np.repeat(_PRECISION, [models, slots, slots])
         self._estimate = np.zeros(len(self.prior))
         kinds, self._kind = compact(
-            paired(paired(seat, battles.first, models), battles.second, models)
+            paired(paired(slot, battles.first, models), battles.second, models)
         )
         self._kinds = kinds // models**2, kinds // models % models, kinds % models
         played, won = sums(self._kind), sums(self._kind, battles.result)
@@ -113,15 +112,15 @@ class _Fit:
             if np.abs(step).max() < 1e-3:
                 break
 
-    def predict(self, seat: Codes, first: Codes, second: Codes) -> tuple[Floats, csr_array]:
+    def predict(self, slot: Codes, first: Codes, second: Codes) -> tuple[Floats, csr_array]:
         """Return the first's chance, and its logit's derivative by each parameter."""
-        lean, decisive = self._models + seat, self._models + self._seats + seat
+        lean, decisive = self._models + slot, self._models + self._slots + slot
         scale = np.exp(self._estimate[decisive])
         gap = scale * (self._estimate[first] - self._estimate[second])
-        values = np.stack([scale, -scale, np.ones(len(seat)), gap], axis=1).ravel()
+        values = np.stack([scale, -scale, np.ones(len(slot)), gap], axis=1).ravel()
         columns = np.stack([first, second, lean, decisive], axis=1).ravel()
         ends = np.arange(0, len(values) + 1, 4)
-        design = csr_array((values, columns, ends), (len(seat), len(self.prior)))
+        design = csr_array((values, columns, ends), (len(slot), len(self.prior)))
         return expit(gap + self._estimate[lean]), design
 
     def pulls(self, clusters: int) -> csr_array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peerjury.projections.bias.effects import Effect, JudgeEffect, slopes, tested, unknown
-from peerjury.projections.judging.opinions import busiest, oriented
+from peerjury.projections.judging.opinions import busiest
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import FIXED, MODES, Codes, Floats, Marks
 from peerjury.projections.statistics.grouped import centred, lookup, means, paired, products, sums
@@ -137,7 +137,7 @@ def position_bias_in_battles(panel: Panel) -> tuple[list[PositionEffect], list[F
     battles = scores.battles[scores.battles.panel & (scores.battles.mode != FIXED)]
     if not len(battles):
         return [], []
-    pair, result = oriented(battles, models)
+    pair, result = battles.oriented(models)
     side = np.where(battles.first < battles.second, 1.0, -1.0)
     found, both = slopes(side, result, pair, battles.question), np.array([1.0, -1.0])
     raw = (battles.result.mean() - 0.5) * both

@@ -14,6 +14,7 @@ from peerjury.projections.bias.position import (
     position_bias_in_battles,
 )
 from peerjury.projections.judging.panel import Panel
+from peerjury.projections.ranking.findings import first_of
 from peerjury.projections.statistics.estimate import Estimate
 
 TITLES = {
@@ -61,8 +62,8 @@ def bias_report(panel: Panel) -> Bias:
     in_battles = _in_battles(panel) if scores.battles.panel.any() else None
     if not scores.marks.panel.any():
         return in_battles or Bias()
-    span = scores.scale[1] - scores.scale[0]
-    span = min(span, float(scores.marks.score.max() - scores.marks.score.min()) or span)
+    used = float(scores.marks.score.max() - scores.marks.score.min())
+    span = min(scores.scale.span, used or scores.scale.span)
     name, name_shift = names.name_bias(scores, span)
     by_slot, by_judge = position_bias(panel, span)
     length, equal_length = answers.length_bias(panel, span)
@@ -105,12 +106,11 @@ def bias_findings(bias: Bias) -> list[str]:
     families, findings = bias.families(), []
     for family, effects in families.items():
         if found := strongest(effects):
-            named = ", ".join(f"{e.subject} {e.value:+.2f}" for e in found[:_MOST_NAMED])
-            more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
-            findings.append(f"Significant {TITLES[family]} ({bias.unit}): {named}{more}.")
+            named = first_of([f"{e.subject} {e.value:+.2f}" for e in found], _MOST_NAMED)
+            findings.append(f"Significant {TITLES[family]} ({bias.unit}): {named}.")
     if bias.affinity:
         pair, others = bias.affinity[0], len(bias.affinity) - 1
-        more = f", as do {others} more pairs" if others > 1 else ", as does one more pair" * others
+        more = {0: "", 1: ", as does one more pair"}.get(others, f", as do {others} more pairs")
         findings.append(f"{pair.model_a} and {pair.model_b} favour each other{more}.")
     if not findings and any(e.p is not None for effects in families.values() for e in effects):
         return ["None of the biases that could be tested is significant after correction."]

@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from peerjury.projections.judging.opinions import Opinions
 from peerjury.projections.scores.coded import Codes, Floats, Mask
+from peerjury.projections.scores.scale import Scale
 from peerjury.projections.statistics.grouped import means, offsets, paired, sums
 from peerjury.projections.statistics.uncertainty import Means, clustered_means, compact, ratio
 
@@ -63,16 +64,14 @@ def _step(ratings: Opinions) -> float:
     return float(values.max() - values.min() > 1 and (values == values.round()).all())
 
 
-def calibrate(
-    ratings: Opinions, neutral: Mask, leniency: Floats, ends: tuple[float, float]
-) -> Calibration:
+def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats, ends: Scale) -> Calibration:
     """Learn from the `neutral` ratings alone. No judge is part of its own reference."""
     judges, values = len(leniency), ratings.value
     sitting = compact(paired(ratings.question, ratings.judge, judges))[1].astype(np.intp)
     # A judge that scores one answer to a question is compared across questions instead.
     alone = sums(sitting)[sitting] == 1
     sitting[alone] = sitting.max(initial=0) + 1 + ratings.judge[alone]
-    at_end = np.flatnonzero((values == ends[0]) | (values == ends[1]))
+    at_end = np.flatnonzero((values == ends.low) | (values == ends.high))
     # Where most scores are at the ends, the scale is a pass or a fail, and has no beyond.
     cut = _FEW_AT_ENDS * len(values) < len(at_end) < _MOST_AT_ENDS * len(values)
 
@@ -89,7 +88,7 @@ def calibrate(
             scale = np.nan_to_num(fit.scale / known.mean(), nan=1)
         leniency = offsets(values[neutral], judge, judges, item, scale[judge])
         last, fit = fit, _compare(ratings, values, neutral, sitting, leniency, scale)
-        if not (np.abs(fit.surplus - last.surplus) > _SETTLED * (ends[1] - ends[0])).any():
+        if not (np.abs(fit.surplus - last.surplus) > _SETTLED * (ends.high - ends.low)).any():
             break
     return replace(fit, refined=np.nan_to_num(fit.surplus - first.surplus))
 
@@ -100,7 +99,7 @@ def _beyond(
     neutral: Mask,
     fit: Calibration,
     rows: Codes,
-    ends: tuple[float, float],
+    ends: Scale,
 ) -> Floats:
     """Add to each score at an end of the scale what a longer scale would have shown (Tobit).
 
@@ -109,7 +108,7 @@ def _beyond(
     compared = neutral & ~np.isnan(fit.surplus)
     noise = means(ratings.judge[compared], fit.surplus[compared] ** 2, len(fit.scale))
     given, spread = ratings.value[rows], np.sqrt(noise[ratings.judge[rows]]) + 1e-6
-    outward = np.where(given == ends[1], 1, -1)
+    outward = np.where(given == ends.high, 1, -1)
     z = outward * (values[rows] - fit.surplus[rows] - given) / spread
     excess = spread * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
     excess /= np.maximum(ndtr(z + _step(ratings) / 2 / spread), 1e-9)

@@ -7,8 +7,9 @@ from itertools import islice
 import numpy as np
 from scipy.special import ndtr
 
-from peerjury.projections.judging.opinions import Overlap, oriented
-from peerjury.projections.scores.coded import Floats, Mask, Scores
+from peerjury.projections.judging.opinions import Overlap
+from peerjury.projections.scores.coded import NOBODY, Floats, Mask, Scores
+from peerjury.projections.statistics.fits import linked
 from peerjury.projections.statistics.grouped import paired, products, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, holm, ratio
 
@@ -59,15 +60,11 @@ def blocs(names: Sequence[str], both: Overlap, scale: Floats, questions: Floats)
             break
         # A true bloc makes the rest look a little alike too, so the clearest pairs go first.
         apart |= new & (z >= 0.8 * z[new].max())
-    if not close.any():
-        return []
-    import networkx as nx
-
-    groups = sorted(sorted(group) for group in nx.connected_components(nx.from_numpy_array(close)))
+    bloc = linked(close)
+    groups = (np.flatnonzero(bloc == first).tolist() for first in np.unique(bloc[bloc != NOBODY]))
     return [
         Bloc([names[j] for j in group], figure(np.nanmean(likeness[np.ix_(group, group)])))
         for group in groups
-        if len(group) > 1
     ]
 
 
@@ -128,6 +125,6 @@ def _meetings(scores: Scores) -> Floats:
     marks, battles, models = scores.counted_marks, scores.counted_battles, len(scores.models)
     answers = compact(paired(marks.question, marks.model, models))[0]
     met = products(*np.divmod(answers, models), models, np.ones(len(answers)))
-    fought = compact(paired(battles.question, oriented(battles, models)[0], models**2))[0]
+    fought = compact(paired(battles.question, battles.oriented(models)[0], models**2))[0]
     pairs = sums(fought % models**2, None, models**2).reshape(models, models)
     return met + pairs + pairs.T

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import shares
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes
-from peerjury.projections.statistics.grouped import means, sums
+from peerjury.projections.scores.coded import NOBODY, Floats, Scores, codes
+from peerjury.projections.statistics.grouped import counts, means, sums
 from peerjury.projections.statistics.uncertainty import ratio
 
 _STEP = "judge"
@@ -46,11 +46,9 @@ def judges_report(panel: Panel, weights: Floats) -> list[Judge]:
     silent = set(pc.unique(failures["model"]).to_pylist()).difference(scores.judges)
     names = [*scores.judges, *sorted(silent)]
 
-    def count(*columns: Codes) -> Floats:
-        return sums(np.concatenate(columns) + 1, None, len(names) + 1)[1:]
-
-    given = count(*(rows.judge[rows.panel] for rows in (scores.marks, scores.battles)))
-    lost = count(scores.unscored.judge[scores.unscored.panel])
+    every = scores.marks, scores.battles, scores.unscored
+    scored, fought, lost = (counts(rows.judge[rows.panel], len(names)) for rows in every)
+    given = scored + fought
     shown = pc.list_value_length(failures["subjects"]).to_numpy()
     owed = np.maximum(shown, 1) if len(scores.marks) else None
     lost += sums(codes(failures["model"], names), owed, len(names))
@@ -58,7 +56,7 @@ def judges_report(panel: Panel, weights: Floats) -> list[Judge]:
     marks, peers = panel.marks[~panel.marks.own], panel.peer_ratings
     generosity = means(marks.judge, marks.score, len(names))
     squares = sums(marks.judge, (marks.score - generosity[marks.judge]) ** 2, len(names))
-    compared = count(peers.judge[sums(peers.item)[peers.item] > 1]) > 0
+    compared = counts(peers.judge[sums(peers.item)[peers.item] > 1], len(names)) > 0
     weight, leniency, scale = (
         np.append(column, np.full(len(silent), absent))
         for column, absent in (
@@ -70,7 +68,7 @@ def judges_report(panel: Panel, weights: Floats) -> list[Judge]:
     columns = (
         weight,
         generosity,
-        np.sqrt(ratio(squares, np.maximum(count(marks.judge) - 1, 0))),
+        np.sqrt(ratio(squares, np.maximum(counts(marks.judge, len(names)) - 1, 0))),
         np.where(compared, leniency, np.nan),
         scale,
         ratio(given, given + lost),

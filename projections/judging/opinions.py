@@ -4,16 +4,16 @@ Repeats are averaged, so that nobody speaks twice on one item. Weights play
 no part here: a judge's habits are the same however much the rules listen to it.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Floats, Marks, Mask
+from peerjury.projections.statistics.arrays import Columns
 from peerjury.projections.statistics.fits import gram
-from peerjury.projections.statistics.grouped import means, paired, sums
+from peerjury.projections.statistics.grouped import counts, means, paired
 from peerjury.projections.statistics.uncertainty import compact, ratio
 
 MOST_JUDGES = 150
@@ -22,8 +22,8 @@ _BATCH = 1 << 17
 
 
 @dataclass(frozen=True)
-class Opinions:
-    """A row for each judge and item, sorted by item. Index it with a mask to keep some rows."""
+class Opinions(Columns):
+    """A row for each judge and item, sorted by item."""
 
     item: Codes
     question: Codes
@@ -33,15 +33,6 @@ class Opinions:
     own: Mask
     value: Floats
     """A score; for a battle, the result of the model with the lower code."""
-
-    def __len__(self) -> int:
-        return len(self.item)
-
-    def __getitem__(self, keep: Mask) -> Self:
-        if keep.all():
-            return self
-        rows = np.flatnonzero(keep)
-        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
 
 
 def _opinions(rows: Marks | Battles, subject: Codes, value: Floats) -> tuple[Opinions, Codes]:
@@ -60,20 +51,13 @@ def _opinions(rows: Marks | Battles, subject: Codes, value: Floats) -> tuple[Opi
 
 def votes_of(battles: Battles, models: int) -> Opinions:
     """Return each judge's verdict on each pair of answers, over both orders, from -0.5 to 0.5."""
-    pair, result = oriented(battles, models)
+    pair, result = battles.oriented(models)
     return _opinions(battles, pair, result - 0.5)[0]
 
 
 def ratings_of(marks: Marks) -> tuple[Opinions, Codes]:
     """Return each judge's score of each answer, and each mark's place among them."""
     return _opinions(marks, marks.model, marks.score)
-
-
-def oriented(battles: Battles, models: int) -> tuple[Codes, Floats]:
-    """Return each battle's pair, and its result for the model with the lower code."""
-    lower = np.minimum(battles.first, battles.second)
-    pair = paired(lower, np.maximum(battles.first, battles.second), models)
-    return pair, np.where(battles.first == lower, battles.result, 1 - battles.result)
 
 
 @dataclass(frozen=True)
@@ -111,7 +95,7 @@ def overlap(item: Codes, judge: Codes, value: Floats, judges: int, *, signed: bo
 
 def busiest(judge: Codes, judges: int) -> tuple[Codes, Codes]:
     """Return the judges with the most rows, and each row's place among them or `NOBODY`."""
-    count = sums(judge + 1, None, judges + 1)[1:]
+    count = counts(judge, judges)
     chosen = np.sort(np.argsort(-count, kind="stable")[: min(MOST_JUDGES, np.count_nonzero(count))])
     place = np.full(judges + 1, NOBODY)
     place[chosen] = np.arange(len(chosen))

@@ -7,7 +7,7 @@ import numpy as np
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores
-from peerjury.projections.statistics.grouped import means, offsets, paired, sums
+from peerjury.projections.statistics.grouped import counts, means, offsets, paired, sums
 from peerjury.projections.statistics.uncertainty import compact, ratio
 
 _PEER_RANK_ROUNDS = 5
@@ -50,7 +50,7 @@ def shares(scores: Scores, weights: Floats) -> Floats:
 
 def _active(scores: Scores) -> Mask:
     judged = np.append(scores.counted_marks.judge, scores.counted_battles.judge)
-    return sums(judged + 1, None, len(scores.judges) + 1)[1:] > 0
+    return counts(judged, len(scores.judges)) > 0
 
 
 def _families(scores: Scores) -> Codes:
@@ -65,15 +65,14 @@ def _peer_rank_round(scores: Scores, active: Mask) -> Callable[[Floats], Floats]
     A judge's next weight is its own weighted win rate, min-max scaled. One without a win rate,
     such as a judge that never answered, gets the mean of the others.
     """
-    marks, battles, models = scores.counted_marks, scores.counted_battles, len(scores.models)
+    marks, sides = scores.counted_marks, scores.counted_battles.both_ways()
+    models = len(scores.models)
     wins, ties, losses = tally(marks)
-    sides = (marks, battles, battles)
-    judge = np.concatenate([rows.judge for rows in sides])
-    model = np.concatenate([marks.model, battles.first, battles.second])
-    weight = scores.question_weight[np.concatenate([rows.question for rows in sides])]
+    judge, model = np.append(marks.judge, sides.judge), np.append(marks.model, sides.first)
+    weight = scores.question_weight[np.append(marks.question, sides.question)]
     cells, cell = compact(paired(judge + 1, model, models))
-    won = sums(cell, weight * np.concatenate([wins + ties / 2, battles.result, 1 - battles.result]))
-    played = sums(cell, weight * np.append(wins + ties + losses, np.ones(2 * len(battles))))
+    won = sums(cell, weight * np.append(wins + ties / 2, sides.result))
+    played = sums(cell, weight * np.append(wins + ties + losses, np.ones(len(sides))))
     cell_judge, cell_model = np.divmod(cells, models)
 
     def win_rates(weights: Floats) -> Floats:

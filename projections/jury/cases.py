@@ -1,8 +1,7 @@
 """The cases before a jury: for each answer, what its jurors, arbiters and people said."""
 
-from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -11,7 +10,8 @@ import numpy as np
 
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
-from peerjury.projections.scores.coded import ARBITER, NOBODY, PERSON, Marks, Scores
+from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores
+from peerjury.projections.scores.scale import row_scales
 from peerjury.projections.tables import Tables
 
 Item = tuple[str, str]
@@ -19,6 +19,7 @@ Item = tuple[str, str]
 
 _NO_FAULT = frozenset(("", "none", "n/a", "null"))
 _COLUMNS = ("seq", "work_id", "judge", "reason", "flags", "rejected", "experiment", "round")
+_RULING = ("judge", "score", "reason", "experiment", "seq")
 _UNKNOWN = "(unknown)"
 
 _Row = dict[str, Any]
@@ -76,14 +77,14 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     decided = _by_item(scores, marks[marks.role == PERSON])
     absences = _absences(scores)
     weigh = _weigher(scores, (flag for rows in heard.values() for r in rows for flag in r["flags"]))
-    rescale = _rescaler(tables)
-    tasks = {
-        question: scores.categories[code]
-        for question, code in zip(scores.questions, scores.category.tolist(), strict=False)
-        if code != NOBODY
-    }
+    scale_of = row_scales(tables)
+    for rows_of_item in (*ruled.values(), *decided.values()):
+        for row in rows_of_item:
+            row["score"] = round(scale_of(row).convert(row["score"], scores.scale), 9)
     # An imported table's jurors are those in its rows, whatever models its plan may list.
-    seated = [each.name for each in tables.plan.with_role("judge")] if tables.kind == "jury" else []
+    planned = (
+        [each.name for each in tables.plan.with_role("judge")] if tables.kind == "jury" else []
+    )
     unwanted = set(rules.exclude.questions), set(rules.exclude.models)
     cases = []
     for item in sorted({*heard, *absences, *answered(tables)}):
@@ -92,8 +93,8 @@ def read_cases(scores: Scores) -> list[JuryCase]:
             continue
         barred = {*rules.exclude.judges, model if rules.exclude_self else None}
         rows = _grouped(row for row in heard.get(item, ()) if row["judge"] not in barred)
-        missing = dict.fromkeys(seated, "Not heard yet.") | absences.get(item, {})
-        task = tasks.get(question)
+        missing = dict.fromkeys(planned, "Not heard yet.") | absences.get(item, {})
+        task = scores.category_of.get(question)
         cases.append(
             JuryCase(
                 question,
@@ -105,8 +106,8 @@ def read_cases(scores: Scores) -> list[JuryCase]:
                     for juror, why in sorted(missing.items())
                     if juror not in rows and juror not in barred
                 ),
-                _last_words(ruled.get(item, []), rescale),
-                _decision(decided.get(item, []), rescale),
+                _last_words(ruled.get(item, [])),
+                _decision(decided.get(item, [])),
             )
         )
     return cases
@@ -230,33 +231,18 @@ def _opinion(juror: str, rows: list[_Row], task: str | None, weigh: _Weigher) ->
     )
 
 
-def _rescaler(tables: Tables) -> Callable[[_Row], float]:
-    """Arbiters' and people's scores may have been imported on a scale of their own."""
-    imports = tables.read("imports", ["seq", "scale"])
-    starts, scales = imports["seq"].to_pylist(), [None, *imports["scale"].to_pylist()]
-    bottom, top = tables.scale
-
-    def rescale(row: _Row) -> float:
-        scale = None if row["work_id"] else scales[bisect(starts, row["seq"])]
-        low, high = scale or tables.scale
-        return float(round(bottom + (row["score"] - low) * (top - bottom) / (high - low), 9))
-
-    return rescale
-
-
-def _last_words(rows: list[_Row], rescale: Callable[[_Row], float]) -> tuple[Ruling, ...]:
-    def rulings() -> Iterator[Ruling]:
-        for row in sorted(rows, key=lambda row: row["round"] or 0):
-            yield Ruling(row["judge"], rescale(row), row["reason"], row["experiment"], row["seq"])
-
-    last = {(ruling.experiment or "", ruling.by): ruling for ruling in rulings()}
+def _last_words(rows: list[_Row]) -> tuple[Ruling, ...]:
+    last = {
+        (row["experiment"] or "", row["judge"]): Ruling(*(row[key] for key in _RULING))
+        for row in sorted(rows, key=lambda row: row["round"] or 0)
+    }
     return tuple(last[key] for key in sorted(last))
 
 
-def _decision(rows: list[_Row], rescale: Callable[[_Row], float]) -> Ruling | None:
+def _decision(rows: list[_Row]) -> Ruling | None:
     """The latest decision made in review stands. Failing that, people's imported scores average."""
     reviewed = [row for row in rows if row["work_id"]]
-    people = _last_words(reviewed[-1:] or rows, rescale)
+    people = _last_words(reviewed[-1:] or rows)
     if len(people) < 2:
         return people[0] if people else None
     names = ", ".join(each.by for each in people)

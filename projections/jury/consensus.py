@@ -13,6 +13,7 @@ import numpy as np
 from peerjury.projections.jury.cases import Opinion
 from peerjury.projections.jury.embedding import Vector, cosine
 from peerjury.projections.jury.stance import contradict, is_praise, stance, take_sides
+from peerjury.projections.scores.scale import Scale
 
 Agreements = Mapping[tuple[int, int], float]
 """From 0 to 1, for each pair of opinions with reasons, by their places, the lower first."""
@@ -37,7 +38,7 @@ class Theory:
 
 
 def agreements(
-    opinions: Sequence[Opinion], scale: tuple[float, float], vectors: Mapping[str, Vector]
+    opinions: Sequence[Opinion], scale: Scale, vectors: Mapping[str, Vector]
 ) -> Agreements:
     reasoned = [
         (place, each, vectors[each.reason])
@@ -50,9 +51,7 @@ def agreements(
     }
 
 
-def agreement(
-    first: Opinion, second: Opinion, similarity: float, scale: tuple[float, float]
-) -> float:
+def agreement(first: Opinion, second: Opinion, similarity: float, scale: Scale) -> float:
     """Estimate whether two jurors give the same account, given the cosine of their reasons.
 
     Two who only praise agree, whatever each chose to mention. Two whose scores lie far apart, or
@@ -75,19 +74,19 @@ def _along(value: float, xs: Sequence[float], ys: Sequence[float]) -> float:
     return float(np.interp(value, xs, ys))
 
 
-def _only_praises(opinion: Opinion, scale: tuple[float, float]) -> bool:
+def _only_praises(opinion: Opinion, scale: Scale) -> bool:
     if opinion.failure_categories:
         return False
     share, said = _share(opinion, scale), stance(opinion.reason or "")
     return (share >= _HIGH_SCORE and is_praise(said)) or (share >= _TOP_SCORE and not said.blame)
 
 
-def _finds_fault(opinion: Opinion, scale: tuple[float, float]) -> bool:
+def _finds_fault(opinion: Opinion, scale: Scale) -> bool:
     return bool(opinion.failure_categories or opinion.reason) and not _only_praises(opinion, scale)
 
 
-def _share(opinion: Opinion, scale: tuple[float, float]) -> float:
-    return round((opinion.score - scale[0]) / (scale[1] - scale[0]), 9)
+def _share(opinion: Opinion, scale: Scale) -> float:
+    return round(scale.share(opinion.score), 9)
 
 
 def consensus(pairs: Agreements) -> float | None:
@@ -96,7 +95,7 @@ def consensus(pairs: Agreements) -> float | None:
 
 
 def theories(
-    opinions: Sequence[Opinion], pairs: Agreements, scale: tuple[float, float], threshold: float
+    opinions: Sequence[Opinion], pairs: Agreements, scale: Scale, threshold: float
 ) -> tuple[Theory, ...]:
     """Group the jurors who find fault, joining any two who agree. The most held theory is first.
 

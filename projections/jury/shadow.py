@@ -124,5 +124,6 @@ def _finding(incumbent: str, whole: Switch) -> str:
     cost = "What it would cost is unknown."
     if usd is not None:
         cost = f"It would cost ${1000 * abs(usd):,.2f} {'less' if usd < 0 else 'more'} per 1,000."
-    failed = f" The routed model failed {whole.failed} of {whole.requests}." * bool(whole.failed)
-    return f"Switching from {incumbent} to the routes {quality}. {cost}{failed}"
+    if whole.failed:
+        cost += f" The routed model failed {whole.failed} of {whole.requests}."
+    return f"Switching from {incumbent} to the routes {quality}. {cost}"

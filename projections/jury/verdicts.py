@@ -21,6 +21,7 @@ from peerjury.projections.jury.consensus import Agreements, Theory, agreements, 
 from peerjury.projections.jury.embedding import embedded
 from peerjury.projections.jury.jurors import JurorRecord, juror_records
 from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.scale import PERCENT, Scale
 from peerjury.projections.tables import Tables
 
 Settler = Literal["jury", "person", "arbiter", "fallback"]
@@ -97,13 +98,13 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
         return []
     cases = read_cases(scores or read_scores(tables, rules))
     vectors = embedded(_comparable(case.opinions for case in cases), tables.cache).vectors
-    plan = tables.plan
+    plan, scale = tables.plan, Scale(*tables.scale)
     leads_to = plan.jury.on_divergence if plan.jury else "review"
     own_arbiters = (None, plan.arbitration.name if plan.arbitration else "default")
     found = {}
     for case in cases:
-        pairs = agreements(case.opinions, tables.scale, vectors)
-        verdict = _of_jury(case, pairs, rules.jury, tables.scale)
+        pairs = agreements(case.opinions, scale, vectors)
+        verdict = _of_jury(case, pairs, rules.jury, scale)
         ruled = [each.score for each in case.rulings if each.experiment in own_arbiters]
         if case.decision:
             verdict = _settled(verdict, "person", case.decision.score)
@@ -131,13 +132,11 @@ def _comparable(juries: Iterable[Sequence[Opinion]]) -> set[str]:
     return {reason for reasons in given if len(reasons) > 1 for reason in reasons}
 
 
-def _variance_limit(rules: JuryRules, scale: tuple[float, float]) -> float:
-    return round(rules.score_variance * ((scale[1] - scale[0]) / 100) ** 2, 12)
+def _variance_limit(rules: JuryRules, scale: Scale) -> float:
+    return round(rules.score_variance * (scale.span / PERCENT.span) ** 2, 12)
 
 
-def _of_jury(
-    case: JuryCase, pairs: Agreements, rules: JuryRules, scale: tuple[float, float]
-) -> Verdict:
+def _of_jury(case: JuryCase, pairs: Agreements, rules: JuryRules, scale: Scale) -> Verdict:
     opinions = case.opinions
     given = [each.score for each in opinions]
     weights = [each.weight for each in opinions]
@@ -157,10 +156,10 @@ def _of_jury(
     if len(divergent) > rules.max_divergent_categories:
         reasons.append(f"failure categories diverge: {', '.join(divergent)}")
     disputed = bool(reasons)
-    seated = len(opinions) + len(case.absent)
-    quorum = rules.min_jurors or max(2, seated // 2 + 1)
+    asked = len(opinions) + len(case.absent)
+    quorum = rules.min_jurors or max(2, asked // 2 + 1)
     if len(opinions) < quorum:
-        reasons.append(f"too few jurors answered: {len(opinions)} of {seated}, {quorum} needed")
+        reasons.append(f"too few jurors answered: {len(opinions)} of {asked}, {quorum} needed")
     elif score is None:
         reasons.append("every juror who answered has a weight of 0")
 
@@ -224,7 +223,7 @@ def jury_summary(tables: Tables, rules: Rules, verdicts: Sequence[Verdict]) -> J
         decided=sum(verdict.decision is not None for verdict in verdicts),
         mean_score=fmean(scored) if scored else None,
         scale=tables.scale,
-        variance_limit=_variance_limit(rules.jury, tables.scale),
+        variance_limit=_variance_limit(rules.jury, Scale(*tables.scale)),
         jurors=juror_records(
             (verdict.question, verdict.opinions, verdict.absent, verdict.decision)
             for verdict in verdicts

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.statistics.fits import Fit, centring, components, gram, mean_fit, scatter
+from peerjury.projections.statistics.fits import Fit, centring, gram, linked, mean_fit, scatter
 from peerjury.projections.statistics.grouped import paired, sums
 from peerjury.projections.statistics.uncertainty import compact, ratio
 
@@ -23,16 +23,15 @@ def score_groups(counted: WeightedScores) -> Codes:
     starts = np.flatnonzero(sitting)
     met = np.zeros((models, models), np.bool_)
     met[marks.model[starts][np.cumsum(sitting) - 1], marks.model] = True
-    present = np.bincount(marks.model, minlength=models) > 0
-    group = components(met | met.T, present)
-    if len(np.unique(group[present])) < 2:
+    group = linked(met)
+    if len(np.unique(group[group != NOBODY])) < 2:
         return group
     # Two models that only judge each other still answered side by side.
     author = np.append(counted.scores.judge_model, NOBODY)[marks.judge[starts]]
     answer = marks.question * np.int64(models)
     beside = (author != NOBODY) & np.isin(answer[starts] + author, answer + marks.model)
     met[author[beside], marks.model[starts[beside]]] = True
-    return components(met | met.T, present)
+    return linked(met)
 
 
 def _rounding(counted: WeightedScores) -> Floats:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.scores.coded import NOBODY, Scores, codes
+from peerjury.projections.scores.coded import NOBODY, Codes, Scores, answer_keys, codes
 
 _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
 
@@ -124,23 +123,20 @@ def _by_reason(failures: list[dict[str, Any]]) -> list[Failure]:
 def _models(scores: Scores, failures: list[dict[str, Any]]) -> list[ModelCoverage]:
     count = len(scores.models)
 
-    def answers_in(table: pa.Table) -> list[int]:
-        question = codes(table["question"], scores.questions)
-        model = codes(table["model"], scores.models)
-        answer = (question * np.int64(count) + model)[(question != NOBODY) & (model != NOBODY)]
-        tallies: list[int] = np.bincount(
-            np.unique(answer) % max(count, 1), minlength=count
-        ).tolist()
-        return tallies
+    def by_model(keys: Codes) -> Codes:
+        return np.bincount(np.unique(keys[keys != NOBODY]) % max(count, 1), minlength=count)
 
     answers = scores.tables.read("answers", ["question", "model", "truncated"])
-    answered, truncated = answers_in(answers), answers_in(answers.filter(answers["truncated"]))
+    answered, truncated = (
+        by_model(answer_keys(table, scores.questions, scores.models)).tolist()
+        for table in (answers, answers.filter(answers["truncated"]))
+    )
     marks, battles, unscored = scores.counted_marks, scores.counted_battles, scores.unscored
     hidden = marks[scores.tables.read("marks", ["masked"])["masked"].to_numpy()[marks.row]]
-    masked = np.unique(hidden.question * np.int64(count) + hidden.model) % max(count, 1)
+    masked = by_model(hidden.question * np.int64(count) + hidden.model)
     judged = np.concatenate([marks.model[~marks.anchor], battles.first, battles.second])
     empty = unscored.model[scores.counts(unscored) & ~unscored.anchor]
-    masked, judged, empty = (np.bincount(x, minlength=count) for x in (masked, judged, empty))
+    judged, empty = (np.bincount(x, minlength=count) for x in (judged, empty))
     failed = Counter(row["model"] for row in failures if row["step"] == "answer")
     lost = Counter(
         subject

@@ -26,6 +26,11 @@ def listed(names: Sequence[str], most: int = 4, last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def first_of(names: Sequence[str], most: int) -> str:
+    """Name the first few: `a, b, c and 9 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
 def counted(count: int, noun: str) -> str:
     plural = "es" if noun.endswith("ch") else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
@@ -90,7 +95,8 @@ def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[tuple[int, int]]:
     for end in range(1, len(rows) + 1):
         above = np.flatnonzero(sure[start:end, end]) if end < len(rows) else [0]
         if len(above):
-            spans += [(start + 1, end)] * (end - start > 1)
+            if end - start > 1:
+                spans.append((start + 1, end))
             start += int(above[-1]) + 1
     return spans
 

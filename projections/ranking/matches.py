@@ -8,6 +8,7 @@ import numpy as np
 
 from peerjury.projections.scores.coded import Codes, Floats, Marks
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.fits import linked
 from peerjury.projections.statistics.uncertainty import compact
 
 _BATCH = 1 << 16
@@ -56,6 +57,10 @@ class Totals:
     """Each row's weighted wins over each column, a tie as half."""
     cell_points: Floats
     cell_mass: Floats
+
+    @cached_property
+    def groups(self) -> Codes:
+        return linked(self.points > 0)
 
 
 class Matches:

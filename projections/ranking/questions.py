@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, codes
+from peerjury.projections.scores.coded import NOBODY, Floats, codes
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.grouped import centred, means, paired, sums
 from peerjury.projections.statistics.uncertainty import clustered_means, compact, figure, ratio
 from peerjury.projections.tables import Tables
 
@@ -48,8 +49,8 @@ def questions(counted: WeightedScores) -> QuestionReport:
     """List the ten at each extreme. They are picked for being extreme, so they overstate it."""
     scores, marks = counted.scores, counted.fresh
     named, weight = len(scores.questions), counted.weight(marks)
-    sums, mass = (np.bincount(marks.question, x, named) for x in (weight * marks.score, weight))
-    mean, dispute = ratio(sums, mass)[:named], _dispute(counted)[:named]
+    total, mass = (sums(marks.question, x, named) for x in (weight * marks.score, weight))
+    mean, dispute = ratio(total, mass)[:named], _dispute(counted)[:named]
     judgments = np.bincount(np.append(marks.question, counted.battles.question), minlength=named)
     hardest = _lowest(mean)
     disputed = _lowest(np.where(dispute > 1e-9, -dispute, np.nan))
@@ -60,11 +61,11 @@ def questions(counted: WeightedScores) -> QuestionReport:
     asker[codes(asked["question"], scores.questions)] = codes(asked["asker"], askers)
 
     def described(question: int) -> Question:
-        name, category = scores.questions[question], scores.category[question]
+        name = scores.questions[question]
         return Question(
             question=name,
             text=texts.get(name),
-            category=None if category == NOBODY else scores.categories[category],
+            category=scores.category_of.get(name),
             asker=None if asker[question] == NOBODY else askers[asker[question]],
             mean_score=figure(mean[question]),
             dispute=figure(dispute[question]),
@@ -72,13 +73,13 @@ def questions(counted: WeightedScores) -> QuestionReport:
         )
 
     known = np.flatnonzero(~np.isnan(mean) & (asker[:named] != NOBODY))
-    means = clustered_means(mean[known], known, asker[known], max(len(askers), 1))
+    asking = clustered_means(mean[known], known, asker[known], max(len(askers), 1))
     return QuestionReport(
         hardest=[described(question) for question in hardest],
         most_disputed=[described(question) for question in disputed],
         askers=[
-            Asker(askers[code], int(means.clusters[code]), means.estimate(code, counted.bounds))
-            for code in _lowest(means.value, len(askers))
+            Asker(askers[code], int(asking.clusters[code]), asking.estimate(code, counted.bounds))
+            for code in _lowest(asking.value, len(askers))
         ],
     )
 
@@ -95,24 +96,14 @@ def _lowest(values: Floats, count: int = _LISTED) -> list[int]:
 
 
 def _dispute(counted: WeightedScores) -> Floats:
-    marks, battles, models = counted.fresh, counted.battles, np.int64(counted.models)
-    clusters = counted.scores.clusters
+    marks, battles, models = counted.fresh, counted.battles, counted.models
     if len(marks):
-        question, (_, item) = marks.question, compact(marks.question * models + marks.model)
-        values = marks.score - _means(marks.score - _means(marks.score, item), marks.judge + 1)
+        question, (_, item) = marks.question, compact(paired(marks.question, marks.model, models))
+        leniency = means(marks.judge + 1, centred(marks.score, item))
+        values = marks.score - leniency[marks.judge + 1]
     else:
         battles = battles[battles.question < len(counted.scores.questions)]
-        low, high = np.sort([battles.first, battles.second], axis=0)
-        question, (_, item) = (
-            battles.question,
-            compact((battles.question * models + low) * models + high),
-        )
-        values = np.where(battles.first == low, battles.result, 1 - battles.result)
-    squares = np.bincount(question, (values - _means(values, item)) ** 2, clusters)
-    freedom = np.bincount(question, 1 - 1 / np.bincount(item)[item], clusters)
-    return np.sqrt(ratio(squares, freedom))
-
-
-def _means(values: Floats, group: Codes) -> Floats:
-    """Return the mean of each row's group."""
-    return ratio(np.bincount(group, values), np.bincount(group))[group]
+        question, (pair, values) = battles.question, battles.oriented(models)
+        _, item = compact(paired(question, pair, models**2))
+    squares = sums(question, centred(values, item) ** 2, counted.scores.clusters)
+    return np.sqrt(ratio(squares, sums(question, 1 - 1 / sums(item)[item], len(squares))))

@@ -21,11 +21,6 @@ _ELO_UNIT = 400 / log(10)
 _MAX_STEPS = 200
 
 
-def _groups(totals: Totals) -> Codes:
-    met = totals.points + totals.points.T > 0
-    return components(met, met.sum(axis=1) > 0)
-
-
 def win_rates(matches: Matches) -> Fit:
     """Estimate each model's mean result, a tie as half. It ignores who the opponents were."""
     totals = matches.totals
@@ -33,7 +28,8 @@ def win_rates(matches: Matches) -> Fit:
         matches.question, matches.model, totals.cell_points, totals.cell_mass, len(totals.wins)
     )
     # The variance of a rate that one more question, going the other way, would show.
-    return Fit(value, covariance, questions, _groups(totals), 1 / (questions + 1.0) ** 2, (0, 1))
+    floor = 1 / (questions + 1.0) ** 2
+    return Fit(value, covariance, questions, totals.groups, floor, (0, 1))
 
 
 def rate_estimate(rates: Fit, model: int) -> Estimate:
@@ -56,7 +52,7 @@ def bradley_terry(matches: Matches) -> Fit:
     each pair of sets that met.
     """
     totals = matches.totals
-    group, models = _groups(totals), len(totals.points)
+    group, models = totals.groups, len(totals.points)
     played = totals.wins.sum() + totals.ties.sum() / 2
     unit = totals.points.sum() / played if played else 1.0
     points = totals.points / unit
@@ -129,7 +125,7 @@ def elo_marks(totals: Totals) -> dict[int, EloMark]:
     scored = totals.points > 0
     leads = reach(scored)
     tier_size = (leads & leads.T).sum(axis=1)
-    group = _groups(totals)
+    group = totals.groups
     marks: dict[int, EloMark] = {}
     for model in np.flatnonzero(group >= 0).tolist():
         others = (group == group[model]) & ~(leads[model] & leads[:, model])

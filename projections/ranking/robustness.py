@@ -9,6 +9,7 @@ import numpy as np
 from peerjury.projections.ranking.standings import Fits, placed
 from peerjury.projections.scores.coded import NOBODY, Codes, Rows
 from peerjury.projections.statistics.fits import Fit
+from peerjury.projections.statistics.grouped import counts
 
 Part = Literal["judge", "lab", "category"]
 
@@ -72,7 +73,7 @@ def _refits(fits: Fits) -> Iterator[tuple[Part, str, Fit, Codes]]:
     ]
     for kind, names, part_of in parts:
         of_mark, of_battle = part_of(marks), part_of(battles)
-        size = np.bincount(np.append(of_mark, of_battle) + 1, minlength=len(names) + 1)[1:]
+        size = counts(np.append(of_mark, of_battle), len(names))
         largest = np.sort(np.argsort(-size, kind="stable")[:MOST_TRIED])
         for code in largest[(size[largest] > 0) & (size[largest] < len(marks) + len(battles))]:
             gone, lost = of_mark == code, of_battle == code

@@ -10,6 +10,7 @@ from peerjury.projections.comparison import compare
 from peerjury.projections.jury.verdicts import has_jury, verdicts
 from peerjury.projections.report import fitted, rules_in_force
 from peerjury.projections.served import served_identities
+from peerjury.projections.statistics.grouped import centred, sums
 from peerjury.projections.statistics.uncertainty import Means, clustered_means, compact, p_value
 from peerjury.projections.tables import Tables
 
@@ -85,9 +86,8 @@ def _spread(tables: Tables) -> Means | None:
     counted = fitted(tables).counted
     marks, models = counted.fresh, np.int64(max(counted.models, 1))
     answers, answer = compact(marks.question * models + marks.model)
-    count = np.bincount(answer)
+    count = sums(answer)
     if not (several := count > 1).any():
         return None
-    deviation = marks.score - (np.bincount(answer, marks.score) / count)[answer]
-    variance = np.bincount(answer, deviation**2)[several] / (count[several] - 1)
+    variance = sums(answer, centred(marks.score, answer) ** 2)[several] / (count[several] - 1)
     return clustered_means(variance, answers[several] // models)

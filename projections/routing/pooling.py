@@ -73,7 +73,6 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
         weights += part.judge_weight.tolist()
         authors += model[np.append(scores.judge_model, NOBODY)].tolist()
         scored, fought = part.marks, part.battles
-        (low, high), (new_low, new_high) = scores.scale, latest.scale
         marks.append(
             replace(
                 scored,
@@ -81,7 +80,7 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
                 judge=judge[scored.judge],
                 model=model[scored.model],
                 ballot=scored.ballot.astype(np.int64) * len(parts) + number,
-                score=new_low + (scored.score - low) * ((new_high - new_low) / (high - low)),
+                score=scores.scale.convert(scored.score, latest.scale),
             )
         )
         battles.append(

@@ -5,7 +5,7 @@ nothing. `NOBODY` stands for a judge, asker, category or lab that is unknown.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, get_args
 
@@ -17,13 +17,14 @@ from numpy.typing import NDArray
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Mode, Role
 from peerjury.projections.scores.rescoring import ScoreFunction, rescored
+from peerjury.projections.scores.scale import Scale
+from peerjury.projections.statistics.arrays import NOBODY as NOBODY
+from peerjury.projections.statistics.arrays import Codes as Codes
+from peerjury.projections.statistics.arrays import Columns
+from peerjury.projections.statistics.arrays import Floats as Floats
+from peerjury.projections.statistics.arrays import Mask as Mask
 from peerjury.projections.tables import Tables
 
-Codes = NDArray[np.signedinteger[Any]]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-
-NOBODY = -1
 MODES: tuple[Mode, ...] = get_args(Mode)
 ROLES: tuple[Role, ...] = get_args(Role)
 BLIND, NAMED, FIXED = (MODES.index(mode) for mode in ("blind", "named", "fixed"))
@@ -32,12 +33,12 @@ PEER, JUROR, ARBITER, PERSON = (
 )
 
 _BALLOT = ("question", "judge", "mode", "role", "category")
-_RESULTS = {"first": 1.0, "second": 0.0, "tie": 0.5, "both_bad": 0.5}
+RESULTS = {"first": 1.0, "second": 0.0, "tie": 0.5, "both_bad": 0.5}
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Columns of equal length, sorted by question. Index them with a mask to keep some rows."""
+class Rows(Columns):
+    """What scores and battles share, sorted by question."""
 
     row: Codes
     """The place in the `marks` or `battles` table, which is in log order."""
@@ -48,16 +49,6 @@ class Rows:
     role: Codes
     own: Mask
     """The judge wrote the answer, or one of a battle's two."""
-
-    def __len__(self) -> int:
-        return len(self.row)
-
-    def __getitem__(self, keep: Mask | Codes) -> Self:
-        if keep.dtype == np.bool_:
-            if keep.all():
-                return self
-            keep = np.flatnonzero(keep)
-        return replace(self, **{f.name: getattr(self, f.name)[keep] for f in fields(self)})
 
     @property
     def panel(self) -> Mask:
@@ -93,6 +84,21 @@ class Battles(Rows):
     second: Codes
     result: Floats
 
+    def both_ways(self) -> Self:
+        """Return each battle, and then each again from the side of the second model."""
+        return replace(
+            self[np.tile(np.arange(len(self)), 2)],
+            first=np.append(self.first, self.second),
+            second=np.append(self.second, self.first),
+            result=np.append(self.result, 1 - self.result),
+        )
+
+    def oriented(self, models: int) -> tuple[Codes, Floats]:
+        """Return each pair as `lower × models + higher`, and the result of the lower code."""
+        lower = np.minimum(self.first, self.second)
+        pair = lower * np.int64(models) + np.maximum(self.first, self.second)
+        return pair, np.where(self.first == lower, self.result, 1 - self.result)
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -121,8 +127,8 @@ class Scores:
     judge_lab: Codes
 
     @property
-    def scale(self) -> tuple[float, float]:
-        return self.tables.scale
+    def scale(self) -> Scale:
+        return Scale(*self.tables.scale)
 
     @property
     def clusters(self) -> int:
@@ -137,6 +143,12 @@ class Scores:
             rows = self.tables.read(table, ["role", model], coded=["role", model])
             names.update(_names([rows[model].filter(codes(rows["role"], panel) != NOBODY)]))
         return np.array([name in names for name in self.models], np.bool_)
+
+    @cached_property
+    def category_of(self) -> dict[str, str]:
+        """The category of each question that has one."""
+        coded = zip(self.questions, self.category.tolist(), strict=False)
+        return {question: self.categories[code] for question, code in coded if code != NOBODY}
 
     @cached_property
     def question_weight(self) -> Floats:
@@ -169,7 +181,7 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
     battles = tables.read("battles", [*_BALLOT, *sides], coded=[*_BALLOT, *sides])
     asked = tables.read("questions", ["question", "category", "asker"])
     seq = marks["seq"].to_numpy()
-    starts = np.flatnonzero(np.diff(seq, prepend=0))
+    starts = np.flatnonzero(np.diff(seq, prepend=0))  # Events count from 1.
     ballots = marks.select(_BALLOT).take(starts)
 
     left_out = rules.exclude
@@ -203,7 +215,7 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
         found = codes(table[column], models)
         if not len(failed):
             return found
-        answer = codes(table["question"], questions) * np.int64(len(models)) + found
+        answer = answer_keys(table, questions, models, column)
         return np.where(np.isin(answer, failed), NOBODY, found)
 
     model = authors(marks, "model")
@@ -247,17 +259,23 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
 
 
 def _failed_answers(tables: Tables, questions: Sequence[str], models: Sequence[str]) -> Codes:
-    """Return `question × models + model` for each answer that failed and never came."""
-
-    def keys(table: pa.Table) -> Codes:
-        question, model = codes(table["question"], questions), codes(table["model"], models)
-        return (question * np.int64(len(models)) + model)[(question >= 0) & (model >= 0)]
-
+    """Return the key of each answer that failed and never came."""
     failures = tables.read("failures", ["question", "model", "step"])
-    failed = keys(failures.filter(pc.equal(failures["step"], "answer")))
+    failed = answer_keys(failures.filter(pc.equal(failures["step"], "answer")), questions, models)
     if not len(failed):
         return failed
-    return np.setdiff1d(failed, keys(tables.read("answers", ["question", "model"])))
+    answers = tables.read("answers", ["question", "model"])
+    return np.setdiff1d(failed[failed != NOBODY], answer_keys(answers, questions, models))
+
+
+def answer_keys(
+    table: pa.Table, questions: Sequence[str], models: Sequence[str], column: str = "model"
+) -> Codes:
+    """Return each row's `question × models + model`, or `NOBODY` where either is not listed."""
+    question, model = codes(table["question"], questions), codes(table[column], models)
+    return np.where(
+        (question >= 0) & (model >= 0), question * np.int64(len(models)) + model, NOBODY
+    )
 
 
 def entrants(tables: Tables) -> set[str]:
@@ -336,13 +354,15 @@ def _marks(
     score: Floats,
     clusters: _Clusters,
 ) -> Marks:
-    # A checksum of each ballot tells apart those of one judge on one question.
+    # A checksum of each ballot tells apart those of one judge on one question. Adding 2
+    # and π keeps an unknown model and a score of 0 from vanishing, and the power keeps sums of
+    # whole numbers from coinciding. Other constants would reorder sums, and move last digits.
     content = (model + 2.0) ** 1.5 * (np.nan_to_num(score) + np.pi)
     order = _order(head, wanted, np.add.reduceat(content, starts))
     sizes = np.diff(starts, append=len(model))[order]
     ballot = np.repeat(np.arange(len(order), dtype=np.int32), sizes)
     row = np.repeat(starts[order] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(ballot))
-    # Nearly sorted already, which the stable sort is quick at.
+    # Nearly sorted already, which the stable sort is quick at. Models count from -1, hence the 2.
     row = row[np.argsort(ballot * np.int64(model.max(initial=0) + 2) + model[row], kind="stable")]
     marks = Marks(
         row=row.astype(np.int32),
@@ -368,7 +388,7 @@ def _battles(
     second: Codes,
     clusters: _Clusters,
 ) -> Battles:
-    winner = codes(table["winner"], list(_RESULTS))
+    winner = codes(table["winner"], list(RESULTS))
     keep = wanted & (first != NOBODY) & (second != NOBODY) & (first != second)
     row = _order(head, keep, first, second, winner)
     return Battles(
@@ -380,5 +400,5 @@ def _battles(
         own=np.zeros(len(row), np.bool_),
         first=first[row],
         second=second[row],
-        result=np.array(list(_RESULTS.values()))[winner[row]],
+        result=np.array(list(RESULTS.values()))[winner[row]],
     )

@@ -8,11 +8,11 @@ from numbers import Real
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Mode, Role
+from peerjury.projections.statistics.arrays import Floats
 from peerjury.projections.tables import Tables
 
 
@@ -39,9 +39,7 @@ ScoreFunction = Callable[[Judgment], float | None]
 """Returns the score to count, or None to leave the judgment out."""
 
 
-def rescored(
-    tables: Tables, rules: Rules, given: NDArray[np.float64], function: ScoreFunction | None
-) -> NDArray[np.float64]:
+def rescored(tables: Tables, rules: Rules, given: Floats, function: ScoreFunction | None) -> Floats:
     """Return a score for each row of `marks`, or NaN. A failed judgment never gains one."""
     scores = given
     if rules.criterion_weights:
@@ -49,7 +47,7 @@ def rescored(
     return scores if function is None else _from_function(tables, scores, function)
 
 
-def _from_criteria(tables: Tables, weights: Mapping[str, float]) -> NDArray[np.float64]:
+def _from_criteria(tables: Tables, weights: Mapping[str, float]) -> Floats:
     """Return weighted means. A mark that lacks a weighted criterion has none."""
     names = sorted(name for name, weight in weights.items() if weight)
     shares = np.array([*(weights[name] for name in names), 0.0])
@@ -65,9 +63,7 @@ def _from_criteria(tables: Tables, weights: Mapping[str, float]) -> NDArray[np.f
     return np.concatenate(means)
 
 
-def _from_function(
-    tables: Tables, scores: NDArray[np.float64], function: ScoreFunction
-) -> NDArray[np.float64]:
+def _from_function(tables: Tables, scores: Floats, function: ScoreFunction) -> Floats:
     asked = tables.read("questions", ["question", "category"]).to_pydict()
     category = dict(zip(asked["question"], asked["category"], strict=True))
     answers = tables.read("answers", ["question", "model", "text"]).to_pylist()

@@ -73,7 +73,5 @@ class WeightedScores:
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """The scale, unless the scores were moved off it by criteria or a scoring function."""
-        low, high = self.scores.scale
-        score = self.marks.score
-        inside = score.min(initial=low) >= low and score.max(initial=high) <= high
-        return (low, high) if inside else UNBOUNDED
+        scale = self.scores.scale
+        return scale if scale.holds(self.marks.score) else UNBOUNDED

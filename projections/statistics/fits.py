@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
+from peerjury.projections.statistics.arrays import NOBODY, Codes, Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import (
     ALPHA,
@@ -20,6 +20,7 @@ from peerjury.projections.statistics.uncertainty import (
 
 _TIE = 1e-7
 _DENSE_CELLS = 1 << 19
+"""The most cells of a sparse matrix that are made dense at once: 4 MB."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,10 @@ def standard_error(variance: Floats, floor: Floats) -> Floats:
 
 @cache
 def _pairwise_alpha(models: int) -> float:
-    """Return the two-sided level for one gap at which the range of normal means holds `ALPHA`."""
+    """Return the two-sided level for one gap at which the range of normal means holds `ALPHA`.
+
+    This is the studentized range. Importing SciPy's takes about as long as a whole report.
+    """
     z, step = np.linspace(-8, 8, 321, retstep=True)
     density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi) * step
     low, high = 0.0, 16.0
@@ -186,6 +190,12 @@ def components(links: Mask, present: Mask) -> Codes:
     leads = reach(links)
     first = (leads & leads.T).argmax(axis=1) if len(links) else np.zeros(0, np.int64)
     return np.where(present, first, NOBODY)
+
+
+def linked(met: Mask) -> Codes:
+    """Label the sets that a chain of meetings joins. Whoever met no one is in none."""
+    met = met | met.T
+    return components(met, met.sum(axis=0) > 0)
 
 
 def centring(group: Codes, share: Floats) -> Floats:

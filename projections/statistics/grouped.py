@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from peerjury.projections.scores.coded import Codes, Floats
+from peerjury.projections.statistics.arrays import Codes, Floats
 from peerjury.projections.statistics.fits import gram
 from peerjury.projections.statistics.uncertainty import ratio
 
@@ -14,6 +14,11 @@ _MOST_STEPS = 100
 def sums(group: Codes, values: ArrayLike | None = None, groups: int = 0) -> Floats:
     """Return each group's total, or its count."""
     return np.bincount(group, values, groups).astype(np.float64, copy=False)
+
+
+def counts(code: Codes, size: int) -> Floats:
+    """Return how often each code occurs, leaving out the unknown."""
+    return sums(code + 1, None, size + 1)[1:]
 
 
 def means(group: Codes, values: ArrayLike, groups: int = 0) -> Floats:
@@ -37,6 +42,7 @@ def offsets(
 
     They are centred within each set of groups that share strata, and 0 for a group without rows.
     The fit is by conjugate gradients, so a hundred thousand groups cost no more than ten.
+    SciPy's solver would add a tenth of a second of imports to a report.
     """
     mass = sums(stratum, None if loading is None else loading**2)
     mass[mass == 0] = 1

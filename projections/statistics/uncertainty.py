@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
+from peerjury.projections.statistics.arrays import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
 
 ALPHA = 0.05
 UNBOUNDED = (-math.inf, math.inf)
 
-_Codes = NDArray[np.signedinteger[Any]]
-_Floats = NDArray[np.float64]
 _DECIMALS = 12
 
 
@@ -26,25 +25,25 @@ def figure(value: float | np.floating[Any]) -> float | None:
     return round(float(value), _DECIMALS) + 0.0 if math.isfinite(value) else None
 
 
-def ratio(top: ArrayLike, bottom: ArrayLike) -> _Floats:
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """Divide, giving NaN where the divisor is 0."""
     divisor = np.asarray(bottom, np.float64)
     return np.asarray(np.divide(top, np.where(divisor == 0, np.nan, divisor)), np.float64)
 
 
-def t_quantile(df: ArrayLike, alpha: float = ALPHA) -> _Floats:
+def t_quantile(df: ArrayLike, alpha: float = ALPHA) -> Floats:
     """Return the two-sided critical value; NaN without a degree of freedom."""
     return np.asarray(stdtrit(np.asarray(df, np.float64), 1 - alpha / 2), np.float64)
 
 
-def p_value(value: ArrayLike, error: ArrayLike, df: ArrayLike) -> _Floats:
+def p_value(value: ArrayLike, error: ArrayLike, df: ArrayLike) -> Floats:
     """Test against 0, two-sided. Rounding dust over an error of 0 is no effect."""
     size = np.abs(np.asarray(value, np.float64))
     t = np.where(size < 1e-9, 0.0, size) / np.maximum(error, 1e-12)
     return np.asarray(2 * stdtr(np.asarray(df, np.float64), -t), np.float64)
 
 
-def holm(p: ArrayLike) -> _Floats:
+def holm(p: ArrayLike) -> Floats:
     """Adjust a family's p-values. A NaN is no test: it stays NaN and costs the others nothing."""
     raw = np.asarray(p, np.float64)
     order = np.argsort(raw, axis=None)[: np.count_nonzero(~np.isnan(raw))]
@@ -65,7 +64,14 @@ def estimate(
     return Estimate(figure(value), figure(low), figure(high))
 
 
-def compact(keys: _Codes) -> tuple[_Codes, _Codes]:
+def welch_df(variances: Floats, counts: ArrayLike) -> Floats:
+    """Return the degrees of freedom of a sum of independent means, which are given as rows."""
+    return ratio(
+        variances.sum(axis=0) ** 2, ratio(variances**2, np.subtract(counts, 1)).sum(axis=0)
+    )
+
+
+def compact(keys: Codes) -> tuple[Codes, Codes]:
     """Return the distinct keys, sorted, and each key's place among them. Keys are not negative."""
     span = int(keys.max(initial=0)) + 1
     if span > 8 * len(keys):
@@ -82,16 +88,16 @@ def compact(keys: _Codes) -> tuple[_Codes, _Codes]:
 class Means:
     """A mean for each group, with its standard error and the clusters behind it."""
 
-    value: _Floats
-    error: _Floats
-    clusters: _Codes
+    value: Floats
+    error: Floats
+    clusters: Codes
 
     @property
-    def df(self) -> _Codes:
+    def df(self) -> Codes:
         return self.clusters - 1
 
     @property
-    def p(self) -> _Floats:
+    def p(self) -> Floats:
         return p_value(self.value, self.error, self.df)
 
     def estimate(self, group: int = 0, within: tuple[float, float] = UNBOUNDED) -> Estimate:
@@ -100,10 +106,10 @@ class Means:
 
 def clustered_means(
     values: ArrayLike,
-    cluster: _Codes,
-    group: _Codes | None = None,
+    cluster: Codes,
+    group: Codes | None = None,
     groups: int = 1,
-    weights: _Floats | None = None,
+    weights: Floats | None = None,
 ) -> Means:
     """Estimate each group's mean, taking only whole clusters as independent.
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from peerjury.projections.judging.opinions import busiest, oriented, ratings_of
+from peerjury.projections.judging.opinions import busiest, ratings_of
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import PERSON, Battles, Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import lookup, means, paired, sums
@@ -65,7 +65,7 @@ def on_answers(panel: Panel, answers: Codes, truth: Floats) -> CheckedOpinions:
 
 def pair_keys(battles: Battles, models: int) -> tuple[Codes, Floats]:
     """Return each battle's question and pair as one key, and the vote for the lower model."""
-    pair, result = oriented(battles, models)
+    pair, result = battles.oriented(models)
     return paired(battles.question, pair, models**2), 2 * result - 1
 
 

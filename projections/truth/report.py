@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import PERSON, Codes, Floats, Scores, codes
+from peerjury.projections.scores.coded import PERSON, Codes, Floats, Scores, answer_keys, codes
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import lookup, paired, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, ratio
@@ -120,19 +120,15 @@ def _references(panel: Panel, weights: Floats) -> References | None:
 
 def _grades(scores: Scores, references: dict[int, str]) -> tuple[int, Codes, Floats]:
     """Return how many references are usable, the answers to them, and 1, 0 or NaN for each."""
-    from peerjury.projections.truth.grading import (  # Its patterns are slow to compile.
-        gradable,
-        grade,
-    )
+    # Its patterns are slow to compile.
+    from peerjury.projections.truth.grading import gradable, grade
 
     usable = {question: text for question, text in references.items() if gradable(text)}
     table = scores.tables.read("answers", ["question", "model", "text"])
-    question, model = (
-        codes(table["question"], scores.questions),
-        codes(table["model"], scores.models),
-    )
-    rows = np.flatnonzero(np.isin(question, list(usable)) & (model >= 0))
-    answers, answer = compact(paired(question[rows], model[rows], len(scores.models)))
+    keys = answer_keys(table, scores.questions, scores.models)
+    question = keys // len(scores.models)
+    rows = np.flatnonzero(np.isin(question, list(usable)))
+    answers, answer = compact(keys[rows])
     last = np.zeros(len(answers), np.int64)
     np.maximum.at(last, answer, rows)
     texts = zip(table["text"].take(last).to_pylist(), question[last].tolist(), strict=True)
@@ -144,9 +140,8 @@ def _peer_scores(panel: Panel, answers: Codes, weights: Floats) -> Floats:
     marks, battles = scores.counted_marks[~scores.counted_marks.anchor], scores.counted_battles
     question, judge, model, value = marks.question, marks.judge, marks.model, marks.score
     if not len(marks):
-        question, judge = np.tile(battles.question, 2), np.tile(battles.judge, 2)
-        model = np.append(battles.first, battles.second)
-        value = np.append(battles.result, 1 - battles.result)
+        sides = battles.both_ways()
+        question, judge, model, value = sides.question, sides.judge, sides.first, sides.result
     weight = np.append(weights, 1)[judge] * (lookup(answers, paired(question, model, models)) >= 0)
     return ratio(sums(model, weight * value, models), sums(model, weight, models))
 

@@ -11,6 +11,7 @@ import yaml
 from peerjury.projections.jury.cases import Opinion
 from peerjury.projections.jury.consensus import agreement
 from peerjury.projections.jury.embedding import cosine, embedded
+from peerjury.projections.scores.scale import PERCENT
 from tests.support import ROOT
 
 THRESHOLD = 0.7
@@ -65,7 +66,7 @@ def measured(panels: Panels, cache: Path | None = None) -> dict[str, tuple[float
                 for one, other in combinations(panel, 2)
             ]
             cosines.append(fmean(pair[2] for pair in pairs))
-            agreed.append(fmean(agreement(*pair, (0, 100)) for pair in pairs))
+            agreed.append(fmean(agreement(*pair, PERCENT) for pair in pairs))
         shares = (fmean(value >= THRESHOLD for value in values) for values in (cosines, agreed))
         figures[name] = (fmean(cosines), *shares)
     return figures
