@@ -40,14 +40,18 @@ def _variable(name: str) -> str:
     return name
 
 
-def _address(url: str) -> str:
+def is_web_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
-        sound = False
-    if not sound:
+        return False
+
+
+def _address(url: str) -> str:
+    if not is_web_address(url):
         raise ValueError("give a whole address, such as http://127.0.0.1:8000/v1")
+    parts = urlsplit(url)
     if parts.username or parts.password or set(parse_qs(parts.query)) - {"api-version"}:
         raise ValueError(
             "the address is stored in the log, so it may hold no password and no query but "

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -17,6 +16,7 @@ from pydantic import (
 
 from peerjury.events.base import Name, Setting
 from peerjury.events.plan.jury import category_name
+from peerjury.events.plan.models import is_web_address
 
 DEFAULT_TASK = "default"
 """The task that stands for all questions together."""
@@ -38,13 +38,9 @@ def seconds(duration: str) -> float:
 
 def webhook_address(url: str) -> str:
     """Check an address without quoting it, since a webhook's path is often its secret."""
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise ValueError("give the webhook's whole address, from https://")
+    if not is_web_address(url):
+        raise ValueError("give the webhook's whole address, from https://")
+    return url
 
 
 def _duration(text: str) -> str:

@@ -20,6 +20,7 @@ from peerjury.projections.arbiters.rulings import (
     read_records,
 )
 from peerjury.projections.audit.totals import places
+from peerjury.projections.grouping import group_by
 from peerjury.projections.tables import Tables
 
 BASES: dict[Basis, str] = {
@@ -219,13 +220,11 @@ def _totals(record: Record, ruled: Mapping[str, Mapping[CellKey, float]]) -> dic
 
 
 def _ranking(record: Record, totals: Mapping[str, float]) -> list[Ranked]:
-    groups: dict[int, dict[str, float]] = defaultdict(dict)
-    for model, total in totals.items():
-        groups[record.groups.get(model, 1)][model] = total
+    groups = group_by(totals, lambda model: record.groups.get(model, 1))
     return [
         Ranked(model, group, rank, totals[model])
         for group in sorted(groups)
-        for model, rank in places(groups[group]).items()
+        for model, rank in places({name: totals[name] for name in groups[group]}).items()
     ]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow.compute as pc
 
@@ -14,9 +14,10 @@ from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.arbiters.disputes import PanelMeans
-from peerjury.projections.audit.matrix import read_claim
+from peerjury.projections.audit.matrix import Row, read_claim
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.audit.totals import factor_points, total
+from peerjury.projections.grouping import group_by
 from peerjury.projections.scores.coded import RESULTS, Scores, read_scores
 from peerjury.projections.scores.scale import PERCENT, Scale, row_scales
 from peerjury.projections.tables import Tables
@@ -24,8 +25,6 @@ from peerjury.projections.tables import Tables
 Basis = Literal["matrix", "amended_scores", "amended_battles", "scores", "battles"]
 IMPORTED = "imported"
 """The experiment that arbiters' imported rows belong to."""
-
-Row = dict[str, Any]
 
 
 class CellKey(NamedTuple):
@@ -193,15 +192,14 @@ def _arbiters_rows(tables: Tables, name: str, rules: Rules) -> dict[str, list[Ro
         "marks": ("judge",),
         "battles": ("judge", "model_a", "model_b"),
     }[name]
-    found = defaultdict(list)
-    for row in rows:
-        if not (
-            row[judge] in rules.exclude.judges
-            or row["question"] in rules.exclude.questions
-            or any(row[side] in rules.exclude.models for side in sides)
-        ):
-            found[row["experiment"] or IMPORTED].append(row)
-    return found
+    wanted = (
+        row
+        for row in rows
+        if row[judge] not in rules.exclude.judges
+        and row["question"] not in rules.exclude.questions
+        and not any(row[side] in rules.exclude.models for side in sides)
+    )
+    return group_by(wanted, lambda row: row["experiment"] or IMPORTED)
 
 
 def read_records(tables: Tables, rules: Rules) -> Iterator[tuple[str, Record]]:

@@ -1,16 +1,16 @@
 """The faults that show only beside other claims: outliers, and a look-alike's figures."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median, quantiles
 
 from peerjury.events.plan.audit import AuditRules, metric_key
-from peerjury.projections.audit.matrix import ClaimMatrix, Entry
+from peerjury.projections.audit.matrix import ClaimMatrix, Entry, metric_named
 from peerjury.projections.audit.results import Flag
 from peerjury.projections.audit.sourcing import cells_of, flag
 from peerjury.projections.audit.values import figure, read_amount
+from peerjury.projections.grouping import group_by
 
 _SAME = 0.01
 _DISTINCT = 0.05
@@ -68,8 +68,12 @@ def _same(one: float, other: float, metric: str) -> bool:
     return math.isclose(one, other, rel_tol=0.05 if metric_key(metric) == "context" else _SAME)
 
 
-def _medians(entries: Sequence[Entry]) -> dict[str, float]:
-    return {m: median(map(value_of, found)) for (_, m), found in cells_of(entries).items()}
+def medians(entries: Iterable[Entry]) -> dict[str, dict[str, float]]:
+    """Return the consensus of each target and metric that has a claim."""
+    figures: dict[str, dict[str, float]] = {}
+    for (target, metric), found in sorted(cells_of(entries).items()):
+        figures.setdefault(target, {})[metric] = median(map(value_of, found))
+    return figures
 
 
 def borrowed_figures(
@@ -83,16 +87,14 @@ def borrowed_figures(
     A look-alike's figures are known from those who cited it in the target's place (keyed by
     target and look-alike), from the panel if it is a target too, and from the catalogue.
     """
-    by_target = defaultdict(list)
-    for entry in valid:
-        by_target[entry.target].append(entry)
-    for target, entries in by_target.items():
-        cells = cells_of(entries)
-        cited = {m: _medians(found) for (t, m), found in cited_instead.items() if t == target}
+    agreed, cells = medians(valid), cells_of(valid)
+    for target, entries in group_by(valid, lambda entry: entry.target).items():
+        cited = {
+            m: medians(found).get(t, {}) for (t, m), found in cited_instead.items() if t == target
+        }
         kin = matrix.directory.look_alikes(target)
-        ranked = {model: _medians(by_target[model]) for model in kin if model in by_target}
-        for evaluator in matrix.evaluators:
-            report = [entry for entry in entries if entry.evaluator == evaluator]
+        ranked = {model: agreed[model] for model in kin if model in agreed}
+        for report in group_by(entries, lambda entry: entry.evaluator).values():
             others = {
                 e.metric: [value_of(o) for o in cells[target, e.metric] if o is not e]
                 for e in report
@@ -184,13 +186,12 @@ def _borrowed_context(
     return flag("identity_substituted", entry, evidence)
 
 
-def doubts_of_catalogue(
-    matrix: ClaimMatrix, consensus: Mapping[tuple[str, str], float]
-) -> Iterator[str]:
+def doubts_of_catalogue(matrix: ClaimMatrix, consensus: Mapping[str, Figures]) -> Iterator[str]:
     """Say where the whole panel and the catalogue differ, since either may be the one in error."""
-    for (target, metric), value in consensus.items():
-        listed = _listed(matrix, target) if metric_key(metric) == "context" else None
-        if listed and not _same(value, listed, metric):
+    for target, figures in consensus.items():
+        value = figures.get(metric_named("context", figures) or "")
+        listed = _listed(matrix, target)
+        if value is not None and listed and not _same(value, listed, "context"):
             twin = _listed_with(matrix, value, matrix.directory.look_alikes(target))
             yield (
                 f"The panel gives {target} a context of {figure(value)} and the catalogue "

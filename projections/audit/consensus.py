@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
 
 from peerjury.events.plan.audit import AuditRules
 from peerjury.projections.audit import comparing, sourcing
@@ -11,6 +10,7 @@ from peerjury.projections.audit.comparing import value_of
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry
 from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.sourcing import cells_of
+from peerjury.projections.grouping import group_by
 
 NOT_THE_METRIC: frozenset[FlagKind] = frozenset(
     {"missing", "denominator_mismatch", "availability_as_openness"}
@@ -29,19 +29,12 @@ class Screening:
     """For `strict` and for `as_substituted`."""
 
 
-def medians(entries: Iterable[Entry]) -> dict[tuple[str, str], float]:
-    """Return the consensus of each target and metric that has a claim."""
-    return {cell: median(map(value_of, found)) for cell, found in sorted(cells_of(entries).items())}
-
-
 class _Marking:
     """Collects flags, and the entries that each one touches."""
 
     def __init__(self, matrix: ClaimMatrix, rules: AuditRules) -> None:
         self._rules = rules
-        self._reports: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-        for entry in matrix.entries:
-            self._reports[entry.evaluator, entry.target].append(entry)
+        self._reports = group_by(matrix.entries, lambda entry: (entry.evaluator, entry.target))
         self.flags: list[Flag] = []
         self.kinds: dict[Entry, list[FlagKind]] = {entry: [] for entry in matrix.entries}
 
@@ -73,10 +66,7 @@ def screen(matrix: ClaimMatrix, rules: AuditRules) -> Screening:
     outlier nor makes one of a sound claim.
     """
     marking = _Marking(matrix, rules)
-    identities = sourcing.cited_identities(matrix)
-    cited: dict[CitedIdentity, list[Entry]] = defaultdict(list)
-    for entry in matrix.entries:
-        cited[identities[entry.evaluator, entry.target, entry.claim.cited]].append(entry)
+    cited = sourcing.cited_identities(matrix)
     for identity, entries in cited.items():
         if identity.status != "matched":
             marking.add([sourcing.identity_flag(identity, entries[0].seq)], entries)
@@ -118,7 +108,7 @@ def screen(matrix: ClaimMatrix, rules: AuditRules) -> Screening:
         marking.add(filter(None, aside))
 
     strict = set(marking.best(genuine))
-    swapped = marking.without(NOT_THE_METRIC, set(matrix.entries) - set(genuine))
-    swapped = [entry for entry in swapped if "identity_substituted" in marking.kinds[entry]]
-    counted = {"strict": strict, "as_substituted": strict | set(swapped)}
-    return Screening(list(identities.values()), marking.flags, marking.kinds, counted)
+    of_the_metric = marking.without(NOT_THE_METRIC, matrix.entries)
+    swapped = {entry for entry in of_the_metric if "identity_substituted" in marking.kinds[entry]}
+    counted = {"strict": strict, "as_substituted": strict | swapped}
+    return Screening(list(cited), marking.flags, marking.kinds, counted)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.audit import evaluators
 from peerjury.events.plan.rules import Rules
-from peerjury.projections.audit.comparing import doubts_of_catalogue
-from peerjury.projections.audit.consensus import Screening, medians, screen
+from peerjury.projections.audit.comparing import Figures, doubts_of_catalogue, medians
+from peerjury.projections.audit.consensus import Screening, screen
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry, read_matrix
 from peerjury.projections.audit.results import (
     FLAG_KINDS,
@@ -20,14 +20,7 @@ from peerjury.projections.audit.results import (
 )
 from peerjury.projections.audit.sensitivity import Contest
 from peerjury.projections.audit.sourcing import cells_of
-from peerjury.projections.audit.totals import (
-    Figures,
-    OwnTotals,
-    by_target,
-    factor_points,
-    places,
-    total,
-)
+from peerjury.projections.audit.totals import OwnTotals, factor_points, places, total
 from peerjury.projections.tables import Tables
 
 GAP_TREATMENT = (
@@ -46,10 +39,10 @@ def audit_report(tables: Tables, rules: Rules) -> AuditReport | None:
     screening = screen(matrix, rules.audit)
     agreed = {reading: medians(entries) for reading, entries in screening.counted.items()}
     readings = {
-        reading: _ranking(matrix, by_target(cells), weights, rules.audit.concentration)
-        for reading, cells in agreed.items()
+        reading: _ranking(matrix, figures, weights, rules.audit.concentration)
+        for reading, figures in agreed.items()
     }
-    own = OwnTotals(matrix, screening, by_target(agreed["strict"]))
+    own = OwnTotals(matrix, screening, agreed["strict"])
     flags = sorted(
         [*screening.flags, *own.flags(rules.audit)],
         key=lambda f: (FLAG_KINDS.index(f.kind), f.evaluator, f.target, f.metric or ""),
@@ -118,28 +111,25 @@ def _discipline(
     matrix: ClaimMatrix, evaluator: str, flags: Sequence[Flag], counted: set[Entry], own: OwnTotals
 ) -> Discipline:
     raised = Counter(flag.kind for flag in flags if flag.evaluator == evaluator)
-    leaning = own.leaning(evaluator)
+    leniency, self_gap = own.leaning(evaluator)
     return Discipline(
         evaluator=evaluator,
         cells=len(matrix.targets) * len(matrix.spec.metrics),
         counted=sum(entry.evaluator == evaluator for entry in counted),
         flags={kind: raised[kind] for kind in FLAG_KINDS},
-        leniency=leaning.leniency,
-        self_gap=leaning.self_gap,
+        leniency=leniency,
+        self_gap=self_gap,
     )
 
 
 def _matrix(
-    matrix: ClaimMatrix,
-    screening: Screening,
-    counted: set[Entry],
-    agreed: Mapping[tuple[str, str], float],
+    matrix: ClaimMatrix, screening: Screening, counted: set[Entry], agreed: Mapping[str, Figures]
 ) -> Iterator[Cell]:
     cells = cells_of(matrix.entries)
     for target in matrix.targets:
         for name, factor in matrix.spec.factors.items():
             for metric in factor.metrics:
-                value = agreed.get((target, metric))
+                value = agreed.get(target, {}).get(metric)
                 claims = [
                     SourcedClaim(
                         evaluator=entry.evaluator,

@@ -1,7 +1,7 @@
 """The faults that show in a claim by itself: its name, its basis, its source and its date."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date
 
@@ -9,6 +9,7 @@ from peerjury.events.plan.audit import AuditRules, metric_key
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry, wanted_basis
 from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.values import read_date, words_of
+from peerjury.projections.grouping import group_by
 
 _OFFERED = re.compile(
     r"\b(?:available|availability|listed|hosted|served|accessible|offered)\b|\bapi access"
@@ -24,19 +25,17 @@ def flag(kind: FlagKind, entry: Entry, evidence: str) -> Flag:
 
 def cells_of(entries: Iterable[Entry]) -> dict[tuple[str, str], list[Entry]]:
     """Group entries by target and metric."""
-    cells = defaultdict(list)
-    for entry in entries:
-        cells[entry.target, entry.metric].append(entry)
-    return dict(cells)
+    return group_by(entries, lambda entry: (entry.target, entry.metric))
 
 
-def cited_identities(matrix: ClaimMatrix) -> dict[tuple[str, str, str | None], CitedIdentity]:
-    """Resolve each name that an evaluator cited for a target."""
+def cited_identities(matrix: ClaimMatrix) -> dict[CitedIdentity, list[Entry]]:
+    """Resolve each name that an evaluator cited for a target, and give the entries that cite it."""
     identities = {}
-    for key in dict.fromkeys((e.evaluator, e.target, e.claim.cited) for e in matrix.entries):
-        evaluator, target, cited = key
+    citing = group_by(matrix.entries, lambda e: (e.evaluator, e.target, e.claim.cited))
+    for (evaluator, target, cited), entries in citing.items():
         found = matrix.directory.resolve(cited, target)
-        identities[key] = CitedIdentity(evaluator, target, target, cited, found.status, found.model)
+        identity = CitedIdentity(evaluator, target, target, cited, found.status, found.model)
+        identities[identity] = entries
     return identities
 
 

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from statistics import fmean, median
 
 from peerjury.events.plan.audit import AuditRules, AuditSpec
+from peerjury.projections.audit.comparing import Figures
 from peerjury.projections.audit.consensus import NOT_THE_METRIC, Screening
 from peerjury.projections.audit.matrix import ClaimMatrix
 from peerjury.projections.audit.results import Flag
 
-Figures = Mapping[str, float]
 _ROUNDED_WEIGHT = 0.0051
 _BESIDE_THE_POINT = NOT_THE_METRIC | {"identity_substituted", "identity_unresolved"}
 """A figure for another model or another quantity shows no leaning. An outlier does."""
@@ -32,26 +31,11 @@ def total(points: Mapping[str, float | None], weights: Figures) -> float | None:
     return sum(value * weight for value, weight in known) / weight if weight > 0 else None
 
 
-def by_target(cells: Mapping[tuple[str, str], float]) -> dict[str, dict[str, float]]:
-    figures: dict[str, dict[str, float]] = defaultdict(dict)
-    for (target, metric), value in cells.items():
-        figures[target][metric] = value
-    return figures
-
-
 def places(scores: Mapping[str, float]) -> dict[str, int]:
     """Rank from 1, best first. Equal scores share a place."""
     rounded = {name: round(score, 9) for name, score in scores.items()}
     order = sorted(rounded, key=lambda name: (-rounded[name], name))
     return {name: 1 + sum(other > rounded[name] for other in rounded.values()) for name in order}
-
-
-@dataclass(frozen=True)
-class Leaning:
-    """How far an evaluator's totals lie above the consensus, for others and then for itself."""
-
-    leniency: float | None
-    self_gap: float | None
 
 
 class OwnTotals:
@@ -96,13 +80,14 @@ class OwnTotals:
             return None
         return theirs - everyone + (self._slip((evaluator, target)) or 0)
 
-    def leaning(self, evaluator: str) -> Leaning:
+    def leaning(self, evaluator: str) -> tuple[float | None, float | None]:
+        """Return how far its totals lie above the consensus, for others and then for itself."""
         gaps = {target: self._gap(evaluator, target) for target in self._matrix.targets}
         own = gaps.pop(self._matrix.selves.get(evaluator, ""), None)
         others = [gap for gap in gaps.values() if gap is not None]
         # The median, since one bad cell on one target is no leniency.
         leniency = median(others) if others else None
-        return Leaning(leniency, None if own is None else own - (leniency or 0))
+        return leniency, None if own is None else own - (leniency or 0)
 
     def flags(self, rules: AuditRules) -> Iterator[Flag]:
         for (evaluator, target), stated in self._matrix.statements.items():
@@ -124,11 +109,11 @@ class OwnTotals:
                 )
                 yield Flag("arithmetic", evaluator, target, None, evidence, stated.seq)
         for evaluator, target in self._matrix.selves.items():
-            leaning = self.leaning(evaluator)
-            if round(leaning.self_gap or 0, 9) > rules.self_favour_points:
+            leniency, self_gap = self.leaning(evaluator)
+            if round(self_gap or 0, 9) > rules.self_favour_points:
                 evidence = (
-                    f"Rated itself {leaning.self_gap:.1f} points above the consensus, net of a "
-                    f"leniency of {leaning.leniency or 0:+.1f}."
+                    f"Rated itself {self_gap:.1f} points above the consensus, net of a "
+                    f"leniency of {leniency or 0:+.1f}."
                 )
                 seq = self._seq[evaluator, target]
                 yield Flag("self_favour", evaluator, target, None, evidence, seq)

@@ -10,6 +10,7 @@ import numpy as np
 
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
+from peerjury.projections.grouping import group_by
 from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores
 from peerjury.projections.scores.scale import row_scales
 from peerjury.projections.tables import Tables
@@ -92,7 +93,8 @@ def read_cases(scores: Scores) -> list[JuryCase]:
         if question in unwanted[0] or model in unwanted[1]:
             continue
         barred = {*rules.exclude.judges, model if rules.exclude_self else None}
-        rows = _grouped(row for row in heard.get(item, ()) if row["judge"] not in barred)
+        ballots = (row for row in heard.get(item, ()) if row["judge"] not in barred)
+        rows = group_by(ballots, lambda row: row["judge"])
         missing = dict.fromkeys(planned, "Not heard yet.") | absences.get(item, {})
         task = scores.category_of.get(question)
         cases.append(
@@ -144,13 +146,6 @@ def _by_item(scores: Scores, marks: Marks) -> dict[Item, list[_Row]]:
         row.update(score=score, judge=row["judge"] or _UNKNOWN)
         found[scores.questions[question], scores.models[model]].append(row)
     return found
-
-
-def _grouped(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
-    by_judge = defaultdict(list)
-    for row in rows:
-        by_judge[row["judge"]].append(row)
-    return by_judge
 
 
 def _absences(scores: Scores) -> dict[Item, dict[str, str]]:

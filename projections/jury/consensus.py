@@ -61,17 +61,14 @@ def agreement(first: Opinion, second: Opinion, similarity: float, scale: Scale) 
     if all(cited):
         shared = len(cited[0] & cited[1]) / len(cited[0] | cited[1])
         similarity += _SAME_CATEGORIES * shared if shared else _OTHER_CATEGORIES
-    agreed = _along(similarity, *_SUBJECT)
+    agreed = float(np.interp(similarity, *_SUBJECT))
     stances = stance(first.reason or ""), stance(second.reason or "")
     if contradict(*stances) or (not cited[0] & cited[1] and take_sides(*stances)):
         agreed *= _OPPOSED
     elif _only_praises(first, scale) and _only_praises(second, scale):
         agreed = max(agreed, _SHARED_PRAISE)
-    return agreed * _along(abs(_share(first, scale) - _share(second, scale)), *_CLOSENESS)
-
-
-def _along(value: float, xs: Sequence[float], ys: Sequence[float]) -> float:
-    return float(np.interp(value, xs, ys))
+    gap = abs(_share(first, scale) - _share(second, scale))
+    return agreed * float(np.interp(gap, *_CLOSENESS))
 
 
 def _only_praises(opinion: Opinion, scale: Scale) -> bool:

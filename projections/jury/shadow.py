@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
+from peerjury.projections.grouping import group_by
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import clustered_means
@@ -58,10 +59,8 @@ def shadow_report(counted: WeightedScores) -> Shadow | None:
     spec = tables.plan.routing.shadow if tables.plan.routing else None
     if spec is None or not (trials := _trials(counted, spec.incumbent)):
         return None
-    switches = [
-        _switch(task, model, [each for each in trials if (each.task, each.model) == (task, model)])
-        for task, model in sorted({(each.task, each.model) for each in trials})
-    ]
+    routes = group_by(trials, lambda each: (each.task, each.model))
+    switches = [_switch(*route, routes[route]) for route in sorted(routes)]
     overall = _switch(None, None, trials)
     return Shadow(spec.incumbent, _finding(spec.incumbent, overall), overall, switches)
 

@@ -169,9 +169,7 @@ def _of_jury(case: JuryCase, pairs: Agreements, rules: JuryRules, scale: Scale) 
         + len(divergent) / max(rules.max_divergent_categories, 1)
     )
     return Verdict(
-        question=case.question,
-        model=case.model,
-        category=case.category,
+        **vars(case),
         score=score,
         jury_score=score,
         score_variance=variance,
@@ -184,10 +182,6 @@ def _of_jury(case: JuryCase, pairs: Agreements, rules: JuryRules, scale: Scale) 
         quorate=len(opinions) >= quorum,
         dispute=round(dispute, 4),
         settled_by=None if reasons else "jury",
-        opinions=opinions,
-        absent=case.absent,
-        rulings=case.rulings,
-        decision=case.decision,
         fallback=None,
         fallback_answer=None,
     )
