@@ -10,6 +10,7 @@ from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, 
 
 _VERSION = "2026-10-21"
 _PREVIOUS_VERSION = "2023-06-01"
+_FORMAT = "output_config.format"
 _SAMPLING = {"temperature", "top_p", "top_k"}
 _CHAT_FIELDS = {"temperature", "thinking", "top_p"}
 """The fields that its Chat Completions endpoint also reads."""
@@ -45,7 +46,7 @@ class Anthropic(Wire):
         }
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature
-        wanted = None if "format" in self.refused else prompt.schema
+        wanted = None if _FORMAT in self.refused else prompt.schema
         if wanted and (schema := closed(wanted, bounds=False)):
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         body = self.with_settings(body)
@@ -68,11 +69,9 @@ class Anthropic(Wire):
     def adapt(self, sent: Request, error: ProviderError) -> str | None:
         ours = at(self.endpoint.params, "output_config", "format") is None
         if ours and at(sent.body, "output_config", "format") and error.names(_FORMAT_FIELDS):
-            self.refused.add("format")
-            return "output_config.format"
+            return self.drop(_FORMAT)
         if sent.headers["anthropic-version"] == _VERSION and error.names("anthropic-version"):
-            self.refused.add(_VERSION)
-            return f"anthropic-version {_VERSION}"
+            return self.drop(_VERSION, of="anthropic-version")
         return None
 
     def read(self, document: Any, prompt: Prompt) -> Reply:

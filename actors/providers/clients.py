@@ -68,9 +68,8 @@ class HttpClient:
                     _, document = await self._transport.receive(response)
                 return self._wire.read(document, prompt), document
         except Failed as failure:
-            return self._failed(
-                request, failure, self._wire.usage(failure.document or document)
-            ), None
+            usage = self._wire.usage(failure.document or document)
+            return self._failed(request, failure, usage), None
 
     def _failed(self, sent: Request, failure: Failed, usage: Usage | None) -> Reply:
         fault = failure.fault

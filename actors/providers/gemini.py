@@ -67,8 +67,7 @@ class Gemini(Wire):
         if self._own_format and error.names(_FORMAT_FIELDS):
             for name in _FORMATS:
                 if at(sent.body, "generationConfig", name):
-                    self.refused.add(name)
-                    return name
+                    return self.drop(name)
         return None
 
     def read(self, document: Any, prompt: Prompt) -> Reply:

@@ -60,9 +60,8 @@ class OpenAI(Wire):
 
     def _no_cache_write(self) -> dict[str, Any]:
         theirs = any(name.startswith("prompt_cache") for name in self.endpoint.params)
-        if theirs or self.endpoint.provider not in ("openai", "azure"):
-            return {}
-        if not self._caches or _CACHE_FIELD in self.refused:
+        needed = self._caches and self.endpoint.provider in ("openai", "azure")
+        if theirs or not needed or _CACHE_FIELD in self.refused:
             return {}
         return {_CACHE_FIELD: {"mode": "explicit"}}
 
@@ -85,16 +84,13 @@ class OpenAI(Wire):
     def adapt(self, sent: Request, error: ProviderError) -> str | None:
         ours_sent = at(sent.body, _CACHE_FIELD) and _CACHE_FIELD not in self.endpoint.params
         if ours_sent and error.names(_CACHE_FIELD):
-            self.refused.add(_CACHE_FIELD)
-            return _CACHE_FIELD
+            return self.drop(_CACHE_FIELD)
         form = text_at(sent.body, "response_format", "type")
         ours = form and "response_format" not in self.endpoint.params
         if ours and error.names(_FORMAT_FIELDS) and not error.says("json_validate_failed"):
-            self.refused.add(form)
-            return f"response_format {form}"
+            return self.drop(form, of="response_format")
         if at(sent.body, self._cap) and error.names(self._cap) and error.says(_UNKNOWN_FIELD):
-            self.refused.add(self._cap)
-            return self._cap
+            return self.drop(self._cap)
         return None
 
     def read(self, document: Any, prompt: Prompt) -> Reply:

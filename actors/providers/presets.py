@@ -102,11 +102,11 @@ def chosen_cap(endpoint: Endpoint) -> int | None:
 def provider_of(model: ModelSpec) -> str:
     """Return the provider's name in its one spelling."""
     provider = _SPELLINGS.get(model.provider.lower(), model.provider.lower())
-    known = {name for name, spec in PROVIDERS.items() if not issubclass(spec.wire, Search)}
-    if provider not in {*known, SIMULATED}:
+    real = (name for name, spec in PROVIDERS.items() if not issubclass(spec.wire, Search))
+    if provider not in (known := {*real, SIMULATED}):
         raise BadInput(
             f"Model {model.name!r} names the unknown provider {model.provider!r}. "
-            f"{suggest(provider, {*known, SIMULATED})} For any other OpenAI-compatible server, "
+            f"{suggest(provider, known)} For any other OpenAI-compatible server, "
             f"write openai/{model.model} and give its base_url."
         )
     return provider
@@ -183,9 +183,8 @@ def _check_params(where: str, model: ModelSpec) -> None:
 def _check_effort(where: str, provider: str, model: ModelSpec) -> None:
     if model.effort is None:
         return
-    if provider in PROVIDERS and (
-        nearest := PROVIDERS[provider].wire.nearest_effort.get(model.effort)
-    ):
+    spec = PROVIDERS.get(provider)
+    if spec and (nearest := spec.wire.nearest_effort.get(model.effort)):
         raise BadInput(f"{where}: {provider} has no effort {model.effort!r}. Write {nearest}.")
     for path in _EFFORT_PARAMS:
         if at(model.params, *path) is not None:

@@ -77,8 +77,7 @@ class ChatOrResponses(OpenAI):
         form = text_at(sent.body, "text", "format", "type")
         ours = form and at(self.endpoint.params, "text", "format") is None
         if ours and error.names(_FORMAT_FIELDS):
-            self.refused.add(form)
-            return f"text.format {form}"
+            return self.drop(form, of="text.format")
         return super().adapt(sent, error)
 
     def read(self, document: Any, prompt: Prompt) -> Reply:

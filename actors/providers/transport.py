@@ -4,7 +4,7 @@ import os
 import socket
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,11 +47,13 @@ class Transport:
     """It connects on first use, inside the event loop that uses it, and never retries."""
 
     def __init__(self, endpoint: Endpoint, connect_s: float) -> None:
-        self._release = None
+        self._simulator = ExitStack()
         if endpoint.provider == SIMULATED:
             from peerjury.actors.simulator.embedded import simulated_endpoint
 
-            endpoint, self._release = simulated_endpoint(endpoint)
+            endpoint, release = simulated_endpoint(endpoint)
+            if release:
+                self._simulator.callback(release)
         try:
             self.wire = wire_for(endpoint)
         except (httpx.InvalidURL, UnicodeError) as error:
@@ -65,12 +67,8 @@ class Transport:
         self._connections = Connections(self.wire.base, min(connect_s, 0.45 * endpoint.timeout_s))
 
     async def aclose(self) -> None:
-        try:
+        with self._simulator:
             await self._connections.aclose()
-        finally:
-            release, self._release = self._release, None
-            if release:
-                release()
 
     def open(self, wire: Wire, request: Request) -> AbstractAsyncContextManager[httpx.Response]:
         """Return a context that sends the request, with the key where this format wants it."""
@@ -81,22 +79,20 @@ class Transport:
 
     async def receive(self, response: httpx.Response) -> tuple[bytes, Any]:
         """Return a whole body and its JSON, or raise `Failed` if it is an error or not JSON."""
-        body = b""
+        status, headers, body = response.status_code, response.headers, b""
         try:
             document = parse(body := await read_body(response))
         except NotAReply as flaw:
             words = page_text(body).strip()
-            if response.status_code < 300 and _is_page(body, response.headers):
+            if status < 300 and _is_page(body, headers):
                 page = (
                     f"{self._address} sent a web page, so no model was reached. Sign in to the "
                     f"network or proxy, or check base_url. The page says: {words or 'nothing'}"
                 )
                 raise Failed(Fault("server", page)) from None
             said = f"the server sent {flaw}" + (f": {words}" if words else ".")
-            raise self._failure(
-                ProviderError(response.status_code, said), response.headers
-            ) from None
-        self.check(response.status_code, document, response.headers)
+            raise self._failure(ProviderError(status, said), headers) from None
+        self.check(status, document, headers)
         return body, document
 
     def check(self, status: int, document: Any, headers: Mapping[str, str]) -> None:

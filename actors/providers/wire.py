@@ -96,6 +96,11 @@ class Wire(ABC):
         """If a field of ours was refused, stop sending it and return its name."""
         return None
 
+    def drop(self, choice: str, of: str = "") -> str:
+        """Stop sending a field, or one choice of a field, and return its name for `adapt`."""
+        self.refused.add(choice)
+        return f"{of} {choice}".lstrip()
+
     def lower_cap(self, sent: Request, error: ProviderError) -> str | None:
         """If the default cap is more than a small model takes, halve it and say what it was."""
         cap = _cap_in(sent.body)

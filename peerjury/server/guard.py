@@ -5,14 +5,14 @@ import hmac
 import ipaddress
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from peerjury.server.router.errors import Refused
 
 TOKEN_VARIABLE = "PEERJURY_TOKEN"
 
-_HARDENING = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
+_HARDENING = {"x-content-type-options": "nosniff", "x-frame-options": "DENY"}
 
 
 def is_loopback(host: str) -> bool:
@@ -34,9 +34,8 @@ class Guard:
 
         async def hardened(message: Message) -> None:
             if message["type"] == "http.response.start":
-                own = list(message.get("headers", ()))
-                named = {name for name, _ in own}
-                message["headers"] = own + [pair for pair in _HARDENING if pair[0] not in named]
+                for name, value in _HARDENING.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
         headers = Headers(scope=scope)

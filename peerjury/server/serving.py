@@ -7,7 +7,7 @@ from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.routing import Mount
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from peerjury.app.routing.policy import Evidence
@@ -49,7 +49,7 @@ def open_router(evidence: Evidence, shadow_folder: Path, tell: Callable[[str], N
 
 
 def application(runs: Sequence[Path], router: Router, token: str | None, max_bytes: int) -> ASGIApp:
-    routes = [Mount("/v1", routes=router.routes()), *page_routes(runs)]
+    routes = [Mount("/v1", routes=[Route("/{path:path}", router)]), *page_routes(runs)]
     return Guard(Starlette(routes=routes, lifespan=lambda _: router.running()), token, max_bytes)
 
 

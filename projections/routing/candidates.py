@@ -150,24 +150,19 @@ class Field:
         Benchmarks have scales of their own and no intervals, so scores are never averaged, and
         no model passes for the equal of another.
         """
-        boards: dict[str, dict[str, float]] = defaultdict(dict)
-        for row in self.results(task):
-            boards[row.benchmark][row.model] = row.score
-        widest = max((boards[name] for name in sorted(boards)), key=len, default={})
-        used = [board for board in boards.values() if board.keys() == widest.keys()]
+        every = boards(self.results(task)).values()
+        widest = max(every, key=len, default={})
+        used = [board for board in every if board.keys() == widest.keys()]
         beaten = {m: sum(s > board[m] for board in used for s in board.values()) for m in widest}
         order = sorted(widest, key=lambda model: (beaten[model], model))
-        return [
-            self.candidate(
-                model,
-                task,
-                Estimate(widest[model] if len(used) == 1 else None),
-                Estimate(),
-                model == order[0],
-                0,
-            )
-            for model in order
-        ]
+        quality = {m: Estimate(widest[m] if len(used) == 1 else None) for m in order}
+        return [self.candidate(m, task, quality[m], Estimate(), m == order[0], 0) for m in order]
+
+
+def boards(results: Sequence[OutsideResult]) -> dict[str, dict[str, float]]:
+    """Return each benchmark's scores by model, in the order of the benchmarks' names."""
+    names = sorted({row.benchmark for row in results})
+    return {name: {r.model: r.score for r in results if r.benchmark == name} for name in names}
 
 
 def _margin(fits: Fits, share: float) -> float:

@@ -13,7 +13,7 @@ from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.categories import by_category
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.result import Result
-from peerjury.projections.routing.candidates import Answering, Candidate, Field
+from peerjury.projections.routing.candidates import Answering, Candidate, Field, boards
 from peerjury.projections.routing.pooling import PooledRun, pooled, sources
 from peerjury.projections.routing.tiers import Route, pin_warnings, tiers
 from peerjury.projections.tables import Tables
@@ -63,16 +63,20 @@ def unknown_task(task: str, known: Sequence[str]) -> str:
     return f"Unknown task {task!r}: there is no route for it. {hint}{listing}"
 
 
+def _plans(runs: Sequence[Tables], plan: Plan | None) -> list[Plan]:
+    """Return the runs' plans, oldest first, and then the one that was given."""
+    return [*(run.tables.plan for run in sources(runs)), *([plan] if plan else [])]
+
+
 def routing_of(runs: Sequence[Tables], plan: Plan | None) -> RoutingSpec:
     """Return the given plan's `routing:`, else that of the latest run which has one."""
-    plans = [*(run.tables.plan for run in sources(runs)), *([plan] if plan else [])]
-    return next((each.routing for each in reversed(plans) if each.routing), RoutingSpec())
+    return next((each.routing for each in _plans(runs, plan)[::-1] if each.routing), RoutingSpec())
 
 
 def models_of(runs: Sequence[Tables], plan: Plan | None) -> dict[str, ModelSpec]:
     """Return how to reach each model. The given plan wins, and then the latest run."""
     found: dict[str, ModelSpec] = {}
-    for each in (*(run.tables.plan for run in sources(runs)), *([plan] if plan else [])):
+    for each in _plans(runs, plan):
         for spec in each.models:
             if spec.provider != "imported" or spec.name not in found:
                 found[spec.name] = spec
@@ -145,12 +149,11 @@ def _pins(spec: RoutingSpec, names: Mapping[str, str]) -> dict[str, tuple[str, s
 
 def _task(title: str, fits: Fits | None, field: Field, spec: RoutingSpec) -> TaskEvidence:
     key = category_name(title)
+    outside = field.results(key)
     if fits and fits.ranking.rated.any():
-        measured = field.measured(key, fits, spec)
-        return TaskEvidence(title, "runs", fits.ranked_by, measured, field.results(key))
-    reported = field.reported(key)
+        return TaskEvidence(title, "runs", fits.ranked_by, field.measured(key, fits, spec), outside)
     return TaskEvidence(
-        title, "benchmarks" if reported else "none", None, reported, field.results(key)
+        title, "benchmarks" if outside else "none", None, field.reported(key), outside
     )
 
 
@@ -160,8 +163,7 @@ def _doubts(task: TaskEvidence, models: Sequence[str]) -> Iterator[str]:
     compared = [each.model for each in task.candidates]
     if task.task == DEFAULT_TASK and (apart := sorted(set(models) - set(compared))):
         yield f"never compared with {compared[0]}, so left out: {_some(apart)}."
-    for name in sorted({row.benchmark for row in task.benchmarks}):
-        board = {row.model: row.score for row in task.benchmarks if row.benchmark == name}
+    for name, board in boards(task.benchmarks).items():
         top = max(board, key=board.__getitem__)
         if board.get(compared[0], board[top]) < board[top]:
             yield f"the outside benchmark {name} puts {top} above {compared[0]}; the runs decide."

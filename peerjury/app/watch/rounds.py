@@ -172,14 +172,13 @@ class Watch:
         plan, folder = self._plan, self._folder / round_.folder
         own, left = plan.budget_usd, self._left()
         allowed = None if left is None else max(left + (round_.usd or 0), 1e-9)
-        capped = allowed is not None and (own is None or allowed < own)
+        if capped := allowed is not None and (own is None or allowed < own):
+            plan = plan.model_copy(update={"budget_usd": allowed})
         if not has_log(folder):
             round_.began = self._clock()  # It may have been refused before, for want of a key.
             self._state.save(self._folder)
         self._tell(f"Round {round_.number} ({round_.cause}): {folder}")
-        stop = self._run(
-            plan.model_copy(update={"budget_usd": allowed}) if capped else plan, folder
-        )
+        stop = self._run(plan, folder)
         round_.usd = self._cost(folder)
         if stop.reason == "interrupted":
             self._state.save(self._folder)
@@ -188,9 +187,8 @@ class Watch:
             text = f"Round {round_.number} lost much of its work. {stop.message}"
             self._alert("stopped", None, round_, text, round_.number, stop.reason)
         # The plan's own budget_usd is the size of a round, so reaching it ends one.
-        if stop.reason in ("complete", "settled", "failed") or (
-            stop.reason == "budget" and not capped
-        ):
+        full = stop.reason == "budget" and not capped
+        if full or stop.reason in ("complete", "settled", "failed"):
             self._conclude(round_)
             return None
         self._announce(round_, self._versions(round_), {})
@@ -265,20 +263,19 @@ class Watch:
 
     def _publish(self, round_: Round) -> None:
         """Write the routes, and point `latest` at the round, which a running `serve` follows."""
+        folder = self._folder
         if self._plan.kind != "audit":
             try:
-                policy = Evidence([self._folder / round_.folder], self._plan).policy()
-                replace_file(self._folder / "routes.json", as_json(policy.routes))
-                replace_file(
-                    self._folder / "litellm.yaml", as_litellm(policy.routes, policy.models)
-                )
+                policy = Evidence([folder / round_.folder], self._plan).policy()
+                replace_file(folder / "routes.json", as_json(policy.routes))
+                replace_file(folder / "litellm.yaml", as_litellm(policy.routes, policy.models))
             except BadInput as error:
                 self._tell(f"The routes were not updated. {error}")
         with suppress(OSError):  # Not every system allows links.
-            draft = self._folder / ".latest"
+            draft = folder / ".latest"
             draft.unlink(missing_ok=True)
             draft.symlink_to(round_.folder, target_is_directory=True)
-            draft.replace(self._folder / "latest")
+            draft.replace(folder / "latest")
 
 
 def _checked_configs(plan: Plan, spec: MonitoringSpec) -> dict[str, ModelConfig]:

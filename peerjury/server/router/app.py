@@ -11,10 +11,10 @@ from urllib.parse import quote
 import orjson
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
 from peerjury.actors.bodies import at
+from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy
 from peerjury.events.plan.routing import DEFAULT_TASK
@@ -34,9 +34,6 @@ class Router:
     ) -> None:
         self._board, self._tell, self._trial = board, tell, trial
         self._started = int(time.time())
-
-    def routes(self) -> list[BaseRoute]:
-        return [Route("/{path:path}", self)]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -190,12 +187,10 @@ def _headers(said: dict[str, str]) -> dict[str, str]:
 
 
 def _callers_fault(model: str, failure: Failed, headers: dict[str, str]) -> Refused:
-    """Hand back a error about the request itself, which another model would share."""
-    provider_error = failure.provider_error
-    status = provider_error.status if provider_error and provider_error.status >= 400 else 400
-    codes = sorted(provider_error.codes if provider_error else ())
-    code = next((code for code in codes if not code.endswith("_error")), "invalid_request")
-    param = (provider_error and provider_error.param) or None
+    """Hand back an error about the request itself, which another model would share."""
+    error = failure.provider_error or ProviderError(400, "")
+    status, param = max(error.status, 400), error.param or None
+    code = min((c for c in error.codes if not c.endswith("_error")), default="invalid_request")
     return Refused(status, code, f"{model} refused it: {failure}", param=param, headers=headers)
 
 

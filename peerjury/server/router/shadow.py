@@ -213,9 +213,8 @@ class ShadowTrial:
         given = [from_record(each) for file in files for each in orjson.loads(file.read_bytes())]
         plan = self._plan
         if plan.budget_usd:
-            plan = plan.model_copy(
-                update={"budget_usd": max(plan.budget_usd - self._uncalled_usd, 1e-9)}
-            )
+            left = max(plan.budget_usd - self._uncalled_usd, 1e-9)
+            plan = plan.model_copy(update={"budget_usd": left})
         stop = run_plan(plan, self._folder, use_ray=False, given=given)
         for file in files:
             file.unlink()

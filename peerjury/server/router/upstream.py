@@ -21,6 +21,9 @@ _CONNECT_S = 5
 _REST_S = 30
 _DRAIN_S = 0.25
 
+_Event = tuple[bytes, Any]
+"""An event as it is to be sent, with its data."""
+
 
 @dataclass(frozen=True)
 class UpstreamAnswer:
@@ -28,8 +31,7 @@ class UpstreamAnswer:
 
     completion: dict[str, Any] | None = None
     content: bytes = b""
-    events: AsyncIterator[tuple[bytes, Any]] | None = None
-    """Each event as it is to be sent, with its data."""
+    events: AsyncIterator[_Event] | None = None
 
 
 class Upstream:
@@ -123,7 +125,7 @@ class Upstream:
             raise NotAReply("an answer that ends in an error")
         return content, document
 
-    async def _checked(self, events: AsyncIterator[str]) -> AsyncGenerator[tuple[bytes, Any], None]:
+    async def _checked(self, events: AsyncIterator[str]) -> AsyncGenerator[_Event, None]:
         """Pass events on, refusing an error among them and a stream that just stops."""
         begun = finished = False
         async for event in events:
@@ -141,10 +143,9 @@ class Upstream:
             raise NotAReply("a stream that ends before its answer does")
 
     async def _paced(
-        self, first: tuple[bytes, Any], rest: AsyncIterator[tuple[bytes, Any]]
-    ) -> AsyncGenerator[tuple[bytes, Any], None]:
+        self, event: _Event | None, rest: AsyncIterator[_Event]
+    ) -> AsyncGenerator[_Event, None]:
         timeout_s = self.wire.endpoint.timeout_s
-        event: tuple[bytes, Any] | None = first
         while event:
             yield event
             with self._failures(timeout_s):
@@ -164,15 +165,13 @@ class Upstream:
                 fault = Fault("timeout", f"No answer within {wait_s:g} s.", _REST_S)
             # Providers quote a refused key in part, which no search for the whole would find.
             if error and error.status in (401, 403) and fault.kind == "denied":
-                remedy = self.wire.endpoint.key_env or "api_key_env"
-                fault = Fault(
-                    "denied", f"HTTP {error.status}: the key was refused. Check {remedy}."
-                )
+                remedy = f"Check {self.wire.endpoint.key_env or 'api_key_env'}."
+                fault = Fault("denied", f"HTTP {error.status}: the key was refused. {remedy}")
             self._rests_until = time.monotonic() + min(fault.retry_after_s or 0, _REST_S)
             raise Failed(self._transport.without_key(fault), error) from None
 
 
-async def _replayed(completion: dict[str, Any], usage: bool) -> AsyncIterator[tuple[bytes, Any]]:
+async def _replayed(completion: dict[str, Any], usage: bool) -> AsyncIterator[_Event]:
     for chunk in as_stream(completion, usage=usage):
         yield as_event(orjson.dumps(chunk)), chunk
     yield DONE, None
