@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
@@ -18,7 +18,6 @@ from peerjury.report.pages.document import document
 from peerjury.server.pages.views import RunList, ServedRun, typed_rules
 
 _Page = ServedRun | RunList
-_Result = TypeVar("_Result")
 _FRESH = {"cache-control": "no-store"}
 
 
@@ -38,28 +37,32 @@ class _Decision(BaseModel, extra="forbid", strict=True):
 
 def page_routes(runs: Sequence[Path]) -> list[BaseRoute]:
     """Return `/`, and for each run `/runs/N` with the routes that keep its page live."""
-    site = _Site([ServedRun(folder, f"/runs/{at}") for at, folder in enumerate(runs, 1)])
-    front = site.runs[0] if len(site.runs) == 1 else RunList(site.runs)
-    routes: list[BaseRoute] = [Route("/", _answering(site.page, front))]
-    for page in dict.fromkeys([front, *site.runs]):
+    served = [ServedRun(folder, f"/runs/{at}") for at, folder in enumerate(runs, 1)]
+    front = served[0] if len(served) == 1 else RunList(served)
+    # One thread of its own: however many people read, the router keeps its loop and its pool.
+    off_loop = partial(_answering, ThreadPoolExecutor(1, "pages"))
+    routes: list[BaseRoute] = [Route("/", off_loop(_whole, served, front))]
+    for page in dict.fromkeys([front, *served]):
         routes += [
-            Route(f"{page.address}/stamp", _answering(site.stamp, page)),
-            Route(f"{page.address}/view", _answering(site.view, page), methods=["POST"]),
+            Route(f"{page.address}/stamp", partial(_stamp, page)),
+            Route(f"{page.address}/view", off_loop(_view, page), methods=["POST"]),
         ]
-    for run in site.runs:
+    for run in served:
         routes += [
-            Route(run.address, _answering(site.page, run)),
-            Route(f"{run.address}/decisions", _answering(site.decide, run), methods=["POST"]),
+            Route(run.address, off_loop(_whole, served, run)),
+            Route(f"{run.address}/decisions", off_loop(_decide, run), methods=["POST"]),
         ]
     return routes
 
 
 def _answering(
-    handler: Callable[..., Awaitable[Response]], page: _Page
+    worker: Executor, handler: Callable[..., Response], *given: object
 ) -> Callable[[Request], Awaitable[Response]]:
+    """Return an endpoint that has the worker call a handler, with the request's body last."""
+
     async def endpoint(request: Request) -> Response:
         try:
-            return await handler(page, await request.body())
+            return await asyncio.wrap_future(worker.submit(handler, *given, await request.body()))
         except ValidationError as failure:
             faults = (f"{'.'.join(map(str, e['loc']))} {e['msg']}" for e in failure.errors())
             message, status = f"The request is malformed: {'; '.join(faults)}.", 400
@@ -72,35 +75,22 @@ def _answering(
     return endpoint
 
 
-class _Site:
-    def __init__(self, runs: Sequence[ServedRun]) -> None:
-        self.runs = runs
-        # One thread of its own: however many people read, the router keeps its loop and its pool.
-        self._worker = ThreadPoolExecutor(1, "pages")
+async def _stamp(page: _Page, request: Request) -> Response:
+    return JSONResponse({"stamp": page.stamp()}, headers=_FRESH)
 
-    async def _off_loop(self, work: Callable[[], _Result]) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, work)
 
-    async def page(self, page: _Page, sent: bytes) -> Response:
-        def whole() -> Response:
-            live = {"runs": self.runs, "address": page.address, "stamp": page.stamp()}
-            return HTMLResponse(document(page.name, page.body(None, {}), **live), headers=_FRESH)
+def _whole(runs: Sequence[ServedRun], page: _Page, sent: bytes) -> Response:
+    live = {"runs": runs, "address": page.address, "stamp": page.stamp()}
+    return HTMLResponse(document(page.name, page.body(None, {}), **live), headers=_FRESH)
 
-        return await self._off_loop(whole)
 
-    async def stamp(self, page: _Page, sent: bytes) -> Response:
-        return JSONResponse({"stamp": page.stamp()}, headers=_FRESH)
+def _view(page: _Page, sent: bytes) -> Response:
+    view, stamp = _View.model_validate_json(sent), page.stamp()
+    html = page.body(typed_rules(view.picked, view.text), view.search)
+    return JSONResponse({"stamp": stamp, "html": html}, headers=_FRESH)
 
-    async def view(self, page: _Page, sent: bytes) -> Response:
-        def body() -> Response:
-            view, stamp = _View.model_validate_json(sent), page.stamp()
-            html = page.body(typed_rules(view.picked, view.text), view.search)
-            return JSONResponse({"stamp": stamp, "html": html}, headers=_FRESH)
 
-        return await self._off_loop(body)
-
-    async def decide(self, run: ServedRun, sent: bytes) -> Response:
-        said = _Decision.model_validate_json(sent)
-        given = said.question, said.model, said.score, said.reason, said.person or ANYONE
-        await self._off_loop(partial(decide, run.folder, *given))
-        return JSONResponse({"stamp": run.stamp()}, headers=_FRESH)
+def _decide(run: ServedRun, sent: bytes) -> Response:
+    said = _Decision.model_validate_json(sent)
+    decide(run.folder, said.question, said.model, said.score, said.reason, said.person or ANYONE)
+    return JSONResponse({"stamp": run.stamp()}, headers=_FRESH)
