@@ -41,8 +41,10 @@ _GAP = r"[ \t,*_\"“”(]{1,4}"
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n|$")
 
 
-def mask(text: str, model: ModelSpec) -> str:
+def mask(text: str, model: ModelSpec | None) -> str:
     """Replace the model's name, id, family and lab wherever the text claims them as its own."""
+    if model is None:
+        return text
     terms = _terms(model.name, model.model_id, model.lab)
     lowered = text.lower()
     if not any(_words(term)[0] in lowered for term in terms):

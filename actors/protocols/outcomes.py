@@ -16,6 +16,7 @@ REMINDER = "\n\nYour last reply could not be read. Reply with only the JSON that
 _LEAST_SHARE = 0.25
 """Of the output, what a cut-off answer must have had for the cut to be its own doing."""
 _STUB_TOKENS = 100
+_ABOUT_WORK = ("model", "step", "question", "mode", "role", "subjects", "repeat", "experiment")
 
 
 def fingerprint(prompt: Prompt) -> str:
@@ -33,20 +34,9 @@ def asked_again(prompt: Prompt) -> Prompt:
 def failure(
     work: Work, reason: str, message: str, *, retry: bool, max_tokens: int | None = None
 ) -> WorkFailed:
+    about = {key: getattr(work, key) for key in _ABOUT_WORK}
     return WorkFailed(
-        work_id=work.id,
-        model=work.model,
-        step=work.step,
-        question=work.question,
-        mode=work.mode,
-        role=work.role,
-        subjects=work.subjects,
-        repeat=work.repeat,
-        experiment=work.experiment,
-        reason=reason,
-        message=message,
-        retry=retry,
-        max_tokens=max_tokens,
+        work_id=work.id, reason=reason, message=message, retry=retry, max_tokens=max_tokens, **about
     )
 
 

@@ -51,26 +51,23 @@ def sample_ballots(protocol: EvaluationProtocol) -> dict[str, list[Sample]]:
         protocol.fold(AnswerGiven(question="sample", model="sample", text=ANSWER))
     judges = {each.model for each in protocol.forecast() if each.step in protocol.ballot_steps}
     seen: Counter[str] = Counter()
-    largest: dict[tuple[str, str], Sample] = {}
+    largest: dict[str, dict[str, Sample]] = {}
     for work in rehearse(protocol, leave_ballots=True):
         if work.step not in protocol.ballot_steps or work.model not in judges:
             continue
         sample = Sample(protocol.prompt(work), partial(protocol.read, work))
-        kind = work.model, work.step
-        largest[kind] = max(largest.get(kind, sample), sample, key=partial(_size, plan, work.model))
+        own = largest.setdefault(work.model, {})
+        own[work.step] = max(own.get(work.step, sample), sample, key=partial(_size, plan, work))
         seen[work.model] += 1
         if seen[work.model] == _BALLOTS_COMPARED:
             judges.remove(work.model)
         if not judges:
             break
-    samples: dict[str, list[Sample]] = {}
-    for (judge, _), sample in largest.items():
-        samples.setdefault(judge, []).append(sample)
-    return samples
+    return {judge: list(by_step.values()) for judge, by_step in largest.items()}
 
 
-def _size(plan: Plan, judge: str, sample: Sample) -> tuple[bool, int]:
+def _size(plan: Plan, work: Work, sample: Sample) -> tuple[bool, int]:
     """Rank the ballots that a run would send above those that it would hold back as too long."""
-    limit = next(model.context_tokens for model in plan.models if model.name == judge)
+    limit = next(model.context_tokens for model in plan.models if model.name == work.model)
     tokens = approximate_tokens([sample.prompt.text])
     return limit is None or tokens <= limit, tokens

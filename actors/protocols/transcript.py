@@ -35,12 +35,8 @@ def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
     reopened: dict[str, int] = {}
     for opening, end in zip(tables.openings, ends, strict=True):
         reopened |= dict.fromkeys(opening.get("reopened", ()), opening["seq"])
-        setup = Setup(
-            stored_plan(opening),
-            opening["templates"],
-            opening.get("date", tables.date),
-            reopened,
-        )
+        date = opening.get("date", tables.date)
+        setup = Setup(stored_plan(opening), opening["templates"], date, reopened)
         for stage in stages_of(setup.plan, opening.get("experiment")):
             first = next(iter(waiting), end + 1)
             if first > end:

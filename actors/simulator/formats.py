@@ -33,7 +33,7 @@ FORMAT_FIELD = {
 
 
 @dataclass(frozen=True)
-class Call:
+class WireCall:
     """A request, whichever format it came in. A search's model is the service's name."""
 
     wire: str
@@ -48,19 +48,21 @@ class Call:
         return self.wire in ("tavily", "searxng")
 
 
-def read_call(path: str, query: str, body: Any) -> Call | None:
+def read_call(path: str, query: str, body: Any) -> WireCall | None:
     if path.endswith("/search"):
         if body is None:
-            return Call("searxng", "searxng", parse_qs(query).get("q", [""])[0])
-        return Call("tavily", "tavily", text_at(body, "query"), count_at(body, "max_results"))
+            return WireCall("searxng", "searxng", parse_qs(query).get("q", [""])[0])
+        return WireCall("tavily", "tavily", text_at(body, "query"), count_at(body, "max_results"))
     if named := _GEMINI_PATH.search(path):
         config = at(body, "generationConfig")
         prompt = _text(at(turn, "parts") for turn in list_at(body, "contents"))
         schema = at(config, "responseJsonSchema")
-        return Call("gemini", named[1], prompt, count_at(config, "maxOutputTokens"), bool(schema))
+        return WireCall(
+            "gemini", named[1], prompt, count_at(config, "maxOutputTokens"), bool(schema)
+        )
     if not path.endswith(("/chat/completions", "/messages")):
         return None
-    return Call(
+    return WireCall(
         "anthropic" if path.endswith("/messages") else "openai",
         text_at(body, "model"),
         _text(at(turn, "content") for turn in list_at(body, "messages")),
@@ -81,7 +83,7 @@ def tokens_in(text: str) -> int:
 
 
 def reply_body(
-    call: Call, served: str, text: str, finish: Finish = "stop", thought: int = 0
+    call: WireCall, served: str, text: str, finish: Finish = "stop", thought: int = 0
 ) -> dict[str, Any]:
     """Shape a reply, counting `thought` tokens of reasoning as that provider would."""
     read, written, reason = tokens_in(call.prompt) + 7, tokens_in(text), _FINISH[call.wire][finish]
@@ -128,7 +130,7 @@ def reply_body(
     }
 
 
-def search_body(call: Call) -> dict[str, Any]:
+def search_body(call: WireCall) -> dict[str, Any]:
     topic = hashlib.sha256(call.prompt.encode()).hexdigest()[:8]
     dated = "published_date" if call.wire == "tavily" else "publishedDate"
     results = [

@@ -15,7 +15,7 @@ import orjson
 from peerjury.actors.bodies import MAX_REPLY_BYTES
 from peerjury.actors.calls import SIMULATED_HEADER
 from peerjury.actors.simulator import formats
-from peerjury.actors.simulator.formats import Call
+from peerjury.actors.simulator.formats import WireCall
 from peerjury.actors.simulator.replies import as_first_asked, good_reply
 from peerjury.events.plan.persona import FAULTS, Persona
 
@@ -74,9 +74,9 @@ class Service:
             if message["type"] == "http.disconnect":
                 return
             content, more = content + message["body"], message["more_body"]
-        await _send(await self._route(scope, content), receive, send)
+        await _send(await self._serve(scope, content), receive, send)
 
-    async def _route(self, scope: Scope, content: bytes) -> _Response:
+    async def _serve(self, scope: Scope, content: bytes) -> _Response:
         try:
             body = orjson.loads(content) if content else None
         except orjson.JSONDecodeError:
@@ -84,9 +84,6 @@ class Service:
         call = formats.read_call(scope["path"], scope["query_string"].decode("latin-1"), body)
         if call is None:
             return _error("openai", 404, "There is no such path.")
-        return await self._serve(call)
-
-    async def _serve(self, call: Call) -> _Response:
         due = asyncio.get_running_loop().time()
         if self._requests is not None:
             self._requests.append(Received(call.model, call.prompt))
@@ -106,7 +103,7 @@ class Service:
             await asyncio.sleep(due - asyncio.get_running_loop().time())
         return response
 
-    def _fault(self, call: Call, persona: Persona) -> str | None:
+    def _fault(self, call: WireCall, persona: Persona) -> str | None:
         """Draw by the prompt and how often it has come, so that arrival order changes nothing."""
         if not persona.faults:
             return None
@@ -126,7 +123,7 @@ def planted_latency(name: str, persona: Persona, prompt: str) -> float:
     return persona.latency_s * rng.lognormvariate(0, persona.latency_spread)
 
 
-def _can_meet(call: Call, fault: str, share: float) -> bool:
+def _can_meet(call: WireCall, fault: str, share: float) -> bool:
     if call.is_search:
         return fault not in _OF_MODELS_ONLY
     if fault == "garbage":
@@ -136,7 +133,7 @@ def _can_meet(call: Call, fault: str, share: float) -> bool:
     return fault != "no_schema" or call.has_schema
 
 
-def _turned_away(call: Call, persona: Persona, fault: str | None) -> _Response | None:
+def _turned_away(call: WireCall, persona: Persona, fault: str | None) -> _Response | None:
     if fault in _ERRORS:
         wait = (("retry-after", f"{persona.retry_after_s:g}"),) if fault == "rate_limit" else ()
         return _error(call.wire, *_ERRORS[fault], headers=wait)
@@ -157,7 +154,7 @@ def _turned_away(call: Call, persona: Persona, fault: str | None) -> _Response |
 
 
 def _reply(
-    call: Call, persona: Persona, fault: str | None, templates: Mapping[str, str] | None
+    call: WireCall, persona: Persona, fault: str | None, templates: Mapping[str, str] | None
 ) -> _Response:
     served = persona.serves or call.model
     if call.is_search:

@@ -179,10 +179,9 @@ class Arbitration(EvaluationProtocol):
     def _work(self, index: int, arbiter: str, round_: ArbitrationRound) -> Work:
         case, name = self._cases[index], self._spec.name
         shown = [(cell, round_.rulings_on(cell)) for cell in round_.cells]
+        asked = arbiter, self._ids[arbiter], case.key, round_.round, shown
         work = Work(
-            id=digest(
-                "arbitrate", name, arbiter, self._ids[arbiter], case.key, round_.round, shown
-            ),
+            id=digest("arbitrate", name, *asked),
             model=arbiter,
             step="arbitrate",
             priority=index,

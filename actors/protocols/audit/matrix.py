@@ -32,7 +32,6 @@ _SPELLINGS = {
     "as_of": ("as_of", "date"),
     "reason": ("reason",),
 }
-TEXT = {"anyOf": [{"type": "string"}, {"type": "null"}]}
 NUMBER = {"anyOf": [{"type": "number"}, {"type": "null"}]}
 
 

@@ -98,8 +98,7 @@ class Jury(EvaluationProtocol):
             if not self._asked(answer.question).text and not request_in(answer.text):
                 self._without_request[answer.question] = None
             text = as_transcript(answer.text)
-            author = self._models.get(answer.model)
-            shown = mask(text, author) if author else text
+            shown = mask(text, self._models.get(answer.model))
             self._open_items[item] = _OpenItem(shown, shown != text, waiting)
             self._due |= waiting
 
@@ -156,15 +155,12 @@ class Jury(EvaluationProtocol):
 
     def forecast(self) -> Sequence[Forecast]:
         calls, frame = len(self._tokens), approximate_tokens([self._wording("", "")])
-        tokens = sum(self._prompt_sizes(frame))
+        tokens = calls * frame + sum(self._tokens.values())
+        for asked in (self._asked(question) for question, _ in self._tokens):
+            tokens += approximate_tokens([asked.text or "", asked.reference or ""])
         return [
             Forecast(juror, "judge", calls, tokens, calls * REPLY_TOKENS) for juror in self._jurors
         ]
-
-    def _prompt_sizes(self, frame: int) -> Iterable[int]:
-        for (question, _), tokens in self._tokens.items():
-            asked = self._asked(question)
-            yield frame + tokens + approximate_tokens([asked.text or "", asked.reference or ""])
 
     def notices(self) -> Sequence[str]:
         if not self._tokens and not self._blank:
@@ -178,8 +174,12 @@ class Jury(EvaluationProtocol):
                 "only an id; put the question itself in a column `question_text`."
             )
         for juror in self._jurors:
-            if limit := self._models[juror].context_tokens:
-                notices += self._too_long(juror, limit)
+            if (limit := self._models[juror].context_tokens) and (long := self._longer_than(limit)):
+                notices.append(
+                    f"Too long for {juror} (context_tokens {limit:,}): {_some(long)}. Nothing is "
+                    "cut, so that juror will give no score there. Shorten the trace, or use a "
+                    "larger context."
+                )
         rules = self.setup.plan.rules
         if len(self._jurors) == 1 and not (rules and rules.jury.min_jurors):
             notices.append(
@@ -188,18 +188,11 @@ class Jury(EvaluationProtocol):
             )
         return notices
 
-    def _too_long(self, juror: str, limit: int) -> list[str]:
-        long = [
+    def _longer_than(self, limit: int) -> list[str]:
+        return [
             question
             for (question, _), open_item in self._open_items.items()
             if approximate_tokens([self._wording(question, open_item.text)]) > limit
-        ]
-        if not long:
-            return []
-        named = _some(long)
-        return [
-            f"Too long for {juror} (context_tokens {limit:,}): {named}. Nothing is cut, so that "
-            "juror will give no score there. Shorten the trace, or use a larger context."
         ]
 
 

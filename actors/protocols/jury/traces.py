@@ -20,7 +20,9 @@ _REQUESTING = ("system", "developer", "user", "human")
 def as_transcript(text: str) -> str:
     """Lay out the JSON of a chat as numbered messages. Any other text is returned as it is."""
     messages = _messages(text)
-    return text if messages is None else _laid_out(messages)
+    if messages is None:
+        return text
+    return "\n\n".join("\n".join(_message(*numbered)) for numbered in enumerate(messages, 1))
 
 
 def request_in(text: str) -> str | None:
@@ -45,12 +47,6 @@ def _messages(text: str) -> list[_Message] | None:
     if settings:
         return [{"role": "system", "content": settings.pop("system", None), **settings}, *chat]
     return chat
-
-
-def _laid_out(messages: list[_Message]) -> str:
-    return "\n\n".join(
-        "\n".join(_message(number, dict(message))) for number, message in enumerate(messages, 1)
-    )
 
 
 def _message(number: int, message: _Message) -> Iterator[str]:

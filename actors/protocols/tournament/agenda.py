@@ -39,7 +39,6 @@ class Agenda:
         self.batches: list[QuestionBatch] = []
         self.batch_of: dict[str, QuestionBatch] = {}
         self._slots: Counter[str] = Counter()
-        self._batches: Counter[str] = Counter()
 
     def add(self, question: str) -> None:
         self.index[question] = len(self.questions)
@@ -60,10 +59,8 @@ class Agenda:
                     self.add(question := f"q{len(self.questions) + 1:03d}")
                     wanted[asker][question] = spec.categories[(slot + rank) % len(spec.categories)]
         for asker, categories in wanted.items():
-            for part in split(list(categories), _BATCH):
+            earlier = sum(batch.asker == asker for batch in self.batches)
+            for number, part in enumerate(split(list(categories), _BATCH), earlier):
                 own = {question: categories[question] for question in part}
-                self.batches.append(
-                    QuestionBatch(asker, self._batches[asker], own, missing=list(part))
-                )
+                self.batches.append(QuestionBatch(asker, number, own, missing=list(part)))
                 self.batch_of |= dict.fromkeys(part, self.batches[-1])
-                self._batches[asker] += 1

@@ -1,5 +1,6 @@
 """What a tournament will take: exact counts of calls, and estimates of their tokens."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -34,11 +35,8 @@ def forecast(
     }
     totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
 
-    def add(model: str, step: str, calls: int, tokens_in: int, tokens_out: int) -> None:
-        total = totals[model, step]
-        total[0] += calls
-        total[1] += tokens_in
-        total[2] += tokens_out
+    def add(model: str, step: str, *calls_and_tokens: int) -> None:
+        totals[model, step] = list(map(operator.add, totals[model, step], calls_and_tokens))
 
     for batch in batches:
         add(batch.asker, "ask", 1, frame["ask"], len(batch.categories) * QUESTION_TOKENS)
@@ -59,13 +57,8 @@ def forecast(
         for slate in lay_out(designs, index):
             casts, shown = len(design.modes_of(index, slate)) * design.repeats, len(slate.authors)
             tokens_in = shared + count * (frame["judge"] + shown * (_ANSWER + _FENCE))
-            add(
-                slate.judge,
-                "judge",
-                casts * count,
-                casts * tokens_in,
-                casts * count * shown * _MARK,
-            )
+            tokens_out = count * shown * _MARK
+            add(slate.judge, "judge", casts * count, casts * tokens_in, casts * tokens_out)
     return [Forecast(model, step, *total) for (model, step), total in totals.items()]
 
 

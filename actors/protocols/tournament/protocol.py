@@ -257,21 +257,9 @@ class Tournament(EvaluationProtocol):
             # The other modes say nothing of the places that are left to settle.
             design = replace(design, modes=("blind",))
         for ballot in round.due(design, self._order):
-            self._ballots[ballot.id] = ballot
-            round.out.add(ballot.id)
-            self._due.append(
-                Work(
-                    id=ballot.id,
-                    model=ballot.judge,
-                    step="judge",
-                    priority=round.index + (0.25 if ballot.mode == "blind" else 0.5),
-                    question=round.question,
-                    mode=ballot.mode,
-                    role="peer",
-                    subjects=tuple(a for a in ballot.authors if a not in ballot.anchors),
-                    repeat=ballot.repeat,
-                )
-            )
+            self._ballots[ballot.work.id] = ballot
+            round.out.add(ballot.work.id)
+            self._due.append(ballot.work)
 
     def _is_searched(self, category: str | None) -> bool:
         return self.setup.plan.search is not None and plain(category) == "current events"
@@ -303,9 +291,8 @@ class Tournament(EvaluationProtocol):
             return [steps.evidence(work, self.setup, self._wording.query(round).text, reply)]
         if work.step == "answer":
             return [steps.answer(work, reply)]
-        return [
-            steps.judgment(work, self._wording.marks(round, self._ballots[work.id], reply.text))
-        ]
+        marks = self._wording.marks(round, self._ballots[work.id], reply.text)
+        return [steps.judgment(work, marks)]
 
     def made_up_reply(self, work: Work) -> str | None:
         if work.step == "ask":

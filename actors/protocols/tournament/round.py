@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from peerjury.actors.protocols.tournament.design import Design, Slate
 from peerjury.actors.protocols.tournament.layout import ANCHORS
+from peerjury.actors.protocols.work import Work
 from peerjury.events.base import digest
 from peerjury.events.schema import Mode, QuestionAsked, Source
 
@@ -14,12 +15,9 @@ from peerjury.events.schema import Mode, QuestionAsked, Source
 class Ballot:
     """One call to a judge, with the authors in the order shown."""
 
-    id: str
-    judge: str
-    mode: Mode
-    repeat: int
+    work: Work
     authors: tuple[str, ...]
-    anchors: frozenset[str]
+    """Those who are not the work's subjects are anchors."""
 
 
 @dataclass
@@ -77,24 +75,28 @@ class QuestionRound:
     def _ballot(
         self, slate: Slate, mode: Mode, repeat: int, order: Mapping[str, int]
     ) -> Ballot | None:
-        covered = self.covered.get((slate.judge, mode, repeat), ())
+        judge = slate.judge
+        covered = self.covered.get((judge, mode, repeat), ())
         shown = [author for author in slate.authors if author in self.answers]
         owed = [a for a in shown if a not in covered and a not in slate.anchors]
-        if not owed or shown == [slate.judge]:
+        if not owed or shown == [judge]:
             return None
         # The id names the slate as planned, so that a ballot that failed while an answer was
         # missing is the same work when both are tried again.
-        work = digest("judge", slate.judge, self.question, mode, repeat, slate.authors)
+        key = digest("judge", judge, self.question, mode, repeat, slate.authors)
         anchors = [author for author in shown if author not in owed]
         if not slate.anchors.issuperset(anchors):
             # Part of the slate was cast while these answers were missing.
-            work = digest(work, owed)
-            anchors = [author for author in anchors if author != slate.judge][:ANCHORS]
-            shown = sorted([*owed, *anchors], key=lambda author: digest(work, author))
+            key = digest(key, owed)
+            anchors = [author for author in anchors if author != judge][:ANCHORS]
+            shown = sorted([*owed, *anchors], key=lambda author: digest(key, author))
         if mode == "fixed":
             shown.sort(key=order.__getitem__)
         else:
             # Named keeps blind's order, so that the names are all that differs between them.
             turn = repeat % len(shown)
             shown = shown[turn:] + shown[:turn]
-        return Ballot(work, slate.judge, mode, repeat, tuple(shown), frozenset(anchors))
+        priority = self.index + (0.25 if mode == "blind" else 0.5)
+        subjects = tuple(author for author in shown if author in owed)
+        work = Work(key, judge, "judge", priority, self.question, mode, "peer", subjects, repeat)
+        return Ballot(work, tuple(shown))

@@ -48,11 +48,12 @@ class Wording:
         return Prompt(text)
 
     def ballot(self, round: QuestionRound, ballot: Ballot) -> Prompt:
-        names, named = labels(len(ballot.authors)), ballot.mode == "named"
+        names, named = labels(len(ballot.authors)), ballot.work.mode == "named"
         shown = zip(names, self._texts(round, ballot), ballot.authors, strict=True)
+        asker = self._models.get((round.asked and round.asked.asker) or "")
         text = fill(
             self._setup.templates["judge"],
-            question=self._masked(_text(round), round.asked.asker if round.asked else None),
+            question=mask(_text(round), asker),
             evidence=evidence_text(round.sources),
             reference=round.asked.reference if round.asked and self._show_references else None,
             answers=[
@@ -73,23 +74,19 @@ class Wording:
                 model=author,
                 position=place,
                 masked=text != round.answers[author],
-                anchor=author in ballot.anchors,
+                anchor=author not in ballot.work.subjects,
                 **vars(reading),
             )
             for place, (author, text, reading) in enumerate(said, 1)
         )
 
     def _texts(self, round: QuestionRound, ballot: Ballot) -> list[str]:
-        if ballot.mode == "named":
+        if ballot.work.mode == "named":
             return [round.answers[author] for author in ballot.authors]
         for author in ballot.authors:
             if author not in round.masked:
-                round.masked[author] = self._masked(round.answers[author], author)
+                round.masked[author] = mask(round.answers[author], self._models.get(author))
         return [round.masked[author] for author in ballot.authors]
-
-    def _masked(self, text: str, author: str | None) -> str:
-        model = self._models.get(author or "")
-        return mask(text, model) if model else text
 
 
 def _text(round: QuestionRound) -> str:
