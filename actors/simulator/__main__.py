@@ -1,6 +1,7 @@
 """Serve simulated models from a process of their own."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,9 +36,8 @@ def main(personas: Path, port: int, template: Sequence[tuple[str, TextIO]]) -> N
     try:
         listener = Listener(Service(models, templates=templates), port)
     except OSError as error:
-        raise click.BadParameter(
-            f"{error.strerror}; choose another.", param_hint="--port"
-        ) from None
+        cause = os.strerror(error.errno or 0)
+        raise click.BadParameter(f"{cause}; choose another.", param_hint="--port") from None
     with contextlib.closing(listener), contextlib.suppress(KeyboardInterrupt):
         click.echo(listener.url)
         threading.Event().wait()

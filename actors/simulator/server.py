@@ -18,15 +18,9 @@ class Listener:
     """Serves an ASGI application until closed. In a thread, uvicorn leaves signals alone."""
 
     def __init__(self, app: Callable[[Scope, Receive, Send], Awaitable[None]], port: int = 0):
+        bound = socket.create_server(("127.0.0.1", port), backlog=_BACKLOG)
         # asyncio turns Nagle's delay off only for a socket that names its protocol.
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            self._socket.bind(("127.0.0.1", port))
-        except OSError:
-            self._socket.close()
-            raise
-        self._socket.listen(_BACKLOG)
+        self._socket = socket.socket(bound.family, bound.type, socket.IPPROTO_TCP, bound.detach())
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
             app,
