@@ -9,7 +9,7 @@ from peerjury.events.errors import BadInput
 from peerjury.inputs.importing import registry
 from peerjury.inputs.importing.plan_tables import answer_events, question_events
 from peerjury.inputs.importing.registry import ImportFormat, Row
-from peerjury.inputs.tables.readers import json_objects
+from peerjury.inputs.tables.objects import json_objects
 from tests.support.imports import events, imported, marks, refusal, result, saved
 
 TRACE = [{"role": "assistant", "tool_calls": [{"name": "add", "arguments": {"a": 1}}]}]

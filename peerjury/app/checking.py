@@ -70,13 +70,14 @@ class _Owed:
 
 def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanCheck:
     """Check a plan for a fresh run, or for the run in `out`, which is only read."""
-    plan, today = load_plan(path), date.today().isoformat()
+    warnings: list[str] = []
+    plan, today = load_plan(path, notice=warnings.append), date.today().isoformat()
     arbiters_only, experiment = plan.arbiters_only, None
     if out and arbiters_only:
         plan, experiment = as_experiment(path)
     if out and (arbiters_only or out.is_file()):
         log_path(out)
-    warnings = preflight.check_panel(plan, arbiters_only=arbiters_only)
+    warnings += preflight.check_panel(plan, arbiters_only=arbiters_only)
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
     inputs = [] if arbiters_only else table_events(plan, warnings.append)

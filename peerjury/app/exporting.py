@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from peerjury.events.errors import BadInput
 from peerjury.inputs.importing.ballots import is_criterion, spell
 from peerjury.inputs.importing.inputs import EXPECTED
-from peerjury.inputs.tables.readers import CRITERION, column_name
+from peerjury.inputs.tables.cells import CRITERION, column_name
 from peerjury.inputs.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.projections.tables import Tables
 

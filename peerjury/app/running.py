@@ -28,7 +28,8 @@ def run_plan(
     plan: PlanSource, out: str | PathLike[str], *, given: Sequence[Event] = (), **options: Any
 ) -> RunStopped:
     """Do whatever the plan still owes in the folder `out`. `given` joins the plan's own tables."""
-    plan, how = load_plan(plan), RunOptions(**options)
+    how = RunOptions(**options)
+    plan = load_plan(plan, notice=how.listener.notice)
     if plan.arbiters_only:
         raise BadInput(
             f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "

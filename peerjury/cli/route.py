@@ -42,7 +42,7 @@ def command(
     from peerjury.app.routing.policy import Evidence
     from peerjury.report.results.routes import route_parts
 
-    policy = Evidence.given(runs, plan, benchmarks).policy(
+    policy = Evidence.given(runs, plan, benchmarks, warn).policy(
         max_cost_usd=max_cost, max_latency_s=max_latency
     )
     routes = policy.routes if task is None else policy.routes.only(task)

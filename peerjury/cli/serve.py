@@ -38,7 +38,7 @@ def command(
     from peerjury.app.routing.policy import Evidence
     from peerjury.server.serving import application, open_router, serve, token_for
 
-    evidence = Evidence.given(runs, plan, benchmarks)
+    evidence = Evidence.given(runs, plan, benchmarks, warn)
     evidence.load_keys()
     token = token_for(host)
     app = application(runs, open_router(evidence, out, warn), token, max_request_mb * 2**20)

@@ -4,18 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
+from peerjury.events.base import Notice, unheard
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.routing import OutsideResult
+from peerjury.inputs.tables.files import open_source, telling
 from peerjury.inputs.tables.rows import listed, read_sheet
 
 _COLUMNS = ("model", "task", "score", "benchmark", "cost_usd", "latency_s")
 _SPELLINGS = {"task": ("task_type", "category"), "benchmark": ("source",)}
 
 
-def read_benchmarks(path: Path) -> list[OutsideResult]:
+def read_benchmarks(path: Path, notice: Notice = unheard) -> list[OutsideResult]:
     """Read `model, task, score`. A row without a score is a result that nobody measured."""
-    table = read_sheet(path, _COLUMNS).aliased(_SPELLINGS)
+    table = read_sheet(open_source(path, telling(notice)), _COLUMNS).aliased(_SPELLINGS)
     table.require("model", "task", "score")
     scores, unreadable = table.numbers("score", out_of=100)
     if unreadable.any():

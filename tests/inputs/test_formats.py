@@ -130,8 +130,8 @@ def test_a_bad_file_is_named_with_its_fault(content, expected, tmp_path):
 
 
 def test_a_guessed_encoding_is_shown_on_import_and_never_paid_for(tmp_path):
-    (warning,) = imported(tmp_path, (HEAD + "1,a,модель,3\n").encode("cp1251"))["warnings"]
-    assert "line 2, at '1,a,ìîäåëü,3'" in warning and "--encoding" in warning
+    (warning,) = imported(tmp_path, (HEAD + "1,a,modèle,3\n").encode("cp1252"))["warnings"]
+    assert "line 2, at '1,a,modèle,3'" in warning and "--encoding" in warning
     with pytest.raises(BadInput, match=r"line 2, .* is not UTF-8 text"):
         question_events(saved(tmp_path, "text\nМодель?\n".encode("cp1251")))
 

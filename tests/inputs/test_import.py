@@ -12,7 +12,7 @@ import pytest
 from peerjury.events.schema import CallRecorded
 from peerjury.events.writer import DRIVER_LOCK_FILE, LOCK_FILE, lock_run
 from peerjury.inputs.importing import ballots, columns
-from peerjury.inputs.tables import readers as formats
+from peerjury.inputs.tables import delimited
 from tests.support import COMMAND, data, write_log
 from tests.support.imports import (
     SCORES,
@@ -84,7 +84,7 @@ def test_chunks_do_not_show_in_the_log(tmp_path, monkeypatch):
     table = HEAD + "".join(f"{n % 7},j{n % 3},m{n % 11},{n % 12}\n" for n in range(300))
     imported(tmp_path, table)
     for module, name in (
-        (formats, "_CHUNK_ROWS"),
+        (delimited, "CHUNK_ROWS"),
         (columns, "CHUNK_ROWS"),
         (ballots, "CHUNK_ROWS"),
     ):

@@ -9,8 +9,13 @@ from pydantic import BaseModel
 
 from peerjury.events.errors import BadInput
 from peerjury.inputs.plans import documents
-from peerjury.inputs.tables import readers as formats
-from peerjury.inputs.tables.rows import read_table
+from peerjury.inputs.tables import parquet as formats
+from peerjury.inputs.tables.files import open_source, refuse
+from peerjury.inputs.tables.rows import read_sheet
+
+
+def read_table(path, expect=()):
+    return read_sheet(open_source(path, refuse), expect).cells
 
 
 def repeated(text, rows):

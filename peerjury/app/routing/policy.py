@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from peerjury.actors.engine import preflight
+from peerjury.events.base import Notice
 from peerjury.events.log import Head, stored_head
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
@@ -46,11 +47,13 @@ class Evidence:
     benchmarks: Sequence[OutsideResult] = ()
 
     @classmethod
-    def given(cls, runs: Sequence[Path], plan: Path | None, benchmarks: Path | None) -> "Evidence":
+    def given(
+        cls, runs: Sequence[Path], plan: Path | None, benchmarks: Path | None, notice: Notice
+    ) -> "Evidence":
         return cls(
             runs,
             load_plan(plan, for_import=True) if plan else None,
-            read_benchmarks(benchmarks) if benchmarks else (),
+            read_benchmarks(benchmarks, notice) if benchmarks else (),
         )
 
     def load_keys(self) -> None:

@@ -17,8 +17,8 @@ from peerjury.inputs.importing.batch import Batch
 from peerjury.inputs.importing.battles import lost_ballot
 from peerjury.inputs.importing.registry import ImportFormat, register
 from peerjury.inputs.importing.state import ImportState
+from peerjury.inputs.tables.cells import TEXT, as_text
 from peerjury.inputs.tables.files import Source, WarningHandler
-from peerjury.inputs.tables.readers import TEXT, as_text
 from peerjury.inputs.tables.rows import InputTable, tidy_name
 
 _MODES = {"shuffle_blind": "blind", "shuffle_only": "named", "blind_only": "fixed"}

@@ -16,8 +16,8 @@ from peerjury.events.schema import Record
 from peerjury.inputs.importing import columns
 from peerjury.inputs.importing.columns import CHUNK_ROWS, groups, records
 from peerjury.inputs.importing.questions import QUESTION_COLUMNS
+from peerjury.inputs.tables.cells import CRITERION, TEXT
 from peerjury.inputs.tables.files import WarningHandler
-from peerjury.inputs.tables.readers import CRITERION, TEXT
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, first, listed
 
 Scale = tuple[float, float]

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing import columns
+from peerjury.inputs.tables.cells import TEXT
 from peerjury.inputs.tables.files import WarningHandler
-from peerjury.inputs.tables.readers import TEXT
 from peerjury.inputs.tables.rows import InputTable, first, keyword
 
 _WINNERS = {

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from peerjury.events.schema import Mode, Record, Role
-from peerjury.inputs.tables.readers import TEXT, as_text
+from peerjury.inputs.tables.cells import TEXT, as_text
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, listed, tidy_name
 
 CHUNK_ROWS = 50_000

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
+from peerjury.inputs.tables.cells import TEXT, Chunk, column_name
+from peerjury.inputs.tables.delimited import first_lines, possible_headers
 from peerjury.inputs.tables.files import Source
-from peerjury.inputs.tables.readers import TEXT, Chunk, column_name, first_lines, possible_headers
 from peerjury.inputs.tables.rows import InputTable, joined
 
 _Lines = list[tuple[int, str]]

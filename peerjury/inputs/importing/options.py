@@ -11,7 +11,7 @@ from string import ascii_lowercase, ascii_uppercase
 import pyarrow as pa
 
 from peerjury.events.base import Notice, storable
-from peerjury.inputs.tables.readers import TEXT, as_text
+from peerjury.inputs.tables.cells import TEXT, as_text
 from peerjury.inputs.tables.rows import InputTable
 
 Options = tuple[str, ...]

@@ -15,8 +15,9 @@ from peerjury.inputs.importing.headerless import question_table
 from peerjury.inputs.importing.options import OPTION_COLUMNS, with_options
 from peerjury.inputs.importing.questions import QUESTION_COLUMNS, Questions
 from peerjury.inputs.importing.registry import format_of
-from peerjury.inputs.tables.files import PARQUET, Source, open_source, refuse
-from peerjury.inputs.tables.readers import TEXT, is_json
+from peerjury.inputs.tables.cells import TEXT
+from peerjury.inputs.tables.files import PARQUET, Source, open_source, refuse, telling
+from peerjury.inputs.tables.objects import is_json
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, listed, read_sheet
 
 _TEXT_COLUMNS = ("text", "question_text", "question", "prompt", "problem", "questions")
@@ -72,7 +73,7 @@ def answer_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked | 
 
 def _opened(path: Path, notice: Notice) -> tuple[Source, dict[str, InputTable]]:
     """Open a file. If another tool wrote it, also return its tables."""
-    source = open_source(Path(path), lambda problem, handling: notice(f"{problem} {handling}"))
+    source = open_source(Path(path), telling(notice))
     spec, _ = format_of(source)
     tables = spec.tables(source, notice) if spec and spec.rows else {}
     return source, tables

@@ -13,7 +13,7 @@ from peerjury.events.schema import Record
 from peerjury.inputs.importing.batch import Part
 from peerjury.inputs.importing.options import with_options
 from peerjury.inputs.tables.files import Source
-from peerjury.inputs.tables.readers import is_json, json_objects, object_chunks
+from peerjury.inputs.tables.objects import is_json, json_objects, object_chunks
 from peerjury.inputs.tables.rows import InputTable, joined
 
 

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from peerjury.events.base import Notice, unheard
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
@@ -17,7 +18,7 @@ PlanSource = Plan | Mapping[str, Any] | str | PathLike[str]
 _SECTIONS = ("tournament", "audit", "jury", "arbitration")
 
 
-def load_plan(source: PlanSource, *, for_import: bool = False) -> Plan:
+def load_plan(source: PlanSource, *, for_import: bool = False, notice: Notice = unheard) -> Plan:
     """Read and validate a plan. Whether its models can carry it out is checked when it is run.
 
     For an import, a model needs no more than its name.
@@ -32,7 +33,7 @@ def load_plan(source: PlanSource, *, for_import: bool = False) -> Plan:
         document = _reshaped(document, for_import=for_import)
     except BadInput as error:
         raise BadInput(f"{places.file}: {error}") from None
-    return validated(inlined(document, places, folder), Plan, places, folder)
+    return validated(inlined(document, places, folder, notice), Plan, places, folder)
 
 
 def load_rules(path: str | Path) -> Rules:

@@ -1,6 +1,7 @@
 """The files that a plan names. They are read here, since a stored plan reads none."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,12 @@ def table_events(plan: Plan, notice: Notice = unheard) -> list[Event]:
     return [*answer_events(plan.folder / file, notice)]
 
 
-def inlined(document: dict[str, Any], places: Places, folder: Path) -> dict[str, Any]:
+def inlined(
+    document: dict[str, Any], places: Places, folder: Path, notice: Notice
+) -> dict[str, Any]:
     """Put a rubric's text and a catalogue's rows into the plan, so a log replays without them."""
-    for name, key, read in (("jury", "rubric_file", _rubric), ("audit", "catalogue", _catalogue)):
+    catalogue = partial(_catalogue, notice=notice)
+    for name, key, read in (("jury", "rubric_file", _rubric), ("audit", "catalogue", catalogue)):
         section = document.get(name)
         if isinstance(section, Mapping) and section.get(key) is not None:
             try:
@@ -47,12 +51,13 @@ def _rubric(jury: Mapping[str, Any], folder: Path) -> dict[str, object]:
     return {"rubric": rubric.replace("\r\n", "\n"), "rubric_file": None}
 
 
-def _catalogue(audit: Mapping[str, Any], folder: Path) -> dict[str, object]:
+def _catalogue(audit: Mapping[str, Any], folder: Path, notice: Notice) -> dict[str, object]:
     if not isinstance(file := audit["catalogue"], str):
         return {}
-    from peerjury.inputs.tables.rows import read_table
+    from peerjury.inputs.tables.files import open_source, telling
+    from peerjury.inputs.tables.rows import read_sheet
 
-    table = read_table(folder / file)
+    table = read_sheet(open_source(folder / file, telling(notice))).cells
     if "id" not in table.column_names:
         raise BadInput(f"{file} has no column `id`. Give it the columns id and name.")
     wanted = [column for column in KnownModel.model_fields if column in table.column_names]

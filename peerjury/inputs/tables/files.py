@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
+from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.inputs.tables.workbooks import Workbook, read_workbook
 from peerjury.inputs.text import CERTAIN, UNICODE, encoding_of
@@ -36,6 +37,10 @@ WarningHandler = Callable[[str, str], None]
 def refuse(problem: str, handling: str) -> None:
     """The `WarningHandler` of a caller that has nowhere to show a warning."""
     raise BadInput(problem)
+
+
+def telling(notice: Notice) -> WarningHandler:
+    return lambda problem, handling: notice(f"{problem} {handling}")
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ class Source:
 
 def open_source(
     path: Path,
-    warn: WarningHandler = lambda problem, handling: None,
+    warn: WarningHandler,
     encoding: str | None = None,
     among: tuple[str, ...] = UNICODE,
 ) -> Source:

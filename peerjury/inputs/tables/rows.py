@@ -14,17 +14,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from peerjury.events.errors import BadInput, suggest
-from peerjury.inputs.tables import readers
+from peerjury.inputs.tables.cells import TEXT, Chunk
+from peerjury.inputs.tables.delimited import Delimited
 from peerjury.inputs.tables.files import (
     MAX_FILE_BYTES,
     PARQUET,
     Source,
     WarningHandler,
-    open_source,
     refuse,
     too_large,
 )
-from peerjury.inputs.tables.readers import TEXT, Chunk
+from peerjury.inputs.tables.objects import is_json, json_objects, object_chunks
 
 EXPORT_MARK = "log_seq"
 """The column that only peerjury's own exports have: each row's event in the log it came from."""
@@ -179,30 +179,24 @@ class InputTable:
         return pa.array(values, from_pandas=True).cast(pa.int32() if whole else pa.float64())
 
 
-def read_table(path: Path, expect: Collection[str] = ()) -> pa.Table:
+def read_sheet(source: Source, expect: Collection[str] = ()) -> InputTable:
     """Read CSV, TSV, JSON Lines, gzipped or not, Parquet or .xlsx, as columns of text.
 
     Headers are in lower case with underscores, empty cells are null, and a list or an object is
     JSON text. The columns named in `expect` help to tell the header from a title above it; if
     any are named, lists and objects in other columns are not read.
     """
-    return read_sheet(path, expect).cells
-
-
-def read_sheet(file: Path | Source, expect: Collection[str] = ()) -> InputTable:
-    """Read a table as `read_table` does, keeping what a message needs to name a place in it."""
-    source = file if isinstance(file, Source) else open_source(Path(file))
     if source.start.startswith(PARQUET):
-        return joined(source, readers.parquet_chunks(source, expect))
-    if readers.is_json(source):
-        return joined(
-            source, readers.object_chunks(source.path, readers.json_objects(source), expect)
-        )
+        from peerjury.inputs.tables.parquet import parquet_chunks
+
+        return joined(source, parquet_chunks(source, expect))
+    if is_json(source):
+        return joined(source, object_chunks(source.path, json_objects(source), expect))
     return _delimited(source, expect)
 
 
 def _delimited(source: Source, expect: Collection[str]) -> InputTable:
-    reader = readers.Delimited(source, expect)
+    reader = Delimited(source, expect)
     try:
         table = joined(source, reader.chunks())
     except csv.Error as error:
