@@ -1,6 +1,5 @@
 """From a model's figures back to the questions, ballots, reasons and events behind them."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
+from peerjury.projections.grouping import group_by
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report, fitted, one_thread, report_of
@@ -217,15 +217,13 @@ def _questions(
     about = {row["question"]: row for row in asked}
     given = tables.read("answers", ["question", "model", "text", "seq"])
     answers = {r["question"]: r for r in given.filter(pc.field("model") == model).to_pylist()}
-    cast: dict[str | None, list[ExplainedBallot]] = defaultdict(list)
-    for ballot in ballots:
-        cast[ballot.question].append(ballot)
+    cast = group_by(ballots, lambda ballot: ballot.question)
     found = []
     for name in (answers.keys() | cast.keys()) - set(counted.scores.rules.exclude.questions):
-        question, answer = about.get(name, {}), answers.get(name, {})
-        scored = [(b.score, b.weight) for b in cast[name] if b.score is not None and not b.left_out]
-        games = sum(b.weight * (b.wins + b.losses + b.ties) for b in cast[name])
-        points = sum(b.weight * (b.wins + b.ties / 2) for b in cast[name])
+        question, answer, said = about.get(name, {}), answers.get(name, {}), cast.get(name, [])
+        scored = [(b.score, b.weight) for b in said if b.score is not None and not b.left_out]
+        games = sum(b.weight * (b.wins + b.losses + b.ties) for b in said)
+        points = sum(b.weight * (b.wins + b.ties / 2) for b in said)
         found.append(
             Answered(
                 question=name,

@@ -28,6 +28,7 @@ from peerjury.projections.ranking.standings import (
     head_to_head,
     standings,
 )
+from peerjury.projections.ranking.stopping import Stopping, stopping_report
 from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
 from peerjury.projections.scores.names import check_names, has_claims
@@ -43,7 +44,6 @@ if TYPE_CHECKING:
     from peerjury.projections.audit.results import AuditReport, CitedIdentity
     from peerjury.projections.jury.shadow import Shadow
     from peerjury.projections.jury.verdicts import JurySummary, Verdict
-    from peerjury.projections.ranking.stopping import Stopping
 
 _Value = TypeVar("_Value")
 
@@ -74,7 +74,7 @@ class Report(Result):
     simulated: bool
     stopped: Stop | None
     """None for an import, and for a run that is under way or was killed."""
-    stopping: "Stopping | None"
+    stopping: Stopping | None
     """For an adaptive run."""
     rules: dict[str, Any]
     ranked_by: Figure
@@ -149,26 +149,27 @@ def report_of(fits: Fits) -> Report:
     bias, truth = bias_report(panel), truth_report(panel, weights)
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow = _shadow(counted)
+    cut_off = [row for row in covered.models if row.truncated_answers]
     report = Report(
         kind=tables.kind,
         seq=tables.head.seq,
         simulated=tables.simulated,
         stopped=stop,
-        stopping=_stopping(tables),
+        stopping=stopping_report(tables),
         rules=_sorted(rules.model_dump(mode="json")),
         ranked_by=fits.ranked_by,
         scale=tables.scale,
         warnings=[
             *_run_warnings(tables, stop),
             *findings.identity_warnings(served),
-            *_cut_off(covered),
+            *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
         ],
         findings=[
             *([shadow.finding] if shadow else []),
             *findings.standing_findings(fits, table),
             *findings.category_findings(by_category, table),
             *bias_findings(bias),
-            *(truth_findings(truth) if truth else []),
+            *truth_findings(truth),
             *findings.coverage_findings(covered),
         ],
         coverage=covered,
@@ -222,20 +223,6 @@ def _run_warnings(tables: Tables, stop: Stop | None) -> Iterator[str]:
     if stop and stop.reason in _EARLY_STOPS:
         cause = _EARLY_STOPS[stop.reason]
         yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()
-
-
-def _cut_off(covered: Coverage) -> Iterator[str]:
-    for row in covered.models:
-        if row.truncated_answers:
-            yield truncation_warning(row.model, row.truncated_answers)
-
-
-def _stopping(tables: Tables) -> "Stopping | None":
-    if not (tables.plan.tournament and tables.plan.tournament.goal):
-        return None
-    from peerjury.projections.ranking.stopping import stopping_report
-
-    return stopping_report(tables)
 
 
 def _shadow(counted: WeightedScores) -> "Shadow | None":

@@ -112,12 +112,12 @@ def slopes(
     rows = np.abs(x) > 1e-9
     x, y, stratum, cluster = x[rows], y[rows], stratum[rows], cluster[rows]
     group = np.zeros(len(x), np.intp) if group is None else group[rows]
-    slope = ratio(sums(group, x * y, groups), sums(group, x * x, groups))[group]
+    value = ratio(sums(group, x * y, groups), sums(group, x * x, groups))
+    slope = value[group]
     # Centring hides part of a stratum's noise, unless one cluster holds all of it.
     size = sums(stratum)[stratum]
     spans = sums(stratum, centred(cluster.astype(np.float64), stratum) ** 2)[stratum] > 0
     raised = np.where(spans, np.sqrt(size / np.maximum(size - 1, 1)), 1)
     found = clustered_means(slope + (y / x - slope) * raised, cluster, group, groups, x * x)
-    value = ratio(sums(group, x * y, groups), sums(group, x * x, groups))
     spare = sums(group, 1 - 1 / size, groups) > 1 + 1e-9
     return Means(value, np.where(spare, found.error, np.nan), found.clusters)

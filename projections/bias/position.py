@@ -48,10 +48,8 @@ def position_bias(panel: Panel, span: float) -> tuple[list[PositionEffect], list
     slots = int(marks.position.max(initial=0))
     if slots < 2:
         return [], []
-    starts = np.flatnonzero(np.diff(marks.ballot, prepend=-1))
-    size = np.repeat(
-        np.maximum.reduceat(marks.position, starts), np.diff(starts, append=len(marks))
-    )
+    starts, sizes = marks.ballots
+    size = np.repeat(np.maximum.reduceat(marks.position, starts), sizes)
     rows = (marks.mode != FIXED) & ~marks.own & (marks.judge >= 0)
     fixed, shuffled = marks[(marks.mode == FIXED) & ~marks.own], marks[rows]
     raw = _fixed_less_blind(panel, fixed, slots)

@@ -78,10 +78,10 @@ def adjusted_scores(counted: WeightedScores, group: Codes) -> Fit:
 
     # A question moves a figure through the models' effects, the judges' and its group's level.
     groups, place = np.unique(group, return_inverse=True)
-    sizes, weight = counted.sizes, counted.mark_weight
+    (starts, sizes), weight = counted.marks.ballots, counted.mark_weight
     pull = solution.trust * solution.between
     residual = solution.within + np.repeat(pull / sizes, sizes)
-    asked = counted.marks.question[counted.starts]
+    asked = counted.marks.question[starts]
     middle, questions = _scatter(
         design.width + len(groups),
         (question, model, sums(answer, weight * residual), sums(answer, weight)),
@@ -130,7 +130,7 @@ class _Design:
     """The normal equations, with questions and ballots taken out so that their number is free."""
 
     def __init__(self, counted: WeightedScores) -> None:
-        marks, starts, sizes = counted.marks, counted.starts, counted.sizes
+        marks, (starts, sizes) = counted.marks, counted.marks.ballots
         self._model, self._starts, self._sizes = marks.model, starts, sizes
         self._models = models = counted.models
         self.weight = counted.mark_weight[starts]

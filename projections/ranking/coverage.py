@@ -1,13 +1,14 @@
 """What the standings rest on, what is missing from them, and why."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
+from peerjury.projections.grouping import group_by
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Codes, Scores, answer_keys, codes
 
@@ -106,9 +107,7 @@ def _failures(scores: Scores) -> list[dict[str, Any]]:
 
 
 def _by_reason(failures: list[dict[str, Any]]) -> list[Failure]:
-    alike = defaultdict(list)
-    for row in failures:
-        alike[row["model"], row["step"], row["reason"]].append(row)
+    alike = group_by(failures, lambda row: (row["model"], row["step"], row["reason"]))
     return [
         Failure(
             *key,

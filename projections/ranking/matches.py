@@ -16,8 +16,7 @@ _BATCH = 1 << 16
 
 def pairs(marks: Marks) -> Iterator[tuple[Codes, Codes]]:
     """Yield batches of the rows that met. Two anchors met before, so they do not meet again."""
-    starts = np.flatnonzero(np.diff(marks.ballot, prepend=-1))
-    sizes = np.diff(starts, append=len(marks))
+    starts, sizes = marks.ballots
     anchored = marks.anchor.any()
     for size in np.unique(sizes[sizes > 1]):
         left, right = np.triu_indices(size, 1)

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from peerjury.events.plan.tournament import Goal
-
-Floats = NDArray[np.float64]
+from peerjury.projections.statistics.arrays import Floats, Mask
 
 LAG = 12
 """Questions between a conclusion and its effect. Fixed, so that timing decides nothing."""
@@ -80,7 +78,7 @@ class Race:
         else:
             self._settle_top(self._goal.top or 1)
 
-    def _gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, NDArray[np.bool_]]:
+    def _gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, Mask]:
         """Fit score = answer + judge. Return the answers' differences, and which are identified."""
         judges, authors, given = zip(*peers, strict=True)
         column = {judge: column for column, judge in enumerate(dict.fromkeys(judges))}
@@ -109,7 +107,7 @@ class Race:
                 self.leaders.append(self._models[pick])
             self._retire(np.arange(len(racing)) == pick)
 
-    def _retire(self, settled: NDArray[np.bool_]) -> None:
+    def _retire(self, settled: Mask) -> None:
         self.retired |= {self._models[r]: self.seen for r in np.flatnonzero(settled & self._racing)}
         self._racing = self._racing & ~settled
 

@@ -4,7 +4,7 @@ Names are sorted and ballots are put in an order of their own, so the order of e
 nothing. `NOBODY` stands for a judge, asker, category or lab that is unknown.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, get_args
@@ -74,6 +74,12 @@ class Marks(Rows):
     """From 1; 0 where the order shown is unknown."""
     score: Floats
     anchor: Mask
+
+    @cached_property
+    def ballots(self) -> tuple[Codes, Codes]:
+        """The first row of each ballot, and how many rows it has."""
+        starts = np.flatnonzero(np.diff(self.ballot, prepend=-1))
+        return starts, np.diff(starts, append=len(self))
 
 
 @dataclass(frozen=True)
@@ -185,11 +191,12 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
     ballots = marks.select(_BALLOT).take(starts)
 
     left_out = rules.exclude
-    models = _names([marks["model"], battles["model_a"], battles["model_b"]], entrants(tables))
-    models = _without(models, left_out.models)
-    judges = _without(_names([ballots["judge"], battles["judge"]]), left_out.judges)
-    questions = _names([table["question"] for table in (ballots, battles, asked)])
-    questions = _without(questions, left_out.questions)
+    authored = [marks["model"], battles["model_a"], battles["model_b"]]
+    models = _names(authored, entrants(tables), without=left_out.models)
+    judges = _names([ballots["judge"], battles["judge"]], without=left_out.judges)
+    questions = _names(
+        [table["question"] for table in (ballots, battles, asked)], without=left_out.questions
+    )
     categories = _names([table["category"] for table in (ballots, battles, asked)])
     place = {name: code for code, name in enumerate(models)}
     judge_model = np.array([*(place.get(name, NOBODY) for name in judges), NOBODY], np.int32)
@@ -305,15 +312,11 @@ def codes(column: pa.ChunkedArray, names: Sequence[str]) -> Codes:
     return coded
 
 
-def _names(columns: Sequence[pa.ChunkedArray], more: set[str] | None = None) -> tuple[str, ...]:
-    found = set(more or ())
-    for column in columns:
-        found.update(pc.unique(column).cast(pa.string()).drop_null().to_pylist())
-    return tuple(sorted(found))
-
-
-def _without(names: Sequence[str], excluded: Sequence[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(names).difference(excluded))) if excluded else tuple(names)
+def _names(
+    columns: Sequence[pa.ChunkedArray], more: Iterable[str] = (), without: Sequence[str] = ()
+) -> tuple[str, ...]:
+    found = (pc.unique(column).cast(pa.string()).drop_null().to_pylist() for column in columns)
+    return tuple(sorted(set(more).union(*found).difference(without)))
 
 
 def _labs(names: Sequence[str], lab_of: Mapping[str, str], labs: Sequence[str]) -> Codes:

@@ -62,15 +62,6 @@ class WeightedScores:
         return compact(np.append(self.marks.question, self.battles.question))[0]
 
     @cached_property
-    def starts(self) -> Codes:
-        """The first row of each ballot in `marks`."""
-        return np.flatnonzero(np.diff(self.marks.ballot, prepend=-1))
-
-    @cached_property
-    def sizes(self) -> Codes:
-        return np.diff(self.starts, append=len(self.marks))
-
-    @cached_property
     def bounds(self) -> tuple[float, float]:
         """The scale, unless the scores were moved off it by criteria or a scoring function."""
         scale = self.scores.scale
