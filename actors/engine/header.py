@@ -169,25 +169,19 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
 def _header_event(
     setup: Setup, experiment: str | None, reopened: tuple[str, ...], *, begun: bool
 ) -> Event:
-    plan, stored, templates = setup.plan, setup.plan.stored(), dict(setup.templates)
+    plan = setup.plan
+    common: Record = {"version": VERSION, "plan": plan.stored(), "templates": dict(setup.templates)}
     if experiment is not None:
         return ExperimentStarted(
-            experiment=experiment,
-            version=VERSION,
-            date=setup.date,
-            plan=stored,
-            templates=templates,
-            reopened=reopened,
+            **common, experiment=experiment, date=setup.date, reopened=reopened
         )
     if begun:
-        return RunResumed(version=VERSION, plan=stored, templates=templates, reopened=reopened)
+        return RunResumed(**common, reopened=reopened)
     return RunStarted(
+        **common,
         format=FORMAT,
-        version=VERSION,
         kind=plan.kind,
         date=setup.date,
         seed=plan.seed,
         scale=DEFAULT_SCALES[plan.kind],
-        plan=stored,
-        templates=templates,
     )

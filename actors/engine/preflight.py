@@ -1,7 +1,7 @@
 """All that can be checked before the first call, and the model configs that come of it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -110,11 +110,11 @@ def check_retired(
             own = PROVIDERS[endpoint.provider].is_own_address(endpoint.base_url)
             if refuse and found.gone and own:
                 gone.append(warnings[-1])
-    _refuse(iter(gone))
+    _refuse(gone)
     return warnings
 
 
-def _refuse(problems: Iterator[str]) -> None:
+def _refuse(problems: Iterable[str]) -> None:
     if message := "\n".join(problems):
         raise BadInput(message)
 

@@ -27,8 +27,8 @@ class Replica:
         arrivals: list[Arrival],
         wake: Callable[[], None],
     ) -> None:
-        self.room = math.ceil(config.endpoint.concurrency / config.replicas)
-        self._config = replace(config, endpoint=replace(config.endpoint, concurrency=self.room))
+        self._room = math.ceil(config.endpoint.concurrency / config.replicas)
+        self._config = replace(config, endpoint=replace(config.endpoint, concurrency=self._room))
         self._runtime, self._arrivals, self._wake = runtime, arrivals, wake
         self.calls: dict[str, SentCall] = {}
         self.worker: WorkerHandle | None = None
@@ -39,6 +39,10 @@ class Replica:
         self._starting = False
         self._exchanges = 0
         self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def has_room(self) -> bool:
+        return self.worker is not None and len(self.calls) < self._room
 
     def start(self) -> None:
         if self.worker is None and not self._starting and self.problem is None:

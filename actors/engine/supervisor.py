@@ -22,11 +22,7 @@ from peerjury.actors.engine.runtime import Runtime
 from peerjury.actors.protocols.outcomes import failure, fingerprint
 from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.protocols.work import Work
-from peerjury.events.schema import (
-    BudgetReserved,
-    RunStopped,
-    to_record,
-)
+from peerjury.events.schema import BudgetReserved, RunStopped, to_record
 
 
 class Supervisor:
@@ -81,10 +77,8 @@ class Supervisor:
         ledger = self._recorder.ledger
         if self._unaffordable:
             queue, most = self._unaffordable
-            message = (
-                f"{ledger.budget.shortfall(queue.config, most)}\nRaise budget_usd and {AGAIN}."
-            )
-            return RunStopped(reason="budget", message=message)
+            why = ledger.budget.shortfall(queue.config, most)
+            return RunStopped(reason="budget", message=f"{why}\nRaise budget_usd and {AGAIN}.")
         outages = {name: Outage("unavailable", why) for name, why in ledger.silent().items()}
         return outage_stop(outages | {n: q.outage for n, q in self._queues.items() if q.outage})
 
@@ -133,14 +127,12 @@ class Supervisor:
                 return
 
     def _admit(self, work: Work) -> None:
-        task = Task(work)
-        if (past := self._recorder.ledger.unsettled.get(work.id)) is not None:
+        task, recorder = Task(work), self._recorder
+        if (past := recorder.ledger.unsettled.get(work.id)) is not None:
             task.attempts = past.attempts
             # A crash came between a reply and its outcome. The reply is read, not bought again.
             for asked, reply in past.replies:
-                if asked == fingerprint(self._recorder.prompt(task)) and self._recorder.read(
-                    task, reply
-                ):
+                if asked == fingerprint(recorder.prompt(task)) and recorder.read(task, reply):
                     return
         self._queues[work.model].add(task)
 
@@ -184,11 +176,7 @@ class Supervisor:
         if (task := queue.due(now)) is None:
             return False
         config, work = queue.config, task.work
-        free = [
-            replica
-            for replica in self._replicas[work.model]
-            if replica.worker and len(replica.calls) < replica.room
-        ]
+        free = [replica for replica in self._replicas[work.model] if replica.has_room]
         if not free:
             return False
         prompt = self._recorder.prompt(task)

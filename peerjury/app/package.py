@@ -66,11 +66,11 @@ def export_package(run: Path, out: Path, rules: Rules | None = None) -> list[str
     log_path(run)
     with replacing(out, _OWN, signs=(CHECKSUMS,)) as draft:
         build_package(run, draft, rules)
-        (draft / VERSIONS).write_text(as_json(_versions()), "utf-8", newline="")
+        _write(draft / VERSIONS, as_json(_versions()))
         (draft / ".gitattributes").write_bytes(b"* -text\n")  # Or git may change the line ends.
         names = list(package_files(draft))
         listing = "".join(f"{checksum(draft / name)}  {name}\n" for name in names)
-        (draft / CHECKSUMS).write_bytes(listing.encode())
+        _write(draft / CHECKSUMS, listing)
     return [*names, CHECKSUMS]
 
 
@@ -93,7 +93,7 @@ def build_package(run: Path, folder: Path, rules: Rules | None) -> None:
     write_tables(tables, folder / "tables", "csv")
     label = "\n**Simulated:** some or all of this came from simulated models.\n"
     readme = _README.format(
-        simulated=label * tables.simulated, version=VERSION, **vars(tables.head)
+        simulated=label if tables.simulated else "", version=VERSION, **vars(tables.head)
     )
     _write(folder / "README.md", readme)
     shutil.rmtree(folder / CACHE_FOLDER, ignore_errors=True)

@@ -32,9 +32,9 @@ class Probe:
 
     ok: bool
     message: str | None
-    served: str | None
-    identity: IdentityStatus | None
-    latency_s: float | None
+    served: str | None = None
+    identity: IdentityStatus | None = None
+    latency_s: float | None = None
     ballot: bool = False
     """It was tried with a real ballot, and is `ok` only if the reply could be read."""
     schema_dropped: str | None = None
@@ -95,7 +95,7 @@ async def _cast(client: Client, config: ModelConfig, ballot: Sample, refusals: l
             f"A ballot has about {size:,} tokens, over its context_tokens of "
             f"{config.context_tokens:,}. Make the ballots smaller, or choose another judge."
         )
-        return Probe(False, too_long, None, None, None)
+        return Probe(False, too_long)
     for prompt in (ballot.prompt, asked_again(ballot.prompt)):
         reply = await _send(client, prompt, refusals)
         if reply.fault or (problem := _unread(config, ballot, reply)) is None:
@@ -125,7 +125,7 @@ def _unread(config: ModelConfig, ballot: Sample, reply: Reply) -> str | None:
 
 def _verdict(config: ModelConfig, reply: Reply) -> Probe:
     if reply.fault:
-        return Probe(False, reply.fault.message, None, None, reply.latency_s)
+        return Probe(False, reply.fault.message, latency_s=reply.latency_s)
     identity = (
         None if config.endpoint.name == SEARCH else identity_of(config.endpoint, reply.served)
     )

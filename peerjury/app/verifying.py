@@ -185,22 +185,22 @@ def _check_sums(folder: Path, result: Verification) -> None:
     if not (folder / CHECKSUMS).is_file():
         result.fault(CHECKSUMS, None, f"{CHECKSUMS} is missing.")
         return
-    listed = {}
+    sums = {}
     lines = (folder / CHECKSUMS).read_bytes().splitlines()
     for number, line in enumerate(lines, 1):
         if entry := re.fullmatch(r"([0-9a-f]{64}) [ *](?:\./)?(.+)", line.decode(errors="replace")):
-            listed[entry[2]] = entry[1]
+            sums[entry[2]] = entry[1]
         elif line.strip():
             result.fault(CHECKSUMS, number, f"{CHECKSUMS} line {number} is not a checksum.")
     # Only files found in the folder are opened, whatever paths the list names.
     present = set(package_files(folder))
-    for name in sorted(present | listed.keys()):
+    for name in sorted(present | sums.keys()):
         path = folder / name
-        if name not in listed:
+        if name not in sums:
             result.fault(name, None, f"{name} was added: {CHECKSUMS} does not list it.")
         elif name not in present:
             result.fault(name, None, f"{name} is missing.")
-        elif not path.is_file() or checksum(path) != listed[name]:
+        elif not path.is_file() or checksum(path) != sums[name]:
             result.fault(name, None, f"{name} was changed: its checksum differs.")
         else:
             result.files = (result.files or 0) + 1
@@ -285,11 +285,10 @@ def _rows(path: Path) -> Iterator[Record]:
     csv.field_size_limit(MAX_LINE_BYTES)
     with path.open(encoding="utf-8", newline="") as file:
         try:
-            yield from (
-                csv.DictReader(file)
-                if path.suffix == ".csv"
-                else map(dict, map(orjson.loads, file))
-            )
+            if path.suffix == ".csv":
+                yield from csv.DictReader(file)
+            else:
+                yield from map(dict, map(orjson.loads, file))
         except (ValueError, TypeError, csv.Error):
             yield {}
 

@@ -16,7 +16,6 @@ _COMMANDS = (
     *("demo", "init", "check", "run", "import", "report", "replay", "compare", "explain"),
     *("arbitrate", "review", "route", "serve", "watch", "export", "verify", "schema", "completion"),
 )
-_MODULES = {"import": "import_"}
 
 
 class _Commands(click.Group):
@@ -26,9 +25,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        found: click.Command = import_module(
-            f"{__name__}.{_MODULES.get(cmd_name, cmd_name)}"
-        ).command
+        module = "import_" if cmd_name == "import" else cmd_name
+        found: click.Command = import_module(f"{__name__}.{module}").command
         return found
 
     def invoke(self, ctx: click.Context) -> object:

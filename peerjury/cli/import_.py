@@ -60,6 +60,7 @@ def command(
 
 
 def _parts(imported: "Imported") -> list["Part"]:
+    from peerjury.projections.ranking.findings import counted
     from peerjury.report.model import Paragraph, Table
     from peerjury.report.wording import number
 
@@ -68,7 +69,7 @@ def _parts(imported: "Imported") -> list["Part"]:
         for file in imported.files
     ]
     counts = [
-        f"{count:,} {name.replace('_', ' ').removesuffix('s' * (count == 1))}"
+        counted(count, name.replace("_", " ").removesuffix("s"))
         for name, count in asdict(imported.added).items()
         if count
     ]

@@ -2,9 +2,7 @@
 
 from peerjury.app.checking import Bill, ModelCheck, PlanCheck
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
-from peerjury.report.wording import (
-    dollars,
-)
+from peerjury.report.wording import dollars
 
 _BILL_COLUMNS = ("Calls", "Tokens in", "Tokens out", "Cost")
 

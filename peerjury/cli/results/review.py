@@ -32,10 +32,9 @@ def verdict_parts(verdict: Verdict) -> list[Part]:
     ]
     said += (f"{each.juror}: no score. {each.why}" for each in verdict.absent)
     rulings = [("Arbiter", each) for each in verdict.rulings]
-    for title, each in [
-        *rulings,
-        *([("Decided by", verdict.decision)] if verdict.decision else []),
-    ]:
+    if verdict.decision:
+        rulings.append(("Decided by", verdict.decision))
+    for title, each in rulings:
         said.append(f"{title} {each.by}: {each.score:g}. {each.reason or ''}".strip())
     standing = status(verdict).text
     account = f"Score {short_score(verdict.score)}. {standing[0].upper()}{standing[1:]}."
