@@ -15,7 +15,7 @@ import numpy as np
 from peerjury.actors.simulator.questions import invent
 from peerjury.actors.simulator.replies import good_reply
 from peerjury.actors.simulator.tournament import quality_of
-from peerjury.app.routing.policy import Evidence
+from peerjury.app.routing.policy import RouteSources
 from peerjury.app.running import run_plan
 from peerjury.events.plan.persona import Persona
 from peerjury.inputs.plans.loading import load_plan
@@ -32,7 +32,7 @@ def _repeat(seed: int) -> tuple[int, bool, float, float, float]:
     plan = load_plan(PLAN).model_copy(update={"seed": seed})
     with tempfile.TemporaryDirectory() as folder:
         run_plan(plan, folder, use_ray=False)
-        routes = Evidence([Path(folder)]).policy().routes.routes
+        routes = RouteSources([Path(folder)]).policy().routes.routes
     chosen = {route.name: route.primary.model for route in routes if route.primary}
     rng = random.Random(f"fresh {seed}")
     fresh = {task: [invent(task, rng) for _ in range(FRESH)] for task in TASKS}

@@ -54,7 +54,7 @@ def judge(
         AnswerGiven(work_id=digest("traced", item, model), question=item, model=model, text=text),
     )
     with TemporaryDirectory() if out is None else nullcontext(out) as folder:
-        stop = run_plan(plan, folder, use_ray=False, given=given)
+        stop = run_plan(plan, folder, use_ray=False, extra_inputs=given)
         if stop.reason == "interrupted":
             raise KeyboardInterrupt
         tables = open_tables(Path(folder))

@@ -25,9 +25,16 @@ from peerjury.inputs.text import read_text
 
 
 def run_plan(
-    plan: PlanSource, out: str | PathLike[str], *, given: Sequence[Event] = (), **options: Any
+    plan: PlanSource,
+    out: str | PathLike[str],
+    *,
+    extra_inputs: Sequence[Event] = (),
+    **options: Any,
 ) -> RunStopped:
-    """Do whatever the plan still owes in the folder `out`. `given` joins the plan's own tables."""
+    """Do whatever the plan still owes in the folder `out`.
+
+    `extra_inputs` join the rows of the plan's own tables.
+    """
     how = RunOptions(**options)
     plan = load_plan(plan, notice=how.listener.notice)
     if plan.arbiters_only:
@@ -37,7 +44,7 @@ def run_plan(
         )
     for warning in preflight.check_panel(plan):
         how.listener.notice(warning)
-    inputs = [*table_events(plan, how.listener.notice), *given]
+    inputs = [*table_events(plan, how.listener.notice), *extra_inputs]
     return _carry_on(plan, Path(out), None, inputs, how)
 
 

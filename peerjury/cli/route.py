@@ -39,10 +39,10 @@ def command(
     Each task gets a primary and a fallback from another provider, on the tiers best, cheap (the
     cheapest that is not measurably worse) and, given a cap, capped.
     """
-    from peerjury.app.routing.policy import Evidence
+    from peerjury.app.routing.policy import RouteSources
     from peerjury.report.results.routes import route_parts
 
-    policy = Evidence.given(runs, plan, benchmarks, warn).policy(
+    policy = RouteSources.from_files(runs, plan, benchmarks, warn).policy(
         max_cost_usd=max_cost, max_latency_s=max_latency
     )
     routes = policy.routes if task is None else policy.routes.only(task)

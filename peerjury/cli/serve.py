@@ -35,13 +35,13 @@ def command(
 
     Under /v1, a request's model is TASK, TASK:cheap or TASK:capped.
     """
-    from peerjury.app.routing.policy import Evidence
+    from peerjury.app.routing.policy import RouteSources
     from peerjury.server.serving import application, open_router, serve, token_for
 
-    evidence = Evidence.given(runs, plan, benchmarks, warn)
-    evidence.load_keys()
+    sources = RouteSources.from_files(runs, plan, benchmarks, warn)
+    sources.load_keys()
     token = token_for(host)
-    app = application(runs, open_router(evidence, out, warn), token, max_request_mb * 2**20)
+    app = application(runs, open_router(sources, out, warn), token, max_request_mb * 2**20)
     # uvicorn stops on Ctrl-C even where that is ignored, and would then exit as if it were done.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     serve(app, host, port, lambda url: say(f"Serving on {url} (pages at /, the router at /v1)"))

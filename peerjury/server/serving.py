@@ -10,7 +10,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from peerjury.app.routing.policy import Evidence
+from peerjury.app.routing.policy import RouteSources
 from peerjury.events.errors import BadInput
 from peerjury.events.log import log_path
 from peerjury.server.guard import TOKEN_VARIABLE, Guard, is_loopback
@@ -33,17 +33,17 @@ def token_for(host: str) -> str | None:
     return token or None
 
 
-def open_router(evidence: Evidence, shadow_folder: Path, tell: Callable[[str], None]) -> Router:
+def open_router(sources: RouteSources, shadow_folder: Path, tell: Callable[[str], None]) -> Router:
     """Return the router. Runs with nothing to route are no error, unless a plan expects routes."""
-    for run in evidence.runs:
+    for run in sources.runs:
         log_path(run)
-    board = RouteTable(evidence, tell)
-    if board.trouble and evidence.plan and evidence.plan.routing:
+    board = RouteTable(sources, tell)
+    if board.trouble and sources.plan and sources.plan.routing:
         raise BadInput(board.trouble)
     for notice in board.notices():
         tell(notice)
     # Only a plan that is given starts a trial, which stores prompts and spends money.
-    if not (evidence.plan and evidence.plan.routing and (spec := evidence.plan.routing.shadow)):
+    if not (sources.plan and sources.plan.routing and (spec := sources.plan.routing.shadow)):
         return Router(board, tell)
     return Router(board, tell, ShadowTrial(board, spec, shadow_folder, tell))
 

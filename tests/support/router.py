@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from peerjury.actors.simulator.server import Listener
-from peerjury.app.routing.policy import Evidence
+from peerjury.app.routing.policy import RouteSources
 from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, QuestionAsked
 from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
@@ -112,8 +112,8 @@ class Mock:
 @contextmanager
 def served(runs, plan=None, *, token=None, shadow=None, told=None):
     """Serve in a thread, on loopback, and yield the address."""
-    evidence = Evidence(runs, plan and load_plan(plan))
-    router = open_router(evidence, shadow, ([] if told is None else told).append)
+    sources = RouteSources(runs, plan and load_plan(plan))
+    router = open_router(sources, shadow, ([] if told is None else told).append)
     config = uvicorn.Config(application(runs, router, token, 100_000), log_config=None, ws="none")
     server = uvicorn.Server(config)
     with socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:

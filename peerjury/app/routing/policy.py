@@ -39,7 +39,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RouteSources:
     """What the routes are drawn from. The runs may grow; the rest is read once."""
 
     runs: Sequence[Path]
@@ -47,9 +47,9 @@ class Evidence:
     benchmarks: Sequence[OutsideResult] = ()
 
     @classmethod
-    def given(
+    def from_files(
         cls, runs: Sequence[Path], plan: Path | None, benchmarks: Path | None, notice: Notice
-    ) -> "Evidence":
+    ) -> "RouteSources":
         return cls(
             runs,
             load_plan(plan, for_import=True) if plan else None,

@@ -11,7 +11,7 @@ from peerjury.actors.engine import preflight
 from peerjury.actors.engine.budget import Budget, most_usd
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.app.routing.litellm import as_litellm
-from peerjury.app.routing.policy import Evidence
+from peerjury.app.routing.policy import RouteSources
 from peerjury.app.watch.alerts import deliver
 from peerjury.app.watch.probes import logged_probes
 from peerjury.app.watch.state import Alert, AlertKind, Round, State, replace_file
@@ -266,7 +266,7 @@ class Watch:
         folder = self._folder
         if self._plan.kind != "audit":
             try:
-                policy = Evidence([folder / round_.folder], self._plan).policy()
+                policy = RouteSources([folder / round_.folder], self._plan).policy()
                 replace_file(folder / "routes.json", as_json(policy.routes))
                 replace_file(folder / "litellm.yaml", as_litellm(policy.routes, policy.models))
             except BadInput as error:

@@ -8,7 +8,7 @@ from peerjury.actors.calls import Fault
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.presets import endpoint_of, gateway_notices
 from peerjury.actors.providers.transport import Failed
-from peerjury.app.routing.policy import Evidence, Policy
+from peerjury.app.routing.policy import Policy, RouteSources
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.models import ModelSpec
 from peerjury.server.router.errors import Refused
@@ -20,8 +20,8 @@ _IDLE_PER_WORK = 20
 
 
 class RouteTable:
-    def __init__(self, evidence: Evidence, tell: Callable[[str], None]) -> None:
-        self._evidence, self._tell = evidence, tell
+    def __init__(self, sources: RouteSources, tell: Callable[[str], None]) -> None:
+        self._sources, self._tell = sources, tell
         self._upstreams: dict[str, tuple[ModelSpec, Upstream]] = {}
         self._opened: list[Upstream] = []
         self._policy: Policy | None = None
@@ -36,9 +36,9 @@ class RouteTable:
         return self._policy
 
     def _draw(self) -> None:
-        self._heads = self._evidence.heads()
+        self._heads = self._sources.heads()
         try:
-            self._policy, self.trouble = self._evidence.policy(), None
+            self._policy, self.trouble = self._sources.policy(), None
         except (PeerjuryError, OSError) as error:
             self.trouble = str(error)
 
@@ -48,7 +48,7 @@ class RouteTable:
         while True:
             await asyncio.sleep(max(_POLL_S, _IDLE_PER_WORK * took))
             started, before = time.monotonic(), self.trouble
-            if self._evidence.heads() != self._heads:
+            if self._sources.heads() != self._heads:
                 await asyncio.to_thread(self._draw)
             if self.trouble not in (None, before):
                 self._tell(f"The routes were not updated. {self.trouble}")

@@ -215,7 +215,7 @@ class ShadowTrial:
         if plan.budget_usd:
             left = max(plan.budget_usd - self._uncalled_usd, 1e-9)
             plan = plan.model_copy(update={"budget_usd": left})
-        stop = run_plan(plan, self._folder, use_ray=False, given=given)
+        stop = run_plan(plan, self._folder, use_ray=False, extra_inputs=given)
         for file in files:
             file.unlink()
         self._count_spending()
