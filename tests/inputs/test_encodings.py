@@ -1,4 +1,6 @@
-"""A file in any encoding is read rightly or refused, and a guess is warned of."""
+"""A file in any encoding is read rightly, or gets a message that says how to read it."""
+
+import re
 
 import pytest
 
@@ -6,6 +8,7 @@ from peerjury.events.errors import BadInput
 from peerjury.inputs.benchmarks import read_benchmarks
 from peerjury.inputs.importing.inputs import sources
 from peerjury.inputs.plans.loading import load_plan
+from peerjury.inputs.tables.files import open_source, refuse
 from tests.support.imports import saved
 
 HEAD = "question,model,answer\n"
@@ -19,7 +22,6 @@ FOREIGN = (
     ("shift_jis", "日本の首都は東京です。"),
     ("euc_kr", "한국의 수도는 서울입니다"),
 )
-MISTAKEN = pytest.mark.xfail(strict=True, reason="chardet takes it for cp1252, with a warning")
 
 
 def tables(text):
@@ -45,7 +47,6 @@ def test_what_the_bytes_prove_is_read_without_a_warning(encoding, tmp_path):
         assert read(tmp_path, text.encode(encoding)) == (text, False)
 
 
-@pytest.mark.xfail(strict=True, reason="chardet takes it for UTF-16, with a warning")
 def test_a_zero_beside_a_control_character_is_still_utf_8(tmp_path):
     text = tables("a\0b\x1b[0m")[0]
     assert read(tmp_path, text.encode()) == (text, False)
@@ -63,7 +64,6 @@ def test_western_text_is_read_with_a_warning(word, tmp_path):
         assert read(tmp_path, text.encode("cp1252")) == (text, True)
 
 
-@pytest.mark.xfail(strict=True, raises=BadInput, reason="chardet takes it for cp1251")
 def test_western_symbols_without_words_are_read(tmp_path):
     text = "text\n" + "£2.70 | £1.00 | £2.50 | £2.00 | " * 4
     assert read(tmp_path, text.encode("cp1252")) == (text, True)
@@ -79,20 +79,30 @@ def test_western_symbols_without_words_are_read(tmp_path):
             for text in tables(word)[1:]
         ),
         tables("модель")[0].encode("cp1251"),
-        pytest.param(tables("модель")[1].encode("cp1251"), marks=MISTAKEN),
+        tables("модель")[1].encode("cp1251"),
         tables("模型")[0].encode("gbk"),
-        pytest.param(tables("模型")[1].encode("gbk"), marks=MISTAKEN),
-        pytest.param(tables("да")[0].encode("cp1251"), marks=MISTAKEN),
-        pytest.param(f"{HEAD}1,m,It’s".encode() + b"\xe9x\n", marks=MISTAKEN),
-        pytest.param(
-            f"{HEAD}1,m,caf".encode() + b"\xe9\n" + tables("é")[1].encode(), marks=MISTAKEN
-        ),
+        tables("模型")[1].encode("gbk"),
+        tables("да")[0].encode("cp1251"),
+        f"{HEAD}1,m,It’s".encode() + b"\xe9x\n",
+        f"{HEAD}1,m,caf".encode() + b"\xe9\n" + tables("é")[1].encode(),
     ],
     ids=lambda content: str(len(content)),
 )
-def test_other_scripts_and_damaged_utf_8_are_refused(content, tmp_path):
-    with pytest.raises(BadInput, match=r"line \d+, at .* is not UTF-8 text"):
-        read(tmp_path, content)
+def test_other_scripts_and_damaged_utf_8_are_quoted_with_the_remedy(content, tmp_path):
+    said = []
+    path = saved(tmp_path, content)
+    try:
+        ((source, _),) = sources([path], None, lambda problem, _: said.append(problem))
+        with source.text() as file:
+            file.read()
+    except BadInput as error:
+        said.append(str(error))
+    assert re.search(r"line \d+, at .* is not UTF-8 text.*--encoding", said[0])
+    with (
+        pytest.raises(BadInput, match="is not UTF-8 text"),
+        open_source(path, refuse).text() as file,
+    ):
+        file.read()
 
 
 def test_benchmarks_and_catalogues_warn_of_a_guess(tmp_path):

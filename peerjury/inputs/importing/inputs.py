@@ -12,7 +12,6 @@ from peerjury.inputs.importing.exported import event_records
 from peerjury.inputs.importing.registry import format_of, formats
 from peerjury.inputs.tables.files import Source, WarningHandler, open_source
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, read_sheet
-from peerjury.inputs.text import UNICODE
 
 _REQUIRED = {
     "scores": ("question", "judge", "model", "score"),
@@ -38,7 +37,7 @@ EXPECTED = dict.fromkeys(
     )
 )
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
-_ENCODINGS = (*UNICODE, "cp1252")
+_LEGACY = ("cp1252",)
 """Excel saves Western text as cp1252. Short files in other code pages are too often mistaken."""
 
 
@@ -68,12 +67,12 @@ def sources(
                 raise BadInput(
                     f"{path} holds no table. Give files that end in {', '.join(suffixes)}."
                 )
-            yield from ((open_source(file, warn, encoding, _ENCODINGS), True) for file in found)
+            yield from ((open_source(file, warn, encoding, _LEGACY), True) for file in found)
         # A pattern such as `results/*` also matches PeerRank's report, and a licence.
         elif len(paths) == 1 or not (
             path.is_file() and (path.suffix.lower() == ".md" or path.name.startswith("LICEN"))
         ):
-            yield open_source(path, warn, encoding, _ENCODINGS), False
+            yield open_source(path, warn, encoding, _LEGACY), False
 
 
 def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:

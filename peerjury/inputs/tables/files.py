@@ -15,7 +15,7 @@ from typing import IO, cast
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.inputs.tables.workbooks import Workbook, read_workbook
-from peerjury.inputs.text import CERTAIN, UNICODE, encoding_of
+from peerjury.inputs.text import CERTAIN, encoding_of
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_LINE_BYTES = 128 * 2**20
@@ -97,13 +97,13 @@ def open_source(
     path: Path,
     warn: WarningHandler,
     encoding: str | None = None,
-    among: tuple[str, ...] = UNICODE,
+    legacy: tuple[str, ...] = (),
 ) -> Source:
-    """Open a file in the `encoding` that is named, or else in the one `among` these that fits."""
+    """Open a file in the `encoding` that is named, or else in Unicode or a `legacy` one."""
     source, sample = _measured(path)
     if source.start.startswith((_ZIP, PARQUET)):
         return source
-    found = encoding_of(sample, UNICODE if encoding else among)
+    found = encoding_of(source.start, sample, () if encoding else legacy)
     # A byte-order mark, or the zeros of UTF-16, outrank a name given for all of the files.
     source = replace(source, encoding=encoding if encoding and found == "utf-8" else found)
     if source.encoding not in (*CERTAIN, encoding):
@@ -145,7 +145,7 @@ def _measured(path: Path) -> tuple[Source, bytes]:
             f"{path} is an archive, or a workbook that is .xls or has a password. Unpack it, or "
             "save the sheet as .xlsx with no password, or as CSV (UTF-8)."
         )
-    return Source(path, content.hexdigest(), start), sample or start
+    return Source(path, content.hexdigest(), start), sample
 
 
 def too_large(path: Path) -> BadInput:
