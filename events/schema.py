@@ -87,8 +87,23 @@ class Outcome(Fact):
     work_id: str | None = None
 
 
+class ChatMessage(Fact):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Cell(Fact):
+    """A further column of a question's row."""
+
+    name: str
+    value: str
+
+
 class QuestionAsked(Outcome):
-    """A question entered the run; `index` is its place in the planned order."""
+    """A question entered the run; `index` is its place in the planned order.
+
+    `text` is always the question as one reads it, with any options. `conversation.py` has the rest.
+    """
 
     type: Literal["QuestionAsked"] = "QuestionAsked"
     question: str
@@ -97,6 +112,18 @@ class QuestionAsked(Outcome):
     category: str | None = None
     reference: str | None = None
     index: int | None = None
+    messages: tuple[ChatMessage, ...] = ()
+    """A conversation to continue, which ends with the user."""
+    turns: tuple[str, ...] = ()
+    """The user's turns, each answered in order."""
+    earlier_references: tuple[str, ...] = ()
+    """For the turns before the last, which has `reference`."""
+    system: str | None = None
+    """Every contestant is sent it, and judges see it."""
+    context: str | None = None
+    rubric: str | None = None
+    other_columns: tuple[Cell, ...] = ()
+    """Those that a template or a function reads."""
 
 
 class Source(Fact):
@@ -119,6 +146,18 @@ class EvidenceGathered(Outcome):
     sources: tuple[Source, ...] = ()
 
 
+class TurnAnswered(Outcome):
+    """A model replied to a turn before the last. The last one's reply makes the `AnswerGiven`."""
+
+    type: Literal["TurnAnswered"] = "TurnAnswered"
+    question: str
+    model: str
+    turn: int
+    """From 1."""
+    text: str
+    truncated: bool = False
+
+
 class AnswerGiven(Outcome):
     """A model answered. In an audit, `question` is the target and `model` the evaluator.
 
@@ -129,6 +168,8 @@ class AnswerGiven(Outcome):
     question: str
     model: str
     text: str
+    earlier: tuple[str, ...] = ()
+    """For a question with turns, the replies before `text`, which is the last."""
     truncated: bool = False
     latency_s: float | None = None
     cost_usd: float | None = None
@@ -290,6 +331,7 @@ Event = (
     | TableImported
     | QuestionAsked
     | EvidenceGathered
+    | TurnAnswered
     | AnswerGiven
     | JudgmentCast
     | IdentityResolved

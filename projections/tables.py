@@ -4,7 +4,7 @@ Each table has `seq` and the fields of its event, under the same names:
 
     questions  QuestionAsked       answers     AnswerGiven        evidence  EvidenceGathered
     calls      CallRecorded        failures    WorkFailed         imports   TableImported
-    stops      RunStopped          identities  IdentityResolved
+    stops      RunStopped          identities  IdentityResolved   turns     TurnAnswered
 
 `calls` adds `usd` (null where unknown) and `at`. A `JudgmentCast` lands in one of two:
 
@@ -41,6 +41,7 @@ from peerjury.events.state import RunState
 _TABLE_OF = {
     "QuestionAsked": "questions",
     "AnswerGiven": "answers",
+    "TurnAnswered": "turns",
     "EvidenceGathered": "evidence",
     "CallRecorded": "calls",
     "WorkFailed": "failures",
@@ -90,7 +91,7 @@ class Tables:
         if not any(works):
             return failures
         last = {work: row for row, work in enumerate(works)}
-        for name in ("questions", "answers", "evidence", "marks"):
+        for name in ("questions", "answers", "turns", "evidence", "marks"):
             done = self._read(name, ["work_id"])["work_id"]
             for work in done.filter(pc.is_in(done, failures["work_id"].drop_null())).to_pylist():
                 last.pop(work, None)

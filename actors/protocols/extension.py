@@ -66,7 +66,7 @@ def _model_differences(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -
 
 
 def _meaning(model: ModelSpec) -> dict[str, Any]:
-    return {"effort": model.effort} | model.model_dump(
+    return {"effort": model.effort, "system": model.system} | model.model_dump(
         mode="json",
         include={"model", "temperature", "params", "roles", "simulated"},
         exclude={"simulated": _PASSING_TRAITS},
@@ -75,7 +75,10 @@ def _meaning(model: ModelSpec) -> dict[str, Any]:
 
 def _section_differences(plan: Plan, name: str, old: Section, new: Section) -> Iterator[str]:
     before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
-    for key in before:
+    for key in {**before, **after}:
+        # Some keys are stored only where they are set.
+        before.setdefault(key, getattr(old, key))
+        after.setdefault(key, getattr(new, key))
         if before[key] == after[key] or key in new.may_change:
             continue
         if not (key in new.may_grow and _grew(before[key], after[key])):

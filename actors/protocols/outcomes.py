@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Unreadable, Work
-from peerjury.events.schema import AnswerGiven, Event, WorkFailed
+from peerjury.events.schema import AnswerGiven, Event, TurnAnswered, WorkFailed
 from peerjury.events.thinking import without_thinking
 
 # Stored prompts are checked against their hashes, so these words are part of the log's format.
@@ -50,7 +50,8 @@ def outcome(
         if not reply.text.strip():
             raise Unreadable("The reply was empty.")
         events = protocol.read(work, reply)
-        if isinstance(events[0], AnswerGiven) and _is_stub(reply, reply.max_tokens or max_tokens):
+        answered = isinstance(events[0], AnswerGiven | TurnAnswered)
+        if answered and _is_stub(reply, reply.max_tokens or max_tokens):
             raise Unreadable("Thinking left only the start of an answer.")
         return events
     except Unreadable as unreadable:

@@ -32,8 +32,9 @@ def _compiled(template: str) -> Template:
     return _JINJA.from_string(template)
 
 
-def fill(template: str, **values: object) -> str:
-    return _compiled(template).render(values)
+def fill(template: str, row: Mapping[str, object] | None = None, /, **values: object) -> str:
+    """Render a template. A column of the question's `row` never displaces one of the `values`."""
+    return _compiled(template).render(row or {}, **values)
 
 
 def parsed(template: str) -> nodes.Template:
@@ -57,17 +58,18 @@ def replacements(plan: Plan, read: Callable[[Path], str]) -> dict[str, str]:
         path = plan.folder / file
         try:
             chosen[name] = read(path).replace("\r\n", "\n").replace("\r", "\n")
-            used = _variables(chosen[name])
+            used = variables(chosen[name])
         except TemplateSyntaxError as error:
             raise BadInput(f"{path}:{error.lineno}: {error.message} Mend the Jinja.") from None
-        offered = _variables(defaults[name])
+        offered = variables(defaults[name])
         for variable in sorted(used - offered):
             raise BadInput(f"{path}: {variable!r} is not a variable. {suggest(variable, offered)}")
     return chosen
 
 
-def _variables(template: str) -> set[str]:
-    return meta.find_undeclared_variables(parsed(template))
+@lru_cache(maxsize=64)
+def variables(template: str) -> frozenset[str]:
+    return frozenset(meta.find_undeclared_variables(parsed(template)))
 
 
 def approximate_tokens(texts: Iterable[str]) -> int:

@@ -44,9 +44,10 @@ PROTOCOLS = [
 
 Stage = type[EvaluationProtocol]
 
-_FOLDED = frozenset(
-    ("RunStarted", "RunResumed", "QuestionAsked", "EvidenceGathered", "AnswerGiven", "JudgmentCast")
-)
+_FOLDED = {
+    *("RunStarted", "RunResumed", "QuestionAsked", "EvidenceGathered"),
+    *("TurnAnswered", "AnswerGiven", "JudgmentCast"),
+}
 
 
 def stages_of(plan: Plan, experiment: str | None = None) -> list[Stage]:

@@ -121,7 +121,11 @@ class ModelSpec(Setting):
     """The context window. A prompt that cannot fit is refused, never cut."""
     temperature: NonNegativeFloat | None = None
     """Sent only when set."""
-    # Unset, these two are not stored, so a plan from before them still equals its stored form.
+    # Unset, these are not stored, so a plan from before them still equals its stored form.
+    system: Name | None = Field(None, exclude_if=lambda system: system is None)
+    """A system prompt, sent only when the model answers. No judge sees it."""
+    system_file: Name | None = Field(None, exclude=True)
+    """A file that holds `system`."""
     effort: Effort | None = Field(None, exclude_if=lambda effort: effort is None)
     """How much the model reasons, sent as its provider's own setting."""
     headers: Headers = Field(default_factory=dict, exclude_if=lambda headers: not headers)

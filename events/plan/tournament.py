@@ -79,6 +79,10 @@ class TournamentSpec(Section):
     """How many times each ballot is cast."""
     show_references: bool = False
     """Whether judges see a question's reference answer."""
+    show_evidence: bool = Field(True, exclude_if=lambda shown: shown)
+    """Whether judges see the search results that the answerers were given."""
+    as_written: bool = Field(False, exclude_if=lambda written: not written)
+    """Send plain questions as they are, as conversations always are, with no answer template."""
     goal: Goal | None = None
     """Stop as soon as this is settled."""
 

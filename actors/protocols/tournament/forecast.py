@@ -24,6 +24,7 @@ class Outlook:
     designs: tuple[Design, ...]
     tokens: int
     searched: bool
+    turns: int = 1
 
 
 def forecast(
@@ -41,22 +42,25 @@ def forecast(
     for batch in batches:
         add(batch.asker, "ask", 1, frame["ask"], len(batch.categories) * QUESTION_TOKENS)
     # Questions with the same ballots are counted together, which spares laying out each.
-    alike: Counter[tuple[tuple[Design, ...], int]] = Counter()
-    context: Counter[tuple[tuple[Design, ...], int]] = Counter()
+    alike: Counter[tuple[tuple[Design, ...], int, int]] = Counter()
+    context: Counter[tuple[tuple[Design, ...], int, int]] = Counter()
     evidence = _SOURCE * setup.plan.search.results if setup.plan.search else 0
     for index, outlook in enumerate(outlooks):
-        kind = outlook.designs, _first_alike(outlook.designs, index)
+        kind = outlook.designs, _first_alike(outlook.designs, index), outlook.turns
         alike[kind] += 1
         context[kind] += outlook.tokens + evidence * outlook.searched
         if outlook.searched:
             add(SEARCH, "search", 1, 0, 0)
-    for (designs, index), count in alike.items():
-        design, shared = designs[-1], context[designs, index]
+    own = {m.name: approximate_tokens([m.system]) for m in setup.plan.models if m.system}
+    for (designs, index, turns), count in alike.items():
+        design, shared, calls = designs[-1], context[designs, index, turns], count * turns
+        resent = calls * (turns - 1) * _ANSWER // 2  # Each turn carries the replies before it.
         for author in design.authors:
-            add(author, "answer", count, count * frame["answer"] + shared, count * _ANSWER)
+            sent = calls * (frame["answer"] + own.get(author, 0)) + turns * shared + resent
+            add(author, "answer", calls, sent, calls * _ANSWER)
         for slate in lay_out(designs, index):
             casts, shown = len(design.modes_of(index, slate)) * design.repeats, len(slate.authors)
-            tokens_in = shared + count * (frame["judge"] + shown * (_ANSWER + _FENCE))
+            tokens_in = shared + count * (frame["judge"] + shown * (turns * _ANSWER + _FENCE))
             tokens_out = count * shown * _MARK
             add(slate.judge, "judge", casts * count, casts * tokens_in, casts * tokens_out)
     return [Forecast(model, step, *total) for (model, step), total in totals.items()]

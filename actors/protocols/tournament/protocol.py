@@ -23,6 +23,7 @@ from peerjury.actors.protocols.tournament.wording import Wording
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.codec import stored_plan
+from peerjury.events.conversation import exchange
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     AnswerGiven,
@@ -32,11 +33,14 @@ from peerjury.events.schema import (
     QuestionAsked,
     RunResumed,
     RunStarted,
+    TurnAnswered,
     WorkFailed,
 )
 
 if TYPE_CHECKING:
     from peerjury.projections.ranking.race import Race
+
+_OfRound = EvidenceGathered | TurnAnswered | AnswerGiven | JudgmentCast | WorkFailed
 
 _WINDOW = 512
 """Open questions: enough that a slow model leaves nobody idle."""
@@ -79,6 +83,7 @@ class Tournament(EvaluationProtocol):
         self._founded: dict[str, int] = {}
         self._sketches: dict[str, tuple[int, str | None]] = {}
         """Each question's length in tokens and its category, which outlive its text."""
+        self._turns: dict[str, int] = {}
         self._under_way = False
         self._begin(plan)
 
@@ -116,7 +121,7 @@ class Tournament(EvaluationProtocol):
         elif isinstance(event, WorkFailed) and event.step == "ask":
             self._failed_asks.add(event.work_id)
             self._dirty |= self._open
-        elif isinstance(event, EvidenceGathered | AnswerGiven | JudgmentCast | WorkFailed):
+        elif isinstance(event, _OfRound):
             round = self._rounds.get(event.question or "")
             ours = getattr(event, "role", None) in (None, "peer")
             if round and event.work_id and ours and not getattr(event, "experiment", None):
@@ -129,7 +134,9 @@ class Tournament(EvaluationProtocol):
         if question not in self._agenda.index:
             self._agenda.add(question)
         self._round(question).asked = event
-        self._sketches[question] = approximate_tokens([text]), event.category
+        self._sketches[question] = approximate_tokens([exchange(event).question]), event.category
+        if event.turns:
+            self._turns[question] = len(event.turns)
         if batch := self._agenda.batch_of.get(question):
             self._under_way = True
             batch.take(question, text)
@@ -140,17 +147,17 @@ class Tournament(EvaluationProtocol):
             self._rounds[question] = QuestionRound(question, self._agenda.index[question])
         return self._rounds[question]
 
-    def _fold_outcome(
-        self,
-        round: QuestionRound,
-        event: EvidenceGathered | AnswerGiven | JudgmentCast | WorkFailed,
-    ) -> None:
+    def _fold_outcome(self, round: QuestionRound, event: _OfRound) -> None:
         news = True
         if isinstance(event, EvidenceGathered):
             round.sources = event.sources
+        elif isinstance(event, TurnAnswered):
+            self._under_way = True
+            round.turns[event.model][event.turn] = event
         elif isinstance(event, AnswerGiven):
             self._under_way = True
-            round.answers[event.model] = event.text
+            asked = round.asked or QuestionAsked(question=round.question)
+            round.answers[event.model] = exchange(asked, event.text, event.earlier).answer
         elif isinstance(event, JudgmentCast):
             self._fold_ballot(round, event)
             news = not round.out
@@ -216,14 +223,15 @@ class Tournament(EvaluationProtocol):
         if round.asked is None:
             return self._call_for_question(round)
         # Once anyone has answered without evidence, nobody else may see any.
-        if round.sources is None and not round.answers and self._is_searched(round.asked.category):
+        begun = round.answers or any(round.turns.values())
+        if round.sources is None and not begun and self._is_searched(round.asked.category):
             if not round.out:
                 self._hand_out(round, SEARCH, "search", round.index)
             return None
-        if not round.called:
-            round.called = True
-            for author in round.unanswered():
-                self._hand_out(round, author, "answer", round.index - self._lead[author])
+        for author in round.unanswered():
+            if round.called.get(author) != (turn := round.next_turn(author)):
+                round.called[author] = turn
+                self._hand_out(round, author, "answer", round.index - self._lead[author], turn)
         self._call_for_ballots(round)
         return None if round.out else self._finish(round)
 
@@ -239,8 +247,11 @@ class Tournament(EvaluationProtocol):
             priority = first - len(self._agenda.questions) - self._lead[batch.asker]
             self._due.append(Work(work, batch.asker, "ask", priority))
 
-    def _hand_out(self, round: QuestionRound, model: str, step: str, priority: float) -> None:
-        work = Work(digest(step, model, round.question), model, step, priority, round.question)
+    def _hand_out(
+        self, round: QuestionRound, model: str, step: str, priority: float, turn: int = 0
+    ) -> None:
+        key = digest(step, model, round.question, *([turn] if turn else []))
+        work = Work(key, model, step, priority, round.question)
         round.out.add(work.id)
         self._due.append(work)
 
@@ -270,7 +281,9 @@ class Tournament(EvaluationProtocol):
         round = self._rounds[work.question or ""]
         if work.step == "judge":
             return self._wording.ballot(round, self._ballots[work.id])
-        return self._wording.query(round) if work.step == "search" else self._wording.answer(round)
+        if work.step == "search":
+            return self._wording.query(round)
+        return self._wording.answer(round, work.model)
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         if work.step == "ask":
@@ -290,7 +303,7 @@ class Tournament(EvaluationProtocol):
         if work.step == "search":
             return [steps.evidence(work, self.setup, self._wording.query(round).text, reply)]
         if work.step == "answer":
-            return [steps.answer(work, reply)]
+            return [self._wording.reply(round, steps.answer(work, reply))]
         marks = self._wording.marks(round, self._ballots[work.id], reply.text)
         return [steps.judgment(work, marks)]
 
@@ -319,7 +332,8 @@ class Tournament(EvaluationProtocol):
         for question in self._agenda.questions:
             tokens, category = self._sketch(question)
             designs = tuple(self._history[self._founded.get(question, -1) :])
-            outlooks.append(Outlook(designs, tokens, self._is_searched(category)))
+            turns = self._turns.get(question, 1)
+            outlooks.append(Outlook(designs, tokens, self._is_searched(category), turns))
         batches = [batch for batch in self._agenda.batches if batch.asker in self._lead]
         return forecast(self.setup, batches, outlooks)
 

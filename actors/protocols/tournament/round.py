@@ -8,7 +8,7 @@ from peerjury.actors.protocols.tournament.design import Design, Slate
 from peerjury.actors.protocols.tournament.layout import ANCHORS
 from peerjury.actors.protocols.work import Work
 from peerjury.events.base import digest
-from peerjury.events.schema import Mode, QuestionAsked, Source
+from peerjury.events.schema import Mode, QuestionAsked, Source, TurnAnswered
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,9 @@ class QuestionRound:
     sources: Sequence[Source] | None = None
     """None before any search; empty after one that failed or found nothing."""
     answers: dict[str, str] = field(default_factory=dict)
+    """Each as a judge reads it, with all of its turns."""
+    turns: dict[str, dict[int, TurnAnswered]] = field(default_factory=lambda: defaultdict(dict))
+    """Each author's replies so far to a question with turns."""
     masked: dict[str, str] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
     """The authors whose answer finally failed."""
@@ -44,8 +47,8 @@ class QuestionRound:
     """Judge, author and score of the blind marks, kept for an adaptive run."""
     entrants: Sequence[str] = ()
     """The models that are to answer."""
-    called: bool = False
-    """Their answers have been asked for."""
+    called: dict[str, int] = field(default_factory=dict)
+    """The turn that each of them was last asked to answer."""
     waiting: list[Slate] | None = None
     """The slates that lack an answer; None until they are laid out."""
     out: set[str] = field(default_factory=set)
@@ -56,6 +59,14 @@ class QuestionRound:
         fresh = set(authors) - covered
         covered |= fresh
         self.peer_scores += len(fresh) - (judge in fresh)
+
+    def earlier(self, author: str) -> list[TurnAnswered]:
+        return [reply for _, reply in sorted(self.turns[author].items())]
+
+    def next_turn(self, author: str) -> int:
+        """Return the turn that an author is to answer, from 1, or 0 for a question's last."""
+        turn = len(self.turns[author]) + 1
+        return turn if self.asked and turn < len(self.asked.turns) else 0
 
     def unanswered(self) -> list[str]:
         return [a for a in self.entrants if a not in self.answers and a not in self.failed]

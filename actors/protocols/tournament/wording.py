@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols.answering import as_written, template_values, templated
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema, labels
@@ -10,7 +11,8 @@ from peerjury.actors.protocols.steps import evidence_text, readings
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
 from peerjury.actors.protocols.work import Setup
-from peerjury.events.schema import Mark
+from peerjury.events.conversation import exchange
+from peerjury.events.schema import AnswerGiven, Mark, QuestionAsked, TurnAnswered
 
 SCALE = (1, 10)
 FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
@@ -32,30 +34,45 @@ class Wording:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._models = {model.name: model for model in setup.plan.models}
-        self._show_references = spec_of(setup.plan).show_references
+        self._spec = spec_of(setup.plan)
 
     def query(self, round: QuestionRound) -> Prompt:
-        return Prompt(" ".join(_text(round).split())[:_QUERY_CHARACTERS])
+        asked = _asked(round)
+        text = asked.messages[-1].content if asked.messages else " ".join(asked.turns)
+        return Prompt(" ".join((text or asked.text or "").split())[:_QUERY_CHARACTERS])
 
-    def answer(self, round: QuestionRound) -> Prompt:
-        text = fill(
-            self._setup.templates["answer"],
-            question=_text(round),
-            category=round.asked and round.asked.category,
-            evidence=evidence_text(round.sources),
-            date=self._setup.date,
-        )
-        return Prompt(text)
+    def answer(self, round: QuestionRound, author: str) -> Prompt:
+        asked, system, date = _asked(round), self._models[author].system, self._setup.date
+        evidence = evidence_text(round.sources)
+        if asked.messages or asked.turns or self._spec.as_written:
+            earlier = [reply.text for reply in round.earlier(author)]
+            return as_written(asked, system, earlier, evidence=evidence, date=date)
+        template = self._setup.templates["answer"]
+        return templated(asked, system, template, evidence=evidence, date=date)
+
+    def reply(self, round: QuestionRound, given: AnswerGiven) -> AnswerGiven | TurnAnswered:
+        """Make a turn of a reply, or if it is the last, the whole answer."""
+        if turn := round.next_turn(given.model):
+            return TurnAnswered.model_validate(
+                given.model_dump(exclude={"type"}) | {"turn": turn}, extra="ignore"
+            )
+        if not (earlier := round.earlier(given.model)):
+            return given
+        cut = given.truncated or any(reply.truncated for reply in earlier)
+        texts = tuple(reply.text for reply in earlier)
+        return given.model_copy(update={"earlier": texts, "truncated": cut})
 
     def ballot(self, round: QuestionRound, ballot: Ballot) -> Prompt:
         names, named = labels(len(ballot.authors)), ballot.work.mode == "named"
         shown = zip(names, self._texts(round, ballot), ballot.authors, strict=True)
-        asker = self._models.get((round.asked and round.asked.asker) or "")
+        asked = _asked(round)
+        whole = exchange(asked)
         text = fill(
             self._setup.templates["judge"],
-            question=mask(_text(round), asker),
-            evidence=evidence_text(round.sources),
-            reference=round.asked.reference if round.asked and self._show_references else None,
+            template_values(asked),
+            question=mask(whole.question, self._models.get(asked.asker or "")),
+            evidence=evidence_text(round.sources) if self._spec.show_evidence else "",
+            reference=whole.reference if self._spec.show_references else None,
             answers=[
                 _ShownAnswer(name, text, author if named else None) for name, text, author in shown
             ],
@@ -89,5 +106,5 @@ class Wording:
         return [round.masked[author] for author in ballot.authors]
 
 
-def _text(round: QuestionRound) -> str:
-    return (round.asked and round.asked.text) or ""
+def _asked(round: QuestionRound) -> QuestionAsked:
+    return round.asked or QuestionAsked(question=round.question)

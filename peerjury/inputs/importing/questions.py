@@ -14,8 +14,7 @@ from peerjury.inputs.tables.rows import InputTable, listed
 
 QUESTION_COLUMNS = {
     field: "question_text" if field == "text" else field
-    for field in QuestionAsked.model_fields
-    if field not in ("type", "work_id", "question", "index")
+    for field in ("text", "asker", "category", "reference")
 }
 """The column for each field of a question. A field added to the schema is read by its name."""
 
