@@ -20,6 +20,8 @@ class ModelConfig:
     context_tokens: int | None = None
     replicas: int = 1
     resource: str | None = None
+    batch: bool = False
+    """Its work goes in batches, and `price` is theirs."""
 
     def knowing(self, templates: Mapping[str, str]) -> "ModelConfig":
         """Tell a simulated model how the run words its prompts."""

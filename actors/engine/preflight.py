@@ -3,16 +3,17 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from dotenv import load_dotenv
 
-from peerjury.actors.calls import SEARCH
+from peerjury.actors.calls import SEARCH, Endpoint
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.providers.presets import endpoint_of, gateway_notices, search_endpoint
-from peerjury.actors.providers.prices import price_of
-from peerjury.actors.providers.registry import PROVIDERS
+from peerjury.actors.providers.prices import batch_price, price_of
+from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
@@ -42,8 +43,11 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
         return [warning for stage in stages for warning in stage.check(plan)]
 
 
-def configs_for(plan: Plan, date: str) -> dict[str, ModelConfig]:
-    """Resolve each model's address and price. A budget needs every price."""
+def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, ModelConfig]:
+    """Resolve each model's address and price. A budget needs every price.
+
+    `direct` is for calls that cannot wait for a batch, and so pay in full.
+    """
     configs = {}
     for index, model in enumerate(plan.models):
         with _at(plan, "models", index, "model"):
@@ -56,6 +60,9 @@ def configs_for(plan: Plan, date: str) -> dict[str, ModelConfig]:
                 min(model.replicas, model.concurrency),
                 model.resource,
             )
+        if model.batch and not direct:
+            with _at(plan, "models", index, "batch"):
+                configs[model.name] = _in_batches(configs[model.name])
     if search := plan.search:
         usd = 0 if search.price_usd is None and search.service == "searxng" else search.price_usd
         price = PriceInForce(input=0, output=0, call=usd, source="plan", date=date)
@@ -70,6 +77,25 @@ def configs_for(plan: Plan, date: str) -> dict[str, ModelConfig]:
             if config.price is None
         )
     return configs
+
+
+def has_batches(endpoint: Endpoint) -> bool:
+    """Vertex speaks Gemini's format, but its batches go through cloud storage."""
+    is_vertex = "/publishers/" in (endpoint.base_url or "")
+    return endpoint.provider in ("openai", "anthropic", "gemini", SIMULATED) and not is_vertex
+
+
+def _in_batches(config: ModelConfig) -> ModelConfig:
+    endpoint = config.endpoint
+    if not has_batches(endpoint):
+        raise ValueError(
+            f"{endpoint.name} cannot use `batch: true`: only the batch APIs of openai, anthropic "
+            "and gemini (not Vertex) are supported. Remove it. For a server that copies OpenAI's "
+            "batch API, write openai/ID and give its base_url"
+        )
+    if tier := {"service_tier", "serviceTier", "speed"} & endpoint.params.keys():
+        raise ValueError(f"{endpoint.name} sets both batch and params.{min(tier)}. Keep one")
+    return replace(config, batch=True, price=config.price and batch_price(config.price))
 
 
 def _missing_keys(plan: Plan, configs: dict[str, ModelConfig]) -> Iterator[str]:

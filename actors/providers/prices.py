@@ -67,6 +67,13 @@ def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
     )
 
 
+def batch_price(price: PriceInForce) -> PriceInForce:
+    """Halve a price, as every provider with a batch API does."""
+    rates = price.model_dump(exclude={"source", "date"}, exclude_none=True)
+    halved = {name: rate / 2 for name, rate in rates.items()}
+    return PriceInForce(**halved, source=f"{price.source}, batch", date=price.date)
+
+
 def _tier(model: ModelSpec) -> dict[str, str]:
     """Return the dearer or cheaper service that the params ask for, in the list's terms."""
     asked = {

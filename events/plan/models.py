@@ -130,6 +130,8 @@ class ModelSpec(Setting):
     """How much the model reasons, sent as its provider's own setting."""
     headers: Headers = Field(default_factory=dict, exclude_if=lambda headers: not headers)
     """Further HTTP headers. Write a secret as ${VARIABLE}, which is read where the call is made."""
+    batch: bool = Field(False, exclude_if=lambda batch: not batch)
+    """Use the provider's batch API, at half of `price`. Replies may take a day."""
     params: dict[str, Any] = Field(default_factory=dict)
     """Further fields for the request body."""
     timeout_s: PositiveFloat = 600

@@ -283,4 +283,4 @@ def _checked_configs(plan: Plan, spec: MonitoringSpec) -> dict[str, ModelConfig]
     preflight.check_panel(plan)
     preflight.load_keys(plan)
     priced = plan.model_copy(update={"budget_usd": plan.budget_usd or spec.budget_usd})
-    return preflight.configs_for(priced, date.today().isoformat())
+    return preflight.configs_for(priced, date.today().isoformat(), direct=True)

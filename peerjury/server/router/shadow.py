@@ -79,7 +79,7 @@ class ShadowTrial:
         self.incumbent, self.incumbent_names = model.name, {model.name, model.model, model.model_id}
         self._plan = _jury_plan(policy, spec)
         preflight.check_panel(self._plan)
-        self._configs = preflight.configs_for(self._plan, today)
+        self._configs = preflight.configs_for(self._plan, today, direct=True)
         preflight.check_keys(self._plan, self._configs)
         self._check_folder(today)
         self._lock = lock_run(folder, name="shadow.lock")
