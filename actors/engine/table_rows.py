@@ -4,7 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from peerjury.events.base import digest
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import LINE_KEYS, Event, Record, settled_work, to_record
+from peerjury.events.schema import (
+    FORMAT,
+    LINE_KEYS,
+    OPENINGS,
+    Event,
+    Record,
+    settled_work,
+    to_record,
+)
+
+_ASKED_WITH = {"messages", "turns", "system", "context", "rubric"}
+"""Columns that the first format did not read. In a later run, to gain one is an edit."""
 
 
 def is_table_row(record: Record) -> bool:
@@ -31,8 +42,11 @@ class StoredRows:
         self._removed: dict[str, None] = {}
         self._fuller: dict[str, set[str]] = {}
         self._keyed = False
+        self._format = FORMAT
 
     def take(self, record: Record) -> None:
+        if record["type"] in OPENINGS:
+            self._format = record["format"]
         if record["type"] == "RunStopped" and record["reason"] == "complete" and self._plan.jury:
             self._removed.clear()  # A jury may go on to another file, once nothing is owed.
         if record["type"] == "CallRecorded" and record["work_id"] in self._inputs:
@@ -74,6 +88,12 @@ class StoredRows:
         changed = {key for key in keys if digest(before.get(key)) != digest(after.get(key))}
         # An earlier release read fewer columns of the very same file, and its runs must resume.
         gained = {key for key in changed if key not in before} - {"category"}
+        if self._format > 1:
+            gained -= _ASKED_WITH
+        if gained & {"messages", "turns"}:
+            changed -= {"text", "reference"}  # The conversation was sent as JSON, or not at all.
+        if "other_columns" in changed and _agree(before, after):
+            gained.add("other_columns")  # A function that joins is given more of them.
         stem, lettered, _ = _bare(after).rpartition("\n\nA. ")
         stem = stem if lettered else _bare(after)
         if lettered and stem == _bare(before):
@@ -87,6 +107,10 @@ class StoredRows:
             self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
         elif gained:
             self._fuller.setdefault(before["question"], set()).update(gained)
+
+
+def _agree(before: Record, after: Record) -> bool:
+    return all(cell in after.get("other_columns", ()) for cell in before.get("other_columns", ()))
 
 
 def _is_comment(record: Record) -> bool:

@@ -10,7 +10,7 @@ from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import RunHeader, fresh_setup, header_for
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.resume import ResumeState, recall
-from peerjury.actors.protocols.prompts import replacements
+from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.protocols.rehearsal import rehearse, sample_ballots
 from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup
@@ -80,8 +80,9 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     warnings += preflight.check_panel(plan, arbiters_only=arbiters_only)
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
-    inputs = [] if arbiters_only else table_events(plan, warnings.append)
     own = replacements(plan, read_text)
+    inputs = [] if arbiters_only else table_events(plan, warnings.append, columns_shown(own))
+    check_variables(plan, own, inputs)
     if begun := out if out and has_log(out) else None:
         header = header_for(begun, plan, today, inputs=inputs, experiment=experiment, own=own)
         owed = _lacking(Job(begun, header.setup, configs, experiment), header)

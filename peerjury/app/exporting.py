@@ -17,8 +17,10 @@ import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
 from peerjury.events.errors import BadInput
+from peerjury.inputs.importing.answers import EARLIER
 from peerjury.inputs.importing.ballots import is_criterion, spell
 from peerjury.inputs.importing.inputs import EXPECTED
+from peerjury.inputs.importing.questions import FURTHER_COLUMNS
 from peerjury.inputs.tables.cells import CRITERION, column_name
 from peerjury.inputs.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.projections.tables import Tables
@@ -109,10 +111,13 @@ def write_table(path: Path, chunks: Iterator[Columns]) -> int:
     return rows
 
 
+def _flat(column: pa.Array) -> pa.Array:
+    return _as_json(column.to_pylist()) if pa.types.is_nested(column.type) else column
+
+
 def _for_csv(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run. Numbers are not text."""
-    if pa.types.is_nested(column.type):
-        column = _as_json(column.to_pylist())
+    column = _flat(column)
     if pa.types.is_string(column.type):
         return pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
     return column
@@ -153,6 +158,12 @@ class _Tidy:
         last = {question: row for row, question in enumerate(asked["question"].to_pylist())}
         return asked.take(pa.array(list(last.values()), pa.int64()))
 
+    @cached_property
+    def _further(self) -> Columns:
+        """The conversation, the context and the like, where any question has one."""
+        columns = {name: _flat(self._asked[name]) for name in FURTHER_COLUMNS}
+        return {name: each for name, each in columns.items() if each.null_count < len(each)}
+
     def _of_question(self, rows: pa.Table, column: str) -> pa.ChunkedArray:
         found = self._asked[column].take(pc.index_in(rows["question"], self._asked["question"]))
         return pc.coalesce(found, rows[column]) if column in rows.column_names else found
@@ -179,6 +190,7 @@ class _Tidy:
         yield {
             "question": asked["question"],
             "question_text": asked["text"],
+            **self._further,
             **self._closing(asked, "category", "asker", "reference"),
         }
 
@@ -189,14 +201,19 @@ class _Tidy:
     def answers(self) -> Iterator[Columns]:
         calls = self._tables.read("calls", ["work_id", "latency_s", "usd", "fault"])
         replied = calls.filter(calls["fault"].is_null())[::-1]
+        turns = self._tables.read("turns", ["work_id", "question", "model"])
+        has_turns = len(pc.list_flatten(self._tables.read("answers", ["earlier"])["earlier"]))
         for rows in self._chunks("answers"):
             rows = rows.filter(pc.invert(self._is_report(rows)))
-            call = replied.take(pc.index_in(rows["work_id"], replied["work_id"]))
+            call = _calls_for(rows, turns, replied)
+            asked = pc.index_in(rows["question"], self._asked["question"])
             yield {
                 "question": rows["question"],
                 "model": rows["model"],
                 "answer": rows["text"],
                 "question_text": self._of_question(rows.select(["question"]), "text"),
+                **({EARLIER: _flat(rows["earlier"])} if has_turns else {}),
+                **{name: each.take(asked) for name, each in self._further.items()},
                 "category": self._of_question(rows, "category"),
                 "latency_s": pc.coalesce(rows["latency_s"], call["latency_s"]),
                 "cost_usd": pc.coalesce(rows["cost_usd"], call["usd"]),
@@ -267,6 +284,19 @@ class _Tidy:
             if name == "calls":
                 closing["simulated"] = rows["simulated"]
             yield {"event": pa.repeat(_EVENT_TABLES[name], len(rows)), **closing}
+
+
+def _calls_for(answers: pa.Table, turns: pa.Table, calls: pa.Table) -> Columns:
+    """Return what each answer took and cost, over all of its turns."""
+    works = answers.select(turns.column_names).append_column("row", [np.arange(len(answers))])
+    earlier = turns.join(works.drop_columns("work_id"), ["question", "model"], join_type="inner")
+    works = pa.concat_tables([works, earlier])
+    called = calls.take(pc.index_in(works["work_id"], calls["work_id"]))
+    totals = {
+        name: np.bincount(works["row"].to_numpy(), called[name].to_numpy(), len(answers))
+        for name in ("latency_s", "usd")
+    }
+    return {name: pa.array(each, pa.float64(), from_pandas=True) for name, each in totals.items()}
 
 
 def _listing(lists: pa.ChunkedArray) -> pa.ChunkedArray:

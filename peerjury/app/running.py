@@ -11,7 +11,7 @@ from peerjury.actors.driver import RunOptions, drive
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
-from peerjury.actors.protocols.prompts import replacements
+from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.presets import gateway_notices
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
@@ -44,7 +44,8 @@ def run_plan(
         )
     for warning in preflight.check_panel(plan):
         how.listener.notice(warning)
-    inputs = [*table_events(plan, how.listener.notice), *extra_inputs]
+    shown = columns_shown(replacements(plan, read_text))
+    inputs = [*table_events(plan, how.listener.notice, shown), *extra_inputs]
     return _carry_on(plan, Path(out), None, inputs, how)
 
 
@@ -89,6 +90,7 @@ def _carry_on(
     if how.cluster in (None, "local"):
         preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
     own = replacements(plan, read_text)
+    check_variables(plan, own, inputs if experiment is None else None)
     decide = partial(header_for, folder, plan, today, inputs=inputs, experiment=experiment, own=own)
     if not folder.exists():
         decide()  # So that a bad template leaves no empty folder behind.

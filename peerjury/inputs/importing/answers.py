@@ -1,13 +1,17 @@
 """Tables of answers, and of the claims that evaluators make in an audit."""
 
-from peerjury.events.base import digest
+import pyarrow as pa
+
+from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.columns import records, roles, rounds, truths
+from peerjury.inputs.importing.conversations import listed_in
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
 
 ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
+EARLIER = "earlier"
 
 _SOURCE_TYPES = {name: name for name in ("primary", "aggregator", "none")}
 _LABELS = {name: name for name in ("verified", "estimated", "missing")}
@@ -21,7 +25,7 @@ def answer_key(record: Record) -> tuple[object, ...]:
 
 
 def answer_hash(record: Record) -> str:
-    return digest(record["text"], record.get("claims", ()))
+    return digest(record["text"], record.get("claims", ()), record.get("earlier", ()))
 
 
 def is_new(record: Record, answered: Answered, place: str) -> bool:
@@ -49,6 +53,8 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         "latency_s": table.amounts("latency_s"),
         "cost_usd": table.amounts("cost_usd"),
     }
+    if EARLIER in table:
+        columns["earlier"] = _earlier_replies(table)
     if EXPORT_MARK in table:
         columns |= {"role": roles(table), **rounds(table)}
     return [
@@ -56,6 +62,16 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         for row, record in enumerate(records(columns, type="AnswerGiven"))
         if is_new(record, answered, table.place(row))
     ]
+
+
+def _earlier_replies(table: InputTable) -> pa.Array:
+    found = []
+    for row, cell in enumerate(table.texts(EARLIER)):
+        replies = listed_in(cell) if cell and cell.strip() else []
+        if replies is None or not all(isinstance(reply, str) for reply in replies):
+            raise table.fault(row, f'write {EARLIER} as a JSON list of texts: ["First reply"].')
+        found.append([storable(str(reply)) for reply in replies] or None)
+    return pa.array(found, pa.list_(pa.large_string()))
 
 
 def claim_records(

@@ -95,7 +95,7 @@ class Batch:
             claims = claim_records(content, self.state.answered, self._role, self.warn)
             self.add_records(heading, [], claims)
             return
-        asked = self.state.questions.gather(content)
+        asked = self.state.questions.gather(content, file.kind)
         self._note_names(content)
         if file.kind == "scores":
             usual = self.scale or self._usual_scale(content)

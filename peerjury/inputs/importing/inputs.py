@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LOG_FILE
-from peerjury.inputs.importing.answers import ANSWER_SPELLINGS
+from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER
 from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
 from peerjury.inputs.importing.batch import Input
+from peerjury.inputs.importing.conversations import with_whole_questions
 from peerjury.inputs.importing.exported import event_records
+from peerjury.inputs.importing.options import OPTION_COLUMNS, with_options
+from peerjury.inputs.importing.questions import FURTHER_COLUMNS
 from peerjury.inputs.importing.registry import format_of, formats
 from peerjury.inputs.tables.files import Source, WarningHandler, open_source
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, read_sheet
@@ -83,12 +87,24 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
     if spec:
         tables = spec.tables(source, lambda notice: warn(notice, ""))
         return [Input(source, kind, each) for kind, each in tables.items()]
-    table = read_sheet(source, EXPECTED)
+    table = read_sheet(source, (*EXPECTED, *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER))
     kind = _kind(table)
     table = table.aliased(_SPELLINGS.get(kind, {}))
     if not len(table):
         raise BadInput(f"{source.path} has a header but no rows. Add some, or leave the file out.")
+    table = _as_asked(table, kind, lambda notice: warn(notice, ""))
     return [Input(source, kind, table, event_records(table) if kind == "events" else ())]
+
+
+def _as_asked(table: InputTable, kind: str, notice: Notice) -> InputTable:
+    """Put conversations and options into `question_text`, as a plan's own table has them."""
+    if kind in ("questions", "answers"):
+        table = with_whole_questions(table, "question_text", notice)
+    elif "options" in table or "choices" in table:  # Beside ballots, `a` and `b` may be criteria.
+        table = with_options(table, "question_text", notice)
+    if "options" in table or "choices" in table:
+        notice(f"{table.path} has options, but no `question_text` to show them under. Add it.")
+    return table
 
 
 def _kind(table: InputTable) -> str:

@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
@@ -39,9 +39,15 @@ def with_options(table: InputTable, text: str, notice: Notice) -> InputTable:
         text: list(map(_shown, table.texts(text), options)),
         "reference": _lettered_references(table, options, notice),
     }
-    cells = {name: table.column(name) for name in table.cells.column_names}
+    return with_columns(table, changed, without=columns)
+
+
+def with_columns(
+    table: InputTable, changed: Mapping[str, Sequence[str | None]], without: Collection[str] = ()
+) -> InputTable:
+    cells = {name: table.column(name) for name in table.cells.column_names if name not in without}
     cells |= {name: pa.array(values, TEXT) for name, values in changed.items()}
-    return replace(table, cells=pa.table(cells).drop_columns(columns), shortest=None)
+    return replace(table, cells=pa.table(cells), shortest=None)
 
 
 def _shown(text: str | None, options: Options) -> str | None:
@@ -76,13 +82,20 @@ def _options(table: InputTable, columns: Sequence[str]) -> list[Options]:
     return found
 
 
+def printed_list(cell: str) -> list[object] | None:
+    """Read a list of texts as Python prints it, or NumPy, which puts no commas."""
+    if not _PRINTED_LIST.fullmatch(cell):
+        return None
+    return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell)]
+
+
 def _split(cell: str) -> Sequence[object]:
     cell = cell.strip()
     try:
         value = json.loads(cell)
     except ValueError:
-        if _PRINTED_LIST.fullmatch(cell):  # As Python prints a list, or NumPy with no commas.
-            return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell)]
+        if (items := printed_list(cell)) is not None:
+            return items
         if not cell.startswith(("[", "{")):
             return cell.split(next((mark for mark in "\n|" if mark in cell), ";"))
         raise

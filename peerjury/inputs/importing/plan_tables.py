@@ -1,5 +1,6 @@
 """The tables that a plan names, as events whose work ids name their rows."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -10,10 +11,11 @@ import pyarrow as pa
 from peerjury.events.base import Notice, digest, unheard
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import AnswerGiven, QuestionAsked, Record
-from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, answer_records
+from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER, answer_records
+from peerjury.inputs.importing.conversations import CHAT_COLUMNS, as_json, with_whole_questions
 from peerjury.inputs.importing.headerless import question_table
-from peerjury.inputs.importing.options import OPTION_COLUMNS, with_options
-from peerjury.inputs.importing.questions import QUESTION_COLUMNS, Questions
+from peerjury.inputs.importing.options import OPTION_COLUMNS, with_columns
+from peerjury.inputs.importing.questions import FURTHER_COLUMNS, QUESTION_COLUMNS, Questions
 from peerjury.inputs.importing.registry import format_of
 from peerjury.inputs.tables.cells import TEXT
 from peerjury.inputs.tables.files import PARQUET, Source, open_source, refuse, telling
@@ -30,19 +32,28 @@ _REFERENCES = (
     "answer_key",
     "answer_index",
 )
-_FACTS = [name for name in QUESTION_COLUMNS.values() if name not in ("question_text", "asker")]
+_FACTS = [
+    *(name for name in QUESTION_COLUMNS.values() if name not in ("question_text", "asker")),
+    *FURTHER_COLUMNS,
+]
 _SPELLINGS = {"text": _TEXT_COLUMNS, "id": ("question_id", "question"), "reference": _REFERENCES}
-_HEADERS = (*_TEXT_COLUMNS, *_REFERENCES, "id", "question_id", *_FACTS)
-_ANSWER_COLUMNS = ("question", "model", "answer", "messages", "question_text", *_FACTS)
+_SPELLINGS |= {"messages": ("conversation", "conversations"), "system": ("system_prompt",)}
+_HEADERS = (*_TEXT_COLUMNS, *_REFERENCES, "id", "question_id", *_FACTS, *_SPELLINGS["messages"])
+_ANSWER_COLUMNS = ("question", "model", "answer", EARLIER, "question_text", *_FACTS)
+
+Wanted = Collection[str] | None
+"""The further columns that something reads; None for all of them."""
 
 
-def question_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked]:
-    """Read plain lines, or `text` with optional `options`, `category`, `reference` and `id`.
+def question_events(
+    path: Path, notice: Notice = unheard, *, wanted: Wanted = ()
+) -> list[QuestionAsked]:
+    """Read plain lines, or a table with `text`, `messages` or `turns`.
 
     A question without an id is named by its number in the file, so more can be added at the end.
     """
     source, tables = _opened(path, notice)
-    asked = _asked(tables.values() if tables else [_question_table(source, notice)])
+    asked = _asked(tables.values() if tables else [_question_table(source, notice, wanted)])
     for record in asked:
         if "text" not in record:
             raise BadInput(f"{path} has no text for {record['question']!r}. Give a file that has.")
@@ -50,18 +61,22 @@ def question_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked]
     return [QuestionAsked(**record) for record in asked]
 
 
-def answer_events(path: Path, notice: Notice = unheard) -> list[QuestionAsked | AnswerGiven]:
+def answer_events(
+    path: Path, notice: Notice = unheard, *, wanted: Wanted = ()
+) -> list[QuestionAsked | AnswerGiven]:
     """Read an answers table: its questions, then its answers. Chat messages become JSON text."""
     source, tables = _opened(path, notice)
     if not tables:
-        table = read_sheet(source, (*_ANSWER_COLUMNS, *OPTION_COLUMNS)).aliased(ANSWER_SPELLINGS)
+        expect = (*_ANSWER_COLUMNS, *OPTION_COLUMNS, *(wanted or ()))
+        table = read_sheet(source, expect).aliased(ANSWER_SPELLINGS)
         table.require("question", "model", "answer")
-        tables = {"answers": with_options(table, "question_text", notice)}
+        tables = {"answers": with_whole_questions(table, "question_text", notice)}
     elif "answers" not in tables:
         raise BadInput(f"{path} holds {' and '.join(tables)}, but no answers. Give one that does.")
     answers = answer_records(table := tables["answers"], {})
     _require_rows(table)
-    _name_unused(table, (*_ANSWER_COLUMNS, "asker", "truncated", "latency_s", "cost_usd"), notice)
+    known = (*_ANSWER_COLUMNS, "asker", "truncated", "latency_s", "cost_usd")
+    tables["answers"] = _with_other_columns(table, known, wanted or (), notice)
     events: list[QuestionAsked | AnswerGiven] = [
         QuestionAsked(**q) for q in _asked(tables.values())
     ]
@@ -88,18 +103,26 @@ def _asked(tables: Iterable[InputTable]) -> list[Record]:
     ]
 
 
-def _question_table(source: Source, notice: Notice) -> InputTable:
+def _question_table(source: Source, notice: Notice, wanted: Wanted) -> InputTable:
     """Return a plan's questions under the columns that every other table has them in."""
     delimited = not source.start.startswith(PARQUET) and not is_json(source)
-    bare = question_table(source, _TEXT_COLUMNS, _HEADERS, notice) if delimited else None
-    table = (bare or read_sheet(source, (*_HEADERS, *OPTION_COLUMNS))).aliased(_SPELLINGS)
-    table.require("text")
+    asking = (*_TEXT_COLUMNS, *CHAT_COLUMNS, *_SPELLINGS["messages"])
+    bare = question_table(source, asking, _HEADERS, notice) if delimited else None
+    # A list or an object is read only in a column that is expected.
+    further = read_sheet(source).cells.column_names if wanted is None and not delimited else wanted
+    table = bare or read_sheet(source, (*_HEADERS, *OPTION_COLUMNS, *(further or ())))
+    if any(name in table for name in CHAT_COLUMNS) and _holds_ids(table, "question"):
+        table = table.aliased({"id": ("question_id", "question")})
+    table = table.aliased(_SPELLINGS)
+    if not any(name in table for name in CHAT_COLUMNS):
+        table.require("text")
+        table.names("text", required=True)
     _require_rows(table)
+    table = with_whole_questions(table, "text", notice)
     table.names("text", required=True)
     if table.value("text", len(table) - 1).casefold() in ("total", "totals", "sum"):
         raise table.fault(len(table) - 1, "this is a row of totals, not a question. Remove it.")
-    table = with_options(table, "text", notice)
-    _name_unused(table, (*_SPELLINGS, *_FACTS), notice)
+    table = _with_other_columns(table, (*_SPELLINGS, *_FACTS), wanted, notice)
     numbers = [str(number) for number in range(1, len(table) + 1)]
     ids = listed(table.names("id", required=True)) if "id" in table else numbers
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
@@ -114,12 +137,29 @@ def _require_rows(table: InputTable) -> None:
         raise BadInput(f"{table.path} has a header but no rows. Add at least one.")
 
 
-def _name_unused(table: InputTable, used: Collection[str], notice: Notice) -> None:
+def _holds_ids(table: InputTable, column: str) -> bool:
+    return all(re.fullmatch(r"\s*[\w./:#-]+\s*", cell or "", re.A) for cell in table.texts(column))
+
+
+def _with_other_columns(
+    table: InputTable, known: Collection[str], wanted: Wanted, notice: Notice
+) -> InputTable:
+    """Keep the further columns that are read, and name the rest, which stay out of the log."""
     if EXPORT_MARK in table:
-        return
-    if unused := [name[:40] for name in table.cells.column_names if name not in used]:
+        return table
+    others = [name for name in table.cells.column_names if name not in known]
+    # A contestant that is given the whole row must not find a second reference in it.
+    kept = [n for n in others if (n not in _REFERENCES if wanted is None else n in wanted)]
+    if unused := [name[:40] for name in others if name not in kept]:
         notice(
             f"{table.path}: nothing uses the column{'s' if len(unused) > 1 else ''} "
             f"{', '.join(map(repr, unused[:20]))}, so no model sees what is there. Put anything "
-            "that they need into the question's text."
+            "that they need into the question's text or `context`, or name it in a template."
         )
+    if not kept:
+        return table
+    rows = (
+        [{"name": name, "value": cell or ""} for name, cell in zip(kept, cells, strict=True)]
+        for cells in zip(*map(table.texts, kept), strict=True)
+    )
+    return with_columns(table, {"other_columns": list(map(as_json, rows))})

@@ -16,7 +16,13 @@ QUESTION_COLUMNS = {
     field: "question_text" if field == "text" else field
     for field in ("text", "asker", "category", "reference")
 }
-"""The column for each field of a question. A field added to the schema is read by its name."""
+"""The column for each field of a question that any table may give."""
+FURTHER_COLUMNS = tuple(
+    field
+    for field in QuestionAsked.model_fields
+    if field not in ("type", "work_id", "question", "index", *QUESTION_COLUMNS)
+)
+"""The schema's other fields, by their names. In a table of ballots these may be criteria."""
 
 
 class Questions:
@@ -29,7 +35,8 @@ class Questions:
 
     def recall(self, record: Record) -> None:
         """Take in a `QuestionAsked` that the log already has."""
-        kept = {field: record[field] for field in (*QUESTION_COLUMNS, "index") if field in record}
+        fields = (*QUESTION_COLUMNS, *FURTHER_COLUMNS, "index")
+        kept = {field: record[field] for field in fields if field in record}
         self._known[record["question"]] = kept
 
     def describe(self, question: str, facts: Mapping[str, object]) -> list[str]:
@@ -48,13 +55,14 @@ class Questions:
                 contradicted.append(field)
         return contradicted
 
-    def gather(self, table: InputTable) -> list[str]:
+    def gather(self, table: InputTable, kind: str = "questions") -> list[str]:
         """Note every question of a table, visiting each distinct value once. Return their ids."""
         ids = table.names("question")
         questions: list[str] = ids.dictionary.to_pylist()
         for question in questions:
             self.describe(question, {})
-        for field, column in QUESTION_COLUMNS.items():
+        further = FURTHER_COLUMNS if kind in ("questions", "answers") else ()
+        for field, column in (QUESTION_COLUMNS | {name: name for name in further}).items():
             if column not in table:
                 continue
             values = (

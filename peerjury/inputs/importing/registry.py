@@ -11,7 +11,7 @@ from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.batch import Part
-from peerjury.inputs.importing.options import with_options
+from peerjury.inputs.importing.conversations import with_whole_questions
 from peerjury.inputs.tables.files import Source
 from peerjury.inputs.tables.objects import is_json, json_objects, object_chunks
 from peerjury.inputs.tables.rows import InputTable, joined
@@ -61,7 +61,10 @@ class ImportFormat:
             kind: joined(source, object_chunks(source.path, iter(rows), ()), self.unit)
             for kind, rows in found.items()
         }
-        return {kind: with_options(each, "question_text", notice) for kind, each in tables.items()}
+        return {
+            kind: with_whole_questions(each, "question_text", notice)
+            for kind, each in tables.items()
+        }
 
 
 FORMATS: dict[str, ImportFormat] = {}

@@ -1,6 +1,6 @@
 """The files that a plan names. They are read here, since a stored plan reads none."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,11 @@ from peerjury.events.schema import Event
 from peerjury.inputs.text import read_text
 
 
-def table_events(plan: Plan, notice: Notice = unheard) -> list[Event]:
-    """Read the plan's table as events, each with a work id of its own that names its row."""
+def table_events(plan: Plan, notice: Notice = unheard, shown: Collection[str] = ()) -> list[Event]:
+    """Read the plan's table as events, each with a work id of its own that names its row.
+
+    `shown` names the further columns that templates show. A function is given all of them.
+    """
     file = (plan.jury and plan.jury.items) or (plan.tournament and plan.tournament.questions)
     if not file:
         return []
@@ -23,14 +26,16 @@ def table_events(plan: Plan, notice: Notice = unheard) -> list[Event]:
     from peerjury.inputs.importing.plan_tables import answer_events, question_events
 
     if plan.tournament:
-        return [*question_events(plan.folder / file, notice)[: plan.tournament.total_questions]]
-    return [*answer_events(plan.folder / file, notice)]
+        wanted = None if any(model.provider == "python" for model in plan.models) else shown
+        asked = question_events(plan.folder / file, notice, wanted=wanted)
+        return [*asked[: plan.tournament.total_questions]]
+    return [*answer_events(plan.folder / file, notice, wanted=shown)]
 
 
 def inlined(
     document: dict[str, Any], places: Places, folder: Path, notice: Notice
 ) -> dict[str, Any]:
-    """Put a rubric's text and a catalogue's rows into the plan, so a log replays without them."""
+    """Put rubrics, system prompts and a catalogue into the plan, so a log replays without them."""
     catalogue = partial(_catalogue, notice=notice)
     for name, key, read in (("jury", "rubric_file", _rubric), ("audit", "catalogue", catalogue)):
         section = document.get(name)
@@ -39,7 +44,26 @@ def inlined(
                 document = document | {name: {**section, **read(section, folder)}}
             except BadInput as error:
                 raise BadInput(f"{places.where(name, key)}: {name}.{key}: {error}") from None
+    if isinstance(models := document.get("models"), list | tuple):
+        models = list(models)
+        for index, model in enumerate(models):
+            if isinstance(model, Mapping) and model.get("system_file") is not None:
+                try:
+                    models[index] = {**model, **_system(model, folder)}
+                except BadInput as error:
+                    where = places.where("models", index, "system_file")
+                    raise BadInput(f"{where}: system_file: {error}") from None
+        document = document | {"models": models}
     return document
+
+
+def _system(model: Mapping[str, Any], folder: Path) -> dict[str, object]:
+    if model.get("system") is not None:
+        raise BadInput("give system or system_file, not both.")
+    system = read_text(path := folder / str(model["system_file"]))
+    if not system.strip():
+        raise BadInput(f"{path} is empty. Write the system prompt there, or remove system_file.")
+    return {"system": system.replace("\r\n", "\n"), "system_file": None}
 
 
 def _rubric(jury: Mapping[str, Any], folder: Path) -> dict[str, object]:
