@@ -6,9 +6,7 @@ from typing import Any
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.section import Section
-
-# How a simulated model fails or dawdles has no bearing on what it said.
-_PASSING_TRAITS = {"faults", "latency_s", "latency_spread", "serves"}
+from peerjury.events.sameness import settings
 
 
 def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]:
@@ -59,18 +57,14 @@ def _experiment(plan: Plan) -> str | None:
 
 def _model_differences(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -> Iterator[str]:
     before, after = _meaning(old), _meaning(new)
-    for key in before:
-        if before[key] != after[key] and not (key == "roles" and _grew(before[key], after[key])):
-            name = f"{key} of {new.name}"
-            yield _changed(plan, ("models", index, key), before[key], after[key], name)
+    for key in {**before, **after}:
+        was, now = before.get(key), after.get(key)
+        if was != now and not (key == "roles" and _grew(was, now)):
+            yield _changed(plan, ("models", index, key), was, now, f"{key} of {new.name}")
 
 
 def _meaning(model: ModelSpec) -> dict[str, Any]:
-    return {"effort": model.effort, "system": model.system} | model.model_dump(
-        mode="json",
-        include={"model", "temperature", "params", "roles", "simulated"},
-        exclude={"simulated": _PASSING_TRAITS},
-    )
+    return settings(model) | {"roles": list(model.roles)}
 
 
 def _section_differences(plan: Plan, name: str, old: Section, new: Section) -> Iterator[str]:

@@ -20,6 +20,9 @@ from peerjury.events.plan.persona import Persona
 
 ModelRole = Literal["ask", "answer", "judge", "arbiter"]
 
+IMPORTED = "imported"
+"""The provider of an author that is known by its answers alone, and cannot be called."""
+
 _DEFAULT_CAP = 16_384
 """Room to reason, yet under the 21,333 tokens above which Anthropic wants a call streamed."""
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -122,6 +125,8 @@ class ModelSpec(Setting):
     temperature: NonNegativeFloat | None = None
     """Sent only when set."""
     # Unset, these are not stored, so a plan from before them still equals its stored form.
+    version: Name | None = Field(None, exclude_if=lambda version: version is None)
+    """Any text, such as a commit. An answer is never reused under another version."""
     system: Name | None = Field(None, exclude_if=lambda system: system is None)
     """A system prompt, sent only when the model answers. No judge sees it."""
     system_file: Name | None = Field(None, exclude=True)

@@ -31,6 +31,7 @@ from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
 from peerjury.events.schema import FORMAT, OPENINGS, Record, settled_work
+from peerjury.events.state import RunState
 from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.ranking.findings import listed
 from peerjury.version import VERSION
@@ -41,6 +42,7 @@ TOLERANCE = 1e-6
 _CONSENSUS_TOLERANCE = 0.005
 _MOST_PROBLEMS = 50
 _ABSENT = object()
+_WHOSE_ANSWER = ("question", "model", "role", "experiment", "round", "repeat")
 _REDRAWN = (*PAGES, FLAGS, RULES, "README.md")
 """Each release words these, or writes their defaults out, in its own way."""
 _DECIMAL = re.compile(rb"([+-]?\d+\.\d+(?:e[+-]?\d+)?|-?\d+e-\d+)")
@@ -118,6 +120,37 @@ def verify(folder: Path) -> Verification:
     return result
 
 
+class _OneAnswerEach:
+    """Checks that no model has two answers to a question, whether bought or imported."""
+
+    def __init__(self, log: Path, result: Verification) -> None:
+        self._log, self._result = log, result
+        self._state = RunState()
+        self._lines: dict[tuple[object, ...], int] = {}
+        self._strict = self._noted = False
+
+    def take(self, record: Record) -> None:
+        self._state.take(record)
+        line = record["seq"]
+        if record["type"] == "RunStarted":
+            # Under format 1, a run bought answers that had been imported into it.
+            self._strict = record["format"] > 1
+        if record["type"] != "AnswerGiven" or self._state.kind == "audit":
+            return
+        key = tuple(record.get(part) or None for part in _WHOSE_ANSWER)
+        if (first := self._lines.setdefault(key, line)) == line:
+            return
+        message = (
+            f"{self._log} line {line} is a second answer of {record['model']!r} to the question "
+            f"{record['question'][:60]!r}, after line {first}."
+        )
+        if self._strict:
+            self._result.fault(LOG_FILE, line, message)
+        elif not self._noted:
+            self._noted = True
+            self._result.unchecked.append(f"{message} The release that began the run allowed it.")
+
+
 def _check_log(folder: Path, result: Verification) -> None:
     reader = LogReader(folder)
     if reader.acknowledged is None:
@@ -126,9 +159,11 @@ def _check_log(folder: Path, result: Verification) -> None:
         )
     settled: dict[str, int] = {}
     failed: set[str] = set()
+    answers = _OneAnswerEach(reader.path, result)
     try:
         for record in reader:
             line = result.events = record["seq"]
+            answers.take(record)
             if flaw := _flaw(record):
                 result.fault(LOG_FILE, line, f"{reader.path} line {line} {flaw}.")
             elif work := settled_work(record):

@@ -134,6 +134,8 @@ class _Builder:
         text = storable(node.value)
         if not isinstance(node, yaml.ScalarNode) or node.style:
             return text
+        if keys[::2] == ("models", "version"):
+            return _WORDS.get(text.lower(), text)  # 1.10 is another version than 1.1.
         if _INTEGER.fullmatch(text):
             return int(text)
         return float(text) if _DECIMAL.fullmatch(text) else _WORDS.get(text.lower(), text)

@@ -1,0 +1,65 @@
+"""What makes two questions, or two contestants, the same. The keys are stored, so they stay."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from peerjury.events.base import digest
+from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import QuestionAsked
+
+_SETTINGS = {"model", "version", "system", "effort", "temperature", "params", "simulated"}
+# How a simulated model fails or dawdles has no bearing on what it said.
+_PASSING_TRAITS = {"faults", "latency_s", "latency_spread", "serves"}
+
+
+def asked_parts(asked: QuestionAsked) -> dict[str, str]:
+    """Return what every contestant is given. `text` spells out any options, messages and turns."""
+    parts = {"text": asked.text, "system": asked.system, "context": asked.context}
+    return {name: text.replace("\r\n", "\n").strip() for name, text in parts.items() if text}
+
+
+def question_key(asked: QuestionAsked) -> str | None:
+    """Hash what is asked, whatever its id, category, reference or rubric. None without a text."""
+    return digest(asked_parts(asked)) if asked.text else None
+
+
+def settings(model: ModelSpec) -> dict[str, Any]:
+    """Return those of a model's keys that bear on what it says, where they are set."""
+    return model.model_dump(
+        mode="json",
+        include=_SETTINGS,
+        exclude={"simulated": _PASSING_TRAITS},
+        exclude_defaults=True,
+    )
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """A model as a plan has it answer."""
+
+    model: ModelSpec
+    settings: dict[str, Any]
+    as_written: bool
+    template: str | None
+    """The plan's own answer template, if it has one."""
+
+    @classmethod
+    def of(cls, model: ModelSpec, plan: Plan, template: str | None) -> Self:
+        as_written = bool(plan.tournament and plan.tournament.as_written)
+        own = template if "answer" in plan.prompts else None
+        return cls(model, settings(model), as_written, own)
+
+    def facts(self, asked: QuestionAsked) -> dict[str, Any]:
+        """Return all that shapes its answer, apart from the question's `asked_parts`."""
+        is_function = self.model.provider == "python"
+        wording = None
+        if not (asked.messages or asked.turns or is_function):
+            wording = self.as_written or self.template
+        template = wording if isinstance(wording, str) else ""
+        seen = {c.name: c.value for c in asked.other_columns if is_function or c.name in template}
+        more = {"answer template": wording, "columns": seen}
+        return self.settings | {name: value for name, value in more.items() if value}
+
+    def key(self, asked: QuestionAsked) -> str:
+        return digest(self.facts(asked))
