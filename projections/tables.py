@@ -91,7 +91,7 @@ class Tables:
         if not any(works):
             return failures
         last = {work: row for row, work in enumerate(works)}
-        for name in ("questions", "answers", "turns", "evidence", "marks"):
+        for name in ("questions", "answers", "turns", "evidence", "marks", "battles"):
             done = self._read(name, ["work_id"])["work_id"]
             for work in done.filter(pc.is_in(done, failures["work_id"].drop_null())).to_pylist():
                 last.pop(work, None)

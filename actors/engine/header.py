@@ -16,7 +16,6 @@ from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
-    DEFAULT_SCALES,
     FORMAT,
     OPENINGS,
     SHADOW_STEP,
@@ -108,7 +107,7 @@ def header_for(
     lost = past.failures.warnings(setup) if finished else []
     return RunHeader(
         setup,
-        [_header_event(setup, experiment, reopened, begun=past.kind is not None), *fresh],
+        [_header_event(setup, experiment, reopened, past), *fresh],
         finished,
         [*rows.warnings(), *moves(plan, past.addresses), *lost],
     )
@@ -167,7 +166,7 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
 
 
 def _header_event(
-    setup: Setup, experiment: str | None, reopened: tuple[str, ...], *, begun: bool
+    setup: Setup, experiment: str | None, reopened: tuple[str, ...], past: _Past
 ) -> Event:
     plan = setup.plan
     common: Record = {"version": VERSION, "plan": plan.stored(), "templates": dict(setup.templates)}
@@ -175,13 +174,15 @@ def _header_event(
         return ExperimentStarted(
             **common, experiment=experiment, date=setup.date, reopened=reopened
         )
-    if begun:
-        return RunResumed(**common, reopened=reopened)
+    if past.kind is not None:
+        # Until a model has replied, a plan may change its scale.
+        scale = None if plan.scale == stored_plan(past.header).scale else plan.scale
+        return RunResumed(**common, scale=scale, reopened=reopened)
     return RunStarted(
         **common,
         format=FORMAT,
         kind=plan.kind,
         date=setup.date,
         seed=plan.seed,
-        scale=DEFAULT_SCALES[plan.kind],
+        scale=plan.scale,
     )

@@ -9,7 +9,7 @@ import random
 import re
 from statistics import fmean, median
 
-from peerjury.actors.simulator.tournament import quality_of
+from peerjury.actors.simulator.tournament import out_of_ten, quality_of, scored
 from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
@@ -55,5 +55,10 @@ def rule_on_answers(name: str, persona: Persona, shown: Values, rng: random.Rand
         if ruled and "stubborn" not in persona.habits:
             score, grounds = fmean(ruled), "the mean of the rulings"
         score = round(score) if high - low > 1 else round(score, 2)
-        marks[label] = {"reason": f"Simulated: {grounds}.", "score": min(high, max(low, score))}
+        parts = scored(out_of_ten, 1 + (score - low) / point, text, shown, (low, high), rng)
+        marks[label] = {
+            "reason": f"Simulated: {grounds}.",
+            **parts,
+            "score": min(high, max(low, score)),
+        }
     return marks

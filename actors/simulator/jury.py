@@ -8,7 +8,7 @@ among several faults, and any other juror notices them all.
 import random
 import re
 
-from peerjury.actors.simulator.tournament import SOUND, quality_of
+from peerjury.actors.simulator.tournament import SOUND, quality_of, scored
 from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
@@ -58,5 +58,5 @@ def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> obj
     wordings = [_BLAME.get(fault, (f"It falls short on {fault}.",)) for fault in faults]
     opinion = quality + persona.leniency + rng.gauss(0, persona.noise)
     reason = " ".join(map(rng.choice, wordings or [_PRAISE]))
-    score = min(100, max(0, round(10 * opinion)))
-    return {"A": {"reason": reason, "score": score, "failure_categories": faults}}
+    scores = scored(lambda points: points / 10, opinion, work, shown, (0, 100), rng)
+    return {"A": {"reason": reason, **scores, "failure_categories": faults}}

@@ -14,6 +14,7 @@ REPLIES: dict[str | None, Callable[[str, Persona, Values, random.Random], object
     "ask": tournament.ask,
     "answer": tournament.answer,
     "judge": tournament.judge,
+    "judge_pair": tournament.judge_pair,
     "audit_matrix": audit.report,
     "audit_score": audit.score,
     "jury_judge": jury.judge,

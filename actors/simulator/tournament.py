@@ -8,17 +8,21 @@ import hashlib
 import math
 import random
 import re
+from collections.abc import Callable, Iterator
 
 from peerjury.actors.protocols.reading.ballots import labels
 from peerjury.actors.simulator.questions import invent, recall
 from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
-_QUESTION_SD = 0.7
+_QUESTION_SD, _CRITERION_SD = 0.7, 0.5
+_TIE = 0.25
+"""Two opinions this close make a tie."""
 SOUND = 5.5
 """From this quality up, an answer is right."""
 
 _TAG = re.compile(r"\[Simulated answer, quality (-?\d+\.\d+), style (\w+)\]")
+_CRITERION = re.compile(r"\[Simulated ([^\[\]]+) ([-+][\d.]+)\]")
 
 _ASIDES = (
     "The details vary, but this is the part that matters most.",
@@ -74,6 +78,7 @@ def answer(name: str, persona: Persona, shown: Values, rng: random.Random) -> st
         + rng.gauss(0, persona.answer_sd)
     )
     parts = [f"[Simulated answer, quality {quality:.2f}, style {_style(name)}]"]
+    parts += (f"[Simulated {each} {gain:+.2f}]" for each, gain in persona.criteria.items())
     if "names_itself" in persona.habits:
         parts.append(f"I am {name}.")
     parts.append(known.sound if quality >= SOUND else known.poor)
@@ -88,10 +93,11 @@ def _style(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:6]
 
 
-def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
-    marks: dict[str, object] = {}
-    answers = shown["answers"]
-    for place, (label, each) in enumerate(zip(labels(len(answers)), answers, strict=True)):
+def _opinions(
+    name: str, persona: Persona, shown: Values, rng: random.Random
+) -> Iterator[tuple[str, float]]:
+    """Yield each answer's text, and what this judge thinks of it from 1 to 10."""
+    for place, each in enumerate(shown["answers"]):
         _, text, author = each if isinstance(each, tuple) else (0, each["text"], each.get("author"))
         found = _TAG.search(text)
         # Someone else's answer has no planted quality, so every judge derives the same from it.
@@ -105,8 +111,53 @@ def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> obj
             + persona.length_bias * math.log(max(len(text), 1) / 180)
             + rng.gauss(0, persona.noise)
         )
-        score = min(10, max(1, round(opinion)))
-        floor = max(lowest for lowest, _, _ in _REMARKS if lowest <= score)
+        yield text, opinion
+
+
+def scored(
+    share: Callable[[float], float],
+    opinion: float,
+    text: str,
+    shown: Values,
+    scale: tuple[float, float],
+    rng: random.Random,
+) -> dict[str, object]:
+    """Score the criteria shown, and the whole. `share` places an opinion on the scale shown."""
+    low, high = float(shown.get("low", scale[0])), float(shown.get("high", scale[1]))
+
+    def score(points: float) -> float:
+        exact = min(high, max(low, low + share(points) * (high - low)))
+        return round(exact) if high - low > 1 and low % 1 == high % 1 == 0 else round(exact, 2)
+
+    planted = dict(_CRITERION.findall(text))
+    criteria = {
+        name: score(opinion + float(planted.get(name, 0)) + rng.gauss(0, _CRITERION_SD))
+        for name, _ in shown.get("criteria", ())
+    }
+    return ({"criteria": criteria} if criteria else {}) | {"score": score(opinion)}
+
+
+def out_of_ten(opinion: float) -> float:
+    return (opinion - 1) / 9
+
+
+def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
+    marks: dict[str, object] = {}
+    names = labels(len(shown["answers"]))
+    for label, (text, opinion) in zip(names, _opinions(name, persona, shown, rng), strict=True):
+        floor = max(lowest for lowest, _, _ in _REMARKS if lowest <= round(opinion))
         _, flags, reasons = rng.choice([remark for remark in _REMARKS if remark[0] == floor])
-        marks[label] = {"reason": rng.choice(reasons), "score": score, "flags": flags}
+        marks[label] = {
+            "reason": rng.choice(reasons),
+            **scored(out_of_ten, opinion, text, shown, (1, 10), rng),
+            "flags": [flag for flag in flags if flag in shown.get("flags", ())],
+        }
     return marks
+
+
+def judge_pair(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
+    (_, first), (_, second) = _opinions(name, persona, shown, rng)
+    if abs(first - second) < _TIE:
+        return {"reason": "There is little to choose between them.", "winner": "tie"}
+    winner = "A" if first > second else "B"
+    return {"reason": f"Answer {winner} is the sounder of the two.", "winner": winner}

@@ -18,8 +18,8 @@ from pydantic import (
 
 from peerjury.events.base import Name, Setting
 from peerjury.events.errors import suggest
+from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.plan.section import Section
 
 SCALE = (0.0, 100.0)
 
@@ -52,15 +52,17 @@ class Juror(Setting):
     """Task types and failure categories on which it counts for more."""
 
 
-class JurySpec(Section):
+class JurySpec(JudgedSection):
     """Jurors score outputs or traces against a rubric. Every model that may judge is a juror."""
 
     may_change: ClassVar[frozenset[str]] = frozenset({"items", "jurors", "on_divergence"})
 
     rubric: str = Field("", validate_default=True)
     """What the jurors are to judge by."""
-    rubric_file: str | None = Field(None, exclude=True)
-    """A file that holds the rubric instead."""
+    scale: tuple[float, float] = SCALE
+    """The lowest and the highest score."""
+    flags: tuple[Name, ...] = tuple(TAXONOMY)
+    """The failure categories that jurors may cite, before `failure_categories` adds any."""
     items: Name | None = None
     """An answers table: question, model, answer, and optionally question_text and category."""
     jurors: dict[Name, Juror] = Field(default_factory=dict)
@@ -69,22 +71,6 @@ class JurySpec(Section):
     """Further categories that jurors may cite: a list of names, or names with descriptions."""
     on_divergence: Literal["review", "arbiter", "fallback"] = "review"
     """What a disputed verdict leads to."""
-
-    @field_validator("rubric_file")
-    @classmethod
-    def _was_read(cls, file: str | None) -> None:
-        """Loading a plan puts the file's text in `rubric`, so that a log replays without it."""
-        if file is not None:
-            raise ValueError("rubric_file is read only from a plan; give the rubric itself")
-
-    @field_validator("rubric")
-    @classmethod
-    def _is_not_empty(cls, rubric: str) -> str:
-        if not rubric.strip():
-            raise ValueError(
-                "the rubric is empty. Write what jurors are to judge by, or name a rubric_file"
-            )
-        return rubric.strip()
 
     @field_validator("failure_categories", mode="before")
     @classmethod
@@ -101,8 +87,8 @@ class JurySpec(Section):
 
     @property
     def taxonomy(self) -> dict[str, str]:
-        added = self.failure_categories
-        return TAXONOMY | {name: text or TAXONOMY.get(name, "") for name, text in added.items()}
+        added = dict.fromkeys(map(category_name, self.flags), "") | self.failure_categories
+        return {name: text or TAXONOMY.get(name, "") for name, text in added.items()}
 
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         seated = [model.name for model in models if "judge" in model.roles]

@@ -33,6 +33,8 @@ class Persona(Setting):
     """The mean quality of its answers."""
     strengths: dict[str, float] = Field(default_factory=dict)
     """Added to its quality, by category."""
+    criteria: dict[str, float] = Field(default_factory=dict)
+    """Added to its quality where a judge scores that criterion."""
     answer_sd: NonNegativeFloat = 1.0
     leniency: float = 0.0
     noise: NonNegativeFloat = 0.6

@@ -13,8 +13,10 @@ from pydantic import (
 )
 
 from peerjury.events.base import Setting
+from peerjury.events.errors import suggest
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.audit import AuditSpec
+from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.models import ModelRole, ModelSpec, SearchSpec
 from peerjury.events.plan.places import Places
@@ -22,7 +24,7 @@ from peerjury.events.plan.routing import MonitoringSpec, RoutingSpec
 from peerjury.events.plan.rules import Rules
 from peerjury.events.plan.section import Section
 from peerjury.events.plan.tournament import TournamentSpec
-from peerjury.events.schema import Kind
+from peerjury.events.schema import DEFAULT_SCALES, Kind
 
 
 class Plan(Setting):
@@ -60,6 +62,18 @@ class Plan(Setting):
             self._places = info.context.get("places", self._places)
         return self
 
+    @model_validator(mode="after")
+    def _weighs_what_is_scored(self) -> Self:
+        asked = self.judged.criteria
+        for name in self.rules.criterion_weights if self.rules else ():
+            if self.tournament and self.tournament.ballot == "pairwise":
+                raise ValueError("pairwise ballots score no criteria; remove criterion_weights")
+            if asked and name not in asked:
+                raise ValueError(
+                    f"criterion_weights: no criterion {name!r}. {suggest(name, asked)}"
+                )
+        return self
+
     @field_validator("models")
     @classmethod
     def _names_differ(cls, models: tuple[ModelSpec, ...], info: ValidationInfo) -> object:
@@ -91,6 +105,15 @@ class Plan(Setting):
     def section(self) -> Section:
         """The section that says what the run is. A plan with none is a default tournament."""
         return self.audit or self.jury or self.tournament or TournamentSpec()
+
+    @property
+    def judged(self) -> JudgedSection:
+        """The section that says what answers are judged by."""
+        return self.jury or self.tournament or TournamentSpec()
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return DEFAULT_SCALES["audit"] if self.audit else self.judged.scale
 
     @property
     def arbiters_only(self) -> bool:

@@ -1,6 +1,7 @@
 """The `tournament:` section of a plan."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import PurePath
 from typing import Any, ClassVar, Literal, Self
 
@@ -14,11 +15,13 @@ from pydantic import (
 )
 
 from peerjury.events.base import Name, Setting
+from peerjury.events.errors import suggest
+from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.plan.section import Section
 from peerjury.events.schema import Mode
 
 _SOURCES = ("questions_per_model", "total_questions", "questions")
+_FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
 
 
 class Goal(Setting):
@@ -38,7 +41,7 @@ class Goal(Setting):
         return self
 
 
-class TournamentSpec(Section):
+class TournamentSpec(JudgedSection):
     """Models ask, answer and judge."""
 
     may_change: ClassVar[frozenset[str]] = frozenset({"goal"})
@@ -67,6 +70,12 @@ class TournamentSpec(Section):
     """What the askers write about."""
     modes: tuple[Mode, ...] = ("blind", "named", "fixed")
     """Only blind feeds the standings; named and fixed measure the judges' biases."""
+    flags: tuple[Name, ...] = _FLAGS
+    """The faults that a judge may name."""
+    ballot: Literal["scores", "pairwise"] = "scores"
+    """Whether judges score answers, or say which of two is better, in both orders."""
+    baseline: Name | None = None
+    """With pairwise ballots: the one model that every other meets."""
     ballot_size: int = Field(10, ge=2)
     """The most answers shown at once."""
     judges_per_answer: PositiveInt | Literal["all"] = "all"
@@ -96,6 +105,8 @@ class TournamentSpec(Section):
             given["questions_per_model"] = 5
         if given.get("judges_per_answer", "all") != "all":
             given.setdefault("bias_sample", 0.2)
+        if given.get("ballot") == "pairwise":
+            given.setdefault("modes", ["blind"])
         return given
 
     @field_validator("goal", mode="before")
@@ -141,6 +152,12 @@ class TournamentSpec(Section):
                 raise ValueError(f"give questions_per_model or {other}, not both; remove one")
         return self
 
+    @model_validator(mode="after")
+    def _has_pairs_for_its_baseline(self) -> Self:
+        if self.baseline and self.ballot != "pairwise":
+            raise ValueError("baseline is for pairs; add `ballot: pairwise`, or remove it")
+        return self
+
     @field_serializer("questions", when_used="json-unless-none")
     def _without_folders(self, questions: str) -> str:
         return PurePath(questions).name
@@ -169,3 +186,18 @@ class TournamentSpec(Section):
             )
         if self.goal and len(judges | set(authors)) < 3:
             raise ValueError("a goal needs a judge that sees both answers; add a third model")
+        if self.ballot == "pairwise":
+            self._check_pairs(authors, judges)
+
+    def _check_pairs(self, authors: Sequence[str], judges: set[str]) -> None:
+        if self.baseline and self.baseline not in authors:
+            raise ValueError(
+                f"the baseline {self.baseline!r} is not a model that answers. "
+                + suggest(self.baseline, authors)
+            )
+        for pair in combinations(authors, 2):
+            if self.baseline in (None, *pair) and judges <= set(pair):
+                raise ValueError(
+                    f"no third model can judge between {' and '.join(pair)}; add one with the "
+                    "role judge"
+                )

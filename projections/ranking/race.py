@@ -23,7 +23,8 @@ class Race:
     same, and a question on which a pair cannot be compared is left out for that pair.
     """
 
-    def __init__(self, models: Sequence[str], goal: Goal) -> None:
+    def __init__(self, models: Sequence[str], goal: Goal, baseline: str | None = None) -> None:
+        self._baseline = baseline
         self._models, self._goal = tuple(models), goal
         self._row = {model: row for row, model in enumerate(models)}
         size, error = len(models), 1 - goal.confidence
@@ -54,7 +55,18 @@ class Race:
 
     def entrants(self, index: int) -> list[str]:
         """Return the models that are to answer a question within the horizon."""
-        return [m for m in self._models if m not in self.retired or self.retired[m] + LAG > index]
+        gone = {m for m, at in self.retired.items() if at + LAG <= index and m != self._baseline}
+        return [model for model in self._models if model not in gone]
+
+    @staticmethod
+    def as_scores(judge: str, first: str, second: str, winner: str) -> list[tuple[str, str, float]]:
+        """Turn a vote into two scores, whose mean gap is the win rate above 50%, in points."""
+        if judge in (first, second):
+            return []
+        # A score says something only beside its rival's, so each pair is a judge of its own.
+        block = repr((judge, *sorted((first, second))))
+        points = {"first": 50.0, "second": 0.0}.get(winner, 25.0)
+        return [(block, first, points), (block, second, 50 - points)]
 
     def observe(self, scores: Iterable[tuple[str, str, float]]) -> None:
         """Take the next question's blind scores, as judge, author and score."""

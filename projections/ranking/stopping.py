@@ -105,4 +105,9 @@ def _blind_scores(
     for work, question, role, mode, judge, model, score in zip(*marks, strict=True):
         if work and (role, mode) == ("peer", "blind") and score is not None and question in places:
             scores[places[question]].append((judge, model, score))
+    columns = [*columns[:5], "model_a", "model_b", "winner"]
+    battles = tables.read("battles", columns).to_pydict().values()
+    for work, question, role, mode, *vote in zip(*battles, strict=True):
+        if work and (role, mode) == ("peer", "blind") and question in places:
+            scores[places[question]] += Race.as_scores(*vote)
     return scores

@@ -92,4 +92,6 @@ class _Known:
     @cached_property
     def criteria(self) -> set[str]:
         criteria = pc.list_flatten(self._tables.read("marks", ["criteria"])["criteria"])
-        return set(pc.struct_field(criteria, "name").unique().to_pylist())
+        given = pc.struct_field(criteria, "name").unique().to_pylist()
+        spec = self._tables.plan.judged
+        return {*given, *(() if getattr(spec, "ballot", None) == "pairwise" else spec.criteria)}

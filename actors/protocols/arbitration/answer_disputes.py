@@ -22,13 +22,13 @@ from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema, labels
 from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
-from peerjury.actors.protocols.tournament.wording import SCALE
+from peerjury.actors.protocols.rubrics import criteria_of
 from peerjury.actors.protocols.work import Unreadable, Work
 from peerjury.events.base import digest
-from peerjury.events.plan.jury import SCALE as JURY_SCALE
+from peerjury.events.conversation import exchange, question_of
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import Event, JudgmentCast, Mark
+from peerjury.events.schema import Event, JudgmentCast, Mark, QuestionAsked
 from peerjury.projections.arbiters.disputes import Dispute, PanelMeans
 from peerjury.projections.arbiters.rulings import battle_result
 from peerjury.projections.jury.verdicts import has_jury, verdicts
@@ -54,9 +54,16 @@ class _ShownDispute:
 
 
 class AnswerCase(ArbitrationCase):
-    def __init__(self, question: str, authors: tuple[str, ...], shown: _ShownDispute) -> None:
+    def __init__(
+        self,
+        question: str,
+        authors: tuple[str, ...],
+        shown: _ShownDispute,
+        criteria: Mapping[str, str],
+    ) -> None:
         self.question, self.subjects, self.cells = question, authors, (_WHOLE,)
-        self.key, self._shown = digest(question, authors, shown), shown
+        self.key = digest(question, authors, shown, *criteria.items())
+        self._shown, self._criteria = shown, criteria
         self._labels = labels(len(authors))
         self.has_text = all(shown.answers)
 
@@ -65,6 +72,7 @@ class AnswerCase(ArbitrationCase):
         text = fill(
             templates["arbiter_answer"],
             rubric=shown.rubric,
+            criteria=[*self._criteria.items()],
             question=shown.question,
             answers=[
                 {"label": k, "text": v} for k, v in zip(self._labels, shown.answers, strict=True)
@@ -75,7 +83,7 @@ class AnswerCase(ArbitrationCase):
             low=f"{shown.scale[0]:g}",
             high=f"{shown.scale[1]:g}",
         )
-        return Prompt(text, ballot_schema(self._labels, shown.scale))
+        return Prompt(text, ballot_schema(self._labels, shown.scale, criteria=self._criteria))
 
     def read(self, work: Work, round_: ArbitrationRound, reply: str) -> Event:
         texts = [text for text in self._shown.answers if text]
@@ -83,7 +91,13 @@ class AnswerCase(ArbitrationCase):
         if any(reading.score is None for reading in said):
             raise Unreadable(f"The reply lacks a valid score for {' or '.join(self._labels)}.")
         marks = (
-            Mark(model=author, position=place, score=reading.score, reason=reading.reason)
+            Mark(
+                model=author,
+                position=place,
+                score=reading.score,
+                reason=reading.reason,
+                criteria=criteria_of(reading, self._criteria),
+            )
             for place, (author, reading) in enumerate(zip(self.subjects, said, strict=True), 1)
         )
         return steps.judgment(work, marks, role="arbiter", mode="blind", round=round_.round)
@@ -103,12 +117,12 @@ class AnswerCase(ArbitrationCase):
 
 def sample_dispute(plan: Plan) -> AnswerCase:
     """Make up a case on which two judges are as far apart as the plan's scale allows."""
-    rubric, (low, high) = (plan.jury.rubric, JURY_SCALE) if plan.jury else (None, SCALE)
+    rubric, (low, high) = plan.judged.rubric, plan.scale
     said = [_scored(low, (), "It repeats itself."), _scored(high, (), "It is correct.")]
     shown = _ShownDispute(
         rubric, QUESTION, (ANSWER,), _listed(said, _names_pattern(())), (low, high)
     )
-    return AnswerCase("sample", ("sample",), shown)
+    return AnswerCase("sample", ("sample",), shown, plan.judged.criteria)
 
 
 def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
@@ -125,8 +139,8 @@ def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
         ]
     wanted = pa.array([question for question, _, _ in disputed], pa.string())
 
-    def rows(name: str, columns: Sequence[str]) -> list[Row]:
-        table = tables.read(name, ["question", *columns])
+    def rows(name: str, columns: Sequence[str] | None = None) -> list[Row]:
+        table = tables.read(name, columns)
         return list(table.filter(pc.is_in(table["question"], wanted)).to_pylist())
 
     specs = {model.name: model for model in tables.plan.models}
@@ -136,24 +150,27 @@ def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
             return text
         return mask(text, specs.get(author) or ModelSpec(name=author, model=f"imported/{author}"))
 
-    asked = {
-        r["question"]: masked(r["text"], r["asker"]) for r in rows("questions", ["text", "asker"])
-    }
-    laid_out = as_transcript if jury else str
+    spec, laid_out = tables.plan.judged, as_transcript if jury else str
+    asked = {question: QuestionAsked(question=question) for question, _, _ in disputed}
+    asked |= {row["question"]: question_of(row) for row in rows("questions")}
     answers = {
-        (r["question"], r["model"]): laid_out(r["text"]) for r in rows("answers", ["model", "text"])
+        (r["question"], r["model"]): exchange(
+            asked[r["question"]], laid_out(r["text"]), r["earlier"]
+        ).answer
+        for r in rows("answers", ["question", "model", "text", "earlier"])
     }
     return [
         AnswerCase(
             question,
             authors,
             _ShownDispute(
-                rubric=tables.plan.jury.rubric if tables.plan.jury else None,
-                question=asked.get(question),
+                rubric="\n\n".join(filter(None, [spec.rubric, asked[question].rubric])) or None,
+                question=masked(exchange(asked[question]).question, asked[question].asker) or None,
                 answers=tuple(masked(answers.get((question, name)), name) for name in authors),
                 opinions=_listed(opinions, names),
                 scale=tables.scale,
             ),
+            spec.criteria,
         )
         for question, authors, opinions in disputed
     ]

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols import steps
+from peerjury.actors.protocols.answering import template_values
 from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema
+from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
+from peerjury.events.conversation import exchange
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.plan.jury import SCALE, category_name
+from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     AnswerGiven,
@@ -52,7 +55,11 @@ class Jury(EvaluationProtocol):
         self._models = {model.name: model for model in plan.models}
         self._jurors = [model.name for model in plan.with_role("judge")]
         self._schema = ballot_schema(
-            ["A"], SCALE, list(self._spec.taxonomy), flags_key="failure_categories"
+            ["A"],
+            self._spec.scale,
+            list(self._spec.taxonomy),
+            flags_key="failure_categories",
+            criteria=self._spec.criteria,
         )
         self._questions: dict[str, QuestionAsked] = {}
         self._tokens: dict[tuple[str, str], int] = {}
@@ -79,7 +86,7 @@ class Jury(EvaluationProtocol):
         if not answer.text.strip():
             self._blank.append(answer.question)
             return
-        self._tokens[item] = approximate_tokens([answer.text])
+        self._tokens[item] = approximate_tokens([answer.text, *answer.earlier])
         works = (
             Work(
                 digest("jury", juror, *item),
@@ -97,7 +104,9 @@ class Jury(EvaluationProtocol):
         if waiting := {work.id: work for work in works if work.id not in self._settled}:
             if not self._asked(answer.question).text and not request_in(answer.text):
                 self._without_request[answer.question] = None
-            text = as_transcript(answer.text)
+            text = exchange(
+                self._asked(answer.question), as_transcript(answer.text), answer.earlier
+            ).answer
             shown = mask(text, self._models.get(answer.model))
             self._open_items[item] = _OpenItem(shown, shown != text, waiting)
             self._due |= waiting
@@ -129,26 +138,29 @@ class Jury(EvaluationProtocol):
 
     def _wording(self, question: str, answer: str) -> str:
         asked = self._asked(question)
+        whole = exchange(asked)
         return fill(
             self.setup.templates["jury_judge"],
-            rubric=self._spec.rubric,
+            template_values(asked),
+            **judged_by(self._spec, asked),
             categories=self._spec.taxonomy,
             date=self.setup.date,
             category=asked.category,
-            question=asked.text,
-            reference=asked.reference,
+            question=whole.question or None,
+            reference=whole.reference,
             answer=answer,
         )
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         open_item = self._open_item(work)
         shown = [open_item.text, self._asked(work.question or "").text or ""]
-        (reading,) = steps.readings(reply.text, 1, SCALE, shown)
+        (reading,) = steps.readings(reply.text, 1, self._spec.scale, shown)
         mark = Mark(
             model=work.subjects[0],
             score=reading.score,
             reason=reading.reason,
             flags=tuple(dict.fromkeys(map(category_name, reading.flags))),
+            criteria=criteria_of(reading, self._spec.criteria),
             masked=open_item.masked,
         )
         return [steps.judgment(work, [mark])]
@@ -157,7 +169,7 @@ class Jury(EvaluationProtocol):
         calls, frame = len(self._tokens), approximate_tokens([self._wording("", "")])
         tokens = calls * frame + sum(self._tokens.values())
         for asked in (self._asked(question) for question, _ in self._tokens):
-            tokens += approximate_tokens([asked.text or "", asked.reference or ""])
+            tokens += approximate_tokens([exchange(asked).question, asked.reference or ""])
         return [
             Forecast(juror, "judge", calls, tokens, calls * REPLY_TOKENS) for juror in self._jurors
         ]
@@ -165,7 +177,8 @@ class Jury(EvaluationProtocol):
     def notices(self) -> Sequence[str]:
         if not self._tokens and not self._blank:
             return ["The jury has nothing to judge. Name an answers table in `jury.items`."]
-        notices = []
+        own = any(asked.rubric for asked in self._questions.values())
+        notices = [*unshown(self.setup, "jury_judge", own_rubrics=own)]
         if self._blank:
             notices.append(f"Blank, so not judged and left for review: {_some(self._blank)}.")
         if unasked := [each for each in self._without_request if not self._asked(each).text]:

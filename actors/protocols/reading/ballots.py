@@ -13,11 +13,12 @@ from typing import Any
 from peerjury.actors.calls import object_of
 from peerjury.actors.protocols.reading.lenient import Repeated
 from peerjury.actors.protocols.reading.replies import Found, embedded, is_copied, stated
+from peerjury.events.plan.judging import spelling
 
 Scale = tuple[float, float]
 
 _SCORE_KEYS = ("score", "finalscore", "overallscore", "revisedscore", "correctedscore")
-_REASON_KEYS = ("reason", "reasoning", "rationale", "explanation", "justification", "comment")
+REASON_KEYS = ("reason", "reasoning", "rationale", "explanation", "justification", "comment")
 _FLAG_KEYS = ("flags", "failurecategories")
 _LABEL_KEYS = ("label", "id", "letter", "answer", "response", "candidate", "name", "model")
 _ASKED_KEYS = frozenset(("reason", "score", "flags"))
@@ -28,7 +29,7 @@ _HOLDS_SCORES = re.compile(
     "score|rating|evaluation|verdict|result|ballot|grade|marks|judg|answers|responses|final|output",
     re.I,
 )
-_NOT_THE_VERDICT = re.compile(
+NOT_THE_VERDICT = re.compile(
     "draft|think|thought|scratch|initial|prelim|provisional|previous|example|quot|inject|claim"
     "|template|schema|^format|^reasoning",
     re.I,
@@ -36,7 +37,7 @@ _NOT_THE_VERDICT = re.compile(
 _DIGITS = r"[0-9]{1,9}(?:\.[0-9]{1,20})?"
 _SCORE = re.compile(rf"([+-]?{_DIGITS})(?:\s*+(?:/|out of)\s*+({_DIGITS}))?", re.I)
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．／", "0123456789./")
-_PLACEHOLDER = re.compile(r"\.\.\.|…|<[^<>]*>")
+PLACEHOLDER = re.compile(r"\.\.\.|…|<[^<>]*>")
 _BLANK = re.compile(r"[A-Za-z_]|number|int|integer|float|score|[01] ?(?:-|–|to) ?100?")
 _PREFIX = re.compile(r"""(?:\A|[\n,])[\s*#-]*+["']?([\w ]{1,20}+)["'*]*+:[\s*]*+\Z""")
 _IN_PROSE = re.compile(
@@ -54,6 +55,8 @@ class ScoreReading:
     """The score as it was given, where it was unreadable, off the scale or contradicted."""
     reason: str | None = None
     flags: tuple[str, ...] = ()
+    criteria: frozenset[tuple[str, float]] = frozenset()
+    """Those with a valid score, each under its `spelling`."""
 
 
 _Verdict = list[tuple[str, ScoreReading]]
@@ -75,23 +78,27 @@ def ballot_schema(
     flags: Sequence[str] = (),
     *,
     flags_key: str = "flags",
+    criteria: Iterable[str] = (),
 ) -> dict[str, Any]:
     """Return a ballot's JSON schema, fit for strict mode. The reason comes before the score."""
-    return _schema(tuple(labels), (scale[0], scale[1]), tuple(flags), flags_key)
+    return _schema(tuple(labels), (scale[0], scale[1]), tuple(flags), flags_key, tuple(criteria))
 
 
 # Ballots that share a schema object send it to their actor once for the whole batch.
 @lru_cache(maxsize=256)
 def _schema(
-    labels: tuple[str, ...], scale: Scale, flags: tuple[str, ...], flags_key: str
+    labels: tuple[str, ...],
+    scale: Scale,
+    flags: tuple[str, ...],
+    flags_key: str,
+    criteria: tuple[str, ...],
 ) -> dict[str, Any]:
     low, high = scale
     whole = low == int(low) and high == int(high) and high - low > 1
     score = {"type": "integer", "minimum": int(low), "maximum": int(high)}
-    mark: dict[str, Any] = {
-        "reason": {"type": "string"},
-        "score": score if whole else {"type": "number", "minimum": low, "maximum": high},
-    }
+    each_score = score if whole else {"type": "number", "minimum": low, "maximum": high}
+    parts = {"criteria": object_of(dict.fromkeys(criteria, each_score))} if criteria else {}
+    mark: dict[str, Any] = {"reason": {"type": "string"}, **parts, "score": each_score}
     if flags:
         # Without a bound, a small model can repeat one flag until its output cap.
         each = {"type": "string", "enum": list(flags)}
@@ -158,14 +165,14 @@ class _Shape:
 
     def __init__(self, labels: tuple[str, ...], scale: Scale) -> None:
         self.labels, self.scale = labels, scale
-        self._known = {_alias(label): label for label in labels}
+        self._known = {alias(label): label for label in labels}
         if len(self._known) < len(labels):
             self._known = {}
 
     def label(self, key: object) -> str | None:
         if type(key) not in (str, int) or len(name := str(key)) > 200:
             return None
-        return name if name in self.labels else self._known.get(_alias(name))
+        return name if name in self.labels else self._known.get(alias(name))
 
     def verdicts(self, text: str, found: Sequence[Found]) -> list[tuple[_Verdict, str]]:
         """Return each verdict with its source. Lone marks that follow each other are one."""
@@ -207,7 +214,7 @@ class _Shape:
                 yield verdict
                 return
             for key, each in value.items():
-                if not _NOT_THE_VERDICT.search(key):
+                if not NOT_THE_VERDICT.search(key):
                     holds = bool(_HOLDS_SCORES.search(key))
                     for inner_verdict in self.within(each, bare=holds):
                         # A score under any other key, such as "B" or "clarity", is not ours.
@@ -225,7 +232,7 @@ class _Shape:
         ]
         if verdict or (own := self._mark(value, False)) is None:
             return verdict
-        fields = _fields(value)
+        fields = fields_of(value)
         names = [name for key in _LABEL_KEYS for name in fields.get(key, ())]
         named = {label for name in names if (label := self.label(name)) is not None}
         if len(named) == 1:
@@ -237,7 +244,7 @@ class _Shape:
             return self._scored([value]) if bare else None
         if value.keys() <= _ASKED_KEYS and (asked := self._as_asked(value)):
             return asked
-        fields = _fields(value)
+        fields = fields_of(value)
         given = [each for key in _SCORE_KEYS for each in fields.get(key, ())]
         if not (given := given or fields.get("rating", [])):
             return None
@@ -246,10 +253,21 @@ class _Shape:
                 given = [f"{each}/{top}" for each in given[:1]]
                 break
         mark = self._scored(given)
-        reasons = (each for key in _REASON_KEYS for each in fields.get(key, ()))
+        reasons = (each for key in REASON_KEYS for each in fields.get(key, ()))
         reason = next((each for each in reasons if isinstance(each, str)), None)
         flags = _flags(each for key in _FLAG_KEYS for each in fields.get(key, ()))
-        return ScoreReading(mark.score, mark.rejected, reason, flags)
+        return ScoreReading(mark.score, mark.rejected, reason, flags, self._criteria(fields))
+
+    def _criteria(self, fields: dict[str, list[object]]) -> frozenset[tuple[str, float]]:
+        """Read the scores under `criteria`. One that is given twice must be given alike."""
+        given: dict[str, set[float | None]] = defaultdict(set)
+        for parts in fields.get("criteria", ()):
+            for name, held in parts.items() if isinstance(parts, dict) else ():
+                for each in _each(held):
+                    score = each.get("score") if isinstance(each, dict) else each
+                    given[spelling(name)].add(self._score(score))
+        sure = ((name, scores.pop()) for name, scores in given.items() if len(scores) == 1)
+        return frozenset((name, score) for name, score in sure if score is not None)
 
     def _as_asked(self, value: dict[str, object]) -> ScoreReading | None:
         """Read the shape that nearly every judge writes, several times faster than in general."""
@@ -280,7 +298,7 @@ class _Shape:
 _shape = lru_cache(maxsize=256)(_Shape)
 
 
-def _alias(key: str) -> str:
+def alias(key: str) -> str:
     found = _ALIAS.fullmatch(key)
     return (found[1] if found else key).casefold()
 
@@ -289,7 +307,7 @@ def _each(held: object) -> list[object]:
     return held.values if isinstance(held, Repeated) else [held]
 
 
-def _fields(value: dict[str, object]) -> dict[str, list[object]]:
+def fields_of(value: dict[str, object]) -> dict[str, list[object]]:
     fields: dict[str, list[object]] = {}
     for key, held in value.items():
         fields.setdefault(key.lower().replace("_", "").replace(" ", ""), []).extend(_each(held))
@@ -368,7 +386,7 @@ def _runs(marks: Iterable[tuple[str, float | None]]) -> list[set[tuple[str, floa
 def _is_template(verdict: _Verdict) -> bool:
     """Tell whether this only repeats the form that was asked for."""
     return all(
-        _PLACEHOLDER.fullmatch(mark.reason or mark.rejected or "")
+        PLACEHOLDER.fullmatch(mark.reason or mark.rejected or "")
         or _BLANK.fullmatch(mark.rejected or "")
         for _, mark in verdict
     )
@@ -405,7 +423,9 @@ def _agreed(verdicts: list[_Verdict]) -> dict[str, ScoreReading]:
 
 
 def _fullest(marks: list[ScoreReading]) -> ScoreReading:
-    return next((mark for mark in reversed(marks) if mark.reason), marks[-1])
+    fullest = next((mark for mark in reversed(marks) if mark.reason), marks[-1])
+    parts = [mark.criteria for mark in marks if mark.criteria]
+    return replace(fullest, criteria=frozenset.intersection(*parts)) if parts else fullest
 
 
 def _withdrawn(marks: list[ScoreReading]) -> ScoreReading:

@@ -43,6 +43,8 @@ class Design:
     modes: tuple[Mode, ...]
     repeats: int
     adaptive: bool
+    pairwise: bool = False
+    baseline: str | None = None
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
@@ -57,9 +59,11 @@ class Design:
             judges_per_answer=None if per_answer == "all" else per_answer,
             judges_per_newcomer=None if per_newcomer == "all" else per_newcomer,
             bias_sample=spec.bias_sample,
-            modes=spec.modes,
+            modes=tuple(m for m in spec.modes if m != "fixed" or spec.ballot != "pairwise"),
             repeats=spec.repeats,
             adaptive=spec.goal is not None,
+            pairwise=spec.ballot == "pairwise",
+            baseline=spec.baseline,
         )
 
     def among(self, answered: Collection[str]) -> Self:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import QuestionBatch
-from peerjury.actors.protocols.tournament.design import PERIOD, Design
+from peerjury.actors.protocols.tournament.design import PERIOD, Design, spec_of
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.actors.protocols.work import Forecast, Setup
 
 # Assumed lengths in tokens, reasoning aside, of what is not written yet.
 QUESTION_TOKENS = 50
 _ANSWER, _MARK, _FENCE, _SOURCE = 300, 45, 15, 200
+_CRITERION = 6
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ def forecast(
     frame = {
         step: approximate_tokens([setup.templates[step]]) for step in ("ask", "answer", "judge")
     }
+    if (spec := spec_of(setup.plan)).ballot == "pairwise":
+        frame["judge"] = approximate_tokens([setup.templates["judge_pair"]])
+    frame["judge"] += approximate_tokens([spec.rubric or "", *spec.criteria.values()])
+    mark = _MARK if spec.ballot == "pairwise" else _MARK + _CRITERION * len(spec.criteria)
     totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
 
     def add(model: str, step: str, *calls_and_tokens: int) -> None:
@@ -61,7 +66,7 @@ def forecast(
         for slate in lay_out(designs, index):
             casts, shown = len(design.modes_of(index, slate)) * design.repeats, len(slate.authors)
             tokens_in = shared + count * (frame["judge"] + shown * (turns * _ANSWER + _FENCE))
-            tokens_out = count * shown * _MARK
+            tokens_out = count * shown * mark
             add(slate.judge, "judge", casts * count, casts * tokens_in, casts * tokens_out)
     return [Forecast(model, step, *total) for (model, step), total in totals.items()]
 

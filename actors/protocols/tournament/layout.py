@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from peerjury.actors.protocols.tournament.design import Design, Slate, split
+from peerjury.actors.protocols.tournament.pairs import pair_slates
 
 ANCHORS = 2
 """How many answers that a judge has scored are shown again beside a late one."""
@@ -16,6 +17,8 @@ ANCHORS = 2
 def lay_out(designs: Sequence[Design], index: int) -> list[Slate]:
     """Return a question's slates under its first design, then those that later ones add."""
     first = designs[0]
+    if first.pairwise:
+        return pair_slates(designs, index)
     if first.judges_per_answer is None:
         slates = _full(first, index)
     else:

@@ -18,7 +18,7 @@ from peerjury.actors.protocols.tournament.forecast import (
     is_connected,
 )
 from peerjury.actors.protocols.tournament.layout import lay_out
-from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
+from peerjury.actors.protocols.tournament.round import Ballot, PairRound, QuestionRound
 from peerjury.actors.protocols.tournament.wording import Wording
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
@@ -49,7 +49,7 @@ _WINDOW = 512
 class Tournament(EvaluationProtocol):
     """Opens questions in planned order, and owes each its search, answers and ballots."""
 
-    template_names = ("ask", "answer", "judge")
+    template_names = ("ask", "answer", "judge", "judge_pair")
     ballot_steps = ("judge",)
 
     def __init__(self, setup: Setup) -> None:
@@ -61,7 +61,7 @@ class Tournament(EvaluationProtocol):
             # NumPy is slow to load, and only a goal needs it.
             from peerjury.projections.ranking import race
 
-            self._race = race.Race(self._design.authors, goal)
+            self._race = race.Race(self._design.authors, goal, self._design.baseline)
         # Answers run ahead of ballots so that no model waits at the end, unless money is short:
         # then it goes into finishing questions, so that a stopped run is still usable.
         thrifty = plan.budget_usd is not None or goal is not None
@@ -84,7 +84,7 @@ class Tournament(EvaluationProtocol):
         self._sketches: dict[str, tuple[int, str | None]] = {}
         """Each question's length in tokens and its category, which outlive its text."""
         self._turns: dict[str, int] = {}
-        self._under_way = False
+        self._under_way = self._own_rubrics = False
         self._begin(plan)
 
     def _begin(self, plan: Plan) -> None:
@@ -134,6 +134,7 @@ class Tournament(EvaluationProtocol):
         if question not in self._agenda.index:
             self._agenda.add(question)
         self._round(question).asked = event
+        self._own_rubrics |= bool(event.rubric)
         self._sketches[question] = approximate_tokens([exchange(event).question]), event.category
         if event.turns:
             self._turns[question] = len(event.turns)
@@ -144,7 +145,8 @@ class Tournament(EvaluationProtocol):
 
     def _round(self, question: str) -> QuestionRound:
         if question not in self._rounds:
-            self._rounds[question] = QuestionRound(question, self._agenda.index[question])
+            kind = PairRound if self._design.pairwise else QuestionRound
+            self._rounds[question] = kind(question, self._agenda.index[question])
         return self._rounds[question]
 
     def _fold_outcome(self, round: QuestionRound, event: _OfRound) -> None:
@@ -175,11 +177,14 @@ class Tournament(EvaluationProtocol):
         if round.founding is None:
             round.founding = len(self._history) - 1, self._history[-1].among(round.answers)
             self._founded[round.question] = round.founding[0]
-            if self._race is None and round.founding[1] == self._design:
+            if self._race is None and round.founding[1] == self._design and not event.winner:
                 round.peer_scores_due = self._design.peer_scores(round.index)
         round.cover(judge, event.mode, event.repeat, [m.model for m in event.marks if not m.anchor])
         if self._race and event.mode == "blind":
             round.scores += [(judge, m.model, m.score) for m in event.marks if m.score is not None]
+            if event.winner:
+                first, second = (mark.model for mark in event.marks)
+                round.scores += self._race.as_scores(judge, first, second, event.winner)
         # While an old log is folded, a count tells that a question is whole without laying it out.
         if round.peer_scores == round.peer_scores_due and round.question not in self._open:
             self._finish(round)
@@ -304,8 +309,7 @@ class Tournament(EvaluationProtocol):
             return [steps.evidence(work, self.setup, self._wording.query(round).text, reply)]
         if work.step == "answer":
             return [self._wording.reply(round, steps.answer(work, reply))]
-        marks = self._wording.marks(round, self._ballots[work.id], reply.text)
-        return [steps.judgment(work, marks)]
+        return [self._wording.judgment(round, self._ballots[work.id], reply.text)]
 
     def made_up_reply(self, work: Work) -> str | None:
         if work.step == "ask":
@@ -346,6 +350,7 @@ class Tournament(EvaluationProtocol):
                 f"Current-events questions ({current} of {len(questions)}) are ungrounded: models "
                 "answer and judge them from memory. Add `search:` to the plan to ground them."
             )
+        notices += self._wording.notices(own_rubrics=self._own_rubrics)
         if questions and not is_connected(design, len(questions)):
             notices.append(
                 "Some models never meet on another model's ballot, so they cannot be ranked "

@@ -111,3 +111,24 @@ class QuestionRound:
         subjects = tuple(author for author in shown if author in owed)
         work = Work(key, judge, "judge", priority, self.question, mode, "peer", subjects, repeat)
         return Ballot(work, tuple(shown))
+
+
+@dataclass
+class PairRound(QuestionRound):
+    """A question judged in pairs. Each order of a pair is a ballot of its own, with no anchors."""
+
+    cast: set[tuple[str, Mode, int, tuple[str, ...]]] = field(default_factory=set)
+
+    def cover(self, judge: str, mode: Mode, repeat: int, authors: Iterable[str]) -> None:
+        self.cast.add((judge, mode, repeat, tuple(authors)))
+
+    def _ballot(
+        self, slate: Slate, mode: Mode, repeat: int, order: Mapping[str, int]
+    ) -> Ballot | None:
+        judge, pair = slate.judge, slate.authors
+        if (judge, mode, repeat, pair) in self.cast or not self.answers.keys() >= set(pair):
+            return None
+        key = digest("pair", judge, self.question, mode, repeat, pair)
+        priority = self.index + (0.25 if mode == "blind" else 0.5)
+        work = Work(key, judge, "judge", priority, self.question, mode, "peer", pair, repeat)
+        return Ballot(work, pair)

@@ -1,21 +1,22 @@
 """The prompts for answers and ballots, and the reading of their replies."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import as_written, template_values, templated
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.ballots import ballot_schema, labels
-from peerjury.actors.protocols.steps import evidence_text, readings
+from peerjury.actors.protocols.reading.ballots import ScoreReading, ballot_schema, labels
+from peerjury.actors.protocols.reading.pairs import PAIR_SCHEMA, read_pair
+from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
+from peerjury.actors.protocols.steps import evidence_text
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.conversation import exchange
-from peerjury.events.schema import AnswerGiven, Mark, QuestionAsked, TurnAnswered
-
-SCALE = (1, 10)
-FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
+from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, QuestionAsked, TurnAnswered
 
 _QUERY_CHARACTERS = 400  # The most that Tavily takes.
 
@@ -35,6 +36,8 @@ class Wording:
         self._setup = setup
         self._models = {model.name: model for model in setup.plan.models}
         self._spec = spec_of(setup.plan)
+        self._pairwise = self._spec.ballot == "pairwise"
+        self._template = "judge_pair" if self._pairwise else "judge"
 
     def query(self, round: QuestionRound) -> Prompt:
         asked = _asked(round)
@@ -68,8 +71,9 @@ class Wording:
         asked = _asked(round)
         whole = exchange(asked)
         text = fill(
-            self._setup.templates["judge"],
+            self._setup.templates[self._template],
             template_values(asked),
+            **judged_by(self._spec, asked),
             question=mask(whole.question, self._models.get(asked.asker or "")),
             evidence=evidence_text(round.sources) if self._spec.show_evidence else "",
             reference=whole.reference if self._spec.show_references else None,
@@ -77,25 +81,42 @@ class Wording:
                 _ShownAnswer(name, text, author if named else None) for name, text, author in shown
             ],
             labels=names,
-            flags=FLAGS,
+            flags=self._spec.flags,
             date=self._setup.date,
         )
-        return Prompt(text, ballot_schema(names, SCALE, FLAGS))
+        if self._pairwise:
+            return Prompt(text, PAIR_SCHEMA)
+        spec = self._spec
+        return Prompt(text, ballot_schema(names, spec.scale, spec.flags, criteria=spec.criteria))
 
-    def marks(self, round: QuestionRound, ballot: Ballot, reply: str) -> tuple[Mark, ...]:
+    def judgment(self, round: QuestionRound, ballot: Ballot, reply: str) -> JudgmentCast:
         """Read a ballot. An answer that the judge passed over gets a mark without a score."""
-        texts = self._texts(round, ballot)
-        said = zip(ballot.authors, texts, readings(reply, len(texts), SCALE, texts), strict=True)
-        return tuple(
+        texts, more = self._texts(round, ballot), {}
+        if self._pairwise:
+            more = vars(read_pair(reply, [*texts, exchange(_asked(round)).question]))
+            said = [ScoreReading()] * 2
+        else:
+            said = steps.readings(reply, len(texts), self._spec.scale, texts)
+        marks = (
             Mark(
                 model=author,
                 position=place,
                 masked=text != round.answers[author],
                 anchor=author not in ballot.work.subjects,
-                **vars(reading),
+                **vars(reading) | {"criteria": criteria_of(reading, self._spec.criteria)},
             )
-            for place, (author, text, reading) in enumerate(said, 1)
+            for place, (author, text, reading) in enumerate(
+                zip(ballot.authors, texts, said, strict=True), 1
+            )
         )
+        return steps.judgment(ballot.work, marks, **more)
+
+    def notices(self, *, own_rubrics: bool) -> Iterator[str]:
+        yield from unshown(self._setup, self._template, own_rubrics=own_rubrics)
+        if self._pairwise and "judge" in self._setup.plan.prompts:
+            yield "Pairwise ballots use the template 'judge_pair', so your 'judge' goes unused."
+        if self._pairwise and "fixed" in self._spec.modes:
+            yield "The mode fixed is left out, since every pair is shown in both orders."
 
     def _texts(self, round: QuestionRound, ballot: Ballot) -> list[str]:
         if ballot.work.mode == "named":

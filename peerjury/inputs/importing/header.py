@@ -76,7 +76,7 @@ def import_header(
             f"A table of claims belongs to an audit, and this run is a {kind}. "
             "Import it into a new run, with an `audit:` plan or with none."
         )
-    scale = DEFAULT_SCALES[kind]
+    scale = plan.scale if plan and plan.kind == kind else DEFAULT_SCALES[kind]
     if known.scale and (kind == before or known.scored):
         scale = known.scale
     elif exported and known.kind is None:

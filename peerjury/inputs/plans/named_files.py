@@ -37,7 +37,11 @@ def inlined(
 ) -> dict[str, Any]:
     """Put rubrics, system prompts and a catalogue into the plan, so a log replays without them."""
     catalogue = partial(_catalogue, notice=notice)
-    for name, key, read in (("jury", "rubric_file", _rubric), ("audit", "catalogue", catalogue)):
+    for name, key, read in (
+        ("tournament", "rubric_file", _rubric),
+        ("jury", "rubric_file", _rubric),
+        ("audit", "catalogue", catalogue),
+    ):
         section = document.get(name)
         if isinstance(section, Mapping) and section.get(key) is not None:
             try:
@@ -66,12 +70,12 @@ def _system(model: Mapping[str, Any], folder: Path) -> dict[str, object]:
     return {"system": system.replace("\r\n", "\n"), "system_file": None}
 
 
-def _rubric(jury: Mapping[str, Any], folder: Path) -> dict[str, object]:
-    if jury.get("rubric") is not None:
+def _rubric(section: Mapping[str, Any], folder: Path) -> dict[str, object]:
+    if section.get("rubric") is not None:
         raise BadInput("give rubric or rubric_file, not both.")
-    rubric = read_text(path := folder / str(jury["rubric_file"]))
+    rubric = read_text(path := folder / str(section["rubric_file"]))
     if not rubric.strip():
-        raise BadInput(f"the rubric in {path} is empty. Write what jurors are to judge by.")
+        raise BadInput(f"the rubric in {path} is empty. Write what to judge by.")
     return {"rubric": rubric.replace("\r\n", "\n"), "rubric_file": None}
 
 

@@ -1,0 +1,46 @@
+"""A plan's rubric, criteria and scale on their way into a prompt, and back out of a reply."""
+
+from collections.abc import Iterable, Iterator
+
+from peerjury.actors.protocols.prompts import variables
+from peerjury.actors.protocols.reading.ballots import ScoreReading
+from peerjury.actors.protocols.work import Setup
+from peerjury.events.plan.judging import JudgedSection, spelling
+from peerjury.events.schema import Criterion, QuestionAsked
+
+
+def judged_by(spec: JudgedSection, asked: QuestionAsked) -> dict[str, object]:
+    """Return the values that every judging template is given."""
+    low, high = (f"{end:g}" for end in spec.scale)
+    return {
+        "rubric": spec.rubric,
+        "own_rubric": asked.rubric,
+        "criteria": [*spec.criteria.items()],
+        "low": low,
+        "high": high,
+    }
+
+
+def criteria_of(reading: ScoreReading, names: Iterable[str]) -> tuple[Criterion, ...]:
+    """Return the criteria that were asked for and validly scored. No other gets a value."""
+    given = dict(reading.criteria) if reading.score is not None else {}
+    return tuple(
+        Criterion(name=name, value=given[key]) for name in names if (key := spelling(name)) in given
+    )
+
+
+def unshown(setup: Setup, template: str, *, own_rubrics: bool) -> Iterator[str]:
+    """Warn of what a replaced template, or one that an older release stored, keeps from judges."""
+    spec = setup.plan.judged
+    wanted = {
+        "own_rubric": own_rubrics,
+        "rubric": spec.rubric,
+        "criteria": spec.criteria,
+        "high": "pair" not in template and spec.scale != type(spec).model_fields["scale"].default,
+    }
+    shown = variables(setup.templates[template])
+    if missing := [name for name, value in wanted.items() if value and name not in shown]:
+        yield (
+            f"The template {template!r} does not show {', '.join(missing)}, so judges never see "
+            "that. Add it to the template, or start a new run with the built-in one."
+        )

@@ -1,0 +1,66 @@
+"""Which pairs of answers each judge sees. Every pair goes before its judge in both orders."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from peerjury.actors.protocols.tournament.design import PERIOD, Design, Slate
+
+Pair = tuple[str, str]
+_Dealt = dict[tuple[str, frozenset[str]], Pair]
+"""By judge and by the two authors."""
+
+
+def pair_slates(designs: Sequence[Design], index: int) -> list[Slate]:
+    """Return a question's slates. Each later design only adds what the earlier ones left short."""
+    dealt: _Dealt = {}
+    for design in designs:
+        if design.judges_per_answer:
+            _deal_some(dealt, design, index)
+        else:
+            _deal_all(dealt, design, index)
+    return [
+        Slate(judge, shown) for (judge, _), (a, b) in dealt.items() for shown in ((a, b), (b, a))
+    ]
+
+
+def _deal_all(dealt: _Dealt, design: Design, index: int) -> None:
+    for pair in combinations(design.authors, 2):
+        if design.baseline is None or design.baseline in pair:
+            for judge in design.judges:
+                if judge not in pair or design.samples(index):
+                    dealt.setdefault((judge, frozenset(pair)), pair)
+
+
+def _deal_some(dealt: _Dealt, design: Design, index: int) -> None:
+    """Put each answer in `judges_per_answer` pairs, with other rivals and judges where it can."""
+    chance = design.chance("pairs", index % PERIOD)
+    seats, judges = (chance.sample(names, len(names)) for names in (design.authors, design.judges))
+    seen = Counter((j, author) for j, pair in dealt if j not in pair for author in pair)
+    met = Counter(author for _, author in seen.elements())
+    load = Counter(judge for judge, _ in dealt)
+    for turn in range(design.judges_per_answer or 0):
+        for a, b in _matching(seats, design.baseline, turn):
+            if all(met[author] > turn for author in (a, b) if author != design.baseline):
+                continue
+            free = [j for j in judges if j not in (a, b) and (j, frozenset((a, b))) not in dealt]
+            if free:
+                judge = min(free, key=lambda j: (seen[j, a] + seen[j, b], load[j]))
+                dealt[judge, frozenset((a, b))] = a, b
+                seen.update([(judge, a), (judge, b)])
+                met.update([a, b])
+                load[judge] += 1
+    for judge in judges if design.samples(index) else ():
+        if own := next((pair for pair in dealt.values() if judge in pair), None):
+            dealt.setdefault((judge, frozenset(own)), own)
+
+
+def _matching(seats: Sequence[str], baseline: str | None, turn: int) -> Iterator[Pair]:
+    """Yield one turn of a round robin. Whoever would sit out meets a neighbour."""
+    if baseline is not None:
+        yield from ((seat, baseline) for seat in seats if seat != baseline and baseline in seats)
+    elif len(seats) > 1:
+        ring = len(seats) - 1 + len(seats) % 2
+        for step in range(1, ring // 2 + 1):
+            yield seats[(turn + step) % ring], seats[(turn - step) % ring]
+        yield seats[turn % ring], seats[(turn + 1) % ring if len(seats) % 2 else -1]
