@@ -19,6 +19,7 @@ from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
+from peerjury.projections.ranking.cautions import ranking_warnings
 from peerjury.projections.ranking.coverage import Coverage, coverage
 from peerjury.projections.ranking.questions import QuestionReport, questions
 from peerjury.projections.ranking.standings import (
@@ -163,6 +164,7 @@ def report_of(fits: Fits) -> Report:
             *_run_warnings(tables, stop),
             *findings.identity_warnings(served),
             *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
+            *ranking_warnings(fits),
         ],
         findings=[
             *([shadow.finding] if shadow else []),

@@ -42,6 +42,8 @@ class Rules(Setting):
     """Leave out what a judge said of its own answers."""
     judge_weights: Literal["equal", "by_lab", "peer_rank", "reliability"] | Weights = "equal"
     """A method, or weights by name. Judges left unnamed weigh 1."""
+    failed_answers: Literal["exclude", "lowest"] = "exclude"
+    """Leave out a model's refusals, blanks and exceptions, or score them at the scale's bottom."""
     category_weights: Weights = Field(default_factory=dict)
     """Categories left unnamed weigh 1."""
     criterion_weights: Weights = Field(default_factory=dict)

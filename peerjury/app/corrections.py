@@ -13,6 +13,14 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
     ("warnings", "Answers that the output cap cut off are warned of."),
     ("identities.status warnings", "Aliases and Azure deployments are not called substitutions."),
     ("truth findings", "A model's thinking is left out before its answer is graded."),
+    (
+        "standings.*.low standings.*.high standings.rank_interval findings warnings",
+        "Intervals allow for rare extreme answers, and clear leads for failures and rivals' votes.",
+    ),
+    (
+        "standings.adjusted_score standings.rank categories head_to_head tradeoffs",
+        "The adjusted score, and so the order, allows for how each judge uses the scale.",
+    ),
 )
 
 

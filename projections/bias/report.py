@@ -1,6 +1,6 @@
 """Every bias that a run's ballots can show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,7 +14,7 @@ from peerjury.projections.bias.position import (
     position_bias_in_battles,
 )
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.ranking.findings import first_of
+from peerjury.projections.ranking.findings import bounded, counted, first_of, listed
 from peerjury.projections.statistics.estimate import Estimate
 
 TITLES = {
@@ -102,16 +102,40 @@ def strongest(effects: Sequence[Effect]) -> list[Effect]:
 
 
 def bias_findings(bias: Bias) -> list[str]:
-    """Say in a few sentences which biases are significant, or that none is."""
-    families, findings = bias.families(), []
-    for family, effects in families.items():
-        if found := strongest(effects):
-            named = first_of([f"{e.subject} {e.value:+.2f}" for e in found], _MOST_NAMED)
-            findings.append(f"Significant {TITLES[family]} ({bias.unit}): {named}.")
-    if bias.affinity:
-        pair, others = bias.affinity[0], len(bias.affinity) - 1
-        more = {0: "", 1: ", as does one more pair"}.get(others, f", as do {others} more pairs")
-        findings.append(f"{pair.model_a} and {pair.model_b} favour each other{more}.")
-    if not findings and any(e.p is not None for effects in families.values() for e in effects):
+    """Name the significant biases, the largest kind first, or say that there is none.
+
+    Those in battles follow those in scores, since the two have different units.
+    """
+    parts = [bias, *([bias.battles] if bias.battles else [])]
+    found = [each for part in parts for each in sorted(_kinds(part), key=lambda kind: -kind[0])]
+    effects = [e for part in parts for family in part.families().values() for e in family]
+    if not found and any(effect.p is not None for effect in effects):
         return ["None of the biases that could be tested is significant after correction."]
-    return findings[:_MOST_FINDINGS]
+    findings = [sentence for _, _, sentence in found[:_MOST_FINDINGS]]
+    if rest := [title for _, title, _ in found[_MOST_FINDINGS:]]:
+        more = f"{counted(len(rest), 'more kind')} of bias {'are' if rest[1:] else 'is'}"
+        findings.append(f"{more} significant: {listed(rest, len(rest))}.")
+    return findings
+
+
+def _kinds(bias: Bias) -> Iterator[tuple[float, str, str]]:
+    """Yield each kind of bias that is significant: its largest size, its title and a sentence."""
+    for family, effects in bias.families().items():
+        if found := strongest(effects):
+            sizes = [
+                f"{e.subject} {bounded(Estimate(e.value, e.low, e.high), '+.2f')}" for e in found
+            ]
+            sentence = (
+                f"Significant {TITLES[family]} ({bias.unit}): {first_of(sizes, _MOST_NAMED)}."
+            )
+            yield abs(found[0].value or 0), TITLES[family], sentence
+    if bias.affinity:
+        pair, others = max(bias.affinity, key=_mutual), len(bias.affinity) - 1
+        more = {0: "", 1: ", as does one more pair"}.get(others, f", as do {others} more pairs")
+        given = " and ".join(bounded(each, "+.2f") for each in (pair.a_gives_b, pair.b_gives_a))
+        sentence = f"{pair.model_a} and {pair.model_b} favour each other, by {given}{more}."
+        yield _mutual(pair), "affinity", sentence
+
+
+def _mutual(pair: favour.Affinity) -> float:
+    return min(pair.a_gives_b.value or 0, pair.b_gives_a.value or 0)

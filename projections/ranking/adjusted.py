@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from peerjury.projections.ranking.scales import Scales, judge_scales
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.fits import Fit, centring, gram, linked, mean_fit, scatter
@@ -56,19 +57,34 @@ def peer_scores(counted: WeightedScores, group: Codes) -> Fit:
     return Fit(value, covariance, questions, group, _rounding(counted), counted.bounds)
 
 
-def adjusted_scores(counted: WeightedScores, group: Codes) -> Fit:
+def adjusted_scores(counted: WeightedScores, group: Codes) -> tuple[Fit, Scales | None]:
     """Estimate `score = model + judge + question + ballot + noise`, by generalised least squares.
 
     Ballots' levels are random, with a variance measured from the data: where they matter, models
     are compared within ballots, and where they do not, small ballots lose nothing. A judge has a
     second leniency on ballots with anchors, which were cast later. Each group is put at the level
     of its own mean score, so a complete design gives back the plain means.
+
+    Where judges differ in their use of the scale, that is taken out first, and returned too.
     """
     if not len(counted.marks):
-        return peer_scores(counted, group)
-    models, (question, model, answer) = counted.models, counted.cells
-    design = _Design(counted)
+        return peer_scores(counted, group), None
+    design = _Design(counted, counted.marks.score)
     solution = design.solve(design.ballot_variance())
+    residual = solution.within + np.repeat(solution.between, counted.marks.ballots[1])
+    scales = judge_scales(counted, solution.effects[: counted.models], residual, group)
+    if scales is None:
+        return _figures(counted, group, design, solution, np.ones(counted.models)), None
+    design = _Design(counted, counted.marks.score - scales.excess)
+    solution = design.solve(design.ballot_variance())
+    return _figures(counted, group, design, solution, scales.gain), scales
+
+
+def _figures(
+    counted: WeightedScores, group: Codes, design: "_Design", solution: "_Solution", gain: Floats
+) -> Fit:
+    """Return the solution's scores. A model whose judges have less `gain` is known less well."""
+    models, (question, model, answer) = counted.models, counted.cells
     total, mass = _fresh_sums(counted)
     share = sums(model, mass, models)
     group_mean = centring(group, share)
@@ -89,7 +105,7 @@ def adjusted_scores(counted: WeightedScores, group: Codes) -> Fit:
         (question, design.width + place[model], total - mass * value[model], mass),
     )
     to_level = np.nan_to_num(ratio(group[:, None] == groups, sums(place, share)))
-    bread = np.hstack([contrast @ solution.inverse[:models], to_level])
+    bread = np.hstack([(contrast / gain) @ contrast @ solution.inverse[:models], to_level])
     free = contrast @ solution.free[:models]
     lengths = (free**2).sum(axis=1)
     apart = lengths[:, None] + lengths - 2 * free @ free.T
@@ -129,7 +145,7 @@ class _Solution:
 class _Design:
     """The normal equations, with questions and ballots taken out so that their number is free."""
 
-    def __init__(self, counted: WeightedScores) -> None:
+    def __init__(self, counted: WeightedScores, score: Floats) -> None:
         marks, (starts, sizes) = counted.marks, counted.marks.ballots
         self._model, self._starts, self._sizes = marks.model, starts, sizes
         self._models = models = counted.models
@@ -137,8 +153,8 @@ class _Design:
         self.judge = _leniencies(marks.judge[starts], np.logical_or.reduceat(marks.anchor, starts))
         self.width = models + int(self.judge.max()) + 1
         self._question = compact(marks.question[starts])[1]
-        self._mean = np.add.reduceat(marks.score, starts) / sizes
-        self._deviation = marks.score - np.repeat(self._mean, sizes)
+        self._mean = np.add.reduceat(score, starts) / sizes
+        self._deviation = score - np.repeat(self._mean, sizes)
 
         # A row for each ballot: the share that each model has in its mean, and its judge.
         ends, shape = np.append(starts, len(marks)), (len(starts), self.width)

@@ -63,10 +63,10 @@ def by_category(counted: WeightedScores) -> Iterator[tuple[str, WeightedScores]]
         order = np.argsort(category[question], kind="stable")
         return np.split(order, np.searchsorted(category[question][order], range(len(names))))[1:]
 
-    parts = zip(names, split(counted.marks.question), split(counted.battles.question), strict=True)
-    for name, marks, battles in parts:
+    parts = (split(rows.question) for rows in (counted.marks, counted.battles, counted.failed))
+    for name, marks, battles, failed in zip(names, *parts, strict=True):
         if len(marks) or len(battles):
-            yield name, counted.where(marks, battles)
+            yield name, replace(counted.where(marks, battles), failed=counted.failed[failed])
 
 
 def _category(name: str, fits: Fits) -> tuple[Category, list[float]]:
@@ -90,5 +90,5 @@ def _category(name: str, fits: Fits) -> tuple[Category, list[float]]:
             leaders.append(
                 Leader(models[first], group, models[second], fit.lead(first, second), False)
             )
-            tests.append(fits.certainty.p_first(first))
+            tests.append(fits.p_first(first))
     return Category(name, len(counted.questions), fits.ranked_by, leaders, rows), tests

@@ -61,6 +61,8 @@ class Coverage:
     """Questions on current events for which no search found anything."""
     models: list[ModelCoverage]
     failures: list[Failure]
+    scored_lowest: int = 0
+    """The failed answers that the rules count at the bottom of the scale."""
 
 
 def coverage(fits: Fits) -> Coverage:
@@ -89,6 +91,7 @@ def coverage(fits: Fits) -> Coverage:
         ungrounded_questions=_ungrounded(scores),
         models=models,
         failures=_by_reason(failures),
+        scored_lowest=len(counted.failed) if scores.rules.failed_answers == "lowest" else 0,
     )
 
 

@@ -1,15 +1,18 @@
 """What the standings say, and what a reader must know before believing them, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
+from peerjury.projections.ranking.across_judges import dissents
 from peerjury.projections.ranking.categories import Category
 from peerjury.projections.ranking.coverage import Coverage
 from peerjury.projections.ranking.standings import Fits, Standing
 from peerjury.projections.served import ServedIdentity
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.uncertainty import ALPHA
 
 FIGURE_NAMES: dict[Figure, str] = {
     "adjusted_score": "adjusted score",
@@ -36,6 +39,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
+def bounded(size: Estimate, spec: str = "z.2f") -> str:
+    """Write a figure with its interval, where it has one: `0.52 [0.31, 0.73]`."""
+    known = size.low is not None and size.high is not None
+    return f"{size.value:{spec}}" + (f" [{size.low:{spec}}, {size.high:{spec}}]" if known else "")
+
+
+def largest_first(sized: Iterable[tuple[float | None, str]], most: int = 4) -> str:
+    """Name the largest few of some effects, of either sign, and say how many more there are."""
+    return first_of([text for _, text in sorted(sized, key=lambda each: -abs(each[0] or 0))], most)
+
+
 def identity_warnings(identities: Sequence[ServedIdentity]) -> Iterator[str]:
     for (model, requested), alike in groupby(identities, lambda each: (each.model, each.requested)):
         rows = [row for row in alike if row.reported]
@@ -60,6 +74,7 @@ def standing_findings(fits: Fits, table: Sequence[Standing]) -> Iterator[str]:
     for rows in (rows for rows in groups[:3] if len(rows) > 1):
         where = f"In group {rows[0].group}, " if len(groups) > 1 else ""
         yield where + _winner(fits, rows)
+        yield from _dissent(fits, rows[0].model)
         if tangles := _tangles(fits, rows):
             sentence = where + _unseparated(tangles, len(rows))
             yield sentence[0].upper() + sentence[1:]
@@ -79,18 +94,49 @@ def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
         return f"{listed(top)} share first place by {by}."
     if rows[0].questions < 2:
         return f"{name} is first by {by}, on one question, which says nothing of the next."
+    first, second = (fits.counted.scores.models.index(row.model) for row in rows[:2])
+    size = ""
+    if (lead := fits.ranking.lead(first, second)).low is not None:
+        size = f" It leads {rows[1].model} by {_gap(lead, fits.ranked_by)}."
     if rows[0].rank_interval == (1, 1):
-        return f"{name} is first by {by}, clearly ahead of {rows[1].model}."
+        return f"{name} is first by {by}, clearly ahead of {rows[1].model}.{size}"
     rivals = [row.model for row in rows[1:] if row.rank_interval and row.rank_interval[0] == 1]
     others = listed(rivals or [rows[1].model])
-    return f"{name} is first by {by}, but the data leaves that place open to {others}."
+    opening = f"{name} is first by {by}, but the data leaves that place open to {others}."
+    return opening + size + _doubt(fits, first, rows[1].model)
+
+
+def _gap(lead: Estimate, by: Figure) -> str:
+    return bounded(lead, {"elo": "z.0f", "win_rate": "z.1%"}.get(by, "z.2f"))
+
+
+def _doubt(fits: Fits, first: int, second: str) -> str:
+    """Say what undid a lead that the figures alone would call clear."""
+    if fits.certainty.rank_interval(first) != (1, 1):
+        return ""
+    if (fits.p_with_failures(first) >= ALPHA).any():
+        return " Its lead does not hold once its own failures are counted."
+    return f" Its lead does not hold without the ballots that it and {second} cast."
+
+
+def _dissent(fits: Fits, winner: str) -> Iterator[str]:
+    scores = fits.counted.scores
+    found = dissents(fits.rows, scores.models.index(winner), fits.ranked_by)
+    scored = fits.ranked_by.endswith("score") or not len(fits.counted.battles)
+    said: dict[int, str] = {}
+    for each in found:
+        size = _gap(each.lead, "peer_score" if scored else "win_rate")
+        judge, rival = scores.judges[each.judge], scores.models[each.rival]
+        said.setdefault(each.judge, f"{judge} puts {rival} above {winner} by {size}")
+    if said:
+        yield f"The winner depends on who judges: {first_of(list(said.values()), 3)}."
 
 
 def _tangles(fits: Fits, rows: Sequence[Standing]) -> list[tuple[int, int]]:
     """Return the longest stretches of places in which no model surely beats another."""
     code = {name: model for model, name in enumerate(fits.counted.scores.models)}
     order = [code[row.model] for row in rows]
-    sure = fits.certainty.surely_better[order][:, order]
+    sure = fits.surely_better[order][:, order]
     spans, start = [], 0
     for end in range(1, len(rows) + 1):
         above = np.flatnonzero(sure[start:end, end]) if end < len(rows) else [0]
@@ -138,18 +184,21 @@ def category_findings(categories: Sequence[Category], table: Sequence[Standing])
     """Name the real leads of models that are not first overall."""
     first = {row.model for row in table if row.rank == 1}
     upsets = [
-        f"{leader.model} in {category.category}"
+        (
+            leader.lead.value,
+            f"{leader.model} in {category.category} by {_gap(leader.lead, category.ranked_by)}",
+        )
         for category in categories
         for leader in category.leaders
         if leader.real and leader.model not in first
     ]
     if upsets:
-        yield f"Not first overall, but with a real lead in a category: {listed(upsets)}."
+        yield f"Not first overall, but with a real lead in a category: {largest_first(upsets)}."
 
 
 def coverage_findings(coverage: Coverage) -> Iterator[str]:
     gaps = {
-        "failed answer": coverage.failed_answers,
+        "failed answer": coverage.failed_answers - coverage.scored_lowest,
         "failed ballot": coverage.failed_ballots,
         "empty or invalid score": coverage.invalid_scores,
         "unweighed score": coverage.unweighed_scores,

@@ -63,14 +63,15 @@ class Totals:
 
 
 class Matches:
-    """The matches among counted marks and battles."""
+    """The matches among counted marks and battles. `by_judge` puts judges in questions' stead."""
 
-    def __init__(self, counted: WeightedScores) -> None:
+    def __init__(self, counted: WeightedScores, *, by_judge: bool = False) -> None:
         self.counted = counted
         marks, battles = counted.marks, counted.battles
         models = np.int64(max(counted.models, 1))
         sides = [(marks, marks.model), (battles, battles.first), (battles, battles.second)]
-        cells, place = compact(np.concatenate([r.question * models + side for r, side in sides]))
+        keys = [(r.judge + 1 if by_judge else r.question) * models + side for r, side in sides]
+        cells, place = compact(np.concatenate(keys))
         self.question, self.model = np.divmod(cells, models)
         self._of_mark, self._of_first, self._of_second = np.split(
             place.astype(np.int64), [len(marks), len(marks) + len(battles)]

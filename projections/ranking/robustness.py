@@ -1,7 +1,7 @@
 """Whether a winner survives the loss of any one judge, lab or category."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -78,5 +78,8 @@ def _refits(fits: Fits) -> Iterator[tuple[Part, str, Fit, Codes]]:
         for code in largest[(size[largest] > 0) & (size[largest] < len(marks) + len(battles))]:
             gone, lost = of_mark == code, of_battle == code
             sides = np.concatenate([marks.model[gone], battles.first[lost], battles.second[lost]])
-            fit = Fits(counted.where(~gone, ~lost)).of(fits.ranked_by)
+            rest, failed = counted.where(~gone, ~lost), counted.failed
+            if kind == "category":
+                rest = replace(rest, failed=failed[scores.category[failed.question] != code])
+            fit = Fits(rest).of(fits.ranked_by)
             yield kind, names[code], fit, np.bincount(sides, minlength=counted.models)

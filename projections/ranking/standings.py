@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
+from peerjury.projections.ranking.across_judges import judge_margins, widened
 from peerjury.projections.ranking.adjusted import adjusted_scores, peer_scores, score_groups
 from peerjury.projections.ranking.matches import Matches
 from peerjury.projections.ranking.ratings import (
@@ -16,11 +17,12 @@ from peerjury.projections.ranking.ratings import (
     sequential_elo,
     win_rates,
 )
-from peerjury.projections.scores.coded import NOBODY, Codes
+from peerjury.projections.ranking.scales import Scales
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import Fit
-from peerjury.projections.statistics.uncertainty import figure
+from peerjury.projections.statistics.uncertainty import ALPHA, figure
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Standing:
     ties: int
     scores: int
     questions: int
+    across_judges: Estimate | None = None
+    """The ranking figure, with an interval that also covers the choice of judges."""
 
 
 @dataclass(frozen=True)
@@ -59,24 +63,46 @@ class HeadToHead:
 class Fits:
     """The four figures of some counted rows, each computed when first wanted."""
 
-    def __init__(self, counted: WeightedScores) -> None:
+    def __init__(self, counted: WeightedScores, *, count_failures: bool = False) -> None:
         self.counted = counted
+        self._count_failures = count_failures or counted.scores.rules.failed_answers == "lowest"
+        self._neutral: dict[int, Floats] = {}
+
+    @cached_property
+    def rows(self) -> WeightedScores:
+        """What the figures rest on: the counted rows, and the failures if those count."""
+        return self.counted.with_failures() if self._count_failures else self.counted
+
+    @cached_property
+    def with_failures(self) -> "Fits":
+        """The same figures with each model's own failures counted, whatever the rules say."""
+        if self._count_failures or not len(self.counted.failed):
+            return self
+        return Fits(self.counted, count_failures=True)
 
     @cached_property
     def matches(self) -> Matches:
-        return Matches(self.counted)
+        return Matches(self.rows)
 
     @cached_property
     def _score_groups(self) -> Codes:
-        return score_groups(self.counted)
+        return score_groups(self.rows)
 
     @cached_property
+    def _adjusted(self) -> tuple[Fit, Scales | None]:
+        return adjusted_scores(self.rows, self._score_groups)
+
+    @property
     def adjusted_score(self) -> Fit:
-        return adjusted_scores(self.counted, self._score_groups)
+        return self._adjusted[0]
+
+    @property
+    def scales(self) -> Scales | None:
+        return self._adjusted[1]
 
     @cached_property
     def peer_score(self) -> Fit:
-        return peer_scores(self.counted, self._score_groups)
+        return peer_scores(self.rows, self._score_groups)
 
     @cached_property
     def win_rate(self) -> Fit:
@@ -114,10 +140,59 @@ class Fits:
 
     @cached_property
     def certainty(self) -> Fit:
-        """What says which places are settled. Sequential Elo cannot, so Bradley–Terry does."""
-        if self.ranked_by == "elo" and self.counted.scores.rules.elo.method == "sequential":
+        """What says which places are settled."""
+        return self._testable(self.ranked_by)
+
+    def _testable(self, name: Figure) -> Fit:
+        """Sequential Elo has no errors, so Bradley–Terry stands in for it."""
+        if name == "elo" and self.counted.scores.rules.elo.method == "sequential":
             return bradley_terry(self.matches)
-        return self.ranking
+        return self.of(name)
+
+    def p_with_failures(self, model: int) -> Floats:
+        """Test a model's leads with failures counted. NaN where it has none to count."""
+        if self.with_failures is self or model not in self.counted.failed.model:
+            return np.full(self.counted.models, np.nan)
+        return self.with_failures.certainty.p_ahead(model)
+
+    def p_without_rivals(self, first: int) -> Floats:
+        """Test the winner's leads without its ballots or the runner-up's. NaN if neither judges.
+
+        A runner-up that nobody else compared it with is not beaten.
+        """
+        if first not in self._neutral:
+            fit, counted = self.certainty, self.counted
+            second = int(np.argmax(np.where(fit.rivals[first], fit.value, -np.inf)))
+            neutral = ~np.isin(np.append(counted.scores.judge_model, NOBODY), [first, second])
+            marks, battles = neutral[counted.marks.judge], neutral[counted.battles.judge]
+            p = np.full(counted.models, np.nan)
+            if not (marks.all() and battles.all()):
+                rest = Fits(counted.where(marks, battles), count_failures=self._count_failures)
+                p = rest._testable(self.ranked_by).p_ahead(first)
+                p[second] = np.nan_to_num(p[second], nan=1)
+            self._neutral[first] = p
+        return self._neutral[first]
+
+    def p_first(self, model: int) -> float:
+        """Test that the top model is truly first, by the rival and the check that it passes worst.
+
+        A two-sided test of that one gap stays valid although the data chose the winner.
+        """
+        p = np.nanmax([0, *self.certainty.p_ahead(model)])
+        if p < ALPHA:
+            p = np.nanmax([p, *self.p_with_failures(model), *self.p_without_rivals(model)])
+        return float(p)
+
+    @cached_property
+    def surely_better(self) -> Mask:
+        """Which rows beat which columns, in a way that failures and rivals' ballots cannot undo."""
+        fit = self.certainty
+        sure = fit.surely_better.copy()
+        for model in np.unique(self.counted.failed.model).tolist():
+            sure[model] &= ~(self.p_with_failures(model) >= ALPHA)
+        for first in np.flatnonzero(sure.any(axis=1) & (sure == fit.rivals).all(axis=1)).tolist():
+            sure[first] &= ~(self.p_without_rivals(first) >= ALPHA)
+        return sure
 
 
 def placed(fit: Fit) -> list[tuple[int, int]]:
@@ -139,6 +214,7 @@ def standings(fits: Fits) -> list[Standing]:
     received = np.bincount(fits.counted.fresh.model, minlength=len(scores.models))
     marks = elo_marks(totals) if scores.rules.elo.method == "bradley_terry" else {}
     unrated = [(None, int(model)) for model in np.flatnonzero(~ranking.rated & scores.contestants)]
+    by, margins = fits.ranked_by, judge_margins(fits.rows, fits.ranked_by)
     return [
         Standing(
             model=scores.models[model],
@@ -156,6 +232,7 @@ def standings(fits: Fits) -> list[Standing]:
             ties=int(totals.ties[model].sum()),
             scores=int(received[model]),
             questions=int(max(fits.peer_score.questions[model], fits.elo.questions[model])),
+            across_judges=widened(fits.estimate(by, model), margins[model], ranking.within),
         )
         for group, model in (*placed(ranking), *unrated)
     ]
@@ -163,7 +240,7 @@ def standings(fits: Fits) -> list[Standing]:
 
 def _rank_interval(fits: Fits, model: int) -> tuple[int, int]:
     rank = int(fits.ranking.rank[model])
-    best, worst = fits.certainty.rank_interval(model)
+    best, worst = fits.certainty.rank_interval(model, fits.surely_better)
     return min(best, rank), max(worst, rank)
 
 

@@ -127,9 +127,12 @@ class Field:
         return [row for row in self.outside if category_name(row.task) == task]
 
     def measured(self, task: str, fits: Fits, spec: RoutingSpec) -> list[Candidate]:
-        """Return the largest group of models that were compared on the task, best first."""
-        fit, models = fits.ranking, fits.counted.scores.models
-        order = [model for group, model in placed(fit) if group == 1]
+        """Return the largest group of models that were compared on the task, best first.
+
+        A request that is refused is not served, so the order and the gaps count own failures.
+        """
+        fit, models = fits.with_failures.ranking, fits.counted.scores.models
+        order = [model for group, model in placed(fit) if group == 1 and fits.ranking.rated[model]]
         # One lucky answer must not lead a field that was far better measured.
         enough = min(spec.min_questions, fit.questions[order].max() / 2)
         seen = [model for model in order if fit.questions[model] >= enough]
@@ -140,7 +143,8 @@ class Field:
             tight = gap.high is not None and gap.high <= margin and (gap.low or 0) <= 0
             ample = int(fit.questions[[order[0], model]].min()) >= spec.min_questions
             level = model == order[0] or (tight and ample)
-            quality, questions = fits.estimate(fits.ranked_by, model), int(fit.questions[model])
+            quality = fits.estimate(fits.ranked_by, model)
+            questions = int(fits.ranking.questions[model])
             found.append(self.candidate(models[model], task, quality, gap, level, questions))
         return found
 

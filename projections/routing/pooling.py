@@ -10,10 +10,11 @@ from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.rules import EloRule
 from peerjury.projections.report import fitted
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Marks, Scores
+from peerjury.projections.scores.failures import Unanswered
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 
-_Rows = TypeVar("_Rows", Marks, Battles)
+_Rows = TypeVar("_Rows", Marks, Battles, Unanswered)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
     clusters: dict[Hashable, int] = {}
     category: dict[int, int] = {}
     weights: list[float] = []
-    marks, battles, authors = [], [], []
+    marks, battles, failed, authors = [], [], [], []
     for number, part in enumerate(parts):
         scores = part.scores
         task = _places([category_name(name) for name in scores.categories], tasks)[scores.category]
@@ -73,6 +74,7 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
         weights += part.judge_weight.tolist()
         authors += model[np.append(scores.judge_model, NOBODY)].tolist()
         scored, fought = part.marks, part.battles
+        failed.append(Unanswered(cluster[part.failed.question], model[part.failed.model]))
         marks.append(
             replace(
                 scored,
@@ -114,7 +116,7 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
         model_lab=np.full(len(models), NOBODY, np.int32),
         judge_lab=np.full(len(weights), NOBODY, np.int32),
     )
-    return WeightedScores(scores, np.array([*weights, 1.0]), every, fights)
+    return WeightedScores(scores, np.array([*weights, 1.0]), every, fights, _joined(failed))
 
 
 def _category_weights(scores: Scores) -> list[tuple[str, float]]:
@@ -124,6 +126,7 @@ def _category_weights(scores: Scores) -> list[tuple[str, float]]:
 def _without(counted: WeightedScores, models: Collection[str]) -> WeightedScores:
     kept = np.array([model not in models for model in counted.scores.models], np.bool_)
     fought = counted.battles
+    counted = replace(counted, failed=counted.failed[kept[counted.failed.model]])
     return counted.where(kept[counted.marks.model], kept[fought.first] & kept[fought.second])
 
 

@@ -1,5 +1,6 @@
 """Which model for which task: a primary and a fallback on each tier."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,11 +12,13 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.categories import by_category
+from peerjury.projections.ranking.cautions import failure_counts
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.result import Result
 from peerjury.projections.routing.candidates import Answering, Candidate, Field, boards
 from peerjury.projections.routing.pooling import PooledRun, pooled, sources
 from peerjury.projections.routing.tiers import Route, pin_warnings, tiers
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 
 _MOST_FAILED = 0.1
@@ -125,7 +128,7 @@ def routes(
             "tournament, a jury or imported scores, add --benchmarks, or pin routing.strategies."
         )
     strangers = sorted({row.model for row in benchmarks} - names.keys())
-    found.warnings[:0] = _warnings(found, used, field, strangers)
+    found.warnings[:0] = _warnings(found, used, field, strangers, counted)
     return found
 
 
@@ -170,7 +173,11 @@ def _doubts(task: TaskEvidence, models: Sequence[str]) -> Iterator[str]:
 
 
 def _warnings(
-    found: Routes, runs: Sequence[PooledRun], field: Field, strangers: Sequence[str]
+    found: Routes,
+    runs: Sequence[PooledRun],
+    field: Field,
+    strangers: Sequence[str],
+    counted: WeightedScores,
 ) -> Iterator[str]:
     if found.simulated:
         yield "Simulated: these routes come from simulated models, and say nothing of real ones."
@@ -192,8 +199,10 @@ def _warnings(
     ):
         if unknown := sorted({each.model for each in everyone if getattr(each, fact) is None}):
             yield "The " + meaning.format(_some(unknown))
-    for model, failed in sorted(field.answering.failed.items()):
-        asked = failed + field.answering.given[model]
+    if own := Counter(counted.scores.models[model] for model in counted.failed.model):
+        yield f"{failure_counts(counted)} Routes count those at the bottom of the scale."
+    for model, failed in sorted((field.answering.failed - own).items()):
+        asked = field.answering.failed[model] + field.answering.given[model]
         if failed > _MOST_FAILED * asked:
             yield f"{model} failed {failed} of {asked} answers; its quality is that of the rest."
 

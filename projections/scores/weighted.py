@@ -6,6 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from peerjury.projections.scores.coded import Battles, Codes, Floats, Marks, Mask, Scores
+from peerjury.projections.scores.failures import (
+    Unanswered,
+    own_failures,
+    with_lost_battles,
+    with_lowest_marks,
+)
 from peerjury.projections.statistics.uncertainty import UNBOUNDED, compact
 
 
@@ -18,6 +24,8 @@ class WeightedScores:
     """For each judge, and last for a judge who is unknown."""
     marks: Marks
     battles: Battles
+    failed: Unanswered
+    """The models' own failures, which have no rows until `with_failures` gives them some."""
 
     @classmethod
     def of(cls, scores: Scores, judge_weights: Floats) -> "WeightedScores":
@@ -27,11 +35,21 @@ class WeightedScores:
             1 if isinstance(scores.rules.judge_weights, dict) or not len(given) else given.mean()
         )
         weights = np.append(judge_weights / usual, 1)
-        every = cls(scores, weights, scores.counted_marks, scores.counted_battles)
+        failed = own_failures(scores)
+        failed = failed[scores.question_weight[failed.question] > 0]
+        every = cls(scores, weights, scores.counted_marks, scores.counted_battles, failed)
         return every.where(every.weight(every.marks) > 0, every.weight(every.battles) > 0)
 
     def where(self, marks: Mask | Codes, battles: Mask | Codes) -> "WeightedScores":
         return replace(self, marks=self.marks[marks], battles=self.battles[battles])
+
+    def with_failures(self) -> "WeightedScores":
+        """Count each failure as the lowest score, and as lost battles."""
+        marks, failed = self.marks, self.failed
+        if len(marks) and len(failed):
+            each = round(len(marks) / len(self.cells[0]))
+            marks = with_lowest_marks(self.scores, marks, failed, each)
+        return replace(self, marks=marks, battles=with_lost_battles(self.battles, failed))
 
     def weight(self, rows: Marks | Battles) -> Floats:
         return self.judge_weight[rows.judge] * self.scores.question_weight[rows.question]

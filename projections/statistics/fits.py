@@ -1,6 +1,6 @@
 """A figure for every model with its covariance, and what follows: intervals and ranks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -17,6 +17,9 @@ from peerjury.projections.statistics.uncertainty import (
     ratio,
     t_quantile,
 )
+
+FEWEST_QUESTIONS = 6
+"""To separate two models. One of two equals wins five questions of five in one run of 16."""
 
 _TIE = 1e-7
 _DENSE_CELLS = 1 << 19
@@ -47,9 +50,17 @@ class Fit:
     def error(self) -> Floats:
         return standard_error(self.covariance.diagonal(), self.floor)
 
+    @cached_property
+    def _unseen(self) -> Floats:
+        """The variance below and above each value from extreme answers too rare to have come up."""
+        value = np.clip(self.value, *self.within)
+        room = np.abs(np.subtract.outer(self.within, value)) / (4 * (self.questions + 1))
+        return np.where(np.isfinite(room), room**2, 0)
+
     def estimate(self, model: int) -> Estimate:
         value = float(np.clip(self.value[model], *self.within))
-        return estimate(value, self.error[model], self.questions[model] - 1, self.within)
+        below, above = np.sqrt(self.error[model] ** 2 + self._unseen[:, model])
+        return _lopsided(value, below, above, self.questions[model] - 1, self.within)
 
     @cached_property
     def rivals(self) -> Mask:
@@ -60,11 +71,16 @@ class Fit:
 
     @cached_property
     def gaps(self) -> tuple[Floats, Floats, Codes]:
-        """Each row's lead over each column, its standard error and its degrees of freedom."""
+        """Each row's lead over each column, its standard error and its degrees of freedom.
+
+        The error is that of the lead's lower side. The upper side's is in the mirrored cell.
+        """
         own = self.covariance.diagonal()
         error = standard_error(
             own[:, None] + own - 2 * self.covariance, self.floor[:, None] + self.floor
         )
+        below, above = self._unseen
+        error = np.sqrt(error**2 + below[:, None] + above)
         if self.confounded is not None:
             error[self.confounded] = np.inf
         lead = self.value[:, None] - self.value
@@ -90,25 +106,30 @@ class Fit:
         for size in np.unique(sizes[sizes > 1]):
             distinct, place = np.unique(df[sizes == size], return_inverse=True)
             critical[sizes == size] = t_quantile(distinct, _pairwise_alpha(int(size)))[place]
-        sure: Mask = self.rivals & (lead > critical * error)
+        sure: Mask = self.rivals & (lead > critical * error) & (df + 1 >= FEWEST_QUESTIONS)
         return sure
 
-    def rank_interval(self, model: int) -> tuple[int, int]:
-        sure = self.surely_better
+    def rank_interval(self, model: int, sure: Mask | None = None) -> tuple[int, int]:
+        sure = self.surely_better if sure is None else sure
         return 1 + int(sure[:, model].sum()), 1 + int(self.rivals[model].sum() - sure[model].sum())
 
     def lead(self, model: int, rival: int) -> Estimate:
         lead, error, df = self.gaps
-        return estimate(lead[model, rival], error[model, rival], df[model, rival])
+        sides = error[model, rival], error[rival, model]
+        return _lopsided(lead[model, rival], *sides, df[model, rival])
 
-    def p_first(self, model: int) -> float:
-        """Test that the top model is truly first, by the rival that it beats least clearly.
+    def p_ahead(self, model: int) -> Floats:
+        """Test a model's lead over each rival, two-sided. It is 1 where there is no lead."""
+        lead, error, df = (part[model] for part in self.gaps)
+        p = np.where((lead > 0) & (df + 1 >= FEWEST_QUESTIONS), p_value(lead, error, df), 1)
+        return np.where(self.rivals[model], p, np.nan)
 
-        A two-sided test of that one gap stays valid although the data chose the winner.
-        """
-        rivals = self.rivals[model]
-        p = p_value(*(part[model, rivals] for part in self.gaps))
-        return float(p.max()) if len(p) else np.nan
+
+def _lopsided(
+    value: float, below: float, above: float, df: float, within: tuple[float, float] = UNBOUNDED
+) -> Estimate:
+    """Return a value with an interval that has an error of its own on each side."""
+    return replace(estimate(value, below, df, within), high=estimate(value, above, df, within).high)
 
 
 def standard_error(variance: Floats, floor: Floats) -> Floats:

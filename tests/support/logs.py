@@ -46,8 +46,8 @@ def tournament(quality, questions=30, *, seed=0, leniency=None, noise=0.6, stren
     return events
 
 
-def tables_of(events, *, kind="import", plan=None):
-    start = {"type": "RunStarted", "kind": kind, "date": "2026-01-15", "scale": (1, 10)}
+def tables_of(events, *, kind="import", plan=None, scale=(1, 10)):
+    start = {"type": "RunStarted", "kind": kind, "date": "2026-01-15", "scale": scale}
     records = [start | {"plan": plan or {}}, *map(to_record, events)]
     return tabulate({**each, "seq": seq, "hash": "-"} for seq, each in enumerate(records, 1))
 

@@ -1,0 +1,77 @@
+"""Warnings of what can flatter a model: its own failures, its use of the scale, and weights."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from peerjury.projections.ranking.findings import largest_first
+from peerjury.projections.ranking.standings import Fits
+from peerjury.projections.scores.coded import NOBODY
+from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.uncertainty import compact
+
+_UNUSUAL = 1.5
+"""The factor by which a judge's slope must differ from the median judge's to be named."""
+_ERRORS = 3
+
+
+def ranking_warnings(fits: Fits) -> Iterator[str]:
+    rules = fits.counted.scores.rules
+    if len(fits.counted.failed):
+        fate = "Those count at the bottom of the scale."
+        if rules.failed_answers == "exclude":
+            fate = "Those are left out, which can flatter a model" + _fall(fits)
+        yield f"{failure_counts(fits.counted)} {fate}"
+    yield from _scale_warnings(fits)
+    if rules.judge_weights == "reliability":
+        yield (
+            "Weights by reliability reward agreement, and so shared error: judges that make the "
+            "same mistake outweigh one that is right alone. Check them against people's labels."
+        )
+
+
+def failure_counts(counted: WeightedScores) -> str:
+    """Name the models that failed answers by themselves, the worst first."""
+    models, battles = max(counted.models, 1), counted.battles
+    sides = (counted.marks, "model"), (battles, "first"), (battles, "second")
+    keys = [rows.question * np.int64(models) + getattr(rows, side) for rows, side in sides]
+    judged = np.bincount(compact(np.concatenate(keys))[0] % models, minlength=models)
+    failed = np.bincount(counted.failed.model, minlength=models)
+    shares = [
+        (lost / (lost + rest), f"{name} failed {lost:,} of {lost + rest:,} answers")
+        for name, lost, rest in zip(counted.scores.models, failed, judged, strict=True)
+        if lost
+    ]
+    return f"{largest_first(shares, 8)}, by a refusal, a blank or an exception."
+
+
+def _fall(fits: Fits) -> str:
+    """Say which of the failing models would lose places."""
+    before, after, names = fits.ranking, fits.with_failures.ranking, fits.counted.scores.models
+    falls = [
+        (float(after.rank[m] - before.rank[m]), f"{names[m]} to place {after.rank[m]}")
+        for m in np.unique(fits.counted.failed.model)
+        if before.rated[m] and after.rank[m] > before.rank[m]
+    ]
+    if not falls:
+        return "; failed_answers: lowest counts them."
+    return f"; failed_answers: lowest counts them, and drops {largest_first(falls)}."
+
+
+def _scale_warnings(fits: Fits) -> Iterator[str]:
+    scores, scales = fits.counted.scores, fits.scales
+    if scales is None or (usual := float(np.median(scales.slope))) <= 0:
+        return
+    contestant = np.append(scores.judge_model, NOBODY)[scales.judge] != NOBODY
+    slope, error = scales.slope / usual, scales.error / usual
+    odd = (slope > _UNUSUAL) | (slope < 1 / _UNUSUAL)
+    named = [
+        (float(slope[at] - 1), f"{scores.judges[scales.judge[at]]} {slope[at]:.1f} times")
+        for at in np.flatnonzero(contestant & odd & (np.abs(slope - 1) > _ERRORS * error))
+    ]
+    if named:
+        yield (
+            "As judges, some models squeeze or stretch the scale, which moves their rivals and "
+            f"spares themselves: {largest_first(named)} the usual gaps between models. The "
+            "adjusted score corrects for that; the peer score, Elo and win rate do not."
+        )

@@ -1,0 +1,97 @@
+"""The answers that a model failed by itself, and the rows that count them against it."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from peerjury.events.failures import is_own_failure
+from peerjury.projections.scores.coded import Battles, Marks, Scores, answer_keys
+from peerjury.projections.statistics.arrays import NOBODY, Codes, Columns
+
+_Rows = TypeVar("_Rows", Marks, Battles)
+
+
+@dataclass(frozen=True)
+class Unanswered(Columns):
+    """A row for each answer that a model failed by itself."""
+
+    question: Codes
+    model: Codes
+
+
+def own_failures(scores: Scores) -> Unanswered:
+    """Return the failures that no answer made good, sorted by question."""
+    read, names = scores.tables.read, (scores.questions, scores.models)
+    failures = read("failures", ["question", "model", "step", "reason"])
+    causes = zip(failures["step"].to_pylist(), failures["reason"].to_pylist(), strict=True)
+    own = np.array([step == "answer" and is_own_failure(why) for step, why in causes], np.bool_)
+    keys = answer_keys(failures, *names)[own]
+    if len(keys):
+        answered = answer_keys(read("answers", ["question", "model"]), *names)
+        keys = np.setdiff1d(keys[keys != NOBODY], answered)
+    return Unanswered(*np.divmod(keys, max(len(scores.models), 1)))
+
+
+def with_lowest_marks(scores: Scores, marks: Marks, failed: Unanswered, each: int) -> Marks:
+    """Put each failure, at the bottom of the scale, on `each` of its question's ballots.
+
+    Where the question has none to join, the model's judges get one more ballot each.
+    """
+    starts = marks.ballots[0]
+    asked, author = marks.question[starts], np.append(scores.judge_model, NOBODY)
+    barred = np.where(scores.rules.exclude_self, author[marks.judge[starts]], NOBODY)
+    alone, joining = [], []
+    for question, model in zip(failed.question.tolist(), failed.model.tolist(), strict=True):
+        first, last = np.searchsorted(asked, [question, question + 1])
+        if len(free := starts[first:last][barred[first:last] != model]):
+            joining += [(row, row, question, model) for row in _spread(free, each, question)]
+            continue
+        given = np.flatnonzero(marks.model == model)
+        rows = _spread(given if len(given) else starts, each, question)
+        at = np.searchsorted(marks.question, question)
+        alone += [(at, row, question, model) for row in rows]
+    place, like, question, model = np.array(alone + joining).T
+    lowest = np.full(len(like), min(scores.scale.low, marks.score.min()))
+    ballot = marks.ballot[like]
+    ballot[: len(alone)] = -2 - np.arange(len(alone))
+    changes = {"question": question, "model": model, "score": lowest, "ballot": ballot}
+    return _inserted(marks, place, like, anchor=np.zeros(len(like), np.bool_), **changes)
+
+
+def with_lost_battles(battles: Battles, failed: Unanswered) -> Battles:
+    """Give each failure as many losses as its model has battles on a question that it answers.
+
+    They copy its other battles, against opponents who did not fail that question too.
+    """
+    added = []
+    for model in np.unique(failed.model).tolist():
+        fought = np.flatnonzero((battles.first == model) | (battles.second == model))
+        opponent = battles.first[fought] + battles.second[fought] - model
+        each = round(len(fought) / max(len(np.unique(battles.question[fought])), 1))
+        for question in failed.question[failed.model == model].tolist():
+            present = ~np.isin(opponent, failed.model[failed.question == question])
+            added += [(row, question, model) for row in _spread(fought[present], each, question)]
+    if not added:
+        return battles
+    like, question, model = np.array(sorted(added, key=lambda row: row[1])).T
+    result = (battles.first[like] != model).astype(np.float64)
+    place = np.searchsorted(battles.question, question)
+    return _inserted(battles, place, like, question=question, result=result)
+
+
+def _spread(rows: Codes, count: int, turn: int) -> list[int]:
+    """Pick at most `count` neighbouring rows, starting further on at each turn."""
+    places = turn * count + np.arange(min(count, len(rows)))
+    picked: list[int] = rows[places % max(len(rows), 1)].tolist()
+    return picked
+
+
+def _inserted(rows: _Rows, place: Codes, like: Codes, **changes: Any) -> _Rows:
+    """Put changed copies of the rows `like` before the rows at `place`."""
+    new = replace(rows[like], row=np.full(len(like), NOBODY), **changes)
+    names = [field.name for field in fields(rows)]
+    columns: dict[str, Any] = {
+        n: np.insert(getattr(rows, n), place, getattr(new, n)) for n in names
+    }
+    return replace(rows, **columns)
