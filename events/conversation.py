@@ -7,9 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter, ValidationError
+
 from peerjury.events.schema import ChatMessage, QuestionAsked
 
 _UNRECORDED = "(This reply was not recorded.)"
+_TEXTS = TypeAdapter(list[str])
 
 
 class Exchange(NamedTuple):
@@ -60,6 +63,7 @@ def exchange(asked: QuestionAsked, answer: str = "", earlier: Sequence[str] = ()
             ]
         )
     if (count := len(asked.turns)) > 1:
+        *earlier, answer = [*earlier, answer] if earlier else _replies(answer, count)
         replies = [*earlier, *[_UNRECORDED] * (count - 1 - len(earlier)), answer]
         answer = _by_turn("Reply to turn", replies)
         reference = _by_turn("Reference for turn", [*asked.earlier_references, reference]) or None
@@ -73,6 +77,15 @@ def readable(messages: Sequence[ChatMessage], turns: Sequence[str]) -> str:
     if len(messages) == 1:
         return messages[0].content
     return _joined(_titled(each.role.title(), each.content) for each in messages)
+
+
+def _replies(answer: str, count: int) -> list[str]:
+    """An answer from a table may be a JSON list, with a reply to each turn."""
+    try:
+        replies = _TEXTS.validate_json(answer)
+    except ValidationError:
+        return [answer]
+    return replies if len(replies) == count else [answer]
 
 
 def _by_turn(title: str, texts: Iterable[str | None]) -> str:

@@ -157,13 +157,18 @@ def tradeoffs(tables: Tables, table: Sequence[Standing], ranked_by: Figure) -> l
     caller, author = codes(calls.table["model"], names), codes(given["model"], names)
     replied = calls.named("step", "answer") & ~calls.fault
 
+    # A question with turns takes several calls to answer once.
+    turns = tables.read("turns", ["work_id"])["work_id"]
+    last = ~pc.is_in(tables.read("calls", ["work_id"])["work_id"], turns).to_numpy()
+
     def means(from_calls: str, from_answers: str) -> Floats:
         own, imported = calls.facts[from_calls], _numbers(given[from_answers])
         found = np.full(len(names), np.nan)
         for code in range(len(names)):
             stated = imported[(author == code) & ~np.isnan(imported)]
-            if len(each := np.append(own[replied & (caller == code)], stated)):
-                found[code] = math.fsum(each) / len(each)
+            called = replied & (caller == code)
+            if answers := np.count_nonzero(called & last) + len(stated):
+                found[code] = math.fsum(np.append(own[called], stated)) / answers
         return found
 
     latency, usd = means("latency_s", "latency_s"), means("usd", "cost_usd")

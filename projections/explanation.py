@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow.compute as pc
 
+from peerjury.events.conversation import exchange, question_of
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
@@ -213,9 +214,9 @@ def _questions(
     counted: WeightedScores, model: str, ballots: Sequence[ExplainedBallot]
 ) -> list[Answered]:
     tables = counted.scores.tables
-    asked = tables.read("questions", ["question", "text", "category", "seq"]).to_pylist()
+    asked = tables.read("questions").to_pylist()
     about = {row["question"]: row for row in asked}
-    given = tables.read("answers", ["question", "model", "text", "seq"])
+    given = tables.read("answers", ["question", "model", "text", "earlier", "seq"])
     answers = {r["question"]: r for r in given.filter(pc.field("model") == model).to_pylist()}
     cast = group_by(ballots, lambda ballot: ballot.question)
     found = []
@@ -224,13 +225,18 @@ def _questions(
         scored = [(b.score, b.weight) for b in said if b.score is not None and not b.left_out]
         games = sum(b.weight * (b.wins + b.losses + b.ties) for b in said)
         points = sum(b.weight * (b.wins + b.ties / 2) for b in said)
+        whole = exchange(
+            question_of({**question, "question": name or ""}),
+            answer.get("text", ""),
+            answer.get("earlier", ()),
+        )
         found.append(
             Answered(
                 question=name,
-                text=question.get("text"),
+                text=whole.question or None,
                 category=question.get("category"),
                 question_seq=question.get("seq"),
-                answer=answer.get("text"),
+                answer=whole.answer if answer else None,
                 answer_seq=answer.get("seq"),
                 mean_score=figure(fmean(*zip(*scored, strict=True))) if scored else None,
                 win_rate=figure(points / games) if games else None,

@@ -39,9 +39,12 @@ class WireCall:
     wire: str
     model: str
     prompt: str
+    """All that was sent, as one text."""
     cap: int | None = None
     """The most tokens, or search results, that were asked for."""
     has_schema: bool = False
+    last: str = ""
+    """The last message, which is the one to reply to."""
 
     @property
     def is_search(self) -> bool:
@@ -55,27 +58,32 @@ def read_call(path: str, query: str, body: Any) -> WireCall | None:
         return WireCall("tavily", "tavily", text_at(body, "query"), count_at(body, "max_results"))
     if named := _GEMINI_PATH.search(path):
         config = at(body, "generationConfig")
-        prompt = _text(at(turn, "parts") for turn in list_at(body, "contents"))
-        schema = at(config, "responseJsonSchema")
-        return WireCall(
-            "gemini", named[1], prompt, count_at(config, "maxOutputTokens"), bool(schema)
-        )
+        turns = (at(body, "systemInstruction"), *list_at(body, "contents"))
+        prompt, last = _texts(at(turn, "parts") for turn in turns)
+        cap, schema = count_at(config, "maxOutputTokens"), at(config, "responseJsonSchema")
+        return WireCall("gemini", named[1], prompt, cap, bool(schema), last)
     if not path.endswith(("/chat/completions", "/messages")):
         return None
+    contents = (at(turn, "content") for turn in list_at(body, "messages"))
+    prompt, last = _texts((at(body, "system"), *contents))
     return WireCall(
         "anthropic" if path.endswith("/messages") else "openai",
         text_at(body, "model"),
-        _text(at(turn, "content") for turn in list_at(body, "messages")),
+        prompt,
         count_at(body, "max_completion_tokens") or count_at(body, "max_tokens"),
         bool(at(body, "response_format", "json_schema") or at(body, "output_config", "format")),
+        last,
     )
 
 
-def _text(turns: Any) -> str:
-    return "\n\n".join(
+def _texts(turns: Any) -> tuple[str, str]:
+    """Return all of the messages as one text, and the last alone."""
+    texts = [
         turn if isinstance(turn, str) else "".join(text_at(part, "text") for part in list_at(turn))
         for turn in turns
-    )
+        if turn is not None
+    ]
+    return "\n\n".join(texts), "".join(texts[-1:])
 
 
 def tokens_in(text: str) -> int:

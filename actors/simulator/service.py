@@ -166,7 +166,9 @@ def _reply(
     elif fault == "garbage":
         body = formats.reply_body(call, served, "They all have their merits, I would say.")
     else:
-        text = good_reply(call.model, persona, as_first_asked(call.prompt), templates)
+        # It replies to the last message, and differently after another system prompt or past.
+        seed = f"{call.model}\n{as_first_asked(call.prompt).rstrip()}"
+        text = good_reply(call.model, persona, as_first_asked(call.last), templates, seed)
         if call.cap and formats.tokens_in(text) > call.cap:
             body = formats.reply_body(call, served, text[: 4 * call.cap], "length")
         else:

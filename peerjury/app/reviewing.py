@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+import pyarrow.compute as pc
+
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.base import digest, storable
+from peerjury.events.conversation import exchange, question_of
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Rules
-from peerjury.events.schema import JudgmentCast, Mark
+from peerjury.events.schema import JudgmentCast, Mark, Record
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
-from peerjury.projections.jury.cases import answer_texts, read_cases
+from peerjury.projections.jury.cases import read_cases
 from peerjury.projections.jury.verdicts import (
     JurySummary,
     Verdict,
@@ -83,12 +86,15 @@ def review(folder: Path, rules: Rules | None = None, min_score: float | None = N
 def item(folder: Path, question: str, model: str | None, rules: Rules | None = None) -> Item:
     tables = _jury_tables(folder)
     key = question, _author(tables, question, model)
-    asked = tables.read("questions", ["question", "text"]).to_pylist()
-    text = {row["question"]: row["text"] for row in asked}.get(question)
-    answer = answer_texts(tables, {key}).get(key)
+    about = pc.field("question") == question
+    asked = [{"question": question}, *tables.read("questions").filter(about).to_pylist()][-1]
+    given = tables.read("answers", ["question", "model", "role", "text", "earlier"]).filter(about)
+    own = (row for row in given.to_pylist() if row["model"] == key[1] and row["role"] != "arbiter")
+    answer: Record = next(own, {"text": "", "earlier": ()})
+    whole = exchange(question_of(asked), as_transcript(answer["text"]), answer["earlier"])
     for verdict in verdicts(tables, rules_in_force(tables, rules)):
         if (verdict.question, verdict.model) == key:
-            return Item(verdict, text, answer and as_transcript(answer))
+            return Item(verdict, whole.question or None, whole.answer or None)
     raise BadInput(f"The rules exclude {question!r} by {key[1]!r}. Take it out of `exclude`.")
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols import steps
+from peerjury.actors.protocols.answering import as_written, templated
 from peerjury.actors.protocols.jury.protocol import REPLY_TOKENS, Jury
 from peerjury.actors.protocols.jury.traces import request_in
-from peerjury.actors.protocols.prompts import approximate_tokens, fill
+from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.plan.rules import Rules
@@ -71,15 +72,13 @@ class Fallback(EvaluationProtocol):
         if work.step != "answer":
             return self._jury.prompt(work)
         question = work.question or ""
-        asked = self._asked.get(question)
-        return Prompt(
-            fill(
-                self.setup.templates["jury_fallback"],
-                date=self.setup.date,
-                category=asked and asked.category,
-                question=self._request(question),
-            )
-        )
+        asked = self._asked.get(question) or QuestionAsked(question=question)
+        system = next(each.system for each in self.setup.plan.models if each.name == work.model)
+        if asked.messages:
+            return as_written(asked, system)
+        # A fallback answers once, so several turns are put to it as one request.
+        asked = asked.model_copy(update={"text": self._request(question), "turns": ()})
+        return templated(asked, system, self.setup.templates["jury_fallback"], date=self.setup.date)
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         if work.step == "answer":

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.events.conversation import exchange, question_of
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Record
 from peerjury.projections.judging.weights import judge_weights
@@ -23,10 +24,11 @@ from peerjury.projections.tables import Tables
 from peerjury.report.wording import LONGEST_TEXT
 
 _BALLOT = ["seq", "question", "judge", "role", "mode", "reason"]
+_ASKED_WITH = ["messages", "turns", "earlier_references", "system", "context"]
 _COLUMNS = {
-    "questions": ["seq", "question", "text", "asker", "category", "reference"],
+    "questions": ["seq", "question", "text", "asker", "category", "reference", *_ASKED_WITH],
     "evidence": ["seq", "question", "query", "date", "sources"],
-    "answers": ["seq", "question", "model", "text", "truncated", "role"],
+    "answers": ["seq", "question", "model", "text", "earlier", "truncated", "role"],
     "marks": [*_BALLOT, "model", "score", "rejected", "position", "flags", "criteria", "anchor"],
     "battles": [*_BALLOT, "model_a", "model_b", "winner"],
     "failures": ["seq", "question", "model", "step", "reason", "message"],
@@ -192,7 +194,11 @@ def _within(room: Room, rows: Iterator[tuple[str, Record]]) -> dict[str, list[Re
     size = 0
     for name, row in islice(rows, room.rows):
         kept[name].append(row)
-        size += sum(min(len(row.get(key) or ""), LONGEST_TEXT) for key in ("text", "reason"))
+        size += sum(
+            min(len(row.get(key) or ""), LONGEST_TEXT)
+            for key in ("text", "reason", "context", "system")
+        )
+        size += min(sum(map(len, row.get("earlier", ()))), LONGEST_TEXT)
         if size > room.bytes:
             break
     return kept
@@ -201,13 +207,17 @@ def _within(room: Room, rows: Iterator[tuple[str, Record]]) -> dict[str, list[Re
 def _dossier(question: str, rows: Mapping[str, list[Record]], in_log: int) -> Dossier:
     models = sorted({row["model"] for row in (*rows["answers"], *rows["marks"])})
     answers = {model: Answer(model) for model in models}
+    last = rows["questions"][-1] if rows["questions"] else {}
+    asked = question_of({**last, "question": question or ""})
+    whole = exchange(asked)
     for row in rows["answers"]:
-        answers[row["model"]].texts.append(row | {"text": as_transcript(row["text"])})
+        text = exchange(asked, as_transcript(row["text"]), row["earlier"]).answer
+        answers[row["model"]].texts.append(row | {"text": text})
     for row in sorted(rows["marks"], key=lambda row: (row["counted"] is None, row["judge"] or "")):
         answers[row["model"]].marks.append(row)
     return Dossier(
         question=question,
-        asked=rows["questions"][-1] if rows["questions"] else {},
+        asked=last and last | {"whole": whole.question, "reference": whole.reference},
         searches=rows["evidence"],
         answers=sorted(
             answers.values(), key=lambda each: (each.mean is None, -round(each.mean or 0, 9))
