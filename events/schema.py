@@ -79,6 +79,8 @@ class TableImported(Fact):
     role: Role | None = None
     scale: tuple[float, float] | None = None
     simulated: bool = False
+    mapping: str | None = None
+    """The `--map` and `--set` that it was read with, as JSON."""
 
 
 class Outcome(Fact):
@@ -178,6 +180,20 @@ class AnswerGiven(Outcome):
     role: Role | None = None
     experiment: str | None = None
     round: int | None = None
+
+
+class AnswerRepeated(Fact):
+    """An imported model's further try at a question. Its scores are on that repeat's ballots."""
+
+    type: Literal["AnswerRepeated"] = "AnswerRepeated"
+    question: str
+    model: str
+    repeat: int
+    text: str
+    earlier: tuple[str, ...] = ()
+    truncated: bool = False
+    latency_s: float | None = None
+    cost_usd: float | None = None
 
 
 class Criterion(Fact):
@@ -333,6 +349,7 @@ Event = (
     | EvidenceGathered
     | TurnAnswered
     | AnswerGiven
+    | AnswerRepeated
     | JudgmentCast
     | IdentityResolved
     | CallRecorded

@@ -14,6 +14,7 @@ from peerjury.events.base import storable
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log
 from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.schema import Record, Role
 from peerjury.events.writer import (
     DRIVER_LOCK_FILE,
@@ -27,6 +28,7 @@ from peerjury.inputs.importing.ballots import Scale
 from peerjury.inputs.importing.batch import Batch, Input
 from peerjury.inputs.importing.header import import_header
 from peerjury.inputs.importing.inputs import UnknownTable, read_inputs, sources
+from peerjury.inputs.importing.mapping import resolved
 from peerjury.inputs.importing.questions import Questions
 from peerjury.inputs.importing.state import ImportState
 from peerjury.inputs.tables.files import WarningHandler
@@ -78,6 +80,7 @@ def import_files(
     scale: Scale | None = None,
     role: Role | None = None,
     encoding: str | None = None,
+    mapping: ColumnMap = UNMAPPED,
 ) -> Imported:
     """Make a run of these files, or add them to the run in `out`: all of them, or none."""
     warnings: list[str] = []
@@ -92,7 +95,7 @@ def import_files(
         if has_log(out):
             stack.enter_context(_locked(out))
             known.recall(LogReader(out))
-        inputs, files = _read(paths, _codec(encoding), known, role, warn)
+        inputs, files = _read(paths, _codec(encoding), mapping, known, role, warn)
         records = _checked(inputs, known, plan, scale, role, warn)
         if known.kind is None:
             stack.enter_context(_locked(out))
@@ -119,6 +122,7 @@ def _codec(encoding: str | None) -> str | None:
 def _read(
     paths: Sequence[Path],
     encoding: str | None,
+    mapping: ColumnMap,
     known: ImportState,
     role: Role | None,
     warn: WarningHandler,
@@ -126,7 +130,9 @@ def _read(
     inputs, files, unknown = [], [], None
     for source, in_folder in sources(paths, encoding, warn):
         name = _printable(source.path)
-        if known.has_file(source.sha256, role):
+        source = replace(source, mapping=resolved(mapping, source.path))
+        read = source.sha256, source.mapping.spelled
+        if known.has_file(read, role):
             warn(f"{name} was already imported into this run.", "Nothing was added from it.")
             files.append(ImportedFile(name, None, None, "already_imported"))
             continue
@@ -139,7 +145,7 @@ def _read(
             warn(str(error), "It was skipped.")
             files.append(ImportedFile(name, None, None, "skipped"))
             continue
-        known.files[source.sha256] = {role}
+        known.files[read] = {role}
         inputs += found
         for each in found:
             rows = len(each.content) if isinstance(each.content, InputTable) else None
@@ -194,7 +200,7 @@ def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record
                 counts["questions"] += 1
             case "AnswerGiven" if "claims" in record:
                 counts["claims"] += len(record["claims"])
-            case "AnswerGiven":
+            case "AnswerGiven" | "AnswerRepeated":
                 counts["answers"] += 1
             case "WorkFailed" if record["step"] in ("answer", "judge"):
                 counts["failed_answers" if record["step"] == "answer" else "failed_ballots"] += 1

@@ -14,6 +14,18 @@ if TYPE_CHECKING:
     from peerjury.report.model import Part
 
 
+def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    from peerjury.events.base import storable
+
+    pairs: dict[str, str] = {}
+    for text in given:
+        name, _equals, value = map(str.strip, storable(text).partition("="))
+        if not (name and value) or name in pairs:
+            raise click.BadParameter(f"write {option.metavar}, once for each name (got {text!r}).")
+        pairs[name] = value
+    return pairs
+
+
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=PATH)
 @click.option("--out", required=True, type=PATH, metavar="RUN", help="The run to make or add to.")
@@ -27,6 +39,22 @@ if TYPE_CHECKING:
     help="Who the judges are. Arbiters and people stay out of the standings.",
 )
 @click.option("--encoding", help="For files that are not Unicode, such as cp1251.")
+@click.option(
+    "--map",
+    "paths",
+    multiple=True,
+    metavar="NAME=PATH",
+    callback=_pairs,
+    help="Take a column from another name or a dotted path, such as answer=choices.0.text.",
+)
+@click.option(
+    "--set",
+    "values",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_pairs,
+    help="Give a column one value. {file} stands for the file's name.",
+)
 @format_option()
 def command(
     files: tuple[Path, ...],
@@ -35,14 +63,18 @@ def command(
     scale: str | None,
     role: "Role | None",
     encoding: str | None,
+    paths: dict[str, str],
+    values: dict[str, str],
     form: str,
 ) -> None:
-    """Make a run from tables or PeerRank's files, or add them to one.
+    """Make a run from tables or other tools' files, or add them to one.
 
-    FILES are scores, battles, answers or claims as CSV, TSV, JSONL, Parquet or .xlsx, PeerRank's
-    phase files, or folders of these.
+    FILES are scores, battles, answers or claims as CSV, TSV, JSONL, Parquet or .xlsx; the files of
+    Inspect, promptfoo, lm-evaluation-harness, MT-Bench, Arena-Hard, AlpacaEval, OpenAI or
+    PeerRank; or folders of these.
     """
     from peerjury.app.importing import import_files
+    from peerjury.events.plan.table import ColumnMap
     from peerjury.inputs.importing.ballots import read_scale
     from peerjury.inputs.plans.loading import load_plan
 
@@ -53,6 +85,7 @@ def command(
         scale=None if scale is None else read_scale(scale),
         role=role,
         encoding=encoding,
+        mapping=ColumnMap(map=paths, set=values),
     )
     for warning in imported.warnings:
         warn(warning)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.schema import DEFAULT_SCALES, Record
-from peerjury.inputs.importing.answers import is_new
+from peerjury.inputs.importing.answers import answer_key, failed_answer, is_new
 from peerjury.inputs.importing.batch import Batch
 from peerjury.inputs.importing.battles import lost_ballot
 from peerjury.inputs.importing.registry import ImportFormat, register
@@ -113,7 +113,7 @@ class Phase:
                         "scores for it. Import all of the phase files together into a new run."
                     )
                 else:
-                    records += known.fail_answer(question, model, text.strip())
+                    records += known.unmet(failed_answer(question, model, text.strip()))
         return records
 
     def scores(
@@ -128,11 +128,12 @@ class Phase:
             entries = {self._model(model): entry for model, entry in ballot.items()}
             # PeerRank lists its judges in the order of its model list, which `fixed` follows.
             ordered = mode == "fixed" and entries.keys() <= set(panel)
-            answered = [m for m in panel if (question, m, None, None, None) in known.answered]
+            keys = {m: answer_key({"question": question, "model": m}) for m in panel}
+            answered = [m for m in panel if keys[m] in known.answered]
             shown = [
                 m
                 for m in {**entries, **dict.fromkeys(answered)}
-                if (question, m) not in known.unanswered
+                if (question, m, 0) not in known.unanswered
             ]
             dropped += len(entries.keys() - shown)
             heading = {"judge": judge, "question": question, "mode": mode}

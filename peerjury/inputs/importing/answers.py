@@ -10,9 +10,11 @@ from peerjury.inputs.importing.conversations import listed_in
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
 
-ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
+REPEATS = ("epoch", "trial")
+ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",), "repeat": REPEATS}
 EARLIER = "earlier"
 
+_LONGEST_MESSAGE = 1000
 _SOURCE_TYPES = {name: name for name in ("primary", "aggregator", "none")}
 _LABELS = {name: name for name in ("verified", "estimated", "missing")}
 
@@ -21,7 +23,7 @@ Answered = dict[tuple[object, ...], str]
 
 
 def answer_key(record: Record) -> tuple[object, ...]:
-    return tuple(record.get(key) for key in ("question", "model", "role", "experiment", "round"))
+    return tuple(map(record.get, ("question", "model", "role", "experiment", "round", "repeat")))
 
 
 def answer_hash(record: Record) -> str:
@@ -38,12 +40,14 @@ def is_new(record: Record, answered: Answered, place: str) -> bool:
         what = "report on" if "claims" in record else "answer to question"
         raise BadInput(
             f"{place}: {record['model']!r} already has a different {what} "
-            f"{record['question'][:60]!r}. Keep one, or give the other a name or a run of its own."
+            f"{record['question'][:60]!r}. Keep one, or give the other a name (--set model=NAME, "
+            "or model={file}), a `repeat` number or a run of its own."
         )
     return False
 
 
 def answer_records(table: InputTable, answered: Answered) -> list[Record]:
+    """Return each model's first answer to a question, its repeats, and the failures."""
     table.require("question", "model", "answer")
     columns = {
         "question": table.names("question", required=True),
@@ -52,16 +56,42 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         "truncated": truths(table, "truncated"),
         "latency_s": table.amounts("latency_s"),
         "cost_usd": table.amounts("cost_usd"),
+        "repeat": table.amounts("repeat", whole=True),
+        "error": table.names("error"),
+        "failure": table.names("failure"),
     }
     if EARLIER in table:
         columns["earlier"] = _earlier_replies(table)
     if EXPORT_MARK in table:
         columns |= {"role": roles(table), **rounds(table)}
-    return [
-        record
-        for row, record in enumerate(records(columns, type="AnswerGiven"))
-        if is_new(record, answered, table.place(row))
-    ]
+    found = []
+    rows = enumerate(records(columns, type="AnswerGiven"))
+    for row, record in sorted(rows, key=lambda each: each[1].get("repeat", 0)):
+        repeat, error, reason = (record.pop(key, None) for key in ("repeat", "error", "failure"))
+        if (error or repeat is not None) and not record["text"].strip():
+            found.append(failed_answer(record["question"], record["model"], error, reason, repeat))
+            continue
+        if repeat and answer_key(record) in answered:
+            record |= {"type": "AnswerRepeated", "repeat": repeat}
+        if is_new(record, answered, table.place(row)):
+            found.append(record)
+    return found
+
+
+def failed_answer(
+    question: str,
+    model: str,
+    error: str | None = None,
+    reason: str | None = None,
+    repeat: int | None = None,
+) -> Record:
+    failure = {"type": "WorkFailed", "model": model, "step": "answer", "question": question}
+    return failure | {
+        **({"repeat": repeat} if repeat else {}),
+        "retry": False,
+        "reason": reason or ("error" if error else "empty"),
+        "message": (error or "The answer is blank.")[:_LONGEST_MESSAGE],
+    }
 
 
 def _earlier_replies(table: InputTable) -> pa.Array:

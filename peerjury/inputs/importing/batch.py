@@ -12,7 +12,7 @@ from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record, Role
 from peerjury.inputs.importing import ballots, columns
-from peerjury.inputs.importing.answers import answer_records, claim_records
+from peerjury.inputs.importing.answers import answer_records, claim_records, failed_answer
 from peerjury.inputs.importing.ballots import Scale, ScoredBallots
 from peerjury.inputs.importing.battles import battle_records
 from peerjury.inputs.importing.header import ImportHeader
@@ -37,6 +37,8 @@ class Input:
     """A kind of table, an export's `events`, or the format of a `Part`."""
     content: InputTable | Part
     events: Sequence[Record] = ()
+    scale: Scale | None = None
+    """What the tool that wrote the file scores on."""
 
     @property
     def turn(self) -> int:
@@ -82,6 +84,8 @@ class Batch:
         name = storable(source.path.name)
         heading: Record = {"type": "TableImported", "name": name, "sha256": source.sha256}
         heading["kind"] = file.kind
+        if mapping := source.mapping.spelled:
+            heading["mapping"] = mapping
         if not isinstance(content, InputTable):
             content.add_to(self, {**heading, "role": self._role or self._header.role})
             return
@@ -98,7 +102,7 @@ class Batch:
         asked = self.state.questions.gather(content, file.kind)
         self._note_names(content)
         if file.kind == "scores":
-            usual = self.scale or self._usual_scale(content)
+            usual = self.scale or file.scale or self._usual_scale(content)
             parts = {usual: content} if self.scale else ballots.by_scale(content, usual)
             self.add_scores(heading, parts, asked, self._scored_answers(content))
         elif file.kind == "battles":
@@ -138,27 +142,32 @@ class Batch:
     def _answers(self, table: InputTable) -> list[Record]:
         found = []
         for record in answer_records(table, self.state.answered):
-            if record["text"].strip() or EXPORT_MARK in table:
+            if record["type"] == "WorkFailed":
+                found += self.state.unmet(record)
+            elif record["text"].strip() or EXPORT_MARK in table:
                 found.append(record)
             else:
-                found += self.state.fail_answer(record["question"], record["model"])
+                found += self.state.unmet(failed_answer(record["question"], record["model"]))
         return found
 
     def _scored_answers(self, table: InputTable) -> list[Record]:
         """A table of scores may carry each answer too, on every judge's row."""
         if "answer" not in table:
             return []
-        said = replace(
-            table, cells=table.cells.select(["question", "model", "answer"]), shortest=None
-        )
-        answered = dict(self.state.answered)
-        try:
-            answers = answer_records(said.only(said.column("answer").is_valid()), answered)
-        except BadInput as error:
-            self.warn(str(error), "The column 'answer' is left out; the scores are kept.")
-            return []
-        self.state.answered = answered
-        return answers
+        said = table.only(table.column("answer").is_valid())
+        # A repeat is of the ballot alone, unless the answers differ too.
+        for further in ([], ["repeat"] * ("repeat" in table)):
+            cells = said.cells.select(["question", "model", "answer", *further])
+            answered = dict(self.state.answered)
+            try:
+                answers = answer_records(replace(said, cells=cells, shortest=None), answered)
+            except BadInput as error:
+                problem = str(error)
+                continue
+            self.state.answered = answered
+            return answers
+        self.warn(problem, "The column 'answer' is left out; the scores are kept.")
+        return []
 
     def add_records(self, heading: Record, asked: list[str], records: Iterable[Record]) -> None:
         self._groups.append(_Group([heading], asked, records))

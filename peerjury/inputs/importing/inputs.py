@@ -6,16 +6,19 @@ from pathlib import Path
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LOG_FILE
-from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER
+from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER, REPEATS
 from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
 from peerjury.inputs.importing.batch import Input
-from peerjury.inputs.importing.conversations import with_whole_questions
+from peerjury.inputs.importing.conversations import listed_in, with_whole_questions
 from peerjury.inputs.importing.exported import event_records
-from peerjury.inputs.importing.options import OPTION_COLUMNS, with_options
-from peerjury.inputs.importing.questions import FURTHER_COLUMNS
+from peerjury.inputs.importing.hints import gold_beside_reply, hint
+from peerjury.inputs.importing.mapping import read_mapped
+from peerjury.inputs.importing.options import OPTION_COLUMNS, with_columns, with_options
+from peerjury.inputs.importing.questions import FURTHER_COLUMNS, QUESTION_COLUMNS
 from peerjury.inputs.importing.registry import format_of, formats
+from peerjury.inputs.tables.cells import as_text
 from peerjury.inputs.tables.files import Source, WarningHandler, open_source
-from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, read_sheet
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
 
 _REQUIRED = {
     "scores": ("question", "judge", "model", "score"),
@@ -25,7 +28,7 @@ _REQUIRED = {
 }
 _SHARED_SPELLINGS = {"question": ("question_id", "prompt"), "judge": ("worker",)}
 _SPELLINGS: dict[str, Mapping[str, Sequence[str]]] = {
-    "scores": _SHARED_SPELLINGS,
+    "scores": {**_SHARED_SPELLINGS, "repeat": REPEATS},
     "battles": {**_SHARED_SPELLINGS, "model_a": ("left",), "model_b": ("right",)},
     "claims": {},
     "answers": ANSWER_SPELLINGS,
@@ -86,14 +89,38 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
         return [Input(source, spec.name, spec.part(source, first))]
     if spec:
         tables = spec.tables(source, lambda notice: warn(notice, ""))
-        return [Input(source, kind, each) for kind, each in tables.items()]
-    table = read_sheet(source, (*EXPECTED, *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER))
-    kind = _kind(table)
+        return [Input(source, kind, each, scale=spec.scale) for kind, each in tables.items()]
+    table = read_mapped(source, (*EXPECTED, "error", *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER))
+    kind = _kind(source, table)
     table = table.aliased(_SPELLINGS.get(kind, {}))
     if not len(table):
         raise BadInput(f"{source.path} has a header but no rows. Add some, or leave the file out.")
+    if kind == "answers":
+        gold_beside_reply(source, table)
+    elif kind in ("scores", "battles"):
+        table = _with_judges_names(table, warn)
+        try:
+            gold_beside_reply(source, table)
+        except BadInput as error:
+            warn(str(error), "The column 'answer' is left out.")
+            table = with_columns(table, {}, without=["answer"])
     table = _as_asked(table, kind, lambda notice: warn(notice, ""))
     return [Input(source, kind, table, event_records(table) if kind == "events" else ())]
+
+
+def _with_judges_names(table: InputTable, warn: WarningHandler) -> InputTable:
+    """FastChat and its heirs write a judge as a list: its name, and then its prompt's."""
+    lists = {
+        text: items[0]
+        for text in table.column("judge").drop_null().unique().to_pylist()
+        if text.startswith(("[", "(")) and (items := listed_in(f"[{text[1:-1]}]"))
+    }
+    if not lists or EXPORT_MARK in table:
+        return table
+    text, name = next(iter(lists.items()))
+    warn(f"{table.path} has the judge {text[:60]}.", f"Its name is taken to be {name!r:.60}.")
+    names = [as_text(lists.get(text, text)) for text in table.texts("judge")]
+    return with_columns(table, {"judge": names})
 
 
 def _as_asked(table: InputTable, kind: str, notice: Notice) -> InputTable:
@@ -107,7 +134,7 @@ def _as_asked(table: InputTable, kind: str, notice: Notice) -> InputTable:
     return table
 
 
-def _kind(table: InputTable) -> str:
+def _kind(source: Source, table: InputTable) -> str:
     if EXPORT_MARK in table and "event" in table:
         return "events"
     lacking = {
@@ -120,14 +147,21 @@ def _kind(table: InputTable) -> str:
     kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(_REQUIRED[kind]))
     if not lacking[kind]:
         return kind
-    if EXPORT_MARK in table and "question_text" in table:
+    of_questions = {"question", *QUESTION_COLUMNS.values(), *FURTHER_COLUMNS, *OPTION_COLUMNS}
+    # Any other column may hold the answers, which must not be lost without a word.
+    named = {*source.mapping.map, *source.mapping.set} if source.mapping.map else None
+    if {"question", "question_text"} <= {*table.cells.column_names} and (
+        EXPORT_MARK in table or (named or {*table.cells.column_names}) <= of_questions
+    ):
         return "questions"
     has = ", ".join(name[:40] for name in table.cells.column_names[:20])
     if len(lacking[kind]) * 2 <= len(_REQUIRED[kind]):
         raise UnknownTable(
             f"{table.path} looks like a table of {kind}, but has no column "
             f"{' or '.join(map(repr, lacking[kind]))}. It needs {', '.join(_REQUIRED[kind])}, and "
-            f"has {has}. Add the column, or correct the header."
+            f"has {has}. Add the column, or correct the header. {hint(source, table)}"
         )
     kinds = "; ".join(f"{', '.join(columns)} for {kind}" for kind, columns in _REQUIRED.items())
-    raise UnknownTable(f"{table.path} has the columns {has}. Its header must name {kinds}.")
+    raise UnknownTable(
+        f"{table.path} has the columns {has}. Its header must name {kinds}. {hint(source, table)}"
+    )

@@ -10,10 +10,13 @@ import pyarrow as pa
 
 from peerjury.events.base import Notice, digest, unheard
 from peerjury.events.errors import BadInput
-from peerjury.events.schema import AnswerGiven, QuestionAsked, Record
+from peerjury.events.plan.table import UNMAPPED, ColumnMap
+from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
 from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER, answer_records
 from peerjury.inputs.importing.conversations import CHAT_COLUMNS, as_json, with_whole_questions
 from peerjury.inputs.importing.headerless import question_table
+from peerjury.inputs.importing.hints import gold_beside_reply, hint
+from peerjury.inputs.importing.mapping import read_mapped, resolved, with_values
 from peerjury.inputs.importing.options import OPTION_COLUMNS, with_columns
 from peerjury.inputs.importing.questions import FURTHER_COLUMNS, QUESTION_COLUMNS, Questions
 from peerjury.inputs.importing.registry import format_of
@@ -46,13 +49,13 @@ Wanted = Collection[str] | None
 
 
 def question_events(
-    path: Path, notice: Notice = unheard, *, wanted: Wanted = ()
+    path: Path, notice: Notice = unheard, mapping: ColumnMap = UNMAPPED, *, wanted: Wanted = ()
 ) -> list[QuestionAsked]:
     """Read plain lines, or a table with `text`, `messages` or `turns`.
 
     A question without an id is named by its number in the file, so more can be added at the end.
     """
-    source, tables = _opened(path, notice)
+    source, tables = _opened(path, notice, mapping)
     asked = _asked(tables.values() if tables else [_question_table(source, notice, wanted)])
     for record in asked:
         if "text" not in record:
@@ -62,33 +65,54 @@ def question_events(
 
 
 def answer_events(
-    path: Path, notice: Notice = unheard, *, wanted: Wanted = ()
-) -> list[QuestionAsked | AnswerGiven]:
+    path: Path, notice: Notice = unheard, mapping: ColumnMap = UNMAPPED, *, wanted: Wanted = ()
+) -> list[QuestionAsked | AnswerGiven | WorkFailed]:
     """Read an answers table: its questions, then its answers. Chat messages become JSON text."""
-    source, tables = _opened(path, notice)
+    source, tables = _opened(path, notice, mapping)
     if not tables:
         expect = (*_ANSWER_COLUMNS, *OPTION_COLUMNS, *(wanted or ()))
-        table = read_sheet(source, expect).aliased(ANSWER_SPELLINGS)
-        table.require("question", "model", "answer")
+        table = read_mapped(source, expect).aliased(ANSWER_SPELLINGS)
+        _require(source, table, "question", "model", "answer")
+        gold_beside_reply(source, table, plan=True)
         tables = {"answers": with_whole_questions(table, "question_text", notice)}
     elif "answers" not in tables:
         raise BadInput(f"{path} holds {' and '.join(tables)}, but no answers. Give one that does.")
     answers = answer_records(table := tables["answers"], {})
     _require_rows(table)
-    known = (*_ANSWER_COLUMNS, "asker", "truncated", "latency_s", "cost_usd")
+    known = (
+        *_ANSWER_COLUMNS,
+        "asker",
+        "truncated",
+        "latency_s",
+        "cost_usd",
+        "repeat",
+        "error",
+        "failure",
+    )
     tables["answers"] = _with_other_columns(table, known, wanted or (), notice)
-    events: list[QuestionAsked | AnswerGiven] = [
+    events: list[QuestionAsked | AnswerGiven | WorkFailed] = [
         QuestionAsked(**q) for q in _asked(tables.values())
     ]
+    firsts: dict[str, AnswerGiven | WorkFailed] = {}
     for record in answers:
         work = digest("given answer", record["question"], record["model"])
-        events.append(AnswerGiven(**record, work_id=work))
+        if record["type"] == "AnswerGiven":
+            firsts[work] = AnswerGiven(**record, work_id=work)
+        elif record["type"] == "WorkFailed" and work not in firsts:
+            firsts[work] = WorkFailed(**record, work_id=work)
+    if repeats := len(answers) - len(firsts):
+        notice(
+            f"{path} repeats its questions ({repeats:,} further tries). Only each model's first "
+            "answer to a question is judged."
+        )
+    events += firsts.values()
     return events
 
 
-def _opened(path: Path, notice: Notice) -> tuple[Source, dict[str, InputTable]]:
+def _opened(path: Path, notice: Notice, mapping: ColumnMap) -> tuple[Source, dict[str, InputTable]]:
     """Open a file. If another tool wrote it, also return its tables."""
     source = open_source(Path(path), telling(notice))
+    source = replace(source, mapping=resolved(mapping, source.path))
     spec, _ = format_of(source)
     tables = spec.tables(source, notice) if spec and spec.rows else {}
     return source, tables
@@ -106,16 +130,18 @@ def _asked(tables: Iterable[InputTable]) -> list[Record]:
 def _question_table(source: Source, notice: Notice, wanted: Wanted) -> InputTable:
     """Return a plan's questions under the columns that every other table has them in."""
     delimited = not source.start.startswith(PARQUET) and not is_json(source)
+    headless = delimited and not source.mapping.map
     asking = (*_TEXT_COLUMNS, *CHAT_COLUMNS, *_SPELLINGS["messages"])
-    bare = question_table(source, asking, _HEADERS, notice) if delimited else None
+    bare = question_table(source, asking, _HEADERS, notice) if headless else None
+    bare = bare and with_values(bare, source)
     # A list or an object is read only in a column that is expected.
     further = read_sheet(source).cells.column_names if wanted is None and not delimited else wanted
-    table = bare or read_sheet(source, (*_HEADERS, *OPTION_COLUMNS, *(further or ())))
+    table = bare or read_mapped(source, (*_HEADERS, *OPTION_COLUMNS, *(further or ())))
     if any(name in table for name in CHAT_COLUMNS) and _holds_ids(table, "question"):
         table = table.aliased({"id": ("question_id", "question")})
     table = table.aliased(_SPELLINGS)
     if not any(name in table for name in CHAT_COLUMNS):
-        table.require("text")
+        _require(source, table, "text")
         table.names("text", required=True)
     _require_rows(table)
     table = with_whole_questions(table, "text", notice)
@@ -130,6 +156,15 @@ def _question_table(source: Source, notice: Notice, wanted: Wanted) -> InputTabl
         raise table.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
     cells = {"question": pa.array(ids, TEXT), "question_text": table.column("text")}
     return replace(table, cells=pa.table(cells | {name: table.column(name) for name in _FACTS}))
+
+
+def _require(source: Source, table: InputTable, *columns: str) -> None:
+    try:
+        table.require(*columns)
+    except BadInput as error:
+        if all(column in table for column in columns):
+            raise
+        raise BadInput(f"{error} {hint(source, table, columns, plan=True)}") from None
 
 
 def _require_rows(table: InputTable) -> None:

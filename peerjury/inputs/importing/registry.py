@@ -12,6 +12,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.batch import Part
 from peerjury.inputs.importing.conversations import with_whole_questions
+from peerjury.inputs.importing.mapping import steps_of, with_paths, with_values
 from peerjury.inputs.tables.files import Source
 from peerjury.inputs.tables.objects import is_json, json_objects, object_chunks
 from peerjury.inputs.tables.rows import InputTable, joined
@@ -43,6 +44,8 @@ class ImportFormat:
     """What a row's `place` counts."""
     suffixes: tuple[str, ...] = ()
     """Endings to look for in a folder, besides those of tables."""
+    scale: tuple[float, float] | None = None
+    """That of its scores, unless `--scale` gives another."""
 
     def tables(self, source: Source, notice: Notice) -> dict[str, InputTable]:
         """Gather the rows into a table of each kind that the file has."""
@@ -50,10 +53,12 @@ class ImportFormat:
         try:
             for row in self.rows(source) if self.rows else ():
                 found[row.table].append((row.place, row.cells))
-        except (LookupError, TypeError, AttributeError) as error:
+        except BadInput:
+            raise
+        except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
             raise BadInput(
                 f"{source.path} starts like a {self.name} file, but a record has another shape "
-                f"({error!r:.100}). Give it as {self.name} wrote it."
+                f"({error!r:.100}). Give it as it was written, or name its columns with --map."
             ) from None
         if not found:
             raise BadInput(f"{source.path} is a {self.name} file with no results. Give another.")
@@ -61,10 +66,17 @@ class ImportFormat:
             kind: joined(source, object_chunks(source.path, iter(rows), ()), self.unit)
             for kind, rows in found.items()
         }
-        return {
-            kind: with_whole_questions(each, "question_text", notice)
-            for kind, each in tables.items()
-        }
+        unused = dict(source.mapping.map)
+        for kind, table in tables.items():
+            names = table.cells.column_names
+            paths = {
+                name: path for name, path in source.mapping.map.items() if steps_of(path, names)
+            }
+            unused = {name: path for name, path in unused.items() if name not in paths}
+            table = with_values(with_paths(table, paths), source)
+            tables[kind] = with_whole_questions(table, "question_text", notice)
+        with_paths(table, unused)  # Refuses them.
+        return tables
 
 
 FORMATS: dict[str, ImportFormat] = {}
@@ -84,4 +96,7 @@ def formats() -> list[ImportFormat]:
 def format_of(source: Source) -> tuple[ImportFormat | None, Record]:
     """Return a file's format, or None for a plain table, and its first JSON object."""
     _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
+    # A mapping of the file's own keys says how to read it, whoever wrote it.
+    if (paths := source.mapping.map.values()) and any(steps_of(path, first) for path in paths):
+        return None, first
     return next((spec for spec in formats() if spec.recognises(source, first)), None), first

@@ -25,11 +25,11 @@ class ImportState(RunState):
     """Its plan was carried out here, so calls that were paid for depend on it."""
     scored: bool = False
     """It has scores that count in the standings."""
-    files: dict[str, set[str | None]] = field(default_factory=dict)
-    """By each imported file's hash, the role that all of its rows had, or None."""
+    files: dict[tuple[str, str | None], set[str | None]] = field(default_factory=dict)
+    """By each imported file's hash and mapping, the role that all of its rows had, or None."""
     experiments: set[str] = field(default_factory=set)
     answered: Answered = field(default_factory=dict)
-    unanswered: set[tuple[str, str]] = field(default_factory=set)
+    unanswered: set[tuple[str, str, int]] = field(default_factory=set)
     judged: Judged = field(default_factory=dict)
     battle_files: BattleFiles = field(default_factory=BattleFiles)
     model_names: Spellings = field(default_factory=lambda: Spellings("names"))
@@ -46,13 +46,14 @@ class ImportState(RunState):
                     self.questions.recall(record)
                     self.question_ids.recall(record["question"])
                     self.category_names.recall(record.get("category", ""))
-                case "AnswerGiven":
+                case "AnswerGiven" | "AnswerRepeated":
                     self.answered[answer_key(record)] = answer_hash(record)
                 case "WorkFailed" if record["step"] == "answer" and "question" in record:
-                    self.unanswered.add((record["question"], record["model"]))
+                    self.unmet(record)
                 case "TableImported":
                     self.battle_files.begin(record["name"])
-                    self.files.setdefault(record["sha256"], set()).add(record.get("role"))
+                    read = record["sha256"], record.get("mapping")
+                    self.files.setdefault(read, set()).add(record.get("role"))
                 case "ExperimentStarted":
                     self.experiments.add(record["experiment"])
                 case "CallRecorded" if "experiment" not in record:
@@ -61,9 +62,9 @@ class ImportState(RunState):
                     self.ran = self.ran or bool(record["templates"])
         stored_plan(self.header)  # Nothing is added to a run that cannot be reported.
 
-    def has_file(self, sha256: str, role: str | None) -> bool:
-        """Only asking for another role in so many words imports a file again."""
-        return sha256 in self.files and (role is None or bool(self.files[sha256] & {role, None}))
+    def has_file(self, read: tuple[str, str | None], role: str | None) -> bool:
+        """Only another mapping, or another role in so many words, imports a file again."""
+        return read in self.files and (role is None or bool(self.files[read] & {role, None}))
 
     def _recall_ballot(self, ballot: Record) -> None:
         models = [sys.intern(mark["model"]) for mark in ballot["marks"]]
@@ -76,14 +77,10 @@ class ImportState(RunState):
             key = ballot_key(ballot)
             self.judged[key] = (*self.judged.get(key, ()), *models)
 
-    def fail_answer(self, question: str, model: str, error: str = "") -> list[Record]:
+    def unmet(self, failure: Record) -> list[Record]:
         """Return the record of a failed answer, unless the run knows of it."""
-        if (question, model) in self.unanswered:
+        key = failure["question"], failure["model"], failure.get("repeat", 0)
+        if key in self.unanswered:
             return []
-        self.unanswered.add((question, model))
-        failure = {"model": model, "step": "answer", "question": question, "retry": False}
-        cause = {
-            "reason": "error" if error else "empty",
-            "message": error or "The answer is blank.",
-        }
-        return [{"type": "WorkFailed", **failure, **cause}]
+        self.unanswered.add(key)
+        return [failure]

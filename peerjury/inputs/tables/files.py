@@ -14,11 +14,13 @@ from typing import IO, cast
 
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
+from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.inputs.tables.workbooks import Workbook, read_workbook
 from peerjury.inputs.text import CERTAIN, encoding_of
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_LINE_BYTES = 128 * 2**20
+MAX_PART_BYTES = 512 * 2**20
 PARQUET = b"PAR1"
 
 _ZIP = b"PK\x03\x04"
@@ -51,11 +53,16 @@ class Source:
     sha256: str
     start: bytes
     encoding: str = "utf-8"
+    mapping: ColumnMap = UNMAPPED
+
+    @property
+    def is_archive(self) -> bool:
+        return self.start.startswith(_ZIP)
 
     @cached_property
     def workbook(self) -> Workbook | None:
         """Read when first asked for, since another tool's file may be a zip archive too."""
-        if not self.start.startswith(_ZIP):
+        if not self.is_archive:
             return None
         with binary(self.path) as file:
             return read_workbook(self.path, file)
@@ -134,7 +141,7 @@ def _measured(path: Path) -> tuple[Source, bytes]:
         unbroken = unbroken + len(block) if last < 0 else len(block) - last - 1
         if size > MAX_FILE_BYTES:
             raise too_large(path)
-        if unbroken > MAX_LINE_BYTES and not start.startswith(PARQUET):
+        if unbroken > MAX_LINE_BYTES and not start.startswith((_ZIP, PARQUET)):
             raise BadInput(
                 f"{path} has a line over {MAX_LINE_BYTES >> 20} MiB long. Write one row a line."
             )

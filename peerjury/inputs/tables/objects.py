@@ -66,6 +66,13 @@ def json_objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
                 yield from _objects_in(source.path, text, number, decode)
 
 
+def json_value(content: bytes, place: str) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{place} is not valid JSON ({error}). Copy the file again.") from None
+
+
 def _objects_in(
     path: Path, text: str, first_line: int, decode: Callable[[str, int], tuple[Any, int]]
 ) -> Iterator[tuple[int, dict[str, Any]]]:
