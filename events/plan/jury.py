@@ -20,6 +20,7 @@ from peerjury.events.base import Name, Setting
 from peerjury.events.errors import suggest
 from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.table import TableFile, stored_as
 
 SCALE = (0.0, 100.0)
 
@@ -63,7 +64,7 @@ class JurySpec(JudgedSection):
     """The lowest and the highest score."""
     flags: tuple[Name, ...] = tuple(TAXONOMY)
     """The failure categories that jurors may cite, before `failure_categories` adds any."""
-    items: Name | None = None
+    items: TableFile | None = None
     """An answers table: question, model, answer, and optionally question_text and category."""
     jurors: dict[Name, Juror] = Field(default_factory=dict)
     """Weights and expertise, by model name. A juror left unnamed weighs 1."""
@@ -82,8 +83,10 @@ class JurySpec(JudgedSection):
         return given
 
     @field_serializer("items")
-    def _without_folders(self, items: str | None) -> str | None:
-        return PurePath(items).name if items and PurePath(items).is_absolute() else items
+    def _without_folders(self, items: TableFile | None) -> str | dict[str, Any] | None:
+        if items is None:
+            return None
+        return stored_as(items, lambda f: PurePath(f).name if PurePath(f).is_absolute() else f)
 
     @property
     def taxonomy(self) -> dict[str, str]:

@@ -18,6 +18,7 @@ from peerjury.events.base import Name, Setting
 from peerjury.events.errors import suggest
 from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.table import TableFile, stored_as
 from peerjury.events.schema import Mode
 
 _SOURCES = ("questions_per_model", "total_questions", "questions")
@@ -62,7 +63,7 @@ class TournamentSpec(JudgedSection):
     """How many questions each asker writes; 5 unless questions come from elsewhere."""
     total_questions: PositiveInt | None = None
     """A total to share among the askers, or the number of rows to take from `questions`."""
-    questions: Name | None = None
+    questions: TableFile | None = None
     """A table of your own questions: text, and optionally category and reference."""
     categories: tuple[Name, ...] = Field(
         ("creative", "current events", "factual", "practical", "reasoning"), min_length=1
@@ -159,8 +160,8 @@ class TournamentSpec(JudgedSection):
         return self
 
     @field_serializer("questions", when_used="json-unless-none")
-    def _without_folders(self, questions: str) -> str:
-        return PurePath(questions).name
+    def _without_folders(self, questions: TableFile) -> str | dict[str, Any]:
+        return stored_as(questions, lambda file: PurePath(file).name)
 
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         authors = [model.name for model in models if "answer" in model.roles]

@@ -6,8 +6,9 @@ import statistics
 import pyarrow.parquet as pq
 import pytest
 
+from peerjury.inputs.importing.plan_tables import question_events
 from tests.support import DATA
-from tests.support.imports import command, result, saved
+from tests.support.imports import command, events, result, saved
 
 FILES = DATA / "formats"
 pytestmark = pytest.mark.skipif(not FILES.exists(), reason="the reference data is absent")
@@ -93,18 +94,16 @@ def test_an_inspect_data_set(bring):
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_mgsm(tmp_path, language):
     path = FILES / f"mgsm/mgsm_{language}.tsv"
+    lines = [line.split("\t") for line in path.read_text(encoding="utf-8").splitlines()]
+    read = [[asked.text, asked.reference] for asked in question_events(path)]
+    assert (len(read), read) == (250, [[cell.strip() for cell in line] for line in lines])
     plan = {
         "models": [{"name": name, "model": f"simulated/{name}"} for name in ("ash", "birch")],
-        "tournament": {"questions": str(path), "modes": ["blind"], "bias_sample": 0},
+        "tournament": {"questions": str(path), "total_questions": 3},
     }
-    file = saved(tmp_path, json.dumps(plan), "plan.yaml")
-    command("run", file, "--out", tmp_path / "run", "--no-ray")
-    command("export", tmp_path / "run", "--out", tmp_path / "tables")
-    rows = pq.read_table(tmp_path / "tables/questions.parquet").to_pylist()
-    asked = [[row["question_text"], row["reference"]] for row in rows]
-    lines = path.read_text(encoding="utf-8").splitlines()
-    assert asked == [[cell.strip() for cell in line.split("\t")] for line in lines]
-    assert len(asked) == 250
+    run = tmp_path / "run"
+    command("run", saved(tmp_path, json.dumps(plan), "plan.yaml"), "--out", run, "--no-ray")
+    assert [[each["text"], each["reference"]] for each in events(run, "QuestionAsked")] == read[:3]
 
 
 MMLU = "--map question=question_id --map question_text=question --map reference=answer"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import DEFAULT_SCALES, FORMAT, Kind, Record, Role
@@ -88,11 +89,13 @@ def _planned(
     known: ImportState, plan: Plan, kind: Kind, stored: dict[str, Any], claims: bool
 ) -> tuple[Kind, dict[str, Any]]:
     given = plan.stored()
-    if known.ran and given != known.plan:
+    if known.ran and given != stored_plan(known.header).stored():
         raise BadInput(
             "This run was made by `peerjury run`, and --plan is not the plan that it ran under. "
             "Leave --plan out; to change the plan, use `peerjury run`."
         )
+    if known.ran:
+        return kind, stored
     special = kind in ("audit", "jury")
     if not (plan.tournament or plan.audit or plan.jury) and (claims or special):
         # A plan that only names labs or rules does not make a tournament of an audit or a jury.

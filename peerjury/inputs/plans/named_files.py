@@ -10,6 +10,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.audit import KnownModel
 from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.table import file_and_map
 from peerjury.events.schema import Event
 from peerjury.inputs.text import read_text
 
@@ -19,17 +20,18 @@ def table_events(plan: Plan, notice: Notice = unheard, shown: Collection[str] = 
 
     `shown` names the further columns that templates show. A function is given all of them.
     """
-    file = (plan.jury and plan.jury.items) or (plan.tournament and plan.tournament.questions)
-    if not file:
+    table = (plan.jury and plan.jury.items) or (plan.tournament and plan.tournament.questions)
+    if not table:
         return []
+    file, mapping = file_and_map(table)
     # Reading tables loads Arrow, which most plans never need.
     from peerjury.inputs.importing.plan_tables import answer_events, question_events
 
     if plan.tournament:
         wanted = None if any(model.provider == "python" for model in plan.models) else shown
-        asked = question_events(plan.folder / file, notice, wanted=wanted)
+        asked = question_events(plan.folder / file, notice, mapping, wanted=wanted)
         return [*asked[: plan.tournament.total_questions]]
-    return [*answer_events(plan.folder / file, notice, wanted=shown)]
+    return [*answer_events(plan.folder / file, notice, mapping, wanted=shown)]
 
 
 def inlined(
