@@ -21,6 +21,7 @@ from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
 from peerjury.projections.ranking.cautions import ranking_warnings
 from peerjury.projections.ranking.coverage import Coverage, coverage
+from peerjury.projections.ranking.criteria import CriterionReport, criteria, criterion_warnings
 from peerjury.projections.ranking.questions import QuestionReport, questions
 from peerjury.projections.ranking.standings import (
     Fits,
@@ -87,6 +88,7 @@ class Report(Result):
     standings: list[Standing]
     head_to_head: list[HeadToHead]
     categories: list[Category]
+    criteria: list[CriterionReport]
     questions: QuestionReport
     judges: list[Judge]
     agreement: Agreement
@@ -151,6 +153,7 @@ def report_of(fits: Fits) -> Report:
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow = _shadow(counted)
     cut_off = [row for row in covered.models if row.truncated_answers]
+    by_criterion = criteria(counted)
     report = Report(
         kind=tables.kind,
         seq=tables.head.seq,
@@ -163,6 +166,7 @@ def report_of(fits: Fits) -> Report:
         warnings=[
             *_run_warnings(tables, stop),
             *findings.identity_warnings(served),
+            *criterion_warnings(by_criterion),
             *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
             *ranking_warnings(fits),
         ],
@@ -178,6 +182,7 @@ def report_of(fits: Fits) -> Report:
         standings=table,
         head_to_head=head_to_head(fits, table),
         categories=by_category,
+        criteria=by_criterion,
         questions=questions(counted),
         judges=judges_report(panel, weights),
         agreement=agreement_report(panel, fits.matches.totals.wins),

@@ -6,12 +6,17 @@ from peerjury.cli.output import PATH, deliver, say
 from peerjury.events.errors import BadInput
 
 PLANS = Path(__file__).parent.parent / "app" / "templates"
-_ITEMS = "traces.jsonl"
+_TABLES = {
+    "jury": ("traces.jsonl", "answers for the jury to judge"),
+    "compare": ("questions.jsonl", "questions to replace with yours"),
+}
 
 
 @click.command("init")
 @click.argument(
-    "kind", type=click.Choice(["tournament", "audit", "jury", "arbitration"]), default="tournament"
+    "kind",
+    type=click.Choice(["tournament", "compare", "audit", "jury", "arbitration"]),
+    default="tournament",
 )
 @click.option("--out", type=PATH, default="plan.yaml", show_default=True, help="Or - for stdout.")
 def command(kind: str, out: Path) -> None:
@@ -22,10 +27,10 @@ def command(kind: str, out: Path) -> None:
         return
     if out.exists():
         raise BadInput(f"{out} already exists and was left alone. Name another file with --out.")
-    if kind == "jury":
-        text = text.replace(f"# items: {_ITEMS}", f"items: {_ITEMS}")
-    deliver(text, out)
-    if kind == "jury" and not (items := out.with_name(_ITEMS)).exists():
-        deliver((PLANS / _ITEMS).read_text("utf-8"), items)
-        say(f"Wrote {items}, with two example answers for the jury to judge.")
+    deliver(text.replace("# items: traces", "items: traces"), out)
+    if kind in _TABLES:
+        name, what = _TABLES[kind]
+        if not (table := out.with_name(name)).exists():
+            deliver((PLANS / name).read_text("utf-8"), table)
+            say(f"Wrote {table}, with two example {what}.")
     say(f"Wrote {out}. Put your models in it, then: peerjury check {out}")

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from peerjury.projections.judging.orders import consistency
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import shares
 from peerjury.projections.scores.coded import NOBODY, Floats, Scores, codes
@@ -37,6 +38,9 @@ class Judge:
     cost_usd: float | None
     """Of its judging calls; None unless each one's is known."""
     judgments: int
+    consistency: float | None = None
+    """Of the pairs that it saw in both orders, the share on which its verdict was the same."""
+    pairs_in_both_orders: int = 0
 
 
 def judges_report(panel: Panel, weights: Floats) -> list[Judge]:
@@ -65,6 +69,7 @@ def judges_report(panel: Panel, weights: Floats) -> list[Judge]:
             (panel.calibration.scale, np.nan),
         )
     )
+    steady, swapped = consistency(panel, len(names))
     columns = (
         weight,
         generosity,
@@ -73,13 +78,13 @@ def judges_report(panel: Panel, weights: Floats) -> list[Judge]:
         scale,
         ratio(given, given + lost),
         *_calls(scores, names),
+        steady,
     )
     listed = np.flatnonzero(given + lost)
     # A crowd has too many judges to make each figure on its own.
     table = [pa.array(np.round(c[listed], 12) + 0.0, from_pandas=True).to_pylist() for c in columns]
-    rows = map(
-        Judge, (names[i] for i in listed.tolist()), *table, given[listed].astype(int).tolist()
-    )
+    judged, pairs = (count[listed].astype(int).tolist() for count in (given, swapped))
+    rows = map(Judge, (names[i] for i in listed.tolist()), *table[:-1], judged, table[-1], pairs)
     return sorted(rows, key=lambda row: row.judge) if silent else list(rows)
 
 

@@ -1,6 +1,6 @@
 """The standings within each category, and whether its leader's lead is real."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,7 +48,12 @@ class Category:
 
 def categories(counted: WeightedScores) -> list[Category]:
     """Fit each category by itself. Models that it does not rate are absent from it."""
-    found = [_category(name, Fits(part)) for name, part in by_category(counted)]
+    return fitted_apart(by_category(counted))
+
+
+def fitted_apart(parts: Iterable[tuple[str, WeightedScores]]) -> list[Category]:
+    """Fit named parts of the scores, testing their leaders as one family."""
+    found = [_category(name, Fits(part)) for name, part in parts]
     real = iter(holm([p for _, tests in found for p in tests]) < ALPHA)
     return [
         replace(each, leaders=[replace(one, real=bool(next(real))) for one in each.leaders])

@@ -31,7 +31,16 @@ TOPICS: list[Topic] = []
 # Sections by id, in the order in which they are read. Any other comes before the accounts.
 RESULTS = ("audit", "weights", "matrix", "flags", "identity", "shadow", "verdicts", "standings")
 OUTCOMES = ("stopping", "arbiters")
-_ANALYSES = ("categories", "head-to-head", "truth", "bias", "judges", "tradeoffs", "questions")
+_ANALYSES = (
+    "criteria",
+    "categories",
+    "head-to-head",
+    "truth",
+    "bias",
+    "judges",
+    "tradeoffs",
+    "questions",
+)
 _ACCOUNTS = ("coverage", "cost")
 
 

@@ -65,14 +65,18 @@ def _table(report: Report, judges: Sequence[Judge]) -> Table:
             number(each.spread),
             f"{each.judgments:,}",
             number(each.completion, ".1%"),
+            number(each.consistency, ".1%"),
             number(each.latency_s),
             MISSING if each.cost_usd is None else dollars(each.cost_usd),
         ]
         for each in judges
     ]
     columns = ["Judge", "Weight", "Gives", Detail("Receives"), Detail("Leniency"), "Spread"]
-    columns += ["Judgments", "Completed", "Seconds", "Cost"]
-    return Table(columns, rows, more=len(report.judges) - len(rows), printed=12, shown=12).filled()
+    columns += ["Judgments", "Completed", "Consistent", "Seconds", "Cost"]
+    swapped = sum(each.pairs_in_both_orders for each in judges)
+    note = f"Consistent: the same verdict in both orders of a pair, on {swapped:,} pairs in all."
+    more = len(report.judges) - len(rows)
+    return Table(columns, rows, note if swapped else "", more, printed=12, shown=12).filled()
 
 
 def _agreement(report: Report, judges: Sequence[Judge]) -> Iterator[Heat]:

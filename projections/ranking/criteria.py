@@ -1,0 +1,56 @@
+"""The standings on each criterion, and how often judges left it out."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from peerjury.projections.ranking.categories import CategoryStanding, Leader, fitted_apart
+from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.weighted import WeightedScores
+
+_MOST_CRITERIA = 30
+
+
+@dataclass(frozen=True)
+class CriterionReport:
+    criterion: str
+    description: str | None
+    scores: int
+    missing: int
+    """Scored judgments that gave this criterion no valid score. They count for nothing here."""
+    leaders: list[Leader]
+    standings: list[CategoryStanding]
+
+
+def criteria(counted: WeightedScores) -> list[CriterionReport]:
+    """Fit each criterion by itself, with the judges' weights of the whole."""
+    tables, rules = counted.scores.tables, counted.scores.rules
+    if tables.kind == "audit" or not (len(counted.marks) or len(counted.scores.unscored)):
+        return []
+    marks = tables.read("marks", ["criteria", "score"])
+    given = pc.struct_field(pc.list_flatten(marks["criteria"]), "name").unique().to_pylist()
+    planned = tables.plan.judged.criteria
+    parts, missing = {}, {}
+    for name in [*planned, *sorted(set(given) - set(planned))][:_MOST_CRITERIA]:
+        alone = {"criterion_weights": {name: 1.0}, "rank_by": "adjusted_score"}
+        scores = read_scores(tables, rules.model_copy(update=alone))
+        part = WeightedScores.of(scores, counted.judge_weight[:-1])
+        parts[name] = replace(part, battles=part.battles[np.arange(0)])
+        lost = scores.unscored[scores.counts(scores.unscored) & ~scores.unscored.anchor]
+        missing[name] = int(np.count_nonzero(~np.isnan(marks["score"].to_numpy()[lost.row])))
+    return [
+        CriterionReport(
+            name, planned.get(name) or None, len(part.fresh), missing[name], f.leaders, f.standings
+        )
+        for (name, part), f in zip(parts.items(), fitted_apart(parts.items()), strict=True)
+    ]
+
+
+def criterion_warnings(found: list[CriterionReport]) -> list[str]:
+    gaps = [
+        f"{c.criterion} in {c.missing:,} of {c.missing + c.scores:,}" for c in found if c.missing
+    ]
+    if not gaps:
+        return []
+    return [f"Judgments left out a criterion, which then has no score: {', '.join(gaps)}."]
