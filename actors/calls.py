@@ -11,6 +11,9 @@ from typing import Any, Literal, Protocol
 SEARCH = "(search)"
 """The search service's name, where work names a model."""
 
+FUNCTION = "python"
+"""The provider of a model that is a user's function."""
+
 SIMULATED_HEADER = "x-peerjury-simulated"
 
 FaultKind = Literal[
@@ -22,6 +25,7 @@ FaultKind = Literal[
     "adapted",  # Try again at once: a field was refused, and the client has dropped it.
     "rejected",  # Give up on this prompt: too long, filtered or malformed.
     "cut",  # Try again with more room: the reply reached a cap that the budget had lowered.
+    "exception",  # Give up on this prompt: a function raised, crashed or passed its deadline.
     "lost",  # The actor died with the call in flight.
 ]
 
@@ -48,6 +52,8 @@ class Endpoint:
     """Lower-case names, and values in which ${VARIABLE} is still to be filled in."""
     templates: Mapping[str, str] | None = None
     """For a simulated model, which reads prompts by them. They are in no request."""
+    paths: tuple[str, ...] = ()
+    """For a function: the plan's folder, then the other places to import from."""
 
     @property
     def variables(self) -> list[str]:
@@ -78,15 +84,18 @@ class Prompt:
     schema: dict[str, Any] | None
     max_tokens: int | None
     """A cap below the endpoint's, which is all that the budget can cover."""
+    row: Mapping[str, Any] | None
+    """For a function: the question's other columns."""
 
     def __init__(
         self,
         messages: str | Iterable[Message],
         schema: dict[str, Any] | None = None,
         max_tokens: int | None = None,
+        row: Mapping[str, Any] | None = None,
     ) -> None:
         said = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
-        vars(self).update(messages=said, schema=schema, max_tokens=max_tokens)
+        vars(self).update(messages=said, schema=schema, max_tokens=max_tokens, row=row)
 
     @property
     def is_plain(self) -> bool:

@@ -44,6 +44,8 @@ class RunOptions:
     address: str | None = None
     listener: ProgressListener = field(default_factory=ProgressListener)
     retry_failed: bool = False
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Another thread sets it to stop the run as a signal would."""
 
     @property
     def cluster(self) -> str | None:
@@ -54,10 +56,14 @@ class RunOptions:
 class _Signals:
     """Notes the signals to stop instead of raising, so that no write is cut short."""
 
-    def __init__(self) -> None:
-        self.received = False
+    def __init__(self, stop: threading.Event) -> None:
+        self._stop, self._noted = stop, False
         self._ordered_at: float | None = None
         self._repeated = False
+
+    @property
+    def received(self) -> bool:
+        return self._noted or self._stop.is_set()
 
     @contextmanager
     def caught(self) -> Iterator[None]:
@@ -76,7 +82,7 @@ class _Signals:
                 signal.signal(kind, handler or signal.SIG_DFL)
 
     def _note(self, number: int, _: object) -> None:
-        self.received = True
+        self._noted = True
         name, now = signal.Signals(number).name, time.monotonic()
         if name == "SIGHUP":  # The terminal has closed, so nobody is waiting for the exit.
             return
@@ -88,16 +94,17 @@ class _Signals:
     def urgent(self) -> bool:
         """Say whether to give up the calls in flight."""
         if self._ordered_at is None:
+            self._ordered_at = time.monotonic() if self._stop.is_set() else None
             return False
         overdue = time.monotonic() - self._ordered_at > _UNATTENDED_GRACE_S
-        return self._repeated or (overdue and not sys.stderr.isatty())
+        return self._repeated or (overdue and (self._stop.is_set() or not sys.stderr.isatty()))
 
 
 def drive(
     job: Job, header: Sequence[Event], next_header: Callable[[], Sequence[Event]], how: RunOptions
 ) -> RunStopped:
     """Run the job to a stop. Each supervisor's stretch of work begins with a header."""
-    signals, listener = _Signals(), how.listener
+    signals, listener = _Signals(how.stop), how.listener
     first = begin(job, header)
     # Caught again inside, because Ray installs handlers of its own as it starts.
     with signals.caught(), _host(job, how) as host, signals.caught():

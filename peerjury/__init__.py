@@ -11,7 +11,7 @@ from peerjury.version import VERSION
 
 if TYPE_CHECKING:
     from peerjury.actors.protocols.reading.ballots import read_ballot
-    from peerjury.api import arbitrate, run
+    from peerjury.api import arbitrate, arun, check, import_tables, run
     from peerjury.app.judging import judge
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
     from peerjury.events.plan.rules import Rules
@@ -40,7 +40,10 @@ __all__ = [
     "Run",
     "Verdict",
     "arbitrate",
+    "arun",
+    "check",
     "compare_runs",
+    "import_tables",
     "judge",
     "load_rules",
     "open_run",
@@ -50,7 +53,7 @@ __all__ = [
 
 _NAMES_IN = {
     "actors.protocols.reading.ballots": ("read_ballot",),
-    "api": ("arbitrate", "run"),
+    "api": ("arbitrate", "arun", "check", "import_tables", "run"),
     "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
     "events.plan.rules": ("Rules",),
     "inputs.plans.loading": ("load_rules",),

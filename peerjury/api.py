@@ -1,14 +1,26 @@
 """Making calls from Python."""
 
+import asyncio
 import logging
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
 
 from peerjury.actors.driver import ProgressListener
 from peerjury.app import running
-from peerjury.events.schema import RunStopped
-from peerjury.inputs.plans.loading import PlanSource
+from peerjury.events.errors import BadInput, suggest
+from peerjury.events.schema import Role, RunStopped
+from peerjury.inputs.plans.held_tables import held_tables
+from peerjury.inputs.plans.loading import PlanSource, load_plan
 from peerjury.results import Run, open_run
+
+if TYPE_CHECKING:
+    from peerjury.app.checking import PlanCheck
 
 _LOGGED = ProgressListener(logging.getLogger("peerjury").warning)
 
@@ -27,10 +39,83 @@ def run(
     one. A run that stops early warns and is returned all the same; call again to carry it on.
     `retry_failed` gives work that failed for good one more try.
     """
-    stop = running.run_plan(
-        plan, out, use_ray=use_ray, address=address, listener=_LOGGED, retry_failed=retry_failed
-    )
+    stop = _run(plan, out, use_ray=use_ray, address=address, retry_failed=retry_failed)
     return _ended(out, stop)
+
+
+async def arun(
+    plan: PlanSource,
+    out: str | PathLike[str],
+    *,
+    address: str | None = None,
+    use_ray: bool = True,
+    retry_failed: bool = False,
+) -> Run:
+    """Do as `run` does, and leave the event loop free.
+
+    When it is cancelled, it first waits up to 20 s for the calls in flight, which are paid for.
+    """
+    stop = threading.Event()
+    options = {"use_ray": use_ray, "address": address, "retry_failed": retry_failed, "stop": stop}
+    work = asyncio.get_running_loop().run_in_executor(None, partial(_run, plan, out, **options))
+    try:
+        stopped = await asyncio.shield(work)
+    except asyncio.CancelledError:
+        stop.set()
+        await asyncio.wait([work])
+        raise
+    return await asyncio.to_thread(_ended, out, stopped)
+
+
+def check(
+    plan: PlanSource, *, offline: bool = False, out: str | PathLike[str] | None = None
+) -> "PlanCheck":
+    """Validate a plan, try each model unless `offline`, and estimate the cost.
+
+    With `out`, price only what that run lacks. A model that fails has a `probe` that is not `ok`.
+    """
+    from peerjury.app.checking import check_plan
+
+    # On a thread, since trying the models needs an event loop, and a notebook's is in use.
+    with held_tables() as held, ThreadPoolExecutor(1) as thread:
+        folder = None if out is None else Path(out)
+        found = thread.submit(check_plan, held.plan(plan), offline=offline, out=folder).result()
+    return replace(found, warnings=list(map(held.reworded, found.warnings)))
+
+
+def import_tables(
+    tables: object,
+    out: str | PathLike[str],
+    *,
+    plan: PlanSource | None = None,
+    scale: tuple[float, float] | None = None,
+    role: Role | None = None,
+    encoding: str | None = None,
+) -> Run:
+    """Make a run in `out` of one table or a list of them, or add them to the run there.
+
+    A table is a file, a list of rows, an Arrow table or a data frame.
+    """
+    from peerjury.app.importing import import_files
+    from peerjury.inputs.importing.ballots import read_scale
+
+    if role is not None and role not in get_args(Role):
+        raise BadInput(f"{role!r} is not a role. {suggest(role, get_args(Role))}")
+    with held_tables() as held:
+        files = held.files(tables, "rows")
+        if not files or not all(isinstance(file, str) for file in files):
+            raise BadInput("Give files, lists of rows, Arrow tables or data frames to import.")
+        imported = import_files(
+            list(map(Path, files)),
+            Path(out),
+            plan=None if plan is None else load_plan(held.plan(plan), for_import=True),
+            scale=None if scale is None else read_scale(":".join(map(str, scale))),
+            role=role,
+            encoding=encoding,
+        )
+    for warning in imported.warnings:
+        _LOGGED.notice(held.reworded(warning))
+    return open_run(out)
 
 
 def arbitrate(
@@ -45,6 +130,12 @@ def arbitrate(
     """Put the run in the folder `run` before the plan's arbiters, as the experiment `name`."""
     options = {"use_ray": use_ray, "address": address, "retry_failed": retry_failed}
     return _ended(run, running.arbitrate(run, plan, name=name, listener=_LOGGED, **options))
+
+
+def _run(plan: PlanSource, out: str | PathLike[str], **options: Any) -> RunStopped:
+    with held_tables() as held:
+        listener = ProgressListener(lambda notice: _LOGGED.notice(held.reworded(notice)))
+        return running.run_plan(held.plan(plan), out, listener=listener, **options)
 
 
 def _ended(folder: str | PathLike[str], stop: RunStopped) -> Run:

@@ -1,11 +1,17 @@
 """Reading a run from Python. Nothing here calls a model."""
 
-from collections.abc import Mapping
+import html
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
+from peerjury.events.log import LogReader
 from peerjury.events.plan.rules import Rules
 from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
@@ -17,6 +23,8 @@ from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.tables import Tables
 
 GivenRules = Rules | Mapping[str, Any] | str | PathLike[str] | None
+_NOTEBOOK_BYTES = 1_000_000
+"""A notebook saves what it shows, so its page has less room for evidence."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +47,32 @@ class Run:
         `rules` may be a `Rules`, a mapping or a file. `score` is called with each valid
         `Judgment`, and returns the score to count instead, or None to leave it out.
         """
-        return build_report(self._at(as_of), _read(rules), score)
+        tables = self._at(as_of)
+        return _presented(build_report(tables, _read(rules), score), tables, score)
+
+    def table(self, name: str) -> pa.Table:
+        """Return `questions`, `answers`, `scores`, `battles` or `calls`, as `export` writes it."""
+        from peerjury.app.exporting import tidy_table
+
+        return tidy_table(self._tables, name)
+
+    def events(self) -> Iterator[dict[str, Any]]:
+        """Yield the log's events in order, each a mapping with `type` and `seq`."""
+        return islice(LogReader(self.path), self.seq)
 
     def replay(self, rules: GivenRules = None, score: ScoreFunction | None = None) -> Replay:
         """Return the results under `rules` and `score` beside the original ones."""
-        return replay(self._tables, _read(rules), score)
+        found = replay(self._tables, _read(rules), score)
+        _presented(found.before, self._tables, None)
+        _presented(found.after, self._tables, score)
+        return found
 
     def explain(self, model: str, rules: GivenRules = None) -> Explanation:
         """Return the questions, ballots, reasons and event numbers behind a model's figures."""
         return explain(self._tables, model, _read(rules))
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     def _at(self, as_of: int | None) -> Tables:
         return self._tables if as_of is None else self._tables.as_of(as_of)
@@ -61,6 +86,29 @@ def open_run(path: str | PathLike[str]) -> Run:
 def compare_runs(*runs: Run, rules: GivenRules = None) -> Comparison:
     """Set two or more runs side by side. Each later one is tested against the first."""
     return compare([(str(run.path), run._tables) for run in runs], _read(rules))
+
+
+def _presented(report: Report, tables: Tables, score: ScoreFunction | None) -> Report:
+    """Add to a new report what only a caller in Python needs."""
+    if score is not None:
+        report.warnings.append(
+            f"These scores come from the scoring function {getattr(score, '__name__', 'given')}, "
+            "not straight from the judges. The log does not hold it, so no command repeats them."
+        )
+    # IPython looks for this name. The page needs the tables, which a `Report` does not hold.
+    vars(report)["_repr_html_"] = partial(_in_a_frame, tables, report)
+    return report
+
+
+def _in_a_frame(tables: Tables, report: Report) -> str:
+    """Keep the page's styles and scripts apart from the notebook's."""
+    from peerjury.report.render.html import as_html
+
+    page = html.escape(as_html(tables, report, _NOTEBOOK_BYTES))
+    look = "width: 100%; height: 720px; border: 0"
+    return (
+        f'<iframe title="Report" sandbox="allow-scripts" style="{look}" srcdoc="{page}"></iframe>'
+    )
 
 
 def _read(rules: GivenRules) -> Rules | None:

@@ -132,12 +132,12 @@ class Budget:
         return replace(prompt, max_tokens=cap) if cap < endpoint.max_tokens else prompt
 
     def hold(self, work_id: str, model: str, usd: float | None) -> bool:
-        """Set money aside for a call, if there is enough."""
-        if self.limit is None:
+        """Set money aside for a call, if there is enough. Only a function may lack a price."""
+        if self.limit is None or usd is None:
             return True
         # A crash or a wave of timeouts spends all that is held, and must leave some to go on with.
         room = (self.limit - self.spent) / (2 if self._held else 1)
-        if usd is None or self.held + usd > room:
+        if self.held + usd > room:
             return False
         self._held[work_id] = model, usd
         return True

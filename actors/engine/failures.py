@@ -25,6 +25,7 @@ _REMEDIES = {
     "refusal": f"To ask once more, {_RETRY}.",
     "too_long": f"Give it a larger context, then {_RETRY}.",
     "rejected": f"Mend that, then {_RETRY}.",
+    "exception": f"Mend the function, then {_RETRY}.",
     "output_cap": "",  # Its message holds the remedy.
 }
 
@@ -117,14 +118,14 @@ class Failures:
         return RunStopped(reason="failed", message="\n".join(lines)) if lines else None
 
     def warnings(self, setup: Setup) -> list[str]:
-        """Name the rejected work that a resume would leave failed, unless a stop names it.
+        """Name the rejections and exceptions that a resume would leave, unless a stop names them.
 
         A few rejections may be the prompts' fault, or an account that closed near the run's end.
         """
         if self.turned_away(setup.plan):
             return []
         failures = map(self.standing.__getitem__, self.to_reopen(setup, everything=True))
-        rejected = [failure for failure in failures if failure["reason"] == "rejected"]
+        rejected = [each for each in failures if each["reason"] in ("rejected", "exception")]
         named = set(self._losses(setup.plan, self.standing.values(), every=False))
         return [
             line for line in self._losses(setup.plan, rejected, every=True) if line not in named

@@ -104,6 +104,8 @@ class Ledger:
         """Return the models that turned away every call, or all their last, each with a reason."""
         messages = defaultdict(list)
         for failure in self.failures.standing.values():
+            if failure["reason"] == "exception":  # The function's own failure is no outage.
+                continue
             if (name := failure["model"]) in self._job.configs and not self.tallies[name].replies:
                 messages[name].append(failure["message"])
         never = {name: mode(said) for name, said in messages.items()}

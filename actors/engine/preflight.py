@@ -8,9 +8,10 @@ from pathlib import Path
 
 from dotenv import load_dotenv
 
-from peerjury.actors.calls import SEARCH, Endpoint
+from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.stages import stages_of
+from peerjury.actors.providers.functions import function_endpoint, import_problem
 from peerjury.actors.providers.presets import endpoint_of, gateway_notices, search_endpoint
 from peerjury.actors.providers.prices import batch_price, price_of
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
@@ -40,11 +41,12 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
             section.check_panel(plan.models)
     with _at(plan, "models"):
         stages = [] if arbiters_only else stages_of(plan)
-        return [warning for stage in stages for warning in stage.check(plan)]
+        warnings = [warning for stage in stages for warning in stage.check(plan)]
+    return [*warnings, *_outside_budget(plan)]
 
 
 def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, ModelConfig]:
-    """Resolve each model's address and price. A budget needs every price.
+    """Resolve each model's address and price. A budget needs every price but a function's.
 
     `direct` is for calls that cannot wait for a batch, and so pay in full.
     """
@@ -52,7 +54,9 @@ def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, Mod
     for index, model in enumerate(plan.models):
         with _at(plan, "models", index, "model"):
             configs[model.name] = ModelConfig(
-                endpoint_of(model),
+                function_endpoint(model, plan.folder)
+                if model.provider == FUNCTION
+                else endpoint_of(model),
                 price_of(model, date),
                 model.requests_per_minute,
                 model.patience_s,
@@ -74,7 +78,7 @@ def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, Mod
             f"Add `{'price_usd: 0.008' if name == SEARCH else 'price: {input: 1.0, output: 5.0}'}`"
             " with its real price, or remove the budget."
             for name, config in configs.items()
-            if config.price is None
+            if config.price is None and config.endpoint.provider != FUNCTION
         )
     return configs
 
@@ -119,6 +123,25 @@ def check_keys(plan: Plan, configs: dict[str, ModelConfig], *, calling: bool = T
     needed = {name: config for name, config in configs.items() if calling or name in named}
     _refuse(_missing_keys(plan, needed))
     return [*_missing_keys(plan, configs), *gateway_notices(plan.models)]
+
+
+def check_functions(plan: Plan, configs: dict[str, ModelConfig]) -> None:
+    """Refuse functions that cannot be imported here. This runs their modules' code."""
+    _refuse(
+        f"{_where(plan, name, 'model')}: {problem} Mend the function or its name."
+        for name, config in configs.items()
+        if (each := config.endpoint).provider == FUNCTION
+        and (problem := import_problem(each.model_id, each.paths, each.timeout_s))
+    )
+
+
+def _outside_budget(plan: Plan) -> list[str]:
+    return [
+        f"{_where(plan, model.name)}: the cost of {model.name} is unknown, so budget_usd leaves it "
+        "out. To count it, add `price: {call: 0.01}` with what one call costs."
+        for model in plan.models
+        if plan.budget_usd and model.provider == FUNCTION and model.price is None
+    ]
 
 
 def check_retired(

@@ -147,7 +147,7 @@ class ModelQueue:
         if fault.kind == "rejected":
             self._note_rejection(task, fault)
         if (
-            fault.kind == "rejected"
+            fault.kind in ("rejected", "exception")
             or task.wasted >= _MOST_WASTED
             or task.adaptations > MOST_ADAPTATIONS
         ):

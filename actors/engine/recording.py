@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from peerjury.actors.calls import SEARCH, Endpoint, Fault, Prompt, Reply
+from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.engine.queues import Task
@@ -102,6 +102,7 @@ class Recorder:
     def give_up(self, task: Task, fault: Fault) -> None:
         # A model that has turned every prompt away is misconfigured, which can be mended.
         final = fault.kind == "rejected" and self.ledger.tallies[task.work.model].replies > 0
+        final |= fault.kind == "exception"
         self.write([failure(task.work, fault.kind, fault.message, retry=not final)])
 
     def _identify(self, endpoint: Endpoint, served: str | None) -> None:
@@ -155,7 +156,9 @@ def call_record(
 ) -> CallRecorded:
     """Return the event of a call. `request` holds the fields that a reply cannot tell."""
     model, usage, fault = config.endpoint.name, reply.usage, reply.fault
-    unmetered = model != SEARCH and usage is None and reply.billed_usd is None
+    by_token = config.price is not None and bool(config.price.input or config.price.output)
+    by_call = model == SEARCH or (config.endpoint.provider == FUNCTION and not by_token)
+    unmetered = not by_call and usage is None and reply.billed_usd is None
     unconfirmed = fault.maybe_billed if fault else unmetered
     record = CallRecorded(
         **request,

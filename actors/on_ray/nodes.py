@@ -7,6 +7,7 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.events.errors import BadInput, suggest
 from peerjury.version import VERSION
@@ -16,14 +17,21 @@ _ANSWER_S = 120
 
 def check_nodes(configs: Mapping[str, ModelConfig]) -> None:
     # Nested, so that it travels as code and runs on a node that lacks this package.
-    def inspect(variables: list[str]) -> tuple[str | None, list[str]]:
+    def inspect(
+        variables: list[str], functions: list[Any], wanted: str
+    ) -> tuple[str | None, list[str], list[str | None]]:
         import os
 
         try:
             from peerjury.version import VERSION as version
         except ImportError:
-            return None, []
-        return version, [name for name in variables if not os.environ.get(name)]
+            return None, [], []
+        problems = []
+        if functions and version == wanted:
+            from peerjury.actors.providers.functions import import_problem
+
+            problems = [import_problem(*function) for function in functions]
+        return version, [name for name in variables if not os.environ.get(name)], problems
 
     nodes = [node for node in ray.nodes() if node["Alive"]]
     # A process is used once, or it would answer for the version that it imported earlier.
@@ -35,7 +43,13 @@ def check_nodes(configs: Mapping[str, ModelConfig]) -> None:
         ]
         variables = sorted({name for config in hosted for name in config.endpoint.variables})
         there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-        answers.append(task.options(num_cpus=0, scheduling_strategy=there).remote(variables))
+        functions = [
+            (each.model_id, each.paths, each.timeout_s)
+            for config in hosted
+            if (each := config.endpoint).provider == FUNCTION
+        ]
+        placed = task.options(num_cpus=0, scheduling_strategy=there)
+        answers.append(placed.remote(variables, functions, VERSION))
     problems = [*_unplaced(configs, nodes)]
     for node, answer in zip(nodes, answers, strict=True):
         name = f"The node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
@@ -46,7 +60,7 @@ def check_nodes(configs: Mapping[str, ModelConfig]) -> None:
 
 def _lacks(answer: Any) -> Iterator[str]:
     try:
-        version, missing = ray.get(answer, timeout=_ANSWER_S)
+        version, missing, problems = ray.get(answer, timeout=_ANSWER_S)
     except RayError as error:
         yield f"did not answer ({type(error).__name__}). Mend it or take it out of the cluster."
         return
@@ -55,6 +69,11 @@ def _lacks(answer: Any) -> Iterator[str]:
         yield f"{has}. Install version {VERSION} in the Python that runs Ray there."
     for variable in missing:
         yield f"lacks the key {variable}. Export it there before `ray start`."
+    for problem in filter(None, problems):
+        yield (
+            f"cannot run a function: {problem} Put its code at the same path there, or install "
+            "it, or give the model a `resource` of the nodes that have it."
+        )
 
 
 def _unplaced(configs: Mapping[str, ModelConfig], nodes: list[dict[str, Any]]) -> Iterator[str]:

@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -34,6 +35,8 @@ _PRIVATE = _QUIET | {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
+_IN_TURN = threading.RLock()
+"""A process has one Ray, which the first of two runs to end would shut down under the other."""
 _LONGEST_TEMP_PREFIX = 24
 """Ray's socket paths must fit 107 bytes, which leaves about 40 for its folder."""
 _OBJECT_STORE_BYTES = 512 * 2**20
@@ -42,14 +45,15 @@ _OBJECT_STORE_BYTES = 512 * 2**20
 @contextmanager
 def ray_session(address: str | None) -> Iterator[bool]:
     """Have Ray up for the block, and yield whether it is private. The user's own Ray is kept."""
-    if (ray := sys.modules.get("ray")) and ray.is_initialized():
-        yield False
-    elif address is None or address == "local":
-        with private_ray():
-            yield True
-    else:
-        with _joined(address):
+    with _IN_TURN:
+        if (ray := sys.modules.get("ray")) and ray.is_initialized():
             yield False
+        elif address is None or address == "local":
+            with private_ray():
+                yield True
+        else:
+            with _joined(address):
+                yield False
 
 
 @contextmanager

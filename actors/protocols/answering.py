@@ -1,11 +1,14 @@
 """The prompt that asks a contestant for an answer: through a template, or as it was written."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from peerjury.actors.calls import Message, Prompt
 from peerjury.actors.protocols.prompts import fenced, fill, variables
 from peerjury.events.conversation import chat
 from peerjury.events.schema import QuestionAsked
+
+_IN_ROW = {"category", "system", "context", "rubric", "turns"}
 
 
 def template_values(asked: QuestionAsked) -> dict[str, str]:
@@ -29,6 +32,14 @@ def as_written(
         parts = (asked.context, f"{found}\n{fenced(evidence, 'Evidence')}")
         asked = asked.model_copy(update={"context": "\n\n".join(filter(None, parts))})
     return Prompt(Message(each.role, each.content) for each in chat(asked, system, earlier))
+
+
+def with_row(prompt: Prompt, asked: QuestionAsked) -> Prompt:
+    """Add what a function is given beside the messages. The reference is never among it."""
+    row: dict[str, object] = {cell.name: cell.value for cell in asked.other_columns}
+    named = asked.model_dump(mode="json", include=_IN_ROW)
+    given = {name: value for name, value in named.items() if value}
+    return replace(prompt, row=row | given | {"id": asked.question})
 
 
 def templated(asked: QuestionAsked, system: str | None, template: str, **values: object) -> Prompt:

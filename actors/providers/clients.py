@@ -9,7 +9,16 @@ import time
 from dataclasses import astuple, replace
 from typing import Any
 
-from peerjury.actors.calls import SIMULATED_HEADER, Client, Endpoint, Fault, Prompt, Reply, Usage
+from peerjury.actors.calls import (
+    FUNCTION,
+    SIMULATED_HEADER,
+    Client,
+    Endpoint,
+    Fault,
+    Prompt,
+    Reply,
+    Usage,
+)
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.transport import Failed, Transport, cause_of, encodable
 from peerjury.actors.providers.wire import Request
@@ -23,6 +32,10 @@ _CAP_USED_UP = "could not finish the message because max_tokens"
 
 
 def open_client(endpoint: Endpoint) -> Client:
+    if endpoint.provider == FUNCTION:
+        from peerjury.actors.providers.functions import FunctionClient
+
+        return FunctionClient(endpoint)
     return HttpClient(Transport(endpoint, _CONNECT_S))
 
 

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 from pydantic import TypeAdapter
 
 from peerjury.actors.bodies import at
-from peerjury.actors.calls import SEARCH, Endpoint
+from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.search import Search
 from peerjury.events.errors import BadInput, suggest
@@ -40,6 +40,11 @@ _EFFORT_PARAMS = (
 def endpoint_of(model: ModelSpec) -> Endpoint:
     """Resolve a plan's model, or say what is wrong with it."""
     provider, where = provider_of(model), f"Model {model.name!r}"
+    if provider == FUNCTION:
+        raise BadInput(
+            f"{where} is a Python function, which only a run calls. To route to it, serve it over "
+            "HTTP, and give a --plan that lists it at that address."
+        )
     _check_params(where, model)
     _check_effort(where, provider, model)
     persona = None
@@ -102,11 +107,13 @@ def chosen_cap(endpoint: Endpoint) -> int | None:
 def provider_of(model: ModelSpec) -> str:
     """Return the provider's name in its one spelling."""
     provider = _SPELLINGS.get(model.provider.lower(), model.provider.lower())
+    if model.provider == FUNCTION:
+        return FUNCTION
     real = (name for name, spec in PROVIDERS.items() if not issubclass(spec.wire, Search))
     if provider not in (known := {*real, SIMULATED}):
         raise BadInput(
             f"Model {model.name!r} names the unknown provider {model.provider!r}. "
-            f"{suggest(provider, known)} For any other OpenAI-compatible server, "
+            f"{suggest(provider, {*known, FUNCTION})} For any other OpenAI-compatible server, "
             f"write openai/{model.model} and give its base_url."
         )
     return provider

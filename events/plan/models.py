@@ -98,6 +98,14 @@ class Price(Setting):
     input: NonNegativeFloat
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
+    call: NonNegativeFloat | None = Field(None, exclude_if=lambda usd: usd is None)
+    """USD for each call, beside any tokens. It may stand alone, as it does for a function."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_by_the_call(cls, given: Any) -> Any:
+        alone = isinstance(given, dict) and set(given) == {"call"} and given["call"] is not None
+        return {"input": 0, "output": 0, **given} if alone else given
 
 
 class ModelSpec(Setting):
@@ -106,7 +114,7 @@ class ModelSpec(Setting):
     name: Name
     """The name that reports show."""
     model: Name
-    """provider/id; the id may hold more slashes."""
+    """provider/id; the id may hold more slashes. A function is python/app.py:answer."""
     lab: Name | None = None
     """Who made it. Used for masking, same-lab bias and `judge_weights: by_lab`."""
     base_url: Address | None = None
@@ -157,6 +165,12 @@ class ModelSpec(Setting):
         if str(context).isdecimal() and 0 < (half := int(str(context)) // 2) < _DEFAULT_CAP:
             return {"max_tokens": half, **given}
         return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_a_function_only_answers(cls, given: Any) -> Any:
+        model = str(given.get("model")).strip() if isinstance(given, dict) else ""
+        return {"roles": ("answer",), **given} if model.startswith("python/") else given
 
     @field_validator("model")
     @classmethod

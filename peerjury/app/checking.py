@@ -20,9 +20,10 @@ from peerjury.events.cost import call_usd
 from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.inputs.plans.loading import PlanSource, load_plan
 from peerjury.inputs.plans.named_files import table_events
 from peerjury.inputs.text import read_text
+from peerjury.projections.result import Result
 from peerjury.projections.tables import tabulate
 
 
@@ -45,7 +46,9 @@ class ModelCheck:
 
 
 @dataclass(frozen=True)
-class PlanCheck:
+class PlanCheck(Result):
+    """The fields are the keys of `check --format json`."""
+
     kind: str
     simulated: bool
     budget_usd: float | None
@@ -68,7 +71,7 @@ class _Owed:
     spent_usd: float | None = None
 
 
-def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanCheck:
+def check_plan(path: PlanSource, *, offline: bool, out: Path | None = None) -> PlanCheck:
     """Check a plan for a fresh run, or for the run in `out`, which is only read."""
     warnings: list[str] = []
     plan, today = load_plan(path, notice=warnings.append), date.today().isoformat()
@@ -96,6 +99,7 @@ def check_plan(path: Path, *, offline: bool, out: Path | None = None) -> PlanChe
     called = {} if begun and not estimate.calls else configs
     warnings += preflight.check_retired(plan, called, today, refuse=not (offline or begun))
     warnings += preflight.check_keys(plan, called, calling=not offline)
+    preflight.check_functions(plan, called)
     warnings += _cautions(owed, estimate)
     probes = {}
     if called and not offline:

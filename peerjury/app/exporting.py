@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
-from peerjury.events.errors import BadInput
+from peerjury.events.errors import BadInput, suggest
 from peerjury.inputs.importing.answers import EARLIER
 from peerjury.inputs.importing.ballots import is_criterion, spell
 from peerjury.inputs.importing.inputs import EXPECTED
@@ -35,6 +35,7 @@ _EVENT_TABLES = {
     "calls": "CallRecorded",
 }
 _TABLES = ("run", "questions", "answers", "scores", "battles", "claims", *_EVENT_TABLES)
+_IN_PYTHON = ("questions", "answers", "scores", "battles", "calls")
 _WINNERS = {"first": "model_a", "second": "model_b", "tie": "tie", "both_bad": "tie (bothbad)"}
 _CHUNK_ROWS = 250_000
 _CHUNK_TEXTS = 5_000
@@ -93,6 +94,15 @@ def write_tables(tables: Tables, folder: Path, form: Form) -> dict[str, int]:
     return {name: rows for name, rows in written.items() if rows}
 
 
+def tidy_table(tables: Tables, name: str) -> pa.Table:
+    """Return one table as an export has it."""
+    if name not in _IN_PYTHON:
+        raise BadInput(f"There is no table {name!r}. {suggest(name, _IN_PYTHON)}")
+    tidy = _Tidy(tables)
+    chunks = tidy.events(name) if name == "calls" else getattr(tidy, name)()
+    return pa.concat_tables(map(pa.table, chunks), promote_options="default")
+
+
 def write_table(path: Path, chunks: Iterator[Columns]) -> int:
     """Write Parquet or CSV, by the path's suffix, unless there are no rows. Return how many."""
     writer, rows = None, 0
@@ -142,6 +152,8 @@ class _Tidy:
 
     def _chunks(self, name: str, size: int = _CHUNK_TEXTS) -> Iterator[pa.Table]:
         file = pq.ParquetFile(pa.BufferReader(self._tables.parquet[name]))
+        if not file.metadata.num_rows:  # An empty table keeps its columns.
+            return iter([file.schema_arrow.empty_table()])
         return (pa.Table.from_batches([batch]) for batch in file.iter_batches(size))
 
     def _closing(self, rows: pa.Table, *names: str) -> Columns:

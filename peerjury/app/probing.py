@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from peerjury.actors.calls import SEARCH, Client, Prompt, Reply
+from peerjury.actors.calls import FUNCTION, SEARCH, Client, Prompt, Reply
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.queues import MOST_ADAPTATIONS
 from peerjury.actors.engine.recording import identity_of
@@ -51,6 +51,9 @@ def at_once(
 
 
 async def try_model(config: ModelConfig, ballots: Sequence[Sample]) -> Probe:
+    if config.endpoint.provider == FUNCTION:
+        # It has been imported. A made-up question would lack the columns that it reads.
+        return Probe(True, None)
     if not ballots:
         return _verdict(config, await probe(config))
     refusals: list[str] = []

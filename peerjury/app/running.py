@@ -89,6 +89,7 @@ def _carry_on(
     retired = preflight.check_retired(plan, configs, today, refuse=not has_log(folder))
     if how.cluster in (None, "local"):
         preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
+        preflight.check_functions(plan, configs)
     own = replacements(plan, read_text)
     check_variables(plan, own, inputs if experiment is None else None)
     decide = partial(header_for, folder, plan, today, inputs=inputs, experiment=experiment, own=own)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from peerjury.actors.calls import Prompt
+from peerjury.actors.calls import FUNCTION, Prompt
 from peerjury.actors.protocols import steps
-from peerjury.actors.protocols.answering import as_written, template_values, templated
+from peerjury.actors.protocols.answering import as_written, template_values, templated, with_row
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.reading.ballots import ScoreReading, ballot_schema, labels
@@ -47,9 +47,11 @@ class Wording:
     def answer(self, round: QuestionRound, author: str) -> Prompt:
         asked, system, date = _asked(round), self._models[author].system, self._setup.date
         evidence = evidence_text(round.sources)
-        if asked.messages or asked.turns or self._spec.as_written:
+        is_function = self._models[author].provider == FUNCTION
+        if asked.messages or asked.turns or self._spec.as_written or is_function:
             earlier = [reply.text for reply in round.earlier(author)]
-            return as_written(asked, system, earlier, evidence=evidence, date=date)
+            prompt = as_written(asked, system, earlier, evidence=evidence, date=date)
+            return with_row(prompt, asked) if is_function else prompt
         template = self._setup.templates["answer"]
         return templated(asked, system, template, evidence=evidence, date=date)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from peerjury.actors.calls import Prompt
+from peerjury.actors.calls import FUNCTION, Prompt
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.budget import Budget, most_usd
 from peerjury.actors.engine.job import ModelConfig
@@ -150,7 +150,11 @@ class Watch:
         if self._spec.probe_interval is None:
             return {}
         known = self._versions_until(last.number)
-        configs = {name: config for name, config in self._configs.items() if name in known}
+        configs = {
+            name: config
+            for name, config in self._configs.items()
+            if name in known and config.endpoint.provider != FUNCTION
+        }
         most = {name: most_usd(config, _PROBE_BOUND) for name, config in configs.items()}
         if (left := self._left()) is not None and left < sum(filter(None, most.values())):
             self._alert_cap(last)
@@ -282,5 +286,11 @@ def _checked_configs(plan: Plan, spec: MonitoringSpec) -> dict[str, ModelConfig]
     """Refuse a plan that cannot be run, or whose prices cannot keep the cap."""
     preflight.check_panel(plan)
     preflight.load_keys(plan)
+    for model in plan.models:
+        if spec.budget_usd and model.provider == FUNCTION and model.price is None:
+            raise BadInput(
+                f"The cost of {model.name} is unknown, so monitoring.budget_usd cannot be kept. "
+                "Add `price: {call: 0.01}` with what one call costs, or remove the budget."
+            )
     priced = plan.model_copy(update={"budget_usd": plan.budget_usd or spec.budget_usd})
     return preflight.configs_for(priced, date.today().isoformat(), direct=True)

@@ -7,7 +7,7 @@ from peerjury.report.pages.document import document, report_body
 from peerjury.report.pages.evidence import Room
 
 
-def as_html(tables: Tables, report: Report) -> str:
+def as_html(tables: Tables, report: Report, most_bytes: int = Room.bytes) -> str:
     """Return the page. The same log and rules always give the same bytes."""
     with one_thread():
-        return document(overview(report).title, report_body(tables, report, Room()))
+        return document(overview(report).title, report_body(tables, report, Room(most_bytes)))

@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from peerjury.actors.bodies import NotAReply, at, list_at
-from peerjury.actors.calls import Fault, Prompt, Reply
+from peerjury.actors.calls import FUNCTION, Fault, Prompt, Reply
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import ModelConfig
@@ -225,8 +225,10 @@ class ShadowTrial:
 def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:
     """Seat the plan's judges as jurors, under its rubric. Other models are named for masking."""
     plan = policy.plan
-    models = {name: each for name, each in policy.models.items() if each.provider != "imported"}
-    listed = {each.name for each in plan.models if each.provider != "imported"} or set(models)
+    # A run imports its plan's functions, and these may be named by someone else's log.
+    uncalled = ("imported", FUNCTION)
+    models = {name: each for name, each in policy.models.items() if each.provider not in uncalled}
+    listed = {each.name for each in plan.models if each.provider not in uncalled} or set(models)
     seated = [
         each
         if name in listed and "judge" in each.roles

@@ -1,0 +1,141 @@
+"""The process in which a user's function runs. It is a script, and needs only the standard library.
+
+It reads a line of JSON that names the function, and writes one to say whether it could be imported.
+From then on it writes one line for each question that it reads.
+"""
+
+import asyncio
+import importlib
+import importlib.util
+import inspect
+import json
+import os
+import queue
+import re
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from pathlib import Path
+from typing import IO, Any
+
+_GRACE_S = 2
+"""For exit handlers, such as those that flush an app's traces."""
+_LONGEST_MESSAGE = 1000
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+def main() -> None:
+    requests, replies = _private_pipes()
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, lines), daemon=True).start()
+
+    def send(line: str) -> None:
+        replies.write(line.encode() + b"\n")
+        replies.flush()
+
+    # One loop for the import and every call, since an app's async clients are tied to theirs.
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    try:
+        function = _load(**json.loads(lines.get()))
+    except BaseException as error:
+        send(json.dumps({"error": _described(error)}))
+        return
+    send("{}")
+    while line := lines.get():
+        try:
+            value = function(json.loads(line))
+            if inspect.isawaitable(value):
+                value = loop.run_until_complete(value)
+            reply = json.dumps({"value": value}, default=_plain)
+        except BaseException as error:  # `sys.exit` is a failed answer too.
+            reply = json.dumps({"error": _described(error)})
+        send(reply)
+
+
+def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Keep the pipes from the function: what it prints goes to stderr, and it reads nothing."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    if sys.platform != "win32":
+        # A forked child that held the pipe open would hide a crash.
+        os.register_at_fork(
+            after_in_child=lambda: os.dup2(nothing, replies.fileno(), inheritable=False)
+        )
+    return requests, replies
+
+
+def _listen(requests: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
+    """The pipe closes however the run ends, and a function that hangs must not outlive it."""
+    for line in requests:
+        lines.put(line)
+    lines.put(b"")
+    time.sleep(_GRACE_S)
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)  # This process leads a group of its own.
+    os._exit(1)
+
+
+def _load(target: str, paths: list[str]) -> Callable[[Any], Any]:
+    where, _, name = target.rpartition(":")
+    sys.argv = [where]
+    sys.path[:] = dict.fromkeys([paths[0], *sys.path, *paths])
+    module = (
+        _file(Path(paths[0], where)) if where.endswith(".py") else importlib.import_module(where)
+    )
+    function: Any = reduce(getattr, name.split("."), module)
+    if not callable(function):
+        raise TypeError(f"{name} is a {type(function).__name__}, not a function")
+    with suppress(ValueError):  # Not every callable tells its signature.
+        try:
+            inspect.signature(function, follow_wrapped=False).bind({})
+        except TypeError:
+            raise TypeError(f"{name} must take one argument, the question's row") from None
+    return function  # type: ignore[no-any-return]
+
+
+def _file(path: Path) -> Any:
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    if not (path.is_file() and spec and spec.loader):
+        raise FileNotFoundError(f"there is no file {path}")
+    sys.path.insert(0, str(path.parent))
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(path.stem, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _plain(value: Any) -> Any:
+    """Providers' SDKs give messages as pydantic objects."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True)
+    raise TypeError(f"it returned a {type(value).__name__}; return text or chat messages")
+
+
+def _described(error: BaseException) -> str:
+    """Say what was raised, and at which line of the user's. It is logged, so it holds no key."""
+    text = " ".join(" ".join(traceback.format_exception_only(error)).split())
+    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    for secret in sorted(map(str.strip, secrets), key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[key]")
+    libraries = (__file__, "<", str(Path(os.__file__).parent))
+    lines = [
+        f" ({Path(frame.filename).name}, line {frame.lineno})"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(libraries) and "-packages" not in frame.filename
+    ]
+    return text[:_LONGEST_MESSAGE] + "".join(lines[-1:])
+
+
+if __name__ == "__main__":
+    main()

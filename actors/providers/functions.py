@@ -1,0 +1,229 @@
+"""A user's Python function as a contestant.
+
+Each call in flight has a process to itself, which later calls reuse. So a deadline can end a call
+that hangs, and a crash costs one answer and is blamed on the right question.
+"""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import dropwhile
+from pathlib import Path
+from typing import IO, Any, cast
+
+from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
+from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.events.base import storable
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.models import ModelSpec
+
+_SCRIPT = Path(__file__).with_name("function_process.py")
+_LEAST_IMPORT_S = 45
+_EXIT_S = 3
+_LONGEST_REPLY = 16 * 2**20
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
+"""A process that one of these ends was stopped by somebody else, so its call is made again."""
+_PROVIDERS_SETTINGS = ("base_url", "api_key_env", "headers", "params", "temperature", "effort")
+_INSTRUCTING = ("system", "developer")
+
+
+def function_endpoint(model: ModelSpec, folder: Path) -> Endpoint:
+    """Resolve a plan's function without importing it, or say what is wrong with its entry."""
+    where, _, name = model.model_id.rpartition(":")
+    if not (where and all(map(str.isidentifier, name.split(".")))):
+        raise BadInput(
+            "Write a function as python/app.py:answer or python/package.module:answer, "
+            f"not {model.model}."
+        )
+    if model.roles != ("answer",):
+        raise BadInput(f"{model.name} is a function, which only answers. Write roles: [answer].")
+    for setting in _PROVIDERS_SETTINGS:
+        if getattr(model, setting) not in (None, {}):
+            raise BadInput(f"{model.name} is a function, which is sent no {setting}. Remove it.")
+    return Endpoint(
+        name=model.name,
+        provider=FUNCTION,
+        model_id=model.model_id,
+        concurrency=model.concurrency,
+        max_tokens=model.max_tokens,
+        timeout_s=model.timeout_s,
+        paths=tuple(str(Path(path).absolute()) for path in (str(folder), ".", *sys.path)),
+    )
+
+
+def import_problem(target: str, paths: Sequence[str], timeout_s: float) -> str | None:
+    """Import a function in a process of its own. Return what went wrong, if anything did."""
+    with closing(_Process()) as process:
+        fault = process.load(target, paths, timeout_s)
+    return fault.message if fault else None
+
+
+class _Process:
+    """Runs one call at a time. Its methods block."""
+
+    def __init__(self) -> None:
+        # In its own session, so that Ctrl-C lets its call finish and a kill takes its children.
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", _SCRIPT],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._requests = cast(IO[bytes], self._child.stdin)
+        self._replies = cast(IO[bytes], self._child.stdout)
+        self._overdue = False
+        self.loaded = False
+
+    @property
+    def is_alive(self) -> bool:
+        return not self._overdue and self._child.poll() is None
+
+    def load(self, target: str, paths: Sequence[str], timeout_s: float) -> Fault | None:
+        found = self.ask({"target": target, "paths": paths}, max(timeout_s, _LEAST_IMPORT_S))
+        self.loaded = not isinstance(found, Fault)
+        if self.loaded:
+            return None
+        return Fault("denied", f"{target} cannot be imported. {found.message.rstrip('.')}.")
+
+    def ask(self, request: object, timeout_s: float) -> Any:
+        """Return what the function returned, or a `Fault`."""
+        deadline = threading.Timer(timeout_s, self._expire)
+        deadline.start()
+        try:
+            with suppress(OSError):  # It has died, and its exit status will say how.
+                self._requests.write(json.dumps(request).encode() + b"\n")
+                self._requests.flush()
+            line = self._replies.readline(_LONGEST_REPLY)
+            if len(line) == _LONGEST_REPLY:
+                self.kill()
+                self._child.wait()
+                return _failed(f"It returned over {_LONGEST_REPLY >> 20} MiB. Return less.")
+            if not line.endswith(b"\n"):
+                return self._ending(self._child.wait(), timeout_s)
+        finally:
+            deadline.cancel()
+        reply = json.loads(line)
+        return _failed(storable(reply["error"])) if "error" in reply else reply.get("value")
+
+    def _ending(self, status: int, timeout_s: float) -> Fault:
+        if self._overdue:
+            return _failed(f"It timed out: the deadline, timeout_s, is {timeout_s:g} s.")
+        if status >= 0:
+            return _failed(f"Its process exited with status {status}.")
+        name = next((each.name for each in signal.Signals if each == -status), str(-status))
+        fault = _failed(f"Its process was ended by the signal {name}.")
+        return replace(fault, kind="lost") if name in _FROM_OUTSIDE else fault
+
+    def _expire(self) -> None:
+        self._overdue = True
+        self.kill()
+
+    def kill(self) -> None:
+        with suppress(OSError):
+            if sys.platform == "win32":
+                self._child.kill()
+            else:
+                os.killpg(self._child.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._requests.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(_EXIT_S)
+        self.kill()
+        self._child.wait()
+        self._replies.close()
+
+
+class FunctionClient:
+    """Calls a function once for each prompt. Whatever it does comes back as a `Reply`."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._threads = ThreadPoolExecutor(endpoint.concurrency, "peerjury-function")
+        self._idle: list[_Process] = []
+
+    async def send(self, prompt: Prompt) -> Reply:
+        loop, process = asyncio.get_running_loop(), self._free_process()
+        call = self._threads.submit(self._call, process, prompt)
+        try:
+            reply = await asyncio.wrap_future(call)
+        except BaseException:
+            process.kill()
+            call.add_done_callback(lambda _: process.close())
+            raise
+        if process.loaded and process.is_alive:
+            self._idle.append(process)
+        else:
+            await loop.run_in_executor(self._threads, process.close)
+        return reply
+
+    def _free_process(self) -> _Process:
+        while self._idle:
+            if (process := self._idle.pop()).is_alive:
+                return process
+            process.close()
+        return _Process()
+
+    def _call(self, process: _Process, prompt: Prompt) -> Reply:
+        endpoint = self._endpoint
+        if not process.loaded and (
+            fault := process.load(endpoint.model_id, endpoint.paths, endpoint.timeout_s)
+        ):
+            remedy = "Each call in flight imports it anew; if only one can, set concurrency: 1."
+            return Reply(fault=replace(fault, message=f"{fault.message} {remedy}"))
+        sent = [{"role": each.role, "content": each.text} for each in prompt.messages]
+        row = {**(prompt.row or {}), "text": prompt.messages[-1].text, "messages": sent}
+        started = time.perf_counter()
+        found = process.ask(row, endpoint.timeout_s)
+        latency_s = time.perf_counter() - started
+        if not isinstance(found, str | Fault):
+            found = _as_text(found, sent)
+        if isinstance(found, Fault):
+            return Reply(fault=found, latency_s=latency_s)
+        return Reply(storable(found), served=endpoint.model_id, latency_s=latency_s)
+
+    async def aclose(self) -> None:
+        loop, idle, self._idle = asyncio.get_running_loop(), self._idle, []
+        await asyncio.gather(*(loop.run_in_executor(self._threads, each.close) for each in idle))
+        self._threads.shutdown(wait=False)
+
+
+def _failed(message: str) -> Fault:
+    return Fault("exception", message, maybe_billed=True)
+
+
+def _as_text(value: Any, sent: list[dict[str, str]]) -> str | Fault:
+    """Lay out what an agent added to the conversation. Its own prompt is not for the judges."""
+    messages = value.get("messages", [value]) if isinstance(value, dict) else value
+    if not isinstance(messages, list) or not all(
+        isinstance(each, dict) and ("role" in each or "type" in each) for each in messages
+    ):
+        return _failed(
+            f"It returned {storable(repr(value))[:80]}. Return text, or a list of chat messages."
+        )
+    said = [each for each in messages if _speaker(each) not in _INSTRUCTING]
+    earlier = [each for each in sent if each["role"] not in _INSTRUCTING][:-1]
+    # The last question is told by its place, since an app often rewrites it.
+    if [each.get("content") for each in said[: len(earlier)]] == [e["content"] for e in earlier]:
+        said = said[len(earlier) :]
+    said = list(dropwhile(lambda each: _speaker(each) in ("user", "human"), said))
+    if not said:
+        return _failed("Its messages hold no reply. End them with the assistant's.")
+    if len(said) == 1 and not said[0].get("tool_calls") and isinstance(said[0].get("content"), str):
+        return str(said[0]["content"])
+    chat = json.dumps([{**each, "role": _speaker(each)} for each in said], ensure_ascii=False)
+    return as_transcript(storable(chat))
+
+
+def _speaker(message: dict[str, Any]) -> object:
+    return message.get("role") or message.get("type")
