@@ -72,17 +72,17 @@ class _Relay(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def _relay(addresses):
+def relay(addresses):
     with (
-        ThreadingHTTPServer(("127.0.0.1", 0), _Relay) as relay,
-        httpx.Client(timeout=None, trust_env=False) as relay.client,
+        ThreadingHTTPServer(("127.0.0.1", 0), _Relay) as server,
+        httpx.Client(timeout=None, trust_env=False) as server.client,
     ):
-        relay.addresses, relay.received = addresses, []
-        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        server.addresses, server.received = addresses, []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{relay.server_port}", relay.received
+            yield f"http://127.0.0.1:{server.server_port}", server.received
         finally:
-            relay.shutdown()
+            server.shutdown()
 
 
 def published(path):
@@ -146,7 +146,7 @@ def trial(peerjury, addresses, questions, folder, *, count, settings):
     folder.mkdir(parents=True)
     plan, run = folder / "plan.json", folder / "run"
     command = [*peerjury, "run", plan, "--out", run]
-    with _relay(addresses) as (url, received):
+    with relay(addresses) as (url, received):
         models = [
             {"name": name, "model": f"llamacpp/{name}", "base_url": f"{url}/{name}/v1"}
             | {"concurrency": 1, "temperature": 0, **settings}

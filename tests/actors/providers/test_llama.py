@@ -7,9 +7,9 @@ import jsonschema
 import pytest
 
 from peerjury.actors.calls import Prompt
-from tests.support import COMMAND, data, records
+from tests.support import COMMAND, data, engine, records
 from tests.support.mock import SCHEMA, endpoint, send
-from tests.support.real_models import llama, trial
+from tests.support.real_models import llama, relay, trial
 
 SERVER, MODEL = (os.environ.get(f"PEERJURY_LLAMA_{name}") for name in ("SERVER", "MODEL"))
 
@@ -52,3 +52,33 @@ def test_published_questions_through_a_kill_and_a_resume(url, tmp_path):
     assert figures["status"] in ((0, 3) if figures["failed_ballots"] else (0,))
     calls = records(folder / "run", "CallRecorded")
     assert all(call["input_tokens"] and 0 < call["output_tokens"] <= 48 for call in calls)
+
+
+def test_mt_bench_second_turns_carry_the_models_own_first_answer(url, tmp_path):
+    path, run = data("formats/mt-bench/question.jsonl"), tmp_path / "run"
+    rows = [json.loads(line) for line in path.read_text("utf-8").splitlines()[:2]]
+    systems = {"llamacpp": "You are a poet.", "anthropic": "You are a pirate."}
+    with relay(dict.fromkeys(systems, url)) as (address, received):
+        models = [
+            {"name": wire, "model": f"{wire}/smol", "base_url": f"{address}/{wire}/v1"}
+            | {"system": system, "max_tokens": 16, "temperature": 0, "roles": ["answer"]}
+            for wire, system in systems.items()
+        ]
+        models.append({"name": "judge", "model": "simulated/judge", "roles": ["judge"]})
+        section = {"questions": str(path), "total_questions": 2, "modes": ["blind"]}
+        engine.run({"models": models, "tournament": section}, run)
+    sent = [
+        [("system", body.get("system"))] * ("system" in body)
+        + [(each["role"], each["content"]) for each in body["messages"]]
+        for body in received
+    ]
+    answers = records(run, "AnswerGiven")
+    assert (len(answers), len(sent)) == (4, 8)
+    assert len({answer["earlier"][0] for answer in answers}) > 2
+    for answer in answers:
+        first, second = next(
+            r["turns"] for r in rows if str(r["question_id"]) == answer["question"]
+        )
+        opening = [("system", systems[answer["model"]]), ("user", first)]
+        assert opening in sent
+        assert [*opening, ("assistant", *answer["earlier"]), ("user", second)] in sent
