@@ -15,6 +15,7 @@ from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.judges import Judge, judges_report
+from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.ranking import findings
@@ -230,6 +231,7 @@ def _run_warnings(tables: Tables, stop: Stop | None) -> Iterator[str]:
     if stop and stop.reason in _EARLY_STOPS:
         cause = _EARLY_STOPS[stop.reason]
         yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()
+    yield from same_model_warnings(tables)
 
 
 def _shadow(counted: WeightedScores) -> "Shadow | None":

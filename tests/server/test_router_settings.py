@@ -109,6 +109,21 @@ def test_a_stream_keeps_its_signs_of_life_and_a_last_event_that_is_not_ended(run
     assert (events[1], events[3]) == (":", "data: [DONE]")
 
 
+@pytest.mark.parametrize(
+    ("own", "sent"), [(None, "Be kind."), ("Be brief.", "Be kind.\n\nBe brief.")]
+)
+def test_the_system_prompt_that_was_ranked_is_sent_or_named(run, mock, own, sent):
+    plan = plan_for("openai", mock.url, {})
+    plan["models"][0]["system"] = "Be kind."
+    talk = [{"role": "system", "content": own}] * bool(own) + HELLO
+    with served([run], plan) as url:
+        httpx.post(f"{url}/v1/chat/completions", json={"model": "chat", "messages": talk})
+    assert mock.seen[0][2]["messages"] == [{"role": "system", "content": sent}, *HELLO]
+    runs, checked = [open_tables(run)], Plan.model_validate(plan)
+    exported = as_litellm(routes(runs, checked), models_of(runs, checked))
+    assert "# 'chat' was ranked with a system prompt" in exported
+
+
 def test_the_callers_own_settings_win(run, mock):
     own = {"temperature": 1, "max_completion_tokens": 9, "reasoning_effort": "low"}
     with served([run], plan_for("openai", mock.url, {})) as url:

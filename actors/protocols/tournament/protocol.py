@@ -84,6 +84,7 @@ class Tournament(EvaluationProtocol):
         self._sketches: dict[str, tuple[int, str | None]] = {}
         """Each question's length in tokens and its category, which outlive its text."""
         self._turns: dict[str, int] = {}
+        self._conversations = False
         self._under_way = self._own_rubrics = False
         self._begin(plan)
 
@@ -136,6 +137,7 @@ class Tournament(EvaluationProtocol):
         self._round(question).asked = event
         self._own_rubrics |= bool(event.rubric)
         self._sketches[question] = approximate_tokens([exchange(event).question]), event.category
+        self._conversations |= bool(event.messages or event.turns)
         if event.turns:
             self._turns[question] = len(event.turns)
         if batch := self._agenda.batch_of.get(question):
@@ -349,6 +351,12 @@ class Tournament(EvaluationProtocol):
             notices.append(
                 f"Current-events questions ({current} of {len(questions)}) are ungrounded: models "
                 "answer and judge them from memory. Add `search:` to the plan to ground them."
+            )
+        plan = self.setup.plan
+        if "answer" in plan.prompts and (self._conversations or spec_of(plan).as_written):
+            notices.append(
+                "Conversations, and with as_written all questions, are sent without your template "
+                "'answer'. Put what they need into a model's `system`."
             )
         notices += self._wording.notices(own_rubrics=self._own_rubrics)
         if questions and not is_connected(design, len(questions)):

@@ -64,6 +64,17 @@ class Chat:
         parts = (part for message in self.messages for part in list_at(message, "content"))
         return all(at(part, "type") == "text" for part in parts)
 
+    def under(self, system: str | None) -> "Chat":
+        """Put a model's own system prompt before the caller's, in one message as in a run."""
+        if not system:
+            return self
+        first, *rest = self.messages
+        if first.get("role") in ("system", "developer"):
+            opening = [{**first, "content": f"{system}\n\n{text_of(first)}"}]
+        else:
+            opening = [{"role": "system", "content": system}, first]
+        return Chat({**self.body, "messages": [*opening, *rest]})
+
     def complexity(self, signs: Escalation) -> str | None:
         """Name the first sign that the request is too much for the cheap tier."""
         if signs.tools and self.uses_tools:

@@ -87,7 +87,7 @@ class RouteTable:
         if (problem := self.problem(model)) or spec is None:
             raise Failed(Fault("denied", str(problem)))
         # One that is replaced stays open, since it may be in mid-answer.
-        self._opened.append(upstream := Upstream(endpoint_of(spec)))
+        self._opened.append(upstream := Upstream(endpoint_of(spec), spec.system))
         self._upstreams[model] = spec, upstream
         return upstream
 

@@ -37,7 +37,8 @@ class UpstreamAnswer:
 class Upstream:
     """Calls one model. Nothing of the caller's request but its body gets this far."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, system: str | None = None) -> None:
+        self._system = system
         self._transport = Transport(endpoint, _CONNECT_S)
         self._native = self._transport.wire
         self.wire = OpenAI(self._native.endpoint, self._native.provider)
@@ -57,7 +58,7 @@ class Upstream:
         self, chat: Chat, stall_s: float | None = None
     ) -> AsyncIterator[UpstreamAnswer]:
         """Raise `Failed` unless an answer begins in time. A stream may raise it later as well."""
-        timeout_s = self.wire.endpoint.timeout_s
+        chat, timeout_s = chat.under(self._system), self.wire.endpoint.timeout_s
         # An answer in the provider's own format arrives whole, so silence is no stall.
         whole = self._native_first and native_request(self._native, chat) is not None
         wait_s = min(stall_s, timeout_s) if stall_s and chat.streams and not whole else timeout_s

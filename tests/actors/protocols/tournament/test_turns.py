@@ -150,10 +150,12 @@ def test_columns_reach_templates(server, tmp_path):
     row, prompts = {"text": "Why?", "context": "this"}, {"answer": "answer.jinja"}
     refusal = run(planned(tmp_path, server, [row], prompts=prompts), status=2)
     assert "'tier' is not a variable, nor a column" in refusal
-    said = run(planned(tmp_path, server, [{**row, "Tier": "gold", "note": "-"}], prompts=prompts))
+    rows = [{**row, "Tier": "gold", "note": "-"}, {"turns": ["Hello"]}]
+    said = run(planned(tmp_path, server, rows, prompts=prompts))
     assert "nothing uses the column 'note'" in said
+    assert "sent without your template 'answer'" in said
     sent = [("system", "Secret orders."), ("user", "Why? For gold, given this")]
-    assert heard_by("openai", server) == [sent]
+    assert sent in heard_by("openai", server)
 
 
 @pytest.mark.parametrize("shown", [True, False])
@@ -202,3 +204,21 @@ def test_a_failed_turn_fails_the_answer_and_a_retry_keeps_the_turn_before(server
     command("run", plan, "--out", tmp_path / "run", "--no-ray", "--retry-failed")
     assert [len(each) for each in heard_by("openai", server)] == [4, 6]
     assert result("report", tmp_path / "run")["coverage"]["failed_answers"] == 0
+
+
+@pytest.mark.parametrize(("judge", "warned"), [("ash", True), ("cedar", False)])
+def test_one_model_enters_twice_with_a_quality_planted_in_each(judge, warned, tmp_path):
+    saved(tmp_path, [{"turns": [f"Name {n} fruits.", "More?"]} for n in range(8)], "q.jsonl")
+    entries = (("kind", "ash", 8), ("plain", "birch", 5.5), ("curt", "ash", 3))
+    models = [
+        {"name": name, "model": f"simulated/{model}", "system": f"Be {name}.", "roles": ["answer"]}
+        | {"simulated": {"quality": quality}}
+        for name, model, quality in entries
+    ]
+    models.append({"name": "judge", "model": f"simulated/{judge}", "roles": ["judge"]})
+    section = {"questions": "q.jsonl", "modes": ["blind"]}
+    run(engine.saved({"models": models, "tournament": section}, tmp_path))
+    report = result("report", tmp_path / "run")
+    assert [row["model"] for row in report["standings"]] == ["kind", "plain", "curt"]
+    warning = "The judge judge is the same model as curt, kind, but not as plain."
+    assert (warning in " ".join(report["warnings"])) == warned
