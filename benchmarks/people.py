@@ -18,11 +18,12 @@ import numpy as np
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.statistics.uncertainty import clustered_means
 from peerjury.projections.truth import evidence
 from peerjury.projections.truth.fidelity import fit_weights, folds, same_verdict, weighted
+from peerjury.projections.truth.labels import Labels
+from peerjury.projections.weights import judge_weights
 
 TIE_BANDS = np.linspace(0, 0.5, 11)
 
@@ -40,7 +41,7 @@ def prd_panel(folder: Path) -> Panel:
 def juries(panel: Panel) -> tuple[evidence.CheckedOpinions, dict[str, np.ndarray]]:
     """Return the evidence, and each jury's vote on each case. The published jury comes first."""
     seen = evidence.on_pairs(
-        panel, *evidence.peoples_verdicts(panel, *evidence.peoples_scores(panel))
+        panel, *evidence.peoples_verdicts(panel.scores, Labels.of(panel.scores))
     )
     said, both, truth = seen.said, seen.without_order().said, seen.truth
     weights, fold = judge_weights(panel.scores)[seen.judges], folds(seen.question)

@@ -17,7 +17,6 @@ from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
 from peerjury.projections.ranking.cautions import ranking_warnings
@@ -40,7 +39,8 @@ from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.served import ServedIdentity, served_identities
 from peerjury.projections.tables import Tables
 from peerjury.projections.truncation import truncation_warning
-from peerjury.projections.truth.report import Truth, truth_findings, truth_report
+from peerjury.projections.truth.report import Truth, headline, truth_findings, truth_report
+from peerjury.projections.weights import judge_weights
 
 if TYPE_CHECKING:
     from peerjury.projections.arbiters.reconciliation import Reconciliation
@@ -150,9 +150,9 @@ def report_of(fits: Fits) -> Report:
     tables, rules, weights = scores.tables, scores.rules, counted.judge_weight[:-1]
     table, covered, by_category = standings(fits), coverage(fits), categories(counted)
     panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
-    bias, truth = bias_report(panel), truth_report(panel, weights)
+    bias, truth = bias_report(panel), truth_report(panel, weights, table)
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
-    shadow = _shadow(counted)
+    shadow, peoples = _shadow(counted), headline(truth)
     cut_off = [row for row in covered.models if row.truncated_answers]
     by_criterion = criteria(counted)
     report = Report(
@@ -173,10 +173,11 @@ def report_of(fits: Fits) -> Report:
         ],
         findings=[
             *([shadow.finding] if shadow else []),
-            *findings.standing_findings(fits, table),
+            *peoples,
+            *findings.standing_findings(fits, table, overruled=bool(peoples)),
             *findings.category_findings(by_category, table),
             *bias_findings(bias),
-            *truth_findings(truth),
+            *truth_findings(truth, rules),
             *findings.coverage_findings(covered),
         ],
         coverage=covered,

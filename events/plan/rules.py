@@ -40,7 +40,9 @@ class Rules(Setting):
 
     exclude_self: bool = True
     """Leave out what a judge said of its own answers."""
-    judge_weights: Literal["equal", "by_lab", "peer_rank", "reliability"] | Weights = "equal"
+    judge_weights: Literal["equal", "by_lab", "peer_rank", "reliability", "fitted"] | Weights = (
+        "equal"
+    )
     """A method, or weights by name. Judges left unnamed weigh 1."""
     failed_answers: Literal["exclude", "lowest"] = "exclude"
     """Leave out a model's refusals, blanks and exceptions, or score them at the scale's bottom."""

@@ -21,6 +21,8 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
         "standings.adjusted_score standings.rank categories head_to_head tradeoffs",
         "The adjusted score, and so the order, allows for how each judge uses the scale.",
     ),
+    ("findings", "The headline follows people's labels, and a finding on truth has its interval."),
+    ("truth", "A person's later label replaces their earlier one, and scales are made alike."),
 )
 
 

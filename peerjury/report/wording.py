@@ -33,6 +33,12 @@ def interval(estimate: Estimate, spec: str = ".2f") -> str:
     return f"{estimate.value:{spec}} [{estimate.low:{spec}}, {estimate.high:{spec}}]"
 
 
+def places(span: tuple[int, int] | None) -> str:
+    if span is None:
+        return MISSING
+    return str(span[0]) if span[0] == span[1] else f"{span[0]}–{span[1]}"
+
+
 def dollars(usd: float | None) -> str:
     if usd is None:
         return "unknown"

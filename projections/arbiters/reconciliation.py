@@ -11,6 +11,7 @@ from peerjury.events.codec import stored_plan
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
+from peerjury.projections.arbiters.checks import Check, Rulings, Truths
 from peerjury.projections.arbiters.rulings import (
     ArbiterOpinion,
     Basis,
@@ -21,6 +22,7 @@ from peerjury.projections.arbiters.rulings import (
 )
 from peerjury.projections.audit.totals import places
 from peerjury.projections.grouping import group_by
+from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.tables import Tables
 
 BASES: dict[Basis, str] = {
@@ -117,6 +119,8 @@ class Experiment:
 @dataclass(frozen=True)
 class Reconciliation:
     experiments: list[Experiment]
+    checks: list[Check]
+    """Against people's labels and references, where any bear on a dispute."""
 
 
 def reconciliation(tables: Tables, rules: Rules) -> Reconciliation | None:
@@ -131,7 +135,24 @@ def reconciliation(tables: Tables, rules: Rules) -> Reconciliation | None:
     records = [(name, record) for name, record in read_records(tables, rules) if record.opinions]
     records.sort(key=lambda each: min(said[0].seq for said in each[1].opinions.values()))
     found = [_experiment(tables, name, plans.get(name, Plan()), record) for name, record in records]
-    return Reconciliation(found) if found else None
+    ballots = {
+        each.name: (record, _by_arbiter(each))
+        for each, (_, record) in zip(found, records, strict=True)
+        if record.basis != "matrix"
+    }
+    checks = Truths(read_scores(tables, rules)).checks(ballots) if ballots else []
+    return Reconciliation(found, checks) if found else None
+
+
+def _by_arbiter(experiment: Experiment) -> Rulings:
+    ruled: dict[str | None, dict[CellKey, float]] = {None: {}}
+    for ruling in experiment.rulings:
+        cell = CellKey(ruling.model, ruling.matter, ruling.against)
+        ruled[None][cell] = ruling.value
+        # A lone arbiter is its own blend.
+        for opinion in ruling.opinions if len(experiment.arbiters) > 1 else ():
+            ruled.setdefault(opinion.arbiter, {})[cell] = opinion.value
+    return ruled
 
 
 def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experiment:

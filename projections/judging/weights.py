@@ -1,4 +1,4 @@
-"""How much each judge counts, under each `judge_weights` rule."""
+"""The `judge_weights` rules that need nothing but the panel."""
 
 from collections.abc import Callable
 
@@ -17,12 +17,12 @@ _MOST_PRECISION = 4
 """As a multiple of the median judge's."""
 
 
-def judge_weights(scores: Scores) -> Floats:
-    """Return the weight to count each of `scores.judges` with, on no particular scale."""
+def panel_weights(scores: Scores) -> Floats:
+    """Return each judge's weight as far as the panel's own ballots can tell it."""
     rule = scores.rules.judge_weights
     if isinstance(rule, dict):
         return np.array([rule.get(judge, 1.0) for judge in scores.judges], np.float64)
-    if rule == "equal" or not (active := _active(scores)).any():
+    if rule in ("equal", "fitted") or not (active := _active(scores)).any():
         return np.ones(len(scores.judges))
     if rule == "by_lab":
         family = _families(scores)

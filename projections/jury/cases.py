@@ -206,7 +206,7 @@ def _judge_weights(scores: Scores) -> dict[str, float]:
     rule = scores.rules.judge_weights
     if isinstance(rule, dict) or rule == "equal":
         return rule if isinstance(rule, dict) else {}
-    from peerjury.projections.judging.weights import judge_weights
+    from peerjury.projections.weights import judge_weights
 
     shares = judge_weights(scores)
     relative = shares * np.count_nonzero(shares) / (shares.sum() or 1)

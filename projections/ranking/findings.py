@@ -63,7 +63,10 @@ def identity_warnings(identities: Sequence[ServedIdentity]) -> Iterator[str]:
             yield f"{model} changed during the run: the provider served {served}."
 
 
-def standing_findings(fits: Fits, table: Sequence[Standing]) -> Iterator[str]:
+def standing_findings(
+    fits: Fits, table: Sequence[Standing], *, overruled: bool = False
+) -> Iterator[str]:
+    """Name no winner where the panel is `overruled` by people's labels."""
     groups = [list(rows) for group, rows in groupby(table, lambda row: row.group) if group]
     if len(groups) > 1:
         sizes = listed([str(len(rows)) for rows in groups], 6)
@@ -71,7 +74,7 @@ def standing_findings(fits: Fits, table: Sequence[Standing]) -> Iterator[str]:
             f"The models fall into {len(groups)} groups that never met, of {sizes}. "
             "Each is ranked by itself, and figures cannot be compared between them."
         )
-    for rows in (rows for rows in groups[:3] if len(rows) > 1):
+    for rows in (rows for rows in groups[:3] if len(rows) > 1 and not overruled):
         where = f"In group {rows[0].group}, " if len(groups) > 1 else ""
         yield where + _winner(fits, rows)
         yield from _dissent(fits, rows[0].model)

@@ -6,9 +6,18 @@ import numpy as np
 
 from peerjury.projections.judging.opinions import busiest, ratings_of
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import PERSON, Battles, Codes, Floats, Mask
+from peerjury.projections.scores.coded import (
+    Battles,
+    Codes,
+    Floats,
+    Mask,
+    Scores,
+    answer_keys,
+    codes,
+)
 from peerjury.projections.statistics.grouped import lookup, means, paired, sums
 from peerjury.projections.statistics.uncertainty import compact
+from peerjury.projections.truth.labels import Labels
 
 _MOST_PAIRS = 20_000
 """Of answers that people scored; beyond it, whole questions are left out."""
@@ -88,7 +97,7 @@ def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> CheckedOpinions:
         votes = np.where(np.isnan(votes), _mirrored(votes[1::2], votes[::2]), votes)
         votes[1::2] *= -1
     else:
-        ends = [paired(question, side, models) for side in (lower, higher)]
+        ends = sides(pairs, models)
         answers = np.unique(ends)
         cases, chosen, said = _scores_of(panel, answers)
         first, second = (lookup(answers[cases], end) for end in ends)
@@ -103,21 +112,59 @@ def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> CheckedOpinions:
     )
 
 
-def peoples_scores(panel: Panel) -> tuple[Codes, Floats]:
+def references(scores: Scores) -> dict[int, str]:
+    """Return the reference of each question that has one."""
+    asked = scores.tables.read("questions", ["question", "reference"]).drop_null()
+    places = codes(asked["question"], scores.questions).tolist()
+    given = zip(places, asked["reference"].to_pylist(), strict=True)
+    return {question: text for question, text in given if question >= 0}
+
+
+def grades(scores: Scores, references: dict[int, str]) -> tuple[int, Codes, Floats]:
+    """Return how many references are usable, the answers to them, and 1, 0 or NaN for each."""
+    # Its patterns are slow to compile.
+    from peerjury.projections.truth.grading import gradable, grade
+
+    usable = {question: text for question, text in references.items() if gradable(text)}
+    table = scores.tables.read("answers", ["question", "model", "text"])
+    keys = answer_keys(table, scores.questions, scores.models)
+    question = keys // len(scores.models)
+    rows = np.flatnonzero(np.isin(question, list(usable)))
+    answers, answer = compact(keys[rows])
+    last = np.zeros(len(answers), np.int64)
+    np.maximum.at(last, answer, rows)
+    texts = zip(table["text"].take(last).to_pylist(), question[last].tolist(), strict=True)
+    return len(usable), answers, np.array([grade(t, usable[q]) for t, q in texts], np.float64)
+
+
+def sides(pairs: Codes, models: int) -> tuple[Codes, Codes]:
+    """Return the keys of each pair's two answers, the lower model's first."""
+    return pairs // models, paired(pairs // models**2, pairs % models, models)
+
+
+def right_and_wrong(
+    pairs: Codes, answers: Codes, right: Floats, models: int
+) -> tuple[Codes, Floats]:
+    """Return the pairs of a right and a wrong answer, and 1 or -1 for the lower model."""
+    ends = (np.append(right, np.nan)[lookup(answers, end)] for end in sides(pairs, models))
+    better = np.subtract(*ends)
+    return pairs[np.abs(better) == 1], better[np.abs(better) == 1]
+
+
+def peoples_scores(scores: Scores, labels: Labels) -> tuple[Codes, Floats]:
     """Return the answers that people scored, and each one's mean score."""
-    scores = panel.scores
-    ratings = ratings_of(scores.marks[scores.marks.role == PERSON])[0]
+    ratings = ratings_of(labels.marks)[0]
     answers, answer = compact(paired(ratings.question, ratings.subject, len(scores.models)))
     return answers, means(answer, ratings.value)
 
 
-def peoples_verdicts(panel: Panel, answers: Codes, score: Floats) -> tuple[Codes, Floats]:
+def peoples_verdicts(scores: Scores, labels: Labels) -> tuple[Codes, Floats]:
     """Return the pairs that people voted on, or else scored, and the sign of their mean."""
-    scores, models = panel.scores, max(len(panel.scores.models), 1)
-    battles = scores.battles
-    battles = battles[(battles.role == PERSON) & (battles.question < len(scores.questions))]
+    models = max(len(scores.models), 1)
+    battles = labels.battles[labels.battles.question < len(scores.questions)]
     keys, vote = pair_keys(battles, models)
     if not len(keys):
+        answers, score = peoples_scores(scores, labels)
         question, model = np.divmod(answers, models)
         later = np.searchsorted(question, question, "right") - np.arange(len(answers)) - 1
         later *= (np.cumsum(sums(question, later)) <= _MOST_PAIRS)[question]

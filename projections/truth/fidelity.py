@@ -94,7 +94,7 @@ def correlates(score: Floats, truth: Floats) -> Floats:
     return np.asarray(r + x * y - r * (x**2 + y**2) / 2, np.float64)
 
 
-_NAMES: dict[Measure, str] = {
+MEASURE_NAMES: dict[Measure, str] = {
     same_verdict: "same_verdict",
     right_wins: "right_over_wrong",
     right_scores_higher: "right_over_wrong",
@@ -118,7 +118,9 @@ def fidelity(
     def trial(opinion: Floats) -> OtherJury:
         # A case on which the other jury is silent keeps its verdict, so both face the same ones.
         other = parts(np.where(np.isnan(opinion) | np.isnan(verdict), verdict, opinion))
-        return OtherJury(_mean(other, seen.question, least), _mean(other - jury, seen.question, -1))
+        return OtherJury(
+            mean_of(other, seen.question, least), mean_of(other - jury, seen.question, -1)
+        )
 
     votes = heard(scores, seen)
     verdict = weighted(votes, weights)
@@ -134,7 +136,7 @@ def fidelity(
     judges = [
         JudgeFidelity(
             scores.judges[judge],
-            _mean(parts(said), seen.question, least),
+            mean_of(parts(said), seen.question, least),
             int(np.count_nonzero(~np.isnan(said))) // each_case,
             figure(weight),
         )
@@ -142,10 +144,10 @@ def fidelity(
     ]
     effective, correlation = _effective_judges(seen)
     return Fidelity(
-        _NAMES[measure],
+        MEASURE_NAMES[measure],
         len(seen.truth) // each_case,
         len(np.unique(seen.question)),
-        _mean(jury, seen.question, least),
+        mean_of(jury, seen.question, least),
         judges,
         figure(effective),
         figure(correlation),
@@ -154,7 +156,8 @@ def fidelity(
     )
 
 
-def _mean(parts: Floats, question: Codes, least: float) -> Estimate:
+def mean_of(parts: Floats, question: Codes, least: float) -> Estimate:
+    """Return a measure from its parts, with an interval between `least` and 1."""
     known = ~np.isnan(parts)
     found = clustered_means(parts[known], question[known])
     value, error, questions = found.value[0], found.error[0], found.clusters[0]

@@ -1,12 +1,17 @@
 """The panel's opinion checked against reference answers and against people."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import PERSON, Codes, Floats, Scores, answer_keys, codes
+from peerjury.projections.ranking.findings import bounded, counted
+from peerjury.projections.ranking.standings import Standing
+from peerjury.projections.scores.coded import Codes, Floats
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import lookup, paired, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, ratio
@@ -18,6 +23,13 @@ from peerjury.projections.truth.fidelity import (
     right_scores_higher,
     right_wins,
     same_verdict,
+)
+from peerjury.projections.truth.labels import Labels
+from peerjury.projections.truth.standings import (
+    Correction,
+    PeoplesStanding,
+    peoples_headline,
+    peoples_standings,
 )
 
 _Z = float(ndtri(1 - ALPHA / 2))
@@ -53,45 +65,96 @@ class People:
     judgments: int
     verdicts: Fidelity | None
     """On which of two answers is better."""
+    decided: Fidelity | None
+    """On the pairs that people did not tie. A large jury seldom ties, which `verdicts` faults."""
     scores: Fidelity | None
+
+
+@dataclass(frozen=True)
+class WeightsTrial:
+    """Weights fitted to the truth, against equal ones on held-out questions."""
+
+    fitted_to: str
+    questions: int
+    gain: Estimate
+    applied: bool
+    weights: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Truth:
     references: References | None
     people: People | None
+    standings: list[PeoplesStanding]
+    correction: Correction | None
+    fitted_weights: WeightsTrial | None
+    """Under `judge_weights: fitted`, where there is enough to fit them to."""
+
+    @property
+    def leads(self) -> bool:
+        """Whether the headline is people's."""
+        return bool(self.correction and self.correction.leads and self.standings)
 
 
-def truth_report(panel: Panel, weights: Floats) -> Truth | None:
+def truth_report(panel: Panel, weights: Floats, table: Sequence[Standing] = ()) -> Truth | None:
     """Return None for a run with neither references nor people."""
-    references, people = _references(panel, weights), _people(panel, weights)
-    return Truth(references, people) if references or people else None
-
-
-def _people(panel: Panel, weights: Floats) -> People | None:
-    scores = panel.scores
-    judgments = sum(int((rows.role == PERSON).sum()) for rows in (scores.marks, scores.battles))
-    if not judgments:
+    scores, fitted = panel.scores, panel.scores.rules.judge_weights == "fitted"
+    if fitted:  # Weights must not be marked against the truth that they were fitted to.
+        weights = np.ones(len(scores.judges))
+    labels = Labels.of(scores)
+    references, people = _references(panel, weights), _people(panel, weights, labels)
+    if not (references or people):
         return None
-    scored = evidence.peoples_scores(panel)
-    pairs = evidence.on_pairs(panel, *evidence.peoples_verdicts(panel, *scored))
+    corrected = peoples_standings(WeightedScores.of(scores, weights), labels, table)
+    return Truth(references, people, *corrected, _trial(references, people) if fitted else None)
+
+
+def weights_trial(panel: Panel) -> WeightsTrial | None:
+    equal = np.ones(len(panel.scores.judges))
+    return _trial(_references(panel, equal), _people(panel, equal, Labels.of(panel.scores)))
+
+
+def _trial(references: References | None, people: People | None) -> WeightsTrial | None:
+    """Try one truth only, that with most questions: the best of several would gain by luck."""
+    truths = {
+        "people's scores": people.scores if people else None,
+        "people's verdicts": people.decided if people else None,
+        "the references": references.judging if references else None,
+    }
+    trials = [
+        WeightsTrial(
+            name,
+            found.questions,
+            found.fitted.gain,
+            (found.fitted.gain.low or 0) > 0,
+            {row.judge: row.fitted_weight or 0 for row in found.judges},
+        )
+        for name, found in truths.items()
+        if found and found.fitted
+    ]
+    return max(trials, key=lambda trial: trial.questions, default=None)
+
+
+def _people(panel: Panel, weights: Floats, labels: Labels) -> People | None:
+    if not len(labels):
+        return None
+    scores, scored = panel.scores, evidence.peoples_scores(panel.scores, labels)
+    pairs, verdict = evidence.peoples_verdicts(scores, labels)
+    decided = evidence.on_pairs(panel, pairs[verdict != 0], verdict[verdict != 0])
     return People(
-        judgments,
-        fidelity(scores, pairs, weights, same_verdict),
+        len(labels),
+        fidelity(scores, evidence.on_pairs(panel, pairs, verdict), weights, same_verdict),
+        fidelity(scores, decided, weights, right_wins),
         fidelity(scores, evidence.on_answers(panel, *scored), weights, correlates),
     )
 
 
 def _references(panel: Panel, weights: Floats) -> References | None:
     scores, models = panel.scores, len(panel.scores.models)
-    asked = scores.tables.read("questions", ["question", "reference"]).drop_null()
-    places = codes(asked["question"], scores.questions).tolist()
-    given = {
-        q: text for q, text in zip(places, asked["reference"].to_pylist(), strict=True) if q >= 0
-    }
+    given = evidence.references(scores)
     if not given or not models:
         return None
-    usable, answers, grade = _grades(scores, given)
+    usable, answers, grade = evidence.grades(scores, given)
     model, graded = answers % models, ~np.isnan(grade)
     answered, correct, ungraded = (sums(model, x, models) for x in (None, grade == 1, ~graded))
     peer = _peer_scores(panel, answers, weights)
@@ -118,23 +181,6 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     )
 
 
-def _grades(scores: Scores, references: dict[int, str]) -> tuple[int, Codes, Floats]:
-    """Return how many references are usable, the answers to them, and 1, 0 or NaN for each."""
-    # Its patterns are slow to compile.
-    from peerjury.projections.truth.grading import gradable, grade
-
-    usable = {question: text for question, text in references.items() if gradable(text)}
-    table = scores.tables.read("answers", ["question", "model", "text"])
-    keys = answer_keys(table, scores.questions, scores.models)
-    question = keys // len(scores.models)
-    rows = np.flatnonzero(np.isin(question, list(usable)))
-    answers, answer = compact(keys[rows])
-    last = np.zeros(len(answers), np.int64)
-    np.maximum.at(last, answer, rows)
-    texts = zip(table["text"].take(last).to_pylist(), question[last].tolist(), strict=True)
-    return len(usable), answers, np.array([grade(t, usable[q]) for t, q in texts], np.float64)
-
-
 def _peer_scores(panel: Panel, answers: Codes, weights: Floats) -> Floats:
     scores, models = panel.scores, len(panel.scores.models)
     marks, battles = scores.counted_marks[~scores.counted_marks.anchor], scores.counted_battles
@@ -152,12 +198,8 @@ def _judging(panel: Panel, answers: Codes, right: Floats, weights: Floats) -> Fi
         seen = evidence.on_answers(panel, answers, right)
         return fidelity(scores, seen, weights, right_scores_higher)
     pairs = compact(evidence.pair_keys(panel.battles, models)[0])[0]
-    ends = pairs // models, paired(pairs // models**2, pairs % models, models)
-    better = np.subtract(*(np.append(right, np.nan)[lookup(answers, end)] for end in ends))
-    split = np.abs(better) == 1
-    return fidelity(
-        scores, evidence.on_pairs(panel, pairs[split], better[split]), weights, right_wins
-    )
+    seen = evidence.on_pairs(panel, *evidence.right_and_wrong(pairs, answers, right, models))
+    return fidelity(scores, seen, weights, right_wins)
 
 
 def _wilson(correct: float, answered: float) -> Estimate:
@@ -182,14 +224,40 @@ def _fisher(r: float, models: int) -> Estimate:
     return Estimate(*map(figure, (r, np.tanh(z - reach), np.tanh(z + reach))))
 
 
-def truth_findings(truth: Truth | None) -> list[str]:
-    findings = []
-    if truth and truth.references and truth.references.correlation.value is not None:
-        r, models = truth.references.correlation.value, truth.references.models
-        count = sum(row.peer_score is not None for row in models)
-        findings.append(f"Peer scores and accuracy correlate at {r:.2f} over {count} models.")
-    verdicts = truth and truth.people and truth.people.verdicts
-    if verdicts and verdicts.jury.value is not None:
-        share = f"{verdicts.jury.value:.1%} of {verdicts.cases:,}"
-        findings.append(f"The jury gave people's verdict on {share} pairs of answers.")
-    return findings
+def headline(truth: Truth | None) -> list[str]:
+    """Return what people's labels say of first place, where they are enough to say it."""
+    if truth and truth.correction and truth.leads:
+        return list(peoples_headline(truth.standings, truth.correction))
+    return []
+
+
+def truth_findings(truth: Truth | None, rules: Rules) -> Iterator[str]:
+    """A figure that has no interval is no finding."""
+    references, people = (truth.references, truth.people) if truth else (None, None)
+    if references and references.correlation.low is not None:
+        count = sum(row.peer_score is not None for row in references.models)
+        r = bounded(references.correlation, ".2f")
+        yield f"Peer scores and accuracy correlate at {r} over {count} models."
+    if people and (verdicts := people.verdicts) and verdicts.jury.low is not None:
+        share = f"{bounded(verdicts.jury, '.1%')} of {counted(verdicts.cases, 'pair')} of answers"
+        if people.decided and people.decided.cases < verdicts.cases:
+            decided = f"the {people.decided.cases:,} that they decided"
+            share += f", and took their side on {bounded(people.decided.jury, '.1%')} of {decided}"
+        yield f"The jury gave people's verdict on {share}."
+    if truth and truth.correction and not truth.leads:
+        few = counted(truth.correction.labels, "label")
+        yield f"The standings are the panel's alone: {few} from people cannot correct them."
+    if rules.judge_weights == "fitted":
+        yield _weights_finding(truth.fitted_weights if truth else None)
+
+
+def _weights_finding(trial: WeightsTrial | None) -> str:
+    if trial is None:
+        return (
+            "Judges count equally: fitting weights takes two judges, and people's labels or "
+            "references on ten questions."
+        )
+    gain = f"on held-out questions they change agreement by {bounded(trial.gain, '+.3f')}"
+    if trial.applied:
+        return f"Judges count with weights fitted to {trial.fitted_to}: {gain}."
+    return f"Judges count equally, since weights fitted to {trial.fitted_to} show no gain: {gain}."

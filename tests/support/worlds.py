@@ -7,10 +7,10 @@ from peerjury.projections.bias.report import bias_report
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.judges import judges_report
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.scores.coded import Scores, read_scores
 from peerjury.projections.tables import tabulate
 from peerjury.projections.truth.report import truth_report
+from peerjury.projections.weights import judge_weights
 
 
 def scored(question, judge, given, **head):

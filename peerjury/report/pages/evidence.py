@@ -15,12 +15,12 @@ from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.conversation import exchange, question_of
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Record
-from peerjury.projections.judging.weights import judge_weights
 from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.projections.report import Report
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
+from peerjury.projections.weights import judge_weights
 from peerjury.report.wording import LONGEST_TEXT
 
 _BALLOT = ["seq", "question", "judge", "role", "mode", "reason"]

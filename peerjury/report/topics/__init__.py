@@ -29,7 +29,17 @@ Topic = Callable[[Sources], Iterator[Section]]
 TOPICS: list[Topic] = []
 
 # Sections by id, in the order in which they are read. Any other comes before the accounts.
-RESULTS = ("audit", "weights", "matrix", "flags", "identity", "shadow", "verdicts", "standings")
+RESULTS = (
+    "audit",
+    "weights",
+    "matrix",
+    "flags",
+    "identity",
+    "shadow",
+    "verdicts",
+    "people",
+    "standings",
+)
 OUTCOMES = ("stopping", "arbiters")
 _ANALYSES = (
     "criteria",

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from peerjury.projections.arbiters.checks import Check
 from peerjury.projections.arbiters.reconciliation import BASES, CellRuling, Experiment
 from peerjury.projections.audit.values import figure
-from peerjury.report.cells import Badge, Cell, Link, Prose, behind, event
+from peerjury.projections.grouping import group_by
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.report.cells import Badge, Bounded, Cell, Link, Prose, behind, event
 from peerjury.report.model import Bullets, Fold, Heading, OnPage, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import MISSING, clipped, dollars, excerpt, first_of, number
+from peerjury.report.topics.truth import MEASURES
+from peerjury.report.wording import MISSING, clipped, dollars, excerpt, first_of, interval, number
 
 _MOST_CHANGES = 8
 _MOST_RULINGS = 300
@@ -20,6 +24,7 @@ def arbiters(sources: Sources) -> Iterator[Section]:
     if found and (experiments := found.experiments):
         parts = [part for each in experiments for part in _experiment(each)]
         parts += [Heading("Arbitration experiments"), _compared(experiments)]
+        parts += _checked(found.checks)
         parts.append(OnPage(map(_rulings, experiments)))
         lead = "Arbiters rule on what the panel disputed. Their totals stand beside the panel's."
         yield Section("arbiters", "Arbiters", lead, parts)
@@ -44,6 +49,41 @@ def _compared(experiments: Sequence[Experiment]) -> Table:
     )
     columns = ["Experiment", "Pattern", "First", "Agreement", "Changes", "Calls", "Cost"]
     return Table(columns, rows, note)
+
+
+def _checked(checks: Sequence[Check]) -> Iterator[Part]:
+    for (against, measure), alike in group_by(checks, lambda c: (c.against, c.measure)).items():
+        column, meaning = MEASURES[measure]
+        rows: list[list[Cell]] = [
+            [
+                each.experiment,
+                each.arbiter or "The line-up",
+                Bounded(each.agreement, ".3f"),
+                Bounded(each.gain, "+.3f"),
+                f"{each.cases:,}",
+            ]
+            for each in alike
+        ]
+        yield Heading(f"Arbiters against {against}")
+        columns = ["Experiment", "Arbiter", column, "Gain on the panel", "Cases"]
+        yield Table(columns, rows, f"{meaning}, where the arbiters ruled.")
+        yield Bullets(list(_right([each for each in alike if each.arbiter is None])))
+
+
+def _right(blends: Sequence[Check]) -> Iterator[str]:
+    for each in blends:
+        if each.gain.value is not None:
+            yield f"{each.experiment} {_how(each.gain)} the panel."
+    best = [each.experiment for each in blends if each.gap_to_best is None]
+    for each in blends:
+        if (gap := each.gap_to_best) and gap.value is not None:
+            yield f"{each.experiment} {_how(gap)} {best[0]}: {interval(gap, '+.3f')}."
+
+
+def _how(gain: Estimate) -> str:
+    if (gain.low or 0) > 0:
+        return "was clearly more right than"
+    return "was clearly less right than" if (gain.high or 0) < 0 else "cannot be told from"
 
 
 def _experiment(experiment: Experiment) -> Iterator[Part]:

@@ -11,7 +11,7 @@ from peerjury.projections.report import Report
 from peerjury.report.cells import Bounded, Cell, Link, Span, behind
 from peerjury.report.model import Detail, Fold, Heading, Part, Section, Spare, Table
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import MISSING, SPECS, TITLES, number, sentences
+from peerjury.report.wording import MISSING, SPECS, TITLES, number, places, sentences
 
 _MOST_GROUPS_DRAWN = 4
 _PLACES = "Places are the ranks that the data leaves possible, at 95% for all together."
@@ -90,7 +90,7 @@ def _ranking(
             _move(old - row.rank) if old and row.rank else "",
             "unrated" if estimate.value is None else Bounded(estimate, SPECS[by], mark[by]),
             Span.of(estimate),
-            _places(row.rank_interval),
+            places(row.rank_interval),
             *(number(getattr(row, name).value, SPECS[name]) + mark[name] for name in others),
             _record(row) if room_for_record else "",
         ]
@@ -104,12 +104,6 @@ def _ranking(
     return Table(
         columns, table, note, shown=60, axis="percent" if by == "win_rate" else "plain"
     ).filled()
-
-
-def _places(span: tuple[int, int] | None) -> str:
-    if span is None:
-        return MISSING
-    return str(span[0]) if span[0] == span[1] else f"{span[0]}–{span[1]}"
 
 
 def _move(gained: int) -> str:

@@ -11,7 +11,7 @@ from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import interval, number
 
 _MOST_JUDGES = 12
-_MEASURES = {
+MEASURES = {
     "right_over_wrong": ("Right over wrong", "How often a right answer was put above a wrong one"),
     "same_verdict": ("Same verdict", "How often the win, tie or loss was the one that people gave"),
     "correlation": ("Correlation", "With people's mean score"),
@@ -53,7 +53,7 @@ def _references(references: References) -> Iterator[Part]:
     if left_out := references.ungradable_questions:
         reason = "as no number, choice or short text"
         yield Paragraph(f"References left out, {reason}: {left_out:,}.", warning=True)
-    if references.correlation.value is not None:
+    if references.correlation.low is not None:
         pearson, ranks = interval(references.correlation), number(references.rank_correlation)
         yield Paragraph(f"Peer score against accuracy: r = {pearson}; by rank, {ranks}.")
     yield from _fidelity(references.judging)
@@ -80,24 +80,38 @@ def _people(people: People) -> list[Part]:
         f"People gave {people.judgments:,} judgments, but none on answers that the panel judged "
         "blind. They are matched by question and model."
     )
-    parts = [*_fidelity(people.verdicts), *_fidelity(people.scores)]
+    parts = [*_fidelity(people.verdicts, people.decided), *_fidelity(people.scores)]
     return [Heading("Against people"), *(parts or [Paragraph(unmatched)])]
 
 
-def _fidelity(fidelity: Fidelity | None) -> Iterator[Part]:
+def _fidelity(fidelity: Fidelity | None, decided: Fidelity | None = None) -> Iterator[Part]:
     if fidelity is None:
         return
-    column, meaning = _MEASURES[fidelity.measure]
+    column, meaning = MEASURES[fidelity.measure]
     judges = sorted(fidelity.judges, key=lambda row: -(row.agreement.value or 0))
+    beside: dict[str | None, Cell] = {}
+    if decided and decided.cases < fidelity.cases:
+        beside = {row.judge: Bounded(row.agreement, ".3f") for row in decided.judges}
+        beside[None] = Bounded(decided.jury, ".3f")
+        meaning += (
+            f". Decided: how often the side was theirs, a tie as half, on the {decided.cases:,} "
+            "that they did not tie"
+        )
     rows: list[list[Cell]] = [
-        ["The jury", Bounded(fidelity.jury, ".3f"), f"{fidelity.cases:,}", ""]
+        ["The jury", Bounded(fidelity.jury, ".3f"), beside.get(None, ""), f"{fidelity.cases:,}", ""]
     ]
     rows += (
-        [row.judge, Bounded(row.agreement, ".3f"), f"{row.cases:,}", number(row.fitted_weight)]
+        [
+            row.judge,
+            Bounded(row.agreement, ".3f"),
+            beside.get(row.judge, ""),
+            f"{row.cases:,}",
+            number(row.fitted_weight),
+        ]
         for row in judges[:_MOST_JUDGES]
     )
-    columns = ["Judge", column, "Cases", "Fitted weight"]
-    yield Table(columns, rows, f"{meaning}.", len(judges[_MOST_JUDGES:]))
+    columns = ["Judge", column, "Decided", "Cases", "Fitted weight"]
+    yield Table(columns, rows, f"{meaning}.", len(judges[_MOST_JUDGES:])).filled()
     notes = []
     if fidelity.effective_judges is not None:
         worth = f"{fidelity.effective_judges:.1f}"

@@ -1,0 +1,122 @@
+"""What the panel said of each answer or pair, arranged to predict what people would say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Floats, Marks
+from peerjury.projections.scores.scale import Scale
+from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.grouped import counts, lookup, means, offsets, paired, sums
+from peerjury.projections.statistics.prediction import Cases, Sample
+from peerjury.projections.statistics.uncertainty import compact, ratio
+from peerjury.projections.truth.evidence import pair_keys, sides
+
+SHARE = Scale(0.0, 1.0)
+_MOST_JUDGES = 20
+"""The busiest have a predictor each. All count in the panel's mean."""
+
+
+@dataclass(frozen=True)
+class _Items:
+    """Answers or pairs by sorted key, with the panel's mean and each judge's distance from it."""
+
+    key: Codes
+    mean: Floats
+    deviations: Floats
+
+
+def from_scores(counted: WeightedScores, labels: Marks, scale: Scale) -> Sample:
+    """Line up people's scores, on `scale`, with the answers that the panel judged."""
+    keys, every = _answers(counted, scale)
+    wanted = lookup(keys, paired(labels.question, labels.model, counted.models))
+    answers, answer = compact(wanted[wanted >= 0])
+    said = means(answer, labels.score[wanted >= 0])
+    return Sample(every, every[answers], said, None, len(answer), len(keys) - len(answers))
+
+
+def from_votes(counted: WeightedScores, labels: Battles) -> Sample:
+    """Line up people's votes with the panel's battles, or else with the answers that it scored."""
+    models = counted.models
+    keys, vote = pair_keys(labels, models)
+    pairs, pair = compact(keys)
+    if len(counted.battles):
+        known, every = _battles(counted)
+        place = lookup(known, pairs)
+        met, size = place >= 0, len(known)
+        labelled = every[np.append(place[met], place[met] + size)]
+    else:
+        known, answers = _answers(counted, SHARE)
+        first, second = (lookup(known, end) for end in sides(pairs, models))
+        met = (first >= 0) & (second >= 0)
+        one, other = np.append(first[met], second[met]), np.append(second[met], first[met])
+        labelled = _against(answers[one], answers.predictors[other], 1)
+        every, size = _against_the_rest(answers)
+    result = (1 + means(pair, vote)[met]) / 2
+    rival = np.roll(labelled.model, len(result))
+    used = int(met[pair].sum())
+    return Sample(every, labelled, np.append(result, 1 - result), rival, used, size - len(result))
+
+
+def _items(counted: WeightedScores, rows: Marks | Battles, key: Codes, value: Floats) -> _Items:
+    keys, item = compact(key)
+    weight = counted.judge_weight[rows.judge]
+    mean = ratio(sums(item, weight * value), sums(item, weight))
+    busy = counts(rows.judge, len(counted.scores.judges))
+    chosen = np.sort(np.argsort(-busy, kind="stable")[: min(_MOST_JUDGES, np.count_nonzero(busy))])
+    column = np.where(rows.judge == NOBODY, NOBODY, lookup(chosen, rows.judge))
+    heard, shape = column >= 0, (len(keys), len(chosen))
+    cell = paired(item[heard], column[heard], len(chosen))
+    apart = means(cell, (value - mean[item])[heard], shape[0] * shape[1])
+    return _Items(keys, mean, np.nan_to_num(apart).reshape(shape))
+
+
+def _answers(counted: WeightedScores, scale: Scale) -> tuple[Codes, Cases]:
+    """Return each answer. Without scores, the panel's opinion of one is its share of wins."""
+    scores, models, marks = counted.scores, counted.models, counted.fresh
+    if len(marks):
+        key, value = paired(marks.question, marks.model, models), marks.score
+        leniency = offsets(value, marks.judge + 1, len(scores.judges) + 1, compact(key)[1])
+        value = scores.scale.convert(value - leniency[marks.judge + 1], scale)
+        items = _items(counted, marks, key, value)
+    else:
+        fought = counted.battles.both_ways()
+        key = paired(fought.question, fought.first, models)
+        items = _items(counted, fought, key, SHARE.convert(fought.result, scale))
+    question, model = np.divmod(items.key, models)
+    weight = scores.question_weight[question]
+    usual = ratio(sums(model, weight * items.mean), sums(model, weight))[model]
+    predictors = np.column_stack([usual, items.mean - usual, items.deviations])
+    return items.key, Cases(question, model, weight, predictors)
+
+
+def _battles(counted: WeightedScores) -> tuple[Codes, Cases]:
+    """Return each pair from the side of its lower model, and then each from the other side."""
+    models = counted.models
+    key, vote = pair_keys(counted.battles, models)
+    items = _items(counted, counted.battles, key, vote / 2)
+    question = np.tile(items.key // models**2, 2)
+    model = np.append(items.key // models % models, items.key % models)
+    margin, weight = np.append(items.mean, -items.mean), counted.scores.question_weight[question]
+    rate = ratio(sums(model, weight * margin), sums(model, weight))[model]
+    usual = rate - np.roll(rate, len(items.key))
+    deviations = np.vstack([items.deviations, -items.deviations])
+    predictors = np.column_stack([usual, margin - usual, deviations])
+    return items.key, Cases(question, model, weight, predictors)
+
+
+def _against(answers: Cases, rivals: Floats, matches: Floats | int) -> Cases:
+    weight = answers.weight * matches
+    return Cases(answers.question, answers.model, weight, answers.predictors - rivals)
+
+
+def _against_the_rest(answers: Cases) -> tuple[Cases, int]:
+    """Return each answer against its question's others, and the number of pairs that makes.
+
+    Predictions are linear, so the others' mean stands for them all and no pair need be listed.
+    """
+    answers = answers[sums(answers.question)[answers.question] > 1]
+    question, others = answers.question, sums(answers.question)[answers.question] - 1
+    totals = np.column_stack([sums(question, each)[question] for each in answers.predictors.T])
+    rest = (totals - answers.predictors) / others[:, None]
+    return _against(answers, rest, others), int(others.sum()) // 2
