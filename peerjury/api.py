@@ -9,18 +9,16 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from peerjury.actors.driver import ProgressListener
 from peerjury.app import running
+from peerjury.app.checking import PlanCheck, check_plan
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.schema import Role, RunStopped
 from peerjury.inputs.plans.held_tables import held_tables
 from peerjury.inputs.plans.loading import PlanSource, load_plan
 from peerjury.results import Run, open_run
-
-if TYPE_CHECKING:
-    from peerjury.app.checking import PlanCheck
 
 _LOGGED = ProgressListener(logging.getLogger("peerjury").warning)
 
@@ -69,13 +67,11 @@ async def arun(
 
 def check(
     plan: PlanSource, *, offline: bool = False, out: str | PathLike[str] | None = None
-) -> "PlanCheck":
+) -> PlanCheck:
     """Validate a plan, try each model unless `offline`, and estimate the cost.
 
     With `out`, price only what that run lacks. A model that fails has a `probe` that is not `ok`.
     """
-    from peerjury.app.checking import check_plan
-
     # On a thread, since trying the models needs an event loop, and a notebook's is in use.
     with held_tables() as held, ThreadPoolExecutor(1) as thread:
         folder = None if out is None else Path(out)
