@@ -90,7 +90,10 @@ def test_ragged_logs_give_the_same_finite_figures_under_any_names_and_order(seed
 
     renamed = random.Random(seed).sample("abcdefg", len(NAMES))
     events, plan, rules = ragged(seed, renamed)
+    # Only people's labels keep their order, since a later one replaces an earlier.
+    labels = (event for event in list(events) if event.get("role") == "person")
     random.Random(seed).shuffle(events)
+    events = [next(labels) if event.get("role") == "person" else event for event in events]
     other = sections(scores_of(events, plan, rules))
     before = dict(leaves(as_plain(report), dict(zip(NAMES, NAMES, strict=True))))
     after = dict(leaves(as_plain(other), dict(zip(renamed, NAMES, strict=True))))
