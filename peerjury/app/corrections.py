@@ -23,6 +23,7 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
     ),
     ("findings", "The headline follows people's labels, and a finding on truth has its interval."),
     ("truth", "A person's later label replaces their earlier one, and scales are made alike."),
+    ("stopping", "The stopping rule allows for rare extreme answers, failures and rivals' votes."),
 )
 
 

@@ -1,9 +1,10 @@
 """When an adaptive run may stop: a race between models, valid however often it is looked at."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import Goal
 from peerjury.projections.statistics.arrays import Floats, Mask
 
@@ -13,6 +14,10 @@ _FEWEST = 10
 """Questions on which a pair must have met. Scores are only roughly normal, and fewer can tie."""
 _PRIOR = 6.0
 """The mixture's precision: tightest for a gap of some 0.4 standard deviations of a difference."""
+_DISASTER = 2 / 3
+"""Of the scale. Half lets equal models on published scores name a winner in over 6% of races."""
+_VOTES = (0.0, 50.0)
+"""The scale on which a mean gap is the win rate above 50%, in points."""
 
 
 class Race:
@@ -20,21 +25,32 @@ class Race:
 
     Every pair has a confidence sequence for its mean difference on a question. The error allowed
     is split over the claims that could make the conclusion wrong. Judges and questions weigh the
-    same, and a question on which a pair cannot be compared is left out for that pair.
+    same, and a question on which a pair cannot be compared is left out for that pair. A model
+    with failures of its own must also lead with those counted at the bottom of the scale.
     """
 
-    def __init__(self, models: Sequence[str], goal: Goal, baseline: str | None = None) -> None:
-        self._baseline = baseline
+    def __init__(
+        self,
+        models: Sequence[str],
+        goal: Goal,
+        baseline: str | None = None,
+        scale: tuple[float, float] | None = (1, 10),
+    ) -> None:
+        """Start a race on scores, or without a scale, on votes."""
+        self._baseline, self._votes, self._scale = baseline, scale is None, scale or _VOTES
         self._models, self._goal = tuple(models), goal
         self._row = {model: row for row, model in enumerate(models)}
         size, error = len(models), 1 - goal.confidence
         if goal.top:
             # Only "an outsider beats an insider" can do harm, and that claim is one-sided.
             one_sided = error / max(goal.top * (size - goal.top), 1)
-            self._alpha = 2 * one_sided / (1 + one_sided)
+            # Between two equals, though, either claim is wrong.
+            self._alpha = min(2 * one_sided / (1 + one_sided), error)
         else:
             self._alpha = error / max(size * (size - 1) // 2, 1)
-        self._count, self._sum, self._squares = np.zeros((3, size, size))
+        # Each is kept twice: without the failures, and with them.
+        self._count, self._sum, self._squares = np.zeros((3, 2, size, size))
+        self._has_failed = np.zeros(size, dtype=bool)
         self._beats = np.zeros((size, size), dtype=bool)
         self._close = np.eye(size, dtype=bool)
         self._racing = np.ones(size, dtype=bool)
@@ -43,6 +59,15 @@ class Race:
         """After how many questions each model's place was settled."""
         self.leaders: list[str] = []
         """The models that are surely in the top."""
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Race | None":
+        """Return the race that a plan's goal asks for."""
+        if not ((spec := plan.tournament) and spec.goal):
+            return None
+        models = [model.name for model in plan.with_role("answer")]
+        scale = None if spec.ballot == "pairwise" else plan.scale
+        return cls(models, spec.goal, spec.baseline, scale)
 
     @property
     def over(self) -> bool:
@@ -68,30 +93,63 @@ class Race:
         points = {"first": 50.0, "second": 0.0}.get(winner, 25.0)
         return [(block, first, points), (block, second, 50 - points)]
 
-    def observe(self, scores: Iterable[tuple[str, str, float]]) -> None:
-        """Take the next question's blind scores, as judge, author and score."""
+    def observe(
+        self, scores: Iterable[tuple[str, str, float]], failed: Collection[str] = ()
+    ) -> None:
+        """Take the next question's blind scores, as judge, author and score, and own failures."""
         self.seen += 1
         peers = sorted(mark for mark in scores if mark[0] != mark[1] and mark[1] in self._row)
-        if not peers:
+        lost = np.array([model in failed for model in self._models])
+        if not peers and not lost.any():
             return
-        gap, linked = self._gaps(peers)
+        gap, linked = self._with_failures(peers, lost)
         linked &= np.outer(self._racing, self._racing)
+        self._has_failed |= lost
         self._count += linked
         self._sum += gap * linked
         self._squares += gap**2 * linked
         count = np.maximum(self._count, 1)
         mean = self._sum / count
-        radius = _radius(count, np.maximum(self._squares / count - mean**2, 1e-12), self._alpha)
-        self._beats |= (mean > radius) & ~self._beats.T
+        radius = self.radius(count, mean, self._squares / count)
+        ahead, ahead_with_failures = mean > radius
+        self._beats |= ahead & (ahead_with_failures | ~self._has_failed[:, None]) & ~self._beats.T
         if self._goal.margin:
-            self._close |= np.abs(mean) + radius < self._goal.margin
+            self._close |= (np.abs(mean) + radius < self._goal.margin).all(axis=0)
             undecided = ~(self._beats | self._beats.T | self._close)
             self._retire(undecided.sum(axis=1) == 0)
         else:
             self._settle_top(self._goal.top or 1)
 
-    def _gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, Mask]:
-        """Fit score = answer + judge. Return the answers' differences, and which are identified."""
+    def radius(self, count: Floats, mean: Floats, mean_square: Floats) -> Floats:
+        """Return how far a mean gap may be from the truth.
+
+        One large gap joins the variance, since a model's disasters may be too rare to have come up.
+        """
+        unseen = (_DISASTER * (self._scale[1] - self._scale[0])) ** 2 / count
+        return _radius(count, mean_square - mean**2 + unseen, self._alpha)
+
+    def _with_failures(
+        self, peers: Sequence[tuple[str, str, float]], lost: Mask
+    ) -> tuple[Floats, Mask]:
+        """Return the gaps and which are known: as judged, then with failures at the bottom."""
+        size, (low, high) = len(lost), self._scale
+        gap, linked = self.gaps(peers) if peers else (np.zeros((size, size)), np.eye(size) > 0)
+        author = np.array([self._row[mark[1]] for mark in peers], np.int64)
+        marks = np.bincount(author, minlength=size)
+        above = np.bincount(author, [mark[2] - low for mark in peers], size) / np.maximum(marks, 1)
+        # A failure loses every vote, even to an answer that nobody was left to set it beside.
+        level = np.where(lost, 0, high - low if self._votes else above)
+        known = lost | (marks > 0) | self._votes
+        counted = (lost[:, None] | lost) & known[:, None] & known
+        fallen = np.where(counted, level[:, None] - level, gap)
+        return np.stack([gap, fallen]), np.stack([linked, linked | counted])
+
+    def gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, Mask]:
+        """Return the differences between one question's answers, and which are identified.
+
+        A gap comes from the judges that scored both sides, so neither rival has a say in it.
+        Where there is none, it comes from a fit of score = answer + judge.
+        """
         judges, authors, given = zip(*peers, strict=True)
         column = {judge: column for column, judge in enumerate(dict.fromkeys(judges))}
         cells = [self._row[author] for author in authors], [column[judge] for judge in judges]
@@ -104,7 +162,11 @@ class Race:
         free = values < 1e-9
         surplus = points.sum(axis=1) - shares @ points.sum(axis=0)
         quality = vectors[:, ~free] @ (vectors[:, ~free].T @ surplus / values[~free])
-        return quality[:, None] - quality, vectors[:, free] @ vectors[:, free].T > 1e-6
+        scored = np.sign(marks)
+        shared, given_beside = scored @ scored.T, points / np.maximum(marks, 1) @ scored.T
+        direct = (given_beside - given_beside.T) / np.maximum(shared, 1)
+        gap = np.where(shared > 0, direct, quality[:, None] - quality)
+        return gap, vectors[:, free] @ vectors[:, free].T > 1e-6
 
     def _settle_top(self, top: int) -> None:
         while not self.over:

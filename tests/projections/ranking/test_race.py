@@ -1,0 +1,51 @@
+"""The stopping rule on skewed scores, on a judge that spares itself, and on refusals."""
+
+import numpy as np
+import pytest
+
+from peerjury.events.plan.tournament import Goal
+from peerjury.projections.ranking.race import Race
+from tests.support import data
+from tests.support.studies import real
+
+
+def test_equalised_multivac_models_seldom_name_a_winner(tmp_path):
+    scores = real.imported(data("multivac-sample/scores.csv"), (0, 10), tmp_path / "run")
+    chance, pairs = np.random.default_rng(1), real.equalised_gaps(scores)
+    assert len(pairs) == 45
+    for gaps in pairs.values():
+        assert np.mean(real.first_verdicts(chance.choice(gaps, (500, 100)), (0, 10)) > 0) <= 0.06
+
+
+def test_the_study_ends_a_race_where_the_race_itself_ends():
+    gaps = np.random.default_rng(0).normal(1, 1.5, (3, 200))
+    for row, end in zip(gaps, real.first_verdicts(gaps, (0, 10)), strict=True):
+        race = Race("ab", Goal(top=1), scale=(0, 10))
+        while not race.over:
+            race.observe([("x", "a", 5 + row[race.seen]), ("x", "b", 5)])
+        assert race.seen == end
+
+
+def test_a_judge_that_gives_everyone_ten_does_not_win():
+    race, chance = Race("abcd", Goal(top=1)), np.random.default_rng(0)
+    quality = {"a": 8, "b": 7.5, "c": 5, "d": 4}
+    while not race.over:
+        race.observe(
+            (judge, model, 10 if judge == "b" else level + chance.normal(0, 0.6))
+            for judge in quality
+            for model, level in quality.items()
+        )
+    assert race.leaders == ["a"]
+
+
+@pytest.mark.parametrize("votes", [False, True])
+@pytest.mark.parametrize(("every", "leaders"), [(2, []), (40, ["a"])])
+def test_a_model_does_not_win_by_refusing(every, leaders, votes):
+    race = Race("ab", Goal(top=1), scale=None if votes else (1, 10))
+    won = race.as_scores("x", "a", "b", "first") if votes else [("x", "a", 9), ("x", "b", 7)]
+    for question in range(200):
+        if question % every:
+            race.observe(won)
+        else:
+            race.observe([] if votes else won[1:], failed={"a"})
+    assert race.leaders == leaders
