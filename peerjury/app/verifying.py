@@ -349,6 +349,8 @@ def _compare_figures(stored: Any, found: Any, maker: _Maker, result: Verificatio
             "requires_review, their counts and the findings), could not be recomputed: the "
             f"embedding model {where}."
         )
+    if correction_of("standings.rank", since=maker.corrections):
+        stored, found = _by_model(stored), _by_model(found)
     added: dict[str, None] = {}
     corrected: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for key, old, new in _leaves(stored, found, ""):
@@ -376,6 +378,14 @@ def _compare_figures(stored: Any, found: Any, maker: _Maker, result: Verificatio
         result.unchecked.append(
             f"{FIGURES} lacks {listed(list(added), 10)}, which this release gives."
         )
+
+
+def _by_model(report: Any) -> Any:
+    """Sort the standings by name, so that a corrected order excuses none of their figures."""
+    try:
+        return report | {"standings": sorted(report["standings"], key=lambda row: row["model"])}
+    except (KeyError, TypeError):
+        return report
 
 
 def _leaves(old: Any, new: Any, key: str) -> Iterator[tuple[str, Any, Any]]:
