@@ -66,12 +66,15 @@ def _scale_warnings(fits: Fits) -> Iterator[str]:
     slope, error = scales.slope / usual, scales.error / usual
     odd = (slope > _UNUSUAL) | (slope < 1 / _UNUSUAL)
     named = [
-        (float(slope[at] - 1), f"{scores.judges[scales.judge[at]]} {slope[at]:.1f} times")
+        (
+            float(slope[at] - 1),
+            f"{scores.judges[scales.judge[at]]} gives {slope[at]:.1f} times as much",
+        )
         for at in np.flatnonzero(contestant & odd & (np.abs(slope - 1) > _ERRORS * error))
     ]
     if named:
         yield (
-            "As judges, some models squeeze or stretch the scale, which moves their rivals and "
-            f"spares themselves: {largest_first(named)} the usual gaps between models. The "
+            "A model that squeezes or stretches the scale as a judge moves its rivals and spares "
+            f"itself. Against the usual judge's gaps between models: {largest_first(named)}. The "
             "adjusted score corrects for that; the peer score, Elo and win rate do not."
         )

@@ -18,6 +18,8 @@ from peerjury.projections.statistics.uncertainty import compact, ratio
 _ALPHA = 0.01
 _SLOPE_VARIANCE = 0.25
 """How far slopes are taken to stray from 1 until the scores say more."""
+_FEWEST_QUESTIONS = 4
+"""For a slope of a judge's own. On fewer, one bad answer would set it."""
 _ROUNDS = 50
 _MOST_CELLS = 250_000
 _LEAST_GAIN = 0.25
@@ -31,7 +33,7 @@ class Scales:
     slope: Floats
     """For each of `judge`, its points for one point of the average judge's."""
     error: Floats
-    """Infinite for a slope that is only the other side of another judge's."""
+    """Infinite for a slope that was not fitted, or is only the other side of another judge's."""
     excess: Floats
     """For each mark, what its judge's slope added to it."""
     gain: Floats
@@ -64,18 +66,25 @@ def judge_scales(
     noise = scatter.sum() / spare.sum() + 1e-6 * counted.scores.scale.span**2
 
     table, even = effects + misfit, np.ones(len(judges))
-    # With three models the means cannot say whose slope is off, but the scores' spread can.
-    spread, prior = _spreads(cell, marks.score, count), noise / _SLOPE_VARIANCE
+    starts = marks.ballots[0]
+    sittings = compact(paired(marks.question[starts], judge[starts], len(judges)))[0]
+    free = sums(sittings % len(judges)) >= _FEWEST_QUESTIONS
+    spread = _spreads(cell, marks.score, count)
+    prior = np.where(free, 1, 1e9) * noise / _SLOPE_VARIANCE
     plain = _misfit(table, count, even, effects) / noise
     if chdtrc(len(judges) - 1, plain) > _ALPHA:
         return None
-    # The cube is a second start, for where the first settles with the wrong judge flat.
-    tries = [_fit(table, count, effects, start, prior) for start in (spread, spread**3)]
+    # With three models the means cannot say whose slope is off, but the scores' spread can.
+    # Its cube is a second start, for where the first settles with the wrong judge flat.
+    open_question = (count > 0).sum(axis=1).max() < 3
+    firsts = (spread, spread**3) if open_question else (even,)
+    tries = [_fit(table, count, effects, first, prior) for first in firsts]
     left = [_misfit(table, count, *each[:2]) / noise for each in tries]
-    slope, quality, error = tries[1] if left[1] < left[0] - 1 else tries[0]
+    slope, quality, error = tries[-1] if left[-1] < left[0] - 1 else tries[0]
     if chdtrc(len(judges) - 1, max(plain - min(left), 0)) > _ALPHA:
         return None
-    if (count > 0).sum(axis=1).max() < 3:
+    error[~free] = np.inf
+    if open_question:
         oddness = np.abs(np.log(spread / np.median(spread)))
         error[oddness < oddness.max()] = np.inf
 
@@ -107,17 +116,17 @@ def _misfit(table: Floats, count: Floats, slope: Floats, quality: Floats) -> flo
 
 
 def _fit(
-    table: Floats, count: Floats, quality: Floats, slope: Floats, prior: float
+    table: Floats, count: Floats, effects: Floats, slope: Floats, prior: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Fit qualities and slopes in turn. Returns both, and the slopes' errors for a noise of 1."""
     given, scored = _centred(table, count), count.sum(axis=1)
     slope = slope / np.average(slope, weights=scored)
-    # Holds what no judge with a slope can tell: each group's level, and its models' qualities.
-    hold = 1e-6 * count.sum() * np.eye(len(quality)) / len(quality)
+    # The plain fit counts as one more score, and so says what only flat judges were asked.
+    hold = np.eye(len(effects))
     for _ in range(_ROUNDS):
         weight = count * slope[:, None]
         normal = np.diag(slope @ weight) - weight.T @ (weight / scored[:, None])
-        quality = np.linalg.solve(normal + hold, (weight * given).sum(axis=0) + hold @ quality)
+        quality = np.linalg.solve(normal + hold, (weight * given).sum(axis=0) + effects)
         apart = _centred(np.broadcast_to(quality, count.shape), count)
         evidence = (count * apart**2).sum(axis=1) + prior
         last, slope = slope, np.maximum(((count * apart * given).sum(axis=1) + prior) / evidence, 0)

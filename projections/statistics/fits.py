@@ -21,6 +21,8 @@ from peerjury.projections.statistics.uncertainty import (
 FEWEST_QUESTIONS = 6
 """To separate two models. One of two equals wins five questions of five in one run of 16."""
 
+_MOST_UNSEEN = 1 / 24
+"""Of the way to the scale's end. With fewer questions, Student's t is cautious enough itself."""
 _TIE = 1e-7
 _DENSE_CELLS = 1 << 19
 """The most cells of a sparse matrix that are made dense at once: 4 MB."""
@@ -54,7 +56,8 @@ class Fit:
     def _unseen(self) -> Floats:
         """The variance below and above each value from extreme answers too rare to have come up."""
         value = np.clip(self.value, *self.within)
-        room = np.abs(np.subtract.outer(self.within, value)) / (4 * (self.questions + 1))
+        share = np.minimum(0.5 / (self.questions + 1), _MOST_UNSEEN)
+        room = share * np.abs(np.subtract.outer(self.within, value))
         return np.where(np.isfinite(room), room**2, 0)
 
     def estimate(self, model: int) -> Estimate:

@@ -45,17 +45,19 @@ def is_clear(result):
     ids=["all 10", "all 1", "squeezed", "at the ceiling"],
 )
 def test_a_judge_gains_no_place_by_squeezing_the_scale_and_is_named(models, habit):
-    result = report(judged({m: QUALITY[m] for m in models}, 120, {"b": habit}))
+    result = report(
+        judged({m: QUALITY[m] for m in models}, 300 if models == "abd" else 120, {"b": habit})
+    )
     assert order(result) == models and is_clear(result)
     [warning] = result.warnings[-1:]
-    assert "themselves: b 0." in warning and warning.count("times") == 1
+    assert "models: b gives 0." in warning and warning.count("times") == 1
 
 
 def test_a_judge_gains_no_place_by_stretching_the_scale():
     quality = {"a": 7, "b": 6.5, "c": 4.3, "d": 4}
     result = report(judged(quality, 200, {"d": lambda _, s: 5.5 + 2.5 * (s - 5.5)}))
     scores = values(result, "adjusted_score")
-    assert order(result) == "abcd" and "themselves: d " in result.warnings[-1]
+    assert order(result) == "abcd" and "models: d gives " in result.warnings[-1]
     assert (scores["c"] - scores["d"]) / (scores["a"] - scores["d"]) == pytest.approx(0.1, abs=0.05)
 
 

@@ -115,7 +115,7 @@ def test_few_questions_give_a_t_interval_and_one_gives_none():
     given = [5, 6, 6.5]
     events = [ballot(q, j, {"a": s, "b": 3}) for q, s in enumerate(given) for j in "xyz"]
     found = rows(report(events))["a"].peer_score
-    variance = stdev(given) ** 2 / 3 + ((10 - fmean(given)) / 16) ** 2
+    variance = stdev(given) ** 2 / 3 + ((10 - fmean(given)) / 24) ** 2
     assert found.high == pytest.approx(fmean(given) + 4.302653 * variance**0.5)
     first = report(events[:3]).standings[0]
     assert first.rank_interval == (1, 2)
