@@ -161,6 +161,21 @@ class Reply:
     """For a reply read back from the log, the cap of the plan that it was bought under."""
 
 
+@dataclass(frozen=True)
+class BatchStatus:
+    """A batch as its provider describes it."""
+
+    id: str
+    state: str
+    ended: bool
+    done: int | None = None
+    """The requests that have a reply."""
+    file: str | None = None
+    """The upload that it was made from."""
+    fault: Fault | None = None
+    """Why it failed as a whole."""
+
+
 class Client(Protocol):
     """Makes exactly one request for each `send`, and returns a fault rather than raising."""
 

@@ -44,6 +44,8 @@ class RunOptions:
     address: str | None = None
     listener: ProgressListener = field(default_factory=ProgressListener)
     retry_failed: bool = False
+    wait: bool = True
+    give_up_batches: Sequence[str] = ()
     stop: threading.Event = field(default_factory=threading.Event)
     """Another thread sets it to stop the run as a signal would."""
 

@@ -14,7 +14,7 @@ Role = Literal["peer", "juror", "arbiter", "person"]
 Mode = Literal["blind", "named", "fixed"]
 IdentityStatus = Literal["matched", "substituted", "unresolved"]
 StopReason = Literal[
-    "complete", "settled", "budget", "credit", "unavailable", "failed", "interrupted"
+    "complete", "settled", "budget", "credit", "unavailable", "failed", "interrupted", "waiting"
 ]
 
 DEFAULT_SCALES: Mapping[Kind, tuple[float, float]] = {
@@ -302,7 +302,51 @@ class CallRecorded(Fact):
     reserved_usd: float | None = None
     """What was set aside: kept for an unconfirmed call, and for one that cost more than that."""
     node: str | None = None
+    batch: str | None = None
+    """The batch that it went in. It then has a batch's price, and no latency."""
     simulated: bool = False
+
+
+class BatchedCall(Fact):
+    """A request in a batch: what its `CallRecorded` will say of it, and the most it can cost."""
+
+    work_id: str
+    step: str
+    question: str | None = None
+    experiment: str | None = None
+    attempt: int
+    prompt_sha256: str
+    reserved_usd: float | None = None
+
+
+class BatchIntended(Fact):
+    """A batch is about to be created. `batch` is the run's own name for it, which it carries."""
+
+    type: Literal["BatchIntended"] = "BatchIntended"
+    batch: str
+    model: str
+    max_tokens: int
+    price: PriceInForce | None = None
+    calls: tuple[BatchedCall, ...]
+
+
+class BatchCreated(Fact):
+    """The provider has the batch, under this id."""
+
+    type: Literal["BatchCreated"] = "BatchCreated"
+    batch: str
+    id: str
+
+
+class BatchEnded(Fact):
+    """Nothing more will come of a batch. Its requests without a `CallRecorded` are owed again."""
+
+    type: Literal["BatchEnded"] = "BatchEnded"
+    batch: str
+    state: str
+    message: str | None = None
+    unconfirmed: bool = False
+    """The user gave it up, so those requests may have been billed."""
 
 
 class BudgetReserved(Fact):
@@ -353,6 +397,9 @@ Event = (
     | JudgmentCast
     | IdentityResolved
     | CallRecorded
+    | BatchIntended
+    | BatchCreated
+    | BatchEnded
     | BudgetReserved
     | WorkFailed
     | RunStopped

@@ -56,6 +56,7 @@ _EARLY_STOPS = {
     "unavailable": "a model did not answer",
     "failed": "too much of its work failed",
     "interrupted": "it was interrupted",
+    "waiting": "it is waiting for batches",
 }
 
 

@@ -41,6 +41,9 @@ class Budget:
         """A warning for each model that has billed more than was set aside."""
         self._configs = configs
         self._held: dict[str, tuple[str, float]] = {}
+        self._batched: dict[str, float] = {}
+        self.in_batches = 0.0
+        """The most that open batches can still cost. A crash loses none of it."""
         self._doubtful: defaultdict[str, float] = defaultdict(float)
         """The part of `spent` that no provider confirmed, by its cause."""
         self._dearest: dict[str, float] = {}
@@ -123,6 +126,8 @@ class Budget:
         endpoint, price = config.endpoint, config.price
         if self.limit is None or self._held or not endpoint.cap_is_default or endpoint.params:
             return prompt
+        if self._batched:  # Their money may yet come free.
+            return prompt
         short = self.spent + (most_usd(config, prompt) or 0) - self.limit
         if short <= 0 or price is None or not price.output:
             return prompt
@@ -136,7 +141,7 @@ class Budget:
         if self.limit is None or usd is None:
             return True
         # A crash or a wave of timeouts spends all that is held, and must leave some to go on with.
-        room = (self.limit - self.spent) / (2 if self._held else 1)
+        room = (self.limit - self.spent - self.in_batches) / (2 if self._held else 1)
         if self.held + usd > room:
             return False
         self._held[work_id] = model, usd
@@ -144,6 +149,24 @@ class Budget:
 
     def release(self, work_id: str) -> None:
         self._held.pop(work_id, None)
+
+    def has_room(self, usd: float | None) -> bool:
+        """Say whether there is money for one more request in a batch."""
+        if self.limit is None:
+            return True
+        return usd is not None and self.spent + self.held + self.in_batches + usd <= self.limit
+
+    def hold_for_batch(self, work_id: str, usd: float | None) -> None:
+        if usd and work_id not in self._batched:
+            self._batched[work_id] = usd
+            self.in_batches += usd
+
+    def release_from_batch(self, work_id: str, *, lost: bool = False) -> None:
+        usd = self._batched.pop(work_id, 0)
+        self.in_batches = self.in_batches - usd if self._batched else 0
+        if lost:
+            self.spent += usd
+            self._doubtful["batches that were given up"] += usd
 
     def shortfall(self, config: ModelConfig, usd: float) -> str:
         """Say why the next call cannot be made, and where the money went."""

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply
 from peerjury.actors.providers.clients import open_client
@@ -37,6 +38,7 @@ class Caller:
         self._replies: list[tuple[str, Reply]] = []
         self._changed = asyncio.Event()
         self._turn = 0
+        self._batches: Any = None
 
     async def open(self, version: str) -> None:
         """Get ready to call, or say what this machine lacks."""
@@ -78,6 +80,13 @@ class Caller:
         self._replies.append((work_id, reply))
         self._wake()
 
+    async def batch(self, action: str, *arguments: Any) -> Any:
+        if self._batches is None:
+            from peerjury.actors.providers.batch_client import BatchClient
+
+            self._batches = BatchClient(self._endpoint)
+        return await self._batches.do(action, *arguments)
+
     def _wake(self) -> None:
         self._changed.set()
         self._changed.clear()
@@ -87,3 +96,5 @@ class Caller:
             call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
         await self._client.aclose()
+        if self._batches is not None:
+            await self._batches.aclose()

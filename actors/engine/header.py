@@ -1,6 +1,6 @@
 """The start of a stretch of work: compare the plan with the log, and record that it goes on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from peerjury.events.schema import (
     FORMAT,
     OPENINGS,
     SHADOW_STEP,
+    BatchEnded,
     Event,
     ExperimentStarted,
     Record,
@@ -55,6 +56,8 @@ class _Past(RunState):
     """Each model with each `base_url` that it has replied from, in order."""
     experiments: set[str] = field(default_factory=set)
     """Those that the run's own plans have held."""
+    batches: dict[str, str] = field(default_factory=dict)
+    """The model of each batch that has not ended."""
 
 
 def fresh_setup(
@@ -75,6 +78,7 @@ def header_for(
     experiment: str | None,
     own: Mapping[str, str] | None = None,
     retry_failed: bool = False,
+    give_up: Collection[str] = (),
 ) -> RunHeader:
     """Decide how this plan enters the run, without writing anything."""
     rows = StoredRows(plan, inputs)
@@ -88,6 +92,8 @@ def header_for(
             f"{folder} holds a run of the kind {past.kind}, and the plan is of the kind "
             f"{plan.kind}. Choose another --out."
         )
+    given_up = _give_up(past, give_up)
+    past.replied.update(past.batches.values())  # Their replies are as good as bought.
     if past.header:
         if problems := list(_problems(past, plan, own, rows)):
             remedy = "choose another --out" if experiment is None else "choose another --name"
@@ -107,10 +113,19 @@ def header_for(
     lost = past.failures.warnings(setup) if finished else []
     return RunHeader(
         setup,
-        [_header_event(setup, experiment, reopened, past), *fresh],
+        [_header_event(setup, experiment, reopened, past), *given_up, *fresh],
         finished,
         [*rows.warnings(), *moves(plan, past.addresses), *lost],
     )
+
+
+def _give_up(past: _Past, names: Collection[str]) -> list[BatchEnded]:
+    """A name that is no longer open is passed over, so that the same command can be run again."""
+    return [
+        BatchEnded(batch=name, state="given up", unconfirmed=True)
+        for name in names
+        if past.batches.pop(name, None)
+    ]
 
 
 def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
@@ -128,6 +143,10 @@ def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
                 past.experiments.add(held["name"])
         elif kind == "TableImported" or (kind == "AnswerGiven" and not record.get("experiment")):
             past.stop = None  # There is something new to judge.
+        elif past.own and kind == "BatchIntended":
+            past.batches[record["batch"]] = record["model"]
+        elif past.own and kind == "BatchEnded":
+            del past.batches[record["batch"]]
         elif past.own and _is_reply_under_plan(record):
             past.replied.add(record["model"])
             past.addresses[record["model"], urls.get(record["model"])] = None

@@ -38,3 +38,5 @@ class Job:
     setup: Setup
     configs: Mapping[str, ModelConfig]
     experiment: str | None = None
+    wait: bool = True
+    """Stay until its batches are done, rather than leave them for a later resume."""

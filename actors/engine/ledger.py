@@ -9,6 +9,7 @@ from peerjury.actors.calls import Reply, Usage
 from peerjury.actors.engine.budget import Budget
 from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.job import Job
+from peerjury.actors.engine.open_batches import OpenBatches
 from peerjury.actors.protocols.stages import is_retried
 from peerjury.events.schema import OPENINGS, Record
 from peerjury.projections.truncation import truncation_warning
@@ -44,6 +45,7 @@ class Ledger:
         self._own = job.experiment is None
         self._caps: dict[str, int | None] = {}
         self.budget = Budget(job.setup.plan.budget_usd, job.configs)
+        self.batches = OpenBatches(self.budget)
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.unsettled: dict[str, Unsettled] = {}
         self.served: dict[tuple[str, str], set[str | None]] = defaultdict(set)
@@ -64,6 +66,8 @@ class Ledger:
             return
         self.budget.note(record)
         self.failures.note(record)
+        if "batch" in record:
+            self.batches.note(record)
         if kind == "CallRecorded":
             self._note_call(record)
         elif kind == "WorkFailed":

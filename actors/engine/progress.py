@@ -1,9 +1,11 @@
 """How far a run has got."""
 
+import time
 from dataclasses import dataclass
 from typing import Self
 
 from peerjury.actors.engine.ledger import Tally
+from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.queues import ModelQueue
 
 
@@ -37,6 +39,21 @@ class ModelProgress:
 
 
 @dataclass(frozen=True)
+class BatchProgress:
+    model: str
+    batch: str
+    state: str
+    requests: int
+    done: int | None
+    age_s: float
+
+    @classmethod
+    def of(cls, batch: OpenBatch) -> Self:
+        age_s = max(time.time() - batch.since, 0)
+        return cls(batch.model, batch.name, batch.state, batch.size, batch.done, age_s)
+
+
+@dataclass(frozen=True)
 class Progress:
     models: tuple[ModelProgress, ...] = ()
     usd: float = 0.0
@@ -44,9 +61,10 @@ class Progress:
     budget_usd: float | None = None
     notices: tuple[str, ...] = ()
     """Everything worth telling the user so far, oldest first."""
+    batches: tuple[BatchProgress, ...] = ()
 
     @property
     def seconds_left(self) -> float | None:
-        """The slowest model's time; models work side by side."""
+        """The slowest model's time; models work side by side. Nobody can say when a batch ends."""
         known = [model.seconds_left for model in self.models if model.seconds_left is not None]
-        return max(known, default=None)
+        return None if self.batches else max(known, default=None)

@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -120,6 +120,10 @@ class ModelQueue:
         tasks = [entry[-1] for entry in self._ready] + [entry[-1] for entry in self._resting]
         self._ready, self._resting = [], []
         return tasks
+
+    def works(self) -> Iterator[Work]:
+        yield from (entry[-1].work for entry in self._resting)
+        yield from (entry[-1].work for entry in self._ready)
 
     def wakes_at(self, now: float) -> float | None:
         """Return when time alone will next make a task due."""

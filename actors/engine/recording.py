@@ -7,6 +7,7 @@ from typing import Any
 from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.ledger import Ledger
+from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.queues import Task
 from peerjury.actors.engine.resume import ResumeState
 from peerjury.actors.protocols.outcomes import asked_again, failure, outcome
@@ -33,6 +34,7 @@ class SentCall:
     prompt_sha256: str
     most_usd: float | None
     lowered_cap: int | None = None
+    batch: OpenBatch | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,8 @@ class Recorder:
         """Write the call, and return its reply as it is to be taken."""
         work, reply = arrival.call.task.work, arrival.reply
         config = self._configs[work.model]
+        if (batch := arrival.call.batch) and batch.price != config.price:
+            config = replace(config, price=batch.price)  # The plan has changed since it was sent.
         self.ledger.budget.release(work.id)
         if (cap := arrival.call.lowered_cap) and reply.finish == "length" and not reply.fault:
             # Judging it would mark the model down for the user's lack of money.
@@ -81,6 +85,7 @@ class Recorder:
             attempt=arrival.call.task.attempts,
             prompt_sha256=arrival.call.prompt_sha256,
             node=arrival.node,
+            batch=batch and batch.name,
         )
         self.write([called])
         if overrun := self.ledger.budget.overruns.get(work.model):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.engine.caller import Caller
@@ -21,6 +21,9 @@ class WorkerHandle(Protocol):
     """The supervisor's end of one caller."""
 
     async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]: ...
+
+    async def batch(self, action: str, *arguments: Any) -> Any:
+        """Call a method of the model's `BatchClient`."""
 
     async def close(self) -> None: ...
 

@@ -8,12 +8,15 @@ calls go out. So a slot is never used again before its last reply is safe.
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
+from peerjury.actors.engine.batching import Batches
 from peerjury.actors.engine.failures import AGAIN
 from peerjury.actors.engine.job import Job
-from peerjury.actors.engine.progress import ModelProgress, Progress
+from peerjury.actors.engine.lanes import Lane
+from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
 from peerjury.actors.engine.queues import ModelQueue, Outage, Task, outage_stop, queues_for
 from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_long
 from peerjury.actors.engine.replicas import Replica
@@ -44,6 +47,11 @@ class Supervisor:
             for name, config in job.configs.items()
         }
         self._every_replica = list(chain.from_iterable(self._replicas.values()))
+        lanes = {
+            name: Lane(queue, queue.config.knowing(job.setup.templates), runtime)
+            for name, queue in self._queues.items()
+        }
+        self._batches = Batches(self._recorder, lanes, self._awake.set, wait=job.wait)
         self._expected: Counter[str] = Counter()
         self._interrupted = False
         self._unaffordable: tuple[ModelQueue, float] | None = None
@@ -56,6 +64,7 @@ class Supervisor:
             await self._runtime.append([to_record(stop)])
             return stop
         finally:
+            await self._batches.close()
             await asyncio.gather(*(replica.close() for replica in self._every_replica))
 
     async def _stages(self, first: ResumeState) -> RunStopped:
@@ -72,11 +81,15 @@ class Supervisor:
         return recorder.ledger.failures.stop(job.setup.plan, job.experiment) or stop
 
     def _stopped_early(self) -> RunStopped | None:
-        if self._interrupted:
-            return RunStopped(reason="interrupted", message=f"Interrupted. To go on, {AGAIN}.")
         ledger = self._recorder.ledger
-        if self._unaffordable:
-            queue, most = self._unaffordable
+        if self._interrupted:
+            left = " Batches carry on at their providers." if ledger.batches else ""
+            message = f"Interrupted.{left} To go on, {AGAIN}."
+            return RunStopped(reason="interrupted", message=message)
+        if waiting := self._batches.stop():
+            return waiting
+        if unaffordable := self._unaffordable or self._batches.unaffordable:
+            queue, most = unaffordable
             why = ledger.budget.shortfall(queue.config, most)
             return RunStopped(reason="budget", message=f"{why}\nRaise budget_usd and {AGAIN}.")
         outages = {name: Outage("unavailable", why) for name, why in ledger.silent().items()}
@@ -85,6 +98,7 @@ class Supervisor:
     def interrupt(self, *, at_once: bool = False) -> None:
         """Make no more calls. Those in flight are paid for, so they finish unless `at_once`."""
         self._interrupted = True
+        self._batches.leave(at_once=at_once)
         if at_once:
             for replica in self._every_replica:
                 replica.abandon("The run was interrupted with the call in flight.")
@@ -98,20 +112,33 @@ class Supervisor:
             for arrival in self._arrivals:
                 self._receive(arrival, now)
             self._arrivals.clear()
+            self._batches.reap()
             self._advance(now)
+            if not self._interrupted:
+                self._batches.advance(self._direct_work())
             if budget.limit is not None and (held := budget.held) != budget.reserved:
                 self._recorder.write([BudgetReserved(usd=held)])
+            writes = self._batches.awaiting_disk()
             if records := self._recorder.take_unwritten():
                 await self._runtime.append(records)
+            for written in writes:
+                written.set()
             for replica in self._every_replica:
                 replica.send()
             stopping = self._interrupted or self._unaffordable
-            if not any(queue.in_flight or (len(queue) and not stopping) for queue in queues):
+            calling = any(queue.in_flight or (len(queue) and not stopping) for queue in queues)
+            if not (calling or self._batches.busy):
                 return
             times = [] if stopping else [at for queue in queues if (at := queue.wakes_at(now))]
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(times) - time.monotonic() if times else None):
                     await self._awake.wait()
+
+    def _direct_work(self) -> Iterator[Work]:
+        for replica in self._every_replica:
+            yield from (call.task.work for call in replica.calls.values())
+        for queue in self._queues.values():
+            yield from queue.works()
 
     def _advance(self, now: float) -> None:
         """Queue what is owed and choose calls, again for as long as that itself settles work."""
@@ -134,7 +161,8 @@ class Supervisor:
             for asked, reply in past.replies:
                 if asked == fingerprint(recorder.prompt(task)) and recorder.read(task, reply):
                     return
-        self._queues[work.model].add(task)
+        if not self._batches.claim(task):
+            self._queues[work.model].add(task)
 
     def _choose(self, now: float) -> None:
         queues = list(self._queues.values())
@@ -217,4 +245,5 @@ class Supervisor:
             for name, queue in self._queues.items()
         )
         budget, notices = ledger.budget, tuple(self._recorder.notices)
-        return Progress(models, budget.spent, budget.unpriced, budget.limit, notices)
+        batches = tuple(map(BatchProgress.of, list(ledger.batches.values())))
+        return Progress(models, budget.spent, budget.unpriced, budget.limit, notices, batches)

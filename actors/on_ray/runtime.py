@@ -61,6 +61,12 @@ class _ActorHandle:
             raise CallerLost from error
         return replies
 
+    async def batch(self, action: str, *arguments: Any) -> Any:
+        try:
+            return await self._actor.batch.remote(action, *arguments)
+        except RayError as error:
+            raise CallerLost from error
+
     async def close(self) -> None:
         ray.kill(self._actor)
 

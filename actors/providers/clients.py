@@ -23,7 +23,7 @@ from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.transport import Failed, Transport, cause_of, encodable
 from peerjury.actors.providers.wire import Request
 
-_CONNECT_S = 15
+CONNECT_S = 15
 _MOST_PARTS = 16
 _LONGEST_ID = 300
 _CAP_FIELDS = r"max_tokens|max_completion_tokens|max_?output_?tokens"
@@ -36,7 +36,7 @@ def open_client(endpoint: Endpoint) -> Client:
         from peerjury.actors.providers.functions import FunctionClient
 
         return FunctionClient(endpoint)
-    return HttpClient(Transport(endpoint, _CONNECT_S))
+    return HttpClient(Transport(endpoint, CONNECT_S))
 
 
 class HttpClient:
@@ -135,7 +135,7 @@ class HttpClient:
             return "Redirects are not followed; give the final address as base_url."
         return "Check the model's id and base_url." if status in (404, 405) else None
 
-    def _safe(self, reply: Reply, latency_s: float) -> Reply:
+    def _safe(self, reply: Reply, latency_s: float | None) -> Reply:
         return replace(
             reply,
             text=encodable(self._secrets.out_of_reply(reply.text)),

@@ -16,6 +16,8 @@ import httpx
 
 from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply
 
+Content = bytes | AsyncIterator[bytes] | None
+
 _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
 
 # Common servers drop an idle connection after five seconds. A request sent at that moment
@@ -51,10 +53,9 @@ class Connections:
 
     @asynccontextmanager
     async def open(
-        self, url: httpx.URL, headers: dict[str, str], content: bytes | None
+        self, method: str, url: httpx.URL, headers: dict[str, str], content: Content
     ) -> AsyncIterator[httpx.Response]:
-        """POST the content, or GET where there is none. The response's body is still to come."""
-        method = "GET" if content is None else "POST"
+        """Send a request. The response's body is still to come."""
         request = httpx.Request(
             method, url, headers=headers, content=content, extensions=self._extensions
         )

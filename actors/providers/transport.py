@@ -13,7 +13,7 @@ import orjson
 
 from peerjury.actors.bodies import NotAReply, at, parse
 from peerjury.actors.calls import Endpoint, Fault
-from peerjury.actors.providers.connections import Connections, Unusable, read_body
+from peerjury.actors.providers.connections import Connections, Content, Unusable, read_body
 from peerjury.actors.providers.faults import ProviderError, error_in, fault_of, page_text
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.registry import SIMULATED, wire_for
@@ -72,10 +72,16 @@ class Transport:
 
     def open(self, wire: Wire, request: Request) -> AbstractAsyncContextManager[httpx.Response]:
         """Return a context that sends the request, with the key where this format wants it."""
+        if request.body is None:
+            return self.stream(wire, "GET", request.url, request.headers, None)
+        return self.stream(wire, "POST", request.url, request.headers, orjson.dumps(request.body))
+
+    def stream(
+        self, wire: Wire, method: str, url: httpx.URL, headers: dict[str, str], content: Content
+    ) -> AbstractAsyncContextManager[httpx.Response]:
         key = wire.authorization(self.secrets.key) if self.secrets.key else {}
-        headers = _HEADERS | key | request.headers | self.secrets.headers
-        content = None if request.body is None else orjson.dumps(request.body)
-        return self._connections.open(request.url, headers, content)
+        headers = _HEADERS | key | headers | self.secrets.headers
+        return self._connections.open(method, url, headers, content)
 
     async def receive(self, response: httpx.Response) -> tuple[bytes, Any]:
         """Return a whole body and its JSON, or raise `Failed` if it is an error or not JSON."""

@@ -65,7 +65,8 @@ class SimulatedServer:
         self._port = port
 
     def __enter__(self) -> Self:
-        self._listener = Listener(Service(self.personas, self.requests, self.templates), self._port)
+        service = Service(self.personas, self.requests, self.templates)
+        self.batches, self._listener = service.batches, Listener(service, self._port)
         self.url = self._listener.url
         return self
 

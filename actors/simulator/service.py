@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from peerjury.actors.bodies import MAX_REPLY_BYTES
+from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply, parse
 from peerjury.actors.calls import SIMULATED_HEADER
 from peerjury.actors.simulator import formats
+from peerjury.actors.simulator.batches import Answered, BatchService
 from peerjury.actors.simulator.formats import WireCall
 from peerjury.actors.simulator.replies import as_first_asked, good_reply
 from peerjury.events.plan.persona import FAULTS, Persona
@@ -66,17 +67,23 @@ class Service:
     ) -> None:
         self._personas, self._requests, self._templates = personas, requests, templates
         self._seen: Counter[int] = Counter()
+        self.batches = BatchService(
+            self._in_batch, lambda name: personas.get(name, Persona()).latency_s
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        content, more = b"", True
+        chunks, more = [], True
         while more:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return
-            content, more = content + message["body"], message["more_body"]
-        await _send(await self._serve(scope, content), receive, send)
+            chunks.append(message["body"])
+            more = message["more_body"]
+        await _send(await self._serve(scope, b"".join(chunks)), receive, send)
 
     async def _serve(self, scope: Scope, content: bytes) -> _Response:
+        if answered := self.batches.serve(scope, content):
+            return _json(*answered)
         try:
             body = orjson.loads(content) if content else None
         except orjson.JSONDecodeError:
@@ -84,24 +91,36 @@ class Service:
         call = formats.read_call(scope["path"], scope["query_string"].decode("latin-1"), body)
         if call is None:
             return _error("openai", 404, "There is no such path.")
-        due = asyncio.get_running_loop().time()
+        started = asyncio.get_running_loop().time()
+        response, persona = self._respond(call)
+        if persona and persona.latency_s:
+            due = started + planted_latency(call.model, persona, call.prompt)
+            await asyncio.sleep(due - asyncio.get_running_loop().time())
+        return response
+
+    def _in_batch(self, call: WireCall) -> Answered:
+        """A fault of the connection has no place in a batch, so it becomes an error there."""
+        response, _ = self._respond(call)
+        if isinstance(response.chunks, list):
+            with contextlib.suppress(NotAReply):
+                return response.status, parse(response.chunks[0])
+        return formats.error_body(call.wire, *_ERRORS["server_error"])
+
+    def _respond(self, call: WireCall) -> tuple[_Response, Persona | None]:
+        """Return the response, with the persona if it took the time to reply."""
         if self._requests is not None:
             self._requests.append(Received(call.model, call.prompt))
         persona = self._personas.get(call.model, Persona() if call.is_search else None)
         if persona is None:
-            return _error(call.wire, 404, f"There is no simulated model {call.model!r}.")
+            return _error(call.wire, 404, f"There is no simulated model {call.model!r}."), None
         fault = self._fault(call, persona)
         if turned_away := _turned_away(call, persona, fault):
-            return turned_away
+            return turned_away, None
         try:
-            response = _reply(call, persona, fault, self._templates)
+            return _reply(call, persona, fault, self._templates), persona
         except Exception as error:
             logging.getLogger(__name__).exception("The simulated model %s failed.", call.model)
-            return _error(call.wire, 400, f"The simulated model failed: {error!r}")
-        if persona.latency_s:
-            due += planted_latency(call.model, persona, call.prompt)
-            await asyncio.sleep(due - asyncio.get_running_loop().time())
-        return response
+            return _error(call.wire, 400, f"The simulated model failed: {error!r}"), None
 
     def _fault(self, call: WireCall, persona: Persona) -> str | None:
         """Draw by the prompt and how often it has come, so that arrival order changes nothing."""
@@ -188,7 +207,7 @@ def _error(
 
 
 def _json(status: int, body: object, headers: tuple[tuple[str, str], ...] = ()) -> _Response:
-    content = orjson.dumps(body)
+    content = body if isinstance(body, bytes) else orjson.dumps(body)
     sized = (("content-type", "application/json"), ("content-length", str(len(content))))
     return _Response(status, [content], sized + headers)
 

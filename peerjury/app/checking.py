@@ -172,7 +172,9 @@ def _lacking(job: Job, header: RunHeader) -> _Owed:
     spent = state.ledger.budget.spent
     if header.finished and header.finished.reason != "budget":
         return _Owed(job.setup, [], spent_usd=spent)
-    notices, forecasts = state.protocol.notices(), _rest(state)
+    notices, forecasts = [*state.protocol.notices()], _rest(state)
+    if sent := len(state.ledger.batches.work):
+        notices.append(f"Requests in batches under way ({sent:,}) are not in the estimate.")
     if later and (ahead := _ahead(job.setup.plan)):
         # While the first stage has work left, what will be disputed is not yet known.
         forecasts = [*forecasts, *ahead] if forecasts else _rest(_resumed(job, later[-1], header))
@@ -195,6 +197,7 @@ def _rest(state: ResumeState) -> list[Forecast]:
     """Scale the forecast of each model's step to the calls that are left of it."""
     whole, ledger = state.protocol.forecast(), state.ledger
     paid = {work for work, calls in ledger.unsettled.items() if calls.replies}
+    paid |= ledger.batches.work
     left = Counter((w.model, w.step) for w in rehearse(state.protocol) if w.id not in paid)
     rest = []
     for each in whole:

@@ -97,7 +97,7 @@ def _carry_on(
         decide()  # So that a bad template leaves no empty folder behind.
     lock = lock_run(folder, name=DRIVER_LOCK_FILE)
     try:
-        header = decide(retry_failed=how.retry_failed)
+        header = decide(retry_failed=how.retry_failed, give_up=how.give_up_batches)
         for warning in header.warnings:
             listener.notice(warning)
         if header.finished is not None:
@@ -106,7 +106,7 @@ def _carry_on(
             return header.finished
         for warning in (*retired, *gateway_notices(plan.models)):
             listener.notice(warning)
-        job = Job(folder, header.setup, configs, experiment)
+        job = Job(folder, header.setup, configs, experiment, how.wait)
         return drive(job, header.events, lambda: decide().events, how)
     finally:
         lock.release()

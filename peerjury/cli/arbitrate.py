@@ -2,7 +2,15 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.engine import address_option, conclude, ray_option, retry_option, watched
+from peerjury.cli.engine import (
+    address_option,
+    conclude,
+    give_up_option,
+    ray_option,
+    retry_option,
+    wait_option,
+    watched,
+)
 from peerjury.cli.output import PATH, format_option
 
 
@@ -13,6 +21,8 @@ from peerjury.cli.output import PATH, format_option
 @address_option
 @ray_option
 @retry_option
+@wait_option
+@give_up_option
 @format_option()
 def command(run: Path, plan: Path, form: str, **options: object) -> None:
     """Put a past run before new arbiters.

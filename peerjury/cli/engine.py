@@ -28,6 +28,20 @@ ray_option = click.option(
 retry_option = click.option(
     "--retry-failed", is_flag=True, help="Give work that failed for good one more try."
 )
+wait_option = click.option(
+    "--no-wait",
+    "wait",
+    is_flag=True,
+    callback=lambda context, option, no_wait: not no_wait,
+    help="Send and collect batches, but leave those that are not ready for the next time.",
+)
+give_up_option = click.option(
+    "--give-up-batch",
+    "give_up_batches",
+    multiple=True,
+    metavar="NAME",
+    help="Send this batch's requests again, at the risk of paying twice.",
+)
 
 
 def watched(

@@ -12,11 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from peerjury.actors.driver import ProgressListener
-from peerjury.actors.engine.progress import ModelProgress, Progress
+from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
 from peerjury.report.render.plain import harmless
 from peerjury.report.wording import dollars
 
 _PLAIN_EVERY_S = 5
+_QUIET_S = 300
 
 
 @contextmanager
@@ -39,7 +40,10 @@ def watching() -> Iterator[ProgressListener]:
     def line(progress: Progress) -> None:
         nonlocal printed_at
         latest[:] = [progress]
-        if time.monotonic() - printed_at >= _PLAIN_EVERY_S:
+        # A batch may take a day, so while only batches are under way, lines grow further apart.
+        calling = any(model.in_flight for model in progress.models)
+        age_s = 0 if calling else min((batch.age_s for batch in progress.batches), default=0)
+        if time.monotonic() - printed_at >= max(_PLAIN_EVERY_S, min(age_s / 4, _QUIET_S)):
             printed_at = time.monotonic()
             print(_plain(latest.pop()), file=sys.stderr, flush=True)
 
@@ -51,12 +55,21 @@ def watching() -> Iterator[ProgressListener]:
 def _plain(progress: Progress) -> str:
     behind = _furthest_behind(progress, 8)
     each = ", ".join(f"{model.model} {model.done}/{model.expected}" for model in behind)
-    return harmless(f"{_summary(progress)} | {each}")
+    return harmless(" | ".join([_summary(progress), each, *map(_batch, progress.batches)]))
+
+
+def _batch(batch: BatchProgress) -> str:
+    minutes, seconds = divmod(int(batch.age_s), 60)
+    age = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min"
+    return (
+        f"{batch.model} batch {batch.batch}: {batch.state}, "
+        f"{batch.done or 0:,}/{batch.requests:,} done, {age if minutes else f'{seconds} s'} old"
+    )
 
 
 def _table(progress: Progress, height: int) -> RenderableType:
     table = Table.grid(padding=(0, 2))
-    shown = _furthest_behind(progress, max(height - 4, 1))
+    shown = _furthest_behind(progress, max(height - 4 - len(progress.batches), 1))
     for model in shown:
         state = model.trouble or (f"{model.in_flight} in flight" if model.in_flight else "")
         table.add_row(
@@ -68,7 +81,9 @@ def _table(progress: Progress, height: int) -> RenderableType:
             Text(state, "red" if model.trouble else "dim"),
         )
     hidden = len(progress.models) - len(shown)
-    return Group(table, Text(_summary(progress) + (f" ({hidden} more models)" if hidden else "")))
+    summary = _summary(progress) + (f" ({hidden} more models)" if hidden else "")
+    batches = (Text(harmless(_batch(batch)), "dim") for batch in progress.batches)
+    return Group(table, *batches, Text(summary))
 
 
 def _furthest_behind(progress: Progress, most: int) -> list[ModelProgress]:

@@ -1,6 +1,7 @@
 """The tournament as a protocol: events in, owed work out."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -68,6 +69,8 @@ class Tournament(EvaluationProtocol):
         self._lead = {model.name: 0 if thrifty else 2 * model.concurrency for model in plan.models}
         widest = max((model.concurrency for model in plan.models), default=1)
         self._window = 2 * widest + 2 if plan.budget_usd else max(_WINDOW, 4 * widest)
+        if any(model.batch for model in plan.models):
+            self._window = sys.maxsize  # Each window would cost its own rounds of batches.
 
         self._rounds: dict[str, QuestionRound] = {}
         self._finished: set[str] = set()
