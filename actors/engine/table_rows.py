@@ -102,11 +102,23 @@ class StoredRows:
         if "reference" in gained and stem and _bare(before).startswith(stem):
             self._keyed |= "text" in changed
             changed.discard("text")  # With no header, the whole line was the question.
-        if edits := sorted(changed - gained):
+        if edits := _named(changed - gained, before, after):
             row = " by ".join(repr(before[key]) for key in ("question", "model") if key in before)
             self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
         elif gained:
-            self._fuller.setdefault(before["question"], set()).update(gained)
+            self._fuller.setdefault(before["question"], set()).update(_named(gained, before, after))
+
+
+def _named(fields: set[str], before: Record, after: Record) -> list[str]:
+    """Name a row's fields as its table does."""
+    names = fields - {"other_columns"}
+    if "other_columns" in fields:
+        old, new = (
+            {(cell["name"], cell["value"]) for cell in row.get("other_columns", ())}
+            for row in (before, after)
+        )
+        names |= {f"column {name!r}" for name, _ in old ^ new}
+    return sorted(names)
 
 
 def _agree(before: Record, after: Record) -> bool:

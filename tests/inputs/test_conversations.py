@@ -57,6 +57,7 @@ def test_every_kind_of_table_gives_the_same_conversations(form, tmp_path):
         {"prompt": CHAT},
         {"question": "q1", "messages": CHAT},
         {"text": "May.", "messages": CHAT},
+        {"messages": [*CHAT[:2], said(" User ", "May.")]},
         {"messages": [*CHAT[:2], said("user", [{"type": "text", "text": "May."}])]},
         {"conversations": [{"from": each["role"], "value": each["content"]} for each in CHAT]},
     ],

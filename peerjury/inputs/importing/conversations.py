@@ -161,13 +161,13 @@ def _message(item: object, unsent: set[str]) -> ChatMessage:
     fields = {str(key): value for key, value in item.items() if value not in (None, [])}
     role = fields.pop("role", None) or fields.pop("from", None)
     content = fields.pop("content", None) or fields.pop("value", "")
-    if str(role).lower() not in _ROLES:
+    if (word := str(role).strip().lower()) not in _ROLES:
         raise _Unusable(f"a message has the role {role!r:.40}. Use system, user or assistant.")
     if fields.keys() & {"tool_calls", "function_call", "images", "audio"}:
         content = fields
     unsent.update(fields)
     parts = content if isinstance(content, list) else [content]
-    return ChatMessage(role=_ROLES[str(role).lower()], content="\n\n".join(map(_text, parts)))
+    return ChatMessage(role=_ROLES[word], content="\n\n".join(map(_text, parts)))
 
 
 def _text(part: object) -> str:
