@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from peerjury.projections.report import Report
     from peerjury.projections.scores.rescoring import Judgment
     from peerjury.projections.statistics.estimate import Estimate
-    from peerjury.results import Run, compare_runs, open_run
+    from peerjury.results import Run, compare_runs, gate, open_run
 
 __version__ = VERSION
 __all__ = [
@@ -43,6 +43,7 @@ __all__ = [
     "arun",
     "check",
     "compare_runs",
+    "gate",
     "import_tables",
     "judge",
     "load_rules",
@@ -65,7 +66,7 @@ _NAMES_IN = {
     "projections.report": ("Report",),
     "projections.scores.rescoring": ("Judgment",),
     "projections.jury.verdicts": ("Verdict",),
-    "results": ("Run", "compare_runs", "open_run"),
+    "results": ("Run", "compare_runs", "gate", "open_run"),
 }
 
 

@@ -11,12 +11,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader
 from peerjury.events.plan.rules import Rules
 from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import Comparison, compare
 from peerjury.projections.explanation import Explanation, explain
+from peerjury.projections.gate import Gate, gate_of
 from peerjury.projections.replay import Replay, replay
 from peerjury.projections.report import Report, build_report
 from peerjury.projections.scores.rescoring import ScoreFunction
@@ -86,6 +88,32 @@ def open_run(path: str | PathLike[str]) -> Run:
 def compare_runs(*runs: Run, rules: GivenRules = None) -> Comparison:
     """Set two or more runs side by side. Each later one is tested against the first."""
     return compare([(str(run.path), run._tables) for run in runs], _read(rules))
+
+
+def gate(
+    run: Run | str | PathLike[str],
+    candidate_run: Run | str | PathLike[str] | None = None,
+    *,
+    baseline: str | None = None,
+    candidate: str | None = None,
+    model: str | None = None,
+    margin: float | None = None,
+    rules: GivenRules = None,
+) -> Gate:
+    """Say whether a candidate is no more than `margin` worse than a baseline, paired by question.
+
+    Name both in `run`, or give the baseline's run and then the candidate's, with a `model` if they
+    have several. The `verdict` is `pass`, `fail` or `inconclusive`.
+    """
+    if model is not None and (baseline or candidate or candidate_run is None):
+        raise BadInput(
+            "--model names one model of two runs. Give two runs and only --model, or name "
+            "--baseline and --candidate instead."
+        )
+    given = [run] if candidate_run is None else [run, candidate_run]
+    opened = [each if isinstance(each, Run) else open_run(each) for each in given]
+    runs = [(str(each.path), each._tables) for each in opened]
+    return gate_of(runs, baseline or model, candidate or model, margin, _read(rules))
 
 
 def _presented(report: Report, tables: Tables, score: ScoreFunction | None) -> Report:

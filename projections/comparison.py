@@ -1,25 +1,37 @@
 """Runs side by side: what held, and what changed by more than the noise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
-from peerjury.projections.ranking.findings import listed
+from peerjury.projections.pairing.pairs import Pairing, Pairs
+from peerjury.projections.pairing.runs import Common
+from peerjury.projections.ranking.findings import bounded, listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.replay import model_places, target_places
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.statistics.fits import standard_error
-from peerjury.projections.statistics.uncertainty import ALPHA, estimate, holm, p_value, welch_df
+from peerjury.projections.statistics.fits import FEWEST_QUESTIONS, Fit, mean_fit, standard_error
+from peerjury.projections.statistics.uncertainty import (
+    ALPHA,
+    estimate,
+    figure,
+    holm,
+    p_value,
+    welch_df,
+)
 from peerjury.projections.tables import Tables
 
 BiasFate = Literal["held", "changed_sign", "appeared", "faded"]
+
+_LEAST_SHARED = 0.25
+"""Of a model's questions. With fewer in common, pairing would throw away more than it gains."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class ComparedModel:
 
 @dataclass(frozen=True)
 class Change:
-    """One model in a later run against the first. The runs are taken as independent."""
+    """One model in a later run against the first."""
 
     run: str
     model: str
@@ -52,7 +64,14 @@ class Change:
     relative: Estimate
     """Less the median change of the models in both, which other questions or judges cause."""
     exceeds_noise: bool | None
-    """Whether `relative` differs from 0, after Holm's correction over all the changes."""
+    """Whether `relative` differs from 0, after Holm's correction over all the changes.
+
+    For a model with no others beside it, whether `change` does.
+    """
+    paired_questions: int = 0
+    """How many questions of both runs the change rests on; 0 where they count as independent."""
+    moved: bool | None = None
+    """Whether `change` itself differs from 0. None where other questions or judging may be why."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +109,9 @@ def compare(runs: Sequence[tuple[str, Tables]], rules: Rules | None = None) -> C
             except BadInput as error:
                 raise BadInput(f"{name}: {error}") from None
         reports = [report_of(each) for each in fits]
-        by = _common_figure(fits)
-        changes = _changes(names, fits, by) if by else []
+        by = common_figure(fits)
+        commons = [Common(fits[0].counted, each.counted) for each in fits[1:]]
+        changes = _changes(names, fits, commons, by) if by else []
     models, biases = _models(reports, by), _biases(reports)
     compared = [
         ComparedRun(
@@ -100,7 +120,8 @@ def compare(runs: Sequence[tuple[str, Tables]], rules: Rules | None = None) -> C
             report.simulated,
             report.coverage.questions,
             sorted(row.model for row in models if row.ranks[at] == 1),
-            report.warnings,
+            report.warnings
+            + ([*commons[at - 1].obstacles, *commons[at - 1].cautions] if at else []),
         )
         for at, (name, report) in enumerate(zip(names, reports, strict=True))
     ]
@@ -108,7 +129,7 @@ def compare(runs: Sequence[tuple[str, Tables]], rules: Rules | None = None) -> C
     return Comparison(compared, by, said, models, changes, biases)
 
 
-def _common_figure(fits: Sequence[Fits]) -> Figure | None:
+def common_figure(fits: Sequence[Fits]) -> Figure | None:
     one_scale = len({each.counted.scores.scale for each in fits}) == 1
     choices: list[Figure] = [fits[0].ranked_by, "elo", "adjusted_score"]
     for name in choices:
@@ -135,28 +156,84 @@ def _models(reports: Sequence[Report], by: Figure | None) -> list[ComparedModel]
     ]
 
 
-def _changes(names: Sequence[str], fits: Sequence[Fits], by: Figure) -> list[Change]:
-    rows, tests = [], []
-    for name, later in zip(names[1:], fits[1:], strict=True):
+@dataclass(frozen=True)
+class _Moves:
+    """How some models' figures moved between two runs."""
+
+    change: list[Estimate]
+    p: Floats
+    """Tests each change by itself."""
+    covariance: Floats
+    df: Floats
+    paired: list[int]
+
+
+def _changes(
+    names: Sequence[str], fits: Sequence[Fits], commons: Sequence[Common], by: Figure
+) -> list[Change]:
+    rows, tests, own_tests = [], [], []
+    for name, later, common in zip(names[1:], fits[1:], commons, strict=True):
         old, new = fits[0].of(by), later.of(by)
+        lowest = later.counted.scores.rules.failed_answers == "lowest"
+        pairing = Pairing(common, by, count_failures=lowest)
         for models, was, now in _shared(fits[0], later, by):
-            change = new.value[now] - old.value[was]
-            covariance = old.covariance[np.ix_(was, was)] + new.covariance[np.ix_(now, now)]
-            variances = np.square([old.error[was], new.error[now]])
-            error = np.sqrt(variances.sum(axis=0))
+            pairs = [pairing.of(model, model) for model in models]
+            fewer = np.minimum(old.questions[was], new.questions[now])
+            enough = np.maximum(_LEAST_SHARED * fewer, FEWEST_QUESTIONS)
+            if (np.array([len(each) for each in pairs]) >= enough).all():
+                moves = _paired(pairs, 1 + new.rivals[now].sum(axis=1))
+            else:
+                moves = _independent(old, new, was, now)
+            change = np.array([each.value for each in moves.change], np.float64)
             relative = change - np.median(change) if len(models) > 1 else change * np.nan
-            spread = _relative_error(covariance, old.floor[was] + new.floor[now])
-            df = welch_df(variances, [old.questions[was], new.questions[now]])
+            spread = _relative_error(moves.covariance, old.floor[was] + new.floor[now])
             gained = fits[0].ranking.rank[was] - later.ranking.rank[now]
-            tests += p_value(relative, spread, df).tolist()
+            # With no others to go by, only the same judging can vouch for a model's own change.
+            own = moves.p * np.nan if common.obstacles else moves.p
+            tests += (p_value(relative, spread, moves.df) if len(models) > 1 else own).tolist()
+            own_tests += (own if any(moves.paired) or len(models) == 1 else own * np.nan).tolist()
             for at, model in enumerate(models):
-                whole = estimate(change[at], error[at], df[at])
-                net = estimate(relative[at], spread[at], df[at])
-                rows.append(Change(name, model, int(gained[at]), whole, net, None))
+                net = estimate(relative[at], spread[at], moves.df[at])
+                whole, shared = moves.change[at], moves.paired[at]
+                rows.append(Change(name, model, int(gained[at]), whole, net, None, shared))
     return [
-        row if np.isnan(p) else replace(row, exceeds_noise=bool(p < ALPHA))
-        for row, p in zip(rows, holm(tests), strict=True)
+        replace(row, exceeds_noise=_significant(p), moved=_significant(own))
+        for row, p, own in zip(rows, holm(tests), holm(own_tests), strict=True)
     ]
+
+
+def _significant(p: float) -> bool | None:
+    return None if np.isnan(p) else bool(p < ALPHA)
+
+
+def _independent(old: Fit, new: Fit, was: Codes, now: Codes) -> _Moves:
+    change = new.value[now] - old.value[was]
+    covariance = old.covariance[np.ix_(was, was)] + new.covariance[np.ix_(now, now)]
+    variances = np.square([old.error[was], new.error[now]])
+    error = np.sqrt(variances.sum(axis=0))
+    df = welch_df(variances, [old.questions[was], new.questions[now]])
+    few = np.minimum(old.questions[was], new.questions[now]) < FEWEST_QUESTIONS
+    p = np.where(few, np.nan, p_value(change, error, df))
+    return _Moves(list(map(estimate, change, error, df)), p, covariance, df, [0] * len(was))
+
+
+def _paired(pairs: Sequence[Pairs], group_sizes: Codes) -> _Moves:
+    counts = [len(each) for each in pairs]
+    question, model = np.concatenate([e.first for e in pairs]), np.repeat(range(len(pairs)), counts)
+    weight = np.concatenate([each.weight for each in pairs])
+    gaps = np.concatenate([each.differences for each in pairs])
+    order = np.argsort(question, kind="stable")
+    totals = (weight * gaps)[order]
+    covariance = mean_fit(question[order], model[order], totals, weight[order], len(pairs))[1]
+    changes, slopes = [], []
+    for each, size in zip(pairs, group_sizes, strict=True):
+        # Elo is centred, so a model's own figure shows only part of its gain on the others.
+        share = 1 if each.elo_curve is None else 1 - 1 / max(size, 2)
+        changes.append(Estimate(*(figure(share * end) for end in astuple(each.estimate))))
+        ends = np.array(each.mean.ends())
+        slopes.append(share * np.ptp(each.in_units(ends)) / np.ptp(ends))
+    p, df = np.array([each.mean.p for each in pairs]), np.array(counts) - 1.0
+    return _Moves(changes, p, covariance * np.outer(slopes, slopes), df, counts)
 
 
 def _shared(first: Fits, later: Fits, by: Figure) -> Iterator[tuple[list[str], Codes, Codes]]:
@@ -217,6 +294,29 @@ def _findings(
     if not any(row.ranks[0] and any(row.ranks[1:]) for row in models):
         yield f"No model of {runs[0].run} is ranked in another run, so nothing can be compared."
         return
+    moved = [
+        f"{each.model} {'rose' if (each.change.value or 0) > 0 else 'fell'} in {each.run}, by "
+        + bounded(each.change, "+.2f")
+        + (f" on the same {each.paired_questions:,} questions" if each.paired_questions else "")
+        for each in changes
+        if each.moved
+    ]
+    if moved:
+        yield f"Beyond the noise: {listed(moved, 6)}."
+    if len(models) > 1:
+        yield from _among_models(runs, changes)
+    elif not moved and any(each.moved is not None for each in changes):
+        yield f"The change in {models[0].model} is within the noise."
+    elif not moved:
+        yield "The runs are too small, or judged too differently, to tell a change from noise."
+    if absent := [row.model for row in models if not all(row.ranks)]:
+        yield f"Not ranked in every run, which also shifts the others' ranks: {listed(absent)}."
+    for fate in ("changed_sign", "held"):
+        if named := [f"{b.kind.replace('_', ' ')} ({b.subject})" for b in biases if b.fate == fate]:
+            yield f"Biases that {fate.replace('_', ' ')}: {listed(named)}."
+
+
+def _among_models(runs: Sequence[ComparedRun], changes: Sequence[Change]) -> Iterator[str]:
     if all(run.winners == runs[0].winners for run in runs):
         yield f"First place stays with {listed(runs[0].winners)} in every run."
     else:
@@ -225,16 +325,11 @@ def _findings(
     real = [
         f"{each.model} {'rose' if (each.relative.value or 0) > 0 else 'fell'} in {each.run}"
         for each in changes
-        if each.exceeds_noise
+        if each.exceeds_noise and each.relative.value is not None
     ]
     if real:
         yield f"Beyond the noise, against the other models: {listed(real, 6)}."
-    elif any(each.exceeds_noise is not None for each in changes):
+    elif any(each.relative.low is not None for each in changes):
         yield "No model's change against the others exceeds the noise."
-    else:
+    elif all(each.moved is None for each in changes):
         yield "These figures have no intervals in common, so no change can be told from noise."
-    if absent := [row.model for row in models if not all(row.ranks)]:
-        yield f"Not ranked in every run, which also shifts the others' ranks: {listed(absent)}."
-    for fate in ("changed_sign", "held"):
-        if named := [f"{b.kind.replace('_', ' ')} ({b.subject})" for b in biases if b.fate == fate]:
-            yield f"Biases that {fate.replace('_', ' ')}: {listed(named)}."

@@ -166,7 +166,7 @@ def report_of(fits: Fits) -> Report:
         ranked_by=fits.ranked_by,
         scale=tables.scale,
         warnings=[
-            *_run_warnings(tables, stop),
+            *run_warnings(tables),
             *findings.identity_warnings(served),
             *criterion_warnings(by_criterion),
             *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
@@ -225,7 +225,8 @@ def _stop(tables: Tables) -> Stop | None:
     return Stop(stop["reason"], stop["message"]) if stop else None
 
 
-def _run_warnings(tables: Tables, stop: Stop | None) -> Iterator[str]:
+def run_warnings(tables: Tables) -> Iterator[str]:
+    stop = _stop(tables)
     if tables.simulated:
         yield "Simulated: these results come from simulated models, and say nothing of real ones."
     if stop is None and not _imported(tables):

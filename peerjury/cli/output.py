@@ -46,7 +46,7 @@ def show(
         deliver(as_text(parts(), styled=out is None), out)
 
 
-def deliver(text: str, out: Path | None) -> None:
+def deliver(text: str, out: Path | None, option: str = "--out") -> None:
     if out is None:
         click.echo(text, nl=False)
         return
@@ -54,4 +54,4 @@ def deliver(text: str, out: Path | None) -> None:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(text, "utf-8", newline="")
     except OSError as error:
-        raise BadInput(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+        raise BadInput(f"Cannot write {out}: {error.strerror}. Choose another {option}.") from None

@@ -23,22 +23,32 @@ class CriterionReport:
     standings: list[CategoryStanding]
 
 
-def criteria(counted: WeightedScores) -> list[CriterionReport]:
-    """Fit each criterion by itself, with the judges' weights of the whole."""
+def by_criterion(counted: WeightedScores) -> dict[str, WeightedScores]:
+    """Return the marks as each criterion alone scores them, with the whole's judges' weights."""
     tables, rules = counted.scores.tables, counted.scores.rules
     if tables.kind == "audit" or not (len(counted.marks) or len(counted.scores.unscored)):
-        return []
-    marks = tables.read("marks", ["criteria", "score"])
-    given = pc.struct_field(pc.list_flatten(marks["criteria"]), "name").unique().to_pylist()
-    planned = tables.plan.judged.criteria
-    parts, missing = {}, {}
+        return {}
+    lists = tables.read("marks", ["criteria"])["criteria"]
+    given = pc.struct_field(pc.list_flatten(lists), "name").unique().to_pylist()
+    planned, parts = tables.plan.judged.criteria, {}
     for name in [*planned, *sorted(set(given) - set(planned))][:_MOST_CRITERIA]:
         alone = {"criterion_weights": {name: 1.0}, "rank_by": "adjusted_score"}
         scores = read_scores(tables, rules.model_copy(update=alone))
         part = WeightedScores.of(scores, counted.judge_weight[:-1])
         parts[name] = replace(part, battles=part.battles[np.arange(0)])
+    return parts
+
+
+def criteria(counted: WeightedScores) -> list[CriterionReport]:
+    """Fit each criterion by itself."""
+    if not (parts := by_criterion(counted)):
+        return []
+    tables, missing = counted.scores.tables, {}
+    planned, whole = tables.plan.judged.criteria, tables.read("marks", ["score"])["score"]
+    for name, part in parts.items():
+        scores = part.scores
         lost = scores.unscored[scores.counts(scores.unscored) & ~scores.unscored.anchor]
-        missing[name] = int(np.count_nonzero(~np.isnan(marks["score"].to_numpy()[lost.row])))
+        missing[name] = int(np.count_nonzero(~np.isnan(whole.to_numpy()[lost.row])))
     return [
         CriterionReport(
             name, planned.get(name) or None, len(part.fresh), missing[name], f.leaders, f.standings

@@ -47,7 +47,7 @@ def regressions(before: Tables, after: Tables) -> Iterator[tuple[str, str]]:
         alone = each.relative.value is None
         fall = each.change if alone else each.relative
         sank = each.change.high is not None and each.change.high < 0
-        real = sank if alone else each.exceeds_noise and (sank or len(changes) > 2)
+        real = each.exceeds_noise and (sank or len(changes) > 2)
         if real and fall.high is not None and fall.high < 0:
             against = "" if alone else " against the other models"
             yield each.model, f"{fall.value:+.2f} [{fall.low:+.2f}, {fall.high:+.2f}]{against}"

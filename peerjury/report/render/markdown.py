@@ -10,7 +10,9 @@ from peerjury.report.render.terminal import holds_figures
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$!]|^[-+=](?![\d.])|(?<=\w):(?=//)|(?<=www)\.")
 _NUMBERED = re.compile(r"^(\d+)([.)])(?=\s)")
-# An escaped @ would still notify that user on GitHub; a word joiner after it does not.
+_ISSUE = re.compile(r"(#|\bGH-)(?=\d)", re.IGNORECASE)
+# An escaped @ would still notify that user on GitHub, and an escaped #1 link to that issue. With
+# a word joiner after the sign, neither does.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u2060"})
 
 
@@ -43,4 +45,5 @@ def _row(cells: Iterable[str]) -> str:
 def _literal(text: str) -> str:
     """Put text on one line, with nothing left in it that Markdown would act on."""
     escaped = _MARKUP.sub(r"\\\g<0>", " ".join(harmless(text).split()))
+    escaped = _ISSUE.sub("\\1\u2060", escaped)
     return _NUMBERED.sub(r"\1\\\2", escaped).translate(_ENTITIES)

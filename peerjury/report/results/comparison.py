@@ -35,16 +35,18 @@ def comparison_parts(comparison: Comparison) -> list[Part]:
             each.model,
             label[each.run],
             f"{each.places_gained:+d}" if each.places_gained else "",
-            number(each.change.value, f"+{spec}"),
+            interval(each.change, f"+{spec}"),
             interval(each.relative, f"+{spec}"),
             YES[each.exceeds_noise],
         ]
         for each in comparison.changes
     ]
     if changes:
-        columns = ["Model", "In", "Places", "Change", "Relative [95%]", "Beyond noise"]
+        columns = ["Model", "In", "Places", "Change [95%]", "Relative [95%]", "Beyond noise"]
         note = "Relative is the change less the median change of the models in both runs."
-        parts += [Heading("Changes since run 1"), Table(columns, changes, note)]
+        if any(each.paired_questions for each in comparison.changes):
+            note += " Where runs share questions, a change is paired on those."
+        parts += [Heading("Changes since run 1"), Table(columns, changes, note).filled()]
     biases = [
         [
             bias.kind.replace("_", " "),

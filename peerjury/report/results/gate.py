@@ -1,0 +1,91 @@
+"""A gate's verdict, short enough for a pull request's comment."""
+
+from peerjury.projections.gate import Gate, Side
+from peerjury.projections.pairing.regressions import Regression
+from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, listed
+from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
+from peerjury.report.wording import MISSING, SPECS, dollars, excerpt, interval, number, sentences
+
+_SHOWN = 3
+_NAME = 60
+
+
+def headline(gate: Gate) -> str:
+    was, now = _names(gate)
+    return {
+        "pass": f"Pass: {now} is no more than {_margin(gate)} worse than {was}",
+        "fail": f"Fail: {now} is worse than {was}",
+        "inconclusive": f"Inconclusive: {now} may or may not be worse than {was}",
+    }[gate.verdict]
+
+
+def gate_parts(gate: Gate) -> list[Part]:
+    spec, scored = f"+{SPECS[gate.compared_by]}", gate.compared_by.endswith("score")
+    each = ".2f" if scored else ".0%"
+    difference = (
+        f"The difference in {FIGURE_NAMES[gate.compared_by]} is {interval(gate.difference, spec)} "
+        f"(95% interval), paired on {counted(gate.questions, 'question')}. "
+        f"The margin is {_margin(gate)}."
+    )
+    fell = [
+        f"{f.kind} {excerpt(f.name, _NAME)}, {interval(f.difference, spec)}" for f in gate.falls
+    ]
+    rows = [
+        [name, number(side.mean, each), str(side.own_failures), *_burdens(side)]
+        for name, side in zip(_names(gate), (gate.baseline, gate.candidate), strict=True)
+    ]
+    columns = ["Model", "Score" if scored else "Votes", "Own failures", "Per answer", "Latency"]
+    parts: list[Part] = [Heading(headline(gate))]
+    if gate.questions:
+        said = f"Surely worse: {listed(fell, 6)}." if fell else ""
+        parts.append(Paragraph(sentences(difference, _outlook(gate), said)))
+    if gate.warnings:
+        parts.append(Paragraph(sentences(*gate.warnings), warning=True))
+    if gate.questions:
+        parts.append(Table(columns, rows).filled())
+    if worse := gate.regressions:
+        parts.append(Paragraph(f"Lower on {counted(len(worse), 'question')}. The worst:"))
+        parts.append(Bullets([_regression(row, each) for row in worse[:_SHOWN]]))
+    return parts
+
+
+def _names(gate: Gate) -> list[str]:
+    same = gate.baseline.model == gate.candidate.model
+    return [
+        excerpt(side.model, _NAME) + (f" in {side.run}" if same else "")
+        for side in (gate.baseline, gate.candidate)
+    ]
+
+
+def _margin(gate: Gate) -> str:
+    if gate.compared_by == "win_rate":
+        return f"{gate.margin:.1%}"
+    return f"{gate.margin:g}" + (" Elo" if gate.compared_by == "elo" else "")
+
+
+def _outlook(gate: Gate) -> str:
+    if gate.more_questions:
+        return f"About {counted(gate.more_questions, 'more question')} like these would settle it."
+    if gate.verdict == "inconclusive" and not gate.margin:
+        return "With no margin, only a candidate that is surely better passes."
+    if gate.verdict == "pass" and (gate.difference.high or 0) < 0:
+        return "It is surely worse, but within the margin."
+    return ""
+
+
+def _burdens(side: Side) -> list[str]:
+    return [
+        MISSING if side.usd_per_answer is None else dollars(side.usd_per_answer),
+        MISSING if side.latency_s is None else f"{side.latency_s:.2f} s",
+    ]
+
+
+def _regression(row: Regression, spec: str) -> str:
+    asked = excerpt(row.question or "Unnamed", _NAME)
+    if row.text and row.text != row.question:
+        asked += f" “{excerpt(row.text, _NAME)}”"
+    who = f"It failed ({row.failure})" if row.failure else excerpt(row.judge or "A judge", _NAME)
+    why = f"{who}: {excerpt(row.reason, 200)}" if row.reason else who if row.failure else ""
+    return sentences(
+        f"{asked}: {number(row.baseline, spec)} to {number(row.candidate, spec)}.", why
+    )

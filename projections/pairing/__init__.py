@@ -1,0 +1,1 @@
+"""Two contestants, of one run or of two, set against each other question by question."""

@@ -1,0 +1,271 @@
+"""A baseline's and a candidate's results on each question that both have."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+
+from peerjury.events.failures import is_own_failure
+from peerjury.events.plan.rules import Figure
+from peerjury.projections.pairing.runs import Common
+from peerjury.projections.ranking import matches
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores
+from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.arrays import Columns
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.grouped import offsets, paired, sums
+from peerjury.projections.statistics.paired import MeanDifference
+from peerjury.projections.statistics.uncertainty import compact, figure, ratio
+
+_ELO_GAPS = np.linspace(-1200, 1200, 2401)
+"""Wider than any that votes can measure: at the ends, one side wins 999 times in 1,000."""
+_ELO_UNIT = 400 / log(10)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Scores, or shares of votes, with a row for each question."""
+
+    first: Codes
+    """The question's code in the baseline's run."""
+    later: Codes
+    baseline: Floats
+    candidate: Floats
+    weight: Floats
+    span: float
+    all_or_nothing: bool
+    elo_curve: Floats | None = None
+    """Where the figure is Elo, the difference in shares to expect at each of `_ELO_GAPS`."""
+    share_a_judge: bool = True
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def where(self, kept: Mask) -> Self:
+        names = ("first", "later", "baseline", "candidate", "weight")
+        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+
+    @cached_property
+    def differences(self) -> Floats:
+        return np.round(self.candidate - self.baseline, 12)
+
+    @cached_property
+    def mean(self) -> MeanDifference:
+        every = self.differences, self.weight, self.span
+        return MeanDifference.of(*every, all_or_nothing=self.all_or_nothing)
+
+    def in_units(self, difference: ArrayLike) -> Floats:
+        """Return a mean difference in the units of the ranking figure."""
+        given = np.asarray(difference, np.float64)
+        return given if self.elo_curve is None else np.interp(given, self.elo_curve, _ELO_GAPS)
+
+    @property
+    def estimate(self) -> Estimate:
+        if not len(self):
+            return Estimate()
+        value = self.mean.value
+        if self.elo_curve is not None and abs(value) == 1:
+            value *= len(self) / (len(self) + 1)  # One added tie, as in the standings.
+        ends = self.in_units(np.append(value, self.mean.ends()))
+        return Estimate(figure(ends[0]), figure(ends.min()), figure(ends.max()))
+
+
+@dataclass(frozen=True)
+class _Results(Columns):
+    """One side's judgments, by the baseline's run's question codes."""
+
+    question: Codes
+    setting: Codes
+    """What must be the same for two results to be alike: the judge, or the opponent."""
+    value: Floats
+    weight: Floats
+    leniency: Floats
+
+    def means(self, size: int, values: Floats | None = None) -> Floats:
+        weighted = self.weight * (self.value if values is None else values)
+        return ratio(sums(self.question, weighted, size), sums(self.question, self.weight, size))
+
+
+def own_failure_shares(scores: Scores, model: str) -> Floats:
+    """Return the share of a model's tries at each question that it failed by itself.
+
+    It is NaN where there is neither an answer nor such a failure, as after an outage.
+    """
+
+    def own(table: str, *columns: str) -> list[dict[str, str]]:
+        rows = scores.tables.read(table, ["model", "question", *columns]).to_pylist()
+        return [row for row in rows if row["model"] == model]
+
+    tries = [*own("answers"), *own("repeats", "repeat")]
+    answered = {(row["question"], row.get("repeat", 0)) for row in tries}
+    failed = {
+        (row["question"], row["repeat"])
+        for row in own("failures", "repeat", "step", "reason")
+        if row["step"] == "answer" and is_own_failure(row["reason"])
+    }
+    good, bad = (Counter(name for name, _ in each) for each in (answered, failed - answered))
+    shares = ratio([bad[q] for q in scores.questions], [bad[q] + good[q] for q in scores.questions])
+    return np.pad(shares, (0, scores.clusters - len(shares)), constant_values=np.nan)
+
+
+class Pairing:
+    """Pairs models of `common`'s runs. With `count_failures`, a model's own score the lowest."""
+
+    def __init__(self, common: Common, by: Figure, *, count_failures: bool) -> None:
+        self._common, self._by, self._count_failures = common, by, count_failures
+        self._runs = common.first, common.later
+        self._size = common.first.scores.clusters
+        self._questions = np.arange(self._size), common.questions
+        self._later = np.full(self._size + 1, NOBODY)
+        self._later[common.questions] = np.arange(len(common.questions))
+        self._later = self._later[:-1]
+
+    def of(self, baseline: str, candidate: str) -> Pairs:
+        failed = self._failed(0, baseline), self._failed(1, candidate)
+        pair = self._scored if self._by.endswith("score") else self._voted
+        found = pair((baseline, candidate), failed)
+        return found.where(~np.isnan(found.differences) & (found.weight > 0) & (found.later >= 0))
+
+    def _scored(self, names: tuple[str, str], failed: tuple[Floats, Floats]) -> Pairs:
+        sides = self._marks(0, names[0]), self._marks(1, names[1])
+        alike = self._alike(*sides)
+        given = np.append(sides[0].value, sides[1].value)
+        scale = self._runs[0].scores.scale
+        low, high = given.min(initial=scale.low), given.max(initial=scale.high)
+        means = []
+        for side, common, lost in zip(sides, alike, failed, strict=True):
+            # Where no judge scored both, each one's leniency is taken off instead.
+            net = side.means(self._size, side.value - side.leniency).clip(low, high)
+            usual = np.where((failed[0] == 1) | (failed[1] == 1), side.means(self._size), net)
+            means.append(_with_failures(np.where(np.isnan(common), usual, common), lost, low))
+        judges = [side.setting // 2 for side in sides]
+        return replace(
+            self._pairs(means, float(high - low), bool(np.isin(given, (low, high)).all())),
+            share_a_judge=not all(map(len, judges)) or bool(np.isin(judges[0], judges[1]).any()),
+        )
+
+    def _voted(self, names: tuple[str, str], failed: tuple[Floats, Floats]) -> Pairs:
+        sides = self._votes(0, names[0]), self._votes(1, names[1])
+        alike = self._alike(*sides)
+        met = sides[1][sides[1].setting == self._model_codes.get(names[0], NOBODY)]
+        through_others = np.count_nonzero(~np.isnan(alike[0]))
+        if self._common.one_run and 2 * len(np.unique(met.question)) >= through_others:
+            was, now = map(np.nan_to_num, failed)
+            won = _with_failures(_with_failures(met.means(self._size), was, 1), now, was / 2)
+            # A failure loses to an answer, and not to an outage.
+            won[np.isnan(failed[0] + failed[1]) & (np.maximum(was, now) == 1)] = np.nan
+            means, curve = [1 - won, won], 2 * expit(_ELO_GAPS / _ELO_UNIT) - 1
+        else:
+            unmatched = (failed[0] == 1) | (failed[1] == 1)
+            means = [
+                _with_failures(np.where(unmatched, side.means(self._size), common), lost, 0)
+                for side, common, lost in zip(sides, alike, failed, strict=True)
+            ]
+            curve = _curve_through_opponents(*sides)
+        return replace(
+            self._pairs(means, 1.0, True), elo_curve=curve if self._by == "elo" else None
+        )
+
+    def _pairs(self, means: list[Floats], span: float, all_or_nothing: bool) -> Pairs:
+        weight = np.append(self._runs[1].scores.question_weight, 0)[self._later]
+        codes = self._questions[0], self._later
+        return Pairs(*codes, means[0], means[1], weight, span, all_or_nothing)
+
+    def _failed(self, run: int, model: str) -> Floats:
+        shares = np.full(self._size + 1, np.nan)
+        if self._count_failures:
+            shares[self._questions[run]] = own_failure_shares(self._runs[run].scores, model)
+        return shares[:-1]
+
+    def _alike(self, one: _Results, other: _Results) -> tuple[Floats, Floats]:
+        """Return each side's mean on each question, over the settings that both have there."""
+        width = int(max(one.setting.max(initial=0), other.setting.max(initial=0))) + 1
+        keys = [paired(side.question, side.setting, width) for side in (one, other)]
+        cells, cell = compact(np.concatenate(keys))
+        places = np.split(cell, [len(one)])
+        by_cell = [replace(s, question=at) for s, at in zip((one, other), places, strict=True)]
+        weight = np.minimum(*(sums(side.question, side.weight, len(cells)) for side in by_cell))
+        total = sums(cells // width, weight, self._size)
+        was, now = (weight * np.nan_to_num(side.means(len(cells))) for side in by_cell)
+        return (
+            ratio(sums(cells // width, was, self._size), total),
+            ratio(sums(cells // width, now, self._size), total),
+        )
+
+    @cached_property
+    def _judge_codes(self) -> list[Codes]:
+        """For each run, its judges in one numbering. One who does not count is `NOBODY`."""
+        common = self._common
+        heard = common.shared_judges or common.judges[0] | common.judges[1]
+        code = {name: at for at, name in enumerate(sorted(heard))}
+        return [np.array([code.get(n, NOBODY) for n in (*r.scores.judges, "")]) for r in self._runs]
+
+    @cached_property
+    def _model_codes(self) -> dict[str, int]:
+        names = sorted({name for run in self._runs for name in run.scores.models})
+        return {name: at for at, name in enumerate(names)}
+
+    @cached_property
+    def _leniencies(self) -> list[Floats]:
+        """For each run and mark, how far its judge stands above others on the same answers."""
+        found = []
+        for run in self._runs:
+            judge = compact(run.marks.judge + 1)[1]
+            judges = int(judge.max(initial=0)) + 1
+            found.append(offsets(run.marks.score, judge, judges, run.cells[2])[judge])
+        return found
+
+    def _marks(self, run: int, model: str) -> _Results:
+        counted, marks = self._runs[run], self._runs[run].marks
+        question, judge = self._questions[run][marks.question], self._judge_codes[run][marks.judge]
+        kept = (marks.model == _code(counted, model)) & (question >= 0) & (judge >= 0)
+        # A judge who scores a newcomer later, beside anchors, may be in another mood.
+        anchored = np.isin(marks.ballot, marks.ballot[marks.anchor]) & self._common.one_run
+        columns = marks.score, counted.mark_weight, self._leniencies[run]
+        return _Results(question, 2 * judge + anchored, *columns)[kept]
+
+    def _votes(self, run: int, model: str) -> _Results:
+        counted, code = self._runs[run], _code(self._runs[run], model)
+        marks, both = counted.marks, counted.battles.both_ways()
+        own = both[both.first == code]
+        parts = [(own.question, own.judge, own.second, own.result)]
+        for batch in matches.pairs(marks):
+            for mine, theirs in (batch, batch[::-1]):
+                ours = marks.model[mine] == code
+                at, rival = mine[ours], theirs[ours]
+                result = matches.results(marks, at, rival)
+                parts.append((marks.question[at], marks.judge[at], marks.model[rival], result))
+        asked, judge, opponent, result = map(np.concatenate, zip(*parts, strict=True))
+        names = np.array([self._model_codes[name] for name in counted.scores.models], np.int64)
+        question, weight = self._questions[run][asked], counted.judge_weight[judge]
+        votes = _Results(question, names[opponent], result, weight, np.zeros(len(result)))
+        return votes[(question >= 0) & (self._judge_codes[run][judge] >= 0)]
+
+
+def _code(counted: WeightedScores, model: str) -> int:
+    names = counted.scores.models
+    return names.index(model) if model in names else NOBODY
+
+
+def _with_failures(judged: Floats, failed: Floats, worth: float | Floats) -> Floats:
+    share = np.nan_to_num(failed)
+    return np.where(share == 1, worth, judged + share * (worth - judged))
+
+
+def _curve_through_opponents(one: _Results, other: _Results) -> Floats:
+    """Return how far two models' shares differ at each gap, against these opponents."""
+    shared = np.intersect1d(one.setting, other.setting)
+    rates, weights = [], []
+    for opponent in shared:
+        sides = [side[side.setting == opponent] for side in (one, other)]
+        # An added tie keeps a clean sweep finite.
+        rates.append(np.mean([logit((s.value.sum() + 0.5) / (len(s) + 1)) for s in sides]))
+        weights.append(min(map(len, sides)))
+    level, half = np.array(rates or [0.0])[:, None], _ELO_GAPS / _ELO_UNIT / 2
+    gaps = expit(level + half) - expit(level - half)
+    return np.asarray(np.average(gaps, axis=0, weights=weights or None), np.float64)
