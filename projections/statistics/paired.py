@@ -10,7 +10,7 @@ from peerjury.projections.statistics.arrays import Floats
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 from peerjury.projections.statistics.uncertainty import clustered_means, p_value, t_quantile
 
-_LEAST_SHOCK = 1 / 3
+LEAST_SHOCK = 1 / 3
 """Of the scale: how far the next question may lie from the mean, however alike the others were."""
 
 
@@ -41,7 +41,7 @@ class MeanDifference:
         value = float(mean.value[0])
         count = round(float(weights.sum() ** 2 / (weights @ weights)), 9)
         seen = float(np.abs(differences - value).max())
-        shock = 2 * span if all_or_nothing else max(seen, _LEAST_SHOCK * span)
+        shock = 2 * span if all_or_nothing else max(seen, LEAST_SHOCK * span)
         return cls(value, float(np.nan_to_num(mean.error[0])) ** 2 * count, count, shock, span)
 
     def ends(self, count: ArrayLike | None = None) -> tuple[Floats, Floats]:

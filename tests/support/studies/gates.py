@@ -1,0 +1,67 @@
+"""How often the gate errs, and how many questions it needs, on resampled differences."""
+
+from itertools import combinations
+
+import numpy as np
+
+from peerjury.projections.gate import decided
+from peerjury.projections.pairing.pairs import Pairing
+from peerjury.projections.pairing.runs import Common
+from peerjury.projections.statistics.paired import LEAST_SHOCK, MeanDifference
+from peerjury.projections.statistics.uncertainty import t_quantile, welch_df
+from tests.support.planted import fits_of
+from tests.support.studies.real import FEWEST_SHARED
+
+REPEATS = 1000
+
+
+def populations(scores):
+    """Yield two models' scores on the questions they share, each pair in both directions."""
+    counted = fits_of(scores).counted
+    pairing = Pairing(Common(counted, counted), "adjusted_score", count_failures=True)
+    for names in combinations(scores.models, 2):
+        if len(pairs := pairing.of(*names)) >= FEWEST_SHARED:
+            yield pairs.baseline, pairs.candidate
+            yield pairs.candidate, pairs.baseline
+
+
+def drawn(values, mean, size, chance):
+    return chance.choice(values - values.mean() + mean, (REPEATS, size))
+
+
+def gate_ends(samples, span):
+    """Return the gate's interval for each row at once, checking the first against its own way."""
+    size, value = samples.shape[1], samples.mean(axis=1)
+    shock = np.maximum(np.abs(samples - value[:, None]).max(axis=1), LEAST_SHOCK * span)
+    ends = np.array(MeanDifference(value, samples.var(axis=1, ddof=1), size, shock, span).ends())
+    assert np.allclose(ends[:, 0], MeanDifference.of(samples[0], np.ones(size), span).ends())
+    return ends
+
+
+def plain_ends(*samples):
+    """Return the t interval of one sample's mean, or Welch's of the sum of two samples' means."""
+    size, value = samples[0].shape[1], sum(each.mean(axis=1) for each in samples)
+    variances = np.array([each.var(axis=1, ddof=1) / size for each in samples]) + 1e-30
+    reach = t_quantile(welch_df(variances, size)) * np.sqrt(variances.sum(axis=0))
+    return value - reach, value + reach
+
+
+def errors(gaps, size, margin, ends, chance):
+    """Return the share that fails with no change, and that passes when a margin worse."""
+    same = drawn(gaps, 0, size, chance)
+    return decided(*ends(same), margin)[1].mean(), decided(*ends(same - margin), margin)[0].mean()
+
+
+def questions_needed(ends_at, margin):
+    """Return the fewest questions, to within 5%, at which an unchanged model passes 80% of runs."""
+
+    def enough(size):
+        return decided(*ends_at(size), margin)[0].mean() >= 0.8
+
+    few, many = 2, 16
+    while not enough(many):
+        few, many = many, 2 * many
+    while many - few > max(1, few // 20):
+        middle = (few + many) // 2
+        few, many = (few, middle) if enough(middle) else (middle, many)
+    return many
