@@ -31,8 +31,9 @@ def error_rates(every_gaps: list[np.ndarray], span: float) -> None:
             rates = np.array([gates.errors(g, size, margin, ends, chance) for g in every_gaps])
             (fail, passed), (most_fail, most_passed) = rates.mean(axis=0), rates.max(axis=0)
             print(
-                f"  {name:8}{size:4} questions. No change: {fail:5.1%} fail (worst {most_fail:5.1%})."
-                f" A margin worse: {passed:5.1%} pass (worst {most_passed:5.1%}).",
+                f"  {name:8}{size:4} questions. "
+                f"No change: {fail:5.1%} fail (worst {most_fail:5.1%}). "
+                f"A margin worse: {passed:5.1%} pass (worst {most_passed:5.1%}).",
                 flush=True,
             )
 
@@ -51,7 +52,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
-    print(f"{gates.REPEATS} repeats for each population and size. Target: at most 5% of each error.")
+    print(
+        f"{gates.REPEATS} repeats for each population and size. Target: at most 5% of each error."
+    )
     for name, scale in SETS.items():
         with tempfile.TemporaryDirectory() as scratch:
             scores = imported(folder / name / "scores.csv", scale, Path(scratch) / "run")
@@ -60,7 +63,9 @@ def main() -> None:
         error_rates([candidate - baseline for baseline, candidate in found], span)
         sizes = np.percentile([needed(*each, span) for each in found[::2]], [50, 25, 75], axis=0)
         for method, row in zip(("gate", "paired t", "unpaired t"), sizes.T, strict=True):
-            print("  80% power, {}: {:.0f} questions (quartiles {:.0f}, {:.0f})".format(method, *row))
+            print(
+                "  80% power, {}: {:.0f} questions (quartiles {:.0f}, {:.0f})".format(method, *row)
+            )
     print("Simulated worst case: equal scores, but 1 answer in 15 falls by 3/4 of the scale")
     error_rates([np.append(np.zeros(14), -7.5)], 10)
 

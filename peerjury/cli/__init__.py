@@ -13,7 +13,7 @@ from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.version import VERSION
 
 _COMMANDS = (
-    *("demo", "init", "check", "run", "import", "report", "replay", "compare", "explain"),
+    *("demo", "init", "check", "run", "import", "report", "replay", "compare", "gate", "explain"),
     *("arbitrate", "review", "route", "serve", "watch", "export", "verify", "schema", "completion"),
 )
 

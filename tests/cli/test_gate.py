@@ -27,7 +27,9 @@ STATUS = {"pass": 0, "fail": 1, "inconclusive": 4}
 
 
 def gated(verdict, *arguments):
-    found = json.loads(command("gate", *arguments, "--format", "json", status=STATUS[verdict]).stdout)
+    found = json.loads(
+        command("gate", *arguments, "--format", "json", status=STATUS[verdict]).stdout
+    )
     assert found["verdict"] == verdict
     return found
 
@@ -186,10 +188,14 @@ def test_other_judges_or_rubrics_are_not_compared_in_silence(tmp_path):
         assert compared["changes"][0]["exceeds_noise"] is None
     found = gated("pass", first, run("joined", same + kind))
     assert found["difference"]["value"] == 0 and "kind" in found["warnings"][0]
-    assert "scales differ" in command("gate", first, run("wide", same, scale=(0, 10)), status=2).stderr
+    assert (
+        "scales differ" in command("gate", first, run("wide", same, scale=(0, 10)), status=2).stderr
+    )
 
 
-HOSTILE = "@all #12 GH-3 ![x](http://a.example/i.png) www.a.example <img src=x> \x00\x1b\uffff ]]>\n# y"
+HOSTILE = (
+    "@all #12 GH-3 ![x](http://a.example/i.png) www.a.example <img src=x> \x00\x1b\uffff ]]>\n# y"
+)
 
 
 @pytest.fixture
@@ -227,7 +233,9 @@ def test_junit_is_valid_with_any_characters(hostile, tmp_path):
     suite = ElementTree.parse(tmp_path / "gate.xml").find("testsuite")
     assert suite.get("failures") == "1" and "<img" in suite.find("testcase/failure").text
     passed = command("gate", hostile, *NAMES, "--margin", 5, "--format", "junit").stdout
-    assert [part.tag for part in ElementTree.fromstring(passed).find(".//testcase")] == ["system-out"]
+    assert [part.tag for part in ElementTree.fromstring(passed).find(".//testcase")] == [
+        "system-out"
+    ]
 
 
 def test_bad_arguments_name_the_remedy(tmp_path):
@@ -298,6 +306,8 @@ def test_inspect_logs_go_to_a_verdict_on_their_own_scores(inspect_logs, tmp_path
     assert [row["question"] for row in found["regressions"]] == ["popularity/1"]
     assert records(tmp_path / "run", "CallRecorded") == []
 
-    command("import", inspect_logs[0], data("formats/inspect/log.eval"), "--out", tmp_path / "tasks")
+    command(
+        "import", inspect_logs[0], data("formats/inspect/log.eval"), "--out", tmp_path / "tasks"
+    )
     found = gated("inconclusive", tmp_path / "tasks", *names, "openai/gpt-4o")
     assert "same questions" in found["warnings"][0]
