@@ -160,6 +160,23 @@ class TurnAnswered(Outcome):
     truncated: bool = False
 
 
+class Origin(Fact):
+    """Where an answer, or the failure to give one, was taken from. This run made no call for it."""
+
+    source: str
+    """The name of the table or run."""
+    sha256: str
+    """The table's hash, or that of the run's line."""
+    line: int | None = None
+    """In the run's log."""
+    question: str | None = None
+    """The question's id there, where it was another."""
+    version: str | None = None
+    contestant: str | None = None
+    """A hash of the settings that it was given under, where a run bought it."""
+    simulated: bool = False
+
+
 class AnswerGiven(Outcome):
     """A model answered. In an audit, `question` is the target and `model` the evaluator.
 
@@ -180,6 +197,7 @@ class AnswerGiven(Outcome):
     role: Role | None = None
     experiment: str | None = None
     round: int | None = None
+    origin: Origin | None = None
 
 
 class AnswerRepeated(Fact):
@@ -374,6 +392,7 @@ class WorkFailed(Outcome):
     retry: bool
     max_tokens: int | None = None
     """Where the output cap was the cause: only a higher one is worth another call."""
+    origin: Origin | None = None
 
 
 class RunStopped(Fact):

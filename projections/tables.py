@@ -144,10 +144,9 @@ class Tables:
     @cached_property
     def simulated(self) -> bool:
         """Whether a simulated model produced any of it."""
-        return any(
-            pc.any(self.read(name, ["simulated"])["simulated"]).as_py()
-            for name in ("calls", "imports")
-        )
+        flags = [self.read(name, ["simulated"])["simulated"] for name in ("calls", "imports")]
+        flags.append(pc.struct_field(self.read("answers", ["origin"])["origin"], "simulated"))
+        return any(pc.any(each).as_py() for each in flags)
 
 
 @contextmanager

@@ -53,6 +53,8 @@ class Failures:
     def __init__(self) -> None:
         self.standing: dict[str, Record] = {}
         """The last failure of each piece of work that has no result."""
+        self._given: dict[str, Record] = {}
+        """Failures that came with given answers. They are no loss of this run's."""
         self._called: dict[str, tuple[str, str]] = {}
         self._done: Counter[tuple[str, str]] = Counter()
         self._scored = False
@@ -64,16 +66,21 @@ class Failures:
         self._scored |= kind == "JudgmentCast"
         if work is None:
             return
+        self._given.pop(work, None)
         if kind == "CallRecorded":
             self._called[work] = record["model"], record["step"]
             if record["model"] != SEARCH:
                 self._note_streaks(record)
+        elif kind == "WorkFailed" and "origin" in record:
+            self._given[work] = record
         elif kind == "WorkFailed":
             self.standing[work] = record
         else:
             self.standing.pop(work, None)
             if called := self._called.pop(work, None):
                 self._done[called] += 1
+            elif "origin" in record:
+                self._done[record["model"], "answer"] += 1
 
     def _note_streaks(self, call: Record) -> None:
         for key in (call["model"], None):
@@ -101,9 +108,12 @@ class Failures:
         """Return the work that a resume would leave failed, and that is to have another try."""
         # Nobody can say which rejection was the account's first, and none of them was billed.
         doubted = bool(self.turned_away(setup.plan))
+        spec = setup.plan.tournament
+        asked = {model.name for model in setup.plan.models if spec and spec.is_asked(model)}
+        given = {work: each for work, each in self._given.items() if each["model"] in asked}
         return tuple(
             work
-            for work, failure in self.standing.items()
+            for work, failure in (self.standing | given if everything else self.standing).items()
             if (everything or (doubted and failure["reason"] == "rejected"))
             and not is_retried(failure, setup)
         )
@@ -124,7 +134,7 @@ class Failures:
         """
         if self.turned_away(setup.plan):
             return []
-        failures = map(self.standing.__getitem__, self.to_reopen(setup, everything=True))
+        failures = [each for each in self.standing.values() if not is_retried(each, setup)]
         rejected = [each for each in failures if each["reason"] in ("rejected", "exception")]
         named = set(self._losses(setup.plan, self.standing.values(), every=False))
         return [

@@ -70,7 +70,7 @@ class Ledger:
             self.batches.note(record)
         if kind == "CallRecorded":
             self._note_call(record)
-        elif kind == "WorkFailed":
+        elif kind == "WorkFailed" and "origin" not in record:
             self._note_failure(record, stored)
         elif (calls := self.unsettled.pop(record.get("work_id", ""), None)) is not None:
             self.tallies[calls.model].done += 1

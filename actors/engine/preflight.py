@@ -17,6 +17,7 @@ from peerjury.actors.providers.prices import batch_price, price_of
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
+from peerjury.events.plan.models import IMPORTED
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import PriceInForce
 
@@ -52,6 +53,8 @@ def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, Mod
     """
     configs = {}
     for index, model in enumerate(plan.models):
+        if model.provider == IMPORTED and plan.tournament:
+            continue  # It enters by its answers alone.
         with _at(plan, "models", index, "model"):
             configs[model.name] = ModelConfig(
                 function_endpoint(model, plan.folder)

@@ -12,7 +12,7 @@ from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.search import Search
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.plan.models import Address, ModelSpec, SearchSpec
+from peerjury.events.plan.models import IMPORTED, Address, ModelSpec, SearchSpec
 
 _SPELLINGS = {"google": "gemini", "llama.cpp": "llamacpp", "x-ai": "xai"}
 _CALL_PATH = re.compile(
@@ -136,7 +136,8 @@ def _gateway_of(model: ModelSpec) -> str | None:
 
 def gateway_notices(models: Iterable[ModelSpec]) -> list[str]:
     """Say where calls and keys go, when the plan does not show it."""
-    gateways = {provider_of(model): url for model in models if (url := _gateway_of(model))}
+    called = (model for model in models if model.provider != IMPORTED)
+    gateways = {provider_of(model): url for model in called if (url := _gateway_of(model))}
     return [
         f"{PROVIDERS[name].address_variable} sends the {name} key and calls to {url}."
         for name, url in gateways.items()

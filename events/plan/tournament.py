@@ -13,15 +13,16 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from peerjury.events.base import Name, Setting
 from peerjury.events.errors import suggest
 from peerjury.events.plan.judging import JudgedSection
-from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.plan.table import TableFile, stored_as
 from peerjury.events.schema import Mode
 
-_SOURCES = ("questions_per_model", "total_questions", "questions")
+_SOURCES = ("questions_per_model", "total_questions", "questions", "answers")
 _FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
 
 
@@ -45,7 +46,7 @@ class Goal(Setting):
 class TournamentSpec(JudgedSection):
     """Models ask, answer and judge."""
 
-    may_change: ClassVar[frozenset[str]] = frozenset({"goal"})
+    may_change: ClassVar[frozenset[str]] = frozenset({"goal", "answers", "unasked"})
     may_grow: ClassVar[frozenset[str]] = frozenset(
         {
             "questions_per_model",
@@ -65,6 +66,10 @@ class TournamentSpec(JudgedSection):
     """A total to share among the askers, or the number of rows to take from `questions`."""
     questions: TableFile | None = None
     """A table of your own questions: text, and optionally category and reference."""
+    answers: tuple[TableFile, ...] = Field((), exclude_if=lambda answers: not answers)
+    """Tables and earlier runs whose answers are judged without being bought again."""
+    unasked: SkipJsonSchema[tuple[Name, ...]] = Field((), exclude_if=lambda names: not names)
+    """In a stored plan: judges that enter with their given answers, and are asked for no more."""
     categories: tuple[Name, ...] = Field(
         ("creative", "current events", "factual", "practical", "reasoning"), min_length=1
     )
@@ -102,6 +107,10 @@ class TournamentSpec(JudgedSection):
         if not isinstance(given, dict):
             return given
         given = dict(given)
+        if not isinstance(answers := given.pop("answers", None), list | tuple):
+            answers = [] if answers is None else [answers]
+        if answers:
+            given["answers"] = answers
         if all(given.get(key) is None for key in _SOURCES):
             given["questions_per_model"] = 5
         if given.get("judges_per_answer", "all") != "all":
@@ -163,6 +172,19 @@ class TournamentSpec(JudgedSection):
     def _without_folders(self, questions: TableFile) -> str | dict[str, Any]:
         return stored_as(questions, lambda file: PurePath(file).name)
 
+    @field_serializer("answers", when_used="json")
+    def _each_without_folders(self, answers: Sequence[TableFile]) -> list[str | dict[str, Any]]:
+        return [stored_as(each, lambda file: PurePath(file).name or file) for each in answers]
+
+    @property
+    def has_questions(self) -> bool:
+        """Whether the questions are given, so that no model writes any."""
+        return bool(self.questions or self.answers)
+
+    def is_asked(self, model: ModelSpec) -> bool:
+        """Tell whether an author is called for the answers that the run was not given."""
+        return model.provider != IMPORTED and model.name not in self.unasked
+
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         authors = [model.name for model in models if "answer" in model.roles]
         judges = {model.name for model in models if "judge" in model.roles}
@@ -171,7 +193,7 @@ class TournamentSpec(JudgedSection):
                 f"a tournament needs at least two models that answer, and this has "
                 f"{len(authors)}; add another under models"
             )
-        if not self.questions and not any("ask" in model.roles for model in models):
+        if not self.has_questions and not any("ask" in model.roles for model in models):
             raise ValueError("no model has the role ask; give it to one, or set questions: FILE")
         fewest, author = min((len(judges - {author}), author) for author in authors)
         if not fewest:

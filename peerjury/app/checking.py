@@ -10,18 +10,17 @@ from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import RunHeader, fresh_setup, header_for
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.resume import ResumeState, recall
-from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
+from peerjury.actors.protocols.prompts import check_variables, replacements
 from peerjury.actors.protocols.rehearsal import rehearse, sample_ballots
 from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup
 from peerjury.app.probing import Probe, at_once, try_model
-from peerjury.app.running import as_experiment
+from peerjury.app.running import as_experiment, with_inputs
 from peerjury.events.cost import call_usd
 from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
 from peerjury.inputs.plans.loading import PlanSource, load_plan
-from peerjury.inputs.plans.named_files import table_events
 from peerjury.inputs.text import read_text
 from peerjury.projections.result import Result
 from peerjury.projections.tables import tabulate
@@ -80,11 +79,14 @@ def check_plan(path: PlanSource, *, offline: bool, out: Path | None = None) -> P
         plan, experiment = as_experiment(path)
     if out and (arbiters_only or out.is_file()):
         log_path(out)
-    warnings += preflight.check_panel(plan, arbiters_only=arbiters_only)
+    inputs: list[Event] = []
+    if arbiters_only:
+        warnings += preflight.check_panel(plan, arbiters_only=True)
+    else:
+        plan, inputs = with_inputs(plan, out, warnings.append)
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
     own = replacements(plan, read_text)
-    inputs = [] if arbiters_only else table_events(plan, warnings.append, columns_shown(own))
     check_variables(plan, own, inputs)
     if begun := out if out and has_log(out) else None:
         header = header_for(begun, plan, today, inputs=inputs, experiment=experiment, own=own)

@@ -13,6 +13,7 @@ from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.presets import gateway_notices
+from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
@@ -21,6 +22,7 @@ from peerjury.events.schema import Event, RunStopped
 from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
 from peerjury.inputs.plans.loading import PlanSource, load_plan
 from peerjury.inputs.plans.named_files import table_events
+from peerjury.inputs.reuse.seating import with_answers
 from peerjury.inputs.text import read_text
 
 
@@ -42,11 +44,19 @@ def run_plan(
             f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
             "Use `peerjury arbitrate RUN --plan PLAN`."
         )
+    plan, inputs = with_inputs(plan, Path(out), how.listener.notice)
+    return _carry_on(plan, Path(out), None, [*inputs, *extra_inputs], how)
+
+
+def with_inputs(plan: Plan, out: Path | None, notice: Notice) -> tuple[Plan, list[Event]]:
+    """Read the tables and runs that a plan names, seat their authors, and check the panel."""
+    own = replacements(plan, read_text)
+    shown = frozenset(columns_shown(own))
+    rows = table_events(plan, notice, shown)
+    plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), shown=shown)
     for warning in preflight.check_panel(plan):
-        how.listener.notice(warning)
-    shown = columns_shown(replacements(plan, read_text))
-    inputs = [*table_events(plan, how.listener.notice, shown), *extra_inputs]
-    return _carry_on(plan, Path(out), None, inputs, how)
+        notice(warning)
+    return plan, inputs
 
 
 def arbitrate(

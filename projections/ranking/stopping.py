@@ -47,12 +47,14 @@ def stopping_report(tables: Tables) -> Stopping | None:
     asked = tables.read("questions", ["question", "index", "work_id"]).to_pylist()
     own = [row for row in asked if row["work_id"]]
     planned = len(own)
-    if not spec.questions:
+    if not spec.has_questions:
         planned = spec.total_questions or (spec.questions_per_model or 0) * len(
             plan.with_role("ask")
         )
         own.sort(key=lambda row: row["index"])
-    places = {row["question"]: n if spec.questions else row["index"] for n, row in enumerate(own)}
+    places = {
+        row["question"]: n if spec.has_questions else row["index"] for n, row in enumerate(own)
+    }
     scores = _blind_scores(tables, places)
     race = Race([model.name for model in plan.with_role("answer")], spec.goal)
     while not race.over and race.seen <= max(scores, default=-1):

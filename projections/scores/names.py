@@ -86,7 +86,7 @@ class _Known:
     @cached_property
     def categories(self) -> set[str]:
         spec = self._tables.plan.tournament
-        planned = spec.categories if spec and not spec.questions else ()
+        planned = spec.categories if spec and not spec.has_questions else ()
         return self._in("questions.category", "marks.category", "battles.category") | set(planned)
 
     @cached_property

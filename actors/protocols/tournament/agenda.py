@@ -47,7 +47,7 @@ class Agenda:
     def cover(self, plan: Plan) -> None:
         """Add the questions that a plan wants beyond those planned, askers taking turns."""
         spec = spec_of(plan)
-        askers = [] if spec.questions else [model.name for model in plan.with_role("ask")]
+        askers = [] if spec.has_questions else [model.name for model in plan.with_role("ask")]
         wanted: dict[str, dict[str, str]] = {asker: {} for asker in askers}
         # The places of an asker that never replied and was then removed do not count.
         planned = sum(self._slots[asker] for asker in askers)

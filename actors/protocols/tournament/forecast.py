@@ -2,8 +2,8 @@
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.protocols.prompts import approximate_tokens
@@ -26,6 +26,11 @@ class Outlook:
     tokens: int
     searched: bool
     turns: int = 1
+    given: Mapping[str, int | None] = field(default_factory=dict)
+    """The authors who are not called, each with its answer's tokens, or None if it has none."""
+
+
+_Kind = tuple[tuple[Design, ...], int, int, frozenset[tuple[str, bool]]]
 
 
 def forecast(
@@ -47,26 +52,37 @@ def forecast(
     for batch in batches:
         add(batch.asker, "ask", 1, frame["ask"], len(batch.categories) * QUESTION_TOKENS)
     # Questions with the same ballots are counted together, which spares laying out each.
-    alike: Counter[tuple[tuple[Design, ...], int, int]] = Counter()
-    context: Counter[tuple[tuple[Design, ...], int, int]] = Counter()
+    alike: Counter[_Kind] = Counter()
+    context: Counter[_Kind] = Counter()
+    written: defaultdict[_Kind, Counter[str]] = defaultdict(Counter)
     evidence = _SOURCE * setup.plan.search.results if setup.plan.search else 0
     for index, outlook in enumerate(outlooks):
-        kind = outlook.designs, _first_alike(outlook.designs, index), outlook.turns
+        given = {author: tokens for author, tokens in outlook.given.items() if tokens}
+        uncalled = frozenset((author, author in given) for author in outlook.given)
+        kind = outlook.designs, _first_alike(outlook.designs, index), outlook.turns, uncalled
+        written[kind].update(given)
         alike[kind] += 1
         context[kind] += outlook.tokens + evidence * outlook.searched
         if outlook.searched:
             add(SEARCH, "search", 1, 0, 0)
     own = {m.name: approximate_tokens([m.system]) for m in setup.plan.models if m.system}
-    for (designs, index, turns), count in alike.items():
-        design, shared, calls = designs[-1], context[designs, index, turns], count * turns
+    for kind, count in alike.items():
+        designs, index, turns, uncalled = kind
+        design, shared, calls = designs[-1], context[kind], count * turns
+        lengths: dict[str, int] = written[kind]
         resent = calls * (turns - 1) * _ANSWER // 2  # Each turn carries the replies before it.
-        for author in design.authors:
+        for author in (name for name in design.authors if name not in dict(uncalled)):
             sent = calls * (frame["answer"] + own.get(author, 0)) + turns * shared + resent
             add(author, "answer", calls, sent, calls * _ANSWER)
         for slate in lay_out(designs, index):
-            casts, shown = len(design.modes_of(index, slate)) * design.repeats, len(slate.authors)
-            tokens_in = shared + count * (frame["judge"] + shown * (turns * _ANSWER + _FENCE))
-            tokens_out = count * shown * mark
+            shown = [author for author in slate.authors if (author, False) not in uncalled]
+            idle = slate.anchors.issuperset(shown) or shown == [slate.judge]
+            if idle or (design.pairwise and len(shown) < 2):
+                continue
+            casts = len(design.modes_of(index, slate)) * design.repeats
+            answers = sum(lengths.get(author, calls * _ANSWER) for author in shown)
+            tokens_in = shared + answers + count * (frame["judge"] + len(shown) * _FENCE)
+            tokens_out = count * len(shown) * mark
             add(slate.judge, "judge", casts * count, casts * tokens_in, casts * tokens_out)
     return [Forecast(model, step, *total) for (model, step), total in totals.items()]
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -25,8 +26,10 @@ from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, 
 from peerjury.events.base import digest
 from peerjury.events.codec import stored_plan
 from peerjury.events.conversation import exchange
+from peerjury.events.failures import is_own_failure
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
+    FORMAT,
     AnswerGiven,
     Event,
     EvidenceGathered,
@@ -87,6 +90,12 @@ class Tournament(EvaluationProtocol):
         self._sketches: dict[str, tuple[int, str | None]] = {}
         """Each question's length in tokens and its category, which outlive its text."""
         self._turns: dict[str, int] = {}
+        self._unasked = frozenset(m.name for m in plan.models if not spec_of(plan).is_asked(m))
+        self._given: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
+        """By question and author, the tokens of an answer that needs no call; None if it failed."""
+        self._imports: defaultdict[str, list[AnswerGiven | WorkFailed]] = defaultdict(list)
+        """What `import` added, until its question is put."""
+        self._format, self._judges_imports = FORMAT, True
         self._conversations = False
         self._under_way = self._own_rubrics = False
         self._begin(plan)
@@ -94,7 +103,7 @@ class Tournament(EvaluationProtocol):
     def _begin(self, plan: Plan) -> None:
         """Start the history afresh. Until a model has written something, any plan may follow."""
         self._agenda = Agenda()
-        for question in self._sketches if spec_of(plan).questions else ():
+        for question in self._sketches if spec_of(plan).has_questions else ():
             self._agenda.add(question)
         self._history: list[Design] = []
         self._order: dict[str, int] = {}
@@ -116,6 +125,7 @@ class Tournament(EvaluationProtocol):
 
     def fold(self, event: Event) -> None:
         if isinstance(event, RunStarted | RunResumed):
+            self._format = event.format
             if event.plan.get("models"):
                 adopt = self._adopt if self._under_way else self._begin
                 adopt(stored_plan(vars(event)))
@@ -125,12 +135,25 @@ class Tournament(EvaluationProtocol):
         elif isinstance(event, WorkFailed) and event.step == "ask":
             self._failed_asks.add(event.work_id)
             self._dirty |= self._open
+        elif isinstance(event, AnswerGiven | WorkFailed) and not event.work_id:
+            self._fold_import(event)
         elif isinstance(event, _OfRound):
             round = self._rounds.get(event.question or "")
             ours = getattr(event, "role", None) in (None, "peer")
             if round and event.work_id and ours and not getattr(event, "experiment", None):
                 round.out.discard(event.work_id)
                 self._ballots.pop(event.work_id, None)
+                self._fold_outcome(round, event)
+
+    def _fold_import(self, event: AnswerGiven | WorkFailed) -> None:
+        if isinstance(event, WorkFailed) and (
+            event.step != "answer" or event.repeat or not is_own_failure(event.reason)
+        ):
+            return
+        if self._judges_imports and event.role in (None, "peer") and not event.experiment:
+            if (question := event.question or "") not in self._sketches:
+                self._imports[question].append(event)
+            elif (round := self._rounds.get(question)) and event.model not in round.answers:
                 self._fold_outcome(round, event)
 
     def _fold_question(self, event: QuestionAsked, text: str) -> None:
@@ -147,6 +170,10 @@ class Tournament(EvaluationProtocol):
             self._under_way = True
             batch.take(question, text)
             self._dirty |= self._open & batch.categories.keys()
+        # Under format 1 a run bought its imported answers again, and its ballots are on those.
+        self._judges_imports &= self._format > 1
+        for imported in self._imports.pop(question, ()) if not batch else ():
+            self._fold_import(imported)
 
     def _round(self, question: str) -> QuestionRound:
         if question not in self._rounds:
@@ -162,9 +189,12 @@ class Tournament(EvaluationProtocol):
             self._under_way = True
             round.turns[event.model][event.turn] = event
         elif isinstance(event, AnswerGiven):
-            self._under_way = True
             asked = round.asked or QuestionAsked(question=round.question)
-            round.answers[event.model] = exchange(asked, event.text, event.earlier).answer
+            round.answers[event.model] = text = exchange(asked, event.text, event.earlier).answer
+            if event.origin or not event.work_id:
+                self._given[round.question][event.model] = approximate_tokens([text])
+            else:
+                self._under_way = True
         elif isinstance(event, JudgmentCast):
             self._fold_ballot(round, event)
             news = not round.out
@@ -172,13 +202,15 @@ class Tournament(EvaluationProtocol):
             round.sources = round.sources or ()
         elif event.step == "answer":
             round.failed.add(event.model)
+            if event.origin or not event.work_id:
+                self._given[round.question].setdefault(event.model, None)
         elif event.step == "judge" and event.mode:
             round.cover(event.model, event.mode, event.repeat, event.subjects)
         if news and round.question in self._open:
             self._dirty.add(round.question)
 
     def _fold_ballot(self, round: QuestionRound, event: JudgmentCast) -> None:
-        judge = event.judge or ""
+        judge, self._under_way = event.judge or "", True
         if round.founding is None:
             round.founding = len(self._history) - 1, self._history[-1].among(round.answers)
             self._founded[round.question] = round.founding[0]
@@ -224,6 +256,7 @@ class Tournament(EvaluationProtocol):
             if question not in self._finished:
                 entrants = race.entrants(self._admitted) if race else self._design.authors
                 self._round(question).entrants = entrants
+                self._round(question).failed |= self._unasked
                 self._open.add(question)
                 self._dirty.add(question)
             self._admitted += 1
@@ -272,8 +305,11 @@ class Tournament(EvaluationProtocol):
             if round.unanswered() and (design.adaptive or not round.answers):
                 return
             start, first = round.founding or (len(self._history) - 1, design.among(round.answers))
-            later = [each.among(round.answers) for each in self._history[start:]]
-            round.waiting = lay_out([first, *later], round.index)
+            # A model that a goal has retired is not judged for having its answer at hand.
+            given = self._given.get(round.question, ())
+            present = [a for a in round.answers if a in round.entrants or a not in given]
+            designs = [each.among(present) for each in (first, *self._history[start:])]
+            round.waiting = lay_out(designs, round.index)
         if len(round.entrants) < len(design.authors):
             # The other modes say nothing of the places that are left to settle.
             design = replace(design, modes=("blind",))
@@ -342,7 +378,9 @@ class Tournament(EvaluationProtocol):
             tokens, category = self._sketch(question)
             designs = tuple(self._history[self._founded.get(question, -1) :])
             turns = self._turns.get(question, 1)
-            outlooks.append(Outlook(designs, tokens, self._is_searched(category), turns))
+            given = dict.fromkeys(self._unasked) | self._given.get(question, {})
+            searched = self._is_searched(category) and not any(given.values())
+            outlooks.append(Outlook(designs, tokens, searched, turns, given))
         batches = [batch for batch in self._agenda.batches if batch.asker in self._lead]
         return forecast(self.setup, batches, outlooks)
 

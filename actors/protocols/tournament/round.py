@@ -35,7 +35,7 @@ class QuestionRound:
     """Each author's replies so far to a question with turns."""
     masked: dict[str, str] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
-    """The authors whose answer finally failed."""
+    """The authors of whom no answer is to come: it finally failed, or they are not asked."""
     founding: tuple[int, Design] | None = None
     """The design under which it was first judged, and that design's place in the run's history."""
     covered: dict[tuple[str, Mode, int], set[str]] = field(default_factory=lambda: defaultdict(set))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -64,10 +65,25 @@ def question_events(
     return [QuestionAsked(**record) for record in asked]
 
 
+class AnswerTable(NamedTuple):
+    questions: list[QuestionAsked]
+    outcomes: list[AnswerGiven | WorkFailed]
+    versions: dict[tuple[str, str], str]
+    """By question and model, where the table has the column."""
+    sha256: str
+
+
 def answer_events(
     path: Path, notice: Notice = unheard, mapping: ColumnMap = UNMAPPED, *, wanted: Wanted = ()
 ) -> list[QuestionAsked | AnswerGiven | WorkFailed]:
     """Read an answers table: its questions, then its answers. Chat messages become JSON text."""
+    table = read_answers(path, notice, mapping, wanted=wanted)
+    return [*table.questions, *table.outcomes]
+
+
+def read_answers(
+    path: Path, notice: Notice, mapping: ColumnMap, *, wanted: Wanted, versioned: bool = False
+) -> AnswerTable:
     source, tables = _opened(path, notice, mapping)
     if not tables:
         expect = (*_ANSWER_COLUMNS, *OPTION_COLUMNS, *(wanted or ()))
@@ -88,11 +104,10 @@ def answer_events(
         "repeat",
         "error",
         "failure",
+        *["version"] * versioned,
     )
     tables["answers"] = _with_other_columns(table, known, wanted or (), notice)
-    events: list[QuestionAsked | AnswerGiven | WorkFailed] = [
-        QuestionAsked(**q) for q in _asked(tables.values())
-    ]
+    questions = [QuestionAsked(**q) for q in _asked(tables.values())]
     firsts: dict[str, AnswerGiven | WorkFailed] = {}
     for record in answers:
         work = digest("given answer", record["question"], record["model"])
@@ -105,8 +120,9 @@ def answer_events(
             f"{path} repeats its questions ({repeats:,} further tries). Only each model's first "
             "answer to a question is judged."
         )
-    events += firsts.values()
-    return events
+    rows = zip(*(listed(table.names(n)) for n in ("question", "model", "version")), strict=True)
+    versions = {(question, model): version for question, model, version in rows if version}
+    return AnswerTable(questions, [*firsts.values()], versions, source.sha256)
 
 
 def _opened(path: Path, notice: Notice, mapping: ColumnMap) -> tuple[Source, dict[str, InputTable]]:

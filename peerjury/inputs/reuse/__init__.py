@@ -1,0 +1,1 @@
+"""Answers that a tournament is given, from tables and earlier runs."""
