@@ -177,7 +177,8 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
     if digest(past.plan) != digest(plan.stored()):
         return None
     if past.stop["reason"] != "budget":
-        if any(is_retried(failure, setup) for failure in past.failures.standing.values()):
+        failures = past.failures.standing.values()
+        if past.seq + 1 in setup.reopened.values() or any(is_retried(f, setup) for f in failures):
             return None
         if failed := past.failures.stop(plan, experiment):
             return failed

@@ -155,7 +155,8 @@ def test_own_failures_stay_and_outages_are_asked_again(tmp_path):
         table += rows(name, questions=["q2"], answer="", error="No.", failure="refusal")
         table += rows(name, questions=["q3"], answer="", error="HTTP 503")
     given = plan(BOB, answers=saved(tmp_path, table, "a.jsonl"))
-    assert "no fault of bob" in run(given, out := tmp_path / "run")
+    out = tmp_path / "run"
+    assert "no fault of bob" in run(given, out)
     assert calls(out) == {"bob": 1}
     failed = {(f["model"], f["reason"]) for f in records(out, "WorkFailed")}
     assert failed == {("bob", "refusal"), ("y", "refusal"), ("y", "error")}
