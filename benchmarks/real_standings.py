@@ -1,7 +1,7 @@
 """Intervals and the stopping rule on published judgments, resampled.
 
-The questions that a model answered stand for its population, and its figure on all of them for
-the truth. Name some of `races`, `questions` and `judges` to measure only those.
+A set's questions stand for the population, and a model's figure on all of them for the
+truth. Name some of `races`, `questions`, `judges` and `scales` to measure only those.
 """
 
 import sys
@@ -41,10 +41,13 @@ def races(name: str, scores: Scores) -> None:
 
 def questions(name: str, scores: Scores) -> None:
     for size in (5, 10, 30):
-        for figure, shares in real.coverage(scores, SETS[name][2], size, REPEATS).items():
+        held = real.coverage(scores, SETS[name][2], size, REPEATS)
+        for figure, found in zip(SETS[name][2], held.swapaxes(0, 1), strict=True):
+            worst = found.mean(axis=0).argmin()
             print(
-                f"{name}, {size} questions, {figure}: {np.mean(shares):.1%} cover (target 93%); "
-                f"the worst of {len(shares)} models {min(shares):.1%}"
+                f"{name}, {size} questions, {figure}: {found.mean():.1%} of {found.count():,} "
+                f"cover (target 93%); the worst of {found.shape[1]} models "
+                f"{found[:, worst].mean():.1%} of {found[:, worst].count()}"
             )
 
 
@@ -57,8 +60,20 @@ def judges(name: str, scores: Scores) -> None:
     )
 
 
+def scales(name: str, scores: Scores) -> None:
+    # Only there do contestants give scores.
+    for slope in (0, 0.25, 2.5) if name == "Multivac" else ():
+        for figure in SETS[name][2]:
+            gains = real.gains_by_scale(scores, figure, slope)
+            print(
+                f"{name}, {figure}: a contestant that spreads its scores {slope} times as far "
+                f"gains {np.mean(gains):+.2f} points on the rest, at most {max(gains):+.2f}"
+            )
+
+
 def main() -> None:
-    studies = [s for s in (races, questions, judges) if s.__name__ in sys.argv or not sys.argv[1:]]
+    every = (races, questions, judges, scales)
+    studies = [study for study in every if study.__name__ in sys.argv or not sys.argv[1:]]
     for name, (file, scale, _) in SETS.items():
         if not (DATA / file).exists():
             print(f"{file} is absent; set PEERJURY_TEST_DATA to the reference data's folder")

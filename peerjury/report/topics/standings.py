@@ -15,6 +15,7 @@ from peerjury.report.wording import MISSING, SPECS, TITLES, number, places, sent
 
 _MOST_GROUPS_DRAWN = 4
 _PLACES = "Places are the ranks that the data leaves possible, at 95% for all together."
+_ACROSS = "Intervals cover other questions. The one across judges also covers another panel."
 _MEANINGS = {
     "adjusted_score": "The mean blind score, net of judges' leniency and questions' difficulty.",
     "peer_score": "The plain mean of the blind scores.",
@@ -57,7 +58,7 @@ def standings_section(
     for name, members in groupby(table, heading):
         rows, note = list(members), "" if parts else _PLACES
         parts += [Heading(name)] if name else []
-        parts += [_ranking(rows, by, was or {}, note), _every_figure(rows)]
+        parts += [_ranking(rows, by, was or {}, note), _every_figure(rows, by)]
     lead = f"{_MEANINGS[by]} Lines are 95% intervals."
     if several:
         lead += " Groups never met, so their figures cannot be compared."
@@ -114,17 +115,21 @@ def _record(row: Standing) -> str:
     return f"{row.wins}-{row.losses}-{row.ties}"
 
 
-def _every_figure(rows: Sequence[Standing]) -> Fold:
+def _every_figure(rows: Sequence[Standing], by: Figure) -> Fold:
     cells: list[list[Cell]] = [
         [
             row.model,
             row.lab or "",
             *(Bounded(getattr(row, name), SPECS[name]) for name in TITLES),
+            Bounded(row.across_judges, SPECS[by]) if row.across_judges else "",
             _record(row),
             f"{row.scores:,}" if row.scores else MISSING,
             f"{row.questions:,}",
         ]
         for row in rows
     ]
-    columns = ["Model", "Lab", *TITLES.values(), "Won–lost–tied", "Scores", "Questions"]
-    return Fold("Every figure with its interval", [Table(columns, cells, shown=60).filled()])
+    wider = f"{TITLES[by]} across judges"
+    columns = ["Model", "Lab", *TITLES.values(), wider, "Won–lost–tied", "Scores", "Questions"]
+    note = _ACROSS if any(row.across_judges for row in rows) else ""
+    table = Table(columns, cells, note, shown=60)
+    return Fold("Every figure with its interval", [table.filled()])

@@ -9,6 +9,7 @@ from peerjury.projections.bias.effects import JudgeEffect, ModelEffect
 from peerjury.projections.bias.report import Bias, bias_findings
 from peerjury.projections.report import build_report
 from peerjury.projections.routing.routes import routes
+from peerjury.report.topics.standings import standings_section
 from tests.support.logs import ballot, battle, report, rows, tables_of, values
 
 QUALITY = {"a": 8, "b": 7.5, "c": 5, "d": 4}
@@ -185,6 +186,9 @@ def test_a_judge_that_prefers_the_runner_up_is_a_finding_and_widens_the_interval
     plain = getattr(rows(alike)["b"], rank_by)
     assert narrow.low < plain.low < plain.value == narrow.value < plain.high < narrow.high
     assert wide.high - wide.low > 3 * (narrow.high - narrow.low)
+    [shown] = standings_section(split.standings, rank_by).parts[1].parts
+    [column] = [at for at, name in enumerate(shown.columns) if name.endswith("across judges")]
+    assert wide in [row[column].estimate for row in shown.rows]
 
 
 @pytest.mark.parametrize("rank_by", ["adjusted_score", "elo"])

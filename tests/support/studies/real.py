@@ -1,6 +1,6 @@
 """Published judgments, resampled: how often intervals cover, and how often the race errs."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -51,52 +51,66 @@ def answered(fits: Fits, model: int) -> np.ndarray:
     return np.union1d(marks.question[marks.model == model], battles.question[fought])
 
 
-def pools(scores: Scores) -> Iterator[tuple[np.ndarray, list[int]]]:
-    """Yield the questions that some models answered, and those models."""
-    whole, found = fits_of(scores), {}
-    for model in range(len(scores.models)):
-        if len(questions := answered(whole, model)) >= FEWEST_SHARED:
-            found.setdefault(tuple(questions), []).append(model)
-    return ((np.array(questions), models) for questions, models in found.items())
+def pool(scores: Scores) -> tuple[np.ndarray, list[int], float]:
+    """Return the questions to draw from, the models with enough, and the share they answered."""
+    whole = fits_of(scores)
+    own = {model: answered(whole, model) for model in range(len(scores.models))}
+    own = {model: each for model, each in own.items() if len(each) >= FEWEST_SHARED}
+    questions = np.unique(np.concatenate(list(own.values())))
+    return questions, list(own), np.mean([len(each) for each in own.values()]) / len(questions)
 
 
-def coverage(scores: Scores, by: tuple[Figure, ...], size: int, repeats: int) -> dict[str, list]:
-    """Return, for each figure, each model's share of intervals that hold its pool's figure."""
-    chance, shares = np.random.default_rng(size), {name: [] for name in by}
-    for questions, models in pools(scores):
-        truth = resampled(scores, questions)
-        held = np.zeros((len(by), len(models)))
-        for _ in range(repeats):
-            fits = resampled(scores, chance.choice(questions, size))
-            held += [[_holds(fits.estimate(n, m), truth, n, m) for m in models] for n in by]
-        for name, row in zip(by, held / repeats, strict=True):
-            shares[name] += row.tolist()
-    return shares
+def coverage(scores: Scores, by: tuple[Figure, ...], size: int, repeats: int) -> np.ma.MaskedArray:
+    """Return, by repeat, figure and model, whether the interval holds the pool's figure.
+
+    A typical model has `size` of the drawn questions. One with under five is masked.
+    """
+    chance, (questions, models, share) = np.random.default_rng(size), pool(scores)
+    truth, held = resampled(scores, questions), np.ma.masked_all((repeats, len(by), len(models)))
+    for repeat in range(repeats):
+        fits = resampled(scores, chance.choice(questions, math.ceil(size / share)))
+        for at, model in enumerate(models):
+            if fits.of(by[0]).questions[model] >= 5:
+                found = [_holds(fits.estimate(n, model), truth, n, model) for n in by]
+                held[repeat, :, at] = found
+    return held
 
 
 def coverage_across_judges(
     scores: Scores, by: Figure, size: int, repeats: int, panel: int = 3
 ) -> tuple[float, float]:
     """Return how often a few judges' plain and wider intervals hold the figure of all judges."""
-    chance, held = np.random.default_rng(size), []
-    for questions, models in pools(scores):
-        truth = resampled(scores, questions)
-        rows = truth.counted.marks if len(truth.counted.marks) else truth.counted.battles
-        judges, cast = np.unique(rows.judge, return_counts=True)
-        for _ in range(repeats):
-            drawn = chance.choice(judges, panel, replace=False, p=cast / cast.sum())
-            fits = resampled(scores, chance.choice(questions, size), drawn)
-            margins = judge_margins(fits.rows, by)
-            for model in models:
-                plain = fits.estimate(by, model)
-                wide = widened(plain, margins[model], fits.of(by).within)
-                if wide and wide.low is not None:
-                    held.append([_holds(each, truth, by, model) for each in (plain, wide)])
+    chance, held, (questions, models, _) = np.random.default_rng(size), [], pool(scores)
+    truth = resampled(scores, questions)
+    rows = truth.counted.marks if len(truth.counted.marks) else truth.counted.battles
+    judges, cast = np.unique(rows.judge, return_counts=True)
+    for _ in range(repeats):
+        drawn = chance.choice(judges, panel, replace=False, p=cast / cast.sum())
+        fits = resampled(scores, chance.choice(questions, size), drawn)
+        margins = judge_margins(fits.rows, by)
+        for model in models:
+            plain = fits.estimate(by, model)
+            wide = widened(plain, margins[model], fits.of(by).within)
+            if wide and wide.low is not None:
+                held.append([_holds(each, truth, by, model) for each in (plain, wide)])
     return tuple(np.mean(held, axis=0))
 
 
 def _holds(found, truth: Fits, by: Figure, model: int) -> bool:
     return found.low is not None and found.low <= truth.estimate(by, model).value <= found.high
+
+
+def gains_by_scale(scores: Scores, by: Figure, slope: float) -> list[float]:
+    """Return what each contestant gains on the rest by spreading its scores about 8 by `slope`."""
+    models, marks, gains = pool(scores)[1], scores.marks, []
+    honest = fits_of(scores).of(by).value[models]
+    bent = np.clip(8 + slope * (marks.score - 8), *scores.scale)
+    for at, model in enumerate(models):
+        given = np.where(scores.judge_model[marks.judge] == model, bent, marks.score)
+        fits = fits_of(replace(scores, marks=replace(marks, score=given)))
+        moved = fits.of(by).value[models] - honest
+        gains.append(moved[at] - np.delete(moved, at).mean())
+    return gains
 
 
 def equalised_gaps(scores: Scores) -> dict[tuple[str, str], np.ndarray]:
