@@ -102,6 +102,18 @@ def test_what_is_not_sent_is_named(row, notice, tmp_path):
     assert notice in heard
 
 
+def test_finished_chats_are_asked_without_their_last_reply_and_that_is_said(tmp_path):
+    (question,), (heard,) = asked(tmp_path, [{"messages": CHAT[:2]}])
+    assert (sent(question), question.reference) == (CHAT[:1], "Since when?")
+    assert "must end with the user" in heard
+
+
+def test_a_row_that_lacks_a_template_s_column_is_counted(tmp_path):
+    rows = [{"text": "Why?", "tier": "gold"}, {"text": "How?"}, {"text": "Who?", "tier": ""}]
+    _, (heard,) = asked(tmp_path, rows, wanted={"tier"})
+    assert "line 2: a template shows the column 'tier', which is empty here (2 in all)" in heard
+
+
 def test_options_go_under_the_last_turn_and_references_with_theirs(tmp_path):
     row = {"turns": ["2 + 2?", "A gas?"], "options": ["Iron", "Neon"], "answer": ["4", "Neon"]}
     (question,), _ = asked(tmp_path, [row])

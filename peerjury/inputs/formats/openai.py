@@ -70,7 +70,15 @@ def _result(record: Record) -> Record:
     return ended(answer, "refusal" if refused else why) | {"model": body.get("model")}
 
 
-register(ImportFormat("OpenAI chat", _is_chat, _chat_rows))
+register(
+    ImportFormat(
+        "OpenAI chat",
+        _is_chat,
+        _chat_rows,
+        when_asked="a conversation must end with the user, and the first here ends with the "
+        "assistant. So each is asked only up to the user's last turn.",
+    )
+)
 register(
     ImportFormat(
         "OpenAI batch",

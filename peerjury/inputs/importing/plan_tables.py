@@ -57,6 +57,8 @@ def question_events(
     A question without an id is named by its number in the file, so more can be added at the end.
     """
     source, tables = _opened(path, notice, mapping)
+    if (spec := format_of(source)[0]) and spec.when_asked:
+        notice(f"{path}: {spec.when_asked}")
     asked = _asked(tables.values() if tables else [_question_table(source, notice, wanted)])
     for record in asked:
         if "text" not in record:
@@ -207,6 +209,12 @@ def _with_other_columns(
             f"{', '.join(map(repr, unused[:20]))}, so no model sees what is there. Put anything "
             "that they need into the question's text or `context`, or name it in a template."
         )
+    for name in kept if wanted else ():
+        if empty := [row for row, cell in enumerate(table.texts(name)) if not cell]:
+            notice(
+                f"{table.place(empty[0])}: a template shows the column {name[:40]!r}, which is "
+                f"empty here ({len(empty):,} in all). Fill it in, if the template needs it."
+            )
     if not kept:
         return table
     rows = (

@@ -46,6 +46,8 @@ class ImportFormat:
     """Endings to look for in a folder, besides those of tables."""
     scale: tuple[float, float] | None = None
     """That of its scores, unless `--scale` gives another."""
+    when_asked: str | None = None
+    """What to tell a user whose plan takes its questions from such a file."""
 
     def tables(self, source: Source, notice: Notice) -> dict[str, InputTable]:
         """Gather the rows into a table of each kind that the file has."""
