@@ -1,6 +1,7 @@
 """The example that needs no keys, and the starter plan for the same job."""
 
 import shutil
+from collections import Counter
 
 import pytest
 import yaml
@@ -38,6 +39,25 @@ def test_two_prompts_on_two_models_and_a_function_are_ranked_on_four_criteria(fo
     assert leaders == ["large-strict", "large-strict", "large-warm", "large-strict"]
     weighed = result("report", run, "--rules", folder / "examples/compare-rules.yaml")
     assert weighed["standings"][0]["model"] == "large-warm"
+
+
+def test_the_second_plan_judges_the_same_answers_in_pairs_and_buys_none(folder):
+    # Without its file the function cannot have answered again.
+    (folder / "examples/compare-bot.py").unlink()
+    first, run = folder / "runs/compare", folder / "runs/pairs"
+    command("run", folder / "examples/compare-pairs.yaml", "--out", run, "--no-ray")
+    calls = Counter((call["step"], call["model"]) for call in records(run, "CallRecorded"))
+    assert calls == {("judge", "oak"): 18 * 5 * 4, ("judge", "yew"): 18 * 5 * 4}
+
+    def answers(run):
+        return {(a["question"], a["model"]): a["text"] for a in records(run, "AnswerGiven")}
+
+    assert answers(run) == answers(first)
+    report = result("report", run)
+    assert order(report["standings"]) == PLANTED
+    consistency = {judge["judge"]: judge["consistency"] for judge in report["judges"]}
+    assert consistency["oak"] < consistency["yew"]
+    command("verify", run)
 
 
 def test_the_starter_runs_blind_with_contestants_apart_from_judges(tmp_path):
