@@ -109,7 +109,7 @@ def drive(
     signals, listener = _Signals(how.stop), how.listener
     first = begin(job, header)
     # Caught again inside, because Ray installs handlers of its own as it starts.
-    with signals.caught(), _host(job, how) as host, signals.caught():
+    with signals.caught(), _host(job, how, signals) as host, signals.caught():
         fruitless = 0
         told: set[str] = set()
         while fruitless < _MOST_FRUITLESS_RESTARTS:
@@ -129,7 +129,9 @@ def drive(
 
 
 @contextmanager
-def _host(job: Job, how: RunOptions) -> Iterator[Callable[[ResumeState], Hosted]]:
+def _host(
+    job: Job, how: RunOptions, signals: _Signals
+) -> Iterator[Callable[[ResumeState], Hosted]]:
     if not how.use_ray:
         yield partial(OnThread, job)
         return
@@ -147,11 +149,15 @@ def _host(job: Job, how: RunOptions) -> Iterator[Callable[[ResumeState], Hosted]
                 ) from None
             how.listener.notice(f"{lack}, so the run uses one process, as with --no-ray.")
         else:
+            from peerjury.actors.on_ray.growth import grow
             from peerjury.actors.on_ray.nodes import check_nodes
             from peerjury.actors.on_ray.supervisor import OnRay
 
             if not private:
                 check_nodes(job.configs)
+                with signals.caught():
+                    if grow(job.configs, how.listener.notice, lambda: signals.received):
+                        check_nodes(job.configs)
             yield partial(OnRay, job, private=private)
             return
     yield partial(OnThread, job)

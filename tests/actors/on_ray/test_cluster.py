@@ -1,15 +1,14 @@
-import json
-import tomllib
+import os
+import shutil
+import sys
 from collections import defaultdict
 
 import pytest
-import yaml
-from packaging.requirements import Requirement
 
-from peerjury.version import VERSION
-from tests.support import ROOT, records
+from tests.support import COMMAND, ROOT, engine, records
 from tests.support.faults import namespaces, scenarios
-from tests.support.faults.namespaces import ADDRESS
+from tests.support.faults.namespaces import ADDRESS, RAY
+from tests.support.faults.trial import KEY, eventually
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +56,49 @@ def test_a_wrong_token_is_refused(cluster, tmp_path):
         assert "the token" in trial.finish(1)
 
 
+def test_a_submitted_job_carries_its_plan_table_and_function(cluster, tmp_path):
+    if not cluster.for_jobs:
+        pytest.skip("needs PEERJURY_RAY_DEFAULT, a folder with ray[default] in it")
+    (study := tmp_path / "study").mkdir()
+    source = "import socket\ndef answer(row): return socket.gethostname()"
+    (study / "app.py").write_text(source, "utf-8")
+    (study / "questions.csv").write_text("question\nWhere are you?\n", "utf-8")
+    with scenarios.on_cluster(cluster, tmp_path, 1) as trial:
+        app = {"name": "app", "model": "python/app.py:answer", "resource": "node3"}
+        models = [*trial.plan["models"][:2], app]
+        tournament = {"questions": "questions.csv", "modes": ["blind"]}
+        engine.saved({"models": models, "tournament": tournament}, study)
+        cluster.head.run(
+            *(*RAY, "job", "submit", "--address=http://127.0.0.1:8265", f"--working-dir={study}"),
+            *("--", *COMMAND, "run", "plan.yaml", "--out", trial.out),
+            env={**os.environ, **cluster.env, **cluster.for_jobs},
+        )
+    answers = {each["model"]: each["text"] for each in records(trial.out, "AnswerGiven")}
+    assert answers["app"] == "node3"
+    assert len(engine.report(trial.out).standings) == 3
+
+
+def test_a_jury_sits_and_arbiters_reconcile_it_on_the_workers(cluster, tmp_path):
+    shutil.copy(ROOT / "examples" / "traces.jsonl", tmp_path)
+    with scenarios.on_cluster(cluster, tmp_path, 1) as trial:
+        *jurors, arbiter = [{**model, "resource": "node2"} for model in trial.plan["models"]]
+        trial.plan = {"models": jurors, "jury": {"items": "traces.jsonl", "rubric": "Safe?"}}
+        trial.start("--address", ADDRESS, env=cluster.env)
+        trial.finish()
+        judged = len(records(trial.out, "CallRecorded"))
+        plan = engine.saved({"models": [{**arbiter, "roles": ["arbiter"]}]}, tmp_path)
+        cluster.head.run(
+            *(*COMMAND, "arbitrate", trial.out, "--plan", plan, "--address", ADDRESS),
+            env={**os.environ, **cluster.env, "TRIAL_KEY": KEY},
+        )
+    calls = records(trial.out, "CallRecorded")
+    assert {call["model"] for call in calls[judged:]} == {arbiter["name"]}
+    assert {call["node"] for call in calls} == {"10.213.0.2"}
+    report = engine.report(trial.out)
+    assert len(report.jury.verdicts) == 5
+    assert len(report.reconciliations) == 1
+
+
 def test_work_spreads_over_the_nodes_and_a_pinned_model_stays_put(cluster, tmp_path):
     with scenarios.on_cluster(cluster, tmp_path, 1, questions=25, model={"replicas": 2}) as trial:
         trial.plan["models"][0] |= {"resource": "node3", "api_key_env": "ONLY_ON_node3"}
@@ -71,23 +113,25 @@ def test_work_spreads_over_the_nodes_and_a_pinned_model_stays_put(cluster, tmp_p
 
 
 def test_a_node_is_partitioned_and_another_dies(cluster, tmp_path):
-    # Last in this file, since the cluster does not get its nodes back.
+    # Late in this file, since the cluster does not get its nodes back.
     assert scenarios.lost_nodes(cluster, tmp_path, seed=1).calls > 540
 
 
-def test_cluster_yaml_passes_rays_schema_is_pinned_and_opens_nothing():
-    from ray.autoscaler._private.util import prepare_config, validate_config
+def test_a_run_asks_for_the_workers_that_it_lacks_and_waits_for_them(cluster, tmp_path):
+    def requested():
+        script = (
+            f"from ray._raylet import GcsClient; store = GcsClient({ADDRESS!r});"
+            "print(store.internal_kv_get(b'autoscaler_resource_request', None))"
+        )
+        return cluster.head.run(sys.executable, "-c", script, env={**os.environ, **cluster.env})
 
-    config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text("utf-8")))
-    validate_config(config)
-    text = json.dumps(config)
-    assert "0.0.0.0" not in text
-    assert "latest" not in text
-    assert f"peerjury-{VERSION}-" in text
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    (ray,) = [each for each in map(Requirement, project["dependencies"]) if each.name == "ray"]
-    assert text.split("ray[default]==")[1].split("'")[0] in ray.specifier
-    for node in config["available_node_types"].values():
-        assert node["node_config"]["SecurityGroupIds"]
-    worker = config["available_node_types"]["worker"]
-    assert worker["min_workers"] < worker["max_workers"]
+    cluster.add_worker(model_slots=2)
+    with scenarios.on_cluster(cluster, tmp_path, 1, questions=1, model={"replicas": 2}) as trial:
+        trial.start("--address", ADDRESS, env=cluster.env)
+        eventually(lambda: "2 model_slots for 6" in (tmp_path / "stderr").read_text("utf-8"))
+        assert requested().count("model_slots") == 6
+        assert not trial.requests()
+        late = cluster.add_worker(model_slots=4)
+        trial.finish()
+    assert "model_slots" not in requested()
+    assert late.ip in {call["node"] for call in records(trial.out, "CallRecorded")}

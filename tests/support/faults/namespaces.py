@@ -1,5 +1,6 @@
 """A real Ray cluster whose nodes are namespaces, joined by a bridge, with no route out."""
 
+import json
 import os
 import secrets
 import shutil
@@ -14,6 +15,7 @@ from tests.support.faults.trial import KEY, eventually
 
 HEAD = "10.213.0.1"
 ADDRESS = f"{HEAD}:6379"
+RAY = (sys.executable, "-m", "ray.scripts.scripts")
 _UNSHARE = ["unshare", "--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
@@ -43,7 +45,9 @@ class Node:
         with tempfile.TemporaryFile() as output:
             code = subprocess.call([*self.enter, *command], env=env, stdout=output, stderr=output)
             output.seek(0)
-            assert code == 0, output.read().decode()
+            said = output.read().decode()
+        assert code == 0, said
+        return said
 
     def ip_command(self, words):
         subprocess.run(
@@ -74,6 +78,9 @@ class Cluster:
             "RAY_health_check_timeout_ms": "3000",
             "RAY_health_check_failure_threshold": "4",
         }
+        # Jobs need ray[default] on the head. It has a folder of its own, as it slows Ray's start.
+        extras = os.environ.get("PEERJURY_RAY_DEFAULT")
+        self.for_jobs = {"PYTHONPATH": extras} if extras else {}
         self.nodes = []
         try:
             self._build()
@@ -83,29 +90,32 @@ class Cluster:
         return self
 
     def _build(self):
-        self.nodes.extend(Node(index) for index in (1, 2, 3))
-        self.head, *self.workers = self.nodes
+        self.head = Node(1)
+        self.nodes.append(self.head)
         self.head.ip_command("link add lan type bridge")
-        for node in self.workers:
-            self.head.ip_command(
-                f"link add {node.name} type veth peer name lan netns {node.first.pid}"
-            )
-            self.head.ip_command(f"link set {node.name} master lan up")
-        for node in self.nodes:
-            node.ip_command(f"addr add {node.ip}/24 dev lan")
-            node.ip_command("link set lan up")
-            joining = ["--head", "--include-dashboard=false", f"--temp-dir={self.home}"]
-            node.run(
-                *(sys.executable, "-m", "ray.scripts.scripts", "start", "--num-cpus=1"),
-                *(
-                    "--num-gpus=0",
-                    "--object-store-memory=100000000",
-                    f"--node-ip-address={node.ip}",
-                ),
-                f'--resources={{"TPU": 0, "{node.name}": 1}}',
-                *(joining if node is self.head else [f"--address={ADDRESS}"]),
-                env={**os.environ, **self.env, "TRIAL_KEY": KEY, f"ONLY_ON_{node.name}": KEY},
-            )
+        dashboard = f"--include-dashboard={bool(self.for_jobs)}"
+        self._start(self.head, ["--head", dashboard, f"--temp-dir={self.home}"], {})
+        self.workers = [self.add_worker(), self.add_worker()]
+
+    def add_worker(self, **resources):
+        node = Node(len(self.nodes) + 1)
+        self.nodes.append(node)
+        self.head.ip_command(f"link add {node.name} type veth peer name lan netns {node.first.pid}")
+        self.head.ip_command(f"link set {node.name} master lan up")
+        self._start(node, [f"--address={ADDRESS}"], resources)
+        return node
+
+    def _start(self, node, joining, resources):
+        node.ip_command(f"addr add {node.ip}/24 dev lan")
+        node.ip_command("link set lan up")
+        env = {**os.environ, **self.env, "TRIAL_KEY": KEY, f"ONLY_ON_{node.name}": KEY}
+        node.run(
+            *(*RAY, "start", "--num-cpus=1", "--num-gpus=0", "--object-store-memory=100000000"),
+            f"--node-ip-address={node.ip}",
+            f"--resources={json.dumps({'TPU': 0, node.name: 1, **resources})}",
+            *joining,
+            env=env | self.for_jobs if node is self.head else env,
+        )
 
     def link(self, node, state):
         self.head.ip_command(f"link set {node.name} {state}")

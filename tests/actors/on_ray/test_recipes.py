@@ -1,0 +1,85 @@
+"""What can be checked of the cloud recipes without launching them."""
+
+import json
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+from peerjury.actors.on_ray.growth import SLOTS
+from peerjury.version import VERSION
+from tests.support import ROOT
+
+KUBERNETES = ROOT / "examples" / "kubernetes"
+
+
+@pytest.fixture(scope="module")
+def aws():
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text("utf-8")))
+    validate_config(config)
+    return config
+
+
+def is_our_ray(version):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    (ray,) = [each for each in map(Requirement, project["dependencies"]) if each.name == "ray"]
+    return version in ray.specifier
+
+
+def test_aws_is_pinned_opens_nothing_and_asks_the_head_for_no_other_service(aws):
+    text = json.dumps(aws)
+    assert not any(word in text for word in ("0.0.0.0", "latest", "resolve:ssm"))
+    assert f"peerjury-{VERSION}-" in text
+    assert is_our_ray(text.split("ray[default]==")[1].split("'")[0])
+    for node in aws["available_node_types"].values():
+        assert node["node_config"]["SecurityGroupIds"]
+
+
+def test_only_the_disk_for_logs_outlasts_the_cluster(aws):
+    kept = [
+        (name, disk["DeviceName"], disk["Ebs"]["VolumeSize"])
+        for name, node in aws["available_node_types"].items()
+        for disk in node["node_config"]["BlockDeviceMappings"]
+        if not disk["Ebs"]["DeleteOnTermination"]
+    ]
+    assert kept == [("head", "/dev/sdf", 200)]
+    assert '"200G"' in aws["head_setup_commands"][-1]
+    assert not any(place.startswith("/runs") for place in aws["file_mounts"])
+
+
+def test_every_command_is_valid_shell_and_the_gpu_node_gets_the_common_ones(aws):
+    gpu = aws["available_node_types"]["gpu"]["worker_setup_commands"]
+    assert gpu[: len(aws["setup_commands"])] == aws["setup_commands"]
+    for command in (*gpu, *aws["head_setup_commands"], *aws["head_start_ray_commands"]):
+        subprocess.run(["bash", "-n", "-c", command], check=True)
+
+
+def test_rays_autoscaler_gives_forty_models_four_workers(aws):
+    from ray.autoscaler._private import resource_demand_scheduler as scheduler
+
+    def score(offered, wanted, kind):
+        return scheduler._default_utilization_scorer(
+            offered, wanted, kind, node_availability_summary=None
+        )
+
+    kinds, slots = aws["available_node_types"], [{SLOTS: 1}] * 40
+    added = scheduler.get_nodes_for(kinds, {}, "head", aws["max_workers"], slots, score)
+    assert added == ({"worker": 4}, [])
+
+
+def test_the_kubernetes_job_logs_to_its_volume_with_the_image_that_we_build():
+    claim, job = yaml.safe_load_all((KUBERNETES / "job.yaml").read_text("utf-8"))
+    cluster = job["spec"]["rayClusterSpec"]
+    head = cluster["headGroupSpec"]["template"]["spec"]
+    (volume,), (mount,) = head["volumes"], head["containers"][0]["volumeMounts"]
+    assert volume["persistentVolumeClaim"]["claimName"] == claim["metadata"]["name"]
+    assert volume["name"] == mount["name"]
+    assert f"--out {mount['mountPath']}/" in job["spec"]["entrypoint"]
+    image = (KUBERNETES / "Dockerfile").read_text("utf-8")
+    assert is_our_ray(cluster["rayVersion"])
+    assert f"ray:{cluster['rayVersion']}-" in image
+    assert f"peerjury-{VERSION}-" in image
