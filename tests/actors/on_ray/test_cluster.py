@@ -95,7 +95,7 @@ def test_a_jury_sits_and_arbiters_reconcile_it_on_the_workers(cluster, tmp_path)
     assert {call["model"] for call in calls[judged:]} == {arbiter["name"]}
     assert {call["node"] for call in calls} == {"10.213.0.2"}
     report = engine.report(trial.out)
-    assert len(report.jury.verdicts) == 5
+    assert (report.jury.items, report.jury.unjudged) == (5, 0)
     assert len(report.reconciliations) == 1
 
 
