@@ -116,7 +116,7 @@ def _by_reason(failures: list[dict[str, Any]]) -> list[Failure]:
             *key,
             count=len(rows),
             message=Counter(sorted(row["message"] for row in rows)).most_common(1)[0][0],
-            retry=any(row["retry"] for row in rows),
+            retry=any(row["retry"] and not row["origin"] for row in rows),
         )
         for key, rows in sorted(alike.items())
     ]

@@ -14,9 +14,8 @@ from peerjury.app.checking import check_plan
 from peerjury.app.running import run_plan
 from peerjury.app.verifying import verify
 from peerjury.events.errors import BadInput
-from tests.support import ROOT, cut_log, data, records
-from tests.support.engine import report
-from tests.support.imports import saved
+from tests.support import ROOT, cut_log, data, engine, records
+from tests.support.imports import command, saved
 
 PRICE = {"input": 1, "output": 2}
 QUESTIONS = [
@@ -91,7 +90,7 @@ def test_a_run_is_judged_again_and_only_the_judging_is_priced_and_paid(first, tm
     for answer in records(tmp_path, "AnswerGiven"):
         line = records(first)[answer["origin"]["line"] - 1]
         assert (line["hash"], line["text"]) == (answer["origin"]["sha256"], answer["text"])
-    found, before = report(tmp_path), report(first)
+    found, before = engine.report(tmp_path), engine.report(first)
     assert [each.model for each in found.cost.by_model] == ["judge"]
     assert found.cost.usd == pytest.approx(found.cost.by_model[0].usd)
     prices = [{t.model: t.usd_per_answer for t in r.tradeoffs} for r in (found, before)]
@@ -234,11 +233,33 @@ def test_a_sparse_design_with_gaps_is_priced_exactly(tmp_path):
 
 def test_two_versions_under_one_name_must_be_told_apart(first, asked, tmp_path):
     run(plan(ANN | {"version": "v2"}, BOB, questions=asked, answers=first), new := tmp_path / "new")
-    with pytest.raises(BadInput, match="ann has another version"):
+    with pytest.raises(BadInput, match="ann differs in its version"):
         run(plan(answers=[str(first), str(new)]), tmp_path / "both")
     old = {"file": str(first), "set": {"model": "old-{model}"}}
     run(plan(answers=[old, str(new)]), tmp_path / "both")
     assert set(judged(tmp_path / "both")) == {"ann", "bob", "old-ann", "old-bob"}
+
+
+def test_a_resume_leaves_a_source_that_now_holds_another_version(first, asked, tmp_path):
+    main = shutil.copytree(first, tmp_path / "main")
+    run(plan(answers=main), out := tmp_path / "run")
+    shutil.rmtree(main)
+    run(plan(ANN | {"version": "v2"}, BOB, questions=asked, answers=first), main)
+    heard = run(plan(answers=main), out)
+    assert "ann differs in its version from the one that the run holds" in heard
+    assert "already finished" in heard
+
+
+def test_a_package_of_reused_answers_verifies(first, tmp_path):
+    run(plan(answers=first), out := tmp_path / "run")
+    command("export", out, "--format", "package", "--out", tmp_path / "package")
+    assert verify(tmp_path / "package").problems == []
+
+
+def test_a_watch_will_not_reuse_the_answers_that_it_watches(first, tmp_path):
+    path = engine.saved(plan(ANN, answers=first) | {"monitoring": {}}, tmp_path)
+    refused = command("watch", path, "--out", tmp_path / "watch", "--once", status=2)
+    assert "would never see a change" in " ".join(refused.output.split())
 
 
 BARE = "question,model,answer\n7,x,Yes\n7,y,No\n"

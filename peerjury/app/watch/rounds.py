@@ -12,16 +12,17 @@ from peerjury.actors.engine.budget import Budget, most_usd
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.app.routing.litellm import as_litellm
 from peerjury.app.routing.policy import RouteSources
+from peerjury.app.running import with_inputs
 from peerjury.app.watch.alerts import deliver
 from peerjury.app.watch.probes import logged_probes
 from peerjury.app.watch.state import Alert, AlertKind, Round, State, replace_file
-from peerjury.events.base import digest
+from peerjury.events.base import digest, unheard
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import MonitoringSpec, seconds
-from peerjury.events.schema import RunStopped, to_record
+from peerjury.events.schema import AnswerGiven, RunStopped, to_record
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.drift import regressions, rising_divergence, served_versions
 from peerjury.projections.tables import Tables
@@ -284,7 +285,14 @@ class Watch:
 
 def _checked_configs(plan: Plan, spec: MonitoringSpec) -> dict[str, ModelConfig]:
     """Refuse a plan that cannot be run, or whose prices cannot keep the cap."""
-    preflight.check_panel(plan)
+    plan, inputs = with_inputs(plan, None, unheard)
+    given = {event.model for event in inputs if isinstance(event, AnswerGiven) and event.origin}
+    for model in plan.models:
+        if model.name in given and plan.tournament and plan.tournament.is_asked(model):
+            raise BadInput(
+                f"`answers` holds answers of {model.name}, so a watch would never see a change in "
+                'it. Rename them, as by {file: PATH, set: {model: "old-{model}"}}.'
+            )
     preflight.load_keys(plan)
     for model in plan.models:
         if spec.budget_usd and model.provider == FUNCTION and model.price is None:

@@ -12,7 +12,7 @@ from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
 from peerjury.inputs.reuse.sources import AnswerSource, Offer
 
 _AN_ID = re.compile(r"[\w./:#@|=+-]+|\w+[ -]\d+", re.ASCII)
-_WORDS = {"system": "system prompt", "simulated": "simulated traits", "text": "text"}
+_WORDS = {"system": "system prompt", "simulated": "simulated traits"}
 
 
 def described(asked: QuestionAsked) -> QuestionAsked:
@@ -98,6 +98,7 @@ class Matching:
         self._authors: dict[str, tuple[Offer, str]] = {}
         for (_, model), offer in held.offers.items():
             self._authors.setdefault(model, (offer, held.name))
+        self._stored = set(self._authors)
 
     @property
     def events(self) -> list[Event]:
@@ -109,6 +110,7 @@ class Matching:
             name: self._questions.find(asked, whole=name in source.put)
             for name, asked in source.questions.items()
         }
+        namesakes = self._namesakes(source, found)
         left: defaultdict[str, list[str]] = defaultdict(list)
         used: Counter[str] = Counter()
         doubts: dict[str, None] = {}
@@ -120,7 +122,7 @@ class Matching:
                 left[self._unmatched(source, name, some_left_out)].append(name)
                 continue
             before = self.taken.get((asked.question, model))
-            why = self._objection(source, offer, model, asked, before)
+            why = namesakes.get(model) or self._objection(offer, model, asked, before)
             if why is None:
                 self._accept(source, offer, name, model, asked)
                 used[model] += isinstance(offer.outcome, AnswerGiven)
@@ -148,12 +150,7 @@ class Matching:
         return "the question's id matches none of the run's. Correct the id, or add the question."
 
     def _objection(
-        self,
-        source: AnswerSource,
-        offer: Offer,
-        model: str,
-        asked: QuestionAsked,
-        before: Offer | None,
+        self, offer: Offer, model: str, asked: QuestionAsked, before: Offer | None
     ) -> str | None:
         """Say why an offer is left: None if it is not, and nothing if that is no news."""
         outcome, now = offer.outcome, self._live.get(model)
@@ -166,8 +163,6 @@ class Matching:
                     f"version's, add set: {{version: {now.model.version!r}}} or such a column."
                 )
             return f"the {' and '.join(changed)} of {model} changed. It is asked again."
-        if not now:
-            self._check_one_author(source, offer, model)
         if before and not self._gives_way(before, outcome, (asked.question, model)):
             if not isinstance(outcome, AnswerGiven) or _says(before.outcome) == _says(outcome):
                 return ""
@@ -187,18 +182,29 @@ class Matching:
         open_still = isinstance(was, WorkFailed) and (was.retry or key in self._new)
         return open_still and is_outage(was) and not is_outage(outcome)
 
-    def _check_one_author(self, source: AnswerSource, offer: Offer, model: str) -> None:
-        """With no entry in the plan to choose between them, two contestants would pass as one."""
-        first, where = self._authors.setdefault(model, (offer, source.name))
-        was, now = (each.facts | {"version": each.origin.version} for each in (first, offer))
-        known = first.origin.contestant and offer.origin.contestant and first.facts and offer.facts
-        names = (was | now).keys() - {"columns", "answer template"} if known else {"version"}
-        if changed := sorted(_WORDS.get(n, n) for n in names if was.get(n) != now.get(n)):
-            raise BadInput(
-                f"{model} has another {' and '.join(changed)} in {source.name} than in {where}, "
-                "so these are two contestants. Give one another name, as by "
-                '{file: PATH, set: {model: "old-{model}"}} for a run, or in a table\'s column.'
-            )
+    def _namesakes(
+        self, source: AnswerSource, found: Mapping[str, QuestionAsked | None]
+    ) -> dict[str, str]:
+        """Find authors who are not the ones already taken under their names, and say how.
+
+        With no entry in the plan to choose between them, two contestants would pass as one.
+        """
+        others = {}
+        for (name, model), offer in source.offers.items():
+            if model in self._live or model in others or (asked := found[name]) is None:
+                continue
+            first, where = self._authors.setdefault(model, (offer, source.name))
+            changed = _author_changes(first, offer, self.taken.get((asked.question, model)))
+            if not changed:
+                continue
+            if model not in self._stored:
+                raise BadInput(
+                    f"{model} differs in its {changed} between {where} and {source.name}, so these "
+                    "are two contestants. Give one another name, as by "
+                    '{file: PATH, set: {model: "old-{model}"}} for a run, or in a table\'s column.'
+                )
+            others[model] = f"{model} differs in its {changed} from the one that the run holds."
+        return others
 
     def _doubts(self, source: AnswerSource, offer: Offer, model: str) -> Iterator[str]:
         if (now := self._live.get(model)) is None:
@@ -235,3 +241,13 @@ class Matching:
 
 def _says(outcome: AnswerGiven | WorkFailed) -> tuple[str, ...]:
     return (*outcome.earlier, outcome.text) if isinstance(outcome, AnswerGiven) else ()
+
+
+def _author_changes(first: Offer, offer: Offer, beside: Offer | None) -> str:
+    """Compare with the author's first answer, and with the one to the same question, if any."""
+    was, now = (each.facts | {"version": each.origin.version} for each in (first, offer))
+    known = all(each.origin.contestant and each.facts for each in (first, offer))
+    names = (was | now).keys() - {"columns", "answer template"} if known else {"version"}
+    changed = sorted(_WORDS.get(name, name) for name in names if was.get(name) != now.get(name))
+    keys = {each.origin.contestant for each in (beside, offer) if each} - {None}
+    return " and ".join(changed) or "settings" * (len(keys) > 1)

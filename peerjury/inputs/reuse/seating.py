@@ -60,6 +60,11 @@ def with_answers(
         if spec.answers and not spec.questions
         for asked in questions.carry(source, spec.total_questions)
     ]
+    if bare := [asked.question for asked in carried if asked.text == asked.question]:
+        notice(
+            "With no `question_text`, the column `question` is taken for the question itself, "
+            f"such as {bare[0][:60]!r}. If it holds ids, add `questions: FILE` to the plan."
+        )
     if spec.answers and not questions.by_id:
         raise BadInput(
             f"{plan.where('tournament', 'answers')}: the answers name their questions by id alone. "
@@ -71,7 +76,7 @@ def with_answers(
         if model.provider != IMPORTED
     }
     _check_held(held, given, questions, live, notice)
-    matching = Matching(questions, live, replace(held, offers=_judged(held.offers, held)))
+    matching = Matching(questions, live, replace(held, offers=_judged(held)))
     for source in sources:
         if not given:
             _check_related(plan, source, questions, spec)
@@ -114,8 +119,8 @@ def _is_given(offer: Offer, held: AnswerSource) -> bool:
     return bool(offer.outcome.origin or not (offer.outcome.work_id or held.in_format_1))
 
 
-def _judged(offers: _Offers, held: AnswerSource) -> dict[tuple[str, str], Offer]:
-    return {key: o for key, o in offers.items() if o.outcome.work_id or not held.in_format_1}
+def _judged(held: AnswerSource) -> dict[tuple[str, str], Offer]:
+    return {key: o for key, o in held.offers.items() if o.outcome.work_id or not held.in_format_1}
 
 
 def _sources(
