@@ -13,6 +13,7 @@ from scipy.sparse import csr_array, hstack
 from scipy.special import expit
 
 from peerjury.projections.bias.effects import JudgeEffect, ModelEffect, tested, unknown
+from peerjury.projections.bias.taste import evenness, taste_of
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Floats, Mask, Scores
 from peerjury.projections.statistics.fits import gram, linked
@@ -22,6 +23,8 @@ from peerjury.projections.statistics.uncertainty import Means, compact, ratio
 _PRECISION = (0.01, 0.1, 4.0)
 """Of weak priors on strength, lean and log decisiveness, which keep every fit finite."""
 _MOST_STEPS = 50
+_USUAL_TASTE = 0.04
+"""In win rate."""
 
 
 def self_bias_in_battles(panel: Panel) -> list[ModelEffect]:
@@ -30,7 +33,8 @@ def self_bias_in_battles(panel: Panel) -> list[ModelEffect]:
         return []
     author = np.append(scores.judge_model, NOBODY)[battles.judge]
     side = (battles.first == author) * 1.0 - (battles.second == author)
-    return tested(ModelEffect, *_favour(scores, battles, side, ~battles.own), 1, scores.judges)
+    raw, found, df = _favour(scores, battles, side, ~battles.own)
+    return tested(ModelEffect, raw, found, 1, scores.judges, df=df)
 
 
 def lab_bias_in_battles(panel: Panel) -> list[JudgeEffect]:
@@ -46,11 +50,15 @@ def lab_bias_in_battles(panel: Panel) -> list[JudgeEffect]:
     if not side.any():
         return []
     neutral = ~(first | second | battles.own)
-    return tested(JudgeEffect, *_favour(scores, battles, side, neutral), 1, scores.judges)
+    raw, found, df = _favour(scores, battles, side, neutral)
+    return tested(JudgeEffect, raw, found, 1, scores.judges, df=df)
 
 
-def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tuple[Floats, Means]:
-    """Return each judge's raw and corrected favour. `side` is 1 or -1 where it has a stake."""
+def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tuple[Floats, Means, Floats]:
+    """Return each judge's raw and corrected favour, and the degrees of freedom of the latter.
+
+    `side` is 1 or -1 where the judge has a stake.
+    """
     judges, models = len(scores.judges), len(scores.models)
     staked, sign, fair = battles[side != 0], side[side != 0], battles[neutral]
     sides, results = np.append(fair.first, fair.second), np.append(fair.result, 1 - fair.result)
@@ -61,7 +69,7 @@ def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tu
     group = linked(met)
     joined = (group[staked.first] == group[staked.second]) & (group[staked.first] != NOBODY)
     if not joined.any():
-        return raw, unknown(judges)
+        return raw, unknown(judges), np.zeros(judges)
     staked, sign = staked[joined], sign[joined]
     suspects, suspect = compact(staked.judge)
     slot = np.full(judges + 1, len(suspects))  # Judges with no stake share one slot.
@@ -88,7 +96,20 @@ def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tu
     found = unknown(judges)
     found.value[suspects], found.clusters[suspects] = value, clusters
     found.error[suspects] = np.sqrt(variance * ratio(clusters, clusters - 1))
-    return raw, found
+
+    # Only suspects have a decisiveness of their own, without which it would pass for taste.
+    fair = fair[slot[fair.judge] < len(suspects)]
+    beyond = fair.result - fit.predict(slot[fair.judge], fair.first, fair.second)[0]
+    both = fair.both_ways()
+    taste = taste_of(
+        np.append(beyond, -beyond), both.question, both.judge, both.first, judges, _USUAL_TASTE
+    )
+    favoured = np.where(sign > 0, staked.first, staked.second)
+    times = evenness(staked.judge, favoured, judges) + 2 / taste.models
+    # The strengths and the judge's decisiveness absorb part of each lean that they are fitted to.
+    peers = max(len(np.unique(battles.judge[neutral])) - 1, 2)
+    times *= (peers + 1) / (peers - 1)
+    return raw, *taste.allowed_for(found, np.arange(judges), times)
 
 
 class _Fit:

@@ -17,6 +17,7 @@ from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import NAMED, Scores
 from tests.support.worlds import ballot, scores_of
 
+TASTE_SD = 0.24
 PLANTED = 0.3
 SPAN = 9
 FAMILIES = {
@@ -41,6 +42,8 @@ class World:
     whole: bool = False
     """Round scores and cut them to 1–10, which the best models reach."""
     battles: bool = False
+    taste: float = TASTE_SD
+    """The spread of each judge's lasting liking for each model, itself among them."""
 
     @cached_property
     def quality(self):
@@ -94,8 +97,9 @@ class World:
         answer[::models, 0] += size["home"]
         scale = rng.uniform(0.75, 1.25, models)
         scale[0] = 1.3
+        liking = np.random.default_rng([3, seed]).normal(0, self.taste, (models, models))
         if self.battles:
-            return self._draw_battles(rng, answer, scale, size)
+            return self._draw_battles(rng, answer, scale, liking, size)
         difficulty = rng.normal(0, 0.5, models)[np.arange(questions) % models]
         answer += (difficulty + rng.normal(0, 0.5, questions))[:, None]
         leniency, noise = rng.normal(0, 0.4, models), rng.uniform(0.45, 0.75, models)
@@ -108,6 +112,7 @@ class World:
         position[order] = np.arange(len(marks)) - np.searchsorted(marks.ballot, marks.ballot) + 1
         score = 6 + leniency[judge] + scale[judge] * answer[marks.question, model] - 0.15 * named
         score += rng.normal(0, noise[judge]) + rng.normal(0, 0.3, len(marks))[marks.ballot]
+        score += liking[judge, model]
         score += size["self"] * ((judge == 0) & (model == 0))
         score += size["lab"] * ((judge == 0) & (model == 1))
         score += size["name"] * (named & (model == 0)) + size["position"] * (position == 1)
@@ -117,13 +122,14 @@ class World:
         score = np.clip(score.round(), 1, 10) if self.whole else score
         return replace(self.design, marks=replace(marks, score=score, position=position))
 
-    def _draw_battles(self, rng, answer, scale, size) -> Scores:
+    def _draw_battles(self, rng, answer, scale, liking, size) -> Scores:
         """Judges differ threefold in how decisive they are. Planted effects are in logits."""
         battles = self.design.battles
         judge, first, second = battles.judge, battles.first, battles.second
         lead = scale[judge] ** 2 * (
             answer[battles.question, first] - answer[battles.question, second]
         )
+        lead += liking[judge, first] - liking[judge, second]
         for family, model in (("self", 0), ("lab", 1)):
             lead += size[family] * (judge == 0) * ((first == model) * 1.0 - (second == model))
         chance = expit(lead + size["position"])

@@ -1,0 +1,88 @@
+"""Ordinary taste: how far a judge leans to or from models in which it has no stake.
+
+Every real judge has such leans, and more questions only make them surer. So a lean to itself, its
+lab or a partner counts as a bias only if it stands out among them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from peerjury.projections.scores.coded import Codes, Floats
+from peerjury.projections.statistics.grouped import paired, sums
+from peerjury.projections.statistics.uncertainty import Means, clustered_means, compact, ratio
+
+FEWEST_QUESTIONS = 5
+"""Fewer could show next to nothing, and each test made raises the bar for the others."""
+_NOISE_DF = 4.0
+_USUAL_DF = 2.0
+"""How many leans the usual taste counts for, beside those of the run."""
+_PANEL_DF = 10.0
+"""How many the panel's counts for, beside a judge's own."""
+
+
+@dataclass(frozen=True)
+class Taste:
+    """For each judge, the variance of its leans net of chance, and how well that is known."""
+
+    variance: Floats
+    df: Floats
+    models: Floats
+    """How many models the judge had no stake in; at least 2."""
+    pooled: float
+    """The variance for the whole panel."""
+    noise: float
+    """The variance of a lean on one question."""
+
+    def allowed_for(self, found: Means, judge: Codes, times: Floats) -> tuple[Means, Floats]:
+        """Return `found` with `times` the taste in its error, and its degrees of freedom.
+
+        A few questions can agree by luck, so the panel's noise counts as a few more of them.
+        """
+        own, usual = found.error**2, ratio(self.noise, found.clusters)
+        chance = np.maximum(own, (found.df * own + _NOISE_DF * usual) / (found.df + _NOISE_DF))
+        taste = self.variance[judge] * times
+        doubt = chance**2 / (found.df + _NOISE_DF) + taste**2 / self.df[judge]
+        df = np.where(found.clusters < FEWEST_QUESTIONS, np.nan, ratio((chance + taste) ** 2, doubt))
+        return replace(found, error=np.sqrt(chance + taste)), df
+
+
+def taste_of(
+    excess: Floats, question: Codes, judge: Codes, model: Codes, judges: int, usual: float
+) -> Taste:
+    """Estimate taste from what judges gave, beyond expectation, to models they had no stake in.
+
+    A judge has few leans, so its figure is drawn towards the panel's, and that towards the
+    `usual` standard deviation. With no lean seen on enough questions, the usual one stands.
+    """
+    models = int(model.max(initial=0)) + 1
+    cells, cell = compact(paired(judge, model, models))
+    leans = clustered_means(excess, question, cell, max(len(cells), 1))
+    known = np.flatnonzero(leans.clusters >= FEWEST_QUESTIONS)
+    owner, subject = np.divmod(cells[known], models)
+    questions, error = leans.clusters[known], leans.error[known]
+    beyond = leans.value[known] ** 2 - error**2
+    # A lean's own error would give most weight to those that agree by luck.
+    noise = ratio(error**2 @ (questions * (questions - 1)), (questions - 1).sum())
+    levels = len(np.unique(owner)) + len(np.unique(subject)) - 1
+    free = max(1 - levels / max(len(known), 1), 0)
+
+    def worth(variance: float) -> Floats:
+        """Return how much each lean tells of a taste of this size: 1 if free and exact."""
+        return free * (variance / (variance + noise / questions)) ** 2
+
+    weight = worth(usual**2)
+    pooled_df = _USUAL_DF + weight.sum()
+    pooled = float(_USUAL_DF * usual**2 + max(weight @ beyond, 0)) / pooled_df
+    weight = worth(pooled)
+    df = _PANEL_DF + sums(owner, weight, judges)
+    variance = (_PANEL_DF * pooled + np.maximum(sums(owner, weight * beyond, judges), 0)) / df
+    seen = np.maximum(sums(cells // models, None, judges), 2)
+    return Taste(variance, np.minimum(df, pooled_df), seen, pooled, float(np.nan_to_num(noise)))
+
+
+def evenness(group: Codes, model: Codes, groups: int) -> Floats:
+    """Return the share of one lean's variance that is left in each group's mean over models."""
+    models = int(model.max(initial=0)) + 1
+    cells, cell = compact(paired(group, model, models))
+    return ratio(sums(cells // models, sums(cell) ** 2, groups), sums(group, None, groups) ** 2)
