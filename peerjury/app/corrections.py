@@ -24,6 +24,10 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
     ("findings", "The headline follows people's labels, and a finding on truth has its interval."),
     ("truth", "A person's later label replaces their earlier one, and scales are made alike."),
     ("stopping", "The stopping rule allows for rare extreme answers, failures and rivals' votes."),
+    (
+        "bias.self bias.lab bias.affinity* bias.battles.self bias.battles.lab findings",
+        "Self bias, lab bias and affinity must stand out from a judge's ordinary tastes.",
+    ),
 )
 
 

@@ -25,6 +25,8 @@ _PRECISION = (0.01, 0.1, 4.0)
 _MOST_STEPS = 50
 _USUAL_TASTE = 0.04
 """In win rate."""
+_LEAST_SPREAD = 0.1
+"""In squared logits. Among models closer than this, the prior holds decisiveness in place."""
 
 
 def self_bias_in_battles(panel: Panel) -> list[ModelEffect]:
@@ -54,7 +56,9 @@ def lab_bias_in_battles(panel: Panel) -> list[JudgeEffect]:
     return tested(JudgeEffect, raw, found, 1, scores.judges, df=df)
 
 
-def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tuple[Floats, Means, Floats]:
+def _favour(
+    scores: Scores, battles: Battles, side: Floats, neutral: Mask
+) -> tuple[Floats, Means, Floats]:
     """Return each judge's raw and corrected favour, and the degrees of freedom of the latter.
 
     `side` is 1 or -1 where the judge has a stake.
@@ -97,19 +101,29 @@ def _favour(scores: Scores, battles: Battles, side: Floats, neutral: Mask) -> tu
     found.value[suspects], found.clusters[suspects] = value, clusters
     found.error[suspects] = np.sqrt(variance * ratio(clusters, clusters - 1))
 
-    # Only suspects have a decisiveness of their own, without which it would pass for taste.
-    fair = fair[slot[fair.judge] < len(suspects)]
-    beyond = fair.result - fit.predict(slot[fair.judge], fair.first, fair.second)[0]
-    both = fair.both_ways()
-    taste = taste_of(
-        np.append(beyond, -beyond), both.question, both.judge, both.first, judges, _USUAL_TASTE
-    )
     favoured = np.where(sign > 0, staked.first, staked.second)
-    times = evenness(staked.judge, favoured, judges) + 2 / taste.models
-    # The strengths and the judge's decisiveness absorb part of each lean that they are fitted to.
-    peers = max(len(np.unique(battles.judge[neutral])) - 1, 2)
+    return raw, *_beyond_taste(found, fit, slot, fair, staked.judge, favoured)
+
+
+def _beyond_taste(
+    found: Means, fit: "_Fit", slot: Codes, fair: Battles, judge: Codes, favoured: Codes
+) -> tuple[Means, Floats]:
+    """Add to the error what an ordinary taste for the `favoured` models would give."""
+    judges, peers = len(found.value), max(len(np.unique(fair.judge)) - 1, 2)
+    # Only suspects have a decisiveness of their own, without which it would pass for taste.
+    fair = fair[slot[fair.judge] < slot[NOBODY]]
+    beyond = fair.result - fit.predict(slot[fair.judge], fair.first, fair.second)[0]
+    excess, both = np.append(beyond, -beyond), fair.both_ways()
+    taste = taste_of(excess, both.question, both.judge, both.first, np.ones(judges), _USUAL_TASTE)
+    # A taste for the stronger models passes for decisiveness, which tells most at the extremes.
+    strength = fit.strength[both.first]
+    middle = means(both.judge, strength, judges)
+    spread = means(both.judge, (strength - middle[both.judge]) ** 2, judges) * taste.models
+    lever = (means(judge, fit.strength[favoured], judges) - middle) ** 2 / (spread + _LEAST_SPREAD)
+    times = evenness(judge, favoured, judges) + 1 / taste.models + np.nan_to_num(lever)
+    # The strengths absorb part of each lean that they are fitted to, and pass it on to the rest.
     times *= (peers + 1) / (peers - 1)
-    return raw, *taste.allowed_for(found, np.arange(judges), times)
+    return taste.allowed_for(found, np.arange(judges), times * taste.variance)
 
 
 class _Fit:
@@ -132,6 +146,10 @@ class _Fit:
             self._estimate += step / max(np.abs(step).max(), 1)
             if np.abs(step).max() < 1e-3:
                 break
+
+    @property
+    def strength(self) -> Floats:
+        return self._estimate[: self._models]
 
     def predict(self, slot: Codes, first: Codes, second: Codes) -> tuple[Floats, csr_array]:
         """Return the first's chance, and its logit's derivative by each parameter."""

@@ -1,7 +1,7 @@
 """A measured bias, and the test that a family of them shares."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,6 +37,8 @@ class Effect:
     significant: bool
     questions: int
     """How many independent clusters lie behind `value`."""
+    untested: str | None = field(default=None, kw_only=True)
+    """Why `p` is None, so that this is not taken for a bias that was looked for and not found."""
 
     @property
     def subject(self) -> str:
@@ -91,7 +93,12 @@ def tested(
         yield from (bool(p[row] < ALPHA), int(found.clusters[row]))
         yield from (label[row] for label in labels)
 
-    return [kind(*fields(row)) for row in np.flatnonzero(listed).tolist()]
+    def untested(row: int) -> str | None:
+        if np.isnan(found.value[row]):
+            return "the ballots cannot tell it from quality"
+        return "too few questions" if np.isnan(p[row]) else None
+
+    return [kind(*fields(row), untested=untested(row)) for row in np.flatnonzero(listed).tolist()]
 
 
 def unknown(count: int) -> Means:

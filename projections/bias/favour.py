@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerjury.projections.bias.effects import JudgeEffect, ModelEffect, chance, tested
-from peerjury.projections.bias.taste import evenness, taste_of
+from peerjury.projections.bias.taste import Taste, evenness, taste_of
 from peerjury.projections.judging.calibration import Calibration, calibrate
 from peerjury.projections.judging.opinions import Opinions
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
+from peerjury.projections.scores.coded import NOBODY, Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.statistics.grouped import means, offsets, paired, sums
+from peerjury.projections.statistics.fits import linked
+from peerjury.projections.statistics.grouped import means, offsets, paired, products, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, Means, compact, estimate, holm, ratio
 
 _USUAL_TASTE = 0.03
@@ -32,27 +33,33 @@ class Affinity:
     same_lab: bool
 
 
-def _favour(
-    fit: Calibration, ratings: Opinions, neutral: Mask, rows: Mask, group: Codes, judge: Codes, span: float
-) -> tuple[Means, Floats]:
-    """Estimate the surplus of `rows` by `group`, with an error that allows for ordinary taste."""
-    judges, groups, compared = len(fit.scale), len(judge), ~np.isnan(fit.surplus)
-    neutral, rows = neutral & compared, rows & compared
-    by, of, standing = ratings.judge[neutral], ratings.subject[neutral], fit.standing[neutral]
-    taste = taste_of(
-        fit.surplus[neutral], ratings.question[neutral], by, of, judges, _USUAL_TASTE * span
-    )
+def _taste(fit: Calibration, ratings: Opinions, neutral: Mask, span: float) -> tuple[Taste, Floats]:
+    """Return the judges' tastes, and the variance that these give to each one's scale."""
+    judges, rows = len(fit.scale), neutral & ~np.isnan(fit.surplus)
+    judge, model, standing = ratings.judge[rows], ratings.subject[rows], fit.standing[rows]
     # A taste for the better models tilts the judge's scale, which tells most at the extremes.
-    models = int(of.max(initial=0)) + 1
-    cells, cell = compact(paired(by, of, models))
-    tilt = sums(cells // models, sums(cell, standing) ** 2, judges)
-    tilt = np.fmin(ratio(tilt, sums(by, standing**2, judges) ** 2), _MOST_TILT / taste.variance)
-    lever = means(group[rows], fit.standing[rows], groups) ** 2 * tilt[judge]
-    # Neutral leans are measured from their own mean, which hides some; others from outside it.
-    others = taste.models[judge]
-    outside = evenness(group[rows], ratings.subject[rows], groups) + 1 / others + lever
-    times = np.where((rows & neutral).any(), 1, outside * others / (others - 1))
-    return taste.allowed_for(fit.favour(ratings, rows, group, judge), judge, times)
+    models = int(model.max(initial=0)) + 1
+    cells, cell = compact(paired(judge, model, models))
+    pulls, spread = sums(cell, standing) ** 2, sums(judge, standing**2, judges) + 1e-9
+    tilted = sums(cells // models, pulls / sums(cell), judges) / spread
+    question, usual = ratings.question[rows], _USUAL_TASTE * span
+    taste = taste_of(fit.surplus[rows], question, judge, model, tilted, usual)
+    tilt = taste.variance * sums(cells // models, pulls, judges) / spread**2
+    return taste, np.minimum(tilt, _MOST_TILT)
+
+
+def _favour(
+    fit: Calibration, ratings: Opinions, neutral: Mask, rows: Mask, span: float
+) -> tuple[Means, Floats]:
+    """Estimate each judge's surplus on `rows`, with an error that allows for ordinary taste."""
+    taste, tilt = _taste(fit, ratings, neutral, span)
+    everyone, rows = np.arange(len(tilt)), rows & ~np.isnan(fit.surplus)
+    judge, others = ratings.judge[rows], taste.models
+    variance = taste.variance * (evenness(judge, ratings.subject[rows], len(tilt)) + 1 / others)
+    variance += tilt * means(judge, fit.standing[rows], len(tilt)) ** 2
+    # A neutral score is part of the mean that it is set against, which hides some of its lean.
+    variance *= (1 - 1 / others) / np.fmax(fit.kept, 0.5) ** 2
+    return taste.allowed_for(fit.favour(ratings, rows, ratings.judge, everyone), everyone, variance)
 
 
 def self_bias(panel: Panel, span: float) -> list[ModelEffect]:
@@ -63,10 +70,9 @@ def self_bias(panel: Panel, span: float) -> list[ModelEffect]:
     scores, ratings = panel.scores, panel.ratings
     if not ratings.own.any():
         return []
-    everyone = np.arange(len(scores.judges))
     own = ratings.own
-    found, df = _favour(panel.calibration, ratings, ~own, own, ratings.judge, everyone, span)
-    raw = _plain_gap(ratings, own, ~own, len(everyone))
+    found, df = _favour(panel.calibration, ratings, ~own, own, span)
+    raw = _plain_gap(ratings, own, ~own, len(scores.judges))
     return tested(ModelEffect, raw, found, span, scores.judges, df=df)
 
 
@@ -83,7 +89,13 @@ def lab_bias(panel: Panel, span: float) -> list[JudgeEffect]:
     neutral = ratings[outside]
     leniency = offsets(neutral.value, neutral.judge, len(everyone), neutral.item)
     fit = calibrate(ratings, outside, leniency, scores.scale)
-    found, df = _favour(fit, ratings, outside, kin, ratings.judge, everyone, span)
+    # Where two labs only judge each other, one's leniency cannot be told from the other's bias.
+    models = len(scores.models)
+    group = linked(products(neutral.judge, neutral.subject, models, np.ones(len(neutral))) > 0)
+    group_of = np.full(len(everyone), NOBODY)
+    group_of[neutral.judge] = group[neutral.subject]
+    told = kin & (group[ratings.subject] == group_of[ratings.judge])
+    found, df = _favour(fit, ratings, outside, told, span)
     raw = _plain_gap(ratings, kin, outside, len(everyone))
     return tested(JudgeEffect, raw, found, span, scores.judges, df=df)
 
@@ -109,7 +121,13 @@ def affinities(panel: Panel, span: float) -> tuple[list[Affinity], int]:
     judge_of[scores.judge_model] = np.arange(len(scores.judges))
     pair = paired(author, ratings.subject, models)
     judge = np.repeat(judge_of[:-1], models)
-    found, df = _favour(panel.calibration, ratings, ~ratings.own, rows, pair, judge, span)
+    taste, _ = _taste(panel.calibration, ratings, ~ratings.own, span)
+    # A pair is set against the other leans, or a strong one would raise its own bar.
+    by, of, part = taste.parts
+    own = np.zeros((models + 1, models))
+    own[scores.judge_model[by], of] = part
+    rest = np.maximum(taste.pooled - (own[:-1] + own[:-1].T).ravel(), 0)
+    found, df = taste.allowed_for(panel.calibration.favour(ratings, rows, pair, judge), judge, rest)
     half = chance(found, span, df) / 2
     one_way = np.where(found.value > 0, half, 1 - half).reshape(models, models)
     first, second = np.triu_indices(models, 1)

@@ -1,7 +1,7 @@
 """Every bias that a run's ballots can show."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from peerjury.projections.bias import answers, favour, names
@@ -13,6 +13,7 @@ from peerjury.projections.bias.position import (
     position_bias,
     position_bias_in_battles,
 )
+from peerjury.projections.bias.taste import FEWEST_QUESTIONS
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.findings import bounded, counted, first_of, listed
 from peerjury.projections.statistics.estimate import Estimate
@@ -26,6 +27,17 @@ TITLES = {
     "position_by_judge": "first-shown bias by judge",
     "length": "length effect",
 }
+_LACKING = {
+    "self": "no judge judged its own answers",
+    "lab": "no judge judged another model of its lab",
+    "name": "there are no named ballots",
+    "home": "no model asked the questions",
+    "position": "no ballot has several answers in a known order",
+    "position_by_judge": "no shuffled ballot has several answers in a known order",
+    "length": "no answers of different lengths are known",
+    "affinity": f"no two models scored each other on {FEWEST_QUESTIONS} questions beside a third",
+}
+_NOT_IN_BATTLES = ("name", "home", "affinity")
 _MOST_FINDINGS = 3
 _MOST_NAMED = 3
 
@@ -51,6 +63,8 @@ class Bias:
     affinity_tests: int = 0
     battles: "Bias | None" = None
     """The biases in the battles of a run that has scores too."""
+    untested: dict[str, str] = field(default_factory=dict)
+    """Each kind of which no test could be made, and why."""
 
     def families(self) -> dict[str, Sequence[Effect]]:
         lists = {family: getattr(self, family) for family in TITLES}
@@ -61,14 +75,14 @@ def bias_report(panel: Panel) -> Bias:
     scores = panel.scores
     in_battles = _in_battles(panel) if scores.battles.panel.any() else None
     if not scores.marks.panel.any():
-        return in_battles or Bias()
+        return in_battles or Bias(untested=dict.fromkeys(_LACKING, "there are no judgments"))
     used = float(scores.marks.score.max() - scores.marks.score.min())
     span = min(scores.scale.span, used or scores.scale.span)
     name, name_shift = names.name_bias(scores, span)
     by_slot, by_judge = position_bias(panel, span)
     length, equal_length = answers.length_bias(panel, span)
     affinity, affinity_tests = favour.affinities(panel, span)
-    return Bias(
+    bias = Bias(
         self=favour.self_bias(panel, span),
         lab=favour.lab_bias(panel, span),
         name=name,
@@ -82,11 +96,12 @@ def bias_report(panel: Panel) -> Bias:
         affinity_tests=affinity_tests,
         battles=in_battles,
     )
+    return _explained(bias)
 
 
 def _in_battles(panel: Panel) -> Bias:
     by_slot, by_judge = position_bias_in_battles(panel)
-    return Bias(
+    bias = Bias(
         unit="win rate",
         self=self_bias_in_battles(panel),
         lab=lab_bias_in_battles(panel),
@@ -94,6 +109,20 @@ def _in_battles(panel: Panel) -> Bias:
         position_by_judge=by_judge,
         length=answers.length_bias_in_battles(panel),
     )
+    return _explained(bias)
+
+
+def _explained(bias: Bias) -> Bias:
+    untested = {
+        family: "; ".join(sorted({each.untested or "" for each in effects})) or _LACKING[family]
+        for family, effects in bias.families().items()
+        if all(each.untested for each in effects)
+    }
+    if not bias.affinity_tests:
+        untested["affinity"] = _LACKING["affinity"]
+    if bias.unit == "win rate":
+        untested |= dict.fromkeys(_NOT_IN_BATTLES, "it is measured only in scores")
+    return replace(bias, untested=untested)
 
 
 def strongest(effects: Sequence[Effect]) -> list[Effect]:

@@ -31,40 +31,46 @@ class Taste:
     """How many models the judge had no stake in; at least 2."""
     pooled: float
     """The variance for the whole panel."""
+    parts: tuple[Codes, Codes, Floats]
+    """Each lean's judge and model, and what it adds to `pooled`."""
     noise: float
     """The variance of a lean on one question."""
 
-    def allowed_for(self, found: Means, judge: Codes, times: Floats) -> tuple[Means, Floats]:
-        """Return `found` with `times` the taste in its error, and its degrees of freedom.
+    def allowed_for(self, found: Means, judge: Codes, taste: Floats) -> tuple[Means, Floats]:
+        """Return `found` with the variance `taste` in its error, and its degrees of freedom.
 
         A few questions can agree by luck, so the panel's noise counts as a few more of them.
         """
         own, usual = found.error**2, ratio(self.noise, found.clusters)
         chance = np.maximum(own, (found.df * own + _NOISE_DF * usual) / (found.df + _NOISE_DF))
-        taste = self.variance[judge] * times
         doubt = chance**2 / (found.df + _NOISE_DF) + taste**2 / self.df[judge]
-        df = np.where(found.clusters < FEWEST_QUESTIONS, np.nan, ratio((chance + taste) ** 2, doubt))
+        df = np.where(
+            found.clusters < FEWEST_QUESTIONS, np.nan, ratio((chance + taste) ** 2, doubt)
+        )
         return replace(found, error=np.sqrt(chance + taste)), df
 
 
 def taste_of(
-    excess: Floats, question: Codes, judge: Codes, model: Codes, judges: int, usual: float
+    excess: Floats, question: Codes, judge: Codes, model: Codes, tilted: Floats, usual: float
 ) -> Taste:
     """Estimate taste from what judges gave, beyond expectation, to models they had no stake in.
 
     A judge has few leans, so its figure is drawn towards the panel's, and that towards the
     `usual` standard deviation. With no lean seen on enough questions, the usual one stands.
+    `tilted` is the share of one lean that each judge's fitted scale has absorbed.
     """
-    models = int(model.max(initial=0)) + 1
+    judges, models = len(tilted), int(model.max(initial=0)) + 1
     cells, cell = compact(paired(judge, model, models))
     leans = clustered_means(excess, question, cell, max(len(cells), 1))
     known = np.flatnonzero(leans.clusters >= FEWEST_QUESTIONS)
     owner, subject = np.divmod(cells[known], models)
     questions, error = leans.clusters[known], leans.error[known]
-    beyond = leans.value[known] ** 2 - error**2
+    seen = np.maximum(sums(cells // models, None, judges), 2)
+    hidden = (seen - 1) / np.maximum(seen - 1 - tilted, 0.5)
+    beyond = (leans.value[known] ** 2 - error**2) * hidden[owner]
     # A lean's own error would give most weight to those that agree by luck.
     noise = ratio(error**2 @ (questions * (questions - 1)), (questions - 1).sum())
-    levels = len(np.unique(owner)) + len(np.unique(subject)) - 1
+    levels = (1 + tilted[np.unique(owner)]).sum() + len(np.unique(subject)) - 1
     free = max(1 - levels / max(len(known), 1), 0)
 
     def worth(variance: float) -> Floats:
@@ -74,11 +80,13 @@ def taste_of(
     weight = worth(usual**2)
     pooled_df = _USUAL_DF + weight.sum()
     pooled = float(_USUAL_DF * usual**2 + max(weight @ beyond, 0)) / pooled_df
+    parts = owner, subject, weight * np.maximum(beyond, 0) / pooled_df
     weight = worth(pooled)
     df = _PANEL_DF + sums(owner, weight, judges)
     variance = (_PANEL_DF * pooled + np.maximum(sums(owner, weight * beyond, judges), 0)) / df
-    seen = np.maximum(sums(cells // models, None, judges), 2)
-    return Taste(variance, np.minimum(df, pooled_df), seen, pooled, float(np.nan_to_num(noise)))
+    return Taste(
+        variance, np.minimum(df, pooled_df), seen, pooled, parts, float(np.nan_to_num(noise))
+    )
 
 
 def evenness(group: Codes, model: Codes, groups: int) -> Floats:

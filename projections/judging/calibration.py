@@ -40,6 +40,8 @@ class Calibration:
     """How far above the sitting the other judges put this answer."""
     surplus: Floats
     """How much more than `scale × standing` the judge gave; NaN where nothing compares."""
+    kept: Floats
+    """For each judge, the share of a neutral score's lean that its sitting's mean leaves."""
     refined: Floats
     """How much of the surplus rests on the other judges' scales and on the scale's ends."""
 
@@ -152,4 +154,5 @@ def _compare(
 
     surplus = given - slope[judge] * standing
     surplus[~seen | (size[sitting] - base < 1)] = np.nan
-    return Calibration(np.where(xx > 1e-9, slope, np.nan), variance, standing, surplus, np.zeros(0))
+    known, kept = np.where(xx > 1e-9, slope, np.nan), ratio(count, sums(judge, base, judges))
+    return Calibration(known, variance, standing, surplus, kept, np.zeros(0))

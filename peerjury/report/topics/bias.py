@@ -78,7 +78,8 @@ def _notes(bias: Bias) -> Iterator[str]:
     titles: dict[str, list[str]] = {"found": [], "not found": [], "untested": []}
     for family, effects in bias.families().items():
         if effects:
-            titles[_outcome(effects)].append(TITLES[family])
+            why = f" ({bias.untested[family]})" if family in bias.untested else ""
+            titles[_outcome(effects)].append(TITLES[family] + why)
         if more := len(strongest(effects)[_MOST_NAMED:]):
             yield f"{more} more with {TITLES[family]} are in the JSON report."
     for pair in bias.affinity[:_MOST_NAMED]:
@@ -125,9 +126,13 @@ def _row(bias: Bias, family: str, effect: Effect) -> list[Cell]:
         number(effect.raw, _spec(bias)),
         Bounded(Estimate(effect.value, effect.low, effect.high), _spec(bias)),
         Span(effect.value, effect.low, effect.high, effect.raw, effect.significant),
-        Badge("yes", "bad") if effect.significant else "untested" if effect.p is None else "no",
+        Badge("yes", "bad") if effect.significant else _otherwise(effect),
         f"{effect.questions:,}",
     ]
+
+
+def _otherwise(effect: Effect) -> str:
+    return f"untested: {effect.untested}" if effect.untested else "no"
 
 
 def _subject(family: str, effect: Effect) -> Cell:

@@ -15,7 +15,7 @@ from tests.support.worlds import answered, asked, battle, scored, scores_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-FULL = World()
+FULL = World(taste=0)
 BATTLES = World(models=6, questions=80, battles=True)
 
 
@@ -60,6 +60,33 @@ def test_a_pair_that_trades_favours_is_found():
     assert [(pair.model_a, pair.model_b) for pair in bias.affinity] == [("m00", "m03")]
     assert 0 < bias.affinity[0].b_gives_a.low < bias.affinity[0].b_gives_a.value < 0.55
     assert "m00 and m03 favour each other" in as_text(bias_parts(bias))
+
+
+@pytest.mark.parametrize("battles", [False, True])
+def test_strong_tastes_are_no_bias_however_many_questions_show_them(battles):
+    world = World(models=6, questions=150, taste=0.5, battles=battles)
+    runs = [bias_report(Panel(world.draw(seed))) for seed in range(8)]
+    assert sum(bool(significant(b.self + b.lab) or b.affinity) for b in runs) <= 2
+    assert max(abs(e.value) for b in runs for e in b.self) > (0.1 if battles else 0.8)
+
+
+def test_a_bias_that_stands_out_from_taste_is_found():
+    bias = bias_report(Panel(World(questions=60).draw(0, self=2, lab=2)))
+    assert "m00" in significant(bias.self) and "m00" in significant(bias.lab)
+
+
+def test_two_labs_that_only_judge_each_other_cannot_be_tested():
+    bias = bias_report(Panel(World(models=4, questions=20).draw(0)))
+    assert len(bias.lab) == 4 and "cannot tell it from quality" in bias.untested["lab"]
+
+
+def test_what_could_not_be_tested_says_why_and_what_was_not_found_does_not():
+    few, enough = (bias_of(panel_of((8, 6, 4), (0, 0, 0), questions=n)) for n in (4, 5))
+    assert few.untested["self"] == few.self[0].untested == "too few questions"
+    assert "self bias (too few questions)" in as_text(bias_parts(few))
+    assert "self" not in enough.untested and enough.self[0].untested is None
+    assert enough.untested["name"] == "there are no named ballots"
+    assert "affinity" in few.untested and "affinity" not in enough.untested
 
 
 def test_raw_figures_show_the_artefacts_that_correction_removes():
@@ -160,7 +187,7 @@ def test_a_length_bias_is_taken_out_of_the_scores():
 
 @pytest.mark.parametrize("family", ["self", "lab"])
 def test_favour_is_found_in_battles(family):
-    bias = bias_report(Panel(replace(BATTLES, questions=200).draw(0, **{family: 1.5})))
+    bias = bias_report(Panel(replace(BATTLES, questions=200, taste=0).draw(0, **{family: 2})))
     assert bias.unit == "win rate"
     assert significant(bias.families()[family]) == ["m00"]
 

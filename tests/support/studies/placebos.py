@@ -1,7 +1,7 @@
 """Published scores under false names: any self bias, lab bias or affinity found is a false alarm.
 
-Each run draws the questions again, with replacement, and gives judges the names of models that
-they are not.
+Each run gives judges the names of models that they are not. With `redraw` it also draws the
+questions with replacement, which is harsher than a real run: a repeat doubles its noise.
 """
 
 from dataclasses import replace
@@ -12,6 +12,8 @@ from peerjury.projections.bias import favour
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import NOBODY, Scores
 
+FEWEST = 10
+
 
 def redrawn(scores: Scores, chance: np.random.Generator) -> Scores:
     """Return as many questions as there were, a repeat counting as a new one."""
@@ -21,8 +23,9 @@ def redrawn(scores: Scores, chance: np.random.Generator) -> Scores:
     return replace(scores, marks=replace(marks[np.concatenate(rows)], question=question))
 
 
-def misnamed(scores: Scores, chance: np.random.Generator) -> Scores:
+def misnamed(scores: Scores, chance: np.random.Generator, redraw: bool) -> Scores:
     """Name each judge after another model that it scored, and put a third in its lab."""
+    scores = redrawn(scores, chance) if redraw else scores
     marks, judges = scores.marks, len(scores.judges)
     met = np.zeros((judges, len(scores.models)))
     np.add.at(met, (marks.judge, marks.model), 1)
@@ -46,34 +49,38 @@ def misnamed(scores: Scores, chance: np.random.Generator) -> Scores:
     )
 
 
-def alarms(scores: Scores, runs: int) -> dict[str, float]:
+def alarms(scores: Scores, runs: int, *, redraw: bool) -> dict[str, float]:
     """Return the share of runs in which anyone is accused."""
     raised, span = [], scores.scale.span
     for seed in range(runs):
         chance = np.random.default_rng(seed)
-        panel = Panel(misnamed(redrawn(scores, chance), chance))
+        panel = Panel(misnamed(scores, chance, redraw))
         families = favour.self_bias(panel, span), favour.lab_bias(panel, span)
         raised.append([any(each.significant for each in family) for family in families])
         raised[-1].append(bool(favour.affinities(panel, span)[0]))
     return dict(zip(("self", "lab", "affinity"), np.mean(raised, axis=0), strict=True))
 
 
-def power(scores: Scores, size: float, runs: int, fewest: int, *, cut: bool) -> float:
+def power(scores: Scores, size: float, runs: int, *, redraw: bool, cut: bool) -> float:
     """Return how often one judge is caught adding `size` to the scores of its false self.
 
-    It is one that scored that model on `fewest` questions or more. With `cut`, its scores stop at
+    It is one that scored that model on `FEWEST` questions or more. With `cut`, its scores stop at
     the top of the scale, so less than `size` is added.
     """
     caught, seed = [], 0
     while len(caught) < runs:
         chance, seed = np.random.default_rng([1, seed]), seed + 1
-        run = misnamed(redrawn(scores, chance), chance)
+        run = misnamed(scores, chance, redraw)
         marks = run.marks
-        if not len(able := np.flatnonzero(np.bincount(marks.judge[marks.own]) >= fewest)):
+        if not len(able := np.flatnonzero(np.bincount(marks.judge[marks.own]) >= FEWEST)):
             continue
         judge = chance.choice(able)
         score = marks.score + size * (marks.own & (marks.judge == judge))
         score = np.minimum(score, scores.scale.high) if cut else score
-        found = favour.self_bias(Panel(replace(run, marks=replace(marks, score=score))), scores.scale.span)
-        caught.append(any(e.significant and e.value > 0 and e.model == run.judges[judge] for e in found))
+        found = favour.self_bias(
+            Panel(replace(run, marks=replace(marks, score=score))), scores.scale.span
+        )
+        caught.append(
+            any(e.significant and e.value > 0 and e.model == run.judges[judge] for e in found)
+        )
     return float(np.mean(caught))
