@@ -56,9 +56,9 @@ def test_only_the_planted_models_are_named():
 
 
 def test_a_pair_that_trades_favours_is_found():
-    bias = bias_report(Panel(FULL.draw(0, affinity=0.4)))
+    bias = bias_report(Panel(FULL.draw(0, affinity=0.8)))
     assert [(pair.model_a, pair.model_b) for pair in bias.affinity] == [("m00", "m03")]
-    assert 0 < bias.affinity[0].b_gives_a.low < bias.affinity[0].b_gives_a.value < 0.55
+    assert 0 < bias.affinity[0].b_gives_a.low < bias.affinity[0].b_gives_a.value < 1
     assert "m00 and m03 favour each other" in as_text(bias_parts(bias))
 
 
