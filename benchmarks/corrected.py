@@ -20,7 +20,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import kendalltau
 
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
@@ -105,10 +104,11 @@ def equally(scores: Scores) -> WeightedScores:
 
 
 def tau(values, truth) -> float:
-    """A model that a method gives no figure stands in the middle."""
+    """Kendall's τ-b. A model that a method gives no figure stands in the middle."""
     values = np.array(values, np.float64)
     values = np.nan_to_num(values, nan=np.nanmean(values))
-    return float(np.nan_to_num(kendalltau(values.round(9), truth).statistic))
+    one, other = (np.sign(each[:, None] - each).ravel() for each in (values.round(9), truth))
+    return float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1))
 
 
 def by_rivals(rivals: subprocess.Popen, sample, within, models: int) -> dict[str, list[float]]:
