@@ -1,18 +1,18 @@
 """How well a few of people's labels correct a panel, on PRD, HANNA, Chatbot Arena and LLMBar.
 
-    python -m benchmarks.corrected FOLDER standings|weights [--repeats 300]
+    python -m benchmarks.corrected FOLDER standings|weights|liking [--repeats 300]
     python -m benchmarks.corrected FOLDER standings --rivals PYTHON --labels 100
 
 FOLDER holds prd/, hanna/, arena-judged/ and llmbar/. Each repeat draws questions with replacement,
 and then labels at random, one person's for each. The truth is the figure from all labels on all
 questions. PYTHON is an interpreter with cje-eval and ppi-python, which get the same labels.
 `weights` fits to 50 labels, and measures agreement on the other pairs that people decided.
+`liking` is simulated, and reads no data: 100 labels against a panel that favours the runner-up.
 """
 
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from contextlib import nullcontext
@@ -21,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 
+from peerjury.app.importing import import_files
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.judging.panel import Panel
@@ -36,24 +37,23 @@ from peerjury.projections.truth.fidelity import heard, right_wins, weighted
 from peerjury.projections.truth.labels import Labels
 from peerjury.projections.truth.predictors import from_scores, from_votes
 from peerjury.projections.weights import judge_weights
+from tests.support.studies.people import liking
+from tests.support.worlds import scores_of
 
 SETS = {
     "prd": ("battles.csv", "human-battles.csv"),
-    "hanna": ("scores.csv", "people.csv", "--scale", "1:5"),
+    "hanna": ("scores.csv", "people.csv", (1.0, 5.0)),
     "arena-judged": ("battles.csv.gz", "people.csv.gz"),
     "llmbar": ("battles.csv", "people.csv"),
 }
 MOST_QUESTIONS = 4000
 
 
-def imported(folder: Path, panel: str, people: str, *options: str) -> Scores:
+def imported(folder: Path, panel: str, people: str, scale=None) -> Scores:
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch) / "run"
         for name, role in ((panel, "peer"), (people, "person")):
-            command = ["import", folder / name, "--role", role, "--out", run, *options]
-            subprocess.run(
-                [sys.executable, "-m", "peerjury", *command], check=True, capture_output=True
-            )
+            import_files([folder / name], run, scale=scale, role=role)
         return read_scores(open_tables(run), Rules())
 
 
@@ -187,15 +187,34 @@ def weights(name: str, scores: Scores, repeats: int) -> None:
     )
 
 
+def overturned(repeats: int) -> None:
+    found = []
+    for repeat in range(repeats):
+        counted = equally(scores := scores_of(liking(repeat)))
+        best, liked = map(scores.models.index, ("best", "liked"))
+        fit = Corrected(sample_of(counted, peoples(scores)), counted.models, scores.scale)
+        sure = fit.certainty(np.zeros(counted.models, int)).surely_better
+        misled = Fits(counted).adjusted_score.value.argmax() == liked
+        found.append((misled, fit.value.argmax() == best, sure[best, liked]))
+    misled, mended, clear = np.mean(found, axis=0)
+    print(
+        f"simulated: the panel puts the second-best model first in {misled:.1%} of runs; "
+        f"100 labels put the best first in {mended:.1%}, and clearly above it in {clear:.1%}"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("what", choices=["standings", "weights"])
+    parser.add_argument("what", choices=["standings", "weights", "liking"])
     parser.add_argument("--repeats", type=int, default=300)
     parser.add_argument("--labels", type=int, nargs="+", default=[50, 100, 200, 1000])
     parser.add_argument("--sets", nargs="+", choices=list(SETS))
     parser.add_argument("--rivals", metavar="PYTHON")
     given = parser.parse_args()
+    if given.what == "liking":
+        overturned(given.repeats)
+        return
     if given.what == "weights":
         for name in given.sets or ("llmbar", "prd"):
             weights(name, imported(given.folder / name, *SETS[name]), given.repeats)

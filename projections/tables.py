@@ -5,6 +5,7 @@ Each table has `seq` and the fields of its event, under the same names:
     questions  QuestionAsked       answers     AnswerGiven        evidence  EvidenceGathered
     calls      CallRecorded        failures    WorkFailed         imports   TableImported
     stops      RunStopped          identities  IdentityResolved   turns     TurnAnswered
+    samples    SampleDrawn         withdrawals LabelWithdrawn
 
 `calls` adds `usd` (null where unknown) and `at`. A `JudgmentCast` lands in one of two:
 
@@ -12,6 +13,7 @@ Each table has `seq` and the fields of its event, under the same names:
     battles    a row for each ballot with a winner, with `model_a` (shown first) and `model_b`
 
 `failures` holds only the failures that stand: the last of each work that never succeeded.
+`marks` and `battles` leave out the labels that were withdrawn.
 """
 
 import gc
@@ -49,7 +51,10 @@ _TABLE_OF = {
     "TableImported": "imports",
     "RunStopped": "stops",
     "IdentityResolved": "identities",
+    "SampleDrawn": "samples",
+    "LabelWithdrawn": "withdrawals",
 }
+BALLOT_TABLES = ("marks", "battles")
 _CHUNK_EVENTS = 20_000
 _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -73,7 +78,15 @@ class Tables:
         if name == "failures":
             standing = self._standing_failures()
             return standing if columns is None else standing.select(columns)
+        if name in BALLOT_TABLES and len(self.withdrawn):
+            gone = pc.is_in(self._read(name, ["seq"])["seq"], self.withdrawn)
+            return self._read(name, columns, coded).filter(pc.invert(gone))
         return self._read(name, columns, coded)
+
+    @cached_property
+    def withdrawn(self) -> pa.Array:
+        """The `seq` of each label that was undone."""
+        return self._read("withdrawals", ["label"])["label"].combine_chunks()
 
     def _read(
         self, name: str, columns: Sequence[str] | None, coded: Sequence[str] = ()

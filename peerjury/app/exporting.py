@@ -23,7 +23,7 @@ from peerjury.inputs.importing.inputs import EXPECTED
 from peerjury.inputs.importing.questions import FURTHER_COLUMNS
 from peerjury.inputs.tables.cells import CRITERION, column_name
 from peerjury.inputs.tables.rows import EXPORT_MARK, FORMULA
-from peerjury.projections.tables import Tables
+from peerjury.projections.tables import BALLOT_TABLES, Tables
 
 Form = Literal["parquet", "csv"]
 Columns = Mapping[str, pa.Array | pa.ChunkedArray]
@@ -154,7 +154,10 @@ class _Tidy:
         file = pq.ParquetFile(pa.BufferReader(self._tables.parquet[name]))
         if not file.metadata.num_rows:  # An empty table keeps its columns.
             return iter([file.schema_arrow.empty_table()])
-        return (pa.Table.from_batches([batch]) for batch in file.iter_batches(size))
+        chunks = (pa.Table.from_batches([batch]) for batch in file.iter_batches(size))
+        if name in BALLOT_TABLES and len(gone := self._tables.withdrawn):
+            return (rows.filter(~pc.field("seq").isin(gone)) for rows in chunks)
+        return chunks
 
     def _closing(self, rows: pa.Table, *names: str) -> Columns:
         return {

@@ -19,7 +19,7 @@ Item = tuple[str, str]
 """A question and the model that answered it."""
 
 _NO_FAULT = frozenset(("", "none", "n/a", "null"))
-_COLUMNS = ("seq", "work_id", "judge", "reason", "flags", "rejected", "experiment", "round")
+_COLUMNS = ("seq", "work_id", "judge", "mode", "reason", "flags", "rejected", "experiment", "round")
 _RULING = ("judge", "score", "reason", "experiment", "seq")
 _UNKNOWN = "(unknown)"
 
@@ -235,8 +235,8 @@ def _last_words(rows: list[_Row]) -> tuple[Ruling, ...]:
 
 
 def _decision(rows: list[_Row]) -> Ruling | None:
-    """The latest decision made in review stands. Failing that, people's imported scores average."""
-    reviewed = [row for row in rows if row["work_id"]]
+    """The latest decision made in review stands. Failing that, people's other scores average."""
+    reviewed = [row for row in rows if row["work_id"] and row["mode"] != "blind"]
     people = _last_words(reviewed[-1:] or rows)
     if len(people) < 2:
         return people[0] if people else None

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Mode, Role
-from peerjury.projections.statistics.arrays import Floats
+from peerjury.projections.statistics.arrays import Floats, Mask
 from peerjury.projections.tables import Tables
 
 
@@ -44,7 +44,18 @@ def rescored(tables: Tables, rules: Rules, given: Floats, function: ScoreFunctio
     scores = given
     if rules.criterion_weights:
         scores = np.where(np.isnan(given), np.nan, _from_criteria(tables, rules.criterion_weights))
+        scores = np.where(_sampled_labels(tables), given, scores)
     return scores if function is None else _from_function(tables, scores, function)
+
+
+def _sampled_labels(tables: Tables) -> Mask:
+    """`label` asks for one score and no criteria, so that score stands under any weights."""
+    marks = tables.read("marks", ["seq", "role", "mode", "criteria"])
+    since = pc.min(tables.read("samples", ["seq"])["seq"]).as_py() or tables.head.seq
+    theirs = pc.and_(pc.equal(marks["role"], "person"), pc.equal(marks["mode"], "blind"))
+    plain = pc.list_value_length(marks["criteria"]).to_numpy() == 0
+    found: Mask = theirs.to_numpy() & plain & (marks["seq"].to_numpy() > since)
+    return found
 
 
 def _from_criteria(tables: Tables, weights: Mapping[str, float]) -> Floats:

@@ -1,15 +1,27 @@
 """What the panel said of each answer or pair, arranged to predict what people would say."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Floats, Marks
+from peerjury.projections.scores.coded import (
+    NOBODY,
+    Battles,
+    Codes,
+    Floats,
+    Marks,
+    Scores,
+    answer_keys,
+)
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import counts, lookup, means, offsets, paired, sums
 from peerjury.projections.statistics.prediction import Cases, Sample
 from peerjury.projections.statistics.uncertainty import compact, ratio
+from peerjury.projections.tables import Tables
 from peerjury.projections.truth.evidence import pair_keys, sides
 
 SHARE = Scale(0.0, 1.0)
@@ -58,6 +70,28 @@ def from_votes(counted: WeightedScores, labels: Battles) -> Sample:
     return Sample(every, labelled, np.append(result, 1 - result), rival, used, size - len(result))
 
 
+def written_answers(tables: Tables, columns: Sequence[str] = ()) -> pa.Table:
+    """Return the answers, or an audit's reports, that are not an arbiter's."""
+    answers = tables.read("answers", ["question", "model", "role", *columns])
+    return answers.filter(pc.not_equal(answers["role"].fill_null(""), "arbiter"))
+
+
+def written_keys(scores: Scores) -> Codes:
+    keys = answer_keys(written_answers(scores.tables), scores.questions, scores.models)
+    return np.unique(keys[keys != NOBODY])
+
+
+def judged_keys(counted: WeightedScores) -> Codes:
+    """Return the answers that labels speak for: those judged, or all where there is no panel."""
+    if not len(counted.questions):
+        keys = written_keys(counted.scores)
+        return keys[counted.scores.question_weight[keys // max(counted.models, 1)] > 0]
+    if len(marks := counted.fresh):
+        return np.unique(paired(marks.question, marks.model, counted.models))
+    fought = counted.battles.both_ways()
+    return np.unique(paired(fought.question, fought.first, counted.models))
+
+
 def _items(counted: WeightedScores, rows: Marks | Battles, key: Codes, value: Floats) -> _Items:
     keys, item = compact(key)
     weight = counted.judge_weight[rows.judge]
@@ -79,6 +113,9 @@ def _answers(counted: WeightedScores, scale: Scale) -> tuple[Codes, Cases]:
         leniency = offsets(value, marks.judge + 1, len(scores.judges) + 1, compact(key)[1])
         value = scores.scale.convert(value - leniency[marks.judge + 1], scale)
         items = _items(counted, marks, key, value)
+    elif not len(counted.battles):  # Nothing predicts the labels, which then stand alone.
+        keys = judged_keys(counted)
+        items = _Items(keys, np.zeros(len(keys)), np.zeros((len(keys), 0)))
     else:
         fought = counted.battles.both_ways()
         key = paired(fought.question, fought.first, models)

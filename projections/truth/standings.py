@@ -18,7 +18,7 @@ from peerjury.projections.statistics.grouped import sums
 from peerjury.projections.statistics.prediction import Corrected, Sample
 from peerjury.projections.statistics.uncertainty import figure, ratio
 from peerjury.projections.truth.labels import Labels
-from peerjury.projections.truth.predictors import SHARE, from_scores, from_votes
+from peerjury.projections.truth.predictors import SHARE, from_scores, from_votes, judged_keys
 
 Measure = Literal["mean_score", "win_rate"]
 SPECS: dict[Measure, str] = {"mean_score": ".2f", "win_rate": ".1%"}
@@ -38,7 +38,8 @@ class PeoplesStanding:
     rank_interval: tuple[int, int]
     score: Estimate
     """Without a label of its own, a model has only the panel's prediction, and no interval."""
-    panel_rank: int
+    panel_rank: int | None
+    """None where no model judged, so that the labels stand alone."""
     labelled_questions: int
     own_failures: int
     """Nobody labelled these. They count in `score` only under `failed_answers: lowest`."""
@@ -65,6 +66,8 @@ class Correction:
     unused: int
     """Left out: labels of what the panel did not judge, or of the rarer of scores and votes."""
     failures_counted: bool
+    of_evaluators: bool
+    """In an audit, people label the evaluators' reports, and not the models that are audited."""
     leads: bool
     """Whether the labels are enough for the headline to follow them."""
     conflicts: list[Conflict]
@@ -100,7 +103,8 @@ class _Failures:
             given, added = ((points + points.T).sum(axis=1) for points in (before, more))
             result = np.nan_to_num(ratio(more.sum(axis=1), added))
         share = np.nan_to_num(ratio(added, added + given))
-        return cls(share, result, np.sqrt(share * (1 - share) / len(heard.questions)))
+        questions = len(heard.questions) or len(np.unique(every.question))
+        return cls(share, result, np.sqrt(share * (1 - share) / questions))
 
     def mixed(self, value: Floats) -> Floats:
         return value + self.share * (self.result - value)
@@ -127,11 +131,14 @@ def peoples_standings(
     within = min(scale.low, sample.said.min()), max(scale.high, sample.said.max())
     found = Corrected(sample, len(names), within)
     panels = {row.model: (row.group, row.rank) for row in table if row.group}
-    group, panel_rank = np.array([panels.get(name, (NOBODY, 0)) for name in names]).T
+    unjudged = (NOBODY if len(heard.questions) else 1), 0
+    group, panel_rank = np.array([panels.get(name, unjudged) for name in names]).T
     certainty = found.certainty(group)
     rated = np.flatnonzero(certainty.group > 0)
     value, (low, high), sure = found.value, found.ends(), certainty.surely_better
-    lowest = heard.scores.rules.failed_answers == "lowest"
+    # A failure loses the panel's matches, so votes without a panel cannot count one.
+    countable = sample.rival is None or len(heard.questions) > 0
+    lowest = heard.scores.rules.failed_answers == "lowest" and countable
     if len(heard.failed):
         failures = _Failures.of(heard, sample, within[0])
         with_them = failures.counted_in(certainty).surely_better
@@ -147,7 +154,7 @@ def peoples_standings(
             int(rank[model]),
             _places(certainty.rank_interval(model, sure), int(rank[model])),
             Estimate(*map(figure, figures[model])),
-            int(panel_rank[model]),
+            int(panel_rank[model]) or None,
             int(found.questions[model]),
             int((heard.failed.model == model).sum()),
         )
@@ -163,6 +170,7 @@ def peoples_standings(
         not_blind=len(labels) - len(labels.sample),
         unused=len(labels.sample) - sample.labels,
         failures_counted=lowest,
+        of_evaluators=heard.scores.tables.kind == "audit" and not len(heard.questions),
         leads=sample.labels >= _LEAST_TO_LEAD,
         conflicts=[Conflict(names[a], names[b], bool(sure[a, b])) for a, b in pairs],
         width=_median_width(*found.ends()),
@@ -173,7 +181,7 @@ def peoples_standings(
 
 def _sample(heard: WeightedScores, labels: Labels) -> Sample | None:
     """Return the scores or the votes, whichever has more labels of what the panel judged."""
-    if not len(heard.questions):
+    if not len(labels) or not len(judged_keys(heard)):
         return None
     samples = [
         *([from_scores(heard, labels.marks, labels.scale)] if len(labels.marks) else []),
@@ -194,6 +202,7 @@ def peoples_headline(table: list[PeoplesStanding], correction: Correction) -> It
     groups = [list(rows) for _, rows in groupby(table, lambda row: row.group)]
     for rows in groups[:_MOST_GROUPS_NAMED]:
         where = f"In group {rows[0].group}, " if len(groups) > 1 else ""
+        where = "Of the evaluators, " if correction.of_evaluators else where
         yield where + _winner(rows, correction)
     clear = [f"{c.model} above {c.panel_prefers}" for c in correction.conflicts if c.clear]
     if clear and len(table) > 2:

@@ -95,6 +95,9 @@ class Batch:
         if file.kind == "events":
             self.add_records(heading, [], self._unmet(file.events))
             return
+        if file.kind == "labels":
+            self._add_labels(heading, content)
+            return
         if file.kind == "claims":
             claims = claim_records(content, self.state.answered, self._role, self.warn)
             self.add_records(heading, [], claims)
@@ -113,6 +116,13 @@ class Batch:
         else:
             answers = self._answers(content) if file.kind == "answers" else []
             self.add_records(heading, asked, answers)
+
+    def _add_labels(self, heading: Record, sheet: InputTable) -> None:
+        if self._role not in (None, "person"):
+            raise BadInput(f"{sheet.path} is a sheet of people's labels. Give --role person.")
+        scale = self.scale or self._header.scale
+        labels = self.state.samples.labels(sheet, scale, self.warn)
+        self.add_records({**heading, "role": "person", "scale": scale}, [], labels)
 
     def _usual_scale(self, table: InputTable) -> Scale:
         """Marks out of ten, read on a jury's own scale of 100, would hide every dispute."""

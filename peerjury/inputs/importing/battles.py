@@ -12,7 +12,7 @@ from peerjury.inputs.tables.cells import TEXT
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import InputTable, first, keyword
 
-_WINNERS = {
+WINNERS = {
     **dict.fromkeys(("modela", "left", "a"), "first"),
     **dict.fromkeys(("modelb", "right", "b"), "second"),
     **dict.fromkeys(("tie", "draw"), "tie"),
@@ -60,7 +60,7 @@ def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
         lambda text: (
             None
             if len(text.strip()) == 1 and text.strip() in models
-            else _WINNERS.get(keyword(text))
+            else WINNERS.get(keyword(text))
         ),
     )
     if meant.null_count == typed.null_count:

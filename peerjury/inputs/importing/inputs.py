@@ -16,6 +16,7 @@ from peerjury.inputs.importing.mapping import read_mapped
 from peerjury.inputs.importing.options import OPTION_COLUMNS, with_columns, with_options
 from peerjury.inputs.importing.questions import FURTHER_COLUMNS, QUESTION_COLUMNS
 from peerjury.inputs.importing.registry import format_of, formats
+from peerjury.inputs.importing.sheets import SHEET_COLUMNS, is_sheet
 from peerjury.inputs.tables.cells import as_text
 from peerjury.inputs.tables.files import Source, WarningHandler, open_source
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
@@ -90,7 +91,10 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
     if spec:
         tables = spec.tables(source, lambda notice: warn(notice, ""))
         return [Input(source, kind, each, scale=spec.scale) for kind, each in tables.items()]
-    table = read_mapped(source, (*EXPECTED, "error", *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER))
+    further = ("error", *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER, *SHEET_COLUMNS)
+    table = read_mapped(source, (*EXPECTED, *further))
+    if is_sheet(table):
+        return [Input(source, "labels", table)]
     kind = _kind(source, table)
     table = table.aliased(_SPELLINGS.get(kind, {}))
     if not len(table):

@@ -11,6 +11,7 @@ from peerjury.inputs.importing.answers import Answered, answer_hash, answer_key
 from peerjury.inputs.importing.ballots import Judged, ballot_key
 from peerjury.inputs.importing.questions import Questions
 from peerjury.inputs.importing.reimports import BattleFiles
+from peerjury.inputs.importing.sheets import Samples
 from peerjury.inputs.importing.spellings import Spellings
 
 RANKING_ROLES = ("peer", "juror")
@@ -32,6 +33,7 @@ class ImportState(RunState):
     unanswered: set[tuple[str, str, int]] = field(default_factory=set)
     judged: Judged = field(default_factory=dict)
     battle_files: BattleFiles = field(default_factory=BattleFiles)
+    samples: Samples = field(default_factory=Samples)
     model_names: Spellings = field(default_factory=lambda: Spellings("names"))
     category_names: Spellings = field(default_factory=lambda: Spellings("categories"))
     question_ids: Spellings = field(default_factory=lambda: Spellings("questions"))
@@ -42,6 +44,9 @@ class ImportState(RunState):
             match record["type"]:
                 case "JudgmentCast":
                     self._recall_ballot(record)
+                    self.samples.recall(record)
+                case "SampleDrawn" | "LabelWithdrawn":
+                    self.samples.recall(record)
                 case "QuestionAsked":
                     self.questions.recall(record)
                     self.question_ids.recall(record["question"])

@@ -84,7 +84,19 @@ def _choices(dossiers: Sequence[Dossier], report: Report) -> dict[str, list[str]
 
 def document(title: str, body: Markup, **live: object) -> str:
     """Wrap a body as a whole page. With `live`, it may talk to the server that sent it."""
-    style, scripts = _style(), _scripts(bool(live))
+    return _wrapped(title, body, _style(), _scripts(bool(live)), live, talks=bool(live))
+
+
+def form_document(title: str, body: Markup, name: str) -> str:
+    """Wrap a served form, which has a style and a script called `name`, and none of a report's."""
+    style = "\n".join(_asset(f"{each}.css") for each in ("theme", "layout", "forms", name))
+    script = Markup(f'"use strict";\n{_asset(f"{name}.js")}')
+    return _wrapped(title, body, Markup(style), [script], {}, talks=True)
+
+
+def _wrapped(
+    title: str, body: Markup, style: Markup, scripts: list[Markup], live: object, *, talks: bool
+) -> str:
     policy = [
         "default-src 'none'",
         f"script-src {' '.join(map(_hash, scripts))}",
@@ -92,7 +104,7 @@ def document(title: str, body: Markup, **live: object) -> str:
         "img-src data:",
         "base-uri 'none'",
         "form-action 'none'",
-        *(["connect-src 'self'"] if live else []),
+        *(["connect-src 'self'"] if talks else []),
     ]
     context = {"style": style, "scripts": scripts, "policy": Markup("; ".join(policy))}
     return str(render("page.html", title=title, body=body, live=live, **context))

@@ -24,7 +24,7 @@ def people(sources: Sources) -> Iterator[Section]:
             Bounded(row.score, SPECS[correction.measure]),
             Span.of(row.score),
             places(row.rank_interval),
-            str(row.panel_rank),
+            str(row.panel_rank or ""),
             f"{row.labelled_questions:,}",
         ]
         for row in truth.standings
@@ -39,16 +39,19 @@ def people(sources: Sources) -> Iterator[Section]:
     )
     table = Table(columns, rows, note, shown=60, axis="percent" if votes else "plain").filled()
     lead = "The panel's judgments, corrected by people's labels. Lines are 95% intervals."
-    parts: list[Part] = [table, Bullets(list(_notes(correction, len(rows))))]
+    if not (judged := any(row.panel_rank for row in truth.standings)):
+        what = "the evaluators' reports" if correction.of_evaluators else "the answers"
+        lead = f"People's labels of {what}, which no model judged. Lines are 95% intervals."
+    parts: list[Part] = [table, Bullets(list(_notes(correction, judged and len(rows) > 1)))]
     yield Section("people", "Standings by people's labels", lead, parts, "People")
 
 
-def _notes(correction: Correction, models: int) -> Iterator[str]:
+def _notes(correction: Correction, compared: bool) -> Iterator[str]:
     for clear, how in ((True, "clearly"), (False, "within chance")):
         found = [each for each in correction.conflicts if each.clear == clear]
         if pairs := [f"{each.model} above {each.panel_prefers}" for each in found]:
             yield f"People reverse the panel, {how}: {listed(pairs, 6)}."
-    if not correction.conflicts and models > 1:
+    if not correction.conflicts and compared:
         yield "People's order and the panel's do not conflict."
     spec, more = SPECS[correction.measure], correction.further_labels
     if more:
@@ -57,7 +60,7 @@ def _notes(correction: Correction, models: int) -> Iterator[str]:
             f"{correction.width:{spec}} to about {correction.further_width:{spec}}."
         )
     else:
-        yield "Everything that the panel judged has a label. For narrower intervals, add questions."
+        yield "Everything has a label. For narrower intervals, add questions."
     if correction.not_blind:
         left_out = counted(correction.not_blind, "label")
         yield f"Left out, as review decisions or otherwise not blind: {left_out}."

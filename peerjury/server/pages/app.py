@@ -18,7 +18,7 @@ from peerjury.report.pages.document import document
 from peerjury.server.pages.views import RunList, ServedRun, typed_rules
 
 _Page = ServedRun | RunList
-_FRESH = {"cache-control": "no-store"}
+FRESH = {"cache-control": "no-store"}
 
 
 class _View(BaseModel, extra="forbid"):
@@ -40,7 +40,7 @@ def page_routes(runs: Sequence[Path]) -> list[BaseRoute]:
     served = [ServedRun(folder, f"/runs/{at}") for at, folder in enumerate(runs, 1)]
     front = served[0] if len(served) == 1 else RunList(served)
     # One thread of its own: however many people read, the router keeps its loop and its pool.
-    off_loop = partial(_answering, ThreadPoolExecutor(1, "pages"))
+    off_loop = partial(answering, ThreadPoolExecutor(1, "pages"))
     routes: list[BaseRoute] = [Route("/", off_loop(_whole, served, front))]
     for page in dict.fromkeys([front, *served]):
         routes += [
@@ -55,7 +55,7 @@ def page_routes(runs: Sequence[Path]) -> list[BaseRoute]:
     return routes
 
 
-def _answering(
+def answering(
     worker: Executor, handler: Callable[..., Response], *given: object
 ) -> Callable[[Request], Awaitable[Response]]:
     """Return an endpoint that has the worker call a handler, with the request's body last."""
@@ -70,27 +70,27 @@ def _answering(
             message, status = str(error), 400 if isinstance(error, ValueError) else 409
         except OSError as error:
             message, status = f"The run's folder cannot be used: {error.strerror}.", 500
-        return JSONResponse({"error": {"message": message}}, status, _FRESH)
+        return JSONResponse({"error": {"message": message}}, status, FRESH)
 
     return endpoint
 
 
 async def _stamp(page: _Page, request: Request) -> Response:
-    return JSONResponse({"stamp": page.stamp()}, headers=_FRESH)
+    return JSONResponse({"stamp": page.stamp()}, headers=FRESH)
 
 
 def _whole(runs: Sequence[ServedRun], page: _Page, sent: bytes) -> Response:
     live = {"runs": runs, "address": page.address, "stamp": page.stamp()}
-    return HTMLResponse(document(page.name, page.body(None, {}), **live), headers=_FRESH)
+    return HTMLResponse(document(page.name, page.body(None, {}), **live), headers=FRESH)
 
 
 def _view(page: _Page, sent: bytes) -> Response:
     view, stamp = _View.model_validate_json(sent), page.stamp()
     html = page.body(typed_rules(view.picked, view.text), view.search)
-    return JSONResponse({"stamp": stamp, "html": html}, headers=_FRESH)
+    return JSONResponse({"stamp": stamp, "html": html}, headers=FRESH)
 
 
 def _decide(run: ServedRun, sent: bytes) -> Response:
     said = _Decision.model_validate_json(sent)
     decide(run.folder, said.question, said.model, said.score, said.reason, said.person or ANYONE)
-    return JSONResponse({"stamp": run.stamp()}, headers=_FRESH)
+    return JSONResponse({"stamp": run.stamp()}, headers=FRESH)

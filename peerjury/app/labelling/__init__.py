@@ -1,0 +1,1 @@
+"""People's blind labels of a random sample."""

@@ -1,0 +1,80 @@
+"""What a labeller is shown of an item: all that a judge had, and nothing of who wrote it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.actors.protocols.masking import MASK, mask
+from peerjury.actors.protocols.steps import evidence_text
+from peerjury.events.conversation import exchange, question_of
+from peerjury.events.plan.models import IMPORTED, ModelSpec
+from peerjury.events.schema import Record, SampledItem, Source
+from peerjury.projections.tables import Tables
+from peerjury.projections.truth.predictors import written_answers
+
+_TRACED_MODEL = re.compile(r"^model: .*", re.MULTILINE)
+_SHORTEST_NAME = 3
+"""Masking a model called `a` would spoil "I am a…", and so point at it."""
+_AUDIT_RUBRIC = "Are these figures about the model that was named, correct, and well sourced?"
+
+
+@dataclass(frozen=True)
+class BlindItem:
+    """The only thing that reaches a page or a sheet. Its id says nothing without the log."""
+
+    id: str
+    question: str
+    answers: tuple[str, ...]
+    rubric: str
+    reference: str
+    sources: str
+
+
+def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindItem]:
+    wanted = pc.field("question").isin(pa.array({item.question for item in items}, pa.string()))
+    asked = {row["question"]: row for row in tables.read("questions").filter(wanted).to_pylist()}
+    found = {row["question"]: row for row in tables.read("evidence").filter(wanted).to_pylist()}
+    written = written_answers(tables, ["text", "earlier", "claims", "cited"]).filter(wanted)
+    answers = {(row["question"], row["model"]): row for row in reversed(written.to_pylist())}
+    specs, judged = {spec.name: spec for spec in tables.plan.models}, tables.plan.judged
+
+    def masked(text: str, name: str | None) -> str:
+        if name not in specs and name and len(name.strip()) >= _SHORTEST_NAME:
+            specs[name] = ModelSpec(name=name, model=f"{IMPORTED}/{name}")
+        return mask(text, specs.get(name or ""))
+
+    for item in items:
+        question = question_of(asked.get(item.question, {"question": item.question}))
+        given = [answers[item.question, model] for model in item.models]
+        whole = [exchange(question, _text(answer), answer["earlier"]) for answer in given]
+        audit = bool(given[0]["claims"])
+        criteria = (f"{name}: {text}" if text else name for name, text in judged.criteria.items())
+        rubric = [_AUDIT_RUBRIC] if audit else [judged.rubric, question.rubric, *criteria]
+        sources = [Source(**each) for each in found.get(item.question, {}).get("sources", ())]
+        yield BlindItem(
+            item.id,
+            f"Report on {item.question}." if audit else masked(whole[0].question, question.asker),
+            tuple(masked(each.answer, by) for each, by in zip(whole, item.models, strict=True)),
+            "\n".join(filter(None, rubric)),
+            whole[0].reference or "",
+            evidence_text(sources),
+        )
+
+
+def _text(answer: Record) -> str:
+    """An audit's report is shown as its claims, since its text holds the evaluator's own totals."""
+    if answer["claims"]:
+        rated = [f"Model rated: {answer['cited']}"] if answer["cited"] else []
+        return "\n".join([*rated, *map(_claim, answer["claims"])])
+    shown = as_transcript(answer["text"])
+    return shown if shown == answer["text"] else _TRACED_MODEL.sub(f"model: {MASK}", shown)
+
+
+def _claim(claim: Record) -> str:
+    said = " per ".join(filter(None, [claim["value"] or "no value", claim["denominator"]]))
+    notes = ", ".join(filter(None, map(claim.get, ("label", "cited", "source", "as_of"))))
+    return f"{claim['metric']}: {said}" + (f" ({notes})" if notes else "")
