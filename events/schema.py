@@ -12,6 +12,7 @@ FORMAT = 2
 Kind = Literal["tournament", "audit", "jury", "import"]
 Role = Literal["peer", "juror", "arbiter", "person"]
 Mode = Literal["blind", "named", "fixed"]
+Winner = Literal["first", "second", "tie", "both_bad"]
 IdentityStatus = Literal["matched", "substituted", "unresolved"]
 StopReason = Literal[
     "complete", "settled", "budget", "credit", "unavailable", "failed", "interrupted", "waiting"
@@ -249,7 +250,7 @@ class JudgmentCast(Outcome):
     role: Role
     mode: Mode
     marks: tuple[Mark, ...]
-    winner: Literal["first", "second", "tie", "both_bad"] | None = None
+    winner: Winner | None = None
     reason: str | None = None
     category: str | None = None
     """Only for a ballot without a question."""
@@ -258,6 +259,34 @@ class JudgmentCast(Outcome):
     repeat: int = 0
     experiment: str | None = None
     round: int | None = None
+
+
+ITEM_PREFIX = "item-"
+"""Starts a sampled item's id, so that no spreadsheet takes one for a number."""
+LABELLER = "labeller"
+"""The name of a person who labels without giving one."""
+
+
+class SampledItem(Fact):
+    """One answer, or two in the order shown. A labeller is told only the `id`."""
+
+    id: str
+    question: str
+    models: tuple[str, ...]
+
+
+class SampleDrawn(Fact):
+    """These items were drawn at random for people, who are shown them in this order."""
+
+    type: Literal["SampleDrawn"] = "SampleDrawn"
+    items: tuple[SampledItem, ...]
+
+
+class LabelWithdrawn(Fact):
+    """A person undid their `JudgmentCast` with this `seq`, which then counts nowhere."""
+
+    type: Literal["LabelWithdrawn"] = "LabelWithdrawn"
+    label: int
 
 
 class IdentityResolved(Fact):
@@ -414,6 +443,8 @@ Event = (
     | AnswerGiven
     | AnswerRepeated
     | JudgmentCast
+    | SampleDrawn
+    | LabelWithdrawn
     | IdentityResolved
     | CallRecorded
     | BatchIntended

@@ -14,7 +14,8 @@ from peerjury.version import VERSION
 
 _COMMANDS = (
     *("demo", "init", "check", "run", "import", "report", "replay", "compare", "gate", "explain"),
-    *("arbitrate", "review", "route", "serve", "watch", "export", "verify", "schema", "completion"),
+    *("arbitrate", "review", "label", "route", "serve", "watch", "export", "verify"),
+    *("schema", "completion"),
 )
 
 
