@@ -96,7 +96,7 @@ def test_a_jury_sits_and_arbiters_reconcile_it_on_the_workers(cluster, tmp_path)
     assert {call["node"] for call in calls} == {"10.213.0.2"}
     report = engine.report(trial.out)
     assert (report.jury.items, report.jury.unjudged) == (5, 0)
-    assert len(report.reconciliations) == 1
+    assert len(report.reconciliation.experiments) == 1
 
 
 def test_work_spreads_over_the_nodes_and_a_pinned_model_stays_put(cluster, tmp_path):
