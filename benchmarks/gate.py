@@ -20,11 +20,11 @@ from tests.support.studies import gates
 from tests.support.studies.real import imported
 
 SETS = {"multivac-sample": (0, 10), "hanna": (1, 5)}
-SIZES = (6, 10, 20, 50, 100, 200)
+SIZES = (10, 20, 30, 50, 100, 200)
 
 
 def error_rates(every_gaps: list[np.ndarray], span: float) -> None:
-    chance, margin = np.random.default_rng(0), MARGIN_SHARE * span
+    chance, margin = np.random.default_rng(1), MARGIN_SHARE * span
     methods = {"gate": partial(gates.gate_ends, span=span), "plain t": gates.plain_ends}
     for name, ends in methods.items():
         for size in SIZES:

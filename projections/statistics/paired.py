@@ -10,8 +10,11 @@ from peerjury.projections.statistics.arrays import Floats
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 from peerjury.projections.statistics.uncertainty import clustered_means, p_value, t_quantile
 
-LEAST_SHOCK = 1 / 3
-"""Of the scale: how far the next question may lie from the mean, however alike the others were."""
+LEAST_SHOCK = 0.5
+"""Of the scale: how far the next question may lie from the mean, however alike the others were.
+
+With a third, the most skewed real pair in `benchmarks/gate.py` passes wrongly in 6% of runs.
+"""
 
 
 @dataclass(frozen=True)

@@ -311,3 +311,14 @@ def test_inspect_logs_go_to_a_verdict_on_their_own_scores(inspect_logs, tmp_path
     )
     found = gated("inconclusive", tmp_path / "tasks", *names, "openai/gpt-4o")
     assert "same questions" in found["warnings"][0]
+
+
+def test_inspect_logs_go_to_a_verdict_with_no_answering_call(inspect_logs, tmp_path):
+    judge = {"name": "judge", "model": "simulated/judge", "roles": ["judge"]}
+    plan = {"models": [judge], "tournament": {"answers": list(map(str, inspect_logs))}}
+    (tmp_path / "plan.json").write_text(json.dumps(plan), "utf-8")
+    command("run", tmp_path / "plan.json", "--out", tmp_path / "run", "--no-ray")
+    names = ("--baseline", "openai/gpt-4o-mini", "--candidate", "new")
+    found = gated("inconclusive", tmp_path / "run", *names)
+    assert found["questions"] == 3 and found["simulated"]
+    assert {call["step"] for call in records(tmp_path / "run", "CallRecorded")} == {"judge"}

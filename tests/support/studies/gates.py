@@ -1,6 +1,6 @@
 """How often the gate errs, and how many questions it needs, on resampled differences."""
 
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from peerjury.projections.gate import decided
 from peerjury.projections.pairing.pairs import Pairing
 from peerjury.projections.pairing.runs import Common
 from peerjury.projections.statistics.paired import LEAST_SHOCK, MeanDifference
-from peerjury.projections.statistics.uncertainty import t_quantile, welch_df
+from peerjury.projections.statistics.uncertainty import t_quantile
 from tests.support.planted import fits_of
 from tests.support.studies.real import FEWEST_SHARED
 
@@ -19,7 +19,8 @@ def populations(scores):
     """Yield two models' scores on the questions they share, each pair in both directions."""
     counted = fits_of(scores).counted
     pairing = Pairing(Common(counted, counted), "adjusted_score", count_failures=True)
-    for names in combinations(scores.models, 2):
+    busy = np.bincount(counted.cells[1], minlength=counted.models) >= FEWEST_SHARED
+    for names in combinations(compress(scores.models, busy), 2):
         if len(pairs := pairing.of(*names)) >= FEWEST_SHARED:
             yield pairs.baseline, pairs.candidate
             yield pairs.candidate, pairs.baseline
@@ -39,10 +40,10 @@ def gate_ends(samples, span):
 
 
 def plain_ends(*samples):
-    """Return the t interval of one sample's mean, or Welch's of the sum of two samples' means."""
+    """Return the t interval of one sample's mean, or of the sum of two equal samples' means."""
     size, value = samples[0].shape[1], sum(each.mean(axis=1) for each in samples)
-    variances = np.array([each.var(axis=1, ddof=1) / size for each in samples]) + 1e-30
-    reach = t_quantile(welch_df(variances, size)) * np.sqrt(variances.sum(axis=0))
+    variance = sum(each.var(axis=1, ddof=1) for each in samples) / size
+    reach = t_quantile(len(samples) * (size - 1)) * np.sqrt(variance)
     return value - reach, value + reach
 
 
@@ -58,7 +59,7 @@ def questions_needed(ends_at, margin):
     def enough(size):
         return decided(*ends_at(size), margin)[0].mean() >= 0.8
 
-    few, many = 2, 16
+    few, many = 2, 64
     while not enough(many):
         few, many = many, 2 * many
     while many - few > max(1, few // 20):
