@@ -26,7 +26,7 @@ from peerjury.projections.tables import Tables
 GateVerdict = Literal["pass", "fail", "inconclusive"]
 
 MARGIN_SHARE = 0.05
-"""Of the scale. A hundred or so questions can rule that out, and half of it takes four times."""
+"""Of the scale: small, yet a hundred questions can usually rule it out."""
 MARGIN_ELO = 35.0
 """The same for votes: winning 45% of them, rather than 50%."""
 _WIDEST_ELO_MARGIN = 1000

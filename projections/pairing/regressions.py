@@ -43,6 +43,8 @@ class Regression:
     judge: str | None
     reason: str | None
     """That of the judge who thought least of the candidate's answer, and said why."""
+    shown_as: str | None
+    """For a vote, the letter by which the reason knows the candidate."""
 
 
 def falls(common: Common, by: Figure, names: tuple[str, str], pairs: Pairs) -> list[Fall]:
@@ -76,7 +78,7 @@ def regressions(common: Common, names: tuple[str, str], pairs: Pairs) -> list[Re
     scores, reasons = common.later.scores, _reasons(common, names)
     failures = scores.tables.read("failures", ["question", "model", "step", "reason", "message"])
     failed = {
-        row["question"]: (row["reason"], None, row["message"])
+        row["question"]: (row["reason"], None, row["message"], None)
         for row in failures.to_pylist()
         if (row["model"], row["step"]) == (names[1], "answer") and is_own_failure(row["reason"])
     }
@@ -88,13 +90,13 @@ def regressions(common: Common, names: tuple[str, str], pairs: Pairs) -> list[Re
         was, now, gap = (
             figure(v[at]) for v in (pairs.baseline, pairs.candidate, pairs.differences)
         )
-        why = failed.get(name) or (None, *reasons.get(code, (None, None)))
+        why = failed.get(name) or (None, *reasons.get(code, (None, None, None)))
         found.append(Regression(name, asked.text if asked else None, was, now, gap, *why))
     return found
 
 
-def _reasons(common: Common, names: tuple[str, str]) -> dict[int, tuple[str | None, str]]:
-    """Return a judge and its reason, for each question of the later run that has one."""
+def _reasons(common: Common, names: tuple[str, str]) -> dict[int, tuple[str, str, str | None]]:
+    """Return a judge, its reason and any letter, for each question of the later run that has one."""
     run: WeightedScores = common.later
     if names[1] not in run.scores.models:
         return {}
@@ -107,8 +109,10 @@ def _reasons(common: Common, names: tuple[str, str]) -> dict[int, tuple[str | No
         ("battles", lost[np.lexsort((lost.result, to_other))]),
         ("marks", marks[np.argsort(marks.score, kind="stable")]),
     ):
-        said = run.scores.tables.read(table, ["judge", "reason"]).take(rows.row).to_pylist()
+        first = ["model_a"] if table == "battles" else []
+        said = run.scores.tables.read(table, ["judge", "reason", *first]).take(rows.row).to_pylist()
         for question, row in reversed(list(zip(rows.question.tolist(), said, strict=True))):
             if row["reason"]:
-                found[question] = row["judge"], row["reason"]
+                letter = ("A" if row["model_a"] == names[1] else "B") if first else None
+                found[question] = row["judge"], row["reason"], letter
     return found

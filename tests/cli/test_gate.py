@@ -136,6 +136,12 @@ def test_votes_are_gated_in_the_ranking_figure(tmp_path):
     assert by_rate["difference"]["value"] == -0.5
 
 
+def test_a_votes_reason_says_which_letter_the_candidate_had(tmp_path):
+    vote = battle("old", "new", "first", 1, "j").model_copy(update={"reason": "B is wrong."})
+    printed_text = command("gate", write_log(tmp_path, [vote]), *NAMES, status=4).stdout
+    assert "j, who saw it as B: B is wrong." in printed_text
+
+
 def test_votes_against_a_third_model_are_paired_too(tmp_path):
     gap = 400 * np.log10((80 / 120) / (140 / 60))
     one = write_log(tmp_path / "one", votes("old", "x", 140) + votes("new", "x", 80))

@@ -85,6 +85,8 @@ def _regression(row: Regression, spec: str) -> str:
     if row.text and row.text != row.question:
         asked += f" “{excerpt(row.text, _NAME)}”"
     who = f"It failed ({row.failure})" if row.failure else excerpt(row.judge or "A judge", _NAME)
+    if row.shown_as:
+        who += f", who saw it as {row.shown_as}"
     why = f"{who}: {excerpt(row.reason, 200)}" if row.reason else who if row.failure else ""
     return sentences(
         f"{asked}: {number(row.baseline, spec)} to {number(row.candidate, spec)}.", why
