@@ -96,7 +96,7 @@ def regressions(common: Common, names: tuple[str, str], pairs: Pairs) -> list[Re
 
 
 def _reasons(common: Common, names: tuple[str, str]) -> dict[int, tuple[str, str, str | None]]:
-    """Return a judge, its reason and any letter, for each question of the later run that has one."""
+    """Return a judge, its reason and any letter, by the later run's question codes."""
     run: WeightedScores = common.later
     if names[1] not in run.scores.models:
         return {}
