@@ -218,6 +218,7 @@ class _Tidy:
         replied = calls.filter(calls["fault"].is_null())[::-1]
         turns = self._tables.read("turns", ["work_id", "question", "model"])
         has_turns = len(pc.list_flatten(self._tables.read("answers", ["earlier"])["earlier"]))
+        seqs, known = self._provenance()
         for rows in self._chunks("answers"):
             rows = rows.filter(pc.invert(self._is_report(rows)))
             call = _calls_for(rows, turns, replied)
@@ -232,8 +233,20 @@ class _Tidy:
                 "category": self._of_question(rows, "category"),
                 "latency_s": pc.coalesce(rows["latency_s"], call["latency_s"]),
                 "cost_usd": pc.coalesce(rows["cost_usd"], call["usd"]),
+                **{name: each.take(pc.index_in(rows["seq"], seqs)) for name, each in known.items()},
                 **self._closing(rows, "truncated", "role", "experiment", "round"),
             }
+
+    def _provenance(self) -> tuple[pa.ChunkedArray, Columns]:
+        """Return each answer's version and origin, where any has one, so none is reused stale."""
+        rows = self._tables.read("answers", ["seq", "model", "origin"])
+        models = self._tables.plan.models
+        names = pa.array([model.name for model in models], pa.string())
+        versions = pa.array([model.version for model in models], pa.string())
+        given, origin = (pc.struct_field(rows["origin"], name) for name in ("version", "source"))
+        planned = versions.take(pc.index_in(rows["model"], names))
+        found = {"version": pc.if_else(origin.is_valid(), given, planned), "origin": origin}
+        return rows["seq"], {n: each for n, each in found.items() if each.null_count < len(each)}
 
     def scores(self) -> Iterator[Columns]:
         stated = pc.list_flatten(self._tables.read("marks", ["criteria"])["criteria"])

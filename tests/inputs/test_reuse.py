@@ -250,10 +250,13 @@ def test_a_resume_leaves_a_source_that_now_holds_another_version(first, asked, t
     assert "already finished" in heard
 
 
-def test_a_package_of_reused_answers_verifies(first, tmp_path):
+def test_an_export_keeps_versions_and_a_package_verifies(first, tmp_path):
     run(plan(answers=first), out := tmp_path / "run")
     command("export", out, "--format", "package", "--out", tmp_path / "package")
     assert verify(tmp_path / "package").problems == []
+    command("export", out, "--format", "csv", "--out", tmp_path / "csv")
+    run(plan(ANN, BOB, answers=tmp_path / "csv/answers.csv"), tmp_path / "again")
+    assert not calls(tmp_path / "again")
 
 
 def test_a_watch_will_not_reuse_the_answers_that_it_watches(first, tmp_path):
