@@ -144,6 +144,7 @@ class BatchClient(HttpClient):
         return replies
 
     async def delete_upload(self, name: str, file: str | None) -> None:
+        self._readings.pop(name, None)  # It may hold the whole of the results.
         if not self._is_embedded or name in self._spools:
             await self._api.delete_upload(name, file)
 

@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -56,27 +56,27 @@ class BatchHttp:
         body: bytes | Upload | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Any:
-        async with self._received(method, url, body, {**(headers or {})}) as file:
+        with await self._received(method, url, body, {**(headers or {})}) as file:
             return parse(file.read() or b"{}")
 
     async def lines(self, url: httpx.URL) -> AsyncIterator[Any]:
         """Yield the documents of a JSON Lines file. A damaged line costs only its own reply."""
-        async with self._received("GET", url, None, {"accept": "*/*"}) as file:
+        with await self._received("GET", url, None, {"accept": "*/*"}) as file:
             while line := file.readline(MAX_REPLY_BYTES):
                 with suppress(NotAReply):
                     yield parse(line)
 
-    @asynccontextmanager
     async def _received(
         self, method: str, url: httpx.URL, body: bytes | Upload | None, headers: dict[str, str]
-    ) -> AsyncIterator[IO[bytes]]:
+    ) -> IO[bytes]:
         seconds = self.wire.endpoint.timeout_s
         if isinstance(body, Upload):
             headers["content-length"] = str(body.size)
             seconds += body.size / _SLOWEST_BYTES_PER_S
         content = body.chunks if isinstance(body, Upload) else body
         sending = self._transport.stream(self.wire, method, url, self._headers | headers, content)
-        with tempfile.SpooledTemporaryFile(_CHUNK_BYTES) as file:
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(tempfile.SpooledTemporaryFile(_CHUNK_BYTES))
             async with asyncio.timeout(seconds) as deadline, sending as response:
                 self.simulated |= SIMULATED_HEADER in response.headers
                 if response.status_code >= 300:
@@ -86,5 +86,6 @@ class BatchHttp:
                     deadline.reschedule((deadline.when() or 0) + extra)
                     if file.tell() > _MOST_BYTES:
                         raise NotAReply(f"a body of more than {_MOST_BYTES >> 30} GiB")
-            file.seek(0)
-            yield file
+            on_failure.pop_all()
+        file.seek(0)
+        return file
