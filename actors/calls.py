@@ -86,6 +86,8 @@ class Prompt:
     """A cap below the endpoint's, which is all that the budget can cover."""
     row: Mapping[str, Any] | None
     """For a function: the question's other columns."""
+    prefixes: tuple[int, ...]
+    """Where the parts of a plain prompt end that other calls start with too, for a cache."""
 
     def __init__(
         self,
@@ -93,9 +95,12 @@ class Prompt:
         schema: dict[str, Any] | None = None,
         max_tokens: int | None = None,
         row: Mapping[str, Any] | None = None,
+        prefixes: tuple[int, ...] = (),
     ) -> None:
         said = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
-        vars(self).update(messages=said, schema=schema, max_tokens=max_tokens, row=row)
+        vars(self).update(
+            messages=said, schema=schema, max_tokens=max_tokens, row=row, prefixes=prefixes
+        )
 
     @property
     def is_plain(self) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply
+from peerjury.actors.engine.first_writes import FirstWrites
 from peerjury.actors.providers.clients import open_client
 from peerjury.events.errors import BadInput
 from peerjury.version import VERSION
@@ -39,6 +40,7 @@ class Caller:
         self._changed = asyncio.Event()
         self._turn = 0
         self._batches: Any = None
+        self._first_writes = FirstWrites()
 
     async def open(self, version: str) -> None:
         """Get ready to call, or say what this machine lacks."""
@@ -69,7 +71,7 @@ class Caller:
     async def _call(self, work_id: str, prompt: Prompt) -> None:
         started = time.perf_counter()
         try:
-            reply = await self._client.send(prompt)
+            reply = await self._first_writes.send(self._client, prompt)
         except Exception as error:
             # A fault in a client must cost one call, not the actor. Its text might hold a key.
             message = f"The reply could not be handled ({type(error).__name__})."

@@ -8,6 +8,9 @@ from peerjury.actors.calls import Endpoint
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.schema import PriceInForce
 
+_SHORTEST_PREFIX = {"openai": 1024, "azure": 1024, "anthropic": 4096}
+"""Anthropic's varies by model, and a mark on a shorter prefix costs nothing."""
+
 
 @dataclass(frozen=True)
 class ModelConfig:
@@ -22,6 +25,14 @@ class ModelConfig:
     resource: str | None = None
     batch: bool = False
     """Its work goes in batches, and `price` is theirs."""
+
+    @property
+    def shortest_prefix(self) -> int | None:
+        """The tokens from which a prefix is sure to be cached, or None where none is marked.
+
+        A batch's requests run side by side, so all might pay to write what none would read.
+        """
+        return None if self.batch else _SHORTEST_PREFIX.get(self.endpoint.provider)
 
     def knowing(self, templates: Mapping[str, str]) -> "ModelConfig":
         """Tell a simulated model how the run words its prompts."""

@@ -22,6 +22,7 @@ from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_lo
 from peerjury.actors.engine.replicas import Replica
 from peerjury.actors.engine.resume import ResumeState, recall
 from peerjury.actors.engine.runtime import Runtime
+from peerjury.actors.protocols.caching import with_prefixes
 from peerjury.actors.protocols.outcomes import failure, fingerprint
 from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.protocols.work import Work
@@ -223,6 +224,8 @@ class Supervisor:
         queue.take()
         queue.called(now)
         task.attempts += 1
+        if config.shortest_prefix:
+            prompt = with_prefixes(prompt, self._recorder.protocol, work)
         replica = min(free, key=lambda replica: len(replica.calls))
         replica.assign(SentCall(task, fingerprint(prompt), most, prompt.max_tokens), prompt)
         return True

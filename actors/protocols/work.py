@@ -43,6 +43,16 @@ class Work:
 
 
 @dataclass(frozen=True)
+class Prefix:
+    """A part of some prompts that a cache could hold. `end` counts all the tokens up to there."""
+
+    tokens: int
+    end: int
+    writes: float
+    reads: float
+
+
+@dataclass(frozen=True)
 class Forecast:
     """The calls that one model will make in one step of a fresh run, with total tokens."""
 
@@ -51,6 +61,7 @@ class Forecast:
     calls: int
     input_tokens: int
     output_tokens: int
+    prefixes: tuple[Prefix, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -114,6 +125,13 @@ class EvaluationProtocol(ABC):
     @abstractmethod
     def forecast(self) -> Sequence[Forecast]:
         """Estimate the whole of the work from the plan and the given events, done or not."""
+
+    def reuse(self, work: Work) -> tuple[bool, bool]:
+        """Say whether this judge is sent the ballot's instructions again, and its question too.
+
+        Only for a built-in template, which starts with those two.
+        """
+        return False, False
 
     def notices(self) -> Sequence[str]:
         """Return what the user should know before the first call."""

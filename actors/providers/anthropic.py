@@ -6,11 +6,12 @@ from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages
+from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages, marked
 
 _VERSION = "2026-10-21"
 _PREVIOUS_VERSION = "2023-06-01"
 _FORMAT = "output_config.format"
+_CACHE = "cache_control"
 _SAMPLING = {"temperature", "top_p", "top_k"}
 _CHAT_FIELDS = {"temperature", "thinking", "top_p"}
 """The fields that its Chat Completions endpoint also reads."""
@@ -44,6 +45,8 @@ class Anthropic(Wire):
             "messages": chat_messages(prompt.turns),
             "max_tokens": self.cap(prompt),
         }
+        if prompt.prefixes and _CACHE not in (*self.refused, *self.endpoint.params):
+            body["messages"] = marked(prompt, {_CACHE: {"type": "ephemeral"}})
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature
         wanted = None if _FORMAT in self.refused else prompt.schema
@@ -67,6 +70,8 @@ class Anthropic(Wire):
         return bool(self.settings().keys() - _CHAT_FIELDS)
 
     def adapt(self, sent: Request, error: ProviderError) -> str | None:
+        if at(sent.body, "messages", 0, "content", 0, _CACHE) and error.names(_CACHE):
+            return self.drop(_CACHE)
         ours = at(self.endpoint.params, "output_config", "format") is None
         if ours and at(sent.body, "output_config", "format") and error.names(_FORMAT_FIELDS):
             return self.drop(_FORMAT)

@@ -7,7 +7,7 @@ from peerjury.actors.bodies import NotAReply, amount_at, at, count_at, text_at
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages
+from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages, marked
 
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN_FIELD = (
@@ -16,10 +16,11 @@ _UNKNOWN_FIELD = (
 )
 _FORMAT_FIELDS = r"response[_ ]format|json[_ ](schema|object|mode)|structured outputs?|grammar"
 _BROKEN_OFF = {"error", "insufficient_system_resource", "aborted", "abort"}
-# From gpt-5.6, a long prompt is written to the cache unasked, at a premium. No later prompt of
-# ours starts with enough of it to read it back.
+# From gpt-5.6, a long prompt is written to the cache unasked, at a premium. That is turned
+# off, and only the prefixes that a later prompt will read back are marked.
 _CACHES_UNASKED = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
 _CACHE_FIELD = "prompt_cache_options"
+_CACHE_MARK = "prompt_cache_breakpoint"
 
 
 class OpenAI(Wire):
@@ -44,7 +45,7 @@ class OpenAI(Wire):
         cap = _OTHER_CAP[self._cap] if self._cap in self.refused else self._cap
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
-            "messages": chat_messages(prompt.messages),
+            "messages": self._messages(prompt, "text"),
             cap: self.cap(prompt),
         }
         if self.endpoint.temperature is not None:
@@ -57,6 +58,11 @@ class OpenAI(Wire):
         if self.endpoint.provider == "openrouter":
             return {"reasoning": {"effort": effort}}
         return {"reasoning_effort": effort}
+
+    def _messages(self, prompt: Prompt, kind: str) -> list[dict[str, Any]]:
+        if prompt.prefixes and self._no_cache_write() and _CACHE_MARK not in self.refused:
+            return marked(prompt, {_CACHE_MARK: {"mode": "explicit"}}, kind)
+        return chat_messages(prompt.messages)
 
     def _no_cache_write(self) -> dict[str, Any]:
         theirs = any(name.startswith("prompt_cache") for name in self.endpoint.params)
@@ -85,6 +91,9 @@ class OpenAI(Wire):
         ours_sent = at(sent.body, _CACHE_FIELD) and _CACHE_FIELD not in self.endpoint.params
         if ours_sent and error.names(_CACHE_FIELD):
             return self.drop(_CACHE_FIELD)
+        said = at(sent.body, "messages") or at(sent.body, "input")
+        if at(said, 0, "content", 0, _CACHE_MARK) and error.names(_CACHE_MARK):
+            return self.drop(_CACHE_MARK)
         form = text_at(sent.body, "response_format", "type")
         ours = form and "response_format" not in self.endpoint.params
         if ours and error.names(_FORMAT_FIELDS) and not error.says("json_validate_failed"):

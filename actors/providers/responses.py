@@ -9,7 +9,7 @@ from peerjury.actors.bodies import at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.openai import OpenAI
-from peerjury.actors.providers.wire import Provider, Request, broken_off, chat_messages
+from peerjury.actors.providers.wire import Provider, Request, broken_off
 
 _CHAT = "Chat Completions"
 _NO_CHAT_IDS = re.compile(r"(gpt-|o\d).*-(pro|codex|deep-research)\b|codex-")
@@ -48,7 +48,7 @@ class ChatOrResponses(OpenAI):
             body["text"] = {"format": {"type": form["type"], **form.get("json_schema", {})}}
         # Params of these two names may neither replace the prompt nor raise the budget's cap.
         cap = min(self.cap(prompt), count_at(self.endpoint.params, "max_output_tokens") or math.inf)
-        ours = {"input": chat_messages(prompt.messages), "max_output_tokens": cap}
+        ours = {"input": self._messages(prompt, "input_text"), "max_output_tokens": cap}
         return Request(self._responses_url, self.with_settings(body) | ours)
 
     def effort_fields(self, effort: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
@@ -150,6 +151,13 @@ class Wire(ABC):
 
 def chat_messages(messages: Iterable[Message]) -> list[dict[str, str]]:
     return [{"role": each.role, "content": each.text} for each in messages]
+
+
+def marked(prompt: Prompt, mark: dict[str, Any], kind: str = "text") -> list[dict[str, Any]]:
+    """Return a plain prompt as one message in parts, with a cache's `mark` on each prefix."""
+    cuts = pairwise((0, *prompt.prefixes, None))
+    parts = [{"type": kind, "text": prompt.text[a:b], **(mark if b else {})} for a, b in cuts]
+    return [{"role": "user", "content": parts}]
 
 
 def _cap_in(body: dict[str, Any] | None) -> int | None:

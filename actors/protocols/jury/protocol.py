@@ -1,5 +1,6 @@
 """The jury: every juror scores every answer against the rubric, alone and without its author."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import template_values
 from peerjury.actors.protocols.jury.traces import as_transcript, request_in
+from peerjury.actors.protocols.caching import Sitting, prefixes
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema
@@ -64,6 +66,7 @@ class Jury(EvaluationProtocol):
         self._questions: dict[str, QuestionAsked] = {}
         self._tokens: dict[tuple[str, str], int] = {}
         self._open_items: dict[tuple[str, str], _OpenItem] = {}
+        self._answers: Counter[str] = Counter()
         self._blank: list[str] = []
         self._without_request: dict[str, None] = {}
         self._settled: set[str] = set()
@@ -87,6 +90,7 @@ class Jury(EvaluationProtocol):
             self._blank.append(answer.question)
             return
         self._tokens[item] = approximate_tokens([answer.text, *answer.earlier])
+        self._answers[answer.question] += 1
         works = (
             Work(
                 digest("jury", juror, *item),
@@ -130,6 +134,11 @@ class Jury(EvaluationProtocol):
     def prompt(self, work: Work) -> Prompt:
         return Prompt(self._wording(work.question or "", self._open_item(work).text), self._schema)
 
+    def reuse(self, work: Work) -> tuple[bool, bool]:
+        if "jury_judge" in self.setup.plan.prompts:
+            return False, False
+        return len(self._tokens) > 1, self._answers[work.question or ""] > 1
+
     def _open_item(self, work: Work) -> _OpenItem:
         return self._open_items[work.question or "", work.subjects[0]]
 
@@ -168,10 +177,16 @@ class Jury(EvaluationProtocol):
     def forecast(self) -> Sequence[Forecast]:
         calls, frame = len(self._tokens), approximate_tokens([self._wording("", "")])
         tokens = calls * frame + sum(self._tokens.values())
-        for asked in (self._asked(question) for question, _ in self._tokens):
-            tokens += approximate_tokens([exchange(asked).question, asked.reference or ""])
+        sittings = []
+        for question, answers in self._answers.items():
+            asked = self._asked(question)
+            context = approximate_tokens([exchange(asked).question, asked.reference or ""])
+            tokens += answers * context
+            sittings.append(Sitting(context, answers))
+        shared = () if "jury_judge" in self.setup.plan.prompts else prefixes(self._spec, sittings)
         return [
-            Forecast(juror, "judge", calls, tokens, calls * REPLY_TOKENS) for juror in self._jurors
+            Forecast(juror, "judge", calls, tokens, calls * REPLY_TOKENS, shared)
+            for juror in self._jurors
         ]
 
     def notices(self) -> Sequence[str]:

@@ -1,0 +1,57 @@
+"""The starts of ballots that are worth a provider's cache: long ones, which are sent again.
+
+A built-in template has the instructions with the rubric, then the question with its context, then
+the answers. So there are two prefixes, and each is marked only if it adds enough by itself.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.work import EvaluationProtocol, Prefix, Work
+from peerjury.events.plan.judging import JudgedSection
+
+_LEAST_TOKENS = 1024
+_AFTER_INSTRUCTIONS = re.compile(r"^Today's date is ", re.MULTILINE)
+_AFTER_QUESTION = re.compile(r"^(Answer A was written by |<<<Answer A )", re.MULTILINE)
+
+
+def with_prefixes(prompt: Prompt, protocol: EvaluationProtocol, work: Work) -> Prompt:
+    if work.step != "judge" or approximate_tokens([text := prompt.text]) < _LEAST_TOKENS:
+        return prompt
+    ends = [0]
+    for again, after in zip(protocol.reuse(work), (_AFTER_INSTRUCTIONS, _AFTER_QUESTION), strict=True):
+        end = found.start() if again and (found := after.search(text)) else 0
+        if approximate_tokens([text[ends[-1] : end]]) >= _LEAST_TOKENS:
+            ends.append(end)
+    return replace(prompt, prefixes=tuple(ends[1:]))
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """One judge's ballots on each of some like questions."""
+
+    context_tokens: int
+    ballots: int
+    questions: int = 1
+    shown: int = 1
+    """The answers on a ballot. They shape its schema, and another schema has another cache."""
+
+
+def prefixes(spec: JudgedSection, sittings: Iterable[Sitting]) -> tuple[Prefix, ...]:
+    """Foresee what `with_prefixes` will mark for one judge. The template's own words are left out."""
+    rubric = approximate_tokens([spec.rubric or "", *spec.criteria.values()])
+    apart = rubric if rubric >= _LEAST_TOKENS else 0
+    found, ballots = [], Counter[int]()
+    for each in sittings:
+        ballots[each.shown] += each.questions * each.ballots
+        end = rubric + each.context_tokens
+        if each.ballots > 1 and end - apart >= _LEAST_TOKENS:
+            reads = each.questions * (each.ballots - 1)
+            found.append(Prefix(end - apart, end, each.questions, reads))
+    if apart and ballots.total() > 1:
+        found.append(Prefix(rubric, rubric, len(ballots), ballots.total() - len(ballots)))
+    return tuple(found)
