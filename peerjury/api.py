@@ -13,6 +13,7 @@ from typing import Any, get_args
 
 from peerjury.actors.driver import ProgressListener
 from peerjury.app import running
+from peerjury.app.cheaper import Aim
 from peerjury.app.checking import PlanCheck, check_plan
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.schema import Role, RunStopped
@@ -66,16 +67,26 @@ async def arun(
 
 
 def check(
-    plan: PlanSource, *, offline: bool = False, out: str | PathLike[str] | None = None
+    plan: PlanSource,
+    *,
+    offline: bool = False,
+    out: str | PathLike[str] | None = None,
+    pilot: str | PathLike[str] | None = None,
+    margin: float | None = None,
+    budget_usd: float | None = None,
 ) -> PlanCheck:
     """Validate a plan, try each model unless `offline`, and estimate the cost.
 
     With `out`, price only what that run lacks. A model that fails has a `probe` that is not `ok`.
+    With a `pilot` run, recommend a size for a `margin` or for `budget_usd`.
     """
+    aim = Aim(None if pilot is None else Path(pilot), margin, budget_usd)
     # On a thread, since trying the models needs an event loop, and a notebook's is in use.
     with held_tables() as held, ThreadPoolExecutor(1) as thread:
         folder = None if out is None else Path(out)
-        found = thread.submit(check_plan, held.plan(plan), offline=offline, out=folder).result()
+        found = thread.submit(
+            check_plan, held.plan(plan), offline=offline, out=folder, aim=aim
+        ).result()
     return replace(found, warnings=list(map(held.reworded, found.warnings)))
 
 

@@ -1,4 +1,4 @@
-"""A cache can be read only once a call has written it, so calls with a new prefix let one go first."""
+"""A cache is read only once it is written, so of the calls with a new prefix, one goes first."""
 
 import asyncio
 
@@ -18,8 +18,9 @@ class FirstWrites:
         ours, done = keys - self._written - self._writing.keys(), asyncio.Event()
         self._writing |= dict.fromkeys(ours, done)
         try:
+            # They go on whatever comes of it, or an outage would put calls in single file.
             for each in earlier:
-                await each.wait()  # Whatever comes of it, or an outage would put calls in single file.
+                await each.wait()
             reply = await client.send(prompt)
             if reply.fault is None:
                 self._written |= keys

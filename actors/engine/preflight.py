@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dotenv import load_dotenv
 
-from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint
+from peerjury.actors.calls import FUNCTION, SEARCH
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.providers.functions import function_endpoint, import_problem
@@ -86,22 +86,24 @@ def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, Mod
     return configs
 
 
-def has_batches(endpoint: Endpoint) -> bool:
-    """Vertex speaks Gemini's format, but its batches go through cloud storage."""
-    is_vertex = "/publishers/" in (endpoint.base_url or "")
-    return endpoint.provider in ("openai", "anthropic", "gemini", SIMULATED) and not is_vertex
-
-
-def _in_batches(config: ModelConfig) -> ModelConfig:
+def no_batches(config: ModelConfig) -> str | None:
+    """Say why a model cannot use batches. Vertex's go through cloud storage."""
     endpoint = config.endpoint
-    if not has_batches(endpoint):
-        raise ValueError(
+    is_vertex = "/publishers/" in (endpoint.base_url or "")
+    if endpoint.provider not in ("openai", "anthropic", "gemini", SIMULATED) or is_vertex:
+        return (
             f"{endpoint.name} cannot use `batch: true`: only the batch APIs of openai, anthropic "
             "and gemini (not Vertex) are supported. Remove it. For a server that copies OpenAI's "
             "batch API, write openai/ID and give its base_url"
         )
     if tier := {"service_tier", "serviceTier", "speed"} & endpoint.params.keys():
-        raise ValueError(f"{endpoint.name} sets both batch and params.{min(tier)}. Keep one")
+        return f"{endpoint.name} sets both batch and params.{min(tier)}. Keep one"
+    return None
+
+
+def _in_batches(config: ModelConfig) -> ModelConfig:
+    if problem := no_batches(config):
+        raise ValueError(problem)
     return replace(config, batch=True, price=config.price and batch_price(config.price))
 
 

@@ -23,7 +23,9 @@ def with_prefixes(prompt: Prompt, protocol: EvaluationProtocol, work: Work) -> P
     if work.step != "judge" or approximate_tokens([text := prompt.text]) < _LEAST_TOKENS:
         return prompt
     ends = [0]
-    for again, after in zip(protocol.reuse(work), (_AFTER_INSTRUCTIONS, _AFTER_QUESTION), strict=True):
+    for again, after in zip(
+        protocol.reuse(work), (_AFTER_INSTRUCTIONS, _AFTER_QUESTION), strict=True
+    ):
         end = found.start() if again and (found := after.search(text)) else 0
         if approximate_tokens([text[ends[-1] : end]]) >= _LEAST_TOKENS:
             ends.append(end)
@@ -42,7 +44,7 @@ class Sitting:
 
 
 def prefixes(spec: JudgedSection, sittings: Iterable[Sitting]) -> tuple[Prefix, ...]:
-    """Foresee what `with_prefixes` will mark for one judge. The template's own words are left out."""
+    """Foresee what `with_prefixes` will mark for one judge. The template's words are left out."""
     rubric = approximate_tokens([spec.rubric or "", *spec.criteria.values()])
     apart = rubric if rubric >= _LEAST_TOKENS else 0
     found, ballots = [], Counter[int]()

@@ -6,7 +6,14 @@ from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages, marked
+from peerjury.actors.providers.wire import (
+    Provider,
+    Request,
+    Wire,
+    broken_off,
+    chat_messages,
+    marked,
+)
 
 _VERSION = "2026-10-21"
 _PREVIOUS_VERSION = "2023-06-01"

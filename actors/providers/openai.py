@@ -7,7 +7,14 @@ from peerjury.actors.bodies import NotAReply, amount_at, at, count_at, text_at
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.schemas import closed
-from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off, chat_messages, marked
+from peerjury.actors.providers.wire import (
+    Provider,
+    Request,
+    Wire,
+    broken_off,
+    chat_messages,
+    marked,
+)
 
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN_FIELD = (

@@ -56,7 +56,9 @@ class Aim:
         if len(stated) > 1 or not all(0 < each < math.inf for each in stated):
             raise BadInput("Give either --margin or --budget, as a number above 0.")
         if stated and not self.pilot:
-            raise BadInput("A recommendation needs a pilot. Run 30 questions, then add --pilot RUN.")
+            raise BadInput(
+                "A recommendation needs a pilot. Run 30 questions, then add --pilot RUN."
+            )
         if self.pilot and not _has_margins(plan):
             raise BadInput("A pilot can only size a tournament whose ballots are scores.")
         if self.pilot and not fresh:
@@ -110,7 +112,9 @@ class Advice:
         questions, judges = questions or self._questions, spec_of(plan).judges_per_answer
         if not _has_margins(plan) or spec_of(plan).goal or questions < 2:
             return None
-        return self._spread.margin(questions, self._panel if judges == "all" else judges, plan.scale)
+        return self._spread.margin(
+            questions, self._panel if judges == "all" else judges, plan.scale
+        )
 
     def ways(self, estimate: Bill, batchable: Collection[str]) -> list[Way]:
         """List the changes that would cost less than the plan's own `estimate`."""
@@ -126,7 +130,7 @@ class Advice:
         if batchable:
             whose = "" if len(batchable) == len(plan.models) else f" on {', '.join(batchable)}"
             yield "Batches", f"batch: true{whose}", _batched(plan, batchable)
-        if plan.kind != "tournament":
+        if not _is_tournament(plan):
             return
         less: dict[str, Any] = {}
         if spec.bias_sample > _BIAS_SAMPLE:
@@ -184,8 +188,12 @@ class Advice:
         return _size(bill) * questions, found
 
 
+def _is_tournament(plan: Plan) -> bool:
+    return plan.kind == "tournament" and not plan.arbiters_only
+
+
 def _has_margins(plan: Plan) -> bool:
-    return plan.kind == "tournament" and spec_of(plan).ballot == "scores"
+    return _is_tournament(plan) and spec_of(plan).ballot == "scores"
 
 
 def _size(bill: Bill) -> float:

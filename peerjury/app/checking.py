@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from peerjury.actors.protocols.prompts import check_variables, replacements
 from peerjury.actors.protocols.rehearsal import rehearse, sample_ballots
 from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup
+from peerjury.app.bills import Bill, bill
+from peerjury.app.cheaper import Advice, Aim, Recommendation, Way
 from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment, with_inputs
-from peerjury.events.cost import call_usd
 from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
@@ -24,16 +25,6 @@ from peerjury.inputs.plans.loading import PlanSource, load_plan
 from peerjury.inputs.text import read_text
 from peerjury.projections.result import Result
 from peerjury.projections.tables import tabulate
-
-
-@dataclass(frozen=True)
-class Bill:
-    """Estimated use. The cost is None if any price is unknown."""
-
-    calls: int
-    input_tokens: int
-    output_tokens: int
-    usd: float | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +49,11 @@ class PlanCheck(Result):
     warnings: list[str]
     spent_usd: float | None = None
     """What a run that has begun counts against its budget. The estimate is then of the rest."""
+    margin: float | None = None
+    """Half the width of the interval to expect around a typical model's adjusted score."""
+    margin_from: str | None = None
+    cheaper: list[Way] = field(default_factory=list)
+    recommendation: Recommendation | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,9 @@ class _Owed:
     spent_usd: float | None = None
 
 
-def check_plan(path: PlanSource, *, offline: bool, out: Path | None = None) -> PlanCheck:
+def check_plan(
+    path: PlanSource, *, offline: bool, out: Path | None = None, aim: Aim | None = None
+) -> PlanCheck:
     """Check a plan for a fresh run, or for the run in `out`, which is only read."""
     warnings: list[str] = []
     plan, today = load_plan(path, notice=warnings.append), date.today().isoformat()
@@ -96,7 +94,10 @@ def check_plan(path: PlanSource, *, offline: bool, out: Path | None = None) -> P
         owed = _whole(fresh_setup(plan, today, own=own), inputs)
         if out:
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
-    estimate = _bill(owed.forecasts, configs)
+    estimate = bill(owed.forecasts, configs)
+    advice = _advice(owed.setup, inputs, aim or Aim(), fresh=not begun)
+    recommendation = advice and advice.recommendation()
+    margin = advice and advice.margin(plan)
     # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
     called = {} if begun and not estimate.calls else configs
     warnings += preflight.check_retired(plan, called, today, refuse=not (offline or begun))
@@ -118,14 +119,14 @@ def check_plan(path: PlanSource, *, offline: bool, out: Path | None = None) -> P
         ModelCheck(
             name,
             f"{config.endpoint.provider}/{config.endpoint.model_id}".rstrip("/"),
-            _bill([forecast for forecast in owed.forecasts if forecast.model == name], configs),
+            bill([forecast for forecast in owed.forecasts if forecast.model == name], configs),
             probes.get(name),
         )
         for name, config in configs.items()
     ]
     kind, full = "arbitration" if arbiters_only else plan.kind, estimate
     if not (begun or arbiters_only) and (fuller := stages_of(plan)[0].full_design(plan)):
-        full = _bill(_whole(replace(owed.setup, plan=fuller), inputs).forecasts, configs)
+        full = bill(_whole(replace(owed.setup, plan=fuller), inputs).forecasts, configs)
     return PlanCheck(
         kind=kind,
         simulated=any(model.provider == "simulated" for model in plan.models),
@@ -133,9 +134,26 @@ def check_plan(path: PlanSource, *, offline: bool, out: Path | None = None) -> P
         estimate=estimate,
         full_design=None if full == estimate else full,
         models=models,
-        warnings=warnings,
+        warnings=[*warnings, *(advice.warnings if advice else ())],
         spent_usd=owed.spent_usd,
+        margin=margin,
+        margin_from=("pilot" if aim and aim.pilot else "typical") if margin else None,
+        cheaper=advice.ways(estimate, _batchable(configs)) if advice else [],
+        recommendation=recommendation,
     )
+
+
+def _advice(setup: Setup, inputs: Sequence[Event], aim: Aim, *, fresh: bool) -> Advice | None:
+    def price(plan: Plan) -> Bill:
+        forecasts = _whole(replace(setup, plan=plan), inputs).forecasts
+        return bill(forecasts, preflight.configs_for(plan, setup.date))
+
+    aim.check(setup.plan, fresh=fresh)
+    return Advice(setup.plan, inputs, price, aim) if fresh else None
+
+
+def _batchable(configs: Mapping[str, ModelConfig]) -> list[str]:
+    return [name for name, c in configs.items() if not c.batch and not preflight.no_batches(c)]
 
 
 def _cautions(owed: _Owed, estimate: Bill) -> list[str]:
@@ -210,7 +228,10 @@ def _rest(state: ResumeState) -> list[Forecast]:
         if calls and each.calls:
             share = calls / each.calls
             tokens = round(each.input_tokens * share), round(each.output_tokens * share)
-            rest.append(Forecast(each.model, each.step, calls, *tokens))
+            cached = (
+                replace(p, reads=p.reads * share, writes=p.writes * share) for p in each.prefixes
+            )
+            rest.append(Forecast(each.model, each.step, calls, *tokens, tuple(cached)))
     return rest
 
 
@@ -227,23 +248,3 @@ def _opened(setup: Setup, inputs: Sequence[Event]) -> EvaluationProtocol:
     for event in inputs:
         protocol.fold(event)
     return protocol
-
-
-def _bill(forecasts: Sequence[Forecast], configs: Mapping[str, ModelConfig]) -> Bill:
-    costs = [_usd(forecast, configs[forecast.model]) for forecast in forecasts if forecast.calls]
-    return Bill(
-        sum(forecast.calls for forecast in forecasts),
-        sum(forecast.input_tokens for forecast in forecasts),
-        sum(forecast.output_tokens for forecast in forecasts),
-        None if None in costs else sum(filter(None, costs)),
-    )
-
-
-def _usd(forecast: Forecast, config: ModelConfig) -> float | None:
-    average_call = {
-        "input_tokens": forecast.input_tokens / forecast.calls,
-        "output_tokens": forecast.output_tokens / forecast.calls,
-        "price": config.price and config.price.model_dump(),
-    }
-    usd = call_usd(average_call)
-    return None if usd is None else usd * forecast.calls

@@ -9,13 +9,25 @@ from peerjury.cli.output import PATH, format_option, show, warn
 @click.argument("plan", type=PATH)
 @click.option("--offline", is_flag=True, help="Make no call.")
 @click.option("--out", type=PATH, help="Price only what this run still lacks. It is not changed.")
+@click.option("--pilot", type=PATH, help="A small run, whose scores show the precision to expect.")
+@click.option("--margin", type=float, help="With --pilot: size the study for ± this many points.")
+@click.option("--budget", type=float, help="With --pilot: size the study for this many dollars.")
 @format_option()
-def command(plan: Path, offline: bool, out: Path | None, form: str) -> None:
+def command(
+    plan: Path,
+    offline: bool,
+    out: Path | None,
+    pilot: Path | None,
+    margin: float | None,
+    budget: float | None,
+    form: str,
+) -> None:
     """Validate a plan, try each model, and estimate the cost."""
+    from peerjury.app.cheaper import Aim
     from peerjury.app.checking import check_plan
     from peerjury.cli.results.check import check_parts
 
-    check = check_plan(plan, offline=offline, out=out)
+    check = check_plan(plan, offline=offline, out=out, aim=Aim(pilot, margin, budget))
     show(form, check, lambda: check_parts(check))
     for warning in check.warnings:
         warn(warning)

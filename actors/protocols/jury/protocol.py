@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import template_values
-from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.caching import Sitting, prefixes
+from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
 from peerjury.actors.protocols.reading.ballots import ballot_schema

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from peerjury.actors.calls import SEARCH
+from peerjury.actors.protocols.caching import Sitting, prefixes
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import QuestionBatch
 from peerjury.actors.protocols.tournament.design import PERIOD, Design, spec_of
@@ -65,6 +66,7 @@ def forecast(
         context[kind] += outlook.tokens + evidence * outlook.searched
         if outlook.searched:
             add(SEARCH, "search", 1, 0, 0)
+    sittings: defaultdict[str, list[Sitting]] = defaultdict(list)
     own = {m.name: approximate_tokens([m.system]) for m in setup.plan.models if m.system}
     for kind, count in alike.items():
         designs, index, turns, uncalled = kind
@@ -74,6 +76,7 @@ def forecast(
         for author in (name for name in design.authors if name not in dict(uncalled)):
             sent = calls * (frame["answer"] + own.get(author, 0)) + turns * shared + resent
             add(author, "answer", calls, sent, calls * _ANSWER)
+        ballots: Counter[tuple[str, int]] = Counter()
         for slate in lay_out(designs, index):
             shown = [author for author in slate.authors if (author, False) not in uncalled]
             idle = slate.anchors.issuperset(shown) or shown == [slate.judge]
@@ -84,7 +87,16 @@ def forecast(
             tokens_in = shared + answers + count * (frame["judge"] + len(shown) * _FENCE)
             tokens_out = count * len(shown) * mark
             add(slate.judge, "judge", casts * count, casts * tokens_in, casts * tokens_out)
-    return [Forecast(model, step, *total) for (model, step), total in totals.items()]
+            ballots[slate.judge, len(shown)] += casts
+        for (judge, size), cast in ballots.items():
+            sittings[judge].append(Sitting(shared // count, cast, count, size))
+    if ("judge_pair" if spec.ballot == "pairwise" else "judge") in setup.plan.prompts:
+        sittings.clear()
+    cached = {(judge, "judge"): prefixes(spec, each) for judge, each in sittings.items()}
+    return [
+        Forecast(*work, calls, tokens_in, tokens_out, cached.get(work, ()))
+        for work, (calls, tokens_in, tokens_out) in totals.items()
+    ]
 
 
 def _first_alike(designs: Sequence[Design], index: int) -> int:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import rehearsal, steps
 from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.shelf import Shelf, ShelvedTexts
 from peerjury.actors.protocols.tournament.agenda import Agenda, QuestionBatch
 from peerjury.actors.protocols.tournament.asking import ask_prompt, plain, read_questions
 from peerjury.actors.protocols.tournament.design import Design, spec_of
@@ -72,7 +73,8 @@ class Tournament(EvaluationProtocol):
         self._lead = {model.name: 0 if thrifty else 2 * model.concurrency for model in plan.models}
         widest = max((model.concurrency for model in plan.models), default=1)
         self._window = 2 * widest + 2 if plan.budget_usd else max(_WINDOW, 4 * widest)
-        if any(model.batch for model in plan.models):
+        self._shelf = Shelf() if any(model.batch for model in plan.models) else None
+        if self._shelf:
             self._window = sys.maxsize  # Each window would cost its own rounds of batches.
 
         self._rounds: dict[str, QuestionRound] = {}
@@ -178,7 +180,9 @@ class Tournament(EvaluationProtocol):
     def _round(self, question: str) -> QuestionRound:
         if question not in self._rounds:
             kind = PairRound if self._design.pairwise else QuestionRound
-            self._rounds[question] = kind(question, self._agenda.index[question])
+            round = self._rounds[question] = kind(question, self._agenda.index[question])
+            if self._shelf:
+                round.answers, round.masked = ShelvedTexts(self._shelf), ShelvedTexts(self._shelf)
         return self._rounds[question]
 
     def _fold_outcome(self, round: QuestionRound, event: _OfRound) -> None:
@@ -316,6 +320,7 @@ class Tournament(EvaluationProtocol):
         for ballot in round.due(design, self._order):
             self._ballots[ballot.work.id] = ballot
             round.out.add(ballot.work.id)
+            round.alike[ballot.work.model, len(ballot.authors)] += 1
             self._due.append(ballot.work)
 
     def _is_searched(self, category: str | None) -> bool:
@@ -330,6 +335,13 @@ class Tournament(EvaluationProtocol):
         if work.step == "search":
             return self._wording.query(round)
         return self._wording.answer(round, work.model)
+
+    def reuse(self, work: Work) -> tuple[bool, bool]:
+        if ("judge_pair" if self._design.pairwise else "judge") in self.setup.plan.prompts:
+            return False, False
+        kind = work.model, len(self._ballots[work.id].authors)
+        again = self._rounds[work.question or ""].alike[kind] > 1
+        return again or len(self._agenda.questions) > 1, again
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         if work.step == "ask":

@@ -1,7 +1,7 @@
 """One question's progress: its evidence, its answers, and the ballots cast on them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 
 from peerjury.actors.protocols.tournament.design import Design, Slate
@@ -29,11 +29,11 @@ class QuestionRound:
     asked: QuestionAsked | None = None
     sources: Sequence[Source] | None = None
     """None before any search; empty after one that failed or found nothing."""
-    answers: dict[str, str] = field(default_factory=dict)
+    answers: MutableMapping[str, str] = field(default_factory=dict)
     """Each as a judge reads it, with all of its turns."""
     turns: dict[str, dict[int, TurnAnswered]] = field(default_factory=lambda: defaultdict(dict))
     """Each author's replies so far to a question with turns."""
-    masked: dict[str, str] = field(default_factory=dict)
+    masked: MutableMapping[str, str] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
     """The authors of whom no answer is to come: it finally failed, or they are not asked."""
     founding: tuple[int, Design] | None = None
@@ -53,6 +53,8 @@ class QuestionRound:
     """The slates that lack an answer; None until they are laid out."""
     out: set[str] = field(default_factory=set)
     """The ids of work that was handed out and is not settled."""
+    alike: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """The ballots handed out, by judge and size."""
 
     def cover(self, judge: str, mode: Mode, repeat: int, authors: Iterable[str]) -> None:
         covered = self.covered[judge, mode, repeat]

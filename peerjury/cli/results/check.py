@@ -1,6 +1,8 @@
 """What `check` prints."""
 
-from peerjury.app.checking import Bill, ModelCheck, PlanCheck
+from peerjury.app.bills import Bill
+from peerjury.app.checking import ModelCheck, PlanCheck
+from peerjury.cli.results.cheaper import cheaper_parts
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
 from peerjury.report.wording import dollars
 
@@ -31,6 +33,7 @@ def check_parts(check: PlanCheck) -> list[Part]:
             f"Tokens and cost are estimates for {scope}. A model that reasons at length can "
             "use several times the output; budget_usd is the firm limit.",
         ),
+        *cheaper_parts(check),
     ]
     if failed := [
         f"{m.model}: {m.probe.message}" for m in check.models if m.probe and not m.probe.ok

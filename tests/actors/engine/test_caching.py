@@ -90,7 +90,9 @@ def test_a_long_prefix_is_written_once_and_priced(provider, out, kind, long, wri
     assert list(provider.writes.values()) == [1] * writes
     assert provider.reads.keys() == provider.writes.keys()
     assert report(out).cost.usd == pytest.approx(estimate.usd, rel=0.15)
-    assert report(out).cost.usd < 0.8 * (estimate.input_tokens * 2 + estimate.output_tokens * 10) / 1e6
+    assert (
+        report(out).cost.usd < 0.8 * (estimate.input_tokens * 2 + estimate.output_tokens * 10) / 1e6
+    )
     sent = {read_call(each.path, "", each.body).prompt for each in provider.sent}
     assert {each.text for each in exact_prompts(out)} == sent
 
