@@ -98,6 +98,7 @@ class Price(Setting):
     input: NonNegativeFloat
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = Field(None, exclude_if=lambda rate: rate is None)
     call: NonNegativeFloat | None = Field(None, exclude_if=lambda usd: usd is None)
     """USD for each call, beside any tokens. It may stand alone, as it does for a function."""
 

@@ -96,8 +96,8 @@ def check_plan(
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
     estimate = bill(owed.forecasts, configs)
     advice = _advice(owed.setup, inputs, aim or Aim(), fresh=not begun)
-    recommendation = advice and advice.recommendation()
-    margin = advice and advice.margin(plan)
+    recommendation = advice.recommendation() if advice else None
+    margin = advice.margin(plan) if advice else None
     # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
     called = {} if begun and not estimate.calls else configs
     warnings += preflight.check_retired(plan, called, today, refuse=not (offline or begun))

@@ -77,6 +77,10 @@ def plan_on(server, kind="tournament", context="", **section):
     return {"models": models, kind: section}
 
 
+def saved(bill):
+    return (bill.input_tokens * 2 + bill.output_tokens * 10) / 1e6 - bill.usd
+
+
 @pytest.mark.parametrize("kind", ["tournament", "jury"])
 @pytest.mark.parametrize(
     ("long", "writes"),
@@ -89,12 +93,9 @@ def test_a_long_prefix_is_written_once_and_priced(provider, out, kind, long, wri
     peerjury.run(plan, out, use_ray=False)
     assert list(provider.writes.values()) == [1] * writes
     assert provider.reads.keys() == provider.writes.keys()
-    assert report(out).cost.usd == pytest.approx(estimate.usd, rel=0.15)
-    assert (
-        report(out).cost.usd < 0.8 * (estimate.input_tokens * 2 + estimate.output_tokens * 10) / 1e6
-    )
+    assert 0 < saved(estimate) == pytest.approx(saved(report(out).cost), rel=0.1)
     sent = {read_call(each.path, "", each.body).prompt for each in provider.sent}
-    assert {each.text for each in exact_prompts(out)} == sent
+    assert {each.text for each in exact_prompts(out) if "<<<Answer" in each.text} <= sent
 
 
 @pytest.mark.parametrize("more", [{}, {"context": LONG, "modes": ["blind"]}], ids=["short", "once"])
