@@ -30,7 +30,8 @@ class Way:
     change: str
     estimate: Bill
     margin: float | None
-    at_most: bool = False
+    batched: bool
+    at_most: bool
     """It stops when its goal is met, which cannot be foreseen."""
 
 
@@ -120,8 +121,9 @@ class Advice:
         """List the changes that would cost less than the plan's own `estimate`."""
         ways = []
         for name, change, plan in self._changes(batchable):
-            way = Way(name, change, self._price(plan), self.margin(plan), bool(spec_of(plan).goal))
-            if _size(way.estimate) < _size(estimate) or (way.at_most and not self._spec.goal):
+            batched, goal = plan.models != self._plan.models, spec_of(plan).goal
+            way = Way(name, change, self._price(plan), self.margin(plan), batched, bool(goal))
+            if batched or goal != self._spec.goal or _size(way.estimate) < _size(estimate):
                 ways.append(way)
         return ways
 
@@ -141,7 +143,11 @@ class Advice:
             yield "Fewer judges", _written(less), _with(plan, **less)
         if less and batchable:
             name = "Fewer judges" if "judges_per_answer" in less else "A bias sample"
-            yield f"{name}, in batches", "both", _batched(_with(plan, **less), batchable)
+            yield (
+                f"{name}, in batches",
+                "those, and batch: true",
+                _batched(_with(plan, **less), batchable),
+            )
         if not spec.goal and len(plan.models) > 2:
             yield "A goal", "goal: winner", _with(plan, goal=Goal(top=1))
 

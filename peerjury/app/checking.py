@@ -138,7 +138,7 @@ def check_plan(
         spent_usd=owed.spent_usd,
         margin=margin,
         margin_from=("pilot" if aim and aim.pilot else "typical") if margin else None,
-        cheaper=advice.ways(estimate, _batchable(configs)) if advice else [],
+        cheaper=advice.ways(estimate, _batchable(configs)) if advice and estimate.calls else [],
         recommendation=recommendation,
     )
 

@@ -44,7 +44,7 @@ class Spread:
 
 
 TYPICAL = Spread(question=0.1**2, judge=0.1**2)
-"""Near what published judgments show; see docs/evidence/savings.md."""
+"""A little above what published judgments show; see docs/evidence/savings.md."""
 
 
 def measurable(fits: "Fits") -> list[int]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from peerjury.app.bills import Bill
+from peerjury.app.cheaper import Way
 from peerjury.app.checking import PlanCheck
 from peerjury.report.model import Paragraph, Part, Table
 from peerjury.report.wording import dollars
@@ -21,7 +23,7 @@ def cheaper_parts(check: PlanCheck) -> Iterator[Part]:
 def _ways(check: PlanCheck) -> Table:
     rows = [("This plan", "", dollars(check.estimate.usd), _margin(check.margin))]
     for way in check.cheaper:
-        cost = dollars(way.estimate.usd)
+        cost = _cost(way, check.estimate)
         if way.at_most:
             rows.append((way.name, way.change, f"at most {cost}", "stops when sure"))
         else:
@@ -35,6 +37,13 @@ def _ways(check: PlanCheck) -> Table:
     )
     note = f"The margin is half of a typical model's 95% interval, in points, {source}."
     return Table(("Way", "Set", "Cost", "Margin"), rows, note)
+
+
+def _cost(way: Way, plan: Bill) -> str:
+    if way.estimate.usd is not None:
+        return dollars(way.estimate.usd)
+    ours, whole = (each.input_tokens + each.output_tokens for each in (way.estimate, plan))
+    return f"{ours / max(whole, 1):.0%} of the tokens" + ", half price" * way.batched
 
 
 def _margin(margin: float | None) -> str:
