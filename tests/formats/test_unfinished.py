@@ -85,7 +85,8 @@ def test_it_resumes_and_buys_nothing_again(tmp_path, search, kind, experiment, s
         settled = Counter(settled_work(each) for each in log if "more" not in each)
         assert paid <= set(settled)
         assert {count for work, count in settled.items() if work} == {1}
-        assert not any("Reworded" in log[cut]["templates"][name] for name in log[0]["templates"])
+        began = [each["templates"] for each in log[:cut] if "templates" in each][-1]
+        assert began.items() <= log[cut]["templates"].items()
         assert verify(run).problems == []
         if cut == points[0] and not experiment:
             assert replies(log[cut:])
