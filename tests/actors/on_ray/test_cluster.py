@@ -112,6 +112,26 @@ def test_work_spreads_over_the_nodes_and_a_pinned_model_stays_put(cluster, tmp_p
     assert set.union(*nodes.values()) == {node.ip for node in cluster.nodes}
 
 
+def test_a_function_runs_where_its_file_is_and_other_nodes_are_named(cluster, tmp_path):
+    (code := tmp_path / "code").mkdir()
+    source = "import socket\ndef answer(row): return socket.gethostname()"
+    (code / "app.py").write_text(source, "utf-8")
+    lacking = cluster.workers[1]
+    lacking.run("mount", "-t", "tmpfs", "empty", code)
+    with scenarios.on_cluster(cluster, tmp_path, 1, questions=1) as trial:
+        trial.plan["models"].append(app := {"name": "app", "model": "python/code/app.py:answer"})
+        trial.start("--address", ADDRESS, env=cluster.env)
+        said = trial.finish(2)
+        assert "node3 (10.213.0.3) cannot run a function" in said
+        assert "The node node2" not in said
+        assert not trial.requests()
+        app["resource"] = "node2"
+        trial.start("--address", ADDRESS, env=cluster.env)
+        trial.finish()
+    answers = records(trial.out, "AnswerGiven")
+    assert [each["text"] for each in answers if each["model"] == "app"] == ["node2"] * 3
+
+
 def test_a_node_is_partitioned_and_another_dies(cluster, tmp_path):
     # Late in this file, since the cluster does not get its nodes back.
     assert scenarios.lost_nodes(cluster, tmp_path, seed=1).calls > 540

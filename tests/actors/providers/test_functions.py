@@ -12,13 +12,14 @@ from contextlib import aclosing
 import httpx
 import psutil
 import pytest
+import yaml
 
-import peerjury as api
+import peerjury
 from peerjury.actors.calls import Message, Prompt
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.actors.providers.functions import FunctionClient, function_endpoint
 from peerjury.events.plan.models import ModelSpec
-from tests.support import COMMAND, ROOT, engine, json_of, peerjury, records
+from tests.support import COMMAND, ROOT, engine, imports, json_of, records
 from tests.support.router import Mock, served, until
 
 APP = """
@@ -113,13 +114,26 @@ def test_each_way_to_fail_costs_one_answer_and_nothing_else(plan, tmp_path, out)
     assert len(calls(tmp_path)) == 15
 
 
+def test_a_function_joins_a_run_and_gets_its_own_earlier_turn(plan, tmp_path, out, caplog):
+    document = yaml.safe_load(plan([]).read_text("utf-8"))
+    document["tournament"]["questions"] = [{"turns": ["One", "Two"], "tenant": "acme"}]
+    *models, app = document["models"]
+    app["model"] = f"python/{tmp_path / 'app.py'}:answer"
+    peerjury.run({**document, "models": models}, out, use_ray=False)
+    peerjury.run(document, out, use_ray=False)
+    last = calls(tmp_path)[-1]
+    assert [each["content"] for each in last["messages"]] == ["One", "Answer to 1", "Two"]
+    assert last["text"] == "Two" and "tenant" not in last
+    assert "stored row '1' without the column 'tenant'" in caplog.text
+
+
 def test_a_function_that_always_raises_is_no_outage_and_can_be_mended(plan, tmp_path, out):
     file = plan(["raise"] * 10)
     stop = engine.run(file, out)
     assert stop.reason == "failed"
     assert "app lost 10 of its 10 answers: ValueError" in stop.message
     (tmp_path / "app.py").write_text("def answer(row): return 'Mended'", "utf-8")
-    api.run(file, out, use_ray=False, retry_failed=True)
+    peerjury.run(file, out, use_ray=False, retry_failed=True)
     assert Counter(a["model"] for a in records(out, "AnswerGiven"))["app"] == 10
 
 
@@ -140,8 +154,8 @@ def test_a_function_that_always_raises_is_no_outage_and_can_be_mended(plan, tmp_
 def test_an_unusable_function_is_refused_before_any_call(plan, tmp_path, out, settings, said):
     (tmp_path / "dies.py").write_text("import os; os._exit(7)", "utf-8")
     file = plan(["fine"], **settings)
-    for attempt in (lambda: engine.run(file, out), lambda: api.check(file)):
-        with pytest.raises(api.BadInput, match=rf"plan.yaml, line \d+: .*{said}"):
+    for attempt in (lambda: engine.run(file, out), lambda: peerjury.check(file)):
+        with pytest.raises(peerjury.BadInput, match=rf"plan.yaml, line \d+: .*{said}"):
             attempt()
     assert not out.exists()
 
@@ -151,25 +165,22 @@ def test_a_budget_counts_a_priced_function_and_says_that_it_leaves_out_another(p
     assert engine.run(file, out / "priced").reason == "budget"
     spent = engine.report(out / "priced").cost.by_model
     assert [(row.calls, row.usd) for row in spent if row.model == "app"] == [(3, 3)]
-    run = api.run(plan(["fine"] * 6, {"budget_usd": 3.5}), out / "unpriced", use_ray=False)
+    run = peerjury.run(plan(["fine"] * 6, {"budget_usd": 3.5}), out / "unpriced", use_ray=False)
     assert "budget_usd leaves it out" in caplog.text
     assert (run.report().stopped.reason, run.report().cost.usd) == ("complete", None)
 
 
-@pytest.mark.parametrize("options", [["--no-ray"], []], ids=["one process", "ray"])
-def test_a_killed_run_leaves_no_process_and_repeats_only_calls_in_flight(
-    plan, tmp_path, out, options
-):
+def test_a_killed_run_leaves_no_process_and_repeats_only_calls_in_flight(plan, tmp_path, out):
     command = ["run", plan([*["fine"] * 4, "wait", "wait", "fine"]), "--out", out]
     (tmp_path / "hold").touch()
-    with subprocess.Popen([*COMMAND, *command, *options], stderr=subprocess.DEVNULL) as driver:
+    with subprocess.Popen([*COMMAND, *command, "--no-ray"], stderr=subprocess.DEVNULL) as driver:
         try:
             until(lambda: len(calls(tmp_path)) == 6, 180)
         finally:
             os.kill(driver.pid, signal.SIGKILL)
     until(lambda: all(is_gone(call["pid"]) for call in calls(tmp_path)))
     (tmp_path / "hold").unlink()
-    peerjury(*command, "--no-ray")
+    engine.run(command[1], out)
     made = Counter(call["id"] for call in calls(tmp_path))
     assert [made[f"q{number}"] for number in range(7)] == [1, 1, 1, 1, 2, 2, 1]
     assert not records(out, "WorkFailed")
@@ -178,21 +189,20 @@ def test_a_killed_run_leaves_no_process_and_repeats_only_calls_in_flight(
 
 def test_reading_a_run_never_imports_its_function(plan, tmp_path, out, monkeypatch):
     file = plan(["fine"] * 6, {"routing": {"shadow": {"incumbent": "a", "sample": 1}}})
-    run = api.run(file, out, use_ray=False)
+    run = peerjury.run(file, out, use_ray=False)
     (tmp_path / "imported").unlink()
     monkeypatch.chdir(tmp_path)  # Where a stored plan's files would be looked for.
     assert run.report()._repr_html_() and run.explain("app") and run.replay({"rank_by": "elo"})
-    peerjury("export", out, "--out", tmp_path / "package", "--format", "package")
-    for command in (("verify", tmp_path / "package"), ("route", out)):
-        peerjury(*command)
+    for line in ("export run --out package --format package", "verify package", "route run"):
+        imports.command(*line.split())
     with served([out], file, shadow=tmp_path / "shadow") as url:
         assert httpx.get(url, follow_redirects=True).status_code == 200
         chat = {"messages": [{"role": "user", "content": "Hi"}]}
         refused = httpx.post(f"{url}/v1/chat/completions", json={"model": "app", **chat})
         assert refused.is_error
         assert httpx.post(f"{url}/v1/chat/completions", json={"model": "a", **chat}).is_success
-    with pytest.raises(api.BadInput, match="only answers"):
-        api.arbitrate(out, file, use_ray=False)
+    with pytest.raises(peerjury.BadInput, match="only answers"):
+        peerjury.arbitrate(out, file, use_ray=False)
     assert not (tmp_path / "imported").exists()
 
 

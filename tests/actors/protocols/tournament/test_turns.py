@@ -222,3 +222,24 @@ def test_one_model_enters_twice_with_a_quality_planted_in_each(judge, warned, tm
     assert [row["model"] for row in report["standings"]] == ["kind", "plain", "curt"]
     warning = "The judge judge is the same model as curt, kind, but not as plain."
     assert (warning in " ".join(report["warnings"])) == warned
+
+
+def test_jurors_and_arbiters_see_the_whole_exchange(server, tmp_path):
+    run(planned(tmp_path, server))
+    command("export", tmp_path / "run", "--out", tmp_path / "tables")
+    scores = {"harsh": 5, "mild": 95, "arbiter": 50}
+    server.respond = lambda sent: (200, chat(json.dumps({"A": {"score": scores[caller(sent)]}})))
+    models = [
+        {"name": name, "model": f"openai/{name}", "base_url": f"{server.url}/{name}/v1"}
+        | {"roles": ["arbiter" if name == "arbiter" else "judge"], "system": "Secret orders."}
+        for name in scores
+    ]
+    jury = {"rubric": "Is it right?", "items": "tables/answers.parquet"}
+    plan = engine.saved({"models": models, "jury": jury}, tmp_path)
+    command("run", plan, "--out", tmp_path / "jury", "--no-ray")
+    for name in scores:
+        seen = "\n".join(text for ((_, text),) in heard_by(name, server))
+        whole = ("Speak for Acme.", "30 days", "Since when?", "Another?", "ianepo reply 2")
+        assert all(text in seen for text in whole) and "Secret" not in seen
+    item = command("review", tmp_path / "jury", "--question", "turns", "--model", "openai")
+    assert "ianepo reply 2" in item.stdout
