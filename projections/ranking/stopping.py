@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from peerjury.events.failures import is_own_failure
 from peerjury.projections.ranking.race import LAG, Race
 from peerjury.projections.tables import Tables
 
@@ -42,7 +43,7 @@ def stopping_report(tables: Tables) -> Stopping | None:
     """Run the race again on the log's blind scores. Rules have no say, as they had none then."""
     plan = tables.plan
     spec = plan.tournament
-    if spec is None or spec.goal is None:
+    if spec is None or spec.goal is None or (race := Race.of(plan)) is None:
         return None
     asked = tables.read("questions", ["question", "index", "work_id"]).to_pylist()
     own = [row for row in asked if row["work_id"]]
@@ -55,10 +56,10 @@ def stopping_report(tables: Tables) -> Stopping | None:
     places = {
         row["question"]: n if spec.has_questions else row["index"] for n, row in enumerate(own)
     }
-    scores = _blind_scores(tables, places)
-    race = Race([model.name for model in plan.with_role("answer")], spec.goal)
-    while not race.over and race.seen <= max(scores, default=-1):
-        race.observe(scores.get(race.seen, ()))
+    scores, failed = _blind_scores(tables, places), _own_failures(tables, places)
+    last = max([*scores, *failed], default=-1)
+    while not race.over and race.seen <= last:
+        race.observe(scores.get(race.seen, ()), failed.get(race.seen, ()))
     finished = _is_finished(tables)
     met = race.over and finished
 
@@ -96,6 +97,17 @@ def _is_finished(tables: Tables) -> bool:
     """Tell whether the latest plan ran to its end. Until then, questions may be half judged."""
     stop = tables.state.stop
     return stop is not None and stop["reason"] in ("complete", "settled", "failed")
+
+
+def _own_failures(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]:
+    failed = defaultdict(set)
+    for row in tables.read("failures", ["question", "model", "step", "reason"]).to_pylist():
+        if row["step"] == "answer" and is_own_failure(row["reason"]) and row["question"] in places:
+            failed[places[row["question"]]].add(row["model"])
+    answers = tables.read("answers", ["question", "model"]).to_pylist() if failed else []
+    for row in answers:
+        failed.get(places.get(row["question"], -1), set()).discard(row["model"])
+    return failed
 
 
 def _blind_scores(

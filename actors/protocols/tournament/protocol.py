@@ -66,7 +66,7 @@ class Tournament(EvaluationProtocol):
             # NumPy is slow to load, and only a goal needs it.
             from peerjury.projections.ranking import race
 
-            self._race = race.Race(self._design.authors, goal, self._design.baseline)
+            self._race = race.Race.of(plan)
         # Answers run ahead of ballots so that no model waits at the end, unless money is short:
         # then it goes into finishing questions, so that a stopped run is still usable.
         thrifty = plan.budget_usd is not None or goal is not None
@@ -86,8 +86,8 @@ class Tournament(EvaluationProtocol):
         self._ballots: dict[str, Ballot] = {}
         self._batches: dict[str, QuestionBatch] = {}
         self._failed_asks: set[str | None] = set()
-        self._unseen: dict[int, list[tuple[str, str, float]]] = {}
-        """The scores of finished questions that the race has yet to reach."""
+        self._unseen: dict[int, tuple[list[tuple[str, str, float]], set[str]]] = {}
+        """The scores and own failures of finished questions that the race has yet to reach."""
         self._founded: dict[str, int] = {}
         self._sketches: dict[str, tuple[int, str | None]] = {}
         """Each question's length in tokens and its category, which outlive its text."""
@@ -206,6 +206,8 @@ class Tournament(EvaluationProtocol):
             round.sources = round.sources or ()
         elif event.step == "answer":
             round.failed.add(event.model)
+            if is_own_failure(event.reason):
+                round.at_fault.add(event.model)
             if event.origin or not event.work_id:
                 self._given[round.question].setdefault(event.model, None)
         elif event.step == "judge" and event.mode:
@@ -235,9 +237,9 @@ class Tournament(EvaluationProtocol):
         self._finished.add(round.question)
         self._open.discard(round.question)
         if self._race:
-            self._unseen[round.index] = round.scores
+            self._unseen[round.index] = round.scores, round.at_fault - round.answers.keys()
             while self._race.seen in self._unseen and not self._race.over:
-                self._race.observe(self._unseen.pop(self._race.seen))
+                self._race.observe(*self._unseen.pop(self._race.seen))
 
     def owed(self) -> Iterable[Work]:
         self._catch_up()

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from peerjury.events.plan.tournament import Goal
+from peerjury.events.schema import RunStopped
 from peerjury.projections.ranking.race import LAG, Race
-from tests.support.panel import play, simulated_plan
+from peerjury.projections.ranking.stopping import stopping_report
+from tests.support.panel import play, simulated_mind, simulated_plan, tables_of
 from tests.support.studies.races import NAMES, raced
 
 PERSONAS = {"a": {"quality": 7.5}, "b": {"quality": 6.7}, "c": {"quality": 4}, "d": {"quality": 4}}
@@ -77,3 +79,19 @@ def test_a_stronger_newcomer_reopens_the_race():
     assert joined.protocol.settled().startswith("The winner is e,")
     assert not {w.id for w, _, _ in joined.calls} & {w.id for w, _, _ in settled.calls}
     assert not play(plan, joined.events).calls
+
+
+@pytest.mark.parametrize(("failure", "won"), [("", False), (None, True)], ids=["blank", "outage"])
+def test_a_run_and_its_report_count_a_models_own_failures_against_its_win(failure, won):
+    personas = {"a": {"quality": 9}, "b": {"quality": 5}, "c": {"quality": 5}, "d": {"quality": 3}}
+    plan = simulated_plan(personas, total_questions=48, modes=["blind"], goal="winner")
+    usual = simulated_mind(plan)
+
+    def mind(work, prompt):
+        fails = (work.model, work.step) == ("a", "answer") and int(work.question[1:]) % 2
+        return failure if fails else usual(work, prompt)
+
+    run = play(plan, mind=mind)
+    stopping = stopping_report(tables_of([*run.events, RunStopped(reason="complete")]))
+    assert stopping.leaders == ["a"] * won
+    assert stopping.conclusion == run.protocol.settled()
