@@ -167,9 +167,11 @@ def test_a_scoring_function_gets_the_same_tables_and_intervals(run):
     opened = open_run(str(run))
     plain, scaled = opened.report(), opened.report(score=lambda judgment: 100 - 10 * judgment.score)
     assert [row.model for row in scaled.standings] == [row.model for row in plain.standings][::-1]
-    assert scaled.standings[-1].adjusted_score.low == pytest.approx(
-        100 - 10 * plain.standings[0].adjusted_score.high
-    )
+    best, mirrored = plain.standings[0].adjusted_score, opened.report(score=lambda j: 11 - j.score)
+    assert mirrored.standings[-1].adjusted_score.low == pytest.approx(11 - best.high)
+    # Off the scale there is no end to allow for, so the interval is a little narrower.
+    off = scaled.standings[-1].adjusted_score
+    assert 100 - 10 * best.high < off.low < off.value == pytest.approx(100 - 10 * best.value)
     odd = opened.report(score=lambda j: j.score if j.category == "odd" else None)
     assert values(odd, "elo") == values(opened.report({"category_weights": {"even": 0}}), "elo")
     with pytest.raises(BadInput, match="returned 'high'"):
