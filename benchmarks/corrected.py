@@ -158,8 +158,11 @@ def standings(name: str, scores: Scores, given, rivals: subprocess.Popen | None)
             orders |= by_rivals(rivals, sample, within, models) if rivals else {}
             for method, value in orders.items():
                 row[f"tau, {method}"].append(tau(value, truth))
-    for size, row in found.items():
-        print(f"{name}, {size} labels:", "; ".join(f"{k} {np.mean(x):.3f}" for k, x in row.items()))
+        # The rivals are slow, so their figures so far are shown on the way.
+        if repeat + 1 == given.repeats or (rivals and repeat % 10 == 9):
+            for size, row in found.items():
+                means_of = "; ".join(f"{key} {np.mean(x):.3f}" for key, x in row.items())
+                print(f"{name}, {size} labels, {repeat + 1} repeats: {means_of}", flush=True)
 
 
 def weights(name: str, scores: Scores, repeats: int) -> None:

@@ -85,7 +85,7 @@ def test_pairs_are_labelled_put_off_and_guarded(run, visit):
         page = visit(url, refusals=True, viewport={"width": 360, "height": 640})
         main, first = page.locator("main"), records(run, "SampleDrawn")[0]["items"][0]["id"]
         assert page.evaluate("document.documentElement.scrollWidth") == 360
-        page.keyboard.press("l")
+        page.keyboard.press("s")
         expect(main).not_to_have_attribute("data-item", first)
         for count in range(3):
             one, other = worths(page)

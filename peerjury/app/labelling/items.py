@@ -45,7 +45,8 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
     def masked(text: str, name: str | None) -> str:
         if name not in specs and name and len(name.strip()) >= _SHORTEST_NAME:
             specs[name] = ModelSpec(name=name, model=f"{IMPORTED}/{name}")
-        return mask(text, specs.get(name or ""))
+        # Some models start every reply with a space, which would give them away.
+        return mask(text, specs.get(name or "")).strip()
 
     for item in items:
         question = question_of(asked.get(item.question, {"question": item.question}))
@@ -75,6 +76,5 @@ def _text(answer: Record) -> str:
 
 
 def _claim(claim: Record) -> str:
-    said = " per ".join(filter(None, [claim["value"] or "no value", claim["denominator"]]))
-    notes = ", ".join(filter(None, map(claim.get, ("label", "cited", "source", "as_of"))))
-    return f"{claim['metric']}: {said}" + (f" ({notes})" if notes else "")
+    notes = filter(None, map(claim.get, ("denominator", "label", "cited", "source", "as_of")))
+    return "; ".join([f"{claim['metric']}: {claim['value'] or 'no value'}", *notes])

@@ -30,13 +30,14 @@ async function send(path, sent) {
   busy = false;
 }
 
-frame.addEventListener("click", ({ target }) => {
+frame.addEventListener("click", ({ target, detail }) => {
+  if (detail > 1) return; // The second half of a double click would label the next item.
   const { key, winner, score } = target.closest("button")?.dataset ?? {};
   const { item, last } = find("main").dataset;
   if (winner) send("/labels", { item, winner });
   else if (score) send("/labels", { item, score: Number(score) });
   else if (key === "u") send("/undo", { item: last });
-  else if (key === "l" && !busy) {
+  else if (key === "s" && !busy) {
     later = [...later.filter((each) => each !== item), item];
     send("/view");
   }
