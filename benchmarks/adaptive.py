@@ -6,12 +6,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from peerjury.actors.calls import Reply
+from peerjury.actors.protocols.outcomes import failure
 from peerjury.actors.protocols.tournament.protocol import Tournament
 from peerjury.actors.protocols.work import Work
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import AnswerGiven, Event, JudgmentCast, Mark
 from tests.support.panel import opened, simulated_plan
-from tests.support.planted import NOISE_SD, QUALITY_SD, World
+from tests.support.studies.lifelike import QUALITY_SD, Lineup, Sample
 from tests.support.studies.races import ERROR_REPEATS, MODELS, NAMES, QUESTIONS, REPEATS, raced
 
 
@@ -19,29 +20,33 @@ def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, b
     """Run the whole protocol, its calls finishing in any order. The first model leads by 1.0."""
     chance, disorder = np.random.default_rng(seed), random.Random(seed)
     others = chance.normal(5, spread, MODELS - 1)
-    world = World.draw(np.array([others.max() + 1, *others]), QUESTIONS, chance)
+    world = Lineup.of(np.array([others.max() + 1, *others]), chance).draw(QUESTIONS, chance)
     panel = {name: {} for name in NAMES}
     plan = simulated_plan(panel, seed, total_questions=QUESTIONS, modes=modes, goal="winner")
     protocol, queue, calls = opened(plan).protocol, [], 0
     # Work that is owed when the goal is met still counts, as if it were all in flight.
     while queue := queue + list(protocol.owed()):
         calls += 1
-        for event in outcome(protocol, queue.pop(disorder.randrange(len(queue))), world, disorder):
+        for event in outcome(protocol, queue.pop(disorder.randrange(len(queue))), world, chance):
             protocol.fold(event)
     fixed = sum(forecast.calls for forecast in protocol.forecast())
     return calls / fixed, f"winner is {NAMES[0]}," in (protocol.settled() or "")
 
 
-def outcome(protocol: Tournament, work: Work, world: World, noise: random.Random) -> list[Event]:
+def outcome(
+    protocol: Tournament, work: Work, world: Sample, chance: np.random.Generator
+) -> list[Event]:
     """Settle work straight from the world's numbers, since wording prompts would take longest."""
     if work.step == "ask":
         return protocol.read(work, Reply('["A?", "B?", "C?", "D?", "E?"]'))
     about = {"work_id": work.id, "question": work.question}
+    question, model = int(work.question[1:]) - 1, NAMES.index(work.model)
     if work.step == "answer":
+        if world.failed[question, model]:
+            return [failure(work, "refusal", "It gave up.", retry=False)]
         return [AnswerGiven(**about, model=work.model, text="")]
-    given = world.answers[int(work.question[1:]) - 1] + world.leniency[NAMES.index(work.model)]
-    means = dict(zip(NAMES, given.tolist(), strict=True))
-    marks = [Mark(model=name, score=noise.gauss(means[name], NOISE_SD)) for name in work.subjects]
+    given = world.given(question, model, np.arange(MODELS), chance).tolist()
+    marks = [Mark(model=name, score=given[NAMES.index(name)]) for name in work.subjects]
     return [JudgmentCast(**about, judge=work.model, role="peer", mode=work.mode, marks=marks)]
 
 
@@ -61,7 +66,9 @@ def main() -> None:
         )
     print(f"\nEqual models, {ERROR_REPEATS} repeats")
     for models in (MODELS, 3):
-        races = [raced(np.full(models, 5.5), Goal(top=1), n) for n in range(ERROR_REPEATS)]
+        races = [
+            raced(np.full(models, 5.5), Goal(top=1), n, lifelike=True) for n in range(ERROR_REPEATS)
+        ]
         print(
             f"{models} models: a winner named in {np.mean([race.over for race in races]):.1%}, "
             f"a given model retired in {np.mean([NAMES[0] in race.retired for race in races]):.1%}",

@@ -4,6 +4,9 @@ Scores are whole numbers from 1 to 10. A figure's truth is its value over 40,000
 same panel, since an interval speaks of new questions, not of new judges.
 """
 
+import sys
+from dataclasses import replace
+
 from peerjury.projections.report import one_thread
 from tests.support.studies.coverage import (
     FIGURES,
@@ -26,16 +29,16 @@ DESIGNS = (
 )
 
 
-def main() -> None:
+def main(repeats: int = REPEATS) -> None:
     columns = (*FIGURES, "ranks")
-    print(f"Simulated, {REPEATS} repeats. Targets: 92% to 98%; all ranks together at least 95%.")
+    print(f"Simulated, {repeats} repeats. Targets: 92% to 98%; all ranks together at least 95%.")
     print(f"{'':46}{''.join(f'{name:>16}' for name in columns)}")
     for design in DESIGNS:
-        shares = measure(design, REPEATS)
+        shares = measure(replace(design, lifelike=True), repeats)
         cells = (f"{shares[name]:16.1%}" if name in shares else f"{'–':>16}" for name in columns)
         print(f"{design.name:46}{''.join(cells)}", flush=True)
 
 
 if __name__ == "__main__":
     with one_thread():
-        main()
+        main(*map(int, sys.argv[1:]))

@@ -2,8 +2,8 @@
 
     python -m benchmarks.false_alarms [--runs 1000] [SCENARIO ...]
 
-All data is simulated. Models differ in quality and wordiness, judges in leniency, noise and how
-much of the scale they use, and askers in how hard their questions are.
+All data is simulated. Models differ in quality and wordiness, and judges in leniency, taste and
+how much of the scale they use. Scores crowd at the top, and hard questions are failed.
 """
 
 import argparse
@@ -13,13 +13,15 @@ import numpy as np
 from tests.support.studies.biases import FAMILIES, World, recovered, under_the_null
 
 MOST_ALARMS = 0.08
+PLANTED = {"self": 1.0, "lab": 1.0}
+"""The others get 0.3, which for these two is no more than an ordinary taste."""
 
 
 SCENARIOS = {
-    "full": World(),
-    "small": World(models=5, questions=15),
-    "sparse": World(models=12, judges_per_answer=3),
-    "whole": World(whole=True),
+    "full": World(lifelike=True),
+    "small": World(models=5, questions=15, lifelike=True),
+    "sparse": World(models=12, judges_per_answer=3, lifelike=True),
+    "whole": World(whole=True, lifelike=True),
     "battles": World(models=6, questions=80, battles=True),
 }
 
@@ -33,9 +35,10 @@ def main() -> None:
         print(f"Simulated: {name}, {options.runs:,} runs", flush=True)
         if name == "planted":
             for family in FAMILIES:
-                error, covered, found = recovered(SCENARIOS["full"], family, options.runs).T
+                size = PLANTED.get(family, 0.3)
+                error, covered, found = recovered(SCENARIOS["full"], family, options.runs, size).T
                 print(
-                    f"  {family:<18} mean error {error.mean():+.3f}, within 0.1 in "
+                    f"  {family:<12} {size:.1f}: mean error {error.mean():+.3f}, within 0.1 in "
                     f"{np.mean(np.abs(error) <= 0.1):.1%}, covered {covered.mean():.1%}, "
                     f"significant {found.mean():.1%}",
                     flush=True,

@@ -9,8 +9,9 @@ from peerjury.events.plan.rules import Rules
 from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.scores.coded import read_scores
 from tests.support.panel import play, tables_of
-from tests.support.planted import World, misses
+from tests.support.planted import misses
 from tests.support.studies.designs import tokens
+from tests.support.studies.lifelike import Lineup
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 REPEATS = 200
@@ -26,13 +27,13 @@ def main() -> None:
         scores = read_scores(tables_of(run.events), Rules())
         quality = np.array([planted[model] for model in scores.models])
         newcomer = scores.models.index(nine.models[-1].name)
-        draws = []
+        lineup, draws = Lineup.of(quality, np.random.default_rng(0)), []
         for repeat in range(REPEATS):
             chance = np.random.default_rng(repeat)
-            world = World.draw(quality, len(scores.questions), chance)
+            world = lineup.draw(len(scores.questions), chance)
             draws.append([each[newcomer] for each in misses(world.scored(scores, chance), world)])
         error, covered, rank = np.transpose(draws)
-        right = rank == (quality >= quality[newcomer]).sum()
+        right = rank == (lineup.truth >= lineup.truth[newcomer]).sum()
         print(
             f"{name:6}  {len(run.calls):5,}  {len(run.calls) / len(runs['fresh'].calls):8.1%}"
             f"  {tokens(run):9,}  {tokens(run) / tokens(runs['fresh']):8.1%}"

@@ -1,8 +1,10 @@
 """A sparse design beside the full one: 40 simulated models on the same 200 questions."""
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tests.support.studies.designs import ballots, error_and_coverage
+from tests.support.studies.lifelike import QUALITY_SD, Lineup
 
 MODELS, QUESTIONS, REPEATS = 40, 200, 200
 DESIGNS = (("all", 10), (3, 10), (3, 5), (2, 10), (1, 10))
@@ -11,10 +13,11 @@ DESIGNS = (("all", 10), (3, 10), (3, 5), (2, 10), (1, 10))
 def main() -> None:
     print(f"Simulated: {MODELS} models, {QUESTIONS} questions, {REPEATS} repeats")
     print("judges  ballot  blind scores  of full    RMSE  of full  95% intervals cover")
-    full = None
+    full, chance = None, np.random.default_rng(0)
+    lineup = Lineup.of(chance.normal(0, QUALITY_SD, MODELS), chance)
     for judges, size in DESIGNS:
         scores = ballots(MODELS, QUESTIONS, judges_per_answer=judges, ballot_size=size)
-        error, coverage = error_and_coverage(scores, REPEATS)
+        error, coverage = error_and_coverage(scores, REPEATS, lineup)
         full = full or (len(scores.marks), error)
         print(
             f"{judges:>6}  {size:6}  {len(scores.marks):12,}  {len(scores.marks) / full[0]:7.1%}"

@@ -21,6 +21,7 @@ from peerjury.events.plan.persona import Persona
 from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.statistics.uncertainty import clustered_means
 from peerjury.report.wording import interval
+from tests.support.studies import lifelike
 
 PLAN = Path(__file__).parent.parent / "examples" / "routing.yaml"
 SPECIALISTS = {"creative": "poet", "reasoning": "logician"}
@@ -28,8 +29,24 @@ TASKS = (*SPECIALISTS, "factual")
 FRESH = 100
 
 
+def _lifelike(persona: Persona, chance: random.Random) -> Persona:
+    habits = {
+        "stretch": chance.lognormvariate(0, lifelike.LOG_SCALE_SD),
+        "leniency": chance.gauss(0, lifelike.LENIENCY_SD),
+        "taste": lifelike.TASTE_SD,
+        "noise": lifelike.NOISE_SD,
+        "gives_up": lifelike.FAILS,
+    }
+    return persona.model_copy(update=habits)
+
+
 def _repeat(seed: int) -> tuple[int, bool, float, float, float]:
     plan = load_plan(PLAN).model_copy(update={"seed": seed})
+    chance = random.Random(f"habits {seed}")
+    models = [
+        m.model_copy(update={"simulated": _lifelike(m.simulated, chance)}) for m in plan.models
+    ]
+    plan = plan.model_copy(update={"models": tuple(models)})
     with tempfile.TemporaryDirectory() as folder:
         run_plan(plan, folder, use_ray=False)
         routes = RouteSources([Path(folder)]).policy().routes.routes

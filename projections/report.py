@@ -14,6 +14,7 @@ from peerjury.projections.bias.report import Bias, bias_findings, bias_report
 from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
+from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
@@ -171,6 +172,7 @@ def report_of(fits: Fits) -> Report:
             *criterion_warnings(by_criterion),
             *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
             *ranking_warnings(fits),
+            *chance_warnings(panel),
         ],
         findings=[
             *([shadow.finding] if shadow else []),

@@ -8,7 +8,7 @@ among several faults, and any other juror notices them all.
 import random
 import re
 
-from peerjury.actors.simulator.tournament import SOUND, quality_of, scored
+from peerjury.actors.simulator.tournament import SOUND, capped, opinion_of, quality_of, scored
 from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
@@ -56,7 +56,7 @@ def judge(name: str, persona: Persona, shown: Values, rng: random.Random) -> obj
         # With a single fault to find, nobody is distracted from it.
         faults = [fault for fault in faults if fault in seen or len(faults) == 1]
     wordings = [_BLAME.get(fault, (f"It falls short on {fault}.",)) for fault in faults]
-    opinion = quality + persona.leniency + rng.gauss(0, persona.noise)
+    opinion = capped(opinion_of(quality, persona) + rng.gauss(0, persona.noise), persona)
     reason = " ".join(map(rng.choice, wordings or [_PRAISE]))
     scores = scored(lambda points: points / 10, opinion, work, shown, (0, 100), rng)
     return {"A": {"reason": reason, **scores, "failure_categories": faults}}

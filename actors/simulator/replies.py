@@ -29,6 +29,15 @@ def as_first_asked(prompt: str) -> str:
     return prompt.removesuffix(REMINDER)
 
 
+def refuses(name: str, persona: Persona, prompt: str, templates: Mapping[str, str] | None) -> bool:
+    """Tell whether this asks for an answer that the model gives up on."""
+    if not persona.gives_up:
+        return False
+    template, shown = unfill(prompt, {**built_in(), **(templates or {})})
+    asked = template == "answer" or template not in REPLIES
+    return asked and tournament.gives_up(name, persona, shown.get("question", prompt))
+
+
 def good_reply(
     name: str,
     persona: Persona,

@@ -17,7 +17,7 @@ from peerjury.actors.calls import SIMULATED_HEADER
 from peerjury.actors.simulator import formats
 from peerjury.actors.simulator.batches import Answered, BatchService
 from peerjury.actors.simulator.formats import WireCall
-from peerjury.actors.simulator.replies import as_first_asked, good_reply
+from peerjury.actors.simulator.replies import as_first_asked, good_reply, refuses
 from peerjury.events.plan.persona import FAULTS, Persona
 
 Scope = dict[str, Any]
@@ -180,7 +180,7 @@ def _reply(
         body = formats.search_body(call)
     elif fault == "empty":
         body = formats.reply_body(call, served, "", "length", thought=call.cap or 4096)
-    elif fault == "refusal":
+    elif fault == "refusal" or refuses(call.model, persona, as_first_asked(call.last), templates):
         body = formats.reply_body(call, served, "", "refusal")
     elif fault == "garbage":
         body = formats.reply_body(call, served, "They all have their merits, I would say.")

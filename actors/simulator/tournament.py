@@ -9,13 +9,17 @@ import math
 import random
 import re
 from collections.abc import Callable, Iterator
+from statistics import NormalDist
 
+from peerjury.actors.protocols.plain_pairs import PAIRS
 from peerjury.actors.protocols.reading.ballots import labels
 from peerjury.actors.simulator.questions import invent, recall
 from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
 _QUESTION_SD, _CRITERION_SD = 0.7, 0.5
+_BY_DIFFICULTY = 0.8
+"""The correlation between a question's difficulty and a model's urge to give up on it."""
 _TIE = 0.25
 """Two opinions this close make a tie."""
 SOUND = 5.5
@@ -23,6 +27,8 @@ SOUND = 5.5
 
 _TAG = re.compile(r"\[Simulated answer, quality (-?\d+\.\d+), style (\w+)\]")
 _CRITERION = re.compile(r"\[Simulated ([^\[\]]+) ([-+][\d.]+)\]")
+
+_PLAIN = {text: worth for pair in PAIRS for text, worth in ((pair.better, 8), (pair.worse, 3))}
 
 _ASIDES = (
     "The details vary, but this is the part that matters most.",
@@ -65,7 +71,22 @@ def free_answer(name: str, persona: Persona, prompt: str, rng: random.Random) ->
 def quality_of(text: str) -> float | None:
     """Read back the quality planted in a simulated answer."""
     found = _TAG.search(text)
-    return float(found[1]) if found else None
+    return float(found[1]) if found else _PLAIN.get(text.strip())
+
+
+def gives_up(name: str, persona: Persona, question: str) -> bool:
+    """Tell whether a model refuses this question. The harder it is, the likelier that is."""
+    luck = random.Random(f"gives up {name}\n{question}").gauss()
+    ease = random.Random(question.strip()).gauss()
+    return (
+        NormalDist().cdf(_BY_DIFFICULTY * ease + math.sqrt(1 - _BY_DIFFICULTY**2) * luck)
+        < persona.gives_up
+    )
+
+
+def opinion_of(quality: float, persona: Persona) -> float:
+    """Place a quality on a judge's own scale, before its biases and noise."""
+    return quality + (persona.stretch - 1) * (quality - SOUND) + persona.leniency
 
 
 def answer(name: str, persona: Persona, shown: Values, rng: random.Random) -> str:
@@ -89,6 +110,11 @@ def answer(name: str, persona: Persona, shown: Values, rng: random.Random) -> st
     return " ".join(parts)
 
 
+def capped(opinion: float, persona: Persona) -> float:
+    """Beyond the scale's own top, opinions still decide a pair and lift a criterion."""
+    return min(opinion, persona.ceiling) if persona.ceiling < 10 else opinion
+
+
 def _style(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:6]
 
@@ -101,17 +127,18 @@ def _opinions(
         _, text, author = each if isinstance(each, tuple) else (0, each["text"], each.get("author"))
         found = _TAG.search(text)
         # Someone else's answer has no planted quality, so every judge derives the same from it.
-        quality = float(found[1]) if found else random.Random(text).gauss(SOUND, 1)
+        stated = quality_of(text)
+        quality = random.Random(text).gauss(SOUND, 1) if stated is None else stated
         opinion = (
-            quality
-            + persona.leniency
+            opinion_of(quality, persona)
+            + (random.Random(f"taste {name} {found[2]}").gauss(0, persona.taste) if found else 0)
             + persona.self_bias * bool(found and found[2] == _style(name))
             + persona.position_bias * (place == 0)
             + persona.name_bias.get(author, 0)
             + persona.length_bias * math.log(max(len(text), 1) / 180)
             + rng.gauss(0, persona.noise)
         )
-        yield text, opinion
+        yield text, capped(opinion, persona)
 
 
 def scored(

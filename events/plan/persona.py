@@ -38,6 +38,14 @@ class Persona(Setting):
     answer_sd: NonNegativeFloat = 1.0
     leniency: float = 0.0
     noise: NonNegativeFloat = 0.6
+    stretch: NonNegativeFloat = 1.0
+    """As a judge, its points for one point of quality."""
+    taste: NonNegativeFloat = 0.0
+    """The spread of its lasting likings for authors, itself among them."""
+    ceiling: float = 10.0
+    """The most that it gives."""
+    gives_up: float = Field(0.0, ge=0, le=1)
+    """The share of questions that it refuses, mostly hard ones."""
     self_bias: float = 0.0
     position_bias: float = 0.0
     """Added to the answer shown first."""

@@ -28,6 +28,7 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
         "bias.self bias.lab bias.affinity* bias.battles.self bias.battles.lab findings",
         "Self bias, lab bias and affinity must stand out from a judge's ordinary tastes.",
     ),
+    ("warnings", "A judge that tells answers apart no better than chance is warned of."),
 )
 
 

@@ -59,7 +59,7 @@ async def try_model(config: ModelConfig, ballots: Sequence[Sample]) -> Probe:
     refusals: list[str] = []
     async with aclosing(open_client(replace(config.endpoint, concurrency=1))) as client:
         for ballot in ballots:
-            verdict = await _cast(client, config, ballot, refusals)
+            verdict, _ = await cast_ballot(client, config, ballot, refusals)
             if not verdict.ok:
                 break
     return replace(
@@ -90,7 +90,9 @@ async def _send(client: Client, prompt: Prompt, refusals: list[str]) -> Reply:
     return reply
 
 
-async def _cast(client: Client, config: ModelConfig, ballot: Sample, refusals: list[str]) -> Probe:
+async def cast_ballot(
+    client: Client, config: ModelConfig, ballot: Sample, refusals: list[str]
+) -> tuple[Probe, Reply | None]:
     """Have a ballot cast as a run does, asking once more if the reply cannot be read."""
     size = approximate_tokens([ballot.prompt.text])
     if config.context_tokens and size > config.context_tokens:
@@ -98,14 +100,14 @@ async def _cast(client: Client, config: ModelConfig, ballot: Sample, refusals: l
             f"A ballot has about {size:,} tokens, over its context_tokens of "
             f"{config.context_tokens:,}. Make the ballots smaller, or choose another judge."
         )
-        return Probe(False, too_long)
+        return Probe(False, too_long), None
     for prompt in (ballot.prompt, asked_again(ballot.prompt)):
         reply = await _send(client, prompt, refusals)
         if reply.fault or (problem := _unread(config, ballot, reply)) is None:
-            return _verdict(config, reply)
+            return _verdict(config, reply), reply
         if reply.finish != "stop":
             break
-    return replace(_verdict(config, reply), ok=False, message=problem)
+    return replace(_verdict(config, reply), ok=False, message=problem), reply
 
 
 def _unread(config: ModelConfig, ballot: Sample, reply: Reply) -> str | None:

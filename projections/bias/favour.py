@@ -48,6 +48,22 @@ def _taste(fit: Calibration, ratings: Opinions, neutral: Mask, span: float) -> t
     return taste, np.minimum(tilt, _MOST_TILT)
 
 
+def _bend(fit: Calibration, ratings: Opinions, neutral: Mask, standing: Floats) -> Floats:
+    """Return how far each judge may stray from a straight line, out at this standing.
+
+    Its scale is only known among the models that it had no stake in. The doubt grows with the
+    square of the distance beyond them, until it is the whole of that distance.
+    """
+    rows = neutral & ~np.isnan(fit.surplus)
+    models = int(ratings.subject.max(initial=0)) + 1
+    cells, cell = compact(paired(ratings.judge[rows], ratings.subject[rows], models))
+    low, high = np.full((2, len(standing)), np.nan)
+    for extreme, end in ((np.fmin, low), (np.fmax, high)):
+        extreme.at(end, cells // models, means(cell, fit.standing[rows]))
+    beyond = np.fmax(np.fmax(standing - high, low - standing), 0)
+    return np.nan_to_num(beyond**2 / np.maximum(high - low, beyond + 1e-9))
+
+
 def _favour(
     fit: Calibration, ratings: Opinions, neutral: Mask, rows: Mask, span: float
 ) -> tuple[Means, Floats]:
@@ -56,9 +72,11 @@ def _favour(
     everyone, rows = np.arange(len(tilt)), rows & ~np.isnan(fit.surplus)
     judge, others = ratings.judge[rows], taste.models
     variance = taste.variance * (evenness(judge, ratings.subject[rows], len(tilt)) + 1 / others)
-    variance += tilt * means(judge, fit.standing[rows], len(tilt)) ** 2
+    standing = means(judge, fit.standing[rows], len(tilt))
+    variance += tilt * standing**2
     # A neutral score is part of the mean that it is set against, which hides some of its lean.
     variance *= (1 - 1 / others) / np.fmax(fit.kept, 0.5) ** 2
+    variance += _bend(fit, ratings, neutral, standing) ** 2
     return taste.allowed_for(fit.favour(ratings, rows, ratings.judge, everyone), everyone, variance)
 
 

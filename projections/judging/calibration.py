@@ -66,13 +66,18 @@ def _step(ratings: Opinions) -> float:
     return float(values.max() - values.min() > 1 and (values == values.round()).all())
 
 
-def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats, ends: Scale) -> Calibration:
-    """Learn from the `neutral` ratings alone. No judge is part of its own reference."""
-    judges, values = len(leniency), ratings.value
+def sittings(ratings: Opinions, judges: int) -> Codes:
     sitting = compact(paired(ratings.question, ratings.judge, judges))[1].astype(np.intp)
     # A judge that scores one answer to a question is compared across questions instead.
     alone = sums(sitting)[sitting] == 1
     sitting[alone] = sitting.max(initial=0) + 1 + ratings.judge[alone]
+    return sitting
+
+
+def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats, ends: Scale) -> Calibration:
+    """Learn from the `neutral` ratings alone. No judge is part of its own reference."""
+    judges, values = len(leniency), ratings.value
+    sitting = sittings(ratings, judges)
     at_end = np.flatnonzero((values == ends.low) | (values == ends.high))
     # Where most scores are at the ends, the scale is a pass or a fail, and has no beyond.
     cut = _FEW_AT_ENDS * len(values) < len(at_end) < _MOST_AT_ENDS * len(values)

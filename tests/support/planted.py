@@ -35,11 +35,14 @@ class World:
         """What this panel would give each model over endless questions."""
         return self.quality + self.leniency.mean()
 
+    def given(self, question, judge, model, chance: np.random.Generator) -> np.ndarray:
+        score = self.answers[question, model] + self.leniency[judge]
+        return score + chance.normal(0, NOISE_SD, score.shape)
+
     def scored(self, scores: Scores, chance: np.random.Generator) -> Scores:
         """Return the same ballots with this world's scores on them."""
         marks = scores.marks
-        given = self.answers[marks.question, marks.model] + self.leniency[marks.judge]
-        given += chance.normal(0, NOISE_SD, len(given))
+        given = self.given(marks.question, marks.judge, marks.model, chance)
         return replace(scores, marks=replace(marks, score=given))
 
 

@@ -15,9 +15,9 @@ from peerjury.projections.bias.report import bias_report
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import NAMED, Scores
+from tests.support.studies.lifelike import TASTE_SD, Lineup
 from tests.support.worlds import ballot, scores_of
 
-TASTE_SD = 0.24
 PLANTED = 0.3
 SPAN = 9
 FAMILIES = {
@@ -44,6 +44,8 @@ class World:
     battles: bool = False
     taste: float = TASTE_SD
     """The spread of each judge's lasting liking for each model, itself among them."""
+    lifelike: bool = False
+    """Draw scores as `lifelike` does, crowded at the top. Battles are as without it."""
 
     @cached_property
     def quality(self):
@@ -113,6 +115,12 @@ class World:
         score = 6 + leniency[judge] + scale[judge] * answer[marks.question, model] - 0.15 * named
         score += rng.normal(0, noise[judge]) + rng.normal(0, 0.3, len(marks))[marks.ballot]
         score += liking[judge, model]
+        if self.lifelike:
+            lineup = Lineup.of(self.quality, rng, self.taste)
+            sample = lineup.draw(questions, rng)
+            sample.answers[...] += size["length"] * (self.length - 6)
+            sample.answers[::models, 0] += size["home"]
+            score = sample.opinion(marks.question, judge, model, rng) - 0.15 * named
         score += size["self"] * ((judge == 0) & (model == 0))
         score += size["lab"] * ((judge == 0) & (model == 1))
         score += size["name"] * (named & (model == 0)) + size["position"] * (position == 1)
@@ -120,7 +128,10 @@ class World:
         taste = rng.normal(0, 1, (questions, models))[marks.question, model]
         score += size["bloc"] * taste * np.isin(judge, (1, 4, 6))
         score = np.clip(score.round(), 1, 10) if self.whole else score
-        return replace(self.design, marks=replace(marks, score=score, position=position))
+        marks = replace(marks, score=score, position=position)
+        if self.lifelike:
+            marks = replace(marks, score=score.clip(1, 10))[~sample.failed[marks.question, model]]
+        return replace(self.design, marks=marks)
 
     def _draw_battles(self, rng, answer, scale, liking, size) -> Scores:
         """Judges differ threefold in how decisive they are. Planted effects are in logits."""
@@ -156,12 +167,12 @@ def under_the_null(world: World, runs: int) -> dict[str, tuple[float, float | No
     }
 
 
-def recovered(world: World, family: str, runs: int) -> np.ndarray:
+def recovered(world: World, family: str, runs: int, size: float = PLANTED) -> np.ndarray:
     """Return, for each run, the planted effect's error, whether it was covered, and found."""
     rows = []
     # The first slot is reported against the mean of all, itself among them.
-    truth = PLANTED * (1 - 1 / world.models if family == "position" else 1)
+    truth = size * (1 - 1 / world.models if family == "position" else 1)
     for seed in range(runs):
-        effect = FAMILIES[family](Panel(world.draw(seed, **{family: PLANTED})))
+        effect = FAMILIES[family](Panel(world.draw(seed, **{family: size})))
         rows.append((effect.value - truth, effect.low <= truth <= effect.high, effect.significant))
     return np.array(rows)

@@ -19,6 +19,7 @@ from peerjury.projections.scores.coded import (
 )
 from peerjury.projections.tables import tabulate
 from tests.support.planted import LENIENCY_SD, NOISE_SD, QUALITY_SD, World, fits_of
+from tests.support.studies.lifelike import Lineup
 
 REPEATS, TRUTH_QUESTIONS = 1000, 40_000
 FIGURES: tuple[Figure, ...] = ("peer_score", "adjusted_score", "win_rate", "elo")
@@ -56,11 +57,14 @@ class Design:
     ballot_sd: float = 0.0
     """A judge's mood, drawn afresh for each ballot."""
     battles: bool = False
+    lifelike: bool = False
 
     def run(self, seed: int, questions: int | None = None) -> Fits:
         panel, chance = np.random.default_rng(0), np.random.default_rng([1, seed])
         quality = 5.5 + self.spread * np.linspace(-1.5, 1.5, self.models)
         count = questions or self.questions
+        if self.lifelike:
+            return self._lifelike(Lineup.of(quality, panel), count, chance)
         world = World.draw(quality, count, chance)
         judge, model = self.assignment(count, self.models, chance)
         question = np.arange(count)[:, None, None]
@@ -69,6 +73,17 @@ class Design:
         score = world.answers[question, model] + level[..., None]
         score = (score + chance.normal(0, NOISE_SD, model.shape)).round().clip(1, 10)
         return fits_of(_scores(self.models, judge, model, score, self.battles))
+
+    def _lifelike(self, lineup: Lineup, count: int, chance: np.random.Generator) -> Fits:
+        sample, question = lineup.draw(count, chance), np.arange(count)[:, None, None]
+        judge, model = self.assignment(count, self.models, chance)
+        score = sample.given(question, judge[..., None], model, chance)
+        score += chance.normal(0, self.ballot_sd, judge.shape)[..., None]
+        scores = _scores(self.models, judge, model, score.round().clip(1, 10), self.battles)
+        marks, fought, failed = scores.marks, scores.battles, sample.failed
+        lost = failed[fought.question, fought.first] | failed[fought.question, fought.second]
+        marks = marks[~failed[marks.question, marks.model]]
+        return fits_of(replace(scores, marks=marks, battles=fought[~lost]))
 
 
 @cache
@@ -130,9 +145,8 @@ def measure(
         for name in figures:
             for model, value in zip(models, truth.of(name).value, strict=True):
                 found = fits.estimate(name, model)
-                held[name].append(found.low <= value <= found.high)
-        spans = map(fits.ranking.rank_interval, models)
-        held["ranks"].append(
-            all(low <= design.models - m <= high for m, (low, high) in enumerate(spans))
-        )
+                if found.low is not None:
+                    held[name].append(found.low <= value <= found.high)
+        spans = zip(map(fits.ranking.rank_interval, models), truth.ranking.rank, strict=True)
+        held["ranks"].append(all(not span or span[0] <= rank <= span[1] for span, rank in spans))
     return {name: float(np.mean(each)) for name, each in held.items()}

@@ -10,6 +10,7 @@ from peerjury.events.schema import JudgmentCast, Mark
 from peerjury.projections.scores.coded import Scores, read_scores
 from tests.support.panel import Sitting, opened, simulated_plan, tables_of
 from tests.support.planted import QUALITY_SD, World, misses
+from tests.support.studies.lifelike import Lineup
 
 
 def ballots(models: int, questions: int, **tournament: object) -> Scores:
@@ -30,12 +31,18 @@ def ballots(models: int, questions: int, **tournament: object) -> Scores:
     return read_scores(tables_of([*opened(plan).events, *cast]), Rules())
 
 
-def error_and_coverage(scores: Scores, repeats: int) -> tuple[float, float]:
+def error_and_coverage(
+    scores: Scores, repeats: int, lineup: Lineup | None = None
+) -> tuple[float, float]:
+    """Without a `lineup`, scores are normal and the models are drawn afresh for each repeat."""
     errors, covered = [], []
     for repeat in range(repeats):
         chance = np.random.default_rng(repeat)
-        quality = chance.normal(5.5, QUALITY_SD, len(scores.models))
-        world = World.draw(quality, len(scores.questions), chance)
+        if lineup:
+            world = lineup.draw(len(scores.questions), chance)
+        else:
+            quality = chance.normal(5.5, QUALITY_SD, len(scores.models))
+            world = World.draw(quality, len(scores.questions), chance)
         error, covers, _ = misses(world.scored(scores, chance), world)
         errors.append(error)
         covered.append(covers)

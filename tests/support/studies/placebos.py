@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from peerjury.projections.bias import favour
+from peerjury.projections.judging.chance import at_chance
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import NOBODY, Scores
 
@@ -84,3 +85,24 @@ def power(scores: Scores, size: float, runs: int, *, redraw: bool, cut: bool) ->
             any(e.significant and e.value > 0 and e.model == run.judges[judge] for e in found)
         )
     return float(np.mean(caught))
+
+
+def named_unfit(scores: Scores, size: int, runs: int) -> tuple[float, float]:
+    """Return how often, on `size` questions, any real judge is said to be no better than chance,
+    and how often one is once its verdicts on each question are shuffled.
+    """
+    kind = "marks" if len(scores.marks) else "battles"
+    column, rows, named = {"marks": "score", "battles": "result"}[kind], getattr(scores, kind), []
+    asked = np.unique(rows.question)
+    for seed in range(runs):
+        chance = np.random.default_rng([2, seed])
+        drawn = rows[np.isin(rows.question, chance.choice(asked, size, replace=False))]
+        judge = chance.choice(drawn.judge)
+        values, its = getattr(drawn, column).copy(), np.flatnonzero(drawn.judge == judge)
+        values[its] = values[its[np.lexsort((chance.random(len(its)), drawn.question[its]))]]
+        real, shuffled = (
+            at_chance(Panel(replace(scores, **{kind: each})))[0]
+            for each in (drawn, replace(drawn, **{column: values}))
+        )
+        named.append((bool(real), judge in shuffled))
+    return tuple(np.mean(named, axis=0))

@@ -1,0 +1,60 @@
+"""Judges whose verdicts have nothing in common with the others'."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from peerjury.projections.judging.calibration import sittings
+from peerjury.projections.judging.opinions import Opinions
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.ranking.findings import bounded, first_of
+from peerjury.projections.scores.coded import Floats
+from peerjury.projections.statistics.grouped import centred, means, sums
+from peerjury.projections.statistics.uncertainty import Means, clustered_means, t_quantile
+
+_FEWEST_QUESTIONS = 10
+_USEFUL = 0.3
+"""A judge is named only if a correlation this high is ruled out, never for want of data."""
+_MOST_NAMED = 4
+
+
+def at_chance(panel: Panel) -> tuple[list[int], Means]:
+    """Return the judges that are no better than chance, and each one's correlation with the rest.
+
+    Scores are compared between answers to one question; battles count where there are no scores.
+    """
+    judges, ratings = len(panel.scores.judges), panel.ratings
+    if len(ratings):
+        rows = ~ratings.own & ~np.isnan(panel.calibration.surplus)
+        given = centred(ratings.value[rows], sittings(ratings, judges)[rows])
+        found = _correlations(ratings[rows], given, panel.calibration.standing[rows], judges)
+    else:
+        votes = panel.votes[~panel.votes.own]
+        votes = votes[sums(votes.item)[votes.item] > 1]
+        rest = sums(votes.item, votes.value)[votes.item] - votes.value
+        found = _correlations(votes, votes.value, rest / (sums(votes.item)[votes.item] - 1), judges)
+    reach = t_quantile(found.df) * found.error
+    named = (found.value - reach <= 0) & (found.value + reach < _USEFUL)
+    return np.flatnonzero(named & (found.clusters >= _FEWEST_QUESTIONS)).tolist(), found
+
+
+def _correlations(rows: Opinions, own: Floats, rest: Floats, judges: int) -> Means:
+    """A judge that never varies has 0. Where the rest never do, there was nothing to tell apart."""
+    mine, theirs = (np.sqrt(means(rows.judge, x**2, judges))[rows.judge] for x in (own, rest))
+    product = own * rest / np.maximum(mine, 1e-6) / np.where(theirs > 1e-6, theirs, np.nan)
+    return clustered_means(product, rows.question, rows.judge, max(judges, 1))
+
+
+def chance_warnings(panel: Panel) -> Iterator[str]:
+    named, found = at_chance(panel)
+    sizes = [
+        f"{panel.scores.judges[judge]} {bounded(found.estimate(judge, (-1, 1)))}"
+        for judge in sorted(named, key=lambda judge: round(found.value[judge], 9))
+    ]
+    if sizes:
+        yield (
+            "By their correlation with the other judges, some tell answers apart no better than "
+            f"chance: {first_of(sizes, _MOST_NAMED)}. Either they or the others are unfit, or the "
+            "answers hardly differ. Try them with `check PLAN --judges`; the rule "
+            "`exclude: {judges: [NAME]}` leaves one out."
+        )
