@@ -61,7 +61,7 @@ def _bend(fit: Calibration, ratings: Opinions, neutral: Mask, standing: Floats) 
     for extreme, end in ((np.fmin, low), (np.fmax, high)):
         extreme.at(end, cells // models, means(cell, fit.standing[rows]))
     beyond = np.fmax(np.fmax(standing - high, low - standing), 0)
-    return np.nan_to_num(beyond**2 / np.maximum(high - low, beyond + 1e-9))
+    return np.nan_to_num(ratio(beyond**2, np.maximum(high - low, beyond)))
 
 
 def _favour(

@@ -49,7 +49,7 @@ def chance_warnings(panel: Panel) -> Iterator[str]:
     named, found = at_chance(panel)
     sizes = [
         f"{panel.scores.judges[judge]} {bounded(found.estimate(judge, (-1, 1)))}"
-        for judge in sorted(named, key=lambda judge: round(found.value[judge], 9))
+        for judge in sorted(named, key=lambda judge: round(float(found.value[judge]), 9))
     ]
     if sizes:
         yield (
