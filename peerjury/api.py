@@ -70,6 +70,7 @@ def check(
     plan: PlanSource,
     *,
     offline: bool = False,
+    judges: bool = False,
     out: str | PathLike[str] | None = None,
     pilot: str | PathLike[str] | None = None,
     margin: float | None = None,
@@ -79,13 +80,14 @@ def check(
 
     With `out`, price only what that run lacks. A model that fails has a `probe` that is not `ok`.
     With a `pilot` run, recommend a size for a `margin` or for `budget_usd`.
+    With `judges`, try each judge on a few pairs whose better answer is plain.
     """
     aim = Aim(None if pilot is None else Path(pilot), margin, budget_usd)
     # On a thread, since trying the models needs an event loop, and a notebook's is in use.
     with held_tables() as held, ThreadPoolExecutor(1) as thread:
         folder = None if out is None else Path(out)
         found = thread.submit(
-            check_plan, held.plan(plan), offline=offline, out=folder, aim=aim
+            check_plan, held.plan(plan), offline=offline, out=folder, aim=aim, judges=judges
         ).result()
     return replace(found, warnings=list(map(held.reworded, found.warnings)))
 

@@ -16,8 +16,10 @@ from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup
 from peerjury.app.bills import Bill, bill
 from peerjury.app.cheaper import Advice, Aim, Recommendation, Way
+from peerjury.app.fitness import Fitness, fitness_warnings, try_pairs
 from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment, with_inputs
+from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
@@ -33,6 +35,8 @@ class ModelCheck:
     requested: str
     estimate: Bill
     probe: Probe | None
+    fitness: Fitness | None = None
+    """With `judges`, for a judge whose probe was `ok`."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,21 @@ class _Owed:
 
 
 def check_plan(
-    path: PlanSource, *, offline: bool, out: Path | None = None, aim: Aim | None = None
+    path: PlanSource,
+    *,
+    offline: bool,
+    out: Path | None = None,
+    aim: Aim | None = None,
+    judges: bool = False,
 ) -> PlanCheck:
     """Check a plan for a fresh run, or for the run in `out`, which is only read."""
     warnings: list[str] = []
     plan, today = load_plan(path, notice=warnings.append), date.today().isoformat()
     arbiters_only, experiment = plan.arbiters_only, None
+    if judges and offline:
+        raise BadInput("Judges cannot be tried offline. Drop --judges or --offline.")
+    if judges and (arbiters_only or plan.kind not in ("tournament", "jury")):
+        raise BadInput("--judges tries a tournament's judges or a jury's. Drop it for this plan.")
     if out and arbiters_only:
         plan, experiment = as_experiment(path)
     if out and (arbiters_only or out.is_file()):
@@ -104,7 +117,7 @@ def check_plan(
     warnings += preflight.check_keys(plan, called, calling=not offline)
     preflight.check_functions(plan, called)
     warnings += _cautions(owed, estimate)
-    probes = {}
+    probes, fitness = {}, {}
     if called and not offline:
         busy = {forecast.model for forecast in owed.forecasts} if begun else configs
         tried = {
@@ -114,13 +127,19 @@ def check_plan(
         probes = at_once(
             tried, lambda config: try_model(config, ballots.get(config.endpoint.name, ()))
         )
-    warnings += _schemas_dropped(probes)
+        named = [model.name for model in plan.with_role("judge")] if judges else []
+        able = {name: tried[name] for name in named if name in tried and probes[name].ok}
+        fitness = at_once(able, lambda config: try_pairs(config, owed.setup))
+    elif judges:
+        warnings.append("The run lacks nothing, so no judge was tried. Drop --out to try them.")
+    warnings += [*_schemas_dropped(probes), *fitness_warnings(fitness, owed.setup)]
     models = [
         ModelCheck(
             name,
             f"{config.endpoint.provider}/{config.endpoint.model_id}".rstrip("/"),
             bill([forecast for forecast in owed.forecasts if forecast.model == name], configs),
             probes.get(name),
+            fitness.get(name),
         )
         for name, config in configs.items()
     ]

@@ -73,7 +73,6 @@ def _counted(leads: Sequence[float | None], planned: int, message: str | None) -
 
 
 def fitness_warnings(found: Mapping[str, Fitness], setup: Setup) -> Iterator[str]:
-    spec = setup.plan.judged
     for name, each in found.items():
         if each.fit is None:
             yield f"{name} could not be tried on all the plain pairs. {each.message}"
@@ -81,7 +80,7 @@ def fitness_warnings(found: Mapping[str, Fitness], setup: Setup) -> Iterator[str
             slips = {"wrong": each.wrong, "tied": each.tied, "unreadable": each.unreadable}
             rest = ", ".join(f"{count} {kind}" for kind, count in slips.items() if count)
             unless = ""
-            if spec.rubric or spec.criteria:
+            if setup.plan.judged.rubric or setup.plan.judged.criteria:
                 unless = ", unless your rubric gives no credit for a right answer"
             yield (
                 f"{name} looks unfit to judge: it preferred the plainly better answer in "

@@ -8,6 +8,7 @@ from peerjury.cli.output import PATH, format_option, show, warn
 @click.command("check")
 @click.argument("plan", type=PATH)
 @click.option("--offline", is_flag=True, help="Make no call.")
+@click.option("--judges", is_flag=True, help="Try each judge on plain pairs: 8 more calls each.")
 @click.option("--out", type=PATH, help="Price only what this run still lacks. It is not changed.")
 @click.option("--pilot", type=PATH, help="A small run, whose scores show the precision to expect.")
 @click.option("--margin", type=float, help="With --pilot: size the study for ± this many points.")
@@ -16,6 +17,7 @@ from peerjury.cli.output import PATH, format_option, show, warn
 def command(
     plan: Path,
     offline: bool,
+    judges: bool,
     out: Path | None,
     pilot: Path | None,
     margin: float | None,
@@ -27,7 +29,9 @@ def command(
     from peerjury.app.checking import check_plan
     from peerjury.cli.results.check import check_parts
 
-    check = check_plan(plan, offline=offline, out=out, aim=Aim(pilot, margin, budget))
+    check = check_plan(
+        plan, offline=offline, out=out, aim=Aim(pilot, margin, budget), judges=judges
+    )
     show(form, check, lambda: check_parts(check))
     for warning in check.warnings:
         warn(warning)

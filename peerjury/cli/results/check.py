@@ -34,12 +34,24 @@ def check_parts(check: PlanCheck) -> list[Part]:
             "use several times the output; budget_usd is the firm limit.",
         ),
         *cheaper_parts(check),
+        _plain_pairs(check),
     ]
     if failed := [
         f"{m.model}: {m.probe.message}" for m in check.models if m.probe and not m.probe.ok
     ]:
         parts += [Paragraph("These gave no usable reply:", warning=True), Bullets(failed)]
     return parts
+
+
+def _plain_pairs(check: PlanCheck) -> Table:
+    verdicts = {True: "passed", False: "UNFIT", None: "not finished"}
+    rows = [
+        (model.model, *map(str, (f.right, f.wrong, f.tied, f.unreadable)), verdicts[f.fit])
+        for model in check.models
+        if (f := model.fitness)
+    ]
+    note = "The pairs are easy, so passing does not show that a judge can do your task."
+    return Table(("Judge", "Right", "Wrong", "Tied", "Unreadable", "Plain pairs"), rows, note)
 
 
 def _cells(bill: Bill) -> tuple[str, ...]:
