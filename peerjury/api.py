@@ -4,6 +4,7 @@ import asyncio
 import logging
 import threading
 import warnings
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -100,12 +101,16 @@ def import_tables(
     scale: tuple[float, float] | None = None,
     role: Role | None = None,
     encoding: str | None = None,
+    map: Mapping[str, str] | None = None,
+    set: Mapping[str, str] | None = None,
 ) -> Run:
     """Make a run in `out` of one table or a list of them, or add them to the run there.
 
-    A table is a file, a list of rows, an Arrow table or a data frame.
+    A table is a file, a list of rows, an Arrow table or a data frame. `map` and `set` name its
+    columns as the command's options do.
     """
     from peerjury.app.importing import import_files
+    from peerjury.events.plan.table import ColumnMap
     from peerjury.inputs.importing.ballots import read_scale
 
     if role is not None and role not in get_args(Role):
@@ -115,12 +120,13 @@ def import_tables(
         if not files or not all(isinstance(file, str) for file in files):
             raise BadInput("Give files, lists of rows, Arrow tables or data frames to import.")
         imported = import_files(
-            list(map(Path, files)),
+            [Path(file) for file in files],
             Path(out),
             plan=None if plan is None else load_plan(held.plan(plan), for_import=True),
-            scale=None if scale is None else read_scale(":".join(map(str, scale))),
+            scale=None if scale is None else read_scale(":".join(str(end) for end in scale)),
             role=role,
             encoding=encoding,
+            mapping=ColumnMap(map=dict(map or {}), set=dict(set or {})),
         )
     for warning in imported.warnings:
         _LOGGED.notice(held.reworded(warning))

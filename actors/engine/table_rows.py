@@ -83,6 +83,8 @@ class StoredRows:
             yield "The stored questions have their references in them, which the models see."
 
     def _compare(self, before: Record, after: Record) -> None:
+        if (before["type"], after["type"]) == ("AnswerGiven", "WorkFailed") and not _bare(before):
+            return  # An earlier release stored a row with an error as a blank answer.
         # A row may move within its table without changing what it says.
         keys = {*before, *after} - LINE_KEYS - {"index"}
         changed = {key for key in keys if digest(before.get(key)) != digest(after.get(key))}

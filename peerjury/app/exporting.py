@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -219,8 +220,11 @@ class _Tidy:
         turns = self._tables.read("turns", ["work_id", "question", "model"])
         has_turns = len(pc.list_flatten(self._tables.read("answers", ["earlier"])["earlier"]))
         seqs, known = self._provenance()
-        for rows in self._chunks("answers"):
-            rows = rows.filter(pc.invert(self._is_report(rows)))
+        repeats = ["repeat"] if len(self._tables.read("repeats", ["seq"])) else []
+        blank = [next(self._chunks(name, 1))[:0] for name in ("answers", "repeats") if repeats]
+        for chunk in chain(self._chunks("answers"), self._chunks("repeats") if repeats else ()):
+            rows = pa.concat_tables([*blank, chunk], promote_options="default")
+            rows = rows.filter(pc.invert(self._is_report(rows).fill_null(False)))
             call = _calls_for(rows, turns, replied)
             asked = pc.index_in(rows["question"], self._asked["question"])
             yield {
@@ -234,7 +238,7 @@ class _Tidy:
                 "latency_s": pc.coalesce(rows["latency_s"], call["latency_s"]),
                 "cost_usd": pc.coalesce(rows["cost_usd"], call["usd"]),
                 **{name: each.take(pc.index_in(rows["seq"], seqs)) for name, each in known.items()},
-                **self._closing(rows, "truncated", "role", "experiment", "round"),
+                **self._closing(rows, "truncated", "role", "experiment", "round", *repeats),
             }
 
     def _provenance(self) -> tuple[pa.ChunkedArray, Columns]:

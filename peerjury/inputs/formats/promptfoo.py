@@ -86,14 +86,20 @@ def _score(result: Record) -> Record | None:
     """A test with no assertions passes unjudged, and one whose grader broke fails unjudged."""
     grading: dict[str, Any] = result.get("gradingResult") or {}
     checks = grading.get("componentResults") or ()
-    if result.get("failureReason") == _ERRORED or any(
-        (check.get("metadata") or {}).get("graderError") for check in checks
-    ):
+    if result.get("failureReason") == _ERRORED or any(map(_grader_failed, checks)):
         return {"judge": "promptfoo", "score": None, "reason": result.get("error")}
     if not checks:
         return None
     cells = {"judge": "promptfoo", "score": result["score"], "reason": grading.get("reason")}
     return cells | criteria(result.get("namedScores") or {})
+
+
+def _grader_failed(check: Record) -> bool:
+    """Some versions mark this. In others, such a check has the grader's usage but no assertion."""
+    unmarked = "tokensUsed" in check and not check.keys() & {"assertion", "componentResults"}
+    return bool(
+        (check.get("metadata") or {}).get("graderError") or (unmarked and not check["pass"])
+    )
 
 
 register(ImportFormat("promptfoo", _recognises, _rows, unit="result", scale=(0.0, 1.0)))

@@ -4,14 +4,14 @@ import pyarrow as pa
 
 from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput
+from peerjury.events.failures import is_own_failure
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.columns import records, roles, rounds, truths
 from peerjury.inputs.importing.conversations import listed_in
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
 
-REPEATS = ("epoch", "trial")
-ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",), "repeat": REPEATS}
+ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
 EARLIER = "earlier"
 
 _LONGEST_MESSAGE = 1000
@@ -58,7 +58,7 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         "cost_usd": table.amounts("cost_usd"),
         "repeat": table.amounts("repeat", whole=True),
         "error": table.names("error"),
-        "failure": table.names("failure"),
+        "failure": table.mapped("failure", lambda text: text if is_own_failure(text) else None),
     }
     if EARLIER in table:
         columns["earlier"] = _earlier_replies(table)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from peerjury.events.base import Notice
-from peerjury.events.errors import BadInput
+from peerjury.events.errors import BadInput, suggest
 from peerjury.events.log import LOG_FILE
-from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER, REPEATS
+from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER
 from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
 from peerjury.inputs.importing.batch import Input
 from peerjury.inputs.importing.conversations import listed_in, with_whole_questions
@@ -29,7 +29,7 @@ _REQUIRED = {
 }
 _SHARED_SPELLINGS = {"question": ("question_id", "prompt"), "judge": ("worker",)}
 _SPELLINGS: dict[str, Mapping[str, Sequence[str]]] = {
-    "scores": {**_SHARED_SPELLINGS, "repeat": REPEATS},
+    "scores": _SHARED_SPELLINGS,
     "battles": {**_SHARED_SPELLINGS, "model_a": ("left",), "model_b": ("right",)},
     "claims": {},
     "answers": ANSWER_SPELLINGS,
@@ -44,6 +44,7 @@ EXPECTED = dict.fromkeys(
         *("latency_s", "cost_usd", "denominator", "source", "source_type", "label", "as_of"),
     )
 )
+_READ = (*EXPECTED, "error", "truncated", *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER)
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
 _LEGACY = ("cp1252",)
 """Excel saves Western text as cp1252. Short files in other code pages are too often mistaken."""
@@ -91,14 +92,17 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
     if spec:
         tables = spec.tables(source, lambda notice: warn(notice, ""))
         return [Input(source, kind, each, scale=spec.scale) for kind, each in tables.items()]
-    further = ("error", *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER, *SHEET_COLUMNS)
-    table = read_mapped(source, (*EXPECTED, *further))
+    table = read_mapped(source, (*_READ, *SHEET_COLUMNS))
     if is_sheet(table):
         return [Input(source, "labels", table)]
     kind = _kind(source, table)
     table = table.aliased(_SPELLINGS.get(kind, {}))
     if not len(table):
         raise BadInput(f"{source.path} has a header but no rows. Add some, or leave the file out.")
+    for name in (*source.mapping.map, *source.mapping.set):
+        # In a table of scores, any other name is a criterion's.
+        if kind != "scores" and name not in _READ and not name.endswith("_lab"):
+            raise BadInput(f"A table of {kind} has no column {name!r}. {suggest(name, _READ)}")
     if kind == "answers":
         gold_beside_reply(source, table)
     elif kind in ("scores", "battles"):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,16 @@ def read_mapped(source: Source, expect: Collection[str]) -> InputTable:
         # Once columns have moved, a row that was cut short can only pass for an empty one.
         for needed in filter(table.__contains__, (*heads, "answer", "score", "winner")):
             table.require(needed)
-    return with_values(with_paths(table, paths), source)
+    return _with_repeats(with_values(with_paths(table, paths), source))
+
+
+def _with_repeats(table: InputTable) -> InputTable:
+    """An `epoch` or a `trial` numbers the repeats, where it holds whole numbers."""
+    for name in filter(table.__contains__, ("epoch", "trial")):
+        with suppress(BadInput):
+            table.amounts(name, whole=True)
+            return table.aliased({"repeat": [name]})
+    return table
 
 
 def with_values(table: InputTable, source: Source) -> InputTable:
@@ -41,6 +51,8 @@ def with_values(table: InputTable, source: Source) -> InputTable:
 
 def resolved(mapping: ColumnMap, path: Path) -> ColumnMap:
     """Spell the columns as headers are spelled, and put the file's name in."""
+    if both := {*map(column_name, mapping.map)} & {*map(column_name, mapping.set)}:
+        raise BadInput(f"The column {min(both)!r} is both mapped and set. Keep one of the two.")
     stem = storable(path.name).removesuffix(".gz").rsplit(".", 1)[0]
     return ColumnMap(
         map={column_name(name): each for name, each in mapping.map.items()},

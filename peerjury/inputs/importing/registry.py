@@ -76,6 +76,8 @@ class ImportFormat:
             }
             unused = {name: path for name, path in unused.items() if name not in paths}
             table = with_values(with_paths(table, paths), source)
+            if "model" in table and not table.column("model").is_valid().true_count:
+                raise BadInput(f"{source.path} does not name its model. Give --set model=NAME.")
             tables[kind] = with_whole_questions(table, "question_text", notice)
         with_paths(table, unused)  # Refuses them.
         return tables
