@@ -29,6 +29,10 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
         "Self bias, lab bias and affinity must stand out from a judge's ordinary tastes.",
     ),
     ("warnings", "A judge that tells answers apart no better than chance is warned of."),
+    (
+        "truth findings",
+        "The grader reads signs, formulas, other languages, and an option given by its text.",
+    ),
 )
 
 

@@ -120,10 +120,16 @@ def references(scores: Scores) -> dict[int, str]:
     return {question: text for question, text in given if question >= 0}
 
 
-def grades(scores: Scores, references: dict[int, str]) -> tuple[int, Codes, Floats]:
-    """Return how many references are usable, the answers to them, and 1, 0 or NaN for each."""
+@dataclass(frozen=True)
+class Grading:
+    questions: int
+    unread_formulas: int
+
+
+def grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, Floats]:
+    """Return what could be graded, the answers to usable references, and 1, 0 or NaN for each."""
     # Its patterns are slow to compile.
-    from peerjury.projections.truth.grading import gradable, grade
+    from peerjury.projections.truth.grading import NeedsMath, gradable, grade_or_raise
 
     usable = {question: text for question, text in references.items() if gradable(text)}
     table = scores.tables.read("answers", ["question", "model", "text"])
@@ -134,7 +140,16 @@ def grades(scores: Scores, references: dict[int, str]) -> tuple[int, Codes, Floa
     last = np.zeros(len(answers), np.int64)
     np.maximum.at(last, answer, rows)
     texts = zip(table["text"].take(last).to_pylist(), question[last].tolist(), strict=True)
-    return len(usable), answers, np.array([grade(t, usable[q]) for t, q in texts], np.float64)
+    asked = scores.tables.read("questions", ["question", "text"]).drop_null()
+    places = codes(asked["question"], scores.questions).tolist()
+    wording = dict(zip(places, asked["text"].to_pylist(), strict=True))
+    found, formulas = np.full(len(answers), np.nan), 0
+    for row, (text, each) in enumerate(texts):
+        try:
+            found[row] = grade_or_raise(text, usable[each], wording.get(each, ""))
+        except NeedsMath:
+            formulas += 1
+    return Grading(len(usable), formulas), answers, found
 
 
 def sides(pairs: Codes, models: int) -> tuple[Codes, Codes]:

@@ -52,12 +52,14 @@ class Accuracy:
 class References:
     questions: int
     ungradable_questions: int
-    """Those whose reference is no number, choice or short text. They are left out."""
+    """Those whose reference is no number, formula, choice or short text. They are left out."""
     models: list[Accuracy]
     correlation: Estimate
     """Pearson's, between the models' accuracies and peer scores."""
     rank_correlation: float | None
     judging: Fidelity | None
+    unread_formulas: int
+    """Answers that are ungraded only because the `math` extra is not installed."""
 
 
 @dataclass(frozen=True)
@@ -172,12 +174,13 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     both = (answered > 0) & ~np.isnan(peer)
     accuracy, peer = correct[both] / answered[both], peer[both]
     return References(
-        questions=usable,
-        ungradable_questions=len(given) - usable,
+        questions=usable.questions,
+        ungradable_questions=len(given) - usable.questions,
         models=sorted(rows, key=lambda row: -row.correct / row.answered),
         correlation=_fisher(_correlation(accuracy, peer), len(peer)),
         rank_correlation=figure(_correlation(_ranks(accuracy), _ranks(peer))),
         judging=_judging(panel, answers[graded], grade[graded], weights),
+        unread_formulas=usable.unread_formulas,
     )
 
 

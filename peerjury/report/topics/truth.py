@@ -50,8 +50,13 @@ def _references(references: References) -> Iterator[Part]:
     )
     columns = ["Model", "Accuracy", "Correct", "Ungraded", "Peer score"]
     yield Table(columns, rows, note) if rows else Paragraph("No answer could be graded.")
+    if formulas := references.unread_formulas:
+        advice = "Run pip install 'peerjury[math]', and report again."
+        yield Paragraph(
+            f"Answers ungraded for their formulas: {formulas:,}. {advice}", warning=True
+        )
     if left_out := references.ungradable_questions:
-        reason = "as no number, choice or short text"
+        reason = "as no number, formula, choice or short text"
         yield Paragraph(f"References left out, {reason}: {left_out:,}.", warning=True)
     if references.correlation.low is not None:
         pearson, ranks = interval(references.correlation), number(references.rank_correlation)

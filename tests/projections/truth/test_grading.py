@@ -60,7 +60,8 @@ CASES = [
     ("B) Paris", "Paris, of course.", True),
     ("Paris", "The capital of France is **Paris**.", True),
     ("Paris", "Many say Paris. Final answer: Lyon", False),
-    ("Paris", "It is Lyon, not Paris.", None),
+    ("Paris", "It is Lyon, not Paris.", False),
+    ("Paris", "It is Lyon or Paris.", None),
     ("Paris", "A comparison is hard.", False),
     ("the Côte d'Ivoire", "COTE D’IVOIRE", True),
     ("12 Angry Men", "Answer: 12 Monkeys", False),
@@ -69,12 +70,57 @@ CASES = [
     ("北京", "首都是北京。", True),
     ("no", "Yes, there is no doubt about it.", False),
     ("True", "The statement is true.", True),
+    ("3/4", "\\boxed{-\\dfrac34}", False),
+    ("-\\frac{3}{4}", "\\boxed{\\frac{-3}{4}}", True),
+    ("1.25e-9", "Answer: 3 × 10⁻⁹", False),
+    ("30^\\circ", "It is 30°.", True),
+    ("35000", "一共是3万5千元。", True),
+    ("1234.5", "Die Antwort lautet 1.234,50 Euro.", True),
+    ("42", "الجواب هو ٤٢", True),
+    ("B", "答案是B或C。", None),
+    ("B", "正解はＢです。", True),
+    ("B", "\\[\nThe\\ answer\\ is\\ (B)\\ 220.\n\\]", True),
+    ("B", "Ответ: C", False),
+    ("A", "La respuesta es A la derecha.", None),
+    ("A", "\\boxed{A = 5}", None),
+    ("कमल", "कोमल", False),
+    ("भारत", "यह भारत है।", True),
+    ("パン", "答えはパンダです。", False),
+    ("고양이", "고양이입니다.", True),
+    ("서울", "서울이 아닙니다.", False),
+    ("กรุงเทพ", "เมืองหลวงคือกรุงเทพ", True),
+    ("1939-1945", "From 1939-1945.", True),
 ]
 
 
 @pytest.mark.parametrize(("reference", "answer", "expected"), CASES, ids=range(len(CASES)))
 def test_the_final_statement_decides(reference, answer, expected):
     assert grade(answer, reference) is expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("It is neon.", True),
+        ("Answer: Iron", False),
+        ("Neon oxide, I think.", False),
+        ("Answer: B and C", None),
+        ("Answer: B. Franklin", False),
+        ("Iron or neon.", None),
+        ("It is not neon.", None),
+        ("\\boxed{0.50}", False),
+        ("\\boxed{-0.5}", None),
+    ],
+)
+def test_an_option_may_be_given_by_its_text(answer, expected):
+    asked = "Which is a noble gas?\n\nA. Iron\nB. Neon\nC. Neon oxide\nD. 1/2\nE. B. Franklin"
+    assert grade(answer, "B", asked) is expected
+
+
+def test_the_model_labelled_cases():
+    pytest.importorskip("math_verify")
+    for case in map(json.loads, data("../cases/grading.jsonl").read_bytes().splitlines()):
+        assert grade(case["answer"], case["reference"]) is (case["expect"] == "right"), case
 
 
 def test_an_essay_is_no_reference():

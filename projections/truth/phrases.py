@@ -1,0 +1,46 @@
+"""Whether an answer states a short text, in any script."""
+
+import re
+import unicodedata
+
+from peerjury.projections.truth.statements import UNSPACED, plain, sentences, statement
+
+# These marks are accents or optional vowels. Others, as in パ and バ, make the letter.
+_ACCENTS = re.compile("(?<=[a-zα-ωе])[\u0300-\u036f]+|[\u0591-\u05c7\u064b-\u0652]")
+_INDIC = "\u0900-\u0963\u0966-\u0dff"
+# Scripts without spaces are matched a character at a time, but a run of katakana is a word.
+_WORD = re.compile(rf"[ァ-ヺー]+|(?![、-〿・])[{UNSPACED}]|(?:[^\W{UNSPACED}]|[{_INDIC}])+[+#]*")
+_KOREAN_ENDINGS = re.compile(
+    r"(?<=\w)(?:입니다|이다|이에요|예요|였습니다|이었습니다|에서|[이가은는을를의에])+\b"
+)
+_NOT_BEFORE = "not|nicht|pas|no es|não é|non è|niet|не|不 是|并 非"
+_NOT_AFTER = "(?:で は|じ ゃ) (?:な|あ り ま せ)|아니|아닙"
+_OR = "or|oder|ou|или|或|或 者|还 是|ま た は|또"
+
+
+def words(text: str) -> str:
+    """Return the words without case, accents, punctuation or articles."""
+    letters = unicodedata.normalize("NFKD", text.casefold().replace("n't", " not"))
+    bare = unicodedata.normalize("NFC", _ACCENTS.sub("", letters))
+    found = _WORD.findall(_KOREAN_ENDINGS.sub("", bare))
+    return " ".join([word for word in found if word not in ("a", "an", "the")] or found)
+
+
+def states(text: str, expected: str) -> bool | None:
+    """Whether the answer gives `expected`, which `words` made; None if it only mentions it."""
+    final = statement(text)
+    said = [f" {words(plain(each))} " for each in ([final] if final else sentences(text))]
+    for pair in (("yes", "no"), ("true", "false")):
+        if expected in pair:
+            ends = (*said[0].split()[:1], *said[-1].split()[-1:], *said[-1].split()[:1])
+            return next((word == expected for word in ends if word in pair), None)
+    phrase = f" {expected} "
+    if not any(phrase in sentence for sentence in said):
+        return False
+    mention = re.escape(phrase)
+    denied = rf" (?:{_NOT_BEFORE}){mention}|{mention}(?:{_NOT_AFTER})"
+    if not any(phrase in re.sub(denied, " ", sentence) for sentence in said):
+        return False
+    doubted = re.compile(rf"{denied}| (?:never|than|nor|{_OR}){mention}|{mention}(?:{_OR}) ")
+    stated = [sentence for sentence in (said[0], said[-1]) if phrase in sentence]
+    return True if stated and not any(map(doubted.search, stated)) else None

@@ -1,0 +1,111 @@
+"""Reading the numbers in a statement, and matching them to a reference."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from peerjury.projections.truth.statements import UNSPACED, plain
+
+_BOLD = re.compile(r"\*\*(.+?)\*\*")
+_NUMBER = re.compile(
+    r"(?P<sign>(?<![\w)])-)?[$€£¥]?(?<![\w.^])"
+    r"(?:(?P<whole>\d+) (?=\d+/\d))?"
+    r"(?:(?P<comma>(?<!\d,)(?:0,\d+|(?:\d{1,3}(?:[. ]\d{3})+|\d+),\d\d?)(?![.,]?\d))"
+    r"|(?P<digits>(?:\d{1,3}(?:(?:,\d{3})+|(?: \d{3})+(?!/))(?!\d)|\d+)"
+    r"(?:\.\d+)?(?:e[-+]?\d+)?|\.\d+))"
+    r"(?: ?/ ?(?P<over>\d+))?"
+    r"(?: ?(?P<unit>%|(?:percent|thousand|million|billion)\b))?"
+)
+_UNITS = {"%": 0.01, "percent": 0.01, "thousand": 1e3, "million": 1e6, "billion": 1e9}
+_MYRIADS = dict.fromkeys("万萬만", 1e4) | dict.fromkeys("亿億억", 1e8) | dict.fromkeys("千천", 1e3)
+# 千米 and 千克 are kilometres and kilograms.
+_IN_MYRIADS = re.compile(r"(?:\d[\d,]*(?:\.\d+)? ?(?:[万萬만亿億억]|[千천](?![米克瓦卡])) ?)+\d*")
+_SMALL_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS_WORDS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: value for value, word in enumerate(_SMALL_WORDS.split())} | {
+    word: 20 + 10 * place for place, word in enumerate(_TENS_WORDS.split())
+}
+_SPELT = re.compile(rf"\b({'|'.join(_WORDS)})\b(?:[- ]({'|'.join(list(_WORDS)[1:10])})\b)?", re.I)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    written: float
+    factor: float = 1.0
+    """What a unit such as % or million multiplies it by."""
+    decimals: int = 0
+    fraction: bool = False
+
+    def matches(self, reference: "Quantity") -> bool:
+        """Whole references match exactly; others to the decimals that were written."""
+        if reference.written.is_integer():
+            slack = 0.0
+        elif reference.fraction:
+            slack = 0.5 * 10.0**-self.decimals if self.decimals >= 2 else 0.0
+        else:
+            slack = 0.5 * 10.0**-reference.decimals if reference.decimals >= 2 else 0.0
+        readings = [self.written * self.factor / reference.factor]
+        if 1.0 in (self.factor, reference.factor):
+            readings.append(self.written)
+        return any(
+            math.isclose(r, reference.written, rel_tol=1e-12, abs_tol=slack) for r in readings
+        )
+
+
+def lone_quantity(text: str, *, with_unit: bool = True) -> Quantity | None:
+    """Return the number that is all of a text."""
+    text = _in_digits(plain(text))
+    number = _NUMBER.match(text)
+    # One lower-case word after a number is its unit; "12 Angry Men" is a title.
+    unit = rf"(?: ?[a-z°][a-z/]*| ?[{UNSPACED}가-힣]{{1,2}})?" if with_unit else ""
+    return (
+        _quantity(number) if number and re.fullmatch(rf"{unit}\.?", text[number.end() :]) else None
+    )
+
+
+def quantities(statement: str) -> list[Quantity]:
+    """Return the numbers that a statement may be giving as its result."""
+    bold = [part for part in _BOLD.findall(statement) if re.search(r"\d", part)]
+    text = _in_digits(plain(bold[-1] if len(bold) == 1 else statement))
+    aside_removed = re.sub(r"\([^()]*\)|,? (?:because|since|which)\b.*", "", text)
+    for part in (aside_removed.rpartition("=")[2], text):
+        if found := [_quantity(match) for match in _NUMBER.finditer(part)]:
+            hedged = re.search(r"\b(?:or|oder|ou|или)\b|或|または|또는|\d ?[-+*×x] ?\d", part)
+            return found[:1] if _NUMBER.match(part.strip()) and not hedged else found
+    spelt = _SPELT.findall(text)
+    return [Quantity(float(_WORDS[a.lower()] + _WORDS.get(b.lower(), 0))) for a, b in spelt]
+
+
+def _in_digits(text: str) -> str:
+    def written(match: re.Match[str]) -> str:
+        total = group = 0.0
+        for digits, mark in re.findall(r"(\d+(?:\.\d+)?)(\D?)", re.sub("[ ,]", "", match[0])):
+            factor = _MYRIADS.get(mark, 1.0)
+            if factor > 1e3:
+                total, group = total + (group + float(digits)) * factor, 0.0
+            else:
+                group += float(digits) * factor
+        return f"{total + group:.15g} "
+
+    return text if text.isascii() else _IN_MYRIADS.sub(written, text).strip()
+
+
+def _quantity(match: re.Match[str]) -> Quantity:
+    if match["comma"]:
+        digits = re.sub("[. ]", "", match["comma"]).replace(",", ".")
+    else:
+        digits = re.sub("[, ]", "", match["digits"])
+    value, over = float(digits), float(match["over"] or 1)
+    value = float(match["whole"] or 0) + (value / over if over else math.nan)
+    mantissa, _, power = digits.partition("e")
+    decimals = len(mantissa.partition(".")[2])
+    return Quantity(
+        -value if match["sign"] else value,
+        _UNITS.get(match["unit"], 1.0),
+        # The last digit of 1.25e-9 is the eleventh decimal.
+        int(min(decimals + float(power[1:]), 400)) if power[:1] == "-" else decimals,
+        bool(match["over"]),
+    )
