@@ -13,8 +13,10 @@ from peerjury.app.exporting import export_tables
 from peerjury.app.importing import import_files
 from peerjury.app.labelling.session import labelling
 from peerjury.app.labelling.sheet import check_place, write_sheet
+from peerjury.app.package import export_package
 from peerjury.app.reviewing import decide, item
 from peerjury.app.running import run_plan
+from peerjury.app.verifying import verify
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import AnswerGiven, ChatMessage, JudgmentCast, Mark, QuestionAsked
 from peerjury.events.writer import RunLocked
@@ -129,6 +131,9 @@ def test_an_undone_label_counts_nowhere_but_stays_in_the_log(tmp_path, pairs):
     export_tables(open_tables(run), tmp_path / "tables", "csv")
     import_files([tmp_path / "tables"], tmp_path / "again")
     assert report_of(tmp_path / "again").truth.correction.labels == 11
+    if pairs:
+        export_package(run, tmp_path / "package")
+        assert verify(tmp_path / "package").problems == []
 
 
 @pytest.mark.parametrize("kind", ["tournament", "jury", "audit", "import"])
