@@ -70,7 +70,7 @@ def leaves(value, back, path=""):
     if isinstance(value, dict):
         for key, each in value.items():
             yield from leaves(each, back, f"{path}.{key}")
-    elif isinstance(value, list):
+    elif isinstance(value, list | tuple):
         for place, each in enumerate(value):
             fields = each.values() if isinstance(each, dict) else []
             key = sorted(back[v] for v in fields if isinstance(v, str) and v in back) or place
