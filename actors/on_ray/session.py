@@ -82,16 +82,22 @@ def private_ray() -> Iterator[None]:
             patch.object(services, "ConsolePopen", apart),
             patch.object(utils, "set_sigterm_handler", lambda handler: None),
         ):
-            ray.init(
-                address="local",
-                include_dashboard=False,
-                num_gpus=0,
-                resources={"TPU": 0},
-                object_store_memory=_OBJECT_STORE_BYTES,
-                log_to_driver=False,
-                logging_level=logging.ERROR,
-                _temp_dir=folder,
-            )
+            try:
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    num_gpus=0,
+                    resources={"TPU": 0},
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=folder,
+                )
+            except Exception as error:  # Ray raises plain ones.
+                raise PeerjuryError(
+                    f"Ray did not start: {error}\nNo call was made. If this machine is busy, run "
+                    "the same command again, or add --no-ray."
+                ) from None
         with _janitor(folder):
             yield
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,16 @@ def test_a_live_run_can_be_read_not_written_and_stops_cleanly_on_a_signal(tmp_pa
         assert records(trial.out)[-1]["reason"] == "interrupted"
         calls = records(trial.out, "CallRecorded")
         assert [call.get("fault") for call in calls] == [None] * len(trial.requests())
+
+
+def test_a_ray_that_does_not_start_gets_a_remedy(tmp_path):
+    too_small = "from peerjury.actors.on_ray import session; session._OBJECT_STORE_BYTES = 1"
+    script = f"{too_small}; from peerjury.cli import main; main()"
+    command = [sys.executable, "-c", script, "demo", "--out", tmp_path / "run"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert ended.returncode == 1
+    assert "add --no-ray" in ended.stderr
+    assert "Traceback" not in ended.stderr
 
 
 def test_a_run_on_ray_stops_when_its_folder_is_deleted(tmp_path):
