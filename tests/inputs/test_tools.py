@@ -243,3 +243,10 @@ def test_lm_eval_takes_the_first_filter_and_the_likeliest_option(tmp_path):
     assert scores(tmp_path) == [("em,strict", 0, 0)] * 2
     assert marks(tmp_path / "run")[0]["criteria"] == [{"name": "em,loose", "value": 1}]
     assert "--set model=NAME" in refusal(tmp_path, rows, name="renamed.jsonl")
+
+
+def test_mt_bench_questions_may_have_a_key_of_the_users_own(tmp_path):
+    rows = [{"question_id": 81, "turns": ["One", "Two"], "team": "support"}]
+    imported(tmp_path, rows, name="questions.jsonl")
+    assert held(tmp_path, "QuestionAsked", "question") == [("81",)]
+    assert not held(tmp_path, "AnswerGiven", "text")

@@ -12,14 +12,13 @@ from peerjury.inputs.tables.objects import json_objects
 ERROR = "$ERROR$"
 """Stands in the place of a reply whose call failed."""
 _NO_SCORE = -1
+_JUDGED = {"model", "model_id", "model_a", "answer", "judge", "score"}
+"""With one of these, a row holds more than a question."""
 
 
 def _recognises(source: Source, first: Record) -> bool:
     return "question_id" in first and (
-        (
-            "turns" in first
-            and first.keys() <= {"question_id", "category", "turns", "reference", "cluster"}
-        )
+        ("turns" in first and not first.keys() & _JUDGED)
         or {"model_id", "choices"} <= first.keys()
         or {"judge", "judgment", "score"} <= first.keys()
         or "g1_winner" in first
