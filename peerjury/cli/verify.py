@@ -8,7 +8,7 @@ import click
 from peerjury.cli.output import PATH, format_option, show, warn
 
 if TYPE_CHECKING:
-    from peerjury.app.verifying import Verification
+    from peerjury.app.verification import Verification
     from peerjury.report.model import Part
 
 

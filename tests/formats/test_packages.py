@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from peerjury.app import corrections, verifying
+from peerjury.app import corrections, recomputing
 from peerjury.app.package import export_package
 from peerjury.app.verifying import verify
 from tests.app.test_verify import edit_figures, redo_checksums
@@ -50,7 +50,7 @@ def test_tampering_is_caught_though_the_checksums_were_redone(package):
 
 def test_a_correction_excuses_only_the_packages_made_before_it(package, tmp_path, monkeypatch):
     declared = (*corrections.CORRECTIONS, ("standings.*_score.value", "Means are trimmed."))
-    for module in ("corrections", "verifying", "package"):
+    for module in ("corrections", "recomputing", "package"):
         monkeypatch.setattr(f"peerjury.app.{module}.CORRECTIONS", declared)
     export_package(package, tmp_path / "later")
     for folder in (package, tmp_path / "later"):
@@ -61,7 +61,7 @@ def test_a_correction_excuses_only_the_packages_made_before_it(package, tmp_path
 
 
 def test_a_package_cannot_claim_a_release_older_than_its_log(tmp_path):
-    export_package(Path(__file__).parent / str(verifying.FORMAT) / "import", tmp_path)
+    export_package(Path(__file__).parent / str(recomputing.FORMAT) / "import", tmp_path)
     (tmp_path / "versions.json").write_text(json.dumps({"peerjury": "0.1.0", "log_format": 1}))
     redo_checksums(tmp_path)
     assert [each.file for each in verify(tmp_path).problems] == ["versions.json"]

@@ -112,8 +112,10 @@ def test_without_the_extra_formulas_are_ungraded_and_the_report_says_so(tmp_path
         return row["correct"], row["ungraded"], advice
 
     assert graded() == (2, 0, False)
+    command("export", tmp_path / "run", "--format", "package", "--out", tmp_path / "package")
     monkeypatch.setattr(grading, "find_spec", lambda _: None)
     assert graded() == (1, 2, True)
+    assert "math extra is not installed" in result("verify", tmp_path / "package")["unchecked"][0]
 
 
 def test_numbers_choices_and_texts_do_not_import_sympy():
