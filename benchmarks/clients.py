@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import httpx
+import uvloop
 
 from peerjury.actors.calls import Endpoint, Prompt
 from peerjury.actors.providers.clients import open_client
@@ -72,7 +73,7 @@ def compare(url: str) -> None:
     medians = {}
     for in_flight in (64, 1000):
         rounds = [
-            [asyncio.run(loop(url, in_flight)) for loop in (ours, bare)] for _ in range(ROUNDS)
+            [uvloop.run(loop(url, in_flight)) for loop in (ours, bare)] for _ in range(ROUNDS)
         ]
         medians[in_flight], baseline = map(statistics.median, zip(*rounds, strict=True))
         print(

@@ -10,16 +10,22 @@ import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from statistics import median
 
 import httpx
 import orjson
 import psutil
+import uvloop
 import yaml
 
 from peerjury.events.log import LogReader
 
 ANSWER = "A simulated answer of ordinary length. " * 25
 _LABEL = re.compile(rb"<<<Answer ([A-Z]+) ")
+_HEADER = (
+    b"HTTP/1.1 200 OK\r\nx-peerjury-simulated: 1\r\n"
+    b"content-type: application/json\r\ncontent-length: %d\r\n\r\n"
+)
 
 
 class _Instant(asyncio.Protocol):
@@ -46,15 +52,16 @@ class _Instant(asyncio.Protocol):
             for n, label in enumerate(_LABEL.findall(body))
         }
         text = json.dumps(marks) if marks else ANSWER
+        message = {"role": "assistant", "content": text}
         reply = orjson.dumps(
             {
+                "id": "simulated",
                 "model": orjson.loads(body)["model"],
-                "choices": [{"message": {"content": text}, "finish_reason": "stop"}],
+                "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
                 "usage": {"prompt_tokens": 300, "completion_tokens": 200, "total_tokens": 500},
             }
         )
-        header = b"HTTP/1.1 200 OK\r\nx-peerjury-simulated: 1\r\ncontent-length: %d\r\n\r\n"
-        response = header % len(reply) + reply
+        response = _HEADER % len(reply) + reply
         if self.delay_s:
             asyncio.get_running_loop().call_later(self.delay_s, self.transport.write, response)
         else:
@@ -101,12 +108,13 @@ class Usage:
     memory: list = field(default_factory=list)
     supervisor_memory: list = field(default_factory=list)
     by_process: dict = field(default_factory=dict)
+    """By id, each process's name and its samples of CPU."""
     ray_up: float | None = None
 
-    def cpu_between(self, start, end):
+    def cpu_between(self, start, end, samples=None):
         import numpy as np
 
-        times, totals = np.array(self.cpu).T
+        times, totals = np.array(samples or self.cpu).T
         return float(np.interp(end, times, totals) - np.interp(start, times, totals))
 
 
@@ -137,7 +145,9 @@ def _sample(usage, processes, memory):
     for process in processes:
         with suppress(psutil.Error), process.oneshot():
             name, times = process.name(), process.cpu_times()
-            usage.by_process[process.pid] = name, times.user + times.system
+            _, samples = usage.by_process.get(process.pid, (name, []))
+            samples.append((now, times.user + times.system))
+            usage.by_process[process.pid] = name, samples
             # The janitor is started the moment that `ray.init` returns.
             if usage.ray_up is None and any("janitor.py" in part for part in process.cmdline()):
                 usage.ray_up = process.create_time()
@@ -146,8 +156,12 @@ def _sample(usage, processes, memory):
                 resident += size
                 if name.startswith("ray::Superv"):
                     usage.supervisor_memory.append((now, size))
-    usage.cpu.append((now, sum(seconds for _, seconds in usage.by_process.values())))
+    usage.cpu.append((now, sum(samples[-1][1] for _, samples in usage.by_process.values())))
     usage.memory.append((now, resident))
+
+
+def spread(values):
+    return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
 def run_command(folder):
@@ -203,4 +217,4 @@ if __name__ == "__main__":
         case "serve", journal, delay_s:
             asyncio.run(_serve(journal, float(delay_s)))
         case "bare", url, journal, in_flight:
-            asyncio.run(_bare_loop(url, journal, int(in_flight)))
+            uvloop.run(_bare_loop(url, journal, int(in_flight)))

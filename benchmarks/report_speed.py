@@ -4,6 +4,7 @@ The baseline, in the same run, is one evalica Bradley–Terry fit of the same ma
 intervals. Name some of `million`, `ten-million` and `arena` to measure only those.
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from peerjury.projections.report import fitted, one_thread
 
 MODELS, BALLOT, CATEGORIES = 50, 8, 5
 ARENA_MODELS, ARENA_BATTLES = 130, 1_500_000
-ROUNDS = 3
+PARTS = ("million", "ten-million", "arena")
 STEPS = ("standings", "report, its cache deleted", "report")
 
 
@@ -143,13 +144,13 @@ def steps(run: Path) -> list[Usage]:
 def compare(rounds: list[list[Usage]], bases: list[list[Usage]], targets: Sequence[int]) -> None:
     """Print each step's median, and its ratio to the baseline that was timed in the same round."""
     for at, (step, target) in enumerate(zip(STEPS, targets, strict=True)):
-        usage = sorted((each[at] for each in rounds), key=lambda u: u.seconds)[ROUNDS // 2]
+        usage = sorted((each[at] for each in rounds), key=lambda u: u.seconds)[len(rounds) // 2]
         ratios = [a[at].seconds / b[at].seconds for a, b in zip(rounds, bases, strict=True)]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
         print(f"  {step} {usage}: {median(ratios):.2f}x ({spread}; target {target}x)", flush=True)
 
 
-def main(parts: list[str]) -> None:
+def main(parts: Sequence[str], count: int) -> None:
     sizes = [10**6, 10**7] if "ten-million" in parts else [10**6] * ("million" in parts)
     with tempfile.TemporaryDirectory() as scratch:
         if "arena" in parts:
@@ -161,7 +162,7 @@ def main(parts: list[str]) -> None:
         # Everything takes turns, since a machine's speed drifts.
         rounds = [
             [[within_child("time_evalica", runs[0][0])] * len(STEPS), *(steps(r) for r, _ in runs)]
-            for _ in range(ROUNDS if runs else 0)
+            for _ in range(count if runs else 0)
         ]
         for at, (size, (_, importing)) in enumerate(zip(sizes, runs, strict=True)):
             bases = [each[at] for each in rounds]
@@ -172,4 +173,10 @@ def main(parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["million", "ten-million", "arena"])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
+    if not set(given.parts) <= set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    main(given.parts, given.rounds)
