@@ -15,14 +15,10 @@ from typing import cast
 import httpx
 
 from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply
-
-Content = bytes | AsyncIterator[bytes] | None
+from peerjury.actors.providers.direct import IDLE_S, Content, Direct
 
 _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
 
-# Common servers drop an idle connection after five seconds. A request sent at that moment
-# fails in a way that cannot be told from one that was processed.
-_ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=4)
 # A model may think for minutes in silence, and routers forget a connection that is idle so long.
 # macOS calls the idle time TCP_KEEPALIVE. httpcore does not apply these behind a proxy.
 _PROBES = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
@@ -37,53 +33,69 @@ class Unusable(Exception):
     """This machine's settings allow no connection."""
 
 
+class _Proxied:
+    """One connection through a proxy, whose several kinds httpx knows."""
+
+    def __init__(self, tls: ssl.SSLContext, connect_s: float, proxy: str) -> None:
+        limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_S)
+        self._transport = httpx.AsyncHTTPTransport(
+            tls, limits=limits, proxy=proxy, socket_options=_KEEP_ALIVE
+        )
+        self._extensions = {"timeout": {"connect": connect_s}}
+
+    async def send(
+        self, method: str, url: httpx.URL, headers: dict[str, str], content: Content
+    ) -> httpx.Response:
+        request = httpx.Request(
+            method, url, headers=headers, content=content, extensions=self._extensions
+        )
+        return await self._transport.handle_async_request(request)
+
+    async def disconnect(self) -> None:
+        await self._transport.aclose()
+
+
 class Connections:
-    """A stack of httpx transports with one connection each.
+    """A stack of single connections, which follow no redirect and keep no cookie.
 
     An httpx pool scans all its connections for every request, so its cost grows with the calls
     in flight. A stack costs the same at any size, and reuses the warmest connection first.
-    Transports follow no redirect and keep no cookie.
     """
 
     def __init__(self, address: httpx.URL, connect_s: float) -> None:
-        self._address = address
-        self._extensions = {"timeout": {"connect": connect_s}}
-        self._all: list[httpx.AsyncHTTPTransport] = []
-        self._idle: list[httpx.AsyncHTTPTransport] = []
+        self._address, self._connect_s = address, connect_s
+        self._all: list[Direct | _Proxied] = []
+        self._idle: list[Direct | _Proxied] = []
 
     @asynccontextmanager
     async def open(
         self, method: str, url: httpx.URL, headers: dict[str, str], content: Content
     ) -> AsyncIterator[httpx.Response]:
         """Send a request. The response's body is still to come."""
-        request = httpx.Request(
-            method, url, headers=headers, content=content, extensions=self._extensions
-        )
-        transport = self._idle.pop() if self._idle else self._connect()
+        connection = self._idle.pop() if self._idle else self._another()
         try:
-            async with aclosing(await transport.handle_async_request(request)) as response:
+            async with aclosing(await connection.send(method, url, headers, content)) as response:
                 yield response
         finally:
-            self._idle.append(transport)
+            self._idle.append(connection)
 
     async def aclose(self) -> None:
-        for transport in self._all:
-            await transport.aclose()
+        for connection in self._all:
+            await connection.disconnect()
 
-    def _connect(self) -> httpx.AsyncHTTPTransport:
+    def _another(self) -> Direct | _Proxied:
         try:
-            tls = _tls(self._address.scheme == "https")
-            transport = httpx.AsyncHTTPTransport(
-                tls, limits=_ONE_CONNECTION, proxy=self._proxy, socket_options=_KEEP_ALIVE
-            )
+            tls, wait_s = _tls(self._address.scheme == "https"), self._connect_s
+            proxy = self._proxy
+            made = _Proxied(tls, wait_s, proxy) if proxy else Direct(tls, wait_s, _KEEP_ALIVE)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             # The error's own words may quote a proxy's password.
             raise Unusable(
                 f"A connection cannot be set up ({type(error).__name__}). Check SSL_CERT_FILE "
                 "and the proxy variables; a SOCKS proxy needs httpx[socks] installed."
             ) from None
-        self._all.append(transport)
-        return transport
+        self._all.append(made)
+        return made
 
     @functools.cached_property
     def _proxy(self) -> str | None:

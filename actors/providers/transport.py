@@ -13,7 +13,8 @@ import orjson
 
 from peerjury.actors.bodies import NotAReply, at, parse
 from peerjury.actors.calls import Endpoint, Fault
-from peerjury.actors.providers.connections import Connections, Content, Unusable, read_body
+from peerjury.actors.providers.connections import Connections, Unusable, read_body
+from peerjury.actors.providers.direct import Content
 from peerjury.actors.providers.faults import ProviderError, error_in, fault_of, page_text
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.registry import SIMULATED, wire_for

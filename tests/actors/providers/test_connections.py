@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.providers import connections
+from peerjury.actors.providers import connections, direct
 from peerjury.actors.providers.clients import open_client
 from peerjury.actors.providers.connections import proxy_for
 from tests.support.mock import chat, endpoint, error, send
@@ -153,3 +153,40 @@ print(asyncio.run(client.send(Prompt("Hello"))).text, *sys.modules)
     text, *modules = subprocess.check_output([sys.executable, "-c", program]).decode().split()
     assert text == "Hi"
     assert not {"pydantic", "numpy", "pyarrow", "uvicorn"} & set(modules)
+
+
+def _raw(text, more=b""):
+    body = json.dumps(chat(text)).encode()
+    return b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b%b" % (len(body), body, more)
+
+
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+@pytest.mark.parametrize("first", ["hangs up", "says goodbye", "says too much", "grows stale"])
+def test_a_connection_that_is_unfit_is_not_given_the_next_call(monkeypatch, loop, first):
+    if first == "grows stale":
+        monkeypatch.setattr(direct, "IDLE_S", 0)
+    writers = []
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        await reader.readuntil(b"Hello")
+        more = _raw("Stray") if first == "says too much" else b""
+        writer.write(b"HTTP/1.1 103 Early Hints\r\n\r\n" + _raw(str(len(writers)), more))
+
+    async def run():
+        server = await asyncio.start_server(serve, "127.0.0.1", 0)
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        client = open_client(endpoint("openai/m", base_url=url, timeout_s=20))
+        replies = [await client.send(Prompt("Hello"))]
+        if first == "says goodbye":
+            writers[0].write(b"HTTP/1.1 408 Request Timeout\r\n\r\n")
+        elif first == "hangs up":
+            writers[0].close()
+        await asyncio.sleep(0.02)
+        replies.append(await client.send(Prompt("Hello")))
+        await client.aclose()
+        for each in (*writers, server):
+            each.close()
+        return [reply.text for reply in replies]
+
+    assert pytest.importorskip(loop).run(run()) == ["1", "2"]
