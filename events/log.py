@@ -121,8 +121,9 @@ class LogReader:
     def _open(
         self, line: bytes, seq: int, previous: bytes, decoder: Decoder
     ) -> tuple[Record, bytes]:
+        usual = decoder.read_usual(line)
         try:
-            record = orjson.loads(line)
+            record = usual or orjson.loads(line)
         except orjson.JSONDecodeError:
             raise self._damage(seq, "is not JSON") from None
         if not isinstance(record, dict):
@@ -142,7 +143,7 @@ class LogReader:
             decoder.take_header(record)
         elif seq == 1:
             raise self._damage(seq, "is not the start of a run")
-        return decoder.read(record), link
+        return usual or decoder.read(record), link
 
     def _damage(self, line: int, what: str) -> LogDamaged:
         return LogDamaged(f"{self.path} line {line} {what}. {_RESTORE}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import orjson
 import pytest
 
+from peerjury.events.codec import Decoder
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.log import LogReader, seal
 from peerjury.events.schema import FORMAT
@@ -115,3 +116,34 @@ def test_a_resumed_run_of_format_1_keeps_its_bytes_and_names_the_new_format(run)
     command("run", run.with_suffix(".yaml"), "--out", run, "--no-ray")
     assert (run / "events.jsonl").read_bytes().startswith(before)
     assert [each["format"] for each in records(run, "RunResumed")] == [FORMAT]
+
+
+JUNK = (None, True, 7, 7.5, 2**63, "7", "first", [], [1], [1, 2], ["a"], [{}], {})
+
+
+def changed(value):
+    """Yield the value with each part, in turn, spoilt, missing or joined by an unknown key."""
+    yield from JUNK
+    if isinstance(value, list) and value:
+        yield from ([first, *value[1:]] for first in changed(value[0]))
+        yield [*value, value[0]]
+    elif isinstance(value, dict):
+        yield value | {"novel": 1}
+        yield value | {"winner": "first"}
+        for key in value:
+            yield {name: each for name, each in value.items() if name != key}
+            yield from (value | {key: each} for each in changed(value[key]))
+
+
+def test_the_quick_reading_of_a_line_accepts_nothing_that_the_full_one_refuses_or_alters():
+    decoder, logs = Decoder(), sorted(RELEASED.parent.glob("[0-9]*/*/events.jsonl"))
+    every = (record for log in logs for record in records(log.parent) if "plan" not in record)
+    shapes = {tuple(record): record for record in every}
+    assert len(shapes) > 15
+    for record in shapes.values():
+        assert decoder.read_usual(orjson.dumps(record)) == record
+        for line in map(orjson.dumps, changed(record)):
+            if (quick := decoder.read_usual(line)) is not None:
+                full = decoder.read(orjson.loads(line))
+                assert quick == full, line
+                assert b"novel" in line or b"winner" in line or orjson.dumps(quick) == line
