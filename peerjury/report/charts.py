@@ -18,7 +18,9 @@ class Patch:
 
     text: str
     tone: float
-    tip: str
+    subject: str
+    detail: str
+    """Shown under the pointer, and in the map's table for those who have none."""
     href: str
 
 

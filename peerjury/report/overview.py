@@ -9,6 +9,8 @@ from peerjury.projections.audit.results import AuditReport
 from peerjury.projections.jury.verdicts import JurySummary
 from peerjury.projections.ranking.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report
+from peerjury.report.topics.audit import nearest_tipping_point, target_names
+from peerjury.report.topics.audit_identity import other_reading
 from peerjury.report.wording import dollars
 
 _NOTHING = "There is no finding yet: too little that counts has been judged."
@@ -62,11 +64,12 @@ def _title(report: Report) -> str:
 
 def _audit_warnings(audit: AuditReport) -> Iterator[str]:
     if swapped := [flag for flag in audit.flags if flag.kind == "identity_substituted"]:
-        names = {each.target: each.name for each in audit.ranking}
+        names = target_names(audit)
         who = listed(list(dict.fromkeys(flag.evaluator for flag in swapped)))
         whom = listed(list(dict.fromkeys(names[flag.target] for flag in swapped)))
         fate = "leaves those figures out" if audit.identity == "strict" else "counts those figures"
-        yield f"Substituted: {who} rated a look-alike in place of {whom}. The ranking {fate}."
+        said = f"Substituted: {who} rated a look-alike in place of {whom}. The ranking {fate}."
+        yield f"{said} {other_reading(audit)}"
     yield from audit.notes
 
 
@@ -77,13 +80,7 @@ def _audit_findings(audit: AuditReport) -> Iterator[str]:
         said = f"{listed([each.name for each in first])} {verb}, with {first[0].score:.1f} points"
         behind = [f", ahead of {each.name} with {each.score:.1f}" for each in ranked[len(first) :]]
         yield f"{said}{''.join(behind[:1])}."
-    if audit.tipping_points:
-        tip = min(audit.tipping_points, key=lambda each: abs(each.at - each.weight))
-        winner = next(each.name for each in audit.ranking if each.target == tip.winner)
-        yield (
-            f"{winner} would win if the weight of {tip.factor} went {tip.direction} from "
-            f"{tip.weight:.0%} to {tip.at:.0%}."
-        )
+    yield from nearest_tipping_point(audit)
     if kinds := Counter(flag.kind.replace("_", " ") for flag in audit.flags):
         most = listed([f"{kind} ({count})" for kind, count in kinds.most_common()])
         yield f"The reports raised {counted(len(audit.flags), 'flag')}: {most}."

@@ -33,6 +33,11 @@ def interval(estimate: Estimate, spec: str = ".2f") -> str:
     return f"{estimate.value:{spec}} [{estimate.low:{spec}}, {estimate.high:{spec}}]"
 
 
+def percent(share: float, decimals: int = 1) -> str:
+    """Write a weight as a slider shows it, with decimals only where it has them."""
+    return f"{round(100 * share, decimals):.10g}%"
+
+
 def places(span: tuple[int, int] | None) -> str:
     if span is None:
         return MISSING

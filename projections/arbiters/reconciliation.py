@@ -100,6 +100,8 @@ class Experiment:
     rounds: int
     arbiters: list[ArbiterRanking]
     blend: list[Ranked]
+    panel: list[Ranked]
+    """The panel's own totals, before any ruling. Empty where only arbiters judged."""
     agreed_places: list[str]
     """The leading places of the first group that every arbiter fills alike, in order."""
     differences: list[Difference]
@@ -200,6 +202,7 @@ def _experiment(tables: Tables, name: str, plan: Plan, record: Record) -> Experi
             for arbiter in [*members, *(set(ruled) - set(members))]
         ],
         blend=_ranking(record, _totals(record, blended)),
+        panel=_ranking(record, record.panel_totals()),
         agreed_places=list(_agreed_places(list(rankings.values()))),
         differences=differences,
         widest_gap=differences[0] if differences[0].gap else None,

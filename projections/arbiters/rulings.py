@@ -76,6 +76,10 @@ class Record(ABC):
     def panel(self, cell: CellKey) -> float | None: ...
 
     @abstractmethod
+    def panel_totals(self) -> dict[str, float]:
+        """Return the totals that the panel gave, on the arbiters' scale."""
+
+    @abstractmethod
     def total(self, model: str, ruled: Mapping[CellKey, float]) -> float | None:
         """Return a model's total under these rulings on its cells."""
 
@@ -98,6 +102,8 @@ class MatrixRecord(Record):
         self._panel = {
             CellKey(c.target, c.metric): c.value for c in (audit.matrix if audit else ())
         }
+        ranking = audit.ranking if audit else ()
+        self._totals = {each.target: each.score for each in ranking if each.score is not None}
         for row in rows:
             for claim in (Claim(**fields) for fields in row["claims"]):
                 if (cell := CellKey(row["question"], claim.metric)) in self._panel:
@@ -110,6 +116,9 @@ class MatrixRecord(Record):
 
     def panel(self, cell: CellKey) -> float | None:
         return self._panel[cell]
+
+    def panel_totals(self) -> dict[str, float]:
+        return self._totals
 
     def _points(self, ruled: Mapping[CellKey, float]) -> dict[str, float | None]:
         return factor_points(self._spec, {cell.subject: value for cell, value in ruled.items()})
@@ -157,6 +166,10 @@ class BallotRecord(Record):
     def panel(self, cell: CellKey) -> float | None:
         found = self._means.of_cell(cell.subject, cell.model, cell.against)
         return self._panel_scale.convert(found[0], self._scale) if found else None
+
+    def panel_totals(self) -> dict[str, float]:
+        means = self._means.of_models().items()
+        return {model: self._panel_scale.convert(mean, self._scale) for model, (mean, _) in means}
 
     def _moves(self, model: str, ruled: Mapping[CellKey, float]) -> Iterator[tuple[CellKey, float]]:
         """Yield what each ruling adds to the panel's mean, or to zero where there is none."""

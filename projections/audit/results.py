@@ -121,6 +121,8 @@ class TippingPoint:
     direction: Literal["up", "down"]
     at: float
     winner: str
+    past: float
+    """The roundest weight just past `at` at which `winner` does win: most often a whole percent."""
 
 
 @dataclass(frozen=True)

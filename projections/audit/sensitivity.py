@@ -1,5 +1,6 @@
 """How much the winner owes to the weights. The matrix is taken as given."""
 
+import math
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Literal
@@ -81,10 +82,20 @@ class Contest:
             for direction, end in ways.items():
                 if change := next(self._changes(self._weights, end), None):
                     at = float(weight + change[0] * (end[index] - weight))
-                    found.append(
-                        TippingPoint(factor, weight, direction, at, self._targets[change[2]])
-                    )
+                    winner, past = self._targets[change[2]], self._past(index, end, at, change[2])
+                    found.append(TippingPoint(factor, weight, direction, at, winner, past))
         return found
+
+    def _past(self, index: int, end: Floats, at: float, winner: int) -> float:
+        """Round a tipping point towards `end`, more finely where a third would win by then."""
+        start, step = self._weights, end - self._weights
+        sign = 1 if step[index] > 0 else -1
+        for parts in (10**digits for digits in range(2, 9)):
+            weight: float = sign * (math.floor(round(sign * at * parts, 6)) + 1) / parts
+            share = (weight - start[index]) / step[index]
+            if share <= 1 + _TIE and self._winner(start + share * step) == winner:
+                return weight + 0.0
+        return at
 
     def handovers(self, origin: Weights) -> list[Handover]:
         """Return each change of winner on the way from `origin` to the weights in force."""

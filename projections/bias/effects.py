@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from peerjury.projections.scores.coded import Codes, Floats, Mask
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import centred, sums
 from peerjury.projections.statistics.uncertainty import (
     ALPHA,
@@ -99,6 +100,19 @@ def tested(
         return "too few questions" if np.isnan(p[row]) else None
 
     return [kind(*fields(row), untested=untested(row)) for row in np.flatnonzero(listed).tolist()]
+
+
+def average(effects: Sequence[Effect]) -> Estimate:
+    """Return the mean of the effects that were tested, if there are several.
+
+    Their intervals are added in squares (Banerjee's method), which errs on the wide side.
+    """
+    known = [(e.value, e.high) for e in effects if e.high is not None]
+    if len(known) < 2:
+        return Estimate()
+    value, high = np.array(known, np.float64).T
+    mean, reach = float(value.mean()), float(np.linalg.norm(high - value)) / len(known)
+    return Estimate(mean, mean - reach, mean + reach)
 
 
 def unknown(count: int) -> Means:

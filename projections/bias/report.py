@@ -6,7 +6,7 @@ from typing import Literal
 
 from peerjury.projections.bias import answers, favour, names
 from peerjury.projections.bias.battles import lab_bias_in_battles, self_bias_in_battles
-from peerjury.projections.bias.effects import Effect, JudgeEffect, ModelEffect
+from peerjury.projections.bias.effects import Effect, JudgeEffect, ModelEffect, average
 from peerjury.projections.bias.position import (
     FirstShown,
     PositionEffect,
@@ -53,6 +53,8 @@ class Bias:
     name_shift: Estimate = field(default_factory=Estimate)
     """What showing names did to the ordinary models' scores."""
     home: list[ModelEffect] = field(default_factory=list)
+    home_average: Estimate = field(default_factory=Estimate)
+    """The mean of the models' home advantages."""
     position: list[PositionEffect] = field(default_factory=list)
     position_by_judge: list[FirstShown] = field(default_factory=list)
     length: Effect | None = None
@@ -81,13 +83,15 @@ def bias_report(panel: Panel) -> Bias:
     name, name_shift = names.name_bias(scores, span)
     by_slot, by_judge = position_bias(panel, span)
     length, equal_length = answers.length_bias(panel, span)
+    home = answers.home_advantage(panel, span)
     affinity, affinity_tests = favour.affinities(panel, span)
     bias = Bias(
         self=favour.self_bias(panel, span),
         lab=favour.lab_bias(panel, span),
         name=name,
         name_shift=name_shift,
-        home=answers.home_advantage(panel, span),
+        home=home,
+        home_average=average(home),
         position=by_slot,
         position_by_judge=by_judge,
         length=length,

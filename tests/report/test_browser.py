@@ -119,7 +119,7 @@ def test_a_models_text_stays_text_character_for_character(made, visit):
     assert audit.locator('#matrix a[href^="https://example.org/"]').count()
     for each in (page, audit):
         planted = "[data-probe], img, .prose *, main script, [href^='javascript' i]"
-        assert each.locator(planted).count() == 0 and each.locator("script").count() == 2
+        assert each.locator(planted).count() == 0 and each.locator("script").count() == 3
 
 
 def test_the_policy_would_stop_markup_that_got_in(made, browser):

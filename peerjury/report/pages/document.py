@@ -16,7 +16,7 @@ from markupsafe import Markup
 from peerjury.projections.report import Report
 from peerjury.projections.tables import Tables
 from peerjury.report import topics
-from peerjury.report.cells import Bounded, Cell, Span, behind, source, text_of
+from peerjury.report.cells import Bounded, Cell, Prose, Span, behind, source, text_of
 from peerjury.report.model import on_page
 from peerjury.report.overview import overview
 from peerjury.report.pages.evidence import Dossier, Evidence, Room
@@ -24,7 +24,7 @@ from peerjury.report.wording import clipped, excerpt, number
 from peerjury.version import VERSION
 
 _LIBRARIES = ("d3.min.js", "plot.umd.min.js")
-_SCRIPTS = ("charts", "spans", "heat", "scatter", "sliders", "tips", "evidence", "page")
+_SCRIPTS = ("charts", "names", "spans", "heat", "scatter", "sliders", "tips", "evidence", "page")
 _LIVE_SCRIPTS = ("place", "live")
 _STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
 _MOST_CHOICES = 500
@@ -97,9 +97,10 @@ def form_document(title: str, body: Markup, name: str) -> str:
 def _wrapped(
     title: str, body: Markup, style: Markup, scripts: list[Markup], live: object, *, talks: bool
 ) -> str:
+    theme = Markup(_asset("theme.js"))
     policy = [
         "default-src 'none'",
-        f"script-src {' '.join(map(_hash, scripts))}",
+        f"script-src {' '.join(map(_hash, [theme, *scripts]))}",
         f"style-src {_hash(style)}",
         "img-src data:",
         "base-uri 'none'",
@@ -107,7 +108,7 @@ def _wrapped(
         *(["connect-src 'self'"] if talks else []),
     ]
     context = {"style": style, "scripts": scripts, "policy": Markup("; ".join(policy))}
-    return str(render("page.html", title=title, body=body, live=live, **context))
+    return str(render("page.html", title=title, body=body, live=live, theme=theme, **context))
 
 
 def render(template: str, **context: object) -> Markup:
@@ -166,7 +167,9 @@ def _column_kinds(rows: Sequence[Sequence[Cell]]) -> list[str]:
         texts = list(map(text_of, cells))
         if all(map(_NUMERIC.fullmatch, texts)):
             return "numeric"
-        return "running" if max(map(len, texts)) > 40 else "name"
+        # However long, a name is one word, and a model's reason is more than a label.
+        wordy = any(len(text) > 40 and " " in text for text in texts)
+        return "running" if wordy or any(isinstance(cell, Prose) for cell in cells) else "name"
 
     return [kind(column) for column in zip(*rows, strict=True)]
 

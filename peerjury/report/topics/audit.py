@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from peerjury.projections.audit.results import AuditReport
+from peerjury.projections.audit.results import AuditReport, TippingPoint
 from peerjury.report.cells import Cell, Link, Span
 from peerjury.report.charts import Heat, Patch, Sliders
 from peerjury.report.model import Detail, Heading, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import MISSING, number
+from peerjury.report.wording import MISSING, number, percent
 
 
 @topic
@@ -55,8 +55,7 @@ def _factors(audit: AuditReport) -> Heat:
     def patch(at: int, name: str, factor: str, points: float | None) -> Patch | None:
         if points is None:
             return None
-        tip = f"{name}\n{factor}: {points:.1f} points, weighing {audit.weights[factor]:.0%}"
-        return Patch(f"{points:.1f}", points / 50 - 1, tip, f"#claims-{at}")
+        return Patch(f"{points:.1f}", points / 50 - 1, f"{name} on {factor}", "", f"#claims-{at}")
 
     patches = [
         [patch(at, each.name, factor, each.factors[factor]) for factor in audit.weights]
@@ -64,7 +63,7 @@ def _factors(audit: AuditReport) -> Heat:
     ]
     names = [each.name for each in audit.ranking]
     note = "" if all(map(all, patches)) else "A blank is a gap, not a zero."
-    factors = [f"{name} {weight:.2f}" for name, weight in audit.weights.items()]
+    factors = [f"{name} {percent(weight)}" for name, weight in audit.weights.items()]
     title = "Points by factor, each beside its weight"
     return Heat(title, names, factors, patches, ("0", "100"), note, printed_as="Target")
 
@@ -77,20 +76,36 @@ def _tipping_points(audit: AuditReport) -> Iterator[Part]:
     names, rows = target_names(audit), []
     for factor, weight in audit.weights.items():
         ways = (tips.get((factor, direction)) for direction in ("down", "up"))
-        cells = [f"{tip.at:.3f}: {names[tip.winner]}" if tip else MISSING for tip in ways]
-        rows.append([factor, f"{weight:.3f}", *cells])
+        cells = [f"{_past(tip)}: {names[tip.winner]}" if tip else MISSING for tip in ways]
+        rows.append([factor, percent(weight), *cells])
     yield Table(
-        ["Factor", "Weight", "Winner below", "Winner above"],
+        ["Factor", "Weight", "Lowered to", "Raised to"],
         rows,
-        note="The weight at which another target wins, with the others kept in proportion.",
+        note=(
+            "The nearest round weight at which another target wins, with the other weights kept "
+            "in proportion. A dash: no weight that way changes the winner."
+        ),
     )
     yield from handovers(audit)
+
+
+def _past(tip: TippingPoint) -> str:
+    return percent(tip.past, decimals=6)
+
+
+def nearest_tipping_point(audit: AuditReport) -> Iterator[str]:
+    if audit.tipping_points:
+        tip = min(audit.tipping_points, key=lambda each: abs(each.at - each.weight))
+        yield (
+            f"{target_names(audit)[tip.winner]} would win if the weight of {tip.factor} went "
+            f"{tip.direction} from {percent(tip.weight)} to {_past(tip)}."
+        )
 
 
 def handovers(audit: AuditReport) -> Iterator[Part]:
     names = target_names(audit)
     for handover in audit.handovers:
-        weights = ", ".join(f"{name} {weight:.3f}" for name, weight in handover.weights.items())
+        weights = ", ".join(f"{name} {percent(each)}" for name, each in handover.weights.items())
         yield Paragraph(
             f"The win passes from {names[handover.loser]} to {names[handover.winner]} "
             f"{handover.share:.0%} of the way from the plan's weights to these, at {weights}."

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 
 from peerjury.projections.audit.results import AuditReport, Placing
-from peerjury.projections.ranking.findings import counted
-from peerjury.report.cells import IDENTITY_BADGES, LONGEST_FIELD, Cell, Link, behind
+from peerjury.projections.ranking.findings import counted, listed
+from peerjury.report.cells import IDENTITY_BADGES, LONGEST_FIELD, Cell, Link, Prose, behind
 from peerjury.report.model import Heading, OnPage, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.topics.audit import target_names
 from peerjury.report.wording import MISSING, clipped, number
 
 _READINGS = {"strict": "Strict", "as_substituted": "As substituted"}
+_IN_FORCE = {
+    "strict": "The ranking is the strict one, which leaves out a look-alike's figures.",
+    "as_substituted": "The ranking is the one as substituted, which counts a look-alike's figures.",
+}
 
 
 @topic
 def identity(sources: Sources) -> Iterator[Section]:
     if audit := sources.report.audit:
         lead = "Whether each evaluator rated the model that it was asked about, or a look-alike."
-        yield Section("identity", "Identity", lead, [OnPage(_citations(audit)), *_readings(audit)])
+        yield Section("identity", "Identity", lead, [OnPage(_doubts(audit)), *_readings(audit)])
 
 
 def rank_and_total(placing: Placing | None) -> list[str]:
@@ -26,24 +30,38 @@ def rank_and_total(placing: Placing | None) -> list[str]:
     return [number(placing.rank, "d"), number(placing.score, ".1f")]
 
 
-def _citations(audit: AuditReport) -> Iterator[Part]:
+def other_reading(audit: AuditReport) -> str:
+    """Say what the reading of identity that is not in force would change."""
+    strict = audit.identity == "strict"
+    other = audit.readings["as_substituted" if strict else "strict"]
+    doing = "Counting them" if strict else "Leaving them out"
+    now, then = ([p.name for p in each if p.rank == 1] for each in (audit.ranking, other))
+    if then and then != now:
+        return f"{doing} would put {listed(then)} first."
+    held = {each.target: rank_and_total(each) for each in audit.ranking}
+    if moved := [each.name for each in other if rank_and_total(each) != held[each.target]]:
+        return f"{doing} would change the rank or total of {listed(moved)}."
+    return f"{doing} would change no rank or total."
+
+
+def _doubts(audit: AuditReport) -> Iterator[Part]:
+    """List the flags, as the warning does: a look-alike's figures may bear the right name."""
     names = target_names(audit)
+    doubts = [flag for flag in audit.flags if flag.kind.startswith("identity_")]
     rows: list[list[Cell]] = [
         [
-            Link(each.evaluator, behind(question=each.target, model=each.evaluator)),
-            names[each.target],
-            clipped(each.reported or MISSING, LONGEST_FIELD),
-            each.resolved or MISSING,
-            IDENTITY_BADGES[each.status],
+            Link(flag.evaluator, behind(question=flag.target, model=flag.evaluator)),
+            names[flag.target] + (f", {flag.metric}" if flag.metric else ""),
+            IDENTITY_BADGES[flag.kind.removeprefix("identity_")],
+            Prose(clipped(flag.evidence, LONGEST_FIELD)),
         ]
-        for each in audit.identities
-        if each.status != "matched"
+        for flag in doubts
     ]
     if rows:
-        yield Heading(
-            f"{len(rows):,} of {counted(len(audit.identities), 'citation')} did not match"
-        )
-        yield Table(["Evaluator", "Asked about", "Cited", "Which is", "Status"], rows)
+        doubted = len({(flag.evaluator, flag.target) for flag in doubts})
+        reports = len({(each.evaluator, each.target) for each in audit.identities})
+        yield Heading(f"{doubted:,} of {counted(reports, 'report')} may be about another model")
+        yield Table(["Evaluator", "Asked about", "Status", "Why"], rows)
     elif audit.identities:
         yield Paragraph("Every evaluator cited the model that it was asked about.")
 
@@ -53,6 +71,7 @@ def _readings(audit: AuditReport) -> Iterator[Part]:
         return
     strict, swapped = ({p.target: p for p in audit.readings[name]} for name in _READINGS)
     yield Heading("Both readings of identity")
+    yield Paragraph(f"{_IN_FORCE[audit.identity]} {other_reading(audit)}")
     yield Table(
         [
             "Target",
@@ -62,5 +81,5 @@ def _readings(audit: AuditReport) -> Iterator[Part]:
             [p.name, *rank_and_total(p), *rank_and_total(swapped[target])]
             for target, p in strict.items()
         ],
-        note="Strict leaves out figures that belong to a look-alike; as substituted counts them.",
+        note="Each figure is a median, so a look-alike that few rated may move nothing.",
     )

@@ -5,39 +5,64 @@ from collections.abc import Iterator, Sequence
 from peerjury.projections.bias.effects import Effect, JudgeEffect
 from peerjury.projections.bias.position import PositionEffect
 from peerjury.projections.bias.report import TITLES, Bias, strongest
+from peerjury.projections.grouping import group_by
+from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.report.cells import Badge, Bounded, Cell, Link, Span, behind
-from peerjury.report.model import Bullets, Detail, Fold, OnPage, Paragraph, Part, Section, Table
+from peerjury.report.model import (
+    Bullets,
+    Detail,
+    Fold,
+    Heading,
+    OnPage,
+    Paragraph,
+    Part,
+    Section,
+    Table,
+)
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import interval, number
+from peerjury.report.topics.bias_meanings import IN_BATTLES, IN_SCORES
+from peerjury.report.wording import interval, number, sentences
 
 _MOST_NAMED = 5
 """Of one kind, outside its fold."""
 _MOST_ROWS = 200
 _ROUNDS_TO_ZERO = 0.005
-_MEANINGS = {
-    "self": "What a model gives its own answers, beyond what it gives others as good.",
-    "lab": "What a judge gives the other models of its own lab.",
-    "name": "What showing a model's name does to its score.",
-    "home": "How much better a model does on the questions that it asked.",
-    "position": "What a place on the ballot is worth, against the mean of all places.",
-    "position_by_judge": "What each judge gives the answer that it sees first.",
-    "length": "What twice the length is worth. Longer answers may also be better.",
+_PAIRS = "pairs that favour each other"
+_UNITS = {
+    "points": "Both are in points of the judges' scale.",
+    "win rate": "Both are in win rate, where +0.100 is ten more wins in a hundred.",
 }
+_HOW_TO_READ = (
+    "Raw is a plain difference between the answers that a bias would favour and others. Corrected "
+    "removes what else makes them differ: judges' habits, answers' quality, questions' difficulty."
+)
+_ARTEFACTS = "A row that is not found is here because its raw figure would mislead."
+_DESPITE_INTERVAL = (
+    "† Its interval leaves out zero, but that happens by chance to one test in twenty. To be "
+    "found, a bias must stand out among all the tests of its kind (Holm's correction), and be "
+    "more than a trace or a few identical scores."
+)
 
 
 @topic
 def biases(sources: Sources) -> Iterator[Section]:
-    lead = (
-        "◇ is the raw difference, which mixes a bias with leniency and quality. The circle is the "
-        "corrected one with its 95% interval: ● if it is significant after Holm's correction "
-        "within its kind, ○ if not. A small run can miss a real bias."
+    bias, (low, high) = sources.report.bias, sources.report.scale
+    lead = "Whether anything but an answer's quality moved the judges."
+    if bias.unit == "points":
+        lead += f" Scores run from {low:g} to {high:g}."
+    lead += (
+        " ◇ is the raw figure. The circle is the corrected one with its 95% interval: ● if a bias "
+        "was found, ○ if not. Open a kind below for what exactly it compares."
     )
-    yield Section("bias", "Bias", lead, bias_parts(sources.report.bias))
+    if any(bias.families().values()) or bias.battles:
+        yield Section("bias", "Bias", lead, bias_parts(bias))
 
 
 def bias_parts(bias: Bias) -> list[Part]:
-    return [*_parts(bias, ""), *(_parts(bias.battles, " in battles") if bias.battles else ())]
+    if not bias.battles:
+        return list(_parts(bias, ""))
+    return [*_parts(bias, ""), Heading("Bias in battles"), *_parts(bias.battles, " in battles")]
 
 
 def _spec(bias: Bias) -> str:
@@ -45,15 +70,37 @@ def _spec(bias: Bias) -> str:
 
 
 def _parts(bias: Bias, suffix: str) -> Iterator[Part]:
-    rows = [
-        [TITLES[family], *_row(bias, family, effect)]
+    shown = [
+        (family, effect)
         for family, effects in bias.families().items()
         for effect in strongest(effects)[:_MOST_NAMED] or _artefact(effects)
     ]
-    note = "Raw is the plain difference. Significant is after Holm's correction within each kind."
+    shown.sort(key=lambda each: _order(each[1]))
+    rows = [[TITLES[family], *_row(bias, family, effect)] for family, effect in shown]
+    effects = [effect for _, effect in shown]
+    artefacts = "" if all(e.significant for e in effects) else _ARTEFACTS
+    note = sentences(_HOW_TO_READ, _UNITS[bias.unit], artefacts, *_cautions(effects))
     yield Table(["Bias", *_columns(bias)], rows, note, axis="signed")
     yield Bullets(list(_notes(bias)))
     yield OnPage(_families(bias, suffix))
+
+
+def _order(effect: Effect) -> tuple[bool, float]:
+    """Those that were found come first, and the larger before the smaller."""
+    return not effect.significant, -round(abs(effect.value or 0), 9)
+
+
+def _despite_interval(effect: Effect) -> bool:
+    apart = (effect.low or 0) > 0 or (effect.high or 0) < 0
+    return apart and not effect.significant and not effect.untested
+
+
+def _cautions(effects: Sequence[Effect]) -> Iterator[str]:
+    if any(map(_despite_interval, effects)):
+        yield _DESPITE_INTERVAL
+    for why, alike in group_by(effects, lambda effect: effect.untested).items():
+        if why:
+            yield f"Untested ({why}): {listed([effect.subject for effect in alike])}."
 
 
 def _artefact(effects: Sequence[Effect]) -> list[Effect]:
@@ -67,21 +114,11 @@ def _artefact(effects: Sequence[Effect]) -> list[Effect]:
     return sorted(misleading, key=lambda effect: -abs(effect.raw or 0))[:1]
 
 
-def _outcome(effects: Sequence[Effect]) -> str:
-    if any(effect.significant for effect in effects):
-        return "found"
-    return "not found" if any(effect.p is not None for effect in effects) else "untested"
-
-
 def _notes(bias: Bias) -> Iterator[str]:
-    spec = _spec(bias)
-    titles: dict[str, list[str]] = {"found": [], "not found": [], "untested": []}
-    for family, effects in bias.families().items():
-        if effects:
-            why = f" ({bias.untested[family]})" if family in bias.untested else ""
-            titles[_outcome(effects)].append(TITLES[family] + why)
+    spec, families = _spec(bias), bias.families()
+    for family, effects in families.items():
         if more := len(strongest(effects)[_MOST_NAMED:]):
-            yield f"{more} more with {TITLES[family]} are in the JSON report."
+            yield f"Found too, and smaller: {counted(more, 'more case')} of {TITLES[family]}."
     for pair in bias.affinity[:_MOST_NAMED]:
         yield (
             f"{pair.model_a} and {pair.model_b}{', of one lab,' if pair.same_lab else ''} favour "
@@ -89,35 +126,51 @@ def _notes(bias: Bias) -> Iterator[str]:
             f"{interval(pair.b_gives_a, spec)}. Scores cannot show intent."
         )
     if more := len(bias.affinity[_MOST_NAMED:]):
-        yield f"{more} more such pairs are in the JSON report."
-    elif bias.affinity_tests and not bias.affinity:
-        titles["not found"].append("pairs that favour each other")
+        yield f"Found too: {counted(more, 'more such pair')}."
     if bias.length and bias.length.significant:
         yield "The length effect is for twice the length. Longer answers may be better."
+    if bias.home_average.value is not None:
+        yield f"The average home advantage is {interval(bias.home_average, spec)} {bias.unit}."
     if bias.name_shift.value is not None:
-        yield f"Showing names moved scores in general by {interval(bias.name_shift, spec)}."
-    if clean := titles["not found"]:
+        yield f"Showing names moved scores in general by {interval(bias.name_shift, spec)} points."
+    clean = [TITLES[family] for family in families if _outcome(bias, family) == "not found"]
+    if bias.affinity_tests and not bias.affinity:
+        clean.append(_PAIRS)
+    if clean:
         yield f"Tested and not found: {', '.join(clean)}. A small run can miss a real bias."
-    if untested := titles["untested"]:
-        yield f"These ballots cannot test: {', '.join(untested)}."
+    for why, alike in group_by(bias.untested, bias.untested.__getitem__).items():
+        titles = [TITLES.get(family, _PAIRS) for family in alike]
+        yield f"Could not be tested: {', '.join(titles)} ({why})."
+
+
+def _outcome(bias: Bias, family: str) -> str:
+    tested = [effect for effect in bias.families()[family] if not effect.untested]
+    if not tested:
+        return "could not be tested"
+    if not (found := strongest(tested)):
+        return "not found"
+    return f"found in {len(found)} of {len(tested)}" if tested[1:] else "found"
 
 
 def _families(bias: Bias, suffix: str) -> Iterator[Fold]:
     for family, effects in bias.families().items():
-        if family != "position":
-            effects = sorted(
-                effects, key=lambda e: (not e.significant, -round(abs(e.value or 0), 9))
-            )
-        if rows := [_row(bias, family, effect) for effect in effects[:_MOST_ROWS]]:
-            table = Table(_columns(bias), rows, more=len(effects) - len(rows), axis="signed")
-            summary = f"{TITLES[family].capitalize()}{suffix}: {_outcome(effects)}"
-            yield Fold(summary, [Paragraph(_MEANINGS[family]), table])
-    yield Fold(f"Pairs that favour each other{suffix}", [_affinities(bias)])
+        if not effects:
+            continue
+        shown = (effects if family == "position" else sorted(effects, key=_order))[:_MOST_ROWS]
+        rows = [_row(bias, family, effect) for effect in shown]
+        note, more = sentences(*_cautions(shown)), len(effects) - len(shown)
+        what, raw, corrected = (IN_SCORES if bias.unit == "points" else IN_BATTLES)[family]
+        meaning = f"{what} Raw is {raw}. Corrected {corrected}. {_UNITS[bias.unit]}"
+        yield Fold(
+            f"{TITLES[family].capitalize()}{suffix}: {_outcome(bias, family)}",
+            [Paragraph(meaning), Table(_columns(bias), rows, note, more, axis="signed")],
+        )
+    yield Fold(f"{_PAIRS.capitalize()}{suffix}: {len(bias.affinity)} found", [_affinities(bias)])
 
 
 def _columns(bias: Bias) -> list[str]:
     drawn = Detail(f"Raw and corrected, in {bias.unit}")
-    return ["Of", "Raw", f"Corrected ({bias.unit})", drawn, "Significant", Detail("Questions")]
+    return ["Of", "Raw", f"Corrected ({bias.unit})", "Result", drawn, Detail("Questions")]
 
 
 def _row(bias: Bias, family: str, effect: Effect) -> list[Cell]:
@@ -125,14 +178,18 @@ def _row(bias: Bias, family: str, effect: Effect) -> list[Cell]:
         _subject(family, effect),
         number(effect.raw, _spec(bias)),
         Bounded(Estimate(effect.value, effect.low, effect.high), _spec(bias)),
+        _result(effect),
         Span(effect.value, effect.low, effect.high, effect.raw, effect.significant),
-        Badge("yes", "bad") if effect.significant else _otherwise(effect),
         f"{effect.questions:,}",
     ]
 
 
-def _otherwise(effect: Effect) -> str:
-    return f"untested: {effect.untested}" if effect.untested else "no"
+def _result(effect: Effect) -> Cell:
+    if effect.significant:
+        return Badge("found", "bad")
+    if effect.untested:
+        return Badge("untested")
+    return "not found †" if _despite_interval(effect) else "not found"
 
 
 def _subject(family: str, effect: Effect) -> Cell:

@@ -9,12 +9,13 @@ import numpy as np
 from peerjury.projections.ranking.categories import Category
 from peerjury.projections.ranking.findings import FIGURE_NAMES, counted
 from peerjury.projections.report import Report
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.report.cells import Bounded, Cell, behind
 from peerjury.report.charts import MOST_HEAT_ROWS, Heat, Patch
 from peerjury.report.model import Fold, OnPage, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.topics.standings import drawn_groups
-from peerjury.report.wording import SPECS, interval, left_out, number, sentences
+from peerjury.report.wording import SPECS, left_out, number, sentences
 
 _MOST_CATEGORIES = 30
 
@@ -73,7 +74,8 @@ def _category_heat(categories: Sequence[Category], models: Sequence[str], suffix
                 patches[row.model, name] = Patch(
                     ("★ " if row.model in real else "") + format(row.score.value, spec),
                     min(max(gaps[name][row.model] / reach[each.ranked_by], -1), 1),
-                    f"{row.model} in {name}\n{interval(row.score, spec)}\n"
+                    f"{row.model} in {name}",
+                    f"{_ends(row.score, spec)}\n"
                     f"Place {row.rank}, on {counted(row.questions, 'question')}",
                     behind(model=row.model, category=name),
                 )
@@ -93,6 +95,12 @@ def _category_heat(categories: Sequence[Category], models: Sequence[str], suffix
         ("Below the category's mean", "Above it"),
         note,
     )
+
+
+def _ends(score: Estimate, spec: str) -> str:
+    if score.low is None or score.high is None:
+        return "No interval"
+    return f"{score.low:{spec}} to {score.high:{spec}}"
 
 
 def _gaps(category: Category) -> dict[str, float]:

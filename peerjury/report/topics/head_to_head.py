@@ -27,8 +27,9 @@ def _heats(report: Report) -> Iterator[Heat]:
         rate, wins, losses = pair.win_rate, pair.wins, pair.losses
         if pair.model != model:
             rate, wins, losses = 1 - rate, losses, wins
-        tip = f"{model} against {opponent}\n{wins:,} won, {losses:,} lost, {pair.ties:,} tied"
-        return Patch(f"{rate:.0%}", 2 * rate - 1, tip, behind(model=model, opponent=opponent))
+        record = f"{wins:,} won, {losses:,} lost, {pair.ties:,} tied"
+        href = behind(model=model, opponent=opponent)
+        return Patch(f"{rate:.0%}", 2 * rate - 1, f"{model} against {opponent}", record, href)
 
     for suffix, models in drawn_groups(report):
         shown = models[:MOST_HEAT_ROWS]

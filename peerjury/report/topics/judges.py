@@ -91,8 +91,8 @@ def _agreement(report: Report, judges: Sequence[Judge]) -> Iterator[Heat]:
     def patch(one: str, other: str) -> Patch | None:
         if not (pair := pairs.get(frozenset((one, other)))):
             return None
-        tip = f"{one} and {other}\nCorrelation {pair[0]:z.2f}, on {pair[1]:,} in common"
-        return Patch(f"{pair[0]:z.2f}", pair[0], tip, behind(judge=one, peer=other))
+        shared, href = f"{pair[1]:,} in common", behind(judge=one, peer=other)
+        return Patch(f"{pair[0]:z.2f}", pair[0], f"{one} and {other}", shared, href)
 
     if len(shown) > 1:
         patches = [[patch(one, other) for other in shown] for one in shown]

@@ -22,17 +22,17 @@ def people(sources: Sources) -> Iterator[Section]:
             str(row.rank),
             Link(row.model, behind(model=row.model)),
             Bounded(row.score, SPECS[correction.measure]),
-            Span.of(row.score),
             places(row.rank_interval),
             str(row.panel_rank or ""),
+            Span.of(row.score),
             f"{row.labelled_questions:,}",
         ]
         for row in truth.standings
     ]
     votes = correction.measure == "win_rate"
     figure = "Win rate" if votes else "Score, {:g} to {:g}".format(*correction.scale)
-    columns = ["Group", "#", "Model", f"{figure} [95%]", Detail("95% interval"), "Places"]
-    columns += ["Panel's #", Spare("Questions labelled")]
+    columns = ["Group", "#", "Model", f"{figure} [95%]", "Places", "Panel's #"]
+    columns += [Detail("95% interval"), Spare("Questions labelled")]
     note = (
         "What people would have given over all the questions. Labels, imported ones too, are taken "
         "as a random sample: if they were picked by hand, these figures do not hold."

@@ -90,8 +90,8 @@ def _ranking(
             Link(row.model, behind(model=row.model)),
             _move(old - row.rank) if old and row.rank else "",
             "unrated" if estimate.value is None else Bounded(estimate, SPECS[by], mark[by]),
-            Span.of(estimate),
             places(row.rank_interval),
+            Span.of(estimate),
             *(number(getattr(row, name).value, SPECS[name]) + mark[name] for name in others),
             _record(row) if room_for_record else "",
         ]
@@ -99,7 +99,7 @@ def _ranking(
     if marked := [f"{row.model} ({_ELO_MARKS[row.elo_mark]})" for row in rows if row.elo_mark]:
         why = "* The data sets no limit to this Elo, so one tie was added"
         note = sentences(note, f"{why}: {', '.join(marked)}.")
-    columns = ["#", "Model", "Move", f"{TITLES[by]} [95%]", Detail("95% interval"), "Places"]
+    columns = ["#", "Model", "Move", f"{TITLES[by]} [95%]", "Places", Detail("95% interval")]
     columns += [*(Spare(TITLES[name]) for name in others), Spare("W-L-T")]
     table = [cells(row) for row in rows]
     return Table(

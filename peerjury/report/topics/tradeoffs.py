@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from peerjury.projections.cost import Tradeoff
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.projections.report import Report
-from peerjury.report.cells import behind
+from peerjury.report.cells import Bounded, Cell, behind
 from peerjury.report.charts import Abreast, Point, Scatter
 from peerjury.report.model import Fold, Part, Section, Table
 from peerjury.report.topics import Sources, topic
@@ -33,17 +33,18 @@ def tradeoffs(sources: Sources) -> Iterator[Section]:
 
 
 def _table(report: Report) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [
             each.model,
-            number(each.quality.value, SPECS[report.ranked_by]),
+            Bounded(each.quality, SPECS[report.ranked_by]),
             number(each.latency_s),
             dollars(None if each.usd_per_answer is None else 1000 * each.usd_per_answer),
             _fronts(each),
         ]
         for each in report.tradeoffs
     ]
-    columns = ["Model", TITLES[report.ranked_by], "Latency (s)", "1,000 answers", "Pareto front"]
+    quality = f"{TITLES[report.ranked_by]} [95%]"
+    columns = ["Model", quality, "Latency (s)", "1,000 answers", "Pareto front"]
     note = "On the front, no model of its group is as good for less money or time."
     return Table(columns, rows, note)
 
@@ -78,4 +79,6 @@ def _charts(report: Report, rows: Sequence[Tradeoff], suffix: str) -> Iterator[S
     for name, (axis, points) in charts.items():
         if len({each.x for each in points}) > 1:
             title = f"Quality against {name}{suffix}"
-            yield Scatter(title, axis, quality.capitalize(), points, front=True)
+            front = [each.label for each in sorted(points, key=lambda p: p.x) if each.strong]
+            note = f"On the front, from left to right: {', '.join(front)}." if front else ""
+            yield Scatter(title, axis, quality.capitalize(), points, note, front=True)

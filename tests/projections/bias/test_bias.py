@@ -1,5 +1,6 @@
 """Each bias with a planted effect and with none. All data here is simulated."""
 
+import re
 from dataclasses import replace
 from itertools import permutations
 
@@ -55,6 +56,13 @@ def test_only_the_planted_models_are_named():
     assert "m00" in bias_findings(bias)[0] and not bias.affinity
 
 
+def test_the_average_home_advantage_covers_what_was_planted_on_one_model_of_five():
+    world = World(models=5, questions=40)
+    found = [bias_report(Panel(world.draw(seed, home=1))).home_average for seed in range(20)]
+    assert sum(each.low < 1 / 5 < each.high for each in found) >= 18
+    assert np.mean([each.value for each in found]) == pytest.approx(1 / 5, abs=0.1)
+
+
 def test_a_pair_that_trades_favours_is_found():
     bias = bias_report(Panel(FULL.draw(0, affinity=0.8)))
     assert [(pair.model_a, pair.model_b) for pair in bias.affinity] == [("m00", "m03")]
@@ -83,7 +91,7 @@ def test_two_labs_that_only_judge_each_other_cannot_be_tested():
 def test_what_could_not_be_tested_says_why_and_what_was_not_found_does_not():
     few, enough = (bias_of(panel_of((8, 6, 4), (0, 0, 0), questions=n)) for n in (4, 5))
     assert few.untested["self"] == few.self[0].untested == "too few questions"
-    assert "self bias (too few questions)" in as_text(bias_parts(few))
+    assert re.search(r"not be tested: self bias[^(]*\(too few questions", as_text(bias_parts(few)))
     assert "self" not in enough.untested and enough.self[0].untested is None
     assert enough.untested["name"] == "there are no named ballots"
     assert "affinity" in few.untested and "affinity" not in enough.untested
@@ -143,7 +151,7 @@ def test_an_order_that_never_changes_says_nothing_of_position():
     bias = bias_of(panel_of((8, 6, 4), (0, 0, 0)))
     assert [(e.raw, e.value) for e in bias.position] == [(2, None), (0, None), (-2, None)]
     assert all(effect.value is None for effect in bias.position_by_judge)
-    assert "cannot test: position bias" in as_text(bias_parts(bias))
+    assert "Could not be tested: position bias" in as_text(bias_parts(bias))
 
 
 def test_position_is_told_from_author_and_fixed_ballots_give_only_the_raw_figure():

@@ -4,20 +4,10 @@ const chartKinds = {};
 const drawnAt = new WeakMap();
 
 const specOf = (element) => JSON.parse(element.dataset.spec);
-const shortened = (text, most) =>
-  [...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;
 
 const ruler = document.createElement("canvas").getContext("2d");
-function textWidth(text) {
-  ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
-  return ruler.measureText(text).width * 1.04;
-}
-
-/** Shorten names to fit a width, and return them with the width of the longest. */
-function fitted(names, most) {
-  const labels = names.map((name) => shortened(name, Math.floor((name.length * most) / textWidth(name))));
-  return { labels, width: Math.ceil(d3.max(labels, textWidth) ?? 0) };
-}
+ruler.font = `12px ${getComputedStyle(document.body).fontFamily}`;
+const textWidth = (text) => ruler.measureText(text).width * 1.04;
 
 function plot(options) {
   const svg = Plot.plot(options);

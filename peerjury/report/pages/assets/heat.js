@@ -8,7 +8,7 @@ function readMatrix(table) {
       y,
       text: link.textContent,
       tone: Number(link.dataset.tone),
-      tip: link.title,
+      tip: `${link.title}\n${link.textContent}\n${link.nextElementSibling?.textContent ?? ""}`.trim(),
       href: link.getAttribute("href"),
     })),
   );
@@ -21,7 +21,7 @@ function readMatrix(table) {
 
 chartKinds.heat = (holder, room) => {
   const { rows, columns, patches } = readMatrix(holder.closest("figure").querySelector("table"));
-  const left = fitted(rows, Math.min(230, room * 0.33));
+  const left = fitted(rows, Math.min(230, room * 0.36));
   const top = fitted(columns, 150);
   const marginLeft = left.width + 14;
   const across = (spare) => Math.floor((room - marginLeft - spare) / columns.length);
@@ -44,15 +44,15 @@ chartKinds.heat = (holder, room) => {
   const at = { x: "x", y: "y" };
   const shape = { ...at, inset: figures ? 1 : 0.5, rx: figures ? 4 : 2 };
   const sign = ({ tone }) => (tone > 0 ? "+" : tone < 0 ? "−" : "=");
-  return plot({
-    width: marginLeft + cell * columns.length + marginRight,
-    height: marginTop + tall * rows.length,
-    marginLeft,
+  const frame = { height: marginTop + tall * rows.length, margin: 0, marginTop };
+  // The rows' names are a chart of their own, which stays while the cells scroll under it.
+  const names = plot({ ...frame, width: marginLeft, marginLeft: marginLeft - 1, y: axis(left.labels) });
+  const cells = plot({
+    ...frame,
+    width: cell * columns.length + marginRight,
     marginRight,
-    marginTop,
-    marginBottom: 0,
     x: { ...axis(top.labels), axis: "top", tickRotate: level ? 0 : -60 },
-    y: axis(left.labels),
+    y: { ...axis(left.labels), axis: null },
     opacity: { domain: [0, 1] },
     marks: [
       Plot.gridY({ stroke: "var(--line)", strokeOpacity: 1, strokeDasharray: "1 3" }),
@@ -67,4 +67,7 @@ chartKinds.heat = (holder, room) => {
       Plot.text(patches, { ...at, text: figures ? "text" : sign }),
     ],
   });
+  const both = Object.assign(document.createElement("div"), { className: "heat" });
+  both.append(names, cells);
+  return both;
 };

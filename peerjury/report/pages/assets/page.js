@@ -1,12 +1,6 @@
-// Starts a page: its theme, its contents, and the links that lead within it.
+// Starts a page: its contents, and the links that lead within it.
 
-const root = document.documentElement;
 root.classList.add("scripts");
-
-document.getElementById("theme").onclick = () => {
-  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = dark ? "light" : "dark";
-};
 
 function followAddress() {
   const [id, query] = location.hash.slice(1).split("?");

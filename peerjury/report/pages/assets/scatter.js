@@ -1,10 +1,14 @@
 // A scatter plot whose points are named wherever the name fits without covering another.
 
+const LABEL_WIDTH = 170;
 const LABEL_PLACES = [
   { textAnchor: "start", dx: 9, dy: 0, shift: 0 },
   { textAnchor: "end", dx: -9, dy: 0, shift: 1 },
-  { textAnchor: "middle", dx: 0, dy: -14, shift: 0.5 },
-  { textAnchor: "middle", dx: 0, dy: 14, shift: 0.5 },
+  ...[-14, 14].flatMap((dy) => [
+    { textAnchor: "middle", dx: 0, dy, shift: 0.5 },
+    { textAnchor: "start", dx: -4, dy, shift: 0 },
+    { textAnchor: "end", dx: 4, dy, shift: 1 },
+  ]),
 ];
 
 function placeLabels(points, x, y, [first, last]) {
@@ -14,15 +18,18 @@ function placeLabels(points, x, y, [first, last]) {
     one.left >= first && one.right <= last &&
     taken.every((other) => one.right < other.left || one.left > other.right || Math.abs(one.middle - other.middle) >= 13);
   const placed = LABEL_PLACES.map(() => []);
-  for (const point of d3.sort(points, (each) => !each.strong, (each) => -each.y).slice(0, 80)) {
-    const label = shortened(point.label, 26);
-    const width = textWidth(label);
-    const boxes = LABEL_PLACES.map(({ dx, dy, shift }) => box(x(point.x) + dx - shift * width, y(point.y) + dy, width));
-    const at = boxes.findIndex(clear);
-    if (at < 0) continue;
-    taken.push(boxes[at]);
-    placed[at].push({ ...point, label });
-  }
+  const named = d3.sort(points, (each) => !each.strong, (each) => -each.y).slice(0, 80);
+  const lengths = [LABEL_WIDTH, LABEL_WIDTH / 2].map((most) => fitted(named.map((point) => point.label), most).labels);
+  named.forEach((point, turn) => {
+    const tries = d3.cross(lengths, LABEL_PLACES, (labels, place) => {
+      const width = textWidth(labels[turn]);
+      return { label: labels[turn], place, ...box(x(point.x) + place.dx - place.shift * width, y(point.y) + place.dy, width) };
+    });
+    const found = tries.find(clear);
+    if (!found) return;
+    taken.push(found);
+    placed[LABEL_PLACES.indexOf(found.place)].push({ ...point, label: found.label });
+  });
   return LABEL_PLACES.map(({ shift, ...place }, at) =>
     Plot.text(placed[at], { x: "x", y: "y", text: "label", fill: "var(--ink)", stroke: "var(--paper)", strokeWidth: 6, ...place }),
   );
