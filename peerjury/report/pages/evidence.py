@@ -1,50 +1,28 @@
 """The questions, answers and reasons behind a report, as many as a page has room for."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
-from statistics import fmean
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.actors.protocols.jury.traces import as_transcript
-from peerjury.events.conversation import exchange, question_of
-from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Record
 from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.projections.report import Report
-from peerjury.projections.scores.coded import read_scores
-from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.scores.coded import NOBODY, Mask, codes
 from peerjury.projections.tables import Tables
-from peerjury.projections.weights import judge_weights
+from peerjury.report.pages.dossier import Dossier, Dossiers
+from peerjury.report.pages.rows import AUTHORS, UNASKED, evidence_rows
+from peerjury.report.pages.search import find
 from peerjury.report.wording import LONGEST_TEXT
 
-_BALLOT = ["seq", "question", "judge", "role", "mode", "reason"]
-_ASKED_WITH = ["messages", "turns", "earlier_references", "system", "context"]
-_COLUMNS = {
-    "questions": ["seq", "question", "text", "asker", "category", "reference", *_ASKED_WITH],
-    "evidence": ["seq", "question", "query", "date", "sources"],
-    "answers": ["seq", "question", "model", "text", "earlier", "truncated", "role"],
-    "marks": [*_BALLOT, "model", "score", "rejected", "position", "flags", "criteria", "anchor"],
-    "battles": [*_BALLOT, "model_a", "model_b", "winner"],
-    "failures": ["seq", "question", "model", "step", "reason", "message"],
-}
-_SEARCHED = {
-    "question": ["question"],
-    "model": ["model", "model_a", "model_b"],
-    "opponent": ["model", "model_a", "model_b"],
-    "judge": ["judge"],
-    "category": ["category"],
-    "asker": ["asker"],
-    "text": ["question", "text", "reason", "reference"],
-}
-_NO_QUESTION = ""
+QUESTIONS_AT_ONCE = 15
 _FEWEST_QUESTIONS = 10
-_EVENT = re.compile(r"#(\d{1,15})")
+_MOST_CHOICES = 500
+_LONG = ("text", "reason", "context", "system")
 
 
 @dataclass(frozen=True)
@@ -55,85 +33,121 @@ class Room:
     rows: int = 40_000
     """Of evidence. Short rows burden a browser long before they fill the bytes."""
 
-
-@dataclass
-class Answer:
-    """One model's part in a question. An import may have its scores without its text."""
-
-    model: str
-    texts: list[Record] = field(default_factory=list)
-    marks: list[Record] = field(default_factory=list)
-
-    @property
-    def counted(self) -> list[float]:
-        return [mark["counted"] for mark in self.marks if mark["counted"] is not None]
-
-    @property
-    def mean(self) -> float | None:
-        return fmean(self.counted) if self.counted else None
+    def shared(self, ways: int) -> "Room":
+        """Where there is too much, no one question may crowd out the others."""
+        return Room(self.bytes // 2 // max(ways, 1), self.rows // max(ways, 1))
 
 
 @dataclass(frozen=True)
-class Dossier:
-    """What the log holds on one question. Ballots without a question share one with no id."""
+class Tally:
+    questions: int
+    unasked: int
+    """Scores and battles without a question."""
 
-    question: str
-    asked: Record
-    searches: list[Record]
-    answers: list[Answer]
-    battles: list[Record]
-    failures: list[Record]
-    judgments: int
-    rows_left_out: int
+
+@dataclass(frozen=True)
+class Paged:
+    """One page of what a search found in the whole log."""
+
+    search: Mapping[str, str]
+    page: int
+    pages: int
+    found: Tally
 
 
 class Evidence:
     """A log's questions, in the order in which they deserve room."""
 
     def __init__(self, tables: Tables, report: Report) -> None:
-        self._report = report
-        self._tables = {name: _keyed(tables.read(name, kept)) for name, kept in _COLUMNS.items()}
-        scores = read_scores(tables, Rules.model_validate(report.rules))
-        counted = WeightedScores.of(scores, judge_weights(scores))
-        for name, rows, values in (
-            ("marks", counted.fresh.row, counted.fresh.score),
-            ("battles", counted.battles.row, counted.battles.result),
-        ):
-            column = np.full(len(self._tables[name]), np.nan)
-            column[rows] = values
-            as_counted = pa.array(column, from_pandas=True)
-            self._tables[name] = self._tables[name].append_column("counted", as_counted)
-        self.judgments = len(self._tables["marks"]) + len(self._tables["battles"])
+        self._report, self._rows = report, evidence_rows(tables, report)
+        self.judgments = sum(len(self._rows[name]) for name in AUTHORS)
         self.sizes: Counter[str] = Counter()
         """The rows that each question has in the log, in the order of the questions' events."""
-        for table in self._tables.values():
+        for table in self._rows.values():
             tally = pc.value_counts(table["question"])
             self.sizes.update(
                 dict(zip(*(part.to_pylist() for part in tally.flatten()), strict=True))
             )
+        self.total = self._tally(list(self.sizes), {})
 
-    def dossiers(self, room: Room, search: Mapping[str, str]) -> Iterator[Dossier]:
-        """Yield those that match the search, then those the report names, then each category's."""
-        size = sum(table.nbytes for table in self._tables.values())
-        fits = self.sizes.total() <= room.rows and size <= room.bytes // 2
-        # Where there is too much, no one question may crowd out the others.
-        ways = 1 if fits else min(len(self.sizes), _FEWEST_QUESTIONS)
-        share = Room(room.bytes // 2 // ways, room.rows // ways)
+    def fits(self, room: Room) -> bool:
+        size = sum(table.nbytes for table in self._rows.values())
+        return self.sizes.total() <= room.rows and size <= room.bytes // 2
+
+    def clips(self) -> bool:
+        """Tell whether some text is too long to be shown whole."""
+        return any(
+            (pc.max(pc.utf8_length(table[name])).as_py() or 0) > LONGEST_TEXT
+            for table in self._rows.values()
+            for name in _LONG
+            if name in table.column_names
+        )
+
+    def foremost(self, room: Room) -> Iterator[Dossier]:
+        """Yield those that the report names, and then each category's in turn."""
+        share = room.shared(1 if self.fits(room) else min(len(self.sizes), _FEWEST_QUESTIONS))
         chosen, rows_left = [], room.rows
-        for question in dict.fromkeys(chain(self._matching(search), self._named(), self._spread())):
+        for question in dict.fromkeys(chain(self._named(), self._spread())):
             rows_left -= min(self.sizes[question], share.rows)
             if rows_left < 0:
                 break
             chosen.append(question)
-        held = {name: _by_question(table, chosen) for name, table in self._tables.items()}
+        return self._dossiers(chosen, share, {})
+
+    def searched(self, room: Room, search: Mapping[str, str]) -> tuple[list[Dossier], Paged]:
+        found = find(self._rows, list(self.sizes), search)
+        pages = max(-(-len(found.questions) // QUESTIONS_AT_ONCE), 1)
+        asked = search.get("page", "")
+        page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
+        chosen = found.questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
+        dossiers = self._dossiers(chosen, room.shared(len(chosen)), found.rows)
+        return list(dossiers), Paged(search, page, pages, self._tally(found.questions, found.rows))
+
+    def choices(self) -> dict[str, list[str]]:
+        """Return the values that each of the evidence's menus offers."""
+        sources = {
+            "model": ("model", "model_a", "model_b"),
+            "judge": ("judge",),
+            "category": ("category",),
+            "mode": ("mode",),
+        }
+
+        def values(columns: Sequence[str]) -> set[str]:
+            tables = (table for name, table in self._rows.items() if name != "failures")
+            held = (t[name] for t in tables for name in columns if name in t.column_names)
+            return set().union(*(pc.unique(each).drop_null().to_pylist() for each in held))
+
+        return {name: sorted(values(each))[:_MOST_CHOICES] for name, each in sources.items()}
+
+    def _tally(self, questions: Sequence[str], wanted: Mapping[str, Mask]) -> Tally:
+        unasked = (
+            pc.starts_with(self._rows[name]["question"], UNASKED).to_numpy() & wanted.get(name, 1)
+            for name in AUTHORS
+        )
+        asked = sum(not question.startswith(UNASKED) for question in questions)
+        return Tally(asked, int(sum(map(np.count_nonzero, unasked))))
+
+    def _dossiers(
+        self, chosen: Sequence[str], share: Room, wanted: Mapping[str, Mask]
+    ) -> Iterator[Dossier]:
+        held = {
+            name: _by_question(table, chosen, wanted.get(name))
+            for name, table in self._rows.items()
+        }
+        dossiers = Dossiers(self._report)
         for question in chosen:
+            # A question that must be cut keeps the ballots that were sought.
             every = (
                 (name, row)
+                for sought in (True, False)
                 for name, (table, places) in held.items()
-                if question in places
-                for row in table.take(places[question][: share.rows]).to_pylist()
+                if (found := places.get((question, sought)))
+                for row in table.take(found[: share.rows]).to_pylist()
             )
-            yield _dossier(question, _within(share, every), self.sizes[question])
+            kept: dict[str, list[Record]] = {name: [] for name in held}
+            for name, row in sorted(_within(share, every), key=lambda each: each[1]["seq"]):
+                kept[name].append(row)
+            yield dossiers.of(question, kept, self.sizes[question])
 
     def _named(self) -> list[str]:
         report = self._report
@@ -142,88 +156,33 @@ class Evidence:
         return [each.question for each in extremes] + named
 
     def _spread(self) -> Iterator[str]:
-        asked = self._tables["questions"].select(["question", "category"]).to_pydict()
+        asked = self._rows["questions"].select(["question", "category"]).to_pydict()
         category = dict(zip(*asked.values(), strict=True))
         piles = defaultdict(list)
         for question in self.sizes:
             piles[category.get(question)].append(question)
         return (each for turn in zip_longest(*piles.values()) for each in turn if each is not None)
 
-    def _matching(self, search: Mapping[str, str]) -> list[str]:
-        found = [
-            self._holding(name, value)
-            for name, value in search.items()
-            if name in _SEARCHED and value
-        ]
-        matching = set.intersection(*found) if found else set()
-        return [question for question in self.sizes if question in matching]
 
-    def _holding(self, name: str, value: str) -> set[str]:
-        found = set()
-        for table in self._tables.values():
-            for hits in _hits(table, name, value):
-                found.update(pc.unique(table["question"].filter(hits)).to_pylist())
-        return found
-
-
-def _hits(table: pa.Table, name: str, value: str) -> Iterator[pa.ChunkedArray]:
-    columns = [table[column] for column in _SEARCHED[name] if column in table.column_names]
-    if name != "text":
-        yield from (pc.equal(column, value) for column in columns)
-        return
-    yield from (pc.match_substring(column, value, ignore_case=True) for column in columns)
-    if event := _EVENT.fullmatch(value):
-        yield pc.equal(table["seq"], int(event[1]))
-
-
-def _keyed(table: pa.Table) -> pa.Table:
-    at = table.column_names.index("question")
-    return table.set_column(at, "question", pc.fill_null(table["question"], _NO_QUESTION))
-
-
-def _by_question(table: pa.Table, chosen: Sequence[str]) -> tuple[pa.Table, dict[str, list[int]]]:
-    wanted = table.filter(pc.is_in(table["question"], pa.array(chosen, pa.string())))
+def _by_question(
+    table: pa.Table, chosen: Sequence[str], wanted: Mask | None
+) -> tuple[pa.Table, dict[tuple[str, bool], list[int]]]:
+    """Return the chosen questions' rows, and where they are by question and whether sought."""
+    held = codes(table["question"], chosen) != NOBODY
+    # Answers stay with the sought ballots, which make no sense without them.
+    sought = wanted[held] if wanted is not None and "judge" in table.column_names else None
+    table = table.filter(held).combine_chunks()
     places = defaultdict(list)
-    for row, question in enumerate(wanted["question"].to_pylist()):
-        places[question].append(row)
-    return wanted.combine_chunks(), places
+    for row, question in enumerate(table["question"].to_pylist()):
+        places[question, sought is None or bool(sought[row])].append(row)
+    return table, places
 
 
-def _within(room: Room, rows: Iterator[tuple[str, Record]]) -> dict[str, list[Record]]:
-    kept: dict[str, list[Record]] = {name: [] for name in _COLUMNS}
+def _within(room: Room, rows: Iterator[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
     size = 0
     for name, row in islice(rows, room.rows):
-        kept[name].append(row)
-        size += sum(
-            min(len(row.get(key) or ""), LONGEST_TEXT)
-            for key in ("text", "reason", "context", "system")
-        )
+        yield name, row
+        size += sum(min(len(row.get(key) or ""), LONGEST_TEXT) for key in _LONG)
         size += min(sum(map(len, row.get("earlier", ()))), LONGEST_TEXT)
         if size > room.bytes:
             break
-    return kept
-
-
-def _dossier(question: str, rows: Mapping[str, list[Record]], in_log: int) -> Dossier:
-    models = sorted({row["model"] for row in (*rows["answers"], *rows["marks"])})
-    answers = {model: Answer(model) for model in models}
-    last = rows["questions"][-1] if rows["questions"] else {}
-    asked = question_of({**last, "question": question or ""})
-    whole = exchange(asked)
-    for row in rows["answers"]:
-        text = exchange(asked, as_transcript(row["text"]), row["earlier"]).answer
-        answers[row["model"]].texts.append(row | {"text": text})
-    for row in sorted(rows["marks"], key=lambda row: (row["counted"] is None, row["judge"] or "")):
-        answers[row["model"]].marks.append(row)
-    return Dossier(
-        question=question,
-        asked=last and last | {"whole": whole.question, "reference": whole.reference},
-        searches=rows["evidence"],
-        answers=sorted(
-            answers.values(), key=lambda each: (each.mean is None, -round(each.mean or 0, 9))
-        ),
-        battles=rows["battles"],
-        failures=rows["failures"],
-        judgments=len(rows["marks"]) + len(rows["battles"]),
-        rows_left_out=in_log - sum(map(len, rows.values())),
-    )

@@ -1,8 +1,8 @@
 // Filters the evidence. The filters live in the address, so a view can be shared, and Back works.
 
-const QUESTIONS_AT_ONCE = 15;
 const FILTER_WORDS = {
   question: "the question",
+  event: "the event",
   category: "in the category",
   asker: "asked by",
   model: "answers of",
@@ -13,94 +13,119 @@ const FILTER_WORDS = {
   slot: "shown in slot",
   text: "containing",
 };
+const BIAS_WORDS = {
+  self: "on the judge's own answers",
+  lab: "on the judge's own lab",
+  position: "in a shuffled order",
+  name: "on other models' answers",
+  peer: "blind, on other models' answers",
+};
+const MOST_UNFOLDED = 3;
 let filters = {};
-let questionsShown = QUESTIONS_AT_ONCE;
 
-/** Return the test of whether an element holds the words sought, or the event that they number. */
-function seeker(text = "") {
-  const sought = RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") + (/^#\d+$/.test(text) ? "(?!\\d)" : ""), "iu");
-  return { sought, holds: (element) => !text || sought.test(element.textContent) };
-}
-
-function filterDossier(dossier, holds) {
-  const { question, category, asker, model, opponent, judge, peer, mode, slot } = filters;
-  const { dataset } = dossier;
-  const agrees = (wanted, value) => !wanted || wanted === value;
-  if (!(agrees(question, dataset.key) && agrees(category, dataset.category) && agrees(asker, dataset.asker))) return false;
-  const sides = [model, opponent].filter(Boolean);
-  const ofBallots = judge || mode || slot;
-  const inQuestion = holds(dossier.querySelector(".asked"));
-  const found = [];
-  for (const fold of dossier.querySelectorAll(".answer, .fought")) {
-    const battles = fold.matches(".fought");
-    const inAnswer = inQuestion || (!battles && [...fold.querySelectorAll(".title, .given")].some(holds));
-    let rows = 0;
-    for (const row of fold.querySelector("tbody")?.rows ?? []) {
-      const cell = (at) => row.cells[at].textContent;
-      row.hidden = !(
-        (!judge || cell(0) === judge || cell(0) === peer) &&
-        agrees(mode, row.dataset.mode) &&
-        (battles || !slot || cell(3).endsWith(` slot ${slot}`)) &&
-        (!battles || sides.every((side) => side === cell(1) || side === cell(2))) &&
-        (inAnswer || [...row.cells].some(holds))
-      );
-      rows += !row.hidden;
-    }
-    const wanted = battles || !sides.length || sides.includes(fold.dataset.key);
-    const matches = wanted && (rows > 0 || (!battles && inAnswer && !ofBallots));
-    // A battle's reasons make no sense without the answers, which have no rows of their own.
-    fold.hidden = !(matches || (wanted && !battles && !fold.querySelector("table")));
-    if (matches) found.push(fold);
-  }
-  const met = !opponent || found.length > 1 || found.some((fold) => fold.matches(".fought"));
-  const narrowed = sides.length || ofBallots;
-  return met && (found.length > 0 || (inQuestion && !narrowed)) && found;
-}
+const specOf = (section) => JSON.parse(section.dataset.spec);
+const grouped = (number) => number.toLocaleString("en");
 
 /** With `unfold`, open the first match as far as what was asked for. */
 function applyFilters(unfold) {
   const section = document.getElementById("evidence");
   if (!section) return;
-  const { sought, holds } = seeker(filters.text);
-  const active = Object.keys(FILTER_WORDS).filter((name) => filters[name]);
-  const dossiers = [...section.querySelectorAll(".dossier")];
-  let count = 0;
-  for (const dossier of dossiers) {
-    const found = filterDossier(dossier, holds);
-    count += Boolean(found);
-    dossier.hidden = !found || count > questionsShown;
-    if (!unfold) continue;
-    dossier.open = Boolean(found) && count === 1 && active.length > 0;
-    if (found) for (const fold of found) fold.open = active.length > 0 && found.length <= 3;
-  }
+  const { total, paged, cut, alike, atOnce } = specOf(section);
   for (const field of section.querySelector("#filters").elements) {
     if (field.value !== (filters[field.name] ?? "")) field.value = filters[field.name] ?? "";
   }
-  const said = active.map((name) => `${FILTER_WORDS[name]} “${filters[name]}”`).join(", ");
-  section.querySelector("#found span").textContent =
-    `${count} of ${dossiers.length} questions on this page${said && ": "}${said}.`;
-  section.querySelector("#found a").hidden = !active.length;
-  section.querySelector("#further").hidden = count <= questionsShown;
-  highlight(section, filters.text && sought);
+  const said = described();
+  const status = section.querySelector("#found span");
+  section.querySelector("#found a").hidden = !said;
+  repeatFigure(filters);
+  // The server chose these questions, and has yet to answer for other filters.
+  const busy = Boolean(paged) && spelled({ page: 1, ...paged.search }) !== spelled({ page: 1, ...filters });
+  section.ariaBusy = busy;
+  if (busy) return void (status.textContent = "Searching the whole log…");
+
+  const { sought, holds } = seeker(filters, alike);
+  const dossiers = [...section.querySelectorAll(".dossier")];
+  // What the server found may lie in a part that was cut, and is shown all the same.
+  const unseen = (dossier) => paged && { dossier, folds: [], marks: [], battles: [] };
+  const matches = dossiers.map((dossier) => filterDossier(dossier, filters, holds) ?? unseen(dossier)).filter(Boolean);
+  const pages = paged?.pages ?? Math.max(Math.ceil(matches.length / atOnce), 1);
+  const page = paged?.page ?? Math.min(Math.max(parseInt(filters.page) || 1, 1), pages);
+  const shown = paged ? matches : matches.slice((page - 1) * atOnce, page * atOnce);
+  const visible = new Set(shown.map(({ dossier }) => dossier));
+  for (const dossier of dossiers) dossier.hidden = !visible.has(dossier);
+  for (const match of shown) {
+    showFigure(match, filters);
+    if (unfold) unfoldMatch(match, Boolean(said), holds);
+    if (unfold) match.dossier.open = Boolean(said) && match === shown[0];
+  }
+  const counts = cut ? `${tallied(tally(matches), held(dossiers))} in this file` : tallied(paged?.found ?? tally(matches), total);
+  status.textContent = `${counts}${said && ": "}${said}.`;
+  showPages(section.querySelector("#pages"), page, pages);
+  showUnfolded(section);
 }
 
-function highlight(section, sought) {
-  const ranges = [];
-  for (const dossier of sought ? section.querySelectorAll(".dossier:not([hidden])") : []) {
-    const texts = document.createTreeWalker(dossier, NodeFilter.SHOW_TEXT);
-    while (texts.nextNode() && ranges.length < 2000) {
-      const node = texts.currentNode;
-      for (const { index, 0: words } of node.data.matchAll(RegExp(sought, "giu"))) {
-        ranges.push(new StaticRange({ startContainer: node, startOffset: index, endContainer: node, endOffset: index + words.length }));
-      }
-    }
+function described() {
+  const said = Object.entries(FILTER_WORDS).filter(([name]) => filters[name]).map(([name, words]) => `${words} “${filters[name]}”`);
+  if (Object.hasOwn(BIAS_WORDS, filters.bias ?? "")) said.push(BIAS_WORDS[filters.bias]);
+  if (filters.kind) said.push(`only ${filters.kind}`);
+  return said.join(", ");
+}
+
+function tally(matches) {
+  const unasked = matches.filter(({ dossier }) => dossier.matches("[data-unasked]"));
+  return { questions: matches.length - unasked.length, unasked: d3.sum(unasked, (each) => each.marks.length + each.battles.length) };
+}
+
+const held = (dossiers) => tally(dossiers.map((dossier) => ({ dossier, marks: dossier.querySelectorAll("[data-mode]"), battles: [] })));
+
+function tallied(found, total) {
+  const nouns = { questions: "questions", unasked: "judgments without a question" };
+  const parts = Object.keys(nouns).filter((name) => total[name]).map((name) => `${grouped(found[name])} of ${grouped(total[name])} ${nouns[name]}`);
+  return parts.join(" and ") || "No questions";
+}
+
+function showPages(nav, page, pages) {
+  const [previous, place, next] = nav.children;
+  nav.hidden = pages === 1;
+  place.textContent = `Page ${grouped(page)} of ${grouped(pages)}`;
+  for (const [link, to] of [[previous, page - 1], [next, page + 1]]) {
+    if (to >= 1 && to <= pages) link.href = `#evidence?${new URLSearchParams({ ...filters, page: to })}`;
+    else link.removeAttribute("href");
   }
-  CSS.highlights?.set("found", new Highlight(...ranges));
+}
+
+function unfoldMatch({ dossier, folds, battles, inQuestion }, filtered, holds) {
+  const few = folds.length <= MOST_UNFOLDED || (filters.event && !inQuestion);
+  for (const fold of dossier.querySelectorAll(".answer")) {
+    fold.open = filtered && folds.includes(fold) && (few || (!inQuestion && fold === folds[0]));
+  }
+  const fought = dossier.querySelector(".fought");
+  if (fought) fought.open = filtered && folds.length <= MOST_UNFOLDED;
+  for (const sides of dossier.querySelectorAll(".sides[open]")) sides.open = false;
+  if (filtered && battles.length && !folds.length) battles[0].querySelector(".sides")?.setAttribute("open", "");
+  for (const sources of dossier.querySelectorAll(".sources")) sources.open = Boolean(filters.text || filters.event) && holds(sources);
+}
+
+/** A battle's answers are copied beside it only when asked for, since hundreds share them. */
+function showSides(sides) {
+  const answers = [...sides.closest(".dossier").querySelectorAll(".answer")];
+  const abreast = sides.appendChild(withText("div", "", "abreast"));
+  sidesOf(sides.parentElement).forEach((name, at) => {
+    const texts = answers.find((fold) => fold.dataset.key === name)?.querySelectorAll(".given > :not(.rendered)") ?? [];
+    const copies = texts.length ? [...texts].map((text) => text.cloneNode(true)) : [withText("p", "Its text is not here.", "note")];
+    abreast.appendChild(document.createElement("div")).append(withText("h4", `Shown ${at ? "second" : "first"}: ${name}`), ...copies);
+  });
+}
+
+function showUnfolded(within) {
+  for (const sides of document.querySelectorAll(".sides[open]")) if (sides.children.length === 1) showSides(sides);
+  renderMarkdown(within);
+  const section = document.getElementById("evidence");
+  if (section) highlight(section.querySelectorAll(".dossier[open]:not([hidden])"), seeker(filters, specOf(section).alike).sought);
 }
 
 function setFilters(wanted) {
-  filters = Object.fromEntries(Object.entries(wanted).filter(([, value]) => value));
-  questionsShown = QUESTIONS_AT_ONCE;
+  filters = { page: "1", ...Object.fromEntries(Object.entries(wanted).filter(([, value]) => value)) };
   applyFilters(true);
   document.dispatchEvent(new Event("filtered"));
 }
@@ -110,12 +135,29 @@ function startEvidence() {
   if (!form) return;
   form.onsubmit = (event) => event.preventDefault();
   form.oninput = ({ target }) => {
-    setFilters({ ...filters, [target.name]: target.value });
-    history.replaceState(null, "", `#evidence?${new URLSearchParams(filters)}`);
+    const { page, event, ...kept } = filters;
+    const wanted = Object.entries({ ...kept, [target.name]: target.value }).filter(([, value]) => value);
+    cameFrom = null;
+    setFilters(Object.fromEntries(wanted));
+    history.replaceState(null, "", `#evidence?${new URLSearchParams(wanted)}`);
   };
-  document.getElementById("further").onclick = () => {
-    questionsShown += 4 * QUESTIONS_AT_ONCE;
-    applyFilters(false);
+  const { classList } = document.documentElement;
+  const box = document.getElementById("markdown");
+  box.checked = classList.contains("markdown");
+  box.onchange = () => {
+    classList.toggle("markdown", box.checked);
+    showUnfolded(document);
   };
   applyFilters(false);
 }
+
+// Once a frame, however many folds a search has opened.
+let unfolding;
+document.addEventListener(
+  "toggle",
+  () => {
+    cancelAnimationFrame(unfolding);
+    unfolding = requestAnimationFrame(() => showUnfolded(document));
+  },
+  true,
+);
