@@ -89,7 +89,7 @@ def command(
     )
     for warning in imported.warnings:
         warn(warning)
-    show(form, imported, lambda: _parts(imported))
+    show(form, imported, lambda: [*_parts(imported), *_uncounted(imported, out)])
 
 
 def _parts(imported: "Imported") -> list["Part"]:
@@ -108,3 +108,27 @@ def _parts(imported: "Imported") -> list["Part"]:
     ]
     added = f"Added {', '.join(counts)} to {imported.run}." if counts else "No rows were added."
     return [Table(("File", "Kind", "Rows", "Status"), rows), Paragraph(added)]
+
+
+def _uncounted(imported: "Imported", run: Path) -> list["Part"]:
+    """Say at once why the standings will count fewer scores or battles than the run holds."""
+    from peerjury.events.errors import BadInput
+    from peerjury.projections.cache import open_tables
+    from peerjury.projections.scores.coded import read_scores
+    from peerjury.projections.scores.uncounted import uncounted
+    from peerjury.projections.scores.weighted import WeightedScores
+    from peerjury.projections.weights import judge_weights
+    from peerjury.report.model import Bullets, Paragraph
+    from peerjury.report.uncounted import uncounted_sentences
+
+    if not (imported.added.scores or imported.added.battles):
+        return []
+    tables = open_tables(run)
+    try:
+        scores = read_scores(tables, tables.plan.rules)
+        left_out = uncounted(WeightedScores.of(scores, judge_weights(scores)))
+    except BadInput as error:
+        # The import has succeeded, and a later one may bring what the rules name.
+        return [Paragraph(f"The plan's rules cannot be applied yet. {error}", warning=True)]
+    said = list(uncounted_sentences(left_out))
+    return [Paragraph("Of all that the run now holds:"), Bullets(said)] if said else []

@@ -88,7 +88,7 @@ def behind(**filters: str | None) -> str:
 
 
 def event(seq: int | None) -> Cell:
-    return MISSING if seq is None else Link(f"#{seq}", behind(text=f"#{seq}"))
+    return MISSING if seq is None else Link(f"#{seq}", behind(event=str(seq)))
 
 
 def source(address: str) -> Cell:

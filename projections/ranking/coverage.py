@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from peerjury.projections.grouping import group_by
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Codes, Scores, answer_keys, codes
+from peerjury.projections.scores.uncounted import Uncounted, uncounted
 
 _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
 
@@ -63,6 +64,7 @@ class Coverage:
     failures: list[Failure]
     scored_lowest: int = 0
     """The failed answers that the rules count at the bottom of the scale."""
+    uncounted: list[Uncounted] = field(default_factory=list)
 
 
 def coverage(fits: Fits) -> Coverage:
@@ -92,6 +94,7 @@ def coverage(fits: Fits) -> Coverage:
         models=models,
         failures=_by_reason(failures),
         scored_lowest=len(counted.failed) if scores.rules.failed_answers == "lowest" else 0,
+        uncounted=uncounted(counted),
     )
 
 

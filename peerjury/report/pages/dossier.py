@@ -13,7 +13,11 @@ from peerjury.projections.report import Report
 from peerjury.report.pages.rows import UNASKED
 from peerjury.report.wording import number
 
-_SETTLERS = {"person": "a person's decision", None: "the jury's score, unsettled"}
+_SETTLERS = {
+    "person": "a person's decision",
+    "arbiter": "the arbiters' ruling",
+    "jury": "the jury's verdict",
+}
 Figure = tuple[str, str]
 """A number, and a few words on what it is."""
 
@@ -123,7 +127,7 @@ class Dossiers:
         for model, answer in answers.items():
             verdict = self._verdicts.get((question, model))
             if verdict and verdict.score is not None:
-                by = _SETTLERS.get(verdict.settled_by, "the verdict")
+                by = _SETTLERS.get(verdict.settled_by or "", "the jury's score")
                 answer.order, answer.figure = verdict.score, (number(verdict.score, ".1f"), by)
             elif (mean := _mean(answer.marks)) is not None:
                 answer.order, answer.figure = mean

@@ -85,23 +85,23 @@ class Evidence:
 
     def foremost(self, room: Room) -> Iterator[Dossier]:
         """Yield those that the report names, and then each category's in turn."""
-        share = room.shared(1 if self.fits(room) else min(len(self.sizes), _FEWEST_QUESTIONS))
+        share = room if self.fits(room) else room.shared(min(len(self.sizes), _FEWEST_QUESTIONS))
         chosen, rows_left = [], room.rows
         for question in dict.fromkeys(chain(self._named(), self._spread())):
             rows_left -= min(self.sizes[question], share.rows)
             if rows_left < 0:
                 break
             chosen.append(question)
-        return self._dossiers(chosen, share, {})
+        yield from self._dossiers(chosen, share, {})
 
-    def searched(self, room: Room, search: Mapping[str, str]) -> tuple[list[Dossier], Paged]:
+    def searched(self, room: Room, search: Mapping[str, str]) -> tuple[Iterator[Dossier], Paged]:
         found = find(self._rows, list(self.sizes), search)
         pages = max(-(-len(found.questions) // QUESTIONS_AT_ONCE), 1)
         asked = search.get("page", "")
         page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
         chosen = found.questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
         dossiers = self._dossiers(chosen, room.shared(len(chosen)), found.rows)
-        return list(dossiers), Paged(search, page, pages, self._tally(found.questions, found.rows))
+        return dossiers, Paged(search, page, pages, self._tally(found.questions, found.rows))
 
     def choices(self) -> dict[str, list[str]]:
         """Return the values that each of the evidence's menus offers."""

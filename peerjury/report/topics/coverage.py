@@ -8,6 +8,7 @@ from peerjury.projections.served import ServedIdentity
 from peerjury.report.cells import IDENTITY_BADGES, Cell, Link, behind
 from peerjury.report.model import Bullets, Fold, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
+from peerjury.report.uncounted import uncounted_sentences
 from peerjury.report.wording import MISSING, excerpt, first_of
 
 _SHOWN = 12
@@ -38,6 +39,7 @@ def _account(coverage: Coverage) -> Iterator[Part]:
         if (unjudged := coverage.questions_asked - coverage.questions) > 0:
             summary += f" {counted(unjudged, 'more question')} had no judgment that counts."
         yield Paragraph(summary)
+    yield Bullets(list(uncounted_sentences(coverage.uncounted)))
     worst = sorted(coverage.models, key=lambda row: row.judged / max(row.sought, 1))
     gaps = [f"{row.model}: {gap}." for row in worst if (gap := _gaps(row))]
     yield Bullets(first_of(gaps, _SHOWN, "--format json"))

@@ -27,10 +27,11 @@ function repeatFigure(filters) {
   aside.hidden = !link;
   if (!link) return;
   const section = link.closest("section");
-  const within = link.closest("figure")?.querySelector("figcaption")?.firstChild ?? link.closest("details")?.firstElementChild;
+  const caption = link.closest("figure")?.querySelector("figcaption").firstChild;
+  const within = caption ? [caption] : [...(link.closest("details")?.firstElementChild.childNodes ?? [])];
   const back = Object.assign(withText("a", section.querySelector("h2").textContent), { href: `#${section.id}` });
   const title = withText("p", "From ", "note");
-  title.append(back, within ? `: ${within.textContent}` : "");
+  title.append(back, ...within.map((part) => ` · ${part.textContent}`));
   aside.replaceChildren(title, figureAt(link));
 }
 
@@ -38,7 +39,8 @@ function figureAt(link) {
   const told = link.getAttribute("title") ?? link.querySelector("[aria-label]")?.getAttribute("aria-label");
   const row = link.closest("tr");
   if (told || !row) {
-    const said = withText("p", (told ?? "").split("\n").join(" · "));
+    const detail = told && row ? link.parentElement.querySelector("small")?.textContent : "";
+    const said = withText("p", [told, detail].filter(Boolean).join("\n").replaceAll("\n", " · "));
     if (told && row) said.prepend(withText("b", link.textContent), " · ");
     return said;
   }
