@@ -114,7 +114,7 @@ def test_search_finds_what_the_reader_sees_with_a_total_and_pages(page):
     expect(page.locator(SHOWN)).to_have_count(5)
     for words, question in (('"C:\\temp" and wait', "q2"), ("do this first,", "q4"), ("zeno's", "q3")):
         search.fill(words)
-        expect(found).to_contain_text(f"1 of 20 questions and 0 of 120")
+        expect(found).to_contain_text("1 of 20 questions and 0 of 120")
         expect(page.locator(SHOWN)).to_have_attribute("data-key", question)
     expect(page.locator(".battles > li:visible")).to_have_count(8)
     search.fill("stray 119")
@@ -130,6 +130,7 @@ def test_a_search_of_the_whole_log_shows_that_it_is_busy(addresses, visit, monke
     page.get_by_label("Search").fill("c on q19")
     expect(page.locator("#found")).to_contain_text("Searching the whole log")
     release.set()
+    expect(page.locator("#found")).to_contain_text("1 of 20")
     expect(page.locator(SHOWN)).to_have_attribute("data-key", "q19")
 
 

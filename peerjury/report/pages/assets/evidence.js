@@ -23,7 +23,6 @@ const BIAS_WORDS = {
 const MOST_UNFOLDED = 3;
 let filters = {};
 
-const specOf = (section) => JSON.parse(section.dataset.spec);
 const grouped = (number) => number.toLocaleString("en");
 
 /** With `unfold`, open the first match as far as what was asked for. */
@@ -39,7 +38,7 @@ function applyFilters(unfold) {
   section.querySelector("#found a").hidden = !said;
   repeatFigure(filters);
   // The server chose these questions, and has yet to answer for other filters.
-  const busy = Boolean(paged) && spelled({ page: 1, ...paged.search }) !== spelled({ page: 1, ...filters });
+  const busy = Boolean(paged) && queryOf({ page: 1, ...paged.search }) !== queryOf({ page: 1, ...filters });
   section.ariaBusy = busy;
   if (busy) return void (status.textContent = "Searching the whole log…");
 

@@ -7,21 +7,26 @@ const withText = (name, text, className = "") => Object.assign(document.createEl
 const addressOf = (link) => link.href.baseVal ?? link.getAttribute("href") ?? "";
 
 /** Return the same text for the same filters, in whatever order they come. */
-function spelled(given) {
+function queryOf(given) {
   const query = new URLSearchParams(given);
   query.sort();
   return String(query);
 }
 
 /** Several figures may lead to the same evidence, and this tells them apart. */
-const placeOf = (link) => `${link.closest("section")?.id} ${link.closest("figure")?.querySelector("figcaption")?.textContent}`;
+function placeOf(link) {
+  const title = link.closest("figure")?.querySelector("figcaption") ?? link.closest("details")?.firstElementChild;
+  return `${link.closest("section")?.id} ${title?.textContent}`;
+}
 
 /** It is read from the page and not from the address, so it is right under any rules. */
 function repeatFigure(filters) {
   const { page, ...rest } = filters;
-  const wanted = spelled(rest);
-  const leads = (link) => addressOf(link).startsWith("#evidence?") && spelled(addressOf(link).slice(10)) === wanted;
+  const wanted = queryOf(rest);
+  const leads = (link) => addressOf(link).startsWith("#evidence?") && queryOf(addressOf(link).slice(10)) === wanted;
   const links = wanted ? [...document.querySelectorAll("section:not(#evidence) a")].filter(leads) : [];
+  // A chart's table says more than its mark does.
+  links.sort((one, other) => (one instanceof SVGElement) - (other instanceof SVGElement));
   const link = cameFrom === undefined ? links[0] : links.find((each) => placeOf(each) === cameFrom);
   const aside = document.getElementById("figure");
   aside.hidden = !link;
