@@ -62,7 +62,7 @@ def uncounted(counted: WeightedScores) -> list[Uncounted]:
 
 
 def reasons(counted: WeightedScores, name: str) -> Codes:
-    """Return a place in `REASONS` for each row of `marks` or `battles`, or `NOBODY` if it counts."""
+    """Return for each row of `marks` or `battles` a place in `REASONS`, or `NOBODY`."""
     scores = counted.scores
     found = np.zeros(len(scores.tables.read(name, ["seq"])), np.int32)
     read = np.zeros(len(found), np.bool_)

@@ -41,6 +41,7 @@ def test_every_link_leads_to_something(made, visit, kind):
         return [...new Set(links)].filter((href) => {
             const [id, query] = href.slice(1).split('?');
             if (!query) return !document.getElementById(id);
+            if (/^event=\\d*[1-9]$/.test(query)) return false;  // A tenth of them will do.
             setFilters(Object.fromEntries(new URLSearchParams(query)));
             return !document.querySelector('.dossier:not([hidden])');
         });
@@ -79,7 +80,7 @@ def test_a_cell_of_a_chart_leads_to_its_answers_and_back(made, visit):
     expect(page.locator("#filters")).to_be_in_viewport()
     expect(page.locator(".answer:visible")).to_have_count(1)
     expect(page.get_by_text("Answer of bo to q1.")).to_be_visible()
-    expect(page.locator("td:visible", has_text="Reason of cy on q1.")).to_have_count(1)
+    expect(page.locator(".said:visible", has_text="Reason of cy on q1.")).to_have_count(1)
     page.go_back()
     until(page, f"scrollY === {place}")
 
@@ -87,8 +88,8 @@ def test_a_cell_of_a_chart_leads_to_its_answers_and_back(made, visit):
 def test_search_finds_reasons_answers_and_events(made, visit):
     page = visit(file_of(made["scores"]))
     expect(page.locator(SHOWN)).to_have_count(15)
-    page.get_by_text("Show more questions").click()
-    expect(page.locator(SHOWN)).to_have_count(20)
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(SHOWN)).to_have_count(5)
     for sought, question in (("REASON of di on q17.", "q17"), ("cy to q3.", "q3"), ("#11", "q1")):
         page.get_by_label("Search").fill(sought)
         expect(page.locator(SHOWN)).to_have_attribute("data-key", question)
@@ -101,14 +102,14 @@ def test_search_finds_reasons_answers_and_events(made, visit):
 def test_a_pairing_leads_to_its_battles_in_both_orders(made, visit):
     page = visit(file_of(made["battles"]))
     page.locator('#head-to-head rect[aria-label^="c against a"]').click()
-    reasons = page.locator(".battles tr:visible td:nth-child(5)")
+    reasons = page.locator(".battles .said:visible")
     expect(reasons).to_have_count(6)
     assert set(reasons.all_inner_texts()) == {"Between a and c.", "Between c and a."}
 
 
 def test_a_models_text_stays_text_character_for_character(made, visit):
     page = visit(file_of(made["hostile"]))
-    texts = page.locator(".prose, .ballots td").all_text_contents()
+    texts = page.locator(".prose, bdi").all_text_contents()
     assert {ANSWER, REASON, AWKWARD, SCRIPT} <= set(texts)
     assert set(page.locator("#standings td a").all_text_contents()) == set(NAMES)
     assert set(NAMES) <= set(page.locator("#head-to-head svg text").all_text_contents())

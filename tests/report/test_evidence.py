@@ -76,7 +76,8 @@ def pairs():
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    labs = [{"name": n, "model": f"simulated/{n}", "lab": lab} for n, lab in zip("abcj", "xyzy")]
+    members = ("ax", "by", "cz", "jy")
+    labs = [{"name": name, "model": f"simulated/{name}", "lab": lab} for name, lab in members]
     return write_log(tmp_path_factory.mktemp("pairs"), pairs(), plan={"models": labs})
 
 
@@ -112,7 +113,11 @@ def test_search_finds_what_the_reader_sees_with_a_total_and_pages(page):
     page.get_by_role("link", name="Next").click()
     expect(page.locator("#pages")).to_contain_text("Page 2 of 2")
     expect(page.locator(SHOWN)).to_have_count(5)
-    for words, question in (('"C:\\temp" and wait', "q2"), ("do this first,", "q4"), ("zeno's", "q3")):
+    for words, question in (
+        ('"C:\\temp" and wait', "q2"),
+        ("do this first,", "q4"),
+        ("zeno's", "q3"),
+    ):
         search.fill(words)
         expect(found).to_contain_text("1 of 20 questions and 0 of 120")
         expect(page.locator(SHOWN)).to_have_attribute("data-key", question)
@@ -194,7 +199,9 @@ def test_the_server_finds_what_the_page_finds(made, visit, kind):
         visit(file_of(made[kind])),
         Evidence(open_tables(made[kind]), report_of(made[kind])),
     )
-    links = page.evaluate("[...document.querySelectorAll('[href^=\"#evidence?\"]')].map(a => a.hash)")
+    links = page.evaluate(
+        "[...document.querySelectorAll('[href^=\"#evidence?\"]')].map(a => a.hash)"
+    )
     searches = [dict(parse_qsl(link.partition("?")[2])) for link in sorted(set(links))]
     searches = [s for at, s in enumerate(searches) if "event" not in s or at % 10 == 0]
     for text in ("the", "a", "#7", "not counted", "List<T>", '" data', "(.*", "example.", "ada"):
@@ -228,7 +235,9 @@ def test_an_audit_shows_the_cited_name_the_claims_and_their_sources(made, visit)
         expect(row).to_contain_text(words)
     expect(page.locator("#evidence .quoted:empty")).to_have_count(0)
     counted = sum(claim.counted for cell in audit.matrix for claim in cell.claims)
-    expect(page.locator(".claims .badge").get_by_text(re.compile("^counted"))).to_have_count(counted)
+    expect(page.locator(".claims .badge").get_by_text(re.compile("^counted"))).to_have_count(
+        counted
+    )
 
 
 def test_a_conversation_keeps_its_context_turns_criteria_and_origin(tmp_path, visit):
@@ -308,7 +317,12 @@ def test_prd_says_why_it_counts_4800_of_8000_and_is_searched_whole(tmp_path):
     assert "Not counted: 3,200 battles, because the judge wrote" in " ".join(said.split())
     import_files([data("prd/answers.jsonl")], tmp_path / "run")
     coverage = report_of(tmp_path / "run").coverage
-    assert (coverage.matches, *vars(*coverage.uncounted).values()) == (4800, "battles", "self", 3200)
+    assert (coverage.matches, *vars(*coverage.uncounted).values()) == (
+        4800,
+        "battles",
+        "self",
+        3200,
+    )
     given = records(tmp_path / "run", "AnswerGiven")
     holding = {each["question"] for each in given if "for example" in each["text"].lower()}
     evidence = Evidence(open_tables(tmp_path / "run"), report_of(tmp_path / "run"))

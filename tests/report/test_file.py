@@ -87,7 +87,7 @@ def test_another_process_writes_the_same_bytes(made, tmp_path, kind):
 
 def test_the_evidence_says_what_the_rules_count(made):
     def uncounted(**rules):
-        return html_of(made["scores"], **rules).count(", not counted")
+        return html_of(made["scores"], **rules).count(">not counted: ")
 
     assert uncounted() == 20 * 4
     assert uncounted(exclude_self=False) == 0
@@ -122,4 +122,4 @@ def test_one_vast_question_is_cut_and_not_dropped(tmp_path):
 def test_an_events_number_is_its_line(made):
     page, line = html_of(made["scores"]), records(made["scores"], "JudgmentCast")[17]
     reason = line["marks"][0]["reason"]
-    assert set(re.findall(rf"<td>{reason}</td>.*<td>#(\d+)</td>", page)) == {str(line["seq"])}
+    assert set(re.findall(rf'#(\d+)</a></small></p>.*said">{reason}<', page)) == {str(line["seq"])}

@@ -19,15 +19,19 @@ from peerjury.report import topics
 from peerjury.report.cells import Bounded, Cell, Prose, Span, behind, source, text_of
 from peerjury.report.model import on_page
 from peerjury.report.overview import overview
-from peerjury.report.pages.evidence import Dossier, Evidence, Room
-from peerjury.report.wording import clipped, excerpt, number
+from peerjury.report.pages.dossier import Dossier
+from peerjury.report.pages.evidence import QUESTIONS_AT_ONCE, Evidence, Room
+from peerjury.report.pages.search import ALIKE
+from peerjury.report.wording import LONGEST_TEXT, clipped, excerpt, number
 from peerjury.version import VERSION
 
-_LIBRARIES = ("d3.min.js", "plot.umd.min.js")
-_SCRIPTS = ("charts", "names", "spans", "heat", "scatter", "sliders", "tips", "evidence", "page")
+_LIBRARIES = ("d3.min.js", "plot.umd.min.js", "markdown-it.umd.min.js", "purify.min.js")
+_SCRIPTS = (
+    *("charts", "names", "spans", "heat", "scatter", "sliders", "tips"),
+    *("search", "figure", "markdown", "evidence", "page"),
+)
 _LIVE_SCRIPTS = ("place", "live")
 _STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
-_MOST_CHOICES = 500
 _NUMERIC = re.compile(r"–?|unknown|\d+-\d+-\d+|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
 
 
@@ -44,15 +48,7 @@ def report_body(tables: Tables, report: Report, room: Room, served: Served | Non
     sources = topics.Sources(report, tables, served.before if served else None)
     sections = list(on_page(topics.sections(sources)))
     figures = render("sections.html", sections=sections, live=bool(served), scale=report.scale)
-    evidence = Evidence(tables, report)
-    left = room.bytes - len(figures.encode())
-    held: dict[str, tuple[Dossier, Markup]] = {}
-    for dossier in evidence.dossiers(replace(room, bytes=left), served.search if served else {}):
-        markup = render("dossier.html", dossier=dossier)
-        if (size := len(markup.encode())) <= left:
-            held[dossier.question] = dossier, markup
-            left -= size
-    shown = [held[question] for question in evidence.sizes if question in held]
+    left = replace(room, bytes=room.bytes - len(figures.encode()))
     return render(
         "report.html",
         tables=tables,
@@ -60,26 +56,34 @@ def report_body(tables: Tables, report: Report, room: Room, served: Served | Non
         overview=overview(report),
         sections=sections,
         figures=figures,
-        evidence=evidence,
-        dossiers=[markup for _, markup in shown],
-        judgments=sum(dossier.judgments for dossier, _ in shown),
-        choices=_choices([dossier for dossier, _ in shown], report),
+        evidence=_evidence(Evidence(tables, report), left, served),
         live=bool(served),
     )
 
 
-def _choices(dossiers: Sequence[Dossier], report: Report) -> dict[str, list[str]]:
-    """Return the values that each of the evidence's menus offers."""
-    answers = [answer for each in dossiers for answer in each.answers]
-    ballots = [mark for answer in answers for mark in answer.marks]
-    ballots += (battle for each in dossiers for battle in each.battles)
-    found: dict[str, set[Any]] = {
-        "model": {row.model for row in report.standings} | {answer.model for answer in answers},
-        "judge": {ballot["judge"] for ballot in ballots},
-        "category": {each.asked.get("category") for each in dossiers},
-        "mode": {ballot["mode"] for ballot in ballots},
-    }
-    return {name: sorted(filter(None, values))[:_MOST_CHOICES] for name, values in found.items()}
+def _evidence(evidence: Evidence, room: Room, served: Served | None) -> Markup:
+    """A file holds what it has room for. A server sends all, or else a page of a search."""
+    if not evidence.sizes:
+        return Markup()
+    dossiers, paged = evidence.foremost(room), None
+    if served and (not evidence.fits(room) or evidence.clips()):
+        dossiers, paged = evidence.searched(room, served.search)
+    held: dict[str, tuple[Dossier, Markup]] = {}
+    left = room.bytes
+    for dossier in dossiers:
+        markup = render("dossier.html", dossier=dossier)
+        if (size := len(markup.encode())) <= left or served:
+            held[dossier.question] = dossier, markup
+            left -= size
+    return render(
+        "evidence.html",
+        evidence=evidence,
+        dossiers=[held[question] for question in evidence.sizes if question in held],
+        paged=paged,
+        alike=ALIKE,
+        at_once=QUESTIONS_AT_ONCE,
+        longest=LONGEST_TEXT,
+    )
 
 
 def document(title: str, body: Markup, **live: object) -> str:

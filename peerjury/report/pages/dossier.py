@@ -113,7 +113,7 @@ class Dossiers:
         models = sorted({row["model"] for row in (*given, *rows["marks"])})
         answers = {model: Answer(model) for model in models}
         for row in given:
-            claims = [each | {"standing": self._standing(row, each)} for each in row.get("claims", ())]
+            claims = [c | {"standing": self._standing(row, c)} for c in row.get("claims", ())]
             answers[row["model"]].texts.append(
                 row | {"text": shown_answer(row, turns), "claims": claims}
             )
@@ -137,7 +137,9 @@ class Dossiers:
                 answer.figure = number(answer.order, ".0%"), record
             elif claims := [claim for text in answer.texts for claim in text["claims"]]:
                 used = sum(claim["standing"].startswith("counted") for claim in claims)
-                answer.figure = None if _arbitrates(answer) else (f"{used}/{len(claims)}", "counted")
+                answer.figure = (
+                    None if _arbitrates(answer) else (f"{used}/{len(claims)}", "counted")
+                )
         return sorted(answers.values(), key=lambda each: -round(each.order, 9))
 
     def _standing(self, answer: Record, claim: Record) -> str:

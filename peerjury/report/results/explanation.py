@@ -70,7 +70,7 @@ def _judge_parts(ballots: Sequence[ExplainedBallot]) -> list[Part]:
         record = (sum(getattr(each, key) for each in cast) for key in ("wins", "losses", "ties"))
         mean = fmean(scores) if scores else None
         rows.append([judge, f"{len(cast):,}", number(mean), "-".join(map(str, record))])
-    why = Counter(ballot.left_out for ballot in ballots if ballot.left_out)
+    why = Counter(ballot.left_out for ballot in ballots if _uncounted(ballot))
     reasons = ", ".join(f"{count:,} ({reason})" for reason, count in sorted(why.items()))
     notes = [f"Not counted: {reasons}."] if why else []
     if (rest := len(rows) - _JUDGES_SHOWN) > 0:
@@ -105,6 +105,11 @@ def _question_parts(
     return [*parts, Bullets(lines)]
 
 
+def _uncounted(ballot: ExplainedBallot) -> bool:
+    """People and arbiters are outside the panel's figures, but what they say may stand."""
+    return bool(ballot.left_out) and ballot.role in ("peer", "juror")
+
+
 def _said(ballot: ExplainedBallot) -> str:
     judge = ballot.judge or "an unknown judge"
     if ballot.opponent:
@@ -112,7 +117,8 @@ def _said(ballot: ExplainedBallot) -> str:
         said = f"{judge} gave {result} against {ballot.opponent}"
     else:
         said = judge if ballot.score is None else f"{judge} gave {ballot.score:g}"
-    asides = [*ballot.flags, *([f"not counted: {ballot.left_out}"] if ballot.left_out else [])]
+    standing = f"not counted: {ballot.left_out}" if _uncounted(ballot) else ballot.left_out
+    asides = [*ballot.flags, *([standing] if standing else [])]
     return f"{said} ({', '.join(asides)})" if asides else said
 
 
@@ -128,7 +134,7 @@ def _audit_parts(explanation: Explanation) -> list[Part]:
             number(cell.value, ",.10g"),
             claim.evaluator,
             excerpt(claim.typed or "", 24),
-            "yes" if claim.counted else "no",
+            "yes" if claim.counted else f"no: {', '.join(claim.flags) or 'no value'}",
             str(claim.seq),
         ]
         for cell in explanation.matrix

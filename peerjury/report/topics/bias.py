@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from peerjury.projections.bias.effects import Effect, JudgeEffect
+from peerjury.projections.bias.effects import Effect
 from peerjury.projections.bias.position import PositionEffect
 from peerjury.projections.bias.report import TITLES, Bias, strongest
 from peerjury.projections.grouping import group_by
@@ -27,6 +27,7 @@ from peerjury.report.wording import interval, number, sentences
 _MOST_NAMED = 5
 """Of one kind, outside its fold."""
 _MOST_ROWS = 200
+_OF_PAIRS = {"bias": "peer", "kind": "scores"}
 _ROUNDS_TO_ZERO = 0.005
 _PAIRS = "pairs that favour each other"
 _UNITS = {
@@ -175,7 +176,7 @@ def _columns(bias: Bias) -> list[str]:
 
 def _row(bias: Bias, family: str, effect: Effect) -> list[Cell]:
     return [
-        _subject(family, effect),
+        _subject(bias, family, effect),
         number(effect.raw, _spec(bias)),
         Bounded(Estimate(effect.value, effect.low, effect.high), _spec(bias)),
         _result(effect),
@@ -192,25 +193,27 @@ def _result(effect: Effect) -> Cell:
     return "not found †" if _despite_interval(effect) else "not found"
 
 
-def _subject(family: str, effect: Effect) -> Cell:
+def _subject(bias: Bias, family: str, effect: Effect) -> Cell:
+    """Link to the ballots that this effect was measured on, and no others."""
     name = effect.subject
-    if isinstance(effect, JudgeEffect):
-        return Link(name, behind(judge=name))
-    if isinstance(effect, PositionEffect):
-        return Link(name, behind(slot=str(effect.position)))
+    slot = str(effect.position) if isinstance(effect, PositionEffect) else "1"
     filters = {
-        "self": {"model": name, "judge": name},
-        "name": {"model": name, "mode": "named"},
-        "home": {"model": name, "asker": name},
+        "self": {"bias": "self", "model": name, "judge": name},
+        "lab": {"bias": "lab", "judge": name},
+        "name": {"bias": "name", "model": name, "mode": "named"},
+        "home": {"bias": "peer", "model": name, "asker": name},
+        "position": {"bias": "position", "slot": slot},
+        "position_by_judge": {"bias": "position", "slot": slot, "judge": name},
     }
-    return Link(name, behind(**filters[family])) if family in filters else name
+    kind = "scores" if bias.unit == "points" else "battles"
+    return Link(name, behind(**filters[family], kind=kind)) if family in filters else name
 
 
 def _affinities(bias: Bias) -> Table:
     rows: list[list[Cell]] = [
         [
-            Link(pair.model_a, behind(judge=pair.model_a, model=pair.model_b)),
-            Link(pair.model_b, behind(judge=pair.model_b, model=pair.model_a)),
+            Link(pair.model_a, behind(judge=pair.model_a, model=pair.model_b, **_OF_PAIRS)),
+            Link(pair.model_b, behind(judge=pair.model_b, model=pair.model_a, **_OF_PAIRS)),
             Bounded(pair.a_gives_b, _spec(bias)),
             Bounded(pair.b_gives_a, _spec(bias)),
             "yes" if pair.same_lab else "no",
