@@ -113,6 +113,7 @@ def _parts(imported: "Imported") -> list["Part"]:
 def _uncounted(imported: "Imported", run: Path) -> list["Part"]:
     """Say at once why the standings will count fewer scores or battles than the run holds."""
     from peerjury.events.errors import BadInput
+    from peerjury.events.plan.rules import Rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.scores.coded import read_scores
     from peerjury.projections.scores.uncounted import uncounted
@@ -125,7 +126,7 @@ def _uncounted(imported: "Imported", run: Path) -> list["Part"]:
         return []
     tables = open_tables(run)
     try:
-        scores = read_scores(tables, tables.plan.rules)
+        scores = read_scores(tables, tables.plan.rules or Rules())
         left_out = uncounted(WeightedScores.of(scores, judge_weights(scores)))
     except BadInput as error:
         # The import has succeeded, and a later one may bring what the rules name.

@@ -6,7 +6,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +47,7 @@ class Found:
 
 def pattern(text: str) -> str:
     """Return an expression for the words, whatever their quotes, spaces and emphasis."""
-    parts = []
+    parts: list[str] = []
     for last, char in pairwise(" " + " ".join(text.split())):
         if parts and not {last, char} & set(_MARKS) and not (last + char).isalnum():
             parts.append(f"[{_MARKS}]*")
@@ -96,7 +96,7 @@ def find(rows: Rows, keys: Sequence[str], search: Mapping[str, str]) -> Found:
             [holding(name, _is(rows[name]["category"], search["category"])) for name in named]
         )
     return Found(
-        [keys[at] for at in np.flatnonzero(kept)],
+        list(compress(keys, kept)),
         {name: mask & kept[place[name]] for name, mask in wanted.items()},
     )
 
@@ -158,7 +158,7 @@ def _hits(rows: Rows, name: str, search: Mapping[str, str]) -> Mask:
     if not text:
         return np.ones(len(table), np.bool_)
     event = _EVENT.fullmatch(text)
-    found = table["seq"].to_numpy() == (int(event[1]) if event else 0)
+    found: Mask = table["seq"].to_numpy() == (int(event[1]) if event else 0)
     for path in _TEXTS[name].split():
         title, _, field = path.partition(".")
         laid_out = title == "text" and name in ("answers", "repeats")
