@@ -35,6 +35,13 @@ class ProgressListener:
     notice: Callable[[str], None] = lambda notice: None
     progress: Callable[[Progress], None] = lambda progress: None
 
+    def also(self, other: Callable[[Progress], None]) -> "ProgressListener":
+        def both(progress: Progress) -> None:
+            other(progress)
+            self.progress(progress)
+
+        return ProgressListener(self.notice, both)
+
 
 @dataclass(frozen=True)
 class RunOptions:

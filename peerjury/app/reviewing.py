@@ -5,17 +5,13 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import pyarrow.compute as pc
-
-from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.base import digest, storable
-from peerjury.events.conversation import exchange, question_of
-from peerjury.events.errors import BadInput, suggest
+from peerjury.events.errors import BadInput, PeerjuryError, suggest
 from peerjury.events.plan.rules import Rules
-from peerjury.events.schema import JudgmentCast, Mark, Record
+from peerjury.events.schema import JudgmentCast, Mark
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
-from peerjury.projections.jury.cases import read_cases
+from peerjury.projections.jury.cases import JuryCase, Ruling, read_cases
 from peerjury.projections.jury.verdicts import (
     JurySummary,
     Verdict,
@@ -27,10 +23,20 @@ from peerjury.projections.jury.verdicts import (
 from peerjury.projections.report import rules_in_force
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.tables import Tables
+from peerjury.report.cases import exchanges
 
 ANYONE = "reviewer"
 
 _WAIT_S = 2
+
+
+class AlreadyDecided(PeerjuryError):
+    """A decision stands that the person has not seen."""
+
+    def __init__(self, standing: Ruling) -> None:
+        why = f": “{standing.reason}”" if standing.reason else "."
+        super().__init__(f"{standing.by} has already decided this item, at {standing.score:g}{why}")
+        self.standing = standing
 
 
 @dataclass(frozen=True)
@@ -85,13 +91,8 @@ def review(folder: Path, rules: Rules | None = None, min_score: float | None = N
 
 def item(folder: Path, question: str, model: str | None, rules: Rules | None = None) -> Item:
     tables = _jury_tables(folder)
-    key = question, _author(tables, question, model)
-    about = pc.field("question") == question
-    asked = [{"question": question}, *tables.read("questions").filter(about).to_pylist()][-1]
-    given = tables.read("answers", ["question", "model", "role", "text", "earlier"]).filter(about)
-    own = (row for row in given.to_pylist() if row["model"] == key[1] and row["role"] != "arbiter")
-    answer: Record = next(own, {"text": "", "earlier": ()})
-    whole = exchange(question_of(asked), as_transcript(answer["text"]), answer["earlier"])
+    key = question, _case(tables, question, model).model
+    whole = exchanges(tables, {key})[key]
     for verdict in verdicts(tables, rules_in_force(tables, rules)):
         if (verdict.question, verdict.model) == key:
             return Item(verdict, whole.question or None, whole.answer or None)
@@ -115,23 +116,28 @@ def decide(
     score: float,
     reason: str | None = None,
     person: str = ANYONE,
+    *,
+    seen: int | None = None,
 ) -> JudgmentCast:
     """Record a person's score for an item, which overrides its verdict and any earlier decision.
 
     `model` may be None where the question has one answer. Raises `BadInput` for an unknown item
     or a score off the run's scale, and `RunLocked` while another process writes to the run.
+    `seen` is the event of the decision that the person knows of, or 0 for none. If another one
+    stands, nothing is written and `AlreadyDecided` is raised.
     """
     folder = Path(run_folder)
     tables = _jury_tables(folder)
     _require_on_scale(score, tables.scale, "The score")
     if not (person := storable(person).strip()):
         raise BadInput("A decision needs the name of the person who made it.")
-    mark = Mark(
-        model=_author(tables, question, model),
-        score=score,
-        reason=storable(reason) if reason else None,
-    )
+    case = _case(tables, question, model)
+    mark = Mark(model=case.model, score=score, reason=storable(reason) if reason else None)
     with LogWriter(folder, wait_s=_WAIT_S) as log:
+        if log.head != tables.head:
+            case = _case(open_tables(folder), question, mark.model)
+        if case.decision and seen not in (None, case.decision.seq):
+            raise AlreadyDecided(case.decision)
         decision = JudgmentCast(
             work_id=digest("decision", log.head.hash),
             question=question,
@@ -144,9 +150,9 @@ def decide(
     return decision
 
 
-def _author(tables: Tables, question: str, model: str | None) -> str:
+def _case(tables: Tables, question: str, model: str | None) -> JuryCase:
     cases = read_cases(read_scores(tables, Rules()))
-    authors = [case.model for case in cases if case.question == question]
+    authors = {case.model: case for case in cases if case.question == question}
     if not authors:
         known = {case.question for case in cases}
         raise BadInput(f"The run has no item {question!r}. {suggest(question, known)}")
@@ -154,7 +160,7 @@ def _author(tables: Tables, question: str, model: str | None) -> str:
         raise BadInput(f"{question!r} has several answers. Name the model: {', '.join(authors)}.")
     if model is not None and model not in authors:
         raise BadInput(f"{question!r} has no answer by {model!r}. {suggest(model, authors)}")
-    return model or authors[0]
+    return authors[model or next(iter(authors))]
 
 
 def _require_on_scale(score: float, scale: tuple[float, float], what: str) -> None:

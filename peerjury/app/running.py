@@ -1,6 +1,7 @@
 """Starting, resuming and extending runs, and putting them before arbiters."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from os import PathLike
@@ -13,6 +14,7 @@ from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.presets import gateway_notices
+from peerjury.app.status import posting
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
@@ -117,6 +119,8 @@ def _carry_on(
         for warning in (*retired, *gateway_notices(plan.models)):
             listener.notice(warning)
         job = Job(folder, header.setup, configs, experiment, how.wait)
-        return drive(job, header.events, lambda: decide().events, how)
+        with posting(folder) as post:
+            how = replace(how, listener=listener.also(post))
+            return drive(job, header.events, lambda: decide().events, how)
     finally:
         lock.release()

@@ -12,7 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from peerjury.actors.driver import ProgressListener
-from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
+from peerjury.actors.engine.progress import ModelProgress, Progress
+from peerjury.app.status import batch_line, summary
 from peerjury.report.render.plain import harmless
 from peerjury.report.wording import dollars
 
@@ -55,16 +56,7 @@ def watching() -> Iterator[ProgressListener]:
 def _plain(progress: Progress) -> str:
     behind = _furthest_behind(progress, 8)
     each = ", ".join(f"{model.model} {model.done}/{model.expected}" for model in behind)
-    return harmless(" | ".join([_summary(progress), each, *map(_batch, progress.batches)]))
-
-
-def _batch(batch: BatchProgress) -> str:
-    minutes, seconds = divmod(int(batch.age_s), 60)
-    age = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min"
-    return (
-        f"{batch.model} batch {batch.batch}: {batch.state}, "
-        f"{batch.done or 0:,}/{batch.requests:,} done, {age if minutes else f'{seconds} s'} old"
-    )
+    return harmless(" | ".join([summary(progress), each, *map(batch_line, progress.batches)]))
 
 
 def _table(progress: Progress, height: int) -> RenderableType:
@@ -81,28 +73,11 @@ def _table(progress: Progress, height: int) -> RenderableType:
             Text(state, "red" if model.trouble else "dim"),
         )
     hidden = len(progress.models) - len(shown)
-    summary = _summary(progress) + (f" ({hidden} more models)" if hidden else "")
-    batches = (Text(harmless(_batch(batch)), "dim") for batch in progress.batches)
-    return Group(table, *batches, Text(summary))
+    total = summary(progress) + (f" ({hidden} more models)" if hidden else "")
+    batches = (Text(harmless(batch_line(batch)), "dim") for batch in progress.batches)
+    return Group(table, *batches, Text(total))
 
 
 def _furthest_behind(progress: Progress, most: int) -> list[ModelProgress]:
     behind = sorted(progress.models, key=lambda model: model.done / (model.expected or 1))[:most]
     return [model for model in progress.models if model in behind]
-
-
-def _summary(progress: Progress) -> str:
-    done = sum(model.done for model in progress.models)
-    failed = sum(model.failed for model in progress.models)
-    parts = [f"{done:,} of {sum(model.expected for model in progress.models):,} done"]
-    if failed:
-        parts.append(f"{failed:,} failed")
-    if progress.unpriced_calls and not progress.usd:
-        parts.append("spend unknown")
-    else:
-        budget = f" of {dollars(progress.budget_usd)}" if progress.budget_usd else ""
-        floor = "at least " if progress.unpriced_calls else ""
-        parts.append(f"{floor}{dollars(progress.usd)}{budget} spent")
-    if left := progress.seconds_left:
-        parts.append(f"about {left / 60:.0f} min left" if left > 90 else f"about {left:.0f} s left")
-    return ", ".join(parts)

@@ -1,8 +1,10 @@
+import sys
+from functools import partial
 from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, format_option, say, show
+from peerjury.cli.output import PATH, format_option, say, show, warn
 from peerjury.events.errors import BadInput
 
 
@@ -48,7 +50,15 @@ def command(
     chosen = load_rules(rules) if rules else None
     if question is not None:
         if score is not None:
-            reviewing.decide(run, question, model, score, reason, person or reviewing.ANYONE)
+            person = person or reviewing.ANYONE
+            decide = partial(reviewing.decide, run, question, model, score, reason, person)
+            try:
+                decide(seen=0)
+            except reviewing.AlreadyDecided as clash:
+                warn(f"{clash} Yours replaces that.")
+                if sys.stdin.isatty() and clash.standing.by != person:
+                    click.confirm("Go on?", abort=True, err=True)
+                decide(seen=clash.standing.seq)
             say("The decision is recorded.")
         item = reviewing.item(run, question, model, chosen)
         show(form, item, lambda: item_parts(item, texts=score is None))

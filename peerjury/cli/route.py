@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from peerjury.cli.output import PATH, deliver, format_option, show, warn
+from peerjury.events.errors import BadInput
 
-runs_argument = click.argument("runs", type=PATH, nargs=-1, required=True, metavar="RUN...")
 plan_option = click.option(
     "--plan", type=PATH, metavar="PLAN", help="Take `routing:` and `models:` from this plan."
 )
@@ -14,7 +14,7 @@ benchmarks_option = click.option(
 
 
 @click.command("route")
-@runs_argument
+@click.argument("runs", type=PATH, nargs=-1, metavar="[RUN]...")
 @click.option("--task", metavar="NAME", help="Only this task, with all its candidates.")
 @benchmarks_option
 @plan_option
@@ -37,8 +37,12 @@ def command(
     """Say which model to use for which task.
 
     Each task gets a primary and a fallback from another provider, on the tiers best, cheap (the
-    cheapest that is not measurably worse) and, given a cap, capped.
+    cheapest that is not measurably worse) and, given a cap, capped. With --benchmarks, no run
+    is needed.
     """
+    if not (runs or benchmarks):
+        raise BadInput("There is nothing to route by. Name a run, or give --benchmarks TABLE.")
+
     from peerjury.app.routing.policy import RouteSources
     from peerjury.report.results.routes import route_parts
 

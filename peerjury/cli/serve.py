@@ -4,11 +4,11 @@ from pathlib import Path
 import click
 
 from peerjury.cli.output import PATH, say, warn
-from peerjury.cli.route import benchmarks_option, plan_option, runs_argument
+from peerjury.cli.route import benchmarks_option, plan_option
 
 
 @click.command("serve")
-@runs_argument
+@click.argument("runs", type=PATH, nargs=-1, required=True, metavar="RUN...")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Others need PEERJURY_TOKEN.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True)
 @plan_option

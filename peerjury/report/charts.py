@@ -83,11 +83,23 @@ class Case:
 
     verdict: "Verdict"
     status: Badge
-    question: str | None
-    answer: str | None
+    texts: Sequence[tuple[str, str]]
+    """Each with its title."""
+    whole: bool
+    """Whether there is room for all of its long texts."""
+    href: str | None
+    """The item's own page, where the run is served."""
 
 
-Chart = Heat | Scatter | Abreast | Sliders | Case
+@dataclass(frozen=True)
+class Onward:
+    """A link to another of a served run's pages."""
+
+    text: str
+    href: str
+
+
+Chart = Heat | Scatter | Abreast | Sliders | Case | Onward
 
 
 def has_blanks(square: Sequence[Sequence[Patch | None]]) -> bool:

@@ -1,12 +1,12 @@
 """The top of a report: what the run was, what to beware of, and what it found."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from peerjury.events.plan.rules import Rules, rule_changes
 from peerjury.projections.audit.results import AuditReport
-from peerjury.projections.jury.verdicts import JurySummary
+from peerjury.projections.jury.verdicts import JurySummary, Verdict
 from peerjury.projections.ranking.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report
 from peerjury.report.topics.audit import nearest_tipping_point, target_names
@@ -29,7 +29,11 @@ class Overview:
 def overview(report: Report) -> Overview:
     findings = [
         *(_audit_findings(report.audit) if report.audit else ()),
-        *(_jury_findings(report.jury) if report.jury and not report.shadow else ()),
+        *(
+            _jury_findings(report.jury, report.verdicts)
+            if report.jury and not report.shadow
+            else ()
+        ),
         *report.findings,
         *filter(None, [report.stopping.conclusion if report.stopping else None]),
     ]
@@ -86,15 +90,17 @@ def _audit_findings(audit: AuditReport) -> Iterator[str]:
         yield f"The reports raised {counted(len(audit.flags), 'flag')}: {most}."
 
 
-def _jury_findings(jury: JurySummary) -> Iterator[str]:
-    if jury.items:
-        waiting = f"{jury.requires_review:,} {'waits' if jury.requires_review == 1 else 'wait'}"
-        items = counted(jury.items, "item")
+def _jury_findings(jury: JurySummary, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    if heard := jury.items - jury.pending:
+        waiting = f"{jury.waiting:,} {'waits' if jury.waiting == 1 else 'wait'}"
+        items = counted(heard, "item")
         yield f"The jurors diverge on {jury.disputed:,} of {items}, and {waiting} for review."
     if jury.decided:
         yield f"People have decided {counted(jury.decided, 'item')}."
-    if jury.unjudged:
-        yield f"No juror scored {counted(jury.unjudged, 'item')}."
+    if jury.pending:
+        yield f"The jury has yet to judge {counted(jury.pending, 'item')}."
+    if unscored := sum(each.score is None and not each.pending for each in verdicts):
+        yield f"No juror scored {counted(unscored, 'item')}."
 
 
 def _tiles(report: Report) -> Iterator[tuple[str, str]]:
@@ -110,7 +116,8 @@ def _tiles(report: Report) -> Iterator[tuple[str, str]]:
         counts = {
             "items": jury.items,
             "jurors": len(jury.jurors),
-            "to review": jury.requires_review,
+            "to review": jury.waiting,
+            "not judged yet": jury.pending,
         }
     else:
         counts |= {"matches": coverage.matches, "judges": len(report.judges)}

@@ -18,6 +18,8 @@ from peerjury.projections.tables import Tables
 Item = tuple[str, str]
 """A question and the model that answered it."""
 
+UNHEARD = "Not heard yet."
+
 _NO_FAULT = frozenset(("", "none", "n/a", "null"))
 _COLUMNS = ("seq", "work_id", "judge", "mode", "reason", "flags", "rejected", "experiment", "round")
 _RULING = ("judge", "score", "reason", "experiment", "seq")
@@ -95,7 +97,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
         barred = {*rules.exclude.judges, model if rules.exclude_self else None}
         ballots = (row for row in heard.get(item, ()) if row["judge"] not in barred)
         rows = group_by(ballots, lambda row: row["judge"])
-        missing = dict.fromkeys(planned, "Not heard yet.") | absences.get(item, {})
+        missing = dict.fromkeys(planned, UNHEARD) | absences.get(item, {})
         task = scores.category_of.get(question)
         cases.append(
             JuryCase(

@@ -9,6 +9,7 @@ from peerjury.events.plan.jury import JuryRules, category_name
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.jury.cases import (
+    UNHEARD,
     Absence,
     Item,
     JuryCase,
@@ -64,6 +65,13 @@ class Verdict:
     fallback: str | None
     """The model whose answer stands in for this disputed one. It has a verdict of its own."""
     fallback_answer: str | None
+    pending: bool = False
+    """It is open only because the run has yet to ask its jurors."""
+
+    @property
+    def waits(self) -> bool:
+        """Whether it is in the queue for people."""
+        return self.requires_review and not self.pending
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,12 @@ class JurySummary:
     jurors: tuple[JurorRecord, ...]
     """Each juror's completion, and its distance from people's decisions."""
     notes: tuple[str, ...]
+    pending: int = 0
+    """Those of `requires_review` that wait for their jurors, not for people."""
+
+    @property
+    def waiting(self) -> int:
+        return self.requires_review - self.pending
 
 
 def has_jury(tables: Tables) -> bool:
@@ -101,6 +115,7 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
     plan, scale = tables.plan, Scale(*tables.scale)
     leads_to = plan.jury.on_divergence if plan.jury else "review"
     own_arbiters = (None, plan.arbitration.name if plan.arbitration else "default")
+    complete = (tables.state.stop or {}).get("reason") == "complete"
     found = {}
     for case in cases:
         pairs = agreements(case.opinions, scale, vectors)
@@ -110,13 +125,15 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
             verdict = _settled(verdict, "person", case.decision.score)
         elif ruled and leads_to == "arbiter" and verdict.requires_review:
             verdict = _settled(verdict, "arbiter", fmean(ruled))
+        elif not (complete or verdict.quorate or verdict.disputed):
+            verdict = replace(verdict, pending=any(each.why == UNHEARD for each in case.absent))
         found[case.question, case.model] = verdict
     return _with_fallbacks(found, tables) if leads_to == "fallback" else list(found.values())
 
 
 def most_disputed(found: Iterable[Verdict]) -> list[Verdict]:
-    """Return the review queue: the verdicts that require review, most disputed first."""
-    waiting = (verdict for verdict in found if verdict.requires_review)
+    """Return the review queue: the verdicts that wait for people, most disputed first."""
+    waiting = (verdict for verdict in found if verdict.waits)
     return sorted(waiting, key=lambda verdict: (not verdict.disputed, -verdict.dispute))
 
 
@@ -223,6 +240,7 @@ def jury_summary(tables: Tables, rules: Rules, verdicts: Sequence[Verdict]) -> J
             for verdict in verdicts
         ),
         notes=tuple(_notes(tables, verdicts)),
+        pending=sum(verdict.pending for verdict in verdicts),
     )
 
 

@@ -95,20 +95,22 @@ def routes(
     """Route each category, and `default` on all questions. Raises `BadInput` if nothing can be."""
     spec, specs, used = spec or routing_of(runs, plan), models_of(runs, plan), sources(runs)
     used = [run for run in used if run.tables.kind != "audit"] or used
-    counted = pooled(used)
-    names = _names(counted.scores.models, specs)
+    counted = pooled(used) if used else None
+    rated = counted.scores.models if counted else ()
+    # With no run or plan to say which models the user has, the benchmarks do.
+    names = _names(rated if used or specs else [row.model for row in benchmarks], specs)
     outside = [replace(row, model=names[row.model]) for row in benchmarks if row.model in names]
     field = Field(specs, Answering(used), outside)
     pins = {category_name(task): pair for task, pair in _pins(spec, names).items()}
     spelled = (
         *(each.task_type for each in spec.strategies),
         *(row.task for row in outside),
-        *counted.scores.categories,
+        *(counted.scores.categories if counted else ()),
         DEFAULT_TASK,
     )
     titles = {category_name(title): title for title in spelled}
-    parts = {category_name(name): part for name, part in by_category(counted)}
-    parts[DEFAULT_TASK] = counted
+    by_task = (*by_category(counted), (DEFAULT_TASK, counted)) if counted else ()
+    parts = {category_name(name): part for name, part in by_task}
 
     found = Routes(any(run.tables.simulated for run in used), [], [], [])
     for key in sorted(titles, key=lambda key: (key != DEFAULT_TASK, key)):
@@ -117,11 +119,13 @@ def routes(
             chosen = tiers(task.task, task.candidates, field, spec, pins.get(key))
             found.tasks.append(task)
             found.routes.extend(chosen)
-            said = (
-                *pin_warnings(chosen[0], task.candidates),
-                *_doubts(task, counted.scores.models),
-            )
+            said = (*pin_warnings(chosen[0], task.candidates), *_doubts(task, rated))
             found.warnings.extend(f"{task.task}: {warning}" for warning in said)
+    if not (found.routes or used):
+        raise BadInput(
+            "There is nothing to route: the benchmarks have no result for a model of the plan. "
+            "Use the plan's names or ids in the table, or leave out --plan."
+        )
     if not found.routes:
         raise BadInput(
             "There is nothing to route: no answer in these runs has been judged. Give a "
@@ -177,7 +181,7 @@ def _warnings(
     runs: Sequence[PooledRun],
     field: Field,
     strangers: Sequence[str],
-    counted: WeightedScores,
+    counted: WeightedScores | None,
 ) -> Iterator[str]:
     if found.simulated:
         yield "Simulated: these routes come from simulated models, and say nothing of real ones."
@@ -199,6 +203,8 @@ def _warnings(
     ):
         if unknown := sorted({each.model for each in everyone if getattr(each, fact) is None}):
             yield "The " + meaning.format(_some(unknown))
+    if counted is None:
+        return
     if own := Counter(counted.scores.models[model] for model in counted.failed.model):
         yield f"{failure_counts(counted)} Routes count those at the bottom of the scale."
     for model, failed in sorted((field.answering.failed - own).items()):

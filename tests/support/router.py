@@ -110,14 +110,15 @@ class Mock:
 
 
 @contextmanager
-def served(runs, plan=None, *, token=None, shadow=None, told=None):
+def served(runs, plan=None, *, token=None, shadow=None, told=None, port=0):
     """Serve in a thread, on loopback, and yield the address."""
     sources = RouteSources(runs, plan and load_plan(plan))
     router = open_router(sources, shadow, ([] if told is None else told).append)
     config = uvicorn.Config(application(runs, router, token, 100_000), log_config=None, ws="none")
     server = uvicorn.Server(config)
     with socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
-        listener.bind(("127.0.0.1", 0))
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(("127.0.0.1", port))
         listener.listen()
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -67,4 +67,5 @@ class RouteSources:
         given = {key: cap for key, cap in caps.items() if cap is not None}
         spec = routing_of(tables, self.plan).model_copy(update=given)
         found = routes(tables, self.plan, self.benchmarks, spec)
-        return Policy(found, spec, models_of(tables, self.plan), self.plan or tables[-1].plan)
+        plan = self.plan or (tables[-1].plan if tables else Plan())
+        return Policy(found, spec, models_of(tables, self.plan), plan)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from peerjury.app.reviewing import Gate, Item, Review
 from peerjury.projections.jury.verdicts import Verdict
+from peerjury.report.cases import status
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
-from peerjury.report.topics.verdicts import jurors, short_score, status, tally
+from peerjury.report.topics.verdicts import jurors, short_score, tally
 
 
 def review_parts(review: Review, limit: int) -> list[Part]:
@@ -38,7 +39,7 @@ def verdict_parts(verdict: Verdict) -> list[Part]:
         said.append(f"{title} {each.by}: {each.score:g}. {each.reason or ''}".strip())
     standing = status(verdict).text
     account = f"Score {short_score(verdict.score)}. {standing[0].upper()}{standing[1:]}."
-    if verdict.review_reasons:
+    if verdict.review_reasons and not verdict.pending:
         account += f" Flagged because {'; '.join(verdict.review_reasons)}."
     if len(verdict.theories) > 1:
         held = "; ".join(

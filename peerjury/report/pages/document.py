@@ -30,7 +30,7 @@ _SCRIPTS = (
     *("charts", "names", "spans", "heat", "scatter", "sliders", "tips"),
     *("search", "figure", "markdown", "evidence", "page"),
 )
-_LIVE_SCRIPTS = ("place", "live")
+_LIVE_SCRIPTS = ("place", "live", "rules", "review")
 _STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
 _NUMERIC = re.compile(r"–?|unknown|\d+-\d+-\d+|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
 
@@ -41,11 +41,14 @@ class Served:
 
     before: Report | None = None
     search: Mapping[str, str] = field(default_factory=dict)
+    address: str | None = None
 
 
 def report_body(tables: Tables, report: Report, room: Room, served: Served | None = None) -> Markup:
     """Return the contents and the sections: all that changes when a run grows."""
-    sources = topics.Sources(report, tables, served.before if served else None)
+    sources = topics.Sources(report, tables)
+    if served:
+        sources = replace(sources, before=served.before, address=served.address)
     sections = list(on_page(topics.sections(sources)))
     figures = render("sections.html", sections=sections, live=bool(served), scale=report.scale)
     left = replace(room, bytes=room.bytes - len(figures.encode()))

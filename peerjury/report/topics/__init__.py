@@ -22,6 +22,8 @@ class Sources:
     """The log, which only a page is given."""
     before: Report | None = None
     """On a served page, the report under the run's own rules."""
+    address: str | None = None
+    """That of the run, on a served page."""
 
 
 Topic = Callable[[Sources], Iterator[Section]]

@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from peerjury.projections.jury.cases import answer_texts
-from peerjury.projections.jury.verdicts import JurySummary, Verdict, most_disputed
-from peerjury.projections.ranking.questions import question_texts
-from peerjury.projections.tables import Tables
-from peerjury.report.cells import Badge, Bounded, Cell, Link, behind
-from peerjury.report.charts import Case, Point, Scatter
+from peerjury.projections.jury.verdicts import JurySummary, Verdict
+from peerjury.report.cases import CASES_AT_ONCE, GROUPS, cases, grouped, items_address, status
+from peerjury.report.cells import Bounded, Cell, Link, behind
+from peerjury.report.charts import Onward, Point, Scatter
 from peerjury.report.model import Detail, Fold, Heading, OnPage, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import MISSING, number
 
-_MOST_CASES = 30
 _MOST_ROWS = 1_000
 
 
@@ -21,16 +18,17 @@ def verdicts(sources: Sources) -> Iterator[Section]:
     every, summary = sources.report.verdicts, sources.report.jury
     if summary is None:
         return
-    queue = most_disputed(every)
-    rest = [each for each in every if not each.requires_review]
-    rest.sort(key=lambda each: (each.decision is None, each.score or 0))
-    listed = [*queue, *rest][:_MOST_ROWS]
-    parts = [
+    groups = grouped(every)
+    listed = [each for group in groups.values() for each in group][:_MOST_ROWS]
+    finder = [Onward("Find any item", items_address(sources.address))] if sources.address else []
+    parts: list[Part] = [
         tally(summary),
-        OnPage(_cases(sources.tables, "Waiting for review, most disputed first", queue)),
-        OnPage(_cases(sources.tables, "Settled", rest)),
+        *finder,
+        *(OnPage(_cases(sources, name, group)) for name, group in groups.items()),
         OnPage(_spread(listed, summary)),
-        Fold("Every verdict as a table", [_table(listed, len(every))], printed=True),
+        Fold(
+            "Every verdict as a table", [_table(listed, len(every), sources.address)], printed=True
+        ),
         *jurors(summary),
     ]
     lead = (
@@ -44,39 +42,27 @@ def short_score(score: float | None) -> str:
     return MISSING if score is None else f"{round(score, 2):g}"
 
 
-def status(verdict: Verdict) -> Badge:
-    if verdict.settled_by == "fallback":
-        return Badge(f"replaced by {verdict.fallback}'s answer")
-    if verdict.settled_by:
-        return Badge(f"settled by {verdict.settled_by}", "good")
-    return Badge("needs review", "bad")
-
-
 def tally(summary: JurySummary) -> Paragraph:
     low, high = summary.scale
+    pending = f"Waiting for the jury: {summary.pending:,}. " if summary.pending else ""
     return Paragraph(
-        f"Items: {summary.items:,}. Requiring review: {summary.requires_review:,}. "
+        f"Items: {summary.items:,}. Requiring review: {summary.waiting:,}. {pending}"
         f"Decided by people: {summary.decided:,}. Unjudged: {summary.unjudged:,}. "
         f"Mean score: {short_score(summary.mean_score)}, on a scale of {low:g} to {high:g}."
     )
 
 
-def _cases(tables: Tables | None, title: str, verdicts: Sequence[Verdict]) -> Iterator[Part]:
-    # Imported here, as only a page shows texts and the protocols are slow to load.
-    from peerjury.actors.protocols.jury.traces import as_transcript
-
-    if tables is None or not (shown := verdicts[:_MOST_CASES]):
+def _cases(sources: Sources, group: str, verdicts: Sequence[Verdict]) -> Iterator[Part]:
+    if sources.tables is None or not verdicts:
         return
-    questions = question_texts(tables, [each.question for each in shown])
-    answers = answer_texts(tables, {(each.question, each.model) for each in shown})
-    yield Heading(title)
-    for each in shown:
-        answer = answers.get((each.question, each.model))
-        yield Case(
-            each, status(each), questions.get(each.question), answer and as_transcript(answer)
-        )
-    if more := len(verdicts) - len(shown):
-        yield Paragraph(f"And {more:,} more, in the table below.")
+    yield Heading(GROUPS[group])
+    yield from cases(sources.tables, verdicts[:CASES_AT_ONCE], sources.address)
+    if (more := len(verdicts) - CASES_AT_ONCE) <= 0:
+        return
+    if sources.address:
+        yield Onward(f"And {more:,} more", items_address(sources.address, group=group, page="2"))
+    else:
+        yield Paragraph(f"And {more:,} more, each of which `peerjury serve` can open.")
 
 
 def _spread(verdicts: Sequence[Verdict], summary: JurySummary) -> Iterator[Scatter]:
@@ -88,7 +74,7 @@ def _spread(verdicts: Sequence[Verdict], summary: JurySummary) -> Iterator[Scatt
             f"{each.question}, by {each.model}\n"
             f"Score {each.jury_score:.1f}, variance {each.score_variance:.1f}",
             behind(question=each.question, model=each.model),
-            strong=each.requires_review,
+            strong=each.waits,
         )
         for each in verdicts
         if each.jury_score is not None and each.score_variance is not None
@@ -101,22 +87,26 @@ def _spread(verdicts: Sequence[Verdict], summary: JurySummary) -> Iterator[Scatt
         )
 
 
-def _table(verdicts: Sequence[Verdict], total: int) -> Table:
+def _table(verdicts: Sequence[Verdict], total: int, address: str | None) -> Table:
+    def link(verdict: Verdict) -> Link:
+        item = {"question": verdict.question, "model": verdict.model}
+        return Link(verdict.question, items_address(address, **item) if address else behind(**item))
+
     rows: list[list[Cell]] = [
         [
-            Link(each.question, behind(question=each.question, model=each.model)),
+            link(each),
             each.model,
             short_score(each.score),
             number(each.score_variance),
             number(each.reasoning_consensus),
             ", ".join(each.divergent_categories),
             status(each),
-            "" if each.settled_by else _why(each),
+            _why(each) if each.waits else "",
         ]
         for each in verdicts
     ]
     columns = ["Item", "Model", "Score", "Variance", "Consensus", Detail("Divergent on")]
-    waiting = any(each.requires_review for each in verdicts)
+    waiting = any(each.waits for each in verdicts)
     note = "`peerjury review` shows the queue with the jurors' reasons." if waiting else ""
     more = total - len(rows)
     return Table([*columns, "Status", "Why"], rows, note, more, printed=20, shown=30).filled()

@@ -1,21 +1,27 @@
 """The routes of the served pages. The server's guard decides who may reach them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
+from markupsafe import Markup
 from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from peerjury.app.reviewing import ANYONE, decide
-from peerjury.events.errors import PeerjuryError
-from peerjury.report.pages.document import document
-from peerjury.server.pages.views import RunList, ServedRun, typed_rules
+from peerjury.app.reviewing import ANYONE, AlreadyDecided, decide
+from peerjury.events.errors import BadInput, PeerjuryError
+from peerjury.events.plan.rules import Rules
+from peerjury.report.charts import Onward
+from peerjury.report.model import Paragraph
+from peerjury.report.pages.document import document, render
+from peerjury.server.pages.items import Wanted, items_body
+from peerjury.server.pages.rules import MENUS, addressed_rules, as_file, typed_rules
+from peerjury.server.pages.views import RunList, ServedRun
 
 _Page = ServedRun | RunList
 FRESH = {"cache-control": "no-store"}
@@ -25,6 +31,7 @@ class _View(BaseModel, extra="forbid"):
     picked: dict[str, str] = {}
     text: str = ""
     search: dict[str, Annotated[str, Field(max_length=2_000)]] = {}
+    items: Wanted | None = None
 
 
 class _Decision(BaseModel, extra="forbid", strict=True):
@@ -33,26 +40,55 @@ class _Decision(BaseModel, extra="forbid", strict=True):
     score: float
     reason: str | None = None
     person: str = ""
+    seen: int | None = None
+
+
+class _NotServed(PeerjuryError):
+    """The address is that of a run which this server does not have."""
+
+
+class _Site:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.runs = [ServedRun(folder) for folder in folders]
+
+    def run(self, request: Request) -> ServedRun:
+        """Find a run by its identity, or by its place on the command line, which no page uses."""
+        name = request.path_params["run"]
+        for place, run in enumerate(self.runs, 1):
+            if name == str(place) or run.address == f"/runs/{name}":
+                return run
+        raise _NotServed(
+            "This run is not served here any more. Serve its folder again, or open the front page."
+        )
+
+    def page(self, request: Request) -> _Page:
+        if "run" in request.path_params:
+            return self.run(request)
+        return self.runs[0] if len(self.runs) == 1 else RunList(self.runs)
 
 
 def page_routes(runs: Sequence[Path]) -> list[BaseRoute]:
-    """Return `/`, and for each run `/runs/N` with the routes that keep its page live."""
-    served = [ServedRun(folder, f"/runs/{at}") for at, folder in enumerate(runs, 1)]
-    front = served[0] if len(served) == 1 else RunList(served)
+    """Return `/`, and for each run `/runs/ID` with the routes that keep its page live."""
     # One thread of its own: however many people read, the router keeps its loop and its pool.
-    off_loop = partial(answering, ThreadPoolExecutor(1, "pages"))
-    routes: list[BaseRoute] = [Route("/", off_loop(_whole, served, front))]
-    for page in dict.fromkeys([front, *served]):
-        routes += [
-            Route(f"{page.address}/stamp", partial(_stamp, page)),
-            Route(f"{page.address}/view", off_loop(_view, page), methods=["POST"]),
-        ]
-    for run in served:
-        routes += [
-            Route(run.address, off_loop(_whole, served, run)),
-            Route(f"{run.address}/decisions", off_loop(_decide, run), methods=["POST"]),
-        ]
-    return routes
+    site, worker = _Site(runs), ThreadPoolExecutor(1, "pages")
+
+    def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
+        async def endpoint(request: Request) -> Response:
+            return await answering(worker, handler, site, request)(request)
+
+        return Route(path, endpoint, methods=[method])
+
+    return [
+        route("GET", "/", _whole),
+        route("GET", "/stamp", _stamp),
+        route("POST", "/view", _view),
+        route("GET", "/rules.yaml", _rules),
+        route("GET", "/runs/{run}", _whole),
+        route("GET", "/runs/{run}/items", _whole),
+        route("GET", "/runs/{run}/stamp", _stamp),
+        route("POST", "/runs/{run}/view", _view),
+        route("POST", "/runs/{run}/decisions", _decide),
+    ]
 
 
 def answering(
@@ -66,6 +102,8 @@ def answering(
         except ValidationError as failure:
             faults = (f"{'.'.join(map(str, e['loc']))} {e['msg']}" for e in failure.errors())
             message, status = f"The request is malformed: {'; '.join(faults)}.", 400
+        except _NotServed as error:
+            message, status = str(error), 404
         except PeerjuryError as error:
             message, status = str(error), 400 if isinstance(error, ValueError) else 409
         except OSError as error:
@@ -75,22 +113,61 @@ def answering(
     return endpoint
 
 
-async def _stamp(page: _Page, request: Request) -> Response:
-    return JSONResponse({"stamp": page.stamp()}, headers=FRESH)
+def _stamp(site: _Site, request: Request, sent: bytes) -> Response:
+    page = site.page(request)
+    return JSONResponse({"stamp": page.stamp(), "status": asdict(page.status())}, headers=FRESH)
 
 
-def _whole(runs: Sequence[ServedRun], page: _Page, sent: bytes) -> Response:
-    live = {"runs": runs, "address": page.address, "stamp": page.stamp()}
-    return HTMLResponse(document(page.name, page.body(None, {}), **live), headers=FRESH)
+def _body(
+    page: _Page, rules: Rules | None, search: Mapping[str, str], items: Wanted | None
+) -> Markup:
+    if items and isinstance(page, ServedRun):
+        return items_body(page, rules, items)
+    return page.body(rules, search)
 
 
-def _view(page: _Page, sent: bytes) -> Response:
-    view, stamp = _View.model_validate_json(sent), page.stamp()
-    html = page.body(typed_rules(view.picked, view.text), view.search)
+def _whole(site: _Site, request: Request, sent: bytes) -> Response:
+    try:
+        page = site.page(request)
+    except _NotServed as error:
+        parts = [Paragraph(str(error), warning=True), Onward("The front page", "/")]
+        body = render("plain.html", title="Not served", parts=parts)
+        return HTMLResponse(document("Not served", body), 404, FRESH)
+    query, stamp, problem = dict(request.query_params), page.stamp(), ""
+    items = Wanted.model_validate(query) if request.url.path.endswith("/items") else None
+    try:
+        body = _body(page, addressed_rules(query), {}, items)
+    except BadInput as error:
+        body = _body(page, None, {}, items)
+        problem = f"The rules in the address are not applied. {error}"
+    setup = {
+        "address": page.address,
+        "stamp": stamp,
+        "status": asdict(page.status()),
+        "items": items and items.model_dump(),
+    }
+    live = {"runs": site.runs, "setup": setup, "menus": MENUS, "problem": problem}
+    return HTMLResponse(document(page.name, body, **live), headers=FRESH)
+
+
+def _view(site: _Site, request: Request, sent: bytes) -> Response:
+    page, view = site.page(request), _View.model_validate_json(sent)
+    stamp = page.stamp()
+    html = _body(page, typed_rules(view.picked, view.text), view.search, view.items)
     return JSONResponse({"stamp": stamp, "html": html}, headers=FRESH)
 
 
-def _decide(run: ServedRun, sent: bytes) -> Response:
-    said = _Decision.model_validate_json(sent)
-    decide(run.folder, said.question, said.model, said.score, said.reason, said.person or ANYONE)
-    return JSONResponse({"stamp": run.stamp()}, headers=FRESH)
+def _rules(site: _Site, request: Request, sent: bytes) -> Response:
+    text = as_file(addressed_rules(request.query_params))
+    return Response(text, headers=FRESH, media_type="application/yaml")
+
+
+def _decide(site: _Site, request: Request, sent: bytes) -> Response:
+    run, said = site.run(request), _Decision.model_validate_json(sent)
+    item, person = (said.question, said.model), said.person.strip() or ANYONE
+    try:
+        decide(run.folder, *item, said.score, said.reason, person, seen=said.seen)
+    except AlreadyDecided as clash:
+        error = {"message": f"Not saved. {clash}", "standing": clash.standing.seq}
+        return JSONResponse({"error": error}, 409, FRESH)
+    return JSONResponse({"stamp": run.stamp(), "person": person}, headers=FRESH)

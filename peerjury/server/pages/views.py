@@ -1,51 +1,69 @@
 """What the server shows of its runs. All of it blocks, so it runs off the event loop."""
 
+import hashlib
+import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from markupsafe import Markup
 
+from peerjury.app.status import RUNNING, Status, status
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import LOG_FILE
-from peerjury.events.plan.places import Places
+from peerjury.events.log import LOG_FILE, MAX_LINE_BYTES
 from peerjury.events.plan.rules import Rules
-from peerjury.inputs.plans.documents import validated
-from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import compare
 from peerjury.projections.report import Report, build_report, one_thread
 from peerjury.projections.tables import Tables
-from peerjury.report.cells import Cell, Link, Prose
+from peerjury.report.cells import Badge, Cell, Link, Prose
 from peerjury.report.model import Heading, Paragraph, Part, Table
 from peerjury.report.overview import overview
 from peerjury.report.pages.document import Served, render, report_body
 from peerjury.report.pages.evidence import Room
 from peerjury.report.results.comparison import comparison_parts
+from peerjury.server.pages.rules import in_words
 
 # Less than a file has, since it is sent again at every change and a search reaches the rest.
 _ROOM = Room(bytes=5_000_000, rows=12_000)
-_RULES = "The rules"
+_UNREADABLE = Badge("Unreadable", "bad")
 
 
-@dataclass(frozen=True)
 class Reading:
-    """A run under its own rules, as it was when its log had this stamp."""
+    """A run as it was when its log had this stamp."""
 
-    stamp: str
-    tables: Tables
-    report: Report
+    def __init__(self, stamp: str, tables: Tables) -> None:
+        self.stamp, self.tables = stamp, tables
+        self.report = build_report(tables)
+        """Under the run's own rules."""
+        self._last: tuple[str, Report] | None = None
+
+    def under(self, rules: Rules | None) -> Report:
+        if rules is None:
+            return self.report
+        key = rules.model_dump_json(exclude_unset=True)
+        if self._last is None or self._last[0] != key:
+            self._last = key, build_report(self.tables, rules)
+        return self._last[1]
 
 
 class ServedRun:
-    """One run's page. Its methods are for one thread at a time, except for `stamp`."""
+    """One run's page. Its methods are for one thread at a time."""
 
-    def __init__(self, folder: Path, address: str) -> None:
-        self.folder, self.address = folder, address
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.name = folder.resolve().name
         self._last: Reading | None = None
+
+    @property
+    def address(self) -> str:
+        """Named after the first event and the folder, so no other run or copy ever has it."""
+        identity = hashlib.sha256(os.fsencode(self.folder.resolve()))
+        with suppress(OSError), (self.folder / LOG_FILE).open("rb") as log:
+            identity.update(log.readline(MAX_LINE_BYTES))
+        return f"/runs/{identity.hexdigest()[:12]}"
 
     def stamp(self) -> str:
         """Return something that changes whenever the log does."""
@@ -58,9 +76,14 @@ class ServedRun:
     def read(self) -> Reading:
         stamp = self.stamp()
         if self._last is None or self._last.stamp != stamp:
-            tables = open_tables(self.folder)
-            self._last = Reading(stamp, tables, build_report(tables))
+            self._last = Reading(stamp, open_tables(self.folder))
         return self._last
+
+    def status(self) -> Status:
+        try:
+            return status(self.folder, lambda: self.read().tables)
+        except (PeerjuryError, OSError):
+            return Status(_UNREADABLE)
 
     def body(self, rules: Rules | None, search: Mapping[str, str]) -> Markup:
         """Raises `BadInput` for the rules. A log that cannot be read is what the page then says."""
@@ -68,52 +91,44 @@ class ServedRun:
             own = self.read()
         except (PeerjuryError, OSError) as error:
             return render("plain.html", title=self.name, parts=[Paragraph(str(error), True)])
-        report = build_report(own.tables, rules) if rules else own.report
+        report, served = own.under(rules), Served(own.report, search, self.address)
         with one_thread():
-            return report_body(own.tables, report, _ROOM, Served(own.report, search))
+            return report_body(own.tables, report, _ROOM, served)
 
 
+@dataclass(frozen=True)
 class RunList:
     """The front page of several runs: what each found, and what changed between them."""
 
+    runs: Sequence[ServedRun]
     name, address = "All runs", ""
 
-    def __init__(self, runs: Sequence[ServedRun]) -> None:
-        self._runs = runs
-
     def stamp(self) -> str:
-        return digest(*(run.stamp() for run in self._runs))
+        return digest(*((run.address, run.stamp(), run.status().badge) for run in self.runs))
+
+    def status(self) -> Status:
+        going = sum(run.status().badge == RUNNING for run in self.runs)
+        return Status(Badge(f"{going} running", "good") if going else Badge("None running"))
 
     def body(self, rules: Rules | None, search: Mapping[str, str]) -> Markup:
         rows: list[list[Cell]] = []
         readable = []
-        for run in self._runs:
+        for run in self.runs:
             link = Link(run.name, run.address)
             try:
                 reading = run.read()
             except (PeerjuryError, OSError) as error:
-                rows.append([link, "Unreadable", Prose(str(error))])
+                rows.append([link, _UNREADABLE, "", Prose(str(error))])
                 continue
-            top = overview(reading.report)
+            try:
+                top = overview(reading.under(rules))
+            except BadInput as error:
+                raise BadInput(f"{run.name}: {error}") from None
             title = f"{top.title} (simulated)" if reading.report.simulated else top.title
-            rows.append([link, title, Prose(top.findings[0])])
+            rows.append([link, run.status().badge, title, Prose(top.findings[0])])
             readable.append((str(run.folder), reading.tables))
-        parts: list[Part] = [Table(["Run", "What it is", "What it found"], rows, shown=60)]
+        parts: list[Part] = [Paragraph(in_words(rules))] if rules else []
+        parts.append(Table(["Run", "State", "What it is", "What it found"], rows, shown=60))
         if len(readable) > 1:
             parts += [Heading("The runs compared"), *comparison_parts(compare(readable, rules))]
-        return render("plain.html", title=f"{len(self._runs)} runs", parts=parts)
-
-
-def typed_rules(picked: Mapping[str, str], text: str) -> Rules | None:
-    """Lay what a reader typed over what they picked from the menus. Raises `BadInput`."""
-    rules = validated(picked, Rules, Places(_RULES)) if picked else None
-    if not text.strip():
-        return rules
-    # Through a file, so that it is read exactly as `--rules` is, with the same limits and messages.
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "rules.yaml")
-        path.write_text(text, encoding="utf-8")
-        try:
-            return load_rules(path).over(rules)
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(path), _RULES)) from None
+        return render("plain.html", title=f"{len(self.runs)} runs", parts=parts)

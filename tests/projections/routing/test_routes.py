@@ -239,3 +239,12 @@ def test_a_model_that_scores_higher_on_two_questions_is_not_said_to_be_led(tmp_p
     best = routes([open_tables(write_log(tmp_path, map(ballot, range(20))))]).routes[0]
     assert best.primary.model == "steady"
     assert best.notes == ["Scoring higher, but on too few questions to be chosen: rare."]
+
+
+def test_benchmarks_are_routed_by_without_a_run():
+    table = ROOT / "examples" / "benchmarks.csv"
+    found = json_of("route", "--benchmarks", table)
+    best = next(route for route in found["routes"] if route["tier"] == "best")
+    assert (best["task"], best["primary"]["model"]) == ("code", "logician")
+    assert [task["source"] for task in found["tasks"]] == ["benchmarks"]
+    assert "--benchmarks" in peerjury("route", status=2).stderr

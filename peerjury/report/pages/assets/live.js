@@ -1,10 +1,9 @@
-// A served page: follows the log, asks for other rules, and sends a person's decisions.
+// A served page: says what state its run is in, and follows the log.
 
 const POLL_MS = 1500;
 const pulse = document.getElementById("pulse");
-const rulesForm = document.getElementById("rules");
-const { address } = pulse.dataset;
-let { stamp } = pulse.dataset;
+const { address, items } = specOf(pulse);
+let { stamp, status: shownStatus } = specOf(pulse);
 let rules = {};
 let lastRefresh = Promise.resolve();
 let searchTimer;
@@ -12,39 +11,57 @@ let searchTimer;
 async function ask(path, sent) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(sent) };
   // Whole, since fetch refuses a path relative to an address that holds a password.
-  const response = await fetch(location.origin + address + path, sent && post);
+  const response = await fetch(location.origin + address + path, sent && post).catch(() => {
+    throw new Error("The server does not answer.");
+  });
   const answer = await response.json();
-  if (answer.error) throw new Error(answer.error.message);
+  if (answer.error) throw Object.assign(new Error(), answer.error);
   return answer;
 }
 
-function tell(trouble) {
-  const text = trouble ? `Not updating: ${trouble.message}` : "Live";
+function mark(text, classes) {
   if (pulse.textContent !== text) pulse.textContent = text;
-  pulse.classList.toggle("lost", Boolean(trouble));
+  pulse.className = `badge ${classes}`;
+}
+
+function showStatus(status) {
+  shownStatus = status;
+  mark(status.badge.text, status.badge.tone);
+  const strip = d3.select("#progress").property("hidden", !status.said.length);
+  strip.select("progress").property("hidden", status.share === null).attr("value", status.share);
+  const lines = strip.select("ul").selectAll("li").data(status.said).join("li");
+  lines.filter((line, at, all) => all[at].textContent !== line).text((line) => line);
+}
+
+function tell(trouble) {
+  mark(`Not updating. ${trouble.message}`, "bad stale");
+  document.getElementById("progress").hidden = true;
 }
 
 /** Refreshes take turns, so that an earlier answer never replaces a later one. */
 function refresh({ wanted, unfold } = {}) {
   const turn = async () => {
-    const view = await ask("/view", { ...(wanted ?? rules), search: filters });
+    const view = await ask("/view", { ...(wanted ?? rules), search: filters, items });
     rules = wanted ?? rules;
     stamp = view.stamp;
     keepingPlace(document.getElementById("body"), view.html);
     if (unfold) applyFilters(true);
+    document.dispatchEvent(new Event("refreshed"));
   };
   return (lastRefresh = lastRefresh.then(turn, turn));
 }
 
+async function follow() {
+  const now = await ask("/stamp");
+  const behind = now.stamp !== stamp || JSON.stringify(now.status) !== JSON.stringify(shownStatus);
+  if (behind && !getSelection().isCollapsed) return mark("Paused while text is selected", "stale");
+  if (now.stamp !== stamp) await refresh();
+  showStatus(now.status);
+}
+
 async function poll() {
   const began = performance.now();
-  try {
-    const idle = document.hidden || !getSelection().isCollapsed;
-    if (!idle && (await ask("/stamp")).stamp !== stamp) await refresh();
-    if (!idle) tell(null);
-  } catch (trouble) {
-    tell(trouble);
-  }
+  if (!document.hidden) await follow().catch(tell);
   // The longer a refresh takes, the rarer it is, which leaves the machine to the run itself.
   setTimeout(poll, POLL_MS + 2 * (performance.now() - began));
 }
@@ -61,38 +78,16 @@ async function submit(form, action) {
   button.disabled = false;
 }
 
-function applyRules() {
-  submit(rulesForm, ({ text, ...menus }) => {
-    const picked = Object.fromEntries(Object.entries(menus).filter(([, value]) => value));
-    return refresh({ wanted: { picked, text } });
-  });
-}
-
-function decide(form) {
-  submit(form, async ({ score, reason, person }) => {
-    await ask("/decisions", { ...form.dataset, score: Number(score), reason, person });
-    form.reset();
-    form.closest("details").open = false;
-    await refresh();
-    const next = document.querySelector(".case");
-    next.querySelector('[name="person"]').value = person;
-    next.querySelector("summary").focus({ preventScroll: true });
-  });
-}
-
 function searchWholeLog() {
   clearTimeout(searchTimer);
   if (!document.querySelector("#evidence[data-partial]") || !Object.keys(filters).length) return;
   searchTimer = setTimeout(() => refresh({ unfold: true }).catch(tell), 400);
 }
 
-document.addEventListener("submit", (event) => {
-  event.preventDefault();
-  if (event.target === rulesForm) applyRules();
-  if (event.target.matches(".decision")) decide(event.target);
-});
-rulesForm.onchange = ({ target }) => target.matches("select") && applyRules();
-rulesForm.onreset = () => setTimeout(applyRules);
+// A place on the command line may be another run's tomorrow, so it is not what a reader copies.
+history.replaceState(null, "", location.pathname.replace(/^\/runs\/\w+/, address) + location.search + location.hash);
+document.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("filtered", searchWholeLog);
+showStatus(shownStatus);
 searchWholeLog();
 setTimeout(poll, POLL_MS);

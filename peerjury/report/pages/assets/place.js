@@ -1,6 +1,6 @@
 // Keeps the reader's place while the body of a served page is replaced.
 
-const REMEMBERED = "section, details, summary, a, input, select, button, .scroll, .quoted, .decision";
+const REMEMBERED = "section, details, summary, a, input, select, button, .scroll, .quoted, .decision, #finder";
 
 /** Name each element by the keys of what holds it, and its turn among the like of it there. */
 function namedElements(body) {
@@ -19,10 +19,12 @@ function namedElements(body) {
 function notePlace(body) {
   return [...namedElements(body)].map(([element, name]) => {
     const seen = element.checkVisibility();
+    const card = element.matches(".case[open]") && element.getBoundingClientRect();
     return {
       name,
       open: element.open,
       element,
+      reviewed: card && card.top < innerHeight && card.bottom > 0,
       caret: element === document.activeElement ? [element.selectionStart, element.selectionEnd] : null,
       scrolled: seen ? [element.scrollLeft, element.scrollTop] : [0, 0],
       top: seen && element.dataset.key !== undefined ? element.getBoundingClientRect().top : Infinity,
@@ -35,7 +37,7 @@ function keepingPlace(body, html) {
   const atTop = scrollY === 0;
   body.innerHTML = html;
   // A form stays the same element, with what was typed and what a request under way will say.
-  const forms = new Map(noted.filter(({ element }) => element.matches(".decision")).map(({ name, element }) => [name, element]));
+  const forms = new Map(noted.filter(({ element }) => element.matches(".decision, #finder")).map(({ name, element }) => [name, element]));
   for (const [fresh, name] of namedElements(body)) if (forms.has(name)) fresh.replaceWith(forms.get(name));
   const elements = new Map([...namedElements(body)].map(([element, name]) => [name, element]));
   const kept = noted.filter(({ name }) => elements.has(name)).map((note) => ({ ...note, element: elements.get(note.name) }));
@@ -46,8 +48,8 @@ function keepingPlace(body, html) {
     if (caret) element.focus({ preventScroll: true });
     if (caret && Number.isInteger(caret[0])) element.setSelectionRange(...caret);
   }
-  // A card that was just decided moves to another list, and must not take the reader along.
+  // A card that is decided moves to another list. It takes along only a reader who has it open.
   const steady = kept.filter(({ element }) => !element.closest(".case") && element.checkVisibility());
-  const anchor = d3.least(steady, ({ top }) => Math.abs(top));
-  if (!atTop && Number.isFinite(anchor?.top)) scrollBy(0, anchor.element.getBoundingClientRect().top - anchor.top);
+  const anchor = kept.find(({ reviewed }) => reviewed) ?? d3.least(steady, ({ top }) => Math.abs(top));
+  if ((!atTop || anchor?.reviewed) && Number.isFinite(anchor?.top)) scrollBy(0, anchor.element.getBoundingClientRect().top - anchor.top);
 }

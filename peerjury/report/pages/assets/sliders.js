@@ -1,6 +1,20 @@
 // An audit's weights. The weighted mean below is the one figure that a page works out itself.
 
-let movedWeights = null;
+const WEIGHT = "weight.";
+
+/** The weights that the address gives to every factor, as shares. Otherwise null. */
+function addressedWeights(factors) {
+  const query = new URLSearchParams(location.search);
+  const given = factors.map((name) => Number(query.get(WEIGHT + name) ?? NaN));
+  const total = d3.sum(given);
+  return given.every((weight) => weight >= 0) && total > 0 && total < Infinity ? given.map((weight) => weight / total) : null;
+}
+
+function addressWeights(factors, weights) {
+  const query = new URLSearchParams(location.search);
+  factors.forEach((name, at) => (weights ? query.set(WEIGHT + name, +weights[at].toFixed(9)) : query.delete(WEIGHT + name)));
+  history.replaceState(null, "", `${location.pathname}${query.size ? "?" : ""}${query}${location.hash}`);
+}
 
 /** A factor without points is left out, never taken as zero. */
 function weightedTotal(points, weights) {
@@ -29,7 +43,9 @@ function rankedTotals(targets, weights) {
 }
 
 chartKinds.totals = (holder, width) => {
-  const { labels, width: left } = fitted(holder.ranked.map(({ rank, name }) => `${rank}  ${name}`), width * 0.4);
+  const names = fitted(holder.ranked.map(({ name }) => name), width * 0.4).labels;
+  const labels = holder.ranked.map(({ rank }, at) => `${rank}  ${names[at]}`);
+  const left = Math.ceil(d3.max(labels, textWidth) ?? 0);
   const fill = ({ rank }) => (rank === 1 ? "var(--accent)" : "var(--high)");
   return plot({
     width,
@@ -52,6 +68,8 @@ function startSliders() {
   if (!form) return;
   const { weights: named, targets } = specOf(form);
   const original = named.map(([, weight]) => weight);
+  const factors = named.map(([name]) => name);
+  let movedWeights;
   const inputs = [...form.querySelectorAll("input")];
   const bars = form.querySelector('[data-chart="totals"]');
 
@@ -61,6 +79,8 @@ function startSliders() {
       inputs[at].value = 100 * weight;
       inputs[at].nextElementSibling.value = `${Math.round(100 * weight)}%`;
     });
+    const rules = { factor_weights: Object.fromEntries(d3.zip(factors, weights ?? original)) };
+    form.querySelector("a").href = `data:application/json,${encodeURIComponent(JSON.stringify(rules, null, 2))}`;
     bars.ranked = rankedTotals(targets, weights ?? original);
     d3.select(form).select("ol").selectAll("li").data(bars.ranked).join("li").text(({ name, text }) => `${name}: ${text}`);
     const first = bars.ranked.filter(({ rank }) => rank === 1).map(({ name }) => name);
@@ -72,6 +92,12 @@ function startSliders() {
 
   form.oninput = ({ target }) =>
     show(reweighed(movedWeights ?? original, original, inputs.indexOf(target), target.value / 100));
-  form.querySelector("button").onclick = () => show(null);
-  show(movedWeights);
+  form.onchange = () => addressWeights(factors, movedWeights);
+  form.querySelector("button").onclick = () => {
+    show(null);
+    form.onchange();
+  };
+  show(addressedWeights(factors));
 }
+
+addEventListener("popstate", startSliders);

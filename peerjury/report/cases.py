@@ -1,0 +1,95 @@
+"""A jury's items as a reviewer meets them: grouped, and each with the texts that it is about."""
+
+from collections.abc import Iterator, Sequence
+from urllib.parse import urlencode
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peerjury.events.conversation import Exchange, exchange, question_of
+from peerjury.projections.jury.cases import Item
+from peerjury.projections.jury.verdicts import Verdict, most_disputed
+from peerjury.projections.tables import Tables
+from peerjury.report.cells import Badge
+from peerjury.report.charts import Case
+
+CASES_AT_ONCE = 30
+GROUPS = {
+    "waiting": "Waiting for review, most disputed first",
+    "decided": "Decided by people, latest first",
+    "settled": "Settled, lowest first",
+    "pending": "Not judged yet",
+}
+
+ROOM = 500_000
+"""The characters that one list of cases holds whole."""
+
+
+def grouped(verdicts: Sequence[Verdict]) -> dict[str, list[Verdict]]:
+    """Sort every verdict into one of the `GROUPS`."""
+    decided = [(each.decision.seq, each) for each in verdicts if each.decision]
+    settled = (each for each in verdicts if each.settled_by and not each.decision)
+    return {
+        "waiting": most_disputed(verdicts),
+        "decided": [each for _, each in sorted(decided, key=lambda pair: -pair[0])],
+        "settled": sorted(settled, key=lambda each: each.score or 0),
+        "pending": [each for each in verdicts if each.pending],
+    }
+
+
+def status(verdict: Verdict) -> Badge:
+    if verdict.settled_by == "fallback":
+        return Badge(f"replaced by {verdict.fallback}'s answer")
+    if verdict.settled_by:
+        return Badge(f"settled by {verdict.settled_by}", "good")
+    return Badge("not judged yet") if verdict.pending else Badge("needs review", "bad")
+
+
+def items_address(run: str, **wanted: str) -> str:
+    """Return the address of a served run's items. A question and a model name one of them."""
+    query = urlencode({name: value for name, value in wanted.items() if value})
+    return f"{run}/items{'?' if query else ''}{query}"
+
+
+def exchanges(tables: Tables, items: set[Item]) -> dict[Item, Exchange]:
+    """Return what was asked and answered in each item, with every turn and tool call."""
+    # Imported here, as most reports show no texts and the protocols are slow to load.
+    from peerjury.actors.protocols.jury.traces import as_transcript
+
+    about = pc.field("question").isin(pa.array({question for question, _ in items}, pa.string()))
+    asked = {row["question"]: row for row in tables.read("questions").filter(about).to_pylist()}
+    given = tables.read("answers", ["question", "model", "role", "text", "earlier"]).filter(about)
+    answers = {
+        (row["question"], row["model"]): (as_transcript(row["text"]), row["earlier"])
+        for row in reversed(given.to_pylist())
+        if row["role"] != "arbiter" and (row["question"], row["model"]) in items
+    }
+    return {
+        item: exchange(
+            question_of(asked.get(item[0], {"question": item[0]})), *answers.get(item, ("", ()))
+        )
+        for item in items
+    }
+
+
+def cases(
+    tables: Tables, verdicts: Sequence[Verdict], run: str | None, room: float = ROOM
+) -> Iterator[Case]:
+    """`run` is the run's address, where it is served."""
+    said, left = exchanges(tables, {(each.question, each.model) for each in verdicts}), room
+    for each in verdicts:
+        question, answer, reference = said[each.question, each.model]
+        titled = (
+            ("The task", question),
+            ("The answer", answer),
+            ("The reference answer", reference),
+            ("The fallback's answer", each.fallback_answer),
+        )
+        texts = [(title, text) for title, text in titled if text]
+        size = sum(len(text) for _, text in texts)
+        size += sum(len(one.reason or "") for one in each.opinions)
+        size += sum(len(one.reason or "") for one in each.rulings)
+        if whole := size <= left:
+            left -= size
+        href = items_address(run, question=each.question, model=each.model) if run else None
+        yield Case(each, status(each), texts, whole, href)

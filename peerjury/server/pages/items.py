@@ -1,0 +1,64 @@
+"""A jury's items on pages of their own, where any of them can be found, read whole and decided."""
+
+import math
+
+from markupsafe import Markup
+from pydantic import BaseModel, Field
+
+from peerjury.events.plan.rules import Rules
+from peerjury.report.cases import CASES_AT_ONCE, GROUPS, ROOM, cases, grouped, items_address
+from peerjury.report.charts import Onward
+from peerjury.report.pages.document import render
+from peerjury.server.pages.rules import in_words
+from peerjury.server.pages.views import ServedRun
+
+
+class Wanted(BaseModel):
+    """The query of the page. A `question` and a `model` name one item."""
+
+    question: str = ""
+    model: str = ""
+    find: str = ""
+    group: str = ""
+    page: int = Field(1, ge=1)
+
+
+def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
+    reading, address, sought = run.read(), run.address, wanted.find.strip().casefold()
+    report = reading.under(rules)
+    groups = grouped(report.verdicts)
+    found = [
+        each
+        for name, group in groups.items()
+        if wanted.group in ("", name)
+        for each in group
+        if wanted.question in ("", each.question) and wanted.model in ("", each.model)
+        if sought in f"{each.question} {each.model}".casefold()
+    ]
+    last = max(math.ceil(len(found) / CASES_AT_ONCE), 1)
+    page = min(wanted.page, last)
+    shown = found[(page - 1) * CASES_AT_ONCE : page * CASES_AT_ONCE]
+    alone = bool(wanted.question) and len(found) == 1
+    onward = [
+        Onward(text, items_address(address, **wanted.model_dump() | {"page": str(other)}))
+        for text, other in (("Previous page", page - 1), ("Next page", page + 1))
+        if 1 <= other <= last
+    ]
+    if alone and (following := next((v for v in groups["waiting"] if v is not found[0]), None)):
+        href = items_address(address, question=following.question, model=following.model)
+        onward.append(Onward("Next in the queue", href))
+    return render(
+        "items.html",
+        report=report,
+        rules=in_words(rules),
+        wanted=wanted,
+        groups={name: GROUPS[name].partition(",")[0] for name in groups},
+        cases=list(cases(reading.tables, shown, address, math.inf if alone else ROOM)),
+        first=(page - 1) * CASES_AT_ONCE + 1,
+        found=len(found),
+        alone=alone,
+        onward=onward,
+        address=address,
+        live=True,
+        scale=report.scale,
+    )
