@@ -43,7 +43,8 @@ _REDRAWN = (*PAGES, FLAGS, RULES, "README.md")
 _DECIMAL = re.compile(rb"([+-]?\d+\.\d+(?:e[+-]?\d+)?|-?\d+e-\d+)")
 _FROM_CONSENSUS = re.compile(
     r"verdicts\[\d+\]\.(reasoning_consensus|theories|requires_review|review_reasons|disputed?"
-    r"|settled_by|fallback)\b|jury\.(disputed|requires_review|notes)\b|(findings|warnings)\b"
+    r"|settled_by|fallback|pending)\b|jury\.(disputed|requires_review|pending|notes)\b"
+    r"|(findings|warnings)\b"
 )
 _FROM_FORMULAS = re.compile(r"(truth|reconciliation\.checks|findings|warnings)\b")
 

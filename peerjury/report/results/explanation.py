@@ -43,7 +43,7 @@ def explanation_parts(explanation: Explanation, *, whole: bool = False) -> list[
     for question in questions:
         parts += _question_parts(question, cast[question.question], whole)
         if verdict := verdicts.get(question.question or ""):
-            review = "; ".join(verdict.review_reasons) if verdict.requires_review else ""
+            review = "; ".join(verdict.review_reasons) if verdict.waits else ""
             said = f"Verdict: {number(verdict.score)}."
             parts.append(Paragraph(f"{said} It requires review: {review}." if review else said))
     failures = [
