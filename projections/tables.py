@@ -55,7 +55,9 @@ _TABLE_OF = {
     "LabelWithdrawn": "withdrawals",
 }
 BALLOT_TABLES = ("marks", "battles")
-_CHUNK_EVENTS = 20_000
+_CHUNK_EVENTS = 2_000
+"""So many records are turned into columns while the processor's cache still holds them."""
+_GROUP_EVENTS = 20_000
 _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
@@ -179,20 +181,27 @@ def tabulate(records: Iterable[Record]) -> Tables:
     """Turn records into tables, a chunk at a time so that memory stays near the compressed size."""
     sinks: dict[str, tuple[pa.BufferOutputStream, pq.ParquetWriter]] = {}
     pending: dict[str, list[Record]] = defaultdict(list)
+    chunks: dict[str, list[pa.Table]] = defaultdict(list)
     openings: list[Record] = []
 
+    def convert() -> None:
+        for kind, name in _TABLE_OF.items():
+            if pending[kind] or name not in chunks:
+                chunks[name].append(_table(list(_row_type(kind)), pending[kind]))
+        for name, table in _ballot_tables(pending["JudgmentCast"]).items():
+            chunks[name].append(table)
+        pending.clear()
+
     def flush() -> None:
-        chunks = {
-            name: _table(list(_row_type(kind)), pending[kind]) for kind, name in _TABLE_OF.items()
-        }
-        for name, table in (chunks | _ballot_tables(pending["JudgmentCast"])).items():
+        for name, parts in chunks.items():
+            table = pa.concat_tables(parts)
             if name not in sinks:
                 stream = pa.BufferOutputStream()
                 options = {"compression": "zstd", "write_statistics": False}
                 sinks[name] = stream, pq.ParquetWriter(stream, table.schema, **options)
             if len(table):
                 sinks[name][1].write_table(table)
-        pending.clear()
+        chunks.clear()
 
     last: Record = {}
     for count, last in enumerate(records, 1):
@@ -203,9 +212,12 @@ def tabulate(records: Iterable[Record]) -> Tables:
         else:
             pending[last["type"]].append(last)
         if count % _CHUNK_EVENTS == 0:
+            convert()
+        if count % _GROUP_EVENTS == 0:
             flush()
     if not openings:
         raise BadInput("The run has no events yet. Run its plan again, or import a table.")
+    convert()
     flush()
     for _, writer in sinks.values():
         writer.close()

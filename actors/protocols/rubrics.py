@@ -23,7 +23,9 @@ def judged_by(spec: JudgedSection, asked: QuestionAsked) -> dict[str, object]:
 
 def criteria_of(reading: ScoreReading, names: Iterable[str]) -> tuple[Criterion, ...]:
     """Return the criteria that were asked for and validly scored. No other gets a value."""
-    given = dict(reading.criteria) if reading.score is not None else {}
+    if reading.score is None or not reading.criteria:
+        return ()
+    given = dict(reading.criteria)
     return tuple(
         Criterion(name=name, value=given[key]) for name in names if (key := spelling(name)) in given
     )

@@ -1,5 +1,6 @@
 """The command line. Each command is the `command` of its own module, loaded only when needed."""
 
+import gc
 import io
 import os
 import sys
@@ -92,4 +93,6 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     sys.stderr = _Expendable(sys.stderr)
     sys.meta_path.insert(0, _NoPandas())
+    # Imports and records make many objects and few cycles, which the default seeks every 700.
+    gc.set_threshold(20_000)
     cli(prog_name="peerjury")

@@ -68,6 +68,7 @@ def labels(count: int) -> list[str]:
     return [_letters(index) for index in range(count)]
 
 
+@lru_cache(maxsize=1024)
 def _letters(index: int) -> str:
     return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
@@ -407,6 +408,8 @@ def _on_this_scale(verdict: _Verdict, scale: Scale) -> _Verdict:
 
 def _agreed(verdicts: list[_Verdict]) -> dict[str, ScoreReading]:
     """Keep the scores that nothing contradicts. Of rival verdicts, one may be a draft."""
+    if len(verdicts) == 1 and len(only := dict(verdicts[0])) == len(verdicts[0]):
+        return only
     given: dict[str, list[ScoreReading]] = defaultdict(list)
     for verdict in verdicts:
         for label, mark in verdict:
