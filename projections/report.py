@@ -1,6 +1,7 @@
 """Everything that a log says under some rules."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -148,11 +149,21 @@ def build_report(
 
 
 def report_of(fits: Fits) -> Report:
+    """Call it within `one_thread`."""
     counted, scores = fits.counted, fits.counted.scores
     tables, rules, weights = scores.tables, scores.rules, counted.judge_weight[:-1]
-    table, covered, by_category = standings(fits), coverage(fits), categories(counted)
     panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
-    bias, truth = bias_report(panel), truth_report(panel, weights, table)
+    # NumPy lets the judges' figures run beside the ranking. The biases and the standings need the
+    # most memory, so they take turns. Under OpenMP, each thread has a limit of its own.
+    with ThreadPoolExecutor(1, initializer=one_thread) as beside:
+        biases = beside.submit(bias_report, panel)
+        by_category, by_question = categories(counted), questions(counted)
+        wins, bias = fits.matches.totals.wins, biases.result()
+        agreement = beside.submit(agreement_report, panel, wins)
+        judges = beside.submit(judges_report, panel, weights)
+        by_chance = beside.submit(lambda: list(chance_warnings(panel)))
+        table, covered = standings(fits), coverage(fits)
+    truth = truth_report(panel, weights, table)
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow, peoples = _shadow(counted), headline(truth)
     cut_off = [row for row in covered.models if row.truncated_answers]
@@ -172,7 +183,7 @@ def report_of(fits: Fits) -> Report:
             *criterion_warnings(by_criterion),
             *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
             *ranking_warnings(fits),
-            *chance_warnings(panel),
+            *by_chance.result(),
         ],
         findings=[
             *([shadow.finding] if shadow else []),
@@ -188,9 +199,9 @@ def report_of(fits: Fits) -> Report:
         head_to_head=head_to_head(fits, table),
         categories=by_category,
         criteria=by_criterion,
-        questions=questions(counted),
-        judges=judges_report(panel, weights),
-        agreement=agreement_report(panel, fits.matches.totals.wins),
+        questions=by_question,
+        judges=judges.result(),
+        agreement=agreement.result(),
         bias=bias,
         truth=truth,
         cost=cost(tables),

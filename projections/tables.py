@@ -19,6 +19,7 @@ Each table has `seq` and the fields of its event, under the same names:
 import gc
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -192,8 +193,8 @@ def tabulate(records: Iterable[Record]) -> Tables:
             chunks[name].append(table)
         pending.clear()
 
-    def flush() -> None:
-        for name, parts in chunks.items():
+    def compress(group: Mapping[str, list[pa.Table]]) -> None:
+        for name, parts in group.items():
             table = pa.concat_tables(parts)
             if name not in sinks:
                 stream = pa.BufferOutputStream()
@@ -201,24 +202,31 @@ def tabulate(records: Iterable[Record]) -> Tables:
                 sinks[name] = stream, pq.ParquetWriter(stream, table.schema, **options)
             if len(table):
                 sinks[name][1].write_table(table)
-        chunks.clear()
 
     last: Record = {}
-    for count, last in enumerate(records, 1):
-        if last["type"] in OPENINGS:
-            openings.append({key: last[key] for key in last if key != "hash"})
-        elif last["type"] == "CallRecorded":
-            pending["CallRecorded"].append({**last, "usd": call_usd(last)})
-        else:
-            pending[last["type"]].append(last)
-        if count % _CHUNK_EVENTS == 0:
-            convert()
-        if count % _GROUP_EVENTS == 0:
-            flush()
+    compressing: Future[None] | None = None
+    # Arrow compresses one group while Python reads the next.
+    with ThreadPoolExecutor(1) as beside:
+        for count, last in enumerate(records, 1):
+            if last["type"] in OPENINGS:
+                openings.append({key: last[key] for key in last if key != "hash"})
+            elif last["type"] == "CallRecorded":
+                pending["CallRecorded"].append({**last, "usd": call_usd(last)})
+            else:
+                pending[last["type"]].append(last)
+            if count % _CHUNK_EVENTS == 0:
+                convert()
+            if count % _GROUP_EVENTS == 0:
+                if compressing:
+                    compressing.result()
+                compressing = beside.submit(compress, dict(chunks))
+                chunks.clear()
+    if compressing:
+        compressing.result()
     if not openings:
         raise BadInput("The run has no events yet. Run its plan again, or import a table.")
     convert()
-    flush()
+    compress(chunks)
     for _, writer in sinks.values():
         writer.close()
     parquet = {name: stream.getvalue() for name, (stream, _) in sinks.items()}
