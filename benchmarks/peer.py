@@ -24,23 +24,24 @@ def timed(command):
 
 
 def one_round(folder, python, questions):
-    our_calls, their_calls = folder / "ours.journal", folder / "theirs.journal"
+    our_calls, script = folder / "ours.journal", Path(__file__).with_name("peer_inspect.py")
     with rig.provider(our_calls) as url:
         rig.write_plan(folder, url, MODELS, questions, CONCURRENCY)
-        ours, our_cpu = timed(rig.run_command(folder))
-    with rig.provider(their_calls) as url:
-        script = Path(__file__).with_name("peer_inspect.py")
-        theirs, their_cpu = timed([python, "-I", script, url, our_calls, str(CONCURRENCY)])
+        ours, cpu = timed(rig.run_command(folder))
     asked = sorted(rig.requested_models(our_calls))
-    assert asked == sorted(rig.requested_models(their_calls)), "the two made different calls"
-    print(f"{len(asked):,} calls each: {ours:.1f} s against Inspect's {theirs:.1f} s", flush=True)
-    return {
-        "peerjury, s": ours,
-        "Inspect, s": theirs,
-        "  times as fast (at least 5)": theirs / ours,
-        "peerjury, s of CPU": our_cpu,
-        "Inspect, s of CPU": their_cpu,
-    }
+    print(f"{len(asked):,} calls in {ours:.1f} s", flush=True)
+    figures = {"peerjury, s": ours, "  of CPU": cpu}
+    for each in ("1", "4"):
+        their_calls = folder / f"{each}.journal"
+        with rig.provider(their_calls) as url:
+            theirs, cpu = timed([python, "-I", script, url, our_calls, str(CONCURRENCY), each])
+        assert asked == sorted(rig.requested_models(their_calls)), "the two made different calls"
+        figures |= {
+            f"Inspect, {each} to a sample, s": theirs,
+            f"  of CPU, at {each}": cpu,
+            f"  times ours, at {each} (at least 5)": theirs / ours,
+        }
+    return figures
 
 
 def main():

@@ -1,8 +1,8 @@
 """Inspect AI's side of `benchmarks.peer`, run by the Python that has it.
 
-Each model is a task. A sample is one answer, and its scorer sends three ballots, so Inspect pays
-for a sample once in four calls. Prompts come ready made, ballots go unread and the display is off,
-all of which spares it work. Its log is the default one.
+Each model is a task. Inspect pays for each sample, so there are two ways to count: every call is
+a sample, or a sample is an answer whose scorer sends three ballots. Prompts come ready made,
+ballots go unread and the display is off, all of which spares it work. Its log is the default one.
 """
 
 import asyncio
@@ -32,11 +32,11 @@ def sending(ballots):
     return judged()
 
 
-def tasks(url, journal, concurrency):
+def tasks(url, journal, concurrency, graded):
     questions, ballots = defaultdict(list), defaultdict(list)
     for line in journal.read_bytes().splitlines():
         body = json.loads(line.partition(b" ")[2])
-        kind = ballots if "response_format" in body else questions
+        kind = ballots if graded and "response_format" in body else questions
         kind[body["model"]].append(body["messages"][-1]["content"])
     config = GenerateConfig(max_connections=concurrency)
     for name, asked in questions.items():
@@ -44,14 +44,14 @@ def tasks(url, journal, concurrency):
         yield inspect_ai.Task(
             name=name,
             dataset=[Sample(prompt, id=number) for number, prompt in enumerate(asked, 1)],
-            scorer=sending(dealt),
+            scorer=sending(dealt) if graded else None,
             model=get_model(f"openai-api/mock/{name}", base_url=url, api_key="none", config=config),
         )
 
 
 if __name__ == "__main__":
     url, journal, concurrency = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-    every = list(tasks(url, journal, concurrency))
+    every = list(tasks(url, journal, concurrency, graded=sys.argv[4] == "4"))
     folder = str(journal.with_name("inspect"))
     logs = inspect_ai.eval(every, max_tasks=len(every), log_dir=folder, display="none")
     assert all(log.status == "success" for log in logs), [log.error for log in logs]

@@ -147,7 +147,11 @@ def compare(rounds: list[list[Usage]], bases: list[list[Usage]], targets: Sequen
         usage = sorted((each[at] for each in rounds), key=lambda u: u.seconds)[len(rounds) // 2]
         ratios = [a[at].seconds / b[at].seconds for a, b in zip(rounds, bases, strict=True)]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"  {step} {usage}: {median(ratios):.2f}x ({spread}; target {target}x)", flush=True)
+        cpu = median(
+            a[at].cpu_seconds / b[at].cpu_seconds for a, b in zip(rounds, bases, strict=True)
+        )
+        print(f"  {step} {usage}: {median(ratios):.2f}x ({spread}; target {target}x)", end="")
+        print(f", {cpu:.2f}x in CPU", flush=True)
 
 
 def main(parts: Sequence[str], count: int) -> None:
