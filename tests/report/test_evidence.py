@@ -24,7 +24,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.report.pages.evidence import Evidence, Room
 from peerjury.report.render.html import as_html
 from peerjury.server.pages import views
-from tests.support import data, peerjury, records, write_log
+from tests.support import data, peerjury, write_log
 from tests.support.router import served
 from tests.support.runs import ballot, file_of, report_of
 
@@ -182,7 +182,7 @@ def test_markdown_is_rendered_on_request_and_can_neither_run_nor_fetch(page):
 def test_a_biass_link_shows_only_its_ballots(addresses, visit):
     page = visit(addresses["file"])
     page.evaluate("document.querySelectorAll('#bias details').forEach((fold) => fold.open = true)")
-    for kind, judge, favoured in (("Self", "a", "a"), ("Lab", "j", "b")):
+    for kind, judge, favoured in (("Self", "a", "a"), ("Same-lab", "j", "b")):
         fold = page.locator("#bias details", has=page.locator("summary", has_text=f"{kind} bias"))
         fold.get_by_role("link", name=judge, exact=True).click()
         expect(page.locator("#figure")).to_contain_text(f"{kind} bias")
@@ -227,7 +227,12 @@ def test_an_audit_shows_the_cited_name_the_claims_and_their_sources(made, visit)
         if "identity_substituted" in claim.flags and claim.source
     )
     page = visit(file_of(made["audit"]))
-    follow(page, question=cell.target, model=claim.evaluator)
+    page.evaluate(
+        "document.querySelectorAll('#matrix details').forEach((fold) => fold.open = true)"
+    )
+    listed = page.locator("#matrix tr", has=page.get_by_text(f"#{claim.seq}", exact=True)).last
+    listed.get_by_role("link", name=claim.evaluator).click()
+    expect(page.locator("#figure")).to_contain_text(listed.locator(".prose").first.text_content())
     answer = page.locator(".answer:visible")
     expect(answer).to_contain_text(f"Says that it rated {claim.cited}")
     row = answer.locator(".claims li", has=page.get_by_text(cell.metric, exact=True))
@@ -272,7 +277,9 @@ def test_every_ballot_that_is_not_counted_says_why(tmp_path, visit):
         "the rules exclude": cast("barred"),
         "the answer had failed": cast("j", "b"),
     }
-    failed = WorkFailed(question="q", model="b", step="answer", reason="unavailable", message="No.")
+    failed = WorkFailed(
+        question="q", model="b", step="answer", reason="unavailable", message="No.", retry=False
+    )
     rules = {"judge_weights": {"light": 0}, "exclude": {"judges": ["barred"]}}
     write_log(tmp_path, [*events.values(), cast("j"), failed], plan={"rules": rules})
     page = visit(file_of(tmp_path))
@@ -288,6 +295,12 @@ def test_a_persons_decision_stands_and_is_never_called_not_counted(tmp_path, vis
     write_log(tmp_path, [AnswerGiven(question="q", model="a", text="So."), *heard])
     for person, score in (("ann", 2), ("bob", 3)):
         decide(tmp_path, "q", "a", score, None, person)
+    with served([tmp_path]) as url:
+        page = visit(url)
+        follow(page, model="a")
+        page.get_by_role("link", name="Open the item").click()
+        expect(page.locator(".case")).to_contain_text("bob decided on 3")
+        page.close()
     page = visit(file_of(tmp_path))
     expect(page.locator(".standing")).to_have_text(
         ["replaced by the decision of bob", "a person's decision, which stands"]
@@ -313,7 +326,9 @@ def test_a_question_that_is_cut_keeps_the_ballots_that_were_sought(run):
 
 
 def test_prd_says_why_it_counts_4800_of_8000_and_is_searched_whole(tmp_path):
-    said = peerjury("import", data("prd/battles.csv"), "--out", tmp_path / "run").stdout
+    said = peerjury(
+        "import", data("prd/battles-with-reasons.jsonl.gz"), "--out", tmp_path / "run"
+    ).stdout
     assert "Not counted: 3,200 battles, because the judge wrote" in " ".join(said.split())
     import_files([data("prd/answers.jsonl")], tmp_path / "run")
     coverage = report_of(tmp_path / "run").coverage
@@ -323,7 +338,7 @@ def test_prd_says_why_it_counts_4800_of_8000_and_is_searched_whole(tmp_path):
         "self",
         3200,
     )
-    given = records(tmp_path / "run", "AnswerGiven")
-    holding = {each["question"] for each in given if "for example" in each["text"].lower()}
     evidence = Evidence(open_tables(tmp_path / "run"), report_of(tmp_path / "run"))
-    assert evidence.searched(Room(), {"text": "for example"})[1].found.questions == len(holding)
+    assert evidence.searched(Room(), {"text": "for example"})[1].found.questions == 58
+    for odd in ("a' " * 660, "\0\\", "#" + "9" * 30):
+        assert not evidence.searched(Room(), {"text": odd, "page": "9" * 99})[1].found.questions

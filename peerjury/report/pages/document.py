@@ -16,6 +16,7 @@ from markupsafe import Markup
 from peerjury.projections.report import Report
 from peerjury.projections.tables import Tables
 from peerjury.report import topics
+from peerjury.report.cases import items_address
 from peerjury.report.cells import Bounded, Cell, Prose, Span, behind, source, text_of
 from peerjury.report.model import on_page
 from peerjury.report.overview import overview
@@ -74,7 +75,7 @@ def _evidence(evidence: Evidence, room: Room, served: Served | None) -> Markup:
     held: dict[str, tuple[Dossier, Markup]] = {}
     left = room.bytes
     for dossier in dossiers:
-        markup = render("dossier.html", dossier=dossier)
+        markup = render("dossier.html", dossier=dossier, served_at=served and served.address)
         if (size := len(markup.encode())) <= left or served:
             held[dossier.question] = dossier, markup
             left -= size
@@ -144,7 +145,7 @@ def _environment() -> jinja2.Environment:
         "source": source,
         "on_page": on_page,
     }
-    environment.globals |= {"behind": behind, "version": VERSION}
+    environment.globals |= {"behind": behind, "items_address": items_address, "version": VERSION}
     return environment
 
 

@@ -31,6 +31,7 @@ class Answer:
     marks: list[Record] = field(default_factory=list)
     figure: Figure | None = None
     order: float = float("-inf")
+    has_verdict: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Dossiers:
         if left_out:
             # A figure from some of the ballots would pass for the question's own.
             for answer in answers:
-                if (question, answer.model) not in self._verdicts:
+                if not answer.has_verdict:
                     answer.figure = None
         title, figure = asked.get("text") or question, None if left_out else _overall(rows)
         if placing := self._placings.get(question):
@@ -126,6 +127,7 @@ class Dossiers:
                 results[row["model_b"]][1 - row["counted"]] += 1
         for model, answer in answers.items():
             verdict = self._verdicts.get((question, model))
+            answer.has_verdict = verdict is not None
             if verdict and verdict.score is not None:
                 by = _SETTLERS.get(verdict.settled_by or "", "the jury's score")
                 answer.order, answer.figure = verdict.score, (number(verdict.score, ".1f"), by)
@@ -138,7 +140,7 @@ class Dossiers:
             elif claims := [claim for text in answer.texts for claim in text["claims"]]:
                 used = sum(claim["standing"].startswith("counted") for claim in claims)
                 answer.figure = (
-                    None if _arbitrates(answer) else (f"{used}/{len(claims)}", "counted")
+                    None if _arbitrates(answer) else (f"{used}/{len(claims)}", "claims counted")
                 )
         return sorted(answers.values(), key=lambda each: -round(each.order, 9))
 

@@ -94,6 +94,8 @@ function showPages(nav, page, pages) {
 }
 
 function unfoldMatch({ dossier, folds, battles, inQuestion }, filtered, holds) {
+  // Two models that met are read side by side, in their battle.
+  if (filters.opponent && battles.length) folds = [];
   const few = folds.length <= MOST_UNFOLDED || (filters.event && !inQuestion);
   for (const fold of dossier.querySelectorAll(".answer")) {
     fold.open = filtered && folds.includes(fold) && (few || (!inQuestion && fold === folds[0]));

@@ -1,6 +1,6 @@
 // Figures in the evidence: the one that led to it, and each question's own under the filters.
 
-let cameFrom;
+let cameFrom = {};  // Null once the reader has chosen the filters.
 const ownFigures = new WeakMap();
 
 const withText = (name, text, className = "") => Object.assign(document.createElement(name), { textContent: text, className });
@@ -19,15 +19,17 @@ function placeOf(link) {
   return `${link.closest("section")?.id} ${title?.textContent}`;
 }
 
+/** Return the report's links to this evidence, with charts' marks last, since a table says more. */
+function linksTo(query) {
+  const leads = (link) => addressOf(link).startsWith("#evidence?") && queryOf(addressOf(link).slice(10)) === query;
+  const links = query ? [...document.querySelectorAll("section:not(#evidence) a")].filter(leads) : [];
+  return links.sort((one, other) => (one instanceof SVGElement) - (other instanceof SVGElement));
+}
+
 /** It is read from the page and not from the address, so it is right under any rules. */
-function repeatFigure(filters) {
-  const { page, ...rest } = filters;
-  const wanted = queryOf(rest);
-  const leads = (link) => addressOf(link).startsWith("#evidence?") && queryOf(addressOf(link).slice(10)) === wanted;
-  const links = wanted ? [...document.querySelectorAll("section:not(#evidence) a")].filter(leads) : [];
-  // A chart's table says more than its mark does.
-  links.sort((one, other) => (one instanceof SVGElement) - (other instanceof SVGElement));
-  const link = cameFrom === undefined ? links[0] : links.find((each) => placeOf(each) === cameFrom);
+function repeatFigure({ page, ...filters }) {
+  const links = cameFrom ? linksTo(queryOf(filters)) : [];
+  const link = links.filter((each) => placeOf(each) === cameFrom.place)[cameFrom?.turn] ?? links[0];
   const aside = document.getElementById("figure");
   aside.hidden = !link;
   if (!link) return;
@@ -98,7 +100,10 @@ document.addEventListener(
   "click",
   ({ target }) => {
     const link = target.closest("a");
-    if (link && !link.closest("#pages, #figure")) cameFrom = placeOf(link);
+    if (!link || !addressOf(link).startsWith("#evidence?") || link.closest("#pages")) return;
+    const place = placeOf(link);
+    const alike = linksTo(queryOf(addressOf(link).slice(10))).filter((each) => placeOf(each) === place);
+    cameFrom = link.closest("#evidence") ? null : { place, turn: link.closest("tr") ? alike.indexOf(link) : 0 };
   },
   true,
 );
