@@ -1,6 +1,7 @@
 """Adaptive runs of 8 simulated models with 200 questions: what they save, how often they err."""
 
 import random
+import sys
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -50,24 +51,24 @@ def outcome(
     return [JudgmentCast(**about, judge=work.model, role="peer", mode=work.mode, marks=marks)]
 
 
-def main() -> None:
+def main(repeats: int = REPEATS, races_run: int = ERROR_REPEATS) -> None:
     print(
-        f"Simulated: the winner leads by 1.0; {REPEATS} repeats; calls against the fixed design's"
+        f"Simulated: the winner leads by 1.0; {repeats} repeats; calls against the fixed design's"
     )
     print("the other seven      modes   mean  median  90th centile  within a third  right winner")
     every = ["blind", "named", "fixed"]
     for spread, modes in ((QUALITY_SD, every), (0, every), (QUALITY_SD, ["blind"])):
-        shares, right = np.transpose([share_of_calls(n, spread, modes) for n in range(REPEATS)])
+        shares, right = np.transpose([share_of_calls(n, spread, modes) for n in range(repeats)])
         print(
             f"{f'spread by {spread}' if spread else 'all 1.0 behind':19}  {len(modes):5}"
             f"  {shares.mean():5.1%}  {np.median(shares):6.1%}  {np.quantile(shares, 0.9):12.1%}"
             f"  {np.mean(shares <= 1 / 3):14.1%}  {right.mean():.1%}",
             flush=True,
         )
-    print(f"\nEqual models, {ERROR_REPEATS} repeats")
+    print(f"\nEqual models, {races_run} repeats")
     for models in (MODELS, 3):
         races = [
-            raced(np.full(models, 5.5), Goal(top=1), n, lifelike=True) for n in range(ERROR_REPEATS)
+            raced(np.full(models, 5.5), Goal(top=1), n, lifelike=True) for n in range(races_run)
         ]
         print(
             f"{models} models: a winner named in {np.mean([race.over for race in races]):.1%}, "
@@ -78,4 +79,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main()
+        main(*map(int, sys.argv[1:]))

@@ -1,5 +1,6 @@
 """A ninth simulated model joins the finished 8 × 25 example, beside a fresh run of all nine."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +18,18 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 REPEATS = 200
 
 
-def main() -> None:
+def main(repeats: int = REPEATS) -> None:
     eight, nine = (load_plan(EXAMPLES / f"tournament{n}.yaml") for n in ("", "-joined"))
     runs = {"fresh": play(nine), "joined": play(nine, play(eight).events)}
     planted = {model.name: model.simulated.quality for model in nine.models}
-    print(f"Simulated: the newcomer's figures are over {REPEATS} draws of scores")
+    print(f"Simulated: the newcomer's figures are over {repeats} draws of scores")
     print("run     calls  of fresh     tokens  of fresh    RMSE  covered  right place")
     for name, run in runs.items():
         scores = read_scores(tables_of(run.events), Rules())
         quality = np.array([planted[model] for model in scores.models])
         newcomer = scores.models.index(nine.models[-1].name)
         lineup, draws = Lineup.of(quality, np.random.default_rng(0)), []
-        for repeat in range(REPEATS):
+        for repeat in range(repeats):
             chance = np.random.default_rng(repeat)
             world = lineup.draw(len(scores.questions), chance)
             draws.append([each[newcomer] for each in misses(world.scored(scores, chance), world)])
@@ -43,4 +44,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main()
+        main(*map(int, sys.argv[1:]))
