@@ -17,7 +17,7 @@ from tests.support.studies.lifelike import QUALITY_SD, Lineup, Sample
 from tests.support.studies.races import ERROR_REPEATS, MODELS, NAMES, QUESTIONS, REPEATS, raced
 
 
-def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, bool]:
+def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, bool, bool]:
     """Run the whole protocol, its calls finishing in any order. The first model leads by 1.0."""
     chance, disorder = np.random.default_rng(seed), random.Random(seed)
     others = chance.normal(5, spread, MODELS - 1)
@@ -31,7 +31,9 @@ def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, b
         for event in outcome(protocol, queue.pop(disorder.randrange(len(queue))), world, chance):
             protocol.fold(event)
     fixed = sum(forecast.calls for forecast in protocol.forecast())
-    return calls / fixed, f"winner is {NAMES[0]}," in (protocol.settled() or "")
+    said = protocol.settled() or ""
+    right = f"winner is {NAMES[0]}," in said
+    return calls / fixed, right, "winner is" in said and not right
 
 
 def outcome(
@@ -55,14 +57,16 @@ def main(repeats: int = REPEATS, races_run: int = ERROR_REPEATS) -> None:
     print(
         f"Simulated: the winner leads by 1.0; {repeats} repeats; calls against the fixed design's"
     )
-    print("the other seven      modes   mean  median  90th centile  within a third  right winner")
+    print("the other seven      modes   mean  median  90th centile  within a third  right, wrong")
     every = ["blind", "named", "fixed"]
     for spread, modes in ((QUALITY_SD, every), (0, every), (QUALITY_SD, ["blind"])):
-        shares, right = np.transpose([share_of_calls(n, spread, modes) for n in range(repeats)])
+        shares, right, wrong = np.transpose(
+            [share_of_calls(n, spread, modes) for n in range(repeats)]
+        )
         print(
             f"{f'spread by {spread}' if spread else 'all 1.0 behind':19}  {len(modes):5}"
             f"  {shares.mean():5.1%}  {np.median(shares):6.1%}  {np.quantile(shares, 0.9):12.1%}"
-            f"  {np.mean(shares <= 1 / 3):14.1%}  {right.mean():.1%}",
+            f"  {np.mean(shares <= 1 / 3):14.1%}  {right.mean():.1%}, {wrong.mean():.1%}",
             flush=True,
         )
     print(f"\nEqual models, {races_run} repeats")

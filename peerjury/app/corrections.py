@@ -33,6 +33,7 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
         "truth findings",
         "The grader reads signs, formulas, other languages, and an option given by its text.",
     ),
+    ("bias.name* findings", "Name bias allows for scores that an end of the scale holds still."),
 )
 
 

@@ -7,6 +7,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from peerjury.projections.bias.names import name_bias
 from peerjury.projections.bias.report import bias_findings, bias_report
 from peerjury.projections.judging.panel import Panel
 from peerjury.report.render.terminal import as_text
@@ -221,3 +222,9 @@ def test_battles_that_always_show_the_better_model_first_say_nothing_of_position
     bias = bias_of(events)
     assert (bias.position[0].raw, bias.position[0].value) == (0.5, None)
     assert bias.position_by_judge[0].first_shown == 1 and not significant(bias.position_by_judge)
+
+
+def test_a_shift_that_the_ceiling_spares_the_best_models_is_no_name_bias():
+    world = World(lifelike=True)
+    runs = (name_bias(world.draw(seed), 9)[0] for seed in range(60))
+    assert sum(any(effect.significant for effect in run) for run in runs) <= 6
