@@ -86,7 +86,8 @@ def _audit_findings(audit: AuditReport) -> Iterator[str]:
         yield f"{said}{''.join(behind[:1])}."
     yield from nearest_tipping_point(audit)
     if kinds := Counter(flag.kind.replace("_", " ") for flag in audit.flags):
-        most = listed([f"{kind} ({count})" for kind, count in kinds.most_common()])
+        named = [f"{kind} ({count})" for kind, count in kinds.most_common()]
+        most = listed([*named[:3], f"{len(named) - 3} other kinds"] if named[4:] else named)
         yield f"The reports raised {counted(len(audit.flags), 'flag')}: {most}."
 
 

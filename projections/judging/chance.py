@@ -48,7 +48,7 @@ def _correlations(rows: Opinions, own: Floats, rest: Floats, judges: int) -> Mea
 def chance_warnings(panel: Panel) -> Iterator[str]:
     named, found = at_chance(panel)
     sizes = [
-        f"{panel.scores.judges[judge]} {bounded(found.estimate(judge, (-1, 1)))}"
+        f"{panel.scores.judges[judge]} at {bounded(found.estimate(judge, (-1, 1)))}"
         for judge in sorted(named, key=lambda judge: round(float(found.value[judge]), 9))
     ]
     if sizes:

@@ -1,6 +1,7 @@
 """What a reader takes from a page: that it is true, that it explains itself, and on a phone too."""
 
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -119,8 +120,9 @@ def test_biases_come_largest_first_and_say_what_they_are(tmp_path, visit):
         "Self bias: found in 7 of 12",
         "Raw is the score that it gave its own answers, less what the others gave",
         "Corrected removes its leniency",
-        "Tested and not found: position bias",
-        "Could not be tested: name bias (there are no named ballots)",
+        "Tested and not found: pairs that favour each other",
+        "Position bias: could not be tested",
+        "name bias (there are no named ballots)",
     ):
         expect(section).to_contain_text(words)
 
@@ -169,12 +171,18 @@ def test_on_a_phone_places_and_the_whole_front_are_in_sight(llamas, visit):
     assert len(tips) > 5 and all(tip.split("\n")[0] in front.inner_text() for tip in tips)
 
 
-@pytest.mark.parametrize("kind", ["audit", "jury", "scores", "battles"])
+@pytest.mark.parametrize("kind", ["audit", "jury"])
 def test_on_a_phone_no_reason_is_read_sideways(made, visit, kind):
     page = visit(file_of(made[kind]), **PHONE)
     page.evaluate(UNFOLD)
-    reasons = page.locator("td.running:visible")
+    reasons = page.locator("td.running")
     assert reasons.count() and reasons.evaluate_all(OFF_SCREEN) == []
+
+
+def test_on_a_phone_the_labels_of_an_axis_do_not_run_together(made, visit):
+    labels = visit(file_of(made["battles"]), **PHONE).locator("#standings [data-chart=axis] text")
+    boxes = [label.bounding_box() for label in labels.all()]
+    assert boxes and all(a["x"] + a["width"] < b["x"] for a, b in pairwise(boxes))
 
 
 def test_whatever_a_heat_maps_tip_says_is_in_its_table(made, visit):

@@ -1,8 +1,8 @@
 """The faults in an audit's reports, and the evaluators who made them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from peerjury.projections.audit.results import FLAG_KINDS, AuditReport
+from peerjury.projections.audit.results import FLAG_KINDS, AuditReport, FlagKind
 from peerjury.report.cells import LONGEST_FIELD, Badge, Cell, Link, Prose, behind, event
 from peerjury.report.model import Detail, Heading, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
@@ -41,6 +41,11 @@ def _flags(audit: AuditReport) -> Table:
     return Table(columns, rows, more=len(ordered) - len(rows), printed=len(first))
 
 
+def _kinds(flags: Mapping[FlagKind, int]) -> str:
+    raised = (f"{kind.replace('_', ' ')} ({count})" for kind, count in flags.items() if count)
+    return ", ".join(raised) or "none"
+
+
 def _discipline(audit: AuditReport) -> Iterator[Part]:
     yield Heading("Evaluators' discipline")
     yield Table(
@@ -51,8 +56,7 @@ def _discipline(audit: AuditReport) -> Iterator[Part]:
                 f"{each.counted} of {each.cells}",
                 number(each.leniency, "+z.1f"),
                 number(each.self_gap, "+z.1f"),
-                ", ".join(f"{kind} {count}" for kind, count in each.flags.items() if count)
-                or "none",
+                _kinds(each.flags),
             ]
             for each in audit.discipline
         ],

@@ -38,7 +38,7 @@ _HOW_TO_READ = (
     "Raw is a plain difference between the answers that a bias would favour and others. Corrected "
     "removes what else makes them differ: judges' habits, answers' quality, questions' difficulty."
 )
-_ARTEFACTS = "A row that is not found is here because its raw figure would mislead."
+_ARTEFACTS = "One that was not found is listed if its raw figure would mislead."
 _DESPITE_INTERVAL = (
     "† Its interval leaves out zero, but that happens by chance to one test in twenty. To be "
     "found, a bias must stand out among all the tests of its kind (Holm's correction), and be "
@@ -139,9 +139,12 @@ def _notes(bias: Bias) -> Iterator[str]:
         clean.append(_PAIRS)
     if clean:
         yield f"Tested and not found: {', '.join(clean)}. A small run can miss a real bias."
-    for why, alike in group_by(bias.untested, bias.untested.__getitem__).items():
-        titles = [TITLES.get(family, _PAIRS) for family in alike]
-        yield f"Could not be tested: {', '.join(titles)} ({why})."
+    untested = [
+        f"{', '.join(TITLES.get(family, _PAIRS) for family in alike)} ({why})"
+        for why, alike in group_by(bias.untested, bias.untested.__getitem__).items()
+    ]
+    if untested:
+        yield f"Could not be tested: {'; '.join(untested)}."
 
 
 def _outcome(bias: Bias, family: str) -> str:

@@ -8,7 +8,7 @@ from peerjury.report.model import Paragraph, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import dollars, number
 
-_COLUMNS = ("Calls", "Faults", "Tokens in", "Tokens out", "Latency (s)", "Cost")
+_COLUMNS = ("Cost", "Calls", "Faults", "Tokens in", "Tokens out", "Latency (s)")
 
 
 @topic
@@ -43,4 +43,4 @@ def _summary(cost: Cost) -> str:
 
 def _cells(spend: Spend) -> list[str]:
     counts = (spend.calls + spend.searches, spend.faults, spend.input_tokens, spend.output_tokens)
-    return [*(number(n, ",") for n in counts), number(spend.median_latency_s), dollars(spend.usd)]
+    return [dollars(spend.usd), *(number(n, ",") for n in counts), number(spend.median_latency_s)]

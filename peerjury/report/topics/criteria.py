@@ -1,6 +1,7 @@
 """Each model by criterion."""
 
 from collections.abc import Iterator
+from math import ceil
 
 from peerjury.projections.ranking.criteria import CriterionReport
 from peerjury.report.cells import Bounded, Cell
@@ -16,9 +17,8 @@ _COLUMNS = 4
 def criteria(sources: Sources) -> Iterator[Section]:
     if every := sources.report.criteria:
         models = [row.model for row in sources.report.standings]
-        tables = [
-            _table(every[at : at + _COLUMNS], models) for at in range(0, len(every), _COLUMNS)
-        ]
+        across = ceil(len(every) / ceil(len(every) / _COLUMNS))
+        tables = [_table(every[at : at + across], models) for at in range(0, len(every), across)]
         meanings = [f"{each.criterion}: {each.description}" for each in every if each.description]
         lead = "Each model's adjusted score on each criterion, fitted by itself."
         asked = Fold("What the judges were asked", [Bullets(meanings)])
@@ -35,7 +35,7 @@ def _table(shown: list[CriterionReport], models: list[str]) -> Table:
     rows = [[model, *(cells.get((model, name), MISSING) for name in names)] for model in models]
     split = any(row.group > 1 for each in shown for row in each.standings)
     note = sentences(
-        "Brackets hold 95% intervals. ★ marks a real lead, allowing for the number of criteria.",
+        "Intervals are at 95%. ★ marks a real lead, allowing for the number of criteria.",
         "Some of these models never met, and cannot be compared." if split else "",
     )
     return Table(["Model", *names], rows, note, printed=30)

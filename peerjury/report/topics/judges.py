@@ -14,6 +14,7 @@ from peerjury.report.wording import MISSING, dollars, left_out, number, sentence
 
 _MOST_JUDGES = 200
 _MOST_NOTES = 3
+_SCORES = "Gives is the mean of a judge's blind scores, and Spread their standard deviation."
 
 
 @topic
@@ -74,9 +75,11 @@ def _table(report: Report, judges: Sequence[Judge]) -> Table:
     columns = ["Judge", "Weight", "Gives", Detail("Receives"), Detail("Leniency"), "Spread"]
     columns += ["Judgments", "Completed", "Consistent", "Seconds", "Cost"]
     swapped = sum(each.pairs_in_both_orders for each in judges)
-    note = f"Consistent: the same verdict in both orders of a pair, on {swapped:,} pairs in all."
+    consistent = f"Consistent: the same verdict in both orders, on {swapped:,} pairs in all."
+    scored = any(each.generosity is not None for each in judges)
+    note = sentences(_SCORES if scored else "", consistent if swapped else "")
     more = len(report.judges) - len(rows)
-    return Table(columns, rows, note if swapped else "", more, printed=12, shown=12).filled()
+    return Table(columns, rows, note, more, printed=12, shown=12).filled()
 
 
 def _agreement(report: Report, judges: Sequence[Judge]) -> Iterator[Heat]:
@@ -111,7 +114,7 @@ def _notes(agreement: Agreement) -> list[str]:
     known = [f"{alpha:.2f} {basis}" for basis, alpha in alphas.items() if alpha is not None]
     notes = [f"Agreement (Krippendorff's alpha): {', '.join(known)}."] if known else []
     notes += [
-        f"{', '.join(bloc.judges)} vote more alike than their agreement with the rest explains."
+        f"Judges {', '.join(bloc.judges)} vote more alike than agreement with the rest explains."
         for bloc in agreement.blocs[:_MOST_NOTES]
     ]
     notes += [

@@ -26,8 +26,8 @@ def questions(sources: Sources) -> Iterator[Section]:
         columns = ["Asker", "Questions", "Mean score on them [95%]", Detail("95% interval")]
         parts += [Heading("Askers, hardest first"), Table(columns, rows, shown=12)]
     lead = (
-        "Dispute is the standard deviation among the judges of one answer. These are picked for "
-        "being extreme, so they overstate it."
+        "Dispute is the standard deviation among the judges of one answer, net of their leniency. "
+        "These are picked for being extreme, so they overstate it."
     )
     yield Section("questions", "Questions", lead, parts)
 

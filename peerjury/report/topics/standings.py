@@ -14,10 +14,13 @@ from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import MISSING, SPECS, TITLES, number, places, sentences
 
 _MOST_GROUPS_DRAWN = 4
-_PLACES = "Places are the ranks that the data leaves possible, at 95% for all together."
+_PLACES = (
+    "Places are the ranks that the data leaves possible, at 95% for all models together. That "
+    "asks more than one pair's interval does."
+)
 _ACROSS = "Intervals cover other questions. The one across judges also covers another panel."
 _MEANINGS = {
-    "adjusted_score": "The mean blind score, net of judges' leniency and questions' difficulty.",
+    "adjusted_score": "The mean blind score, net of how judges use the scale and of difficulty.",
     "peer_score": "The plain mean of the blind scores.",
     "elo": "A rating from the wins, losses and ties between pairs of answers.",
     "win_rate": "The share of matches won, with a tie as half.",

@@ -152,7 +152,7 @@ def test_an_order_that_never_changes_says_nothing_of_position():
     bias = bias_of(panel_of((8, 6, 4), (0, 0, 0)))
     assert [(e.raw, e.value) for e in bias.position] == [(2, None), (0, None), (-2, None)]
     assert all(effect.value is None for effect in bias.position_by_judge)
-    assert "Could not be tested: position bias" in as_text(bias_parts(bias))
+    assert re.search(r"(?s)Could not be tested: .*position\s+bias", as_text(bias_parts(bias)))
 
 
 def test_position_is_told_from_author_and_fixed_ballots_give_only_the_raw_figure():

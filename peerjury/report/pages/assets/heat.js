@@ -26,13 +26,15 @@ chartKinds.heat = (holder, room) => {
   const marginLeft = left.width + 14;
   const across = (spare) => Math.floor((room - marginLeft - spare) / columns.length);
   const level = across(0) >= top.width + 6;
-  const marginRight = level ? 0 : Math.ceil(top.width * 0.5);
+  // Slanted names need more room than a crowded map's columns have.
+  const slant = level ? 0 : columns.length > 12 && across(top.width / 2) < 20 ? 90 : 60;
+  const marginRight = slant === 60 ? Math.ceil(top.width / 2) : 0;
   const longest = d3.greatest(patches, (patch) => patch.text.length)?.text ?? "";
   const needed = Math.ceil(textWidth(longest)) + 6;
-  const cell = Math.min(240, Math.max(across(marginRight), columns.length > 12 ? 13 : needed));
+  const cell = Math.min(240, Math.max(across(marginRight), columns.length > 12 ? 12 : needed));
   const figures = cell >= needed;
   const tall = figures ? (rows.length > 12 ? 24 : 32) : Math.max(cell, 14);
-  const marginTop = level ? 24 : Math.ceil(top.width * 0.87) + 18;
+  const marginTop = level ? 24 : Math.ceil(top.width * Math.sin((slant * Math.PI) / 180)) + 18;
   const axis = (labels) => ({
     type: "band",
     domain: d3.range(labels.length),
@@ -51,7 +53,7 @@ chartKinds.heat = (holder, room) => {
     ...frame,
     width: cell * columns.length + marginRight,
     marginRight,
-    x: { ...axis(top.labels), axis: "top", tickRotate: level ? 0 : -60 },
+    x: { ...axis(top.labels), axis: "top", tickRotate: -slant },
     y: { ...axis(left.labels), axis: null },
     opacity: { domain: [0, 1] },
     marks: [

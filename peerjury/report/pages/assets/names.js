@@ -2,11 +2,11 @@
 
 const PIECE = /[\s/_:-]*[^\s/_:-]{1,10}|[\s/_:-]+/gu;
 
-/** List a name's pieces by worth: where it parts from other names, the latest first, then the rest. */
+/** List a name's pieces by worth: where it last parts from another name, its start, its other partings, the rest. */
 function byWorth(own, all) {
   const forks = all.filter((other) => other !== own).map((other) => own.findIndex((piece, at) => piece !== other[at]));
   const telling = d3.sort(forks.map((at) => (at < 0 ? own.length - 1 : at)), d3.descending);
-  return [...new Set([...telling, ...own.keys()])];
+  return [...new Set([...telling.slice(0, 1), 0, ...telling, ...own.keys()])];
 }
 
 function spelled(pieces, kept) {
