@@ -123,7 +123,7 @@ def rules_in_force(tables: Tables, given: Rules | None = None) -> Rules:
     """Lay the given rules over the plan's. Raises `BadInput` for a name that the log lacks."""
     rules = (given or Rules()).over(tables.plan.rules)
     # The plan's own rules may name a question or a criterion that the run has yet to reach.
-    check_names(tables, rules if _finished(tables.whole) else given or Rules())
+    check_names(tables, rules if is_finished(tables.whole) else given or Rules())
     return rules
 
 
@@ -132,7 +132,7 @@ def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | No
     scores = read_scores(tables, rules_in_force(tables, given), score)
     counted = WeightedScores.of(scores, judge_weights(scores))
     offered = len(scores.counted_marks) + len(scores.counted_battles)
-    if offered and not len(counted.questions) and tables is tables.whole and _finished(tables):
+    if offered and not len(counted.questions) and tables is tables.whole and is_finished(tables):
         raise BadInput(
             "Under these judge_weights and category_weights every judgment weighs 0. "
             "Give at least one judge and one category a weight above 0."
@@ -228,7 +228,7 @@ def _imported(tables: Tables) -> bool:
     return (tables.kind == "import" or first == [2]) and not len(tables.read("calls", ["seq"]))
 
 
-def _finished(tables: Tables) -> bool:
+def is_finished(tables: Tables) -> bool:
     stop = _stop(tables)
     return _imported(tables) or (stop is not None and stop.reason not in _EARLY_STOPS)
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from peerjury.actors.engine.progress import BatchProgress, Progress
 from peerjury.events.log import Head, stored_head
 from peerjury.events.writer import LOCK_WAIT_S, lock_run
-from peerjury.projections.report import _finished
+from peerjury.projections.report import is_finished
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge
 from peerjury.report.wording import dollars
@@ -85,7 +85,7 @@ def status(folder: Path, read: Callable[[], Tables]) -> Status:
         routing = tables.plan.routing
         if stop["reason"] == "complete" and tables.kind == "jury" and routing and routing.shadow:
             return Status(Badge("Idle"), ("A shadow trial goes on while its plan is served.",))
-    elif _finished(tables):
+    elif is_finished(tables):
         return Status(Badge("Imported"))
     else:
         badge, message = Badge("Cut off", "bad"), _CUT_OFF

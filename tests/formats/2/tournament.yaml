@@ -30,7 +30,7 @@ models:
       refusal: 0.2
 search:
   service: searxng
-  base_url: http://127.0.0.1:44171
+  base_url: http://127.0.0.1:45151
   results: 1
   price_usd: 0
 tournament:

@@ -50,8 +50,8 @@ def test_a_judge_gains_no_place_by_squeezing_the_scale_and_is_named(models, habi
         judged({m: QUALITY[m] for m in models}, 300 if models == "abd" else 120, {"b": habit})
     )
     assert order(result) == models and is_clear(result)
-    [warning] = result.warnings[-1:]
-    assert "models: b gives 0." in warning and warning.count("times") == 1
+    [warning] = [each for each in result.warnings if "models: b gives 0." in each]
+    assert warning.count("times") == 1
 
 
 def test_a_judge_gains_no_place_by_stretching_the_scale():
