@@ -212,8 +212,7 @@ def test_a_silent_connection_is_probed(mock):
     async def option():
         transport = Transport(mock.endpoint(), connect_s=5)
         async with transport.open(transport.wire, transport.wire.request(Prompt("Hi"))) as response:
-            connection = response.extensions["network_stream"].get_extra_info("socket")
-            return connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+            return response.stream._socket.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
     assert asyncio.run(option())
 
