@@ -26,7 +26,7 @@ chartKinds.axis = (holder, width, height) => {
   // A narrow column has room for only some of its ticks' labels. Zero keeps its own.
   const { domain } = frame.x;
   const apart = ((ticks[1] - ticks[0]) / (domain[1] - domain[0])) * (width - frame.marginLeft - frame.marginRight);
-  const every = Math.ceil((d3.max(ticks, (tick) => textWidth(format(tick))) + 2) / apart) || 1;
+  const every = Math.ceil((d3.max(ticks, (tick) => textWidth(format(tick))) + 6) / apart) || 1;
   const labels = Plot.text(ticks.filter((_, at) => (at - Math.max(ticks.indexOf(0), 0)) % every === 0), { x: Plot.identity, text: format, frameAnchor: "bottom", dy: -8 });
   return plot({ ...frame, height, marks: [labels] });
 };
