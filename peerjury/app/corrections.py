@@ -34,6 +34,7 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
         "The grader reads signs, formulas, other languages, and an option given by its text.",
     ),
     ("bias.name* findings", "Name bias allows for scores that an end of the scale holds still."),
+    ("agreement.blocs findings", "Blocs must stand out from differences on rare bad answers."),
 )
 
 

@@ -16,6 +16,9 @@ from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, 
 _LEAST_QUESTIONS = 10
 _LEAST_SCALE = 0.25
 _LEAST_LIKENESS = 0.2
+_LUCK = 6
+"""Judges differ most on the rare bad answer, so a pair that happened to share none would seem a
+bloc. This is added to a gap's variance, the more as two judges share fewer answers."""
 _MOST_ROUNDS = 8
 _MOST_CYCLES = 20
 
@@ -50,9 +53,11 @@ def blocs(names: Sequence[str], both: Overlap, scale: Floats, questions: Floats)
     if not usable.any() or gap[usable].max() < 1e-4 * own[usable].max() + 1e-12:
         return []
     gap, apart = np.where(usable, np.maximum(gap, 1e-12), np.nan), np.zeros_like(usable)
+    judged = np.diag(both.shared)
+    variance = 2 + _LUCK * (1 - ratio(both.shared, np.sqrt(np.outer(judged, judged)))) ** 2
     for _ in range(_MOST_ROUNDS):
         expected = _sums_of_noise(gap, questions * (usable & ~apart))
-        z = np.log(expected / gap) * np.sqrt(questions / 2)
+        z = np.log(expected / gap) * np.sqrt(questions / variance)
         p = holm(np.where(np.triu(usable), ndtr(-z), np.nan))
         likeness = 1 - gap / expected
         close = (np.fmin(p, p.T) < ALPHA) & (likeness > _LEAST_LIKENESS)

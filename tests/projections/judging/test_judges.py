@@ -194,3 +194,8 @@ def test_a_tangle_of_circles_is_counted_and_only_a_few_are_listed():
     pairs = [(f"m{a}", f"m{(a + gap) % size}") for a in range(size) for gap in range(1, 16)]
     listed, count = circles([battle(q, "j", *pair, "first") for q in range(20) for pair in pairs])
     assert (len(listed), count) == (20, (size**3 - size) // 24)
+
+
+def test_judges_who_share_few_answers_are_no_bloc_by_luck():
+    world = World(models=12, judges_per_answer=3, lifelike=True)
+    assert sum(bool(sections(world.draw(seed))[1].blocs) for seed in range(12)) <= 2
