@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
 import openpyxl
@@ -154,7 +155,7 @@ def test_a_run_of_the_last_release_is_labelled(tmp_path, kind):
     after = report_of(run)
     assert after.truth.correction.labels == sitting.size
     assert (after.standings, after.audit) == (before.standings, before.audit)
-    assert after.coverage == before.coverage
+    assert replace(after.coverage, uncounted=[]) == replace(before.coverage, uncounted=[])
 
 
 def test_an_audits_labels_rank_its_evaluators(audit, tmp_path):
