@@ -47,6 +47,8 @@ def main(arguments: "list[str]") -> int:
         install(".[dev]", VENV / "installed-dev")
         # Tests of one file share their fixtures. Each worker may start a Ray, so there are few.
         spread = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+        # By default the files with the fewest tests go last, and those are Ray's long ones.
+        spread.append("--no-loadscope-reorder")
         return subprocess.call([PYTHON, "-m", "pytest", *spread, *arguments[1:]], cwd=ROOT)
     install(".", VENV / "installed")
     if os.name == "posix":  # So that a signal sent to this process reaches the run.
