@@ -45,7 +45,7 @@ def test_a_growing_run_is_followed_without_losing_the_readers_place(tmp_path, vi
         with LogWriter(tmp_path) as log:
             log.append(list(contest([*MODELS, "eve"], 4, prefix="r", categories=["law"])))
         expect(page.locator("#standings td a")).to_have_count(5)
-        expect(page.locator("#categories svg")).to_be_attached()
+        expect(page.locator("#categories svg").first).to_be_attached()
         assert question.bounding_box()["y"] == pytest.approx(top, abs=2)
         expect(question).to_have_attribute("open", "")
         page.keyboard.type(" on r2")
