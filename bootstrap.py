@@ -2,7 +2,7 @@
 """Install peerjury into .venv, with nothing but Python, and run it or its tests.
 
 python3 bootstrap.py demo [OPTIONS]    or any other peerjury command
-python3 bootstrap.py test [OPTIONS]    options go to pytest
+python3 bootstrap.py test [OPTIONS]    --all adds the slow tests; other options go to pytest
 """
 
 import os
@@ -49,7 +49,9 @@ def main(arguments: "list[str]") -> int:
         spread = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
         # By default the files with the fewest tests go last, and those are Ray's long ones.
         spread.append("--no-loadscope-reorder")
-        return subprocess.call([PYTHON, "-m", "pytest", *spread, *arguments[1:]], cwd=ROOT)
+        options = [each for each in arguments[1:] if each != "--all"]
+        chosen = [] if "--all" in arguments else ["-m", "not slow"]
+        return subprocess.call([PYTHON, "-m", "pytest", *spread, *chosen, *options], cwd=ROOT)
     install(".", VENV / "installed")
     if os.name == "posix":  # So that a signal sent to this process reaches the run.
         os.execv(PYTHON, [PYTHON, "-m", "peerjury", *arguments])

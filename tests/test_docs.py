@@ -24,7 +24,12 @@ def commands(page):
     return [line for line in lines if line.startswith("peerjury ")]
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def case(page):
+    marks = () if page.name == "quickstart.md" else pytest.mark.slow
+    return pytest.param(page, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if commands(page)])
 def test_the_commands_of_a_page_succeed(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     # Ray adds seconds to each command and has tests of its own.

@@ -26,6 +26,7 @@ SCORES = """question,judge,model,score,reason,failure_categories
 """
 
 
+@pytest.mark.slow
 def test_imported_scores_are_queued_decided_and_gated(tmp_path):
     (tmp_path / "scores.csv").write_text(SCORES, "utf-8")
     (tmp_path / "plan.yaml").write_text("jury:\n  rubric: Judge it.\n", "utf-8")

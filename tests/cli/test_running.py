@@ -39,6 +39,7 @@ def test_init_writes_a_plan_that_loads_and_never_overwrites(tmp_path, kind):
         assert "already exists" in peerjury("init", cwd=tmp_path, status=2).stderr
 
 
+@pytest.mark.slow
 def test_check_probes_each_model_once_and_forecasts_the_calls(server, tmp_path, out):
     plan = saved(plan_for(server.url, model={"price": PRICE}), tmp_path)
     estimate = json_of("check", plan, "--offline")["estimate"]

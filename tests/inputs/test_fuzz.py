@@ -131,6 +131,7 @@ def test_peerrank_with_any_part_replaced(folder, data):
 
 @fuzz
 @given(st.lists(st.text("'=+-@\t\r\n\",; a1\0é", min_size=1, max_size=5), min_size=1, max_size=8))
+@pytest.mark.slow
 def test_any_text_comes_back_from_csv(folder, texts):
     for name in ("run", "tables", "back"):
         shutil.rmtree(folder / name, ignore_errors=True)

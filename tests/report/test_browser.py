@@ -25,6 +25,7 @@ def until(page, condition):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_every_kind_of_run_draws_its_charts_within_a_phones_width(made, visit, kind):
     page = visit(file_of(made[kind]), **PHONE)
     page.evaluate(UNFOLD)
@@ -34,6 +35,7 @@ def test_every_kind_of_run_draws_its_charts_within_a_phones_width(made, visit, k
 
 
 @pytest.mark.parametrize("kind", ["scores", "battles", "audit", "jury", "hostile"])
+@pytest.mark.slow
 def test_every_link_leads_to_something(made, visit, kind):
     page = visit(file_of(made[kind]))
     dead = page.evaluate("""async () => {
@@ -194,6 +196,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(made, visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(252, 252, 250)")
 
 
+@pytest.mark.slow
 def test_fifty_real_models_stay_legible(tmp_path, visit):
     import_files([data("multivac-sample/scores.csv")], tmp_path / "run", scale=(0, 10))
     page = visit(file_of(tmp_path / "run"))

@@ -139,6 +139,7 @@ def test_a_search_of_the_whole_log_shows_that_it_is_busy(addresses, visit, monke
     expect(page.locator(SHOWN)).to_have_attribute("data-key", "q19")
 
 
+@pytest.mark.slow
 def test_a_question_and_a_ballot_have_links_and_a_battle_shows_both_sides(page):
     follow(page, text="c on q18")
     page.get_by_role("link", name="Link to question q18").click()
@@ -194,6 +195,7 @@ def test_a_biass_link_shows_only_its_ballots(addresses, visit):
 
 
 @pytest.mark.parametrize("kind", ["tournament", "audit", "jury", "battles", "hostile"])
+@pytest.mark.slow
 def test_the_server_finds_what_the_page_finds(made, visit, kind):
     page, evidence = (
         visit(file_of(made[kind])),

@@ -47,6 +47,7 @@ def look_alike(tmp_path_factory):
     return file_of(folder)
 
 
+@pytest.mark.slow
 def test_every_tipping_point_tips_its_own_slider(audit, visit):
     page = visit(audit)
     said = r"(.+) would win if the weight of (\w+) went \w+ from \d+% to (\d+)%"

@@ -66,6 +66,7 @@ def decisions(run):
     return [(each["question"], each["judge"], each["marks"][0]["score"]) for each in given]
 
 
+@pytest.mark.slow
 def test_every_item_can_be_read_whole_and_decided_under_one_name(tmp_path, visit):
     run = many_items(tmp_path)
     for at in range(38, 70):
@@ -195,6 +196,7 @@ def test_rules_live_in_the_address_and_reach_comparisons_and_a_file(tmp_path, vi
         page.close()
 
 
+@pytest.mark.slow
 def test_an_audits_weights_survive_a_reload_and_make_a_rules_file(made, tmp_path, visit):
     page = visit(file_of(made["audit"]))
     page.get_by_role("slider", name="reasoning").fill("70")
@@ -249,6 +251,7 @@ def test_the_state_is_true_and_unheard_items_wait_for_no_review(made, jury, visi
     assert (review["queue"], review["summary"]["pending"]) == ([], 5)
 
 
+@pytest.mark.slow
 def test_a_run_on_ray_is_followed_through_a_kill_to_its_end(tmp_path, visit):
     def let_go(until):
         """The provider stands still otherwise, so that a slow page cannot miss the run."""

@@ -115,6 +115,7 @@ def test_other_protocols_and_arbiters_give_the_same_results_in_batches(tmp_path,
     assert made[0] == made[1]
 
 
+@pytest.mark.slow
 def test_on_ray_a_resume_collects_what_was_left(server, out, tmp_path):
     plan = batch_plan(server)
     leave(plan, out), leave(plan, out)

@@ -10,6 +10,8 @@ from tests.support.faults import namespaces, scenarios
 from tests.support.faults.namespaces import ADDRESS, RAY
 from tests.support.faults.trial import KEY, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster():

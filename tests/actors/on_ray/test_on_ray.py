@@ -21,6 +21,7 @@ def test_actors_and_the_driver_are_killed(tmp_path):
     assert scenarios.kills(tmp_path, seed=1).calls > 360
 
 
+@pytest.mark.slow
 def test_providers_send_every_kind_of_fault(tmp_path):
     assert scenarios.storm(tmp_path, seed=1).repeated == 0
     faults = {call.get("fault") for call in records(tmp_path / "run", "CallRecorded")}
@@ -28,10 +29,12 @@ def test_providers_send_every_kind_of_fault(tmp_path):
 
 
 @privileged
+@pytest.mark.slow
 def test_the_disk_fills(tmp_path):
     assert scenarios.full_disk(tmp_path, seed=1).calls > 200
 
 
+@pytest.mark.slow
 def test_a_live_run_can_be_read_not_written_and_stops_cleanly_on_a_signal(tmp_path):
     with Trial(tmp_path, seed=2, questions=60, model={"concurrency": 2}) as trial:
         trial.start()
@@ -68,6 +71,7 @@ def test_a_ray_that_does_not_start_gets_a_remedy(tmp_path):
     assert "Traceback" not in ended.stderr
 
 
+@pytest.mark.slow
 def test_a_run_on_ray_stops_when_its_folder_is_deleted(tmp_path):
     temp = tmp_path / ("too-long-for-a-socket" * 4)
     temp.mkdir()

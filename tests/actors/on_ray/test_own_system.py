@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import pytest
+
 from tests.support import engine, records
 from tests.support.faults.trial import CONCURRENCY, Trial, eventually
 from tests.support.imports import command
@@ -20,6 +22,7 @@ def answer(row):
 """
 
 
+@pytest.mark.slow
 def test_no_turn_or_pair_in_the_log_is_bought_twice(tmp_path):
     turns = [[f"Part {turn} of {n}?" for turn in range(TURNS)] for n in range(QUESTIONS)]
     rows = "".join(json.dumps({"turns": each}) + "\n" for each in turns)

@@ -40,6 +40,7 @@ def report_of(folder, **rules):
     return audit_report(open_tables(folder), Rules(**rules))
 
 
+@pytest.mark.slow
 def test_every_planted_fault_is_flagged_on_its_evaluator_and_nothing_else_is(run):
     planted = set()
     for model in example()["models"][:7]:

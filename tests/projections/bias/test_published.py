@@ -22,6 +22,7 @@ def prd(tmp_path_factory):
     return json_of("report", folder / "run", "--rules", rules)
 
 
+@pytest.mark.slow
 def test_prd_peer_rank(prd):
     published = json.loads(data("prd/published.json").read_bytes())["weighted_5_iterations_cell37"]
     weights = {row["judge"]: row["weight"] for row in prd["judges"]}
@@ -61,6 +62,7 @@ def test_a_lenient_judge_has_a_raw_self_bias_and_no_real_one(tmp_path):
     assert all(row["value"] is None for row in bias["position"])
 
 
+@pytest.mark.slow
 def test_gsm8k_accuracy(tmp_path):
     lines = gzip.decompress(data("gsm8k/example_model_solutions.jsonl.gz").read_bytes())
     rows = [

@@ -132,6 +132,7 @@ def test_an_essay_is_no_reference():
     assert grade(essay, essay) is None
 
 
+@pytest.mark.slow
 def test_every_gsm8k_label_is_matched():
     golds = map(json.loads, data("gsm8k/test.jsonl").read_bytes().splitlines())
     lines = gzip.decompress(data("gsm8k/example_model_solutions.jsonl.gz").read_bytes())

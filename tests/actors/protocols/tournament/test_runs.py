@@ -49,6 +49,7 @@ def full_size():
     return plan, play(plan)
 
 
+@pytest.mark.slow
 def test_the_full_size_example_has_its_counts_and_the_planted_order(full_size):
     plan, run = full_size
     report = build_report(tables_of(run.events))
@@ -56,6 +57,7 @@ def test_the_full_size_example_has_its_counts_and_the_planted_order(full_size):
     assert order(report) == planted_order(plan)
 
 
+@pytest.mark.slow
 def test_a_ninth_model_costs_under_a_quarter_and_lands_in_its_place(full_size):
     nine = load_plan(EXAMPLES / "tournament-joined.yaml")
     joined = play(nine, full_size[1].events)
