@@ -37,6 +37,7 @@ def verify(folder: Path) -> Verification:
     else:
         sound.fault(LOG_FILE, None, f"{LOG_FILE} is missing, so nothing can be recomputed.")
     result.events, result.head = sound.events, sound.head
+    result.unchecked += sound.unchecked
     for problem in sound.problems:
         result.fault(problem.file, problem.line, problem.message)
     if sound.ok:

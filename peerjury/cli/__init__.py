@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -41,10 +40,6 @@ class _Commands(click.Group):
             ctx.exit(2 if isinstance(error, BadInput) else 1)
         except KeyboardInterrupt:
             ctx.exit(130)
-        except BrokenPipeError:
-            # The reader, such as `head`, has seen enough; spare the flush at exit the same error.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            ctx.exit(0)
         except OSError as error:
             warn(str(error), "Error")
             ctx.exit(1)

@@ -1,6 +1,8 @@
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
+from peerjury.cli.output import deliver
+
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
@@ -13,4 +15,4 @@ def command(context: click.Context, shell: str) -> None:
     For bash, add to ~/.bashrc: eval "$(peerjury completion bash)"
     """
     root = context.find_root().command
-    click.echo(_SHELLS[shell](root, {}, "peerjury", "_PEERJURY_COMPLETE").source())
+    deliver(_SHELLS[shell](root, {}, "peerjury", "_PEERJURY_COMPLETE").source() + "\n", None)

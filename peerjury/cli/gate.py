@@ -59,13 +59,8 @@ def command(
     xml = as_junit(test, _PROBLEMS.get(found.verdict), headline(found), gate_parts(found))
     if junit:
         deliver(xml, junit, "--junit")
-    try:
-        if form == "junit":
-            deliver(xml, None)
-        else:
-            show(form, found, lambda: gate_parts(found))
-    except BrokenPipeError:
-        # Other commands exit with 0 when their reader has seen enough, which here would pass.
-        if found.verdict == "pass":
-            raise
+    if form == "junit":
+        deliver(xml, None)
+    else:
+        show(form, found, lambda: gate_parts(found))
     raise click.exceptions.Exit(_STATUS[found.verdict])

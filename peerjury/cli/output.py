@@ -1,5 +1,7 @@
 """What the commands share: results go to stdout or a file, everything else to stderr."""
 
+import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -48,7 +50,12 @@ def show(
 
 def deliver(text: str, out: Path | None, option: str = "--out") -> None:
     if out is None:
-        click.echo(text, nl=False)
+        try:
+            click.echo(text, nl=False)
+        except BrokenPipeError:
+            # The reader, such as `head`, has seen enough. The command goes on to its own exit
+            # status, and the flush at exit is spared the same error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import math
+import os
 import shutil
+import subprocess
 
 import orjson
 import pytest
@@ -13,7 +15,7 @@ from peerjury.app.verifying import verify
 from peerjury.events.log import seal
 from peerjury.projections.jury import verdicts
 from peerjury.projections.jury.embedding import Embedded
-from tests.support import records
+from tests.support import COMMAND, records
 from tests.support.imports import SCORES, command, events, imported, result, saved
 
 
@@ -141,6 +143,20 @@ def test_changed_missing_and_extra_files(package):
     ]
     (package / "SHA256SUMS").unlink()
     assert problems(package)[0] == ("SHA256SUMS", None)
+
+
+def test_a_package_without_its_head_says_what_would_not_show(package):
+    (package / "head.json").unlink()
+    assert any("head.json is missing or unreadable" in note for note in verify(package).unchecked)
+
+
+def test_a_reader_that_has_left_does_not_turn_a_failure_into_success(run):
+    (run / "events.jsonl").write_bytes(b"{}\n")
+    left, stdout = os.pipe()
+    os.close(left)
+    done = subprocess.run([*COMMAND, "verify", run], stdout=stdout, stderr=subprocess.PIPE)
+    os.close(stdout)
+    assert (done.returncode, b"pipe" in done.stderr.lower()) == (1, False)
 
 
 def test_an_edited_figure_is_caught_though_the_checksums_were_redone(package):
