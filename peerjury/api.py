@@ -144,7 +144,9 @@ def arbitrate(
 ) -> Run:
     """Put the run in the folder `run` before the plan's arbiters, as the experiment `name`."""
     options = {"use_ray": use_ray, "address": address, "retry_failed": retry_failed}
-    return _ended(run, running.arbitrate(run, plan, name=name, listener=_LOGGED, **options))
+    with held_tables() as held:
+        stop = running.arbitrate(run, held.plan(plan), name=name, listener=_LOGGED, **options)
+    return _ended(run, stop)
 
 
 def _run(plan: PlanSource, out: str | PathLike[str], **options: Any) -> RunStopped:

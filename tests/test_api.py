@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,20 @@ def test_frames_and_arrow_tables_are_the_same_questions_as_rows(run, tmp_path):
         other = peerjury.run(plan(table), tmp_path / str(number), use_ray=False)
         assert other.table("questions") == run.table("questions")
     assert peerjury.run(plan(frame), run, use_ray=False).seq == run.seq
+
+
+def test_one_column_serves_as_the_questions():
+    texts = ["Why?", "How?"]
+    columns = (texts, pd.Series(texts), pa.chunked_array([texts]), pa.array(texts), np.array(texts))
+    assert len({peerjury.check(plan(each), offline=True).estimate for each in columns}) == 1
+
+
+def test_a_plan_that_holds_rows_serves_arbiters_and_a_single_trace(run, tmp_path):
+    arbiter = {"name": "chief", "model": "simulated/chief", "roles": ["arbiter"]}
+    copy = shutil.copytree(run.path, tmp_path / "run")
+    assert peerjury.arbitrate(copy, plan(ROWS) | {"models": [arbiter]}, use_ray=False).seq > run.seq
+    jury = {"rubric": "Is it right?", "items": run.table("answers")}
+    assert peerjury.judge("Lima.", {"models": plan(ROWS)["models"], "jury": jury}).opinions
 
 
 def test_tables_and_events_come_out(run):

@@ -50,6 +50,10 @@ class HeldTables:
             return {**table, "file": self.file(table["file"], name)}
         if type(table).__module__.startswith("pandas") and hasattr(table, "columns"):
             table = _frame_rows(table, name)
+        elif column := getattr(table, "to_list", None):  # One column of a data frame.
+            table = column()
+        elif hasattr(table, "to_pylist") and hasattr(table, "type"):  # Or of an Arrow table.
+            table = table.to_pylist()
         elif hasattr(table, "__arrow_c_stream__"):
             import pyarrow as pa
             import pyarrow.parquet as pq
