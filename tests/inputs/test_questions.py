@@ -3,6 +3,8 @@
 import gzip
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from peerjury.events.errors import BadInput
@@ -149,6 +151,18 @@ def test_accepted_answers_are_not_options(tmp_path):
 def test_a_lone_column_that_may_start_with_its_name_gets_a_warning(tmp_path):
     _, heard = read(saved(tmp_path, "Things to ask\nWho?\n"))
     assert "'Things to ask' is asked as a question" in heard
+
+
+def test_a_list_that_nothing_reads_is_named_in_parquet_too(tmp_path):
+    table = pa.table({"text": [GAS], "passages": [["Neon is inert."]]})
+    pq.write_table(table, path := tmp_path / "questions.parquet")
+    assert "nothing uses the column 'passages'" in read(path)[1]
+
+
+@pytest.mark.parametrize(("question", "doubted"), [(GAS, True), ("q-1", False), ("Case 7", False)])
+def test_a_question_that_is_taken_for_an_id_gets_a_warning(question, doubted, tmp_path):
+    _, heard = read(saved(tmp_path, [{"question": question, "text": "Neon is inert."}], "q.jsonl"))
+    assert ("only as its id" in heard) == doubted
 
 
 def test_a_jurys_items_show_their_options_and_name_unused_columns(tmp_path):

@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from peerjury.inputs.formats.inspect_ai import zipfile
+from peerjury.inputs.importing.plan_tables import answer_events, question_events
 from peerjury.inputs.tables import files
 from tests.support.imports import command, events, imported, marks, refusal, result, saved
 from tests.support.inspect_logs import header, sample, write_log
@@ -222,6 +223,48 @@ def test_promptfoo_tells_a_failed_assertion_from_a_failed_call(tmp_path):
     assert held(tmp_path, "QuestionAsked", "text") == [("2 + 2?",), ("Unchecked?",), ("Graded?",)]
     assert [each[1:] for each in scores(tmp_path)] == [(0, 1), (1, 0), (0, None), (1, None)]
     assert held(tmp_path, "WorkFailed", "model", "message") == [("acme:bot (B)", "HTTP 500")]
+
+
+def test_promptfoo_keeps_two_settings_of_one_provider_apart(tmp_path):
+    tried = {"provider": {"id": "bot"}, "prompt": {"raw": "Hi"}, "testCase": {"vars": {"q": "Hi"}}}
+    results = [tried | {"promptIdx": n, "response": {"output": f"As {n}"}} for n in (1, 0, 1)]
+    imported(tmp_path, json.dumps({"results": {"results": results, "stats": {}}}), name="a.json")
+    assert [each[1:] for each in answers(tmp_path)] == [("bot #2", "As 1"), ("bot #1", "As 0")]
+
+
+@pytest.mark.parametrize("scorer", ["rubric", "context", "turns"])
+def test_a_scorers_name_never_makes_it_part_of_the_question(tmp_path, scorer):
+    graded = [{"match": {"value": 1}, scorer: {"value": value}} for value in (0.5, 1)]
+    samples = [sample(1, scores=each, epoch=epoch) for epoch, each in enumerate(graded, 1)]
+    log = write_log(tmp_path / "a.eval", samples)
+    for asked in (*question_events(log), answer_events(log)[0]):
+        assert (asked.text, asked.rubric, asked.context) == ("What is 1 + 2?", None, None)
+    assert not imported(tmp_path, log.read_bytes(), name="a.eval")["warnings"]
+    assert marks(tmp_path / "run")[0]["criteria"] == [{"name": scorer, "value": 0.5}]
+
+
+@pytest.mark.parametrize(
+    ("row", "column"),
+    [
+        ({"question_id": 1, "turns": ["One", "Two"]}, "tier"),
+        ({"instruction": "2 + 2?", "output": "4"}, "tier"),
+        ({"input": "2 + 2?", "target": "4"}, "metadata"),
+        ({"messages": said(("user", "2 + 2?"), ("assistant", "4"))}, "tools"),
+    ],
+)
+def test_a_further_key_of_a_tools_questions_is_kept_or_named(tmp_path, row, column):
+    file, heard = saved(tmp_path, [row | {column: {"a": 1}}], "a.jsonl"), []
+    (asked,) = question_events(file, wanted=None)
+    assert [(cell.name, cell.value) for cell in asked.other_columns] == [(column, '{"a": 1}')]
+    assert not question_events(file, heard.append)[0].other_columns
+    assert f"nothing uses the column {column!r}" in heard[-1]
+
+
+@pytest.mark.parametrize("author", [{}, {"generator": "bot"}])
+def test_an_instruction_keeps_its_context_and_category(tmp_path, author):
+    row = {"instruction": "Sum up.", "Context": "It rained.", "category": "news", "output": "Wet."}
+    imported(tmp_path, [row | author], name="a.jsonl")
+    assert held(tmp_path, "QuestionAsked", "context", "category") == [("It rained.", "news")]
 
 
 def test_lm_eval_takes_the_first_filter_and_the_likeliest_option(tmp_path):

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from peerjury.events.base import digest, storable
 from peerjury.events.schema import Record
+from peerjury.inputs.importing.chats import with_rest
 from peerjury.inputs.importing.registry import ImportFormat, Row, register
 from peerjury.inputs.tables.files import Source
 from peerjury.inputs.tables.objects import json_objects
 
 _TIE = 1.5
+_READ = ("instruction", "input", "output", "dataset", "generator", "model")
 
 
 def _recognises(source: Source, first: Record) -> bool:
@@ -29,9 +31,15 @@ def _rows(source: Source) -> Iterator[Row]:
             sides = {"model_a": models[0], "model_b": models[1], "judge": record.get("annotator")}
             yield Row("battles", line, key | sides | {"winner": _winner(record["preference"])})
         elif model := source.mapping.set.get("model", record.get("generator", record.get("model"))):
-            yield Row("answers", line, key | {"model": model, "answer": record["output"]})
+            yield Row(
+                "answers",
+                line,
+                with_rest(key | {"model": model, "answer": record["output"]}, record, *_READ),
+            )
         else:  # Training data has this shape too, and its outputs are nobody's answers.
-            yield Row("questions", line, key | {"reference": record["output"]})
+            yield Row(
+                "questions", line, with_rest(key | {"reference": record["output"]}, record, *_READ)
+            )
 
 
 def _winner(preference: float | None) -> str | None:

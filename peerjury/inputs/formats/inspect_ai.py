@@ -7,7 +7,7 @@ from typing import Any
 
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
-from peerjury.inputs.importing.chats import asked, criteria, ended, failed, replied
+from peerjury.inputs.importing.chats import asked, criteria, ended, failed, replied, with_rest
 from peerjury.inputs.importing.registry import ImportFormat, Row, register
 from peerjury.inputs.tables import files
 from peerjury.inputs.tables.files import Source
@@ -145,7 +145,10 @@ def _scores(scores: Record, scorers: list[str]) -> Record:
 
 def _data_set_rows(source: Source) -> Iterator[Row]:
     for number, (line, sample) in enumerate(json_objects(source), 1):
-        yield Row("questions", line, {"question": sample.get("id", number)} | _question(sample))
+        cells = {"question": sample.get("id", number)} | _question(sample)
+        read = ["input", "target", "ideal", "id", "choices"]
+        read += ["metadata"] * ({*(sample.get("metadata") or ())} <= {"category"})
+        yield Row("questions", line, with_rest(cells, sample, *read))
 
 
 register(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from peerjury.events.base import digest, storable
 from peerjury.events.schema import Record
-from peerjury.inputs.importing.chats import asked, ended, failed, replied, text_of
+from peerjury.inputs.importing.chats import asked, ended, failed, replied, text_of, with_rest
 from peerjury.inputs.importing.registry import ImportFormat, Row, register
 from peerjury.inputs.tables.files import Source
 from peerjury.inputs.tables.objects import json_objects
@@ -26,6 +26,7 @@ def _chat_rows(source: Source) -> Iterator[Row]:
         end = [at for at, message in enumerate(messages, 1) if message["role"] == "user"][-1]
         cells = asked(messages[:end])
         cells["question"] = record.get("id", digest(storable(cells["question_text"])))
+        cells = with_rest(cells, record, "messages", "id", "model")
         if model := source.mapping.set.get("model", record.get("model")):
             answer = replied(messages[end:]) or None
             yield Row("answers", line, cells | {"model": model, "answer": answer})

@@ -1,7 +1,7 @@
 """The JSON results of `promptfoo eval --output`."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,12 +30,13 @@ def _rows(source: Source) -> Iterator[Row]:
     several = len({result["prompt"].get("label") for result in results}) > 1
     seen: Counter[tuple[str, str]] = Counter()
     described: set[str] = set()
-    for place, result in enumerate(results, 1):
+    for place, (result, model) in enumerate(
+        zip(results, _told_apart(results, several), strict=True), 1
+    ):
         test = result.get("testCase") or {}
         given = test.get("vars") or result.get("vars") or {}
         variables = {k: as_text(v) or "" for k, v in given.items() if not k.startswith("__")}
         question = digest(variables or as_text(test.get("description") or result.get("testIdx")))
-        model = _contestant(result, several)
         key = {"question": question, "model": model, "repeat": seen[question, model]}
         if question not in described:
             described.add(question)
@@ -46,6 +47,18 @@ def _rows(source: Source) -> Iterator[Row]:
         yield Row("answers", place, key | (answer := _answer(result)))
         if "error" not in answer and (score := _score(result)):
             yield Row("scores", place, key | score)
+
+
+def _told_apart(results: list[Record], several: bool) -> list[str]:
+    """Name each result's contestant. One provider may enter twice, under other settings."""
+    entries = [(_contestant(each, several), each.get("promptIdx") or 0) for each in results]
+    columns = defaultdict(list)
+    for name, column in sorted(set(entries)):
+        columns[name].append(column)
+    return [
+        f"{name} #{columns[name].index(column) + 1}" if columns[name][1:] else name
+        for name, column in entries
+    ]
 
 
 def _contestant(result: Record, several: bool) -> str:

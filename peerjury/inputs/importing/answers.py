@@ -2,19 +2,20 @@
 
 import pyarrow as pa
 
-from peerjury.events.base import digest, storable
+from peerjury.events.base import Notice, digest, storable
 from peerjury.events.errors import BadInput
 from peerjury.events.failures import is_own_failure
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.columns import records, roles, rounds, truths
 from peerjury.inputs.importing.conversations import listed_in
 from peerjury.inputs.tables.files import WarningHandler
-from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, keyword
 
 ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
 EARLIER = "earlier"
 
 _LONGEST_MESSAGE = 1000
+_NO_ERROR = ("", "0", "false", "no", "none", "null", "nan", "na", "ok")
 _SOURCE_TYPES = {name: name for name in ("primary", "aggregator", "none")}
 _LABELS = {name: name for name in ("verified", "estimated", "missing")}
 
@@ -76,6 +77,24 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         if is_new(record, answered, table.place(row)):
             found.append(record)
     return found
+
+
+def check_errors(table: InputTable, notice: Notice) -> None:
+    """Point out answers that may be error messages, since only a blank one counts as failed."""
+    cells = (
+        zip(table.texts("answer"), table.texts("error"), strict=True) if "error" in table else ()
+    )
+    rows = [
+        row
+        for row, (answer, error) in enumerate(cells)
+        if (answer or "").strip() and keyword(error or "") not in _NO_ERROR
+    ]
+    if rows:
+        notice(
+            f"{table.place(rows[0])} has both an answer and the error "
+            f"{table.value('error', rows[0])!r} ({len(rows):,} in all). Such answers count as "
+            "given. If they failed, leave the answer empty."
+        )
 
 
 def failed_answer(

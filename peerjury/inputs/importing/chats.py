@@ -37,6 +37,14 @@ def asked(given: Any) -> Record:
     return {"question_text": text, "messages": said if said[-1]["role"] == "user" else None}
 
 
+def with_rest(cells: Record, record: Record, *read: str) -> Record:
+    """Add a record's keys that were not `read`, as further columns, so none is lost in silence."""
+    rest = {column_name(key): value for key, value in record.items() if key not in read}
+    return rest | {
+        name: value for name, value in cells.items() if value is not None or name not in rest
+    }
+
+
 def replied(messages: Sequence[Record]) -> str | list[Record]:
     """Return a lone reply as its text, and anything more as a trace."""
     if len(messages) == 1 and not messages[0].get("tool_calls"):

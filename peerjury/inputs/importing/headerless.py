@@ -75,7 +75,7 @@ def _bare_table(
     """Read rows that start with a question, unless the first could be a title or a header."""
     start, top = lines[0]
     cells, named = _cells(top, known)
-    if not any(map(_is_sentence if named else _is_worded, cells)):
+    if not any(map(_is_sentence if named else is_worded, cells)):
         raise BadInput(
             f"{source.path} has no column 'text', and starts with {top[:80]!r}. If that is its "
             f"header, call the questions' column `text`; if it has none, {_add_a_header(source)}"
@@ -130,7 +130,7 @@ def _named(source: Source, rows: _Rows, notice: Notice) -> InputTable:
     if len(columns) == 1:
         return _table(source, rows, ["text"])
     letters = list(ascii_lowercase[: len(columns) - 2])
-    asks = [sum(map(_is_worded, column)) + sum(map(_asks, column)) for column in columns]
+    asks = [sum(map(is_worded, column)) + sum(map(_asks, column)) for column in columns]
     keyed = len(letters) == len(columns) - 2 > 1 and {*map(str.lower, columns[-1])} <= {*letters}
     # "Write a poem, in French" may be one question, and "Capital of Peru, Lima" two cells.
     prose = any(len(row) > 1 and row[1].startswith(" ") and not _ends(row[0]) for _, row in rows)
@@ -172,7 +172,7 @@ def _ends(cell: str) -> bool:
     return cell.rstrip().endswith(tuple("?.!？。"))
 
 
-def _is_worded(cell: str) -> bool:
+def is_worded(cell: str) -> bool:
     return len(cell.split()) > 2 or _asks(cell) or _ends(cell)
 
 

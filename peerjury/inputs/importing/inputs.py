@@ -6,7 +6,7 @@ from pathlib import Path
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.log import LOG_FILE
-from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER
+from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER, check_errors
 from peerjury.inputs.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
 from peerjury.inputs.importing.batch import Input
 from peerjury.inputs.importing.conversations import listed_in, with_whole_questions
@@ -86,11 +86,15 @@ def sources(
 
 def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
     """Read a table, or all of the tables that another tool's file holds."""
+
+    def notice(message: str) -> None:
+        warn(message, "")
+
     spec, first = format_of(source)
     if spec and spec.part:
         return [Input(source, spec.name, spec.part(source, first))]
     if spec:
-        tables = spec.tables(source, lambda notice: warn(notice, ""))
+        tables = spec.tables(source, notice)
         return [Input(source, kind, each, scale=spec.scale) for kind, each in tables.items()]
     table = read_mapped(source, (*_READ, *SHEET_COLUMNS))
     if is_sheet(table):
@@ -105,6 +109,7 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
             raise BadInput(f"A table of {kind} has no column {name!r}. {suggest(name, _READ)}")
     if kind == "answers":
         gold_beside_reply(source, table)
+        check_errors(table, notice)
     elif kind in ("scores", "battles"):
         table = _with_judges_names(table, warn)
         try:
@@ -112,7 +117,7 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
         except BadInput as error:
             warn(str(error), "The column 'answer' is left out.")
             table = with_columns(table, {}, without=["answer"])
-    table = _as_asked(table, kind, lambda notice: warn(notice, ""))
+    table = _as_asked(table, kind, notice)
     return [Input(source, kind, table, event_records(table) if kind == "events" else ())]
 
 

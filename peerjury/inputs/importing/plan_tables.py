@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +13,14 @@ from peerjury.events.base import Notice, digest, unheard
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
-from peerjury.inputs.importing.answers import ANSWER_SPELLINGS, EARLIER, answer_records
+from peerjury.inputs.importing.answers import (
+    ANSWER_SPELLINGS,
+    EARLIER,
+    answer_records,
+    check_errors,
+)
 from peerjury.inputs.importing.conversations import CHAT_COLUMNS, as_json, with_whole_questions
-from peerjury.inputs.importing.headerless import question_table
+from peerjury.inputs.importing.headerless import is_worded, question_table
 from peerjury.inputs.importing.hints import gold_beside_reply, hint
 from peerjury.inputs.importing.mapping import read_mapped, resolved, with_values
 from peerjury.inputs.importing.options import OPTION_COLUMNS, with_columns
@@ -59,7 +64,10 @@ def question_events(
     source, tables = _opened(path, notice, mapping)
     if (spec := format_of(source)[0]) and spec.when_asked:
         notice(f"{path}: {spec.when_asked}")
-    asked = _asked(tables.values() if tables else [_question_table(source, notice, wanted)])
+    if "questions" in tables:
+        known = ("question", "question_text", "model", *_FACTS)
+        tables["questions"] = _with_other_columns(tables["questions"], known, wanted, notice)
+    asked = _asked(tables or {"questions": _question_table(source, notice, wanted)})
     for record in asked:
         if "text" not in record:
             raise BadInput(f"{path} has no text for {record['question']!r}. Give a file that has.")
@@ -92,6 +100,7 @@ def read_answers(
         table = read_mapped(source, expect).aliased(ANSWER_SPELLINGS)
         _require(source, table, "question", "model", "answer")
         gold_beside_reply(source, table, plan=True)
+        check_errors(table, notice)
         tables = {"answers": with_whole_questions(table, "question_text", notice)}
     elif "answers" not in tables:
         raise BadInput(f"{path} holds {' and '.join(tables)}, but no answers. Give one that does.")
@@ -109,7 +118,7 @@ def read_answers(
         *["version"] * versioned,
     )
     tables["answers"] = _with_other_columns(table, known, wanted or (), notice)
-    questions = [QuestionAsked(**q) for q in _asked(tables.values())]
+    questions = [QuestionAsked(**q) for q in _asked(tables)]
     firsts: dict[str, AnswerGiven | WorkFailed] = {}
     for record in answers:
         work = digest("given answer", record["question"], record["model"])
@@ -136,9 +145,9 @@ def _opened(path: Path, notice: Notice, mapping: ColumnMap) -> tuple[Source, dic
     return source, tables
 
 
-def _asked(tables: Iterable[InputTable]) -> list[Record]:
+def _asked(tables: Mapping[str, InputTable]) -> list[Record]:
     questions = Questions(refuse)
-    ids = [question for table in tables for question in questions.gather(table)]
+    ids = [question for kind, table in tables.items() for question in questions.gather(table, kind)]
     return [
         {**record, "work_id": digest("given question", record["question"]), "index": index}
         for index, record in enumerate(questions.records(ids))
@@ -157,6 +166,8 @@ def _question_table(source: Source, notice: Notice, wanted: Wanted) -> InputTabl
     table = bare or read_mapped(source, (*_HEADERS, *OPTION_COLUMNS, *(further or ())))
     if any(name in table for name in CHAT_COLUMNS) and _holds_ids(table, "question"):
         table = table.aliased({"id": ("question_id", "question")})
+    if "text" in table and {"id", "question_id"}.isdisjoint(table.cells.column_names):
+        _check_ids(table, notice)
     table = table.aliased(_SPELLINGS)
     if not any(name in table for name in CHAT_COLUMNS):
         _require(source, table, "text")
@@ -192,6 +203,17 @@ def _require_rows(table: InputTable) -> None:
 
 def _holds_ids(table: InputTable, column: str) -> bool:
     return all(re.fullmatch(r"\s*[\w./:#-]+\s*", cell or "", re.A) for cell in table.texts(column))
+
+
+def _check_ids(table: InputTable, notice: Notice) -> None:
+    """Beside a column `text`, `question` is an id. But `text` may be a passage to ask about."""
+    for row, cell in enumerate(table.texts("question")):
+        if cell and is_worded(cell):
+            return notice(
+                f"{table.place(row)}: the column `text` is asked, and {cell[:60]!r} is taken only "
+                "as its id. If that is the question, rename `text` to `context`."
+            )
+    return None
 
 
 def _with_other_columns(

@@ -78,7 +78,10 @@ class ImportFormat:
             table = with_values(with_paths(table, paths), source)
             if "model" in table and not table.column("model").is_valid().true_count:
                 raise BadInput(f"{source.path} does not name its model. Give --set model=NAME.")
-            tables[kind] = with_whole_questions(table, "question_text", notice)
+            # Beside scores, a column such as `rubric` or `turns` is a criterion.
+            if kind != "scores":
+                table = with_whole_questions(table, "question_text", notice)
+            tables[kind] = table
         with_paths(table, unused)  # Refuses them.
         return tables
 

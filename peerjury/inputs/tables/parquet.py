@@ -34,7 +34,8 @@ def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
             }
             if _decodes_past(MAX_FILE_BYTES, stream, wanted):
                 raise too_large(source.path)
-            yield Chunk(pa.table({name: pa.array([], TEXT) for name in wanted.values()}), [])
+            # The others are left empty, as in JSON, so that a warning can name them.
+            yield Chunk(pa.table({name: pa.array([], TEXT) for name in names if name}), [])
             done = 0
             for batch in file.iter_batches(CHUNK_ROWS, columns=list(wanted)):
                 batch.validate(full=True)
