@@ -3,17 +3,20 @@
 import asyncio
 import math
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from peerjury.actors.calls import Fault, Prompt
 from peerjury.actors.engine.job import ModelConfig
-from peerjury.actors.engine.queues import ModelQueue, Task
+from peerjury.actors.engine.open_batches import OpenBatch
+from peerjury.actors.engine.queues import ModelQueue, Outage, Task
 from peerjury.actors.engine.recording import SentCall
 from peerjury.actors.engine.runtime import CallerLost, Runtime, WorkerHandle
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.schema import BatchedCall, BatchIntended
 
+MOST_TRIES = 6
+"""Batches that one piece of work may fail in before it is left for a later resume."""
 _MOST_PROMPTS, _MOST_CHARACTERS = 500, 2**19
 """Prompts go to the actor's disk so many at a time, so the supervisor holds few."""
 
@@ -46,6 +49,19 @@ class Lane:
 
     def has_room(self) -> bool:
         return self._taken < self._most and self.queue.outage is None
+
+    def refused(self, fault: Fault, batches: Iterable[OpenBatch]) -> None:
+        """Take in that a whole batch came to nothing. `batches` are the run's open ones."""
+        # While others of its batches are under way, the provider's queue may just be full.
+        under_way = any(batch.id for batch in batches if batch.model == self.name)
+        self.refusals += fault.kind != "rate_limit" or not under_way
+        if fault.kind == "credit":
+            self.queue.outage = Outage("credit", fault.message)
+        elif fault.kind in ("denied", "rejected") or self.refusals >= MOST_TRIES:
+            message = (
+                f"Its batch was not taken. To call it directly, remove `batch`. {fault.message}"
+            )
+            self.queue.outage = Outage("unavailable", message)
 
     def failed(self, size: int, fault: Fault) -> None:
         """Take in that a batch of this size failed as a whole."""

@@ -119,7 +119,7 @@ class Supervisor:
                 self._batches.advance(self._direct_work())
             if budget.limit is not None and (held := budget.held) != budget.reserved:
                 self._recorder.write([BudgetReserved(usd=held)])
-            writes = self._batches.awaiting_disk()
+            writes = self._batches.pace.awaiting_disk()
             if records := self._recorder.take_unwritten():
                 await self._runtime.append(records)
             for written in writes:

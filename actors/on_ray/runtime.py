@@ -55,15 +55,15 @@ class _ActorHandle:
         self._actor = actor
 
     async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]:
-        try:
-            replies: list[tuple[str, Reply]] = await self._actor.exchange.remote(prompts)
-        except RayError as error:
-            raise CallerLost from error
+        replies: list[tuple[str, Reply]] = await self._ask("exchange", prompts)
         return replies
 
     async def batch(self, action: str, *arguments: Any) -> Any:
+        return await self._ask("batch", action, *arguments)
+
+    async def _ask(self, method: str, *arguments: Any) -> Any:
         try:
-            return await self._actor.batch.remote(action, *arguments)
+            return await getattr(self._actor, method).remote(*arguments)
         except RayError as error:
             raise CallerLost from error
 

@@ -6,13 +6,8 @@ from typing import Any
 import orjson
 
 from peerjury.actors.calls import Reply
-from peerjury.actors.protocols.reading.ballots import (
-    Scale,
-    ScoreReading,
-    labels,
-    read_marks,
-    why_unscored,
-)
+from peerjury.actors.protocols.reading.ballots import ScoreReading, read_marks, why_unscored
+from peerjury.actors.protocols.reading.shapes import Scale, labels
 from peerjury.actors.protocols.work import Setup, Unreadable, Work
 from peerjury.events.base import storable
 from peerjury.events.schema import AnswerGiven, EvidenceGathered, JudgmentCast, Mark, Source

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from statistics import NormalDist
 
 from peerjury.actors.protocols.plain_pairs import PAIRS
-from peerjury.actors.protocols.reading.ballots import labels
+from peerjury.actors.protocols.reading.shapes import labels
 from peerjury.actors.simulator.questions import invent, recall
 from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona

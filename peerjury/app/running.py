@@ -14,7 +14,7 @@ from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.presets import gateway_notices
-from peerjury.app.status import posting
+from peerjury.app.posting import posting
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path

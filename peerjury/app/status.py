@@ -1,20 +1,11 @@
-"""Whether a run is going on, and how far it has got, for readers in other processes.
-
-A log cannot tell a killed run from a slow one, and holds no forecast. So the driver keeps its
-progress in a file beside it, under a lock that the system frees when the driver dies.
-"""
+"""What a run is doing or what became of it, in words."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from pydantic import BaseModel
-
 from peerjury.actors.engine.progress import BatchProgress, Progress
-from peerjury.events.log import Head, stored_head
-from peerjury.events.writer import LOCK_WAIT_S, lock_run
+from peerjury.app.posting import Posted, is_held, last_posted
 from peerjury.projections.report import is_finished
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge
@@ -22,10 +13,6 @@ from peerjury.report.wording import dollars
 
 RUNNING = Badge("Running", "good")
 
-_FILE = ".progress.json"
-_LOCK_FILE = ".progress.lock"
-"""Not the driver's own, which a reader must never hold when a run is about to start."""
-_OTHER_READERS_S = 0.1
 _CUT_OFF = "It ended without a word, as when it is killed. To carry on, run the same command again."
 _STOPS = {
     "complete": Badge("Finished"),
@@ -45,39 +32,10 @@ class Status:
     """How much of the work is behind it, while it runs."""
 
 
-class _Posted(BaseModel):
-    seq: int
-    progress: Progress
-
-
-@contextmanager
-def posting(folder: Path) -> Iterator[Callable[[Progress], None]]:
-    """Mark the run as going on, and yield the function that posts its progress."""
-
-    def post(progress: Progress) -> None:
-        seq = (stored_head(folder) or Head()).seq
-        posted = _Posted(seq=seq, progress=replace(progress, notices=()))
-        draft = folder / f"{_FILE}.draft"
-        # Nothing rests on it, so a full disk is left to the writer to report.
-        with suppress(OSError):
-            draft.write_text(posted.model_dump_json(), encoding="utf-8")
-            draft.replace(folder / _FILE)
-
-    lock = lock_run(folder, wait_s=LOCK_WAIT_S, name=_LOCK_FILE)
-    try:
-        post(Progress())
-        yield post
-    finally:
-        lock.release()
-
-
 def status(folder: Path, read: Callable[[], Tables]) -> Status:
     """Say what became of a run. Its log is read only once it has stopped growing."""
-    try:
-        posted = _Posted.model_validate_json((folder / _FILE).read_bytes())
-    except (OSError, ValueError):
-        posted = None
-    if posted and _is_held(folder):
+    posted = last_posted(folder)
+    if posted and is_held(folder):
         return _running(posted.progress)
     tables = read()
     if stop := tables.state.last_stop:
@@ -94,14 +52,6 @@ def status(folder: Path, read: Callable[[], Tables]) -> Status:
     return Status(badge, (*counts, *filter(None, [message])))
 
 
-def _is_held(folder: Path) -> bool:
-    try:
-        with FileLock(folder / _LOCK_FILE, timeout=_OTHER_READERS_S):
-            return False
-    except OSError as error:
-        return isinstance(error, Timeout)
-
-
 def _running(progress: Progress) -> Status:
     if not progress.models:
         return Status(RUNNING, ("Starting",))
@@ -113,7 +63,7 @@ def _running(progress: Progress) -> Status:
     )
 
 
-def _last_counts(posted: _Posted) -> Iterator[str]:
+def _last_counts(posted: Posted) -> Iterator[str]:
     progress = posted.progress
     if models := tuple(replace(model, seconds_left=None) for model in progress.models):
         yield summary(replace(progress, models=models))

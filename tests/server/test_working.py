@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
+from peerjury.app.posting import posting
 from peerjury.app.reviewing import decide
-from peerjury.app.status import posting
 from peerjury.events.schema import AnswerGiven, BudgetReserved, QuestionAsked, RunStopped
 from peerjury.events.writer import LogWriter
 from peerjury.inputs.plans.loading import load_rules

@@ -20,7 +20,7 @@ from peerjury.actors.protocols.arbitration.disputes import (
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.ballots import ballot_schema, labels
+from peerjury.actors.protocols.reading.shapes import ballot_schema, labels
 from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
 from peerjury.actors.protocols.rubrics import criteria_of
 from peerjury.actors.protocols.work import Unreadable, Work

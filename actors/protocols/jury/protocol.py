@@ -11,7 +11,7 @@ from peerjury.actors.protocols.caching import Sitting, prefixes
 from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
-from peerjury.actors.protocols.reading.ballots import ballot_schema
+from peerjury.actors.protocols.reading.shapes import ballot_schema
 from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest

@@ -1,4 +1,4 @@
-"""The shape of a ballot, and reading one from a judge's reply.
+"""Reading a ballot from a judge's reply.
 
 A wrong score is never right, so wherever a reply can be read in two ways there is no score.
 """
@@ -8,14 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
-from peerjury.actors.calls import object_of
 from peerjury.actors.protocols.reading.lenient import Repeated
 from peerjury.actors.protocols.reading.replies import Found, embedded, is_copied, stated
+from peerjury.actors.protocols.reading.shapes import Scale
 from peerjury.events.plan.judging import spelling
-
-Scale = tuple[float, float]
 
 _SCORE_KEYS = ("score", "finalscore", "overallscore", "revisedscore", "correctedscore")
 REASON_KEYS = ("reason", "reasoning", "rationale", "explanation", "justification", "comment")
@@ -61,50 +58,6 @@ class ScoreReading:
 
 _Verdict = list[tuple[str, ScoreReading]]
 """The marks that a reply gives together, by label. A label may come twice."""
-
-
-def labels(count: int) -> list[str]:
-    """Return A, B, ... Z, AA, AB and so on."""
-    return [_letters(index) for index in range(count)]
-
-
-@lru_cache(maxsize=1024)
-def _letters(index: int) -> str:
-    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
-
-
-def ballot_schema(
-    labels: Sequence[str],
-    scale: Scale = (1, 10),
-    flags: Sequence[str] = (),
-    *,
-    flags_key: str = "flags",
-    criteria: Iterable[str] = (),
-) -> dict[str, Any]:
-    """Return a ballot's JSON schema, fit for strict mode. The reason comes before the score."""
-    return _schema(tuple(labels), (scale[0], scale[1]), tuple(flags), flags_key, tuple(criteria))
-
-
-# Ballots that share a schema object send it to their actor once for the whole batch.
-@lru_cache(maxsize=256)
-def _schema(
-    labels: tuple[str, ...],
-    scale: Scale,
-    flags: tuple[str, ...],
-    flags_key: str,
-    criteria: tuple[str, ...],
-) -> dict[str, Any]:
-    low, high = scale
-    whole = low == int(low) and high == int(high) and high - low > 1
-    score = {"type": "integer", "minimum": int(low), "maximum": int(high)}
-    each_score = score if whole else {"type": "number", "minimum": low, "maximum": high}
-    parts = {"criteria": object_of(dict.fromkeys(criteria, each_score))} if criteria else {}
-    mark: dict[str, Any] = {"reason": {"type": "string"}, **parts, "score": each_score}
-    if flags:
-        # Without a bound, a small model can repeat one flag until its output cap.
-        each = {"type": "string", "enum": list(flags)}
-        mark[flags_key] = {"type": "array", "items": each, "maxItems": len(flags)}
-    return object_of(dict.fromkeys(labels, object_of(mark)))
 
 
 def read_ballot(

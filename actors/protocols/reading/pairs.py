@@ -1,4 +1,4 @@
-"""The shape of a pairwise ballot, and reading its winner. A doubtful reply has none."""
+"""Reading the winner of a pairwise ballot. A doubtful reply has none."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from peerjury.actors.calls import object_of
 from peerjury.actors.protocols.reading.ballots import (
     NOT_THE_VERDICT,
     PLACEHOLDER,
@@ -18,10 +17,6 @@ from peerjury.actors.protocols.reading.replies import embedded, is_copied, state
 from peerjury.actors.protocols.work import Unreadable
 
 Winner = Literal["first", "second", "tie"]
-
-PAIR_SCHEMA = object_of(
-    {"reason": {"type": "string"}, "winner": {"type": "string", "enum": ["A", "B", "tie"]}}
-)
 
 _WINNERS: dict[str, Winner] = {"a": "first", "b": "second", "tie": "tie", "draw": "tie"}
 _IN_WORDS = re.compile(r"winner(?:\W{1,8}+(?:is|answer)\b){0,2}\W{1,8}+(a|b|tie|draw)\b", re.I)

@@ -58,6 +58,10 @@ class QuestionRound:
     alike: Counter[tuple[str, int]] = field(default_factory=Counter)
     """The ballots handed out, by judge and size."""
 
+    @property
+    def asked_or_blank(self) -> QuestionAsked:
+        return self.asked or QuestionAsked(question=self.question)
+
     def cover(self, judge: str, mode: Mode, repeat: int, authors: Iterable[str]) -> None:
         covered = self.covered[judge, mode, repeat]
         fresh = set(authors) - covered

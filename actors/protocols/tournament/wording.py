@@ -8,15 +8,16 @@ from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import as_written, template_values, templated, with_row
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.ballots import ScoreReading, ballot_schema, labels
-from peerjury.actors.protocols.reading.pairs import PAIR_SCHEMA, read_pair
+from peerjury.actors.protocols.reading.ballots import ScoreReading
+from peerjury.actors.protocols.reading.pairs import read_pair
+from peerjury.actors.protocols.reading.shapes import PAIR_SCHEMA, ballot_schema, labels
 from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
 from peerjury.actors.protocols.steps import evidence_text
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.conversation import exchange
-from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, QuestionAsked, TurnAnswered
+from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, TurnAnswered
 
 _QUERY_CHARACTERS = 400  # The most that Tavily takes.
 
@@ -40,12 +41,12 @@ class Wording:
         self._template = "judge_pair" if self._pairwise else "judge"
 
     def query(self, round: QuestionRound) -> Prompt:
-        asked = _asked(round)
+        asked = round.asked_or_blank
         text = asked.messages[-1].content if asked.messages else " ".join(asked.turns)
         return Prompt(" ".join((text or asked.text or "").split())[:_QUERY_CHARACTERS])
 
     def answer(self, round: QuestionRound, author: str) -> Prompt:
-        asked, system, date = _asked(round), self._models[author].system, self._setup.date
+        asked, system, date = round.asked_or_blank, self._models[author].system, self._setup.date
         evidence = evidence_text(round.sources)
         is_function = self._models[author].provider == FUNCTION
         if asked.messages or asked.turns or self._spec.as_written or is_function:
@@ -70,7 +71,7 @@ class Wording:
     def ballot(self, round: QuestionRound, ballot: Ballot) -> Prompt:
         names, named = labels(len(ballot.authors)), ballot.work.mode == "named"
         shown = zip(names, self._texts(round, ballot), ballot.authors, strict=True)
-        asked = _asked(round)
+        asked = round.asked_or_blank
         whole = exchange(asked)
         text = fill(
             self._setup.templates[self._template],
@@ -95,7 +96,7 @@ class Wording:
         """Read a ballot. An answer that the judge passed over gets a mark without a score."""
         texts, more = self._texts(round, ballot), {}
         if self._pairwise:
-            more = vars(read_pair(reply, [*texts, exchange(_asked(round)).question]))
+            more = vars(read_pair(reply, [*texts, exchange(round.asked_or_blank).question]))
             said = [ScoreReading()] * 2
         else:
             said = steps.readings(reply, len(texts), self._spec.scale, texts)
@@ -127,7 +128,3 @@ class Wording:
             if author not in round.masked:
                 round.masked[author] = mask(round.answers[author], self._models.get(author))
         return [round.masked[author] for author in ballot.authors]
-
-
-def _asked(round: QuestionRound) -> QuestionAsked:
-    return round.asked or QuestionAsked(question=round.question)

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from peerjury.actors.driver import ProgressListener
-from peerjury.actors.engine import batching
+from peerjury.actors.engine import following
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.actors.providers.batch_apis import BATCH_APIS
 from peerjury.actors.simulator.formats import error_body
@@ -35,8 +35,8 @@ WIRES = ("openai", "anthropic", "gemini")
 
 @pytest.fixture(autouse=True)
 def hurried(monkeypatch):
-    monkeypatch.setattr(batching, "FIRST_POLL_S", 0.002)
-    monkeypatch.setattr(batching, "LISTING_LAG_S", 0.002)
+    monkeypatch.setattr(following, "FIRST_POLL_S", 0.002)
+    monkeypatch.setattr(following, "LISTING_LAG_S", 0.002)
 
 
 def batch_plan(server, wires=WIRES, batch=True, **more):

@@ -1,0 +1,230 @@
+"""Seeing one batch from its intent to its last result.
+
+The order carries the guarantees here too: the intent reaches the disk before a batch is created,
+and its results before its upload is deleted. Each batch is followed by a task of its own, which
+hands its events to the supervisor's loop to be written.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Protocol
+
+from peerjury.actors.calls import BatchStatus, Fault, Reply
+from peerjury.actors.engine.failures import AGAIN
+from peerjury.actors.engine.lanes import Lane
+from peerjury.actors.engine.open_batches import OpenBatch
+from peerjury.actors.engine.recording import Recorder
+from peerjury.events.schema import BatchCreated, BatchEnded, Event
+
+FIRST_POLL_S = 1.0
+_LAST_POLL_S = 60.0
+_POLL_GROWTH = 1.5
+LISTING_LAG_S = 5.0
+"""How long a batch of a few requests may be absent from the provider's list, though it was sent."""
+_REQUESTS_PER_LAG = 2500
+_SETTLED_S = 3600
+"""A batch that is still absent this long after its intent needs no second look."""
+_LEAST_FAILURES = 4
+
+
+class _Left(Exception):
+    """A batch is left at its provider, for a later resume."""
+
+
+class Sender(Protocol):
+    """Whoever holds a batch's work until its results are in."""
+
+    def receive(self, batch: OpenBatch, work_id: str, reply: Reply) -> None: ...
+
+    def ended(self, batch: OpenBatch) -> None: ...
+
+
+class Pace:
+    """Waiting for providers and for the disk. Without `wait`, a batch that is not ready is left."""
+
+    def __init__(self, recorder: Recorder, wake: Callable[[], None], *, wait: bool) -> None:
+        self._recorder, self._wake, self._wait = recorder, wake, wait
+        self.leaving = asyncio.Event()
+        self._writes: list[asyncio.Event] = []
+
+    async def pause(self, seconds: float, *, for_provider: bool = False) -> None:
+        if seconds and (self._wait or not for_provider):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.leaving.wait(), seconds)
+        if self.leaving.is_set() or (for_provider and not self._wait):
+            raise _Left
+
+    async def written(self, *events: Event) -> None:
+        """Return once these events, and all before them, are on disk."""
+        self._recorder.write(events)
+        self._writes.append(written := asyncio.Event())
+        self._wake()
+        await written.wait()
+
+    def awaiting_disk(self) -> list[asyncio.Event]:
+        """Return what the supervisor is to set, once it has written the events so far."""
+        writes, self._writes = self._writes, []
+        return writes
+
+
+class Follower:
+    def __init__(
+        self, batch: OpenBatch, lane: Lane, recorder: Recorder, pace: Pace, sender: Sender
+    ) -> None:
+        self._batch, self._lane, self._recorder = batch, lane, recorder
+        self._pace, self._sender = pace, sender
+        self.reading = False
+        self.doubt: str | None = None
+        """Why the batch was left out of reach, with the remedy."""
+
+    async def follow(self, *, staged: bool) -> None:
+        """With `staged`, the batch is yet to be created. Otherwise it is from the log."""
+        with suppress(_Left):
+            if staged and not await self._create():
+                return
+            if self._batch.id is None and not await self._find():
+                await self._close("not created")
+            else:
+                await self._collect(fresh=staged)
+
+    async def _create(self) -> bool:
+        """Return whether the batch may exist."""
+        batch, lane = self._batch, self._lane
+        batch.state = "being sent"
+        await self._pace.written()
+        created = await lane.do("create", batch.name)
+        if isinstance(created, BatchStatus):
+            await self._found(created)
+            lane.refusals = 0
+            return True
+        lane.refused(created, self._recorder.ledger.batches.values())
+        if created.maybe_billed:
+            return True
+        batch.state = "refused"
+        if lane.queue.outage is None:
+            await self._pace.pause(
+                max(created.retry_after_s or 0, FIRST_POLL_S * 2**lane.refusals / 2)
+            )
+        await self._close("not created", message=created.message)
+        return False
+
+    async def _found(self, status: BatchStatus) -> None:
+        self._batch.state = status.state
+        await self._pace.written(BatchCreated(batch=self._batch.name, id=status.id))
+
+    async def _find(self) -> bool:
+        """Look for a batch whose id never reached the log. False means that there is none."""
+        batch = self._batch
+        batch.state = "being looked for"
+        lag = LISTING_LAG_S * (1 + batch.size / _REQUESTS_PER_LAG)
+        sure_at = time.monotonic() + (0 if time.time() - batch.since > _SETTLED_S else lag)
+        for delay in _delays():
+            asked, others = time.monotonic(), self._recorder.ledger.batches.ids
+            found = await self._ask("find", batch.size, batch.since, others)
+            if isinstance(found, BatchStatus):
+                await self._found(found)
+                return True
+            if found:
+                batch.state = "unconfirmed"
+                self._recorder.notify(
+                    f"It is not certain that batch {batch.name} of {batch.model} was created. A "
+                    "batch of its size is under way, and only its results can tell whose it is. "
+                    "No other is created meanwhile."
+                )
+                await self._pace.pause(delay, for_provider=True)
+            elif asked >= sure_at:
+                break
+            else:
+                await self._pace.pause(min(delay, sure_at - asked))
+        return False
+
+    async def _collect(self, *, fresh: bool) -> None:
+        broken = 0
+        for polls, delay in enumerate(_delays(at_once=not fresh)):
+            await self._pace.pause(delay, for_provider=not broken and (fresh or polls > 0))
+            status = await self._ask("poll", self._batch.id)
+            self._batch.state, self._batch.done = status.state, status.done
+            if not status.ended:
+                continue
+            self.reading = True
+            try:
+                if (fault := await self._read(status)) is None:
+                    message = status.fault and status.fault.message
+                    return await self._close(status.state, status.file, message)
+            finally:
+                self.reading = False
+            if (broken := broken + 1) >= _LEAST_FAILURES:
+                raise self._left_in_doubt(fault)
+        return None
+
+    async def _read(self, status: BatchStatus) -> Fault | None:
+        """Put a result in the log for each request, or return what broke that off."""
+        batch, lane = self._batch, self._lane
+        while batch.calls and (replies := await lane.do("read", batch.name, status.done or 0)):
+            if isinstance(replies, Fault):
+                return replies
+            for work_id, reply in replies:
+                if work_id in batch.calls:
+                    self._sender.receive(batch, work_id, reply)
+            await self._pace.written()
+            await self._pace.pause(0)
+        if status.fault and batch.calls:
+            lane.failed(batch.size, status.fault)
+            self._recorder.notify(f"{batch.model}: {status.fault.message}")
+        whole = status.state in ("completed", "succeeded", "ended")
+        missing = f"The batch ({status.state}) gave no result for it."
+        reply = Reply(fault=status.fault or Fault("server", missing, maybe_billed=whole))
+        for work_id in list(batch.calls):
+            self._sender.receive(batch, work_id, reply)
+        await self._pace.written()
+        return None
+
+    async def _close(self, state: str, file: str | None = None, message: str | None = None) -> None:
+        batch = self._batch
+        for delay in islice(_delays(at_once=True), _LEAST_FAILURES if file else 1):
+            await asyncio.sleep(delay)
+            if (kept := await self._lane.do("delete_upload", batch.name, file)) is None:
+                break
+        if kept and file:
+            self._recorder.notify(
+                f"The upload {file} of {batch.model} is still at its provider, so delete it "
+                f"there. {kept.message}"
+            )
+        self._recorder.write([BatchEnded(batch=batch.name, state=state, message=message)])
+        self._sender.ended(batch)
+
+    async def _ask(self, action: str, *arguments: Any) -> Any:
+        """Ask about a batch, which is free, until there is an answer or patience runs out."""
+        batch, lane = self._batch, self._lane
+        give_up_at = time.monotonic() + lane.queue.config.patience_s
+        for failures, delay in enumerate(_delays(), 1):
+            if not isinstance(answer := await lane.do(action, batch.name, *arguments), Fault):
+                break
+            hopeless = answer.kind == "denied" or time.monotonic() >= give_up_at
+            if failures >= _LEAST_FAILURES and hopeless:
+                raise self._left_in_doubt(answer)
+            await self._pace.pause(min(max(delay, answer.retry_after_s or 0), _LAST_POLL_S))
+        return answer
+
+    def _left_in_doubt(self, fault: Fault) -> _Left:
+        batch = self._batch
+        batch.state = "out of reach"
+        trouble = f"({batch.id}) cannot be collected" if batch.id else "may or may not exist"
+        self.doubt = (
+            f"Batch {batch.name} of {batch.model} {trouble}, so its requests "
+            f"were not sent again. {fault.message}\nMend that and {AGAIN}. To send them again, at "
+            f"the risk of paying twice, add --give-up-batch {batch.name}."
+        )
+        return _Left()
+
+
+def _delays(*, at_once: bool = False) -> Iterator[float]:
+    if at_once:
+        yield 0
+    delay = FIRST_POLL_S
+    while True:
+        yield delay
+        delay = min(delay * _POLL_GROWTH, _LAST_POLL_S)
