@@ -16,13 +16,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import dropwhile
 from pathlib import Path
 from typing import IO, Any, cast
 
 from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.base import storable
+from peerjury.events.conversation import added_to
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
 
@@ -33,7 +33,6 @@ _LONGEST_REPLY = 16 * 2**20
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 """A process that one of these ends was stopped by somebody else, so its call is made again."""
 _PROVIDERS_SETTINGS = ("base_url", "api_key_env", "headers", "params", "temperature", "effort")
-_INSTRUCTING = ("system", "developer")
 
 
 def function_endpoint(model: ModelSpec, folder: Path) -> Endpoint:
@@ -203,7 +202,7 @@ def _failed(message: str) -> Fault:
 
 
 def _as_text(value: Any, sent: list[dict[str, str]]) -> str | Fault:
-    """Lay out what an agent added to the conversation. Its own prompt is not for the judges."""
+    """Lay out what an agent added to the conversation."""
     messages = value.get("messages", [value]) if isinstance(value, dict) else value
     if not isinstance(messages, list) or not all(
         isinstance(each, dict) and ("role" in each or "type" in each) for each in messages
@@ -211,19 +210,8 @@ def _as_text(value: Any, sent: list[dict[str, str]]) -> str | Fault:
         return _failed(
             f"It returned {storable(repr(value))[:80]}. Return text, or a list of chat messages."
         )
-    said = [each for each in messages if _speaker(each) not in _INSTRUCTING]
-    earlier = [each for each in sent if each["role"] not in _INSTRUCTING][:-1]
-    # The last question is told by its place, since an app often rewrites it.
-    if [each.get("content") for each in said[: len(earlier)]] == [e["content"] for e in earlier]:
-        said = said[len(earlier) :]
-    said = list(dropwhile(lambda each: _speaker(each) in ("user", "human"), said))
+    if isinstance(said := added_to(sent, messages), str):
+        return said
     if not said:
         return _failed("Its messages hold no reply. End them with the assistant's.")
-    if len(said) == 1 and not said[0].get("tool_calls") and isinstance(said[0].get("content"), str):
-        return str(said[0]["content"])
-    chat = json.dumps([{**each, "role": _speaker(each)} for each in said], ensure_ascii=False)
-    return as_transcript(storable(chat))
-
-
-def _speaker(message: dict[str, Any]) -> object:
-    return message.get("role") or message.get("type")
+    return as_transcript(storable(json.dumps(said, ensure_ascii=False)))

@@ -13,7 +13,7 @@ from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.app.checking import check_plan
 from peerjury.app.running import run_plan
 from peerjury.app.verifying import verify
-from peerjury.events.errors import BadInput
+from peerjury.events.errors import BadInput, LogDamaged
 from tests.support import ROOT, cut_log, data, engine, records
 from tests.support.imports import command, saved
 
@@ -276,6 +276,7 @@ BARE = "question,model,answer\n7,x,Yes\n7,y,No\n"
         (BARE + "7,x,Maybe\n", {}, "'x' already has a different answer"),
         (BARE, {"questions_per_model": 2}, "questions_per_model or answers"),
         (None, {}, "no table or run"),
+        ("question,model,answer\n0,x,A\n1,y,B\n", {"questions": "text\nWhy?\nHow?\n"}, "from 0"),
     ],
 )
 def test_bad_answers_are_refused_before_anything_is_written(tmp_path, table, more, message):
@@ -285,6 +286,72 @@ def test_bad_answers_are_refused_before_anything_is_written(tmp_path, table, mor
     with pytest.raises(BadInput, match=message):
         run(plan(answers=file, **more), tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    "nothing", [None, " ", "<think>Hm, so", [{"role": "user", "content": "What is q2?"}]]
+)
+def test_a_blank_answer_is_a_failure_and_goes_before_no_judge(tmp_path, nothing):
+    table = rows("x") + rows("y", questions=["q1"]) + rows("y", questions=["q2"], answer=nothing)
+    for _ in range(2):
+        run(plan(answers=saved(tmp_path, table, "a.jsonl")), out := tmp_path / "run")
+    assert judged(out) == {"x": 2, "y": 1}
+    assert [(f["model"], f["reason"]) for f in records(out, "WorkFailed")] == [("y", "empty")]
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_judges_see_no_thinking_and_no_system_prompt_in_a_given_answer(tmp_path, imported):
+    opening = [{"role": "system", "content": "Secret."}, {"role": "user", "content": "Go."}]
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "look", "arguments": "up"}}]}
+    answers = {
+        "x": "<think>Secret.</think>One.",
+        "y": [*opening, {"role": "assistant", "content": "Two."}],
+        "z": {"system": "Secret.", "messages": [call, {"role": "assistant", "content": "Three."}]},
+    }
+    table = [rows(name, questions=["q1"], answer=said)[0] for name, said in answers.items()]
+    file, out = saved(tmp_path, table, "a.jsonl"), tmp_path / "run"
+    if imported:
+        peerjury.import_tables(file, out, plan=plan())
+    for _ in range(2):
+        heard = run(plan() if imported else plan(answers=file), out)
+    assert "another answer" not in heard
+    (prompt,) = (each.text for each in exact_prompts(out))
+    assert "Secret" not in prompt
+    assert all(said in prompt for said in (">\nOne.\n<", ">\nTwo.\n<", "Tool call: look(up)"))
+
+
+def test_an_answer_beside_an_error_is_pointed_out(tmp_path):
+    table = rows("x", error=False) + rows("y", questions=["q1"], answer="HTTP 429", error="limit")
+    file, said = saved(tmp_path, table, "a.jsonl"), "line 3 has both an answer and the error"
+    assert said in run(plan(answers=file), tmp_path / "run")
+    assert said in command("import", file, "--out", tmp_path / "imported").stderr
+
+
+def test_a_template_that_shows_a_carried_column_resumes(tmp_path):
+    template = saved(tmp_path, "{{ tier }} {{ context }} {{ question }}", "answer.jinja")
+    table = saved(tmp_path, rows("x", tier="gold", context="Be brief."), "a.jsonl")
+    own = plan(BOB, answers=table) | {"prompts": {"answer": str(template)}}
+    run(own, out := tmp_path / "run")
+    assert "already finished" in run(own, out)
+    assert check_plan(own, offline=True, out=out).estimate.calls == 0
+
+
+def test_a_version_that_a_plan_sets_stays_as_typed(tmp_path):
+    saved(tmp_path, rows("ann", "x"), "a.jsonl")
+    typed = (
+        "models:\n- {name: ann, model: simulated/ann, version: 1.10, roles: [answer]}\n"
+        "- {name: judge, model: simulated/judge, roles: [judge]}\n"
+        "tournament: {answers: {file: a.jsonl, set: {version: 1.10}}}\n"
+    )
+    run(saved(tmp_path, typed, "plan.yaml"), tmp_path / "run")
+    assert not calls(tmp_path / "run")
+
+
+def test_an_emptied_log_is_called_damaged(first, asked, tmp_path):
+    out = shutil.copytree(first, tmp_path / "run")
+    (out / "events.jsonl").write_bytes(b"")
+    with pytest.raises(LogDamaged, match="its tail was cut"):
+        run(plan(ANN, BOB, questions=asked), out)
 
 
 def test_strays_and_repeats_are_counted(tmp_path):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import rehearsal, steps
+from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.shelf import Shelf, ShelvedTexts
 from peerjury.actors.protocols.tournament.agenda import Agenda, QuestionBatch
@@ -41,6 +42,7 @@ from peerjury.events.schema import (
     TurnAnswered,
     WorkFailed,
 )
+from peerjury.events.trimming import trimmed
 
 if TYPE_CHECKING:
     from peerjury.projections.ranking.race import Race
@@ -156,7 +158,7 @@ class Tournament(EvaluationProtocol):
             if (question := event.question or "") not in self._sketches:
                 self._imports[question].append(event)
             elif (round := self._rounds.get(question)) and event.model not in round.answers:
-                self._fold_outcome(round, event)
+                self._fold_outcome(round, trimmed(event, round.asked_or_blank))
 
     def _fold_question(self, event: QuestionAsked, text: str) -> None:
         question = event.question
@@ -193,8 +195,12 @@ class Tournament(EvaluationProtocol):
             self._under_way = True
             round.turns[event.model][event.turn] = event
         elif isinstance(event, AnswerGiven):
-            asked = round.asked or QuestionAsked(question=round.question)
-            round.answers[event.model] = text = exchange(asked, event.text, event.earlier).answer
+            # Only a table's answer can be chat messages. A model's JSON is shown as it wrote it.
+            bought = event.origin.contestant if event.origin else event.work_id
+            said = event.text if bought else as_transcript(event.text)
+            round.answers[event.model] = text = exchange(
+                round.asked_or_blank, said, event.earlier
+            ).answer
             if event.origin or not event.work_id:
                 self._given[round.question][event.model] = approximate_tokens([text])
             else:

@@ -134,7 +134,7 @@ class _Builder:
         text = storable(node.value)
         if not isinstance(node, yaml.ScalarNode) or node.style:
             return text
-        if keys[::2] == ("models", "version"):
+        if keys[::2] == ("models", "version") or keys[-2:-1] == ("set",):
             return _WORDS.get(text.lower(), text)  # 1.10 is another version than 1.1.
         if _INTEGER.fullmatch(text):
             return int(text)

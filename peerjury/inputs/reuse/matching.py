@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.failures import is_own_failure
 from peerjury.events.sameness import Contestant, asked_parts, question_key
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
+from peerjury.events.trimming import trimmed
 from peerjury.inputs.reuse.sources import AnswerSource, Offer
 
 _AN_ID = re.compile(r"[\w./:#@|=+-]+|\w+[ -]\d+", re.ASCII)
@@ -20,6 +22,11 @@ def described(asked: QuestionAsked) -> QuestionAsked:
     if asked.text or _AN_ID.fullmatch(asked.question):
         return asked
     return asked.model_copy(update={"text": asked.question})
+
+
+def carried_id(question: str) -> str:
+    """Return the work id of a question that came with the answers."""
+    return digest("carried", question)
 
 
 def question_changes(was: QuestionAsked, now: QuestionAsked, *, whole: bool) -> list[str]:
@@ -80,7 +87,7 @@ class QuestionList:
             if name in self.by_id:
                 name = f"{name}@{(question_key(asked) or '')[:6]}"
             place = {"question": name, "index": len(self.by_id)}
-            self._add(asked.model_copy(update=place | {"work_id": digest("carried", name)}))
+            self._add(asked.model_copy(update=place | {"work_id": carried_id(name)}))
             yield self.by_id[name]
 
 
@@ -115,13 +122,15 @@ class Matching:
         used: Counter[str] = Counter()
         doubts: dict[str, None] = {}
         # An answer under the question's own id goes before one that only has its text.
-        for (name, model), offer in sorted(
+        for (name, model), given in sorted(
             source.offers.items(), key=lambda each: each[0][0] not in self._questions.by_id
         ):
             if (asked := found[name]) is None:
                 left[self._unmatched(source, name, some_left_out)].append(name)
                 continue
-            before = self.taken.get((asked.question, model))
+            offer, before = given, self.taken.get((asked.question, model))
+            if not given.origin.contestant:
+                offer = replace(given, outcome=trimmed(given.outcome, asked))
             why = namesakes.get(model) or self._objection(offer, model, asked, before)
             if why is None:
                 self._accept(source, offer, name, model, asked)

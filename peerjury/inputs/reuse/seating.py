@@ -17,6 +17,7 @@ from peerjury.events.schema import AnswerGiven, Event, QuestionAsked
 from peerjury.inputs.reuse.matching import (
     Matching,
     QuestionList,
+    carried_id,
     contestant_changes,
     described,
     is_outage,
@@ -54,6 +55,10 @@ def with_answers(
         # Answers were imported into the run, and models are not to write other questions.
         stored = {"answers": (Path(held.name).resolve().name,), "questions_per_model": None}
         spec = spec.model_copy(update=stored)
+    # Those that the run holds stay among its inputs, as a table's rows do, for their columns.
+    kept = [
+        asked for asked in questions.by_id.values() if asked.work_id == carried_id(asked.question)
+    ]
     carried = [
         asked
         for source in (held, *sources)
@@ -92,14 +97,14 @@ def with_answers(
     seated = _seated(plan, spec, dict(reversed(authors.items())), held.plan)
     for line in _gaps(seated, taken, len(questions.by_id), live):
         notice(line)
-    return seated, [*inputs, *carried, *matching.events]
+    return seated, [*inputs, *kept, *carried, *matching.events]
 
 
 def _held(out: Path | None, *, always: bool) -> AnswerSource:
     """Read the run so far, unless a glance shows that nothing was ever imported into it."""
     if out is None or not has_log(out):
         return AnswerSource("")
-    if not always:
+    if not always and log_path(out).stat().st_size:  # An empty file cannot be mapped.
         with (
             log_path(out).open("rb") as file,
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log,
@@ -183,6 +188,13 @@ def _check_related(
     """A source that fits nothing is a mistake, and to go on would buy what it was to spare."""
     if spec.total_questions and not spec.questions:
         return
+    numbered = all(name == str(number) for number, name in enumerate(questions.by_id, 1))
+    if spec.questions and numbered and "0" in source.questions and not source.questions["0"].text:
+        raise BadInput(
+            f"{plan.where('tournament', 'answers')}: {source.name} numbers its questions from 0, "
+            "and the plan's count from 1, so each answer would be judged on another question. "
+            "Give the questions a column `id` with the answers' numbers."
+        )
     if not any(
         name in questions.by_id or questions.find(asked, whole=name in source.put)
         for name, asked in source.questions.items()
