@@ -63,7 +63,8 @@ def test_every_encoding_is_measured(shape, tmp_path, monkeypatch):
 def test_a_column_that_is_not_read_does_not_count(tmp_path):
     table = pa.table({"text": ["a"] * 20_000, "image": repeated(b"x" * 10**6, 20_000)})
     pq.write_table(table, tmp_path / "a.parquet", store_schema=False)
-    assert read_table(tmp_path / "a.parquet", ["text"]).shape == (20_000, 1)
+    read = read_table(tmp_path / "a.parquet", ["text"])
+    assert [column.null_count for column in read.columns] == [0, 20_000]
 
 
 class Document(BaseModel, extra="forbid"):

@@ -32,9 +32,10 @@ def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
                 for field, name in zip(file.schema_arrow, names, strict=True)
                 if name and (not expect or name in expect or not _is_bulky(field.type))
             }
-            if _decodes_past(MAX_FILE_BYTES, stream, wanted):
-                raise too_large(source.path)
             # The others are left empty, as in JSON, so that a warning can name them.
+            empty = (len(names) - len(wanted)) * file.metadata.num_rows * _OFFSET_BYTES
+            if _decodes_past(MAX_FILE_BYTES - empty, stream, wanted):
+                raise too_large(source.path)
             yield Chunk(pa.table({name: pa.array([], TEXT) for name in names if name}), [])
             done = 0
             for batch in file.iter_batches(CHUNK_ROWS, columns=list(wanted)):
