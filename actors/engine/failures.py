@@ -54,7 +54,7 @@ class Failures:
         self.standing: dict[str, Record] = {}
         """The last failure of each piece of work that has no result."""
         self._given: dict[str, Record] = {}
-        """Failures that came with given answers. They are no loss of this run's."""
+        """Failures that came with given answers. Only those to the cap are a loss of this run."""
         self._called: dict[str, tuple[str, str]] = {}
         self._done: Counter[tuple[str, str]] = Counter()
         self._scored = False
@@ -71,7 +71,7 @@ class Failures:
             self._called[work] = record["model"], record["step"]
             if record["model"] != SEARCH:
                 self._note_streaks(record)
-        elif kind == "WorkFailed" and "origin" in record:
+        elif kind == "WorkFailed" and "origin" in record and "max_tokens" not in record:
             self._given[work] = record
         elif kind == "WorkFailed":
             self.standing[work] = record

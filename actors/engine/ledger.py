@@ -108,7 +108,8 @@ class Ledger:
         """Return the models that turned away every call, or all their last, each with a reason."""
         messages = defaultdict(list)
         for failure in self.failures.standing.values():
-            if failure["reason"] == "exception":  # The function's own failure is no outage.
+            # Neither is an outage: a function's own failure, or a reply that ran out of room.
+            if failure["reason"] in ("exception", "output_cap"):
                 continue
             if (name := failure["model"]) in self._job.configs and not self.tallies[name].replies:
                 messages[name].append(failure["message"])

@@ -320,6 +320,20 @@ def test_judges_see_no_thinking_and_no_system_prompt_in_a_given_answer(tmp_path,
     assert all(said in prompt for said in (">\nOne.\n<", ">\nTwo.\n<", "Tool call: look(up)"))
 
 
+def test_a_cap_that_ran_out_is_not_tried_again_until_it_is_raised(asked, tmp_path):
+    thinker = BOB | {"simulated": {"faults": {"empty": 1}}}
+    run(plan(ANN, thinker, questions=asked), old := tmp_path / "old", "failed")
+    for _ in range(2):
+        run(plan(ANN, thinker, answers=old), out := tmp_path / "run", "failed")
+    assert "Raise max_tokens for bob" in records(out)[-1]["message"]
+    assert not calls(out)
+    command("export", out, "--format", "csv", "--out", tmp_path / "tables")
+    command("import", tmp_path / "tables", "--out", tmp_path / "back")
+    assert len(records(tmp_path / "back", "WorkFailed")) == 3
+    run(plan(ANN, BOB | {"max_tokens": 20_000}, answers=old), out)
+    assert calls(out) == {"bob": 4}
+
+
 def test_an_answer_beside_an_error_is_pointed_out(tmp_path):
     table = rows("x", error=False) + rows("y", questions=["q1"], answer="HTTP 429", error="limit")
     file, said = saved(tmp_path, table, "a.jsonl"), "line 3 has both an answer and the error"

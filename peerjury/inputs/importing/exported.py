@@ -32,7 +32,7 @@ def event_records(table: InputTable) -> list[Record]:
             for name, field in kind.model_fields.items():
                 if name == "templates":
                     values[name] = {}
-                elif name in cells and name != "work_id":
+                elif name in cells and name not in ("work_id", "origin"):
                     nested = get_origin(field.annotation) in (tuple, dict)
                     values[name] = json.loads(cells[name]) if nested else cells[name]
                 elif field.annotation is str:

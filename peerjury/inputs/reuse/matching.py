@@ -51,6 +51,12 @@ def is_outage(outcome: AnswerGiven | WorkFailed) -> bool:
     return isinstance(outcome, WorkFailed) and not is_own_failure(outcome.reason)
 
 
+def is_asked_again(outcome: AnswerGiven | WorkFailed, now: Contestant) -> bool:
+    """After an outage it is, but the cap that ran out would only buy the same cut-off reply."""
+    cap = outcome.max_tokens if isinstance(outcome, WorkFailed) else None
+    return is_outage(outcome) and now.model.max_tokens > (cap or 0)
+
+
 class QuestionList:
     """A run's questions, found by their id or by what they ask."""
 
@@ -164,7 +170,7 @@ class Matching:
         """Say why an offer is left: None if it is not, and nothing if that is no news."""
         outcome, now = offer.outcome, self._live.get(model)
         if now and (changed := contestant_changes(offer, now, asked)):
-            if before and not is_outage(before.outcome):
+            if before and not is_asked_again(before.outcome, now):
                 return ""
             if changed == ["version"] and not (offer.origin.version or offer.origin.line):
                 return (
@@ -176,7 +182,7 @@ class Matching:
             if not isinstance(outcome, AnswerGiven) or _says(before.outcome) == _says(outcome):
                 return ""
             return f"{model} already has another answer there. The first one stands."
-        if now and is_outage(outcome):
+        if now and is_asked_again(outcome, now):
             return f"the call failed through no fault of {model}. It is asked again."
         cut = isinstance(outcome, AnswerGiven) and outcome.truncated
         if now and cut and offer.spec and offer.spec.max_tokens < now.model.max_tokens:
@@ -239,7 +245,9 @@ class Matching:
         update: dict[str, object] = {"work_id": digest("answer", model, question)}
         update |= {"question": question, "model": model, "origin": origin, "role": None}
         if isinstance(outcome, WorkFailed):
-            update |= {"retry": is_outage(outcome), "max_tokens": None, "repeat": 0}
+            # A cap is kept for a model that can be asked under a higher one.
+            cap = outcome.max_tokens if model in self._live else None
+            update |= {"retry": is_outage(outcome), "max_tokens": cap, "repeat": 0}
         self._new[question, model] = outcome.model_copy(update=update)
         self.taken[question, model] = offer
         # Whoever answers next is shown the search results that this author had.

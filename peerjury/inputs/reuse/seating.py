@@ -20,6 +20,7 @@ from peerjury.inputs.reuse.matching import (
     carried_id,
     contestant_changes,
     described,
+    is_asked_again,
     is_outage,
     question_changes,
 )
@@ -168,7 +169,7 @@ def _check_held(
         changed, what = [], f"the question {question[:60]!r}"
         if question not in held.put:
             changed = question_changes(held.questions[question], asked, whole=False)
-        if not changed and model in live and not is_outage(offer.outcome):
+        if not changed and model in live and not is_asked_again(offer.outcome, live[model]):
             changed, what = contestant_changes(offer, live[model], asked), model
         if changed:
             raise BadInput(
