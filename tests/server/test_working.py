@@ -149,7 +149,8 @@ def test_a_tab_left_open_over_a_restart_writes_only_to_its_own_run(jury, tmp_pat
         give(case, 10)
         expect(page.locator("#confirmation")).to_contain_text("Saved: 10")
         assert (len(decisions(jury)), decisions(copy)) == (1, [])
-        shutil.rmtree(jury)
+        # Moved, not deleted, since the server may be writing its cache in there.
+        jury.rename(tmp_path / "earlier")
         juries.logged(jury, [juries.said("a", 1, question="refund")])
         give(opened(page, "refund"), 10)
         expect(case.locator(".problem")).to_contain_text("not served here")
