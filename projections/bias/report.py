@@ -72,6 +72,10 @@ class Bias:
         lists = {family: getattr(self, family) for family in TITLES}
         return lists | {"length": [self.length] if self.length else []}
 
+    def distinct(self) -> dict[str, Sequence[Effect]]:
+        """The families as a reader is told them: a battle's second place only mirrors its first."""
+        return self.families() | ({"position": self.position[:1]} if self.unit != "points" else {})
+
 
 def bias_report(panel: Panel) -> Bias:
     scores = panel.scores
@@ -153,7 +157,7 @@ def bias_findings(bias: Bias) -> list[str]:
 
 def _kinds(bias: Bias) -> Iterator[tuple[float, str, str]]:
     """Yield each kind of bias that is significant: its largest size, its title and a sentence."""
-    for family, effects in bias.families().items():
+    for family, effects in bias.distinct().items():
         if found := strongest(effects):
             sizes = [
                 f"{e.subject} {bounded(Estimate(e.value, e.low, e.high), '+.2f')}" for e in found

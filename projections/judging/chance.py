@@ -48,12 +48,12 @@ def _correlations(rows: Opinions, own: Floats, rest: Floats, judges: int) -> Mea
 def chance_warnings(panel: Panel) -> Iterator[str]:
     named, found = at_chance(panel)
     sizes = [
-        f"{panel.scores.judges[judge]} at {bounded(found.estimate(judge, (-1, 1)))}"
+        f"{panel.scores.judges[judge]} (r = {bounded(found.estimate(judge, (-1, 1)))})"
         for judge in sorted(named, key=lambda judge: round(float(found.value[judge]), 9))
     ]
     if sizes:
         yield (
-            "By their correlation with the other judges, some tell answers apart no better than "
+            "By their correlation with the rest, these judges tell answers apart no better than "
             f"chance: {first_of(sizes, _MOST_NAMED)}. Either they or the others are unfit, or the "
             "answers hardly differ. Try them with `check PLAN --judges`; the rule "
             "`exclude: {judges: [NAME]}` leaves one out."

@@ -12,6 +12,7 @@ from peerjury.projections.ranking.coverage import Coverage
 from peerjury.projections.ranking.standings import Fits, Standing
 from peerjury.projections.served import ServedIdentity
 from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 from peerjury.projections.statistics.uncertainty import ALPHA
 
 FIGURE_NAMES: dict[Figure, str] = {
@@ -106,7 +107,16 @@ def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
     rivals = [row.model for row in rows[1:] if row.rank_interval and row.rank_interval[0] == 1]
     others = listed(rivals or [rows[1].model])
     opening = f"{name} is first by {by}, but the data leaves that place open to {others}."
+    if (lead.low or 0) > 0 and not fits.certainty.surely_better[first, second]:
+        return opening + size + _not_enough(rows)
     return opening + size + _doubt(fits, first, rows[1].model)
+
+
+def _not_enough(rows: Sequence[Standing]) -> str:
+    """Say why a lead whose interval lies above zero is not called clear."""
+    if min(row.questions for row in rows[:2]) < FEWEST_QUESTIONS:
+        return f" On fewer than {FEWEST_QUESTIONS} questions, any lead could be chance."
+    return f" That interval is for one pair; a clear lead must allow for all {len(rows)} models."
 
 
 def _gap(lead: Estimate, by: Figure) -> str:

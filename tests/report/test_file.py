@@ -6,13 +6,19 @@ import re
 import httpx
 import pytest
 
-from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, QuestionAsked, WorkFailed
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
-from peerjury.report.pages.document import report_body
+from peerjury.report.model import Paragraph
+from peerjury.report.pages.document import render, report_body
 from peerjury.report.pages.evidence import Room
 from peerjury.report.render.html import as_html
+from peerjury.report.topics import Sources
+from peerjury.report.topics.coverage import coverage
+from peerjury.report.topics.criteria import criteria
+from peerjury.report.topics.standings import standings_section
 from tests.support import peerjury, records, write_log
+from tests.support.logs import battle, report, tournament
 from tests.support.router import served
 from tests.support.runs import ballot, contest, html_of, report_of
 
@@ -123,3 +129,53 @@ def test_an_events_number_is_its_line(made):
     page, line = html_of(made["scores"]), records(made["scores"], "JudgmentCast")[17]
     reason = line["marks"][0]["reason"]
     assert set(re.findall(rf'#(\d+)</a></small></p>.*said">{reason}<', page)) == {str(line["seq"])}
+
+
+def test_a_command_in_a_sentence_is_set_as_code_and_the_rest_stays_text():
+    said = Paragraph("Ask `peerjury serve` about <b>`<i>`</b>.")
+    shown = "Ask <code>peerjury serve</code> about &lt;b&gt;`&lt;i&gt;`&lt;/b&gt;."
+    assert shown in render("plain.html", title="", parts=[said])
+
+
+def test_a_lean_to_the_first_answer_of_a_battle_is_told_once(tmp_path):
+    orders = [(number, pair) for number in range(30) for pair in ("ab", "ba")]
+    votes = [battle(*pair, "first" if n % 5 else "tie", n, "j") for n, pair in orders]
+    page = html_of(write_log(tmp_path, votes))
+    assert "position 1 +0.40" in page and "position 2" not in page
+
+
+def test_criteria_say_which_models_never_met(tmp_path):
+    def marks(pair):
+        return [Mark(model=m, score=5, criteria=[{"name": "tone", "value": 5}]) for m in pair]
+
+    ballots = [
+        JudgmentCast(question=pair, judge=pair, role="peer", mode="blind", marks=marks(pair))
+        for pair in ("ab", "cd")
+    ]
+    [section] = criteria(Sources(report_of(write_log(tmp_path, ballots))))
+    table = next(iter(section.parts))
+    assert sorted(map(tuple, (row[:2] for row in table.rows))) == list(
+        zip("1122", "abcd", strict=True)
+    )
+
+
+def test_standings_give_each_models_questions_where_they_differ_widely():
+    def columns(events):
+        return next(iter(standings_section(report(events).standings, "elo").parts)).columns
+
+    even = [battle("a", "b", question=number) for number in range(9)]
+    assert "Questions" not in columns(even)
+    assert "Questions" in columns([*even, battle("c", "a", question=0)])
+
+
+def test_coverage_says_what_an_audit_counts_and_when_a_failure_is_scored(made):
+    assert re.search(r"The ranking counts \d+ of \d+ claims", html_of(made["audit"]))
+    failed = WorkFailed(
+        model="a", step="answer", question="9", reason="refusal", message="No.", retry=False
+    )
+    events = [*tournament({"a": 8, "b": 6, "c": 4}, 3), failed]
+    leads = [
+        next(coverage(Sources(report(events, failed_answers=rule)))).lead
+        for rule in ("exclude", "lowest")
+    ]
+    assert ["never becomes a score" in lead for lead in leads] == [True, False]

@@ -11,7 +11,7 @@ from importlib.resources import files
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from peerjury.projections.report import Report
 from peerjury.projections.tables import Tables
@@ -33,6 +33,7 @@ _SCRIPTS = (
 )
 _LIVE_SCRIPTS = ("place", "live", "rules", "review")
 _STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
+_TO_TYPE = re.compile(r"(?<!\S)`([a-z][\w :{}\[\]-]{0,60})`")
 _NUMERIC = re.compile(r"–?|unknown|\d+-\d+-\d+|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
 
 
@@ -142,6 +143,7 @@ def _environment() -> jinja2.Environment:
         "clipped": clipped,
         "excerpt": excerpt,
         "number": number,
+        "with_code": _with_code,
         "source": source,
         "on_page": on_page,
     }
@@ -158,6 +160,11 @@ def _drawn(part: Any) -> dict[str, Any]:
             for key, value in pairs
         },
     )
+
+
+def _with_code(sentence: str) -> Markup:
+    """Set as code the commands and keys that the report's own sentences put in backticks."""
+    return Markup(_TO_TYPE.sub(r"<code>\1</code>", str(escape(sentence))))
 
 
 def _kind(part: object) -> str:

@@ -84,7 +84,9 @@ class Dossiers:
             for answer in answers:
                 if not answer.has_verdict:
                     answer.figure = None
-        title, figure = asked.get("text") or question, None if left_out else _overall(rows)
+        # A bare number would be read as a count.
+        title = asked.get("text") or (f"Question {question}" if question.isdigit() else question)
+        figure = None if left_out else _overall(rows)
         if placing := self._placings.get(question):
             title, figure = placing.name, (number(placing.score, ".1f"), "total")
         elif len(answers) == 1:

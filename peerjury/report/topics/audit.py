@@ -15,7 +15,8 @@ def ranking(sources: Sources) -> Iterator[Section]:
     if not (audit := sources.report.audit):
         return
     title = f"Audit ranking ({audit.identity.replace('_', ' ')})"
-    lead = f"The totals under the {audit.identity.replace('_', '-')} reading of identity."
+    fate = "are left out" if audit.identity == "strict" else "count too"
+    lead = f"Each target's weighted total, out of 100. Figures for a look-alike model {fate}."
     if any(each.gaps for each in audit.ranking):
         lead += " A line shows where a total could lie once its gaps were filled."
     yield Section("audit", title, lead, [_ranking(audit), _factors(audit)], "Ranking")
@@ -44,8 +45,8 @@ def _ranking(audit: AuditReport) -> Table:
     ]
     note = (
         "Totals are recomputed from the median of each cell's valid claims. "
-        f"{audit.gap_treatment} Win share: how often it comes first under weights drawn from "
-        f"Dirichlet({audit.concentration:g} × weights)."
+        f"{audit.gap_treatment} Win share: how often it comes first when the weights are "
+        f"varied at random around these (Dirichlet, concentration {audit.concentration:g})."
     )
     columns = ["Rank", "Target", "Total", Detail("Possible range"), "Coverage", "Win share", "Gaps"]
     return Table(columns, rows, note, shown=60).filled()

@@ -56,7 +56,7 @@ def biases(sources: Sources) -> Iterator[Section]:
         " ◇ is the raw figure. The circle is the corrected one with its 95% interval: ● if a bias "
         "was found, ○ if not. Open a kind below for what exactly it compares."
     )
-    if any(bias.families().values()) or bias.battles:
+    if any(bias.distinct().values()) or bias.battles:
         yield Section("bias", "Bias", lead, bias_parts(bias))
 
 
@@ -73,7 +73,7 @@ def _spec(bias: Bias) -> str:
 def _parts(bias: Bias, suffix: str) -> Iterator[Part]:
     shown = [
         (family, effect)
-        for family, effects in bias.families().items()
+        for family, effects in bias.distinct().items()
         for effect in strongest(effects)[:_MOST_NAMED] or _artefact(effects)
     ]
     shown.sort(key=lambda each: _order(each[1]))
@@ -116,7 +116,7 @@ def _artefact(effects: Sequence[Effect]) -> list[Effect]:
 
 
 def _notes(bias: Bias) -> Iterator[str]:
-    spec, families = _spec(bias), bias.families()
+    spec, families = _spec(bias), bias.distinct()
     for family, effects in families.items():
         if more := len(strongest(effects)[_MOST_NAMED:]):
             yield f"Found too, and smaller: {counted(more, 'more case')} of {TITLES[family]}."
@@ -148,7 +148,7 @@ def _notes(bias: Bias) -> Iterator[str]:
 
 
 def _outcome(bias: Bias, family: str) -> str:
-    tested = [effect for effect in bias.families()[family] if not effect.untested]
+    tested = [effect for effect in bias.distinct()[family] if not effect.untested]
     if not tested:
         return "could not be tested"
     if not (found := strongest(tested)):
@@ -157,7 +157,7 @@ def _outcome(bias: Bias, family: str) -> str:
 
 
 def _families(bias: Bias, suffix: str) -> Iterator[Fold]:
-    for family, effects in bias.families().items():
+    for family, effects in bias.distinct().items():
         if not effects:
             continue
         shown = (effects if family == "position" else sorted(effects, key=_order))[:_MOST_ROWS]

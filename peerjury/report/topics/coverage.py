@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from peerjury.projections.audit.results import AuditReport
 from peerjury.projections.ranking.coverage import Coverage, ModelCoverage
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.served import ServedIdentity
@@ -24,18 +25,27 @@ def coverage(sources: Sources) -> Iterator[Section]:
     ]
     identities = Table(["Model", "Requested", "Served", "Status"], served, shown=60)
     parts = [
+        *(_claims(report.audit) if report.audit else ()),
         *_account(report.coverage),
         Fold("Coverage of each model", [_models(report.coverage)]),
         Fold("Which model each provider says it served", [identities]),
     ]
-    lead = "What the figures rest on. A failure is a gap, and never becomes a score."
-    yield Section("coverage", "Coverage", lead, parts)
+    fate = "A failure is a gap, and never becomes a score."
+    if report.coverage.scored_lowest:
+        fate = "Under these rules, a model's own failure counts at the bottom of the scale."
+    yield Section("coverage", "Coverage", f"What the figures rest on. {fate}", parts)
+
+
+def _claims(audit: AuditReport) -> Iterator[Paragraph]:
+    if kept := [claim.counted for cell in audit.matrix for claim in cell.claims]:
+        why = "" if all(kept) else " Flags say why the others are set aside."
+        yield Paragraph(f"The ranking counts {sum(kept):,} of {counted(len(kept), 'claim')}.{why}")
 
 
 def _account(coverage: Coverage) -> Iterator[Part]:
     held = {"question": coverage.questions, "score": coverage.scores, "match": coverage.matches}
     if parts := [counted(count, noun) for noun, count in held.items() if count]:
-        summary = f"The standings count {listed(parts)}."
+        summary = f"The figures count {listed(parts)}."
         if (unjudged := coverage.questions_asked - coverage.questions) > 0:
             summary += f" {counted(unjudged, 'more question')} had no judgment that counts."
         yield Paragraph(summary)
@@ -65,7 +75,7 @@ def _gaps(row: ModelCoverage) -> str:
     kinds = {
         "failed": row.failed_answers,
         "cut off by the output cap": row.truncated_answers,
-        "masked for naming its author": row.masked_answers,
+        "masked for naming the author": row.masked_answers,
     }
     parts += [f"{counted(count, 'answer')} {kind}" for kind, count in kinds.items() if count]
     return ", ".join(parts)

@@ -32,6 +32,8 @@ def judges(sources: Sources) -> Iterator[Section]:
     lead = (
         "Who judged, how generously, and how far they agree. An alpha of 0 is chance, 1 is unison."
     )
+    if any(each.leniency is not None for each in heaviest):
+        lead += " Leniency is how far above the others a judge scored the same answers."
     if report.judges:
         yield Section("judges", "Judges", lead, parts)
 

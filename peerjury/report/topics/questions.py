@@ -11,7 +11,10 @@ from peerjury.report.wording import excerpt, number
 
 @topic
 def questions(sources: Sources) -> Iterator[Section]:
-    found = sources.report.questions
+    report, found = sources.report, sources.report.questions
+    # A jury over one model's outputs has listed them already, by its own weighted scores.
+    if report.jury and len(report.standings) == 1:
+        return
     parts = [*_listed("Hardest", found.hardest), *_listed("Most disputed", found.most_disputed)]
     if len(found.askers) > 1:
         rows: list[list[Cell]] = [
@@ -25,9 +28,12 @@ def questions(sources: Sources) -> Iterator[Section]:
         ]
         columns = ["Asker", "Questions", "Mean score on them [95%]", Detail("95% interval")]
         parts += [Heading("Askers, hardest first"), Table(columns, rows, shown=12)]
+    among = "the judges of one answer, net of their leniency"
+    if not report.coverage.scores:
+        among = "the verdicts on one pair of answers, where a win is 1 and a loss 0"
     lead = (
-        "Dispute is the standard deviation among the judges of one answer, net of their leniency. "
-        "These are picked for being extreme, so they overstate it."
+        f"Dispute is the standard deviation among {among}. These questions are picked for being "
+        "extreme, so they overstate it."
     )
     yield Section("questions", "Questions", lead, parts)
 

@@ -84,6 +84,8 @@ def _ranking(
     given = [name for name in TITLES if any(getattr(r, name).value is not None for r in rows)]
     others = [name for name in given if name != by]
     room_for_record = len(others) < 2 and any(row.wins or row.ties for row in rows)
+    # A place won on a few questions must not look like one won on many.
+    uneven = max(row.questions for row in rows) > 2 * min(row.questions for row in rows)
 
     def cells(row: Standing) -> list[Cell]:
         estimate, old = getattr(row, by), was.get(row.model)
@@ -95,6 +97,7 @@ def _ranking(
             "unrated" if estimate.value is None else Bounded(estimate, SPECS[by], mark[by]),
             places(row.rank_interval),
             Span.of(estimate),
+            f"{row.questions:,}" if uneven else "",
             *(number(getattr(row, name).value, SPECS[name]) + mark[name] for name in others),
             _record(row) if room_for_record else "",
         ]
@@ -103,7 +106,7 @@ def _ranking(
         why = "* The data sets no limit to this Elo, so one tie was added"
         note = sentences(note, f"{why}: {', '.join(marked)}.")
     columns = ["#", "Model", "Move", f"{TITLES[by]} [95%]", "Places", Detail("95% interval")]
-    columns += [*(Spare(TITLES[name]) for name in others), Spare("W-L-T")]
+    columns += [Detail("Questions"), *(Spare(TITLES[name]) for name in others), Spare("W-L-T")]
     table = [cells(row) for row in rows]
     return Table(
         columns, table, note, shown=60, axis="percent" if by == "win_rate" else "plain"

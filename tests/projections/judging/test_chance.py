@@ -39,7 +39,7 @@ def run(mind, questions=40, *, battles=False):
 @pytest.mark.parametrize("mind", ["random", "constant", "reversed"])
 def test_only_the_unfit_judge_is_named(mind, battles):
     (warning,) = chance_warnings(Panel(run(mind, battles=battles)))
-    assert "no better than chance: odd " in warning and warning.count("]. Either") == 1
+    assert "no better than chance: odd " in warning and warning.count("]). Either") == 1
     assert "], " not in warning
 
 

@@ -220,3 +220,13 @@ def test_findings_put_the_largest_bias_first_and_count_the_rest():
         "Significant name bias (points): n +0.40 [+0.30, +0.50].",
         "1 more kind of bias is significant: same-lab bias.",
     ]
+
+
+def test_an_open_place_is_explained_where_the_leads_interval_lies_above_zero():
+    def headline(questions, second):
+        return report(judged({"a": 8, "b": second, "c": 3, "d": 2}, questions)).findings[0]
+
+    assert headline(5, 4).endswith("On fewer than 6 questions, any lead could be chance.")
+    said = [headline(20, second) for second in (8, 7.6, 7.4, 7.3, 7.2, 7, 6)]
+    puzzling = ["open to" in each and "[-" not in each for each in said]
+    assert any(puzzling) and puzzling == ["allow for all 4 models" in each for each in said]

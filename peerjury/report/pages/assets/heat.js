@@ -69,6 +69,7 @@ chartKinds.heat = (holder, room) => {
       Plot.text(patches, { ...at, text: figures ? "text" : sign }),
     ],
   });
+  holder.closest("figure").classList.toggle("signs", !figures);
   const both = Object.assign(document.createElement("div"), { className: "heat" });
   both.append(names, cells);
   return both;
