@@ -173,7 +173,7 @@ def test_coverage_says_what_an_audit_counts_and_when_a_failure_is_scored(made):
     failed = WorkFailed(
         model="a", step="answer", question="9", reason="refusal", message="No.", retry=False
     )
-    events = [*tournament({"a": 8, "b": 6, "c": 4}, 3), failed]
+    events = [*tournament({"a": 8, "b": 6, "c": 4}, 3), ballot("9", "j", {"b": 5, "c": 4}), failed]
     leads = [
         next(coverage(Sources(report(events, failed_answers=rule)))).lead
         for rule in ("exclude", "lowest")

@@ -176,7 +176,7 @@ def test_rules_live_in_the_address_and_reach_comparisons_and_a_file(tmp_path, vi
         rules = load_rules(shutil.copy(download.value.path(), tmp_path / "rules.yaml"))
         assert rules.model_fields_set == {"rank_by", "exclude"}
         first = compare([(run.name, open_tables(run)) for run in runs], rules).models[0]
-        expect(rows.first).to_contain_text(f"1: {number(first.values[1].value, '.0f')}")
+        expect(rows.first).to_contain_text(f"{number(first.values[1].value, '.0f')} (1)")
 
         page.reload()
         expect(rows).to_have_count(3)

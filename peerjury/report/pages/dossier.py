@@ -49,6 +49,8 @@ class Dossier:
     failures: list[Record]
     judgments: int
     rows_left_out: int
+    audited: bool
+    """Whether it is an audit's target, which the log keeps as a question."""
 
     @property
     def unasked(self) -> bool:
@@ -107,6 +109,7 @@ class Dossiers:
             failures=rows["failures"],
             judgments=len(ballots),
             rows_left_out=left_out,
+            audited=placing is not None,
         )
 
     def _answers(
@@ -141,9 +144,13 @@ class Dossiers:
                 answer.figure = number(answer.order, ".0%"), record
             elif claims := [claim for text in answer.texts for claim in text["claims"]]:
                 used = sum(claim["standing"].startswith("counted") for claim in claims)
-                answer.figure = (
-                    None if _arbitrates(answer) else (f"{used}/{len(claims)}", "claims counted")
-                )
+                answer.figure = f"{used}/{len(claims)}", "claims counted"
+                if _arbitrates(answer):
+                    answer.figure = str(len(claims)), "rulings as an arbiter"
+                else:
+                    answer.order = 0
+            elif model in self._placings and answer.marks:
+                answer.figure = str(len(answer.marks)), "totals stated for it"
         return sorted(answers.values(), key=lambda each: -round(each.order, 9))
 
     def _standing(self, answer: Record, claim: Record) -> str:

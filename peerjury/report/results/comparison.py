@@ -1,5 +1,7 @@
 """Runs compared."""
 
+from collections import defaultdict
+
 from peerjury.projections.comparison import Comparison
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
@@ -16,17 +18,24 @@ def comparison_parts(comparison: Comparison) -> list[Part]:
         [
             row.model,
             *(
-                f"{rank}: {number(value.value, spec)}" if rank else MISSING
+                f"{number(value.value, spec)} ({rank})" if rank else MISSING
                 for rank, value in zip(row.ranks, row.values, strict=True)
             ),
         ]
         for row in comparison.models
     ]
+    warned: dict[str, list[str]] = defaultdict(list)
+    for run in runs:
+        for text in run.warnings:
+            warned[text].append(run.run)
+    reading = "Ranks are in brackets."
+    if not by:
+        reading += " The runs share no measure, so only those can be compared."
     parts: list[Part] = [
-        *(Paragraph(f"{r.run}: {text}", warning=True) for r in runs for text in r.warnings),
+        *(Paragraph(f"{', '.join(of)}: {text}", warning=True) for text, of in warned.items()),
         Bullets([f"{name} is {run.run}." for run, name in zip(runs, labels, strict=True)]),
         Heading(f"Rank and {FIGURE_NAMES[by] if by else 'score'}"),
-        Table(["Model", *labels], places),
+        Table(["Model", *labels], places, reading),
         Heading("Findings"),
         Bullets(comparison.findings),
     ]

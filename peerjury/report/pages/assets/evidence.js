@@ -78,7 +78,7 @@ function tally(matches) {
 const held = (dossiers) => tally(dossiers.map((dossier) => ({ dossier, marks: dossier.querySelectorAll("[data-mode]"), battles: [] })));
 
 function tallied(found, total) {
-  const nouns = { questions: "questions", unasked: "judgments without a question" };
+  const nouns = { questions: document.getElementById("audit") ? "targets" : "questions", unasked: "judgments without a question" };
   const parts = Object.keys(nouns).filter((name) => total[name]).map((name) => `${grouped(found[name])} of ${grouped(total[name])} ${nouns[name]}`);
   return parts.join(" and ") || "No questions";
 }
