@@ -193,9 +193,8 @@ def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record
             case "JudgmentCast":
                 unscored = [mark for mark in record["marks"] if "score" not in mark]
                 counts["scores"] += len(record["marks"]) - len(unscored)
-                counts.update(
-                    "invalid_scores" if "rejected" in m else "empty_scores" for m in unscored
-                )
+                for mark in unscored:
+                    counts["invalid_scores" if "rejected" in mark else "empty_scores"] += 1
             case "QuestionAsked":
                 counts["questions"] += 1
             case "AnswerGiven" if "claims" in record:

@@ -63,6 +63,9 @@ def _text_column(column: pa.Array) -> pa.Array:
     if pa.types.is_float32(column.type):
         # Through its shortest spelling, or 8.1 would become 8.100000381.
         column = column.cast(TEXT).cast(pa.float64())
+    if pa.types.is_float64(column.type):
+        coded = column.dictionary_encode()  # Scores take few values, and each is spelled once.
+        return pa.array(map(as_text, coded.dictionary.to_pylist()), TEXT).take(coded.indices)
     if pa.types.is_floating(column.type) or pa.types.is_nested(column.type):
         return pa.array(map(as_text, column.to_pylist()), TEXT, size=len(column))
     text = column.cast(TEXT)
