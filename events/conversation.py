@@ -4,7 +4,7 @@ Stored prompts are checked against their hashes, so the words here are part of t
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,7 +13,6 @@ from peerjury.events.schema import ChatMessage, QuestionAsked
 
 _UNRECORDED = "(This reply was not recorded.)"
 _TEXTS = TypeAdapter(list[str])
-_INSTRUCTING = ("system", "developer")
 
 
 class Exchange(NamedTuple):
@@ -47,25 +46,6 @@ def chat(
     own = [each.content for each in takewhile(lambda each: each.role == "system", said)]
     opening = _joined([system, asked.system, *own, _titled("Context", asked.context)])
     return [ChatMessage(role="system", content=opening)] * bool(opening) + said[len(own) :]
-
-
-def added_to(
-    sent: Sequence[Mapping[str, Any]], messages: Sequence[Mapping[str, Any]]
-) -> str | list[dict[str, Any]]:
-    """Return what a contestant's messages add to those it was sent: a lone reply as its text.
-
-    Its own system prompt is not for the judges, and they have the conversation already.
-    """
-    spoken = ({**each, "role": each.get("role") or each.get("type")} for each in messages)
-    said = [each for each in spoken if each["role"] not in _INSTRUCTING]
-    earlier = [each["content"] for each in sent if each["role"] not in _INSTRUCTING][:-1]
-    # The last question is told by its place, since an app often rewrites it.
-    if [each.get("content") for each in said[: len(earlier)]] == earlier:
-        said = said[len(earlier) :]
-    said = list(dropwhile(lambda each: each["role"] in ("user", "human"), said))
-    if len(said) == 1 and not said[0].get("tool_calls") and isinstance(said[0].get("content"), str):
-        return str(said[0]["content"])
-    return said
 
 
 def exchange(asked: QuestionAsked, answer: str = "", earlier: Sequence[str] = ()) -> Exchange:

@@ -22,9 +22,9 @@ from typing import IO, Any, cast
 from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.base import storable
-from peerjury.events.conversation import added_to
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
+from peerjury.events.trimming import added_to
 
 _SCRIPT = Path(__file__).with_name("function_process.py")
 _LEAST_IMPORT_S = 45
