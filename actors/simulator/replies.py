@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Mapping
 
 from peerjury.actors.protocols.outcomes import REMINDER
@@ -22,6 +23,11 @@ REPLIES: dict[str | None, Callable[[str, Persona, Values, random.Random], object
     "arbiter_matrix": arbiter.rule_on_matrix,
 }
 """By template: what a model makes of the values shown, as text or as JSON."""
+
+
+def dice(seed: str) -> random.Random:
+    """Prompts hold the run's date. All dates count as one, so a plan plays alike on every day."""
+    return random.Random(re.sub(r"\d{4}-\d\d-\d\d", "today", seed))
 
 
 def as_first_asked(prompt: str) -> str:
@@ -46,7 +52,7 @@ def good_reply(
     seed: str | None = None,
 ) -> str:
     """Reply to a prompt. `templates` are those that replace the built-in ones."""
-    rng = random.Random(seed or f"{name}\n{prompt.rstrip()}")
+    rng = dice(seed or f"{name}\n{prompt.rstrip()}")
     template, shown = unfill(prompt, {**built_in(), **(templates or {})})
     if template not in REPLIES or (template == "answer" and "question" not in shown):
         return tournament.free_answer(name, persona, prompt, rng)

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import itertools
 import logging
-import random
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from peerjury.actors.calls import SIMULATED_HEADER
 from peerjury.actors.simulator import formats
 from peerjury.actors.simulator.batches import Answered, BatchService
 from peerjury.actors.simulator.formats import WireCall
-from peerjury.actors.simulator.replies import as_first_asked, good_reply, refuses
+from peerjury.actors.simulator.replies import as_first_asked, dice, good_reply, refuses
 from peerjury.events.plan.persona import FAULTS, Persona
 
 Scope = dict[str, Any]
@@ -128,7 +127,7 @@ class Service:
             return None
         prompt = hash((call.model, call.prompt))
         self._seen[prompt] += 1
-        rng = random.Random(f"fault {self._seen[prompt]} {call.model}\n{call.prompt}")
+        rng = dice(f"fault {self._seen[prompt]} {call.model}\n{call.prompt}")
         for fault in FAULTS:
             share = persona.faults.get(fault, 0)
             if rng.random() < share and _can_meet(call, fault, share):
@@ -138,7 +137,7 @@ class Service:
 
 def planted_latency(name: str, persona: Persona, prompt: str) -> float:
     """Return a lognormal latency whose median is the persona's."""
-    rng = random.Random(f"latency {name}\n{as_first_asked(prompt)}")
+    rng = dice(f"latency {name}\n{as_first_asked(prompt)}")
     return persona.latency_s * rng.lognormvariate(0, persona.latency_spread)
 
 

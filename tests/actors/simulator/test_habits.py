@@ -1,9 +1,12 @@
-"""A simulated model's taste, scale, ceiling and refusals."""
+"""A simulated model's taste, scale, ceiling, refusals and luck."""
 
 import random
+from datetime import date
 from statistics import fmean, stdev
+from types import SimpleNamespace
 
 from peerjury.actors.simulator import tournament
+from peerjury.app import running
 from peerjury.events.plan.persona import Persona
 from tests.support import records
 from tests.support.engine import plan_for, run
@@ -46,3 +49,14 @@ def test_giving_up_is_a_refused_answer_and_costs_no_ballot(server, tmp_path):
     assert {(each["model"], each["step"], each["reason"]) for each in failed} == {
         ("birch", "answer", "refusal")
     }
+
+
+def test_a_plan_plays_alike_on_every_day(server, tmp_path, monkeypatch):
+    def marks_on(day):
+        monkeypatch.setattr(running, "date", SimpleNamespace(today=lambda: date(2027, 1, day)))
+        run(plan_for(server.url), tmp_path / str(day))
+        assert records(tmp_path / str(day), "RunStarted")[0]["date"] == f"2027-01-{day}"
+        ballots = records(tmp_path / str(day), "JudgmentCast")
+        return {(each["question"], each["judge"]): each["marks"] for each in ballots}
+
+    assert marks_on(11) == marks_on(12) != {}
