@@ -23,6 +23,14 @@ from tests.support.mock import Mock
 from tests.support.pair import pair_on, reply_to
 
 
+@pytest.fixture(autouse=True)
+def _hangups_are_heard():
+    """Tests that were started under nohup would pass its deafness on to their runs."""
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, before)
+
+
 @pytest.fixture
 def mock():
     with Mock() as mock:
@@ -102,11 +110,8 @@ def test_a_second_ctrl_c_gives_up_the_calls_in_flight(mock, plan, out):
 
 def test_a_run_under_nohup_goes_on(mock, plan, out):
     signalled(mock, "SIGHUP")
-    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    try:
-        assert run(plan, out).reason == "complete"
-    finally:
-        signal.signal(signal.SIGHUP, before)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    assert run(plan, out).reason == "complete"
 
 
 @pytest.mark.parametrize("opened", [os.openpty, os.pipe])

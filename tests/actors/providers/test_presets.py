@@ -137,14 +137,15 @@ def test_the_plans_price_wins_even_when_it_is_free():
     ],
 )
 def test_a_listed_model_has_its_price_with_the_source(model, rates):
-    listed = price(model)
+    # A day long past, since the list goes on correcting recent ones.
+    listed = price_of(ModelSpec(name="m", model=model), "2025-09-01")
     assert (listed.input, listed.output) == rates
     assert listed.source.startswith("genai-prices ")
 
 
 def test_the_price_is_that_of_the_day():
-    later = price_of(ModelSpec(name="m", model="gemini/gemini-2.5-pro"), "2026-12-01")
-    assert (later.input, later.output, later.date) == (0.75, 3.75, "2026-12-01")
+    later = price_of(ModelSpec(name="m", model="deepseek/deepseek-chat"), "2025-09-10")
+    assert (later.input, later.output, later.date) == (0.56, 1.68, "2025-09-10")
 
 
 @pytest.mark.parametrize(
