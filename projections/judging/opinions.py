@@ -93,10 +93,10 @@ def overlap(item: Codes, judge: Codes, value: Floats, judges: int, *, signed: bo
     return Overlap(shared, variance, ratio(moments[1::3, 1::3], shared) - mean * mean.T)
 
 
-def busiest(judge: Codes, judges: int) -> tuple[Codes, Codes]:
+def busiest(judge: Codes, judges: int, most: int = MOST_JUDGES) -> tuple[Codes, Codes]:
     """Return the judges with the most rows, and each row's place among them or `NOBODY`."""
     count = counts(judge, judges)
-    chosen = np.sort(np.argsort(-count, kind="stable")[: min(MOST_JUDGES, np.count_nonzero(count))])
+    chosen = np.sort(np.argsort(-count, kind="stable")[: min(most, np.count_nonzero(count))])
     place = np.full(judges + 1, NOBODY)
     place[chosen] = np.arange(len(chosen))
     return chosen, place[judge]

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from peerjury.events.failures import is_own_failure
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.pairing.pairs import Pairing, Pairs
 from peerjury.projections.pairing.runs import Common
 from peerjury.projections.ranking.criteria import by_criterion
 from peerjury.projections.scores.coded import NOBODY
+from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import ALPHA, figure, holm
@@ -76,11 +76,10 @@ def _parts(
 def regressions(common: Common, names: tuple[str, str], pairs: Pairs) -> list[Regression]:
     """List them all, worst first."""
     scores, reasons = common.later.scores, _reasons(common, names)
-    failures = scores.tables.read("failures", ["question", "model", "step", "reason", "message"])
     failed = {
         row["question"]: (row["reason"], None, row["message"], None)
-        for row in failures.to_pylist()
-        if (row["model"], row["step"]) == (names[1], "answer") and is_own_failure(row["reason"])
+        for row in failed_tries(scores.tables).to_pylist()
+        if row["model"] == names[1]
     }
     found = []
     for at in np.argsort(pairs.differences, kind="stable")[: np.sum(pairs.differences < 0)]:

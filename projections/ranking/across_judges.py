@@ -82,9 +82,7 @@ def dissents(counted: WeightedScores, winner: int, by: Figure) -> list[Dissent]:
 
 def _score_leads(counted: WeightedScores, winner: int) -> tuple[Codes, Codes, Codes, Floats]:
     marks = counted.fresh
-    sitting = np.cumsum(
-        (np.diff(marks.question, prepend=-2) != 0) | (np.diff(marks.judge, prepend=-2) != 0)
-    )
+    sitting = np.cumsum(marks.sitting_starts())
     own, size = marks.model == winner, int(sitting.max(initial=0)) + 1
     count = np.bincount(sitting[own], minlength=size)
     total = np.bincount(sitting[own], marks.score[own], size)

@@ -20,7 +20,7 @@ _FIXED = 1e4
 def score_groups(counted: WeightedScores) -> Codes:
     """Group the models that met: one judge scored both on one question, or is one of the two."""
     marks, models = counted.marks, counted.models
-    sitting = (np.diff(marks.question, prepend=-2) != 0) | (np.diff(marks.judge, prepend=-2) != 0)
+    sitting = marks.sitting_starts()
     starts = np.flatnonzero(sitting)
     met = np.zeros((models, models), np.bool_)
     met[marks.model[starts][np.cumsum(sitting) - 1], marks.model] = True

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
+from peerjury.projections.statistics.grouped import centred, means
 from peerjury.projections.statistics.uncertainty import compact, t_quantile
 
 if TYPE_CHECKING:
@@ -60,10 +61,9 @@ def _among_judges(marks: "Marks", models: int) -> tuple[np.ndarray, np.ndarray]:
     _, first, opinion = np.unique(
         answer * np.int64(len(marks)) + judge, return_index=True, return_inverse=True
     )
-    left, answer, judge = _means(opinion, marks.score), answer[first], judge[first]
+    left, answer, judge = means(opinion, marks.score), answer[first], judge[first]
     for _ in range(_SWEEPS):
-        left = left - _means(judge, left)[judge]
-        left = left - _means(answer, left)[answer]
+        left = centred(centred(left, judge), answer)
     model, count = answers % models, np.bincount(answer)
     squares = np.bincount(model[answer], left**2, models)
     answered = np.maximum(np.bincount(model, minlength=models), 1)
@@ -71,8 +71,3 @@ def _among_judges(marks: "Marks", models: int) -> tuple[np.ndarray, np.ndarray]:
         squares / np.maximum(np.bincount(model, count - 1, models), 1),
         np.bincount(model, 1 / count, models) / answered,
     )
-
-
-def _means(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    means: np.ndarray = np.bincount(group, values) / np.bincount(group)
-    return means

@@ -17,7 +17,7 @@ from peerjury.projections.statistics.uncertainty import ALPHA, UNBOUNDED, figure
 EloMark = Literal["undefeated", "winless", "one_sided"]
 
 ELO_MEAN = 1500
-_ELO_UNIT = 400 / log(10)
+ELO_UNIT = 400 / log(10)
 _MAX_STEPS = 200
 
 
@@ -77,11 +77,11 @@ def bradley_terry(matches: Matches) -> Fit:
     bread = _inverse(_information(points, strength), group)
     centred = np.eye(models) - centring(group, np.ones(models))
     return Fit(
-        value=np.where(questions > 0, ELO_MEAN + _ELO_UNIT * centred @ strength, np.nan),
-        covariance=_ELO_UNIT**2 * centred @ (bread @ middle @ bread + unseen) @ centred.T,
+        value=np.where(questions > 0, ELO_MEAN + ELO_UNIT * centred @ strength, np.nan),
+        covariance=ELO_UNIT**2 * centred @ (bread @ middle @ bread + unseen) @ centred.T,
         questions=questions,
         group=group,
-        floor=_ELO_UNIT**2 * np.abs((centred @ bread @ centred.T).diagonal()),
+        floor=ELO_UNIT**2 * np.abs((centred @ bread @ centred.T).diagonal()),
     )
 
 

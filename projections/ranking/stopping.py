@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from peerjury.events.failures import is_own_failure
 from peerjury.projections.ranking.race import LAG, Race
+from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.tables import Tables
 
 
@@ -101,8 +101,8 @@ def _is_finished(tables: Tables) -> bool:
 
 def _own_failures(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]:
     failed = defaultdict(set)
-    for row in tables.read("failures", ["question", "model", "step", "reason"]).to_pylist():
-        if row["step"] == "answer" and is_own_failure(row["reason"]) and row["question"] in places:
+    for row in failed_tries(tables).to_pylist():
+        if row["question"] in places:
             failed[places[row["question"]]].add(row["model"])
     answers = tables.read("answers", ["question", "model"]).to_pylist() if failed else []
     for row in answers:

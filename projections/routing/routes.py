@@ -13,6 +13,7 @@ from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpe
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.categories import by_category
 from peerjury.projections.ranking.cautions import failure_counts
+from peerjury.projections.ranking.findings import first_of
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.result import Result
 from peerjury.projections.routing.candidates import Answering, Candidate, Field, boards
@@ -169,7 +170,7 @@ def _doubts(task: TaskEvidence, models: Sequence[str]) -> Iterator[str]:
         return
     compared = [each.model for each in task.candidates]
     if task.task == DEFAULT_TASK and (apart := sorted(set(models) - set(compared))):
-        yield f"never compared with {compared[0]}, so left out: {_some(apart)}."
+        yield f"never compared with {compared[0]}, so left out: {first_of(apart, 8)}."
     for name, board in boards(task.benchmarks).items():
         top = max(board, key=board.__getitem__)
         if board.get(compared[0], board[top]) < board[top]:
@@ -187,13 +188,13 @@ def _warnings(
         yield "Simulated: these routes come from simulated models, and say nothing of real ones."
     if outdated := sorted({name for run in runs for name in run.outdated}):
         yield (
-            f"Another id or version answered as {_some(outdated)} in earlier runs. "
+            f"Another id or version answered as {first_of(outdated, 8)} in earlier runs. "
             "Only the results of the latest one count."
         )
     if strangers:
         yield (
-            f"The benchmarks' results for {_some(strangers)} are ignored: no run or plan has such "
-            "a model. To route to one, add it to the models of a --plan."
+            f"The benchmarks' results for {first_of(strangers, 8)} are ignored: no run or plan "
+            "has such a model. To route to one, add it to the models of a --plan."
         )
     everyone = [each for task in found.tasks for each in task.candidates]
     for fact, meaning in (
@@ -202,7 +203,7 @@ def _warnings(
         ("latency_s", "latency of {} is unknown, and so under no cap."),
     ):
         if unknown := sorted({each.model for each in everyone if getattr(each, fact) is None}):
-            yield "The " + meaning.format(_some(unknown))
+            yield "The " + meaning.format(first_of(unknown, 8))
     if counted is None:
         return
     if own := Counter(counted.scores.models[model] for model in counted.failed.model):
@@ -211,7 +212,3 @@ def _warnings(
         asked = field.answering.failed[model] + field.answering.given[model]
         if failed > _MOST_FAILED * asked:
             yield f"{model} failed {failed} of {asked} answers; its quality is that of the rest."
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")

@@ -4,10 +4,12 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from peerjury.events.failures import is_own_failure
 from peerjury.projections.scores.coded import Battles, Marks, Scores, answer_keys
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Columns
+from peerjury.projections.tables import Tables
 
 _Rows = TypeVar("_Rows", Marks, Battles)
 
@@ -20,15 +22,20 @@ class Unanswered(Columns):
     model: Codes
 
 
+def failed_tries(tables: Tables) -> pa.Table:
+    """Return the rows of `failures` in which a model failed to answer by itself."""
+    failures = tables.read("failures")
+    causes = zip(failures["step"].to_pylist(), failures["reason"].to_pylist(), strict=True)
+    own = [step == "answer" and is_own_failure(why) for step, why in causes]
+    return failures.filter(pa.array(own, pa.bool_()))
+
+
 def own_failures(scores: Scores) -> Unanswered:
     """Return the failures that no answer made good, sorted by question."""
-    read, names = scores.tables.read, (scores.questions, scores.models)
-    failures = read("failures", ["question", "model", "step", "reason"])
-    causes = zip(failures["step"].to_pylist(), failures["reason"].to_pylist(), strict=True)
-    own = np.array([step == "answer" and is_own_failure(why) for step, why in causes], np.bool_)
-    keys = answer_keys(failures, *names)[own]
+    names = scores.questions, scores.models
+    keys = answer_keys(failed_tries(scores.tables), *names)
     if len(keys):
-        answered = answer_keys(read("answers", ["question", "model"]), *names)
+        answered = answer_keys(scores.tables.read("answers", ["question", "model"]), *names)
         keys = np.setdiff1d(keys[keys != NOBODY], answered)
     return Unanswered(*np.divmod(keys, max(len(scores.models), 1)))
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from peerjury.projections.judging.opinions import busiest
 from peerjury.projections.scores.coded import (
     NOBODY,
     Battles,
@@ -18,7 +19,7 @@ from peerjury.projections.scores.coded import (
 )
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.statistics.grouped import counts, lookup, means, offsets, paired, sums
+from peerjury.projections.statistics.grouped import lookup, means, offsets, paired, sums
 from peerjury.projections.statistics.prediction import Cases, Sample
 from peerjury.projections.statistics.uncertainty import compact, ratio
 from peerjury.projections.tables import Tables
@@ -96,9 +97,7 @@ def _items(counted: WeightedScores, rows: Marks | Battles, key: Codes, value: Fl
     keys, item = compact(key)
     weight = counted.judge_weight[rows.judge]
     mean = ratio(sums(item, weight * value), sums(item, weight))
-    busy = counts(rows.judge, len(counted.scores.judges))
-    chosen = np.sort(np.argsort(-busy, kind="stable")[: min(_MOST_JUDGES, np.count_nonzero(busy))])
-    column = np.where(rows.judge == NOBODY, NOBODY, lookup(chosen, rows.judge))
+    chosen, column = busiest(rows.judge, len(counted.scores.judges), _MOST_JUDGES)
     heard, shape = column >= 0, (len(keys), len(chosen))
     cell = paired(item[heard], column[heard], len(chosen))
     apart = means(cell, (value - mean[item])[heard], shape[0] * shape[1])
