@@ -20,7 +20,7 @@ from peerjury.projections.report import fitted, one_thread, run_warnings
 from peerjury.projections.result import Result
 from peerjury.projections.statistics.arrays import Codes, Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.statistics.uncertainty import figure
+from peerjury.projections.statistics.uncertainty import ALPHA, figure
 from peerjury.projections.tables import Tables
 
 GateVerdict = Literal["pass", "fail", "inconclusive"]
@@ -101,6 +101,12 @@ def gate_of(
         for each in common.obstacles
     ] or list(_obstacles(names, pairs))
     verdict, more = ("inconclusive", None) if obstacles else _verdict(pairs, margin)
+    if verdict != "fail" and 2 * pairs.both_failed > len(pairs):
+        verdict, more = "inconclusive", None
+        obstacles.append(
+            f"Both failed {pairs.both_failed:,} of the {counted(len(pairs), 'question')}, which "
+            "makes them look alike. Mend the cause, and run again with --retry-failed."
+        )
     unpaired = _questions_of_either(common, names) - len(pairs)
     warnings = [
         *dict.fromkeys(text for _, tables in runs for text in run_warnings(tables)),
@@ -114,6 +120,8 @@ def gate_of(
             f"Left out: {counted(unpaired, 'question')} that one side lacks, through an outage, "
             "a lost judgment or other wording."
         )
+    if verdict == "pass" and by.endswith("score"):
+        warnings += _unseen_disasters(pairs, margin, fits[0].counted.scores.scale.low)
     return Gate(
         verdict=verdict,
         compared_by=by,
@@ -217,6 +225,18 @@ def _verdict(pairs: Pairs, margin: float) -> tuple[GateVerdict, int | None]:
         return "inconclusive", None
     step = 10 ** max(int(math.log10(enough[0])) - 1, 0)  # Two digits, since it is a guess.
     return "inconclusive", int(math.ceil(enough[0] / step) * step)
+
+
+def _unseen_disasters(pairs: Pairs, margin: float, lowest: float) -> Iterator[str]:
+    """Warn where falls too rare to have come up could undo a pass, as no interval can show."""
+    share = 1 - ALPHA ** (1 / pairs.mean.count)
+    fall = np.average(pairs.candidate, weights=pairs.weight) - lowest
+    if pairs.mean.value - share * fall < -margin:
+        yield (
+            f"A sample this small can miss a fault on 1 question in {math.ceil(1 / share)}. If "
+            "such answers scored the bottom of the scale, that would exceed the margin. Add "
+            "questions to rule it out."
+        )
 
 
 def _questions_of_either(common: Common, names: tuple[str, str]) -> int:

@@ -3,18 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import log
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from peerjury.events.failures import is_own_failure
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.pairing.runs import Common
 from peerjury.projections.ranking import matches
+from peerjury.projections.ranking.ratings import ELO_UNIT
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores
+from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.arrays import Columns
 from peerjury.projections.statistics.estimate import Estimate
@@ -24,7 +24,6 @@ from peerjury.projections.statistics.uncertainty import compact, figure, ratio
 
 _ELO_GAPS = np.linspace(-1200, 1200, 2401)
 """Wider than any that votes can measure: at the ends, one side wins 999 times in 1,000."""
-_ELO_UNIT = 400 / log(10)
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,8 @@ class Pairs:
     elo_curve: Floats | None = None
     """Where the figure is Elo, the difference in shares to expect at each of `_ELO_GAPS`."""
     share_a_judge: bool = True
+    both_failed: int = 0
+    """How many of the rows are ties only because neither side answered."""
 
     def __len__(self) -> int:
         return len(self.first)
@@ -103,11 +104,8 @@ def own_failure_shares(scores: Scores, model: str) -> Floats:
 
     tries = [*own("answers"), *own("repeats", "repeat")]
     answered = {(row["question"], row.get("repeat", 0)) for row in tries}
-    failed = {
-        (row["question"], row["repeat"])
-        for row in own("failures", "repeat", "step", "reason")
-        if row["step"] == "answer" and is_own_failure(row["reason"])
-    }
+    failures = failed_tries(scores.tables).to_pylist()
+    failed = {(row["question"], row["repeat"]) for row in failures if row["model"] == model}
     good, bad = (Counter(name for name, _ in each) for each in (answered, failed - answered))
     shares = ratio([bad[q] for q in scores.questions], [bad[q] + good[q] for q in scores.questions])
     return np.pad(shares, (0, scores.clusters - len(shares)), constant_values=np.nan)
@@ -129,7 +127,8 @@ class Pairing:
         failed = self._failed(0, baseline), self._failed(1, candidate)
         pair = self._scored if self._by.endswith("score") else self._voted
         found = pair((baseline, candidate), failed)
-        return found.where(~np.isnan(found.differences) & (found.weight > 0) & (found.later >= 0))
+        kept = ~np.isnan(found.differences) & (found.weight > 0) & (found.later >= 0)
+        return replace(found.where(kept), both_failed=int((np.minimum(*failed)[kept] == 1).sum()))
 
     def _scored(self, names: tuple[str, str], failed: tuple[Floats, Floats]) -> Pairs:
         sides = self._marks(0, names[0]), self._marks(1, names[1])
@@ -150,7 +149,7 @@ class Pairing:
         )
 
     def _voted(self, names: tuple[str, str], failed: tuple[Floats, Floats]) -> Pairs:
-        sides = self._votes(0, names[0]), self._votes(1, names[1])
+        sides = self._votes(0, *names), self._votes(1, *names[::-1])
         alike = self._alike(*sides)
         met = sides[1][sides[1].setting == self._model_codes.get(names[0], NOBODY)]
         through_others = np.count_nonzero(~np.isnan(alike[0]))
@@ -159,7 +158,7 @@ class Pairing:
             won = _with_failures(_with_failures(met.means(self._size), was, 1), now, was / 2)
             # A failure loses to an answer, and not to an outage.
             won[np.isnan(failed[0] + failed[1]) & (np.maximum(was, now) == 1)] = np.nan
-            means, curve = [1 - won, won], 2 * expit(_ELO_GAPS / _ELO_UNIT) - 1
+            means, curve = [1 - won, won], 2 * expit(_ELO_GAPS / ELO_UNIT) - 1
         else:
             unmatched = (failed[0] == 1) | (failed[1] == 1)
             means = [
@@ -167,9 +166,9 @@ class Pairing:
                 for side, common, lost in zip(sides, alike, failed, strict=True)
             ]
             curve = _curve_through_opponents(*sides)
-        return replace(
-            self._pairs(means, 1.0, True), elo_curve=curve if self._by == "elo" else None
-        )
+        found = self._pairs(means, 1.0, True)
+        weight = found.weight * _failure_weights(failed, ~np.isnan(found.differences))
+        return replace(found, weight=weight, elo_curve=curve if self._by == "elo" else None)
 
     def _pairs(self, means: list[Floats], span: float, all_or_nothing: bool) -> Pairs:
         weight = np.append(self._runs[1].scores.question_weight, 0)[self._later]
@@ -229,7 +228,7 @@ class Pairing:
         columns = marks.score, counted.mark_weight, self._leniencies[run]
         return _Results(question, 2 * judge + anchored, *columns)[kept]
 
-    def _votes(self, run: int, model: str) -> _Results:
+    def _votes(self, run: int, model: str, other: str) -> _Results:
         counted, code = self._runs[run], _code(self._runs[run], model)
         marks, both = counted.marks, counted.battles.both_ways()
         own = both[both.first == code]
@@ -244,7 +243,12 @@ class Pairing:
         names = np.array([self._model_codes[name] for name in counted.scores.models], np.int64)
         question, weight = self._questions[run][asked], counted.judge_weight[judge]
         votes = _Results(question, names[opponent], result, weight, np.zeros(len(result)))
-        return votes[(question >= 0) & (self._judge_codes[run][judge] >= 0)]
+        # In one run, each side would otherwise have a judge that the other lacks: its rival.
+        barred = self._common.one_run and counted.scores.rules.exclude_self
+        neutral = np.array(
+            [not (barred and name == other) for name in (*counted.scores.judges, "")]
+        )
+        return votes[(question >= 0) & (self._judge_codes[run][judge] >= 0) & neutral[judge]]
 
 
 def _code(counted: WeightedScores, model: str) -> int:
@@ -257,6 +261,18 @@ def _with_failures(judged: Floats, failed: Floats, worth: float | Floats) -> Flo
     return np.where(share == 1, worth, judged + share * (worth - judged))
 
 
+def _failure_weights(failed: tuple[Floats, Floats], has_result: Mask) -> Floats:
+    """Weigh questions that a failure decides as if they had been sampled like the others.
+
+    A failure needs no vote. Where few questions have one, failures would outweigh the answers.
+    """
+    worst = np.maximum(*failed)
+    if not ((worst < 1).any() and has_result[worst == 1].any()):
+        return np.ones(len(worst))
+    kept = has_result[worst < 1].mean() / has_result[worst == 1].mean()
+    return np.where(worst == 1, min(kept, 1), 1.0)
+
+
 def _curve_through_opponents(one: _Results, other: _Results) -> Floats:
     """Return how far two models' shares differ at each gap, against these opponents."""
     shared = np.intersect1d(one.setting, other.setting)
@@ -266,6 +282,6 @@ def _curve_through_opponents(one: _Results, other: _Results) -> Floats:
         # An added tie keeps a clean sweep finite.
         rates.append(np.mean([logit((s.value.sum() + 0.5) / (len(s) + 1)) for s in sides]))
         weights.append(min(map(len, sides)))
-    level, half = np.array(rates or [0.0])[:, None], _ELO_GAPS / _ELO_UNIT / 2
+    level, half = np.array(rates or [0.0])[:, None], _ELO_GAPS / ELO_UNIT / 2
     gaps = expit(level + half) - expit(level - half)
     return np.asarray(np.average(gaps, axis=0, weights=weights or None), np.float64)

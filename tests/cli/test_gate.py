@@ -162,6 +162,45 @@ def test_a_refusal_loses_the_vote_but_not_to_an_outage(tmp_path):
     assert (found["questions"], found["candidate"]["mean"]) == (30, pytest.approx(5 / 30))
 
 
+@pytest.mark.parametrize("opponent", [None, "x"])
+def test_a_refusal_counts_no_more_where_few_questions_have_a_vote(tmp_path, opponent):
+    events = []
+    for q in range(200):
+        answering = ["new"] if q % 5 == 0 else ["new", "old"]
+        events += [QuestionAsked(question=str(q))] + [failure(q, "refusal", "old")] * (q % 5 == 0)
+        events += [AnswerGiven(question=str(q), model=name, text="Yes.") for name in answering]
+        if opponent:
+            met = {"new": "x", "old": "x" if q % 5 == 1 else "y"}
+            events += [battle(name, met[name], "tie", q, "j") for name in answering]
+        elif q % 5 == 1:
+            events.append(battle("old", "new", "tie", q, "j"))
+    found = peerjury.gate(write_log(tmp_path, events), baseline="old", candidate="new")
+    assert found.baseline.mean == pytest.approx(0.8 * 0.5)
+
+
+def test_a_candidates_own_votes_against_the_baseline_do_not_pass_it(tmp_path):
+    events = votes("old", "x", 120) + votes("new", "x", 80)
+    events += [battle("old", "x", "second", q, "new") for q in range(200)]
+    gated("fail", write_log(tmp_path, events), *NAMES)
+
+
+@pytest.mark.parametrize("judged", [0, 5])
+def test_two_models_that_both_fail_most_questions_do_not_pass(tmp_path, judged):
+    events = side_by_side([0] * judged)
+    for q in range(judged, 80):
+        events += [QuestionAsked(question=str(q))]
+        events += [failure(q, "exception", name) for name in ("old", "new")]
+    found = gated("inconclusive", write_log(tmp_path, events), *NAMES)
+    assert f"Both failed {80 - judged} of the 80" in found["warnings"][0]
+
+
+@pytest.mark.parametrize(("questions", "warned"), [(30, True), (60, False)])
+def test_a_pass_that_could_have_missed_rare_disasters_says_so(tmp_path, questions, warned):
+    events = [ballot(q, "j", {"old": 9, "new": 9}) for q in range(questions)]
+    found = gated("pass", write_log(tmp_path, events), *NAMES)
+    assert ("1 question in 11" in str(found["warnings"])) == bool(found["warnings"]) == warned
+
+
 def test_two_runs_are_paired_by_what_was_asked_and_not_by_its_number(tmp_path):
     def run(name, order, shift=0, topic="Sum"):
         asked = [QuestionAsked(question=str(at), text=f"{topic} {q}") for at, q in enumerate(order)]

@@ -30,12 +30,14 @@ def drawn(values, mean, size, chance):
     return chance.choice(values - values.mean() + mean, (REPEATS, size))
 
 
-def gate_ends(samples, span):
+def gate_ends(samples, span, *, votes=False):
     """Return the gate's interval for each row at once, checking the first against its own way."""
     size, value = samples.shape[1], samples.mean(axis=1)
     shock = np.maximum(np.abs(samples - value[:, None]).max(axis=1), LEAST_SHOCK * span)
+    shock = 2 * span if votes else shock
     ends = np.array(MeanDifference(value, samples.var(axis=1, ddof=1), size, shock, span).ends())
-    assert np.allclose(ends[:, 0], MeanDifference.of(samples[0], np.ones(size), span).ends())
+    own = MeanDifference.of(samples[0], np.ones(size), span, all_or_nothing=votes)
+    assert np.allclose(ends[:, 0], own.ends())
     return ends
 
 
@@ -53,11 +55,11 @@ def errors(gaps, size, margin, ends, chance):
     return decided(*ends(same), margin)[1].mean(), decided(*ends(same - margin), margin)[0].mean()
 
 
-def questions_needed(ends_at, margin):
+def questions_needed(passes_at):
     """Return the fewest questions, to within 5%, at which an unchanged model passes 80% of runs."""
 
     def enough(size):
-        return decided(*ends_at(size), margin)[0].mean() >= 0.8
+        return passes_at(size).mean() >= 0.8
 
     few, many = 2, 64
     while not enough(many):
