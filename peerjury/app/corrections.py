@@ -35,6 +35,8 @@ CORRECTIONS: tuple[tuple[str, str], ...] = (
     ),
     ("bias.name* findings", "Name bias allows for scores that an end of the scale holds still."),
     ("agreement.blocs findings", "Blocs must stand out from differences on rare bad answers."),
+    ("shadow findings", "A shadow trial's gain allows for rare large differences."),
+    ("bias.*.low bias.*.high", "A bias is not known exactly because a few questions agree."),
 )
 
 

@@ -87,6 +87,9 @@ def tested(
     listed: Mask = ~np.isnan(raw)
     p = holm(np.where(listed, chance(found, span, df), np.nan))
     reach = t_quantile(found.df if df is None else df) * found.error
+    # A few questions that agree exactly rule little out; the rule of three says how little.
+    exact = (found.error < 1e-9) & (p >= ALPHA)
+    reach = np.where(exact, span * np.minimum(ratio(3, found.clusters), 1), reach)
     columns = (raw, found.value, found.value - reach, found.value + reach, p)
 
     def fields(row: int) -> Iterator[Any]:

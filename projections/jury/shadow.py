@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from peerjury.projections.grouping import group_by
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.statistics.uncertainty import clustered_means
+from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
+from peerjury.projections.statistics.paired import MeanDifference
+from peerjury.projections.statistics.uncertainty import clustered_means, figure
 
 QUESTION_PREFIX = "shadow-"
-_FEWEST = 5
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,9 @@ def shadow_report(counted: WeightedScores) -> Shadow | None:
     if spec is None or not (trials := _trials(counted, spec.incumbent)):
         return None
     routes = group_by(trials, lambda each: (each.task, each.model))
-    switches = [_switch(*route, routes[route]) for route in sorted(routes)]
-    overall = _switch(None, None, trials)
+    span = counted.scores.scale.span
+    switches = [_switch(*route, routes[route], span) for route in sorted(routes)]
+    overall = _switch(None, None, trials, span)
     return Shadow(spec.incumbent, _finding(spec.incumbent, overall), overall, switches)
 
 
@@ -99,20 +101,24 @@ def _gains(counted: WeightedScores, incumbent: str) -> dict[tuple[str, str], flo
     return {key: total / mass for key, (total, mass) in sums.items()}
 
 
-def _switch(task: str | None, model: str | None, trials: Sequence[_Trial]) -> Switch:
+def _switch(task: str | None, model: str | None, trials: Sequence[_Trial], span: float) -> Switch:
     def mean(fact: str) -> Estimate:
         known = sorted(value for each in trials if (value := getattr(each, fact)) is not None)
         return clustered_means(known, np.arange(len(known))).estimate() if known else Estimate()
 
-    judged = sum(each.gain is not None for each in trials)
+    gain, gains = mean("gain"), np.sort([each.gain for each in trials if each.gain is not None])
+    if gain.low is not None:
+        # As in the gate: a few requests may all miss the routed model's rare disasters.
+        ends = MeanDifference.of(gains, np.ones(len(gains)), max(span, *np.abs(gains))).ends()
+        gain = Estimate(gain.value, *(figure(float(end)) for end in ends))
     failed = sum(each.failed for each in trials)
-    figures = map(mean, ("gain", "extra_usd", "extra_latency_s"))
-    return Switch(task, model, len(trials), judged, failed, *figures)
+    burdens = map(mean, ("extra_usd", "extra_latency_s"))
+    return Switch(task, model, len(trials), len(gains), failed, gain, *burdens)
 
 
 def _finding(incumbent: str, whole: Switch) -> str:
     gain, usd = whole.gain, whole.extra_usd.value
-    if gain.low is None or gain.high is None or whole.judged < _FEWEST:
+    if gain.low is None or gain.high is None or whole.judged < FEWEST_QUESTIONS:
         quality = f"has an unknown effect on quality, with {whole.judged} requests judged"
     else:
         verb = "raise" if gain.low > 0 else "lower" if gain.high < 0 else "not measurably change"

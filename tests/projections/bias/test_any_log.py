@@ -98,3 +98,9 @@ def test_ragged_logs_give_the_same_finite_figures_under_any_names_and_order(seed
     before = dict(leaves(as_plain(report), dict(zip(NAMES, NAMES, strict=True))))
     after = dict(leaves(as_plain(other), dict(zip(renamed, NAMES, strict=True))))
     assert after == pytest.approx(before, abs=1e-5)
+
+
+def test_a_few_questions_that_agree_exactly_do_not_rule_a_bias_out():
+    events = [battle(q, "j", *pair, "tie") for q in range(3) for pair in ("ab", "ba")]
+    first = sections(scores_of(events))[2].position[0]
+    assert first.value == 0 and first.low < -0.2 and first.high > 0.2
