@@ -123,7 +123,8 @@ def references(scores: Scores) -> dict[int, str]:
 @dataclass(frozen=True)
 class Grading:
     questions: int
-    unread_formulas: int
+    unread: Mask
+    """Which answers have no grade only because the `math` extra is not installed."""
 
 
 def grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, Floats]:
@@ -143,13 +144,13 @@ def grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, 
     asked = scores.tables.read("questions", ["question", "text"]).drop_null()
     places = codes(asked["question"], scores.questions).tolist()
     wording = dict(zip(places, asked["text"].to_pylist(), strict=True))
-    found, formulas = np.full(len(answers), np.nan), 0
+    found, unread = np.full(len(answers), np.nan), np.zeros(len(answers), np.bool_)
     for row, (text, each) in enumerate(texts):
         try:
             found[row] = grade_or_raise(text, usable[each], wording.get(each, ""))
         except NeedsMath:
-            formulas += 1
-    return Grading(len(usable), formulas), answers, found
+            unread[row] = True
+    return Grading(len(usable), unread), answers, found
 
 
 def sides(pairs: Codes, models: int) -> tuple[Codes, Codes]:

@@ -39,7 +39,7 @@ _Z = float(ndtri(1 - ALPHA / 2))
 class Accuracy:
     model: str
     accuracy: Estimate
-    """`correct` over `answered`, with Wilson's interval."""
+    """`correct` over `answered` less any unread formulas, with Wilson's interval."""
     answered: int
     correct: int
     ungraded: int
@@ -132,7 +132,7 @@ def _trial(references: References | None, people: People | None) -> WeightsTrial
             {row.judge: row.fitted_weight or 0 for row in found.judges},
         )
         for name, found in truths.items()
-        if found and found.fitted
+        if found and found.fitted and found.fitted.gain.value is not None
     ]
     return max(trials, key=lambda trial: trial.questions, default=None)
 
@@ -159,11 +159,12 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     usable, answers, grade = evidence.grades(scores, given)
     model, graded = answers % models, ~np.isnan(grade)
     answered, correct, ungraded = (sums(model, x, models) for x in (None, grade == 1, ~graded))
-    peer = _peer_scores(panel, answers, weights)
+    read = sums(model, ~usable.unread, models)
+    peer = _peer_scores(panel, answers[~usable.unread], weights)
     rows = [
         Accuracy(
             scores.models[each],
-            _wilson(correct[each], answered[each]),
+            _wilson(correct[each], read[each]) if read[each] else Estimate(),
             int(answered[each]),
             int(correct[each]),
             int(ungraded[each]),
@@ -171,16 +172,16 @@ def _references(panel: Panel, weights: Floats) -> References | None:
         )
         for each in np.flatnonzero(answered)
     ]
-    both = (answered > 0) & ~np.isnan(peer)
-    accuracy, peer = correct[both] / answered[both], peer[both]
+    both = (read > 0) & ~np.isnan(peer)
+    accuracy, peer = correct[both] / read[both], peer[both]
     return References(
         questions=usable.questions,
         ungradable_questions=len(given) - usable.questions,
-        models=sorted(rows, key=lambda row: -row.correct / row.answered),
+        models=sorted(rows, key=lambda row: -(row.accuracy.value or 0)),
         correlation=_fisher(_correlation(accuracy, peer), len(peer)),
         rank_correlation=figure(_correlation(_ranks(accuracy), _ranks(peer))),
         judging=_judging(panel, answers[graded], grade[graded], weights),
-        unread_formulas=usable.unread_formulas,
+        unread_formulas=int(usable.unread.sum()),
     )
 
 
@@ -243,9 +244,10 @@ def truth_findings(truth: Truth | None, rules: Rules) -> Iterator[str]:
         yield f"Peer scores and accuracy correlate at {r} over {count} models."
     if people and (verdicts := people.verdicts) and verdicts.jury.low is not None:
         share = f"{bounded(verdicts.jury, '.1%')} of {counted(verdicts.cases, 'pair')} of answers"
-        if people.decided and people.decided.cases < verdicts.cases:
-            decided = f"the {people.decided.cases:,} that they decided"
-            share += f", and took their side on {bounded(people.decided.jury, '.1%')} of {decided}"
+        decided = people.decided
+        if decided and decided.cases < verdicts.cases and decided.jury.low is not None:
+            of_those = f"the {decided.cases:,} that they decided"
+            share += f", and took their side on {bounded(decided.jury, '.1%')} of {of_those}"
         yield f"The jury gave people's verdict on {share}."
     if truth and truth.correction and not truth.leads:
         few = counted(truth.correction.labels, "label")
@@ -258,7 +260,7 @@ def _weights_finding(trial: WeightsTrial | None) -> str:
     if trial is None:
         return (
             "Judges count equally: fitting weights takes two judges, and people's labels or "
-            "references on ten questions."
+            "references that tell answers apart, on ten questions."
         )
     gain = f"on held-out questions they change agreement by {bounded(trial.gain, '+.3f')}"
     if trial.applied:

@@ -210,22 +210,28 @@ def peoples_headline(table: list[PeoplesStanding], correction: Correction) -> It
 
 
 def _winner(rows: list[PeoplesStanding], correction: Correction) -> str:
-    first, spec = rows[0], SPECS[correction.measure]
-    by = f"by people's {counted(correction.labels, 'label')}"
-    shown = bounded(first.score, spec) if first.labelled_questions else "no label of its own"
+    first, top = rows[0], [row.model for row in rows if row.rank == 1]
+    panels = [row.model for row in rows if row.panel_rank == 1]
+    labels = f"people's {counted(correction.labels, 'label')}"
+    differs = f" The panel alone prefers {listed(panels)}." if panels and panels != top else ""
+    if not first.labelled_questions:
+        said = f"{first.model} is first only by prediction from the panel"
+        return f"{said}: none of {labels} is of it.{differs}"
+    shown = bounded(first.score, SPECS[correction.measure])
     if len(rows) == 1:
-        return f"{first.model} has {shown} {by}."
-    rivals = [row.model for row in rows[1:] if row.rank_interval[0] == 1] or [rows[1].model]
-    said = f"{first.model} is first {by}, with {shown}, "
-    if len(top := [row.model for row in rows if row.rank == 1]) > 1:
-        said = f"{listed(top)} share first place {by}, with {shown}."
-    elif first.rank_interval == (1, 1):
-        said += f"clearly ahead of {rows[1].model}."
+        return f"{first.model} has {shown} by {labels}."
+    clear = first.rank_interval == (1, 1)
+    # A sample that settles nothing leaves the order to the panel, so it does not confirm the panel.
+    borrowed = bool(panels and correction.further_labels and not clear)
+    by = f"by {labels}{' and the panel' if borrowed else ''}, with {shown}"
+    if len(top) > 1:
+        said = f"{listed(top)} share first place {by}."
+    elif clear:
+        said = f"{first.model} is first {by}, clearly ahead of {rows[1].model}."
     else:
-        said += f"but they leave that place open to {listed(rivals)}."
+        rivals = [row.model for row in rows[1:] if row.rank_interval[0] == 1] or [rows[1].model]
+        left_open = f"the labels leave that place open to {listed(rivals)}"
+        said = f"{first.model} is first {by}, but {left_open}."
     if first.own_failures and not correction.failures_counted:
         said += f" That leaves out {counted(first.own_failures, 'answer')} that it failed."
-    panels = [row.model for row in rows if row.panel_rank == 1]
-    if panels == top:
-        return f"{said} The panel agrees."
-    return f"{said} The panel alone prefers {listed(panels)}." if panels else said
+    return f"{said} The panel agrees." if panels == top and not borrowed else said + differs

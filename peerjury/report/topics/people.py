@@ -52,7 +52,7 @@ def _notes(correction: Correction, compared: bool) -> Iterator[str]:
         if pairs := [f"{each.model} above {each.panel_prefers}" for each in found]:
             yield f"People reverse the panel, {how}: {listed(pairs, 6)}."
     if not correction.conflicts and compared:
-        yield "People's order and the panel's do not conflict."
+        yield "So far the labels reverse none of the panel's order."
     spec, more = SPECS[correction.measure], correction.further_labels
     if more:
         yield (

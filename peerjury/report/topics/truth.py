@@ -51,7 +51,7 @@ def _references(references: References) -> Iterator[Part]:
     columns = ["Model", "Accuracy", "Correct", "Ungraded", "Peer score"]
     yield Table(columns, rows, note) if rows else Paragraph("No answer could be graded.")
     if formulas := references.unread_formulas:
-        advice = "Run pip install 'peerjury[math]', and report again."
+        advice = "Accuracy leaves them out. Run pip install 'peerjury[math]', and report again."
         yield Paragraph(
             f"Answers ungraded for their formulas: {formulas:,}. {advice}", warning=True
         )
@@ -93,22 +93,23 @@ def _fidelity(fidelity: Fidelity | None, decided: Fidelity | None = None) -> Ite
     if fidelity is None:
         return
     column, meaning = MEASURES[fidelity.measure]
+    spec = ".3f" if fidelity.measure == "correlation" else ".1%"
     judges = sorted(fidelity.judges, key=lambda row: -(row.agreement.value or 0))
     beside: dict[str | None, Cell] = {}
     if decided and decided.cases < fidelity.cases:
-        beside = {row.judge: Bounded(row.agreement, ".3f") for row in decided.judges}
-        beside[None] = Bounded(decided.jury, ".3f")
+        beside = {row.judge: Bounded(row.agreement, spec) for row in decided.judges}
+        beside[None] = Bounded(decided.jury, spec)
         meaning += (
             f". Decided: how often the side was theirs, a tie as half, on the {decided.cases:,} "
             "that they did not tie"
         )
     rows: list[list[Cell]] = [
-        ["The jury", Bounded(fidelity.jury, ".3f"), beside.get(None, ""), f"{fidelity.cases:,}", ""]
+        ["The jury", Bounded(fidelity.jury, spec), beside.get(None, ""), f"{fidelity.cases:,}", ""]
     ]
     rows += (
         [
             row.judge,
-            Bounded(row.agreement, ".3f"),
+            Bounded(row.agreement, spec),
             beside.get(row.judge, ""),
             f"{row.cases:,}",
             number(row.fitted_weight),
@@ -126,7 +127,7 @@ def _fidelity(fidelity: Fidelity | None, decided: Fidelity | None = None) -> Ite
         "With each judge's two orders averaged": fidelity.without_position,
     }
     notes += [
-        f"{name}: {trial.agreement.value:.3f}, a change of {interval(trial.gain, '+.3f')}."
+        f"{name}: {trial.agreement.value:{spec}}, a change of {interval(trial.gain, '+' + spec)}."
         for name, trial in trials.items()
         if trial and trial.agreement.value is not None
     ]

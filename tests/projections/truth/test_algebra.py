@@ -109,12 +109,12 @@ def test_without_the_extra_formulas_are_ungraded_and_the_report_says_so(tmp_path
     def graded():
         (row,) = result("report", tmp_path / "run")["truth"]["references"]["models"]
         advice = "pip install" in command("report", tmp_path / "run", "--format", "markdown").stdout
-        return row["correct"], row["ungraded"], advice
+        return row["correct"], row["ungraded"], row["accuracy"]["value"], advice
 
-    assert graded() == (2, 0, False)
+    assert graded() == (2, 0, pytest.approx(2 / 3), False)
     command("export", tmp_path / "run", "--format", "package", "--out", tmp_path / "package")
     monkeypatch.setattr(grading, "find_spec", lambda _: None)
-    assert graded() == (1, 2, True)
+    assert graded() == (1, 2, 1, True), "an answer that was never read is not a wrong one"
     assert "math extra is not installed" in result("verify", tmp_path / "package")["unchecked"][0]
 
 

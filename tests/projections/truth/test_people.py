@@ -110,6 +110,27 @@ def test_a_sweep_of_five_questions_is_no_clear_lead():
     assert found.truth.standings[0].score.low < 7
 
 
+def test_an_order_that_few_labels_leave_to_the_panel_is_not_called_peoples_own():
+    labels = [label(q, {"A": 4 + 5 * (q % 2), "B": 8 - 4 * (q % 2)}) for q in range(6)]
+    found = report([*panel_for_a(), *labels])
+    assert found.findings[0].startswith("A is first by people's 12 labels and the panel")
+    assert "agrees" not in found.findings[0]
+    assert "do not conflict" not in text(found)
+
+
+def test_an_open_order_in_which_everything_has_a_label_is_peoples_own():
+    labels = [label(q, {"A": 4 + 5 * (q % 2), "B": 8 - 4 * (q % 2)}) for q in range(50)]
+    first = report([*panel_for_a(), *labels]).findings[0]
+    assert "open to B" in first and "and the panel" not in first
+
+
+def test_a_model_without_a_label_is_not_first_by_people():
+    found = report([*panel_for_a(), *(label(q, {"B": 6}) for q in range(20))])
+    assert found.findings[0] == (
+        "A is first only by prediction from the panel: none of people's 20 labels is of it."
+    )
+
+
 def test_a_model_without_a_label_has_no_interval_and_is_not_beaten():
     a, b = report([*panel_for_a(), *(label(q, {"A": 8}) for q in range(20))]).truth.standings
     assert (b.score.low, b.labelled_questions, a.rank_interval) == (None, 0, (1, 2))
@@ -163,7 +184,21 @@ def test_fitted_weights_apply_where_their_held_out_gain_is_established():
     assert fitted.truth.references.judging == equal.truth.references.judging
 
 
-@pytest.mark.parametrize("events", [misled(0), panel_for_a()])
+def test_a_pair_that_people_decided_and_only_its_author_judged_is_no_finding():
+    events = [battle(9, "a", "a", "b", "first"), battle(9, "ann", "a", "b", "first", role="person")]
+    for q in range(3):
+        events += [
+            battle(q, "j", "a", "b", "tie"),
+            battle(q, "ann", "a", "b", "tie", role="person"),
+        ]
+    said = " ".join(report(events).findings)
+    assert "gave people's verdict" in said and "decided" not in said
+
+
+ALL_ALIKE = [*panel_for_a(), *(label(q, {"A": 7}) for q in range(12))]
+
+
+@pytest.mark.parametrize("events", [misled(0), panel_for_a(), ALL_ALIKE])
 def test_otherwise_judges_count_equally_and_the_report_says_so(events):
     fitted = report(events, judge_weights="fitted")
     assert fitted.standings == report(events).standings
