@@ -119,10 +119,12 @@ class Advice:
 
     def ways(self, estimate: Bill, batchable: Collection[str]) -> list[Way]:
         """List the changes that would cost less than the plan's own `estimate`."""
-        ways = []
+        ways: list[Way] = []
         for name, change, plan in self._changes(batchable):
             batched, goal = plan.models != self._plan.models, spec_of(plan).goal
             way = Way(name, change, self._price(plan), self.margin(plan), batched, bool(goal))
+            if batched and ways and way.estimate == ways[0].estimate:
+                continue  # It saves nothing beyond what batches alone do.
             if batched or goal != self._spec.goal or _size(way.estimate) < _size(estimate):
                 ways.append(way)
         return ways

@@ -18,6 +18,7 @@ from peerjury.report.render.plain import harmless
 from peerjury.report.wording import dollars
 
 _PLAIN_EVERY_S = 5
+_UNCHANGED_EVERY_S = 60
 _QUIET_S = 300
 
 
@@ -35,22 +36,25 @@ def watching() -> Iterator[ProgressListener]:
                 notice, lambda now: live.update(_table(now, console.height), refresh=True)
             )
         return
-    printed_at = time.monotonic()
+    printed_at, printed = time.monotonic(), ""
     latest: list[Progress] = []
 
     def line(progress: Progress) -> None:
-        nonlocal printed_at
+        nonlocal printed_at, printed
         latest[:] = [progress]
         # A batch may take a day, so while only batches are under way, lines grow further apart.
         calling = any(model.in_flight for model in progress.models)
         age_s = 0 if calling else min((batch.age_s for batch in progress.batches), default=0)
-        if time.monotonic() - printed_at >= max(_PLAIN_EVERY_S, min(age_s / 4, _QUIET_S)):
-            printed_at = time.monotonic()
-            print(_plain(latest.pop()), file=sys.stderr, flush=True)
+        waited_s = time.monotonic() - printed_at
+        if waited_s < max(_PLAIN_EVERY_S, min(age_s / 4, _QUIET_S)):
+            return
+        if (said := _plain(progress)) != printed or waited_s >= _UNCHANGED_EVERY_S:
+            printed_at, printed = time.monotonic(), said
+            print(said, file=sys.stderr, flush=True)
 
     yield ProgressListener(notice, line)
-    if latest:
-        print(_plain(latest[0]), file=sys.stderr, flush=True)
+    if latest and (last := _plain(latest[0])) != printed:
+        print(last, file=sys.stderr, flush=True)
 
 
 def _plain(progress: Progress) -> str:

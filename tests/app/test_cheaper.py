@@ -35,6 +35,12 @@ def test_eight_models_on_200_questions_sparse_and_in_batches_cost_at_most_7_10()
     assert [way.name for way in typed.cheaper] == ["A goal"]
 
 
+def test_a_bias_sample_is_not_offered_where_it_saves_nothing():
+    plan = study(3, model={"roles": ["ask", "answer"]}, total_questions=10, modes=["blind"])
+    plan["models"][0]["roles"] = ["judge"]
+    assert [way.name for way in check(plan).cheaper] == ["Batches", "A goal"]
+
+
 def test_batches_are_offered_only_where_they_can_be_had(tmp_path):
     plan = study(3, total_questions=10)
     plan["models"][0]["model"] = "mistral/large"

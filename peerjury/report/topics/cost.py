@@ -32,7 +32,9 @@ def _summary(cost: Cost) -> str:
         made += f" and {counted(cost.searches, 'search')}"
     summary = f"{made} cost {dollars(cost.usd)}."
     if cost.usd is None:
-        summary = f"The cost of {made} is unknown: {cost.unpriced_calls:,} had no price or usage."
+        every = cost.unpriced_calls == cost.calls + cost.searches
+        unpriced = "there was" if every else f"{cost.unpriced_calls:,} had"
+        summary = f"The cost of {made} is unknown: {unpriced} no price or usage."
         if cost.known_usd:
             summary += f" The others cost {dollars(cost.known_usd)}."
     if cost.unconfirmed_calls:

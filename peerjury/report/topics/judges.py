@@ -103,7 +103,7 @@ def _agreement(report: Report, judges: Sequence[Judge]) -> Iterator[Heat]:
         patches = [[patch(one, other) for other in shown] for one in shown]
         blanks = "A blank pair judged too little in common." if has_blanks(patches) else ""
         note = sentences(blanks, left_out(len(paired) - len(shown), "judges"))
-        yield Heat("Correlation between judges", shown, shown, patches, ("−1", "+1"), note)
+        yield Heat("Correlation between judges", shown, shown, patches, ("Opposed", "Alike"), note)
 
 
 def _notes(agreement: Agreement) -> list[str]:
