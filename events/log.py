@@ -1,7 +1,9 @@
 """Reading a run's log: hash-chained JSON Lines, with the head kept beside it."""
 
+import gc
 import hashlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,6 +64,18 @@ def stored_head(folder: Path) -> Head | None:
         return Head(int(stored["seq"]), str(stored["hash"]))
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the cycle collector, which would scan millions of records that hold no cycle."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class LogReader:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from peerjury.events.errors import BadInput
@@ -130,6 +131,8 @@ def rules_in_force(tables: Tables, given: Rules | None = None) -> Rules:
 def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | None = None) -> Fits:
     """Return the figures behind the standings, for whatever needs more than the report shows."""
     scores = read_scores(tables, rules_in_force(tables, given), score)
+    # Arrow keeps what it decoded for itself, though the figures are NumPy's from here on.
+    pa.default_memory_pool().release_unused()
     counted = WeightedScores.of(scores, judge_weights(scores))
     offered = len(scores.counted_marks) + len(scores.counted_battles)
     if offered and not len(counted.questions) and tables is tables.whole and is_finished(tables):
@@ -154,14 +157,15 @@ def report_of(fits: Fits) -> Report:
     tables, rules, weights = scores.tables, scores.rules, counted.judge_weight[:-1]
     panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
     # NumPy lets the judges' figures run beside the ranking. The biases and the standings need the
-    # most memory, so they take turns. Under OpenMP, each thread has a limit of its own.
+    # most memory, so they take turns, and the standings' peak comes last, beside the least.
+    # Under OpenMP, each thread has a limit of its own.
     with ThreadPoolExecutor(1, initializer=one_thread) as beside:
         biases = beside.submit(bias_report, panel)
         by_category, by_question = categories(counted), questions(counted)
         wins, bias = fits.matches.totals.wins, biases.result()
+        by_chance = beside.submit(lambda: list(chance_warnings(panel)))
         agreement = beside.submit(agreement_report, panel, wins)
         judges = beside.submit(judges_report, panel, weights)
-        by_chance = beside.submit(lambda: list(chance_warnings(panel)))
         table, covered = standings(fits), coverage(fits)
     truth = truth_report(panel, weights, table)
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)

@@ -16,11 +16,9 @@ Each table has `seq` and the fields of its event, under the same names:
 `marks` and `battles` leave out the labels that were withdrawn.
 """
 
-import gc
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -36,7 +34,7 @@ from pydantic import BaseModel
 from peerjury.events.codec import stored_plan
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
-from peerjury.events.log import Head
+from peerjury.events.log import Head, uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import DEFAULT_SCALES, EVENT_TYPES, OPENINGS, Kind, Record
 from peerjury.events.state import RunState
@@ -165,19 +163,7 @@ class Tables:
         return any(pc.any(each).as_py() for each in flags)
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Pause the cycle collector, which would scan millions of records that hold no cycle."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-@_uncollected()
+@uncollected()
 def tabulate(records: Iterable[Record]) -> Tables:
     """Turn records into tables, a chunk at a time so that memory stays near the compressed size."""
     sinks: dict[str, tuple[pa.BufferOutputStream, pq.ParquetWriter]] = {}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log
+from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log, uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.schema import Record, Role
@@ -72,6 +72,7 @@ class Imported:
     warnings: list[str]
 
 
+@uncollected()
 def import_files(
     paths: Sequence[Path],
     out: Path,

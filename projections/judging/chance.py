@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerjury.projections.judging.calibration import sittings
-from peerjury.projections.judging.opinions import Opinions
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.findings import bounded, first_of
-from peerjury.projections.scores.coded import Floats
+from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.grouped import centred, means, sums
 from peerjury.projections.statistics.uncertainty import Means, clustered_means, t_quantile
 
@@ -27,22 +26,24 @@ def at_chance(panel: Panel) -> tuple[list[int], Means]:
     if len(ratings):
         rows = ~ratings.own & ~np.isnan(panel.calibration.surplus)
         given = centred(ratings.value[rows], sittings(ratings, judges)[rows])
-        found = _correlations(ratings[rows], given, panel.calibration.standing[rows], judges)
+        judge, question = ratings.judge[rows], ratings.question[rows]
+        found = _correlations(judge, question, given, panel.calibration.standing[rows], judges)
     else:
         votes = panel.votes[~panel.votes.own]
         votes = votes[sums(votes.item)[votes.item] > 1]
         rest = sums(votes.item, votes.value)[votes.item] - votes.value
-        found = _correlations(votes, votes.value, rest / (sums(votes.item)[votes.item] - 1), judges)
+        rest /= sums(votes.item)[votes.item] - 1
+        found = _correlations(votes.judge, votes.question, votes.value, rest, judges)
     reach = t_quantile(found.df) * found.error
     named = (found.value - reach <= 0) & (found.value + reach < _USEFUL)
     return np.flatnonzero(named & (found.clusters >= _FEWEST_QUESTIONS)).tolist(), found
 
 
-def _correlations(rows: Opinions, own: Floats, rest: Floats, judges: int) -> Means:
+def _correlations(judge: Codes, question: Codes, own: Floats, rest: Floats, judges: int) -> Means:
     """A judge that never varies has 0. Where the rest never do, there was nothing to tell apart."""
-    mine, theirs = (np.sqrt(means(rows.judge, x**2, judges))[rows.judge] for x in (own, rest))
-    product = own * rest / np.maximum(mine, 1e-6) / np.where(theirs > 1e-6, theirs, np.nan)
-    return clustered_means(product, rows.question, rows.judge, max(judges, 1))
+    mine, theirs = (np.sqrt(means(judge, x**2, judges)) for x in (own, rest))
+    spread = np.maximum(mine, 1e-6) * np.where(theirs > 1e-6, theirs, np.nan)
+    return clustered_means(own * rest / spread[judge], question, judge, max(judges, 1))
 
 
 def chance_warnings(panel: Panel) -> Iterator[str]:

@@ -22,10 +22,11 @@ STORM = {
 
 def kills(folder, seed):
     """Kill a model actor, the writer, the supervisor and the driver, in any order."""
-    with Trial(folder, seed, questions=20) as trial:
+    with Trial(folder, seed, questions=40) as trial:
         trial.start()
         for victim in trial.rng.sample(["Model", "Writer", "Supervisor", "driver"], 4):
-            trial.wait_a_while(0.18)
+            # The run goes on while a victim is sought, so most of it is kept in hand.
+            trial.wait_a_while(0.09)
             trial.kill(victim)
         trial.finish()
         return trial.findings()
