@@ -29,10 +29,10 @@ def example():
     return plan
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
+@pytest.fixture(scope="module", params=["--no-ray", pytest.param("", marks=pytest.mark.slow)])
+def run(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("audit") / "run"
-    peerjury("run", EXAMPLE, "--out", folder)  # On Ray, as a user runs it.
+    peerjury("run", EXAMPLE, "--out", folder, *request.param.split())
     return folder
 
 
@@ -40,7 +40,6 @@ def report_of(folder, **rules):
     return audit_report(open_tables(folder), Rules(**rules))
 
 
-@pytest.mark.slow
 def test_every_planted_fault_is_flagged_on_its_evaluator_and_nothing_else_is(run):
     planted = set()
     for model in example()["models"][:7]:
