@@ -104,7 +104,10 @@ def _score(result: Record) -> Record | None:
     if not checks:
         return None
     cells = {"judge": "promptfoo", "score": result["score"], "reason": grading.get("reason")}
-    return cells | criteria(result.get("namedScores") or {})
+    # A named metric may be called `pass` too.
+    named = criteria(result.get("namedScores") or {})
+    named = {f"{name}_score" if name == "pass" else name: value for name, value in named.items()}
+    return cells | named | {"pass": result.get("success", grading.get("pass"))}
 
 
 def _grader_failed(check: Record) -> bool:

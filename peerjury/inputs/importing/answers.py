@@ -1,5 +1,8 @@
 """Tables of answers, and of the claims that evaluators make in an audit."""
 
+import math
+import re
+
 import pyarrow as pa
 
 from peerjury.events.base import Notice, digest, storable
@@ -8,14 +11,15 @@ from peerjury.events.failures import is_own_failure
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.columns import records, roles, rounds, truths
 from peerjury.inputs.importing.conversations import listed_in
+from peerjury.inputs.importing.errors import is_exception, is_outage, stated_error
 from peerjury.inputs.tables.files import WarningHandler
-from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, keyword
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, listed
 
 ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
 EARLIER = "earlier"
 
 _LONGEST_MESSAGE = 1000
-_NO_ERROR = ("", "0", "false", "no", "none", "null", "nan", "na", "ok")
+_ERROR_TEXT = re.compile(r"\W{0,2}(\w*(error|exception)[]:$(]|traceback \()", re.IGNORECASE)
 _SOURCE_TYPES = {name: name for name in ("primary", "aggregator", "none")}
 _LABELS = {name: name for name in ("verified", "estimated", "missing")}
 
@@ -58,7 +62,7 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         "latency_s": table.amounts("latency_s"),
         "cost_usd": table.amounts("cost_usd"),
         "repeat": table.amounts("repeat", whole=True),
-        "error": table.names("error"),
+        "error": table.mapped("error", stated_error),
         "failure": table.mapped("failure", lambda text: text if is_own_failure(text) else None),
     }
     if EARLIER in table:
@@ -69,7 +73,8 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
     rows = enumerate(records(columns, type="AnswerGiven"))
     for row, record in sorted(rows, key=lambda each: each[1].get("repeat", 0)):
         repeat, error, reason = (record.pop(key, None) for key in ("repeat", "error", "failure"))
-        if (error or repeat is not None) and not record["text"].strip():
+        blank = repeat is not None and not record["text"].strip()
+        if blank or (error and _failed(record["text"], error)):
             found.append(failed_answer(record["question"], record["model"], error, reason, repeat))
             continue
         if repeat and answer_key(record) in answered:
@@ -79,15 +84,40 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
     return found
 
 
+def _failed(text: str, error: str) -> bool:
+    """Text beside an error is an answer, unless it is that error or an outage cut it short."""
+    said = text.strip()
+    return not said or said == error or bool(_ERROR_TEXT.match(said)) or is_outage(error)
+
+
+def unscored_failures(table: InputTable, lowest: float) -> list[Record]:
+    """Return the failed answers that a table of scores tells of in its `error` column.
+
+    The error is the judge's if the answer is there, or if any judge scored it. A score at the
+    bottom of the scale beside an outage is no score, but only how that tool counts an error.
+    """
+    errors = table.mapped("error", stated_error)
+    if errors.null_count == len(errors) or EXPORT_MARK in table:
+        return []
+    columns = {name: table.names(name, required=True) for name in ("question", "model")}
+    columns |= {"repeat": table.amounts("repeat", whole=True), "error": errors}
+    columns["text"] = table.column("answer").fill_null("")
+    failures, given = {}, set()
+    for row, score in zip(records(columns), table.numbers("score")[0].tolist(), strict=True):
+        key, error = (row["question"], row["model"], row.get("repeat")), row.get("error")
+        unscored = error and (math.isnan(score) or (score <= lowest and is_outage(error)))
+        if error and unscored and not row["text"].strip():
+            failures[key] = failed_answer(*key[:2], error, None, key[2])
+        elif row["text"].strip() or not math.isnan(score):
+            given.add(key)
+    return [failure for key, failure in failures.items() if key not in given]
+
+
 def check_errors(table: InputTable, notice: Notice) -> None:
-    """Point out answers that may be error messages, since only a blank one counts as failed."""
-    cells = (
-        zip(table.texts("answer"), table.texts("error"), strict=True) if "error" in table else ()
-    )
+    """Point out the answers that count as given although they have an error."""
+    cells = zip(table.texts("answer"), listed(table.mapped("error", stated_error)), strict=True)
     rows = [
-        row
-        for row, (answer, error) in enumerate(cells)
-        if (answer or "").strip() and keyword(error or "") not in _NO_ERROR
+        row for row, (text, error) in enumerate(cells) if error and not _failed(text or "", error)
     ]
     if rows:
         notice(
@@ -105,10 +135,11 @@ def failed_answer(
     repeat: int | None = None,
 ) -> Record:
     failure = {"type": "WorkFailed", "model": model, "step": "answer", "question": question}
+    cause = "empty" if not error else "exception" if is_exception(error) else "error"
     return failure | {
         **({"repeat": repeat} if repeat else {}),
         "retry": False,
-        "reason": reason or ("error" if error else "empty"),
+        "reason": reason or cause,
         "message": (error or "The answer is blank.")[:_LONGEST_MESSAGE],
     }
 

@@ -15,10 +15,11 @@ from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing import columns
 from peerjury.inputs.importing.columns import CHUNK_ROWS, groups, records
+from peerjury.inputs.importing.options import with_columns
 from peerjury.inputs.importing.questions import QUESTION_COLUMNS
 from peerjury.inputs.tables.cells import CRITERION, TEXT
 from peerjury.inputs.tables.files import WarningHandler
-from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, first, listed
+from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable, first, listed, read_number
 
 Scale = tuple[float, float]
 Judged = dict[tuple[object, ...], tuple[str, ...]]
@@ -32,6 +33,11 @@ SCORE_COLUMNS = (
 EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")
 """These have a meaning in an export, and may be criteria in any other table."""
 
+_PASS_COLUMNS = ("pass", "passed", "success", "is_pass", "pass_fail")
+_PASSES = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "pass", "passed"), "1"),
+    **dict.fromkeys(("0", "0.0", "false", "no", "fail", "failed"), "0"),
+}
 _BALLOT_KEY = ("question", "judge", "mode", "role", "experiment", "round")
 _MARK_FIELDS = ("model", "score", "rejected", "position", "reason", "flags", "masked", "anchor")
 
@@ -156,8 +162,21 @@ def _named_values(text: str) -> list[Record]:
     return pairs
 
 
+def _with_pass_flag(table: InputTable) -> InputTable:
+    """Make a column that says whether each answer passed the criterion `pass`, of 1 or 0."""
+    for column in filter(table.__contains__, _PASS_COLUMNS):
+        flags = table.mapped(column, lambda text: _PASSES.get(text.strip().lower(), text))
+        others = [text for text in flags.dictionary.to_pylist() if text not in ("0", "1")]
+        if len(others) < len(flags.dictionary) and not any(map(read_number, others)):
+            return with_columns(table, {"pass": listed(flags)}, without=[column])
+        if column == "pass":
+            break
+    return table
+
+
 def _criteria(table: InputTable, scale: Scale, warn: WarningHandler) -> dict[str, pa.Array]:
     criteria = {}
+    table = table if EXPORT_MARK in table else _with_pass_flag(table)
     for column in filter(is_criterion, table.cells.column_names):
         if column in EXPORT_COLUMNS and EXPORT_MARK in table:
             continue

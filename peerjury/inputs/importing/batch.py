@@ -12,7 +12,12 @@ from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record, Role
 from peerjury.inputs.importing import ballots, columns
-from peerjury.inputs.importing.answers import answer_records, claim_records, failed_answer
+from peerjury.inputs.importing.answers import (
+    answer_records,
+    claim_records,
+    failed_answer,
+    unscored_failures,
+)
 from peerjury.inputs.importing.ballots import Scale, ScoredBallots
 from peerjury.inputs.importing.battles import battle_records
 from peerjury.inputs.importing.header import ImportHeader
@@ -107,7 +112,10 @@ class Batch:
         if file.kind == "scores":
             usual = self.scale or file.scale or self._usual_scale(content)
             parts = {usual: content} if self.scale else ballots.by_scale(content, usual)
-            self.add_scores(heading, parts, asked, self._scored_answers(content))
+            answers = self._scored_answers(content)
+            for failure in unscored_failures(content, usual[0]):
+                answers += self.state.unmet(failure)
+            self.add_scores(heading, parts, asked, answers)
         elif file.kind == "battles":
             roles = self._roles(content)
             battles = battle_records(content, roles, self.warn)
