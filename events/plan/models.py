@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from peerjury.events.base import Name, Setting
+from peerjury.events.failures import DEFAULT_CAP
 from peerjury.events.plan.persona import Persona
 
 ModelRole = Literal["ask", "answer", "judge", "arbiter"]
@@ -23,8 +24,6 @@ ModelRole = Literal["ask", "answer", "judge", "arbiter"]
 IMPORTED = "imported"
 """The provider of an author that is known by its answers alone, and cannot be called."""
 
-_DEFAULT_CAP = 16_384
-"""Room to reason, yet under the 21,333 tokens above which Anthropic wants a call streamed."""
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
@@ -127,7 +126,7 @@ class ModelSpec(Setting):
     """A limit for the whole account, shared by the models that use it."""
     price: Price | None = None
     roles: tuple[ModelRole, ...] = Field(("ask", "answer", "judge"), min_length=1)
-    max_tokens: PositiveInt = _DEFAULT_CAP
+    max_tokens: PositiveInt = DEFAULT_CAP
     """The output cap, reasoning included. Unless it is set, at most half of `context_tokens`."""
     context_tokens: PositiveInt | None = None
     """The context window. A prompt that cannot fit is refused, never cut."""
@@ -163,7 +162,7 @@ class ModelSpec(Setting):
     @classmethod
     def _with_a_cap_that_fits(cls, given: Any) -> Any:
         context = given.get("context_tokens") if isinstance(given, dict) else None
-        if str(context).isdecimal() and 0 < (half := int(str(context)) // 2) < _DEFAULT_CAP:
+        if str(context).isdecimal() and 0 < (half := int(str(context)) // 2) < DEFAULT_CAP:
             return {"max_tokens": half, **given}
         return given
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from peerjury.events.failures import is_own_failure
+from peerjury.events.failures import counts_against
 from peerjury.projections.scores.coded import Battles, Marks, Scores, answer_keys
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Columns
 from peerjury.projections.tables import Tables
@@ -25,8 +25,12 @@ class Unanswered(Columns):
 def failed_tries(tables: Tables) -> pa.Table:
     """Return the rows of `failures` in which a model failed to answer by itself."""
     failures = tables.read("failures")
-    causes = zip(failures["step"].to_pylist(), failures["reason"].to_pylist(), strict=True)
-    own = [step == "answer" and is_own_failure(why) for step, why in causes]
+    context = {spec.name: spec.context_tokens for spec in tables.plan.models}
+    own = [
+        row["step"] == "answer"
+        and counts_against(row["reason"], row["max_tokens"], context.get(row["model"]))
+        for row in failures.select(["step", "model", "reason", "max_tokens"]).to_pylist()
+    ]
     return failures.filter(pa.array(own, pa.bool_()))
 
 
