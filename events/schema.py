@@ -26,6 +26,14 @@ DEFAULT_SCALES: Mapping[Kind, tuple[float, float]] = {
 }
 
 
+class StoredWarning(Fact):
+    """A warning about the files or the plan that no other event implies."""
+
+    text: str
+    blocks: bool = False
+    """No gate passes on this run."""
+
+
 class RunStarted(Fact):
     """The first event of every log. The plan names key variables, never keys."""
 
@@ -38,6 +46,7 @@ class RunStarted(Fact):
     scale: tuple[float, float]
     plan: dict[str, Any]
     templates: dict[str, str]
+    warnings: tuple[StoredWarning, ...] = ()
 
 
 class RunResumed(Fact):
@@ -54,6 +63,7 @@ class RunResumed(Fact):
     templates: dict[str, str]
     reopened: tuple[str, ...] = ()
     """Failed work that is owed again, so that it may have another outcome."""
+    warnings: tuple[StoredWarning, ...] = ()
 
 
 class ExperimentStarted(Fact):
@@ -82,6 +92,8 @@ class TableImported(Fact):
     simulated: bool = False
     mapping: str | None = None
     """The `--map` and `--set` that it was read with, as JSON."""
+    warnings: tuple[StoredWarning, ...] = ()
+    """Those of the whole import, on its first file."""
 
 
 class Outcome(Fact):

@@ -13,6 +13,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
+from peerjury.projections.caveats import caveats
 from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
@@ -252,6 +253,7 @@ def run_warnings(tables: Tables) -> Iterator[str]:
         cause = _EARLY_STOPS[stop.reason]
         yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()
     yield from same_model_warnings(tables)
+    yield from (caveat.text for caveat in caveats(tables))
 
 
 def _shadow(counted: WeightedScores) -> "Shadow | None":

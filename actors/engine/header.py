@@ -11,6 +11,7 @@ from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.base import digest
+from peerjury.events.caveats import Caveat, stored_warnings
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
@@ -26,6 +27,7 @@ from peerjury.events.schema import (
     RunResumed,
     RunStarted,
     RunStopped,
+    StoredWarning,
 )
 from peerjury.events.state import RunState
 from peerjury.version import VERSION
@@ -79,8 +81,12 @@ def header_for(
     own: Mapping[str, str] | None = None,
     retry_failed: bool = False,
     give_up: Collection[str] = (),
+    heard: Sequence[str] = (),
 ) -> RunHeader:
-    """Decide how this plan enters the run, without writing anything."""
+    """Decide how this plan enters the run, without writing anything.
+
+    `heard` has the warnings that reading the plan's files gave.
+    """
     rows = StoredRows(plan, inputs)
     past = _recall(folder, experiment, rows) if has_log(folder) else _Past(experiment=experiment)
     setup = fresh_setup(plan, past.date or today, experiment, own)
@@ -111,11 +117,13 @@ def header_for(
     setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
     finished = None if fresh else _finished(past, setup, experiment)
     lost = past.failures.warnings(setup) if finished else []
+    changes = [*rows.warnings(), *moves(plan, past.addresses)]
+    kept = stored_warnings([*heard, *map(Caveat, changes)], [plan.folder, folder.parent])
     return RunHeader(
         setup,
-        [_header_event(setup, experiment, reopened, past), *given_up, *fresh],
+        [_header_event(setup, experiment, reopened, past, kept), *given_up, *fresh],
         finished,
-        [*rows.warnings(), *moves(plan, past.addresses), *lost],
+        [*changes, *lost],
     )
 
 
@@ -186,7 +194,11 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
 
 
 def _header_event(
-    setup: Setup, experiment: str | None, reopened: tuple[str, ...], past: _Past
+    setup: Setup,
+    experiment: str | None,
+    reopened: tuple[str, ...],
+    past: _Past,
+    warnings: tuple[StoredWarning, ...],
 ) -> Event:
     plan = setup.plan
     common: Record = {"version": VERSION, "plan": plan.stored(), "templates": dict(setup.templates)}
@@ -197,7 +209,7 @@ def _header_event(
     if past.kind is not None:
         # Until a model has replied, a plan may change its scale.
         scale = None if plan.scale == stored_plan(past.header).scale else plan.scale
-        return RunResumed(**common, scale=scale, reopened=reopened)
+        return RunResumed(**common, scale=scale, reopened=reopened, warnings=warnings)
     return RunStarted(
         **common,
         format=FORMAT,
@@ -205,4 +217,5 @@ def _header_event(
         date=setup.date,
         seed=plan.seed,
         scale=plan.scale,
+        warnings=warnings,
     )

@@ -11,11 +11,12 @@ from itertools import chain, islice
 from pathlib import Path
 
 from peerjury.events.base import storable
+from peerjury.events.caveats import Caveat, Doubt, stored_warnings
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log, uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
-from peerjury.events.schema import Record, Role
+from peerjury.events.schema import Record, Role, StoredWarning
 from peerjury.events.writer import (
     DRIVER_LOCK_FILE,
     LOCK_FILE,
@@ -39,6 +40,7 @@ from peerjury.version import VERSION
 
 _DRAFT_FOLDER = ".importing"
 _BATCH_EVENTS = 2000
+_NOTHING_ADDED = "Nothing was added from it."
 _LOCKS = (DRIVER_LOCK_FILE, LOCK_FILE)
 
 
@@ -88,7 +90,8 @@ def import_files(
 
     def warn(problem: str, handling: str) -> None:
         if (warning := _printable(f"{problem} {handling}".rstrip())) not in warnings:
-            warnings.append(warning)
+            kept = Doubt if isinstance(problem, Doubt) else Caveat
+            warnings.append(warning if handling == _NOTHING_ADDED else kept(warning))
 
     known = ImportState(Questions(warn))
     counts: Counter[str] = Counter()
@@ -98,13 +101,15 @@ def import_files(
             known.recall(LogReader(out))
         inputs, files = _read(paths, _codec(encoding), mapping, known, role, warn)
         records = _checked(inputs, known, plan, scale, role, warn)
+        folders = [Path(file.name).parent for file in files]
+        records = _with_warnings(records, stored_warnings(warnings, folders))
         if known.kind is None:
             stack.enter_context(_locked(out))
             if has_log(out):
                 raise RunLocked(f"Another peerjury began a run in {out} meanwhile. Import again.")
         if first := next(records, None):
             _swap_in(_counted(chain([first], records), counts), out)
-    return Imported(_printable(out), files, Added(**counts), warnings)
+    return Imported(_printable(out), files, Added(**counts), list(map(str, warnings)))
 
 
 def _printable(text: object) -> str:
@@ -134,7 +139,7 @@ def _read(
         source = replace(source, mapping=resolved(mapping, source.path))
         read = source.sha256, source.mapping.spelled
         if known.has_file(read, role):
-            warn(f"{name} was already imported into this run.", "Nothing was added from it.")
+            warn(f"{name} was already imported into this run.", _NOTHING_ADDED)
             files.append(ImportedFile(name, None, None, "already_imported"))
             continue
         try:
@@ -184,6 +189,18 @@ def _checked(
     batch.gather()
     header = header.scaled(known, batch.scales).with_labs({} if known.ran else batch.labs)
     return chain(header.records(known, VERSION), batch.records())
+
+
+def _with_warnings(
+    records: Iterator[Record], warnings: Sequence[StoredWarning]
+) -> Iterator[Record]:
+    for record in records if warnings else ():
+        if record["type"] == "TableImported":
+            added = (each.model_dump(exclude_defaults=True) for each in warnings)
+            yield {**record, "warnings": [*record.get("warnings", ()), *added]}
+            break
+        yield record
+    yield from records
 
 
 def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record]:

@@ -16,6 +16,7 @@ from peerjury.actors.protocols.prompts import check_variables, columns_shown, re
 from peerjury.actors.providers.presets import gateway_notices
 from peerjury.app.posting import posting
 from peerjury.events.base import Notice
+from peerjury.events.caveats import keeping
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
@@ -40,21 +41,27 @@ def run_plan(
     `extra_inputs` join the rows of the plan's own tables.
     """
     how = RunOptions(**options)
-    plan = load_plan(plan, notice=how.listener.notice)
+    heard: list[str] = []
+
+    def notice(warning: str) -> None:
+        heard.append(warning)
+        how.listener.notice(str(warning))
+
+    plan = load_plan(plan, notice=keeping(notice))
     if plan.arbiters_only:
         raise BadInput(
             f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
             "Use `peerjury arbitrate RUN --plan PLAN`."
         )
-    plan, inputs = with_inputs(plan, Path(out), how.listener.notice)
-    return _carry_on(plan, Path(out), None, [*inputs, *extra_inputs], how)
+    plan, inputs = with_inputs(plan, Path(out), notice)
+    return _carry_on(plan, Path(out), None, [*inputs, *extra_inputs], how, heard)
 
 
 def with_inputs(plan: Plan, out: Path | None, notice: Notice) -> tuple[Plan, list[Event]]:
     """Read the tables and runs that a plan names, seat their authors, and check the panel."""
     own = replacements(plan, read_text)
     shown = frozenset(columns_shown(own))
-    rows = table_events(plan, notice, shown)
+    rows = table_events(plan, keeping(notice), shown)
     plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), shown=shown)
     for warning in preflight.check_panel(plan):
         notice(warning)
@@ -92,7 +99,12 @@ def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]
 
 
 def _carry_on(
-    plan: Plan, folder: Path, experiment: str | None, inputs: Sequence[Event], how: RunOptions
+    plan: Plan,
+    folder: Path,
+    experiment: str | None,
+    inputs: Sequence[Event],
+    how: RunOptions,
+    heard: Sequence[str] = (),
 ) -> RunStopped:
     listener, today = how.listener, date.today().isoformat()
     preflight.load_keys(plan)
@@ -104,7 +116,9 @@ def _carry_on(
         preflight.check_functions(plan, configs)
     own = replacements(plan, read_text)
     check_variables(plan, own, inputs if experiment is None else None)
-    decide = partial(header_for, folder, plan, today, inputs=inputs, experiment=experiment, own=own)
+    decide = partial(
+        header_for, folder, plan, today, inputs=inputs, experiment=experiment, own=own, heard=heard
+    )
     if not folder.exists():
         decide()  # So that a bad template leaves no empty folder behind.
     lock = lock_run(folder, name=DRIVER_LOCK_FILE)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from peerjury.events.base import Notice, digest, unheard
+from peerjury.events.caveats import unjudged_tries
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
@@ -127,10 +128,7 @@ def read_answers(
         elif record["type"] == "WorkFailed" and work not in firsts:
             firsts[work] = WorkFailed(**record, work_id=work)
     if repeats := len(answers) - len(firsts):
-        notice(
-            f"{path} repeats its questions ({repeats:,} further tries). Only each model's first "
-            "answer to a question is judged."
-        )
+        notice(unjudged_tries(path, repeats))
     rows = zip(*(listed(table.names(n)) for n in ("question", "model", "version")), strict=True)
     versions = {(question, model): version for question, model, version in rows if version}
     return AnswerTable(questions, [*firsts.values()], versions, source.sha256)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from peerjury.events.base import Notice
+from peerjury.events.caveats import Caveat, keeping
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.log import has_log, log_path
 from peerjury.events.plan.models import IMPORTED, ModelSpec
@@ -67,7 +68,7 @@ def with_answers(
         for asked in questions.carry(source, spec.total_questions)
     ]
     if bare := [asked.question for asked in carried if asked.text == asked.question]:
-        notice(
+        keeping(notice)(
             "With no `question_text`, the column `question` is taken for the question itself, "
             f"such as {bare[0][:60]!r}. If it holds ids, add `questions: FILE` to the plan."
         )
@@ -81,7 +82,7 @@ def with_answers(
         for model in plan.with_role("answer")
         if model.provider != IMPORTED
     }
-    _check_held(held, given, questions, live, notice)
+    _check_held(held, given, questions, live, keeping(notice))
     matching = Matching(questions, live, replace(held, offers=_judged(held)))
     for source in sources:
         if not given:
@@ -97,7 +98,7 @@ def with_answers(
     }
     seated = _seated(plan, spec, dict(reversed(authors.items())), held.plan)
     for line in _gaps(seated, taken, len(questions.by_id), live):
-        notice(line)
+        notice(Caveat(line))
     return seated, [*inputs, *kept, *carried, *matching.events]
 
 
@@ -145,7 +146,7 @@ def _sources(
         if out and (run_folder(path) or path).resolve() == out.resolve():
             continue  # A plan may name its own run, for the day that it is run into another.
         try:
-            yield read_source(path, mapping, shown, notice)
+            yield read_source(path, mapping, shown, keeping(notice))
         except BadInput as error:
             message = f"{plan.where('tournament', 'answers', index)}: answers: {error}"
             if name not in read_before:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from peerjury.events.base import Notice, digest, storable
+from peerjury.events.caveats import unjudged_tries
 from peerjury.events.codec import stored_plan
 from peerjury.events.conversation import question_of
 from peerjury.events.cost import call_usd
@@ -75,10 +76,7 @@ def read_source(
     if not source.offers:
         raise BadInput(f"the run {path} holds no answers. Name one that does.")
     if source.repeats:
-        notice(
-            f"{path} repeats its questions ({source.repeats:,} further tries). Only each model's "
-            "first answer to a question is judged."
-        )
+        notice(unjudged_tries(path, source.repeats))
     return source
 
 
