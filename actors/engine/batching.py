@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from peerjury.actors.calls import Fault, Prompt, Reply
-from peerjury.actors.engine.failures import AGAIN
+from peerjury.actors.engine.failures import AGAIN, is_account_closed
 from peerjury.actors.engine.following import Follower, Pace
 from peerjury.actors.engine.lanes import MOST_TRIES, Lane
 from peerjury.actors.engine.open_batches import OpenBatch
@@ -166,7 +166,9 @@ class Batches:
             again = stale or not recorder.read(task, reply)
         elif fault.kind == "credit":
             queue.outage, again = Outage("credit", fault.message), True
-        elif fault.kind == "denied" and not recorder.ledger.tallies[batch.model].replies:
+        elif is_account_closed(fault.message) or (
+            fault.kind == "denied" and not recorder.ledger.tallies[batch.model].replies
+        ):
             queue.outage, again = Outage("unavailable", fault.message), True
         elif not (again := fault.kind != "rejected" and task.attempts % MOST_TRIES > 0):
             recorder.give_up(task, fault)

@@ -17,6 +17,16 @@ _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|too (long|large)|input token count|HTTP 413",
     re.IGNORECASE,
 )
+_FILTERED = re.compile(
+    r"content[ _](filter|policy|management)|usage polic|moderation|flagged|safety", re.IGNORECASE
+)
+# Quoted text is passed over, since an error may repeat a prompt that speaks of an account.
+_ACCOUNT_CLOSED = re.compile(
+    r"""HTTP 4\d\d: [^"'{]{0,60}\b(organi[sz]ation|account|project|workspace|subscription|key)\b"""
+    r"[^.]{0,60}\b(disabled|deactivated|suspended|terminated|banned|closed|revoked|expired"
+    r"|archived|inactive|not active)\b(?! for| on)",
+    re.IGNORECASE,
+)
 _WORK = {"ask": "calls for questions", "answer": "answers", "judge": "ballots"}
 AGAIN = "run the same command again"
 _RETRY = f"{AGAIN} with --retry-failed (in Python, retry_failed=True)"
@@ -36,6 +46,14 @@ Streak = Mapping[str, str | None]
 def is_too_long(message: str) -> bool:
     """Tell the one kind of rejection that comes many in a row from a sound account."""
     return _TOO_LONG.search(message) is not None
+
+
+def is_prompts_fault(message: str) -> bool:
+    return is_too_long(message) or _FILTERED.search(message) is not None
+
+
+def is_account_closed(message: str) -> bool:
+    return _ACCOUNT_CLOSED.search(message) is not None
 
 
 def blames_account(streak: Streak) -> bool:
@@ -58,12 +76,16 @@ class Failures:
         self._called: dict[str, tuple[str, str]] = {}
         self._done: Counter[tuple[str, str]] = Counter()
         self._scored = False
+        self._was_unavailable = False
+        """The last stop was for a model that did not answer."""
         self._streaks: defaultdict[str | None, dict[str, str | None]] = defaultdict(dict)
         """By model, and under None for all models together."""
 
     def note(self, record: Record) -> None:
         kind, work = record["type"], record.get("work_id")
         self._scored |= kind == "JudgmentCast"
+        if kind == "RunStopped":
+            self._was_unavailable = record["reason"] == "unavailable"
         if work is None:
             return
         self._given.pop(work, None)
@@ -94,9 +116,14 @@ class Failures:
         self.standing = {w: f for w, f in self.standing.items() if not is_retried(f, setup)}
 
     def turned_away(self, plan: Plan) -> dict[str, str]:
-        """Return the models whose last calls were all rejected, each with its last message."""
+        """Return the models that lost work to their account, each with its last message."""
         names = {model.name for model in plan.models}
-        return {
+        named = {
+            failure["model"]: failure["message"]
+            for failure in self.standing.values()
+            if failure["model"] in names and _names_account(failure)
+        }
+        return named | {
             failure["model"]: turned_away(failure["message"])
             for streak in self._streaks.values()
             if blames_account(streak)
@@ -114,8 +141,13 @@ class Failures:
         return tuple(
             work
             for work, failure in (self.standing | given if everything else self.standing).items()
-            if (everything or (doubted and failure["reason"] == "rejected"))
+            if (everything or self._is_in_doubt(failure, doubted))
             and not is_retried(failure, setup)
+        )
+
+    def _is_in_doubt(self, failure: Record, turned_away: bool) -> bool:
+        return failure["reason"] == "rejected" and (
+            turned_away or (self._was_unavailable and not is_prompts_fault(failure["message"]))
         )
 
     def stop(self, plan: Plan, experiment: str | None) -> RunStopped | None:
@@ -128,10 +160,7 @@ class Failures:
         return RunStopped(reason="failed", message="\n".join(lines)) if lines else None
 
     def warnings(self, setup: Setup) -> list[str]:
-        """Name the rejections and exceptions that a resume would leave, unless a stop names them.
-
-        A few rejections may be the prompts' fault, or an account that closed near the run's end.
-        """
+        """Name the rejections and exceptions that a resume would leave, if no stop names them."""
         if self.turned_away(setup.plan):
             return []
         failures = [each for each in self.standing.values() if not is_retried(each, setup)]
@@ -152,6 +181,12 @@ class Failures:
             if every or count > done:
                 work = _WORK.get(step, f"{step} calls")
                 yield f"{model} lost {count} of its {count + done} {work}: {_explained(failures)}"
+
+
+def _names_account(failure: Record) -> bool:
+    if failure["reason"] == "denied":
+        return "HTTP 401" in failure["message"]
+    return failure["reason"] == "rejected" and is_account_closed(failure["message"])
 
 
 def _explained(failures: list[Record]) -> str:

@@ -2,12 +2,20 @@
 
 import heapq
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from peerjury.actors.calls import SEARCH, Fault
-from peerjury.actors.engine.failures import AGAIN, blames_account, is_too_long, turned_away
+from peerjury.actors.engine.failures import (
+    AGAIN,
+    blames_account,
+    is_account_closed,
+    is_prompts_fault,
+    is_too_long,
+    turned_away,
+)
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.work import Work
 from peerjury.events.schema import RunStopped
@@ -50,6 +58,7 @@ class Task:
     adaptations: int = 0
     failing_since: float = 0.0
     replies_at_failure: int = 0
+    called_at: float = 0.0
 
 
 @dataclass
@@ -89,6 +98,8 @@ class ModelQueue:
         self._failing_since: float | None = None
         self._failing_work: set[str] = set()
         self._rejected: dict[str, str | None] = {}
+        self.unexplained: list[tuple[float, Work, str]] = []
+        """Rejections that may be the account's: no call that was sent later has had a reply."""
 
     def __len__(self) -> int:
         return len(self._ready) + len(self._resting)
@@ -135,8 +146,9 @@ class ModelQueue:
     def _free_at(self) -> float:
         return max(self._paused_until, self.account.free_at, self.account.limited_until)
 
-    def replied(self) -> None:
+    def replied(self, called_at: float = math.inf) -> None:
         self.replies += 1
+        self.unexplained = [each for each in self.unexplained if each[0] > called_at]
         regained = max(1 / self._limit, _LEAST_RECOVERY)
         self._limit = min(self._limit + regained, self.config.endpoint.concurrency)
         self._failing_since = None
@@ -148,8 +160,12 @@ class ModelQueue:
         """Take a fault in. Return whether the task is queued again."""
         task.wasted += billed or fault.maybe_billed
         task.adaptations += fault.kind == "adapted"
+        if fault.kind in ("rejected", "denied") and is_account_closed(fault.message):
+            self.outage = Outage("unavailable", fault.message)
+            self.add(task)
+            return True
         if fault.kind == "rejected":
-            self._note_rejection(task, fault)
+            self._note_rejection(task, fault, now)
         if (
             fault.kind in ("rejected", "exception")
             or task.wasted >= _MOST_WASTED
@@ -170,10 +186,12 @@ class ModelQueue:
         self.add(task)
         return True
 
-    def _note_rejection(self, task: Task, fault: Fault) -> None:
+    def _note_rejection(self, task: Task, fault: Fault, now: float) -> None:
         # Only first calls count, so that a resume gets past a row of prompts that are all bad.
         if task.attempts - task.adaptations == 1 and not is_too_long(fault.message):
             self._rejected[task.work.id] = task.work.question
+            if not is_prompts_fault(fault.message):
+                self.unexplained.append((now, task.work, fault.message))
         if not self.in_flight and blames_account(self._rejected):
             self.outage = Outage("unavailable", turned_away(fault.message))
 
@@ -231,6 +249,15 @@ class ModelQueue:
 
 def _delay(failures: int, most: float) -> float:
     return min(_FIRST_DELAY_S * 2.0 ** min(failures - 1, 19), most)  # The power must not overflow.
+
+
+def last_rejections(queues: Mapping[str, ModelQueue]) -> dict[str, Outage]:
+    """Return the models whose work ended in rejections, unless one question explains them all."""
+    last = [each for name, q in queues.items() if name != SEARCH for each in q.unexplained]
+    if len({work.question or work.id for _, work, _ in last}) < 2:
+        return {}
+    why = "Its last prompts were rejected, so check the account and the model."
+    return {work.model: Outage("unavailable", f"{why} {message}") for _, work, message in last}
 
 
 def outage_stop(outages: Mapping[str, Outage]) -> RunStopped | None:

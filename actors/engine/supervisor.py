@@ -17,7 +17,14 @@ from peerjury.actors.engine.failures import AGAIN
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.lanes import Lane
 from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
-from peerjury.actors.engine.queues import ModelQueue, Outage, Task, outage_stop, queues_for
+from peerjury.actors.engine.queues import (
+    ModelQueue,
+    Outage,
+    Task,
+    last_rejections,
+    outage_stop,
+    queues_for,
+)
 from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_long
 from peerjury.actors.engine.replicas import Replica
 from peerjury.actors.engine.resume import ResumeState, recall
@@ -93,7 +100,8 @@ class Supervisor:
             queue, most = unaffordable
             why = ledger.budget.shortfall(queue.config, most)
             return RunStopped(reason="budget", message=f"{why}\nRaise budget_usd and {AGAIN}.")
-        outages = {name: Outage("unavailable", why) for name, why in ledger.silent().items()}
+        outages = last_rejections(self._queues)
+        outages |= {name: Outage("unavailable", why) for name, why in ledger.silent().items()}
         return outage_stop(outages | {n: q.outage for n, q in self._queues.items() if q.outage})
 
     def interrupt(self, *, at_once: bool = False) -> None:
@@ -224,6 +232,7 @@ class Supervisor:
         queue.take()
         queue.called(now)
         task.attempts += 1
+        task.called_at = now
         if config.shortest_prefix:
             prompt = with_prefixes(prompt, self._recorder.protocol, work)
         replica = min(free, key=lambda replica: len(replica.calls))
@@ -235,7 +244,7 @@ class Supervisor:
         queue.in_flight -= 1
         reply = self._recorder.record(arrival)
         if (fault := reply.fault) is None:
-            queue.replied()
+            queue.replied(task.called_at)
             if not self._recorder.read(task, reply):
                 queue.add(task)
         elif not queue.faulted(task, fault, now, billed=reply.usage is not None):

@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+import threading
 
 import httpx
 import pytest
 
 import peerjury
+from peerjury.actors.driver import ProgressListener
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.app.running import arbitrate, run_plan
 from peerjury.app.verifying import verify
@@ -56,6 +58,10 @@ def is_ballot(sent):
     return "response_format" in sent.body
 
 
+def after(gate, healthy, response):
+    return lambda sent: any(sent is each for each in gate.sent[healthy:]) and response
+
+
 def retry(plan, out):
     return run_plan(plan, out, use_ray=False, retry_failed=True)
 
@@ -71,7 +77,7 @@ def assert_whole(out, questions=10):
 )
 def test_many_rejections_in_a_row_are_the_accounts(gate, server, out, tmp_path, healthy, said):
     plan = on_questions(gate, tmp_path, model={"concurrency": 2})
-    gate.fault = lambda sent: any(sent is each for each in gate.sent[healthy:]) and said
+    gate.fault = after(gate, healthy, said)
     for _ in range(2):
         stop = run(plan, out)
         assert stop.reason == "unavailable"
@@ -82,17 +88,69 @@ def test_many_rejections_in_a_row_are_the_accounts(gate, server, out, tmp_path, 
     assert len(server.requests) == 60
 
 
-def test_a_few_rejections_at_the_end_are_named_with_their_remedy(gate, out, tmp_path):
-    path = saved(on_questions(gate, tmp_path, model={"concurrency": 1}), tmp_path)
-    gate.fault = lambda sent: any(sent is each for each in gate.sent[57:]) and DISABLED
+@pytest.mark.parametrize(
+    ("lost", "said"),
+    [
+        (4, DISABLED),
+        (1, DISABLED),
+        (1, (403, error("Your account has been suspended."))),
+        (1, (401, error("Unauthorized"))),
+    ],
+)
+def test_an_account_that_closes_at_the_end_stops_the_run(gate, server, out, tmp_path, lost, said):
+    plan = on_questions(gate, tmp_path)
+    gate.fault = after(gate, 60 - lost, said)
+    if said[0] == 401:  # It is tried again for as long as an outage would be.
+        plan = on_questions(gate, tmp_path, model={"patience_s": 0.01})
     for _ in range(2):
-        said = command("run", path, "--out", out, "--no-ray").stderr
-        assert sum(map(int, re.findall(r"lost (\d+) of its 10 ballots", said))) == 3
-        assert "has been disabled" in said
-        assert "--retry-failed" in said
+        stop = run(plan, out)
+        assert (stop.reason, said[1]["error"]["message"] in stop.message) == ("unavailable", True)
+    assert all(failure["retry"] for failure in records(out, "WorkFailed"))
     mend(gate)
-    assert " lost " not in command("run", path, "--out", out, "--no-ray", "--retry-failed").stderr
-    assert len(gate.sent) == 3
+    assert (run(plan, out).reason, len(gate.sent)) == ("complete", lost)
+    assert_whole(out)
+
+
+def rejecting_two_ballots_before_any_reply(gate, said):
+    """As at a real provider, where a rejection comes back sooner than the replies in flight."""
+    arrived = threading.Barrier(10)
+
+    def fault(sent):
+        if not (is_ballot(sent) and sent.body["model"] == "ash"):
+            return None
+        if sum(is_ballot(each) and each.body["model"] == "ash" for each in gate.sent) <= 10:
+            arrived.wait(60)
+        return re.search("What is [89]", str(sent.body)) and said
+
+    gate.fault = fault
+
+
+@pytest.mark.parametrize("mended", [True, False])
+def test_last_rejections_in_unknown_words_get_one_more_try(gate, out, tmp_path, mended):
+    plan = on_questions(gate, tmp_path, model={"concurrency": 10})
+    rejecting_two_ballots_before_any_reply(gate, (422, error("Konto gesperrt")))
+    stop = run(plan, out)
+    assert (stop.reason, "Konto gesperrt" in stop.message) == ("unavailable", True)
+    if mended:
+        mend(gate)
+    assert run(plan, out).reason == "complete"
+    assert report(out).coverage.failed_ballots == (0 if mended else 2)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [TOO_LONG, (400, error("Blocked by the content filter: 'my account was suspended'"))],
+)
+def test_last_rejections_that_blame_the_prompt_are_named_with_their_remedy(
+    gate, out, tmp_path, said
+):
+    plan, notices = on_questions(gate, tmp_path, model={"concurrency": 10}), []
+    rejecting_two_ballots_before_any_reply(gate, said)
+    stop = run_plan(plan, out, use_ray=False, listener=ProgressListener(notices.append))
+    assert stop.reason == "complete"
+    assert any(re.search("ash lost 2 of its 10 ballots.*--retry-failed", n) for n in notices)
+    mend(gate)
+    assert (retry(plan, out).reason, len(gate.sent)) == ("complete", 2)
     assert_whole(out)
 
 
