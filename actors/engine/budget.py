@@ -15,7 +15,7 @@ _FRAMING_TOKENS = 64
 _LEAST_CAP = 1024
 _OVERRUN_MARGIN = 1.25
 _UNTRIED_MARGIN = 10
-"""A model that has yet to reply may turn out to bill many times its cap."""
+"""A model that has yet to reply, or has overrun its cap, may bill many times its reservation."""
 
 
 def most_usd(config: ModelConfig, prompt: Prompt) -> float | None:
@@ -78,10 +78,11 @@ class Budget:
         elif (reserved := call.get("reserved_usd")) is not None:
             self._dearest[model] = usd
             self.overruns[model] = (
-                f"{model} billed more than its max_tokens and price allow: ${usd:.4f} for a call "
-                f"with {call.get('input_tokens') or 0:,} tokens in and {tokens:,} out, where "
-                f"${reserved:.4f} should have been the most. More is set aside for its later "
-                "calls. Check that its server obeys the cap, and that its price is right."
+                f"{model} billed more than its max_tokens and price allow: a call with "
+                f"{call.get('input_tokens') or 0:,} tokens in and {tokens:,} out cost ${usd:.4f}, "
+                f"and ${reserved:.4f} was reserved. Its later calls reserve more, but budget_usd "
+                "cannot stop a call in flight. Check that its server obeys the cap, and that its "
+                "price is right."
             )
 
     def charge(self, call: Record) -> float | None:
@@ -112,11 +113,20 @@ class Budget:
         calls = self._held.values()
         if sum(name == model for name, _ in calls) > self._replies[model]:
             return True
-        if self._replies[model]:
+        if self._keeps_to_cap(model):
             return False
-        untried = [most for name, most in calls if not self._replies[name]]
-        at_risk = _UNTRIED_MARGIN * (sum(untried) + (usd or 0))
-        return bool(untried) and self.spent + at_risk > self.limit
+        doubted = [self._allowing(*call) for call in calls if not self._keeps_to_cap(call[0])]
+        at_risk = _UNTRIED_MARGIN * (sum(doubted) + (usd or 0))
+        return bool(doubted) and self.spent + at_risk > self.limit
+
+    def _keeps_to_cap(self, model: str) -> bool:
+        return self._replies[model] > 0 and model not in self.overruns
+
+    def excess(self) -> str | None:
+        """Say by how much the budget was exceeded, if it was."""
+        if self.limit is None or self.spent <= self.limit or not self.overruns:
+            return None
+        return f"The budget of ${self.limit:g} is exceeded by ${self.spent - self.limit:.4f}."
 
     def fitted(self, config: ModelConfig, prompt: Prompt) -> Prompt:
         """Lower a cap that nobody chose, where it alone would stop the run.

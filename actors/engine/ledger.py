@@ -121,4 +121,6 @@ class Ledger:
         for name, tally in self.tallies.items():
             if tally.truncated:
                 yield truncation_warning(name, tally.truncated)
+        if excess := self.budget.excess():
+            yield excess
         yield from self.failures.warnings(self._job.setup)

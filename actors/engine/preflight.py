@@ -10,6 +10,7 @@ from dotenv import load_dotenv
 
 from peerjury.actors.calls import FUNCTION, SEARCH
 from peerjury.actors.engine.job import ModelConfig
+from peerjury.actors.engine.limits import past_limits
 from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.providers.functions import function_endpoint, import_problem
 from peerjury.actors.providers.presets import endpoint_of, gateway_notices, search_endpoint
@@ -37,6 +38,7 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
     """Refuse a plan whose models cannot do what its sections ask. Return any warnings."""
     if not plan.models:
         raise BadInput(f"{plan.where()}: the plan has no models. List them under `models:`.")
+    _refuse(past_limits(plan))
     for section in filter(None, (None if arbiters_only else plan.section, plan.arbitration)):
         with _at(plan, "models"):
             section.check_panel(plan.models)

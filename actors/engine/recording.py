@@ -186,6 +186,8 @@ def call_record(
         simulated=reply.simulated or config.endpoint.provider == "simulated",
     )
     # The margin is for rounding, ours and that of a provider who states its charge.
-    if most_usd is not None and (call_usd(to_record(record)) or 0) > 1.01 * most_usd:
+    cap = reply.max_tokens or config.endpoint.max_tokens
+    over_cap = usage and usage.output > 1.01 * cap and config.endpoint.provider != FUNCTION
+    if most_usd is not None and (over_cap or (call_usd(to_record(record)) or 0) > 1.01 * most_usd):
         return record.model_copy(update={"reserved_usd": most_usd})
     return record

@@ -1,7 +1,7 @@
 """Checking a plan before it is run: is it sound, do its models answer, what will it cost."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -17,6 +17,7 @@ from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample,
 from peerjury.app.bills import Bill, bill
 from peerjury.app.cheaper import Advice, Aim, Recommendation, Way
 from peerjury.app.fitness import Fitness, fitness_warnings, try_pairs
+from peerjury.app.metering import Meter
 from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment, with_inputs
 from peerjury.events.errors import BadInput
@@ -58,6 +59,21 @@ class PlanCheck(Result):
     margin_from: str | None = None
     cheaper: list[Way] = field(default_factory=list)
     recommendation: Recommendation | None = None
+    check_calls: int = 0
+    """The calls that this check made."""
+    check_usd: float | None = 0.0
+    """What they cost, or None if a price is unknown."""
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """What came of calling the models."""
+
+    probes: Mapping[str, Probe] = field(default_factory=dict)
+    fitness: Mapping[str, Fitness] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    calls: int = 0
+    usd: float | None = 0.0
 
 
 @dataclass(frozen=True)
@@ -117,29 +133,20 @@ def check_plan(
     warnings += preflight.check_keys(plan, called, calling=not offline)
     preflight.check_functions(plan, called)
     warnings += _cautions(owed, estimate)
-    probes, fitness = {}, {}
+    trials = _Trials()
     if called and not offline:
         busy = {forecast.model for forecast in owed.forecasts} if begun else configs
-        tried = {
-            name: c.knowing(owed.setup.templates) for name, c in configs.items() if name in busy
-        }
-        ballots = _ballots(owed.setup, inputs)
-        probes = at_once(
-            tried, lambda config: try_model(config, ballots.get(config.endpoint.name, ()))
-        )
-        named = [model.name for model in plan.with_role("judge")] if judges else []
-        able = {name: tried[name] for name in named if name in tried and probes[name].ok}
-        fitness = at_once(able, lambda config: try_pairs(config, owed.setup))
+        trials = _try_models(owed, inputs, busy, today, judges=judges)
     elif judges:
         warnings.append("The run lacks nothing, so no judge was tried. Drop --out to try them.")
-    warnings += [*_schemas_dropped(probes), *fitness_warnings(fitness, owed.setup)]
+    warnings += trials.warnings
     models = [
         ModelCheck(
             name,
             f"{config.endpoint.provider}/{config.endpoint.model_id}".rstrip("/"),
             bill([forecast for forecast in owed.forecasts if forecast.model == name], configs),
-            probes.get(name),
-            fitness.get(name),
+            trials.probes.get(name),
+            trials.fitness.get(name),
         )
         for name, config in configs.items()
     ]
@@ -159,7 +166,38 @@ def check_plan(
         margin_from=("pilot" if aim and aim.pilot else "typical") if margin else None,
         cheaper=advice.ways(estimate, _batchable(configs)) if advice and estimate.calls else [],
         recommendation=recommendation,
+        check_calls=trials.calls,
+        check_usd=trials.usd,
     )
+
+
+def _try_models(
+    owed: _Owed, inputs: Sequence[Event], names: Collection[str], today: str, *, judges: bool
+) -> _Trials:
+    setup, plan = owed.setup, owed.setup.plan
+    configs = {
+        name: config.knowing(setup.templates)
+        for name, config in preflight.configs_for(plan, today, direct=True).items()
+        if name in names
+    }
+    meter = Meter(plan.budget_usd and plan.budget_usd - (owed.spent_usd or 0), configs)
+    ballots = _ballots(setup, inputs)
+    found = at_once(configs, lambda c: try_model(c, ballots.get(c.endpoint.name, ()), meter))
+    probes = {name: probe for name, probe in found.items() if probe}
+    named = [model.name for model in plan.with_role("judge")] if judges else []
+    able = {name: configs[name] for name in named if name in probes and probes[name].ok}
+    fitness = at_once(able, lambda config: try_pairs(config, setup, meter))
+    warnings = [
+        *_schemas_dropped(probes),
+        *fitness_warnings(fitness, setup),
+        *meter.budget.overruns.values(),
+    ]
+    if untried := [name for name in configs if name not in probes]:
+        warnings.append(
+            f"budget_usd ran out before {', '.join(untried)} could be tried. Raise it, or lower "
+            "max_tokens."
+        )
+    return _Trials(probes, fitness, warnings, meter.calls, meter.usd)
 
 
 def _advice(setup: Setup, inputs: Sequence[Event], aim: Aim, *, fresh: bool) -> Advice | None:

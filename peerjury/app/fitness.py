@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.plain_pairs import BETTER, WORSE, comparisons
 from peerjury.actors.protocols.work import Setup
-from peerjury.actors.providers.clients import open_client
+from peerjury.app.metering import Meter
 from peerjury.app.probing import cast_ballot
 from peerjury.events.schema import JudgmentCast
 
@@ -25,7 +25,7 @@ class Fitness:
     tied: int
     unreadable: int
     fit: bool | None
-    """None where the provider failed before that was known."""
+    """None where the provider failed, or the budget ran out, before that was known."""
     message: str | None = None
     """Why the last unusable reply was so."""
 
@@ -34,11 +34,11 @@ class Fitness:
         return self.right + self.wrong + self.tied + self.unreadable
 
 
-async def try_pairs(config: ModelConfig, setup: Setup) -> Fitness:
+async def try_pairs(config: ModelConfig, setup: Setup, meter: Meter) -> Fitness:
     planned = list(comparisons(setup, config.endpoint.name))
     leads: list[float | None] = []
     message = None
-    async with aclosing(open_client(replace(config.endpoint, concurrency=1))) as client:
+    async with aclosing(meter.open(config)) as client:
         for ballots in planned:
             judgments: list[JudgmentCast] = []
             for ballot in ballots:

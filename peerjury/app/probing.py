@@ -15,6 +15,7 @@ from peerjury.actors.protocols.outcomes import asked_again
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import Sample, Unreadable
 from peerjury.actors.providers.clients import open_client
+from peerjury.app.metering import Meter
 from peerjury.events.schema import IdentityStatus
 
 PROBE = Prompt("Reply with the one word: ready")
@@ -50,16 +51,21 @@ def at_once(
     return dict(zip(configs, asyncio.run(gathered()), strict=True))
 
 
-async def try_model(config: ModelConfig, ballots: Sequence[Sample]) -> Probe:
+async def try_model(config: ModelConfig, ballots: Sequence[Sample], meter: Meter) -> Probe | None:
+    """Return None if the budget did not allow the model to be tried."""
     if config.endpoint.provider == FUNCTION:
         # It has been imported. A made-up question would lack the columns that it reads.
         return Probe(True, None)
     if not ballots:
-        return _verdict(config, await probe(config))
+        async with aclosing(meter.open(_small(config))) as client:
+            said = await _send(client, PROBE, [])
+        return None if _is_unpaid(said) else _verdict(config, said)
     refusals: list[str] = []
-    async with aclosing(open_client(replace(config.endpoint, concurrency=1))) as client:
+    async with aclosing(meter.open(config)) as client:
         for ballot in ballots:
-            verdict, _ = await cast_ballot(client, config, ballot, refusals)
+            verdict, reply = await cast_ballot(client, config, ballot, refusals)
+            if _is_unpaid(reply):
+                return None
             if not verdict.ok:
                 break
     return replace(
@@ -67,8 +73,17 @@ async def try_model(config: ModelConfig, ballots: Sequence[Sample]) -> Probe:
     )
 
 
+def _is_unpaid(reply: Reply | None) -> bool:
+    return bool(reply and reply.fault and reply.fault.kind == "cut")
+
+
 async def probe(config: ModelConfig) -> Reply:
     """Make one small call."""
+    async with aclosing(open_client(_small(config).endpoint)) as client:
+        return await _send(client, PROBE, [])
+
+
+def _small(config: ModelConfig) -> ModelConfig:
     endpoint = replace(
         config.endpoint,
         concurrency=1,
@@ -76,8 +91,7 @@ async def probe(config: ModelConfig) -> Reply:
         # A thinking budget in `params` must stay under the cap, so then the cap is left alone.
         max_tokens=config.endpoint.max_tokens if config.endpoint.params else _PROBE_TOKENS,
     )
-    async with aclosing(open_client(endpoint)) as client:
-        return await _send(client, PROBE, [])
+    return replace(config, endpoint=endpoint)
 
 
 async def _send(client: Client, prompt: Prompt, refusals: list[str]) -> Reply:

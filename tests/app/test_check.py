@@ -3,10 +3,13 @@
 import pytest
 
 from peerjury.app.checking import check_plan
+from peerjury.cli.results.check import check_parts
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.persona import Persona
 from tests.support import ROOT, json_of, records
 from tests.support.engine import PRICE, plan_for, run, saved
+from tests.support.mock import Mock
+from tests.support.pair import pair_on, reply_to
 
 
 def probes(plan, folder):
@@ -122,3 +125,82 @@ def test_out_says_when_there_is_no_run_and_refuses_what_a_resume_would(server, o
     run(plan, out)
     with pytest.raises(BadInput, match="seed"):
         check_plan(saved(plan | {"seed": 8}, out.parent), offline=True, out=out)
+
+
+@pytest.fixture
+def verbose():
+    """Its replies take 16,000 tokens, or the cap if that is lower. `billed` counts them."""
+    with Mock() as mock:
+        mock.billed = []
+
+        def respond(sent):
+            mock.billed.append(tokens := min(16_000, sent.body["max_tokens"]))
+            body = reply_to(sent, usage={"prompt_tokens": 100, "completion_tokens": tokens})
+            body["choices"][0]["finish_reason"] = "stop" if tokens == 16_000 else "length"
+            return 200, body
+
+        mock.verbose = respond
+        yield mock
+        mock.shutdown()
+
+
+def dear_pair(mock, folder, budget, **model):
+    plan = pair_on(mock, folder, price={"input": 0, "output": 15}, **model)
+    mock.respond = mock.verbose
+    return plan | {"budget_usd": budget}
+
+
+@pytest.mark.parametrize(
+    ("budget", "judges", "tried"), [(0.5, True, 2), (2, True, 2), (0.3, False, 1), (0.01, False, 0)]
+)
+def test_check_keeps_to_the_budget_and_says_what_it_spent(verbose, tmp_path, budget, judges, tried):
+    check = check_plan(dear_pair(verbose, tmp_path, budget), offline=False, judges=judges)
+    assert check.check_calls == len(verbose.billed)
+    assert check.check_usd == pytest.approx(sum(verbose.billed) * 15e-6)
+    assert check.check_usd <= budget
+    assert [each.probe.ok for each in check.models if each.probe] == [True] * tried
+    assert any("budget_usd" in each and "tried" in each for each in check.warnings)
+    assert not tried or f"This check spent ${check.check_usd:.2f}" in repr(check_parts(check))
+
+
+def test_check_pays_the_full_price_for_a_batch_model(verbose, tmp_path):
+    check = check_plan(dear_pair(verbose, tmp_path, None, batch=True), offline=False)
+    assert (check.check_calls, check.check_usd) == (2, pytest.approx(2 * 0.24))
+
+
+def test_check_keeps_to_what_a_run_has_left(verbose, tmp_path, out):
+    plan = dear_pair(verbose, tmp_path, 0.5, max_tokens=16_000)
+    assert run(plan, out).reason == "budget"
+    check = check_plan(plan, offline=False, out=out)
+    assert (check.spent_usd, check.check_calls) == (pytest.approx(0.48), 0)
+
+
+def test_check_warns_of_a_server_that_ignores_the_cap(verbose, tmp_path):
+    plan = dear_pair(verbose, tmp_path, 50, max_tokens=1000)
+    usage = {"prompt_tokens": 100, "completion_tokens": 9000}
+    verbose.respond = lambda sent: (200, reply_to(sent, usage=usage))
+    assert "ash billed more than its max_tokens" in str(check_plan(plan, offline=False).warnings)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"tournament": {"questions_per_model": 10**9}}, "questions_per_model .* limit of 33,333"),
+        (
+            {"tournament": {"questions_per_model": None, "total_questions": 100_001}},
+            "total_questions .* limit of 100,000",
+        ),
+        ({"tournament": {"repeats": 10**9}}, "repeats .* limit of 1,000"),
+        ({"tournament": {"questions_per_model": 10_000, "repeats": 50}}, "repeats .* limit of 33"),
+        ({"tournament": {"ballot_size": 10**9}}, "ballot_size .* limit"),
+        ({"model": {"concurrency": 10**9}}, "concurrency .* limit of 10,000"),
+        ({"model": {"replicas": 5000}}, "replicas .* limit of 1,000"),
+    ],
+)
+def test_a_count_past_its_limit_is_refused(server, out, change, named):
+    plan = plan_for(server.url, **change)
+    with pytest.raises(BadInput, match=named):
+        check_plan(plan, offline=True)
+    with pytest.raises(BadInput, match=named):
+        run(plan, out)
+    assert not out.exists()

@@ -31,11 +31,16 @@ def check_parts(check: PlanCheck) -> list[Part]:
             ("Design", *_BILL_COLUMNS),
             designs,
             f"Tokens and cost are estimates for {scope}. A model that reasons at length can "
-            "use several times the output; budget_usd is the firm limit.",
+            "use several times the output. budget_usd holds back any call that could exceed it, "
+            "but cannot stop calls in flight at a server that ignores max_tokens.",
         ),
         *cheaper_parts(check),
         _plain_pairs(check),
     ]
+    if check.check_calls:
+        cost = "an unknown amount" if check.check_usd is None else dollars(check.check_usd)
+        calls = f"{check.check_calls:,} call{'s' * (check.check_calls > 1)}"
+        parts.append(Paragraph(f"This check spent {cost} on {calls}{label}."))
     if failed := [
         f"{m.model}: {m.probe.message}" for m in check.models if m.probe and not m.probe.ok
     ]:

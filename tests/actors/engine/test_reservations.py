@@ -6,6 +6,7 @@ import time
 import pytest
 
 from peerjury.actors.driver import ProgressListener
+from peerjury.actors.engine.budget import Budget
 from peerjury.app.running import run_plan
 from tests.support import records
 from tests.support.engine import report, run
@@ -146,3 +147,35 @@ def test_a_crash_at_the_worst_moment_leaves_enough_to_finish(mock, tmp_path, out
     log.write_bytes(b"".join(log.read_bytes().splitlines(keepends=True)[: held["seq"]]))
     (out / "head.json").unlink()
     assert run(plan, out).reason == "complete"
+
+
+@pytest.mark.parametrize("tokens", [30_000, 1100], ids=["past the reservation", "past the cap"])
+def test_a_server_that_starts_to_ignore_the_cap_is_found_by_its_first_reply(
+    mock, tmp_path, out, tokens
+):
+    plan, notices = budgeted(mock, tmp_path, 0.25, max_tokens=1000, concurrency=2), []
+    for model in plan["models"]:
+        model["price"] = {"input": 20.0, "output": 10.0}
+
+    def respond(sent):
+        return 200, reply_to(sent, usage=usage(10, tokens if "response_format" in sent.body else 5))
+
+    mock.respond = respond
+    run_plan(plan, out, use_ray=False, listener=ProgressListener(notices.append))
+    assert any("budget_usd cannot stop a call in flight" in notice for notice in notices)
+    assert any("is exceeded by" in notice for notice in notices) == (tokens == 30_000)
+    ballots = [call for call in records(out, "CallRecorded") if call["step"] == "judge"]
+    assert "reserved_usd" in ballots[0]
+    if tokens == 30_000:
+        assert len(ballots) <= 2 * 2  # Those in flight when the first came back.
+
+
+@pytest.mark.parametrize(("usd", "waits"), [(5, True), (50, False)])
+def test_after_an_overrun_calls_go_together_only_with_ample_money(usd, waits):
+    budget = Budget(usd, {})
+    call = {"type": "CallRecorded", "model": "ash", "billed_usd": 0.3}
+    budget.note(call), budget.note(call)
+    assert budget.hold("first", "ash", 0.4)
+    assert not budget.is_too_soon("ash", 0.4)
+    budget.note(call | {"reserved_usd": 0.01})
+    assert budget.is_too_soon("ash", 0.4) == waits
