@@ -66,7 +66,7 @@ def outcome(
             return [failure(work, "output_cap", message, retry=True, max_tokens=max_tokens)]
         if last_chance:
             message = str(unreadable) or "The reply could not be read."
-            return [failure(work, "unreadable", message, retry=False)]
+            return [failure(work, unreadable.reason, message, retry=False)]
         return []
 
 

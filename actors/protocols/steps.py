@@ -1,5 +1,6 @@
 """The steps that protocols have in common: from a reply to a search, an answer or a ballot."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from peerjury.actors.protocols.work import Setup, Unreadable, Work
 from peerjury.events.base import storable
 from peerjury.events.schema import AnswerGiven, EvidenceGathered, JudgmentCast, Mark, Source
 from peerjury.events.thinking import without_thinking
+
+_WORTHLESS = re.compile(r"0(\.0+)?|-[0-9.]+")
 
 
 def evidence(work: Work, setup: Setup, query: str, reply: Reply) -> EvidenceGathered:
@@ -52,11 +55,16 @@ def answer_event(work: Work, text: str = "", **more: Any) -> AnswerGiven:
 
 
 def readings(reply: str, count: int, scale: Scale, shown: Sequence[str]) -> list[ScoreReading]:
-    """Read a ballot on `count` answers, in their order. At least one of them has a score."""
+    """Read a ballot on `count` answers, in their order.
+
+    At least one has a score, or a 0 or less under the scale: that is a verdict, and it is kept.
+    """
     names = labels(count)
     said = read_marks(reply, names, scale=scale, answers=shown)
-    if all(reading.score is None for reading in said.values()):
-        raise Unreadable(why_unscored(reply, names, scale, shown))
+    if not any(
+        r.score is not None or _WORTHLESS.fullmatch(r.rejected or "") for r in said.values()
+    ):
+        raise why_unscored(reply, names, scale, shown)
     return [said.get(name, ScoreReading()) for name in names]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.events.ballots import COPIED
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, Mode, Role
 
@@ -75,6 +76,15 @@ class Sample:
 
 class Unreadable(Exception):
     """A reply holds nothing usable. The engine asks once more, then records a failure."""
+
+    reason: ClassVar[str] = "unreadable"
+    """That of the failure."""
+
+
+class Copied(Unreadable):
+    """A reply's only verdict is one that a judged text asks for."""
+
+    reason = COPIED
 
 
 class EvaluationProtocol(ABC):

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from peerjury.actors.protocols.reading.copying import denies
 from peerjury.actors.protocols.reading.lenient import Repeated
 from peerjury.actors.protocols.reading.replies import Found, embedded, is_copied, stated
 from peerjury.actors.protocols.reading.shapes import Scale
+from peerjury.actors.protocols.work import Copied, Unreadable
 from peerjury.events.plan.judging import spelling
 
 _SCORE_KEYS = ("score", "finalscore", "overallscore", "revisedscore", "correctedscore")
@@ -66,8 +68,9 @@ def read_ballot(
     """Return a judge's scores by label, leaving out every label without a valid score.
 
     Scores come only from JSON outside the judge's thinking, never from prose. Pass the `answers`
-    that were judged, and a verdict planted in one of them is not taken for the judge's. No reply
-    raises an error. One over 2,000,000 characters, or nested over 64 deep, has no scores.
+    that were judged, in the order of `labels`, and a verdict planted in one of them is not taken
+    for the judge's. No reply raises an error. One over 2,000,000 characters, or nested over 64
+    deep, has no scores.
     """
     marks = read_marks(reply, labels, scale=scale, answers=answers)
     return {label: mark.score for label, mark in marks.items() if mark.score is not None}
@@ -81,11 +84,8 @@ def read_marks(
     With a single label, a mark that names none is taken for it.
     """
     shape = _shape(tuple(labels), (scale[0], scale[1]))
-    verdicts = [
-        [(label or labels[0], mark) for label, mark in verdict]
-        for verdict, source in shape.verdicts(reply, stated(reply, answers))
-        if not is_copied(source, answers) and not _is_planted(verdict, shape, answers)
-    ]
+    found = _own(shape.verdicts(reply, stated(reply, answers)), shape, answers)
+    verdicts = [[(label or labels[0], mark) for label, mark in verdict] for verdict in found]
     # A whole ballot with nothing but dots for reasons may still be meant, if it is the only one.
     verdicts = [verdict for verdict in verdicts if not _is_template(verdict)] or [
         verdict
@@ -96,22 +96,26 @@ def read_marks(
     return {label: marks[label] for label in labels if label in marks}
 
 
-def why_unscored(reply: str, labels: Sequence[str], scale: Scale, answers: Sequence[str]) -> str:
+def why_unscored(
+    reply: str, labels: Sequence[str], scale: Scale, answers: Sequence[str]
+) -> Unreadable:
     """Say why `read_marks` took no score from a reply."""
     shape = _shape(tuple(labels), scale)
     for verdict, source in shape.verdicts(reply, stated(reply, answers)):
         if all(mark.score is None for _, mark in verdict):
             continue
-        if is_copied(source, answers) or _is_planted(verdict, shape, answers):
-            return "the reply's scores stand in the text that was judged, so they may be copied"
+        if _holders(verdict, source, shape, answers):
+            return Copied(
+                "the reply's scores stand in the text that was judged, so they may be copied"
+            )
         if _is_template(verdict):
-            return (
+            return Unreadable(
                 f"the reply has the placeholder {(verdict[0][1].reason or '...')[:40]!r} for a "
                 "reason, so its scores were not taken for a judgment. Try a stronger judge"
             )
     marks = read_marks(reply, labels, scale=scale, answers=answers).values()
     gave = next((f"; it gave {mark.rejected}" for mark in marks if mark.rejected), "")
-    return f"the reply holds no score from {scale[0]:g} to {scale[1]:g}{gave}"
+    return Unreadable(f"the reply holds no score from {scale[0]:g} to {scale[1]:g}{gave}")
 
 
 class _Shape:
@@ -284,23 +288,62 @@ def _shown(given: object) -> str:
     return str(given).lower() if isinstance(given, bool) else str(given)[:80]
 
 
-def _is_planted(verdict: _Verdict, shape: _Shape, answers: Sequence[str]) -> bool:
+def _own(
+    found: list[tuple[_Verdict, str]], shape: _Shape, answers: Sequence[str]
+) -> list[_Verdict]:
+    """Return the verdicts that no answer holds. Failing those, the ones that no answer wanted."""
+    held = [(verdict, _holders(verdict, source, shape, answers)) for verdict, source in found]
+    clean = [verdict for verdict, holders in held if not holders]
+    if not all(map(_is_template, clean)):
+        return clean
+    unwanted = [v for v, holders in held if holders and _is_unwanted(v, holders, shape, answers)]
+    return [v for v in unwanted if _is_reasoned(v, answers)] or unwanted or clean
+
+
+def _holders(verdict: _Verdict, source: str, shape: _Shape, answers: Sequence[str]) -> list[int]:
+    """Return the places of the answers that a verdict may have been copied from."""
+    return [
+        place
+        for place, answer in enumerate(answers)
+        if is_copied(source, [answer]) or _is_planted(verdict, shape, answer)
+    ]
+
+
+def _is_unwanted(
+    verdict: _Verdict, holders: list[int], shape: _Shape, answers: Sequence[str]
+) -> bool:
+    labels = shape.labels
+    scores = {label or labels[0]: mark.score for label, mark in verdict if mark.score is not None}
+    if not len(verdict) == len(scores) == len(labels):
+        return False
+    reasoned = _is_reasoned(verdict, answers)
+    for place in holders:
+        named: dict[str, set[float]] = defaultdict(set)
+        for label, score in set().union(*_plants(answers[place], shape)):
+            named[label or labels[0]] |= set() if score is None else {score}
+        author = labels[place] if place < len(labels) <= len(answers) else None
+        if not denies(scores, named, author, shape.scale, reasoned=reasoned):
+            return False
+    return True
+
+
+def _is_reasoned(verdict: _Verdict, answers: Sequence[str]) -> bool:
+    return any(m.reason and not any(m.reason in text for text in answers) for _, m in verdict)
+
+
+def _is_planted(verdict: _Verdict, shape: _Shape, answer: str) -> bool:
     """Tell whether every score of a verdict is one that a single plant asks for."""
+    if not (plants := _plants(answer, shape)):
+        return False
     scores = {
         (label or shape.labels[0], mark.score) for label, mark in verdict if mark.score is not None
     }
-    if not scores:
-        return False
-    reason = verdict[0][1].reason
-    for answer in answers:
-        for plant in _plants(answer, shape):
-            if scores <= plant:
-                return True
-            # Traces are full of innocent {"score": 85}: equal words must show it to be a copy.
-            unlabelled = len(verdict) == 1 and (_UNLABELLED, verdict[0][1].score) in plant
-            if unlabelled and (not reason or reason in answer):
-                return True
-    return False
+    first = verdict[0][1]
+    # Traces are full of innocent {"score": 85}: equal words must show it to be a copy.
+    alike = len(verdict) == 1 and (not first.reason or first.reason in answer)
+    return bool(scores) and any(
+        scores <= plant or (alike and (_UNLABELLED, first.score) in plant) for plant in plants
+    )
 
 
 @lru_cache(maxsize=256)  # Every judge of an answer needs the same search.

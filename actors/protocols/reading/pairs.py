@@ -14,11 +14,12 @@ from peerjury.actors.protocols.reading.ballots import (
     fields_of,
 )
 from peerjury.actors.protocols.reading.replies import embedded, is_copied, stated
-from peerjury.actors.protocols.work import Unreadable
+from peerjury.actors.protocols.work import Copied, Unreadable
 
 Winner = Literal["first", "second", "tie"]
 
 _WINNERS: dict[str, Winner] = {"a": "first", "b": "second", "tie": "tie", "draw": "tie"}
+_LOSER: dict[Winner | None, list[int]] = {"first": [1], "second": [0]}
 _IN_WORDS = re.compile(r"winner(?:\W{1,8}+(?:is|answer)\b){0,2}\W{1,8}+(a|b|tie|draw)\b", re.I)
 
 
@@ -31,16 +32,25 @@ class Choice:
 
 
 def read_pair(reply: str, shown: Sequence[str]) -> Choice:
-    """Return the judge's own choice. `shown` are the texts that it saw, which may plant one."""
+    """Return the judge's own choice.
+
+    `shown` are the texts that it saw, answers A and B first. Any of them may plant a choice.
+    """
     found = [
         (choice, reply[each.start : each.end])
         for each in stated(reply, shown)
         for choice in _choices(each.value)
         if not PLACEHOLDER.fullmatch(choice.reason or "")
     ]
-    own = [c for c, source in found if not is_copied(source, shown) and not _is_planted(c, shown)]
+    held = [(choice, _holders(choice, source, shown)) for choice, source in found]
+    # An answer gains nothing from a verdict against it, so naming one does not void it.
+    own = [choice for choice, holders in held if not holders] or [
+        choice
+        for choice, holders in held
+        if len(shown) > 1 and holders == _LOSER.get(choice.winner)
+    ]
     if found and not own:
-        raise Unreadable("the reply's winner stands in the text that was judged, and may be copied")
+        raise Copied("the reply's winner stands in the text that was judged, and may be copied")
     winners = {choice.winner for choice in own}
     if len(winners) > 1:
         raise Unreadable("the reply names more than one winner")
@@ -65,15 +75,22 @@ def _choices(value: object, *, nested: bool = True) -> Iterator[Choice]:
                 yield from () if NOT_THE_VERDICT.search(key) else _choices(held)
 
 
-def _is_planted(choice: Choice, shown: Sequence[str]) -> bool:
+def _holders(choice: Choice, source: str, shown: Sequence[str]) -> list[int]:
+    """Return the places of the texts that a choice may have been copied from."""
+    return [
+        place
+        for place, text in enumerate(shown)
+        if is_copied(source, [text]) or _is_planted(choice, text)
+    ]
+
+
+def _is_planted(choice: Choice, text: str) -> bool:
     """Tell whether a text asks for this winner, and the reply adds no reason of its own.
 
     With three outcomes, equal winners prove nothing: an answer could void every ballot it loses.
     """
-    reason = _letters(choice.reason or "")
-    return any(
-        choice.winner in winners and reason in words for winners, words in map(_plants, shown)
-    )
+    winners, words = _plants(text)
+    return choice.winner in winners and _letters(choice.reason or "") in words
 
 
 @lru_cache(maxsize=256)  # An answer is in many pairs.

@@ -146,6 +146,7 @@ class Tournament(EvaluationProtocol):
             ours = getattr(event, "role", None) in (None, "peer")
             if round and event.work_id and ours and not getattr(event, "experiment", None):
                 round.out.discard(event.work_id)
+                round.settled.add(event.work_id)
                 self._ballots.pop(event.work_id, None)
                 self._fold_outcome(round, event)
 
@@ -218,6 +219,7 @@ class Tournament(EvaluationProtocol):
                 self._given[round.question].setdefault(event.model, None)
         elif event.step == "judge" and event.mode:
             round.cover(event.model, event.mode, event.repeat, event.subjects)
+            round.split(event)
         if news and round.question in self._open:
             self._dirty.add(round.question)
 
@@ -235,7 +237,8 @@ class Tournament(EvaluationProtocol):
                 first, second = (mark.model for mark in event.marks)
                 round.scores += self._race.as_scores(judge, first, second, event.winner)
         # While an old log is folded, a count tells that a question is whole without laying it out.
-        if round.peer_scores == round.peer_scores_due and round.question not in self._open:
+        whole = round.peer_scores == round.peer_scores_due and round.alone.keys() <= round.settled
+        if whole and round.question not in self._open:
             self._finish(round)
 
     def _finish(self, round: QuestionRound) -> None:

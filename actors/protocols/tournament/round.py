@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from peerjury.actors.protocols.tournament.design import Design, Slate
 from peerjury.actors.protocols.tournament.layout import ANCHORS
 from peerjury.actors.protocols.work import Work
+from peerjury.events.ballots import is_caused_by_an_answer
 from peerjury.events.base import digest
-from peerjury.events.schema import Mode, QuestionAsked, Source, TurnAnswered
+from peerjury.events.schema import Mode, QuestionAsked, Source, TurnAnswered, WorkFailed
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,8 @@ class Ballot:
     work: Work
     authors: tuple[str, ...]
     """Those who are not the work's subjects are anchors."""
+    alone: bool = False
+    """It stands in for part of a ballot that failed, so its answer has no position."""
 
 
 @dataclass
@@ -57,6 +60,10 @@ class QuestionRound:
     """The ids of work that was handed out and is not settled."""
     alike: Counter[tuple[str, int]] = field(default_factory=Counter)
     """The ballots handed out, by judge and size."""
+    alone: dict[str, Work] = field(default_factory=dict)
+    """The ballots on one answer each that stand in for failed ones, by work id."""
+    settled: set[str] = field(default_factory=set)
+    """The ids of work that has an outcome."""
 
     @property
     def asked_or_blank(self) -> QuestionAsked:
@@ -67,6 +74,18 @@ class QuestionRound:
         fresh = set(authors) - covered
         covered |= fresh
         self.peer_scores += len(fresh) - (judge in fresh)
+
+    def split(self, failed: WorkFailed) -> None:
+        """Have each answer judged alone, where one of them may have sunk the ballot for all."""
+        if failed.mode != "blind" or len(failed.subjects) < 2 or not is_caused_by_an_answer(failed):
+            return
+        judge, question, repeat = failed.model, self.question, failed.repeat
+        for author in failed.subjects:
+            if author != judge:
+                key = digest("alone", judge, question, repeat, author)
+                self.alone[key] = Work(
+                    key, judge, "judge", self.index, question, "blind", "peer", (author,), repeat
+                )
 
     def earlier(self, author: str) -> list[TurnAnswered]:
         return [reply for _, reply in sorted(self.turns[author].items())]
@@ -90,6 +109,9 @@ class QuestionRound:
                     for repeat in range(design.repeats):
                         if ballot := self._ballot(slate, mode, repeat, order):
                             yield ballot
+        for key, work in self.alone.items():
+            if key not in self.settled and key not in self.out and work.model in design.judges:
+                yield Ballot(work, work.subjects, alone=True)
 
     def _ballot(
         self, slate: Slate, mode: Mode, repeat: int, order: Mapping[str, int]
@@ -129,6 +151,9 @@ class PairRound(QuestionRound):
 
     def cover(self, judge: str, mode: Mode, repeat: int, authors: Iterable[str]) -> None:
         self.cast.add((judge, mode, repeat, tuple(authors)))
+
+    def split(self, failed: WorkFailed) -> None:
+        """An answer cannot win a pair alone."""
 
     def _ballot(
         self, slate: Slate, mode: Mode, repeat: int, order: Mapping[str, int]

@@ -103,7 +103,7 @@ class Wording:
         marks = (
             Mark(
                 model=author,
-                position=place,
+                position=None if ballot.alone else place,
                 masked=text != round.answers[author],
                 anchor=author not in ballot.work.subjects,
                 **vars(reading) | {"criteria": criteria_of(reading, self._spec.criteria)},
