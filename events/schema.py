@@ -187,6 +187,8 @@ class Origin(Fact):
     version: str | None = None
     contestant: str | None = None
     """A hash of the settings that it was given under, where a run bought it."""
+    files: dict[str, str] | None = None
+    """With a function's first reused answer, the fingerprints of the files that it had used."""
     simulated: bool = False
 
 
@@ -363,6 +365,8 @@ class CallRecorded(Fact):
     node: str | None = None
     batch: str | None = None
     """The batch that it went in. It then has a batch's price, and no latency."""
+    files: dict[str, str] | None = None
+    """For a function without a version, the fingerprints of files that the call first used."""
     simulated: bool = False
 
 

@@ -2,7 +2,7 @@
 
 import re
 from string import Template
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
 from pydantic import (
@@ -135,6 +135,10 @@ class ModelSpec(Setting):
     # Unset, these are not stored, so a plan from before them still equals its stored form.
     version: Name | None = Field(None, exclude_if=lambda version: version is None)
     """Any text, such as a commit. An answer is never reused under another version."""
+    root: Name | None = Field(None, exclude_if=lambda root: root is None)
+    """A function's working folder and import root, from the plan's folder."""
+    moved_from: Address | Literal["provider"] | None = Field(None, exclude_if=lambda url: not url)
+    """The `base_url` at which this same model first answered, so that its answers are kept."""
     system: Name | None = Field(None, exclude_if=lambda system: system is None)
     """A system prompt, sent only when the model answers. No judge sees it."""
     system_file: Name | None = Field(None, exclude=True)
@@ -171,6 +175,12 @@ class ModelSpec(Setting):
     def _as_a_function_only_answers(cls, given: Any) -> Any:
         model = str(given.get("model")).strip() if isinstance(given, dict) else ""
         return {"roles": ("answer",), **given} if model.startswith("python/") else given
+
+    @model_validator(mode="after")
+    def _has_a_root_only_as_a_function(self) -> Self:
+        if self.root is not None and self.provider != "python":
+            raise ValueError("only a function has a root; remove it")
+        return self
 
     @field_validator("model")
     @classmethod
