@@ -11,6 +11,7 @@ _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|too (long|large)|input token count|HTTP 413",
     re.IGNORECASE,
 )
+_FILTERED = re.compile(r"content[ _](filter|(management )?policy)|flagged|safety", re.IGNORECASE)
 
 
 def is_too_long(message: str) -> bool:
@@ -21,5 +22,5 @@ def is_too_long(message: str) -> bool:
 def is_caused_by_an_answer(failed: WorkFailed) -> bool:
     """Tell whether the same judge may well score the ballot's other answers without one of them."""
     if failed.reason == "rejected":
-        return is_too_long(failed.message)
+        return is_too_long(failed.message) or _FILTERED.search(failed.message) is not None
     return failed.reason in ("too_long", "refusal", COPIED)

@@ -1,7 +1,15 @@
 """Warnings about what a run was given, and about what its judges were shown."""
 
+from collections.abc import Iterator
+
+import pyarrow.compute as pc
+
+from peerjury.events.media import LEFT_OUT, MEDIA
 from peerjury.events.schema import StoredWarning
 from peerjury.projections.tables import Tables
+
+_CHAT = r'(?s)^\s*[\[{].*"role"\s*:'
+_REQUEST = r'"role"\s*:\s*"(system|developer|user|human)"'
 
 
 def caveats(tables: Tables) -> list[StoredWarning]:
@@ -13,9 +21,47 @@ def caveats(tables: Tables) -> list[StoredWarning]:
         for warnings in lists
         for each in warnings
     )
-    return list(dict.fromkeys(stored))
+    return list(dict.fromkeys([*stored, *_unseen(tables)]))
 
 
 def doubts(tables: Tables) -> list[str]:
     """Return the warnings under which no gate may pass."""
     return [each.text for each in caveats(tables) if each.blocks]
+
+
+def answers_with_media(tables: Tables) -> set[tuple[str, str]]:
+    """Return the question and model of each answer that the run's judges saw only the text of."""
+    if not _judges_live(tables):
+        return set()
+    answers = tables.read("answers", ["question", "model", "text"])
+    in_chat = pc.match_substring_regex(answers["text"], _CHAT)
+    found = pc.and_(in_chat, pc.match_substring_regex(answers["text"], MEDIA))
+    rows = answers.filter(pc.or_(found, pc.match_substring(answers["text"], LEFT_OUT)))
+    return set(zip(rows["question"].to_pylist(), rows["model"].to_pylist(), strict=True))
+
+
+def _judges_live(tables: Tables) -> bool:
+    return "judge" in tables.read("calls", ["step"])["step"].unique().to_pylist()
+
+
+def _unseen(tables: Tables) -> Iterator[StoredWarning]:
+    if pictured := answers_with_media(tables):
+        question, model = min(pictured)
+        yield StoredWarning(
+            text=f"Judges were not shown the images or other media in {len(pictured):,} of the "
+            f"answers, such as {model}'s to {question!r}.",
+            blocks=True,
+        )
+    if tables.kind == "jury" and _judges_live(tables) and (bare := _without_text(tables)):
+        yield StoredWarning(
+            text=f"Jurors saw the answer but not what was asked, for {len(bare):,} of the "
+            f"questions, such as {min(bare)!r}. Put the question in a column `question_text`."
+        )
+
+
+def _without_text(tables: Tables) -> set[str]:
+    """Return the questions that have no text, nor a trace that opens with a request."""
+    asked = tables.read("questions", ["question", "text"]).drop_null()
+    answers = tables.read("answers", ["question", "text"])
+    bare = answers.filter(pc.invert(pc.match_substring_regex(answers["text"], _REQUEST)))
+    return set(bare["question"].to_pylist()) - set(asked["question"].to_pylist())

@@ -13,6 +13,7 @@ from peerjury.actors.providers.batch_http import BatchHttp, Spool
 from peerjury.actors.providers.clients import CONNECT_S, HttpClient
 from peerjury.actors.providers.faults import error_in, fault_of
 from peerjury.actors.providers.registry import SIMULATED
+from peerjury.actors.providers.tool_calls import with_tool_calls
 from peerjury.actors.providers.transport import Failed, Transport, encodable
 
 _SAMPLE = Prompt("Reply in JSON.", object_of({"reply": {"type": "string"}}))
@@ -156,7 +157,7 @@ class BatchClient(HttpClient):
         try:
             with self._transport.failures():
                 self._transport.check(status, document, {})
-                reply = self._wire.read(document, _SAMPLE)
+                reply = with_tool_calls(self._wire.read(document, _SAMPLE), document)
         except Failed as failure:
             sent = self._spools[name].sample if name in self._spools else self._first_sample
             reply = self._failed(sent, failure, self._wire.usage(document))

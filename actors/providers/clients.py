@@ -20,6 +20,7 @@ from peerjury.actors.calls import (
     Usage,
 )
 from peerjury.actors.providers.faults import ProviderError
+from peerjury.actors.providers.tool_calls import with_tool_calls
 from peerjury.actors.providers.transport import Failed, Transport, cause_of, encodable
 from peerjury.actors.providers.wire import Request
 
@@ -79,7 +80,7 @@ class HttpClient:
                 async with asyncio.timeout_at(deadline), sending as response:
                     self._simulated |= SIMULATED_HEADER in response.headers
                     _, document = await self._transport.receive(response)
-                return self._wire.read(document, prompt), document
+                return with_tool_calls(self._wire.read(document, prompt), document), document
         except Failed as failure:
             usage = self._wire.usage(failure.document or document)
             return self._failed(request, failure, usage), None

@@ -25,6 +25,7 @@ _RESERVED_PARAMS = {
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "maxOutputTokens"), _CAP),
     **dict.fromkeys(("n", "candidateCount"), "only one reply is read from a call"),
     **dict.fromkeys(("messages", "contents"), "change a prompt under `prompts`"),
+    **dict.fromkeys(("tools", "functions"), "no tool is run. Enter an agent as a Python function"),
     "model": "the id belongs in `model`",
     "stream": "replies are not streamed",
 }

@@ -181,6 +181,8 @@ def gate(found: Sequence[Verdict], min_score: float, scale: tuple[float, float])
             continue
         if verdict.score is None or not (verdict.quorate or verdict.settled_by):
             why = "too few jurors judged it" if verdict.opinions else "unjudged"
+        elif verdict.flaw:
+            why = verdict.flaw
         elif verdict.score < min_score:
             why = f"under {min_score:g}"
         else:

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from peerjury.events.ballots import COPIED
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
+from peerjury.projections.caveats import answers_with_media
 from peerjury.projections.grouping import group_by
 from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores
 from peerjury.projections.scores.scale import row_scales
@@ -19,6 +21,9 @@ Item = tuple[str, str]
 """A question and the model that answered it."""
 
 UNHEARD = "Not heard yet."
+
+MEDIA_UNSEEN = "the jurors were not shown its images or other media"
+SCORE_LOST = "a juror's score was off the scale, or may be copied from the answer"
 
 _NO_FAULT = frozenset(("", "none", "n/a", "null"))
 _COLUMNS = ("seq", "work_id", "judge", "mode", "reason", "flags", "rejected", "experiment", "round")
@@ -69,6 +74,8 @@ class JuryCase:
     absent: tuple[Absence, ...]
     rulings: tuple[Ruling, ...]
     decision: Ruling | None
+    flaws: tuple[str, ...] = ()
+    """Why the opinions cannot settle it, however well they agree."""
 
 
 def read_cases(scores: Scores) -> list[JuryCase]:
@@ -78,7 +85,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     heard = _by_item(scores, marks[marks.blind])
     ruled = _by_item(scores, marks[marks.role == ARBITER])
     decided = _by_item(scores, marks[marks.role == PERSON])
-    absences = _absences(scores)
+    (absences, doubted), pictured = _absences(scores), answers_with_media(tables)
     weigh = _weigher(scores, (flag for rows in heard.values() for r in rows for flag in r["flags"]))
     scale_of = row_scales(tables)
     for rows_of_item in (*ruled.values(), *decided.values()):
@@ -98,6 +105,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
         ballots = (row for row in heard.get(item, ()) if row["judge"] not in barred)
         rows = group_by(ballots, lambda row: row["judge"])
         missing = dict.fromkeys(planned, UNHEARD) | absences.get(item, {})
+        flaws = {MEDIA_UNSEEN: item in pictured, SCORE_LOST: doubted[item] - barred - set(rows)}
         task = scores.category_of.get(question)
         cases.append(
             JuryCase(
@@ -112,6 +120,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
                 ),
                 _last_words(ruled.get(item, [])),
                 _decision(decided.get(item, [])),
+                tuple(flaw for flaw, found in flaws.items() if found),
             )
         )
     return cases
@@ -150,18 +159,24 @@ def _by_item(scores: Scores, marks: Marks) -> dict[Item, list[_Row]]:
     return found
 
 
-def _absences(scores: Scores) -> dict[Item, dict[str, str]]:
+def _absences(scores: Scores) -> tuple[dict[Item, dict[str, str]], dict[Item, set[str]]]:
+    """Return why each juror has no score, and the jurors who gave one that was set aside."""
     found: dict[Item, dict[str, str]] = defaultdict(dict)
+    doubted: dict[Item, set[str]] = defaultdict(set)
     for item, rows in _by_item(scores, scores.unscored[scores.unscored.blind]).items():
         for row in rows:
             given = row["rejected"]
             why = f"The score {given} is not valid." if given else "It gave no score."
             found[item][row["judge"]] = why
+            if given:
+                doubted[item].add(row["judge"])
     for row in scores.tables.read("failures").to_pylist():
         if row["role"] in ("juror", "peer") and row["mode"] == "blind" and row["question"]:
             for model in row["subjects"]:
                 found[row["question"], model][row["model"]] = row["message"]
-    return found
+                if row["reason"] == COPIED:
+                    doubted[row["question"], model].add(row["model"])
+    return found, doubted
 
 
 _Weigher = Callable[[str, str | None, Sequence[str]], float]

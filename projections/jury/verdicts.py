@@ -9,6 +9,8 @@ from peerjury.events.plan.jury import JuryRules, category_name
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.jury.cases import (
+    MEDIA_UNSEEN,
+    SCORE_LOST,
     UNHEARD,
     Absence,
     Item,
@@ -73,6 +75,12 @@ class Verdict:
         """Whether it is in the queue for people."""
         return self.requires_review and not self.pending
 
+    @property
+    def flaw(self) -> str | None:
+        """Why its score cannot be trusted until somebody settles it, agreed or not."""
+        flaws = (each for each in self.review_reasons if each in (MEDIA_UNSEEN, SCORE_LOST))
+        return next(flaws, None) if self.requires_review else None
+
 
 @dataclass(frozen=True)
 class JurySummary:
@@ -124,7 +132,8 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
         if case.decision:
             verdict = _settled(verdict, "person", case.decision.score)
         elif ruled and leads_to == "arbiter" and verdict.requires_review:
-            verdict = _settled(verdict, "arbiter", fmean(ruled))
+            if MEDIA_UNSEEN not in case.flaws:  # Arbiters see no more than jurors.
+                verdict = _settled(verdict, "arbiter", fmean(ruled))
         elif not (complete or verdict.quorate or verdict.disputed):
             verdict = replace(verdict, pending=any(each.why == UNHEARD for each in case.absent))
         found[case.question, case.model] = verdict
@@ -179,6 +188,7 @@ def _of_jury(case: JuryCase, pairs: Agreements, rules: JuryRules, scale: Scale) 
         reasons.append(f"too few jurors answered: {len(opinions)} of {asked}, {quorum} needed")
     elif score is None:
         reasons.append("every juror who answered has a weight of 0")
+    reasons += case.flaws
 
     dispute = (
         (variance or 0) / (limit or _variance_limit(JuryRules(), scale))
@@ -186,7 +196,7 @@ def _of_jury(case: JuryCase, pairs: Agreements, rules: JuryRules, scale: Scale) 
         + len(divergent) / max(rules.max_divergent_categories, 1)
     )
     return Verdict(
-        **vars(case),
+        **{name: value for name, value in vars(case).items() if name != "flaws"},
         score=score,
         jury_score=score,
         score_variance=variance,

@@ -18,6 +18,7 @@ from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_cases, 
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup, Work
 from peerjury.events.base import digest
+from peerjury.events.caveats import Caveat
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.audit import AuditSpec, evaluators
@@ -67,7 +68,7 @@ def _ranked(plan: Plan, in_log: Iterable[str] = ()) -> list[_Ranked]:
 
 def _outsiders(arbiters: Sequence[ModelSpec], ranked: Sequence[_Ranked]) -> list[str]:
     """Refuse an arbiter that is ranked, and return a warning for each from a ranked lab."""
-    warnings = []
+    warnings: list[str] = []
     for arbiter in arbiters:
         own, lab = (arbiter.name, arbiter.model_id), _lab(arbiter)
         for model in ranked:
@@ -79,8 +80,10 @@ def _outsiders(arbiters: Sequence[ModelSpec], ranked: Sequence[_Ranked]) -> list
         kin = [m.names[0] for m in ranked if lab and m.lab and spelling(m.lab) == spelling(lab)]
         if kin:
             warnings.append(
-                f"The arbiter {arbiter.name!r} is from the lab {lab}, as is the ranked "
-                f"{', '.join(kin)}, and may favour it. An arbiter from another lab is safer."
+                Caveat(
+                    f"The arbiter {arbiter.name!r} is from the lab {lab}, as is the ranked "
+                    f"{', '.join(kin)}, and may favour it. An arbiter from another lab is safer."
+                )
             )
     return warnings
 

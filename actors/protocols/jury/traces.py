@@ -11,6 +11,8 @@ from typing import Any
 
 import orjson
 
+from peerjury.events.media import LEFT_OUT
+
 _Message = dict[str, Any]
 
 _MEDIA = re.compile(r'(;base64,|"data":")([A-Za-z0-9+/=]{1000,})')
@@ -85,7 +87,7 @@ def _content(content: object) -> Iterator[str]:
         yield from _rest(content, "type", "tool_use_id", "is_error", "content")
     else:
         yield _MEDIA.sub(
-            lambda found: f"{found[1]}({len(found[2]):,} characters of media, not shown)",
+            lambda found: f"{found[1]}({len(found[2]):,} {LEFT_OUT})",
             _plain(content),
         )
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from peerjury.events.base import Notice, storable
 from peerjury.events.conversation import readable
+from peerjury.events.media import MEDIA
 from peerjury.events.schema import ChatMessage
 from peerjury.inputs.importing.options import printed_list, with_columns, with_options
 from peerjury.inputs.tables.cells import as_text
@@ -85,6 +86,7 @@ def _conversations(
     found: dict[int, _Conversation] = {}
     left_out: list[str] = []
     unsent: set[str] = set()
+    judged = "score" in table or "winner" in table
     for row, (text, *cells) in enumerate(zip(texts, *map(table.texts, CHAT_COLUMNS), strict=True)):
         given = {
             name: cell
@@ -98,7 +100,9 @@ def _conversations(
             if given:
                 found[row] = _conversation(given, text, unsent)
         except _Unusable as problem:
-            if not text and "model" not in table:
+            # A question without its image is another question, unless it was judged already.
+            pictured = not judged and any(re.search(MEDIA, cell) for cell in given.values())
+            if pictured or (not text and "model" not in table):
                 raise table.fault(row, str(problem)) from None
             left_out.append(f"{table.place(row)}: {problem}")
     if left_out:

@@ -50,6 +50,11 @@ _SPELLINGS = {"text": _TEXT_COLUMNS, "id": ("question_id", "question"), "referen
 _SPELLINGS |= {"messages": ("conversation", "conversations"), "system": ("system_prompt",)}
 _HEADERS = (*_TEXT_COLUMNS, *_REFERENCES, "id", "question_id", *_FACTS, *_SPELLINGS["messages"])
 _ANSWER_COLUMNS = ("question", "model", "answer", EARLIER, "question_text", *_FACTS)
+_MEDIA_COLUMN = re.compile(
+    r"((decoded|input|question)_)?(image|img|screenshot|picture|photo|figure|audio|video)s?"
+    r"[ _]?(\d+|urls?|paths?|files?|base64|b64|bytes|data)?(\.(bytes|path|src))?"
+)
+_MEDIA_CELL = re.compile(r"data:(image|audio|video)/|\S+\.(png|jpe?g|gif|webp|wav|mp[34])\Z", re.I)
 
 Wanted = Collection[str] | None
 """The further columns that something reads; None for all of them."""
@@ -214,6 +219,19 @@ def _check_ids(table: InputTable, notice: Notice) -> None:
     return None
 
 
+def _refuse_media(table: InputTable, unused: list[str]) -> None:
+    """A question that is asked without its image is another question."""
+    for name in unused:
+        cells = [cell for cell in table.texts(name) if cell and cell not in ("[]", "{}")]
+        # Parquet's binary columns are not read, so there they look empty.
+        filled = bool(cells) or table.path.suffix.lower() == ".parquet"
+        if (filled and _MEDIA_COLUMN.fullmatch(name)) or any(map(_MEDIA_CELL.match, cells)):
+            raise BadInput(
+                f"{table.path}: the column {name[:40]!r} holds images or other media, and only "
+                "text can be sent. Remove the rows that need it, and then the column."
+            )
+
+
 def _with_other_columns(
     table: InputTable, known: Collection[str], wanted: Wanted, notice: Notice
 ) -> InputTable:
@@ -223,6 +241,7 @@ def _with_other_columns(
     others = [name for name in table.cells.column_names if name not in known]
     # A contestant that is given the whole row must not find a second reference in it.
     kept = [n for n in others if (n not in _REFERENCES if wanted is None else n in wanted)]
+    _refuse_media(table, [name for name in others if name not in kept])
     if unused := [name[:40] for name in others if name not in kept]:
         notice(
             f"{table.path}: nothing uses the column{'s' if len(unused) > 1 else ''} "
