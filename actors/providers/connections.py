@@ -9,14 +9,16 @@ import sys
 import urllib.request
 import zlib
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import cast
+from urllib.parse import urlsplit
 
 import httpx
 
 from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply
 from peerjury.actors.providers.direct import IDLE_S, Content, Direct
 
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
 
 # A model may think for minutes in silence, and routers forget a connection that is idle so long.
@@ -104,11 +106,36 @@ class Connections:
 
 def proxy_for(address: httpx.URL) -> str | None:
     """Return the proxy that the environment names for an address. Loopback never has one."""
-    if _is_loopback(address.host) or urllib.request.proxy_bypass(address.netloc.decode("ascii")):
-        return None
     proxies = urllib.request.getproxies()
+    if _is_loopback(address.host) or _bypasses(address, proxies.get("no")):
+        return None
     proxy = proxies.get(address.scheme) or proxies.get("all")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _bypasses(address: httpx.URL, no_proxy: str | None) -> bool:
+    if no_proxy is None:  # macOS and Windows keep the exceptions in the system's settings.
+        return bool(urllib.request.proxy_bypass(address.netloc.decode("ascii")))
+    return any(_covers(entry.strip().lower(), address) for entry in no_proxy.split(","))
+
+
+def _covers(entry: str, address: httpx.URL) -> bool:
+    """Match one entry of NO_PROXY as the providers' SDKs do. urllib and httpx know no ranges."""
+    with suppress(ValueError):
+        network = ipaddress.ip_network(entry.strip("[]"), strict=False)
+        return ipaddress.ip_address(address.host) in network
+    try:
+        named = urlsplit(entry if "://" in entry else f"all://{entry}")
+        port, host = named.port, named.hostname or ""
+    except ValueError:
+        return False
+    if named.scheme not in ("all", address.scheme):
+        return False
+    if port not in (None, address.port or _DEFAULT_PORTS.get(address.scheme)):
+        return False
+    domain = host.removeprefix("*")
+    below = domain if domain.startswith(".") else f".{domain}"
+    return host == "*" or address.host == domain or (bool(domain) and address.host.endswith(below))
 
 
 def _is_loopback(host: str) -> bool:
