@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -35,11 +36,21 @@ def seal(body: bytes, previous: bytes) -> tuple[bytes, bytes]:
     return b'%b,"hash":"%b"}\n' % (body, link), link
 
 
+def check_local(path: Path) -> None:
+    """Refuse a URL, which would be taken for a folder with a name such as `s3:`."""
+    if url := re.match(r"([A-Za-z][\w+.-]+):(/|$)", path.as_posix()):
+        raise BadInput(
+            f"{url[1]}:// is a URL, and peerjury reads and writes only local paths. "
+            "Give a local path, and copy the result there afterwards."
+        )
+
+
 def log_path(folder: Path) -> Path:
     """Return the log of an existing run, or explain why there is none."""
     path = folder / LOG_FILE
     if path.is_file():
         return path
+    check_local(folder)
     if folder.is_file():
         raise BadInput(f"{folder} is a file. Give the run's folder, which holds {LOG_FILE}.")
     raise BadInput(
@@ -52,6 +63,7 @@ def has_log(folder: Path) -> bool:
     """Tell whether a run has begun here, which takes one whole line."""
     path = folder / LOG_FILE
     if not path.is_file():
+        check_local(folder)
         return False
     with path.open("rb") as file:
         return file.readline(MAX_LINE_BYTES).endswith(b"\n") or stored_head(folder) is not None

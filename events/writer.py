@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from peerjury.events.codec import check_written
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, Head, LogReader, has_log, seal
+from peerjury.events.outputs import check_output
 from peerjury.events.schema import Event, Record, settled_work, to_record
 
 LOCK_FILE = ".lock"
@@ -28,6 +29,7 @@ class RunLocked(PeerjuryError):
 
 def lock_run(folder: Path, *, wait_s: float = 0.0, name: str = LOCK_FILE) -> FileLock:
     """Take a lock that the system releases if this process dies."""
+    check_output(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / name, thread_local=False)

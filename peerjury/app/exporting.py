@@ -18,6 +18,7 @@ import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.outputs import check_output
 from peerjury.inputs.importing.answers import EARLIER
 from peerjury.inputs.importing.ballots import is_criterion, spell
 from peerjury.inputs.importing.inputs import EXPECTED
@@ -55,6 +56,7 @@ def replacing(out: Path, own: Collection[str], *, signs: Collection[str]) -> Ite
 
     Only an empty folder is filled, or one that has one of the `signs` and only `own` names.
     """
+    check_output(out)
     if out.exists():
         held = {p.name for p in out.iterdir() if p.name[0] != "."} if out.is_dir() else {out.name}
         if held and not (out.is_dir() and held <= set(own) and held & set(signs)):

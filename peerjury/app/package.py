@@ -13,10 +13,11 @@ from pathlib import Path
 import orjson
 import yaml
 
-from peerjury.app.corrections import CORRECTIONS
 from peerjury.app.exporting import replacing, write_tables
 from peerjury.events.base import digest
+from peerjury.events.errors import BadInput
 from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, log_path
+from peerjury.events.outputs import CHECKSUMS
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import FORMAT, Record
 from peerjury.projections.cache import CACHE_FOLDER, open_tables
@@ -24,7 +25,6 @@ from peerjury.projections.tables import Tables
 from peerjury.report.render.plain import as_json
 from peerjury.version import VERSION
 
-CHECKSUMS = "SHA256SUMS"
 VERSIONS = "versions.json"
 RULES = "rules.yaml"
 FIGURES = "report.json"
@@ -64,6 +64,7 @@ It was made by peerjury {version}. Its log has {seq} events and ends in the hash
 def export_package(run: Path, out: Path, rules: Rules | None = None) -> list[str]:
     """Make a package in `out` of the run as it stands. Return the names of its files."""
     log_path(run)
+    _check_not_grown(out)
     with replacing(out, _OWN, signs=(CHECKSUMS,)) as draft:
         build_package(run, draft, rules)
         _write(draft / VERSIONS, as_json(_versions()))
@@ -72,6 +73,16 @@ def export_package(run: Path, out: Path, rules: Rules | None = None) -> list[str
         listing = "".join(f"{checksum(draft / name)}  {name}\n" for name in names)
         _write(draft / CHECKSUMS, listing)
     return [*names, CHECKSUMS]
+
+
+def _check_not_grown(out: Path) -> None:
+    """A package can be added to as a run, and its log is then the only copy of those events."""
+    log, sums = out / LOG_FILE, out / CHECKSUMS
+    if log.is_file() and sums.is_file() and checksum(log).encode() not in sums.read_bytes():
+        raise BadInput(
+            f"The log in {out} has changed since it was packaged, so it is a run of its own and "
+            "was left alone. Give --out a new or empty folder."
+        )
 
 
 def build_package(run: Path, folder: Path, rules: Rules | None) -> None:
@@ -203,7 +214,7 @@ def _append(held: dict[Path, list[bytes]]) -> None:
 
 
 def _versions() -> Record:
-    versions: Record = {"peerjury": VERSION, "log_format": FORMAT, "corrections": len(CORRECTIONS)}
+    versions: Record = {"peerjury": VERSION, "log_format": FORMAT}
     versions["python"] = platform.python_version()
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):

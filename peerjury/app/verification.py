@@ -26,9 +26,13 @@ class Verification:
     tolerance: float | None = None
     problems: list[Problem] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
-    """What could be neither confirmed nor faulted, and why."""
-    corrected: list[str] = field(default_factory=list)
-    """What differs because its method was corrected after the package was made."""
+    """The checks that could not be made, and why."""
+    unconfirmed: list[str] = field(default_factory=list)
+    """What differs from the log's result, where this installation cannot say which is right."""
+
+    def leave_unconfirmed(self, message: str) -> None:
+        self.ok = False
+        self.unconfirmed.append(message)
 
     def fault(self, file: str, line: int | None, message: str) -> None:
         self.ok = False

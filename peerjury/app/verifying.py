@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from peerjury.app.package import (
-    CHECKSUMS,
     FLAGS,
     PROMPTS,
     VERSIONS,
@@ -16,6 +15,7 @@ from peerjury.app.verification import Verification
 from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.errors import BadInput, LogDamaged
 from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
+from peerjury.events.outputs import CHECKSUMS
 from peerjury.events.schema import OPENINGS, Record, settled_work
 from peerjury.events.state import RunState
 

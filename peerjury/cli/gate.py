@@ -45,14 +45,10 @@ def command(
     Name both in one RUN, or give the baseline's RUN and then the candidate's. Exits with 0 for
     pass, 1 for fail and 4 for inconclusive.
     """
-    from peerjury.events.errors import BadInput
-    from peerjury.events.log import HEAD_FILE, LOG_FILE
     from peerjury.report.render.junit import as_junit
     from peerjury.report.results.gate import gate_parts, headline
     from peerjury.results import gate
 
-    if junit and junit.resolve().name in (LOG_FILE, HEAD_FILE):
-        raise BadInput(f"{junit} would replace a run's own {junit.name}. Choose another --junit.")
     names = {"baseline": baseline, "candidate": candidate, "model": model}
     found = gate(run, candidate_run, **names, margin=margin, rules=rules)
     test = f"{found.candidate.model} is no worse than {found.baseline.model}"

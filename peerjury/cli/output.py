@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from peerjury.events.errors import BadInput
 from peerjury.report.render.plain import as_json, harmless
 
 if TYPE_CHECKING:
@@ -57,8 +56,6 @@ def deliver(text: str, out: Path | None, option: str = "--out") -> None:
             # status, and the flush at exit is spared the same error.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(text, "utf-8", newline="")
-    except OSError as error:
-        raise BadInput(f"Cannot write {out}: {error.strerror}. Choose another {option}.") from None
+    from peerjury.events.outputs import write_output
+
+    write_output(out, text.encode(), option)

@@ -26,14 +26,10 @@ def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Pa
 
     Without --format, an --out that ends in .html, .json or .md gives the format.
     """
-    from peerjury.events.errors import BadInput
-    from peerjury.events.log import HEAD_FILE, LOG_FILE
     from peerjury.inputs.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
 
-    if out and out.resolve().name in (LOG_FILE, HEAD_FILE):
-        raise BadInput(f"{out} would replace a run's own {out.name}. Choose another --out.")
     if out and click.get_current_context().get_parameter_source("form") is ParameterSource.DEFAULT:
         form = _FORMS.get(out.suffix.lower(), form)
     given = load_rules(rules) if rules else None

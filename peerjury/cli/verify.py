@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def command(context: click.Context, run: Path, form: str) -> None:
     """Check a run's log, or a package and every figure in it.
 
-    Needs no keys and changes nothing. Exits with status 1 if anything is wrong.
+    Needs no keys and changes nothing. Exits with 1 if anything is wrong, and with 4 if a
+    package's figures cannot be confirmed here.
     """
     from peerjury.app.verifying import verify
 
@@ -28,16 +29,18 @@ def command(context: click.Context, run: Path, form: str) -> None:
     for problem in result.problems:
         warn(problem.message, "Error")
     show(form, result, lambda: _parts(result))
-    context.exit(0 if result.ok else 1)
+    context.exit(1 if result.problems else 4 if result.unconfirmed else 0)
 
 
 def _parts(result: "Verification") -> list["Part"]:
     from peerjury.report.model import Paragraph
 
-    if not result.ok:
+    if result.problems:
         first = result.problems[0]
         place = f"{first.file} line {first.line}" if first.line else first.file
         verdict = f"Failed: the {result.kind} is not as it was written. See first {place}."
+    elif result.unconfirmed:
+        verdict = "Not confirmed: the log is intact, but some figures could not be confirmed."
     else:
         verdict = f"OK: {result.events:,} events are intact and valid, ending in {result.head}."
     if result.ok and result.kind == "package":
@@ -46,5 +49,5 @@ def _parts(result: "Verification") -> list["Part"]:
             f"recomputed from the log and agree to {result.tolerance:g}."
         )
     notes = [Paragraph(f"Not checked: {note}", warning=True) for note in result.unchecked]
-    corrected = [Paragraph(f"Corrected since: {note}", warning=True) for note in result.corrected]
-    return [Paragraph(verdict), *corrected, *notes]
+    unconfirmed = [Paragraph(note, warning=True) for note in result.unconfirmed]
+    return [Paragraph(verdict), *unconfirmed, *notes]

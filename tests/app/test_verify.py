@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 
@@ -179,6 +180,11 @@ def test_another_machines_last_digits_are_tolerated(package):
 
     edit_figures(package, nudge)
     assert result("verify", package)["unchecked"] == []
+    # That does not confirm a printed figure that was moved.
+    page = package / "report.md"
+    page.write_bytes(re.sub(rb"(\d\.\d)4\b", rb"\g<1>5", page.read_bytes(), count=1))
+    redo_checksums(package)
+    assert "last digit" in result("verify", package, status=4)["unconfirmed"][0]
 
 
 def test_a_consensus_that_cannot_be_recomputed_is_neither_passed_nor_failed(tmp_path, monkeypatch):
@@ -190,7 +196,7 @@ def test_a_consensus_that_cannot_be_recomputed_is_neither_passed_nor_failed(tmp_
     edit_figures(
         package, lambda f: f["verdicts"][0].update(reasoning_consensus=0.4, requires_review=True)
     )
-    assert "reasoning_consensus" in result("verify", package)["unchecked"][0]
+    assert "reasoning_consensus" in result("verify", package, status=4)["unconfirmed"][0]
     edit_figures(package, lambda figures: figures["verdicts"][0].update(jury_score=99))
     assert problems(package) == [("report.json", None)]
 

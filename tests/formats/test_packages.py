@@ -1,7 +1,4 @@
-"""Packages that a release made of its fixtures still verify. Never regenerate or edit them.
-
-If a change of method fails here, declare it in `peerjury/app/corrections.py`.
-"""
+"""Packages that a release made still open. Never regenerate or edit them."""
 
 import json
 import shutil
@@ -10,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from peerjury.app import corrections, recomputing
 from peerjury.app.package import export_package
 from peerjury.app.verifying import verify
 from tests.app.test_verify import edit_figures, redo_checksums
-from tests.support.imports import command
+from tests.support.imports import command, result
 
 
 @pytest.fixture(scope="module")
@@ -30,38 +26,33 @@ def package(released, tmp_path):
     return shutil.copytree(released / "import", tmp_path / "package")
 
 
-def flatter(figures):
-    figures["standings"][1]["peer_score"]["value"] += 0.5
-
-
 @pytest.mark.parametrize("kind", ["tournament", "audit", "jury", "import"])
-def test_it_verifies(released, kind):
-    found = verify(released / kind)
-    assert found.problems == []
-    assert found.figures > 50
+def test_it_opens_and_is_neither_faulted_nor_confirmed(released, kind):
+    found = result("verify", released / kind, status=4)
+    assert (found["ok"], found["problems"]) == (False, [])
+    assert "peerjury 0.1.0" in found["unconfirmed"][0]
+    assert found["figures"] > 50
 
 
-def test_tampering_is_caught_though_the_checksums_were_redone(package):
-    table = package / "tables" / "scores.csv"
-    table.write_bytes(table.read_bytes().replace(b"birch", b"alder", 1))
-    edit_figures(package, flatter)
-    assert [each.file for each in verify(package).problems] == ["report.json", "tables/scores.csv"]
+def test_a_wrong_checksum_is_a_fault_in_any_release(package):
+    (package / "report.md").write_text("We won.")
+    found = result("verify", package, status=1)
+    assert [each["file"] for each in found["problems"]] == ["report.md"]
 
 
-def test_a_correction_excuses_only_the_packages_made_before_it(package, tmp_path, monkeypatch):
-    declared = (*corrections.CORRECTIONS, ("standings.*_score.value", "Means are trimmed."))
-    for module in ("corrections", "recomputing", "package"):
-        monkeypatch.setattr(f"peerjury.app.{module}.CORRECTIONS", declared)
-    export_package(package, tmp_path / "later")
-    for folder in (package, tmp_path / "later"):
-        edit_figures(folder, flatter)
-    said = " ".join(command("verify", package).stdout.split())
-    assert "Corrected since: standings.peer_score.value: Means are trimmed." in said
-    assert [each.file for each in verify(tmp_path / "later").problems] == ["report.json"]
+@pytest.mark.parametrize(
+    "claim", [{"corrections": 0}, {"peerjury": "0.1.0", "log_format": 1}, {"peerjury": "99"}]
+)
+def test_naming_another_release_does_not_excuse_swapped_ranks(package, tmp_path, claim):
+    def swap(figures):
+        first, second = figures["standings"][:2]
+        first["rank"], second["rank"] = second["rank"], first["rank"]
 
-
-def test_a_package_cannot_claim_a_release_older_than_its_log(tmp_path):
-    export_package(Path(__file__).parent / str(recomputing.FORMAT) / "import", tmp_path)
-    (tmp_path / "versions.json").write_text(json.dumps({"peerjury": "0.1.0", "log_format": 1}))
-    redo_checksums(tmp_path)
-    assert [each.file for each in verify(tmp_path).problems] == ["versions.json"]
+    export_package(package, forged := tmp_path / "forged")
+    versions = forged / "versions.json"
+    versions.write_text(json.dumps(json.loads(versions.read_text()) | claim))
+    redo_checksums(forged)
+    assert verify(forged).ok  # Every figure is confirmed, whoever made it.
+    edit_figures(forged, swap)
+    said = command("verify", forged, status=4).output
+    assert "standings.rank" in said and "OK" not in said

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from peerjury.app.labelling.session import Labelling
 from peerjury.events.errors import BadInput
+from peerjury.events.outputs import check_output, write_output
 from peerjury.inputs.tables.rows import FORMULA
 
 _CELL_CHARS = 16_000
@@ -17,6 +18,7 @@ _NARROW = ("item", "score", "winner", "person")
 
 
 def check_place(out: Path) -> None:
+    check_output(out)
     if out.suffix.lower() not in (".csv", ".xlsx"):
         raise BadInput(f"A sheet is CSV or Excel. Give --out a name such as {out.stem}.xlsx.")
     if out.exists():
@@ -49,11 +51,7 @@ def write_sheet(sitting: Labelling, out: Path, person: str | None) -> int:
     columns["person"] = [person or ""] * len(items)
     rows = [[_CONTROLS.sub("�", c) for c in row] for row in zip(*columns.values(), strict=True)]
     as_bytes = _as_csv if out.suffix.lower() == ".csv" else _as_workbook
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(as_bytes([list(columns), *rows]))
-    except OSError as error:
-        raise BadInput(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    write_output(out, as_bytes([list(columns), *rows]))
     return len(items)
 
 

@@ -115,7 +115,8 @@ def test_without_the_extra_formulas_are_ungraded_and_the_report_says_so(tmp_path
     command("export", tmp_path / "run", "--format", "package", "--out", tmp_path / "package")
     monkeypatch.setattr(grading, "find_spec", lambda _: None)
     assert graded() == (1, 2, 1, True), "an answer that was never read is not a wrong one"
-    assert "math extra is not installed" in result("verify", tmp_path / "package")["unchecked"][0]
+    found = result("verify", tmp_path / "package", status=4)
+    assert "math extra is not installed" in found["unconfirmed"][0]
 
 
 def test_numbers_choices_and_texts_do_not_import_sympy():

@@ -1,0 +1,56 @@
+"""Where a command may write. Every path that a user gives for output passes `check_output`."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from peerjury.events.errors import BadInput
+from peerjury.events.log import HEAD_FILE, LOG_FILE, check_local
+
+CHECKSUMS = "SHA256SUMS"
+"""The list of a package's files."""
+
+_BESIDE_A_LOG = re.compile(r"cache|pending|\.progress\.json|.*\.lock")
+_OF_A_WATCH = ("watch.json", "alerts.log")
+_START_OF_LOG_OR_HEAD = re.compile(rb'\{"seq":\d+,"(at|hash)":')
+
+
+def check_output(path: Path, option: str = "--out") -> None:
+    """Refuse a URL, and a file or folder that belongs to any run, under whatever name."""
+    check_local(path)
+    names = (path.absolute(), Path(os.path.realpath(path)))
+    with suppress(OSError):  # Writing to such a path fails too, with the cause.
+        if any(map(_belongs_to_a_run, names)) or _holds_a_log(path):
+            raise BadInput(f"{path} would replace a run's own files. Choose another {option}.")
+
+
+def write_output(path: Path, content: bytes, option: str = "--out") -> None:
+    check_output(path, option)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Choose another {option}.") from None
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    # In lower case, since macOS and Windows ignore the case of a name.
+    if path.name.lower() in (LOG_FILE, HEAD_FILE):
+        return True
+    if path.name.lower() in _OF_A_WATCH and (path.parent / _OF_A_WATCH[0]).exists():
+        return True
+    for inner in (path, *path.parents):
+        if (inner.parent / LOG_FILE).is_file():
+            in_package = (inner.parent / CHECKSUMS).is_file() and path.is_file()
+            if in_package or _BESIDE_A_LOG.fullmatch(inner.name.lower()):
+                return True
+    return False
+
+
+def _holds_a_log(path: Path) -> bool:
+    """Go by the content too, for a hard link, a backup, or the file that a run's log links to."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(_START_OF_LOG_OR_HEAD.match(file.read(64)))
