@@ -272,6 +272,7 @@ def _arrow_type(annotation: Any) -> pa.DataType:
     if origin is tuple:
         return pa.list_(_arrow_type(arguments[0]))
     if issubclass(annotation, BaseModel):
-        fields = annotation.model_fields.items()
+        # A function's fingerprints decide only what is reused, so no result needs them.
+        fields = [each for each in annotation.model_fields.items() if each[0] != "files"]
         return pa.struct([(name, _arrow_type(field.annotation)) for name, field in fields])
     return _SCALARS[annotation]
