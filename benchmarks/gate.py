@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from peerjury.projections.gate import MARGIN_SHARE, decided
+from peerjury.projections.gate import MARGIN_SHARE
+from peerjury.projections.pairing.verdicts import decided
 from peerjury.projections.report import one_thread
 from tests.support.studies import gates, vote_gates
 from tests.support.studies.real import imported

@@ -18,7 +18,8 @@ from peerjury.inputs.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import Comparison, compare
 from peerjury.projections.explanation import Explanation, explain
-from peerjury.projections.gate import Gate, gate_of
+from peerjury.projections.gate import Gate as GateResult
+from peerjury.projections.gate import gate_of
 from peerjury.projections.replay import Replay, replay
 from peerjury.projections.report import Report, build_report
 from peerjury.projections.scores.rescoring import ScoreFunction
@@ -90,6 +91,20 @@ def compare_runs(*runs: Run, rules: GivenRules = None) -> Comparison:
     return compare([(str(run.path), run._tables) for run in runs], _read(rules))
 
 
+@dataclass(frozen=True)
+class Gate(GateResult):
+    """A gate's result. Only a pass is true."""
+
+    def assert_passed(self) -> None:
+        """Raise an `AssertionError` that holds the gate's summary, unless it passed."""
+        from peerjury.report.render.terminal import as_text
+        from peerjury.report.results.gate import gate_parts
+
+        __tracebackhide__ = True  # pytest then shows the caller's line.
+        if not self:
+            raise AssertionError(as_text(gate_parts(self)))
+
+
 def gate(
     run: Run | str | PathLike[str],
     candidate_run: Run | str | PathLike[str] | None = None,
@@ -113,7 +128,7 @@ def gate(
     given = [run] if candidate_run is None else [run, candidate_run]
     opened = [each if isinstance(each, Run) else open_run(each) for each in given]
     runs = [(str(each.path), each._tables) for each in opened]
-    return gate_of(runs, baseline or model, candidate or model, margin, _read(rules))
+    return Gate(**vars(gate_of(runs, baseline or model, candidate or model, margin, _read(rules))))
 
 
 def _presented(report: Report, tables: Tables, score: ScoreFunction | None) -> Report:

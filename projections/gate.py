@@ -2,35 +2,36 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
+from peerjury.projections.caveats import doubts
 from peerjury.projections.comparison import common_figure
-from peerjury.projections.cost import tradeoffs
+from peerjury.projections.pairing import verdicts
+from peerjury.projections.pairing.missing import Missing, missing
 from peerjury.projections.pairing.pairs import Pairing, Pairs, own_failure_shares
-from peerjury.projections.pairing.regressions import Fall, Regression, falls, regressions
+from peerjury.projections.pairing.parts import Part, parts
+from peerjury.projections.pairing.regressions import Regression, regressions
 from peerjury.projections.pairing.runs import Common
-from peerjury.projections.ranking.findings import counted, listed
-from peerjury.projections.ranking.standings import Fits, standings
-from peerjury.projections.report import fitted, one_thread, run_warnings
+from peerjury.projections.pairing.verdicts import Fall, GateTest, GateVerdict
+from peerjury.projections.ranking.findings import counted, identity_warnings, listed
+from peerjury.projections.ranking.standings import Fits
+from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.result import Result
-from peerjury.projections.statistics.arrays import Codes, Floats, Mask
+from peerjury.projections.served import served_identities
 from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.statistics.uncertainty import ALPHA, figure
+from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
-
-GateVerdict = Literal["pass", "fail", "inconclusive"]
+from peerjury.projections.truncation import truncation_warning
 
 MARGIN_SHARE = 0.05
 """Of the scale: small, yet a hundred questions can usually rule it out."""
 MARGIN_ELO = 35.0
 """The same for votes: winning 45% of them, rather than 50%."""
 _WIDEST_ELO_MARGIN = 1000
-_MOST_QUESTIONS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,13 @@ class Gate(Result):
     warnings: list[str]
     falls: list[Fall]
     regressions: list[Regression]
+    tests: list[GateTest]
+    """The overall figure's, and then each part's."""
+    unscored_answers: int
+    """The candidate's, which a pass must also survive at the bottom of the scale."""
 
-
-def decided(low: Floats, high: Floats, margin: float) -> tuple[Mask, Mask]:
-    """Tell which intervals pass, and which fail."""
-    passes = low >= -margin
-    return passes, ~passes & (high < 0)
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
 
 
 def gate_of(
@@ -81,62 +83,63 @@ def gate_of(
     rules: Rules | None = None,
 ) -> Gate:
     """Test a candidate within one run, or one of the second run against the first."""
+    rules = Rules(failed_answers="lowest").over(rules or Rules())
     with one_thread():
         fits = [fitted(tables, rules) for _, tables in runs]
         names = _names([name for name, _ in runs], fits, baseline, candidate)
         by, common = _figure(fits), Common(fits[0].counted, fits[-1].counted)
-        pairs = Pairing(common, by, count_failures=True).of(*names)
-        margin = _margin(margin, by, fits[0].counted.scores.scale.span)
-        sides = [
-            _side(runs[at][0], fits[at], names[at], pairs, values, codes)
-            for at, values, codes in (
-                (0, pairs.baseline, pairs.first),
-                (-1, pairs.candidate, pairs.later),
-            )
-        ]
-        fell = falls(common, by, names, pairs)
-    obstacles = [
-        f"{each} That may be the whole difference. Judge both sets of answers in one run, by "
-        "naming them under tournament.answers."
-        for each in common.obstacles
-    ] or list(_obstacles(names, pairs))
-    verdict, more = ("inconclusive", None) if obstacles else _verdict(pairs, margin)
-    if verdict != "fail" and 2 * pairs.both_failed > len(pairs):
-        verdict, more = "inconclusive", None
-        obstacles.append(
-            f"Both failed {pairs.both_failed:,} of the {counted(len(pairs), 'question')}, which "
-            "makes them look alike. Mend the cause, and run again with --retry-failed."
-        )
-    unpaired = _questions_of_either(common, names) - len(pairs)
-    warnings = [
-        *dict.fromkeys(text for _, tables in runs for text in run_warnings(tables)),
-        *obstacles,
-        *common.cautions,
-    ]
+        span = fits[0].counted.scores.scale.span
+        margin = _margin(margin, by, span)
+        pairing = Pairing(common, by, count_failures=True)
+        pairs = pairing.of(*names)
+        lost = missing(common, names, pairs)
+        worst = pairing.of(*names, lost.losses) if lost.answers else pairs
+        whole = Part("overall", by, pairs, worst, margin)
+        others = parts(common, names, whole, lost.losses, _margin_share(margin, by, span))
+        reports = [report_of(each) for each in fits]
+    obstacles = list(_obstacles(common, names, pairs))
+    tests, more = _tests(whole, others, comparable=not obstacles)
+    blocking = [*obstacles, *_doubts(common, names, pairs, lost)]
+    failed = any(test.verdict == "fail" for test in tests)
+    if not failed and not obstacles:
+        blocking += _unproven(whole, others, lost)
+    passed = tests[0].verdict == "pass" and not blocking
+    warnings = [*blocking, *lost.advice, *_reported(runs, reports, common, names), *common.cautions]
     if len(runs) == 2 and runs[0][1].head == runs[1][1].head and names[0] == names[1]:
         warnings.append("The two runs are copies of one log, so nothing new was tested.")
-    if unpaired and len(pairs):
-        warnings.append(
-            f"Left out: {counted(unpaired, 'question')} that one side lacks, through an outage, "
-            "a lost judgment or other wording."
-        )
-    if verdict == "pass" and by.endswith("score"):
-        warnings += _unseen_disasters(pairs, margin, fits[0].counted.scores.scale.low)
+    if (left_out := lost.unpaired - (len(worst) - len(pairs))) > 0 and len(pairs):
+        warnings.append(f"Left out: {counted(left_out, 'question')} without a result for both.")
+    small = verdicts.is_too_small(pairs, margin) and len(blocking) == 1
     return Gate(
-        verdict=verdict,
+        verdict="fail" if failed else "pass" if passed else "inconclusive",
         compared_by=by,
         difference=pairs.estimate,
         margin=margin,
         questions=len(pairs),
-        unpaired_questions=unpaired,
-        more_questions=more,
-        baseline=sides[0],
-        candidate=sides[1],
+        unpaired_questions=lost.unpaired,
+        more_questions=more if not failed and (small or not blocking) else None,
+        baseline=_side(runs[0][0], fits[0], reports[0], names[0], pairs, 0),
+        candidate=_side(runs[-1][0], fits[-1], reports[-1], names[1], pairs, 1),
         simulated=any(tables.simulated for _, tables in runs),
-        warnings=warnings,
-        falls=fell,
+        warnings=list(dict.fromkeys(warnings)),
+        falls=verdicts.falls(others),
         regressions=regressions(common, names, pairs),
+        tests=tests,
+        unscored_answers=lost.answers,
     )
+
+
+def _tests(
+    whole: Part, others: list[Part], *, comparable: bool
+) -> tuple[list[GateTest], int | None]:
+    """Also return how many more questions would settle the overall figure."""
+    verdict, more = verdicts.overall(whole.seen, whole.margin)
+    if verdict == "pass" and verdicts.overall(whole.worst, whole.margin)[0] != "pass":
+        verdict = "inconclusive"
+    tests = [GateTest.of(whole, verdict), *verdicts.part_tests(others)]
+    if not comparable:  # Only accuracy does not depend on the judges.
+        tests = [t if t.kind == "accuracy" else replace(t, verdict="inconclusive") for t in tests]
+    return tests, more
 
 
 def _contestants(fits: Fits) -> list[str]:
@@ -201,7 +204,22 @@ def _margin(given: float | None, by: Figure, span: float) -> float:
     return float(given)
 
 
-def _obstacles(names: tuple[str, str], pairs: Pairs) -> Iterator[str]:
+def _margin_share(margin: float, by: Figure, span: float) -> float:
+    """Return the share of its own scale by which a part may fall."""
+    if by == "elo":
+        return min(MARGIN_SHARE * margin / MARGIN_ELO, 1)
+    return margin if by == "win_rate" else margin / span
+
+
+def _obstacles(common: Common, names: tuple[str, str], pairs: Pairs) -> Iterator[str]:
+    """Say why the judges' figures can show neither a pass nor a fail."""
+    for each in common.obstacles:
+        yield (
+            f"{each} That may be the whole difference. Judge both sets of answers in one run, by "
+            "naming them under tournament.answers."
+        )
+    if common.obstacles:
+        return
     if not len(pairs):
         yield (
             "No question has a result for both. Give both the same questions, word for word, "
@@ -214,50 +232,71 @@ def _obstacles(names: tuple[str, str], pairs: Pairs) -> Iterator[str]:
         )
 
 
-def _verdict(pairs: Pairs, margin: float) -> tuple[GateVerdict, int | None]:
-    """Also return how many more questions like these would give another verdict."""
-    more = np.append(0, np.unique(np.geomspace(1, _MOST_QUESTIONS, 400).round()))
-    ends = pairs.mean.ends(pairs.mean.count * (1 + more / len(pairs)))
-    passes, fails = decided(pairs.in_units(ends[0]), pairs.in_units(ends[1]), margin)
-    if passes[0] or fails[0]:
-        return "pass" if passes[0] else "fail", None
-    if not len(enough := more[passes | fails]):
-        return "inconclusive", None
-    step = 10 ** max(int(math.log10(enough[0])) - 1, 0)  # Two digits, since it is a guess.
-    return "inconclusive", int(math.ceil(enough[0] / step) * step)
-
-
-def _unseen_disasters(pairs: Pairs, margin: float, lowest: float) -> Iterator[str]:
-    """Warn where falls too rare to have come up could undo a pass, as no interval can show."""
-    share = 1 - ALPHA ** (1 / pairs.mean.count)
-    fall = np.average(pairs.candidate, weights=pairs.weight) - lowest
-    if pairs.mean.value - share * fall < -margin:
+def _doubts(common: Common, names: tuple[str, str], pairs: Pairs, lost: Missing) -> Iterator[str]:
+    """Say what rules out a pass, whatever the figures are."""
+    both, asked = pairs.both_failed + lost.neither, len(pairs) + lost.neither
+    if 2 * both > asked:
         yield (
-            f"A sample this small can miss a fault on 1 question in {math.ceil(1 / share)}. If "
-            "such answers scored the bottom of the scale, that would exceed the margin. Add "
-            "questions to rule it out."
+            f"Both failed {both:,} of the {counted(asked, 'question')}, which makes them look "
+            "alike. Fix the cause, and run again with --retry-failed."
+        )
+    for run, name in zip((common.first, common.later), names, strict=True):
+        tables = run.scores.tables
+        yield from doubts(tables)
+        # Within one run, a substituted judge still judges both sides alike.
+        checked = {name} if common.one_run else {name, *common.shared_judges}
+        served = served_identities(tables)
+        others = {row.model for row in served if row.status == "substituted"} & checked
+        yield from identity_warnings([row for row in served if row.model in others])
+        if others:
+            yield "Nothing passes on a substituted model. Fix its id or server, in a new run."
+
+
+def _unproven(whole: Part, others: list[Part], lost: Missing) -> Iterator[str]:
+    """Say why an interval that is within the margin is still no pass."""
+    if verdicts.is_too_small(whole.seen, whole.margin):
+        rarest = math.ceil(1 / verdicts.unseen_share(whole.seen.mean.count))
+        yield (
+            f"A sample this small can miss a fault on 1 question in {rarest}. If such answers "
+            "scored the bottom of the scale, that would exceed the margin."
+        )
+    if verdicts.overall(whole.seen, whole.margin)[0] != "pass":
+        return
+    fell = verdicts.surely_below([p.worst for p in others], [p.margin for p in others])
+    undone = [part.name for part, worse in zip(others, fell, strict=True) if worse]
+    if verdicts.overall(whole.worst, whole.margin)[0] != "pass":
+        undone = ["the overall figure"]
+    if undone:
+        retry = "" if lost.advice else " Judge the answers that lack a criterion again."
+        yield (
+            "With the candidate's unscored answers at the bottom of the scale, it does not pass "
+            f"on {listed(undone, 6)}.{retry}"
         )
 
 
-def _questions_of_either(common: Common, names: tuple[str, str]) -> int:
-    """Count the questions that either model was judged on, answered or failed."""
-    seen = []
-    for run, name in zip((common.first, common.later), names, strict=True):
-        found = ~np.isnan(own_failure_shares(run.scores, name))
-        if name in run.scores.models:
-            code = run.scores.models.index(name)
-            found[run.marks.question[run.marks.model == code]] = True
-            fought = (run.battles.first == code) | (run.battles.second == code)
-            found[run.battles.question[fought]] = True
-        seen.append(np.flatnonzero(found & (run.scores.question_weight > 0)))
-    return len(seen[0]) + int(np.count_nonzero(~np.isin(common.questions[seen[1]], seen[0])))
+def _reported(
+    runs: list[tuple[str, Tables]], reports: list[Report], common: Common, names: tuple[str, str]
+) -> Iterator[str]:
+    """Yield the reports' warnings, less those about a contestant who is neither side nor judge."""
+    for at, ((_, tables), report) in enumerate(zip(runs, reports, strict=True)):
+        sides = set(names if common.one_run else [names[at]])
+        served = served_identities(tables)
+        unrelated = set(
+            identity_warnings([row for row in served if row.model not in sides | common.judges[at]])
+        )
+        unrelated |= {
+            truncation_warning(row.model, row.truncated_answers)
+            for row in report.coverage.models
+            if row.model not in sides
+        }
+        yield from (warning for warning in report.warnings if warning not in unrelated)
 
 
-def _side(run: str, fits: Fits, model: str, pairs: Pairs, values: Floats, codes: Codes) -> Side:
-    scores = fits.counted.scores
+def _side(run: str, fits: Fits, report: Report, model: str, pairs: Pairs, side: int) -> Side:
+    values, codes = (pairs.candidate, pairs.later) if side else (pairs.baseline, pairs.first)
     mean = figure(np.average(values, weights=pairs.weight)) if len(pairs) else None
-    failed = int(np.count_nonzero(own_failure_shares(scores, model)[codes] > 0))
-    own = [row for row in standings(fits) if row.model == model]
-    for row in tradeoffs(scores.tables, own, fits.ranked_by) if own and own[0].group else ():
-        return Side(run, model, mean, failed, row.usd_per_answer, row.latency_s)
+    failed = int(np.count_nonzero(own_failure_shares(fits.counted.scores, model)[codes] > 0))
+    for row in report.tradeoffs:
+        if row.model == model:
+            return Side(run, model, mean, failed, row.usd_per_answer, row.latency_s)
     return Side(run, model, mean, failed, None, None)

@@ -15,6 +15,7 @@ from peerjury.projections.ranking import matches
 from peerjury.projections.ranking.ratings import ELO_UNIT
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores
 from peerjury.projections.scores.failures import failed_tries
+from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.arrays import Columns
 from peerjury.projections.statistics.estimate import Estimate
@@ -33,6 +34,7 @@ class Pairs:
     first: Codes
     """The question's code in the baseline's run."""
     later: Codes
+    """The same in the candidate's run, or `NOBODY` where that run lacks the question."""
     baseline: Floats
     candidate: Floats
     weight: Floats
@@ -40,6 +42,8 @@ class Pairs:
     all_or_nothing: bool
     elo_curve: Floats | None = None
     """Where the figure is Elo, the difference in shares to expect at each of `_ELO_GAPS`."""
+    lowest: float | None = None
+    """Where the figure is a score, the bottom of its scale."""
     share_a_judge: bool = True
     both_failed: int = 0
     """How many of the rows are ties only because neither side answered."""
@@ -65,6 +69,9 @@ class Pairs:
         given = np.asarray(difference, np.float64)
         return given if self.elo_curve is None else np.interp(given, self.elo_curve, _ELO_GAPS)
 
+    def from_units(self, gap: float) -> float:
+        return gap if self.elo_curve is None else float(np.interp(gap, _ELO_GAPS, self.elo_curve))
+
     @property
     def estimate(self) -> Estimate:
         if not len(self):
@@ -74,6 +81,16 @@ class Pairs:
             value *= len(self) / (len(self) + 1)  # One added tie, as in the standings.
         ends = self.in_units(np.append(value, self.mean.ends()))
         return Estimate(figure(ends[0]), figure(ends.min()), figure(ends.max()))
+
+
+@dataclass(frozen=True)
+class Losses:
+    """The candidate's answers to put at the bottom of the scale, by the baseline's questions."""
+
+    share: Floats
+    """Of its tries at each question."""
+    baseline_at_top: bool = True
+    """What to do where the baseline's score was lost too: assume the top, or leave it out."""
 
 
 @dataclass(frozen=True)
@@ -114,28 +131,56 @@ def own_failure_shares(scores: Scores, model: str) -> Floats:
 class Pairing:
     """Pairs models of `common`'s runs. With `count_failures`, a model's own score the lowest."""
 
-    def __init__(self, common: Common, by: Figure, *, count_failures: bool) -> None:
+    def __init__(
+        self, common: Common, by: Figure, *, count_failures: bool, scale: Scale | None = None
+    ) -> None:
+        self._scale = scale or common.first.scores.scale
         self._common, self._by, self._count_failures = common, by, count_failures
         self._runs = common.first, common.later
         self._size = common.first.scores.clusters
         self._questions = np.arange(self._size), common.questions
-        self._later = np.full(self._size + 1, NOBODY)
-        self._later[common.questions] = np.arange(len(common.questions))
-        self._later = self._later[:-1]
+        self._later = common.in_later
 
-    def of(self, baseline: str, candidate: str) -> Pairs:
-        failed = self._failed(0, baseline), self._failed(1, candidate)
-        pair = self._scored if self._by.endswith("score") else self._voted
-        found = pair((baseline, candidate), failed)
-        kept = ~np.isnan(found.differences) & (found.weight > 0) & (found.later >= 0)
-        return replace(found.where(kept), both_failed=int((np.minimum(*failed)[kept] == 1).sum()))
+    def of(self, baseline: str, candidate: str, losses: Losses | None = None) -> Pairs:
+        own = self._failed(0, baseline), self._failed(1, candidate)
+        failed, names = _with_losses(own, losses), (baseline, candidate)
+        if self._by.endswith("score"):
+            found = self._scored(names, failed)
+        else:
+            found = self._voted(names, failed)
+            weight = found.weight * _failure_weights(own, ~np.isnan(found.differences))
+            found = replace(found, weight=weight)
+        return self._complete(found, own, losses)
+
+    def of_grades(
+        self, names: tuple[str, str], grades: list[Floats], losses: Losses | None = None
+    ) -> Pairs:
+        """Pair each side's 1 or 0 for each question of its own run. NaN is no answer."""
+        was, now = (self._common.in_first(run, each, np.nan) for run, each in enumerate(grades))
+        if losses:  # An answer whose score was lost still has its grade.
+            losses = Losses(np.where(np.isnan(now), losses.share, 0), baseline_at_top=False)
+        own = self._failed(0, names[0]), self._failed(1, names[1])
+        failed = _with_losses(own, losses)
+        means = [_with_failures(was, failed[0], 0), _with_failures(now, failed[1], 0)]
+        return self._complete(self._pairs(means, 1.0, True), own, losses)
+
+    def _complete(self, found: Pairs, own: tuple[Floats, Floats], losses: Losses | None) -> Pairs:
+        """Keep the questions on which both sides have a result."""
+        asked = found.later >= 0
+        if losses:
+            asked |= losses.share > 0
+        if losses and losses.baseline_at_top:
+            unknown = np.isnan(found.baseline) & (losses.share == 1)
+            top = (found.lowest or 0) + found.span
+            found = replace(found, baseline=np.where(unknown, top, found.baseline))
+        kept = ~np.isnan(found.differences) & (found.weight > 0) & asked
+        return replace(found.where(kept), both_failed=int((np.minimum(*own)[kept] == 1).sum()))
 
     def _scored(self, names: tuple[str, str], failed: tuple[Floats, Floats]) -> Pairs:
         sides = self._marks(0, names[0]), self._marks(1, names[1])
         alike = self._alike(*sides)
         given = np.append(sides[0].value, sides[1].value)
-        scale = self._runs[0].scores.scale
-        low, high = given.min(initial=scale.low), given.max(initial=scale.high)
+        low, high = given.min(initial=self._scale.low), given.max(initial=self._scale.high)
         means = []
         for side, common, lost in zip(sides, alike, failed, strict=True):
             # Where no judge scored both, each one's leniency is taken off instead.
@@ -145,6 +190,7 @@ class Pairing:
         judges = [side.setting // 2 for side in sides]
         return replace(
             self._pairs(means, float(high - low), bool(np.isin(given, (low, high)).all())),
+            lowest=float(low),
             share_a_judge=not all(map(len, judges)) or bool(np.isin(judges[0], judges[1]).any()),
         )
 
@@ -166,20 +212,21 @@ class Pairing:
                 for side, common, lost in zip(sides, alike, failed, strict=True)
             ]
             curve = _curve_through_opponents(*sides)
-        found = self._pairs(means, 1.0, True)
-        weight = found.weight * _failure_weights(failed, ~np.isnan(found.differences))
-        return replace(found, weight=weight, elo_curve=curve if self._by == "elo" else None)
+        return replace(
+            self._pairs(means, 1.0, True), elo_curve=curve if self._by == "elo" else None
+        )
 
     def _pairs(self, means: list[Floats], span: float, all_or_nothing: bool) -> Pairs:
-        weight = np.append(self._runs[1].scores.question_weight, 0)[self._later]
+        was, now = (run.scores.question_weight for run in self._runs)
+        weight = np.where(self._later >= 0, np.append(now, 0)[self._later], was)
         codes = self._questions[0], self._later
         return Pairs(*codes, means[0], means[1], weight, span, all_or_nothing)
 
     def _failed(self, run: int, model: str) -> Floats:
-        shares = np.full(self._size + 1, np.nan)
-        if self._count_failures:
-            shares[self._questions[run]] = own_failure_shares(self._runs[run].scores, model)
-        return shares[:-1]
+        if not self._count_failures:
+            return np.full(self._size, np.nan)
+        shares = own_failure_shares(self._runs[run].scores, model)
+        return self._common.in_first(run, shares, np.nan)
 
     def _alike(self, one: _Results, other: _Results) -> tuple[Floats, Floats]:
         """Return each side's mean on each question, over the settings that both have there."""
@@ -259,6 +306,14 @@ def _code(counted: WeightedScores, model: str) -> int:
 def _with_failures(judged: Floats, failed: Floats, worth: float | Floats) -> Floats:
     share = np.nan_to_num(failed)
     return np.where(share == 1, worth, judged + share * (worth - judged))
+
+
+def _with_losses(own: tuple[Floats, Floats], losses: Losses | None) -> tuple[Floats, Floats]:
+    """Count the candidate's lost tries as failures, on questions that the baseline answered."""
+    if losses is None:
+        return own
+    was, now = (np.where(losses.share > 0, np.nan_to_num(each), each) for each in own)
+    return was, 1 - (1 - now) * (1 - losses.share)
 
 
 def _failure_weights(failed: tuple[Floats, Floats], has_result: Mask) -> Floats:

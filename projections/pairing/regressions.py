@@ -1,32 +1,14 @@
-"""Where a candidate did worse: the categories and criteria, and the questions with reasons."""
+"""Where a candidate did worse: the questions, with the judges' reasons."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from peerjury.events.plan.rules import Figure
-from peerjury.projections.pairing.pairs import Pairing, Pairs
+from peerjury.projections.pairing.pairs import Pairs
 from peerjury.projections.pairing.runs import Common
-from peerjury.projections.ranking.criteria import by_criterion
-from peerjury.projections.scores.coded import NOBODY
 from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.statistics.uncertainty import ALPHA, figure, holm
-
-_Part = Literal["category", "criterion"]
-
-
-@dataclass(frozen=True)
-class Fall:
-    """A part that is surely worse, after Holm's correction over all the parts."""
-
-    kind: _Part
-    name: str
-    difference: Estimate
-    questions: int
+from peerjury.projections.statistics.uncertainty import figure
 
 
 @dataclass(frozen=True)
@@ -45,32 +27,6 @@ class Regression:
     """That of the judge who thought least of the candidate's answer, and said why."""
     shown_as: str | None
     """For a vote, the letter by which the reason knows the candidate."""
-
-
-def falls(common: Common, by: Figure, names: tuple[str, str], pairs: Pairs) -> list[Fall]:
-    parts = [part for part in _parts(common, by, names, pairs) if len(part[2])]
-    tests = holm([each.mean.p for *_, each in parts])
-    found = [
-        Fall(kind, name, each.estimate, len(each))
-        for (kind, name, each), p in zip(parts, tests, strict=True)
-        if p < ALPHA and each.mean.value < 0
-    ]
-    return sorted(found, key=lambda fall: fall.difference.value or 0)
-
-
-def _parts(
-    common: Common, by: Figure, names: tuple[str, str], pairs: Pairs
-) -> Iterator[tuple[_Part, str, Pairs]]:
-    scores = common.later.scores
-    category = scores.category[pairs.later]
-    if len(present := np.unique(category)) > 1:
-        for code in present[present != NOBODY]:
-            yield "category", scores.categories[code], pairs.where(category == code)
-    was = by_criterion(common.first)
-    now = was if common.one_run else by_criterion(common.later)
-    for name in (name for name in now if name in was):
-        pairing = Pairing(Common(was[name], now[name]), by, count_failures=True)
-        yield "criterion", name, pairing.of(*names)
 
 
 def regressions(common: Common, names: tuple[str, str], pairs: Pairs) -> list[Regression]:

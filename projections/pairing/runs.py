@@ -10,7 +10,7 @@ import numpy as np
 from peerjury.events.sameness import question_key, settings
 from peerjury.events.schema import QuestionAsked
 from peerjury.projections.ranking.findings import listed
-from peerjury.projections.scores.coded import NOBODY, Codes, Scores
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores
 from peerjury.projections.scores.weighted import WeightedScores
 
 _JUDGING_TEMPLATES = ("judge", "judge_pair", "jury_judge")
@@ -59,6 +59,19 @@ class Common:
         once = np.full(new.clusters, NOBODY)
         once[first] = taken
         return once
+
+    @cached_property
+    def in_later(self) -> Codes:
+        """For each question of the first run, its code in the later, or `NOBODY`."""
+        return self.in_first(1, np.arange(len(self.questions), dtype=float), NOBODY).astype(int)
+
+    def in_first(self, run: int, values: Floats, otherwise: float) -> Floats:
+        """Arrange a value for each question of run 0 or 1 by the first run's questions."""
+        if run == 0:
+            return values
+        found = np.full(self.first.scores.clusters + 1, otherwise, np.float64)
+        found[self.questions] = values
+        return found[:-1]
 
     @cached_property
     def judges(self) -> tuple[set[str], set[str]]:

@@ -23,7 +23,9 @@ class CriterionReport:
     standings: list[CategoryStanding]
 
 
-def by_criterion(counted: WeightedScores) -> dict[str, WeightedScores]:
+def by_criterion(
+    counted: WeightedScores, most: int | None = _MOST_CRITERIA
+) -> dict[str, WeightedScores]:
     """Return the marks as each criterion alone scores them, with the whole's judges' weights."""
     tables, rules = counted.scores.tables, counted.scores.rules
     if tables.kind == "audit" or not (len(counted.marks) or len(counted.scores.unscored)):
@@ -31,7 +33,7 @@ def by_criterion(counted: WeightedScores) -> dict[str, WeightedScores]:
     lists = tables.read("marks", ["criteria"])["criteria"]
     given = pc.struct_field(pc.list_flatten(lists), "name").unique().to_pylist()
     planned, parts = tables.plan.judged.criteria, {}
-    for name in [*planned, *sorted(set(given) - set(planned))][:_MOST_CRITERIA]:
+    for name in [*planned, *sorted(set(given) - set(planned))][:most]:
         alone = {"criterion_weights": {name: 1.0}, "rank_by": "adjusted_score"}
         scores = read_scores(tables, rules.model_copy(update=alone))
         part = WeightedScores.of(scores, counted.judge_weight[:-1])

@@ -64,10 +64,15 @@ class MeanDifference:
     @property
     def p(self) -> float:
         """Test against 0, two-sided, as the interval does. NaN with too few questions."""
+        return self.p_against(0)
+
+    def p_against(self, supposed: float) -> float:
         if self.count < FEWEST_QUESTIONS:
             return np.nan
-        mean, error = self._with_one_more(np.asarray(self.count), -1 if self.value > 0 else 1)
-        return float(p_value(mean, error, self.count)) if mean * self.value > 0 else 1.0
+        gap = self.value - supposed
+        mean, error = self._with_one_more(np.asarray(self.count), -1 if gap > 0 else 1)
+        left = mean - supposed
+        return float(p_value(left, error, self.count)) if left * gap > 0 else 1.0
 
     def _with_one_more(self, n: Floats, side: int) -> tuple[Floats, Floats]:
         away = np.clip(self.value + side * self.shock, -self.span, self.span) - self.value

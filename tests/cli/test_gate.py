@@ -86,8 +86,8 @@ def test_right_or_wrong_needs_the_rule_of_three(tmp_path, questions, verdict):
     gated(verdict, write_log(tmp_path, events, scale=(0, 1)), *NAMES)
 
 
-@pytest.mark.parametrize(("reason", "verdict"), [("refusal", "fail"), ("timeout", "pass")])
-def test_an_own_failure_is_the_lowest_score_and_an_outage_is_nothing(tmp_path, reason, verdict):
+@pytest.mark.parametrize(("reason", "verdict"), [("refusal", "fail"), ("timeout", "inconclusive")])
+def test_an_own_failure_is_the_lowest_score_and_an_outage_is_no_score(tmp_path, reason, verdict):
     events = side_by_side([0] * 60)
     for question in range(60, 80):
         events += [ballot(question, "j", {"old": 9}), failure(question, reason)]
@@ -97,7 +97,7 @@ def test_an_own_failure_is_the_lowest_score_and_an_outage_is_nothing(tmp_path, r
         assert found["regressions"][0]["failure"] == "refusal"
     else:
         assert (found["questions"], found["unpaired_questions"]) == (60, 20)
-        assert "20 questions" in found["warnings"][0]
+        assert found["difference"]["value"] == 0 and "20 answers" in str(found["warnings"])
 
 
 def test_a_failed_repeat_counts_for_its_share(tmp_path):
@@ -194,11 +194,14 @@ def test_two_models_that_both_fail_most_questions_do_not_pass(tmp_path, judged):
     assert f"Both failed {80 - judged} of the 80" in found["warnings"][0]
 
 
-@pytest.mark.parametrize(("questions", "warned"), [(30, True), (60, False)])
-def test_a_pass_that_could_have_missed_rare_disasters_says_so(tmp_path, questions, warned):
-    events = [ballot(q, "j", {"old": 9, "new": 9}) for q in range(questions)]
-    found = gated("pass", write_log(tmp_path, events), *NAMES)
-    assert ("1 question in 11" in str(found["warnings"])) == bool(found["warnings"]) == warned
+def test_a_sample_that_could_have_missed_rare_disasters_does_not_pass(tmp_path):
+    def run(questions):
+        events = [ballot(q, "j", {"old": 9, "new": 9}) for q in range(questions)]
+        return write_log(tmp_path / str(questions), events)
+
+    found = gated("inconclusive", run(30), *NAMES)
+    assert "1 question in 11" in found["warnings"][0]
+    assert gated("pass", run(30 + found["more_questions"]), *NAMES)["warnings"] == []
 
 
 def test_two_runs_are_paired_by_what_was_asked_and_not_by_its_number(tmp_path):

@@ -2,6 +2,7 @@
 
 from peerjury.projections.gate import Gate, Side
 from peerjury.projections.pairing.regressions import Regression
+from peerjury.projections.pairing.verdicts import GateTest
 from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, listed
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
 from peerjury.report.wording import MISSING, SPECS, dollars, excerpt, interval, number, sentences
@@ -12,9 +13,11 @@ _NAME = 60
 
 def headline(gate: Gate) -> str:
     was, now = _names(gate)
+    failed = [_label(test) for test in gate.tests if test.verdict == "fail"]
+    where = "" if gate.tests[0].verdict == "fail" else f" on {listed(failed, 3)}" if failed else ""
     return {
         "pass": f"Pass: {now} is no more than {_margin(gate)} worse than {was}",
-        "fail": f"Fail: {now} is worse than {was}",
+        "fail": f"Fail: {now} is worse than {was}{where}",
         "inconclusive": f"Inconclusive: {now} may or may not be worse than {was}",
     }[gate.verdict]
 
@@ -27,9 +30,6 @@ def gate_parts(gate: Gate) -> list[Part]:
         f"(95% interval), paired on {counted(gate.questions, 'question')}. "
         f"The margin is {_margin(gate)}."
     )
-    fell = [
-        f"{f.kind} {excerpt(f.name, _NAME)}, {interval(f.difference, spec)}" for f in gate.falls
-    ]
     rows = [
         [name, number(side.mean, each), str(side.own_failures), *_burdens(side)]
         for name, side in zip(_names(gate), (gate.baseline, gate.candidate), strict=True)
@@ -37,8 +37,9 @@ def gate_parts(gate: Gate) -> list[Part]:
     columns = ["Model", "Score" if scored else "Votes", "Own failures", "Per answer", "Latency"]
     parts: list[Part] = [Heading(headline(gate))]
     if gate.questions:
-        said = f"Surely worse: {listed(fell, 6)}." if fell else ""
-        parts.append(Paragraph(sentences(difference, _outlook(gate), said)))
+        parts.append(Paragraph(sentences(difference, _outlook(gate))))
+    if fell := _falls(gate):
+        parts.append(Paragraph(fell))
     if gate.warnings:
         parts.append(Paragraph(sentences(*gate.warnings), warning=True))
     if gate.questions:
@@ -47,6 +48,28 @@ def gate_parts(gate: Gate) -> list[Part]:
         parts.append(Paragraph(f"Lower on {counted(len(worse), 'question')}. The worst:"))
         parts.append(Bullets([_regression(row, each) for row in worse[:_SHOWN]]))
     return parts
+
+
+def _label(test: GateTest) -> str:
+    named = test.kind in ("criterion", "category")
+    return f"{test.kind} {excerpt(test.name, _NAME)}" if named else test.kind.replace("_", " ")
+
+
+def _falls(gate: Gate) -> str:
+    """Name the parts that fail the gate, and then those that fell by less."""
+    fell = {(fall.kind, fall.name) for fall in gate.falls}
+    beyond, others = [], []
+    for test in sorted(gate.tests[1:], key=lambda test: test.difference.value or 0):
+        specs = {"category": SPECS[gate.compared_by], "criterion": ".2f"}
+        said = f"{_label(test)}, {interval(test.difference, '+' + specs.get(test.kind, '.1%'))}"
+        if test.verdict == "fail":
+            beyond.append(said)
+        elif (test.kind, test.name) in fell:
+            others.append(said)
+    return sentences(
+        f"Surely worse by more than the margin: {listed(beyond, 6)}." if beyond else "",
+        f"Surely worse, though perhaps within the margin: {listed(others, 6)}." if others else "",
+    )
 
 
 def _names(gate: Gate) -> list[str]:

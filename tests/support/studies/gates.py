@@ -4,9 +4,9 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from peerjury.projections.gate import decided
 from peerjury.projections.pairing.pairs import Pairing
 from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.verdicts import decided
 from peerjury.projections.statistics.paired import LEAST_SHOCK, MeanDifference
 from peerjury.projections.statistics.uncertainty import t_quantile
 from tests.support.planted import fits_of

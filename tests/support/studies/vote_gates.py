@@ -10,9 +10,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
 
-from peerjury.projections.gate import MARGIN_ELO, decided
+from peerjury.projections.gate import MARGIN_ELO
 from peerjury.projections.pairing.pairs import Pairing
 from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.verdicts import decided
 from peerjury.projections.ranking.ratings import ELO_UNIT
 from tests.support.planted import fits_of
 from tests.support.studies.gates import REPEATS, questions_needed

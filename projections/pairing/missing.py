@@ -1,0 +1,161 @@
+"""The candidate's answers that a comparison lacks a score for, and what to retry."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from peerjury.projections.pairing.pairs import Losses, Pairs, own_failure_shares
+from peerjury.projections.pairing.runs import Common
+from peerjury.projections.ranking.findings import counted
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores, codes
+from peerjury.projections.scores.failures import failed_tries
+from peerjury.projections.scores.unscored import CAUSES, Unscored, unscored_answers
+from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.uncertainty import ratio
+
+_NO_ANSWER = [CAUSES.index(c) for c in ("output_cap", "imported_error", "outage", "missing_row")]
+
+
+@dataclass(frozen=True)
+class Missing:
+    losses: Losses
+    answers: int
+    """The questions on which the candidate lacks a score, for every trial or for some."""
+    neither: int
+    """The questions that neither side answered, which say nothing against the candidate."""
+    unpaired: int
+    """The questions that either side has, and that the comparison leaves out."""
+    advice: list[str]
+
+
+def missing(common: Common, names: tuple[str, str], pairs: Pairs) -> Missing:
+    first = common.first.scores
+    judged = [_judged(common.first, names[0]), _judged(common.later, names[1])]
+    cause, partly = _unscored(common.later.scores, names[1])
+    cause, partly = common.in_first(1, cause, NOBODY), common.in_first(1, partly, 0)
+    together = _failed_together(first, names) & common.one_run
+    cause[together & (cause == NOBODY)] = CAUSES.index("bad_ballot")
+    cause[_absent(common, names, pairs, judged) & (cause == NOBODY)] = CAUSES.index("missing_row")
+
+    unpaired = ~np.isin(np.arange(first.clusters), pairs.first)
+    lacking = unpaired & (cause != NOBODY) & (first.question_weight > 0)
+    baseline_answered = judged[0] | together | ~np.isnan(own_failure_shares(first, names[0]))
+    baseline_answered |= ~np.isin(_unscored(first, names[0])[0], [NOBODY, *_NO_ANSWER])
+    share = np.where(unpaired, lacking & baseline_answered, np.where(partly < 1, partly, 0))
+    advice = []
+    if len(lost := np.flatnonzero(share)):
+        rows = Unscored(lost, np.zeros_like(lost), cause[lost].astype(int), share[lost])
+        advice.append(rows.advice(names[1]))
+
+    trials, of_trials = (np.where(unpaired, 0, each) for each in _unscored_trials(common, names))
+    share = 1 - (1 - share) * (1 - of_trials)
+    if trials.any():
+        lost_trials = counted(int(trials.sum()), "trial")
+        advice.append(f"{names[1]} has no score for {lost_trials}. Import a score for every trial.")
+    return Missing(
+        losses=Losses(share),
+        answers=int(np.count_nonzero(share)),
+        neither=int(np.count_nonzero(lacking & ~baseline_answered)),
+        unpaired=_of_either(common, names, judged) - len(pairs),
+        advice=advice,
+    )
+
+
+def _absent(common: Common, names: tuple[str, str], pairs: Pairs, judged: list[Mask]) -> Mask:
+    """Tell on which questions the baseline has a result, and the candidate should and has none."""
+    first, by_votes = common.first.scores, pairs.lowest is None
+    # A tournament's design, or a sample of votes, can leave an answer out on purpose.
+    if common.one_run and (by_votes or first.tables.kind == "tournament"):
+        return np.zeros(first.clusters, np.bool_)
+    has = judged[1] | (by_votes & (own_failure_shares(common.later.scores, names[1]) == 0))
+    named = np.arange(first.clusters) < len(first.questions)
+    expected = named & (judged[0] | (own_failure_shares(first, names[0]) > 0))
+    absent: Mask = expected & (common.in_first(1, has.astype(np.float64), 0) == 0)
+    return absent
+
+
+def _unscored(scores: Scores, model: str) -> tuple[Floats, Floats]:
+    """Return for each question why the model lacks scores, or `NOBODY`, and the share it lacks."""
+    cause, share = np.full(scores.clusters, NOBODY, np.float64), np.zeros(scores.clusters)
+    if model in scores.models:
+        rows = unscored_answers(scores).of(scores.models.index(model))
+        cause[rows.question], share[rows.question] = rows.cause, rows.share
+    return cause, share
+
+
+def _rows(run: WeightedScores, model: str) -> dict[str, tuple[Codes, Codes]]:
+    """Return the question and the table's row of each of the model's marks and battles."""
+    code = run.scores.models.index(model) if model in run.scores.models else NOBODY
+    marks = run.marks[run.marks.model == code]
+    battles = run.battles[(run.battles.first == code) | (run.battles.second == code)]
+    return {"marks": (marks.question, marks.row), "battles": (battles.question, battles.row)}
+
+
+def _judged(run: WeightedScores, model: str) -> Mask:
+    asked = np.concatenate([question for question, _ in _rows(run, model).values()])
+    return np.isin(np.arange(run.scores.clusters), asked)
+
+
+def _failed_together(scores: Scores, names: tuple[str, str]) -> Mask:
+    """Tell on which questions a blind ballot that held both sides failed."""
+    rows = scores.tables.read("failures", ["question", "mode", "subjects"]).to_pylist()
+    lost = {r["question"] for r in rows if r["mode"] == "blind" and {*names} <= {*r["subjects"]}}
+    places = [at for at, name in enumerate(scores.questions) if name in lost]
+    return np.isin(np.arange(scores.clusters), places)
+
+
+def _of_either(common: Common, names: tuple[str, str], judged: list[Mask]) -> int:
+    """Count the questions that either model was judged on, answered or failed."""
+    seen = []
+    for run, name, has in zip((common.first, common.later), names, judged, strict=True):
+        found = has | ~np.isnan(own_failure_shares(run.scores, name))
+        seen.append(np.flatnonzero(found & (run.scores.question_weight > 0)))
+    return len(seen[0]) + int(np.count_nonzero(~np.isin(common.questions[seen[1]], seen[0])))
+
+
+def _unscored_trials(common: Common, names: tuple[str, str]) -> tuple[Floats, Floats]:
+    """Return the number and the share of the candidate's imported trials that have no score."""
+    made = _trials(common.first, names[0])[2]
+    scored, failed, tried = (common.in_first(1, n, 0) for n in _trials(common.later, names[1]))
+    # Fewer trials than the baseline has are missing rows, unless the candidate never has more.
+    tried = np.maximum(tried, np.minimum(made, tried.max(initial=0)))
+    lost = np.where(scored > 0, np.maximum(tried - failed - scored, 0), 0.0)
+    return lost, np.nan_to_num(ratio(lost, lost + scored))
+
+
+def _trials(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
+    """Count each question's trials: those scored, those failed by the model, and all of them."""
+    scores, tables = run.scores, run.scores.tables
+
+    def count(table: pa.Table) -> Floats:
+        asked = codes(table.filter(pc.equal(table["model"], model))["question"], scores.questions)
+        return np.bincount(asked[asked >= 0], minlength=scores.clusters).astype(np.float64)
+
+    def distinct(rows: dict[str, tuple[Codes, Codes]]) -> Floats:
+        found = set()
+        for name, (question, row) in rows.items():
+            ballots = tables.read(name, ["repeat", "work_id"]).take(row)
+            # On a ballot that this run cast, `repeat` counts ballots and not trials.
+            trial = pc.if_else(pc.is_null(ballots["work_id"]), ballots["repeat"], 0)
+            found |= set(zip(question.tolist(), trial.to_pylist(), strict=True))
+        asked = np.array([question for question, _ in found], np.int64)
+        return np.bincount(asked, minlength=scores.clusters).astype(np.float64)
+
+    rows = _rows(run, model)
+    blank = scores.unscored[scores.counts(scores.unscored)]
+    blank = blank[blank.model == (scores.models.index(model) if model in scores.models else NOBODY)]
+    marked = np.append(rows["marks"][0], blank.question), np.append(rows["marks"][1], blank.row)
+    answers = tables.read("answers", ["question", "model"])
+    first = answers.append_column("repeat", pa.array(np.zeros(len(answers), np.int64)))
+    key = ["question", "model", "repeat"]
+    given = pa.concat_tables([first, tables.read("repeats", key)])
+
+    def unanswered(failures: pa.Table) -> Floats:
+        tries = failures.filter(pc.equal(failures["step"], "answer")).group_by(key).aggregate([])
+        return count(tries.join(given, key, join_type="left anti"))
+
+    tried = count(given) + unanswered(tables.read("failures"))
+    tried = np.maximum(tried, distinct(rows | {"marks": marked}))
+    return distinct(rows), unanswered(failed_tries(tables)), tried

@@ -1,0 +1,106 @@
+"""What a gate tests beside the overall figure: accuracy, criteria, categories and a pass flag."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from peerjury.projections.pairing.pairs import Losses, Pairing, Pairs
+from peerjury.projections.pairing.runs import Common
+from peerjury.projections.ranking.criteria import by_criterion
+from peerjury.projections.scores.coded import Floats, Scores
+from peerjury.projections.scores.scale import Scale
+from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.truth import evidence
+
+PartKind = Literal["overall", "accuracy", "pass_rate", "criterion", "category"]
+
+_PASS_FLAG = "pass"
+"""The criterion under which an import keeps another tool's verdict, as 1 or 0."""
+_RATE = Scale(0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: PartKind
+    name: str
+    seen: Pairs
+    worst: Pairs
+    """The same with the candidate's unscored answers at the bottom of the scale."""
+    margin: float
+
+
+def parts(
+    common: Common, names: tuple[str, str], whole: Part, losses: Losses, share: float
+) -> list[Part]:
+    """A part with a scale of its own has `share` of that scale for its margin."""
+    found = [
+        *_accuracy(common, names, losses, share),
+        *_criteria(common, names, whole, losses, share),
+        *_categories(common, whole),
+    ]
+    return [part for part in found if len(part.worst)]
+
+
+def _categories(common: Common, whole: Part) -> Iterator[Part]:
+    was, now = (
+        np.array([*scores.categories, ""])[np.append(scores.category, -1)]
+        for scores in (common.first.scores, common.later.scores)
+    )
+    seen, worst = (
+        np.where(now[pairs.later] == "", was[pairs.first], now[pairs.later])
+        for pairs in (whole.seen, whole.worst)
+    )
+    if len(present := np.unique(worst).tolist()) > 1:
+        for name in filter(None, present):
+            both = whole.seen.where(seen == name), whole.worst.where(worst == name)
+            yield Part("category", name, *both, whole.margin)
+
+
+def _criteria(
+    common: Common, names: tuple[str, str], whole: Part, losses: Losses, share: float
+) -> Iterator[Part]:
+    was = by_criterion(common.first, most=None)
+    now = was if common.one_run else by_criterion(common.later, most=None)
+    for name in (name for name in now if name in was):
+        scale = _scale_of(name, was[name], now[name])
+        pairing = Pairing(
+            Common(was[name], now[name]), "adjusted_score", count_failures=True, scale=scale
+        )
+        seen, lost = pairing.of(*names), losses.share.copy()
+        # A criterion may apply to only some questions, so the baseline shows which ones.
+        lost[np.setdiff1d(whole.seen.first, seen.first)] = 1
+        worst = pairing.of(*names, Losses(lost, baseline_at_top=False)) if lost.any() else seen
+        kind: PartKind = "pass_rate" if name == _PASS_FLAG and scale == _RATE else "criterion"
+        yield Part(kind, name, seen, worst, round(share * scale.span, 12))
+
+
+def _scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:
+    given, scale = np.append(was.marks.score, now.marks.score), was.scores.scale
+    return _RATE if _RATE.holds(given) and (name == _PASS_FLAG or not scale.holds(given)) else scale
+
+
+def _accuracy(
+    common: Common, names: tuple[str, str], losses: Losses, share: float
+) -> Iterator[Part]:
+    was = _grades(common.first.scores)
+    now = was if common.one_run else _grades(common.later.scores)
+    if names[0] in was and names[1] in now:
+        pairing = Pairing(common, "adjusted_score", count_failures=True)
+        grades = [was[names[0]], now[names[1]]]
+        # Failing a question that has no reference says nothing of accuracy.
+        graded = ~np.isnan(grades[0]) | ~np.isnan(common.in_first(1, grades[1], np.nan))
+        both = (pairing.of_grades(names, grades, each) for each in (None, losses))
+        seen, worst = (pairs.where(graded[pairs.first]) for pairs in both)
+        yield Part("accuracy", "accuracy", seen, worst, round(share, 12))
+
+
+def _grades(scores: Scores) -> dict[str, Floats]:
+    """Return each model's 1 or 0 by question. As in the report, an ungraded answer is not right."""
+    if not scores.models or not (references := evidence.references(scores)):
+        return {}
+    grading, answers, grade = evidence.grades(scores, references)
+    table = np.full((scores.clusters, len(scores.models)), np.nan)
+    table.flat[answers[~grading.unread]] = grade[~grading.unread] == 1
+    return dict(zip(scores.models, table.T, strict=True))
