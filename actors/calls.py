@@ -52,8 +52,8 @@ class Endpoint:
     """Lower-case names, and values in which ${VARIABLE} is still to be filled in."""
     templates: Mapping[str, str] | None = None
     """For a simulated model, which reads prompts by them. They are in no request."""
-    paths: tuple[str, ...] = ()
-    """For a function: the plan's folder, then the other places to import from."""
+    place: Mapping[str, Any] = field(default_factory=dict)
+    """For a function: where it runs, as the fields of `function_files.Place`."""
 
     @property
     def variables(self) -> list[str]:
@@ -164,6 +164,8 @@ class Reply:
     fault: Fault | None = None
     max_tokens: int | None = None
     """For a reply read back from the log, the cap of the plan that it was bought under."""
+    files: dict[str, str] | None = None
+    """For a function, the files that its process has used since its last reply."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """What makes two questions, or two contestants, the same. The keys are stored, so they stay."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from peerjury.events.base import digest
+from peerjury.events.fingerprints import changed_files, files_folder
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import QuestionAsked
 
-_SETTINGS = {"model", "version", "system", "effort", "temperature", "params", "simulated"}
+_SETTINGS = {"model", "version", "root", "system", "effort", "temperature", "params", "simulated"}
 # How a simulated model fails or dawdles has no bearing on what it said.
 _PASSING_TRAITS = {"faults", "latency_s", "latency_spread", "serves"}
 
@@ -32,6 +34,24 @@ def settings(model: ModelSpec) -> dict[str, Any]:
         exclude={"simulated": _PASSING_TRAITS},
         exclude_defaults=True,
     )
+
+
+def address(model: ModelSpec) -> str | None:
+    """Return the address that a contestant is known by, however it is spelt."""
+    url = model.moved_from or model.base_url
+    if url in (None, "provider"):
+        return None
+    return str(url).rstrip("/").removesuffix("/v1").removesuffix("/v1beta")
+
+
+def is_unversioned_function(model: ModelSpec) -> bool:
+    """Only its files can tell whether it has changed."""
+    return model.provider == "python" and model.version is None
+
+
+def edited_files(model: ModelSpec, plan: Plan, files: Mapping[str, str]) -> list[str]:
+    """Return those of a function's files that are no longer as it used them."""
+    return changed_files(files, files_folder(model.model_id, plan.folder, model.root))
 
 
 @dataclass(frozen=True)
@@ -58,7 +78,7 @@ class Contestant:
             wording = self.as_written or self.template
         template = wording if isinstance(wording, str) else ""
         seen = {c.name: c.value for c in asked.other_columns if is_function or c.name in template}
-        more = {"answer template": wording, "columns": seen}
+        more = {"answer template": wording, "columns": seen, "base_url": address(self.model)}
         return self.settings | {name: value for name, value in more.items() if value}
 
     def key(self, asked: QuestionAsked) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.table_rows import StoredRows
-from peerjury.actors.protocols.extension import differences, moves
+from peerjury.actors.protocols.extension import differences
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
@@ -14,8 +15,11 @@ from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat, stored_warnings
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
+from peerjury.events.fingerprints import Files, add_files, files_folder
 from peerjury.events.log import LogReader, has_log
+from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
+from peerjury.events.sameness import edited_files, is_unversioned_function
 from peerjury.events.schema import (
     FORMAT,
     OPENINGS,
@@ -54,8 +58,10 @@ class _Past(RunState):
     failures: Failures = field(default_factory=Failures)
     reopened: dict[str, int] = field(default_factory=dict)
     seq: int = 0
-    addresses: dict[tuple[str, str | None], None] = field(default_factory=dict)
-    """Each model with each `base_url` that it has replied from, in order."""
+    files: dict[str, Files] = field(default_factory=dict)
+    """Those that each function has used."""
+    reused: set[str] = field(default_factory=set)
+    """The functions whose files came with reused answers."""
     experiments: set[str] = field(default_factory=set)
     """Those that the run's own plans have held."""
     batches: dict[str, str] = field(default_factory=dict)
@@ -117,7 +123,7 @@ def header_for(
     setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
     finished = None if fresh else _finished(past, setup, experiment)
     lost = past.failures.warnings(setup) if finished else []
-    changes = [*rows.warnings(), *moves(plan, past.addresses)]
+    changes = [*rows.warnings(), *_unconfirmed(past, plan)]
     kept = stored_warnings([*heard, *map(Caveat, changes)], [plan.folder, folder.parent])
     return RunHeader(
         setup,
@@ -138,15 +144,14 @@ def _give_up(past: _Past, names: Collection[str]) -> list[BatchEnded]:
 
 def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
     past = _Past(experiment=experiment)
-    urls: dict[str, str | None] = {}
     for record in LogReader(folder):
         kind, past.seq = record["type"], record["seq"]
         rows.take(record)
         past.take(record)
         if kind in OPENINGS:
             past.reopened |= dict.fromkeys(record.get("reopened", ()), past.seq)
-            if past.own:
-                urls = {m["name"]: m.get("base_url") for m in record["plan"].get("models", ())}
+            # A function that has only failed may be mended.
+            past.files = {m: f for m, f in past.files.items() if m in past.replied | past.reused}
             if kind != "ExperimentStarted" and (held := record["plan"].get("arbitration")):
                 past.experiments.add(held["name"])
         elif kind == "TableImported" or (kind == "AnswerGiven" and not record.get("experiment")):
@@ -157,10 +162,37 @@ def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
             del past.batches[record["batch"]]
         elif past.own and _is_reply_under_plan(record):
             past.replied.add(record["model"])
-            past.addresses[record["model"], urls.get(record["model"])] = None
         if past.own:
             past.failures.note(record)
+            _note_files(past, record)
     return past
+
+
+def _note_files(past: _Past, record: Record) -> None:
+    if files := record.get("origin", record).get("files"):
+        add_files(past.files.setdefault(record["model"], {}), files)
+        if "origin" in record:
+            past.reused.add(record["model"])
+
+
+def _edits(past: _Past, plan: Plan) -> Iterator[tuple[ModelSpec, list[str] | None]]:
+    """Yield the functions that have answered, each with its edited files, or None if unknown."""
+    for model in filter(is_unversioned_function, plan.models):
+        if model.name in past.replied | past.reused:
+            files = past.files.get(model.name, {})
+            folder = files_folder(model.model_id, plan.folder, model.root)
+            # The code may be on a cluster's other nodes alone.
+            is_here = any((folder / path).exists() for path in files)
+            yield model, edited_files(model, plan, files) if is_here else None
+
+
+def _unconfirmed(past: _Past, plan: Plan) -> Iterator[str]:
+    for model, edited in _edits(past, plan):
+        if edited is None:
+            yield (
+                f"The code that {model.name} answered with is not recorded, or not on this "
+                "machine. If it has changed since, choose another --out."
+            )
 
 
 def _is_reply_under_plan(record: Record) -> bool:
@@ -175,14 +207,18 @@ def _problems(past: _Past, plan: Plan, own: dict[str, str], rows: StoredRows) ->
     for name in sorted({*old.prompts, *own} & set(stored)) if past.replied else ():
         if own.get(name) != stored[name]:
             yield f"{plan.where('prompts', name)}: the prompt template {name!r} has changed."
-    yield from rows.problems()
+    for model, edited in _edits(past, plan):
+        if edited:
+            yield f"The function {model.name} has changed: it used another {', '.join(edited[:3])}."
+    functions = {model.name for model in plan.models if model.provider == FUNCTION}
+    yield from rows.problems(function_joins=bool(functions - {m.name for m in old.models}))
 
 
 def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped | None:
     plan = setup.plan
     if not past.stop or past.stop["reason"] not in _STANDING_STOPS:
         return None
-    if digest(past.plan) != digest(plan.stored()):
+    if not _is_same_plan(stored_plan(past.header), plan, spent=past.stop["reason"] == "budget"):
         return None
     if past.stop["reason"] != "budget":
         failures = past.failures.standing.values()
@@ -191,6 +227,15 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
         if failed := past.failures.stop(plan, experiment):
             return failed
     return RunStopped(reason=past.stop["reason"], message=past.stop.get("message"))
+
+
+def _is_same_plan(old: Plan, new: Plan, *, spent: bool) -> bool:
+    """A key that a release added, or a limit whose default it changed, gives a run no new work."""
+    before, after = old.stored(), new.stored()
+    limits = {"timeout_s"} if spent else {"timeout_s", "max_tokens"}
+    for was, now, model in zip(before["models"], after["models"], new.models, strict=False):
+        now |= {key: was[key] for key in limits - model.model_fields_set}
+    return digest(before) == digest(after)
 
 
 def _header_event(

@@ -59,7 +59,7 @@ def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, Mod
             continue  # It enters by its answers alone.
         with _at(plan, "models", index, "model"):
             configs[model.name] = ModelConfig(
-                function_endpoint(model, plan.folder)
+                function_endpoint(model, plan.folder, plan.models)
                 if model.provider == FUNCTION
                 else endpoint_of(model),
                 price_of(model, date),
@@ -138,7 +138,7 @@ def check_functions(plan: Plan, configs: dict[str, ModelConfig]) -> None:
         f"{_where(plan, name, 'model')}: {problem} Mend the function or its name."
         for name, config in configs.items()
         if (each := config.endpoint).provider == FUNCTION
-        and (problem := import_problem(each.model_id, each.paths, each.timeout_s))
+        and (problem := import_problem(each.model_id, each.place, each.timeout_s))
     )
 
 

@@ -171,6 +171,7 @@ def call_record(
         reply=(reply.text or None) if fault else reply.text,
         finish=None if fault else reply.finish,
         served=reply.served,
+        files=reply.files or None,
         fault=fault.kind if fault else None,
         message=fault.message if fault else None,
         input_tokens=usage.input if usage else None,

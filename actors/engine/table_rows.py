@@ -14,7 +14,7 @@ from peerjury.events.schema import (
     to_record,
 )
 
-_ASKED_WITH = {"messages", "turns", "system", "context", "rubric"}
+_ASKED_WITH = {"messages", "turns", "system", "context", "rubric", "reference"}
 """Columns that the first format did not read. In a later run, to gain one is an edit."""
 
 
@@ -63,7 +63,13 @@ class StoredRows:
         held = self._called if event.type == "CallRecorded" else self._stored
         return to_record(event)["work_id"] in held
 
-    def problems(self) -> Iterator[str]:
+    def problems(self, *, function_joins: bool) -> Iterator[str]:
+        parts = set().union(*self._fuller.values())
+        if function_joins and (columns := sorted(p for p in parts if p.startswith("column "))):
+            yield (
+                f"The run did not store the {' and '.join(columns)}, which a function is given. "
+                "To add one, start a new run with this one under `answers:`."
+            )
         if self._removed:
             yield (
                 f"The plan's table has lost {_rows(self._removed)}. The run holds every row that "
@@ -98,7 +104,7 @@ class StoredRows:
             gained.add("other_columns")  # A function that joins is given more of them.
         stem, lettered, _ = _bare(after).rpartition("\n\nA. ")
         stem = stem if lettered else _bare(after)
-        if lettered and stem == _bare(before):
+        if lettered and stem == _bare(before) and self._format == 1:
             gained.add("options")
             changed -= {"text", "reference"}  # The reference has become the option's letter.
         if "reference" in gained and stem and _bare(before).startswith(stem):

@@ -44,7 +44,7 @@ def check_nodes(configs: Mapping[str, ModelConfig]) -> None:
         variables = sorted({name for config in hosted for name in config.endpoint.variables})
         there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         functions = [
-            (each.model_id, each.paths, each.timeout_s)
+            (each.model_id, each.place, each.timeout_s)
             for config in hosted
             if (each := config.endpoint).provider == FUNCTION
         ]

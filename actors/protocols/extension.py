@@ -1,12 +1,12 @@
 """Whether a plan carries a run on, or would change what its past calls meant."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.section import Section
-from peerjury.events.sameness import settings
+from peerjury.events.sameness import address, settings
 
 
 def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]:
@@ -22,6 +22,7 @@ def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]
             continue
         if before.name in now:
             yield from _model_differences(new, before, *now[before.name])
+            yield from _moved(new, before, *now[before.name])
         else:
             yield (
                 f"{new.where('models')}: the model {before.name!r} was removed or renamed. "
@@ -32,23 +33,14 @@ def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]
         yield from _section_differences(new, "arbitration", old.arbitration, new.arbitration)
 
 
-def moves(plan: Plan, addresses: Iterable[tuple[str, str | None]]) -> Iterator[str]:
-    """Warn of contestants that replied from another address. It may be the same model, moved."""
-    now = {model.name: model.base_url for model in plan.with_role("answer") if not plan.jury}
-    for name, old in addresses:
-        if name in now and _address(old) != _address(now[name]):
-            yield (
-                f"The base_url of {name} is {_address(now[name])}, but the run holds answers from "
-                f"its old address, {_address(old)}. They count as {name}'s and are not bought "
-                "again. If this is another deployment, add it under another name, or choose "
-                "another --out."
-            )
-
-
-def _address(base_url: str | None) -> str:
-    if base_url is None:
-        return "the provider's own"
-    return base_url.rstrip("/").removesuffix("/v1").removesuffix("/v1beta")
+def _moved(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -> Iterator[str]:
+    """Another address may serve another model under the same id. A judge is free to move."""
+    if "answer" in old.roles and not plan.jury and address(old) != address(new):
+        keys = ("models", index, "base_url")
+        yield (
+            f"{_changed(plan, keys, address(old), address(new), f'base_url of {new.name}')} If the "
+            f"same model has only moved, add `moved_from: {address(old) or 'provider'}`."
+        )
 
 
 def _experiment(plan: Plan) -> str | None:

@@ -1,10 +1,11 @@
-"""The process in which a user's function runs. It is a script, and needs only the standard library.
+"""The process in which a user's function runs. It is a script, and loads no third-party library.
 
 It reads a line of JSON that names the function, and writes one to say whether it could be imported.
 From then on it writes one line for each question that it reads.
 """
 
 import asyncio
+import faulthandler
 import importlib
 import importlib.util
 import inspect
@@ -19,12 +20,15 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import IO, Any
 
+from peerjury.actors.providers.function_files import FileWatch, Place
+
 _GRACE_S = 2
 """For exit handlers, such as those that flush an app's traces."""
+_LATE_S = 1
 _LONGEST_MESSAGE = 1000
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 _SHORTEST_SECRET = 8
@@ -35,28 +39,43 @@ def main() -> None:
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, lines), daemon=True).start()
 
-    def send(line: str) -> None:
-        replies.write(line.encode() + b"\n")
+    first = json.loads(lines.get())
+    place, module = Place(**first["place"]), first["target"].rpartition(":")[0]
+    watch = FileWatch(place, module)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+
+    def serve(action: Callable[[], Any], timeout_s: float) -> bool:
+        # The run ends a late call. If the run is dead and the call holds the interpreter's lock,
+        # as a regex does, no Python thread can. This timer is a thread in C.
+        faulthandler.dump_traceback_later(timeout_s + _LATE_S, exit=True, file=nowhere)
+        try:
+            reply = {"value": json.dumps(action(), default=_plain)}
+        except BaseException as error:  # `sys.exit` is a failed answer too.
+            reply = {"error": _described(error)}
+        faulthandler.cancel_dump_traceback_later()
+        seen = {"files": watch.take(), "mix_up": watch.mix_up}
+        replies.write(json.dumps(reply | seen).encode() + b"\n")
         replies.flush()
+        return "value" in reply
 
     # One loop for the import and every call, since an app's async clients are tied to theirs.
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    try:
-        function = _load(**json.loads(lines.get()))
-    except BaseException as error:
-        send(json.dumps({"error": _described(error)}))
-        return
-    send("{}")
-    while line := lines.get():
-        try:
-            value = function(json.loads(line))
-            if inspect.isawaitable(value):
-                value = loop.run_until_complete(value)
-            reply = json.dumps({"value": value}, default=_plain)
-        except BaseException as error:  # `sys.exit` is a failed answer too.
-            reply = json.dumps({"error": _described(error)})
-        send(reply)
+    loaded: list[Callable[[Any], Any]] = []
+
+    def load() -> None:
+        place.enter(module)
+        watch.start()
+        loaded.append(_load(first["target"], place.file))
+
+    def call(row: Any) -> Any:
+        value = loaded[0](row)
+        return loop.run_until_complete(value) if inspect.isawaitable(value) else value
+
+    if serve(load, first["timeout_s"]):
+        while line := lines.get():
+            request = json.loads(line)
+            serve(partial(call, request["row"]), request["timeout_s"])
 
 
 def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -85,13 +104,10 @@ def _listen(requests: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
     os._exit(1)
 
 
-def _load(target: str, paths: list[str]) -> Callable[[Any], Any]:
+def _load(target: str, file: str | None) -> Callable[[Any], Any]:
     where, _, name = target.rpartition(":")
     sys.argv = [where]
-    sys.path[:] = dict.fromkeys([paths[0], *sys.path, *paths])
-    module = (
-        _file(Path(paths[0], where)) if where.endswith(".py") else importlib.import_module(where)
-    )
+    module = _file(Path(file)) if file else importlib.import_module(where)
     function: Any = reduce(getattr, name.split("."), module)
     if not callable(function):
         raise TypeError(f"{name} is a {type(function).__name__}, not a function")
@@ -107,7 +123,6 @@ def _file(path: Path) -> Any:
     spec = importlib.util.spec_from_file_location(path.stem, path)
     if not (path.is_file() and spec and spec.loader):
         raise FileNotFoundError(f"there is no file {path}")
-    sys.path.insert(0, str(path.parent))
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(path.stem, module)
     spec.loader.exec_module(module)
@@ -128,7 +143,7 @@ def _described(error: BaseException) -> str:
     for secret in sorted(map(str.strip, secrets), key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[key]")
-    libraries = (__file__, "<", str(Path(os.__file__).parent))
+    libraries = (str(Path(__file__).parent), "<", str(Path(os.__file__).parent))
     lines = [
         f" ({Path(frame.filename).name}, line {frame.lineno})"
         for frame in traceback.extract_tb(error.__traceback__)

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -21,8 +21,10 @@ from typing import IO, Any, cast
 
 from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.actors.providers.function_places import place_of
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
+from peerjury.events.fingerprints import WRITTEN, Files, add_files
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.trimming import added_to
 
@@ -30,12 +32,14 @@ _SCRIPT = Path(__file__).with_name("function_process.py")
 _LEAST_IMPORT_S = 45
 _EXIT_S = 3
 _LONGEST_REPLY = 16 * 2**20
-_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
-"""A process that one of these ends was stopped by somebody else, so its call is made again."""
+_SET_ROOT = (
+    "Set the model's `root` to its own checkout and read files from there, or to `.` if the "
+    "other file is meant."
+)
 _PROVIDERS_SETTINGS = ("base_url", "api_key_env", "headers", "params", "temperature", "effort")
 
 
-def function_endpoint(model: ModelSpec, folder: Path) -> Endpoint:
+def function_endpoint(model: ModelSpec, folder: Path, models: Sequence[ModelSpec] = ()) -> Endpoint:
     """Resolve a plan's function without importing it, or say what is wrong with its entry."""
     where, _, name = model.model_id.rpartition(":")
     if not (where and all(map(str.isidentifier, name.split(".")))):
@@ -55,14 +59,14 @@ def function_endpoint(model: ModelSpec, folder: Path) -> Endpoint:
         concurrency=model.concurrency,
         max_tokens=model.max_tokens,
         timeout_s=model.timeout_s,
-        paths=tuple(str(Path(path).absolute()) for path in (str(folder), ".", *sys.path)),
+        place=place_of(model, folder, models),
     )
 
 
-def import_problem(target: str, paths: Sequence[str], timeout_s: float) -> str | None:
+def import_problem(target: str, place: Mapping[str, Any], timeout_s: float) -> str | None:
     """Import a function in a process of its own. Return what went wrong, if anything did."""
     with closing(_Process()) as process:
-        fault = process.load(target, paths, timeout_s)
+        fault = process.load(target, place, timeout_s)
     return fault.message if fault else None
 
 
@@ -81,25 +85,32 @@ class _Process:
         self._replies = cast(IO[bytes], self._child.stdout)
         self._overdue = False
         self.loaded = False
+        self.files: Files = {}
+        """Those that it has used and that no reply has named yet."""
 
     @property
     def is_alive(self) -> bool:
         return not self._overdue and self._child.poll() is None
 
-    def load(self, target: str, paths: Sequence[str], timeout_s: float) -> Fault | None:
-        found = self.ask({"target": target, "paths": paths}, max(timeout_s, _LEAST_IMPORT_S))
+    def load(self, target: str, place: Mapping[str, Any], timeout_s: float) -> Fault | None:
+        found = self.ask({"target": target, "place": place}, max(timeout_s, _LEAST_IMPORT_S))
         self.loaded = not isinstance(found, Fault)
         if self.loaded:
             return None
-        return Fault("denied", f"{target} cannot be imported. {found.message.rstrip('.')}.")
+        message = f"{target} cannot be imported. {found.message.rstrip('.')}."
+        if place["is_whole"] and found.kind == "exception":
+            message += f" It runs in {place['root']}; to choose another folder, set `root`."
+        return Fault("denied", message)
 
-    def ask(self, request: object, timeout_s: float) -> Any:
+    def ask(self, request: dict[str, Any], timeout_s: float) -> Any:
         """Return what the function returned, or a `Fault`."""
         deadline = threading.Timer(timeout_s, self._expire)
         deadline.start()
         try:
             with suppress(OSError):  # It has died, and its exit status will say how.
-                self._requests.write(json.dumps(request).encode() + b"\n")
+                self._requests.write(
+                    json.dumps(request | {"timeout_s": timeout_s}).encode() + b"\n"
+                )
                 self._requests.flush()
             line = self._replies.readline(_LONGEST_REPLY)
             if len(line) == _LONGEST_REPLY:
@@ -111,7 +122,10 @@ class _Process:
         finally:
             deadline.cancel()
         reply = json.loads(line)
-        return _failed(storable(reply["error"])) if "error" in reply else reply.get("value")
+        add_files(self.files, reply["files"])
+        if reply["mix_up"]:
+            return Fault("denied", f"{storable(reply['mix_up'])} {_SET_ROOT}")
+        return _failed(storable(reply["error"])) if "error" in reply else json.loads(reply["value"])
 
     def _ending(self, status: int, timeout_s: float) -> Fault:
         if self._overdue:
@@ -119,8 +133,7 @@ class _Process:
         if status >= 0:
             return _failed(f"Its process exited with status {status}.")
         name = next((each.name for each in signal.Signals if each == -status), str(-status))
-        fault = _failed(f"Its process was ended by the signal {name}.")
-        return replace(fault, kind="lost") if name in _FROM_OUTSIDE else fault
+        return _failed(f"Its process was ended by the signal {name}.")
 
     def _expire(self) -> None:
         self._overdue = True
@@ -150,6 +163,8 @@ class FunctionClient:
         self._endpoint = endpoint
         self._threads = ThreadPoolExecutor(endpoint.concurrency, "peerjury-function")
         self._idle: list[_Process] = []
+        self._code: Files = {}
+        self._edited: str | None = None
 
     async def send(self, prompt: Prompt) -> Reply:
         loop, process = asyncio.get_running_loop(), self._free_process()
@@ -160,11 +175,24 @@ class FunctionClient:
             process.kill()
             call.add_done_callback(lambda _: process.close())
             raise
+        reply, process.files = self._with_files(reply, process.files), {}
+        if self._edited:
+            why = f"{self._edited} was edited during the run. Change it back, and run it again."
+            reply = Reply(fault=Fault("denied", why, maybe_billed=True))
         if process.loaded and process.is_alive:
             self._idle.append(process)
         else:
             await loop.run_in_executor(self._threads, process.close)
         return reply
+
+    def _with_files(self, reply: Reply, files: Files) -> Reply:
+        """A process that starts after an edit would answer as another function."""
+        for path, found in files.items():
+            if path.endswith(".py"):
+                seen = {self._code.setdefault(path, found), found}
+                if len(seen) > 1 and WRITTEN not in seen:
+                    self._edited = path
+        return replace(reply, files=files)
 
     def _free_process(self) -> _Process:
         while self._idle:
@@ -176,14 +204,14 @@ class FunctionClient:
     def _call(self, process: _Process, prompt: Prompt) -> Reply:
         endpoint = self._endpoint
         if not process.loaded and (
-            fault := process.load(endpoint.model_id, endpoint.paths, endpoint.timeout_s)
+            fault := process.load(endpoint.model_id, endpoint.place, endpoint.timeout_s)
         ):
             remedy = "Each call in flight imports it anew; if only one can, set concurrency: 1."
             return Reply(fault=replace(fault, message=f"{fault.message} {remedy}"))
         sent = [{"role": each.role, "content": each.text} for each in prompt.messages]
         row = {**(prompt.row or {}), "text": prompt.messages[-1].text, "messages": sent}
         started = time.perf_counter()
-        found = process.ask(row, endpoint.timeout_s)
+        found = process.ask({"row": row}, endpoint.timeout_s)
         latency_s = time.perf_counter() - started
         if not isinstance(found, str | Fault):
             found = _as_text(found, sent)

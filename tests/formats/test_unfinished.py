@@ -90,3 +90,12 @@ def test_it_resumes_and_buys_nothing_again(tmp_path, search, kind, experiment, s
         assert verify(run).problems == []
         if cut == points[0] and not experiment:
             assert replies(log[cut:])
+
+
+@pytest.mark.parametrize("release", ["1", "2"])
+@pytest.mark.parametrize("kind", ["tournament", "jury", "audit"])
+def test_a_finished_run_is_left_untouched(tmp_path, release, kind):
+    run = shutil.copytree(RELEASED.with_name(release), tmp_path / release) / kind
+    before = (run / "events.jsonl").read_bytes()
+    assert run_plan(run.with_suffix(".yaml"), run, use_ray=False).reason == "complete"
+    assert (run / "events.jsonl").read_bytes() == before

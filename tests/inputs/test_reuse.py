@@ -167,7 +167,7 @@ def test_own_failures_stay_and_outages_are_asked_again(tmp_path):
     assert judged(out) == {"x": 3, "bob": 3, "y": 2}
 
 
-@pytest.mark.parametrize("fate", ["gone", "changed", "damaged", "unnamed"])
+@pytest.mark.parametrize("fate", ["gone", "damaged", "unnamed"])
 def test_a_run_resumes_whatever_became_of_its_source(tmp_path, fate):
     table = saved(tmp_path, rows("x", "y"), "a.jsonl")
     questions = saved(tmp_path, "id,text\nq1,What is q1?\nq2,What is q2?\n")
@@ -179,12 +179,11 @@ def test_a_run_resumes_whatever_became_of_its_source(tmp_path, fate):
     elif fate == "unnamed":
         del given["tournament"]["answers"]
     else:
-        saved(tmp_path, rows("y", "x", answer="Other") if fate == "changed" else "{", "a.jsonl")
+        saved(tmp_path, "{", "a.jsonl")
     heard = run(given, out)
-    assert fate == "unnamed" or "first one stands" in heard or "goes on with the answers" in heard
+    assert fate == "unnamed" or "goes on with the answers" in heard
     assert calls(out) == {"bob": 2}
     assert judged(out) == {"x": 2, "y": 2, "bob": 2}
-    assert "Other" not in {answer["text"] for answer in records(out, "AnswerGiven")}
 
 
 def test_a_resume_refuses_to_keep_a_stale_answer(first, tmp_path):

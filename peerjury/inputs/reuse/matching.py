@@ -6,9 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from peerjury.events.base import digest
+from peerjury.events.caveats import Caveat
 from peerjury.events.errors import BadInput
 from peerjury.events.failures import is_own_failure
-from peerjury.events.sameness import Contestant, asked_parts, question_key
+from peerjury.events.fingerprints import WRITTEN, Files
+from peerjury.events.plan.plan import Plan
+from peerjury.events.sameness import (
+    Contestant,
+    asked_parts,
+    edited_files,
+    is_unversioned_function,
+    question_key,
+)
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
 from peerjury.events.trimming import trimmed
 from peerjury.inputs.reuse.sources import AnswerSource, Offer
@@ -101,8 +110,16 @@ class Matching:
     """Takes answers from one source after another, and counts those that it leaves."""
 
     def __init__(
-        self, questions: QuestionList, live: Mapping[str, Contestant], held: AnswerSource
+        self,
+        plan: Plan,
+        questions: QuestionList,
+        live: Mapping[str, Contestant],
+        held: AnswerSource,
     ) -> None:
+        self._plan = plan
+        self._edited: dict[tuple[str, int], list[str]] = {}
+        self._with_files: set[tuple[str, int]] = set()
+        """Both by model and `id` of its files, which many answers share."""
         self._questions, self._live = questions, live
         self.taken = dict(held.offers)
         self._new: dict[tuple[str, str], Event] = {}
@@ -178,8 +195,10 @@ class Matching:
                     f"version's, add set: {{version: {now.model.version!r}}} or such a column."
                 )
             return f"the {' and '.join(changed)} of {model} changed. It is asked again."
+        if now and (doubt := self._other_author(offer, now)):
+            return "" if before and not is_asked_again(before.outcome, now) else doubt
         if before and not self._gives_way(before, outcome, (asked.question, model)):
-            if not isinstance(outcome, AnswerGiven) or _says(before.outcome) == _says(outcome):
+            if not isinstance(outcome, AnswerGiven) or says(before.outcome) == says(outcome):
                 return ""
             return f"{model} already has another answer there. The first one stands."
         if now and is_asked_again(outcome, now):
@@ -187,6 +206,30 @@ class Matching:
         cut = isinstance(outcome, AnswerGiven) and outcome.truncated
         if now and cut and offer.spec and offer.spec.max_tokens < now.model.max_tokens:
             return f"it was cut off by a lower max_tokens than {model} has now. It is asked again."
+        return None
+
+    def _other_author(self, offer: Offer, now: Contestant) -> str | None:
+        """Say why an answer may not be this contestant's, though their settings agree."""
+        model, was = now.model, offer.spec if offer.origin.contestant and offer.facts else None
+        if is_unversioned_function(model):
+            if not offer.files:
+                return (
+                    f"nothing shows that the function {model.name} is the one that gave them. It "
+                    "is asked again. To reuse a table's answers, give both the same `version`."
+                )
+            key = model.name, id(offer.files)
+            if key not in self._edited:
+                self._edited[key] = edited_files(model, self._plan, offer.files)
+            if edited := self._edited[key]:
+                return f"{edited[0]}, which {model.name} uses, changed. It is asked again."
+        elif was and was.headers != model.headers:
+            return f"the headers of {model.name} changed. It is asked again."
+        elif (
+            was
+            and model.provider != "python"
+            and model.max_tokens < (offer.output_tokens or was.max_tokens) <= was.max_tokens
+        ):
+            return f"it may not fit the lower max_tokens of {model.name}. It is asked again."
         return None
 
     def _gives_way(
@@ -222,18 +265,11 @@ class Matching:
         return others
 
     def _doubts(self, source: AnswerSource, offer: Offer, model: str) -> Iterator[str]:
-        if (now := self._live.get(model)) is None:
-            return
-        if not (offer.origin.contestant or offer.origin.version or offer.facts):
-            yield (
+        is_known = offer.origin.contestant or offer.origin.version or offer.facts
+        if model in self._live and not is_known:
+            yield Caveat(
                 f"{source.name} does not say how {model} was set up, so its answers count as "
                 f"{model}'s by the name alone. If they are another's, rename one of the two."
-            )
-        elif offer.facts and offer.spec and offer.spec.base_url != now.model.base_url:
-            yield (
-                f"{source.name}: the answers of {model} are from its old address, "
-                f"{offer.spec.base_url or 'that of the provider'}. If this is another deployment, "
-                "give it a `version`."
             )
 
     def _accept(
@@ -241,6 +277,9 @@ class Matching:
     ) -> None:
         question, outcome = asked.question, offer.outcome
         origin = offer.origin.model_copy(update={"question": None if name == question else name})
+        if offer.files and (model, id(offer.files)) not in self._with_files:
+            self._with_files.add((model, id(offer.files)))
+            origin = origin.model_copy(update={"files": offer.files})
         # The id of the call that it spares, so that one piece of work has one outcome.
         update: dict[str, object] = {"work_id": digest("answer", model, question)}
         update |= {"question": question, "model": model, "origin": origin, "role": None}
@@ -256,8 +295,13 @@ class Matching:
             self._evidence.setdefault(question, evidence.model_copy(update=update))
 
 
-def _says(outcome: AnswerGiven | WorkFailed) -> tuple[str, ...]:
+def says(outcome: AnswerGiven | WorkFailed) -> tuple[str, ...]:
     return (*outcome.earlier, outcome.text) if isinstance(outcome, AnswerGiven) else ()
+
+
+def _differ(first: Files, second: Files) -> bool:
+    pairs = ({first[path], second[path]} for path in first if path in second)
+    return first is not second and any(len(pair) > 1 and WRITTEN not in pair for pair in pairs)
 
 
 def _author_changes(first: Offer, offer: Offer, beside: Offer | None) -> str:
@@ -266,5 +310,7 @@ def _author_changes(first: Offer, offer: Offer, beside: Offer | None) -> str:
     known = all(each.origin.contestant and each.facts for each in (first, offer))
     names = (was | now).keys() - {"columns", "answer template"} if known else {"version"}
     changed = sorted(_WORDS.get(name, name) for name in names if was.get(name) != now.get(name))
+    if first.files and offer.files and _differ(first.files, offer.files):
+        changed.append("code")
     keys = {each.origin.contestant for each in (beside, offer) if each} - {None}
     return " and ".join(changed) or "settings" * (len(keys) > 1)

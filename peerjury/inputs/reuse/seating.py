@@ -15,6 +15,7 @@ from peerjury.events.plan.table import file_and_map
 from peerjury.events.plan.tournament import TournamentSpec
 from peerjury.events.sameness import Contestant
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked
+from peerjury.events.trimming import trimmed
 from peerjury.inputs.reuse.matching import (
     Matching,
     QuestionList,
@@ -24,6 +25,7 @@ from peerjury.inputs.reuse.matching import (
     is_asked_again,
     is_outage,
     question_changes,
+    says,
 )
 from peerjury.inputs.reuse.sources import AnswerSource, Offer, read_run, read_source, run_folder
 
@@ -83,7 +85,8 @@ def with_answers(
         if model.provider != IMPORTED
     }
     _check_held(held, given, questions, live, keeping(notice))
-    matching = Matching(questions, live, replace(held, offers=_judged(held)))
+    _check_tables(held, given, sources)
+    matching = Matching(plan, questions, live, replace(held, offers=_judged(held)))
     for source in sources:
         if not given:
             _check_related(plan, source, questions, spec)
@@ -182,6 +185,26 @@ def _check_held(
             f"{held.name}: imported answers whose question's id matches none of the plan's are "
             f"not judged ({len(strays):,}, first to {strays[0][:60]!r})."
         )
+
+
+def _check_tables(held: AnswerSource, given: _Offers, sources: Sequence[AnswerSource]) -> None:
+    """Refuse a table in which an answer that the run took from it has been edited."""
+    for (question, model), offer in given.items():
+        origin = offer.outcome.origin
+        if origin is None or origin.line is not None or is_outage(offer.outcome):
+            continue
+        found = (source.offers.get((origin.question or question, model)) for source in sources)
+        rows = [row for row in found if row and row.origin.line is None]
+        if rows and not any(
+            row.origin.sha256 == origin.sha256
+            or says(trimmed(row.outcome, held.questions[question])) == says(offer.outcome)
+            for row in rows
+        ):
+            raise BadInput(
+                f"The answer of {model} to {question[:60]!r} in {rows[0].origin.source} is not the "
+                f"one that {held.name} was given. Change it back to carry on, or choose another "
+                "--out. Nothing was changed."
+            )
 
 
 def _check_related(

@@ -13,6 +13,7 @@ from peerjury.events.codec import stored_plan
 from peerjury.events.conversation import question_of
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
+from peerjury.events.fingerprints import Files, add_files
 from peerjury.events.log import LOG_FILE, LogReader
 from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.plan.plan import Plan
@@ -42,6 +43,10 @@ class Offer:
     """What is known of the settings that it was given under."""
     spec: ModelSpec | None = None
     """Its author's entry in the plan of that time."""
+    files: Files | None = None
+    """Those that its author used, if that is a function without a version."""
+    output_tokens: int | None = None
+    """Of its longest turn, where the run bought it."""
 
 
 @dataclass
@@ -130,6 +135,7 @@ class _RunReading:
         self._state = RunState()
         self._contestants: dict[str, Contestant] = {}
         self._calls: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        self._files: dict[str, Files] = {}
         self._simulated_import = False
 
     def take(self, record: Record) -> None:
@@ -137,6 +143,8 @@ class _RunReading:
         source, question = self.source, record.get("question", "")
         if record.get("experiment") or record.get("role", "peer") != "peer":
             return
+        if files := record.get("origin", record).get("files"):
+            add_files(self._files.setdefault(record["model"], {}), files)
         match record["type"]:
             case "RunStarted" | "RunResumed":
                 source.plan, template = stored_plan(record), record["templates"].get("answer")
@@ -144,6 +152,13 @@ class _RunReading:
                     model.name: Contestant.of(model, source.plan, template)
                     for model in source.plan.models
                 }
+                # A function that had only failed may have been mended.
+                answered = {
+                    model
+                    for (_, model), offer in source.offers.items()
+                    if isinstance(offer.outcome, AnswerGiven) or offer.outcome.origin
+                } | {model for _, model in self._calls}
+                self._files = {m: files for m, files in self._files.items() if m in answered}
             case "TableImported":
                 self._simulated_import = record.get("simulated", False)
             case "QuestionAsked" if question not in source.put:
@@ -157,6 +172,7 @@ class _RunReading:
                 source.repeats += 1
             case "CallRecorded" if record["step"] == "answer" and "fault" not in record:
                 call = {"usd": call_usd(record), "latency_s": record.get("latency_s")}
+                call["output_tokens"] = record.get("output_tokens")
                 self._calls[question, record["model"]].append(call)
             case "AnswerGiven" | "WorkFailed" if question and not record.get("repeat"):
                 if record.get("step", "answer") == "answer":
@@ -172,11 +188,17 @@ class _RunReading:
         spec, facts = contestant.model if contestant else None, {}
         if contestant and contestant.model.provider != IMPORTED:
             facts = contestant.facts(asked)
+        tokens: list[Any] = [call["output_tokens"] for call in self._calls.get(key, ())]
         about: Record = {"version": facts.get("version")}
         about["simulated"] = bool(spec and spec.provider == "simulated")
         if outcome.origin:
             about = outcome.origin.model_dump(include={"contestant", "version", "simulated"})
-            facts = facts if digest(facts) == outcome.origin.contestant else {}
+            # The hash once left out the address.
+            unplaced = {name: value for name, value in facts.items() if name != "base_url"}
+            if outcome.origin.contestant in (digest(facts), digest(unplaced)):
+                about["contestant"] = digest(facts)
+            else:
+                facts = {}
         elif outcome.work_id and key[0] in self.source.put:
             about["contestant"] = digest(facts)
             if isinstance(outcome, AnswerGiven) and (calls := self._calls.pop(key, None)):
@@ -187,7 +209,9 @@ class _RunReading:
             about["simulated"] |= self._simulated_import
             facts = {name: facts.get(name) for name in _SAID_OF_AN_IMPORT} if facts else {}
         origin = Origin(source=self._name, sha256=record["hash"], line=record["seq"], **about)
-        self.source.offers[key] = Offer(outcome, origin, facts, spec)
+        files = self._files.get(outcome.model)
+        most = max(tokens) if tokens and None not in tokens else None
+        self.source.offers[key] = Offer(outcome, origin, facts, spec, files, most)
 
 
 def _total(values: Iterable[float | None]) -> float | None:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from peerjury.actors.driver import ProgressListener
+from peerjury.actors.engine.table_rows import StoredRows
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
@@ -84,8 +85,15 @@ GAS = {"text": "Which is a noble gas?", "reference": "Neon"}
     ],
     ids=["options", "reference", "no header", "no header and options"],
 )
-def test_rows_that_were_read_less_fully_go_on_as_stored(server, out, stored, read):
+def test_fuller_rows_are_an_edit_unless_the_first_format_read_less(
+    server, out, stored, read, monkeypatch
+):
     stopped(tournament(server, out, [stored]), out)
+    with pytest.raises(BadInput, match="of '1' changed"):
+        run(tournament(server, out, [read]), out)
+    take = StoredRows.take
+    as_first = lambda record: record | {"format": 1} if "format" in record else record  # noqa: E731
+    monkeypatch.setattr(StoredRows, "take", lambda rows, record: take(rows, as_first(record)))
     notices = run(tournament(server, out, [read]), out)
     assert "stored row '1' without the" in notices
     assert ("references in them" in notices) == ("Neon" in stored["text"])
@@ -99,7 +107,7 @@ def test_an_edited_option_is_refused(server, out):
         run(tournament(server, out, [GAS | {"options": ["Tin", "Neon"]}]), out)
 
 
-def test_a_contestant_at_another_address_is_warned_of_on_every_resume(server, out):
+def test_a_contestant_at_another_address_is_another_unless_it_has_moved(server, out):
     plan = tournament(server, out, QUESTIONS[:1])
     run(plan, out)
     calls = records(out, "CallRecorded")
@@ -107,10 +115,16 @@ def test_a_contestant_at_another_address_is_warned_of_on_every_resume(server, ou
     assert "address" not in run(plan, out)
     with SimulatedServer(personas()) as other:
         plan["models"][0]["base_url"] = other.url
-        for _ in range(2):
-            (warning,) = [line for line in run(plan, out).splitlines() if "address" in line]
-            assert "base_url of ash" in warning
-            assert f"old address, {server.url.removesuffix('/v1')}" in warning
+        with pytest.raises(BadInput, match=r"base_url of ash .* add `moved_from: http"):
+            run(plan, out)
+        reusing = plan | {"tournament": plan["tournament"] | {"answers": str(out)}}
+        again = out.parent / "again"
+        assert "the base_url of ash changed" in run(reusing, again)
+        asked = [c["model"] for c in records(again, "CallRecorded") if c["step"] == "answer"]
+        assert asked == ["ash"]
+        plan["models"][0]["moved_from"] = server.url
+        run(plan, out)
+        assert "not reused" not in run(reusing, out.parent / "moved")
     assert records(out, "CallRecorded") == calls
 
 

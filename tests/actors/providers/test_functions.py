@@ -40,6 +40,9 @@ async def answer(row):
         case "exit": sys.exit(3)
         case "_exit": os._exit(4)
         case "segfault": os.kill(os.getpid(), signal.SIGSEGV)
+        case "killed": os.kill(os.getpid(), signal.SIGKILL)
+        case "terminated": os.kill(os.getpid(), signal.SIGTERM)
+        case "regex": __import__("re").match("(a+)+$", "a" * 99 + "b")
         case "block": time.sleep(600)
         case "input": input()
         case "none": return None
@@ -56,6 +59,8 @@ FAILURES = {
     "exit": "SystemExit: 3",
     "_exit": "exited with status 4",
     "segfault": "SIGSEGV",
+    "killed": "SIGKILL",
+    "terminated": "SIGTERM",
     "block": "timeout_s, is 1.5 s",
     "input": "EOFError",
     "none": "It returned None",
@@ -93,7 +98,7 @@ def is_gone(pid):
 
 
 def test_each_way_to_fail_costs_one_answer_and_nothing_else(plan, tmp_path, out):
-    file = plan([*FAILURES, *["fine"] * 8], timeout_s=1.5)
+    file = plan([*FAILURES, *["fine"] * 10], timeout_s=1.5)
     command = ("run", file, "--out", out, "--no-ray")
     report = json_of(*command)
     failures = {failure["question"]: failure for failure in records(out, "WorkFailed")}
@@ -101,30 +106,32 @@ def test_each_way_to_fail_costs_one_answer_and_nothing_else(plan, tmp_path, out)
     for number, message in enumerate(FAILURES.values()):
         assert message in failures[f"q{number}"]["message"]
     assert {(f["reason"], f["retry"]) for f in failures.values()} == {("exception", False)}
-    assert Counter(a["model"] for a in records(out, "AnswerGiven")) == {"a": 15, "b": 15, "app": 8}
+    assert Counter(a["model"] for a in records(out, "AnswerGiven")) == {"a": 19, "b": 19, "app": 10}
     assert report["stopped"]["reason"] == "complete"
     assert [row["usd"] for row in report["cost"]["by_model"] if row["model"] == "app"] == [None]
     assert all(sent.text for sent in exact_prompts(out))
 
-    (row,) = [call for call in calls(tmp_path) if call["id"] == "q8"]
+    (row,) = [call for call in calls(tmp_path) if call["id"] == "q9"]
     assert row.pop("messages") == [{"role": "user", "content": "fine"}]
-    assert row == {"id": "q8", "text": "fine", "tenant": "acme", "pid": row["pid"]}
+    assert row == {"id": "q9", "text": "fine", "tenant": "acme", "pid": row["pid"]}
     assert all(is_gone(call["pid"]) for call in calls(tmp_path))
     engine.run(file, out)
-    assert len(calls(tmp_path)) == 15
+    assert len(calls(tmp_path)) == 19
 
 
-def test_a_function_joins_a_run_and_gets_its_own_earlier_turn(plan, tmp_path, out, caplog):
+def test_a_function_joins_a_run_and_gets_its_own_earlier_turn(plan, tmp_path, out):
     document = yaml.safe_load(plan([]).read_text("utf-8"))
     document["tournament"]["questions"] = [{"turns": ["One", "Two"], "tenant": "acme"}]
     *models, app = document["models"]
     app["model"] = f"python/{tmp_path / 'app.py'}:answer"
     peerjury.run({**document, "models": models}, out, use_ray=False)
-    peerjury.run(document, out, use_ray=False)
+    with pytest.raises(peerjury.BadInput, match="did not store the column 'tenant'"):
+        peerjury.run(document, out, use_ray=False)
+    document["tournament"]["answers"] = str(out)
+    peerjury.run(document, tmp_path / "joined", use_ray=False)
     last = calls(tmp_path)[-1]
     assert [each["content"] for each in last["messages"]] == ["One", "Answer to 1", "Two"]
-    assert last["text"] == "Two" and "tenant" not in last
-    assert "stored row '1' without the column 'tenant'" in caplog.text
+    assert last["text"] == "Two" and last["tenant"] == "acme"
 
 
 def test_a_function_that_always_raises_is_no_outage_and_can_be_mended(plan, tmp_path, out):
@@ -185,6 +192,34 @@ def test_a_killed_run_leaves_no_process_and_repeats_only_calls_in_flight(plan, t
     assert [made[f"q{number}"] for number in range(7)] == [1, 1, 1, 1, 2, 2, 1]
     assert not records(out, "WorkFailed")
     assert engine.works_with_two_outcomes(out) == 0
+
+
+def test_a_function_stuck_in_a_regex_ends_though_the_run_was_killed(plan, tmp_path, out):
+    command = [*COMMAND, "run", plan(["regex"], timeout_s=2), "--out", out, "--no-ray"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as driver:
+        try:
+            until(lambda: calls(tmp_path), 180)
+        finally:
+            os.kill(driver.pid, signal.SIGKILL)
+    (call,) = calls(tmp_path)
+    try:
+        until(lambda: is_gone(call["pid"]))
+    finally:
+        if not is_gone(call["pid"]):
+            os.kill(call["pid"], signal.SIGKILL)
+
+
+def test_an_edit_in_mid_run_gives_no_answer(tmp_path):
+    (file := tmp_path / "app.py").write_text("import os\ndef answer(row): os._exit(1)", "utf-8")
+
+    async def sent():
+        endpoint = function_endpoint(ModelSpec(name="app", model="python/app.py:answer"), tmp_path)
+        async with aclosing(FunctionClient(endpoint)) as client:
+            await client.send(Prompt("Hi"))
+            file.write_text("def answer(row): return 'Other'", "utf-8")
+            return await client.send(Prompt("Hi"))
+
+    assert "app.py was edited during the run" in asyncio.run(sent()).fault.message
 
 
 def test_reading_a_run_never_imports_its_function(plan, tmp_path, out, monkeypatch):

@@ -1,0 +1,212 @@
+"""Inside a function's process: keep it to its own code and files, and note which it uses."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from peerjury.events.fingerprints import ABSENT, WRITTEN, Files, fingerprint, is_hidden
+
+_STANDARD_LIBRARY = Path(os.__file__).resolve().parent
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/")
+_WRITING = os.O_WRONLY | os.O_RDWR
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a function runs. Every path is absolute."""
+
+    file: str | None
+    root: str | None
+    is_whole: bool
+    """The root is its working folder, and it imports nothing from the plan's folder."""
+    copies: list[str]
+    """The folders that may hold its own copy of the project."""
+    others: list[str]
+    """The plan's folder, the command's, and other functions' roots."""
+    paths: list[str]
+    """Where the command imports from."""
+    files_folder: str
+    is_tracked: bool
+
+    def own_copy(self, path: Path) -> Path | None:
+        """Return the function's copy of a file or folder that belongs to another checkout."""
+        if _is_library(path):
+            return None
+        twins = (
+            Path(copy, path.relative_to(other))
+            for copy in self.copies
+            for other in self.others
+            if path.is_relative_to(other) and not path.is_relative_to(copy)
+        )
+        return next(filter(os.path.exists, twins), None)
+
+    def enter(self, module: str) -> None:
+        """Set the import path and the working folder."""
+        paths = [self.paths[0], *sys.path, *self.paths]
+        if self.root:
+            own = [*dict.fromkeys(map(str, self._own_paths(Path(self.root), paths)))]
+            if self.is_whole:
+                os.chdir(self.root)
+                os.environ["PWD"] = self.root
+                paths = [path for path in paths if not self.own_copy(Path(path).resolve())]
+                # A module such as base.app is named from the plan's folder.
+                paths += [self.paths[0]] * (module.split(".")[0] == Path(self.root).name)
+            paths = [*own, *paths]
+            inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+            os.environ["PYTHONPATH"] = os.pathsep.join([*own, *inherited])  # For its subprocesses.
+            sys.meta_path.insert(0, _OwnCopyFinder(self))
+        if self.file:
+            beside = Path(self.file).parent
+            paths.insert(0, str((self.root and self.own_copy(beside)) or beside))
+        sys.path[:] = dict.fromkeys(paths)
+
+    def _own_paths(self, root: Path, paths: Sequence[str]) -> Iterator[Path]:
+        projects = [self.own_copy(project) for project, _ in _local_installs(paths)]
+        for project in filter(None, (root, *projects)):
+            yield from filter(os.path.isdir, (project, project / "src"))
+        yield from filter(None, (self.own_copy(Path(path).resolve()) for path in paths))
+
+
+@dataclass(frozen=True)
+class _OwnCopyFinder:
+    """Redirects an import that an editable install's hook would take to another checkout."""
+
+    place: Place
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        finders = [each for each in sys.meta_path if each is not self and path is None]
+        specs = (each.find_spec(name, None) for each in finders if hasattr(each, "find_spec"))
+        spec = next(filter(None, specs), None)
+        origin = spec.origin if spec and spec.has_location else None
+        if spec and origin and (twin := self.place.own_copy(Path(origin).resolve())):
+            folder = twin.parents[bool(spec.submodule_search_locations)]
+            return PathFinder.find_spec(name, [str(folder)]) or spec
+        return spec
+
+
+class FileWatch:
+    """Sees each file that Python opens, imports included, through an audit hook."""
+
+    def __init__(self, place: Place, module: str) -> None:
+        self.mix_up: str | None = None
+        """Set once the function has read another checkout's file in place of its own."""
+        self._place = place
+        self._package = module.split(".")[0] if place.file is None else None
+        self._tops = {Path(each) for each in (*place.others, *place.copies, place.files_folder)}
+        self._installed = {file for _, files in _local_installs(sys.path) for file in files}
+        self._seen: dict[Path, str] = {}
+        self._unreported: Files = {}
+        self._inside = threading.local()
+
+    def start(self) -> None:
+        cached = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            # Cached bytecode hides the file, and misses an edit of equal length within a second.
+            if not self._is_code(Path(loader.path).resolve()):
+                return cached(loader, name)
+            return loader.source_to_code(loader.get_data(loader.path), loader.path)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
+        sys.addaudithook(self._hear)
+
+    def take(self) -> Files:
+        """Return the files that were used since the last time."""
+        files, self._unreported = self._unreported, {}
+        return files
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            paths, writes = arguments[:1], bool(arguments[2] & _WRITING)
+        elif event in ("os.rename", "os.remove", "os.mkdir"):
+            paths, writes = arguments[: 1 + (event == "os.rename")], True
+        elif event in ("os.listdir", "os.scandir") and not _is_importing():
+            paths, writes = arguments, False
+        else:
+            return
+        if vars(self._inside):  # Taking a fingerprint opens the file too.
+            return
+        self._inside.busy = True
+        try:
+            for path in paths:
+                if isinstance(path, str | bytes | os.PathLike):
+                    with suppress(OSError, ValueError):
+                        self._note(Path(os.fsdecode(path)).absolute(), writes=writes)
+        finally:
+            del self._inside.busy
+
+    def _note(self, path: Path, *, writes: bool) -> None:
+        if self._seen.get(path) == WRITTEN or (path in self._seen and not writes):
+            return
+        self._seen[path] = WRITTEN if writes else ABSENT
+        if not self._is_projects(real := path.resolve()):
+            return
+        if writes:
+            self._report(path, WRITTEN)
+            self._report(path.parent, WRITTEN)
+            return
+        twin = self._place.own_copy(real) if real.is_file() else None
+        if twin and twin.is_file() and fingerprint(twin) != fingerprint(real):
+            self.mix_up = self.mix_up or f"It read {real}, though it has its own {twin}."
+        # A project's top folder also gains runs and reports.
+        if self._place.is_tracked and real not in self._tops:
+            self._report(path, fingerprint(path))
+
+    def _report(self, path: Path, found: str) -> None:
+        if self._place.is_tracked and os.fsencode(path).decode(errors="ignore") == str(path):
+            name = Path(os.path.relpath(path, self._place.files_folder)).as_posix()
+            self._unreported[name] = found
+
+    def _is_code(self, path: Path) -> bool:
+        return not _is_library(path) or path in self._installed or self._is_in_package(path)
+
+    def _is_in_package(self, path: Path) -> bool:
+        names = (path.stem, *path.parts)
+        return self._package in names and any(part.endswith("-packages") for part in path.parts)
+
+    def _is_projects(self, path: Path) -> bool:
+        """Tell the user's code, and the data that lies with it, from the machine's files."""
+        if str(path).startswith(_SYSTEM) or path.suffix == ".pyc" or not self._is_code(path):
+            return False
+        if path.suffix == ".py":
+            if not self._is_under_top(path):
+                self._tops.add(path.parent)
+            return True
+        return self._is_under_top(path)
+
+    def _is_under_top(self, path: Path) -> bool:
+        return any(
+            path.is_relative_to(top) and not any(map(is_hidden, path.relative_to(top).parts))
+            for top in [*self._tops]
+        )
+
+
+def _is_library(path: Path) -> bool:
+    in_packages = any(part in ("site-packages", "dist-packages") for part in path.parts)
+    return in_packages or path.is_relative_to(_STANDARD_LIBRARY)
+
+
+def _is_importing() -> bool:
+    return sys._getframe(2).f_globals.get("__name__", "").startswith("importlib")
+
+
+def _local_installs(paths: Sequence[str]) -> Iterator[tuple[Path, list[Path]]]:
+    """Yield each project that was installed from a folder, with the files that this copied."""
+    for site in dict.fromkeys(paths):
+        for record in Path(site).glob("*.dist-info/direct_url.json"):
+            with suppress(OSError, ValueError):
+                source = json.loads(record.read_bytes())
+                if "dir_info" in source and not record.parent.name.startswith("peerjury-"):
+                    lines = record.with_name("RECORD").read_text("utf-8").splitlines()
+                    names = [line.split(",")[0] for line in lines if ".dist-info/" not in line]
+                    project = Path(unquote(urlsplit(source["url"]).path)).resolve()
+                    yield project, [Path(site, name).resolve() for name in names]

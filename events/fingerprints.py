@@ -1,0 +1,68 @@
+"""The files that a function used, each with its hash, which tell whether it is still the same.
+
+A function's process imports this module, so it needs only the standard library.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+Files = dict[str, str]
+"""By path from `files_folder`, a file's fingerprint or `WRITTEN`."""
+
+WRITTEN = "written"
+"""The function wrote it, as it would a cache or a log, so its changes are no edit."""
+ABSENT = "absent"
+_EDITED = "edited"
+
+
+def fingerprint(path: Path) -> str:
+    """Hash a file's content, or the names in a folder."""
+    try:
+        if path.is_dir():
+            names = sorted(each.name for each in path.iterdir() if not is_hidden(each.name))
+            return hashlib.sha256(ascii(names).encode()).hexdigest()[:24]
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+    except OSError:
+        pass
+    return ABSENT
+
+
+def is_hidden(name: str) -> bool:
+    """Keys and caches are kept under such names, and a new key is no new function."""
+    return name.startswith(".") or name.endswith(".env") or name == "__pycache__"
+
+
+def entry_file(target: str, folder: Path, root: str | None) -> Path | None:
+    """Return the file of `app.py:answer`, or None for a module. A copy under `root` goes first."""
+    where = target.rpartition(":")[0]
+    if not where.endswith(".py"):
+        return None
+    file, base = (folder / where).resolve(), (folder / (root or "")).resolve()
+    inside = (base / where).resolve()
+    return (
+        inside if inside.is_file() and not (file.is_relative_to(base) and file.exists()) else file
+    )
+
+
+def files_folder(target: str, folder: Path, root: str | None) -> Path:
+    """Return where the paths of a function's files start, so that a project can be moved."""
+    file = entry_file(target, folder, root)
+    return file.parent if file else (folder / (root or "")).resolve()
+
+
+def add_files(known: Files, more: Mapping[str, str]) -> None:
+    """Merge what one call used. A file that two calls saw differently matches nothing again."""
+    for path, found in more.items():
+        seen = {known.get(path, found), found}
+        known[path] = WRITTEN if WRITTEN in seen else found if len(seen) == 1 else _EDITED
+
+
+def changed_files(files: Mapping[str, str], folder: Path) -> list[str]:
+    return [
+        path
+        for path, was in sorted(files.items())
+        if was != WRITTEN and fingerprint(folder / path) != was
+    ]
