@@ -313,6 +313,16 @@ class IdentityResolved(Fact):
     status: IdentityStatus
 
 
+class PriceTier(Fact):
+    """The rates for all of a call's tokens, if it has more than `above` input tokens."""
+
+    above: int
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+
+
 class PriceInForce(Fact):
     """USD per million tokens, or per call for a search, with where and when it was read."""
 
@@ -323,6 +333,16 @@ class PriceInForce(Fact):
     call: float | None = None
     source: str
     date: str
+    tiers: tuple[PriceTier, ...] = ()
+    """In rising order. A `CallRecorded` has none: it holds the rates that applied to it."""
+
+    def at(self, input_tokens: float) -> "PriceInForce":
+        """Return the rates of a call with so many input tokens."""
+        if not self.tiers:
+            return self
+        reached = [tier for tier in self.tiers if input_tokens > tier.above]
+        rates = reached[-1].model_dump(exclude={"above"}) if reached else {}
+        return self.model_copy(update={**rates, "tiers": ()})
 
 
 SHADOW_STEP = "shadow"
@@ -391,6 +411,8 @@ class BatchIntended(Fact):
     max_tokens: int
     price: PriceInForce | None = None
     calls: tuple[BatchedCall, ...]
+    tokens: int | None = None
+    """An estimate of its prompts' tokens, by which providers limit their queues."""
 
 
 class BatchCreated(Fact):
@@ -410,6 +432,8 @@ class BatchEnded(Fact):
     message: str | None = None
     unconfirmed: bool = False
     """The user gave it up, so those requests may have been billed."""
+    queue_full: bool = False
+    """The provider's queue had no room for it."""
 
 
 class BudgetReserved(Fact):

@@ -13,6 +13,7 @@ from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.queues import ModelQueue, Outage, Task
 from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_long
 from peerjury.actors.protocols.outcomes import failure, fingerprint
+from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import Work
 from peerjury.events.schema import RunStopped
 
@@ -99,7 +100,8 @@ class Batches:
         self._short, sent = None, 0
         for count, task in enumerate(tasks):
             lane = self._lanes[task.work.model]
-            if self.pace.leaving.is_set() or self._short or not lane.has_room():
+            limit = self._recorder.ledger.batches.limits[lane.name]
+            if self.pace.leaving.is_set() or self._short or not lane.has_room(limit.tokens):
                 self._requeue(task)
             elif self._word(lane, task):
                 sent += 1
@@ -128,7 +130,8 @@ class Batches:
             self._requeue(task)
             return False
         budget.hold_for_batch(task.work.id, most)
-        lane.take(SentCall(task, fingerprint(prompt), most), prompt)
+        tokens = max(approximate_tokens([prompt.text]), 1)
+        lane.take(SentCall(task, fingerprint(prompt), most, tokens=tokens), prompt)
         return True
 
     async def _stage(self, lane: Lane, *, last: bool = False) -> None:

@@ -20,12 +20,17 @@ _UNTRIED_MARGIN = 10
 
 def most_usd(config: ModelConfig, prompt: Prompt) -> float | None:
     """Return a bound on a call's cost: a token for every byte, and the whole output cap."""
-    if (price := config.price) is None:
+    if config.price is None:
         return None
-    tokens = len(prompt.text.encode()) + len(orjson.dumps(prompt.schema)) + _FRAMING_TOKENS
+    tokens = _most_input_tokens(prompt)
+    price = config.price.at(tokens)
     rate = max(price.input, price.cache_write or 0)
     cap = prompt.max_tokens or config.endpoint.max_tokens
     return (tokens * rate + cap * price.output) / 1e6 + (price.call or 0)
+
+
+def _most_input_tokens(prompt: Prompt) -> int:
+    return len(prompt.text.encode()) + len(orjson.dumps(prompt.schema)) + _FRAMING_TOKENS
 
 
 class Budget:
@@ -92,7 +97,8 @@ class Budget:
         if call.get("unconfirmed") or config is None or config.price is None:
             return call.get("reserved_usd")
         # The call was made before the plan gave a price.
-        return call_usd({**call, "price": config.price.model_dump()})
+        price = config.price.at(call.get("input_tokens") or 0)
+        return call_usd({**call, "price": price.model_dump()})
 
     def most(self, config: ModelConfig, prompt: Prompt) -> float | None:
         """Return what to set aside for a call."""
@@ -141,7 +147,7 @@ class Budget:
         short = self.spent + (most_usd(config, prompt) or 0) - self.limit
         if short <= 0 or price is None or not price.output:
             return prompt
-        affordable = endpoint.max_tokens - short * 1e6 / price.output
+        affordable = endpoint.max_tokens - short * 1e6 / price.at(_most_input_tokens(prompt)).output
         # A reply that this cuts short is money lost, so there must be ample room.
         cap = max(_LEAST_CAP, 2 * self._longest[endpoint.name], int(affordable / 2))
         return replace(prompt, max_tokens=cap) if cap < endpoint.max_tokens else prompt

@@ -22,7 +22,7 @@ from peerjury.events.schema import BatchCreated, BatchEnded, Event
 FIRST_POLL_S = 1.0
 _LAST_POLL_S = 60.0
 _POLL_GROWTH = 1.5
-LISTING_LAG_S = 5.0
+LISTING_LAG_S = 120.0
 """How long a batch of a few requests may be absent from the provider's list, though it was sent."""
 _REQUESTS_PER_LAG = 2500
 _SETTLED_S = 3600
@@ -108,7 +108,11 @@ class Follower:
             await self._pace.pause(
                 max(created.retry_after_s or 0, FIRST_POLL_S * 2**lane.refusals / 2)
             )
-        await self._close("not created", message=created.message)
+        # Gemini answers 429 when its queue is full. One that names a wait may be a rate limit.
+        is_full = created.kind == "rate_limit" and (
+            created.retry_after_s is None or lane.refusals > 1
+        )
+        await self._close("not created", message=created.message, queue_full=is_full)
         return False
 
     async def _found(self, status: BatchStatus) -> None:
@@ -138,7 +142,12 @@ class Follower:
             elif asked >= sure_at:
                 break
             else:
-                await self._pace.pause(min(delay, sure_at - asked))
+                self._recorder.notify(
+                    f"It is not certain that batch {batch.name} of {batch.model} was created. It "
+                    f"is looked for until {lag / 60:.0f} minutes have passed, and sent again only "
+                    "if it is still not listed."
+                )
+                await self._pace.pause(min(delay, sure_at - asked), for_provider=True)
         return False
 
     async def _collect(self, *, fresh: bool) -> None:
@@ -153,7 +162,9 @@ class Follower:
             try:
                 if (fault := await self._read(status)) is None:
                     message = status.fault and status.fault.message
-                    return await self._close(status.state, status.file, message)
+                    return await self._close(
+                        status.state, status.file, message, queue_full=_is_queue_full(status)
+                    )
             finally:
                 self.reading = False
             if (broken := broken + 1) >= _LEAST_FAILURES:
@@ -172,8 +183,9 @@ class Follower:
             await self._pace.written()
             await self._pace.pause(0)
         if status.fault and batch.calls:
-            lane.failed(batch.size, status.fault)
             self._recorder.notify(f"{batch.model}: {status.fault.message}")
+            if _is_queue_full(status) and batch.size > 1:
+                return None  # A smaller batch may fit, so this uses up none of a request's tries.
         whole = status.state in ("completed", "succeeded", "ended")
         missing = f"The batch ({status.state}) gave no result for it."
         reply = Reply(fault=status.fault or Fault("server", missing, maybe_billed=whole))
@@ -182,7 +194,14 @@ class Follower:
         await self._pace.written()
         return None
 
-    async def _close(self, state: str, file: str | None = None, message: str | None = None) -> None:
+    async def _close(
+        self,
+        state: str,
+        file: str | None = None,
+        message: str | None = None,
+        *,
+        queue_full: bool = False,
+    ) -> None:
         batch = self._batch
         for delay in islice(_delays(at_once=True), _LEAST_FAILURES if file else 1):
             await asyncio.sleep(delay)
@@ -193,7 +212,8 @@ class Follower:
                 f"The upload {file} of {batch.model} is still at its provider, so delete it "
                 f"there. {kept.message}"
             )
-        self._recorder.write([BatchEnded(batch=batch.name, state=state, message=message)])
+        ended = BatchEnded(batch=batch.name, state=state, message=message, queue_full=queue_full)
+        self._recorder.write([ended])
         self._sender.ended(batch)
 
     async def _ask(self, action: str, *arguments: Any) -> Any:
@@ -219,6 +239,10 @@ class Follower:
             f"the risk of paying twice, add --give-up-batch {batch.name}."
         )
         return _Left()
+
+
+def _is_queue_full(status: BatchStatus) -> bool:
+    return status.fault is not None and status.fault.kind == "rate_limit"
 
 
 def _delays(*, at_once: bool = False) -> Iterator[float]:

@@ -29,9 +29,9 @@ class Lane:
         self.order = math.inf
         """The place, among a run's steps, of the earliest that is waiting."""
         self.refusals = 0
-        self._most = math.inf
-        """The requests that the provider will queue at once."""
         self._taken = 0
+        """The tokens of the prompts that were taken since the last drain."""
+        self._last_tokens = 0
         self._batch = _new_name()
         self._staged: list[SentCall] = []
         self._unstaged: list[tuple[SentCall, Prompt]] = []
@@ -47,8 +47,10 @@ class Lane:
         tasks, self.waiting, self.order, self._taken = self.waiting, [], math.inf, 0
         return tasks
 
-    def has_room(self) -> bool:
-        return self._taken < self._most and self.queue.outage is None
+    def has_room(self, most_tokens: float) -> bool:
+        """Say whether a prompt like the last would fit. One is taken whatever its size."""
+        fits = not self._taken or self._taken + self._last_tokens <= most_tokens
+        return fits and self.queue.outage is None
 
     def refused(self, fault: Fault, batches: Iterable[OpenBatch]) -> None:
         """Take in that a whole batch came to nothing. `batches` are the run's open ones."""
@@ -63,15 +65,11 @@ class Lane:
             )
             self.queue.outage = Outage("unavailable", message)
 
-    def failed(self, size: int, fault: Fault) -> None:
-        """Take in that a batch of this size failed as a whole."""
-        if fault.kind == "rate_limit":
-            self._most = max(size // 4, 1)
-
     def take(self, call: SentCall, prompt: Prompt) -> None:
         self._unstaged.append((call, prompt))
         self._characters += len(prompt.text)
-        self._taken += 1
+        self._taken += call.tokens
+        self._last_tokens = call.tokens
 
     def should_stage(self) -> bool:
         return len(self._unstaged) >= _MOST_PROMPTS or self._characters >= _MOST_CHARACTERS
@@ -101,6 +99,7 @@ class Lane:
             model=self.name,
             max_tokens=self._config.endpoint.max_tokens,
             price=self._config.price,
+            tokens=sum(call.tokens for call in calls),
             calls=tuple(
                 BatchedCall(
                     work_id=call.task.work.id,

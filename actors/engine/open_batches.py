@@ -1,11 +1,40 @@
 """The batches that a log shows as intended or under way."""
 
+import math
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
 from peerjury.actors.engine.budget import Budget
 from peerjury.events.schema import PriceInForce, Record
+
+_SHRINK, _GROWTH = 4, 2
+_ROUNDS_BEFORE_GROWING = 3
+
+
+@dataclass
+class QueueLimit:
+    """The prompt tokens that a model may queue at once, as far as its batches have shown.
+
+    Other work shares the provider's queue, and its limit can be raised, so this one rises again.
+    """
+
+    tokens: float = math.inf
+    largest_taken: int = 0
+    rounds_to_wait: int = 0
+
+    def refused(self, tokens: int) -> None:
+        if tokens / _SHRINK <= self.largest_taken < tokens:
+            self.tokens, self.rounds_to_wait = self.largest_taken, _ROUNDS_BEFORE_GROWING
+        else:
+            self.tokens, self.largest_taken, self.rounds_to_wait = tokens / _SHRINK, 0, 0
+
+    def taken(self, tokens: int) -> None:
+        self.largest_taken = max(self.largest_taken, tokens)
+        self.rounds_to_wait = max(self.rounds_to_wait - 1, 0)
+        if not self.rounds_to_wait:
+            self.tokens = max(self.tokens, _GROWTH * tokens)
 
 
 @dataclass
@@ -19,6 +48,7 @@ class OpenBatch:
     max_tokens: int
     calls: dict[str, Record]
     """By work id, the requests whose result is not in the log."""
+    tokens: int | None
     id: str | None = None
     """The provider's, once it is known."""
     state: str = "not yet checked"
@@ -35,6 +65,8 @@ class OpenBatches(dict[str, OpenBatch]):
         """The ids of the work that awaits a result from any of them."""
         self.ids: set[str] = set()
         """The provider's ids of all the run's batches, ended ones too."""
+        self.limits: defaultdict[str, QueueLimit] = defaultdict(QueueLimit)
+        """By model."""
 
     def note(self, record: Record) -> None:
         match record["type"]:
@@ -47,8 +79,15 @@ class OpenBatches(dict[str, OpenBatch]):
                 del self[record["batch"]].calls[record["work_id"]]
                 self._release(record["work_id"])
             case "BatchEnded":
-                for work_id in self.pop(record["batch"]).calls:
-                    self._release(work_id, lost=record.get("unconfirmed", False))
+                self._end(self.pop(record["batch"]), record)
+
+    def _end(self, batch: OpenBatch, ending: Record) -> None:
+        for work_id in batch.calls:
+            self._release(work_id, lost=ending.get("unconfirmed", False))
+        if batch.tokens and ending.get("queue_full"):
+            self.limits[batch.model].refused(batch.tokens)
+        elif batch.tokens and batch.id:
+            self.limits[batch.model].taken(batch.tokens)
 
     def _open(self, intent: Record) -> None:
         calls = {call["work_id"]: call for call in intent["calls"]}
@@ -63,6 +102,7 @@ class OpenBatches(dict[str, OpenBatch]):
             price=PriceInForce(**intent["price"]) if "price" in intent else None,
             max_tokens=intent["max_tokens"],
             calls=calls,
+            tokens=intent.get("tokens"),
         )
         self.work.update(calls)
         for work_id, call in calls.items():

@@ -35,6 +35,8 @@ class SentCall:
     most_usd: float | None
     lowered_cap: int | None = None
     batch: OpenBatch | None = None
+    tokens: int = 0
+    """For a request on its way into a batch, an estimate of its prompt's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +182,7 @@ def call_record(
         output_tokens=usage.output if usage else None,
         reasoning_tokens=(usage.reasoning or None) if usage else None,
         latency_s=None if reply.latency_s is None else round(reply.latency_s, 4),
-        price=config.price,
+        price=config.price and config.price.at(usage.input if usage else 0),
         billed_usd=reply.billed_usd,
         unconfirmed=unconfirmed,
         reserved_usd=most_usd if unconfirmed else None,

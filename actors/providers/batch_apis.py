@@ -13,6 +13,7 @@ import orjson
 from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import BatchStatus
 from peerjury.actors.providers.batch_http import BatchHttp, Spool
+from peerjury.actors.providers.schemas import as_openapi
 from peerjury.actors.providers.transport import Failed
 from peerjury.actors.providers.wire import Request
 
@@ -31,7 +32,7 @@ class BatchApi(ABC):
     """One provider's batches. A method that meets an error raises `Failed` or `NotAReply`."""
 
     most_requests: ClassVar[int]
-    most_bytes: ClassVar[int]
+    most_bytes: int
     """Just under the provider's limit, to leave room for what surrounds the requests."""
     separator: ClassVar[bytes] = b","
     path: ClassVar[str] = "/batches"
@@ -92,6 +93,11 @@ class BatchApi(ABC):
 class OpenAIBatches(BatchApi):
     most_requests, most_bytes, separator = 50_000, 199_000_000, b"\n"
     _ENDS = ("completed", "failed", "expired", "cancelled")
+
+    def __init__(self, http: BatchHttp) -> None:
+        super().__init__(http)
+        if self._url("").host != "api.openai.com":  # Groq and Together take files of 100 MB.
+            self.most_bytes = min(self.most_bytes, 99_000_000)
 
     def entry(self, key: str, request: Request) -> dict[str, Any]:
         return {"custom_id": key, "method": "POST", "url": _route(request), "body": request.body}
@@ -220,7 +226,13 @@ class GeminiBatches(BatchApi):
     """By gRPC's code."""
 
     def entry(self, key: str, request: Request) -> dict[str, Any]:
-        return {"request": request.body, "metadata": {"key": key}}
+        body = dict(request.body or {})
+        given = at(self._http.wire.endpoint.params, "generationConfig", "responseJsonSchema")
+        if not given and "responseJsonSchema" in (config := dict(body["generationConfig"])):
+            # In a batch, that field is reported to scramble the reply's values, with no error.
+            config["responseSchema"] = as_openapi(config.pop("responseJsonSchema"))
+            body["generationConfig"] = config
+        return {"request": body, "metadata": {"key": key}}
 
     async def create(self, name: str, spool: Spool, file: str | None) -> Any:
         head = f'{{"batch":{{"displayName":"{name}","inputConfig":{{"requests":{{"requests":['

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from peerjury.actors.providers.presets import provider_of
 from peerjury.actors.providers.registry import PROVIDERS
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.schema import PriceInForce
+from peerjury.events.schema import PriceInForce, PriceTier
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -23,6 +23,12 @@ _LISTED_AS = {
     "openrouter": "openrouter",
     "together": "together",
     "xai": "x-ai",
+}
+_UNITS = {
+    "input": "input_mtok",
+    "output": "output_mtok",
+    "cached_input": "cache_read_mtok",
+    "cache_write": "cache_write_mtok",
 }
 _STANDARD_TIERS = {"auto", "default", "standard", "standard_only", "unspecified"}
 _SNAPSHOT = re.compile(r"[-@]20\d\d-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])$")
@@ -46,32 +52,43 @@ def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
         return None
     day = datetime.fromisoformat(date).replace(tzinfo=UTC)
     hourly = [listed.get_prices(day.replace(hour=hour, minute=45), tier) for hour in range(24)]
-
-    def highest(unit: str) -> float | None:
-        rates = [getattr(prices, unit) for prices in hourly]
-        # Of prices tiered by the prompt's length, the first: the others start far above a ballot.
-        return max((float(getattr(r, "base", r)) for r in rates if r is not None), default=None)
-
-    tokens_in, tokens_out = highest("input_mtok"), highest("output_mtok")
-    if tokens_in is None or tokens_out is None:
+    rates = {
+        name: [rate for prices in hourly if (rate := getattr(prices, unit)) is not None]
+        for name, unit in _UNITS.items()
+    }
+    if not (rates["input"] and rates["output"]):
         return None
+
+    def highest(tokens: int) -> dict[str, Any]:
+        return {name: max(_rate(r, tokens) for r in each) for name, each in rates.items() if each}
+
+    starts = {t.start for each in rates.values() for r in each for t in getattr(r, "tiers", ())}
     from genai_prices import __version__
 
     return PriceInForce(
-        input=tokens_in,
-        output=tokens_out,
-        cached_input=highest("cache_read_mtok"),
-        cache_write=highest("cache_write_mtok"),
+        **highest(0),
+        tiers=tuple(PriceTier(above=start, **highest(start + 1)) for start in sorted(starts)),
         source=", ".join((f"genai-prices {__version__}", *tier.values())),
         date=date,
     )
 
 
+def _rate(listed: Any, input_tokens: int) -> float:
+    """Read a listed rate, which is a number or rises with the length of the prompt."""
+    reached = [tier.price for tier in getattr(listed, "tiers", ()) if input_tokens > tier.start]
+    return float(reached[-1] if reached else getattr(listed, "base", listed))
+
+
 def batch_price(price: PriceInForce) -> PriceInForce:
     """Halve a price, as every provider with a batch API does."""
-    rates = price.model_dump(exclude={"source", "date"}, exclude_none=True)
-    halved = {name: rate / 2 for name, rate in rates.items()}
-    return PriceInForce(**halved, source=f"{price.source}, batch", date=price.date)
+
+    def halved(rates: PriceInForce | PriceTier) -> dict[str, Any]:
+        given = rates.model_dump(include={*_UNITS, "call"}, exclude_none=True)
+        return {name: rate / 2 for name, rate in given.items()}
+
+    tiers = tuple(PriceTier(above=tier.above, **halved(tier)) for tier in price.tiers)
+    source = f"{price.source}, batch"
+    return PriceInForce(**halved(price), tiers=tiers, source=source, date=price.date)
 
 
 def _tier(model: ModelSpec) -> dict[str, str]:

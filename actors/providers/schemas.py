@@ -20,6 +20,7 @@ _BOUNDS = {
 }
 _UNSUPPORTED = {"$schema", "default", "uniqueItems"}
 _LONGEST_ENUM = 21
+_IN_OPENAPI = ("description", "enum", "maxItems", "maximum", "minItems", "minimum", "required")
 
 
 class _OpenObject(Exception):
@@ -65,4 +66,21 @@ def _close(schema: Schema, bounds: bool) -> Schema:
             if name not in schema.get("required", ()):
                 result["properties"][name] = {"anyOf": [part, {"type": "null"}]}
         result |= {"required": list(result["properties"]), "additionalProperties": False}
+    return result
+
+
+def as_openapi(schema: Schema) -> Schema:
+    """Return the schema in the subset of OpenAPI that Gemini's `responseSchema` takes."""
+    result = {keyword: schema[keyword] for keyword in _IN_OPENAPI if keyword in schema}
+    if choices := schema.get("anyOf"):
+        rest = [as_openapi(each) for each in choices if each.get("type") != "null"]
+        result |= rest[0] if len(rest) == 1 else {"anyOf": rest}
+        return result | ({"nullable": True} if len(rest) < len(choices) else {})
+    result["type"] = schema["type"].upper()
+    if "items" in schema:
+        result["items"] = as_openapi(schema["items"])
+    if properties := schema.get("properties"):
+        result["properties"] = {name: as_openapi(part) for name, part in properties.items()}
+        # Without it the keys are sorted, and a score could come before its reason.
+        result["propertyOrdering"] = list(properties)
     return result

@@ -60,7 +60,8 @@ def read_call(path: str, query: str, body: Any) -> WireCall | None:
         config = at(body, "generationConfig")
         turns = (at(body, "systemInstruction"), *list_at(body, "contents"))
         prompt, last = _texts(at(turn, "parts") for turn in turns)
-        cap, schema = count_at(config, "maxOutputTokens"), at(config, "responseJsonSchema")
+        cap = count_at(config, "maxOutputTokens")
+        schema = at(config, "responseJsonSchema") or at(config, "responseSchema")
         return WireCall("gemini", named[1], prompt, cap, bool(schema), last)
     if not path.endswith(("/chat/completions", "/messages")):
         return None

@@ -38,5 +38,6 @@ def _usd(forecast: Forecast, config: ModelConfig) -> float | None:
         "cache_write_tokens": sum(each.tokens * each.writes for each in cached),
     }
     average_call = {kind: count / forecast.calls for kind, count in tokens.items()}
-    usd = call_usd({**average_call, "price": config.price and config.price.model_dump()})
+    price = config.price and config.price.at(average_call["input_tokens"])
+    usd = call_usd({**average_call, "price": price and price.model_dump()})
     return None if usd is None else usd * forecast.calls

@@ -1,17 +1,23 @@
 """Batches cost half, and none is bought twice."""
 
 import copy
+import json
 import math
 import re
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
+from peerjury.actors.calls import Endpoint
 from peerjury.actors.driver import ProgressListener
 from peerjury.actors.engine import following
+from peerjury.actors.protocols.audit.matrix import NUMBER
 from peerjury.actors.protocols.transcript import exact_prompts
 from peerjury.actors.providers.batch_apis import BATCH_APIS
+from peerjury.actors.providers.batch_client import BatchClient
+from peerjury.actors.providers.schemas import as_openapi
 from peerjury.actors.simulator.formats import error_body
 from peerjury.app.checking import check_plan
 from peerjury.app.running import arbitrate, run_plan
@@ -31,6 +37,8 @@ from tests.support.engine import (
 )
 
 WIRES = ("openai", "anthropic", "gemini")
+LISTING_LAG_S = following.LISTING_LAG_S
+TIMED_OUT = 504, {"error": {"message": "Gateway timeout."}}
 
 
 @pytest.fixture(autouse=True)
@@ -341,3 +349,117 @@ def test_a_simulated_batch_ends_with_its_process_and_is_sent_again(out):
     assert leave(plan, out).reason == "waiting"
     assert run(plan, out).reason == "complete"
     assert report(out).simulated
+
+
+def is_create(scope):
+    return scope["method"] == "POST" and "batch" in scope["path"]
+
+
+@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize(("listed_after_s", "twice"), [(10, 0), (100, 0), (math.inf, 1)])
+def test_a_batch_that_is_listed_late_is_not_sent_again(
+    server, out, monkeypatch, wire, listed_after_s, twice
+):
+    """Each look at the list takes ten seconds of the follower's clock."""
+    now, hidden, serve = [0], [], server.batches.serve
+    clock = SimpleNamespace(monotonic=lambda: now[0], time=following.time.time)
+    monkeypatch.setattr(following, "time", clock)
+    monkeypatch.setattr(following, "LISTING_LAG_S", LISTING_LAG_S)
+
+    def lagging(scope, content):
+        if hidden and scope["method"] == "GET" and scope["path"].endswith("/batches"):
+            if now[0] >= listed_after_s:
+                server.batches.batches.update(hidden)
+            now[0] += 10
+        answered = serve(scope, content)
+        if is_create(scope) and not hidden:
+            hidden.append(server.batches.batches.popitem())
+            return TIMED_OUT
+        return answered
+
+    server.batches.serve = lagging
+    assert run(batch_plan(server, (wire,) * 2), out).reason == "complete"
+    assert repeats(server.requests) == twice
+
+
+def test_without_waiting_a_batch_in_doubt_is_left_for_later(server, out, monkeypatch):
+    monkeypatch.setattr(following, "LISTING_LAG_S", LISTING_LAG_S)
+    serve, failing = server.batches.serve, TIMED_OUT
+    server.batches.serve = lambda scope, body: failing if is_create(scope) else serve(scope, body)
+    plan = batch_plan(server, ("openai",) * 2)
+    assert [leave(plan, out).reason for _ in range(2)] == ["waiting"] * 2
+    assert len(records(out, "BatchIntended")) == 2
+
+
+def small_queue(server, folder, wire, most):
+    """Return a plan of 64 ballots for one judge, whose queue takes `most(tries)` of them."""
+    serve, sizes = server.batches.serve, []
+
+    def limited(scope, content):
+        if is_create(scope):
+            body = json.loads(content)
+            if wire == "gemini":
+                sizes.append(len(body["batch"]["inputConfig"]["requests"]["requests"]))
+            else:
+                sizes.append(len(server.batches.uploads[body["input_file_id"]][1].splitlines()))
+            if sizes[-1] > most(len(sizes)):
+                if wire == "gemini":
+                    return error_body(wire, 429, "You exceeded your current quota.")
+                server.batches.endings = ["failed"]
+        return serve(scope, content)
+
+    server.batches.serve = limited
+    plan = batch_plan(server, ("openai", "openai", wire), batch=False)
+    for model in plan["models"]:
+        model |= {"roles": ["answer"], "patience_s": 30}
+    plan["models"][2] |= {"roles": ["judge"], "batch": True}
+    (questions := folder / "questions.txt").write_text("".join(f"Why {n}?\n" for n in range(64)))
+    return plan | {"tournament": {"questions": str(questions), "modes": ["blind"]}}, sizes
+
+
+@pytest.mark.parametrize("wire", ["gemini", "openai"])
+def test_a_full_queue_shrinks_the_batch_and_the_log_remembers(server, out, tmp_path, wire):
+    plan, sizes = small_queue(server, tmp_path, wire, lambda tries: 10)
+    reasons = [leave(plan, out).reason for _ in range(20)]
+    assert set(reasons) == {"waiting", "complete"}
+    assert (report(out).coverage.scores, repeats(server.requests)) == (64 * 2, 0)
+    assert sum(size > 20 for size in sizes) == 1
+
+
+def test_batches_grow_again_once_the_queue_has_room(server, out, tmp_path):
+    plan, sizes = small_queue(server, tmp_path, "gemini", lambda tries: 64 * (tries > 3))
+    assert run(plan, out).reason == "complete"
+    assert sizes[3] == 1
+    assert max(sizes[3:]) >= 12
+
+
+def test_a_queue_that_takes_nothing_leaves_the_model_for_a_resume(server, out, tmp_path):
+    plan, sizes = small_queue(server, tmp_path, "gemini", lambda tries: 0)
+    assert (run(plan, out).reason, sizes[-1]) == ("unavailable", 1)
+
+
+def test_gemini_batches_carry_the_older_kind_of_schema(server, out):
+    types, serve, configs = pytest.importorskip("google.genai.types"), server.batches.serve, []
+
+    def noting(scope, content):
+        if is_create(scope):
+            requests = json.loads(content)["batch"]["inputConfig"]["requests"]["requests"]
+            configs.extend(each["request"]["generationConfig"] for each in requests)
+        return serve(scope, content)
+
+    server.batches.serve = noting
+    assert run(batch_plan(server, ("gemini",) * 2), out).reason == "complete"
+    assert not any("responseJsonSchema" in config for config in configs)
+    ballot = configs[-1]["responseSchema"]
+    assert "additionalProperties" not in str(ballot)
+    mark = types.Schema.model_validate(ballot).properties["A"]
+    assert mark.property_ordering[:2] == ["reason", "score"]
+    assert (mark.properties["score"].type, mark.properties["score"].maximum) == ("INTEGER", 10)
+    assert as_openapi(NUMBER) == {"type": "NUMBER", "nullable": True}
+
+
+@pytest.mark.parametrize(
+    ("url", "megabytes"), [(None, 199), ("https://api.groq.com/openai/v1", 99)]
+)
+def test_other_servers_get_smaller_files_than_openai(url, megabytes):
+    assert BatchClient(Endpoint("m", "openai", "m", url))._api.most_bytes == megabytes * 10**6
