@@ -10,6 +10,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.pairing.pairs import Pairing, Pairs
 from peerjury.projections.pairing.runs import Common
+from peerjury.projections.ranking.cautions import unscored_warnings
 from peerjury.projections.ranking.findings import bounded, listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.replay import model_places, target_places
@@ -71,7 +72,7 @@ class Change:
     paired_questions: int = 0
     """How many questions of both runs the change rests on; 0 where they count as independent."""
     moved: bool | None = None
-    """Whether `change` itself differs from 0. None where other questions or judging may be why."""
+    """Whether `change` itself differs from 0. None where anything else may be why."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,8 @@ def compare(runs: Sequence[tuple[str, Tables]], rules: Rules | None = None) -> C
         for at, (name, report) in enumerate(zip(names, reports, strict=True))
     ]
     said = list(_findings(compared, models, changes, biases))
+    for name, each in zip(names, fits, strict=True):
+        said += [f"In {name}, {warning}" for warning in unscored_warnings(each)]
     return Comparison(compared, by, said, models, changes, biases)
 
 
@@ -171,7 +174,7 @@ class _Moves:
 def _changes(
     names: Sequence[str], fits: Sequence[Fits], commons: Sequence[Common], by: Figure
 ) -> list[Change]:
-    rows, tests, own_tests = [], [], []
+    rows, tests, own_tests, drops = [], [], [], []
     for name, later, common in zip(names[1:], fits[1:], commons, strict=True):
         old, new = fits[0].of(by), later.of(by)
         lowest = later.counted.scores.rules.failed_answers == "lowest"
@@ -196,14 +199,26 @@ def _changes(
                 net = estimate(relative[at], spread[at], moves.df[at])
                 whole, shared = moves.change[at], moves.paired[at]
                 rows.append(Change(name, model, int(gained[at]), whole, net, None, shared))
+                drops.append((fits[0].worst(by).drop[was[at]], later.worst(by).drop[now[at]]))
     return [
-        replace(row, exceeds_noise=_significant(p), moved=_significant(own))
-        for row, p, own in zip(rows, holm(tests), holm(own_tests), strict=True)
+        replace(
+            row,
+            exceeds_noise=_significant(
+                p, row.change if row.relative.value is None else row.relative, *drop
+            ),
+            moved=_significant(own, row.change, *drop),
+        )
+        for row, p, own, drop in zip(rows, holm(tests), holm(own_tests), drops, strict=True)
     ]
 
 
-def _significant(p: float) -> bool | None:
-    return None if np.isnan(p) else bool(p < ALPHA)
+def _significant(p: float, change: Estimate, earlier_drop: float, later_drop: float) -> bool | None:
+    """Give None where the better run's unscored answers could account for the change."""
+    if np.isnan(p) or p >= ALPHA:
+        return None if np.isnan(p) else False
+    rose = (change.value or 0) > 0
+    least, drop = (change.low or 0, later_drop) if rose else (-(change.high or 0), earlier_drop)
+    return None if drop > 0 and drop >= least else True
 
 
 def _independent(old: Fit, new: Fit, was: Codes, now: Codes) -> _Moves:
@@ -308,7 +323,7 @@ def _findings(
     elif not moved and any(each.moved is not None for each in changes):
         yield f"The change in {models[0].model} is within the noise."
     elif not moved:
-        yield "The runs are too small, or judged too differently, to tell a change from noise."
+        yield "The runs are too small, incomplete or unlike in judging to tell a change from noise."
     if absent := [row.model for row in models if not all(row.ranks)]:
         yield f"Not ranked in every run, which also shifts the others' ranks: {listed(absent)}."
     for fate in ("changed_sign", "held"):

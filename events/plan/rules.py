@@ -44,8 +44,8 @@ class Rules(Setting):
         "equal"
     )
     """A method, or weights by name. Judges left unnamed weigh 1."""
-    failed_answers: Literal["exclude", "lowest"] = "exclude"
-    """Leave out a model's refusals, blanks and exceptions, or score them at the scale's bottom."""
+    failed_answers: Literal["exclude", "lowest"] = "lowest"
+    """Score a model's refusals, blanks and exceptions at the scale's bottom, or leave them out."""
     category_weights: Weights = Field(default_factory=dict)
     """Categories left unnamed weigh 1."""
     criterion_weights: Weights = Field(default_factory=dict)

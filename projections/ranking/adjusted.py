@@ -18,20 +18,12 @@ _FIXED = 1e4
 
 
 def score_groups(counted: WeightedScores) -> Codes:
-    """Group the models that met: one judge scored both on one question, or is one of the two."""
+    """Group the models that met: one judge scored both on one question."""
     marks, models = counted.marks, counted.models
     sitting = marks.sitting_starts()
     starts = np.flatnonzero(sitting)
     met = np.zeros((models, models), np.bool_)
     met[marks.model[starts][np.cumsum(sitting) - 1], marks.model] = True
-    group = linked(met)
-    if len(np.unique(group[group != NOBODY])) < 2:
-        return group
-    # Two models that only judge each other still answered side by side.
-    author = np.append(counted.scores.judge_model, NOBODY)[marks.judge[starts]]
-    answer = marks.question * np.int64(models)
-    beside = (author != NOBODY) & np.isin(answer[starts] + author, answer + marks.model)
-    met[author[beside], marks.model[starts[beside]]] = True
     return linked(met)
 
 

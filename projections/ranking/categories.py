@@ -68,10 +68,12 @@ def by_category(counted: WeightedScores) -> Iterator[tuple[str, WeightedScores]]
         order = np.argsort(category[question], kind="stable")
         return np.split(order, np.searchsorted(category[question][order], range(len(names))))[1:]
 
-    parts = (split(rows.question) for rows in (counted.marks, counted.battles, counted.failed))
-    for name, marks, battles, failed in zip(names, *parts, strict=True):
+    every = counted.marks, counted.battles, counted.failed, counted.unscored
+    parts = (split(rows.question) for rows in every)
+    for name, marks, battles, failed, lost in zip(names, *parts, strict=True):
         if len(marks) or len(battles):
-            yield name, replace(counted.where(marks, battles), failed=counted.failed[failed])
+            part = counted.where(marks, battles)
+            yield name, replace(part, failed=part.failed[failed], unscored=part.unscored[lost])
 
 
 def _category(name: str, fits: Fits) -> tuple[Category, list[float]]:

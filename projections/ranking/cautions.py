@@ -1,18 +1,21 @@
-"""Warnings of what can flatter a model: its own failures, its use of the scale, and weights."""
+"""Warnings of what can flatter a model: its missing scores, its use of the scale, and weights."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.findings import largest_first
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.scores.coded import NOBODY
+from peerjury.projections.scores.coded import NOBODY, Mask
+from peerjury.projections.scores.unscored import scored_keys
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import compact
 
 _UNUSUAL = 1.5
 """The factor by which a judge's slope must differ from the median judge's to be named."""
 _ERRORS = 3
+_MOST_NAMED = 4
 
 
 def ranking_warnings(fits: Fits) -> Iterator[str]:
@@ -22,6 +25,7 @@ def ranking_warnings(fits: Fits) -> Iterator[str]:
         if rules.failed_answers == "exclude":
             fate = "Those are left out, which can flatter a model" + _fall(fits)
         yield f"{failure_counts(fits.counted)} {fate}"
+    yield from unscored_warnings(fits)
     yield from _scale_warnings(fits)
     if rules.judge_weights == "reliability":
         yield (
@@ -30,19 +34,39 @@ def ranking_warnings(fits: Fits) -> Iterator[str]:
         )
 
 
+def doubtful(fits: Fits, by: Figure) -> Mask:
+    """Tell the models whose unscored answers could lower their figure by more than its error."""
+    worst = fits.worst(by)
+    return worst.rated & (worst.drop > worst.error)
+
+
+def unscored_warnings(fits: Fits) -> Iterator[str]:
+    lost, names = fits.counted.unscored, fits.counted.scores.models
+    if not len(lost):
+        return
+    models = np.flatnonzero(doubtful(fits, fits.ranked_by)).tolist()
+    models.sort(key=lambda model: -len(lost.of(model)))
+    if said := [lost.of(model).advice(names[model]) for model in models[:_MOST_NAMED]]:
+        more = f" So it is with {len(models) - len(said)} more." if models[_MOST_NAMED:] else ""
+        yield (
+            f"{' '.join(said)}{more} The figures rest on the other answers, so a lead is claimed "
+            "only if it also holds with these at the bottom of the scale."
+        )
+
+
 def failure_counts(counted: WeightedScores) -> str:
     """Name the models that failed answers by themselves, the worst first."""
-    models, battles = max(counted.models, 1), counted.battles
-    sides = (counted.marks, "model"), (battles, "first"), (battles, "second")
-    keys = [rows.question * np.int64(models) + getattr(rows, side) for rows, side in sides]
-    judged = np.bincount(compact(np.concatenate(keys))[0] % models, minlength=models)
+    models = max(counted.models, 1)
+    keys = scored_keys(models, counted.marks, counted.battles)
+    judged = np.bincount(compact(keys)[0] % models, minlength=models)
     failed = np.bincount(counted.failed.model, minlength=models)
     shares = [
         (lost / (lost + rest), f"{name} failed {lost:,} of {lost + rest:,} answers")
         for name, lost, rest in zip(counted.scores.models, failed, judged, strict=True)
         if lost
     ]
-    return f"{largest_first(shares, 8)}, by a refusal, a blank or an exception."
+    causes = "a refusal, a blank, an exception or silence up to the output cap"
+    return f"{largest_first(shares, 8)}, by {causes}."
 
 
 def _fall(fits: Fits) -> str:

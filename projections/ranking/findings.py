@@ -69,7 +69,9 @@ def standing_findings(
 ) -> Iterator[str]:
     """Name no winner where the panel is `overruled` by people's labels."""
     groups = [list(rows) for group, rows in groupby(table, lambda row: row.group) if group]
-    if len(groups) > 1:
+    if fits.judge_each_other:
+        yield no_order([rows[0].model for rows in groups])
+    elif len(groups) > 1:
         sizes = listed([str(len(rows)) for rows in groups], 6)
         yield (
             f"The models fall into {len(groups)} groups that never met, of {sizes}. "
@@ -90,6 +92,13 @@ def standing_findings(
         else:
             yield "No judgment counts yet, so every model is unrated."
     yield from _method_notes(fits)
+
+
+def no_order(names: Sequence[str]) -> str:
+    return (
+        f"{listed(sorted(names))} have no order: no judge scored two of them, so a harsh judge "
+        "cannot be told from a better model. Add a judge who scores them all."
+    )
 
 
 def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
@@ -129,6 +138,11 @@ def _doubt(fits: Fits, first: int, second: str) -> str:
         return ""
     if (fits.p_with_failures(first) >= ALPHA).any():
         return " Its lead does not hold once its own failures are counted."
+    if (fits.p_with_unscored(first) >= ALPHA).any():
+        return (
+            " Its lead does not hold with its unscored answers at the bottom of the scale. "
+            + fits.counted.unscored.of(first).advice(fits.counted.scores.models[first])
+        )
     return f" Its lead does not hold without the ballots that it and {second} cast."
 
 

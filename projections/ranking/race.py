@@ -26,7 +26,7 @@ class Race:
     Every pair has a confidence sequence for its mean difference on a question. The error allowed
     is split over the claims that could make the conclusion wrong. Judges and questions weigh the
     same, and a question on which a pair cannot be compared is left out for that pair. A model
-    with failures of its own must also lead with those counted at the bottom of the scale.
+    with failures or other unscored answers must also lead with those at the bottom of the scale.
     """
 
     def __init__(
@@ -35,8 +35,10 @@ class Race:
         goal: Goal,
         baseline: str | None = None,
         scale: tuple[float, float] | None = (1, 10),
+        unasked: Collection[str] = (),
     ) -> None:
-        """Start a race on scores, or without a scale, on votes."""
+        """Start a race on scores, or without a scale, on votes. The `unasked` may lack answers."""
+        self._unasked = unasked
         self._baseline, self._votes, self._scale = baseline, scale is None, scale or _VOTES
         self._models, self._goal = tuple(models), goal
         self._row = {model: row for row, model in enumerate(models)}
@@ -51,6 +53,7 @@ class Race:
         # Each is kept twice: without the failures, and with them.
         self._count, self._sum, self._squares = np.zeros((3, 2, size, size))
         self._has_failed = np.zeros(size, dtype=bool)
+        self._levels, self._scored = np.zeros((2, size))
         self._beats = np.zeros((size, size), dtype=bool)
         self._close = np.eye(size, dtype=bool)
         self._racing = np.ones(size, dtype=bool)
@@ -67,7 +70,8 @@ class Race:
             return None
         models = [model.name for model in plan.with_role("answer")]
         scale = None if spec.ballot == "pairwise" else plan.scale
-        return cls(models, spec.goal, spec.baseline, scale)
+        unasked = {model.name for model in plan.with_role("answer") if not spec.is_asked(model)}
+        return cls(models, spec.goal, spec.baseline, scale, unasked)
 
     @property
     def over(self) -> bool:
@@ -94,17 +98,25 @@ class Race:
         return [(block, first, points), (block, second, 50 - points)]
 
     def observe(
-        self, scores: Iterable[tuple[str, str, float]], failed: Collection[str] = ()
+        self,
+        scores: Iterable[tuple[str, str, float]],
+        failed: Collection[str] = (),
+        troubled: Collection[str] = (),
     ) -> None:
-        """Take the next question's blind scores, as judge, author and score, and own failures."""
+        """Take the next question's blind scores, as judge, author and score, and own failures.
+
+        The `troubled` lost an answer, a ballot or a score, which matters if they have none left.
+        """
         self.seen += 1
         peers = sorted(mark for mark in scores if mark[0] != mark[1] and mark[1] in self._row)
         lost = np.array([model in failed for model in self._models])
-        if not peers and not lost.any():
+        without = {*troubled, *self._unasked} - {*failed, *(mark[1] for mark in peers)}
+        unscored = np.array([model in without for model in self._models])
+        if not peers and not (lost | unscored).any():
             return
-        gap, linked = self._with_failures(peers, lost)
+        gap, linked = self._with_failures(peers, lost, unscored)
         linked &= np.outer(self._racing, self._racing)
-        self._has_failed |= lost
+        self._has_failed |= lost | unscored
         self._count += linked
         self._sum += gap * linked
         self._squares += gap**2 * linked
@@ -114,7 +126,8 @@ class Race:
         ahead, ahead_with_failures = mean > radius
         self._beats |= ahead & (ahead_with_failures | ~self._has_failed[:, None]) & ~self._beats.T
         if self._goal.margin:
-            self._close |= (np.abs(mean) + radius < self._goal.margin).all(axis=0)
+            close = (np.abs(mean) + radius < self._goal.margin).all(axis=0)
+            self._close |= close & close.T
             undecided = ~(self._beats | self._beats.T | self._close)
             self._retire(undecided.sum(axis=1) == 0)
         else:
@@ -129,7 +142,7 @@ class Race:
         return _radius(count, mean_square - mean**2 + unseen, self._alpha)
 
     def _with_failures(
-        self, peers: Sequence[tuple[str, str, float]], lost: Mask
+        self, peers: Sequence[tuple[str, str, float]], lost: Mask, unscored: Mask
     ) -> tuple[Floats, Mask]:
         """Return the gaps and which are known: as judged, then with failures at the bottom."""
         size, (low, high) = len(lost), self._scale
@@ -142,7 +155,12 @@ class Race:
         known = lost | (marks > 0) | self._votes
         counted = (lost[:, None] | lost) & known[:, None] & known
         fallen = np.where(counted, level[:, None] - level, gap)
-        return np.stack([gap, fallen]), np.stack([linked, linked | counted])
+        self._levels += above
+        self._scored += marks > 0
+        # An unscored answer is set against the rival's, or where that has none, its usual one.
+        rival = np.where(known, level, self._levels / np.maximum(self._scored, 1))
+        fallen = np.where(unscored[:, None], -rival, fallen)
+        return np.stack([gap, fallen]), np.stack([linked, linked | counted | unscored[:, None]])
 
     def gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, Mask]:
         """Return the differences between one question's answers, and which are identified.

@@ -18,6 +18,7 @@ from peerjury.projections.ranking.ratings import (
     win_rates,
 )
 from peerjury.projections.ranking.scales import Scales
+from peerjury.projections.ranking.worst_case import WorstCase, worst_case
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
@@ -67,6 +68,7 @@ class Fits:
         self.counted = counted
         self._count_failures = count_failures or counted.scores.rules.failed_answers == "lowest"
         self._neutral: dict[int, Floats] = {}
+        self._worst: dict[Figure, WorstCase] = {}
 
     @cached_property
     def rows(self) -> WeightedScores:
@@ -143,6 +145,15 @@ class Fits:
         """What says which places are settled."""
         return self._testable(self.ranked_by)
 
+    @cached_property
+    def judge_each_other(self) -> bool:
+        """Whether contestants judged, and no judge was left to compare any two of them."""
+        fit, counted = self.ranking, self.counted
+        if fit.rivals.any():
+            return False
+        author = np.append(counted.scores.judge_model, NOBODY)[counted.marks.judge]
+        return bool((np.append(fit.rated, False)[author] & (author != counted.marks.model)).any())
+
     def _testable(self, name: Figure) -> Fit:
         """Sequential Elo has no errors, so Bradley–Terry stands in for it."""
         if name == "elo" and self.counted.scores.rules.elo.method == "sequential":
@@ -154,6 +165,19 @@ class Fits:
         if self.with_failures is self or model not in self.counted.failed.model:
             return np.full(self.counted.models, np.nan)
         return self.with_failures.certainty.p_ahead(model)
+
+    def worst(self, name: Figure) -> WorstCase:
+        """Return a figure's gaps with each row's unscored answers at the bottom of the scale."""
+        if name not in self._worst:
+            fits = self.with_failures
+            self._worst[name] = worst_case(fits._testable(name), name, fits.rows)
+        return self._worst[name]
+
+    def p_with_unscored(self, model: int) -> Floats:
+        """Test a model's leads in the worst case. NaN where it lacks no score."""
+        if model not in self.counted.unscored.model:
+            return np.full(self.counted.models, np.nan)
+        return self.worst(self.ranked_by).p_ahead(model)
 
     def p_without_rivals(self, first: int) -> Floats:
         """Test the winner's leads without its ballots or the runner-up's. NaN if neither judges.
@@ -180,16 +204,19 @@ class Fits:
         """
         p = np.nanmax([0, *self.certainty.p_ahead(model)])
         if p < ALPHA:
-            p = np.nanmax([p, *self.p_with_failures(model), *self.p_without_rivals(model)])
+            checks = self.p_with_failures, self.p_with_unscored, self.p_without_rivals
+            p = np.nanmax([p, *(each for check in checks for each in check(model))])
         return float(p)
 
     @cached_property
     def surely_better(self) -> Mask:
-        """Which rows beat which columns, in a way that failures and rivals' ballots cannot undo."""
+        """Which rows beat which columns, whatever missing scores and rivals' ballots would say."""
         fit = self.certainty
         sure = fit.surely_better.copy()
         for model in np.unique(self.counted.failed.model).tolist():
             sure[model] &= ~(self.p_with_failures(model) >= ALPHA)
+        for model in np.unique(self.counted.unscored.model).tolist():
+            sure[model] &= ~(self.p_with_unscored(model) >= ALPHA)
         for first in np.flatnonzero(sure.any(axis=1) & (sure == fit.rivals).all(axis=1)).tolist():
             sure[first] &= ~(self.p_without_rivals(first) >= ALPHA)
         return sure

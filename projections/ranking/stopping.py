@@ -3,8 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from peerjury.events.plan.rules import Rules
 from peerjury.projections.ranking.race import LAG, Race
+from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.scores.failures import failed_tries
+from peerjury.projections.scores.unscored import unscored_answers
 from peerjury.projections.tables import Tables
 
 
@@ -57,9 +60,11 @@ def stopping_report(tables: Tables) -> Stopping | None:
         row["question"]: n if spec.has_questions else row["index"] for n, row in enumerate(own)
     }
     scores, failed = _blind_scores(tables, places), _own_failures(tables, places)
-    last = max([*scores, *failed], default=-1)
+    troubled = _troubled(tables, places)
+    last = max([*scores, *failed, *troubled], default=-1)
     while not race.over and race.seen <= last:
-        race.observe(scores.get(race.seen, ()), failed.get(race.seen, ()))
+        at = race.seen
+        race.observe(scores.get(at, ()), failed.get(at, ()), troubled.get(at, ()))
     finished = _is_finished(tables)
     met = race.over and finished
 
@@ -108,6 +113,16 @@ def _own_failures(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]
     for row in answers:
         failed.get(places.get(row["question"], -1), set()).discard(row["model"])
     return failed
+
+
+def _troubled(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]:
+    scores, found = read_scores(tables, Rules()), defaultdict(set)
+    lost = unscored_answers(scores)
+    names = dict(enumerate(scores.questions))
+    for question, model in zip(lost.question.tolist(), lost.model.tolist(), strict=True):
+        if (name := names.get(question)) in places:
+            found[places[name]].add(scores.models[model])
+    return found
 
 
 def _blind_scores(

@@ -1,7 +1,7 @@
 """The models that could serve a task: how good, how dear, how fast, and on whose servers."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
+from peerjury.projections.ranking.cautions import doubtful
 from peerjury.projections.ranking.standings import Fits, placed
 from peerjury.projections.routing.pooling import PooledRun
 from peerjury.projections.statistics.estimate import Estimate
@@ -67,11 +68,10 @@ def _one_spelling(name: str) -> str:
 
 
 class Answering:
-    """What each model's answers cost and took, by task, and how many it failed to give."""
+    """What each model's answers cost and took, by task."""
 
     def __init__(self, runs: Sequence[PooledRun]) -> None:
         self._seen: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-        self.given, self.failed = Counter[str](), Counter[str]()
         for run in runs:
             self._add(run)
 
@@ -88,9 +88,6 @@ class Answering:
                 if row[fact] is not None and row["model"] not in run.outdated:
                     for name in {DEFAULT_TASK, task.get(row["question"], "")}:
                         self._seen[row["model"], name, fact].append(row[fact])
-        failures = read("failures", ["model", "step"]).filter(answering)
-        for count, table in ((self.given, answers), (self.failed, failures)):
-            count.update(name for name in table["model"].to_pylist() if name not in run.outdated)
 
     def mean(self, model: str, task: str, fact: str) -> float | None:
         """Return the mean on this task, else on all tasks, else None."""
@@ -130,9 +127,13 @@ class Field:
         """Return the largest group of models that were compared on the task, best first.
 
         A request that is refused is not served, so the order and the gaps count own failures.
+        A model is chosen over another only if that holds with its unscored answers at the bottom.
         """
         fit, models = fits.with_failures.ranking, fits.counted.scores.models
         order = [model for group, model in placed(fit) if group == 1 and fits.ranking.rated[model]]
+        worst = fits.worst(fits.ranked_by)
+        if (shaky := doubtful(fits, fits.ranked_by)).any():
+            order.sort(key=lambda model: worst.drop[model] * shaky[model] - fit.value[model])
         # One lucky answer must not lead a field that was far better measured.
         enough = min(spec.min_questions, fit.questions[order].max() / 2)
         seen = [model for model in order if fit.questions[model] >= enough]
@@ -141,6 +142,9 @@ class Field:
         for model in order:
             gap = fit.lead(order[0], model) if model != order[0] else Estimate(0.0)
             tight = gap.high is not None and gap.high <= margin and (gap.low or 0) <= 0
+            if shaky[model]:
+                least = worst.lead(model, order[0])
+                tight &= (least.low or 0) >= -margin and (least.high or 0) >= 0
             ample = int(fit.questions[[order[0], model]].min()) >= spec.min_questions
             level = model == order[0] or (tight and ample)
             quality = fits.estimate(fits.ranked_by, model)

@@ -11,10 +11,11 @@ from peerjury.events.plan.rules import EloRule
 from peerjury.projections.report import fitted
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Marks, Scores
 from peerjury.projections.scores.failures import Unanswered
+from peerjury.projections.scores.unscored import Unscored, scored_keys
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 
-_Rows = TypeVar("_Rows", Marks, Battles, Unanswered)
+_Rows = TypeVar("_Rows", Marks, Battles, Unanswered, Unscored)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
     clusters: dict[Hashable, int] = {}
     category: dict[int, int] = {}
     weights: list[float] = []
-    marks, battles, failed, authors = [], [], [], []
+    marks, battles, failed, unscored, authors = [], [], [], [], []
     for number, part in enumerate(parts):
         scores = part.scores
         task = _places([category_name(name) for name in scores.categories], tasks)[scores.category]
@@ -75,6 +76,8 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
         authors += model[np.append(scores.judge_model, NOBODY)].tolist()
         scored, fought = part.marks, part.battles
         failed.append(Unanswered(cluster[part.failed.question], model[part.failed.model]))
+        lost = part.unscored
+        unscored.append(replace(lost, question=cluster[lost.question], model=model[lost.model]))
         marks.append(
             replace(
                 scored,
@@ -116,7 +119,15 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
         model_lab=np.full(len(models), NOBODY, np.int32),
         judge_lab=np.full(len(weights), NOBODY, np.int32),
     )
-    return WeightedScores(scores, np.array([*weights, 1.0]), every, fights, _joined(failed))
+    lacking = _joined(failed), _still_unscored(_joined(unscored), every, fights, len(models))
+    return WeightedScores(scores, np.array([*weights, 1.0]), every, fights, *lacking)
+
+
+def _still_unscored(lost: Unscored, marks: Marks, battles: Battles, models: int) -> Unscored:
+    """Keep each answer once, unless another run scored it."""
+    keys, first = np.unique(lost.question * np.int64(models) + lost.model, return_index=True)
+    lost = lost[first]
+    return lost[(lost.share < 1) | ~np.isin(keys, scored_keys(models, marks, battles))]
 
 
 def _category_weights(scores: Scores) -> list[tuple[str, float]]:
@@ -126,7 +137,8 @@ def _category_weights(scores: Scores) -> list[tuple[str, float]]:
 def _without(counted: WeightedScores, models: Collection[str]) -> WeightedScores:
     kept = np.array([model not in models for model in counted.scores.models], np.bool_)
     fought = counted.battles
-    counted = replace(counted, failed=counted.failed[kept[counted.failed.model]])
+    failed, lost = counted.failed, counted.unscored
+    counted = replace(counted, failed=failed[kept[failed.model]], unscored=lost[kept[lost.model]])
     return counted.where(kept[counted.marks.model], kept[fought.first] & kept[fought.second])
 
 

@@ -1,8 +1,8 @@
 """Which model for which task: a primary and a fallback on each tier."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 from peerjury.events.errors import BadInput, suggest
@@ -12,8 +12,8 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.categories import by_category
-from peerjury.projections.ranking.cautions import failure_counts
-from peerjury.projections.ranking.findings import first_of
+from peerjury.projections.ranking.cautions import failure_counts, unscored_warnings
+from peerjury.projections.ranking.findings import first_of, no_order
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.result import Result
 from peerjury.projections.routing.candidates import Answering, Candidate, Field, boards
@@ -21,8 +21,6 @@ from peerjury.projections.routing.pooling import PooledRun, pooled, sources
 from peerjury.projections.routing.tiers import Route, pin_warnings, tiers
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
-
-_MOST_FAILED = 0.1
 
 
 @dataclass(frozen=True)
@@ -115,13 +113,22 @@ def routes(
 
     found = Routes(any(run.tables.simulated for run in used), [], [], [])
     for key in sorted(titles, key=lambda key: (key != DEFAULT_TASK, key)):
-        task = _task(titles[key], Fits(parts[key]) if key in parts else None, field, spec)
+        fits = Fits(parts[key]) if key in parts else None
+        if fits and fits.judge_each_other:
+            found.warnings.append(
+                f"{titles[key]}: {no_order(list(compress(rated, fits.ranking.rated)))}"
+            )
+            fits = None
+        task = _task(titles[key], fits, field, spec)
         if task.candidates or key in pins:
             chosen = tiers(task.task, task.candidates, field, spec, pins.get(key))
             found.tasks.append(task)
             found.routes.extend(chosen)
             said = (*pin_warnings(chosen[0], task.candidates), *_doubts(task, rated))
+            said += tuple(unscored_warnings(fits)) if fits else ()
             found.warnings.extend(f"{task.task}: {warning}" for warning in said)
+    if not found.routes and found.warnings:
+        raise BadInput(f"There is nothing to route. {found.warnings[0].partition(': ')[2]}")
     if not (found.routes or used):
         raise BadInput(
             "There is nothing to route: the benchmarks have no result for a model of the plan. "
@@ -204,11 +211,5 @@ def _warnings(
     ):
         if unknown := sorted({each.model for each in everyone if getattr(each, fact) is None}):
             yield "The " + meaning.format(first_of(unknown, 8))
-    if counted is None:
-        return
-    if own := Counter(counted.scores.models[model] for model in counted.failed.model):
+    if counted and len(counted.failed):
         yield f"{failure_counts(counted)} Routes count those at the bottom of the scale."
-    for model, failed in sorted((field.answering.failed - own).items()):
-        asked = field.answering.failed[model] + field.answering.given[model]
-        if failed > _MOST_FAILED * asked:
-            yield f"{model} failed {failed} of {asked} answers; its quality is that of the rest."

@@ -80,10 +80,14 @@ class Unscored(Unanswered):
 
 def unscored_answers(scores: Scores) -> Unscored:
     """Leave out what the rules exclude, and what a sparse design or a goal never meant to score."""
-    scored, place = compact(_keys(scores, scores.counted_marks, scores.counted_battles))
+    models = len(scores.models)
+    scored, place = compact(scored_keys(models, scores.counted_marks, scores.counted_battles))
     invalid = scores.unscored[scores.counts(scores.unscored)]
     rejected = scores.tables.read("marks", ["rejected"])["rejected"].take(invalid.row).to_pylist()
-    invalid_keys, given = _keys(scores, invalid), np.array(list(map(bool, rejected)), np.bool_)
+    invalid_keys, given = (
+        scored_keys(models, invalid),
+        np.array(list(map(bool, rejected)), np.bool_),
+    )
     found = dict(_after_failures(scores))
     found["off_scale"], found["empty_score"] = invalid_keys[given], invalid_keys[~given]
     found["missing_row"] = _missing_rows(scores, np.concatenate([scored, *found.values()]))
@@ -95,7 +99,7 @@ def unscored_answers(scores: Scores) -> Unscored:
     under = np.bincount(np.searchsorted(keys, invalid_keys[below]), minlength=len(keys))
     valid = np.append(np.bincount(place), 0)[np.searchsorted(scored, keys)] * np.isin(keys, scored)
     share = np.where(valid, under / np.maximum(under + valid, 1), 1.0)
-    question, model = np.divmod(keys, max(len(scores.models), 1))
+    question, model = np.divmod(keys, max(models, 1))
     lacking = Unscored(question, model, cause, share)[(keys != NOBODY) & (share > 0)]
     return lacking[scores.question_weight[lacking.question] > 0]
 
@@ -107,12 +111,12 @@ def _is_below(text: str | None, low: float) -> bool:
         return False
 
 
-def _keys(scores: Scores, marks: Marks, battles: Battles | None = None) -> Codes:
+def scored_keys(models: int, marks: Marks, battles: Battles | None = None) -> Codes:
+    """Return `question × models + model` for each score, and for each side of a battle."""
     sides = [(marks.question, marks.model)]
     if battles is not None:
         sides += [(battles.question, battles.first), (battles.question, battles.second)]
-    models = np.int64(len(scores.models))
-    return np.concatenate([question * models + model for question, model in sides])
+    return np.concatenate([question * np.int64(models) + model for question, model in sides])
 
 
 def _after_failures(scores: Scores) -> Iterator[tuple[Cause, Codes]]:

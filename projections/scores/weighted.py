@@ -8,10 +8,10 @@ import numpy as np
 from peerjury.projections.scores.coded import Battles, Codes, Floats, Marks, Mask, Scores
 from peerjury.projections.scores.failures import (
     Unanswered,
-    own_failures,
     with_lost_battles,
     with_lowest_marks,
 )
+from peerjury.projections.scores.unscored import OWN_FAILURE, Unscored, unscored_answers
 from peerjury.projections.statistics.uncertainty import UNBOUNDED, compact
 
 
@@ -26,6 +26,8 @@ class WeightedScores:
     battles: Battles
     failed: Unanswered
     """The models' own failures, which have no rows until `with_failures` gives them some."""
+    unscored: Unscored
+    """The answers that lack a score for any other cause. They never get rows."""
 
     @classmethod
     def of(cls, scores: Scores, judge_weights: Floats) -> "WeightedScores":
@@ -35,9 +37,11 @@ class WeightedScores:
             1 if isinstance(scores.rules.judge_weights, dict) or not len(given) else given.mean()
         )
         weights = np.append(judge_weights / usual, 1)
-        failed = own_failures(scores)
-        failed = failed[scores.question_weight[failed.question] > 0]
-        every = cls(scores, weights, scores.counted_marks, scores.counted_battles, failed)
+        lacking = unscored_answers(scores)
+        own = lacking.cause == OWN_FAILURE
+        failed = Unanswered(lacking.question[own], lacking.model[own])
+        rows = scores.counted_marks, scores.counted_battles
+        every = cls(scores, weights, *rows, failed, lacking[~own])
         return every.where(every.weight(every.marks) > 0, every.weight(every.battles) > 0)
 
     def where(self, marks: Mask | Codes, battles: Mask | Codes) -> "WeightedScores":
