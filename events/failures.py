@@ -1,4 +1,6 @@
-"""Whose fault it is that an answer failed."""
+"""Whose fault it is that an answer failed, and which failures are alike."""
+
+import re
 
 DEFAULT_CAP = 16_384
 """Room to reason, yet under the 21,333 tokens above which Anthropic wants a call streamed."""
@@ -13,3 +15,9 @@ def counts_against(reason: str, max_tokens: int | None, context: int | None) -> 
     """Tell an own failure, or silence up to a cap that the plan did not set below the default."""
     default = min(DEFAULT_CAP, context // 2) if context else DEFAULT_CAP
     return is_own_failure(reason) or (reason == "output_cap" and (max_tokens or 0) >= default)
+
+
+def cause_of(message: str) -> str:
+    """Return what messages of one cause share, such as an exception's type or an HTTP status."""
+    opening = message.partition(": ")[0]
+    return re.sub(r"(?<!HTTP )\b\d[\d.,]*|'[^']*'", "", opening)

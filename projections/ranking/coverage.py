@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from peerjury.events.failures import cause_of
 from peerjury.projections.grouping import group_by
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Codes, Scores, answer_keys, codes
@@ -18,7 +19,7 @@ _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Failure:
-    """Work of one kind that failed for one reason, with the commonest message."""
+    """Work of one kind that failed for one cause, with the commonest message."""
 
     model: str
     step: str
@@ -113,10 +114,12 @@ def _failures(scores: Scores) -> list[dict[str, Any]]:
 
 
 def _by_reason(failures: list[dict[str, Any]]) -> list[Failure]:
-    alike = group_by(failures, lambda row: (row["model"], row["step"], row["reason"]))
+    alike = group_by(
+        failures, lambda row: (row["model"], row["step"], row["reason"], cause_of(row["message"]))
+    )
     return [
         Failure(
-            *key,
+            *key[:3],
             count=len(rows),
             message=Counter(sorted(row["message"] for row in rows)).most_common(1)[0][0],
             retry=any(row["retry"] and not row["origin"] for row in rows),

@@ -219,7 +219,7 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
         return kept
 
     clusters = _Clusters(len(questions))
-    values = rescored(tables, rules, marks["score"].to_numpy(), score)
+    values = rescored(tables, rules, _given_scores(tables, marks), score)
     failed = _failed_answers(tables, questions, models)
 
     def authors(table: pa.Table, column: str) -> Codes:
@@ -268,6 +268,21 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
         model_lab=_labs(models, lab_of, labs),
         judge_lab=_labs(judges, lab_of, labs),
     )
+
+
+def _given_scores(tables: Tables, marks: pa.Table) -> Floats:
+    """Read a live judge's score below the scale as its bottom, since it can only mean "worst".
+
+    In an imported table such a number may stand for "no score".
+    """
+    given: Floats = marks["score"].to_numpy()
+    if not len(invalid := np.flatnonzero(np.isnan(given))):
+        return given
+    scale, given = Scale(*tables.scale), given.copy()
+    rows = tables.read("marks", ["work_id", "rejected"]).take(invalid).to_pylist()
+    below = [bool(row["work_id"]) and scale.is_above(row["rejected"]) for row in rows]
+    given[invalid[below]] = scale.low
+    return given
 
 
 def _failed_answers(tables: Tables, questions: Sequence[str], models: Sequence[str]) -> Codes:

@@ -25,6 +25,13 @@ class Scale(NamedTuple):
     def convert(self, score: _Score, to: "Scale") -> _Score:
         return score if self == to else to.low + (score - self.low) * to.span / self.span
 
+    def is_above(self, rejected: str | None) -> bool:
+        """Tell whether a rejected score is a number below this scale."""
+        try:
+            return float(rejected or "") < self.low
+        except ValueError:
+            return False
+
     def holds(self, scores: Floats) -> bool:
         return bool(((scores >= self.low) & (scores <= self.high)).all())
 

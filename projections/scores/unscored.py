@@ -95,20 +95,13 @@ def unscored_answers(scores: Scores) -> Unscored:
     cause = np.repeat(np.arange(len(CAUSES)), [len(found[each]) for each in CAUSES])[first]
 
     # A judge who goes below the scale has said something, even where others gave valid scores.
-    below = np.array([_is_below(text, scores.scale.low) for text in rejected], np.bool_)
+    below = np.array([scores.scale.is_above(text) for text in rejected], np.bool_)
     under = np.bincount(np.searchsorted(keys, invalid_keys[below]), minlength=len(keys))
     valid = np.append(np.bincount(place), 0)[np.searchsorted(scored, keys)] * np.isin(keys, scored)
     share = np.where(valid, under / np.maximum(under + valid, 1), 1.0)
     question, model = np.divmod(keys, max(models, 1))
     lacking = Unscored(question, model, cause, share)[(keys != NOBODY) & (share > 0)]
     return lacking[scores.question_weight[lacking.question] > 0]
-
-
-def _is_below(text: str | None, low: float) -> bool:
-    try:
-        return float(text or "") < low
-    except ValueError:
-        return False
 
 
 def scored_keys(models: int, marks: Marks, battles: Battles | None = None) -> Codes:
@@ -122,8 +115,6 @@ def scored_keys(models: int, marks: Marks, battles: Battles | None = None) -> Co
 def _after_failures(scores: Scores) -> Iterator[tuple[Cause, Codes]]:
     """Yield the answers that a failure touched, by cause. Another judge may have scored some."""
     own, names = own_failures(scores), (scores.questions, scores.models)
-    yield "own_failure", own.question * np.int64(len(scores.models)) + own.model
-
     failed = list(_failed(scores))
     schema = pa.schema(dict.fromkeys(("cause", "question", "model"), pa.string()))
     table = pa.Table.from_pylist([dict(zip(schema.names, r, strict=True)) for r in failed], schema)
@@ -133,6 +124,8 @@ def _after_failures(scores: Scores) -> Iterator[tuple[Cause, Codes]]:
     unanswered: tuple[Cause, ...] = ("output_cap", "imported_error", "outage")
     for cause in unanswered:
         yield cause, np.setdiff1d(keys[causes == cause], answered)
+    failed_itself = own.question * np.int64(len(scores.models)) + own.model
+    yield "own_failure", np.append(failed_itself, keys[causes == "own_failure"])
     yield "bad_ballot", keys[causes == "bad_ballot"]
     yield "lost_ballot", keys[causes == "lost_ballot"]
 
@@ -148,6 +141,8 @@ def _failed(scores: Scores) -> Iterator[tuple[Cause, str, str]]:
             judge = row["model"]
             outage = row["retry"] and not row["max_tokens"]
             cause: Cause = "lost_ballot" if outage else "bad_ballot"
+            if row["reason"] == "copied" and len(row["subjects"]) == 1:
+                cause = "own_failure"  # The answer dictated its own score.
             for author in row["subjects"] if judge not in rules.exclude.judges else ():
                 if author != judge or not rules.exclude_self:
                     yield cause, row["question"], author
@@ -170,4 +165,7 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     pool &= (own >= _FEWEST) | (pool.sum(axis=0) == np.count_nonzero(own) - 1)
     others = (has @ sparse.csr_array(pool.astype(np.int32))).tocoo()
     usual = 2 * others.data > pool.sum(axis=0)[others.col]
+    # A question with its usual number of models had another in this one's place.
+    size = has.sum(axis=1)
+    usual &= size[others.row] < np.ceil(has.T @ size / np.maximum(own, 1) - 0.5)[others.col]
     return np.setdiff1d(others.row[usual] * np.int64(models) + others.col[usual], known)

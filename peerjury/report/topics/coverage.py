@@ -30,9 +30,9 @@ def coverage(sources: Sources) -> Iterator[Section]:
         Fold("Coverage of each model", [_models(report.coverage)]),
         Fold("Which model each provider says it served", [identities]),
     ]
-    fate = "A failure is a gap, and never becomes a score."
+    fate = "An outage is a gap, and never becomes a score."
     if report.coverage.scored_lowest:
-        fate = "Under these rules, a model's own failure counts at the bottom of the scale."
+        fate = "A model's own failure counts at the bottom of the scale."
     yield Section("coverage", "Coverage", f"What the figures rest on. {fate}", parts)
 
 
