@@ -8,9 +8,11 @@ from statistics import mode
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.protocols.stages import is_retried
 from peerjury.actors.protocols.work import Setup
+from peerjury.events.failures import cause_of
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Record, RunStopped
 
+_MOST_CAUSES = 5
 _MANY_REJECTIONS = 8
 """So many in a row are unlikely to be the fault of the prompts."""
 _TOO_LONG = re.compile(
@@ -190,10 +192,19 @@ def _names_account(failure: Record) -> bool:
 
 
 def _explained(failures: list[Record]) -> str:
-    """Give the commonest cause, and its remedy."""
-    reason: str = mode(failure["reason"] for failure in failures)
-    message: str = mode(failure["message"] for failure in failures if failure["reason"] == reason)
-    if reason == "rejected" and is_too_long(message):
-        reason = "too_long"
-    remedy = _REMEDIES.get(reason, f"Mend that and {AGAIN}.")
-    return f"{message.rstrip('.')}. {remedy}".strip()
+    """Give each cause with its count, the commonest first, and the remedies."""
+    causes = defaultdict(list)
+    for failure in failures:
+        reason, message = failure["reason"], failure["message"]
+        if reason == "rejected" and is_too_long(message):
+            reason = "too_long"
+        causes[reason, cause_of(message)].append(message)
+    named = sorted(causes, key=lambda cause: (-len(causes[cause]), cause))[:_MOST_CAUSES]
+    said = []
+    for cause in named:
+        count = f"{len(causes[cause])} × " if len(causes) > 1 else ""
+        said.append(f"{count}{mode(causes[cause]).rstrip('.')}.")
+    if rest := len(failures) - sum(len(causes[cause]) for cause in named):
+        said.append(f"{rest} × other causes.")
+    remedies = (_REMEDIES.get(reason, f"Mend that and {AGAIN}.") for reason, _ in named)
+    return " ".join(filter(None, [*said, *dict.fromkeys(remedies)]))

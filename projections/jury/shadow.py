@@ -64,7 +64,8 @@ def shadow_report(counted: WeightedScores) -> Shadow | None:
     span = counted.scores.scale.span
     switches = [_switch(*route, routes[route], span) for route in sorted(routes)]
     overall = _switch(None, None, trials, span)
-    return Shadow(spec.incumbent, _finding(spec.incumbent, overall), overall, switches)
+    finding = _finding(spec.incumbent, overall, _holds_with_failures(trials, span))
+    return Shadow(spec.incumbent, finding, overall, switches)
 
 
 def _trials(counted: WeightedScores, incumbent: str) -> list[_Trial]:
@@ -116,12 +117,24 @@ def _switch(task: str | None, model: str | None, trials: Sequence[_Trial], span:
     return Switch(task, model, len(trials), len(gains), failed, gain, *burdens)
 
 
-def _finding(incumbent: str, whole: Switch) -> str:
+def _holds_with_failures(trials: Sequence[_Trial], span: float) -> bool:
+    """Tell whether a gain remains if each request that the routed model failed lost the most."""
+    gains = [-span if each.failed else each.gain for each in trials]
+    known = np.sort([gain for gain in gains if gain is not None])
+    widest = np.abs(known).max(initial=span)
+    return len(known) > 1 and bool(
+        MeanDifference.of(known, np.ones(len(known)), widest).ends()[0] > 0
+    )
+
+
+def _finding(incumbent: str, whole: Switch, holds: bool) -> str:
     gain, usd = whole.gain, whole.extra_usd.value
     if gain.low is None or gain.high is None or whole.judged < FEWEST_QUESTIONS:
         quality = f"has an unknown effect on quality, with {whole.judged} requests judged"
     else:
         verb = "raise" if gain.low > 0 else "lower" if gain.high < 0 else "not measurably change"
+        if verb == "raise" and not holds:
+            verb = "not surely raise"
         quality = (
             f"would {verb} the jury's score: {gain.value:+.1f} [{gain.low:+.1f}, {gain.high:+.1f}] "
             f"on {whole.judged} requests"

@@ -35,9 +35,9 @@ def ranking_warnings(fits: Fits) -> Iterator[str]:
 
 
 def doubtful(fits: Fits, by: Figure) -> Mask:
-    """Tell the models whose unscored answers could lower their figure by more than its error."""
+    """Tell the models whose unscored answers could lower their figure by over two errors."""
     worst = fits.worst(by)
-    return worst.rated & (worst.drop > worst.error)
+    return worst.rated & (worst.drop > 2 * worst.error)
 
 
 def unscored_warnings(fits: Fits) -> Iterator[str]:

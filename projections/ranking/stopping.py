@@ -3,11 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from peerjury.events.plan.rules import Rules
+import pyarrow.compute as pc
+
 from peerjury.projections.ranking.race import LAG, Race
-from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.scores.failures import failed_tries
-from peerjury.projections.scores.unscored import unscored_answers
 from peerjury.projections.tables import Tables
 
 
@@ -116,12 +115,18 @@ def _own_failures(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]
 
 
 def _troubled(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]:
-    scores, found = read_scores(tables, Rules()), defaultdict(set)
-    lost = unscored_answers(scores)
-    names = dict(enumerate(scores.questions))
-    for question, model in zip(lost.question.tolist(), lost.model.tolist(), strict=True):
-        if (name := names.get(question)) in places:
-            found[places[name]].add(scores.models[model])
+    """Return who lost an answer, a blind ballot or a score in the run's own work."""
+    found = defaultdict(set)
+    live = pc.field("work_id").is_valid() & pc.field("experiment").is_null()
+    blind = (pc.field("role") == "peer") & (pc.field("mode") == "blind")
+    failures = tables.read("failures").filter(live & (blind | (pc.field("step") == "answer")))
+    marks = tables.read(
+        "marks", ["work_id", "experiment", "role", "mode", "question", "model", "score"]
+    )
+    invalid = marks.filter(live & blind & pc.field("score").is_null())
+    for row in (*failures.to_pylist(), *invalid.to_pylist()):
+        if row["question"] in places:
+            found[places[row["question"]]].update(row.get("subjects") or [row["model"]])
     return found
 
 

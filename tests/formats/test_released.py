@@ -55,7 +55,9 @@ def test_every_field_of_every_event_is_read(run):
 def test_it_verifies_and_reports_what_it_did_then(run):
     assert verify(run).problems == []
     expected = json.loads((run.parent / "expected.json").read_bytes())[run.name]
-    assert_holds(peerjury.open_run(run).report().to_dict(), expected)
+    # Those releases left failed answers out by default.
+    then = peerjury.Rules(failed_answers="exclude")
+    assert_holds(peerjury.open_run(run).report(then).to_dict(), expected)
 
 
 @pytest.mark.parametrize("run", [run for run in RUNS if "import" not in run], indirect=True)

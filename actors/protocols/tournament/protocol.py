@@ -28,7 +28,7 @@ from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, 
 from peerjury.events.base import digest
 from peerjury.events.codec import stored_plan
 from peerjury.events.conversation import exchange
-from peerjury.events.failures import is_own_failure
+from peerjury.events.failures import counts_against, is_own_failure
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     FORMAT,
@@ -88,12 +88,13 @@ class Tournament(EvaluationProtocol):
         self._ballots: dict[str, Ballot] = {}
         self._batches: dict[str, QuestionBatch] = {}
         self._failed_asks: set[str | None] = set()
-        self._unseen: dict[int, tuple[list[tuple[str, str, float]], set[str]]] = {}
-        """The scores and own failures of finished questions that the race has yet to reach."""
+        self._unseen: dict[int, tuple[list[tuple[str, str, float]], set[str], set[str]]] = {}
+        """What was scored and lost on the finished questions that the race has yet to reach."""
         self._founded: dict[str, int] = {}
         self._sketches: dict[str, tuple[int, str | None]] = {}
         """Each question's length in tokens and its category, which outlive its text."""
         self._turns: dict[str, int] = {}
+        self._contexts = {model.name: model.context_tokens for model in plan.models}
         self._unasked = frozenset(m.name for m in plan.models if not spec_of(plan).is_asked(m))
         self._given: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
         """By question and author, the tokens of an answer that needs no call; None if it failed."""
@@ -213,13 +214,15 @@ class Tournament(EvaluationProtocol):
             round.sources = round.sources or ()
         elif event.step == "answer":
             round.failed.add(event.model)
-            if is_own_failure(event.reason):
+            round.troubled.add(event.model)
+            if counts_against(event.reason, event.max_tokens, self._contexts.get(event.model)):
                 round.at_fault.add(event.model)
             if event.origin or not event.work_id:
                 self._given[round.question].setdefault(event.model, None)
         elif event.step == "judge" and event.mode:
             round.cover(event.model, event.mode, event.repeat, event.subjects)
             round.split(event)
+            round.troubled.update(event.subjects if event.mode == "blind" else ())
         if news and round.question in self._open:
             self._dirty.add(round.question)
 
@@ -236,6 +239,8 @@ class Tournament(EvaluationProtocol):
             if event.winner:
                 first, second = (mark.model for mark in event.marks)
                 round.scores += self._race.as_scores(judge, first, second, event.winner)
+            else:
+                round.troubled.update(m.model for m in event.marks if m.score is None)
         # While an old log is folded, a count tells that a question is whole without laying it out.
         whole = round.peer_scores == round.peer_scores_due and round.alone.keys() <= round.settled
         if whole and round.question not in self._open:
@@ -246,7 +251,8 @@ class Tournament(EvaluationProtocol):
         self._finished.add(round.question)
         self._open.discard(round.question)
         if self._race:
-            self._unseen[round.index] = round.scores, round.at_fault - round.answers.keys()
+            at_fault = round.at_fault - round.answers.keys()
+            self._unseen[round.index] = round.scores, at_fault, round.troubled
             while self._race.seen in self._unseen and not self._race.over:
                 self._race.observe(*self._unseen.pop(self._race.seen))
 

@@ -41,6 +41,8 @@ class QuestionRound:
     """The authors of whom no answer is to come: it finally failed, or they are not asked."""
     at_fault: set[str] = field(default_factory=set)
     """Those of them whose failure was their own, which a race counts against them."""
+    troubled: set[str] = field(default_factory=set)
+    """The authors who lost an answer, a blind ballot or a score, for whatever cause."""
     founding: tuple[int, Design] | None = None
     """The design under which it was first judged, and that design's place in the run's history."""
     covered: dict[tuple[str, Mode, int], set[str]] = field(default_factory=lambda: defaultdict(set))

@@ -112,13 +112,13 @@ def primaries(events, **rules):
 )
 def test_no_clear_lead_and_no_route_rests_on_leaving_out_own_failures(reason, battles):
     events = failing(reason, battles=battles)
-    result = report(events)
+    result = report(events, failed_answers="exclude")
     assert order(result) == "abc" and not is_clear(result)
     assert "its own failures are counted" in result.findings[0]
     assert not any(each.leaders[0].real for each in result.categories)
     assert "a failed 24 of 60 answers" in result.warnings[-1]
     assert "drops a to place 2" in result.warnings[-1]
-    assert order(report(events, failed_answers="lowest")) == "bac"
+    assert order(report(events)) == "bac"
     for rule in ("exclude", "lowest"):
         chosen, found = primaries(events, failed_answers=rule)
         assert chosen == {"b"} and any("a failed 24 of 60" in each for each in found.warnings)
@@ -126,7 +126,7 @@ def test_no_clear_lead_and_no_route_rests_on_leaving_out_own_failures(reason, ba
 
 def test_lowest_scores_each_failure_once_at_the_bottom_of_the_scale():
     events = failing("refusal")
-    left_out, lowest = report(events), report(events, failed_answers="lowest")
+    left_out, lowest = report(events, failed_answers="exclude"), report(events)
     expected = values(left_out, "peer_score")
     expected["a"] = 0.6 * expected["a"] + 0.4 * 1
     assert values(lowest, "peer_score") == pytest.approx(expected)
@@ -144,15 +144,15 @@ def test_a_lone_models_failures_count_although_their_questions_have_no_ballot():
         if e.type != "JudgmentCast" or any(mark.model == "a" for mark in e.marks)
     ]
     rules = {"exclude": {"models": ["b", "c"]}}
-    mean = values(report(events, **rules), "adjusted_score")["a"]
+    mean = values(report(events, failed_answers="exclude", **rules), "adjusted_score")["a"]
     counted = values(report(events, failed_answers="lowest", **rules), "adjusted_score")
     assert counted == pytest.approx({"a": 0.6 * mean + 0.4})
 
 
-@pytest.mark.parametrize(("reason", "failures"), [("server", 24), ("refusal", 1)])
-def test_an_outage_or_a_rare_refusal_takes_no_lead_away(reason, failures):
+@pytest.mark.parametrize(("reason", "failures"), [("server", 1), ("refusal", 1)])
+def test_a_rare_outage_or_refusal_takes_no_lead_away(reason, failures):
     events = failing(reason, failures)
-    assert is_clear(report(events)) and is_clear(report(events, failed_answers="lowest"))
+    assert is_clear(report(events)) and is_clear(report(events, failed_answers="exclude"))
     assert primaries(events)[0] == {"a"}
 
 

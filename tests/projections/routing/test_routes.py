@@ -5,7 +5,7 @@ from peerjury.app.routing.litellm import as_litellm
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.schema import IdentityResolved, JudgmentCast, Mark, WorkFailed
+from peerjury.events.schema import IdentityResolved, JudgmentCast, Mark, QuestionAsked, WorkFailed
 from peerjury.events.writer import LogWriter
 from peerjury.inputs.benchmarks import read_benchmarks
 from peerjury.inputs.plans.loading import load_plan
@@ -158,13 +158,15 @@ def test_an_earlier_version_of_a_model_is_not_pooled_with_it(tmp_path):
     for name, worth in (("old", 9), ("new", 5)):
         planted(tmp_path / name, {"t": {"a": worth, "b": 6, "c": 4}}, seed=worth)
         seen = IdentityResolved(model="a", requested="a", reported=name, status="substituted")
-        failed = [WorkFailed(model="c", step="answer", reason="x", message="x", retry=False)] * 9
+        cause = {"step": "answer", "reason": "x", "message": "x", "retry": False}
+        asked = [QuestionAsked(question=f"{name}{n}", category="t") for n in range(9)]
+        failed = [WorkFailed(model="c", question=each.question, **cause) for each in asked]
         with LogWriter(tmp_path / name) as log:
-            log.append([seen, *failed])
+            log.append([seen, *asked, *failed])
     found = routes([open_tables(tmp_path / name) for name in ("old", "new")])
     assert picks(found)["t"] == ("b", "a")
     assert any("answered as a in earlier runs" in warning for warning in found.warnings)
-    assert any("c failed 18 of 98" in warning for warning in found.warnings)
+    assert any("c has no score for 18 answers" in warning for warning in found.warnings)
 
 
 def test_battles_route_by_elo_and_unknowns_stay_unknown(tmp_path):

@@ -81,18 +81,18 @@ def test_anchors_link_a_newcomer_without_counting_twice():
     assert (result.coverage.scores, result.coverage.matches) == (40 + 10, 60 + 20)
 
 
-def test_two_models_that_only_judge_each_other_are_ranked_with_a_caveat():
+def test_two_models_that_only_judge_each_other_have_no_order():
     events = [
         ballot(q, j, {m: s + q % 2}) for q in range(6) for j, m, s in (("a", "b", 4), ("b", "a", 7))
     ]
     result = report(events)
     assert [(row.model, row.group, row.rank) for row in result.standings] == [
         ("a", 1, 1),
-        ("b", 1, 2),
+        ("b", 2, 1),
     ]
     assert values(result, "adjusted_score") == pytest.approx({"a": 7.5, "b": 4.5})
-    assert any("cannot be told from quality" in each for each in result.findings)
-    assert [row.rank_interval for row in result.standings] == [(1, 2), (1, 2)]
+    assert result.findings[0].startswith("a and b have no order")
+    assert not any("is first" in each for each in result.findings)
     assert not any("cannot be told" in each for each in report(tournament(QUALITY)).findings)
 
 
