@@ -12,7 +12,9 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
+from peerjury.actors import driver
 from peerjury.actors.driver import ProgressListener
+from peerjury.actors.engine.supervisor import Supervisor
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.writer import LogWriter
@@ -82,51 +84,77 @@ def test_a_log_that_goes_between_two_writers_is_not_begun_again(out):
     assert not out.exists()
 
 
-def signalled(mock, *names):
-    def send():
+@pytest.fixture
+def signalled(mock, monkeypatch):
+    """Send signals at the eighth call, and keep the calls in flight until the run has acted."""
+    noted, orders = threading.Semaphore(0), []
+    note, interrupt = driver._Signals._note, Supervisor.interrupt
+
+    def interrupting(supervisor, *, at_once=False):
+        interrupt(supervisor, at_once=at_once)
+        orders.append(at_once)
+
+    monkeypatch.setattr(driver._Signals, "_note", lambda *given: (note(*given), noted.release()))
+    monkeypatch.setattr(Supervisor, "interrupt", interrupting)
+    monkeypatch.setattr(driver, "_ECHO_S", 3600)
+
+    def send(names, at_once):
         for name in names:
             os.kill(os.getpid(), signal.Signals[name])
-            time.sleep(0.05)
-        time.sleep(0.7)  # The calls stay in flight until the driver has looked.
+            noted.acquire(timeout=60)
+        earlier = len(orders)
+        eventually(lambda: at_once in orders[earlier:])
 
-    at_call(mock, 8, send)
+    return lambda *names, at_once=False: at_call(mock, 8, lambda: send(names, at_once))
 
 
 @pytest.mark.parametrize(
     "names", [("SIGHUP", "SIGHUP"), ("SIGTERM", "SIGTERM"), ("SIGQUIT",)], ids="+".join
 )
-def test_a_stop_signal_and_its_echo_buy_nothing_twice(mock, plan, out, names):
-    signalled(mock, *names)
+def test_a_stop_signal_and_its_echo_buy_nothing_twice(mock, plan, out, signalled, names):
+    signalled(*names)
     assert run(plan, out).reason == "interrupted"
     assert run(plan, out).reason == "complete"
     assert len(mock.sent) == 40
 
 
-def test_a_second_ctrl_c_gives_up_the_calls_in_flight(mock, plan, out):
-    signalled(mock, "SIGINT", "SIGINT")
+def test_a_second_ctrl_c_gives_up_the_calls_in_flight(plan, out, signalled):
+    signalled("SIGINT", "SIGINT", at_once=True)
     assert run(plan, out).reason == "interrupted"
     assert records(out, "CallRecorded")[-1]["fault"] == "lost"
 
 
 def test_a_run_under_nohup_goes_on(mock, plan, out):
-    signalled(mock, "SIGHUP")
+    def hang_up():
+        handlers.append(signal.getsignal(signal.SIGHUP))
+        os.kill(os.getpid(), signal.SIGHUP)
+
+    handlers = []
+    at_call(mock, 8, hang_up)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    assert run(plan, out).reason == "complete"
+    assert (run(plan, out).reason, handlers) == ("complete", [signal.SIG_IGN])
 
 
 @pytest.mark.parametrize("opened", [os.openpty, os.pipe])
 def test_a_hangup_is_clean_with_nowhere_left_to_print(mock, plan, out, opened):
     ours, theirs = opened()
     hung_up = threading.Event()
-    at_call(mock, 8, lambda: (hung_up.wait(60), time.sleep(1.2)))
+
+    def respond(sent):
+        if len(mock.sent) >= 8:  # All later calls are slow, so the run cannot finish first.
+            hung_up.wait(60)
+            time.sleep(1.2)
+        return 200, reply_to(sent)
+
+    mock.respond = respond
     command = [*COMMAND, "run", saved(plan, out.parent), "--out", out, "--no-ray"]
-    with subprocess.Popen(command, stdout=theirs, stderr=theirs) as driver:
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
         eventually(lambda: len(mock.sent) >= 8)
         os.close(ours)
-        driver.send_signal(signal.SIGHUP)
+        process.send_signal(signal.SIGHUP)
         hung_up.set()
-    assert driver.returncode == 130
+    assert process.returncode == 130
     assert [call.get("fault") for call in records(out, "CallRecorded")] == [None] * len(mock.sent)
 
 
