@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from peerjury.events.base import Notice, storable
+from peerjury.events.redaction import Redactor
 from peerjury.events.schema import StoredWarning
 
 _LEADING_FOLDER = re.compile(r"\A(?:[^\s/\\]*[/\\])+")
@@ -36,7 +37,7 @@ def stored_warnings(heard: Iterable[str], folders: Iterable[Path]) -> tuple[Stor
     prefixes = sorted({storable(f"{folder}{os.sep}") for folder in folders if folder.name}, key=len)
     kept = {}
     for caveat in (each for each in heard if isinstance(each, Caveat)):
-        text = storable(str(caveat))
+        text = Redactor().error(storable(str(caveat)))  # It may quote a cell.
         for prefix in reversed(prefixes):
             text = re.sub(rf"(?<!\S){re.escape(prefix)}", "", text)
         text = _LEADING_FOLDER.sub("", text)

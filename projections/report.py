@@ -21,6 +21,7 @@ from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
+from peerjury.projections.leaks import leak_warnings
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
 from peerjury.projections.ranking.cautions import ranking_warnings
@@ -252,6 +253,7 @@ def run_warnings(tables: Tables) -> Iterator[str]:
     if stop and stop.reason in _EARLY_STOPS:
         cause = _EARLY_STOPS[stop.reason]
         yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()
+    yield from leak_warnings(tables)
     yield from same_model_warnings(tables)
     yield from (caveat.text for caveat in caveats(tables))
 

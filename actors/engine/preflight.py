@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from dotenv import load_dotenv
-
 from peerjury.actors.calls import FUNCTION, SEARCH
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.limits import past_limits
 from peerjury.actors.protocols.stages import stages_of
+from peerjury.actors.providers.env_files import load_env_file
 from peerjury.actors.providers.functions import function_endpoint, import_problem
 from peerjury.actors.providers.presets import endpoint_of, gateway_notices, search_endpoint
 from peerjury.actors.providers.prices import batch_price, price_of
@@ -26,12 +25,7 @@ from peerjury.events.schema import PriceInForce
 def load_keys(plan: Plan) -> None:
     """Add `.env` from the plan's folder and the working folder. The environment wins."""
     for path in (plan.folder / ".env", Path(".env")):
-        try:
-            load_dotenv(path, encoding="utf-8-sig", interpolate=False)
-        except (OSError, ValueError):
-            raise BadInput(
-                f"Cannot read {path}. Save it as UTF-8, one NAME=value a line."
-            ) from None
+        load_env_file(path)
 
 
 def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:

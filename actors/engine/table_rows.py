@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from peerjury.events.base import digest
 from peerjury.events.plan.plan import Plan
+from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import (
     FORMAT,
     LINE_KEYS,
@@ -93,7 +94,7 @@ class StoredRows:
             return  # An earlier release stored a row with an error as a blank answer.
         # A row may move within its table without changing what it says.
         keys = {*before, *after} - LINE_KEYS - {"index"}
-        changed = {key for key in keys if digest(before.get(key)) != digest(after.get(key))}
+        changed = {key for key in keys if not same_but_for_secrets(before.get(key), after.get(key))}
         # An earlier release read fewer columns of the very same file, and its runs must resume.
         gained = {key for key in changed if key not in before} - {"category"}
         if self._format > 1:

@@ -7,6 +7,7 @@ from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.section import Section
 from peerjury.events.sameness import address, settings
+from peerjury.events.secret_patterns import is_typed_key, path_has_key
 
 
 def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]:
@@ -35,6 +36,8 @@ def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]
 
 def _moved(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -> Iterator[str]:
     """Another address may serve another model under the same id. A judge is free to move."""
+    if path_has_key(old.base_url):
+        return  # An earlier release allowed it, and its runs must resume once the key is taken out.
     if "answer" in old.roles and not plan.jury and address(old) != address(new):
         keys = ("models", index, "base_url")
         yield (
@@ -56,7 +59,18 @@ def _model_differences(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -
 
 
 def _meaning(model: ModelSpec) -> dict[str, Any]:
-    return settings(model) | {"roles": list(model.roles)}
+    found = settings(model) | {"roles": list(model.roles)}
+    return found | {"params": _without_keys(found.get("params", {})) or None}
+
+
+def _without_keys(params: dict[str, Any]) -> dict[str, Any]:
+    """An earlier release let a key stand there, and its runs must resume once it is taken out."""
+    kept = {
+        name: _without_keys(value) if isinstance(value, dict) else value
+        for name, value in params.items()
+        if not (isinstance(value, str) and is_typed_key(name, value))
+    }
+    return {name: value for name, value in kept.items() if value != {}}
 
 
 def _section_differences(plan: Plan, name: str, old: Section, new: Section) -> Iterator[str]:

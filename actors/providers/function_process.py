@@ -12,7 +12,6 @@ import inspect
 import json
 import os
 import queue
-import re
 import signal
 import sys
 import threading
@@ -30,8 +29,6 @@ _GRACE_S = 2
 """For exit handlers, such as those that flush an app's traces."""
 _LATE_S = 1
 _LONGEST_MESSAGE = 1000
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 
 
 def main() -> None:
@@ -44,6 +41,8 @@ def main() -> None:
     watch = FileWatch(place, module)
     nowhere = os.open(os.devnull, os.O_WRONLY)
 
+    environ = dict(os.environ)
+
     def serve(action: Callable[[], Any], timeout_s: float) -> bool:
         # The run ends a late call. If the run is dead and the call holds the interpreter's lock,
         # as a regex does, no Python thread can. This timer is a thread in C.
@@ -53,7 +52,11 @@ def main() -> None:
         except BaseException as error:  # `sys.exit` is a failed answer too.
             reply = {"error": _described(error)}
         faulthandler.cancel_dump_traceback_later()
-        seen = {"files": watch.take(), "mix_up": watch.mix_up}
+        seen: dict[str, Any] = {"files": watch.take(), "mix_up": watch.mix_up}
+        # The run redacts the reply, and cannot see the secrets that the function itself loaded.
+        loaded_since = dict(os.environ.items() - environ.items())
+        environ.update(loaded_since)
+        seen["environ"] = loaded_since
         replies.write(json.dumps(reply | seen).encode() + b"\n")
         replies.flush()
         return "value" in reply
@@ -137,12 +140,8 @@ def _plain(value: Any) -> Any:
 
 
 def _described(error: BaseException) -> str:
-    """Say what was raised, and at which line of the user's. It is logged, so it holds no key."""
+    """Say what was raised, and at which line of the user's."""
     text = " ".join(" ".join(traceback.format_exception_only(error)).split())
-    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-    for secret in sorted(map(str.strip, secrets), key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "[key]")
     libraries = (str(Path(__file__).parent), "<", str(Path(os.__file__).parent))
     lines = [
         f" ({Path(frame.filename).name}, line {frame.lineno})"

@@ -26,6 +26,7 @@ from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import WRITTEN, Files, add_files
 from peerjury.events.plan.models import ModelSpec
+from peerjury.events.redaction import Redactor
 from peerjury.events.trimming import added_to
 
 _SCRIPT = Path(__file__).with_name("function_process.py")
@@ -87,12 +88,16 @@ class _Process:
         self.loaded = False
         self.files: Files = {}
         """Those that it has used and that no reply has named yet."""
+        self._environ: dict[str, str] = {}
+        self._folders: list[Path] = []
+        self.redactor = Redactor()
 
     @property
     def is_alive(self) -> bool:
         return not self._overdue and self._child.poll() is None
 
     def load(self, target: str, place: Mapping[str, Any], timeout_s: float) -> Fault | None:
+        self._folders = [Path(each) for each in (place["root"], place["files_folder"]) if each]
         found = self.ask({"target": target, "place": place}, max(timeout_s, _LEAST_IMPORT_S))
         self.loaded = not isinstance(found, Fault)
         if self.loaded:
@@ -100,7 +105,7 @@ class _Process:
         message = f"{target} cannot be imported. {found.message.rstrip('.')}."
         if place["is_whole"] and found.kind == "exception":
             message += f" It runs in {place['root']}; to choose another folder, set `root`."
-        return Fault("denied", message)
+        return Fault("denied", self.redactor.error(message))
 
     def ask(self, request: dict[str, Any], timeout_s: float) -> Any:
         """Return what the function returned, or a `Fault`."""
@@ -123,6 +128,9 @@ class _Process:
             deadline.cancel()
         reply = json.loads(line)
         add_files(self.files, reply["files"])
+        if reply["environ"] or not self.loaded:
+            self._environ |= reply["environ"]
+            self.redactor = Redactor(self._environ, folders=self._folders)
         if reply["mix_up"]:
             return Fault("denied", f"{storable(reply['mix_up'])} {_SET_ROOT}")
         return _failed(storable(reply["error"])) if "error" in reply else json.loads(reply["value"])
@@ -216,8 +224,10 @@ class FunctionClient:
         if not isinstance(found, str | Fault):
             found = _as_text(found, sent)
         if isinstance(found, Fault):
-            return Reply(fault=found, latency_s=latency_s)
-        return Reply(storable(found), served=endpoint.model_id, latency_s=latency_s)
+            fault = replace(found, message=process.redactor.error(found.message))
+            return Reply(fault=fault, latency_s=latency_s)
+        text = process.redactor.answer(storable(found))
+        return Reply(text, served=endpoint.model_id, latency_s=latency_s)
 
     async def aclose(self) -> None:
         loop, idle, self._idle = asyncio.get_running_loop(), self._idle, []

@@ -1,14 +1,13 @@
 """An API key: read where it is used, and taken out of everything that is handed back."""
 
-import html
 import os
+from functools import cached_property
 from itertools import starmap
 from string import Template
-from urllib.parse import quote
-
-import orjson
 
 from peerjury.actors.calls import Endpoint
+from peerjury.events.redaction import Redactor, echoes
+from peerjury.events.secret_patterns import is_unmistakable
 
 
 class Secrets:
@@ -24,23 +23,29 @@ class Secrets:
         self.headers = {
             name: Template(text).substitute(values) for name, text in endpoint.headers.items()
         }
-        usable = (value for name, value in values.items() if not _problem(name, value))
-        echoes = {(echo, len(value)) for value in usable for echo in _echoes(value)}
-        # The longest first, since one secret may hold another.
-        self._echoes = sorted(echoes, key=lambda each: len(each[0]), reverse=True)
+        self._keys = {name: value for name, value in values.items() if not _problem(name, value)}
+        # The longest first, since one key may hold another.
+        longest = sorted(self._keys.values(), key=len, reverse=True)
+        self._echoes = [(key, echo) for key in longest for echo in echoes(key) if len(key) >= 4]
+        self._plain_echoes = [echo for key, echo in self._echoes if is_unmistakable(key)]
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(keys=self._keys)
 
     def out_of_message(self, text: str) -> str:
-        """Hide each key, unless it is too short to tell from the letters of other words."""
-        return self._hidden(text, shortest=4)
+        """A server that repeats the key it was sent has leaked nothing, so that is no marker."""
+        for _, echo in self._echoes:
+            text = text.replace(echo, "[key]")
+        return self._redactor.error(text)
 
     def out_of_reply(self, text: str) -> str:
-        """Hide each key, unless it is a placeholder such as "none", which answers use as a word."""
-        return self._hidden(text, shortest=8)
+        return self._redactor.answer(text)
 
-    def _hidden(self, text: str, shortest: int) -> str:
-        for echo, length in self._echoes:
-            if length >= shortest:
-                text = text.replace(echo, "[key]")
+    def out_of_routed(self, text: str) -> str:
+        """Hide the endpoint's own keys. The rest of a reply that is passed on is the caller's."""
+        for echo in self._plain_echoes:
+            text = text.replace(echo, "[key]")
         return text
 
 
@@ -50,9 +55,3 @@ def _problem(variable: str, value: str) -> str | None:
     if not (value.isascii() and value.isprintable()):
         return f"{variable} holds a line break or a character outside ASCII. Copy the key again."
     return None
-
-
-def _echoes(value: str) -> set[str]:
-    """Return the ways in which a server may write a key back."""
-    in_json = orjson.dumps(value)[1:-1].decode("ascii")
-    return {value, quote(value, safe=""), html.escape(value), value.replace("/", "\\/"), in_json}

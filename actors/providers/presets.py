@@ -9,10 +9,12 @@ from pydantic import TypeAdapter
 
 from peerjury.actors.bodies import at
 from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint
+from peerjury.actors.providers.env_files import with_keys_for_its_address
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.search import Search
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.models import IMPORTED, Address, ModelSpec, SearchSpec
+from peerjury.events.redaction import Redactor
 
 _SPELLINGS = {"google": "gemini", "llama.cpp": "llamacpp", "x-ai": "xai"}
 _CALL_PATH = re.compile(
@@ -63,7 +65,7 @@ def endpoint_of(model: ModelSpec) -> Endpoint:
         base_url = _base_url(where, provider, model.base_url or _gateway_of(model), model.model_id)
         # A gateway in the environment stands in for the provider, and so gets its key.
         key_env = _key_env(provider, model.base_url and base_url, model.api_key_env)
-    return Endpoint(
+    endpoint = Endpoint(
         name=model.name,
         provider=provider,
         model_id=model.model_id,
@@ -79,12 +81,13 @@ def endpoint_of(model: ModelSpec) -> Endpoint:
         effort=model.effort,
         headers=dict(model.headers),
     )
+    return with_keys_for_its_address(endpoint, _gateway_variable(model))
 
 
 def search_endpoint(search: SearchSpec) -> Endpoint:
     """Resolve a plan's search service, or say what is wrong with it."""
     base_url = _base_url("The search service", search.service, search.base_url, search.service)
-    return Endpoint(
+    endpoint = Endpoint(
         name=SEARCH,
         provider=search.service,
         model_id=search.service,
@@ -94,6 +97,7 @@ def search_endpoint(search: SearchSpec) -> Endpoint:
         timeout_s=60,
         params={"max_results": search.results},
     )
+    return with_keys_for_its_address(endpoint, None)
 
 
 def chosen_cap(endpoint: Endpoint) -> int | None:
@@ -135,12 +139,21 @@ def _gateway_of(model: ModelSpec) -> str | None:
         ) from None
 
 
+def _gateway_variable(model: ModelSpec) -> str | None:
+    """Name the variable that sends a model's calls anywhere but to its provider's one address."""
+    if (url := _gateway_of(model)) is None:
+        return None
+    spec = PROVIDERS[provider_of(model)]
+    return None if spec.base_url and spec.is_own_address(url) else spec.address_variable
+
+
 def gateway_notices(models: Iterable[ModelSpec]) -> list[str]:
     """Say where calls and keys go, when the plan does not show it."""
     called = (model for model in models if model.provider != IMPORTED)
     gateways = {provider_of(model): url for model in called if (url := _gateway_of(model))}
     return [
-        f"{PROVIDERS[name].address_variable} sends the {name} key and calls to {url}."
+        f"{PROVIDERS[name].address_variable} sends the {name} key and calls to "
+        f"{Redactor().error(url)}."
         for name, url in gateways.items()
         if not PROVIDERS[name].is_own_address(url)
     ]

@@ -11,6 +11,7 @@ from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.inputs.plans.documents import read_document, validated
+from peerjury.inputs.plans.keys import refuse_keys
 from peerjury.inputs.plans.named_files import inlined
 
 PlanSource = Plan | Mapping[str, Any] | str | PathLike[str]
@@ -24,6 +25,7 @@ def load_plan(source: PlanSource, *, for_import: bool = False, notice: Notice = 
     For an import, a model needs no more than its name.
     """
     if isinstance(source, Plan):
+        refuse_keys(source)
         return source
     if isinstance(source, Mapping):
         document, places, folder = dict(source), Places(), Path()
@@ -33,7 +35,9 @@ def load_plan(source: PlanSource, *, for_import: bool = False, notice: Notice = 
         document = _reshaped(document, for_import=for_import)
     except BadInput as error:
         raise BadInput(f"{places.file}: {error}") from None
-    return validated(inlined(document, places, folder, notice), Plan, places, folder)
+    plan = validated(inlined(document, places, folder, notice), Plan, places, folder)
+    refuse_keys(plan)
+    return plan
 
 
 def load_rules(path: str | Path) -> Rules:

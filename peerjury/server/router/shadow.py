@@ -30,6 +30,7 @@ from peerjury.events.log import has_log
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import RoutingSpec, ShadowSpec
+from peerjury.events.redaction import Redactor
 from peerjury.events.schema import (
     SHADOW_STEP,
     AnswerGiven,
@@ -88,6 +89,7 @@ class ShadowTrial:
         self._calls: set[asyncio.Task[None]] = set()
         self._waiting = len(self._spooled())
         self._paused = False
+        self._redactor = Redactor()
         self._count_spending()
         self._closing = threading.Event()
         self._jury = threading.Thread(target=self._sit, name="shadow jury", daemon=True)
@@ -186,7 +188,7 @@ class ShadowTrial:
 
     def _spool(self, question: str, events: Sequence[Event]) -> None:
         draft = self._pending / f"{question}.draft"
-        draft.write_bytes(orjson.dumps([to_record(event) for event in events]))
+        draft.write_bytes(orjson.dumps([self._redactor.record(to_record(each)) for each in events]))
         draft.replace(draft.with_suffix(".json"))
         self._waiting += 1
 

@@ -119,7 +119,7 @@ class Upstream:
 
     def _passed_on(self, text: str) -> tuple[bytes, Any]:
         """Return a completion or a chunk without the key, and its JSON, unless it is an error."""
-        content = self._transport.secrets.out_of_reply(text).encode()
+        content = self._transport.secrets.out_of_routed(text).encode()
         document = parse(content) if content else None
         self._transport.check(200, document, {})
         if at(document, "choices", 0, "finish_reason") == "error":

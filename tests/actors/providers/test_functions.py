@@ -55,7 +55,7 @@ def echo(row):
 def two(row, other): ...
 """
 FAILURES = {
-    "raise": "ValueError: no such order for [key] (app.py, line 15)",
+    "raise": "ValueError: no such order for [leaked secret: APP_API_KEY] (app.py, line 15)",
     "exit": "SystemExit: 3",
     "_exit": "exited with status 4",
     "segfault": "SIGSEGV",
