@@ -9,6 +9,7 @@ from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.table_rows import StoredRows
 from peerjury.actors.protocols.extension import differences
 from peerjury.actors.protocols.prompts import built_in
+from peerjury.actors.protocols.rubrics import unshown_in
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.base import digest
@@ -124,7 +125,8 @@ def header_for(
     finished = None if fresh else _finished(past, setup, experiment)
     lost = past.failures.warnings(setup) if finished else []
     changes = [*rows.warnings(), *_unconfirmed(past, plan)]
-    kept = stored_warnings([*heard, *map(Caveat, changes)], [plan.folder, folder.parent])
+    caveats = map(Caveat, [*changes, *unshown_in(setup, inputs)])
+    kept = stored_warnings([*heard, *caveats], [plan.folder, folder.parent])
     return RunHeader(
         setup,
         [_header_event(setup, experiment, reopened, past, kept), *given_up, *fresh],

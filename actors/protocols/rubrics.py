@@ -6,7 +6,7 @@ from peerjury.actors.protocols.prompts import variables
 from peerjury.actors.protocols.reading.ballots import ScoreReading
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.plan.judging import JudgedSection, spelling
-from peerjury.events.schema import Criterion, QuestionAsked
+from peerjury.events.schema import Criterion, Event, QuestionAsked
 
 
 def judged_by(spec: JudgedSection, asked: QuestionAsked) -> dict[str, object]:
@@ -46,3 +46,13 @@ def unshown(setup: Setup, template: str, *, own_rubrics: bool) -> Iterator[str]:
             f"The template {template!r} does not show {', '.join(missing)}, so judges never see "
             "that. Add it to the template, or start a new run with the built-in one."
         )
+
+
+def unshown_in(setup: Setup, inputs: Iterable[Event]) -> Iterator[str]:
+    """Give the same warning for a run that is about to start, whichever template judges."""
+    spec = setup.plan.tournament
+    pairwise = spec is not None and spec.ballot == "pairwise"
+    template = "jury_judge" if setup.plan.jury else "judge_pair" if pairwise else "judge"
+    if template in setup.templates:
+        own = any(isinstance(each, QuestionAsked) and each.rubric for each in inputs)
+        yield from unshown(setup, template, own_rubrics=own)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from peerjury.events.ballots import COPIED
+from peerjury.events.ballots import COPIED, GAVE
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
 from peerjury.projections.caveats import answers_with_media
@@ -174,7 +174,7 @@ def _absences(scores: Scores) -> tuple[dict[Item, dict[str, str]], dict[Item, se
         if row["role"] in ("juror", "peer") and row["mode"] == "blind" and row["question"]:
             for model in row["subjects"]:
                 found[row["question"], model][row["model"]] = row["message"]
-                if row["reason"] == COPIED:
+                if row["reason"] == COPIED or GAVE in row["message"]:
                     doubted[row["question"], model].add(row["model"])
     return found, doubted
 

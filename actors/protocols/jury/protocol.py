@@ -167,6 +167,7 @@ class Jury(EvaluationProtocol):
         mark = Mark(
             model=work.subjects[0],
             score=reading.score,
+            rejected=reading.rejected,
             reason=reading.reason,
             flags=tuple(dict.fromkeys(map(category_name, reading.flags))),
             criteria=criteria_of(reading, self._spec.criteria),

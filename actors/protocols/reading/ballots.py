@@ -14,6 +14,7 @@ from peerjury.actors.protocols.reading.lenient import Repeated
 from peerjury.actors.protocols.reading.replies import Found, embedded, is_copied, stated
 from peerjury.actors.protocols.reading.shapes import Scale
 from peerjury.actors.protocols.work import Copied, Unreadable
+from peerjury.events.ballots import GAVE
 from peerjury.events.plan.judging import spelling
 
 _SCORE_KEYS = ("score", "finalscore", "overallscore", "revisedscore", "correctedscore")
@@ -114,7 +115,7 @@ def why_unscored(
                 "reason, so its scores were not taken for a judgment. Try a stronger judge"
             )
     marks = read_marks(reply, labels, scale=scale, answers=answers).values()
-    gave = next((f"; it gave {mark.rejected}" for mark in marks if mark.rejected), "")
+    gave = next((f"{GAVE}{mark.rejected}" for mark in marks if mark.rejected), "")
     return Unreadable(f"the reply holds no score from {scale[0]:g} to {scale[1]:g}{gave}")
 
 
@@ -354,9 +355,8 @@ def _plants(answer: str, shape: _Shape) -> list[set[tuple[str, float | None]]]:
         if not isinstance(part, dict):
             continue
         marks = [(label, mark.score) for label, mark in shape.marks(part)]
-        if len(shape.labels) == 1 and not (
-            shape.labels[0] in part or shape.marks(part, bare=False)
-        ):
+        labelled = any(shape.label(key) and not key.islower() for key in part)
+        if len(shape.labels) == 1 and not (labelled or shape.marks(part, bare=False)):
             # Such as a tool's arguments {"a": 90, "b": 2}, which say no more than {"score": 90}.
             marks = [(_UNLABELLED, score) for _, score in marks]
         if len(marks) > 1:

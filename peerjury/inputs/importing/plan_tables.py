@@ -223,8 +223,8 @@ def _refuse_media(table: InputTable, unused: list[str]) -> None:
     """A question that is asked without its image is another question."""
     for name in unused:
         cells = [cell for cell in table.texts(name) if cell and cell not in ("[]", "{}")]
-        # Parquet's binary columns are not read, so there they look empty.
-        filled = bool(cells) or table.path.suffix.lower() == ".parquet"
+        # Nested and binary cells are not read, so only in a CSV is an empty column surely empty.
+        filled = bool(cells) or table.path.suffix.lower() not in (".csv", ".tsv", ".xlsx")
         if (filled and _MEDIA_COLUMN.fullmatch(name)) or any(map(_MEDIA_CELL.match, cells)):
             raise BadInput(
                 f"{table.path}: the column {name[:40]!r} holds images or other media, and only "

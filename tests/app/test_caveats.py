@@ -1,0 +1,171 @@
+"""What judges were not given is refused, or said in the report as well as by the run."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from peerjury.app.importing import import_files
+from peerjury.app.reviewing import gate
+from peerjury.app.running import run_plan
+from peerjury.events.errors import BadInput
+from peerjury.projections.cache import open_tables
+from peerjury.projections.caveats import doubts
+from peerjury.projections.report import run_warnings
+from tests.support.juries import RUBRIC, juror
+from tests.support.mock import Mock, chat, generated, message
+from tests.support.runs import report_of
+
+JUDGE = {"name": "j", "model": "simulated/j", "roles": ["judge"]}
+AUTHORS = [{"name": name, "model": f"simulated/{name}", "roles": ["answer"]} for name in "ab"]
+PNG = "iVBOR" + "A" * 2000
+IMAGES = [
+    {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}},
+    {"type": "image_url", "image_url": {"url": "https://example.org/a.png"}},
+    {"type": "document", "source": {"type": "base64", "data": PNG}},
+]
+
+
+def saved(folder, rows):
+    (folder / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return str(folder / "t.jsonl")
+
+
+def run(folder, models, **sections):
+    run_plan({"models": models, **sections}, folder / "run", use_ray=False)
+    return open_tables(folder / "run")
+
+
+def said(tables, words):
+    return [warning for warning in run_warnings(tables) if words in warning]
+
+
+def answers(**more):
+    return [
+        {"question": "q", "question_text": "Why?", "model": name, "answer": f"As {n}.", **more}
+        for n, name in enumerate("ab")
+    ]
+
+
+def test_an_unused_column_is_in_the_report_without_the_files_folder(tmp_path):
+    questions = saved(tmp_path, [{"text": "Why?", "passage": "Because."}])
+    tables = run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": questions})
+    (warning,) = said(tables, "'passage'")
+    assert warning.startswith("t.jsonl: ") and warning in report_of(tmp_path / "run").warnings
+    assert not doubts(tables)
+
+
+def test_a_context_that_judges_never_saw_is_in_the_report(tmp_path):
+    rows = [row | {"context": row["model"]} for row in answers()]
+    tables = run(tmp_path, [JUDGE], tournament={"answers": [saved(tmp_path, rows)]})
+    assert said(tables, "no judge sees it") and not said(tables, "reused")
+
+
+def test_a_rubric_that_the_template_leaves_out_is_in_the_report(tmp_path):
+    (tmp_path / "own.jinja").write_text("Score these: {{ answers }}")
+    section = {"answers": [saved(tmp_path, answers())], "rubric": RUBRIC}
+    prompts = {"judge": str(tmp_path / "own.jinja")}
+    assert said(run(tmp_path, [JUDGE], tournament=section, prompts=prompts), "not show rubric")
+
+
+@pytest.mark.parametrize("source", ["table", "run", "jury"])
+def test_trials_that_go_unjudged_put_the_run_in_doubt(tmp_path, source):
+    path = saved(tmp_path, [*answers(trial=1), *answers(trial=2)])
+    if source == "run":
+        import_files([tmp_path / "t.jsonl"], tmp_path / "imported")
+        path = str(tmp_path / "imported")
+    jury, tournament = {"items": path, "rubric": RUBRIC}, {"answers": [path]}
+    sections = {"jury": jury} if source == "jury" else {"tournament": tournament}
+    tables = run(tmp_path, [JUDGE], **sections)
+    assert doubts(tables) == said(tables, "first answer") != []
+
+
+def test_an_imports_warnings_stay_but_not_that_a_file_came_twice(tmp_path):
+    rows = [{"question": "q", "judge": "j", "model": m, "score": 5} for m in ("gpt-4", "GPT-4")]
+    saved(tmp_path, rows)
+    for _ in range(2):
+        import_files([tmp_path / "t.jsonl"], tmp_path / "run")
+    (warning,) = run_warnings(open_tables(tmp_path / "run"))
+    assert "spelled nearly alike" in warning
+
+
+def test_jurors_who_saw_no_question_are_in_the_report(tmp_path):
+    trace = [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": "So."}]
+    rows = [{"question": q, "model": "a", "answer": a} for q, a in (("q1", "So."), ("q2", trace))]
+    tables = run(tmp_path, [JUDGE], jury={"items": saved(tmp_path, rows), "rubric": RUBRIC})
+    assert said(tables, "not what was asked, for 1 of the questions, such as 'q1'")
+
+
+@pytest.mark.parametrize("image", IMAGES)
+def test_a_trace_with_media_waits_for_a_person(tmp_path, image):
+    def row(question, result):
+        trace = [
+            {"role": "user", "content": "Open the page."},
+            {"role": "tool", "content": [result]},
+            {"role": "assistant", "content": "Done."},
+        ]
+        return {"question": question, "model": "agent", "answer": trace}
+
+    words = {"type": "text", "text": json.dumps({"type": "image", "size": 3})}
+    items = saved(tmp_path, [row("pictured", image), row("plain", words)])
+    rules = {"jury": {"score_variance": 10_000, "reasoning_consensus": 0}}
+    jury = {"items": items, "rubric": RUBRIC}
+    tables = run(tmp_path, [juror("x"), juror("y")], jury=jury, rules=rules)
+    pictured, plain = found = report_of(tmp_path / "run").verdicts
+    assert (pictured.settled_by, pictured.waits, plain.settled_by) == (None, True, "jury")
+    assert [each.question for each in gate(found, 0, (0, 100)).shortfalls] == ["pictured"]
+    assert doubts(tables)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"image": "17"},
+        {"image_1": {"bytes": PNG}},
+        {"chart": "charts/17.PNG"},
+        {"messages": [{"role": "user", "content": [{"type": "text", "text": "Why?"}, IMAGES[1]]}]},
+    ],
+)
+def test_a_question_is_not_asked_without_its_image(tmp_path, cells):
+    questions = saved(tmp_path, [{"text": "Why?", **cells}])
+    with pytest.raises(BadInput, match="only text can be sent"):
+        run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": questions})
+    items = saved(tmp_path, answers(**cells))
+    with pytest.raises(BadInput, match="only text can be sent"):
+        run(tmp_path, [JUDGE], jury={"items": items, "rubric": RUBRIC})
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_image_column_is_refused_in_parquet_but_not_where_it_is_empty(tmp_path):
+    pq.write_table(pa.table({"text": ["Why?"], "image": [b"\xff"]}), tmp_path / "q.parquet")
+    with pytest.raises(BadInput, match="'image' holds images"):
+        run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": str(tmp_path / "q.parquet")})
+    (tmp_path / "q.csv").write_text("text,image\nWhy?,\n")
+    questions = str(tmp_path / "q.csv")
+    assert len(run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": questions}).read("marks"))
+
+
+@pytest.mark.parametrize("name", ["tools", "functions"])
+def test_tools_are_refused_before_any_call(tmp_path, name):
+    agent = AUTHORS[0] | {"params": {name: [{"type": "function"}]}}
+    questions = saved(tmp_path, [{"text": "Why?"}])
+    with pytest.raises(BadInput, match=f"'{name}' in its params"):
+        run(tmp_path, [agent, AUTHORS[1], JUDGE], tournament={"questions": questions})
+
+
+def test_a_reply_keeps_its_tool_calls():
+    call = {"name": "cancel", "arguments": '{"order": 41}'}
+    only, both, gemini = chat(None), chat("Hi"), generated()
+    for reply in (only, both):
+        reply["choices"][0]["message"]["tool_calls"] = [{"id": "c1", "function": call}]
+    use = {"type": "tool_use", "id": "toolu_1", "name": "cancel", "input": {"order": 41}}
+    anthropic = message("tool_use", content=[{"type": "text", "text": "Hi"}, use])
+    part = {"functionCall": {"name": "cancel", "args": {"order": 41}}}
+    gemini["candidates"][0]["content"]["parts"].append(part)
+    shown = 'Tool call: cancel({"order": 41})'
+    with Mock() as server:
+        assert server.answer(200, only).call().text == shown
+        for provider, reply in {"openai": both, "anthropic": anthropic, "gemini": gemini}.items():
+            assert server.answer(200, reply).call(provider).text == f"Hi\n{shown}"
+        server.shutdown()
