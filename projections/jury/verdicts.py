@@ -24,6 +24,7 @@ from peerjury.projections.jury.consensus import Agreements, Theory, agreements, 
 from peerjury.projections.jury.embedding import embedded
 from peerjury.projections.jury.jurors import JurorRecord, juror_records
 from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.scale import PERCENT, Scale
 from peerjury.projections.tables import Tables
 
@@ -93,6 +94,7 @@ class JurySummary:
     decided: int
     """By people."""
     mean_score: float | None
+    """With the models' own failures at the bottom of the scale, unless the rules exclude them."""
     scale: tuple[float, float]
     variance_limit: float
     """The rule `score_variance`, on this run's scale."""
@@ -236,13 +238,14 @@ def _with_fallbacks(found: dict[Item, Verdict], tables: Tables) -> list[Verdict]
 def jury_summary(tables: Tables, rules: Rules, verdicts: Sequence[Verdict]) -> JurySummary:
     """Count the verdicts, measure the jurors, and say what the figures leave out."""
     scored = [verdict.score for verdict in verdicts if verdict.score is not None]
+    with_failures = scored + [tables.scale[0]] * _failures_counted(tables, rules, verdicts)
     return JurySummary(
         items=len(verdicts),
         unjudged=len(verdicts) - len(scored),
         disputed=sum(verdict.disputed for verdict in verdicts),
         requires_review=sum(verdict.requires_review for verdict in verdicts),
         decided=sum(verdict.decision is not None for verdict in verdicts),
-        mean_score=fmean(scored) if scored else None,
+        mean_score=fmean(with_failures) if scored else None,
         scale=tables.scale,
         variance_limit=_variance_limit(rules.jury, Scale(*tables.scale)),
         jurors=juror_records(
@@ -252,6 +255,15 @@ def jury_summary(tables: Tables, rules: Rules, verdicts: Sequence[Verdict]) -> J
         notes=tuple(_notes(tables, verdicts)),
         pending=sum(verdict.pending for verdict in verdicts),
     )
+
+
+def _failures_counted(tables: Tables, rules: Rules, found: Sequence[Verdict]) -> int:
+    if rules.failed_answers == "exclude":
+        return 0
+    failed = {(row["question"], row["model"]) for row in failed_tries(tables).to_pylist()}
+    failed -= {(verdict.question, verdict.model) for verdict in found}
+    left_out = rules.exclude
+    return sum(q not in left_out.questions and m not in left_out.models for q, m in failed)
 
 
 def _notes(tables: Tables, found: Sequence[Verdict]) -> Iterator[str]:

@@ -184,3 +184,10 @@ def test_two_timeouts_and_seven_key_errors_are_each_counted():
         failures.note(to_record(event))
     said = failures.stop(Plan(models=[{"name": "a", "model": "simulated/a"}]), None).message
     assert "7 × KeyError" in said and "2 × It timed out" in said
+
+
+@pytest.mark.parametrize(("reason", "mean"), [("exception", 4.5), ("server", 8)])
+def test_a_jurys_mean_counts_own_failures_and_no_outage(reason, mean):
+    about = {"model": "a", "step": "answer", "reason": reason, "message": "", "retry": False}
+    events = [ballot(1, "j", {"a": 8}, role="juror"), QuestionAsked(question="2")]
+    assert report([*events, WorkFailed(question="2", **about)]).jury.mean_score == mean
