@@ -17,12 +17,17 @@ from peerjury.projections.statistics.uncertainty import compact, ratio, t_quanti
 _FOLDS = 5
 _PENALTIES = 0.5, 2, 30
 """On the model's mean, the case's distance from it, and each judge's; in labels' worth."""
+_LEAST_SLOPE = 0.5
+"""On the model's mean. A few noisy labels can make it negative, which reverses the whole order.
+Labels that really contradict the panel still move each model, as errors of the prediction."""
 _POOLED_DF = 4
 """How many questions' worth of all models' scatter is mixed into each one's own."""
 _LEAST_SPREAD = 0.05
 """Of the panel's errors over models, as a share of the variance with which one is measured."""
 _DOUBT = 0.5
 """The standard errors taken off that spread, since luck in it would reorder the models."""
+_NOISE_DOUBT = 20
+"""A variance from n degrees of freedom is raised by this ÷ n: few labels can agree by luck."""
 _UNSEEN = 3
 """The rule of three: of n questions' kind, up to 3 in n + 3 may be unlike any that were seen."""
 
@@ -122,6 +127,7 @@ class Corrected:
         seen, (own, lent) = self.questions > 0, self._noise
         # The pooled variance alone: a model's own is smallest just when its labels are lopsided.
         off, noise = (self._measured - self._predicted)[seen], (lent / (1 - own))[seen]
+        noise = noise * (1 + _NOISE_DOUBT / (np.maximum(self.questions - 1, 0).sum() + 1))
         # The prediction's level and slope were fitted to these, which leaves them too small.
         free = max(len(off) - 2, 1) / len(off)
         excess = (off**2 / noise).sum() / free - len(off) - _DOUBT * np.sqrt(2 * len(off))
@@ -179,7 +185,9 @@ def _slopes(sample: Sample) -> tuple[Floats, Floats]:
             return start
         x = seen.predictors[rows] - np.average(seen.predictors[rows], 0, weight[rows])
         weighted = x.T * weight[rows]
-        return start + np.linalg.solve(weighted @ x + penalty, weighted @ error[rows])
+        slopes: Floats = start + np.linalg.solve(weighted @ x + penalty, weighted @ error[rows])
+        slopes[0] = max(slopes[0], _LEAST_SLOPE)
+        return slopes
 
     fold = compact(seen.question)[1] % _FOLDS
     held_out = np.array([fitted(np.flatnonzero(fold != each)) for each in range(_FOLDS)])

@@ -247,3 +247,18 @@ def test_refusals_are_not_hidden_by_labels_of_the_answers_that_came(scoring):
     rows = {row.model: row for row in report(events, failed_answers="lowest").truth.standings}
     assert rows["b"].rank == 1
     assert rows["a"].score.value == pytest.approx(4.2 if scoring else 0.4, abs=0.03)
+
+
+@pytest.mark.parametrize(("labels", "voting"), [(10, False), (15, False), (10, True)])
+def test_a_few_noisy_labels_never_reverse_a_sound_panel(labels, voting):
+    for seed in range(12):
+        rng, events, felt = np.random.default_rng(seed), [], []
+        for question in range(40):
+            true = dict(zip("abcde", rng.normal(7 - 0.4 * np.arange(5), 0.5), strict=True))
+            events += cast(question, "j", true, True)
+            noisy = {model: x + rng.normal(0, 2.5) for model, x in true.items()}
+            for part in [noisy] if voting else [{model: x} for model, x in noisy.items()]:
+                felt += cast(question, "ann", part, not voting, role="person")
+        sample = [felt[at] for at in rng.choice(len(felt), labels, replace=False)]
+        order = [row.model for row in report(events + sample).truth.standings]
+        assert order[0] in "ab" and order[-1] in "de", seed
