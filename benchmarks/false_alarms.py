@@ -11,6 +11,7 @@ import argparse
 import numpy as np
 
 from tests.support.studies.biases import FAMILIES, World, recovered, under_the_null
+from tests.support.studies.right_or_wrong import TASTES, RightOrWrong
 
 MOST_ALARMS = 0.08
 PLANTED = {"self": 1.0, "lab": 1.0}
@@ -26,13 +27,25 @@ SCENARIOS = {
 }
 
 
+def pass_or_fail(runs: int) -> None:
+    world = RightOrWrong()
+    for tastes in TASTES:
+        print(f"  self, tastes {tastes:<12} alarms {world.accused(runs, tastes):.1%}", flush=True)
+    for tastes in ("none", "normal"):
+        found = world.accused(runs, tastes, forgiven=0.5)
+        print(f"  half of its own failures passed, tastes {tastes}: found {found:.1%}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("scenarios", nargs="*", default=[*SCENARIOS, "planted"])
+    parser.add_argument("scenarios", nargs="*", default=[*SCENARIOS, "planted", "pass-or-fail"])
     options = parser.parse_args()
     for name in options.scenarios:
         print(f"Simulated: {name}, {options.runs:,} runs", flush=True)
+        if name == "pass-or-fail":
+            pass_or_fail(options.runs)
+            continue
         if name == "planted":
             for family in FAMILIES:
                 size = PLANTED.get(family, 0.3)

@@ -10,10 +10,11 @@ import tempfile
 from pathlib import Path
 
 from peerjury.projections.report import one_thread
-from tests.support.studies.placebos import alarms, power
+from tests.support.studies.placebos import alarms, as_pass_or_fail, power
 from tests.support.studies.real import imported
 
 SETS = {"hanna": (1, 5), "multivac-sample": (0, 10)}
+PASS_MARKS = {"hanna": (2, 3), "multivac-sample": (8, 9)}
 MOST_ALARMS, LEAST_POWER = 0.1, 0.5
 PLANTED = ((1.0, False), (1.0, True), (0.5, False))
 """The points added, and whether scores stop at the top of the scale."""
@@ -27,6 +28,10 @@ def main() -> None:
     for name, scale in SETS.items():
         with tempfile.TemporaryDirectory() as folder:
             scores = imported(options.folder / name / "scores.csv", scale, Path(folder) / "run")
+            for mark in PASS_MARKS[name]:
+                shares = alarms(as_pass_or_fail(scores, mark), options.runs, redraw=False)
+                said = ", ".join(f"{family} {share:.1%}" for family, share in shares.items())
+                print(f"{name}, a pass from {mark:g}: alarms {said}", flush=True)
             for redraw in (False, True):
                 drawn = "names and questions" if redraw else "names"
                 print(f"{name}, {drawn} drawn {options.runs:,} times", flush=True)

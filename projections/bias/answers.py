@@ -1,15 +1,19 @@
 """Biases that belong to an answer: it was long, or its author wrote the question."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.projections.bias.effects import Effect, ModelEffect, slopes, tested
+from peerjury.projections.bias.taste import FEWEST_QUESTIONS
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, answer_keys
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores, answer_keys
 from peerjury.projections.statistics.grouped import centred, lookup, means, offsets, paired, sums
 from peerjury.projections.statistics.uncertainty import Means, compact, figure, ratio, welch_df
+
+_MOST_LEVERAGE = 10
+"""As a multiple of the mean question's. Under 0.2% of questions with normal lengths exceed it."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,41 @@ def _lengths(scores: Scores, question: Codes, model: Codes) -> Floats:
     return logarithm[lookup(keys, paired(question, model, len(scores.models)))]
 
 
+def _ordinary(length: Floats, question: Codes) -> Mask:
+    """Return the rows of the questions whose centred lengths are not outliers.
+
+    One runaway answer would otherwise set the slope for all. Scores play no part in the choice.
+    """
+    cluster = compact(question)[1]
+    leverage = sums(cluster, length**2)
+    kept: Mask = (leverage * len(leverage) <= _MOST_LEVERAGE * leverage.sum() + 1e-9)[cluster]
+    return kept
+
+
+def _length_slope(length: Floats, value: Floats, stratum: Codes, question: Codes) -> Means:
+    """Return the slope, with no error if the lengths differ on too few questions to test it."""
+    found = slopes(length, value, stratum, question)
+    leverage = sums(question, centred(length, stratum) ** 2)
+    # Kish's effective number: questions count by how much their lengths differ.
+    if leverage.sum() ** 2 < (FEWEST_QUESTIONS - 1e-9) * (leverage @ leverage):
+        return replace(found, error=np.full(1, np.nan))
+    return found
+
+
+def _slope_net_of_authors(length: Floats, value: Floats, question: Codes, model: Codes) -> Means:
+    models = int(model.max(initial=0)) + 1
+
+    def net(column: Floats, rows: Mask) -> Floats:
+        author = offsets(column[rows], model[rows], models, question[rows])
+        return np.round(centred(column[rows] - author[model[rows]], question[rows]), 7)
+
+    kept = _ordinary(net(length, np.ones(len(length), np.bool_)), question)
+    found = _length_slope(net(length, kept), net(value, kept), question[kept], question[kept])
+    free = int(kept.sum()) - len(np.unique(question[kept]))
+    spent = np.sqrt(ratio(free, max(free - len(np.unique(model[kept])), 0)))
+    return replace(found, error=found.error * spent)
+
+
 def length_bias(panel: Panel, span: float) -> tuple[Effect | None, list[AtEqualLength]]:
     """Estimate the points for an answer twice as long, to the same question by the same author.
 
@@ -80,14 +119,11 @@ def length_bias(panel: Panel, span: float) -> tuple[Effect | None, list[AtEqualL
     raw = slopes(length, value, question, question).value
     if np.isnan(raw[0]):
         return None, []
-    x, y = (z - offsets(z, model, models, question)[model] for z in (length, value))
-    found = slopes(np.round(centred(x, question), 7), y, question, question)
-    free = len(value) - len(np.unique(question))
-    spent = np.sqrt(ratio(free, max(free - len(np.unique(model)), 0)))
-    found = Means(found.value, found.error * spent, found.clusters)
+    found = _slope_net_of_authors(length, value, question, model)
 
     score = means(model, value, models)
-    equal = score - found.value * means(model, centred(length, question), models)
+    slope = np.where(np.isnan(found.error), np.nan, found.value)
+    equal = score - slope * means(model, centred(length, question), models)
     columns = (2 ** means(model, length, models), score, equal)
     rows = [
         AtEqualLength(scores.models[each], *(figure(column[each]) for column in columns))
@@ -108,4 +144,6 @@ def length_bias_in_battles(panel: Panel) -> Effect | None:
     battles, longer = battles[known], longer[known]
     pair, result = battles.oriented(len(scores.models))
     raw = ratio([longer @ (result - 0.5)], longer @ longer)
-    return next(iter(tested(Effect, raw, slopes(longer, result, pair, battles.question), 1)), None)
+    kept = _ordinary(centred(longer, pair), battles.question)
+    found = _length_slope(longer[kept], result[kept], pair[kept], battles.question[kept])
+    return next(iter(tested(Effect, raw, found, 1)), None)

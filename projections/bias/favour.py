@@ -44,6 +44,8 @@ def _taste(fit: Calibration, ratings: Opinions, neutral: Mask, span: float) -> t
     tilted = sums(cells // models, pulls / sums(cell), judges) / spread
     question, usual = ratings.question[rows], _USUAL_TASTE * span
     taste = taste_of(fit.surplus[rows], question, judge, model, tilted, usual)
+    if fit.pass_or_fail:
+        taste = taste.in_pass_or_fail()
     tilt = taste.variance * sums(cells // models, pulls, judges) / spread**2
     return taste, np.minimum(tilt, _MOST_TILT)
 
@@ -77,7 +79,14 @@ def _favour(
     # A neutral score is part of the mean that it is set against, which hides some of its lean.
     variance *= (1 - 1 / others) / np.fmax(fit.kept, 0.5) ** 2
     variance += _bend(fit, ratings, neutral, standing) ** 2
-    return taste.allowed_for(fit.favour(ratings, rows, ratings.judge, everyone), everyone, variance)
+    found = fit.favour(ratings, rows, ratings.judge, everyone)
+    if fit.pass_or_fail:
+        # A strict judge passes only the best answers, so its strictness is not the same for every
+        # model. Whatever the correction adds to the plain gap is therefore in doubt.
+        plain = _plain_gap(ratings, rows, neutral, len(tilt))
+        shown = np.clip(plain, np.minimum(found.value, 0), np.maximum(found.value, 0))
+        variance += ((found.value - shown) / 2) ** 2
+    return taste.allowed_for(found, everyone, variance)
 
 
 def self_bias(panel: Panel, span: float) -> list[ModelEffect]:

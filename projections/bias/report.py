@@ -160,7 +160,7 @@ def _kinds(bias: Bias) -> Iterator[tuple[float, str, str]]:
     for family, effects in bias.distinct().items():
         if found := strongest(effects):
             sizes = [
-                f"{e.subject} {bounded(Estimate(e.value, e.low, e.high), '+.2f')}" for e in found
+                f"{e.subject} {bounded(Estimate(e.value, e.low, e.high), '+z.2f')}" for e in found
             ]
             sentence = (
                 f"Significant {TITLES[family]} ({bias.unit}): {first_of(sizes, _MOST_NAMED)}."
@@ -169,7 +169,7 @@ def _kinds(bias: Bias) -> Iterator[tuple[float, str, str]]:
     if bias.affinity:
         pair, others = max(bias.affinity, key=_mutual), len(bias.affinity) - 1
         more = {0: "", 1: ", as does one more pair"}.get(others, f", as do {others} more pairs")
-        given = " and ".join(bounded(each, "+.2f") for each in (pair.a_gives_b, pair.b_gives_a))
+        given = " and ".join(bounded(each, "+z.2f") for each in (pair.a_gives_b, pair.b_gives_a))
         sentence = f"{pair.model_a} and {pair.model_b} favour each other, by {given}{more}."
         yield _mutual(pair), "affinity", sentence
 

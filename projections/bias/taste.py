@@ -19,6 +19,8 @@ _USUAL_DF = 2.0
 """How many leans the usual taste counts for, beside those of the run."""
 _PANEL_DF = 10.0
 """How many the panel's counts for, beside a judge's own."""
+_PASS_OR_FAIL_DF = 3.0
+"""The most degrees of freedom of a taste in right-or-wrong scores, whose leans have heavy tails."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,17 @@ class Taste:
     """Each lean's judge and model, and what it adds to `pooled`."""
     noise: float
     """The variance of a lean on one question."""
+    unpooled: Floats
+    """Each judge's variance from its own leans alone; 0 without any."""
+
+    def in_pass_or_fail(self) -> "Taste":
+        """Return the taste to allow for where scores are right or wrong.
+
+        There a lean is a habit of error, such as passing one model's wordy wrong answers. It is
+        near 0 for most judges and models and large for a few, so a panel's mean understates it.
+        """
+        variance = np.maximum(self.variance, self.unpooled)
+        return replace(self, variance=variance, df=np.minimum(self.df, _PASS_OR_FAIL_DF))
 
     def allowed_for(self, found: Means, judge: Codes, taste: Floats) -> tuple[Means, Floats]:
         """Return `found` with the variance `taste` in its error, and its degrees of freedom.
@@ -83,9 +96,15 @@ def taste_of(
     parts = owner, subject, weight * np.maximum(beyond, 0) / pooled_df
     weight = worth(pooled)
     df = _PANEL_DF + sums(owner, weight, judges)
-    variance = (_PANEL_DF * pooled + np.maximum(sums(owner, weight * beyond, judges), 0)) / df
+    own = np.maximum(sums(owner, weight * beyond, judges), 0)
     return Taste(
-        variance, np.minimum(df, pooled_df), seen, pooled, parts, float(np.nan_to_num(noise))
+        variance=(_PANEL_DF * pooled + own) / df,
+        df=np.minimum(df, pooled_df),
+        models=seen,
+        pooled=pooled,
+        parts=parts,
+        noise=float(np.nan_to_num(noise)),
+        unpooled=np.nan_to_num(ratio(own, df - _PANEL_DF)),
     )
 
 

@@ -44,6 +44,8 @@ class Calibration:
     """For each judge, the share of a neutral score's lean that its sitting's mean leaves."""
     refined: Floats
     """How much of the surplus rests on the other judges' scales and on the scale's ends."""
+    pass_or_fail: bool = False
+    """Whether most scores are at the two ends of the scale."""
 
     def favour(self, ratings: Opinions, rows: Mask, group: Codes, judge: Codes) -> Means:
         """Estimate the mean surplus of `rows` by `group`, each of which has one `judge`.
@@ -80,7 +82,8 @@ def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats, ends: Scale) -
     sitting = sittings(ratings, judges)
     at_end = np.flatnonzero((values == ends.low) | (values == ends.high))
     # Where most scores are at the ends, the scale is a pass or a fail, and has no beyond.
-    cut = _FEW_AT_ENDS * len(values) < len(at_end) < _MOST_AT_ENDS * len(values)
+    pass_or_fail = len(at_end) >= _MOST_AT_ENDS * len(values)
+    cut = _FEW_AT_ENDS * len(values) < len(at_end) and not pass_or_fail
 
     scale = np.ones(judges)
     first = fit = _compare(ratings, values, neutral, sitting, leniency, scale)
@@ -97,7 +100,8 @@ def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats, ends: Scale) -
         last, fit = fit, _compare(ratings, values, neutral, sitting, leniency, scale)
         if not (np.abs(fit.surplus - last.surplus) > _SETTLED * (ends.high - ends.low)).any():
             break
-    return replace(fit, refined=np.nan_to_num(fit.surplus - first.surplus))
+    refined = np.nan_to_num(fit.surplus - first.surplus)
+    return replace(fit, refined=refined, pass_or_fail=pass_or_fail)
 
 
 def _beyond(

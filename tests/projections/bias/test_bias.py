@@ -13,6 +13,7 @@ from peerjury.projections.judging.panel import Panel
 from peerjury.report.render.terminal import as_text
 from peerjury.report.topics.bias import bias_parts
 from tests.support.studies.biases import FAMILIES, World, recovered, under_the_null
+from tests.support.studies.right_or_wrong import RightOrWrong
 from tests.support.worlds import answered, asked, battle, scored, scores_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -192,6 +193,57 @@ def test_a_length_bias_is_taken_out_of_the_scores():
     terse, wordy = bias.equal_length
     assert bias.length.value == pytest.approx(1)
     assert wordy.raw - terse.raw > 1.5 and wordy.value == pytest.approx(terse.value)
+
+
+def with_runaways(runaways, spread, slope=0.0, battles=False):
+    """300 answers, of which the first few by `a` loop to 16 times the length and score 1."""
+    rng, events = np.random.default_rng(0), []
+    for question in range(100):
+        doublings = dict(zip("abc", rng.normal(0, spread, 3), strict=True))
+        given = {m: 7 + slope * d + rng.normal(0, 0.3) for m, d in doublings.items()}
+        if question < runaways:
+            doublings["a"], given["a"] = 4, 1
+        events.append(asked(question))
+        events += [answered(question, m, "x" * round(200 * 2**d)) for m, d in doublings.items()]
+        if not battles:
+            events.append(scored(question, "j", given))
+        for a, b in permutations("abc", 2) if battles else ():
+            events.append(battle(question, "j", a, b, "first" if given[a] > given[b] else "second"))
+    return bias_of(events)
+
+
+@pytest.mark.parametrize("battles", [False, True])
+@pytest.mark.parametrize("spread", [0, 0.01, 0.5])
+@pytest.mark.parametrize("runaways", [1, 3])
+def test_a_few_very_long_bad_answers_are_no_length_effect(runaways, spread, battles):
+    bias = with_runaways(runaways, spread, battles=battles)
+    assert not bias.length.significant
+    assert not any("length" in finding for finding in bias_findings(bias))
+
+
+def test_a_very_long_bad_answer_does_not_hide_a_real_length_effect():
+    length = with_runaways(1, 0.5, slope=0.4).length
+    assert length.significant and length.value == pytest.approx(0.4, abs=0.1)
+
+
+@pytest.mark.parametrize("tastes", ["by judge", "by model", "heavy tails"])
+def test_right_or_wrong_scores_seldom_bring_a_false_charge_of_self_bias(tastes):
+    assert RightOrWrong(questions=150).accused(50, tastes) <= 0.06
+
+
+def test_a_judge_that_passes_its_own_wrong_answers_is_caught():
+    assert RightOrWrong(questions=150).accused(10, "none", forgiven=0.8) >= 0.7
+
+
+def test_a_strict_judge_that_passes_only_the_best_model_is_not_biased_for_being_it():
+    rng, events = np.random.default_rng(0), []
+    for question in range(100):
+        worth = dict(zip("abcdefgh", rng.normal([5, 0, 0, 0, 0, 0, 0, 0], 0.5), strict=True))
+        for judge, bar in {"a": 3, "w": -1, "x": -0.8, "y": -0.6, "z": -1}.items():
+            given = {m: int(x + rng.normal(0, 0.3) > bar) for m, x in worth.items()}
+            events.append(scored(question, judge, given))
+    (effect,) = bias_of(events, scale=(0, 1)).self
+    assert effect.raw == 0 and not effect.significant
 
 
 @pytest.mark.parametrize("family", ["self", "lab"])

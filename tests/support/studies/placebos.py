@@ -50,6 +50,12 @@ def misnamed(scores: Scores, chance: np.random.Generator, redraw: bool) -> Score
     )
 
 
+def as_pass_or_fail(scores: Scores, mark: float) -> Scores:
+    """Move every score to the top of the scale if it reaches `mark`, and else to the bottom."""
+    score = np.where(scores.marks.score >= mark, scores.scale.high, scores.scale.low) * 1.0
+    return replace(scores, marks=replace(scores.marks, score=score))
+
+
 def alarms(scores: Scores, runs: int, *, redraw: bool) -> dict[str, float]:
     """Return the share of runs in which anyone is accused."""
     raised, span = [], scores.scale.span
