@@ -13,11 +13,20 @@ from peerjury.events.thinking import without_thinking
 from peerjury.projections.truth import choices, phrases
 from peerjury.projections.truth.formulas import formula
 from peerjury.projections.truth.quantities import Quantity, lone_quantity, quantities
-from peerjury.projections.truth.statements import plain, regular, sentences, statement
+from peerjury.projections.truth.statements import conclusion, plain, regular, sentences, statement
 
 _LONGEST_TEXT_WORDS = 12
 _TAIL_CHARACTERS = 6000
 _CHOICE = re.compile(r"\(?([A-Ja-j])[).]?|\(?([A-J])(?:\)|[.:](?= ))\s*(?![A-Z]\.)(.+)")
+_STRUCTURED = re.compile(
+    r"""
+    [\[{] (?=.*(?:"|[\[{(,:]\s*'|\w:\s|\b(?:true|false|null|True|False|None)\b)) .* [\]}]
+    | \[?\s* [A-Za-z_][\w.]+ \( \s* (?:\)|["'{]|\w+\s*=) .* (?<=[)\]])
+    | <(?!answer>|think) ([\w:-]+) [^<>]*> .* </\1>
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+"""JSON or Python data, function calls, or XML. A list of bare numbers is a formula instead."""
 
 
 class NeedsMath(Exception):
@@ -33,7 +42,10 @@ class _Reference:
 
 
 def gradable(reference: str) -> bool:
-    """Whether a reference is a number, a formula, a choice or a text short enough to match."""
+    """Whether a reference is a number, a formula, a choice or a text short enough to match.
+
+    Structured data, such as a list of tool calls, is none of these: its words are not an answer.
+    """
     return _read_reference(reference) != _Reference()
 
 
@@ -66,6 +78,8 @@ def grade_or_raise(answer: str, reference: str, question: str) -> bool | None:
 
 @lru_cache(maxsize=4096)
 def _read_reference(reference: str) -> _Reference:
+    if _STRUCTURED.fullmatch(re.sub(r"\A```\w*|```\Z", "", reference.strip()).strip()):
+        return _Reference()
     written = statement(reference.strip()) or reference.strip()
     text = plain(written)
     if choice := _CHOICE.fullmatch(text):
@@ -102,7 +116,7 @@ def _grade_number(text: str, expected: Quantity) -> bool | None:
     found = quantities(said)
     if not found and not formula(said):
         each = sentences(text)
-        said = ([sentence for sentence in each if re.search(r"\d", sentence)] or each)[-1]
+        said = conclusion(([one for one in each if re.search(r"\d", one)] or each)[-1])
         found = quantities(said)
         # An answer may lead with its result and end on its working.
         if each[0] != "1." and (opening := lone_quantity(each[0], with_unit=False)):
@@ -117,5 +131,5 @@ def _grade_number(text: str, expected: Quantity) -> bool | None:
         return None if worked_out is None else Quantity(worked_out).matches(expected)
     if len(result) > 1 and formula(said):
         found = quantities(result[-1]) or found
-    verdicts = {quantity.matches(expected) for quantity in found}
+    verdicts = {quantity.verdict(expected) for quantity in found}
     return verdicts.pop() if len(verdicts) == 1 else None

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from peerjury.projections.truth.statements import UNSPACED, plain
 
@@ -11,12 +11,44 @@ _NUMBER = re.compile(
     r"(?P<sign>(?<![\w)])-)?[$€£¥]?(?<![\w.^])"
     r"(?:(?P<whole>\d+) (?=\d+/\d))?"
     r"(?:(?P<comma>(?<!\d,)(?:0,\d+|(?:\d{1,3}(?:[. ]\d{3})+|\d+),\d\d?)(?![.,]?\d))"
+    # Points group thousands where there are several, or before euros, which have two decimals.
+    r"|(?P<dotted>[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?![.,]?\d)|\.\d{3}(?= ?(?:€|(?i:euros?|eur)\b))))"
     r"|(?P<digits>(?:\d{1,3}(?:(?:,\d{3})+|(?: \d{3})+(?!/))(?!\d)|\d+)"
     r"(?:\.\d+)?(?:e[-+]?\d+)?|\.\d+))"
     r"(?: ?/ ?(?P<over>\d+))?"
     r"(?: ?(?P<unit>%|(?:percent|thousand|million|billion)\b))?"
 )
+_EITHER_SEPARATOR = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+"""1.800 and 1,800 are each 1800 in some languages and 1.8 in others."""
 _UNITS = {"%": 0.01, "percent": 0.01, "thousand": 1e3, "million": 1e6, "billion": 1e9}
+_MEASURES = {
+    "mm": "mm|millimet(?:er|re)s?",
+    "cm": "cm|centimet(?:er|re)s?",
+    "m": "m|met(?:er|re)s?",
+    "km": "km|kilomet(?:er|re)s?",
+    "inch": "inch(?:es)?",
+    "foot": "ft|foot|feet",
+    "mile": "mi|miles?",
+    "mg": "mg|milligrams?",
+    "g": "g|grams?",
+    "kg": "kg|kilograms?",
+    "ml": "ml|millilit(?:er|re)s?",
+    "l": "l|lit(?:er|re)s?",
+    "ms": "ms|milliseconds?",
+    "second": "s|secs?|seconds?",
+    "minute": "mins?|minutes?",
+    "hour": "h|hrs?|hours?",
+    "day": "days?",
+    "week": "weeks?",
+    "month": "months?",
+    "year": "years?",
+    "cent": "cents?",
+    "dollar": "dollars?",
+}
+_MEASURE = re.compile(
+    r" ?(?:{})\b".format("|".join(f"(?P<{name}>{forms})" for name, forms in _MEASURES.items())),
+    re.I,
+)
 _MYRIADS = dict.fromkeys("万萬만", 1e4) | dict.fromkeys("亿億억", 1e8) | dict.fromkeys("千천", 1e3)
 # 千米 and 千克 are kilometres and kilograms.
 _IN_MYRIADS = re.compile(r"(?:\d[\d,]*(?:\.\d+)? ?(?:[万萬만亿億억]|[千천](?![米克瓦卡])) ?)+\d*")
@@ -38,6 +70,25 @@ class Quantity:
     """What a unit such as % or million multiplies it by."""
     decimals: int = 0
     fraction: bool = False
+    abroad: float | None = None
+    """Its value where the point and the comma swap their meanings, if it can be read that way."""
+    measure: str | None = None
+    """The unit after it, if that is one of `_MEASURES`."""
+
+    def verdict(self, reference: "Quantity") -> bool | None:
+        """Return None where only the other meaning of a separator would make the two match.
+
+        Units are not converted, so another number in another unit is unclear too.
+        """
+        if self.measure and reference.measure and self.measure != reference.measure:
+            return False if self.matches(reference) else None
+        if self.matches(reference):
+            return True
+        if self.abroad and replace(self, written=self.abroad).matches(reference):
+            return None
+        if reference.abroad and self.matches(replace(reference, written=reference.abroad)):
+            return None
+        return False
 
     def matches(self, reference: "Quantity") -> bool:
         """Whole references match exactly; others to the decimals that were written."""
@@ -70,7 +121,7 @@ def quantities(statement: str) -> list[Quantity]:
     """Return the numbers that a statement may be giving as its result."""
     bold = [part for part in _BOLD.findall(statement) if re.search(r"\d", part)]
     text = _in_digits(plain(bold[-1] if len(bold) == 1 else statement))
-    aside_removed = re.sub(r"\([^()]*\)|,? (?:because|since|which)\b.*", "", text)
+    aside_removed = re.sub(r"\([^()]*\)|,? (?:because|since|which)\b.*|, ?因[为為].*", "", text)
     for part in (aside_removed.rpartition("=")[2], text):
         if found := [_quantity(match) for match in _NUMBER.finditer(part)]:
             hedged = re.search(r"\b(?:or|oder|ou|или)\b|或|または|또는|\d ?[-+*×x] ?\d", part)
@@ -96,16 +147,24 @@ def _in_digits(text: str) -> str:
 def _quantity(match: re.Match[str]) -> Quantity:
     if match["comma"]:
         digits = re.sub("[. ]", "", match["comma"]).replace(",", ".")
+    elif match["dotted"]:
+        digits = match["dotted"].replace(".", "")
     else:
         digits = re.sub("[, ]", "", match["digits"])
     value, over = float(digits), float(match["over"] or 1)
     value = float(match["whole"] or 0) + (value / over if over else math.nan)
     mantissa, _, power = digits.partition("e")
     decimals = len(mantissa.partition(".")[2])
+    value, abroad = -value if match["sign"] else value, None
+    if either := _EITHER_SEPARATOR.fullmatch(match["digits"] or ""):
+        abroad = value * 1000 if either[1] == "." else value / 1000
+    measure = _MEASURE.match(match.string, match.end())
     return Quantity(
-        -value if match["sign"] else value,
+        value,
         _UNITS.get(match["unit"], 1.0),
         # The last digit of 1.25e-9 is the eleventh decimal.
         int(min(decimals + float(power[1:]), 400)) if power[:1] == "-" else decimals,
         bool(match["over"]),
+        abroad,
+        measure.lastgroup if measure else None,
     )

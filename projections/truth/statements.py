@@ -41,6 +41,11 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|St)\.)(?<!\\!)\s+(?=[A-ZÀ-ÞА-Я가-힣])"
     r"|(?<=[。！？।])\s*(?=\S)|\n+"
 )
+_THEREFORE = re.compile(
+    r"[,;] (?:and |und |et |y )?(?:so|thus|hence|therefore|also(?= (?:sind|ist|hat)\b)|daher|somit"
+    r"|deshalb|donc|así que|por lo tanto|portanto|quindi|поэтому|значит)\b"
+    r"|所以|因此|[,，]\s*(?:一共|总共|總共|共计)|したがって|よって|なので|따라서|그래서|므로"
+)
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _SIGNS = str.maketrans("−–‒⁄٫٬。", "---/.,.")
 UNIT = r"\\(?:text|mbox|mathrm)\{(?![eixyz]\})[a-zA-Z ./~]*"
@@ -53,6 +58,12 @@ _FRACTION = re.compile(r"(-?) ?\\[dtc]?frac *(?:\{(-?)(\d+)\}|(\d)) *(?:\{(\d+)\
 
 def sentences(text: str) -> list[str]:
     return _SENTENCE_END.split(text)
+
+
+def conclusion(sentence: str) -> str:
+    """Return what follows a sentence's last "so" or "therefore", if that holds a number."""
+    last = _THEREFORE.split(sentence)[-1]
+    return last if re.search(r"\d", last) else sentence
 
 
 def statement(text: str, *, after_a: bool = True) -> str | None:

@@ -89,6 +89,27 @@ CASES = [
     ("고양이", "고양이입니다.", True),
     ("서울", "서울이 아닙니다.", False),
     ("กรุงเทพ", "เมืองหลวงคือกรุงเทพ", True),
+    ("15", "他买了 3 本书，每本 5 元，所以一共花了15元。", True),
+    ("5", "他买了 3 本书，每本 5 元，所以一共花了15元。", False),
+    ("15", "他花了15元，因为 3 本书每本 5 元。", True),
+    ("15", "3冊で1冊5円なので、15円です。", True),
+    ("15", "3 books cost $5 each, so he paid $15.", True),
+    ("3", "3 books cost $5 each, so he paid $15.", False),
+    ("15", "He paid $15, so he is broke.", True),
+    ("15", "Answer: 15, so 5 are left.", True),
+    ("1800", "Die Antwort ist 1.800 Euro.", True),
+    ("1.8", "Die Antwort ist 1.800 Euro.", False),
+    ("1800", "Die Antwort ist 1.800 Meter.", None),
+    ("1900", "Die Antwort ist 1.800 Meter.", False),
+    ("1.800", "Die Antwort ist 1800.", None),
+    ("1.125", "La réponse est 1,125.", None),
+    ("1250000", "La respuesta es 1.250.000.", True),
+    ("3.142", "Answer: 3.142", True),
+    ("12 km", "Answer: 12 metres", False),
+    ("12 km", "Answer: 12 kilometres", True),
+    ("12 km", "Answer: 12", True),
+    ("2 hours", "Answer: 120 minutes", None),
+    ("125", "Answer: 0.125", False),
     ("1939-1945", "From 1939-1945.", True),
 ]
 
@@ -130,6 +151,32 @@ def test_an_essay_is_no_reference():
     assert not gradable(essay)
     assert not gradable("  ")
     assert grade(essay, essay) is None
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        '[{"name": "cancel_reservation", "kwargs": {"reservation_id": "Z7GOZK"}}]',
+        '[{"name": "respond", "kwargs": {"answer": "18"}}]',
+        "[{'name': 'refund'}]",
+        '["search", "book"]',
+        '```json\n{"city": "Paris"}\n```',
+        "[true, false]",
+        'get_weather(city="Paris")',
+        "[clock.now()]",
+        "<call><name>refund</name></call>",
+    ],
+)
+def test_structured_data_is_not_graded_as_text(reference):
+    assert not gradable(reference)
+    assert grade("Your reservation is cancelled.", reference) is None
+
+
+@pytest.mark.parametrize(
+    "reference", ["[1, 4]", "{1, 2}", "sin(x)", "f'(x)", "Mercury (planet)", "<answer>4</answer>"]
+)
+def test_brackets_alone_do_not_make_a_reference_structured(reference):
+    assert gradable(reference)
 
 
 @pytest.mark.slow
