@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.fits import linked
 from peerjury.projections.statistics.grouped import centred, means, sums
 
@@ -34,7 +35,17 @@ class PanelMeans:
         self._counts = np.bincount(self._cell)
         self._means = means(self._cell, value)
         self._variances = means(self._cell, centred(value, self._cell) ** 2)
+        if scores.rules.failed_answers == "lowest" and len(value):
+            model, value = self._with_failures()
         self._sums, self._sizes = (sums(model, x, len(scores.models)) for x in (value, None))
+
+    def _with_failures(self) -> tuple[Codes, Floats]:
+        """Return each score or result with its model, counting failures as the standings do."""
+        counted = WeightedScores.of(self._scores, np.ones(len(self._scores.judges))).with_failures()
+        if not self._battles:
+            return counted.fresh.model, counted.fresh.score
+        sides = counted.battles.both_ways()
+        return sides.first, 100 * sides.result
 
     def _columns(self) -> tuple[Codes, Codes, Codes, Floats, Codes]:
         if not self._battles:

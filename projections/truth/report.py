@@ -10,7 +10,8 @@ from peerjury.events.plan.rules import Rules
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.findings import bounded, counted
 from peerjury.projections.ranking.standings import Standing
-from peerjury.projections.scores.coded import Codes, Floats
+from peerjury.projections.scores.coded import Codes, Floats, Scores
+from peerjury.projections.scores.failures import own_failures
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import lookup, paired, sums
@@ -39,13 +40,15 @@ _Z = float(ndtri(1 - ALPHA / 2))
 class Accuracy:
     model: str
     accuracy: Estimate
-    """`correct` over `answered` less any unread formulas, with Wilson's interval."""
+    """`correct` over `answered` and `failed`, less any unread formulas, with Wilson's interval."""
     answered: int
     correct: int
     ungraded: int
     """Answers with no clear final statement: not correct, and not known to be wrong."""
     peer_score: float | None
     """On the same answers; a win rate where the run has only battles."""
+    failed: int = 0
+    """Its own failures to answer, which count as wrong unless `failed_answers` is `exclude`."""
 
 
 @dataclass(frozen=True)
@@ -161,16 +164,19 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     answered, correct, ungraded = (sums(model, x, models) for x in (None, grade == 1, ~graded))
     read = sums(model, ~usable.unread, models)
     peer = _peer_scores(panel, answers[~usable.unread], weights)
+    failed = _failures(scores, given)
+    owed = read + failed
     rows = [
         Accuracy(
             scores.models[each],
-            _wilson(correct[each], read[each]) if read[each] else Estimate(),
+            _wilson(correct[each], owed[each]) if owed[each] else Estimate(),
             int(answered[each]),
             int(correct[each]),
             int(ungraded[each]),
             figure(peer[each]),
+            int(failed[each]),
         )
-        for each in np.flatnonzero(answered)
+        for each in np.flatnonzero(answered + failed)
     ]
     both = (read > 0) & ~np.isnan(peer)
     accuracy, peer = correct[both] / read[both], peer[both]
@@ -183,6 +189,18 @@ def _references(panel: Panel, weights: Floats) -> References | None:
         judging=_judging(panel, answers[graded], grade[graded], weights),
         unread_formulas=int(usable.unread.sum()),
     )
+
+
+def _failures(scores: Scores, references: dict[int, str]) -> Floats:
+    """Count each model's own failures on the questions that could have been graded."""
+    from peerjury.projections.truth.grading import gradable
+
+    failed = own_failures(scores)
+    counts = [
+        scores.rules.failed_answers == "lowest" and gradable(references.get(question, ""))
+        for question in failed.question.tolist()
+    ]
+    return sums(failed.model[np.array(counts, np.bool_)], None, len(scores.models))
 
 
 def _peer_scores(panel: Panel, answers: Codes, weights: Floats) -> Floats:

@@ -38,7 +38,7 @@ def _references(references: References) -> Iterator[Part]:
         [
             row.model,
             Bounded(row.accuracy, ".1%"),
-            f"{row.correct:,} of {row.answered:,}",
+            f"{row.correct:,} of {row.answered + row.failed:,}",
             f"{row.ungraded:,}",
             number(row.peer_score),
         ]
@@ -48,6 +48,8 @@ def _references(references: References) -> Iterator[Part]:
     note = (
         "An ungraded answer has no clear final statement, and earns no credit." if unclear else ""
     )
+    if any(row.failed for row in references.models):
+        note = f"{note} A model's own failures count as wrong answers.".strip()
     columns = ["Model", "Accuracy", "Correct", "Ungraded", "Peer score"]
     yield Table(columns, rows, note) if rows else Paragraph("No answer could be graded.")
     if formulas := references.unread_formulas:

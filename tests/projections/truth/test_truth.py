@@ -7,6 +7,9 @@ import pytest
 from scipy.stats import binomtest, mannwhitneyu
 
 from peerjury.events.plan.rules import Rules
+from peerjury.projections.arbiters.disputes import PanelMeans
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.truth.report import truth_report
 from peerjury.report.render.terminal import as_text
 from peerjury.report.topics.truth import truth_parts
 from tests.support.worlds import answered, asked, battle, scored, scores_of, sections
@@ -141,3 +144,29 @@ def test_votes_that_match_nothing_say_so():
     )
     assert truth.people.verdicts is None
     assert "none on answers that the panel judged" in as_text(truth_parts(truth))
+
+
+def with_crashes():
+    """`a` is right whenever it answers, but crashes on half of the questions. `b` errs once."""
+    events = []
+    for question in range(10):
+        texts = {"b": "4" if question else "5"} | ({"a": "4"} if question % 2 else {})
+        events += [asked(question, reference="4"), *(answered(question, *t) for t in texts.items())]
+        events.append(scored(question, "j", {m: 8 if m == "a" else 7 for m in texts}))
+        if "a" not in texts:
+            failure = {"type": "WorkFailed", "step": "answer", "reason": "refusal"}
+            events.append({**failure, "question": str(question), "model": "a"})
+    return events
+
+
+@pytest.mark.parametrize(
+    ("rule", "accuracy", "totals"),
+    [("lowest", {"b": 0.9, "a": 0.5}, [4.5, 7]), ("exclude", {"a": 1, "b": 0.9}, [8, 7])],
+)
+def test_own_failures_count_in_accuracy_and_in_the_totals_that_arbiters_amend(
+    rule, accuracy, totals
+):
+    scores = scores_of(with_crashes(), rules=Rules(failed_answers=rule))
+    rows = truth_report(Panel(scores), np.ones(1)).references.models
+    assert [(row.model, row.accuracy.value) for row in rows] == list(accuracy.items())
+    assert [mean for mean, _ in PanelMeans(scores, battles=False).of_models().values()] == totals
