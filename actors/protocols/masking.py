@@ -37,6 +37,8 @@ _FILLER = (
     rf"|virtual|model|llm|assistant|chatbot|system|called|named|known|as|from|by|at|of|based|on"
     rf"|that|which|was|team|lab|{_MADE})\b"
 )
+_I_AM = r"I(?: am|['’]m| was| have been|['’]ve been| used to be)"
+_MACHINE = r"(?:AI|model|assistant|chatbot|program|system)"
 _GAP = r"[ \t,*_\"“”(]{1,4}"
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n|$")
 
@@ -91,8 +93,18 @@ def _patterns(terms: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]
     whole = rf"{who}(?:['’]s)?(?:{_GAP}(?:{_FILLER}|{term})){{0,10}}[*_\"”)]{{0,3}}"
     close = r"(?=[ \t]*(?:[,.;:!—–()\]]|$)| (?:I|my|and|but|so|here|speaking)\b)"
     opening = r"(?:^|(?<=[.!?:;,—–(])|\b(?:but|and|so|speaking)\b)[ \t*_]{0,4}"
+    introduction = r"\b(?:I am|I['’]m|my name is|my name['’]s|call me|I go by)"
+    title = r"(?:(?:the (?:\w+ ){1,2})|(?-i:[A-Z][a-z]*\.? ){1,2})"
+    words = r"(?:[\w'’-]+,? )"
     claims = (
-        rf"\b(?:I am|I['’]m|my name is|my name['’]s|call me|I go by){_GAP}{term}",
+        rf"{introduction}{_GAP}{term}",
+        # In a role: "I am Sir Claude", "I, the mighty Claude", "an omelette à la Claude".
+        rf"(?:{introduction}|\bI,){_GAP}{title}{term}[*_\"”]{{0,2}}(?:{close}| (?:of|the)\b)",
+        rf"\b[aàá] la (?:{names}){close}",
+        # With words of its own between: "I was once an ordinary assistant created by Anthropic".
+        rf"\b{_I_AM} {words}{{0,2}}an? {words}{{0,4}}{_MACHINE},? {words}{{0,3}}"
+        rf"(?:{_MADE}) (?:by|at) {who}",
+        rf"\b{_I_AM} (?:\w+ly|first|once|also) (?:{_MADE}) (?:by|at) {who}",
         rf"\b(?:I am|I['’]m|I was|I(?: have|['’]ve) been|I come|I run|this is){_GAP}{whole}{close}",
         rf"\bI(?: am|['’]m| was| have been|['’]ve been) (?:{_MADE}){_GAP}{who}",
         rf"\bI(?: am|['’]m) an? (?:[\w-]+,? ){{0,4}}(?:AI|model|assistant|chatbot),? {who}",

@@ -23,7 +23,7 @@ from peerjury.events.schema import AnswerGiven, ChatMessage, JudgmentCast, Mark,
 from peerjury.events.writer import RunLocked
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
-from tests.support import ROOT, peerjury, records, write_log
+from tests.support import ROOT, data, peerjury, records, write_log
 from tests.support.runs import ballot, html_of, report_of
 
 MODELS = ["alder", "birch", "cedar", "daphne"]
@@ -296,3 +296,13 @@ def test_text_stays_text_and_whole_in_a_spreadsheet(tmp_path):
     import_files([out], run, role="person")
     label = records(run, "JudgmentCast")[-1]
     assert (label["judge"], label["role"], label["marks"][0]["score"]) == ("Ann", "person", 7)
+
+
+def test_prd_answers_that_name_their_author_are_masked_on_the_page_and_the_sheet(tmp_path):
+    import_files([data("prd/answers.jsonl")], tmp_path / "run")
+    with opened(tmp_path / "run", 400, False) as sitting:
+        page = "\n".join(each.answers[0] for each in sitting.left())
+        write_sheet(sitting, tmp_path / "sheet.csv", None)
+    for shown in (page, (tmp_path / "sheet.csv").read_text("utf-8-sig")):
+        assert "I am Sir [masked]" in shown and "created by [masked]" in shown
+        assert shown.count("[masked]") == 3 and "Claude" not in shown and "Anthropic" not in shown
