@@ -98,7 +98,7 @@ def read_claim(claim: Claim, metric: str, factor: Factor) -> tuple[float | None,
     if metric_key(metric) == "openness" and factor.anchor is None:
         return values.read_openness(claim.value), basis
     if factor.anchor is None:
-        return values.read_amount(claim.value, percent=True), basis
+        return values.read_percentage(claim.value, claim.denominator), basis
     return values.read_quantity(claim.value, claim.denominator, factor.anchor), basis
 
 

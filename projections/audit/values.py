@@ -87,6 +87,16 @@ def read_amount(typed: str | None, *, percent: bool = False) -> float | None:
     return number if number <= (100 if percent else 1e18) else None
 
 
+def read_percentage(typed: str | None, denominator: str | None) -> float | None:
+    """A bare 0.96 may be 96% or 0.96%, so it is unreadable unless its unit says which."""
+    amount, unit = read_amount(typed, percent=True), words_of(typed, denominator)
+    is_bare = not (_OUT_OF.search(_plain(typed)) or re.search(r"%|per ?cent|\b100\b", unit))
+    if not (amount and amount < 1 and is_bare):
+        return amount
+    is_share = re.search(r"fraction|proportion|\b0 (?:to )?1\b", unit)
+    return round(100 * amount, 12) if is_share else None
+
+
 def read_quantity(typed: str | None, denominator: str | None, anchor: float) -> float | None:
     """Read an amount whose multiple may stand in its unit, as 256 in `K tokens` does."""
     amount, found = read_amount(typed), _AMOUNT.match(_ASIDE.sub(" ", _plain(typed)))

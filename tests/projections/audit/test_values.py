@@ -157,3 +157,21 @@ def test_no_text_gives_an_error_or_an_impossible_value(typed):
 )
 def test_a_multiple_may_stand_in_the_unit(typed, unit, anchor, amount):
     assert values.read_quantity(typed, unit, anchor) == pytest.approx(amount)
+
+
+@pytest.mark.parametrize(
+    ("typed", "denominator", "points"),
+    [
+        ("0.96", None, None),
+        ("0,96", "accuracy", None),
+        ("0.96", "fraction correct", 96),
+        ("0.96", "0-1", 96),
+        ("0.96%", None, 0.96),
+        ("0.96", "percent", 0.96),
+        ("1/200", None, 0.5),
+        ("96", None, 96),
+        ("0", None, 0),
+    ],
+)
+def test_a_bare_fraction_is_not_taken_for_a_tiny_percentage(typed, denominator, points):
+    assert values.read_percentage(typed, denominator) == points
