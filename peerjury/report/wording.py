@@ -1,5 +1,6 @@
 """Figures and texts as every format writes them."""
 
+import re
 from collections.abc import Sequence
 
 from peerjury.events.plan.rules import Figure
@@ -24,13 +25,17 @@ TITLES: dict[Figure, str] = {
 
 
 def number(value: float | None, spec: str = ".2f") -> str:
-    return MISSING if value is None else format(value, spec)
+    """Format a figure. One that rounds to zero has no minus sign."""
+    if value is None:
+        return MISSING
+    return format(value, re.sub(r"z?(?=,?\.\d+[f%])", "z", spec, count=1))
 
 
 def interval(estimate: Estimate, spec: str = ".2f") -> str:
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return number(estimate.value, spec)
-    return f"{estimate.value:{spec}} [{estimate.low:{spec}}, {estimate.high:{spec}}]"
+    value, low, high = (number(x, spec) for x in (estimate.value, estimate.low, estimate.high))
+    return f"{value} [{low}, {high}]"
 
 
 def percent(share: float, decimals: int = 1) -> str:

@@ -113,7 +113,7 @@ class OwnTotals:
             if round(self_gap or 0, 9) > rules.self_favour_points:
                 evidence = (
                     f"Rated itself {self_gap:.1f} points above the consensus, net of a "
-                    f"leniency of {leniency or 0:+.1f}."
+                    f"leniency of {leniency or 0:+z.1f}."
                 )
                 seq = self._seq[evaluator, target]
                 yield Flag("self_favour", evaluator, target, None, evidence, seq)
