@@ -21,6 +21,7 @@ from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
+from peerjury.projections.judging.weights import weight_warnings
 from peerjury.projections.leaks import leak_warnings
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
@@ -189,6 +190,7 @@ def report_of(fits: Fits) -> Report:
             *criterion_warnings(by_criterion),
             *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
             *ranking_warnings(fits),
+            *weight_warnings(scores),
             *by_chance.result(),
         ],
         findings=[

@@ -1,8 +1,40 @@
-"""Judges that are the same model as some contestants, which they may favour unseen."""
+"""Which models are related: those of one lab, and judges that are a contestant's model."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from peerjury.projections.tables import Tables
+
+_FAMILIES = {
+    "openai": r"(?:chat)?gpt(?![- ]?(?:j|neo|4all))|^o\d",
+    "anthropic": "claude",
+    "google": "gemini|gemma|bard|palm",
+    "meta": "llama",
+    "xai": "grok",
+    "alibaba": "qwen|qwq",
+    "deepseek": "deepseek",
+    "mistral": "mistral|mixtral|codestral|magistral",
+    "moonshot": "kimi",
+    "zhipu": "(?:chat)?glm",
+    "microsoft": "phi",
+}
+_FAMILY = re.compile(
+    "(?<![a-z])(?:{})(?![a-z])".format("|".join(f"(?P<{k}>{v})" for k, v in _FAMILIES.items()))
+)
+
+
+def labs_of(tables: Tables, names: Sequence[str]) -> list[str | None]:
+    """Return each model's `lab`, or else the maker of the first well-known family in its id."""
+    specs = {spec.name: spec for spec in tables.plan.models}
+
+    def lab(name: str) -> str | None:
+        spec = specs.get(name)
+        if spec and spec.lab:
+            return spec.lab.casefold()
+        found = _FAMILY.search((spec.model_id if spec else name).rpartition("/")[2].casefold())
+        return found.lastgroup if found else None
+
+    return [lab(name) for name in names]
 
 
 def same_model_warnings(tables: Tables) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """The `judge_weights` rules that need nothing but the panel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from peerjury.projections.judging.kinship import labs_of
 from peerjury.projections.judging.panel import Panel
+from peerjury.projections.ranking.findings import listed
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores
 from peerjury.projections.statistics.grouped import counts, means, offsets, paired, sums
@@ -25,7 +27,7 @@ def panel_weights(scores: Scores) -> Floats:
     if rule in ("equal", "fitted") or not (active := _active(scores)).any():
         return np.ones(len(scores.judges))
     if rule == "by_lab":
-        family = _families(scores)
+        family = _named_families(scores)
         return active / np.maximum(sums(family, active)[family], 1)
     if rule == "reliability":
         return _reliability(scores, active)
@@ -57,6 +59,25 @@ def _families(scores: Scores) -> Codes:
     """Return each judge's lab. A judge without one is a lab of its own."""
     alone = len(scores.labs) + np.arange(len(scores.judges))
     return np.where(scores.judge_lab == NOBODY, alone, scores.judge_lab)
+
+
+def _named_families(scores: Scores) -> Codes:
+    """Return the same, with a lab for each judge that a well-known name gives away."""
+    codes: dict[str | int, int] = {}
+    labs = enumerate(labs_of(scores.tables, scores.judges))
+    return np.array([codes.setdefault(lab or judge, len(codes)) for judge, lab in labs], np.int64)
+
+
+def weight_warnings(scores: Scores) -> Iterator[str]:
+    if scores.rules.judge_weights != "by_lab":
+        return
+    judges = [scores.judges[each] for each in np.flatnonzero(_active(scores))]
+    labs = labs_of(scores.tables, judges)
+    if unknown := [judge for judge, lab in zip(judges, labs, strict=True) if lab is None]:
+        yield (
+            f"judge_weights is by_lab, but no lab is known for {listed(unknown)}, so each counts "
+            "as a lab of its own. Set `lab` in the plan, or import a `judge_lab` column."
+        )
 
 
 def _peer_rank_round(scores: Scores, active: Mask) -> Callable[[Floats], Floats]:

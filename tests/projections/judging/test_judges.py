@@ -9,6 +9,9 @@ import pytest
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.panel import Panel
+from peerjury.projections.report import build_report
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.report.wording import interval, number
 from tests.support.studies.biases import World
 from tests.support.worlds import battle, labs, scored, scores_of, sections
 
@@ -199,3 +202,23 @@ def test_a_tangle_of_circles_is_counted_and_only_a_few_are_listed():
 def test_judges_who_share_few_answers_are_no_bloc_by_luck():
     world = World(models=12, judges_per_answer=3, lifelike=True)
     assert sum(bool(sections(world.draw(seed))[1].blocs) for seed in range(12)) <= 2
+
+
+def test_by_lab_knows_labs_from_model_names_and_says_which_it_lacks():
+    judges = "GPT-4o", "openrouter/o3-mini", "claude-opus", "dolphin"
+    events = [scored(1, judge, {"a": 7, "b": 5}) for judge in judges]
+    weights = weights_of(events, "by_lab")
+    assert [weights[judge] for judge in judges] == pytest.approx([1 / 6, 1 / 6, 1 / 3, 1 / 3])
+    tables = scores_of(events).tables
+    for rule, warned in (("by_lab", True), ("equal", False)):
+        warnings = build_report(tables, Rules(judge_weights=rule)).warnings
+        assert any("no lab is known for dolphin," in each for each in warnings) == warned
+
+
+def test_a_figure_that_rounds_to_zero_has_no_minus_sign():
+    assert (number(-0.001, "+.1f"), number(-0.001), number(-0.06, ".1f")) == (
+        "+0.0",
+        "0.00",
+        "-0.1",
+    )
+    assert interval(Estimate(-1e-5, -0.5, -1e-6), ".1%") == "0.0% [-50.0%, 0.0%]"
