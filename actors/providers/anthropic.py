@@ -19,6 +19,7 @@ _VERSION = "2026-10-21"
 _PREVIOUS_VERSION = "2023-06-01"
 _FORMAT = "output_config.format"
 _CACHE = "cache_control"
+_NO_THINKING = "disabled"
 _SAMPLING = {"temperature", "top_p", "top_k"}
 _CHAT_FIELDS = {"temperature", "thinking", "top_p"}
 """The fields that its Chat Completions endpoint also reads."""
@@ -42,6 +43,8 @@ class Anthropic(Wire):
         # The current version refuses every sampling setting.
         if endpoint.temperature is not None or _SAMPLING & endpoint.params.keys():
             self.refused.add(_VERSION)
+        if "claude-sonnet-5-5" in endpoint.model_id:
+            self.refused.add(_NO_THINKING)
 
     def authorization(self, key: str) -> dict[str, str]:
         return {"x-api-key": key}
@@ -67,8 +70,19 @@ class Anthropic(Wire):
 
     def effort_fields(self, effort: str) -> dict[str, Any]:
         if effort == "none":
-            return {"thinking": {"type": "disabled"}}
+            off = "between_tools" if _NO_THINKING in self.refused else _NO_THINKING
+            return {"thinking": {"type": off}}
         return {"output_config": {"effort": effort}}
+
+    def adapt_effort(self, sent: Request, error: ProviderError) -> str | None:
+        ours = self.endpoint.effort == "none" and "thinking" not in self.endpoint.params
+        if (
+            ours
+            and at(sent.body, "thinking", "type") == _NO_THINKING
+            and error.says("between_tools")
+        ):
+            return self.drop(_NO_THINKING, of="thinking.type")
+        return None
 
     def chat_settings(self) -> dict[str, Any]:
         return {name: value for name, value in self.settings().items() if name in _CHAT_FIELDS}

@@ -95,8 +95,11 @@ class HttpClient:
         return Reply(usage=usage, fault=replace(fault, maybe_billed=False) if usage else fault)
 
     def _with_remedy(self, sent: Request, fault: Fault, error: ProviderError) -> Fault:
-        if error.status in (400, 422) and (remedy := self._plan_remedy(error)):
-            return Fault("denied", f"{remedy} {fault.message}")
+        if error.status in (400, 422):
+            if dropped := self._wire.adapt_effort(sent, error):
+                return Fault("adapted", f"The server refuses {dropped}. {fault.message}")
+            if remedy := self._plan_remedy(error):
+                return Fault("denied", f"{remedy} {fault.message}")
         if fault.kind == "rejected" or error.status in (404, 500, 501):
             if dropped := self._wire.lower_cap(sent, error) or self._wire.adapt(sent, error):
                 return Fault("adapted", f"The server refuses {dropped}. {fault.message}")
@@ -120,6 +123,8 @@ class HttpClient:
             return None
         if error.names(_CAP_FIELDS):
             return "max_tokens"
+        if self._endpoint.effort is not None and error.names_nothing:
+            return "effort"
         if self._endpoint.temperature is not None and error.names("temperature"):
             return "temperature"
         blamed = (name for name in self._endpoint.params if error.names(re.escape(name)))

@@ -52,7 +52,7 @@ _SAYS_WRONG_SETUP = re.compile(
     re.IGNORECASE,
 )
 _NAMES_NOTHING = "Request contains an invalid argument"
-"""All that Gemini says of a schema that is too large, so the schema is the first suspect."""
+"""All that Gemini says of a schema that is too large, or of an effort that the model lacks."""
 _ECHOED_REQUEST = re.compile(r"""['"]input['"]: |input_value=""")
 _MARKUP = re.compile(r"<(style|script)\b[^<]*|<[^<>]*>")
 _PAGE_BYTES = 20_000
@@ -68,6 +68,10 @@ class ProviderError:
     param: str = ""
     details: tuple[Any, ...] = ()
     """Google's typed details."""
+
+    @property
+    def names_nothing(self) -> bool:
+        return _NAMES_NOTHING in self.message
 
     def names(self, fields: str) -> bool:
         """Say whether it blames a field that this pattern matches, rather than echoing one."""

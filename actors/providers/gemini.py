@@ -1,5 +1,7 @@
 """Gemini's generateContent."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, ClassVar
 from urllib.parse import quote
@@ -9,12 +11,41 @@ from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off
 
-_BLOCKED = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"}
+_BLOCKED = {
+    "SAFETY",
+    "RECITATION",
+    "BLOCKLIST",
+    "PROHIBITED_CONTENT",
+    "SPII",
+    "LANGUAGE",
+    "MODEL_ARMOR",
+    "IMAGE_SAFETY",
+    "IMAGE_PROHIBITED_CONTENT",
+    "IMAGE_RECITATION",
+}
 _FORMAT_FIELDS = r"response_?(json_?)?schema|response_?mime_?type|json mode|schema|mime type"
 _CHAT_FIELDS = {"temperature": "temperature", "topP": "top_p", "stopSequences": "stop"}
 """What its Chat Completions endpoint calls the fields of generationConfig that it reads."""
 _ROLES = {"user": "user", "assistant": "model"}
 _FORMATS = ("responseJsonSchema", "responseMimeType")
+_IGNORES_SAMPLING = re.compile(r"gemini-(3\.([5-9]|\d\d)|[4-9]|\d\d\b)")
+
+
+def ignored_settings(endpoints: Iterable[Endpoint]) -> list[str]:
+    """Name the sampling settings that Gemini takes without an error and does not apply."""
+    notices = []
+    for each in endpoints:
+        config = at(each.params, "generationConfig") or each.params
+        given = {n: at(config, n) for n in ("temperature", "topP", "topK", "top_p", "top_k")}
+        if each.temperature is not None:
+            given["temperature"] = each.temperature
+        names = [name for name, value in given.items() if value is not None]
+        if names and _IGNORES_SAMPLING.search(each.model_id):
+            notices.append(
+                f"Model {each.name!r} sets {' and '.join(names)}, which Gemini 3.5 and later "
+                "ignore. It samples as it does by default, so remove that setting."
+            )
+    return notices
 
 
 class Gemini(Wire):
@@ -67,7 +98,8 @@ class Gemini(Wire):
         if self._own_format and error.names(_FORMAT_FIELDS):
             for name in _FORMATS:
                 if at(sent.body, "generationConfig", name):
-                    return self.drop(name)
+                    either = error.names_nothing and self.endpoint.effort is not None
+                    return self.drop(name) + " or this model's effort" * either
         return None
 
     def read(self, document: Any, prompt: Prompt) -> Reply:

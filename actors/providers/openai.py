@@ -26,6 +26,7 @@ _BROKEN_OFF = {"error", "insufficient_system_resource", "aborted", "abort"}
 # From gpt-5.6, a long prompt is written to the cache unasked, at a premium. That is turned
 # off, and only the prefixes that a later prompt will read back are marked.
 _CACHES_UNASKED = re.compile(r"gpt-(5\.([6-9]|\d\d)|[6-9])")
+_OWN_IDS = re.compile(r"(chat)?gpt-(?!oss)|o\d")
 _CACHE_FIELD = "prompt_cache_options"
 _CACHE_MARK = "prompt_cache_breakpoint"
 
@@ -42,6 +43,9 @@ class OpenAI(Wire):
         self._is_own = provider.is_own_address(endpoint.base_url)
         self._cap = provider.cap_field if self._is_own else "max_tokens"
         self._caches = _CACHES_UNASKED.match(endpoint.model_id) is not None
+        self._reaches_openai = endpoint.provider in ("openai", "azure") and (
+            self._is_own or _OWN_IDS.match(endpoint.model_id) is not None
+        )
 
     def authorization(self, key: str) -> dict[str, str]:
         if self.endpoint.provider == "azure" and "/deployments/" in self.base.path:
@@ -55,6 +59,9 @@ class OpenAI(Wire):
             "messages": self._messages(prompt, "text"),
             cap: self.cap(prompt),
         }
+        # A project may store every exchange unless told not to. Other servers refuse the field.
+        if self._reaches_openai and "store" not in self.refused:
+            body["store"] = False
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature
         if response_format := self._response_format(prompt):
@@ -105,6 +112,9 @@ class OpenAI(Wire):
         ours = form and "response_format" not in self.endpoint.params
         if ours and error.names(_FORMAT_FIELDS) and not error.says("json_validate_failed"):
             return self.drop(form, of="response_format")
+        ours = "store" not in self.endpoint.params and at(sent.body, "messages")
+        if ours and at(sent.body, "store") is False and error.names("store"):
+            return self.drop("store")
         if at(sent.body, self._cap) and error.names(self._cap) and error.says(_UNKNOWN_FIELD):
             return self.drop(self._cap)
         return None

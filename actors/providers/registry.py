@@ -36,9 +36,9 @@ PROVIDERS = {
     "groq": Provider(ChatOrResponses, "https://api.groq.com/openai/v1", ("GROQ_API_KEY",)),
     "together": Provider(
         ChatOrResponses,
-        "https://api-inference.together.ai/v1",
+        "https://api.together.ai/v1",
         ("TOGETHER_API_KEY",),
-        other_hosts=("api.together.xyz",),
+        other_hosts=("api-inference.together.ai", "api.together.xyz"),
     ),
     "ollama": Provider(ChatOrResponses, "http://localhost:11434/v1"),
     "vllm": Provider(ChatOrResponses, "http://localhost:8000/v1"),

@@ -30,8 +30,9 @@ class ChatOrResponses(OpenAI):
             url = url.copy_with(raw_path=re.sub(rb"/deployments/[^/]+", b"", url.raw_path))
         self._responses_url = url
         self._known = endpoint.provider == "openai" and bool(_NO_CHAT_IDS.match(endpoint.model_id))
+        self._needs_responses = self._reaches_openai and endpoint.effort == "max"
         # A gateway may translate, so it is asked in the usual format first.
-        if self._known and self._is_own:
+        if (self._known or self._needs_responses) and self._is_own:
             self.refused.add(_CHAT)
 
     def request(self, prompt: Prompt) -> Request:
@@ -39,7 +40,7 @@ class ChatOrResponses(OpenAI):
             return super().request(prompt)
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
-            "store": False,  # Unlike Chat Completions, it keeps every exchange unless told not to.
+            "store": False,
             **self._no_cache_write(),
         }
         if self.endpoint.temperature is not None:
@@ -65,9 +66,18 @@ class ChatOrResponses(OpenAI):
 
     def lacks_chat(self, error: ProviderError) -> bool:
         no_route = error.status == 404 and "model_not_found" not in error.codes
-        if lacks := error.says(_SAYS_NO_CHAT) or (self._known and no_route):
+        if lacks := error.says(_SAYS_NO_CHAT) or (self._known and no_route) or self._no_max(error):
             self.refused.add(_CHAT)
         return lacks
+
+    def _no_max(self, error: ProviderError) -> bool:
+        """OpenAI takes the effort `max` only on Responses."""
+        return self._needs_responses and error.names("reasoning_effort")
+
+    def adapt_effort(self, sent: Request, error: ProviderError) -> str | None:
+        if sent.url != self._responses_url and self._no_max(error):
+            return self.drop(_CHAT, of="this effort on")
+        return None
 
     def adapt(self, sent: Request, error: ProviderError) -> str | None:
         if sent.url != self._responses_url:

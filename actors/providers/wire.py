@@ -97,6 +97,10 @@ class Wire(ABC):
         """If a field of ours was refused, stop sending it and return its name."""
         return None
 
+    def adapt_effort(self, sent: Request, error: ProviderError) -> str | None:
+        """Do as `adapt` does, if the same effort can be asked for in another way."""
+        return None
+
     def drop(self, choice: str, of: str = "") -> str:
         """Stop sending a field, or one choice of a field, and return its name for `adapt`."""
         self.refused.add(choice)

@@ -14,6 +14,7 @@ from peerjury.actors.protocols.prompts import check_variables, replacements
 from peerjury.actors.protocols.rehearsal import rehearse, sample_ballots
 from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup
+from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.app.bills import Bill, bill
 from peerjury.app.cheaper import Advice, Aim, Recommendation, Way
 from peerjury.app.fitness import Fitness, fitness_warnings, try_pairs
@@ -131,6 +132,7 @@ def check_plan(
     called = {} if begun and not estimate.calls else configs
     warnings += preflight.check_retired(plan, called, today, refuse=not (offline or begun))
     warnings += preflight.check_keys(plan, called, calling=not offline)
+    warnings += ignored_settings(config.endpoint for config in called.values())
     preflight.check_functions(plan, called)
     warnings += _cautions(owed, estimate)
     trials = _Trials()

@@ -13,6 +13,7 @@ from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
+from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.actors.providers.presets import gateway_notices
 from peerjury.app.posting import posting
 from peerjury.events.base import Notice
@@ -130,7 +131,8 @@ def _carry_on(
             state = "out of budget" if header.finished.reason == "budget" else "finished"
             listener.notice(f"The run was already {state}, so no call was made.")
             return header.finished
-        for warning in (*retired, *gateway_notices(plan.models)):
+        ignored = ignored_settings(config.endpoint for config in configs.values())
+        for warning in (*retired, *gateway_notices(plan.models), *ignored):
             listener.notice(warning)
         job = Job(folder, header.setup, configs, experiment, how.wait)
         with posting(folder) as post:

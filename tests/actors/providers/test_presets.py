@@ -28,7 +28,7 @@ def request_of(resolved):
         ("xai", "https://api.x.ai/v1", "XAI_API_KEY", "max_tokens"),
         ("mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", "max_tokens"),
         ("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "max_tokens"),
-        ("together", "https://api-inference.together.ai/v1", "TOGETHER_API_KEY", "max_tokens"),
+        ("together", "https://api.together.ai/v1", "TOGETHER_API_KEY", "max_tokens"),
         ("ollama", "http://localhost:11434/v1", None, "max_tokens"),
         ("vllm", "http://localhost:8000/v1", None, "max_tokens"),
         ("llama.cpp", "http://localhost:9931/v1", None, "max_tokens"),
@@ -39,7 +39,8 @@ def test_a_preset_gives_the_address_the_key_and_the_cap(provider, base, key, cap
     request = request_of(resolved)
     assert (str(request.url), resolved.key_env) == (base + CHAT, key)
     messages = [{"role": "user", "content": "Hello"}]
-    assert request.body == {"model": "lab/id", "messages": messages, cap: 16384}
+    unstored = {"store": False} if provider == "openai" else {}
+    assert request.body == {"model": "lab/id", "messages": messages, cap: 16384, **unstored}
 
 
 @pytest.mark.parametrize(
