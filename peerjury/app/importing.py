@@ -184,6 +184,7 @@ def _checked(
     if scale and known.kind is None and not exported:
         header = replace(header, scale=scale)
     batch = Batch(known, header, scale, role, warn)
+    batch.guess_scale(inputs)
     while inputs:
         batch.add(inputs.pop(0))
     batch.gather()

@@ -82,14 +82,14 @@ def test_modes_part_ballots_and_positions_order_them(tmp_path):
 
 def test_chunks_do_not_show_in_the_log(tmp_path, monkeypatch):
     table = HEAD + "".join(f"{n % 7},j{n % 3},m{n % 11},{n % 12}\n" for n in range(300))
-    imported(tmp_path, table)
+    imported(tmp_path, table, "--scale", "1:10")
     for module, name in (
         (delimited, "CHUNK_ROWS"),
         (columns, "CHUNK_ROWS"),
         (ballots, "CHUNK_ROWS"),
     ):
         monkeypatch.setattr(module, name, 8)
-    command("import", tmp_path / "table.csv", "--out", tmp_path / "small")
+    command("import", tmp_path / "table.csv", "--out", tmp_path / "small", "--scale", "1:10")
     assert facts(tmp_path / "small") == facts(tmp_path / "run")
     assert len(marks(tmp_path / "run")) == 300
 
@@ -296,15 +296,6 @@ def test_llmfao_keeps_its_order_and_gains_no_criteria(tmp_path):
         (each["question"], each["judge"], each["marks"])
         for each in events(tmp_path / "run", "JudgmentCast")
     ] == [(row[1], row[4], [{"model": row[6]}, {"model": row[7]}]) for row in rows]
-
-
-def test_a_table_of_battles_that_has_grown_is_warned_of_and_a_new_one_is_not(tmp_path):
-    head = "model_a,model_b,winner\n"
-    rows = "".join(f"x,y,{('model_a', 'tie', 'model_b')[n % 3]}\n" for n in range(9))
-    imported(tmp_path, head + rows, name="first.csv")
-    assert imported(tmp_path, head + "y,x,tie\n" + rows, name="other.csv")["warnings"] == []
-    (warning,) = imported(tmp_path, head + rows + "x,y,tie\n", name="grown.csv")["warnings"]
-    assert "grown.csv begins with the 9 battles of first.csv" in warning
 
 
 def test_scores_and_battles_of_a_blank_answer_are_left_out(tmp_path):

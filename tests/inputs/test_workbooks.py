@@ -119,7 +119,9 @@ BAD = {
     "cell D3 is a formula that was never": lambda: book([*ROWS, [2, "a", "b", "=2+2"]]),
     "error #DIV/0!": lambda: book(ROWS, lambda s, _: s.write_formula("D2", "1/0", None, "#DIV/0!")),
     "B2 is a date with no year": lambda: book(ROWS, formatted(date(2026, 8, 10), "d-mmm")),
-    "'Data', 'More'": lambda: book(ROWS, lambda _, w: w.add_worksheet("More").write("A1", "x")),
+    "'Data', 'More'": lambda: book(
+        ROWS, lambda _, w: w.add_worksheet("More").write_row(0, 0, HEAD)
+    ),
     "row 2 has two columns named 'a'": lambda: book([["A\ntitle"], ["model", "a", "a"], [1, 2, 3]]),
     "row 3 has more cells than the header has names: 'x' is in no column. Empty": lambda: book(
         [["question", "model", "answer"], [1, "m", "two\nlines"], [2, "m", "a", "x"]]

@@ -43,19 +43,52 @@ def _is_log(source: Source, first: Record) -> bool:
     return isinstance(first.get("eval"), dict) and "task" in first["eval"]
 
 
-def _log_rows(source: Source) -> Iterator[Row]:
+def _log_rows(source: Source) -> Iterator[Row | str]:
     parts = _unpacked(source) if source.is_archive else _json_parts(source)
-    run = next(parts)["eval"]
-    # The first scorer gives Inspect's headline figure.
-    scorers = [scorer["name"] for scorer in run.get("scorers") or ()]
+    log = next(parts)
+    run, headline, several = log["eval"], _headline(log), 0
     for place, sample in enumerate(parts, 1):
         # Every task counts its samples from 1.
         key = {"question": f"{run['task']}/{sample['id']}"}
         yield Row("questions", place, key | _question(sample, run["task"]))
+        several += len(_targets(sample)) > 1
         key |= {"model": run["model"], "repeat": sample.get("epoch", 1) - 1}
-        yield Row("answers", place, key | _answer(sample))
-        if sample.get("scores") and not sample.get("error"):
-            yield Row("scores", place, key | _scores(sample["scores"], scorers))
+        error = sample.get("error") or {}
+        if "await scorer(" in (error.get("traceback") or ""):  # The answer is not at fault.
+            yield Row("answers", place, key | _answer(sample))
+            lost = {"judge": headline[0] or "scorer", "score": None, "reason": error["message"]}
+            yield Row("scores", place, key | lost)
+            continue
+        yield Row("answers", place, key | (failed(error) if error else _answer(sample)))
+        if sample.get("scores") and not error:
+            yield Row("scores", place, key | _scores(sample["scores"], *headline))
+    yield from _several_targets(source, several)
+
+
+def _headline(log: Record) -> tuple[str | None, str | None]:
+    """Return the scorer that gives Inspect's main figure, and the key in its value, if any."""
+    results = log.get("results") or {}
+    if (stated := results.get("headline") or {}).get("scorer"):
+        return stated["scorer"], stated.get("score")
+    if (first := next(iter(results.get("scores") or ()), {})).get("scorer"):
+        return first["scorer"], first.get("name")
+    # A log that is unfinished has no results.
+    scorer: Record = next(iter(log["eval"].get("scorers") or ()), {})
+    metrics = scorer.get("metrics")
+    return scorer.get("name"), next(iter(metrics), None) if isinstance(metrics, dict) else None
+
+
+def _targets(sample: Record) -> list[Any]:
+    target = sample.get("target", sample.get("ideal"))
+    return target if isinstance(target, list) else [target]
+
+
+def _several_targets(source: Source, count: int) -> Iterator[str]:
+    if count:
+        yield (
+            f"{source.path} has samples with several targets ({count:,} in all). Only a scorer "
+            "knows whether it wants one of them or all, so those samples have no reference."
+        )
 
 
 def _json_parts(source: Source) -> Iterator[Record]:
@@ -87,17 +120,15 @@ def _unpacked(source: Source) -> Iterator[Record]:
 
 
 def _question(sample: Record, task: str | None = None) -> Record:
-    target = sample.get("target", sample.get("ideal"))
+    targets = _targets(sample)
     return asked(_attached(sample["input"], sample)) | {
         "options": sample.get("choices"),
-        "reference": next(iter(target), None) if isinstance(target, list) else target,
+        "reference": targets[0] if len(targets) == 1 else None,
         "category": (sample.get("metadata") or {}).get("category") or task,
     }
 
 
 def _answer(sample: Record) -> Record:
-    if sample.get("error"):
-        return failed(sample["error"])
     output = sample.get("output") or {}
     choice: Record = next(iter(output.get("choices") or ()), {})
     messages = sample.get("messages") or []
@@ -105,6 +136,8 @@ def _answer(sample: Record) -> Record:
     # The model's part starts at the first reply that the input did not hold.
     replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
     own = replies[sum(message["role"] == "assistant" for message in given) :]
+    # A solver may add examples of replies. Inspect marks those that the model made.
+    own = [at for at in replies if messages[at].get("source") == "generate" and at in own] or own
     said = messages[own[0] :] if own else [choice.get("message") or {}]
     if len(said) == 1 and output.get("completion"):  # What the scorers saw.
         said = [{**said[0], "content": output["completion"]}]
@@ -127,28 +160,31 @@ def _attached(value: Any, sample: Record) -> Any:
     return value
 
 
-def _scores(scores: Record, scorers: list[str]) -> Record:
-    """The log's first scorer is the judge. The others, and a score's named parts, are criteria."""
+def _scores(scores: Record, judge: str | None, key: str | None) -> Record:
+    """The headline scorer is the judge. The others, and a score's named parts, are criteria."""
     values = {}
     for scorer, score in scores.items():
         value = score["value"]
         parts = value.items() if isinstance(value, dict) else [(scorer, value)]
         values[scorer] = {name: _GRADES.get(str(part).lower(), part) for name, part in parts}
-    judge = scorers[0] if scorers else next(iter(scores))
+    judge = judge or next(iter(scores))
     judge = judge if judge in scores else judge.rpartition("/")[2]
     own = values.pop(judge, {})
-    score = own.pop(next(iter(own), ""), None)
+    score = own.pop(key if key in own else next(iter(own), ""), None)
     others = {name: value for parts in (own, *values.values()) for name, value in parts.items()}
     reason = scores.get(judge, {}).get("explanation")
     return {"judge": judge, "score": score, "reason": reason} | criteria(others)
 
 
-def _data_set_rows(source: Source) -> Iterator[Row]:
+def _data_set_rows(source: Source) -> Iterator[Row | str]:
+    several = 0
     for number, (line, sample) in enumerate(json_objects(source), 1):
         cells = {"question": sample.get("id", number)} | _question(sample)
         read = ["input", "target", "ideal", "id", "choices"]
         read += ["metadata"] * ({*(sample.get("metadata") or ())} <= {"category"})
         yield Row("questions", line, with_rest(cells, sample, *read))
+        several += len(_targets(sample)) > 1
+    yield from _several_targets(source, several)
 
 
 register(

@@ -52,13 +52,14 @@ def _exchange(sample: Record) -> tuple[Record, list[Any]]:
     cells = {"question_text": requests[0][0], "reference": sample["target"]}
     if isinstance(requests[0][-1], dict):  # The settings of a request to generate.
         return cells, sample["resps"][0]
-    options = [str(request[-1]).strip() for request in requests]
+    # For acc_mutual_info, each option is asked for once more, without the question.
+    options = [str(request[-1]).strip() for request in requests if request[0] or not requests[0][0]]
     if len(set(options)) < 2:  # Only a likelihood was measured, and nothing was chosen.
         return cells, []
     by_number = {str(number): option for number, option in enumerate(options)}
     target = str(sample["target"])
     cells["reference"] = by_number.get(target, target)
-    likelihoods = [float(reply[0][0]) for reply in sample["resps"]]
+    likelihoods = [float(reply[0][0]) for reply in sample["resps"][: len(options)]]
     return cells, [options[likelihoods.index(max(likelihoods))]]
 
 
@@ -67,6 +68,7 @@ register(
         "lm-evaluation-harness",
         lambda _, first: {"doc_id", "resps", "arguments"} <= first.keys(),
         _rows,
+        below=("*/samples_*.jsonl",),
         scale=(0.0, 1.0),
     )
 )

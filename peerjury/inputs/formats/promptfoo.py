@@ -1,4 +1,4 @@
-"""The JSON results of `promptfoo eval --output`."""
+"""The JSON or JSON Lines results of `promptfoo eval --output`."""
 
 import json
 from collections import Counter, defaultdict
@@ -20,14 +20,19 @@ _LONGEST_LABEL = 40
 
 def _recognises(source: Source, first: Record) -> bool:
     summary = first.get("results")
-    return isinstance(summary, dict) and {"results", "stats"} <= summary.keys()
+    if isinstance(summary, dict):
+        return {"results", "stats"} <= summary.keys()
+    return "success" in first and all(
+        isinstance(first.get(key), dict) for key in ("provider", "prompt")
+    )
 
 
 def _rows(source: Source) -> Iterator[Row]:
     """A question is a test's variables, and a contestant a provider with one of the prompts."""
-    _, file = next(json_objects(source))
-    results = file["results"]["results"]
-    several = len({result["prompt"].get("label") for result in results}) > 1
+    results = [each for _, each in json_objects(source)]
+    if "results" in results[0]:
+        results = results[0]["results"]["results"]
+    several = len(set(map(_label, results))) > 1
     seen: Counter[tuple[str, str]] = Counter()
     described: set[str] = set()
     for place, (result, model) in enumerate(
@@ -61,9 +66,14 @@ def _told_apart(results: list[Record], several: bool) -> list[str]:
     ]
 
 
+def _label(result: Record) -> str:
+    """Results before version 3 name a prompt by `display`."""
+    return as_text(result["prompt"].get("label") or result["prompt"].get("display")) or ""
+
+
 def _contestant(result: Record, several: bool) -> str:
     name = result["provider"].get("label") or result["provider"]["id"]
-    label = as_text(result["prompt"].get("label")) or ""
+    label = _label(result)
     if len(label) > _LONGEST_LABEL or "\n" in label:
         label = f"prompt {digest(label)[:6]}"
     return f"{name} ({label})" if several else str(name)
@@ -118,4 +128,6 @@ def _grader_failed(check: Record) -> bool:
     )
 
 
-register(ImportFormat("promptfoo", _recognises, _rows, unit="result", scale=(0.0, 1.0)))
+register(
+    ImportFormat("promptfoo", _recognises, _rows, unit="result", scale=(0.0, 1.0), hashed_ids=True)
+)

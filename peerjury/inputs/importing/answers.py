@@ -73,7 +73,7 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
     rows = enumerate(records(columns, type="AnswerGiven"))
     for row, record in sorted(rows, key=lambda each: each[1].get("repeat", 0)):
         repeat, error, reason = (record.pop(key, None) for key in ("repeat", "error", "failure"))
-        blank = repeat is not None and not record["text"].strip()
+        blank = (reason or repeat is not None) and not record["text"].strip()
         if blank or (error and _failed(record["text"], error)):
             found.append(failed_answer(record["question"], record["model"], error, reason, repeat))
             continue

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -80,6 +80,30 @@ def _check_scale(
         f"{counted} are outside the scale {spell(scale)} (from {np.min(outside):g} to "
         f"{np.max(outside):g}), so --scale is probably wrong. Give it as --scale LOW:HIGH."
     )
+
+
+def score_range(tables: Iterable[InputTable]) -> Scale | None:
+    """Return the lowest and the highest score in some tables, if they have any."""
+    found = [v[np.isfinite(v)] for v in (table.numbers("score")[0] for table in tables)]
+    found = [values for values in found if len(values)]
+    return (min(map(np.min, found)), max(map(np.max, found))) if found else None
+
+
+def check_assumed(table: InputTable, scale: Scale) -> None:
+    """Refuse scores off a scale that nobody stated, unless they pass for slips of the hand.
+
+    A 0 on a scale from 1 never does: it is a real score, and the rest look better without it.
+    """
+    values, _ = table.numbers("score", out_of=scale[1])
+    finite = np.isfinite(values)
+    off = finite & ((values < scale[0]) | (values > scale[1]))
+    if ((values >= 0) & (values < scale[0])).any() or off.sum() > max(2, finite.sum() // 100):
+        raise table.fault(
+            int(off.argmax()),
+            f"{off.sum():,} of {finite.sum():,} scores are outside the scale {spell(scale)} that "
+            f"was assumed; they go from {values[finite].min():g} to {values[finite].max():g}. Give "
+            f"the right --scale LOW:HIGH, or --scale {spell(scale)} to count them as missing.",
+        )
 
 
 def by_scale(table: InputTable, usual: Scale) -> dict[Scale, InputTable]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
-from peerjury.events.schema import Record, Role
+from peerjury.events.schema import DEFAULT_SCALES, Record, Role
 from peerjury.inputs.importing import ballots, columns
 from peerjury.inputs.importing.answers import (
     answer_records,
@@ -22,8 +22,11 @@ from peerjury.inputs.importing.ballots import Scale, ScoredBallots
 from peerjury.inputs.importing.battles import battle_records
 from peerjury.inputs.importing.header import ImportHeader
 from peerjury.inputs.importing.state import ImportState
+from peerjury.inputs.tables.cells import CRITERION
 from peerjury.inputs.tables.files import Source, WarningHandler
 from peerjury.inputs.tables.rows import EXPORT_MARK, InputTable
+
+_COUNTED = {"model": "models", "model_a": "models", "model_b": "models", "category": "categories"}
 
 
 class Part(Protocol):
@@ -44,6 +47,7 @@ class Input:
     events: Sequence[Record] = ()
     scale: Scale | None = None
     """What the tool that wrote the file scores on."""
+    hashed_ids: bool = False
 
     @property
     def turn(self) -> int:
@@ -107,10 +111,12 @@ class Batch:
             claims = claim_records(content, self.state.answered, self._role, self.warn)
             self.add_records(heading, [], claims)
             return
-        asked = self.state.questions.gather(content, file.kind)
+        asked = self.state.questions.gather(content, file.kind, hashed_ids=file.hashed_ids)
         self._note_names(content)
         if file.kind == "scores":
-            usual = self.scale or file.scale or self._usual_scale(content)
+            usual = self.scale or file.scale or self._guessed or self._header.scale
+            if not self.scale and EXPORT_MARK not in content:
+                ballots.check_assumed(content, usual)
             parts = {usual: content} if self.scale else ballots.by_scale(content, usual)
             answers = self._scored_answers(content)
             for failure in unscored_failures(content, usual[0]):
@@ -118,8 +124,7 @@ class Batch:
             self.add_scores(heading, parts, asked, answers)
         elif file.kind == "battles":
             roles = self._roles(content)
-            battles = battle_records(content, roles, self.warn)
-            battles = self.state.battle_files.checked(name, battles, self.warn)
+            battles = battle_records(content, roles, self.state.earlier, self.warn)
             self.add_records(_with_role(heading, roles), asked, battles)
         else:
             answers = self._answers(content) if file.kind == "answers" else []
@@ -132,18 +137,29 @@ class Batch:
         labels = self.state.samples.labels(sheet, scale, self.warn)
         self.add_records({**heading, "role": "person", "scale": scale}, [], labels)
 
-    def _usual_scale(self, table: InputTable) -> Scale:
-        """Marks out of ten, read on a jury's own scale of 100, would hide every dispute."""
-        settled = self.state.scored or self.state.ran or EXPORT_MARK in table or self.scales
-        if self._header.kind == "jury" and not settled and "score" in table:
-            scores, _ = table.numbers("score", out_of=10)
-            if (scores <= 10).any() and not (scores > 10).any():
-                self._guessed = (0.0 if (scores < 1).any() else 1.0), 10.0
-                self.warn(
-                    f"{table.path} has no score above 10. If it is out of 100, give --scale 0:100.",
-                    f"It is read on the scale {ballots.spell(self._guessed)}.",
-                )
-        return self._guessed or self._header.scale
+    def guess_scale(self, files: Sequence[Input]) -> None:
+        """Tell a new scale from all of the scores together, since each model may have a file.
+
+        Marks out of ten, read on a jury's own scale of 100, would hide every dispute.
+        """
+        usual = self._header.scale
+        plain = [file.content for file in files if file.kind == "scores" and not file.scale]
+        tables = [t for t in plain if isinstance(t, InputTable) and EXPORT_MARK not in t]
+        if self.scale or not (found := ballots.score_range(tables)):
+            return
+        low, high = found
+        settled = self.state.scored or self.state.ran or usual != DEFAULT_SCALES[self._header.kind]
+        if low >= 0 and high <= 1 and (low < usual[0] or not settled):
+            self._guessed = 0.0, 1.0
+        elif self._header.kind == "jury" and high <= 10 and not settled:
+            self._guessed = (0.0 if low < 1 else 1.0), 10.0
+        else:
+            return
+        self.warn(
+            f"{tables[0].path} has no score above {self._guessed[1]:g}. If it is out of "
+            f"{usual[1]:g}, give --scale {ballots.spell((min(usual[0], low), usual[1]))}.",
+            f"It is read on the scale {ballots.spell(self._guessed)}.",
+        )
 
     def _unmet(self, events: Iterable[Record]) -> list[Record]:
         """Leave out an export's start, which the run has its own of, and experiments it has."""
@@ -210,7 +226,12 @@ class Batch:
             part.questions += asked
             part.records, others = chain(part.records, others), []
             if len(rows):
-                part.scores.append(ballots.score_columns(rows, scale, roles, self.warn))
+                scores = ballots.score_columns(rows, scale, roles, self.warn)
+                named = (name for name in scores.column_names if name.startswith(CRITERION))
+                self.state.count("criteria", named, rows.path)
+                self.state.count("judges", rows.names("judge").dictionary.to_pylist(), rows.path)
+                scores = self.state.earlier.new_scores(rows.path, scores, self.warn)
+                part.scores += [scores] if len(scores) else []
 
     def _roles(self, table: InputTable) -> pa.Array:
         stated = columns.roles(table)
@@ -229,6 +250,8 @@ class Batch:
         kinds |= {"category": state.category_names, "question": state.question_ids}
         for column, spellings in kinds.items():
             names = table.names(column)
+            if column in _COUNTED:
+                state.count(_COUNTED[column], names.dictionary.to_pylist(), table.path)
             if EXPORT_MARK not in table:
                 spellings.check(names.dictionary.to_pylist(), self.warn)
             if f"{column}_lab" in table and spellings is state.model_names:

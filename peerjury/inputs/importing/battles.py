@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 from peerjury.inputs.importing import columns
+from peerjury.inputs.importing.reimports import EarlierRows
 from peerjury.inputs.tables.cells import TEXT
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import InputTable, first, keyword
@@ -20,7 +21,9 @@ WINNERS = {
 }
 
 
-def battle_records(table: InputTable, roles: pa.Array, warn: WarningHandler) -> Iterator[Record]:
+def battle_records(
+    table: InputTable, roles: pa.Array, earlier: EarlierRows, warn: WarningHandler
+) -> Iterator[Record]:
     """Check a table of battles now, and return its ballots to be written later."""
     table.require("model_a", "model_b", "winner")
     one, other = (table.names(name, required=True) for name in ("model_a", "model_b"))
@@ -48,7 +51,8 @@ def battle_records(table: InputTable, roles: pa.Array, warn: WarningHandler) -> 
             raise BadInput(problem)
         warn(problem, "Such rows say nothing of any ranking, and are left out.")
         checked = {name: column.filter(pc.invert(alone)) for name, column in checked.items()}
-    return map(_battle, columns.records(checked, type="JudgmentCast"))
+    fresh = earlier.new_battles(table.path, checked, warn)
+    return map(_battle, columns.records(fresh, type="JudgmentCast"))
 
 
 def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:

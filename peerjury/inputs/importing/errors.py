@@ -2,9 +2,22 @@
 
 import re
 
-from peerjury.inputs.tables.rows import keyword
-
-_NO_ERROR = ("", "0", "false", "no", "none", "null", "nan", "na", "ok")
+_NO_ERROR = (
+    "",
+    "0",
+    "false",
+    "no",
+    "none",
+    "null",
+    "nan",
+    "na",
+    "n/a",
+    "-",
+    "[]",
+    "{}",
+    "0.0",
+    "ok",
+)
 _RAISED = re.compile(r"\b[A-Z]\w{0,60}(Error|Exception)\b|Traceback \(|panic:|Segmentation fault")
 _BUG = re.compile(
     r"\b(Key|Index|Attribute|Name|UnboundLocal|ZeroDivision|Recursion|Reference|Type)Error\b"
@@ -23,7 +36,7 @@ _OUTAGE = re.compile(
 
 def stated_error(cell: str) -> str | None:
     """Return an `error` cell, unless it is a word for no error."""
-    return None if keyword(cell) in _NO_ERROR else cell.strip()
+    return None if cell.strip().lower() in _NO_ERROR else cell.strip()
 
 
 def is_outage(error: str) -> bool:

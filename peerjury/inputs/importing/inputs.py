@@ -72,6 +72,7 @@ def sources(
                 for f in sorted(path.iterdir())
                 if f.is_file() and not f.name.startswith((".", "~$"))
             ]
+            found += sorted(f for spec in formats() for each in spec.below for f in path.glob(each))
             if not (found := [file for file in found if file.suffix.lower() in suffixes]):
                 raise BadInput(
                     f"{path} holds no table. Give files that end in {', '.join(suffixes)}."
@@ -95,7 +96,10 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
         return [Input(source, spec.name, spec.part(source, first))]
     if spec:
         tables = spec.tables(source, notice)
-        return [Input(source, kind, each, scale=spec.scale) for kind, each in tables.items()]
+        return [
+            Input(source, kind, each, scale=spec.scale, hashed_ids=spec.hashed_ids)
+            for kind, each in tables.items()
+        ]
     table = read_mapped(source, (*_READ, *SHEET_COLUMNS))
     if is_sheet(table):
         return [Input(source, "labels", table)]

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
+from peerjury.events.caveats import Doubt
 from peerjury.events.schema import QuestionAsked, Record
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import InputTable, listed
@@ -23,6 +24,7 @@ FURTHER_COLUMNS = tuple(
     if field not in ("type", "work_id", "question", "index", *QUESTION_COLUMNS)
 )
 """The schema's other fields, by their names. In a table of ballots these may be criteria."""
+_ASKED = ("text", "messages", "turns", "system")
 
 
 class Questions:
@@ -55,8 +57,13 @@ class Questions:
                 contradicted.append(field)
         return contradicted
 
-    def gather(self, table: InputTable, kind: str = "questions") -> list[str]:
-        """Note every question of a table, visiting each distinct value once. Return their ids."""
+    def gather(
+        self, table: InputTable, kind: str = "questions", *, hashed_ids: bool = False
+    ) -> list[str]:
+        """Note every question of a table, visiting each distinct value once. Return their ids.
+
+        With `hashed_ids`, another text is the same question in another prompt.
+        """
         ids = table.names("question")
         questions: list[str] = ids.dictionary.to_pylist()
         for question in questions:
@@ -78,14 +85,15 @@ class Questions:
             )
             read = _reader(table, field)
             clashes = [(r, q, v) for r, q, v in said if self.describe(q, {field: read(r, v)})]
-            if clashes:
+            if clashes and not (hashed_ids and field in _ASKED):
                 row, question, value = clashes[0]
-                self._warn(
+                problem = (
                     f"{table.place(row)}: question {question[:60]!r} has the {column} "
                     f"{value[:60]!r}, but had {str(self._known[question][field])[:60]!r} before "
-                    f"({len(clashes):,} in all). Give different questions different ids.",
-                    "The earlier one was kept.",
+                    f"({len(clashes):,} in all). Give different questions different ids."
                 )
+                doubted = field in (*_ASKED, "context", "reference")
+                self._warn(Doubt(problem) if doubted else problem, "The earlier one was kept.")
         return questions
 
     def records(self, questions: Iterable[str]) -> Iterator[Record]:

@@ -36,16 +36,20 @@ class ImportFormat:
     name: str
     recognises: Callable[[Source, Record], bool]
     """Given the file and its first JSON object, which is empty for a file that is not JSON."""
-    rows: Callable[[Source], Iterable[Row]] | None = None
-    """They are checked as any table's are, and serve `import` and a plan's tables alike."""
+    rows: Callable[[Source], Iterable[Row | str]] | None = None
+    """They serve `import` and a plan's tables alike, checked as any table's. Text is a warning."""
     part: Callable[[Source, Record], Part] | None = None
     """For a file whose meaning depends on what the run holds, which only `import` can read."""
     unit: str = "line"
     """What a row's `place` counts."""
     suffixes: tuple[str, ...] = ()
     """Endings to look for in a folder, besides those of tables."""
+    below: tuple[str, ...] = ()
+    """Patterns for the files that the tool writes in folders below the one that it is given."""
     scale: tuple[float, float] | None = None
     """That of its scores, unless `--scale` gives another."""
+    hashed_ids: bool = False
+    """A question's id comes from its content, though its text may be a prompt made from that."""
     when_asked: str | None = None
     """What to tell a user whose plan takes its questions from such a file."""
 
@@ -54,7 +58,10 @@ class ImportFormat:
         found: dict[str, list[tuple[int, Record]]] = defaultdict(list)
         try:
             for row in self.rows(source) if self.rows else ():
-                found[row.table].append((row.place, row.cells))
+                if isinstance(row, str):
+                    notice(row)
+                else:
+                    found[row.table].append((row.place, row.cells))
         except BadInput:
             raise
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
@@ -104,6 +111,10 @@ def format_of(source: Source) -> tuple[ImportFormat | None, Record]:
     """Return a file's format, or None for a plain table, and its first JSON object."""
     _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
     # A mapping of the file's own keys says how to read it, whoever wrote it.
-    if (paths := source.mapping.map.values()) and any(steps_of(path, first) for path in paths):
+    # Another score alone could not make a table of a file that has no column for its model.
+    paths = [
+        path for name, path in source.mapping.map.items() if name != "score" or "model" in first
+    ]
+    if any(steps_of(path, first) for path in paths):
         return None, first
     return next((spec for spec in formats() if spec.recognises(source, first)), None), first

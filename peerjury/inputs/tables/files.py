@@ -108,6 +108,12 @@ def open_source(
 ) -> Source:
     """Open a file in the `encoding` that is named, or else in Unicode or a `legacy` one."""
     source, sample = _measured(path)
+    if path.suffix.lower() == ".xlsx" and source.workbook and (unread := source.workbook.unread):
+        warn(
+            f"{path} has sheets of a single column: {', '.join(map(repr, unread[:20]))}. If one "
+            "is the table, hide the other sheets.",
+            "They were taken for notes, and not read.",
+        )
     if source.start.startswith((_ZIP, PARQUET)):
         return source
     found = encoding_of(source.start, sample, () if encoding else legacy)

@@ -1,4 +1,4 @@
-"""An .xlsx workbook as the CSV text of its one sheet, so that both are read by the same rules."""
+"""An .xlsx workbook as the CSV text of its one table, so that both are read by the same rules."""
 
 import csv
 import io
@@ -22,6 +22,10 @@ _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _NEVER_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^]]*\]')
+_NOTES = re.compile(
+    r"[\W_\d]*(read[ _-]?me|notes?|about|instructions|info|help|legend|cover|licen[cs]e)\W*",
+    re.IGNORECASE,
+)
 
 _Rows = dict[int, dict[int, str]]
 """The text of each filled cell, by row and column, both counted from 1."""
@@ -32,6 +36,8 @@ class Workbook:
     text: str
     rows: list[int]
     """The sheet's row for each line of the text. A cell may take several lines."""
+    unread: list[str]
+    """The sheets that were taken for notes, unless their names say that they are."""
 
 
 def read_workbook(path: Path, stream: IO[bytes]) -> Workbook:
@@ -49,12 +55,14 @@ def read_workbook(path: Path, stream: IO[bytes]) -> Workbook:
         ) from None
     if not sheets:
         raise BadInput(f"{path} is empty. It needs a header and at least one row.")
-    if len(sheets) > 1:
+    tables = [name for name, rows in sheets.items() if any(len(row) > 1 for row in rows.values())]
+    if len(sheets) > 1 and len(tables) != 1:
         raise BadInput(
             f"{path} has {len(sheets)} filled sheets: {', '.join(map(repr, list(sheets)[:20]))}. "
             "Hide all but the one to read, or save each as a file of its own."
         )
-    return _as_csv(path, *sheets.values())
+    table = sheets.pop(next(iter(tables or sheets)))
+    return Workbook(*_as_csv(path, table), unread=list(sheets))
 
 
 def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
@@ -85,9 +93,10 @@ def _filled_sheets(path: Path, stream: IO[bytes], archive: zipfile.ZipFile) -> d
     formulas: Any = None
     stale = bool(_NEVER_CALCULATED.search(archive.read("xl/workbook.xml")))
     sheets = {}
-    for sheet in values.wb.worksheets:
-        if sheet.sheet_state != "visible":
-            continue
+    visible = [sheet for sheet in values.wb.worksheets if sheet.sheet_state == "visible"]
+    for sheet in sorted(visible, key=_is_notes):
+        if _is_notes(sheet) and not all(map(_NOTES.fullmatch, sheets)):
+            break
         markup, typed = archive.read(parts[sheet.title]), None
         if _FORMULA.search(markup):
             formulas = formulas or load_workbook(stream, read_only=True, keep_links=False)
@@ -96,6 +105,10 @@ def _filled_sheets(path: Path, stream: IO[bytes], archive: zipfile.ZipFile) -> d
             _fill_merged(path, rows, markup)
             sheets[sheet.title] = rows
     return sheets
+
+
+def _is_notes(sheet: Any) -> bool:
+    return _NOTES.fullmatch(sheet.title) is not None
 
 
 def _rows(path: Path, sheet: Any, typed: Any, stale: bool) -> _Rows:
@@ -180,7 +193,7 @@ def _fill_merged(path: Path, rows: _Rows, markup: bytes) -> None:
                 rows[number][merged.min_col] = text
 
 
-def _as_csv(path: Path, rows: _Rows) -> Workbook:
+def _as_csv(path: Path, rows: _Rows) -> tuple[str, list[int]]:
     columns = sorted({column for row in rows.values() for column in row})
     if len(columns) * len(rows) > MAX_CELLS:
         raise _too_large(path)
@@ -193,4 +206,4 @@ def _as_csv(path: Path, rows: _Rows) -> Workbook:
             raise _too_large(path)
         writer.writerow(cells)
         numbers += [number] * (1 + len(re.findall(r"\r\n?|\n", ",".join(cells))))
-    return Workbook(text.getvalue(), numbers)
+    return text.getvalue(), numbers
