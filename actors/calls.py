@@ -159,6 +159,7 @@ class Reply:
     served: str | None = None
     usage: Usage | None = None
     billed_usd: float | None = None
+    service_tier: str | None = None
     latency_s: float | None = None
     simulated: bool = False
     fault: Fault | None = None

@@ -1,7 +1,8 @@
 """Everything the supervisor needs to carry a plan out, resolved before anything is spent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from peerjury.actors.calls import Endpoint
@@ -25,6 +26,14 @@ class ModelConfig:
     resource: str | None = None
     batch: bool = False
     """Its work goes in batches, and `price` is theirs."""
+    other_prices: Mapping[str | int, PriceInForce] = field(default_factory=dict)
+    """By the service tier that a reply names, or by the half hour of the UTC day."""
+
+    def price_now(self, service_tier: str | None) -> PriceInForce | None:
+        """Return the price of a call that has just ended."""
+        now = datetime.now(UTC)
+        by_time = self.other_prices.get(2 * now.hour + now.minute // 30, self.price)
+        return self.other_prices.get(service_tier or "", by_time)
 
     @property
     def shortest_prefix(self) -> int | None:

@@ -13,7 +13,7 @@ from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.providers.env_files import load_env_file
 from peerjury.actors.providers.functions import function_endpoint, import_problem
 from peerjury.actors.providers.presets import endpoint_of, gateway_notices, search_endpoint
-from peerjury.actors.providers.prices import batch_price, price_of
+from peerjury.actors.providers.prices import batch_price, other_prices, price_of
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
@@ -62,6 +62,7 @@ def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, Mod
                 model.context_tokens,
                 min(model.replicas, model.concurrency),
                 model.resource,
+                other_prices=other_prices(model, date),
             )
         if model.batch and not direct:
             with _at(plan, "models", index, "batch"):

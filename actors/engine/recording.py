@@ -70,7 +70,8 @@ class Recorder:
         work, reply = arrival.call.task.work, arrival.reply
         config = self._configs[work.model]
         if (batch := arrival.call.batch) and batch.price != config.price:
-            config = replace(config, price=batch.price)  # The plan has changed since it was sent.
+            # The plan has changed since it was sent.
+            config = replace(config, price=batch.price, other_prices={})
         self.ledger.budget.release(work.id)
         if (cap := arrival.call.lowered_cap) and reply.finish == "length" and not reply.fault:
             # Judging it would mark the model down for the user's lack of money.
@@ -167,6 +168,7 @@ def call_record(
     by_call = model == SEARCH or (config.endpoint.provider == FUNCTION and not by_token)
     unmetered = not by_call and usage is None and reply.billed_usd is None
     unconfirmed = fault.maybe_billed if fault else unmetered
+    price = config.price_now(reply.service_tier)
     record = CallRecorded(
         **request,
         model=model,
@@ -182,7 +184,7 @@ def call_record(
         output_tokens=usage.output if usage else None,
         reasoning_tokens=(usage.reasoning or None) if usage else None,
         latency_s=None if reply.latency_s is None else round(reply.latency_s, 4),
-        price=config.price and config.price.at(usage.input if usage else 0),
+        price=price and price.at(usage.input if usage else 0),
         billed_usd=reply.billed_usd,
         unconfirmed=unconfirmed,
         reserved_usd=most_usd if unconfirmed else None,

@@ -9,6 +9,7 @@ import time
 from dataclasses import astuple, replace
 from typing import Any
 
+from peerjury.actors.bodies import text_at
 from peerjury.actors.calls import (
     FUNCTION,
     SIMULATED_HEADER,
@@ -80,7 +81,10 @@ class HttpClient:
                 async with asyncio.timeout_at(deadline), sending as response:
                     self._simulated |= SIMULATED_HEADER in response.headers
                     _, document = await self._transport.receive(response)
-                return with_tool_calls(self._wire.read(document, prompt), document), document
+                reply = with_tool_calls(self._wire.read(document, prompt), document)
+                if tier := text_at(document, "service_tier"):
+                    reply = replace(reply, service_tier=tier)
+                return reply, document
         except Failed as failure:
             usage = self._wire.usage(failure.document or document)
             return self._failed(request, failure, usage), None

@@ -1,7 +1,8 @@
 """What a model's tokens cost, and who says so."""
 
 import re
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from peerjury.actors.providers.presets import provider_of
@@ -31,14 +32,17 @@ _UNITS = {
     "cache_write": "cache_write_mtok",
 }
 _STANDARD_TIERS = {"auto", "default", "standard", "standard_only", "unspecified"}
+_HALF_HOURS = range(48)
 _SNAPSHOT = re.compile(r"[-@]20\d\d-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])$")
 
 
-def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
+def price_of(
+    model: ModelSpec, date: str, half_hours: Iterable[int] = _HALF_HOURS
+) -> PriceInForce | None:
     """Return the plan's price, else the list price on an ISO date, else None: never a guess.
 
     A list price applies only at the provider's own address. Where it varies with the hour, the
-    day's highest is taken, so that a budget holds.
+    highest in these half hours of the UTC day is taken, so that a budget holds.
     """
     if model.price is not None:
         return PriceInForce(**model.price.model_dump(), source="plan", date=date)
@@ -51,7 +55,7 @@ def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
     if tier and not any(variant.when == tier for variant in listed.price_variants or ()):
         return None
     day = datetime.fromisoformat(date).replace(tzinfo=UTC)
-    hourly = [listed.get_prices(day.replace(hour=hour, minute=45), tier) for hour in range(24)]
+    hourly = [listed.get_prices(day + timedelta(minutes=30 * n + 15), tier) for n in half_hours]
     rates = {
         name: [rate for prices in hourly if (rate := getattr(prices, unit)) is not None]
         for name, unit in _UNITS.items()
@@ -71,6 +75,19 @@ def price_of(model: ModelSpec, date: str) -> PriceInForce | None:
         source=", ".join((f"genai-prices {__version__}", *tier.values())),
         date=date,
     )
+
+
+def other_prices(model: ModelSpec, date: str) -> dict[str | int, PriceInForce]:
+    """Return the list prices that a call may turn out to have, by service tier or by half hour."""
+    found: dict[str | int, PriceInForce | None] = {}
+    if provider_of(model) == "openai" and not model.batch:
+        # A project can make any tier its default, and only the reply tells.
+        for tier in ("default", "flex", "priority"):
+            params = {**model.params, "service_tier": tier}
+            found[tier] = price_of(model.model_copy(update={"params": params}), date)
+    elif provider_of(model) == "deepseek":
+        found = {n: price_of(model, date, [n]) for n in _HALF_HOURS}
+    return {key: price for key, price in found.items() if price and model.price is None}
 
 
 def _rate(listed: Any, input_tokens: int) -> float:
