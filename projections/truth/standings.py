@@ -10,7 +10,7 @@ import numpy as np
 from peerjury.projections.ranking.findings import bounded, counted, listed
 from peerjury.projections.ranking.matches import Matches
 from peerjury.projections.ranking.standings import Standing
-from peerjury.projections.scores.coded import NOBODY, Floats
+from peerjury.projections.scores.coded import NOBODY, Floats, Mask
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import Fit
@@ -139,12 +139,15 @@ def peoples_standings(
     # A failure loses the panel's matches, so votes without a panel cannot count one.
     countable = sample.rival is None or len(heard.questions) > 0
     lowest = heard.scores.rules.failed_answers == "lowest" and countable
+    tested = certainty
     if len(heard.failed):
         failures = _Failures.of(heard, sample, within[0])
-        with_them = failures.counted_in(certainty).surely_better
+        tested = failures.counted_in(certainty)
+        with_them = tested.surely_better
         sure = sure & with_them
         if lowest:
             sure, value, (low, high) = with_them, failures.mixed(value), failures.ends(low, high)
+    sure = sure & _despite_unscored(heard, tested, within[0])
     rank = replace(certainty, value=value).rank
     figures = np.clip(np.column_stack([value, low, high]), *within)
     rows = [
@@ -177,6 +180,24 @@ def peoples_standings(
         further_labels=further,
         further_width=_median_width(*found.ends(1 + further / sample.labels)),
     )
+
+
+def _despite_unscored(heard: WeightedScores, fit: Fit, lowest: float) -> Mask:
+    """Tell which leads survive with the leader's unscored answers at the bottom of the scale.
+
+    Labels are drawn from the judged answers, so they say nothing of these.
+    """
+    lost, models = heard.unscored, heard.models
+    holds = np.ones((models, models), np.bool_)
+    if not len(lost) or not len(heard.questions):
+        return holds
+    missing = sums(lost.model, lost.share, models)
+    share = ratio(missing, missing + sums(judged_keys(heard) % models, None, models))
+    for model in np.flatnonzero(missing):
+        value = fit.value.copy()
+        value[model] -= share[model] * (value[model] - lowest)
+        holds[model] = replace(fit, value=value).surely_better[model]
+    return holds
 
 
 def _sample(heard: WeightedScores, labels: Labels) -> Sample | None:

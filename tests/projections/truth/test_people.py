@@ -241,7 +241,7 @@ def test_refusals_are_not_hidden_by_labels_of_the_answers_that_came(scoring):
         else:
             given["a"] = 9
         events += [*cast(q, "j", given, True), *cast(q, "ann", given, scoring, role="person")]
-    headline = report(events).findings[0]
+    headline = report(events, failed_answers="exclude").findings[0]
     assert headline.startswith("a is first") and "clearly" not in headline
     assert "36 answers that it failed" in headline
     rows = {row.model: row for row in report(events, failed_answers="lowest").truth.standings}
@@ -262,3 +262,12 @@ def test_a_few_noisy_labels_never_reverse_a_sound_panel(labels, voting):
         sample = [felt[at] for at in rng.choice(len(felt), labels, replace=False)]
         order = [row.model for row in report(events + sample).truth.standings]
         assert order[0] in "ab" and order[-1] in "de", seed
+
+
+@pytest.mark.parametrize(("lost", "clear"), [(1, True), (25, False)])
+def test_a_lead_by_labels_must_survive_the_leaders_unscored_answers(lost, clear):
+    events = []
+    for q in range(60):
+        given = {"b": 6 + q % 2, "c": 4} | ({"a": 9} if q >= lost else {})
+        events += [scored(q, "j", given), label(q, given)]
+    assert ("clearly ahead" in report(events).findings[0]) == clear
