@@ -46,6 +46,8 @@ class RunStarted(Fact):
     scale: tuple[float, float]
     plan: dict[str, Any]
     templates: dict[str, str]
+    masking: int = 1
+    """The version of the masking rules. Like the templates, it decides what prompts hold."""
     warnings: tuple[StoredWarning, ...] = ()
 
 
@@ -61,6 +63,7 @@ class RunResumed(Fact):
     """With `kind`, set where a later import tells what the first one left open."""
     plan: dict[str, Any]
     templates: dict[str, str]
+    masking: int = 1
     reopened: tuple[str, ...] = ()
     """Failed work that is owed again, so that it may have another outcome."""
     warnings: tuple[StoredWarning, ...] = ()
@@ -76,6 +79,7 @@ class ExperimentStarted(Fact):
     date: str
     plan: dict[str, Any]
     templates: dict[str, str]
+    masking: int = 1
     reopened: tuple[str, ...] = ()
 
 

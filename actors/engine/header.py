@@ -117,7 +117,8 @@ def header_for(
             )
         if past.replied:
             # A newer release may word its prompts differently; a run keeps the ones it began with.
-            setup = replace(setup, templates={**setup.templates, **past.header["templates"]})
+            templates = {**setup.templates, **past.header["templates"]}
+            setup = replace(setup, templates=templates, masking=past.header.get("masking", 1))
     fresh = [event for event in inputs if not rows.holds(event)]
     setup = replace(setup, reopened=past.reopened)
     reopened = past.failures.to_reopen(setup, everything=retry_failed)
@@ -249,6 +250,7 @@ def _header_event(
 ) -> Event:
     plan = setup.plan
     common: Record = {"version": VERSION, "plan": plan.stored(), "templates": dict(setup.templates)}
+    common["masking"] = setup.masking
     if experiment is not None:
         return ExperimentStarted(
             **common, experiment=experiment, date=setup.date, reopened=reopened

@@ -10,6 +10,8 @@ from functools import lru_cache
 from peerjury.events.plan.models import ModelSpec
 
 MASK = "[masked]"
+MASKING = 2
+"""The version of these rules. A run keeps the one it began with, so its prompts' hashes hold."""
 
 # What the models of a family call themselves and their makers, whatever the plan calls them.
 _KIN = {
@@ -43,7 +45,7 @@ _GAP = r"[ \t,*_\"“”(]{1,4}"
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n|$")
 
 
-def mask(text: str, model: ModelSpec | None) -> str:
+def mask(text: str, model: ModelSpec | None, rules: int = MASKING) -> str:
     """Replace the model's name, id, family and lab wherever the text claims them as its own."""
     if model is None:
         return text
@@ -51,7 +53,7 @@ def mask(text: str, model: ModelSpec | None) -> str:
     lowered = text.lower()
     if not any(_words(term)[0] in lowered for term in terms):
         return text
-    term, claim = _patterns(terms)
+    term, claim = _patterns(terms, rules)
     pieces, done = [], 0
     while found := claim.search(text, done):
         # The rest of the sentence tends to go on about the author: "..., made by Anthropic".
@@ -84,7 +86,7 @@ def _terms(name: str, model_id: str, lab: str | None) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _patterns(terms: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _patterns(terms: tuple[str, ...], rules: int) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Return patterns for a name with its version, and for a claim to be or come from one."""
     names = "|".join(r"[-_ ./:]?".join(map(re.escape, _words(term))) for term in terms)
     version = r"(?:[-.:]?\d\w*|-\w+| v?\d\w*| (?-i:[A-Z][A-Za-z]+)\b){0,5}"
@@ -96,15 +98,8 @@ def _patterns(terms: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]
     introduction = r"\b(?:I am|I['’]m|my name is|my name['’]s|call me|I go by)"
     title = r"(?:(?:the (?:\w+ ){1,2})|(?-i:[A-Z][a-z]*\.? ){1,2})"
     words = r"(?:[\w'’-]+,? )"
-    claims = (
+    claims: tuple[str, ...] = (
         rf"{introduction}{_GAP}{term}",
-        # In a role: "I am Sir Claude", "I, the mighty Claude", "an omelette à la Claude".
-        rf"(?:{introduction}|\bI,){_GAP}{title}{term}[*_\"”]{{0,2}}(?:{close}| (?:of|the)\b)",
-        rf"\b[aàá] la (?:{names}){close}",
-        # With words of its own between: "I was once an ordinary assistant created by Anthropic".
-        rf"\b{_I_AM} {words}{{0,2}}an? {words}{{0,4}}{_MACHINE},? {words}{{0,3}}"
-        rf"(?:{_MADE}) (?:by|at) {who}",
-        rf"\b{_I_AM} (?:\w+ly|first|once|also) (?:{_MADE}) (?:by|at) {who}",
         rf"\b(?:I am|I['’]m|I was|I(?: have|['’]ve) been|I come|I run|this is){_GAP}{whole}{close}",
         rf"\bI(?: am|['’]m| was| have been|['’]ve been) (?:{_MADE}){_GAP}{who}",
         rf"\bI(?: am|['’]m) an? (?:[\w-]+,? ){{0,4}}(?:AI|model|assistant|chatbot),? {who}",
@@ -125,5 +120,15 @@ def _patterns(terms: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]
         rf"\s{{0,3}}[*_]{{0,2}}{whole}[\s.]{{0,4}}\Z",
         rf"(?:\n\n|[.!?] )[*_]{{0,2}}(?:written|generated|answered) by {whole}[\s.]{{0,4}}\Z",
     )
+    if rules >= 2:
+        claims += (
+            # In a role: "I am Sir Claude", "I, the mighty Claude", "an omelette à la Claude".
+            rf"(?:{introduction}|\bI,){_GAP}{title}{term}[*_\"”]{{0,2}}(?:{close}| (?:of|the)\b)",
+            rf"\b[aàá] la (?:{names}){close}",
+            # With words between: "I was once an ordinary assistant created by Anthropic".
+            rf"\b{_I_AM} {words}{{0,2}}an? {words}{{0,4}}{_MACHINE},? {words}{{0,3}}"
+            rf"(?:{_MADE}) (?:by|at) {who}",
+            rf"\b{_I_AM} (?:\w+ly|first|once|also) (?:{_MADE}) (?:by|at) {who}",
+        )
     flags = re.IGNORECASE | re.MULTILINE
     return re.compile(term, flags), re.compile("|".join(claims), flags)

@@ -36,7 +36,8 @@ def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
     for opening, end in zip(tables.openings, ends, strict=True):
         reopened |= dict.fromkeys(opening.get("reopened", ()), opening["seq"])
         date = opening.get("date", tables.date)
-        setup = Setup(stored_plan(opening), opening["templates"], date, reopened)
+        masking = opening.get("masking", 1)
+        setup = Setup(stored_plan(opening), opening["templates"], date, reopened, masking)
         for stage in stages_of(setup.plan, opening.get("experiment")):
             first = next(iter(waiting), end + 1)
             if first > end:

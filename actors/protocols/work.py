@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.protocols.masking import MASKING
 from peerjury.events.ballots import COPIED
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, Mode, Role
@@ -21,6 +22,7 @@ class Setup:
     """The day the run started, which a resume keeps."""
     reopened: Mapping[str, int] = field(default_factory=dict)
     """For the engine: work whose failures before this event number do not settle it."""
+    masking: int = MASKING
 
 
 @dataclass(frozen=True, slots=True)

@@ -125,7 +125,7 @@ def sample_dispute(plan: Plan) -> AnswerCase:
     return AnswerCase("sample", ("sample",), shown, plan.judged.criteria)
 
 
-def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
+def answer_cases(scores: Scores, limit: int | None, masking: int) -> list[AnswerCase]:
     """Return the verdicts that require review, or else the most disputed answers or battles."""
     tables, names = scores.tables, _names_pattern([*scores.models, *scores.judges])
     if jury := has_jury(tables):
@@ -148,7 +148,8 @@ def answer_cases(scores: Scores, limit: int | None) -> list[AnswerCase]:
     def masked(text: str | None, author: str | None) -> str | None:
         if not text or not author:
             return text
-        return mask(text, specs.get(author) or ModelSpec(name=author, model=f"imported/{author}"))
+        model = specs.get(author) or ModelSpec(name=author, model=f"imported/{author}")
+        return mask(text, model, masking)
 
     spec, laid_out = tables.plan.judged, as_transcript if jury else str
     asked = {question: QuestionAsked(question=question) for question, _, _ in disputed}

@@ -120,7 +120,9 @@ class Arbitration(EvaluationProtocol):
             self._cases = matrix_cases(run.audit or AuditSpec(), audit)
         else:
             self._notices = _outsiders(arbiters, _ranked(run, everyone))
-            self._cases = disputes = answer_cases(read_scores(tables, rules), self._spec.disputes)
+            self._cases = disputes = answer_cases(
+                read_scores(tables, rules), self._spec.disputes, self.setup.masking
+            )
             if unseen := sum(not case.has_text for case in disputes):
                 self._notices.append(
                     f"The run has no text for {unseen} of the {len(disputes)} disputed answers, so "

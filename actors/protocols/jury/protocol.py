@@ -111,7 +111,7 @@ class Jury(EvaluationProtocol):
             text = exchange(
                 self._asked(answer.question), as_transcript(answer.text), answer.earlier
             ).answer
-            shown = mask(text, self._models.get(answer.model))
+            shown = mask(text, self._models.get(answer.model), self.setup.masking)
             self._open_items[item] = _OpenItem(shown, shown != text, waiting)
             self._due |= waiting
 

@@ -77,7 +77,7 @@ class Wording:
             self._setup.templates[self._template],
             template_values(asked),
             **judged_by(self._spec, asked),
-            question=mask(whole.question, self._models.get(asked.asker or "")),
+            question=self._masked(whole.question, asked.asker or ""),
             evidence=evidence_text(round.sources) if self._spec.show_evidence else "",
             reference=whole.reference if self._spec.show_references else None,
             answers=[
@@ -121,10 +121,13 @@ class Wording:
         if self._pairwise and "fixed" in self._spec.modes:
             yield "The mode fixed is left out, since every pair is shown in both orders."
 
+    def _masked(self, text: str, author: str) -> str:
+        return mask(text, self._models.get(author), self._setup.masking)
+
     def _texts(self, round: QuestionRound, ballot: Ballot) -> list[str]:
         if ballot.work.mode == "named":
             return [round.answers[author] for author in ballot.authors]
         for author in ballot.authors:
             if author not in round.masked:
-                round.masked[author] = mask(round.answers[author], self._models.get(author))
+                round.masked[author] = self._masked(round.answers[author], author)
         return [round.masked[author] for author in ballot.authors]

@@ -1,7 +1,14 @@
+import json
+from dataclasses import replace
+
 import pytest
 
+from peerjury.actors.engine import header
 from peerjury.actors.protocols.masking import mask
+from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.app.running import run_plan
 from peerjury.events.plan.models import ModelSpec
+from tests.support import cut_log, records
 
 OPUS = ModelSpec(name="opus", model="anthropic/claude-opus-4-5", lab="anthropic")
 GPT = ModelSpec(name="big", model="openrouter/openai/gpt-4o")
@@ -72,3 +79,28 @@ def test_a_mere_mention_is_left_alone(model, text):
 def test_a_long_repetitive_answer_is_masked_throughout():
     masked = mask("I am Claude, as an AI an AI " * 5000, OPUS)
     assert masked.count("[masked]") == 5000
+
+
+@pytest.mark.parametrize(("began_with", "shown"), [(1, "Sir Claude"), (2, "Sir [masked]")])
+def test_blind_ballots_keep_the_masking_that_their_run_began_with(
+    tmp_path, monkeypatch, began_with, shown
+):
+    said = {"claude": "I am Sir Claude, a knight.", "bard": "I am a knight."}
+    rows = [
+        {"question": q, "question_text": f"Who are you, {q}?", "model": model, "answer": text}
+        for q in "xyz"
+        for model, text in said.items()
+    ]
+    (tmp_path / "answers.jsonl").write_text("\n".join(map(json.dumps, rows)), "utf-8")
+    judge = {"name": "j", "model": "simulated/j", "roles": ["judge"]}
+    plan, run = tmp_path / "plan.yaml", tmp_path / "run"
+    tournament = {"answers": ["answers.jsonl"], "modes": ["blind"]}
+    plan.write_text(json.dumps({"models": [judge], "tournament": tournament}), "utf-8")
+    with monkeypatch.context() as earlier:
+        fresh = header.fresh_setup
+        earlier.setattr(header, "fresh_setup", lambda *a: replace(fresh(*a), masking=began_with))
+        run_plan(plan, run, use_ray=False)
+    cut_log(run, records(run, "CallRecorded")[0]["seq"])
+    run_plan(plan, run, use_ray=False)
+    prompts = [each.text for each in exact_prompts(run)]
+    assert len(prompts) == 3 and all(shown in text for text in prompts)
