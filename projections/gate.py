@@ -295,7 +295,7 @@ def _reported(
 def _side(run: str, fits: Fits, report: Report, model: str, pairs: Pairs, side: int) -> Side:
     values, codes = (pairs.candidate, pairs.later) if side else (pairs.baseline, pairs.first)
     mean = figure(np.average(values, weights=pairs.weight)) if len(pairs) else None
-    failed = int(np.count_nonzero(own_failure_shares(fits.counted.scores, model)[codes] > 0))
+    failed = int(np.count_nonzero(own_failure_shares(fits.counted, model)[codes] > 0))
     for row in report.tradeoffs:
         if row.model == model:
             return Side(run, model, mean, failed, row.usd_per_answer, row.latency_s)

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.projections.pairing.pairs import Losses, Pairs, own_failure_shares
+from peerjury.projections.pairing.pairs import Losses, Pairs, model_code, own_failure_shares
 from peerjury.projections.pairing.runs import Common
 from peerjury.projections.ranking.findings import counted
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores, codes
 from peerjury.projections.scores.failures import failed_tries
-from peerjury.projections.scores.unscored import CAUSES, Unscored, unscored_answers
+from peerjury.projections.scores.unscored import CAUSES, OWN_FAILURE, Unscored
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import ratio
 
@@ -33,7 +33,7 @@ class Missing:
 def missing(common: Common, names: tuple[str, str], pairs: Pairs) -> Missing:
     first = common.first.scores
     judged = [_judged(common.first, names[0]), _judged(common.later, names[1])]
-    cause, partly = _unscored(common.later.scores, names[1])
+    cause, partly = _unscored(common.later, names[1])
     cause, partly = common.in_first(1, cause, NOBODY), common.in_first(1, partly, 0)
     together = _failed_together(first, names) & common.one_run
     cause[together & (cause == NOBODY)] = CAUSES.index("bad_ballot")
@@ -41,8 +41,8 @@ def missing(common: Common, names: tuple[str, str], pairs: Pairs) -> Missing:
 
     unpaired = ~np.isin(np.arange(first.clusters), pairs.first)
     lacking = unpaired & (cause != NOBODY) & (first.question_weight > 0)
-    baseline_answered = judged[0] | together | ~np.isnan(own_failure_shares(first, names[0]))
-    baseline_answered |= ~np.isin(_unscored(first, names[0])[0], [NOBODY, *_NO_ANSWER])
+    baseline_answered = judged[0] | together | ~np.isnan(own_failure_shares(common.first, names[0]))
+    baseline_answered |= ~np.isin(_unscored(common.first, names[0])[0], [NOBODY, *_NO_ANSWER])
     share = np.where(unpaired, lacking & baseline_answered, np.where(partly < 1, partly, 0))
     advice = []
     if len(lost := np.flatnonzero(share)):
@@ -69,25 +69,26 @@ def _absent(common: Common, names: tuple[str, str], pairs: Pairs, judged: list[M
     # A tournament's design, or a sample of votes, can leave an answer out on purpose.
     if common.one_run and (by_votes or first.tables.kind == "tournament"):
         return np.zeros(first.clusters, np.bool_)
-    has = judged[1] | (by_votes & (own_failure_shares(common.later.scores, names[1]) == 0))
+    has = judged[1] | (by_votes & (own_failure_shares(common.later, names[1]) == 0))
     named = np.arange(first.clusters) < len(first.questions)
-    expected = named & (judged[0] | (own_failure_shares(first, names[0]) > 0))
+    expected = named & (judged[0] | (own_failure_shares(common.first, names[0]) > 0))
     absent: Mask = expected & (common.in_first(1, has.astype(np.float64), 0) == 0)
     return absent
 
 
-def _unscored(scores: Scores, model: str) -> tuple[Floats, Floats]:
+def _unscored(run: WeightedScores, model: str) -> tuple[Floats, Floats]:
     """Return for each question why the model lacks scores, or `NOBODY`, and the share it lacks."""
-    cause, share = np.full(scores.clusters, NOBODY, np.float64), np.zeros(scores.clusters)
-    if model in scores.models:
-        rows = unscored_answers(scores).of(scores.models.index(model))
-        cause[rows.question], share[rows.question] = rows.cause, rows.share
+    code, size = model_code(run, model), run.scores.clusters
+    cause, share = np.full(size, NOBODY, np.float64), np.zeros(size)
+    rows = run.unscored.of(code)
+    cause[rows.question], share[rows.question] = rows.cause, rows.share
+    cause[run.failed.question[run.failed.model == code]] = OWN_FAILURE
     return cause, share
 
 
 def _rows(run: WeightedScores, model: str) -> dict[str, tuple[Codes, Codes]]:
     """Return the question and the table's row of each of the model's marks and battles."""
-    code = run.scores.models.index(model) if model in run.scores.models else NOBODY
+    code = model_code(run, model)
     marks = run.marks[run.marks.model == code]
     battles = run.battles[(run.battles.first == code) | (run.battles.second == code)]
     return {"marks": (marks.question, marks.row), "battles": (battles.question, battles.row)}
@@ -110,7 +111,7 @@ def _of_either(common: Common, names: tuple[str, str], judged: list[Mask]) -> in
     """Count the questions that either model was judged on, answered or failed."""
     seen = []
     for run, name, has in zip((common.first, common.later), names, judged, strict=True):
-        found = has | ~np.isnan(own_failure_shares(run.scores, name))
+        found = has | ~np.isnan(own_failure_shares(run, name))
         seen.append(np.flatnonzero(found & (run.scores.question_weight > 0)))
     return len(seen[0]) + int(np.count_nonzero(~np.isin(common.questions[seen[1]], seen[0])))
 
@@ -145,7 +146,7 @@ def _trials(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
 
     rows = _rows(run, model)
     blank = scores.unscored[scores.counts(scores.unscored)]
-    blank = blank[blank.model == (scores.models.index(model) if model in scores.models else NOBODY)]
+    blank = blank[blank.model == model_code(run, model)]
     marked = np.append(rows["marks"][0], blank.question), np.append(rows["marks"][1], blank.row)
     answers = tables.read("answers", ["question", "model"])
     first = answers.append_column("repeat", pa.array(np.zeros(len(answers), np.int64)))

@@ -13,7 +13,7 @@ from peerjury.events.plan.rules import Figure
 from peerjury.projections.pairing.runs import Common
 from peerjury.projections.ranking import matches
 from peerjury.projections.ranking.ratings import ELO_UNIT
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
 from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
@@ -109,11 +109,12 @@ class _Results(Columns):
         return ratio(sums(self.question, weighted, size), sums(self.question, self.weight, size))
 
 
-def own_failure_shares(scores: Scores, model: str) -> Floats:
+def own_failure_shares(run: WeightedScores, model: str) -> Floats:
     """Return the share of a model's tries at each question that it failed by itself.
 
     It is NaN where there is neither an answer nor such a failure, as after an outage.
     """
+    scores = run.scores
 
     def own(table: str, *columns: str) -> list[dict[str, str]]:
         rows = scores.tables.read(table, ["model", "question", *columns]).to_pylist()
@@ -125,7 +126,9 @@ def own_failure_shares(scores: Scores, model: str) -> Floats:
     failed = {(row["question"], row["repeat"]) for row in failures if row["model"] == model}
     good, bad = (Counter(name for name, _ in each) for each in (answered, failed - answered))
     shares = ratio([bad[q] for q in scores.questions], [bad[q] + good[q] for q in scores.questions])
-    return np.pad(shares, (0, scores.clusters - len(shares)), constant_values=np.nan)
+    shares = np.pad(shares, (0, scores.clusters - len(shares)), constant_values=np.nan)
+    shares[run.failed.question[run.failed.model == model_code(run, model)]] = 1
+    return shares
 
 
 class Pairing:
@@ -225,7 +228,7 @@ class Pairing:
     def _failed(self, run: int, model: str) -> Floats:
         if not self._count_failures:
             return np.full(self._size, np.nan)
-        shares = own_failure_shares(self._runs[run].scores, model)
+        shares = own_failure_shares(self._runs[run], model)
         return self._common.in_first(run, shares, np.nan)
 
     def _alike(self, one: _Results, other: _Results) -> tuple[Floats, Floats]:
@@ -269,14 +272,14 @@ class Pairing:
     def _marks(self, run: int, model: str) -> _Results:
         counted, marks = self._runs[run], self._runs[run].marks
         question, judge = self._questions[run][marks.question], self._judge_codes[run][marks.judge]
-        kept = (marks.model == _code(counted, model)) & (question >= 0) & (judge >= 0)
+        kept = (marks.model == model_code(counted, model)) & (question >= 0) & (judge >= 0)
         # A judge who scores a newcomer later, beside anchors, may be in another mood.
         anchored = np.isin(marks.ballot, marks.ballot[marks.anchor]) & self._common.one_run
         columns = marks.score, counted.mark_weight, self._leniencies[run]
         return _Results(question, 2 * judge + anchored, *columns)[kept]
 
     def _votes(self, run: int, model: str, other: str) -> _Results:
-        counted, code = self._runs[run], _code(self._runs[run], model)
+        counted, code = self._runs[run], model_code(self._runs[run], model)
         marks, both = counted.marks, counted.battles.both_ways()
         own = both[both.first == code]
         parts = [(own.question, own.judge, own.second, own.result)]
@@ -298,7 +301,7 @@ class Pairing:
         return votes[(question >= 0) & (self._judge_codes[run][judge] >= 0) & neutral[judge]]
 
 
-def _code(counted: WeightedScores, model: str) -> int:
+def model_code(counted: WeightedScores, model: str) -> int:
     names = counted.scores.models
     return names.index(model) if model in names else NOBODY
 

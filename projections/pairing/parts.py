@@ -1,5 +1,6 @@
 """What a gate tests beside the overall figure: accuracy, criteria, categories and a pass flag."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -19,6 +20,9 @@ PartKind = Literal["overall", "accuracy", "pass_rate", "criterion", "category"]
 _PASS_FLAG = "pass"
 """The criterion under which an import keeps another tool's verdict, as 1 or 0."""
 _RATE = Scale(0.0, 1.0)
+_MEASUREMENT = re.compile(
+    r"(?:^|[\W_])(?:latency|duration|time|seconds|secs?|ms|tokens|cost|usd|price)(?:$|[\W_])", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def _criteria(
 ) -> Iterator[Part]:
     was = by_criterion(common.first, most=None)
     now = was if common.one_run else by_criterion(common.later, most=None)
-    for name in (name for name in now if name in was):
+    for name in (name for name in now if name in was and _is_a_score(name, was[name])):
         scale = _scale_of(name, was[name], now[name])
         pairing = Pairing(
             Common(was[name], now[name]), "adjusted_score", count_failures=True, scale=scale
@@ -74,6 +78,15 @@ def _criteria(
         worst = pairing.of(*names, Losses(lost, baseline_at_top=False)) if lost.any() else seen
         kind: PartKind = "pass_rate" if name == _PASS_FLAG and scale == _RATE else "criterion"
         yield Part(kind, name, seen, worst, round(share * scale.span, 12))
+
+
+def _is_a_score(name: str, part: WeightedScores) -> bool:
+    """An import keeps any column of numbers as a criterion, and a lower latency is no fault."""
+    if name in part.scores.tables.plan.judged.criteria:
+        return True
+    given = part.marks.score
+    on_scale = 2 * np.count_nonzero(given <= max(part.scores.scale.high, 1)) > len(given)
+    return bool(on_scale) and not _MEASUREMENT.search(name)
 
 
 def _scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:

@@ -56,12 +56,12 @@ def unseen_share(questions: ArrayLike) -> Floats:
     return np.asarray(1 - ALPHA ** (1 / np.asarray(questions)), np.float64)
 
 
-def rules_out_disasters(mean: ArrayLike, count: ArrayLike, drop: ArrayLike, margin: float) -> Mask:
+def rules_out_disasters(mean: float, count: Floats, drop: float, margin: float) -> Mask:
     """Tell whether the margin holds if answers too rare to have come up each fall by `drop`.
 
     No interval can show such answers, since the sample has none of them.
     """
-    return np.asarray(np.asarray(mean) - unseen_share(count) * drop >= -margin, np.bool_)
+    return mean - unseen_share(count) * drop >= -margin
 
 
 def is_too_small(pairs: Pairs, margin: float) -> bool:
