@@ -28,17 +28,32 @@ def test_actionlint_accepts_the_workflow():
 
 def test_a_second_push_keeps_the_baselines_answers(tmp_path):
     steps = {s.get("name"): s.get("run") for s in yaml.safe_load(WORKFLOW)["jobs"]["gate"]["steps"]}
-    script = "\n".join([steps["Answer and judge"], '. "$GITHUB_ENV"', steps["Gate"]])
+    names = ("Check out the baseline", "Answer and judge", "Gate")
+    script = '\n. "$GITHUB_ENV"\n'.join(steps[name] for name in names)
     rows = [json.dumps({"text": f"What is {n} squared?"}) for n in range(20)]
     (tmp_path / "questions.jsonl").write_text("\n".join(rows), "utf-8")
-    (tmp_path / "base").mkdir()
-    (tmp_path / "base/app.py").write_text("def answer(row): return 'A square.'", "utf-8")
+    (tmp_path / "app.py").write_text("from bot import answer", "utf-8")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
+    def git(*arguments):
+        author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *author, *arguments], cwd=tmp_path, check=True, capture_output=True)
+
+    def commit_bot(body):
+        (tmp_path / "bot.py").write_text(f"def answer(row): {body}", "utf-8")
+        git("add", "app.py", "bot.py")
+        git("commit", "--no-gpg-sign", "-m", "Change the bot")
+
+    git("init")
+    commit_bot("return 'A square.'")
+
     def push(commit, body):
-        (tmp_path / "app.py").write_text(f"def answer(row): {body}", "utf-8")
+        if (tmp_path / "base").exists():
+            git("worktree", "remove", "--force", "base")
+            git("reset", "--hard", "HEAD^1")
+        commit_bot(body)
         (tmp_path / "gate.yaml").write_text(PLAN.replace("openai/", "simulated/"), "utf-8")
-        env = os.environ | {"PATH": path, "BASE": "0", "GITHUB_SHA": commit, "GITHUB_ENV": "./env"}
+        env = os.environ | {"PATH": path, "GITHUB_SHA": commit, "GITHUB_ENV": "./env"}
         done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True)
         assert (tmp_path / "comment.md").exists(), done.stderr.decode()
         return done.returncode
@@ -48,3 +63,5 @@ def test_a_second_push_keeps_the_baselines_answers(tmp_path):
     assert "It failed" in (tmp_path / "comment.md").read_text("utf-8")
     calls = records(tmp_path / "runs/now", "CallRecorded")
     assert {c["model"] for c in calls if c["step"] == "answer"} == {"candidate"}
+    answers = records(tmp_path / "runs/now", "AnswerGiven")
+    assert {each["text"] for each in answers if each["model"] == "baseline"} == {"A square."}

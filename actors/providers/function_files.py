@@ -127,7 +127,8 @@ class FileWatch:
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             paths, writes = arguments[:1], bool(arguments[2] & _WRITING)
-        elif event in ("os.rename", "os.remove", "os.mkdir"):
+        elif event in ("os.rename", "os.remove", "os.mkdir") and arguments[-1] == -1:
+            # The last argument is `dir_fd`. Under one, as in `rmtree`, a path is a bare name.
             paths, writes = arguments[: 1 + (event == "os.rename")], True
         elif event in ("os.listdir", "os.scandir") and not _is_importing():
             paths, writes = arguments, False
@@ -196,7 +197,7 @@ def _is_library(path: Path) -> bool:
 
 
 def _is_importing() -> bool:
-    return sys._getframe(2).f_globals.get("__name__", "").startswith("importlib")
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("importlib")
 
 
 def _local_installs(paths: Sequence[str]) -> Iterator[tuple[Path, list[Path]]]:

@@ -34,7 +34,7 @@ def place_of(model: ModelSpec, folder: Path, models: Sequence[ModelSpec]) -> dic
         "is_whole": bool(root and root.is_whole),
         "copies": [*map(str, copies)],
         "others": [str(each) for each in (*homes, *(each.folder for each in rivals if each))],
-        "paths": [str(Path(path).absolute()) for path in (*homes, *sys.path)],
+        "paths": [*map(str, homes), *(str(Path(path).absolute()) for path in sys.path)],
         "files_folder": str(files_folder(model.model_id, homes[0], model.root)),
         "is_tracked": model.version is None,
     }

@@ -9,12 +9,14 @@ from tests.inputs.test_reuse import ANN, BOB, calls, plan, rows, run
 from tests.support import cut_log, records
 from tests.support.imports import saved
 
-APP = """import json, pathlib
+APP = """import json, pathlib, tempfile
 def answer(row):
     from lib import tone
     count = pathlib.Path("count.json")
     count.write_text(json.dumps(json.loads(count.read_text()) + 1))
     open(".env").close()
+    with tempfile.TemporaryDirectory() as scratch:
+        pathlib.Path(scratch, "prompt.txt").touch()
     notes = [each.read_text() for each in pathlib.Path("notes").iterdir()]
     return f"{tone.QUALITY} {open('prompt.txt').read()} {notes}"
 """

@@ -175,3 +175,4 @@ def test_ray_is_required_only_where_it_has_a_wheel():
         system, machine = place.split()
         required = ray.marker.evaluate({"sys_platform": system, "platform_machine": machine})
         assert required == (place in wheels)
+    assert not ray.marker.evaluate({"python_version": "3.15"})
