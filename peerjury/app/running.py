@@ -16,13 +16,13 @@ from peerjury.actors.protocols.prompts import check_variables, columns_shown, re
 from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.actors.providers.presets import gateway_notices
 from peerjury.app.posting import posting
-from peerjury.events.base import Notice
+from peerjury.events.base import Notice, digest
 from peerjury.events.caveats import keeping
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log, log_path
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import Event, RunStopped
+from peerjury.events.schema import Event, QuestionAsked, RunStopped
 from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
 from peerjury.inputs.plans.loading import PlanSource, load_plan
 from peerjury.inputs.plans.named_files import table_events
@@ -66,7 +66,16 @@ def with_inputs(plan: Plan, out: Path | None, notice: Notice) -> tuple[Plan, lis
     plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), shown=shown)
     for warning in preflight.check_panel(plan):
         notice(warning)
+    if plan.tournament and plan.tournament.goal:
+        inputs = _shuffled(inputs, plan.seed)
     return plan, inputs
+
+
+def _shuffled(inputs: Sequence[Event], seed: int) -> list[Event]:
+    """A goal stops after the first questions, which in a sorted table are not like the rest."""
+    asked = [event for event in inputs if isinstance(event, QuestionAsked)]
+    asked.sort(key=lambda event: digest(seed, event.question))
+    return [*asked, *(event for event in inputs if not isinstance(event, QuestionAsked))]
 
 
 def arbitrate(

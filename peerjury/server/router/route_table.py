@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 from peerjury.actors.calls import Fault
 from peerjury.actors.providers.keys import Secrets
@@ -11,6 +12,7 @@ from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy, RouteSources
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.models import ModelSpec
+from peerjury.server.guard import is_loopback
 from peerjury.server.router.errors import Refused
 from peerjury.server.router.upstream import Upstream
 
@@ -73,7 +75,16 @@ class RouteTable:
         if spec is None or spec.provider == "imported":
             return "The provider is unknown. Start the server with a --plan that lists the model."
         try:
-            return Secrets(endpoint_of(spec)).problem
+            endpoint = endpoint_of(spec)
+            given = self._sources.plan is not None and spec in self._sources.plan.models
+            host = urlsplit(spec.base_url or "").hostname
+            if host and endpoint.variables and not (given or is_loopback(host)):
+                # The run may be someone else's, and its plan can name any variable and address.
+                return (
+                    f"The run's stored plan would send {', '.join(endpoint.variables)} to {host}. "
+                    "If you mean that, start the server with a --plan that lists the model."
+                )
+            return Secrets(endpoint).problem
         except BadInput as error:
             return str(error)
 

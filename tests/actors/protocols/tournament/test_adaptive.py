@@ -5,10 +5,12 @@ import random
 import numpy as np
 import pytest
 
+import peerjury
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import RunStopped
 from peerjury.projections.ranking.race import LAG, Race
 from peerjury.projections.ranking.stopping import stopping_report
+from tests.support import records
 from tests.support.panel import play, simulated_mind, simulated_plan, tables_of
 from tests.support.studies.races import NAMES, raced
 
@@ -81,17 +83,42 @@ def test_a_stronger_newcomer_reopens_the_race():
     assert not play(plan, joined.events).calls
 
 
-@pytest.mark.parametrize(("failure", "won"), [("", False), (None, True)], ids=["blank", "outage"])
-def test_a_run_and_its_report_count_a_models_own_failures_against_its_win(failure, won):
+@pytest.mark.parametrize(
+    ("step", "failure", "every", "won"),
+    [
+        ("answer", "", 2, False),
+        ("answer", None, 2, False),
+        ("judge", None, 2, False),
+        ("answer", None, 48, True),
+    ],
+    ids=["blank", "outage", "lost ballots", "one outage"],
+)
+def test_a_run_and_its_report_count_unscored_answers_against_a_win(step, failure, every, won):
     personas = {"a": {"quality": 9}, "b": {"quality": 5}, "c": {"quality": 5}, "d": {"quality": 3}}
     plan = simulated_plan(personas, total_questions=48, modes=["blind"], goal="winner")
     usual = simulated_mind(plan)
 
     def mind(work, prompt):
-        fails = (work.model, work.step) == ("a", "answer") and int(work.question[1:]) % 2
+        touched = work.step == step and "a" in (work.subjects or [work.model])
+        fails = touched and int(work.question[1:]) % every == 1
         return failure if fails else usual(work, prompt)
 
     run = play(plan, mind=mind)
     stopping = stopping_report(tables_of([*run.events, RunStopped(reason="complete")]))
     assert stopping.leaders == ["a"] * won
     assert stopping.conclusion == run.protocol.settled()
+
+
+def test_a_goal_samples_the_whole_of_a_sorted_table_and_resumes_for_nothing(tmp_path):
+    table = tmp_path / "questions.csv"
+    rows = [f"Why {n}?,{'early' if n < 100 else 'late'}" for n in range(200)]
+    table.write_text("\n".join(["text,category", *rows]), "utf-8")
+    clear = {"a": {"quality": 9}, "b": {"quality": 2}, "c": {"quality": 2}}
+    plan = simulated_plan(clear, modes=["blind"], goal="winner", questions=str(table)).stored()
+    plan["tournament"]["questions"] = str(table)
+    result = peerjury.run(plan, tmp_path / "run", use_ray=False).report()
+    assert result.stopping.met and result.stopping.questions_used < 50
+    assert [each.questions > 3 for each in result.categories] == [True, True]
+    calls = records(tmp_path / "run", "CallRecorded")
+    peerjury.run(plan, tmp_path / "run", use_ray=False)
+    assert records(tmp_path / "run", "CallRecorded") == calls
