@@ -107,7 +107,7 @@ class Connections:
 def proxy_for(address: httpx.URL) -> str | None:
     """Return the proxy that the environment names for an address. Loopback never has one."""
     proxies = urllib.request.getproxies()
-    if _is_loopback(address.host) or _bypasses(address, proxies.get("no")):
+    if is_loopback(address.host) or _bypasses(address, proxies.get("no")):
         return None
     proxy = proxies.get(address.scheme) or proxies.get("all")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
@@ -138,7 +138,7 @@ def _covers(entry: str, address: httpx.URL) -> bool:
     return host == "*" or address.host == domain or (bool(domain) and address.host.endswith(below))
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         number = ipaddress.ip_address(host)
     except ValueError:

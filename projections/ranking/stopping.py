@@ -116,7 +116,7 @@ def _own_failures(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]
 
 def _troubled(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]:
     """Return who lost an answer, a blind ballot or a score in the run's own work."""
-    found = defaultdict(set)
+    found: dict[int, set[str]] = defaultdict(set)
     live = pc.field("work_id").is_valid() & pc.field("experiment").is_null()
     blind = (pc.field("role") == "peer") & (pc.field("mode") == "blind")
     failures = tables.read("failures").filter(live & (blind | (pc.field("step") == "answer")))

@@ -50,7 +50,7 @@ def worst_case(fit: Fit, by: Figure, rows: WeightedScores) -> WorstCase:
         worst = lead - share * stake[:, None]
         spread = np.hypot(error, share_error * stake[:, None])
     worst, spread = np.where(share > 0, worst, lead), np.where(share > 0, spread, error)
-    others = np.where(fit.rivals.any(axis=1)[:, None], fit.rivals, np.eye(len(lead), dtype=bool))
+    others = fit.rivals | np.diag(fit.rivals.sum(axis=1) == 0)
     drop = np.where(others, np.nan_to_num(lead - worst), 0).sum(axis=1) / rivals
     same = {field.name: getattr(fit, field.name) for field in fields(Fit)}
     return WorstCase(**same, worst_gaps=(worst, spread, df), drop=drop)

@@ -168,4 +168,5 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     # A question with its usual number of models had another in this one's place.
     size = has.sum(axis=1)
     usual &= size[others.row] < np.ceil(has.T @ size / np.maximum(own, 1) - 0.5)[others.col]
-    return np.setdiff1d(others.row[usual] * np.int64(models) + others.col[usual], known)
+    expected: Codes = others.row[usual] * np.int64(models) + others.col[usual]
+    return np.setdiff1d(expected, known)

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from peerjury.actors.calls import Fault
+from peerjury.actors.providers.connections import is_loopback
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.presets import endpoint_of, gateway_notices
 from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy, RouteSources
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.models import ModelSpec
-from peerjury.server.guard import is_loopback
 from peerjury.server.router.errors import Refused
 from peerjury.server.router.upstream import Upstream
 
