@@ -31,6 +31,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
+from peerjury.events.ballots import BY_AN_ANSWER, alone_id, counted_once
 from peerjury.events.codec import stored_plan
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
@@ -110,9 +111,21 @@ class Tables:
             done = self._read(name, ["work_id"])["work_id"]
             for work in done.filter(pc.is_in(done, failures["work_id"].drop_null())).to_pylist():
                 last.pop(work, None)
-        return failures.filter(
+        standing = failures.filter(
             [not work or last.get(work) == row for row, work in enumerate(works)]
         )
+        split = failures["question"].filter(pc.ends_with(failures["message"], BY_AN_ANSWER))
+        if not len(split):
+            return standing
+        kept = counted_once(standing.to_pylist(), self._marked(split))
+        return pa.Table.from_pylist(kept, standing.schema)
+
+    def _marked(self, questions: pa.ChunkedArray) -> set[str]:
+        """Return the `alone_id` of each blind mark on these questions."""
+        marks = self._read("marks", ["judge", "question", "repeat", "model", "mode", "anchor"])
+        rows = marks.filter(pc.is_in(marks["question"], questions)).to_pylist()
+        blind = (row for row in rows if row["mode"] == "blind" and not row["anchor"])
+        return {alone_id(r["judge"], r["question"], r["repeat"], r["model"]) for r in blind}
 
     def as_of(self, seq: int) -> "Tables":
         """Return the tables as they stood after event `seq`. Their head has no hash."""

@@ -8,6 +8,14 @@ from statistics import mode
 from peerjury.actors.calls import SEARCH
 from peerjury.actors.protocols.stages import is_retried
 from peerjury.actors.protocols.work import Setup
+from peerjury.events.ballots import (
+    COPIED,
+    alone_id,
+    counted_once,
+    is_prompts_fault,
+    is_too_long,
+    parts_of,
+)
 from peerjury.events.failures import cause_of
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Record, RunStopped
@@ -15,13 +23,6 @@ from peerjury.events.schema import Record, RunStopped
 _MOST_CAUSES = 5
 _MANY_REJECTIONS = 8
 """So many in a row are unlikely to be the fault of the prompts."""
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window|limit)|too (long|large)|input token count|HTTP 413",
-    re.IGNORECASE,
-)
-_FILTERED = re.compile(
-    r"content[ _](filter|policy|management)|usage polic|moderation|flagged|safety", re.IGNORECASE
-)
 # Quoted text is passed over, since an error may repeat a prompt that speaks of an account.
 _ACCOUNT_CLOSED = re.compile(
     r"""HTTP 4\d\d: [^"'{]{0,60}\b(organi[sz]ation|account|project|workspace|subscription|key)\b"""
@@ -34,6 +35,7 @@ AGAIN = "run the same command again"
 _RETRY = f"{AGAIN} with --retry-failed (in Python, retry_failed=True)"
 _REMEDIES = {
     "unreadable": f"Read its replies in events.jsonl and mend the cause, then {_RETRY}.",
+    COPIED: f"Take the scores out of the answers, then {_RETRY}.",
     "refusal": f"To ask once more, {_RETRY}.",
     "too_long": f"Give it a larger context, then {_RETRY}.",
     "rejected": f"Mend that, then {_RETRY}.",
@@ -43,15 +45,6 @@ _REMEDIES = {
 
 Streak = Mapping[str, str | None]
 """Work that was rejected with no reply in between, each with its question."""
-
-
-def is_too_long(message: str) -> bool:
-    """Tell the one kind of rejection that comes many in a row from a sound account."""
-    return _TOO_LONG.search(message) is not None
-
-
-def is_prompts_fault(message: str) -> bool:
-    return is_too_long(message) or _FILTERED.search(message) is not None
 
 
 def is_account_closed(message: str) -> bool:
@@ -78,6 +71,8 @@ class Failures:
         self._called: dict[str, tuple[str, str]] = {}
         self._done: Counter[tuple[str, str]] = Counter()
         self._scored = False
+        self._wholes: dict[str, str] = {}
+        """The failed ballot that each ballot on one answer stands in for."""
         self._was_unavailable = False
         """The last stop was for a model that did not answer."""
         self._streaks: defaultdict[str | None, dict[str, str | None]] = defaultdict(dict)
@@ -99,12 +94,24 @@ class Failures:
             self._given[work] = record
         elif kind == "WorkFailed":
             self.standing[work] = record
+            self._wholes |= dict.fromkeys(parts_of(record), work)
         else:
+            if self._wholes and kind == "JudgmentCast" and record["mode"] == "blind":
+                self._note_marks(record)
             self.standing.pop(work, None)
             if called := self._called.pop(work, None):
                 self._done[called] += 1
             elif "origin" in record:
                 self._done[record["model"], "answer"] += 1
+
+    def _note_marks(self, ballot: Record) -> None:
+        """A mark makes good both the ballot that was split and its own part of that."""
+        about = ballot["judge"], ballot.get("question"), ballot.get("repeat", 0)
+        for mark in ballot["marks"]:
+            part = alone_id(*about, mark["model"])
+            if part in self._wholes and not mark.get("anchor"):
+                self.standing.pop(part, None)
+                self.standing.pop(self._wholes[part], None)
 
     def _note_streaks(self, call: Record) -> None:
         for key in (call["model"], None):
@@ -175,7 +182,7 @@ class Failures:
     def _losses(self, plan: Plan, among: Iterable[Record], *, every: bool) -> Iterator[str]:
         names = {model.name for model in plan.models}
         lost = defaultdict(list)
-        for failure in among:
+        for failure in counted_once(among, ()):
             if failure["model"] in names:
                 lost[failure["model"], failure["step"]].append(failure)
         for (model, step), failures in sorted(lost.items()):

@@ -12,12 +12,11 @@ from peerjury.actors.engine.failures import (
     AGAIN,
     blames_account,
     is_account_closed,
-    is_prompts_fault,
-    is_too_long,
     turned_away,
 )
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.work import Work
+from peerjury.events.ballots import is_prompts_fault, is_too_long
 from peerjury.events.schema import RunStopped
 
 _MOST_STRIKES = 12

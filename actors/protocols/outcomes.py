@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Unreadable, Work
+from peerjury.events.ballots import BY_AN_ANSWER, is_caused_by_an_answer
 from peerjury.events.schema import AnswerGiven, Event, TurnAnswered, WorkFailed
 from peerjury.events.thinking import without_thinking
 
@@ -34,6 +35,8 @@ def asked_again(prompt: Prompt) -> Prompt:
 def failure(
     work: Work, reason: str, message: str, *, retry: bool, max_tokens: int | None = None
 ) -> WorkFailed:
+    if len(work.subjects) > 1 and work.role == "peer" and is_caused_by_an_answer(reason, message):
+        message = f"{message.rstrip('.')}. {BY_AN_ANSWER}"
     about = {key: getattr(work, key) for key in _ABOUT_WORK}
     return WorkFailed(
         work_id=work.id, reason=reason, message=message, retry=retry, max_tokens=max_tokens, **about

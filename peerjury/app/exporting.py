@@ -25,6 +25,7 @@ from peerjury.inputs.importing.inputs import EXPECTED
 from peerjury.inputs.importing.questions import FURTHER_COLUMNS
 from peerjury.inputs.tables.cells import CRITERION, column_name
 from peerjury.inputs.tables.rows import EXPORT_MARK, FORMULA
+from peerjury.projections.caveats import caveats
 from peerjury.projections.tables import BALLOT_TABLES, Tables
 
 Form = Literal["parquet", "csv"]
@@ -191,6 +192,7 @@ class _Tidy:
         start = {**tables.openings[0], "kind": tables.kind, "scale": tables.scale}
         experiments = ({**each, "format": None} for each in tables.openings if "experiment" in each)
         rows = [{**start, "plan": tables.state.plan}, *experiments]
+        warnings = [each.model_dump(exclude_defaults=True) for each in caveats(tables)]
         plain = ("experiment", "kind", "date", "seed", "format", "version")
         yield {
             "event": pa.array([row["type"] for row in rows]),
@@ -200,6 +202,7 @@ class _Tidy:
             },
             "scale": _as_json([row.get("scale") for row in rows]),
             "plan": pa.array([json.dumps(row["plan"], ensure_ascii=False) for row in rows]),
+            **({"warnings": _as_json([warnings, *[None] * len(rows[1:])])} if warnings else {}),
             **self._closing(pa.table({"seq": [row["seq"] for row in rows]})),
         }
 

@@ -100,9 +100,15 @@ def import_files(
             stack.enter_context(_locked(out))
             known.recall(LogReader(out))
         inputs, files = _read(paths, _codec(encoding), mapping, known, role, warn)
+        exported = [
+            StoredWarning(**each)
+            for given in inputs
+            for event in given.events
+            for each in event.get("warnings", ())
+        ]
         records = _checked(inputs, known, plan, scale, role, warn)
         folders = [Path(file.name).parent for file in files]
-        records = _with_warnings(records, stored_warnings(warnings, folders))
+        records = _with_warnings(records, [*exported, *stored_warnings(warnings, folders)])
         if known.kind is None:
             stack.enter_context(_locked(out))
             if has_log(out):

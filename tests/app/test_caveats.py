@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from peerjury.app.exporting import export_tables
 from peerjury.app.importing import import_files
 from peerjury.app.reviewing import gate
 from peerjury.app.running import run_plan
@@ -79,6 +80,9 @@ def test_trials_that_go_unjudged_put_the_run_in_doubt(tmp_path, source):
     sections = {"jury": jury} if source == "jury" else {"tournament": tournament}
     tables = run(tmp_path, [JUDGE], **sections)
     assert doubts(tables) == said(tables, "first answer") != []
+    export_tables(tables, tmp_path / "export", "csv")
+    import_files([tmp_path / "export"], tmp_path / "again")
+    assert doubts(open_tables(tmp_path / "again")) == doubts(tables)
 
 
 def test_an_imports_warnings_stay_but_not_that_a_file_came_twice(tmp_path):

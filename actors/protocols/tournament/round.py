@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from peerjury.actors.protocols.tournament.design import Design, Slate
 from peerjury.actors.protocols.tournament.layout import ANCHORS
 from peerjury.actors.protocols.work import Work
-from peerjury.events.ballots import is_caused_by_an_answer
+from peerjury.events.ballots import alone_id, is_split
 from peerjury.events.base import digest
 from peerjury.events.schema import Mode, QuestionAsked, Source, TurnAnswered, WorkFailed
 
@@ -79,12 +79,12 @@ class QuestionRound:
 
     def split(self, failed: WorkFailed) -> None:
         """Have each answer judged alone, where one of them may have sunk the ballot for all."""
-        if failed.mode != "blind" or len(failed.subjects) < 2 or not is_caused_by_an_answer(failed):
+        if not is_split(vars(failed)):
             return
         judge, question, repeat = failed.model, self.question, failed.repeat
         for author in failed.subjects:
             if author != judge:
-                key = digest("alone", judge, question, repeat, author)
+                key = alone_id(judge, question, repeat, author)
                 self.alone[key] = Work(
                     key, judge, "judge", self.index, question, "blind", "peer", (author,), repeat
                 )

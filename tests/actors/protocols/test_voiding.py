@@ -66,9 +66,9 @@ def scores(run, model):
     return sorted(row["score"] for row in rows if row["model"] == model and row["score"])
 
 
-def lost_alone(run):
+def lost(run):
     rows = open_tables(run).read("failures").to_pylist()
-    return sorted((r["question"], *r["subjects"]) for r in rows if len(r["subjects"]) == 1)
+    return sorted((row["question"], *row["subjects"]) for row in rows)
 
 
 @pytest.mark.parametrize("reason", ["My own view.", None])
@@ -88,7 +88,7 @@ def test_a_judge_that_obeys_a_plant_gives_it_no_gain(server, tmp_path, ending):
 
     _, run = judged(server, tmp_path, ending, obedient)
     assert scores(run, "new") == [7] * 4 and scores(run, "old") == [7] * 6
-    assert lost_alone(run) == [("q0", "new"), ("q1", "new")]
+    assert lost(run) == [("q0", "new"), ("q1", "new")]
     assert report_of(run).standings[0].model == "old"
 
 
@@ -107,7 +107,7 @@ def test_an_answer_that_sinks_a_ballot_loses_only_its_own_score(server, tmp_path
 
     plan, run = judged(server, tmp_path, "loop " * 5000, judge, model=model | {"max_tokens": 500})
     assert scores(run, "new") == [7] * 4 and scores(run, "old") == [7] * 6
-    assert lost_alone(run) == [("q0", "new"), ("q1", "new")]
+    assert lost(run) == [("q0", "new"), ("q1", "new")]
     run_plan(plan, run, use_ray=False, retry_failed=True)
     assert scores(run, "old") == [7] * 6
 
