@@ -85,11 +85,11 @@ class Redactor:
         return ASSIGNED_SECRET.sub(partial(_hidden, "credential"), text)
 
     def record(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Return an event's record with its free texts redacted. Ids and names stay."""
+        """Return an event's record with its free texts redacted, or itself if they are clean."""
         safe = record
         for key in _TEXT_FIELDS.intersection(record):
-            if (value := record[key]) and isinstance(value, str | list | tuple):
-                safe = safe | {key: self._field(key, value)}
+            if (value := self._field(key, record[key])) != record[key]:
+                safe = safe | {key: value}
         return safe
 
     def _field(self, key: str, value: Any) -> Any:
@@ -97,7 +97,9 @@ class Redactor:
             return self.error(value) if key == "message" else self.answer(value)
         if isinstance(value, dict):
             return self.record(value)
-        return [self._field(key, each) for each in value]
+        if isinstance(value, list | tuple):
+            return type(value)([self._field(key, each) for each in value])
+        return value
 
     def _url_in_answer(self, found: re.Match[str]) -> str:
         password = unquote(found["secret"])

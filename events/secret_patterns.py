@@ -21,9 +21,7 @@ _COMMON_WORDS = (
     "|openai|pass|password|placeholder|postgres|postgresql|production|redis|required|root|secret|sk"
     "|studio|test|testing|token|true|unused|used|user|vllm"
 )
-_COMMON = re.compile(
-    rf"((?:{_COMMON_WORDS})[-_ ]?){{1,4}}(1|12|123|1234|123456)?|12345678?9?0?|\d{1, 7}"
-)
+_COMMON = re.compile(rf"((?:{_COMMON_WORDS})[-_ ]?){{1,4}}(1|12|123|1234|123456)?|12345678?9?0?")
 _PLACEHOLDER = re.compile(
     r"your|example|placeholder|redacted|dummy|fake|sample|change.?me|p[a@4][s$5]{2}|s[e3]cr[e3]t"
     r"|abcdef|abc123|12345|qwerty|(.)\1{4}|\.\.\.|\$\{|[<{]",
@@ -58,7 +56,7 @@ KEY_SHAPES = (
 )
 """For each well-known kind of key: how it starts, what to call it, and its pattern."""
 
-TOKEN_SHAPE = re.compile(r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*")
+TOKEN_SHAPE = re.compile(r"(?<![\w-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*")
 """A JSON Web Token. Answers about code are full of harmless ones."""
 URL_PASSWORD = re.compile(
     r"://[^\s:/\"']{0,100}:(?P<secret>[^\s/\"']{1,200})@(?P<host>[\w.\[\]-]*)"

@@ -20,6 +20,7 @@ from peerjury.events.fingerprints import Files, add_files, files_folder
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
+from peerjury.events.redaction import Redactor
 from peerjury.events.sameness import edited_files, is_unversioned_function
 from peerjury.events.schema import (
     FORMAT,
@@ -33,6 +34,8 @@ from peerjury.events.schema import (
     RunStarted,
     RunStopped,
     StoredWarning,
+    from_record,
+    to_record,
 )
 from peerjury.events.state import RunState
 from peerjury.version import VERSION
@@ -119,7 +122,7 @@ def header_for(
             # A newer release may word its prompts differently; a run keeps the ones it began with.
             templates = {**setup.templates, **past.header["templates"]}
             setup = replace(setup, templates=templates, masking=past.header.get("masking", 1))
-    fresh = [event for event in inputs if not rows.holds(event)]
+    fresh = _redacted([event for event in inputs if not rows.holds(event)], plan)
     setup = replace(setup, reopened=past.reopened)
     reopened = past.failures.to_reopen(setup, everything=retry_failed)
     setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
@@ -134,6 +137,17 @@ def header_for(
         finished,
         [*changes, *lost],
     )
+
+
+def _redacted(inputs: list[Event], plan: Plan) -> list[Event]:
+    """A tournament's questions are the user's own test, which contestants get as it is written."""
+    redactor, safe = Redactor(folders=[plan.folder]), []
+    for event in inputs:
+        given = to_record(event)
+        as_written = plan.tournament is not None and event.type == "QuestionAsked"
+        record = given if as_written else redactor.record(given)
+        safe.append(event if record is given else from_record(record))
+    return safe
 
 
 def _give_up(past: _Past, names: Collection[str]) -> list[BatchEnded]:

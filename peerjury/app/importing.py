@@ -16,6 +16,7 @@ from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log, uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
+from peerjury.events.redaction import Redactor
 from peerjury.events.schema import Record, Role, StoredWarning
 from peerjury.events.writer import (
     DRIVER_LOCK_FILE,
@@ -195,7 +196,7 @@ def _checked(
         batch.add(inputs.pop(0))
     batch.gather()
     header = header.scaled(known, batch.scales).with_labs({} if known.ran else batch.labs)
-    return chain(header.records(known, VERSION), batch.records())
+    return chain(header.records(known, VERSION), map(Redactor().record, batch.records()))
 
 
 def _with_warnings(

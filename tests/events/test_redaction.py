@@ -5,6 +5,7 @@ import json
 import pytest
 
 from peerjury.events.redaction import MARKER, Redactor, same_but_for_secrets
+from tests.support import data
 
 RANDOM = "q7Zt4Lw9Xb2Nc8Vm5Kd1Rf6Hg3Js0PyU"
 KEY = f"sk-proj-{RANDOM}"
@@ -99,3 +100,9 @@ def test_a_trace_stays_json_and_is_still_known_as_the_same(redactor):
     assert RANDOM not in safe and len(json.loads(safe)) == 2
     assert same_but_for_secrets(safe, trace)
     assert not same_but_for_secrets(safe, trace.replace("[a*]", "ab"))
+
+
+@pytest.mark.parametrize("name", ["prd/answers.jsonl", "gsm8k/test.jsonl"])
+def test_published_answers_are_left_alone(redactor, name):
+    lines = data(name).read_text("utf-8").splitlines()
+    assert lines and [redactor.answer(line) for line in lines] == lines

@@ -8,6 +8,7 @@ import pyarrow as pa
 from peerjury.events.base import Notice, digest, storable
 from peerjury.events.errors import BadInput
 from peerjury.events.failures import is_own_failure
+from peerjury.events.redaction import Redactor
 from peerjury.events.schema import Record
 from peerjury.inputs.importing.columns import records, roles, rounds, truths
 from peerjury.inputs.importing.conversations import listed_in
@@ -41,7 +42,8 @@ def is_new(record: Record, answered: Answered, place: str) -> bool:
     if key not in answered:
         answered[key] = content
         return True
-    if answered[key] != content:
+    # The log holds an answer with its secrets replaced.
+    if answered[key] != content and answered[key] != answer_hash(Redactor().record(record)):
         what = "report on" if "claims" in record else "answer to question"
         raise BadInput(
             f"{place}: {record['model']!r} already has a different {what} "

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
 from peerjury.events.caveats import Doubt
+from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import QuestionAsked, Record
 from peerjury.inputs.tables.files import WarningHandler
 from peerjury.inputs.tables.rows import InputTable, listed
@@ -53,7 +54,7 @@ class Questions:
             if field not in known:
                 known[field] = value
                 self._changed.add(question)
-            elif known[field] != value and _folded(known[field]) != _folded(value):
+            elif known[field] != value and not _is_alike(known[field], value):
                 contradicted.append(field)
         return contradicted
 
@@ -123,6 +124,10 @@ def _reader(table: InputTable, field: str) -> Callable[[int, str], object]:
 
 def _said(text: str) -> str | None:
     return text if text.strip() else None
+
+
+def _is_alike(known: object, given: object) -> bool:
+    return _folded(known) == _folded(given) or same_but_for_secrets(known, given)
 
 
 def _folded(value: object) -> list[str]:
