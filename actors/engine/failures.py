@@ -39,7 +39,8 @@ _REMEDIES = {
     "refusal": f"To ask once more, {_RETRY}.",
     "too_long": f"Give it a larger context, then {_RETRY}.",
     "rejected": f"Mend that, then {_RETRY}.",
-    "exception": f"Mend the function, then {_RETRY}.",
+    "exception": f"To ask once more, {_RETRY}. Once a function has answered, an edit needs "
+    "another --out.",
     "output_cap": "",  # Its message holds the remedy.
 }
 

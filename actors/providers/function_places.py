@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import entry_file, files_folder
 from peerjury.events.plan.models import ModelSpec
 
@@ -22,8 +21,6 @@ def place_of(model: ModelSpec, folder: Path, models: Sequence[ModelSpec]) -> dic
     homes = [*dict.fromkeys((folder.resolve(), Path.cwd()))]
     functions = [each for each in models if each.provider == model.provider and each != model]
     root = _root(model, homes, functions)
-    if root and not root.folder.is_dir():
-        raise BadInput(f"The root of {model.name}, {root.folder}, is not a folder.")
     rivals = [_root(each, homes, [model, *functions]) for each in functions]
     file = entry_file(model.model_id, homes[0], model.root)
     # With no root, a folder above the function may still turn out to hold a copy of the project.

@@ -1,15 +1,5 @@
 # A run as a KubeRay job, with its log on a persistent volume. It has not been launched.
 # docs/guides/run-on-a-cluster.md says how to build the image and make the secret.
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: peerjury-runs
-spec:
-  # One pod at a time, so that a retry cannot write beside the head that it replaces.
-  accessModes: [ReadWriteOncePod]
-  resources:
-    requests: {storage: 50Gi}
----
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

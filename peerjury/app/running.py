@@ -117,6 +117,11 @@ def _carry_on(
     heard: Sequence[str] = (),
 ) -> RunStopped:
     listener, today = how.listener, date.today().isoformat()
+    if {"runtime_resources", "working_dir_files"} <= set(folder.resolve().parts):
+        raise BadInput(
+            f"{folder} is in a Ray job's working folder, which Ray deletes. Give --out an absolute "
+            "path on a lasting disk, such as /data/runs/big."
+        )
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
     # A run that has begun may have work left for its other models, so it is only warned.

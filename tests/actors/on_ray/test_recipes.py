@@ -8,6 +8,7 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
+import peerjury
 from peerjury.actors.on_ray.growth import SLOTS
 from peerjury.version import VERSION
 from tests.support import ROOT
@@ -72,7 +73,9 @@ def test_rays_autoscaler_gives_forty_models_four_workers(aws):
 
 
 def test_the_kubernetes_job_logs_to_its_volume_with_the_image_that_we_build():
-    claim, job = yaml.safe_load_all((KUBERNETES / "job.yaml").read_text("utf-8"))
+    claim, job = (
+        yaml.safe_load((KUBERNETES / name).read_bytes()) for name in ("volume.yaml", "job.yaml")
+    )
     cluster = job["spec"]["rayClusterSpec"]
     head = cluster["headGroupSpec"]["template"]["spec"]
     (volume,), (mount,) = head["volumes"], head["containers"][0]["volumeMounts"]
@@ -83,3 +86,13 @@ def test_the_kubernetes_job_logs_to_its_volume_with_the_image_that_we_build():
     assert is_our_ray(cluster["rayVersion"])
     assert f"ray:{cluster['rayVersion']}-" in image
     assert f"peerjury-{VERSION}-" in image
+
+
+def test_a_log_is_not_put_in_a_jobs_temporary_folder(tmp_path, monkeypatch):
+    (job := tmp_path / "runtime_resources/working_dir_files/_ray_pkg_1").mkdir(parents=True)
+    monkeypatch.chdir(job)
+    models = [{"name": name, "model": f"simulated/{name}"} for name in "abc"]
+    plan = {"models": models, "tournament": {"questions": ["Why?"]}}
+    with pytest.raises(peerjury.BadInput, match="which Ray deletes"):
+        peerjury.run(plan, "runs/big", use_ray=False)
+    assert peerjury.run(plan, tmp_path / "big", use_ray=False).seq

@@ -133,7 +133,7 @@ def test_a_checkout_that_cannot_be_told_is_refused_until_it_has_a_root(tmp_path,
     with pytest.raises(peerjury.BadInput, match=r"shop/core\.py.*`root`"):
         peerjury.run(document, out, use_ray=False)
     document["models"][0]["root"] = "absent"
-    with pytest.raises(peerjury.BadInput, match="is not a folder"):
+    with pytest.raises(peerjury.BadInput, match="absent; to choose another folder, set `root`"):
         peerjury.run(document, out, use_ray=False)
     (tmp_path / "base/.git").touch()
     assert reply(tmp_path, "base/evals/entry.py") == "GOOD"
