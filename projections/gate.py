@@ -104,7 +104,9 @@ def gate_of(
     if not failed and not obstacles:
         blocking += _unproven(whole, others, lost)
     passed = tests[0].verdict == "pass" and not blocking
-    warnings = [*blocking, *lost.advice, *_reported(runs, reports, common, names), *common.cautions]
+    reported = list(_reported(runs, reports, common, names))
+    advice = [each for each in lost.advice if not any(each in text for text in reported)]
+    warnings = [*blocking, *advice, *reported, *common.cautions]
     if len(runs) == 2 and runs[0][1].head == runs[1][1].head and names[0] == names[1]:
         warnings.append("The two runs are copies of one log, so nothing new was tested.")
     if (left_out := lost.unpaired - (len(worst) - len(pairs))) > 0 and len(pairs):

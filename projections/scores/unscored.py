@@ -139,7 +139,7 @@ def _failed(scores: Scores) -> Iterator[tuple[Cause, str, str]]:
             yield of_answers.get(row["reason"], "outage"), row["question"], row["model"]
         elif row["mode"] == "blind" and row["role"] in ("peer", "juror"):
             judge = row["model"]
-            outage = row["retry"] and not row["max_tokens"]
+            outage = row["retry"] and not row["max_tokens"] and row["reason"] != "too_long"
             cause: Cause = "lost_ballot" if outage else "bad_ballot"
             if row["reason"] == "copied" and len(row["subjects"]) == 1:
                 cause = "own_failure"  # The answer dictated its own score.

@@ -370,3 +370,51 @@ def test_inspect_logs_go_to_a_verdict_with_no_answering_call(inspect_logs, tmp_p
     found = gated("inconclusive", tmp_path / "run", *names)
     assert found["questions"] == 3 and found["simulated"]
     assert {call["step"] for call in records(tmp_path / "run", "CallRecorded")} == {"judge"}
+
+
+def table(path, rows):
+    path.write_text("\n".join(map(json.dumps, rows)), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize(("reworded", "verdict"), [(30, "inconclusive"), (0, "pass")])
+def test_imported_questions_whose_texts_conflict_do_not_pass(tmp_path, reworded, verdict):
+    def scores(model):
+        texts = [f"{model if q < reworded else 'Sum'} {q}" for q in range(80)]
+        row = {"judge": "j", "model": model, "score": 8}
+        rows = [row | {"question": q, "question_text": text} for q, text in enumerate(texts)]
+        return table(tmp_path / f"{model}.jsonl", rows)
+
+    command("import", scores("old"), scores("new"), "--out", tmp_path / "run")
+    assert bool(gated(verdict, tmp_path / "run", *NAMES)["warnings"]) == bool(reworded)
+
+
+def judged_answers(tmp_path, answer, trials=1):
+    """Have a simulated judge with a small context score 80 answers of each side."""
+    rows = [
+        {"question": q, "question_text": f"Q{q}", "model": m, "trial": t, "answer": answer(q, m)}
+        for q in range(80)
+        for m in ("old", "new")
+        for t in range(trials)
+    ]
+    judge = {"name": "j", "model": "simulated/j", "roles": ["judge"], "context_tokens": 4000}
+    answers = [str(table(tmp_path / "answers.jsonl", rows))]
+    plan = {
+        "models": [judge | {"simulated": {"noise": 0.1}}],
+        "tournament": {"answers": answers, "modes": ["blind"]},
+    }
+    command("run", table(tmp_path / "plan.json", [plan]), "--out", tmp_path / "run", "--no-ray")
+    return tmp_path / "run"
+
+
+@pytest.mark.parametrize(("trials", "verdict"), [(1, "pass"), (3, "inconclusive")])
+def test_trials_that_went_unjudged_do_not_pass(tmp_path, trials, verdict):
+    gated(verdict, judged_answers(tmp_path, lambda *_: "Fine.", trials), *NAMES)
+
+
+def test_a_candidate_that_overflows_the_judge_does_not_pass(tmp_path):
+    def answer(question, model):
+        return "again " * 5000 if model == "new" and question % 4 == 0 else "Fine."
+
+    said = str(gated("inconclusive", judged_answers(tmp_path, answer), *NAMES)["warnings"])
+    assert said.count("20 on a ballot that was too long") == 1

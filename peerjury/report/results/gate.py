@@ -89,6 +89,8 @@ def _margin(gate: Gate) -> str:
 def _outlook(gate: Gate) -> str:
     if gate.more_questions:
         return f"About {counted(gate.more_questions, 'more question')} like these would settle it."
+    if gate.verdict == "inconclusive" and (gate.difference.low or 0) >= -gate.margin:
+        return "The interval is within it, but the warning below rules out a pass."
     if gate.verdict == "inconclusive" and not gate.margin:
         return "With no margin, only a candidate that is surely better passes."
     if gate.verdict == "pass" and (gate.difference.high or 0) < 0:
