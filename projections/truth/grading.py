@@ -27,6 +27,9 @@ _STRUCTURED = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 """JSON or Python data, function calls, or XML. A list of bare numbers is a formula instead."""
+_ONE_OF = "One of: "
+_ALL_OF = re.compile(r"All of: ([A-Z](?:, [A-Z])+)")
+_LETTERS = re.compile(r"[A-Z](?:(?:[,;& ]+|,? and )[A-Z])*")
 
 
 class NeedsMath(Exception):
@@ -46,7 +49,12 @@ def gradable(reference: str) -> bool:
 
     Structured data, such as a list of tool calls, is none of these: its words are not an answer.
     """
-    return _read_reference(reference) != _Reference()
+    return all(_read_reference(each) != _Reference() for each in _alternatives(reference))
+
+
+def _alternatives(reference: str) -> list[str]:
+    several = reference.startswith(_ONE_OF)
+    return reference.removeprefix(_ONE_OF).split(" | ") if several else [reference]
 
 
 def grade(answer: str, reference: str, question: str = "") -> bool | None:
@@ -61,10 +69,18 @@ def grade(answer: str, reference: str, question: str = "") -> bool | None:
 
 
 def grade_or_raise(answer: str, reference: str, question: str) -> bool | None:
+    grades = {_grade_one(answer, each, question) for each in _alternatives(reference)}
+    return True if True in grades else None if None in grades else False
+
+
+def _grade_one(answer: str, reference: str, question: str) -> bool | None:
     expected = _read_reference(reference)
     text = without_thinking(answer).strip()[-_TAIL_CHARACTERS:]
     if not text:
         return None
+    if every := _ALL_OF.fullmatch(reference):
+        said = _LETTERS.fullmatch(plain(statement(text) or text).strip(". "))
+        return said and set(re.findall("[A-Z]", said[0])) == set(every[1].split(", "))
     if expected.formula:
         return _grade_formula(text, expected.formula)
     if expected.number:

@@ -162,8 +162,20 @@ def test_inspects_headline_is_the_score(tmp_path, more):
     assert [mark["score"] for mark in marks(tmp_path / "run")] == [1]
 
 
-def test_several_targets_are_no_reference(tmp_path):
-    content = log(sample(1, target=["A", "C"]), sample(2, target=["4"]))
-    (warning,) = imported(tmp_path, content, name="log.json")["warnings"]
-    assert "several targets" in warning
-    assert [q.get("reference") for q in events(tmp_path / "run", "QuestionAsked")] == [None, "4"]
+@pytest.mark.parametrize(
+    ("more", "right", "wrong"),
+    [
+        ({"target": ["Bombay", "Mumbai"]}, ["Mumbai", "Bombay"], ["Delhi"]),
+        ({"target": ["2", "-2"]}, ["-2"], ["3"]),
+        (
+            {"target": ["A", "C"], "choices": ["Iron", "Neon", "Zinc"]},
+            ["ANSWER: A,C", "C and A"],
+            ["ANSWER: A", "ANSWER: A, B, C"],
+        ),
+    ],
+)
+def test_every_target_counts(tmp_path, more, right, wrong):
+    content = log(*(sample(n, reply, **more) for n, reply in enumerate(right + wrong)))
+    assert not imported(tmp_path, content, name="log.json")["warnings"]
+    (graded,) = result("report", tmp_path / "run")["truth"]["references"]["models"]
+    assert (graded["correct"], graded["answered"]) == (len(right), len(right + wrong))

@@ -43,15 +43,14 @@ def _is_log(source: Source, first: Record) -> bool:
     return isinstance(first.get("eval"), dict) and "task" in first["eval"]
 
 
-def _log_rows(source: Source) -> Iterator[Row | str]:
+def _log_rows(source: Source) -> Iterator[Row]:
     parts = _unpacked(source) if source.is_archive else _json_parts(source)
     log = next(parts)
-    run, headline, several = log["eval"], _headline(log), 0
+    run, headline = log["eval"], _headline(log)
     for place, sample in enumerate(parts, 1):
         # Every task counts its samples from 1.
         key = {"question": f"{run['task']}/{sample['id']}"}
         yield Row("questions", place, key | _question(sample, run["task"]))
-        several += len(_targets(sample)) > 1
         key |= {"model": run["model"], "repeat": sample.get("epoch", 1) - 1}
         error = sample.get("error") or {}
         if "await scorer(" in (error.get("traceback") or ""):  # The answer is not at fault.
@@ -62,7 +61,6 @@ def _log_rows(source: Source) -> Iterator[Row | str]:
         yield Row("answers", place, key | (failed(error) if error else _answer(sample)))
         if sample.get("scores") and not error:
             yield Row("scores", place, key | _scores(sample["scores"], *headline))
-    yield from _several_targets(source, several)
 
 
 def _headline(log: Record) -> tuple[str | None, str | None]:
@@ -70,7 +68,8 @@ def _headline(log: Record) -> tuple[str | None, str | None]:
     results = log.get("results") or {}
     if (stated := results.get("headline") or {}).get("scorer"):
         return stated["scorer"], stated.get("score")
-    if (first := next(iter(results.get("scores") or ()), {})).get("scorer"):
+    first: Record = next(iter(results.get("scores") or ()), {})
+    if first.get("scorer"):
         return first["scorer"], first.get("name")
     # A log that is unfinished has no results.
     scorer: Record = next(iter(log["eval"].get("scorers") or ()), {})
@@ -78,17 +77,14 @@ def _headline(log: Record) -> tuple[str | None, str | None]:
     return scorer.get("name"), next(iter(metrics), None) if isinstance(metrics, dict) else None
 
 
-def _targets(sample: Record) -> list[Any]:
+def _reference(sample: Record) -> Any:
+    """Inspect wants all of several options, and any one of several texts."""
     target = sample.get("target", sample.get("ideal"))
-    return target if isinstance(target, list) else [target]
-
-
-def _several_targets(source: Source, count: int) -> Iterator[str]:
-    if count:
-        yield (
-            f"{source.path} has samples with several targets ({count:,} in all). Only a scorer "
-            "knows whether it wants one of them or all, so those samples have no reference."
-        )
+    if not isinstance(target, list) or len(target) < 2:
+        return next(iter(target), None) if isinstance(target, list) else target
+    if sample.get("choices") and all(len(str(each)) == 1 for each in target):
+        return "All of: " + ", ".join(map(str, target))
+    return "One of: " + " | ".join(map(str, target))
 
 
 def _json_parts(source: Source) -> Iterator[Record]:
@@ -120,10 +116,9 @@ def _unpacked(source: Source) -> Iterator[Record]:
 
 
 def _question(sample: Record, task: str | None = None) -> Record:
-    targets = _targets(sample)
     return asked(_attached(sample["input"], sample)) | {
         "options": sample.get("choices"),
-        "reference": targets[0] if len(targets) == 1 else None,
+        "reference": _reference(sample),
         "category": (sample.get("metadata") or {}).get("category") or task,
     }
 
@@ -176,15 +171,12 @@ def _scores(scores: Record, judge: str | None, key: str | None) -> Record:
     return {"judge": judge, "score": score, "reason": reason} | criteria(others)
 
 
-def _data_set_rows(source: Source) -> Iterator[Row | str]:
-    several = 0
+def _data_set_rows(source: Source) -> Iterator[Row]:
     for number, (line, sample) in enumerate(json_objects(source), 1):
         cells = {"question": sample.get("id", number)} | _question(sample)
         read = ["input", "target", "ideal", "id", "choices"]
         read += ["metadata"] * ({*(sample.get("metadata") or ())} <= {"category"})
         yield Row("questions", line, with_rest(cells, sample, *read))
-        several += len(_targets(sample)) > 1
-    yield from _several_targets(source, several)
 
 
 register(

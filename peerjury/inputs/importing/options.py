@@ -134,6 +134,7 @@ def _lettered_references(
     """
     references = [(text or "").strip() or None for text in table.texts("reference")]
     keyed = {row: key for row, key in enumerate(references) if key and options[row]}
+    keyed = {row: key for row, key in keyed.items() if not key.startswith(("One of: ", "All of: "))}
 
     def places(names: Callable[[Options], Sequence[str]]) -> dict[int, int]:
         listings = {row: [name.casefold() for name in names(options[row])] for row in keyed}

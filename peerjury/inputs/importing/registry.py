@@ -36,8 +36,8 @@ class ImportFormat:
     name: str
     recognises: Callable[[Source, Record], bool]
     """Given the file and its first JSON object, which is empty for a file that is not JSON."""
-    rows: Callable[[Source], Iterable[Row | str]] | None = None
-    """They serve `import` and a plan's tables alike, checked as any table's. Text is a warning."""
+    rows: Callable[[Source], Iterable[Row]] | None = None
+    """They are checked as any table's are, and serve `import` and a plan's tables alike."""
     part: Callable[[Source, Record], Part] | None = None
     """For a file whose meaning depends on what the run holds, which only `import` can read."""
     unit: str = "line"
@@ -58,10 +58,7 @@ class ImportFormat:
         found: dict[str, list[tuple[int, Record]]] = defaultdict(list)
         try:
             for row in self.rows(source) if self.rows else ():
-                if isinstance(row, str):
-                    notice(row)
-                else:
-                    found[row.table].append((row.place, row.cells))
+                found[row.table].append((row.place, row.cells))
         except BadInput:
             raise
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:

@@ -92,7 +92,7 @@ def _filled_sheets(path: Path, stream: IO[bytes], archive: zipfile.ZipFile) -> d
     parts = {sheet.name: link.target for sheet, link in values.parser.find_sheets()}
     formulas: Any = None
     stale = bool(_NEVER_CALCULATED.search(archive.read("xl/workbook.xml")))
-    sheets = {}
+    sheets: dict[str, _Rows] = {}
     visible = [sheet for sheet in values.wb.worksheets if sheet.sheet_state == "visible"]
     for sheet in sorted(visible, key=_is_notes):
         if _is_notes(sheet) and not all(map(_NOTES.fullmatch, sheets)):
