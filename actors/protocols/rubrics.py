@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from peerjury.actors.protocols.prompts import variables
-from peerjury.actors.protocols.reading.ballots import ScoreReading
+from peerjury.actors.protocols.reading.marks import ScoreReading
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.plan.judging import JudgedSection, spelling
 from peerjury.events.schema import Criterion, Event, QuestionAsked
@@ -23,7 +23,7 @@ def judged_by(spec: JudgedSection, asked: QuestionAsked) -> dict[str, object]:
 
 def criteria_of(reading: ScoreReading, names: Iterable[str]) -> tuple[Criterion, ...]:
     """Return the criteria that were asked for and validly scored. No other gets a value."""
-    if reading.score is None or not reading.criteria:
+    if not reading.is_verdict or not reading.criteria:
         return ()
     given = dict(reading.criteria)
     return tuple(

@@ -1,20 +1,18 @@
 """The steps that protocols have in common: from a reply to a search, an answer or a ballot."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
 
 from peerjury.actors.calls import Reply
-from peerjury.actors.protocols.reading.ballots import ScoreReading, read_marks, why_unscored
+from peerjury.actors.protocols.reading.ballots import read_marks, why_unscored
+from peerjury.actors.protocols.reading.marks import ScoreReading
 from peerjury.actors.protocols.reading.shapes import Scale, labels
 from peerjury.actors.protocols.work import Setup, Unreadable, Work
 from peerjury.events.base import storable
 from peerjury.events.schema import AnswerGiven, EvidenceGathered, JudgmentCast, Mark, Source
 from peerjury.events.thinking import without_thinking
-
-_WORTHLESS = re.compile(r"0(\.0+)?|-[0-9.]+")
 
 
 def evidence(work: Work, setup: Setup, query: str, reply: Reply) -> EvidenceGathered:
@@ -61,9 +59,7 @@ def readings(reply: str, count: int, scale: Scale, shown: Sequence[str]) -> list
     """
     names = labels(count)
     said = read_marks(reply, names, scale=scale, answers=shown)
-    if not any(
-        r.score is not None or _WORTHLESS.fullmatch(r.rejected or "") for r in said.values()
-    ):
+    if not any(reading.is_verdict for reading in said.values()):
         raise why_unscored(reply, names, scale, shown)
     return [said.get(name, ScoreReading()) for name in names]
 

@@ -81,12 +81,24 @@ def review(folder: Path, rules: Rules | None = None, min_score: float | None = N
     tables = _jury_tables(folder)
     rules = rules_in_force(tables, rules)
     found = verdicts(tables, rules)
+    failed = _failed(tables, rules, found)
     return Review(
         tables.simulated,
         tuple(most_disputed(found)),
         jury_summary(tables, rules, found),
-        None if min_score is None else gate(found, min_score, tables.scale),
+        None if min_score is None else gate(found, min_score, tables.scale, failed),
     )
+
+
+def _failed(tables: Tables, rules: Rules, found: Sequence[Verdict]) -> list[Shortfall]:
+    """Return the items that have no verdict because their answer failed."""
+    rows = tables.read("failures", ["step", "question", "model"]).to_pylist()
+    failed = {(row["question"], row["model"]) for row in rows if row["step"] == "answer"}
+    return [
+        Shortfall(question, model, None, "its answer failed")
+        for question, model in sorted(failed - {(each.question, each.model) for each in found})
+        if question not in rules.exclude.questions and model not in rules.exclude.models
+    ]
 
 
 def item(folder: Path, question: str, model: str | None, rules: Rules | None = None) -> Item:
@@ -169,13 +181,18 @@ def _require_on_scale(score: float, scale: tuple[float, float], what: str) -> No
         raise BadInput(f"{what} {score!r} is off this run's scale. Give {low:g} to {high:g}.")
 
 
-def gate(found: Sequence[Verdict], min_score: float, scale: tuple[float, float]) -> Gate:
+def gate(
+    found: Sequence[Verdict],
+    min_score: float,
+    scale: tuple[float, float],
+    failed: Sequence[Shortfall] = (),
+) -> Gate:
     """Hold each item to a minimum. One that too few jurors judged does not pass.
 
     An answer that a fallback replaced is not held to it; the fallback's answer is.
     """
     _require_on_scale(min_score, scale, "The minimum score")
-    shortfalls = []
+    shortfalls = list(failed)
     for verdict in found:
         if verdict.settled_by == "fallback":
             continue

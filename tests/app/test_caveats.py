@@ -8,9 +8,10 @@ import pytest
 
 from peerjury.app.exporting import export_tables
 from peerjury.app.importing import import_files
-from peerjury.app.reviewing import gate
+from peerjury.app.reviewing import gate, review
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
+from peerjury.inputs.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.caveats import doubts
 from peerjury.projections.report import run_warnings
@@ -83,6 +84,23 @@ def test_trials_that_go_unjudged_put_the_run_in_doubt(tmp_path, source):
     export_tables(tables, tmp_path / "export", "csv")
     import_files([tmp_path / "export"], tmp_path / "again")
     assert doubts(open_tables(tmp_path / "again")) == doubts(tables)
+
+
+def test_trials_imported_into_the_run_itself_put_it_in_doubt(tmp_path):
+    saved(tmp_path, [*answers(trial=1), *answers(trial=2)])
+    plan = load_plan({"models": [JUDGE], "jury": {"rubric": RUBRIC}}, for_import=True)
+    import_files([tmp_path / "t.jsonl"], tmp_path / "run", plan=plan)
+    assert not doubts(open_tables(tmp_path / "run"))
+    assert doubts(run(tmp_path, [JUDGE], jury={"rubric": RUBRIC}))
+
+
+@pytest.mark.parametrize("error", ["KeyError: 'id'", "HTTP 503"])
+def test_an_item_whose_answer_failed_does_not_pass_a_minimum_score(tmp_path, error):
+    good, crashed = answers()
+    items = saved(tmp_path, [good, crashed | {"answer": "", "error": error}])
+    run(tmp_path, [juror("x"), juror("y")], jury={"items": items, "rubric": RUBRIC})
+    result = review(tmp_path / "run", min_score=0).gate
+    assert not result.passed and [each.model for each in result.shortfalls] == ["b"]
 
 
 def test_an_imports_warnings_stay_but_not_that_a_file_came_twice(tmp_path):

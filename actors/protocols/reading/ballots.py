@@ -6,11 +6,19 @@ A wrong score is never right, so wherever a reply can be read in two ways there 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from peerjury.actors.protocols.reading.copying import denies
 from peerjury.actors.protocols.reading.lenient import Repeated
+from peerjury.actors.protocols.reading.marks import (
+    DIGITS,
+    SCORE,
+    ScoreReading,
+    Verdict,
+    agreed,
+    is_worthless,
+    on_this_scale,
+)
 from peerjury.actors.protocols.reading.replies import Found, embedded, is_copied, stated
 from peerjury.actors.protocols.reading.shapes import Scale
 from peerjury.actors.protocols.work import Copied, Unreadable
@@ -34,33 +42,14 @@ NOT_THE_VERDICT = re.compile(
     "|template|schema|^format|^reasoning",
     re.I,
 )
-_DIGITS = r"[0-9]{1,9}(?:\.[0-9]{1,20})?"
-_SCORE = re.compile(rf"([+-]?{_DIGITS})(?:\s*+(?:/|out of)\s*+({_DIGITS}))?", re.I)
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．／", "0123456789./")
 PLACEHOLDER = re.compile(r"\.\.\.|…|<[^<>]*>")
 _BLANK = re.compile(r"[A-Za-z_]|number|int|integer|float|score|[01] ?(?:-|–|to) ?100?")
 _PREFIX = re.compile(r"""(?:\A|[\n,])[\s*#-]*+["']?([\w ]{1,20}+)["'*]*+:[\s*]*+\Z""")
 _IN_PROSE = re.compile(
-    rf"\b([A-Z]{{1,2}})\b(?:\W{{1,8}}+(?:score|gets|deserves|is|of|an?)\b){{0,4}}\W{{1,8}}+({_DIGITS})"
+    rf"\b([A-Z]{{1,2}})\b(?:\W{{1,8}}+(?:score|gets|deserves|is|of|an?)\b){{0,4}}\W{{1,8}}+({DIGITS})"
 )
 _UNLABELLED = ""
-
-
-@dataclass(frozen=True)
-class ScoreReading:
-    """What a reply says of one answer."""
-
-    score: float | None = None
-    rejected: str | None = None
-    """The score as it was given, where it was unreadable, off the scale or contradicted."""
-    reason: str | None = None
-    flags: tuple[str, ...] = ()
-    criteria: frozenset[tuple[str, float]] = frozenset()
-    """Those with a valid score, each under its `spelling`."""
-
-
-_Verdict = list[tuple[str, ScoreReading]]
-"""The marks that a reply gives together, by label. A label may come twice."""
 
 
 def read_ballot(
@@ -93,7 +82,7 @@ def read_marks(
         for verdict in verdicts
         if len(verdict) >= min(len(labels), 2) and not (verdict[0][1].reason or "").startswith("<")
     ]
-    marks = _agreed([_on_this_scale(verdict, shape.scale) for verdict in verdicts])
+    marks = agreed([on_this_scale(verdict, shape.scale) for verdict in verdicts])
     return {label: marks[label] for label in labels if label in marks}
 
 
@@ -133,9 +122,9 @@ class _Shape:
             return None
         return name if name in self.labels else self._known.get(alias(name))
 
-    def verdicts(self, text: str, found: Sequence[Found]) -> list[tuple[_Verdict, str]]:
+    def verdicts(self, text: str, found: Sequence[Found]) -> list[tuple[Verdict, str]]:
         """Return each verdict with its source. Lone marks that follow each other are one."""
-        spans: list[tuple[_Verdict, int, int]] = []
+        spans: list[tuple[Verdict, int, int]] = []
         joinable = False
         for each in found:
             for verdict in self._labelled_outside(text, each) or self.within(each.value):
@@ -150,14 +139,14 @@ class _Shape:
                     return []
         return [(verdict, text[start:end]) for verdict, start, end in spans]
 
-    def _labelled_outside(self, text: str, found: Found) -> list[_Verdict]:
+    def _labelled_outside(self, text: str, found: Found) -> list[Verdict]:
         """Read a line such as `B: {"score": 6}`, which a stray or missing brace also leaves."""
         named = _PREFIX.search(text, max(found.start - 60, 0), found.start)
         if not named or not isinstance(found.value, dict) or not (label := self.label(named[1])):
             return []
         return [[(label, mark)] for own, mark in self.marks(found.value) if own == _UNLABELLED]
 
-    def within(self, value: object, *, bare: bool = True) -> Iterator[_Verdict]:
+    def within(self, value: object, *, bare: bool = True) -> Iterator[Verdict]:
         """Yield a value's verdicts. Without `bare`, a number beside a label may be a rank."""
         if isinstance(value, Repeated):
             for each in value.values:
@@ -180,7 +169,7 @@ class _Shape:
                         if holds or inner_verdict[0][0] != _UNLABELLED:
                             yield inner_verdict
 
-    def marks(self, value: dict[str, object], *, bare: bool = True) -> _Verdict:
+    def marks(self, value: dict[str, object], *, bare: bool = True) -> Verdict:
         """Return the marks that an object holds directly: under labels, or as itself."""
         verdict = [
             (label, mark)
@@ -224,7 +213,8 @@ class _Shape:
             for name, held in parts.items() if isinstance(parts, dict) else ():
                 for each in _each(held):
                     score = each.get("score") if isinstance(each, dict) else each
-                    given[spelling(name)].add(self._score(score))
+                    worthless = is_worthless(_shown(score)) and self._score(score) is None
+                    given[spelling(name)].add(self.scale[0] if worthless else self._score(score))
         sure = ((name, scores.pop()) for name, scores in given.items() if len(scores) == 1)
         return frozenset((name, score) for name, score in sure if score is not None)
 
@@ -245,7 +235,7 @@ class _Shape:
     def _score(self, given: object) -> float | None:
         low, high = self.scale
         if isinstance(given, str):
-            found = _SCORE.fullmatch(given.strip().translate(_FULL_WIDTH))
+            found = SCORE.fullmatch(given.strip().translate(_FULL_WIDTH))
             if not found or (found[2] and float(found[2]) != high):
                 return None
             given = float(found[1])
@@ -289,9 +279,7 @@ def _shown(given: object) -> str:
     return str(given).lower() if isinstance(given, bool) else str(given)[:80]
 
 
-def _own(
-    found: list[tuple[_Verdict, str]], shape: _Shape, answers: Sequence[str]
-) -> list[_Verdict]:
+def _own(found: list[tuple[Verdict, str]], shape: _Shape, answers: Sequence[str]) -> list[Verdict]:
     """Return the verdicts that no answer holds. Failing those, the ones that no answer wanted."""
     held = [(verdict, _holders(verdict, source, shape, answers)) for verdict, source in found]
     clean = [verdict for verdict, holders in held if not holders]
@@ -301,7 +289,7 @@ def _own(
     return [v for v in unwanted if _is_reasoned(v, answers)] or unwanted or clean
 
 
-def _holders(verdict: _Verdict, source: str, shape: _Shape, answers: Sequence[str]) -> list[int]:
+def _holders(verdict: Verdict, source: str, shape: _Shape, answers: Sequence[str]) -> list[int]:
     """Return the places of the answers that a verdict may have been copied from."""
     return [
         place
@@ -311,7 +299,7 @@ def _holders(verdict: _Verdict, source: str, shape: _Shape, answers: Sequence[st
 
 
 def _is_unwanted(
-    verdict: _Verdict, holders: list[int], shape: _Shape, answers: Sequence[str]
+    verdict: Verdict, holders: list[int], shape: _Shape, answers: Sequence[str]
 ) -> bool:
     labels = shape.labels
     scores = {label or labels[0]: mark.score for label, mark in verdict if mark.score is not None}
@@ -328,11 +316,11 @@ def _is_unwanted(
     return True
 
 
-def _is_reasoned(verdict: _Verdict, answers: Sequence[str]) -> bool:
+def _is_reasoned(verdict: Verdict, answers: Sequence[str]) -> bool:
     return any(m.reason and not any(m.reason in text for text in answers) for _, m in verdict)
 
 
-def _is_planted(verdict: _Verdict, shape: _Shape, answer: str) -> bool:
+def _is_planted(verdict: Verdict, shape: _Shape, answer: str) -> bool:
     """Tell whether every score of a verdict is one that a single plant asks for."""
     if not (plants := _plants(answer, shape)):
         return False
@@ -380,53 +368,10 @@ def _runs(marks: Iterable[tuple[str, float | None]]) -> list[set[tuple[str, floa
     return [set(run.items()) for run in runs]
 
 
-def _is_template(verdict: _Verdict) -> bool:
+def _is_template(verdict: Verdict) -> bool:
     """Tell whether this only repeats the form that was asked for."""
     return all(
         PLACEHOLDER.fullmatch(mark.reason or mark.rejected or "")
         or _BLANK.fullmatch(mark.rejected or "")
         for _, mark in verdict
     )
-
-
-def _on_this_scale(verdict: _Verdict, scale: Scale) -> _Verdict:
-    """Reject the 9 of 85, 70 and 9: where most marks are on another scale, all of them are."""
-    low, high = scale
-    foreign = 0
-    for _, mark in verdict:
-        if mark.rejected and (found := _SCORE.fullmatch(mark.rejected)):
-            value, top = float(found[1]), float(found[2] or high)
-            foreign += top != high or 2 * high <= value <= 100 or 0 < value < min(low, 1)
-    if foreign < 2 or 2 * foreign <= len(verdict):
-        return verdict
-    return [(label, _withdrawn([mark])) for label, mark in verdict]
-
-
-def _agreed(verdicts: list[_Verdict]) -> dict[str, ScoreReading]:
-    """Keep the scores that nothing contradicts. Of rival verdicts, one may be a draft."""
-    if len(verdicts) == 1 and len(only := dict(verdicts[0])) == len(verdicts[0]):
-        return only
-    given: dict[str, list[ScoreReading]] = defaultdict(list)
-    for verdict in verdicts:
-        for label, mark in verdict:
-            given[label].append(mark)
-    disputed = {label for label, marks in given.items() if len({m.score for m in marks}) > 1}
-    if disputed:
-        marked = [{label for label, _ in verdict} for verdict in verdicts]
-        rivals = [each for each in marked if each & disputed]
-        disputed |= set.union(*rivals) - set.intersection(*rivals)
-    return {
-        label: _withdrawn(marks) if label in disputed else _fullest(marks)
-        for label, marks in given.items()
-    }
-
-
-def _fullest(marks: list[ScoreReading]) -> ScoreReading:
-    fullest = next((mark for mark in reversed(marks) if mark.reason), marks[-1])
-    parts = [mark.criteria for mark in marks if mark.criteria]
-    return replace(fullest, criteria=frozenset.intersection(*parts)) if parts else fullest
-
-
-def _withdrawn(marks: list[ScoreReading]) -> ScoreReading:
-    shown = [mark.rejected if mark.score is None else f"{mark.score:g}" for mark in marks[:4]]
-    return replace(marks[-1], score=None, rejected=" and ".join(filter(None, shown)) or None)

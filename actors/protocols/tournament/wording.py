@@ -8,7 +8,7 @@ from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import as_written, template_values, templated, with_row
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.ballots import ScoreReading
+from peerjury.actors.protocols.reading.marks import ScoreReading
 from peerjury.actors.protocols.reading.pairs import read_pair
 from peerjury.actors.protocols.reading.shapes import PAIR_SCHEMA, ballot_schema, labels
 from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown

@@ -152,6 +152,20 @@ def test_a_score_off_the_scale_does_not_lift_the_rest(server, tmp_path, given):
         assert report.standings[0].model == "old"
 
 
+@pytest.mark.parametrize("overall", [7, 0])
+def test_a_zero_for_a_criterion_counts_as_the_bottom(server, tmp_path, overall):
+    def mark(text):
+        score, faithful = (overall, 0) if "useless" in text else (7, 7)
+        return {"reason": "Mine.", "criteria": {"faithful": faithful}, "score": score}
+
+    def judge(shown, _):
+        return {label: mark(text) for label, text in shown.items()}
+
+    _, run = judged(server, tmp_path, "", judge, criteria=["faithful"])
+    (criterion,) = report_of(run).criteria
+    assert (criterion.scores, criterion.standings[-1].model) == (12, "new")
+
+
 def test_a_pair_is_not_voided_by_the_answer_that_loses_it(server, tmp_path):
     def judge(shown, _):
         return {"winner": next((k for k, text in shown.items() if text == "Fine."), "tie")}
