@@ -157,7 +157,7 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     shape = len(scores.questions), models
     has = sparse.csr_array((np.ones(len(known), np.bool_), np.divmod(known, models)), shape)
     if has.nnz == shape[0] * models:
-        return known[:0]
+        return np.zeros(0, np.int64)
     has = has.astype(np.int32)
     shared = (has.T @ has).toarray()
     own = shared.diagonal()

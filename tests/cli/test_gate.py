@@ -11,6 +11,7 @@ import peerjury
 from peerjury.events.schema import (
     AnswerGiven,
     Criterion,
+    IdentityResolved,
     JudgmentCast,
     Mark,
     QuestionAsked,
@@ -390,18 +391,21 @@ def test_imported_questions_whose_texts_conflict_do_not_pass(tmp_path, reworded,
 
 
 def judged_answers(tmp_path, answer, trials=1):
-    """Have a simulated judge with a small context score 80 answers of each side."""
     rows = [
         {"question": q, "question_text": f"Q{q}", "model": m, "trial": t, "answer": answer(q, m)}
         for q in range(80)
         for m in ("old", "new")
         for t in range(trials)
     ]
+    return judged(tmp_path, table(tmp_path / "answers.jsonl", rows))
+
+
+def judged(tmp_path, answers):
+    """Have a simulated judge with a small context score the answers of a table or a run."""
     judge = {"name": "j", "model": "simulated/j", "roles": ["judge"], "context_tokens": 4000}
-    answers = [str(table(tmp_path / "answers.jsonl", rows))]
     plan = {
         "models": [judge | {"simulated": {"noise": 0.1}}],
-        "tournament": {"answers": answers, "modes": ["blind"]},
+        "tournament": {"answers": [str(answers)], "modes": ["blind"]},
     }
     command("run", table(tmp_path / "plan.json", [plan]), "--out", tmp_path / "run", "--no-ray")
     return tmp_path / "run"
@@ -418,3 +422,13 @@ def test_a_candidate_that_overflows_the_judge_does_not_pass(tmp_path):
 
     said = str(gated("inconclusive", judged_answers(tmp_path, answer), *NAMES)["warnings"])
     assert said.count("20 on a ballot that was too long") == 1
+
+
+@pytest.mark.parametrize(("served", "verdict"), [("gpt-new", "pass"), ("gpt-old", "inconclusive")])
+def test_a_substituted_models_answers_do_not_pass_when_reused(tmp_path, served, verdict):
+    status = "matched" if served == "gpt-new" else "substituted"
+    events = [IdentityResolved(model="new", requested="gpt-new", reported=served, status=status)]
+    for q in map(str, range(80)):
+        events += [QuestionAsked(question=q, text=f"Q{q}")]
+        events += [AnswerGiven(question=q, model=name, text="Fine.") for name in ("old", "new")]
+    gated(verdict, judged(tmp_path, write_log(tmp_path / "kept", events)), *NAMES)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from peerjury.events.base import Notice, digest, storable
-from peerjury.events.caveats import unjudged_tries
+from peerjury.events.caveats import Doubt, unjudged_tries
 from peerjury.events.codec import stored_plan
 from peerjury.events.conversation import question_of
 from peerjury.events.cost import call_usd
@@ -29,6 +29,7 @@ from peerjury.events.schema import (
     from_record,
 )
 from peerjury.events.state import RunState
+from peerjury.projections.identity import served_status
 
 _SAID_OF_AN_IMPORT = ("model", "version", "system", "effort")
 
@@ -60,6 +61,8 @@ class AnswerSource:
     """The questions that a tournament put. Of any other, a table may give only a part."""
     plan: Plan = field(default_factory=Plan)
     repeats: int = 0
+    substituted: dict[str, str] = field(default_factory=dict)
+    """What a provider served in place of each model that it substituted."""
     in_format_1: bool = False
     """A tournament was under way in it before imported answers were judged."""
 
@@ -75,7 +78,11 @@ def read_source(
         raise BadInput(f"there is no table or run at {path}. Paths start from the plan's folder.")
     if (folder := run_folder(path)) is None:
         return _read_table(path, mapping, shown, notice)
-    source = _renamed(read_run(folder), mapping, folder)
+    source = read_run(folder)
+    for model in sorted(source.substituted.keys() & {model for _, model in source.offers}):
+        served = source.substituted[model]
+        notice(Doubt(f"{path} holds answers of {model} that {served} gave. Ask for them again."))
+    source = _renamed(source, mapping, folder)
     if source.plan.audit:
         raise BadInput(f"{path} is an audit, whose reports are no answers. Remove it.")
     if not source.offers:
@@ -168,6 +175,10 @@ class _RunReading:
                     source.in_format_1 |= self._state.header["format"] == 1
             case "EvidenceGathered":
                 source.evidence[question] = EvidenceGathered.model_validate(record, extra="ignore")
+            case "IdentityResolved" if record["status"] == "substituted":
+                # More aliases are known than when an old run was made.
+                if served_status(record["requested"], record["reported"]) == "substituted":
+                    source.substituted[record["model"]] = record["reported"]
             case "AnswerRepeated":
                 source.repeats += 1
             case "CallRecorded" if record["step"] == "answer" and "fault" not in record:
