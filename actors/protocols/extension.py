@@ -59,7 +59,7 @@ def _model_differences(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -
 
 
 def _meaning(model: ModelSpec) -> dict[str, Any]:
-    found = settings(model) | {"roles": list(model.roles)}
+    found: dict[str, Any] = settings(model) | {"roles": list(model.roles)}
     return found | {"params": _without_keys(found.get("params", {})) or None}
 
 
