@@ -95,7 +95,7 @@ class Failures:
             self._given[work] = record
         elif kind == "WorkFailed":
             self.standing[work] = record
-            self._wholes |= dict.fromkeys(parts_of(record), work)
+            self._wholes |= dict.fromkeys(parts_of(record), str(work))
         else:
             if self._wholes and kind == "JudgmentCast" and record["mode"] == "blind":
                 self._note_marks(record)
