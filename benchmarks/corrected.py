@@ -211,7 +211,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("what", choices=["standings", "weights", "liking"])
     parser.add_argument("--repeats", type=int, default=300)
-    parser.add_argument("--labels", type=int, nargs="+", default=[50, 100, 200, 1000])
+    parser.add_argument("--labels", type=int, nargs="+", default=[10, 50, 100, 200, 1000])
     parser.add_argument("--sets", nargs="+", choices=list(SETS))
     parser.add_argument("--rivals", metavar="PYTHON")
     given = parser.parse_args()
