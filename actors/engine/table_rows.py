@@ -1,5 +1,6 @@
 """The rows of a plan's table, held against those that the run's log has stored."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from peerjury.events.base import digest
@@ -111,11 +112,36 @@ class StoredRows:
         if "reference" in gained and stem and _bare(before).startswith(stem):
             self._keyed |= "text" in changed
             changed.discard("text")  # With no header, the whole line was the question.
-        if edits := _named(changed - gained, before, after):
+        if misread := _misread(before, after, changed):
+            self._fuller.setdefault(before["question"], set()).add(misread)
+        elif edits := _named(changed - gained, before, after):
             row = " by ".join(repr(before[key]) for key in ("question", "model") if key in before)
             self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
         elif gained:
             self._fuller.setdefault(before["question"], set()).update(_named(gained, before, after))
+
+
+def _misread(before: Record, after: Record, changed: set[str]) -> str | None:
+    """Name what an earlier release missed in the same row, if that explains the changes."""
+    first = str(after.get("reference")).replace(", ", " | ")
+    stored = str(before.get("reference")).replace(", ", " | ")
+    if changed == {"reference"} and first.startswith(
+        (f"One of: {stored} | ", f"All of: {stored} | ")
+    ):
+        return "further targets"
+    if before["type"] == "WorkFailed" and before["reason"] == "error":
+        own = changed == {"reason"} and after["reason"] == "exception"
+        return "cause of the error" if own else None
+    if (before["type"], after["type"]) == ("AnswerGiven", "WorkFailed"):
+        return "error" if after["reason"] in ("error", "exception") else None
+    ending = f'"content": {json.dumps(after.get("text"), ensure_ascii=False)}}}]'
+    if (
+        "text" in changed
+        and changed <= {"text", "latency_s"}
+        and before.get("text", "").endswith(ending)
+    ):
+        return "start of the answer"  # A solver's examples were taken for part of it.
+    return None
 
 
 def _named(fields: set[str], before: Record, after: Record) -> list[str]:

@@ -179,3 +179,26 @@ def test_every_target_counts(tmp_path, more, right, wrong):
     assert not imported(tmp_path, content, name="log.json")["warnings"]
     (graded,) = result("report", tmp_path / "run")["truth"]["references"]["models"]
     assert (graded["correct"], graded["answered"]) == (len(right), len(right + wrong))
+
+
+TRACE = json.dumps([{"role": "assistant", "content": text} for text in ("2", "4")])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ({"reference": "4"}, {"reference": "One of: 4 | four"}, 0),
+        ({"reference": "4"}, {"reference": "One of: 5 | five"}, 2),
+        ({"answer": "Fo"}, {"answer": "Fo", "error": "Timed out"}, 0),
+        ({"answer": TRACE}, {"answer": "4"}, 0),
+        ({"answer": TRACE}, {"answer": "2"}, 2),
+    ],
+)
+def test_a_run_resumes_with_rows_as_an_earlier_release_read_them(tmp_path, before, after, status):
+    models = [{"name": name, "model": f"simulated/{name}"} for name in "xyz"]
+    plan = {"models": models, "jury": {"rubric": "Is it right?", "items": "a.jsonl"}}
+    file = saved(tmp_path, json.dumps(plan), "plan.yaml")
+    row = {"question": 1, "question_text": "2 + 2?", "model": "bot", "answer": "4"}
+    for cells, expected in ((before, 0), (after, status)):
+        saved(tmp_path, [row | cells], "a.jsonl")
+        command("run", file, "--out", tmp_path / "run", "--no-ray", status=expected)
