@@ -87,6 +87,13 @@ def test_a_table_of_battles_that_has_grown_adds_only_its_new_rows(tmp_path):
     assert [each["added"]["battles"] for each in found] == [7, 1, 1, 1, 7]
 
 
+def test_a_grown_table_may_come_with_the_earlier_one(tmp_path):
+    files = [
+        saved(tmp_path, "model_a,model_b,winner" + "\nx,y,tie" * n, f"{n}.csv") for n in (5, 7)
+    ]
+    assert result("import", *files, "--out", tmp_path / "run")["added"]["battles"] == 7
+
+
 def test_battles_with_ids_are_known_in_any_order(tmp_path):
     tables = [[f"{n},j,x,y,tie" for n in order] for order in (range(6), [5, 0, 9, 1, 2, 3, 4])]
     head = "question,judge,model_a,model_b,winner"

@@ -20,6 +20,8 @@ _BALLOT = ("question", "judge", "role", "mode", "category", "experiment", "round
 class EarlierRows:
     def __init__(self) -> None:
         self._battle_files = [array("q")]
+        self._first: Mapping[str, pa.Array] | None = None
+        """A run's first table of battles, which is hashed only if another follows."""
         self._verdicts: dict[int, object] = {}
         """The first score or winner that a judge gave, by `_judged`."""
 
@@ -66,8 +68,12 @@ class EarlierRows:
 
     def _whole_files(self, columns: Mapping[str, pa.Array]) -> list[int]:
         """Equal battles are normal without ids, so only a whole file at either end is a copy."""
-        rows = (row for row in records(columns) if "winner" in row)
-        file = array("q", (_judged(row, row["winner"], row["one"], row["other"]) for row in rows))
+        if not any(self._battle_files):
+            if self._first is None:
+                self._first = columns
+                return []
+            self._battle_files.append(array("q", _battles(self._first)))
+        file = array("q", _battles(columns))
         start, end = 0, len(file)
         for old in filter(None, self._battle_files):
             # What an earlier growth added may be a single row.
@@ -86,6 +92,11 @@ class EarlierRows:
 
 def _judged(ballot: Record, *more: str) -> int:
     return hash((*map(ballot.get, _BALLOT), ballot.get("repeat", 0), *more))
+
+
+def _battles(columns: Mapping[str, pa.Array]) -> Iterable[int]:
+    rows = (row for row in records(columns) if "winner" in row)
+    return (_judged(row, row["winner"], row["one"], row["other"]) for row in rows)
 
 
 def _rest(path: Path, count: int, copies: list[int], warn: WarningHandler) -> NDArray[np.intp]:
