@@ -32,7 +32,9 @@ def test_zeros_and_ones_are_on_the_scale_0_to_1(tmp_path):
     assert means(tmp_path) == pytest.approx({"a": 0.8, "b": 0.6})
 
 
-@pytest.mark.parametrize(("other", "scale"), [([0.5, 1], [0, 1]), ([4, 9], [1, 10])])
+@pytest.mark.parametrize(
+    ("other", "scale"), [([0.5, 1], [0, 1]), ([4, 9], [1, 10]), ([0.5, 9], [0, 10])]
+)
 def test_the_scale_is_told_from_all_of_the_files(tmp_path, other, scale):
     tables = {"a.csv": scores("a", [1, 1]), "b.csv": scores("b", other)}
     files = [saved(tmp_path, HEAD + rows, name) for name, rows in tables.items()]

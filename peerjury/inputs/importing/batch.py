@@ -151,13 +151,14 @@ class Batch:
         settled = self.state.scored or self.state.ran or usual != DEFAULT_SCALES[self._header.kind]
         if low >= 0 and high <= 1 and (low < usual[0] or not settled):
             self._guessed = 0.0, 1.0
-        elif self._header.kind == "jury" and high <= 10 and not settled:
+        # A plain 0 may stand for a failed judgment, but 0.5 is surely a score.
+        elif high <= 10 and not settled and (self._header.kind == "jury" or 0 < low < usual[0]):
             self._guessed = (0.0 if low < 1 else 1.0), 10.0
         else:
             return
         self.warn(
             f"{tables[0].path} has no score above {self._guessed[1]:g}. If it is out of "
-            f"{usual[1]:g}, give --scale {ballots.spell((min(usual[0], low), usual[1]))}.",
+            "more, give its --scale, such as 0:100.",
             f"It is read on the scale {ballots.spell(self._guessed)}.",
         )
 
