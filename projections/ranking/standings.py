@@ -78,7 +78,9 @@ class Fits:
     @cached_property
     def with_failures(self) -> "Fits":
         """The same figures with each model's own failures counted, whatever the rules say."""
-        if self._count_failures or not len(self.counted.failed):
+        if self._count_failures or not (
+            len(self.counted.failed) or len(self.counted.failed_trials)
+        ):
             return self
         return Fits(self.counted, count_failures=True)
 
@@ -160,9 +162,13 @@ class Fits:
             return bradley_terry(self.matches)
         return self.of(name)
 
+    @cached_property
+    def _failing(self) -> set[int]:
+        return set(np.append(self.counted.failed.model, self.counted.failed_trials.model).tolist())
+
     def p_with_failures(self, model: int) -> Floats:
         """Test a model's leads with failures counted. NaN where it has none to count."""
-        if self.with_failures is self or model not in self.counted.failed.model:
+        if self.with_failures is self or model not in self._failing:
             return np.full(self.counted.models, np.nan)
         return self.with_failures.certainty.p_ahead(model)
 
@@ -213,7 +219,7 @@ class Fits:
         """Which rows beat which columns, whatever missing scores and rivals' ballots would say."""
         fit = self.certainty
         sure = fit.surely_better.copy()
-        for model in np.unique(self.counted.failed.model).tolist():
+        for model in self._failing:
             sure[model] &= ~(self.p_with_failures(model) >= ALPHA)
         for model in np.unique(self.counted.unscored.model).tolist():
             sure[model] &= ~(self.p_with_unscored(model) >= ALPHA)

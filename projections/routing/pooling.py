@@ -10,12 +10,12 @@ from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.rules import EloRule
 from peerjury.projections.report import fitted
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Marks, Scores
-from peerjury.projections.scores.failures import Unanswered
+from peerjury.projections.scores.failures import FailedTrials, Unanswered
 from peerjury.projections.scores.unscored import Unscored, scored_keys
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 
-_Rows = TypeVar("_Rows", Marks, Battles, Unanswered, Unscored)
+_Rows = TypeVar("_Rows", Marks, Battles, Unanswered, Unscored, FailedTrials)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
     clusters: dict[Hashable, int] = {}
     category: dict[int, int] = {}
     weights: list[float] = []
-    marks, battles, failed, unscored, authors = [], [], [], [], []
+    marks, battles, failed, unscored, trials, authors = [], [], [], [], [], []
     for number, part in enumerate(parts):
         scores = part.scores
         task = _places([category_name(name) for name in scores.categories], tasks)[scores.category]
@@ -78,6 +78,8 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
         failed.append(Unanswered(cluster[part.failed.question], model[part.failed.model]))
         lost = part.unscored
         unscored.append(replace(lost, question=cluster[lost.question], model=model[lost.model]))
+        some = part.failed_trials
+        trials.append(replace(some, question=cluster[some.question], model=model[some.model]))
         marks.append(
             replace(
                 scored,
@@ -120,7 +122,9 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
         judge_lab=np.full(len(weights), NOBODY, np.int32),
     )
     lacking = _joined(failed), _still_unscored(_joined(unscored), every, fights, len(models))
-    return WeightedScores(scores, np.array([*weights, 1.0]), every, fights, *lacking)
+    return WeightedScores(
+        scores, np.array([*weights, 1.0]), every, fights, *lacking, _joined(trials)
+    )
 
 
 def _still_unscored(lost: Unscored, marks: Marks, battles: Battles, models: int) -> Unscored:
@@ -139,6 +143,9 @@ def _without(counted: WeightedScores, models: Collection[str]) -> WeightedScores
     fought = counted.battles
     failed, lost = counted.failed, counted.unscored
     counted = replace(counted, failed=failed[kept[failed.model]], unscored=lost[kept[lost.model]])
+    counted = replace(
+        counted, failed_trials=counted.failed_trials[kept[counted.failed_trials.model]]
+    )
     return counted.where(kept[counted.marks.model], kept[fought.first] & kept[fought.second])
 
 

@@ -228,7 +228,11 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
         if not len(failed):
             return found
         answer = answer_keys(table, questions, models, column)
-        return np.where(np.isin(answer, failed), NOBODY, found)
+        trial = tables.read("marks" if table is marks else "battles", ["repeat"])["repeat"]
+        gone = np.isin(answer, [key for key, _ in failed])
+        tries = zip(answer[gone].tolist(), trial.filter(gone).to_pylist(), strict=True)
+        gone[gone] = [each in failed for each in tries]
+        return np.where(gone, NOBODY, found)
 
     model = authors(marks, "model")
     every = _marks(marks, starts, heads(ballots), wanted(ballots), model, values, clusters)
@@ -285,14 +289,17 @@ def _given_scores(tables: Tables, marks: pa.Table) -> Floats:
     return given
 
 
-def _failed_answers(tables: Tables, questions: Sequence[str], models: Sequence[str]) -> Codes:
-    """Return the key of each answer that failed and never came."""
-    failures = tables.read("failures", ["question", "model", "step"])
-    failed = answer_keys(failures.filter(pc.equal(failures["step"], "answer")), questions, models)
-    if not len(failed):
-        return failed
-    answers = tables.read("answers", ["question", "model"])
-    return np.setdiff1d(failed[failed != NOBODY], answer_keys(answers, questions, models))
+def _failed_answers(
+    tables: Tables, questions: Sequence[str], models: Sequence[str]
+) -> set[tuple[int, int]]:
+    """Return the key and the trial of each failure whose answer never came."""
+    failures = tables.read("failures", ["question", "model", "step", "repeat"])
+    if not len(failures := failures.filter(pc.equal(failures["step"], "answer"))):
+        return set()
+    keys = answer_keys(failures, questions, models)
+    answered = answer_keys(tables.read("answers", ["question", "model"]), questions, models)
+    never = (keys != NOBODY) & ~np.isin(keys, answered)
+    return set(zip(keys[never].tolist(), failures["repeat"].filter(never).to_pylist(), strict=True))
 
 
 def answer_keys(

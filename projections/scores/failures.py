@@ -1,14 +1,16 @@
 """The answers that a model failed by itself, and the rows that count them against it."""
 
+from collections import Counter
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from peerjury.events.failures import counts_against
 from peerjury.projections.scores.coded import Battles, Marks, Scores, answer_keys
-from peerjury.projections.statistics.arrays import NOBODY, Codes, Columns
+from peerjury.projections.statistics.arrays import NOBODY, Codes, Columns, Floats
 from peerjury.projections.tables import Tables
 
 _Rows = TypeVar("_Rows", Marks, Battles)
@@ -20,6 +22,14 @@ class Unanswered(Columns):
 
     question: Codes
     model: Codes
+
+
+@dataclass(frozen=True)
+class FailedTrials(Unanswered):
+    """A row for each answer with scores, of which the model failed other trials by itself."""
+
+    share: Floats
+    """Of the trials that were scored or failed."""
 
 
 def failed_tries(tables: Tables) -> pa.Table:
@@ -42,6 +52,43 @@ def own_failures(scores: Scores) -> Unanswered:
         answered = answer_keys(scores.tables.read("answers", ["question", "model"]), *names)
         keys = np.setdiff1d(keys[keys != NOBODY], answered)
     return Unanswered(*np.divmod(keys, max(len(scores.models), 1)))
+
+
+def failed_trials(scores: Scores) -> FailedTrials:
+    tables, marks, models = scores.tables, scores.counted_marks, max(len(scores.models), 1)
+
+    def tries(table: pa.Table) -> set[tuple[int, int]]:
+        keys = answer_keys(table, scores.questions, scores.models).tolist()
+        trial = table["repeat"].to_pylist() if "repeat" in table.column_names else [0] * len(keys)
+        return set(zip(keys, trial, strict=True))
+
+    scored = set()
+    if failed := tries(failed_tries(tables)):
+        failed -= tries(tables.read("answers", ["question", "model"]))
+        failed -= tries(tables.read("repeats", ["question", "model", "repeat"]))
+        beside = np.isin(marks.question * np.int64(models) + marks.model, [k for k, _ in failed])
+        rows = tables.read("marks", ["question", "model", "repeat", "work_id"]).take(
+            marks.row[beside]
+        )
+        # On a ballot that this run cast, `repeat` counts ballots and not trials.
+        imported = pc.field("work_id").is_null()
+        scored = tries(rows.filter(imported)) | tries(rows.filter(~imported).drop_columns("repeat"))
+    good, bad = (Counter(key for key, _ in each) for each in (scored, failed - scored))
+    keys = sorted(good.keys() & bad.keys())
+    share = np.array([bad[key] / (bad[key] + good[key]) for key in keys], np.float64)
+    return FailedTrials(*np.divmod(np.array(keys, np.int64), models), share)
+
+
+def with_failed_trials(scores: Scores, marks: Marks, failed: FailedTrials) -> Marks:
+    """Lower each score, so that an answer's mean has its failed trials at the scale's bottom."""
+    if not len(failed):
+        return marks
+    models = np.int64(len(scores.models))
+    keys, own = failed.question * models + failed.model, marks.question * models + marks.model
+    order = np.argsort(keys)
+    at = order[np.minimum(np.searchsorted(keys[order], own), len(keys) - 1)]
+    share = np.where(keys[at] == own, failed.share[at], 0)
+    return replace(marks, score=marks.score - share * (marks.score - scores.scale.low))
 
 
 def with_lowest_marks(scores: Scores, marks: Marks, failed: Unanswered, each: int) -> Marks:

@@ -152,7 +152,7 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     """Return the answers that most models of the same pool have, with no trace of this one's."""
     spec, models = scores.tables.plan.tournament, len(scores.models)
     if (spec and spec.goal) or models < 2:
-        return known[:0]
+        return np.zeros(0, np.int64)
     known = known[(known != NOBODY) & (known < len(scores.questions) * models)]
     shape = len(scores.questions), models
     has = sparse.csr_array((np.ones(len(known), np.bool_), np.divmod(known, models)), shape)

@@ -7,7 +7,10 @@ import numpy as np
 
 from peerjury.projections.scores.coded import Battles, Codes, Floats, Marks, Mask, Scores
 from peerjury.projections.scores.failures import (
+    FailedTrials,
     Unanswered,
+    failed_trials,
+    with_failed_trials,
     with_lost_battles,
     with_lowest_marks,
 )
@@ -28,6 +31,7 @@ class WeightedScores:
     """The models' own failures, which have no rows until `with_failures` gives them some."""
     unscored: Unscored
     """The answers that lack a score for any other cause. They never get rows."""
+    failed_trials: FailedTrials
 
     @classmethod
     def of(cls, scores: Scores, judge_weights: Floats) -> "WeightedScores":
@@ -41,7 +45,7 @@ class WeightedScores:
         own = lacking.cause == OWN_FAILURE
         failed = Unanswered(lacking.question[own], lacking.model[own])
         rows = scores.counted_marks, scores.counted_battles
-        every = cls(scores, weights, *rows, failed, lacking[~own])
+        every = cls(scores, weights, *rows, failed, lacking[~own], failed_trials(scores))
         return every.where(every.weight(every.marks) > 0, every.weight(every.battles) > 0)
 
     def where(self, marks: Mask | Codes, battles: Mask | Codes) -> "WeightedScores":
@@ -49,7 +53,7 @@ class WeightedScores:
 
     def with_failures(self) -> "WeightedScores":
         """Count each failure as the lowest score, and as lost battles."""
-        marks, failed = self.marks, self.failed
+        marks, failed = with_failed_trials(self.scores, self.marks, self.failed_trials), self.failed
         if len(marks) and len(failed):
             each = round(len(marks) / len(self.cells[0]))
             marks = with_lowest_marks(self.scores, marks, failed, each)

@@ -304,7 +304,7 @@ def test_scores_and_battles_of_a_blank_answer_are_left_out(tmp_path):
     imported(tmp_path, "question,model_a,model_b,winner\n1,x,y,model_a\n", name="battles.csv")
     report = result("report", tmp_path / "run")
     found = {row["model"]: (row["peer_score"]["value"], row["wins"]) for row in report["standings"]}
-    assert found == {"x": (3, 0), "y": (5.5, 1)}
+    assert found == {"x": ((3 + 1) / 2, 0), "y": (5.5, 2)}  # The blank counts as 1, not as its 9.
     assert (report["coverage"]["scores"], report["coverage"]["failed_answers"]) == (3, 1)
 
 
@@ -326,7 +326,7 @@ def test_the_name_of_a_reports_file_gives_its_format_unless_that_is_stated(tmp_p
     command("report", tmp_path / "run", "--out", out)
     assert json.loads(out.read_bytes())["kind"] == "import"
     command("report", tmp_path / "run", "--out", out, "--format", "text")
-    assert out.read_text("utf-8").startswith("Standings")
+    assert "Standings by adjusted score" in out.read_text("utf-8").splitlines()
 
 
 def test_a_new_run_is_reported_without_reading_its_log_again(tmp_path, monkeypatch):

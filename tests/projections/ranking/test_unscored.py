@@ -191,3 +191,18 @@ def test_a_jurys_mean_counts_own_failures_and_no_outage(reason, mean):
     about = {"model": "a", "step": "answer", "reason": reason, "message": "", "retry": False}
     events = [ballot(1, "j", {"a": 8}, role="juror"), QuestionAsked(question="2")]
     assert report([*events, WorkFailed(question="2", **about)]).jury.mean_score == mean
+
+
+@pytest.mark.parametrize("with_answers", [True, False])
+def test_each_failed_trial_counts_for_its_share(with_answers):
+    about = {"model": "a", "step": "answer", "reason": "exception", "message": "", "retry": False}
+    events = []
+    for question in map(str, range(20)):
+        events += [AnswerGiven(question=question, model="a", text="So.")] * with_answers
+        events.append(ballot(question, "j", {"a": 9, "b": 7}))
+        events += [WorkFailed(question=question, repeat=trial, **about) for trial in (1, 2, 3)]
+    assert values(report(events), "adjusted_score") == pytest.approx({"a": (9 + 3) / 4, "b": 7})
+    left_out = report(events, failed_answers="exclude")
+    assert values(left_out, "adjusted_score")["a"] == pytest.approx(9)
+    assert "clearly ahead" not in left_out.findings[0]
+    assert primaries(events) == {"b"}
