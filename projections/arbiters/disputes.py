@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores
+from peerjury.projections.judging.panel import Panel
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Marks, Scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.fits import linked
 from peerjury.projections.statistics.grouped import centred, means, sums
@@ -33,17 +35,27 @@ class PanelMeans:
         question, model, against, value, self._rows = self._columns()
         self._keys, self._cell = np.unique(self._key(question, model, against), return_inverse=True)
         self._counts = np.bincount(self._cell)
-        self._means = means(self._cell, value)
         self._variances = means(self._cell, centred(value, self._cell) ** 2)
+        if not battles:
+            value = self._net(scores.counted_marks[~scores.counted_marks.anchor])
+        self._means = means(self._cell, value)
         if scores.rules.failed_answers == "lowest" and len(value):
             model, value = self._with_failures()
         self._sums, self._sizes = (sums(model, x, len(scores.models)) for x in (value, None))
+
+    def _net(self, marks: Marks) -> Floats:
+        """Take out leniency, or a harsh judge would gain by being spared its own scores."""
+        return np.asarray(marks.score - self._leniency[marks.judge], np.float64)
+
+    @cached_property
+    def _leniency(self) -> Floats:
+        return np.append(Panel(self._scores).leniency, 0)
 
     def _with_failures(self) -> tuple[Codes, Floats]:
         """Return each score or result with its model, counting failures as the standings do."""
         counted = WeightedScores.of(self._scores, np.ones(len(self._scores.judges))).with_failures()
         if not self._battles:
-            return counted.fresh.model, counted.fresh.score
+            return counted.fresh.model, self._net(counted.fresh)
         sides = counted.battles.both_ways()
         return sides.first, 100 * sides.result
 

@@ -185,6 +185,20 @@ def test_arbiters_rule_on_the_most_disputed_answers_without_names(tmp_path):
     assert heard(run, arbiter("owl"), disputes=5).calls == 2
 
 
+def test_a_harsh_judge_does_not_win_the_amended_totals(tmp_path):
+    quality, harshness = {"best": 8, "harsh": 7, "last": 5}, {"best": 0, "harsh": 4, "last": 0}
+    given = [
+        f"q{question},{judge},{model},{quality[model] - harshness[judge]}"
+        for question in range(20)
+        for judge in quality
+        for model in quality
+        if judge != model
+    ]
+    run = from_tables(tmp_path, scores=["question,judge,model,score", *given])
+    found = heard(run, arbiter("owl"), disputes=1)
+    assert [each.model for each in found.blend] == list(quality)
+
+
 def test_models_that_never_met_are_not_ranked_against_each_other(tmp_path):
     given = ["q1,x,m1,9", "q1,y,m1,5", "q1,x,m2,4", "q2,x,m3,8", "q2,x,m4,2"]
     found = heard(
