@@ -8,7 +8,7 @@ import pytest
 from peerjury import read_ballot
 from peerjury.actors.protocols.reading.pairs import read_pair
 from peerjury.actors.protocols.work import Copied
-from peerjury.app.running import run_plan
+from peerjury.app.running import arbitrate, run_plan
 from peerjury.events.log import LogReader
 from peerjury.projections.cache import open_tables
 from tests.support.mock import Mock, chat, error
@@ -200,6 +200,21 @@ def test_a_jury_does_not_settle_without_a_score_that_was_set_aside(
     found = [v for v in report_of(run).verdicts if v.model == "new" and v.question < "q2"]
     assert [v.settled_by for v in found] == ["jury" if settled else None] * 2
     assert not settled or {v.score for v in found} == {2}
+
+
+@pytest.mark.parametrize(("ruling", "kept"), [(2, [2, 2]), (10, [])])
+def test_an_arbiter_is_neither_voided_nor_led_by_a_list(server, tmp_path, ruling, kept):
+    def judge(shown, sent):
+        if sent.body["model"] == "wise":
+            return marks({"A": ruling})
+        return honest(shown, bad=11)  # No valid score, so the item goes to the arbiter.
+
+    _, run = judged(server, tmp_path, EVERY, judge, jurors=2)
+    bench = {"models": [{"name": "wise", "model": "openai/wise", "base_url": server.url}]}
+    arbitrate(run, bench, use_ray=False)
+    rows = open_tables(run).read("marks").to_pylist()
+    assert any(sent.body["model"] == "wise" for sent in server.sent[-2:])
+    assert [row["score"] for row in rows if row["judge"] == "wise"] == kept
 
 
 def test_a_listed_verdict_is_read_without_knowing_whose_list_it_is():
