@@ -26,7 +26,7 @@ def share_of_calls(seed: int, spread: float, modes: list[str]) -> tuple[float, b
     plan = simulated_plan(panel, seed, total_questions=QUESTIONS, modes=modes, goal="winner")
     protocol, queue, calls = opened(plan).protocol, [], 0
     # Work that is owed when the goal is met still counts, as if it were all in flight.
-    while queue := queue + list(protocol.owed()):
+    while queue := queue + list(protocol.pending()):
         calls += 1
         for event in outcome(protocol, queue.pop(disorder.randrange(len(queue))), world, chance):
             protocol.fold(event)

@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from peerjury.events.plan.rules import Rules
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.scores.coded import Scores, read_scores
 from peerjury.projections.statistics.fits import Fit
 from tests.support.panel import play, tables_of

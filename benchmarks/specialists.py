@@ -18,7 +18,7 @@ from peerjury.actors.simulator.tournament import quality_of
 from peerjury.app.routing.policy import RouteSources
 from peerjury.app.running import run_plan
 from peerjury.events.plan.persona import Persona
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.statistics.uncertainty import clustered_means
 from peerjury.report.wording import interval
 from tests.support.studies import lifelike

@@ -27,6 +27,7 @@ from pydantic_core import CoreSchema, SchemaValidator, core_schema
 from peerjury.events.base import Fact
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.schema import EVENT_TYPES, FORMAT, LINE_KEYS, OPENINGS, Record
+from peerjury.events.upgrades import Upgrade, upgrades_from
 from peerjury.version import VERSION
 
 if TYPE_CHECKING:
@@ -36,15 +37,6 @@ if TYPE_CHECKING:
 class UnusableRecord(BadInput):
     """A record is not an event that this release can use."""
 
-
-def _from_format_1(record: Record) -> Record:
-    """Only `RunStarted` named its format."""
-    return {"format": 1, **record} if record["type"] in OPENINGS else record
-
-
-_UPGRADES: dict[int, Callable[[Record], Record]] = {1: _from_format_1}
-"""From each format to the next. An import or a review may append to a run without a new header,
-so an upgrade leaves alone a record that has the newer shape."""
 
 _KIND = re.compile(rb'"type":"(\w+)"')
 _USUAL = {kind.encode(): kind for kind in EVENT_TYPES if kind not in OPENINGS}
@@ -65,7 +57,7 @@ class Decoder:
 
     def __init__(self) -> None:
         self._version: object = None
-        self._upgrades: list[Callable[[Record], Record]] = []
+        self._upgrades: list[Upgrade] = []
 
     def take_header(self, record: Record) -> None:
         """Note who wrote the records from here on, and refuse a format that is too new."""
@@ -77,7 +69,7 @@ class Decoder:
                 f"has format {found}, which is newer than the format {FORMAT} that this peerjury "
                 f"reads. {_remedy(self._version)}"
             )
-        self._upgrades = [upgrade for old, upgrade in _UPGRADES.items() if old >= found]
+        self._upgrades = upgrades_from(found)
 
     def read_usual(self, line: bytes) -> Record | None:
         """Parse and check a line in one pass, five times as fast as `read`, with the same result.

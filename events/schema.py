@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args
 from peerjury.events.base import Fact
 from peerjury.events.claims import Claim
 
-FORMAT = 2
-"""Rises when an earlier release would misread a log. `codec.py` upgrades the earlier formats."""
+FORMAT = 3
+"""Rises when an earlier release would misread a log. `upgrades.py` reads the earlier ones."""
 
 Kind = Literal["tournament", "audit", "jury", "import"]
 Role = Literal["peer", "juror", "arbiter", "person"]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from peerjury.app.judging import judge
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
     from peerjury.events.plan.rules import Rules
-    from peerjury.inputs.plans.loading import load_rules
+    from peerjury.plans.loading import load_rules
     from peerjury.projections.comparison import Comparison
     from peerjury.projections.explanation import Explanation
     from peerjury.projections.jury.verdicts import Verdict

@@ -14,12 +14,12 @@ from typing import Any, get_args
 
 from peerjury.actors.driver import ProgressListener
 from peerjury.app import running
-from peerjury.app.cheaper import Aim
+from peerjury.app.cheaper import SizingTarget
 from peerjury.app.checking import PlanCheck, check_plan
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.schema import Role, RunStopped
-from peerjury.inputs.plans.held_tables import held_tables
-from peerjury.inputs.plans.loading import PlanSource, load_plan
+from peerjury.plans.held_tables import held_tables
+from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.results import Run, open_run
 
 _LOGGED = ProgressListener(logging.getLogger("peerjury").warning)
@@ -83,7 +83,7 @@ def check(
     With a `pilot` run, recommend a size for a `margin` or for `budget_usd`.
     With `judges`, try each judge on a few pairs whose better answer is plain.
     """
-    aim = Aim(None if pilot is None else Path(pilot), margin, budget_usd)
+    aim = SizingTarget(None if pilot is None else Path(pilot), margin, budget_usd)
     # On a thread, since trying the models needs an event loop, and a notebook's is in use.
     with held_tables() as held, ThreadPoolExecutor(1) as thread:
         folder = None if out is None else Path(out)
@@ -110,8 +110,8 @@ def import_tables(
     columns as the command's options do.
     """
     from peerjury.app.importing import import_files
+    from peerjury.datasets.importing.ballots import read_scale
     from peerjury.events.plan.table import ColumnMap
-    from peerjury.inputs.importing.ballots import read_scale
 
     if role is not None and role not in get_args(Role):
         raise BadInput(f"{role!r} is not a role. {suggest(role, get_args(Role))}")

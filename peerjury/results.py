@@ -14,7 +14,7 @@ import pyarrow as pa
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader
 from peerjury.events.plan.rules import Rules
-from peerjury.inputs.plans.loading import load_rules
+from peerjury.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import Comparison, compare
 from peerjury.projections.explanation import Explanation, explain
@@ -97,8 +97,8 @@ class Gate(GateResult):
 
     def assert_passed(self) -> None:
         """Raise an `AssertionError` that holds the gate's summary, unless it passed."""
+        from peerjury.report.documents.gate import gate_parts
         from peerjury.report.render.terminal import as_text
-        from peerjury.report.results.gate import gate_parts
 
         __tracebackhide__ = True  # pytest then shows the caller's line.
         if not self:
@@ -160,6 +160,6 @@ def _read(rules: GivenRules) -> Rules | None:
     if isinstance(rules, str | PathLike):
         return load_rules(Path(rules))
     from peerjury.events.plan.places import Places
-    from peerjury.inputs.plans.documents import validated
+    from peerjury.plans.documents import validated
 
     return validated(dict(rules), Rules, Places("the rules"))

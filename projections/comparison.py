@@ -8,14 +8,14 @@ import numpy as np
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
+from peerjury.projections.convertible import Result
 from peerjury.projections.pairing.pairs import Pairing, Pairs
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.cautions import unscored_warnings
 from peerjury.projections.ranking.findings import bounded, listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.replay import model_places, target_places
 from peerjury.projections.report import Report, fitted, one_thread, report_of
-from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS, Fit, mean_fit, standard_error
@@ -111,7 +111,7 @@ def compare(runs: Sequence[tuple[str, Tables]], rules: Rules | None = None) -> C
                 raise BadInput(f"{name}: {error}") from None
         reports = [report_of(each) for each in fits]
         by = common_figure(fits)
-        commons = [Common(fits[0].counted, each.counted) for each in fits[1:]]
+        commons = [RunAlignment(fits[0].counted, each.counted) for each in fits[1:]]
         changes = _changes(names, fits, commons, by) if by else []
     models, biases = _models(reports, by), _biases(reports)
     compared = [
@@ -172,7 +172,7 @@ class _Moves:
 
 
 def _changes(
-    names: Sequence[str], fits: Sequence[Fits], commons: Sequence[Common], by: Figure
+    names: Sequence[str], fits: Sequence[Fits], commons: Sequence[RunAlignment], by: Figure
 ) -> list[Change]:
     rows, tests, own_tests, drops = [], [], [], []
     for name, later, common in zip(names[1:], fits[1:], commons, strict=True):

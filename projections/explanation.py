@@ -12,18 +12,18 @@ from peerjury.events.conversation import exchange, question_of
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
+from peerjury.projections.convertible import Result
 from peerjury.projections.grouping import group_by
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report, fitted, one_thread, report_of
-from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import Battles, Marks
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
 
 if TYPE_CHECKING:
-    from peerjury.projections.audit.results import Cell, Flag, Placing
+    from peerjury.projections.audit.figures import Cell, Flag, Placing
     from peerjury.projections.jury.verdicts import Verdict
 
 

@@ -10,17 +10,17 @@ from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.caveats import doubts
 from peerjury.projections.comparison import common_figure
+from peerjury.projections.convertible import Result
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.missing import Missing, missing
 from peerjury.projections.pairing.pairs import Pairing, Pairs, own_failure_shares
 from peerjury.projections.pairing.parts import Part, parts
 from peerjury.projections.pairing.regressions import Regression, regressions
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.pairing.verdicts import Fall, GateTest, GateVerdict
 from peerjury.projections.ranking.findings import counted, identity_warnings, listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.report import Report, fitted, one_thread, report_of
-from peerjury.projections.result import Result
 from peerjury.projections.served import served_identities
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
@@ -87,7 +87,7 @@ def gate_of(
     with one_thread():
         fits = [fitted(tables, rules) for _, tables in runs]
         names = _names([name for name, _ in runs], fits, baseline, candidate)
-        by, common = _figure(fits), Common(fits[0].counted, fits[-1].counted)
+        by, common = _figure(fits), RunAlignment(fits[0].counted, fits[-1].counted)
         span = fits[0].counted.scores.scale.span
         margin = _margin(margin, by, span)
         pairing = Pairing(common, by, count_failures=True)
@@ -213,7 +213,7 @@ def _margin_share(margin: float, by: Figure, span: float) -> float:
     return margin if by == "win_rate" else margin / span
 
 
-def _obstacles(common: Common, names: tuple[str, str], pairs: Pairs) -> Iterator[str]:
+def _obstacles(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Iterator[str]:
     """Say why the judges' figures can show neither a pass nor a fail."""
     for each in common.obstacles:
         yield (
@@ -234,7 +234,9 @@ def _obstacles(common: Common, names: tuple[str, str], pairs: Pairs) -> Iterator
         )
 
 
-def _doubts(common: Common, names: tuple[str, str], pairs: Pairs, lost: Missing) -> Iterator[str]:
+def _doubts(
+    common: RunAlignment, names: tuple[str, str], pairs: Pairs, lost: Missing
+) -> Iterator[str]:
     """Say what rules out a pass, whatever the figures are."""
     both, asked = pairs.both_failed + lost.neither, len(pairs) + lost.neither
     if 2 * both > asked:
@@ -277,7 +279,10 @@ def _unproven(whole: Part, others: list[Part], lost: Missing) -> Iterator[str]:
 
 
 def _reported(
-    runs: list[tuple[str, Tables]], reports: list[Report], common: Common, names: tuple[str, str]
+    runs: list[tuple[str, Tables]],
+    reports: list[Report],
+    common: RunAlignment,
+    names: tuple[str, str],
 ) -> Iterator[str]:
     """Yield the reports' warnings, less those about a contestant who is neither side nor judge."""
     for at, ((_, tables), report) in enumerate(zip(runs, reports, strict=True)):

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from peerjury.events.plan.rules import Rules, rule_changes
+from peerjury.projections.convertible import Result
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.ranking.robustness import Robustness, robustness
 from peerjury.projections.report import Report, build_report, fitted, one_thread, report_of
-from peerjury.projections.result import Result
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.tables import Tables
 

@@ -14,6 +14,7 @@ from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
 from peerjury.projections.caveats import caveats
+from peerjury.projections.convertible import Result
 from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
@@ -37,7 +38,6 @@ from peerjury.projections.ranking.standings import (
     standings,
 )
 from peerjury.projections.ranking.stopping import Stopping, stopping_report
-from peerjury.projections.result import Result
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
 from peerjury.projections.scores.names import check_names, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
@@ -50,7 +50,7 @@ from peerjury.projections.weights import judge_weights
 
 if TYPE_CHECKING:
     from peerjury.projections.arbiters.reconciliation import Reconciliation
-    from peerjury.projections.audit.results import AuditReport, CitedIdentity
+    from peerjury.projections.audit.figures import AuditReport, CitedIdentity
     from peerjury.projections.jury.shadow import Shadow
     from peerjury.projections.jury.verdicts import JurySummary, Verdict
 

@@ -11,7 +11,7 @@ from peerjury.actors.protocols.extension import differences
 from peerjury.actors.providers.presets import endpoint_of
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from tests.app.test_verify import contents
 from tests.support import engine, records
 from tests.support.imports import command, imported, result, saved

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from peerjury.actors.calls import Fault, Prompt, Reply
+from peerjury.actors.engine.batch_queues import MOST_TRIES, BatchQueue
 from peerjury.actors.engine.failures import AGAIN, is_account_closed
 from peerjury.actors.engine.following import Follower, Pace
-from peerjury.actors.engine.lanes import MOST_TRIES, Lane
 from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.queues import ModelQueue, Outage, Task
 from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_long
@@ -26,7 +26,12 @@ class Batches:
     """The supervisor's work in batches."""
 
     def __init__(
-        self, recorder: Recorder, lanes: Mapping[str, Lane], wake: Callable[[], None], *, wait: bool
+        self,
+        recorder: Recorder,
+        lanes: Mapping[str, BatchQueue],
+        wake: Callable[[], None],
+        *,
+        wait: bool,
     ) -> None:
         self._recorder, self._lanes, self._wake = recorder, lanes, wake
         self._queues = {name: lane.queue for name, lane in lanes.items()}
@@ -78,7 +83,7 @@ class Batches:
         if lanes := self._ready(direct):
             self._gathering = self._start(self._gather(lanes))
 
-    def _ready(self, direct: Iterable[Work]) -> list[Lane]:
+    def _ready(self, direct: Iterable[Work]) -> list[BatchQueue]:
         batches = self._recorder.ledger.batches.values()
         occupied = {batch.model for batch in batches}
         lanes = [
@@ -94,7 +99,7 @@ class Batches:
             return []
         return [lane for lane in lanes if lane.order == first]
 
-    async def _gather(self, lanes: list[Lane]) -> None:
+    async def _gather(self, lanes: list[BatchQueue]) -> None:
         """Send the lanes' work, most urgent first, as far as the budget goes."""
         tasks = sorted((t for lane in lanes for t in lane.drain()), key=lambda t: t.work.priority)
         self._short, sent = None, 0
@@ -117,7 +122,7 @@ class Batches:
                 "more rounds of batches. A lower max_tokens or a higher budget needs fewer."
             )
 
-    def _word(self, lane: Lane, task: Task) -> bool:
+    def _word(self, lane: BatchQueue, task: Task) -> bool:
         """Give a lane the task's prompt, if it is fit to send and there is money for it."""
         queue, budget = self._queues[task.work.model], self._recorder.ledger.budget
         prompt: Prompt = self._recorder.prompt(task)
@@ -134,7 +139,7 @@ class Batches:
         lane.take(SentCall(task, fingerprint(prompt), most, tokens=tokens), prompt)
         return True
 
-    async def _stage(self, lane: Lane, *, last: bool = False) -> None:
+    async def _stage(self, lane: BatchQueue, *, last: bool = False) -> None:
         async for name, calls in lane.stage(last=last):
             if isinstance(name, Fault):
                 for call in calls:

@@ -13,8 +13,8 @@ from itertools import islice
 from typing import Any, Protocol
 
 from peerjury.actors.calls import BatchStatus, Fault, Reply
+from peerjury.actors.engine.batch_queues import BatchQueue
 from peerjury.actors.engine.failures import AGAIN
-from peerjury.actors.engine.lanes import Lane
 from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.recording import Recorder
 from peerjury.events.schema import BatchCreated, BatchEnded, Event
@@ -72,7 +72,7 @@ class Pace:
 
 class Follower:
     def __init__(
-        self, batch: OpenBatch, lane: Lane, recorder: Recorder, pace: Pace, sender: Sender
+        self, batch: OpenBatch, lane: BatchQueue, recorder: Recorder, pace: Pace, sender: Sender
     ) -> None:
         self._batch, self._lane, self._recorder = batch, lane, recorder
         self._pace, self._sender = pace, sender

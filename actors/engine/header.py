@@ -17,11 +17,11 @@ from peerjury.events.caveats import Caveat, stored_warnings
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import Files, add_files, files_folder
+from peerjury.events.identity_keys import edited_files, is_unversioned_function
 from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.redaction import Redactor
-from peerjury.events.sameness import edited_files, is_unversioned_function
 from peerjury.events.schema import (
     FORMAT,
     OPENINGS,

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
+from peerjury.actors.engine.batch_queues import BatchQueue
 from peerjury.actors.engine.batching import Batches
 from peerjury.actors.engine.failures import AGAIN
 from peerjury.actors.engine.job import Job
-from peerjury.actors.engine.lanes import Lane
 from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
 from peerjury.actors.engine.queues import (
     ModelQueue,
@@ -56,7 +56,7 @@ class Supervisor:
         }
         self._every_replica = list(chain.from_iterable(self._replicas.values()))
         lanes = {
-            name: Lane(queue, queue.config.knowing(job.setup.templates), runtime)
+            name: BatchQueue(queue, queue.config.knowing(job.setup.templates), runtime)
             for name, queue in self._queues.items()
         }
         self._batches = Batches(self._recorder, lanes, self._awake.set, wait=job.wait)
@@ -153,7 +153,7 @@ class Supervisor:
         """Queue what is owed and choose calls, again for as long as that itself settles work."""
         while not self._interrupted:
             written = len(self._recorder.unwritten)
-            for work in list(self._recorder.protocol.owed()):
+            for work in list(self._recorder.protocol.pending()):
                 self._admit(work)
             if self._recorder.protocol.settled():
                 for queue in self._queues.values():

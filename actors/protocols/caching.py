@@ -33,7 +33,7 @@ def with_prefixes(prompt: Prompt, protocol: EvaluationProtocol, work: Work) -> P
 
 
 @dataclass(frozen=True)
-class Sitting:
+class BallotGroup:
     """One judge's ballots on each of some like questions."""
 
     context_tokens: int
@@ -43,7 +43,7 @@ class Sitting:
     """The answers on a ballot. They shape its schema, and another schema has another cache."""
 
 
-def prefixes(spec: JudgedSection, sittings: Iterable[Sitting]) -> tuple[Prefix, ...]:
+def prefixes(spec: JudgedSection, sittings: Iterable[BallotGroup]) -> tuple[Prefix, ...]:
     """Foresee what `with_prefixes` will mark for one judge. The template's words are left out."""
     rubric = approximate_tokens([spec.rubric or "", *spec.criteria.values()])
     apart = rubric if rubric >= _LEAST_TOKENS else 0

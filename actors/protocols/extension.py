@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from peerjury.events.identity_keys import address, settings
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.section import Section
-from peerjury.events.sameness import address, settings
 from peerjury.events.secret_patterns import is_typed_key, path_has_key
 
 

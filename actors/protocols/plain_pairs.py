@@ -79,5 +79,5 @@ def _apart(setup: Setup, judge: str, asked: QuestionAsked, answers: dict[str, st
     jury.fold(asked)
     for author, text in answers.items():
         jury.fold(AnswerGiven(question=asked.question, model=author, text=text))
-    works = [work for work in jury.owed() if work.model == judge]
+    works = [work for work in jury.pending() if work.model == judge]
     return [Sample(jury.prompt(work), partial(jury.read, work)) for work in works]

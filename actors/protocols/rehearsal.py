@@ -29,7 +29,7 @@ def rehearse(protocol: EvaluationProtocol, *, leave_ballots: bool = False) -> It
     due: list[tuple[float, int, Work]] = []
     arrival = itertools.count()
     while True:
-        for work in protocol.owed():
+        for work in protocol.pending():
             heapq.heappush(due, (work.priority, next(arrival), work))
         if not due:
             return

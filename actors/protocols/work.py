@@ -92,7 +92,7 @@ class Copied(Unreadable):
 class EvaluationProtocol(ABC):
     """Folds events into state and says what work is owed. No clock, file, network or Ray.
 
-    The engine folds the log, calls `owed`, and from then on alternates the two. A `WorkFailed`
+    The engine folds the log, calls `pending`, and from then on alternates the two. A `WorkFailed`
     that is folded settles its work: on a resume the engine withholds the ones to be tried again.
     So what is owed must follow from which events were folded, not from their order. Events of
     other protocols and of imports are folded too, and are to be ignored.
@@ -109,8 +109,8 @@ class EvaluationProtocol(ABC):
         self.setup = setup
         self._handed_out: set[str] = set()
 
-    def not_yet_owed(self, works: Iterable[Work]) -> list[Work]:
-        """For `owed`: keep the work that has not passed through here before."""
+    def newly_pending(self, works: Iterable[Work]) -> list[Work]:
+        """For `pending`: keep the work that has not passed through here before."""
         fresh = [work for work in works if work.id not in self._handed_out]
         self._handed_out.update(work.id for work in fresh)
         return fresh
@@ -120,7 +120,7 @@ class EvaluationProtocol(ABC):
         """Take in one event, cheaply, and let go of text that no work will need again."""
 
     @abstractmethod
-    def owed(self) -> Iterable[Work]:
+    def pending(self) -> Iterable[Work]:
         """Return the unsettled work that is due and that this has not returned before."""
 
     @abstractmethod
@@ -150,7 +150,7 @@ class EvaluationProtocol(ABC):
         return ()
 
     def settled(self) -> str | None:
-        """Say why no more work is owed, if a goal was met before the plan ran out, as of `owed`."""
+        """Say why no more work is pending, if a goal was met before the plan ran out."""
         return None
 
     def made_up_reply(self, work: Work) -> str | None:

@@ -9,8 +9,8 @@ import random
 import re
 from statistics import fmean, median
 
+from peerjury.actors.simulator.template_parser import Values
 from peerjury.actors.simulator.tournament import out_of_ten, quality_of, scored
-from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"

@@ -9,7 +9,7 @@ import re
 from datetime import date, timedelta
 from statistics import fmean
 
-from peerjury.actors.simulator.unfilling import Values
+from peerjury.actors.simulator.template_parser import Values
 from peerjury.events.plan.persona import Persona
 
 _FORMULA = re.compile(r"100 \* (\S+) / (\S+),")

@@ -8,8 +8,8 @@ among several faults, and any other juror notices them all.
 import random
 import re
 
+from peerjury.actors.simulator.template_parser import Values
 from peerjury.actors.simulator.tournament import SOUND, capped, opinion_of, quality_of, scored
-from peerjury.actors.simulator.unfilling import Values
 from peerjury.events.plan.persona import Persona
 
 _PLANTED = re.compile(r"\[Simulated trace, quality (\d+(?:\.\d+)?)(?:, faults: ([\w, ]+))?\]")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from peerjury.actors.protocols.outcomes import REMINDER
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.simulator import arbiter, audit, jury, tournament
-from peerjury.actors.simulator.unfilling import Values, unfill
+from peerjury.actors.simulator.template_parser import Values, unfill
 from peerjury.events.plan.persona import Persona
 
 REPLIES: dict[str | None, Callable[[str, Persona, Values, random.Random], object]] = {

@@ -14,7 +14,7 @@ from statistics import NormalDist
 from peerjury.actors.protocols.plain_pairs import PAIRS
 from peerjury.actors.protocols.reading.shapes import labels
 from peerjury.actors.simulator.questions import invent, recall
-from peerjury.actors.simulator.unfilling import Values
+from peerjury.actors.simulator.template_parser import Values
 from peerjury.events.plan.persona import Persona
 
 _QUESTION_SD, _CRITERION_SD = 0.7, 0.5

@@ -23,7 +23,7 @@ _SIZES = range(FEWEST_QUESTIONS, 1_000_001)
 
 
 @dataclass(frozen=True)
-class Way:
+class CostOption:
     """The plan with some settings changed."""
 
     name: str
@@ -45,7 +45,7 @@ class Recommendation:
 
 
 @dataclass(frozen=True)
-class Aim:
+class SizingTarget:
     """A pilot run, and what to size the study for."""
 
     pilot: Path | None = None
@@ -70,7 +70,7 @@ class Advice:
     """`price` estimates a fresh run of a plan, on the same `inputs`."""
 
     def __init__(
-        self, plan: Plan, inputs: Sequence[Event], price: Callable[[Plan], Bill], aim: Aim
+        self, plan: Plan, inputs: Sequence[Event], price: Callable[[Plan], Bill], aim: SizingTarget
     ) -> None:
         self._plan, self._price, self._aim, self._spec = plan, price, aim, spec_of(plan)
         self.warnings: list[str] = []
@@ -117,12 +117,14 @@ class Advice:
             questions, self._panel if judges == "all" else judges, plan.scale
         )
 
-    def ways(self, estimate: Bill, batchable: Collection[str]) -> list[Way]:
+    def ways(self, estimate: Bill, batchable: Collection[str]) -> list[CostOption]:
         """List the changes that would cost less than the plan's own `estimate`."""
-        ways: list[Way] = []
+        ways: list[CostOption] = []
         for name, change, plan in self._changes(batchable):
             batched, goal = plan.models != self._plan.models, spec_of(plan).goal
-            way = Way(name, change, self._price(plan), self.margin(plan), batched, bool(goal))
+            way = CostOption(
+                name, change, self._price(plan), self.margin(plan), batched, bool(goal)
+            )
             if batched and ways and way.estimate == ways[0].estimate:
                 continue  # It saves nothing beyond what batches alone do.
             if batched or goal != self._spec.goal or _size(way.estimate) < _size(estimate):

@@ -16,18 +16,18 @@ from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup
 from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.app.bills import Bill, bill
-from peerjury.app.cheaper import Advice, Aim, Recommendation, Way
+from peerjury.app.cheaper import Advice, CostOption, Recommendation, SizingTarget
 from peerjury.app.fitness import Fitness, fitness_warnings, try_pairs
 from peerjury.app.metering import Meter
 from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment, with_inputs
+from peerjury.datasets.text import read_text
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
-from peerjury.inputs.plans.loading import PlanSource, load_plan
-from peerjury.inputs.text import read_text
-from peerjury.projections.result import Result
+from peerjury.plans.loading import PlanSource, load_plan
+from peerjury.projections.convertible import Result
 from peerjury.projections.tables import tabulate
 
 
@@ -58,7 +58,7 @@ class PlanCheck(Result):
     margin: float | None = None
     """Half the width of the interval to expect around a typical model's adjusted score."""
     margin_from: str | None = None
-    cheaper: list[Way] = field(default_factory=list)
+    cheaper: list[CostOption] = field(default_factory=list)
     recommendation: Recommendation | None = None
     check_calls: int = 0
     """The calls that this check made."""
@@ -92,7 +92,7 @@ def check_plan(
     *,
     offline: bool,
     out: Path | None = None,
-    aim: Aim | None = None,
+    aim: SizingTarget | None = None,
     judges: bool = False,
 ) -> PlanCheck:
     """Check a plan for a fresh run, or for the run in `out`, which is only read."""
@@ -125,7 +125,7 @@ def check_plan(
         if out:
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
     estimate = bill(owed.forecasts, configs)
-    advice = _advice(owed.setup, inputs, aim or Aim(), fresh=not begun)
+    advice = _advice(owed.setup, inputs, aim or SizingTarget(), fresh=not begun)
     recommendation = advice.recommendation() if advice else None
     margin = advice.margin(plan) if advice else None
     # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
@@ -202,7 +202,9 @@ def _try_models(
     return _Trials(probes, fitness, warnings, meter.calls, meter.usd)
 
 
-def _advice(setup: Setup, inputs: Sequence[Event], aim: Aim, *, fresh: bool) -> Advice | None:
+def _advice(
+    setup: Setup, inputs: Sequence[Event], aim: SizingTarget, *, fresh: bool
+) -> Advice | None:
     def price(plan: Plan) -> Bill:
         forecasts = _whole(replace(setup, plan=plan), inputs).forecasts
         return bill(forecasts, preflight.configs_for(plan, setup.date))

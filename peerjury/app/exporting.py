@@ -17,14 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
+from peerjury.datasets.importing.answers import EARLIER
+from peerjury.datasets.importing.ballots import is_criterion, spell
+from peerjury.datasets.importing.inputs import EXPECTED
+from peerjury.datasets.importing.questions import FURTHER_COLUMNS
+from peerjury.datasets.tables.cells import CRITERION, column_name
+from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.outputs import check_output
-from peerjury.inputs.importing.answers import EARLIER
-from peerjury.inputs.importing.ballots import is_criterion, spell
-from peerjury.inputs.importing.inputs import EXPECTED
-from peerjury.inputs.importing.questions import FURTHER_COLUMNS
-from peerjury.inputs.tables.cells import CRITERION, column_name
-from peerjury.inputs.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.projections.caveats import caveats
 from peerjury.projections.tables import BALLOT_TABLES, Tables
 

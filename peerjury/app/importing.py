@@ -10,6 +10,15 @@ from datetime import date
 from itertools import chain, islice
 from pathlib import Path
 
+from peerjury.datasets.importing.ballots import Scale
+from peerjury.datasets.importing.batch import Batch, Input
+from peerjury.datasets.importing.header import import_header
+from peerjury.datasets.importing.inputs import UnknownTable, read_inputs, sources
+from peerjury.datasets.importing.mapping import resolved
+from peerjury.datasets.importing.questions import Questions
+from peerjury.datasets.importing.state import ImportState
+from peerjury.datasets.tables.files import WarningHandler
+from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.base import storable
 from peerjury.events.caveats import Caveat, Doubt, stored_warnings
 from peerjury.events.errors import BadInput, PeerjuryError
@@ -26,15 +35,6 @@ from peerjury.events.writer import (
     lock_run,
     sync_folder,
 )
-from peerjury.inputs.importing.ballots import Scale
-from peerjury.inputs.importing.batch import Batch, Input
-from peerjury.inputs.importing.header import import_header
-from peerjury.inputs.importing.inputs import UnknownTable, read_inputs, sources
-from peerjury.inputs.importing.mapping import resolved
-from peerjury.inputs.importing.questions import Questions
-from peerjury.inputs.importing.state import ImportState
-from peerjury.inputs.tables.files import WarningHandler
-from peerjury.inputs.tables.rows import InputTable
 from peerjury.projections.cache import keep_tables
 from peerjury.projections.tables import tabulate
 from peerjury.version import VERSION

@@ -15,8 +15,8 @@ from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, QuestionAsked
-from peerjury.inputs.plans.held_tables import held_tables
-from peerjury.inputs.plans.loading import PlanSource, load_plan
+from peerjury.plans.held_tables import held_tables
+from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.jury.verdicts import Verdict, verdicts
 

@@ -87,7 +87,7 @@ def _check_not_grown(out: Path) -> None:
 
 def build_package(run: Path, folder: Path, rules: Rules | None) -> None:
     """Write all that follows from a log and rules. Nothing else of `run` is read or written."""
-    from peerjury.actors.protocols.transcript import exact_prompts
+    from peerjury.actors.protocols.sent_prompts import exact_prompts
 
     _copy_log(run, folder)
     tables = open_tables(folder)

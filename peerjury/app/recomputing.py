@@ -25,7 +25,7 @@ from peerjury.app.package import (
 )
 from peerjury.app.verification import Verification
 from peerjury.events.errors import PeerjuryError
-from peerjury.inputs.plans.loading import load_rules
+from peerjury.plans.loading import load_rules
 from peerjury.version import VERSION
 
 TOLERANCE = 1e-6
@@ -83,9 +83,9 @@ def recompute(folder: Path, result: Verification) -> None:
 
 
 def _other_release(versions: Any) -> str | None:
-    """Return the version that made a package, unless it is this one, which lists no corrections."""
+    """Return the version that made a package, unless it is this one."""
     version = str(versions["peerjury"])
-    return None if version == VERSION and "corrections" not in versions else version
+    return None if version == VERSION else version
 
 
 def _report_differences(

@@ -15,7 +15,9 @@ from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.actors.providers.presets import gateway_notices
-from peerjury.app.posting import posting
+from peerjury.app.progress_file import posting
+from peerjury.datasets.reuse.contestants import with_answers
+from peerjury.datasets.text import read_text
 from peerjury.events.base import Notice, digest
 from peerjury.events.caveats import keeping
 from peerjury.events.errors import BadInput
@@ -24,10 +26,8 @@ from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, QuestionAsked, RunStopped
 from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
-from peerjury.inputs.plans.loading import PlanSource, load_plan
-from peerjury.inputs.plans.named_files import table_events
-from peerjury.inputs.reuse.seating import with_answers
-from peerjury.inputs.text import read_text
+from peerjury.plans.loading import PlanSource, load_plan
+from peerjury.plans.named_files import table_events
 
 
 def run_plan(

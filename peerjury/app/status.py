@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from peerjury.actors.engine.progress import BatchProgress, Progress
-from peerjury.app.posting import Posted, is_held, last_posted
+from peerjury.app.progress_file import Posted, is_held, last_posted
 from peerjury.projections.report import is_finished
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge

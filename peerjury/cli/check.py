@@ -25,12 +25,12 @@ def command(
     form: str,
 ) -> None:
     """Validate a plan, try each model, and estimate the cost."""
-    from peerjury.app.cheaper import Aim
+    from peerjury.app.cheaper import SizingTarget
     from peerjury.app.checking import check_plan
-    from peerjury.cli.results.check import check_parts
+    from peerjury.cli.summaries.check import check_parts
 
     check = check_plan(
-        plan, offline=offline, out=out, aim=Aim(pilot, margin, budget), judges=judges
+        plan, offline=offline, out=out, aim=SizingTarget(pilot, margin, budget), judges=judges
     )
     show(form, check, lambda: check_parts(check))
     for warning in check.warnings:

@@ -13,7 +13,7 @@ from peerjury.cli.output import PATH, format_option, show
 @format_option()
 def command(runs: tuple[Path, ...], rules: Path | None, form: str) -> None:
     """Show what held between runs, and what changed since the first."""
-    from peerjury.report.results.comparison import comparison_parts
+    from peerjury.report.documents.comparison import comparison_parts
     from peerjury.results import compare_runs, open_run
 
     comparison = compare_runs(*map(open_run, runs), rules=rules)

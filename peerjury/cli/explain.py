@@ -18,7 +18,7 @@ def command(
     run: Path, model: str, rules: Path | None, question: str | None, whole: bool, form: str
 ) -> None:
     """Show the questions, ballots and events behind a model's figures."""
-    from peerjury.report.results.explanation import explanation_parts
+    from peerjury.report.documents.explanation import explanation_parts
     from peerjury.results import open_run
 
     found = open_run(run).explain(model, rules)

@@ -28,7 +28,7 @@ def command(
 
     if form == "package":
         from peerjury.app.package import export_package
-        from peerjury.inputs.plans.loading import load_rules
+        from peerjury.plans.loading import load_rules
 
         names = export_package(run, out, load_rules(rules) if rules else None)
         done = f"Wrote a package of {len(names)} files. Check it with `peerjury verify {out}`."

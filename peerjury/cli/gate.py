@@ -45,8 +45,8 @@ def command(
     Name both in one RUN, or give the baseline's RUN and then the candidate's. Exits with 0 for
     pass, 1 for fail and 4 for inconclusive.
     """
+    from peerjury.report.documents.gate import gate_parts, headline
     from peerjury.report.render.junit import as_junit
-    from peerjury.report.results.gate import gate_parts, headline
     from peerjury.results import gate
 
     names = {"baseline": baseline, "candidate": candidate, "model": model}

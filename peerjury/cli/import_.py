@@ -74,9 +74,9 @@ def command(
     PeerRank; or folders of these.
     """
     from peerjury.app.importing import import_files
+    from peerjury.datasets.importing.ballots import read_scale
     from peerjury.events.plan.table import ColumnMap
-    from peerjury.inputs.importing.ballots import read_scale
-    from peerjury.inputs.plans.loading import load_plan
+    from peerjury.plans.loading import load_plan
 
     imported = import_files(
         files,

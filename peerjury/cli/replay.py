@@ -13,7 +13,7 @@ from peerjury.cli.output import PATH, format_option, show
 @format_option()
 def command(run: Path, rules: Path | None, form: str) -> None:
     """Show what other rules move, and how robust the winner is. Calls no model."""
-    from peerjury.report.results.replay import replay_parts
+    from peerjury.report.documents.replay import replay_parts
     from peerjury.results import open_run
 
     replay = open_run(run).replay(rules)

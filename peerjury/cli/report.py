@@ -26,7 +26,7 @@ def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Pa
 
     Without --format, an --out that ends in .html, .json or .md gives the format.
     """
-    from peerjury.inputs.plans.loading import load_rules
+    from peerjury.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
 

@@ -44,8 +44,8 @@ def command(
         raise BadInput("--min-score is about the whole run. Use it without --question.")
 
     from peerjury.app import reviewing
-    from peerjury.cli.results.review import gate_line, item_parts, review_parts
-    from peerjury.inputs.plans.loading import load_rules
+    from peerjury.cli.summaries.review import gate_line, item_parts, review_parts
+    from peerjury.plans.loading import load_rules
 
     chosen = load_rules(rules) if rules else None
     if question is not None:

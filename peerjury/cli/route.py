@@ -44,7 +44,7 @@ def command(
         raise BadInput("There is nothing to route by. Name a run, or give --benchmarks TABLE.")
 
     from peerjury.app.routing.policy import RouteSources
-    from peerjury.report.results.routes import route_parts
+    from peerjury.report.documents.routes import route_parts
 
     policy = RouteSources.from_files(runs, plan, benchmarks, warn).policy(
         max_cost_usd=max_cost, max_latency_s=max_latency

@@ -45,11 +45,11 @@ def command(
     from peerjury.actors.engine.preflight import load_keys
     from peerjury.app.running import run_plan
     from peerjury.app.watch.rounds import Watch
-    from peerjury.cli.results.watch import look_parts
+    from peerjury.cli.summaries.watch import look_parts
     from peerjury.events.log import has_log
     from peerjury.events.plan.routing import seconds
     from peerjury.events.writer import lock_run
-    from peerjury.inputs.plans.loading import load_plan
+    from peerjury.plans.loading import load_plan
 
     loaded = load_plan(plan)
     load_keys(loaded)

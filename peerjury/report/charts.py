@@ -63,7 +63,7 @@ class Scatter:
 
 
 @dataclass(frozen=True)
-class Abreast:
+class ChartRow:
     """Charts that stand side by side where there is room."""
 
     parts: Sequence[Scatter]
@@ -92,14 +92,14 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Onward:
+class PageLink:
     """A link to another of a served run's pages."""
 
     text: str
     href: str
 
 
-Chart = Heat | Scatter | Abreast | Sliders | Case | Onward
+Chart = Heat | Scatter | ChartRow | Sliders | Case | PageLink
 
 
 def has_blanks(square: Sequence[Sequence[Patch | None]]) -> bool:

@@ -33,7 +33,7 @@ class Detail(str):
     """The title of a column that is for pages only."""
 
 
-class Spare(str):
+class OptionalColumn(str):
     """The title of a last column that a narrow terminal may drop rather than break a word."""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from peerjury.events.plan.rules import Rules, rule_changes
-from peerjury.projections.audit.results import AuditReport
+from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.jury.verdicts import JurySummary, Verdict
 from peerjury.projections.ranking.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report

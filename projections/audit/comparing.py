@@ -6,8 +6,8 @@ from dataclasses import replace
 from statistics import median, quantiles
 
 from peerjury.events.plan.audit import AuditRules, metric_key
+from peerjury.projections.audit.figures import Flag
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry, metric_named
-from peerjury.projections.audit.results import Flag
 from peerjury.projections.audit.sourcing import cells_of, flag
 from peerjury.projections.audit.values import figure, read_amount
 from peerjury.projections.grouping import group_by

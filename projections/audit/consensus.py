@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from peerjury.events.plan.audit import AuditRules
 from peerjury.projections.audit import comparing, sourcing
 from peerjury.projections.audit.comparing import value_of
+from peerjury.projections.audit.figures import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry
-from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.sourcing import cells_of
 from peerjury.projections.grouping import group_by
 

@@ -8,8 +8,7 @@ from peerjury.events.plan.audit import evaluators
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.audit.comparing import Figures, doubts_of_catalogue, medians
 from peerjury.projections.audit.consensus import Screening, screen
-from peerjury.projections.audit.matrix import ClaimMatrix, Entry, read_matrix
-from peerjury.projections.audit.results import (
+from peerjury.projections.audit.figures import (
     FLAG_KINDS,
     AuditReport,
     Cell,
@@ -18,6 +17,7 @@ from peerjury.projections.audit.results import (
     Placing,
     SourcedClaim,
 )
+from peerjury.projections.audit.matrix import ClaimMatrix, Entry, read_matrix
 from peerjury.projections.audit.sensitivity import Contest
 from peerjury.projections.audit.sourcing import cells_of
 from peerjury.projections.audit.totals import OwnTotals, factor_points, places, total

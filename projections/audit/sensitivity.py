@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from peerjury.projections.audit.results import Handover, TippingPoint
+from peerjury.projections.audit.figures import Handover, TippingPoint
 from peerjury.projections.statistics.arrays import Floats
 
 Weights = Mapping[str, float]

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 
 from peerjury.events.plan.audit import AuditRules, metric_key
+from peerjury.projections.audit.figures import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry, wanted_basis
-from peerjury.projections.audit.results import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.values import read_date, words_of
 from peerjury.projections.grouping import group_by
 

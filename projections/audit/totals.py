@@ -7,8 +7,8 @@ from statistics import fmean, median
 from peerjury.events.plan.audit import AuditRules, AuditSpec
 from peerjury.projections.audit.comparing import Figures
 from peerjury.projections.audit.consensus import NOT_THE_METRIC, Screening
+from peerjury.projections.audit.figures import Flag
 from peerjury.projections.audit.matrix import ClaimMatrix
-from peerjury.projections.audit.results import Flag
 
 _ROUNDED_WEIGHT = 0.0051
 _BESIDE_THE_POINT = NOT_THE_METRIC | {"identity_substituted", "identity_unresolved"}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.projections.pairing.pairs import Losses, Pairs, model_code, own_failure_shares
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.findings import counted
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores, codes
 from peerjury.projections.scores.failures import failed_tries
@@ -30,7 +30,7 @@ class Missing:
     advice: list[str]
 
 
-def missing(common: Common, names: tuple[str, str], pairs: Pairs) -> Missing:
+def missing(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Missing:
     first = common.first.scores
     judged = [_judged(common.first, names[0]), _judged(common.later, names[1])]
     cause, partly = _unscored(common.later, names[1])
@@ -63,7 +63,7 @@ def missing(common: Common, names: tuple[str, str], pairs: Pairs) -> Missing:
     )
 
 
-def _absent(common: Common, names: tuple[str, str], pairs: Pairs, judged: list[Mask]) -> Mask:
+def _absent(common: RunAlignment, names: tuple[str, str], pairs: Pairs, judged: list[Mask]) -> Mask:
     """Tell on which questions the baseline has a result, and the candidate should and has none."""
     first, by_votes = common.first.scores, pairs.lowest is None
     # A tournament's design, or a sample of votes, can leave an answer out on purpose.
@@ -107,7 +107,7 @@ def _failed_together(scores: Scores, names: tuple[str, str]) -> Mask:
     return np.isin(np.arange(scores.clusters), places)
 
 
-def _of_either(common: Common, names: tuple[str, str], judged: list[Mask]) -> int:
+def _of_either(common: RunAlignment, names: tuple[str, str], judged: list[Mask]) -> int:
     """Count the questions that either model was judged on, answered or failed."""
     seen = []
     for run, name, has in zip((common.first, common.later), names, judged, strict=True):
@@ -116,7 +116,7 @@ def _of_either(common: Common, names: tuple[str, str], judged: list[Mask]) -> in
     return len(seen[0]) + int(np.count_nonzero(~np.isin(common.questions[seen[1]], seen[0])))
 
 
-def _unscored_trials(common: Common, names: tuple[str, str]) -> tuple[Floats, Floats]:
+def _unscored_trials(common: RunAlignment, names: tuple[str, str]) -> tuple[Floats, Floats]:
     """Return the number and the share of the candidate's imported trials that have no score."""
     made = _trials(common.first, names[0])[2]
     scored, failed, tried = (common.in_first(1, n, 0) for n in _trials(common.later, names[1]))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
 from peerjury.events.plan.rules import Figure
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking import matches
 from peerjury.projections.ranking.ratings import ELO_UNIT
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
@@ -135,7 +135,7 @@ class Pairing:
     """Pairs models of `common`'s runs. With `count_failures`, a model's own score the lowest."""
 
     def __init__(
-        self, common: Common, by: Figure, *, count_failures: bool, scale: Scale | None = None
+        self, common: RunAlignment, by: Figure, *, count_failures: bool, scale: Scale | None = None
     ) -> None:
         self._scale = scale or common.first.scores.scale
         self._common, self._by, self._count_failures = common, by, count_failures

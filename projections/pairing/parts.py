@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from peerjury.projections.pairing.pairs import Losses, Pairing, Pairs
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.criteria import by_criterion
 from peerjury.projections.scores.coded import Floats, Scores
 from peerjury.projections.scores.scale import Scale
@@ -36,7 +36,7 @@ class Part:
 
 
 def parts(
-    common: Common, names: tuple[str, str], whole: Part, losses: Losses, share: float
+    common: RunAlignment, names: tuple[str, str], whole: Part, losses: Losses, share: float
 ) -> list[Part]:
     """A part with a scale of its own has `share` of that scale for its margin."""
     found = [
@@ -47,7 +47,7 @@ def parts(
     return [part for part in found if len(part.worst)]
 
 
-def _categories(common: Common, whole: Part) -> Iterator[Part]:
+def _categories(common: RunAlignment, whole: Part) -> Iterator[Part]:
     was, now = (
         np.array([*scores.categories, ""])[np.append(scores.category, -1)]
         for scores in (common.first.scores, common.later.scores)
@@ -63,14 +63,14 @@ def _categories(common: Common, whole: Part) -> Iterator[Part]:
 
 
 def _criteria(
-    common: Common, names: tuple[str, str], whole: Part, losses: Losses, share: float
+    common: RunAlignment, names: tuple[str, str], whole: Part, losses: Losses, share: float
 ) -> Iterator[Part]:
     was = by_criterion(common.first, most=None)
     now = was if common.one_run else by_criterion(common.later, most=None)
     for name in (name for name in now if name in was and _is_a_score(name, was[name])):
         scale = _scale_of(name, was[name], now[name])
         pairing = Pairing(
-            Common(was[name], now[name]), "adjusted_score", count_failures=True, scale=scale
+            RunAlignment(was[name], now[name]), "adjusted_score", count_failures=True, scale=scale
         )
         seen, lost = pairing.of(*names), losses.share.copy()
         # A criterion may apply to only some questions, so the baseline shows which ones.
@@ -95,7 +95,7 @@ def _scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:
 
 
 def _accuracy(
-    common: Common, names: tuple[str, str], losses: Losses, share: float
+    common: RunAlignment, names: tuple[str, str], losses: Losses, share: float
 ) -> Iterator[Part]:
     was = _grades(common.first.scores)
     now = was if common.one_run else _grades(common.later.scores)

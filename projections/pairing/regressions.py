@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peerjury.projections.pairing.pairs import Pairs
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import figure
@@ -29,7 +29,7 @@ class Regression:
     """For a vote, the letter by which the reason knows the candidate."""
 
 
-def regressions(common: Common, names: tuple[str, str], pairs: Pairs) -> list[Regression]:
+def regressions(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> list[Regression]:
     """List them all, worst first."""
     scores, reasons = common.later.scores, _reasons(common, names)
     failed = {
@@ -50,7 +50,9 @@ def regressions(common: Common, names: tuple[str, str], pairs: Pairs) -> list[Re
     return found
 
 
-def _reasons(common: Common, names: tuple[str, str]) -> dict[int, tuple[str, str, str | None]]:
+def _reasons(
+    common: RunAlignment, names: tuple[str, str]
+) -> dict[int, tuple[str, str, str | None]]:
     """Return a judge, its reason and any letter, by the later run's question codes."""
     run: WeightedScores = common.later
     if names[1] not in run.scores.models:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from peerjury.events.sameness import question_key, settings
+from peerjury.events.identity_keys import question_key, settings
 from peerjury.events.schema import QuestionAsked
 from peerjury.projections.ranking.findings import listed
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores
@@ -17,7 +17,7 @@ _JUDGING_TEMPLATES = ("judge", "judge_pair", "jury_judge")
 
 
 @dataclass(frozen=True)
-class Common:
+class RunAlignment:
     """An earlier run and a later one, or the same run twice."""
 
     first: WeightedScores

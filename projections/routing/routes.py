@@ -11,11 +11,11 @@ from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
 from peerjury.events.plan.rules import Figure
+from peerjury.projections.convertible import Result
 from peerjury.projections.ranking.categories import by_category
 from peerjury.projections.ranking.cautions import failure_counts, unscored_warnings
 from peerjury.projections.ranking.findings import first_of, no_order
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.result import Result
 from peerjury.projections.routing.candidates import Answering, Candidate, Field, boards
 from peerjury.projections.routing.pooling import PooledRun, pooled, sources
 from peerjury.projections.routing.tiers import Route, pin_warnings, tiers

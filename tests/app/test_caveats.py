@@ -11,7 +11,7 @@ from peerjury.app.importing import import_files
 from peerjury.app.reviewing import gate, review
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.caveats import doubts
 from peerjury.projections.report import run_warnings

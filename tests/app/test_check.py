@@ -3,7 +3,7 @@
 import pytest
 
 from peerjury.app.checking import check_plan
-from peerjury.cli.results.check import check_parts
+from peerjury.cli.summaries.check import check_parts
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.persona import Persona
 from tests.support import ROOT, json_of, records

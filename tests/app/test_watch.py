@@ -12,7 +12,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.persona import Persona
 from peerjury.events.plan.routing import seconds
 from peerjury.events.schema import JudgmentCast, Mark
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.drift import regressions, rising_divergence
 from tests.support import json_of, records, write_log

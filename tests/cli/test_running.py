@@ -11,7 +11,7 @@ import yaml
 
 import peerjury as api
 from peerjury.events.plan.persona import Persona
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.version import VERSION
 from tests.support import COMMAND, ROOT, json_of, peerjury
 from tests.support.engine import PRICE, plan_for, saved

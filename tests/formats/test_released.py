@@ -14,6 +14,7 @@ import peerjury
 from peerjury.app.verifying import verify
 from peerjury.events.log import LogReader
 from peerjury.events.schema import FORMAT, LINE_KEYS, from_record
+from peerjury.version import VERSION
 from tests.support import records
 
 HERE = Path(__file__).parent
@@ -39,9 +40,10 @@ def assert_holds(found, expected, where=""):
         assert found == pytest.approx(expected, abs=1e-4), where
 
 
-def test_every_format_has_a_fixture():
-    """`make.py` writes the current format's."""
-    assert {f"{number}/tournament" for number in range(1, FORMAT + 1)} <= set(RUNS)
+def test_every_released_format_has_a_fixture():
+    """`make.py` writes the current format's when it is released."""
+    newest = FORMAT - 1 if ".dev" in VERSION else FORMAT
+    assert {f"{number}/tournament" for number in range(1, newest + 1)} <= set(RUNS)
 
 
 @pytest.mark.parametrize("run", RUNS, indirect=True)

@@ -21,7 +21,7 @@ from peerjury.events.schema import (
     WorkFailed,
 )
 from peerjury.projections.cache import open_tables
-from peerjury.report.pages.evidence import Evidence, Room
+from peerjury.report.pages.evidence import Evidence, PageBudget
 from peerjury.report.render.html import as_html
 from peerjury.server.pages import views
 from tests.support import data, peerjury, write_log
@@ -85,7 +85,7 @@ def run(tmp_path_factory):
 def addresses(run):
     """The file holds all of the run, and the server has room for less than half."""
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
-        patch.setattr(views, "_ROOM", Room(rows=300))
+        patch.setattr(views, "_ROOM", PageBudget(rows=300))
         yield {"file": file_of(run), "served": stack.enter_context(served([run]))}
 
 
@@ -217,7 +217,7 @@ def test_the_server_finds_what_the_page_finds(made, visit, kind):
         searches,
     )
     for search, tally in zip(searches, found, strict=True):
-        assert vars(evidence.searched(Room(), search)[1].found) == tally, search
+        assert vars(evidence.searched(PageBudget(), search)[1].found) == tally, search
 
 
 def test_an_audit_shows_the_cited_name_the_claims_and_their_sources(made, visit):
@@ -261,7 +261,7 @@ def test_a_conversation_keeps_its_context_turns_criteria_and_origin(tmp_path, vi
     for words in (*asked.values(), "turn 1] Hello.", "runs/main", "4f2a", "tone"):
         follow(page, text=words)
         expect(page.locator(SHOWN).get_by_text(words)).to_be_visible()
-        assert evidence.searched(Room(), {"text": words})[1].found.questions == 1
+        assert evidence.searched(PageBudget(), {"text": words})[1].found.questions == 1
 
 
 def test_every_ballot_that_is_not_counted_says_why(tmp_path, visit):
@@ -322,7 +322,7 @@ def test_a_file_without_room_says_that_its_search_covers_only_a_part(run, visit,
 
 def test_a_question_that_is_cut_keeps_the_ballots_that_were_sought(run):
     evidence = Evidence(open_tables(run), report_of(run))
-    (dossier,), _ = evidence.searched(Room(rows=5), {"text": "Mine."})
+    (dossier,), _ = evidence.searched(PageBudget(rows=5), {"text": "Mine."})
     assert [row["judge"] for row in dossier.battles] == ["ann"]
     assert dossier.rows_left_out == 12 and not dossier.figure
 
@@ -341,6 +341,8 @@ def test_prd_says_why_it_counts_4800_of_8000_and_is_searched_whole(tmp_path):
         3200,
     )
     evidence = Evidence(open_tables(tmp_path / "run"), report_of(tmp_path / "run"))
-    assert evidence.searched(Room(), {"text": "for example"})[1].found.questions == 58
+    assert evidence.searched(PageBudget(), {"text": "for example"})[1].found.questions == 58
     for odd in ("a' " * 660, "\0\\", "#" + "9" * 30):
-        assert not evidence.searched(Room(), {"text": odd, "page": "9" * 99})[1].found.questions
+        assert not evidence.searched(PageBudget(), {"text": odd, "page": "9" * 99})[
+            1
+        ].found.questions

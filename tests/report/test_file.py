@@ -11,7 +11,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
 from peerjury.report.model import Paragraph
 from peerjury.report.pages.document import render, report_body
-from peerjury.report.pages.evidence import Room
+from peerjury.report.pages.evidence import PageBudget
 from peerjury.report.render.html import as_html
 from peerjury.report.topics import Sources
 from peerjury.report.topics.coverage import coverage
@@ -101,7 +101,7 @@ def test_the_evidence_says_what_the_rules_count(made):
     assert uncounted(exclude_self=False, exclude={"questions": ["q1"]}) == 4 * 4
 
 
-@pytest.mark.parametrize("room", [Room(rows=2_500), Room(bytes=600_000)])
+@pytest.mark.parametrize("room", [PageBudget(rows=2_500), PageBudget(bytes=600_000)])
 def test_a_page_without_room_keeps_the_named_questions_and_says_what_it_left_out(tmp_path, room):
     tables = open_tables(write_log(tmp_path, contest("abcd", 300)))
     report = build_report(tables)
@@ -110,7 +110,7 @@ def test_a_page_without_room_keeps_the_named_questions_and_says_what_it_left_out
     assert {each.question for each in report.questions.hardest} < held
     assert f"holds {len(held)} of 300 questions and {16 * len(held):,} of 4,800 judgments" in body
     assert len(held) < 300 and len(body.encode()) < room.bytes + 10_000
-    assert "To stay small" not in report_body(tables, report, Room())
+    assert "To stay small" not in report_body(tables, report, PageBudget())
 
 
 def test_one_vast_question_is_cut_and_not_dropped(tmp_path):
@@ -120,7 +120,7 @@ def test_one_vast_question_is_cut_and_not_dropped(tmp_path):
         *(ballot("q", f"j{n}", {"a": 5, "b": 6}, "z" * 5_000) for n in range(200)),
     ]
     tables = open_tables(write_log(tmp_path, events))
-    body = report_body(tables, build_report(tables), Room(bytes=1_000_000))
+    body = report_body(tables, build_report(tables), PageBudget(bytes=1_000_000))
     assert "Left out: 50,000 more characters" in body
     assert f"Left out: {400 - body.count('z' * 5_000)} more rows" in body
 

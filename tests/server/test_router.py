@@ -8,7 +8,7 @@ import httpx
 import openai
 import pytest
 
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.events.errors import BadInput
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report

@@ -9,11 +9,11 @@ import psutil
 import pytest
 
 from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
-from peerjury.app.posting import posting
+from peerjury.app.progress_file import posting
 from peerjury.app.reviewing import decide
 from peerjury.events.schema import AnswerGiven, BudgetReserved, QuestionAsked, RunStopped
 from peerjury.events.writer import LogWriter
-from peerjury.inputs.plans.loading import load_rules
+from peerjury.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparison import compare
 from peerjury.projections.report import build_report

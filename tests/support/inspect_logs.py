@@ -2,7 +2,7 @@
 
 import json
 
-from peerjury.inputs.formats.inspect_ai import zipfile
+from peerjury.datasets.formats.inspect_ai import zipfile
 
 
 def header(model="acme/bot", scorers=("match",)):

@@ -39,7 +39,7 @@ def simulated_mind(plan: Plan) -> Mind:
 
 
 @dataclass
-class Sitting:
+class BallotGroup:
     """One stretch of a run: its whole log so far, and the calls that this stretch made."""
 
     protocol: Tournament
@@ -47,12 +47,12 @@ class Sitting:
     calls: list[tuple[Work, str, str | None]] = field(default_factory=list)
 
 
-def opened(plan: Plan, earlier: Sequence[Event] = (), given: Iterable[Event] = ()) -> Sitting:
+def opened(plan: Plan, earlier: Sequence[Event] = (), given: Iterable[Event] = ()) -> BallotGroup:
     """Start or resume a run as the engine does, withholding failures that are to be retried."""
     stored = {"version": "", "plan": plan.stored(), "templates": built_in()}
     start = {"format": FORMAT, "kind": "tournament", "date": DATE, "seed": 0, "scale": (1, 10)}
     opening = RunResumed(**stored) if earlier else RunStarted(**stored, **start)
-    sitting = Sitting(Tournament(Setup(plan, built_in(), DATE)), [*earlier, opening, *given])
+    sitting = BallotGroup(Tournament(Setup(plan, built_in(), DATE)), [*earlier, opening, *given])
     for event in sitting.events:
         if not (isinstance(event, WorkFailed) and event.retry):
             sitting.protocol.fold(event)
@@ -67,12 +67,12 @@ def play(
     mind: Mind | None = None,
     disorder: random.Random | None = None,
     most_calls: int | None = None,
-) -> Sitting:
+) -> BallotGroup:
     """Do all the work that is owed, by priority or in a random order."""
     sitting, mind = opened(plan, earlier, given), mind or simulated_mind(plan)
     protocol, queue = sitting.protocol, []
     while len(sitting.calls) != most_calls:
-        for work in protocol.owed():
+        for work in protocol.pending():
             heappush(queue, (disorder.random() if disorder else work.priority, work.id, work))
         if not queue:
             break

@@ -13,7 +13,7 @@ import uvicorn
 from peerjury.actors.simulator.server import Listener
 from peerjury.app.routing.policy import RouteSources
 from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, QuestionAsked
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.server.serving import application, open_router
 from tests.support import write_log

@@ -17,8 +17,8 @@ from peerjury.actors.protocols.work import Work
 from peerjury.events.base import digest
 from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.schema import AnswerGiven, Event
+from peerjury.projections.audit.figures import AuditReport, Cell, Flag, SourcedClaim
 from peerjury.projections.audit.matrix import read_claim
-from peerjury.projections.audit.results import AuditReport, Cell, Flag, SourcedClaim
 
 
 class MatrixCase(ArbitrationCase):

@@ -141,9 +141,9 @@ class Arbitration(EvaluationProtocol):
             if event.work_id in self._rounds:
                 self._touched.add(self._rounds[event.work_id][0])
 
-    def owed(self) -> Iterable[Work]:
+    def pending(self) -> Iterable[Work]:
         touched, self._touched = sorted(self._touched), set()
-        return self.not_yet_owed(work for index in touched for work in self._open_round(index))
+        return self.newly_pending(work for index in touched for work in self._open_round(index))
 
     def _open_round(self, index: int) -> list[Work]:
         """Follow a case through its settled rounds, and return what the next one still owes."""

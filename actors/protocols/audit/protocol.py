@@ -68,10 +68,10 @@ class Audit(EvaluationProtocol):
         elif isinstance(event, AnswerGiven) and any(claim.value for claim in event.claims):
             self._matrices[event.work_id] = event.claims
 
-    def owed(self) -> Iterable[Work]:
+    def pending(self) -> Iterable[Work]:
         touched, self._touched = sorted(self._touched, key=self._places.__getitem__), set()
         reached = (work for target in touched for work in self._reached(target))
-        return self.not_yet_owed(work for work in reached if work.id not in self._closed)
+        return self.newly_pending(work for work in reached if work.id not in self._closed)
 
     def _reached(self, target: str) -> Iterable[Work]:
         search = self._work("search", SEARCH, target)

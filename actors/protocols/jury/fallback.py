@@ -64,9 +64,9 @@ class Fallback(EvaluationProtocol):
         asked = self._asked.get(question)
         return (asked and asked.text) or self._requests.get(question)
 
-    def owed(self) -> Iterable[Work]:
+    def pending(self) -> Iterable[Work]:
         ready = [question for question in self._due if self._request(question)]
-        return [*map(self._due.pop, ready), *self._jury.owed()]
+        return [*map(self._due.pop, ready), *self._jury.pending()]
 
     def prompt(self, work: Work) -> Prompt:
         if work.step != "answer":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import template_values
-from peerjury.actors.protocols.caching import Sitting, prefixes
+from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens, fill
@@ -127,7 +127,7 @@ class Jury(EvaluationProtocol):
             if not open_item.waiting:
                 del self._open_items[item]
 
-    def owed(self) -> Iterable[Work]:
+    def pending(self) -> Iterable[Work]:
         due, self._due = self._due, {}
         return due.values()
 
@@ -183,7 +183,7 @@ class Jury(EvaluationProtocol):
             asked = self._asked(question)
             context = approximate_tokens([exchange(asked).question, asked.reference or ""])
             tokens += answers * context
-            sittings.append(Sitting(context, answers))
+            sittings.append(BallotGroup(context, answers))
         shared = () if "jury_judge" in self.setup.plan.prompts else prefixes(self._spec, sittings)
         return [
             Forecast(juror, "judge", calls, tokens, calls * REPLY_TOKENS, shared)

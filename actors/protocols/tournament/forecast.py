@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from peerjury.actors.calls import SEARCH
-from peerjury.actors.protocols.caching import Sitting, prefixes
+from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import QuestionBatch
 from peerjury.actors.protocols.tournament.design import PERIOD, Design, spec_of
@@ -20,7 +20,7 @@ _CRITERION = 6
 
 
 @dataclass(frozen=True)
-class Outlook:
+class QuestionForecast:
     """What a forecast needs to know of one question."""
 
     designs: tuple[Design, ...]
@@ -35,7 +35,9 @@ _Kind = tuple[tuple[Design, ...], int, int, frozenset[tuple[str, bool]]]
 
 
 def forecast(
-    setup: Setup, batches: Iterable[QuestionBatch], outlooks: Sequence[Outlook]
+    setup: Setup,
+    batches: Iterable[QuestionBatch],
+    forecasts_by_question: Sequence[QuestionForecast],
 ) -> list[Forecast]:
     """Count the calls of a run in which nothing fails and no goal is met early."""
     frame = {
@@ -57,7 +59,7 @@ def forecast(
     context: Counter[_Kind] = Counter()
     written: defaultdict[_Kind, Counter[str]] = defaultdict(Counter)
     evidence = _SOURCE * setup.plan.search.results if setup.plan.search else 0
-    for index, outlook in enumerate(outlooks):
+    for index, outlook in enumerate(forecasts_by_question):
         given = {author: tokens for author, tokens in outlook.given.items() if tokens}
         uncalled = frozenset((author, author in given) for author in outlook.given)
         kind = outlook.designs, _first_alike(outlook.designs, index), outlook.turns, uncalled
@@ -66,7 +68,7 @@ def forecast(
         context[kind] += outlook.tokens + evidence * outlook.searched
         if outlook.searched:
             add(SEARCH, "search", 1, 0, 0)
-    sittings: defaultdict[str, list[Sitting]] = defaultdict(list)
+    sittings: defaultdict[str, list[BallotGroup]] = defaultdict(list)
     own = {m.name: approximate_tokens([m.system]) for m in setup.plan.models if m.system}
     for kind, count in alike.items():
         designs, index, turns, uncalled = kind
@@ -89,7 +91,7 @@ def forecast(
             add(slate.judge, "judge", casts * count, casts * tokens_in, casts * tokens_out)
             ballots[slate.judge, len(shown)] += casts
         for (judge, size), cast in ballots.items():
-            sittings[judge].append(Sitting(shared // count, cast, count, size))
+            sittings[judge].append(BallotGroup(shared // count, cast, count, size))
     if ("judge_pair" if spec.ballot == "pairwise" else "judge") in setup.plan.prompts:
         sittings.clear()
     cached = {(judge, "judge"): prefixes(spec, each) for judge, each in sittings.items()}

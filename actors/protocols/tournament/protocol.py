@@ -11,13 +11,13 @@ from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import rehearsal, steps
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.shelf import Shelf, ShelvedTexts
+from peerjury.actors.protocols.spill_file import SpilledTexts, SpillFile
 from peerjury.actors.protocols.tournament.agenda import Agenda, QuestionBatch
 from peerjury.actors.protocols.tournament.asking import ask_prompt, plain, read_questions
 from peerjury.actors.protocols.tournament.design import Design, spec_of
 from peerjury.actors.protocols.tournament.forecast import (
     QUESTION_TOKENS,
-    Outlook,
+    QuestionForecast,
     forecast,
     is_connected,
 )
@@ -75,8 +75,8 @@ class Tournament(EvaluationProtocol):
         self._lead = {model.name: 0 if thrifty else 2 * model.concurrency for model in plan.models}
         widest = max((model.concurrency for model in plan.models), default=1)
         self._window = 2 * widest + 2 if plan.budget_usd else max(_WINDOW, 4 * widest)
-        self._shelf = Shelf() if any(model.batch for model in plan.models) else None
-        if self._shelf:
+        self._spill_file = SpillFile() if any(model.batch for model in plan.models) else None
+        if self._spill_file:
             self._window = sys.maxsize  # Each window would cost its own rounds of batches.
 
         self._rounds: dict[str, QuestionRound] = {}
@@ -185,8 +185,11 @@ class Tournament(EvaluationProtocol):
         if question not in self._rounds:
             kind = PairRound if self._design.pairwise else QuestionRound
             round = self._rounds[question] = kind(question, self._agenda.index[question])
-            if self._shelf:
-                round.answers, round.masked = ShelvedTexts(self._shelf), ShelvedTexts(self._shelf)
+            if self._spill_file:
+                round.answers, round.masked = (
+                    SpilledTexts(self._spill_file),
+                    SpilledTexts(self._spill_file),
+                )
         return self._rounds[question]
 
     def _fold_outcome(self, round: QuestionRound, event: _OfRound) -> None:
@@ -256,7 +259,7 @@ class Tournament(EvaluationProtocol):
             while self._race.seen in self._unseen and not self._race.over:
                 self._race.observe(*self._unseen.pop(self._race.seen))
 
-    def owed(self) -> Iterable[Work]:
+    def pending(self) -> Iterable[Work]:
         self._catch_up()
         while not (self._race and self._race.over) and self._admit():
             dirty, self._dirty = self._dirty, set()
@@ -402,16 +405,16 @@ class Tournament(EvaluationProtocol):
 
     def forecast(self) -> Sequence[Forecast]:
         self._catch_up()
-        outlooks = []
+        forecasts_by_question = []
         for question in self._agenda.questions:
             tokens, category = self._sketch(question)
             designs = tuple(self._history[self._founded.get(question, -1) :])
             turns = self._turns.get(question, 1)
             given = dict.fromkeys(self._unasked) | self._given.get(question, {})
             searched = self._is_searched(category) and not any(given.values())
-            outlooks.append(Outlook(designs, tokens, searched, turns, given))
+            forecasts_by_question.append(QuestionForecast(designs, tokens, searched, turns, given))
         batches = [batch for batch in self._agenda.batches if batch.asker in self._lead]
-        return forecast(self.setup, batches, outlooks)
+        return forecast(self.setup, batches, forecasts_by_question)
 
     def notices(self) -> Sequence[str]:
         self._catch_up()

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from peerjury.app.labelling.session import Labelling
+from peerjury.datasets.tables.rows import FORMULA
 from peerjury.events.errors import BadInput
 from peerjury.events.outputs import check_output, write_output
-from peerjury.inputs.tables.rows import FORMULA
 
 _CELL_CHARS = 16_000
 """Excel cuts a cell at 32,767 UTF-16 units, of which a character may take two."""

@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from peerjury.actors.engine import preflight
+from peerjury.datasets.benchmarks import read_benchmarks
 from peerjury.events.base import Notice
 from peerjury.events.log import Head, stored_head
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import OutsideResult, RoutingSpec
-from peerjury.inputs.benchmarks import read_benchmarks
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.routes import Routes, models_of, routes, routing_of
 from peerjury.projections.routing.tiers import Route

@@ -20,8 +20,8 @@ from peerjury.report.cases import items_address
 from peerjury.report.cells import Bounded, Cell, Prose, Span, behind, source, text_of
 from peerjury.report.model import on_page
 from peerjury.report.overview import overview
-from peerjury.report.pages.dossier import Dossier
-from peerjury.report.pages.evidence import QUESTIONS_AT_ONCE, Evidence, Room
+from peerjury.report.pages.evidence import QUESTIONS_AT_ONCE, Evidence, PageBudget
+from peerjury.report.pages.question_view import QuestionView
 from peerjury.report.pages.search import ALIKE
 from peerjury.report.wording import LONGEST_TEXT, clipped, excerpt, number
 from peerjury.version import VERSION
@@ -46,7 +46,9 @@ class Served:
     address: str | None = None
 
 
-def report_body(tables: Tables, report: Report, room: Room, served: Served | None = None) -> Markup:
+def report_body(
+    tables: Tables, report: Report, room: PageBudget, served: Served | None = None
+) -> Markup:
     """Return the contents and the sections: all that changes when a run grows."""
     sources = topics.Sources(report, tables)
     if served:
@@ -66,17 +68,17 @@ def report_body(tables: Tables, report: Report, room: Room, served: Served | Non
     )
 
 
-def _evidence(evidence: Evidence, room: Room, served: Served | None) -> Markup:
+def _evidence(evidence: Evidence, room: PageBudget, served: Served | None) -> Markup:
     """A file holds what it has room for. A server sends all, or else a page of a search."""
     if not evidence.sizes:
         return Markup()
     dossiers, paged = evidence.foremost(room), None
     if served and (not evidence.fits(room) or evidence.clips()):
         dossiers, paged = evidence.searched(room, served.search)
-    held: dict[str, tuple[Dossier, Markup]] = {}
+    held: dict[str, tuple[QuestionView, Markup]] = {}
     left = room.bytes
     for dossier in dossiers:
-        markup = render("dossier.html", dossier=dossier, served_at=served and served.address)
+        markup = render("question_view.html", dossier=dossier, served_at=served and served.address)
         if (size := len(markup.encode())) <= left or served:
             held[dossier.question] = dossier, markup
             left -= size

@@ -14,7 +14,7 @@ from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.projections.report import Report
 from peerjury.projections.scores.coded import NOBODY, Mask, codes
 from peerjury.projections.tables import Tables
-from peerjury.report.pages.dossier import Dossier, Dossiers
+from peerjury.report.pages.question_view import QuestionView, QuestionViews
 from peerjury.report.pages.rows import AUTHORS, UNASKED, evidence_rows
 from peerjury.report.pages.search import find
 from peerjury.report.wording import LONGEST_TEXT
@@ -26,16 +26,16 @@ _LONG = ("text", "reason", "context", "system")
 
 
 @dataclass(frozen=True)
-class Room:
+class PageBudget:
     """How much a page may hold. The evidence gets what the figures leave."""
 
     bytes: int = 18_000_000
     rows: int = 40_000
     """Of evidence. Short rows burden a browser long before they fill the bytes."""
 
-    def shared(self, ways: int) -> "Room":
+    def shared(self, ways: int) -> "PageBudget":
         """Where there is too much, no one question may crowd out the others."""
-        return Room(self.bytes // 2 // max(ways, 1), self.rows // max(ways, 1))
+        return PageBudget(self.bytes // 2 // max(ways, 1), self.rows // max(ways, 1))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Evidence:
             )
         self.total = self._tally(list(self.sizes), {})
 
-    def fits(self, room: Room) -> bool:
+    def fits(self, room: PageBudget) -> bool:
         size = sum(table.nbytes for table in self._rows.values())
         return self.sizes.total() <= room.rows and size <= room.bytes // 2
 
@@ -83,7 +83,7 @@ class Evidence:
             if name in table.column_names
         )
 
-    def foremost(self, room: Room) -> Iterator[Dossier]:
+    def foremost(self, room: PageBudget) -> Iterator[QuestionView]:
         """Yield those that the report names, and then each category's in turn."""
         share = room if self.fits(room) else room.shared(min(len(self.sizes), _FEWEST_QUESTIONS))
         chosen, rows_left = [], room.rows
@@ -94,7 +94,9 @@ class Evidence:
             chosen.append(question)
         yield from self._dossiers(chosen, share, {})
 
-    def searched(self, room: Room, search: Mapping[str, str]) -> tuple[Iterator[Dossier], Paged]:
+    def searched(
+        self, room: PageBudget, search: Mapping[str, str]
+    ) -> tuple[Iterator[QuestionView], Paged]:
         found = find(self._rows, list(self.sizes), search)
         pages = max(-(-len(found.questions) // QUESTIONS_AT_ONCE), 1)
         asked = search.get("page", "")
@@ -128,13 +130,13 @@ class Evidence:
         return Tally(asked, int(sum(map(np.count_nonzero, unasked))))
 
     def _dossiers(
-        self, chosen: Sequence[str], share: Room, wanted: Mapping[str, Mask]
-    ) -> Iterator[Dossier]:
+        self, chosen: Sequence[str], share: PageBudget, wanted: Mapping[str, Mask]
+    ) -> Iterator[QuestionView]:
         held = {
             name: _by_question(table, chosen, wanted.get(name))
             for name, table in self._rows.items()
         }
-        dossiers = Dossiers(self._report)
+        dossiers = QuestionViews(self._report)
         for question in chosen:
             # A question that must be cut keeps the ballots that were sought.
             every = (
@@ -178,7 +180,7 @@ def _by_question(
     return table, places
 
 
-def _within(room: Room, rows: Iterator[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
+def _within(room: PageBudget, rows: Iterator[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
     size = 0
     for name, row in islice(rows, room.rows):
         yield name, row

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.projections.scores.coded import Codes, Mask, codes
-from peerjury.report.pages.dossier import shown_answer
+from peerjury.report.pages.question_view import shown_answer
 from peerjury.report.pages.rows import AUTHORS, UNASKED, Rows
 
 ALIKE = ("'‘’ʼ", '"“”„', "-‐‑–—−")

@@ -13,7 +13,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from peerjury.report.cells import text_of
-from peerjury.report.model import Bullets, Heading, Paragraph, Part, Spare, Table, in_print
+from peerjury.report.model import Bullets, Heading, OptionalColumn, Paragraph, Part, Table, in_print
 from peerjury.report.render.plain import harmless
 from peerjury.report.wording import MISSING
 
@@ -80,7 +80,7 @@ def _widths(block: Table, width: int) -> list[int]:
     def excess(columns: list[int]) -> int:
         return sum(columns) + _GAP * (len(columns) - 1) - width
 
-    while excess(least) > 0 and isinstance(block.columns[len(least) - 1], Spare):
+    while excess(least) > 0 and isinstance(block.columns[len(least) - 1], OptionalColumn):
         del widths[-1], least[-1]
     while (over := excess(widths)) > 0 and max(widths) > 1:
         slack = [each - floor for each, floor in zip(widths, least, strict=True)]

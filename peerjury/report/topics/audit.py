@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peerjury.projections.audit.results import AuditReport, TippingPoint
+from peerjury.projections.audit.figures import AuditReport, TippingPoint
 from peerjury.report.cells import Cell, Link, Span
 from peerjury.report.charts import Heat, Patch, Sliders
 from peerjury.report.model import Detail, Heading, Paragraph, Part, Section, Table

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from peerjury.projections.audit.results import FLAG_KINDS, AuditReport, FlagKind
+from peerjury.projections.audit.figures import FLAG_KINDS, AuditReport, FlagKind
 from peerjury.report.cells import LONGEST_FIELD, Badge, Cell, Link, Prose, behind, event
 from peerjury.report.model import Detail, Heading, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peerjury.projections.audit.results import AuditReport, Placing
+from peerjury.projections.audit.figures import AuditReport, Placing
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.report.cells import IDENTITY_BADGES, LONGEST_FIELD, Cell, Link, Prose, behind
 from peerjury.report.model import Heading, OnPage, Paragraph, Part, Section, Table

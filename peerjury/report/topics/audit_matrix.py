@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from peerjury.projections.audit.results import AuditReport, SourcedClaim
+from peerjury.projections.audit.figures import AuditReport, SourcedClaim
 from peerjury.projections.audit.values import figure
 from peerjury.projections.ranking.findings import counted
 from peerjury.report.cells import (

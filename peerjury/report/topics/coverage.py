@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peerjury.projections.audit.results import AuditReport
+from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.ranking.coverage import Coverage, ModelCoverage
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.served import ServedIdentity

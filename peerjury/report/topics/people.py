@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.truth.standings import SPECS, Correction
 from peerjury.report.cells import Bounded, Cell, Link, Span, behind
-from peerjury.report.model import Bullets, Detail, Part, Section, Spare, Table
+from peerjury.report.model import Bullets, Detail, OptionalColumn, Part, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import places
 
@@ -32,7 +32,7 @@ def people(sources: Sources) -> Iterator[Section]:
     votes = correction.measure == "win_rate"
     figure = "Win rate" if votes else "Score, {:g} to {:g}".format(*correction.scale)
     columns = ["Group", "#", "Model", f"{figure} [95%]", "Places", "Panel's #"]
-    columns += [Detail("95% interval"), Spare("Questions labelled")]
+    columns += [Detail("95% interval"), OptionalColumn("Questions labelled")]
     note = (
         "What people would have given over all the questions. Labels, imported ones too, are taken "
         "as a random sample: if they were picked by hand, these figures do not hold."

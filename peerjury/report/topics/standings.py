@@ -9,7 +9,7 @@ from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report
 from peerjury.report.cells import Bounded, Cell, Link, Span, behind
-from peerjury.report.model import Detail, Fold, Heading, Part, Section, Spare, Table
+from peerjury.report.model import Detail, Fold, Heading, OptionalColumn, Part, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import MISSING, SPECS, TITLES, number, places, sentences
 
@@ -106,7 +106,11 @@ def _ranking(
         why = "* The data sets no limit to this Elo, so one tie was added"
         note = sentences(note, f"{why}: {', '.join(marked)}.")
     columns = ["#", "Model", "Move", f"{TITLES[by]} [95%]", "Places", Detail("95% interval")]
-    columns += [Detail("Questions"), *(Spare(TITLES[name]) for name in others), Spare("W-L-T")]
+    columns += [
+        Detail("Questions"),
+        *(OptionalColumn(TITLES[name]) for name in others),
+        OptionalColumn("W-L-T"),
+    ]
     table = [cells(row) for row in rows]
     return Table(
         columns, table, note, shown=60, axis="percent" if by == "win_rate" else "plain"

@@ -6,7 +6,7 @@ from peerjury.projections.cost import Tradeoff
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.projections.report import Report
 from peerjury.report.cells import Bounded, Cell, behind
-from peerjury.report.charts import Abreast, Point, Scatter
+from peerjury.report.charts import ChartRow, Point, Scatter
 from peerjury.report.model import Fold, Part, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.topics.standings import drawn_groups
@@ -20,7 +20,7 @@ def tradeoffs(sources: Sources) -> Iterator[Section]:
     for suffix, models in drawn_groups(report):
         rows = [row for row in report.tradeoffs if row.model in models]
         if charts := list(_charts(report, rows, suffix)):
-            parts.append(Abreast(charts))
+            parts.append(ChartRow(charts))
     lead = (
         "Up and to the left is better. Filled points lie on the Pareto front: no model is as good "
         "for less. Vertical lines are 95% intervals."

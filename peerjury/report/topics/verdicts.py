@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from peerjury.projections.jury.verdicts import JurySummary, Verdict
 from peerjury.report.cases import CASES_AT_ONCE, GROUPS, cases, grouped, items_address, status
 from peerjury.report.cells import Bounded, Cell, Link, behind
-from peerjury.report.charts import Onward, Point, Scatter
+from peerjury.report.charts import PageLink, Point, Scatter
 from peerjury.report.model import Detail, Fold, Heading, OnPage, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import MISSING, number
@@ -20,7 +20,7 @@ def verdicts(sources: Sources) -> Iterator[Section]:
         return
     groups = grouped(every)
     listed = [each for group in groups.values() for each in group][:_MOST_ROWS]
-    finder = [Onward("Find any item", items_address(sources.address))] if sources.address else []
+    finder = [PageLink("Find any item", items_address(sources.address))] if sources.address else []
     parts: list[Part] = [
         tally(summary),
         *finder,
@@ -60,7 +60,7 @@ def _cases(sources: Sources, group: str, verdicts: Sequence[Verdict]) -> Iterato
     if (more := len(verdicts) - CASES_AT_ONCE) <= 0:
         return
     if sources.address:
-        yield Onward(f"And {more:,} more", items_address(sources.address, group=group, page="2"))
+        yield PageLink(f"And {more:,} more", items_address(sources.address, group=group, page="2"))
     else:
         yield Paragraph(f"And {more:,} more, each of which `peerjury serve` can open.")
 

@@ -16,7 +16,7 @@ from starlette.routing import BaseRoute, Route
 from peerjury.app.reviewing import ANYONE, AlreadyDecided, decide
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.rules import Rules
-from peerjury.report.charts import Onward
+from peerjury.report.charts import PageLink
 from peerjury.report.model import Paragraph
 from peerjury.report.pages.document import document, render
 from peerjury.server.pages.items import Wanted, items_body
@@ -130,7 +130,7 @@ def _whole(site: _Site, request: Request, sent: bytes) -> Response:
     try:
         page = site.page(request)
     except _NotServed as error:
-        parts = [Paragraph(str(error), warning=True), Onward("The front page", "/")]
+        parts = [Paragraph(str(error), warning=True), PageLink("The front page", "/")]
         body = render("plain.html", title="Not served", parts=parts)
         return HTMLResponse(document("Not served", body), 404, FRESH)
     query, stamp, problem = dict(request.query_params), page.stamp(), ""

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from peerjury.events.plan.rules import Rules
 from peerjury.report.cases import CASES_AT_ONCE, GROUPS, ROOM, cases, grouped, items_address
-from peerjury.report.charts import Onward
+from peerjury.report.charts import PageLink
 from peerjury.report.pages.document import render
 from peerjury.server.pages.rules import in_words
 from peerjury.server.pages.views import ServedRun
@@ -39,14 +39,14 @@ def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
     page = min(wanted.page, last)
     shown = found[(page - 1) * CASES_AT_ONCE : page * CASES_AT_ONCE]
     alone = bool(wanted.question) and len(found) == 1
-    onward = [
-        Onward(text, items_address(address, **wanted.model_dump() | {"page": str(other)}))
+    page_links = [
+        PageLink(text, items_address(address, **wanted.model_dump() | {"page": str(other)}))
         for text, other in (("Previous page", page - 1), ("Next page", page + 1))
         if 1 <= other <= last
     ]
     if alone and (following := next((v for v in groups["waiting"] if v is not found[0]), None)):
         href = items_address(address, question=following.question, model=following.model)
-        onward.append(Onward("Next in the queue", href))
+        page_links.append(PageLink("Next in the queue", href))
     return render(
         "items.html",
         report=report,
@@ -57,7 +57,7 @@ def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
         first=(page - 1) * CASES_AT_ONCE + 1,
         found=len(found),
         alone=alone,
-        onward=onward,
+        page_links=page_links,
         address=address,
         live=True,
         scale=report.scale,

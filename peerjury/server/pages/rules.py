@@ -9,8 +9,8 @@ import yaml
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.places import Places
 from peerjury.events.plan.rules import Rules, rule_changes
-from peerjury.inputs.plans.documents import validated
-from peerjury.inputs.plans.loading import load_rules
+from peerjury.plans.documents import validated
+from peerjury.plans.loading import load_rules
 
 MENUS = {
     "rank_by": (

@@ -19,15 +19,15 @@ from peerjury.projections.comparison import compare
 from peerjury.projections.report import Report, build_report, one_thread
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge, Cell, Link, Prose
+from peerjury.report.documents.comparison import comparison_parts
 from peerjury.report.model import Heading, Paragraph, Part, Table
 from peerjury.report.overview import overview
 from peerjury.report.pages.document import Served, render, report_body
-from peerjury.report.pages.evidence import Room
-from peerjury.report.results.comparison import comparison_parts
+from peerjury.report.pages.evidence import PageBudget
 from peerjury.server.pages.rules import in_words
 
 # Less than a file has, since it is sent again at every change and a search reaches the rest.
-_ROOM = Room(bytes=5_000_000, rows=12_000)
+_ROOM = PageBudget(bytes=5_000_000, rows=12_000)
 _UNREADABLE = Badge("Unreadable", "bad")
 
 

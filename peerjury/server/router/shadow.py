@@ -43,7 +43,7 @@ from peerjury.events.schema import (
 )
 from peerjury.events.thinking import without_thinking
 from peerjury.events.writer import lock_run
-from peerjury.inputs.plans.pipeline import DEFAULT_RUBRIC
+from peerjury.plans.pipeline import DEFAULT_RUBRIC
 from peerjury.projections.cache import open_tables
 from peerjury.projections.cost import cost
 from peerjury.projections.jury.shadow import QUESTION_PREFIX

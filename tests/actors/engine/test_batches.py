@@ -14,7 +14,7 @@ from peerjury.actors.calls import Endpoint
 from peerjury.actors.driver import ProgressListener
 from peerjury.actors.engine import following
 from peerjury.actors.protocols.audit.matrix import NUMBER
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.actors.providers.batch_apis import BATCH_APIS
 from peerjury.actors.providers.batch_client import BatchClient
 from peerjury.actors.providers.schemas import as_openapi
@@ -24,7 +24,7 @@ from peerjury.app.running import arbitrate, run_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.persona import Persona
 from peerjury.events.writer import LogWriter
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from tests.support import ROOT, peerjury, records
 from tests.support.engine import (
     PRICE,

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import peerjury
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.actors.simulator.formats import error_body, read_call, reply_body
 from tests.support.engine import report
 from tests.support.mock import Mock

@@ -10,7 +10,7 @@ import pytest
 
 import peerjury
 from peerjury.actors.driver import ProgressListener
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.running import arbitrate, run_plan
 from peerjury.app.verifying import verify
 from peerjury.events.plan.persona import Persona

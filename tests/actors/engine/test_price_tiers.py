@@ -17,7 +17,7 @@ from peerjury.actors.providers.registry import PROVIDERS
 from peerjury.app.bills import bill
 from peerjury.events.cost import call_usd
 from peerjury.events.schema import to_record
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from tests.support.engine import report, run
 from tests.support.mock import Mock
 from tests.support.pair import pair_on, reply_to

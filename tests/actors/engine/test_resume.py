@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.persona import Persona
 from tests.support import records

@@ -4,12 +4,12 @@ import pytest
 
 from peerjury.actors.protocols.arbitration.protocol import Arbitration
 from peerjury.actors.protocols.prompts import built_in
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.actors.protocols.work import Setup
 from peerjury.app.running import arbitrate, run_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.arbiters.reconciliation import reconciliation
 from peerjury.projections.cache import open_tables
 from tests.support import ROOT, records

@@ -9,13 +9,13 @@ from peerjury.actors.calls import Reply
 from peerjury.actors.engine.header import fresh_setup
 from peerjury.actors.protocols.jury.protocol import Jury
 from peerjury.actors.protocols.jury.traces import as_transcript
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.actors.protocols.work import Unreadable
 from peerjury.app.judging import judge
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import AnswerGiven
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from tests.support import ROOT, peerjury, records
 from tests.support.juries import juror, plan, report
 
@@ -127,7 +127,7 @@ def test_a_trace_too_long_for_a_juror_is_not_cut(tmp_path):
 def opened(text, **jury):
     protocol = Jury(fresh_setup(load_plan(plan(**jury)), "2026-01-15"))
     protocol.fold(AnswerGiven(question="q", model="secret-author", text=text))
-    return protocol, list(protocol.owed())
+    return protocol, list(protocol.pending())
 
 
 def test_the_prompt_has_the_rubric_and_the_added_categories_but_no_author():
@@ -152,7 +152,7 @@ def test_finished_text_is_let_go_and_order_is_no_matter():
     resumed = Jury(protocol.setup)
     for event in [*casts[:2], AnswerGiven(question="q", model="secret-author", text="Done.")]:
         resumed.fold(event)
-    assert list(resumed.owed()) == works[2:]
+    assert list(resumed.pending()) == works[2:]
     resumed.fold(casts[2])
     with pytest.raises(KeyError):
         resumed.prompt(works[2])

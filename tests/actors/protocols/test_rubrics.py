@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.report import build_report
 from tests.support import engine, records
 from tests.support.panel import play, simulated_mind, simulated_plan, tables_of

@@ -31,7 +31,7 @@ def test_asking_whether_a_tournament_is_settled_changes_nothing():
     protocol = opened(simulated_plan({"a": {}, "b": {}, "c": {}}, questions_per_model=1)).protocol
     before = repr(vars(protocol))
     assert protocol.settled() is None and repr(vars(protocol)) == before
-    assert len(protocol.owed()) == 3
+    assert len(protocol.pending()) == 3
 
 
 class Farewell(EvaluationProtocol):
@@ -40,8 +40,8 @@ class Farewell(EvaluationProtocol):
     def fold(self, event):
         self.done |= isinstance(event, Outcome) and event.work_id == "bye"
 
-    def owed(self):
-        return self.not_yet_owed([] if self.done else [Work("bye", "a", "answer", question="bye")])
+    def pending(self):
+        return self.newly_pending([] if self.done else [Work("bye", "a", "answer", question="bye")])
 
     def prompt(self, work):
         return Prompt("Any last words?")

@@ -16,7 +16,7 @@ import yaml
 
 import peerjury
 from peerjury.actors.calls import Message, Prompt
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.actors.providers.functions import FunctionClient, function_endpoint
 from peerjury.events.plan.models import ModelSpec
 from tests.support import COMMAND, ROOT, engine, imports, json_of, records

@@ -16,7 +16,7 @@ from peerjury.app.running import arbitrate, run_plan
 from peerjury.cli import cli
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.persona import Persona
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from tests.support import ROOT, records
 from tests.support.mock import BALLOT, endpoint, send
 from tests.support.strict import CURRENT, INVALID, KEY, Strict

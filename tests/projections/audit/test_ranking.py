@@ -6,7 +6,7 @@ import pytest
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.audit import AuditSpec
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.audit.sensitivity import Contest
 from peerjury.projections.audit.totals import total
 from tests.support import data

@@ -3,12 +3,12 @@ import yaml
 
 from peerjury.app.routing.litellm import as_litellm
 from peerjury.app.running import run_plan
+from peerjury.datasets.benchmarks import read_benchmarks
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.schema import IdentityResolved, JudgmentCast, Mark, QuestionAsked, WorkFailed
 from peerjury.events.writer import LogWriter
-from peerjury.inputs.benchmarks import read_benchmarks
-from peerjury.inputs.plans.loading import load_plan
+from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
 from peerjury.projections.routing.candidates import lab_of, provider_of

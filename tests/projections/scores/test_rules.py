@@ -5,7 +5,7 @@ import pytest
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Criterion, JudgmentCast, Mark, RunStopped
-from peerjury.inputs.plans.loading import load_rules
+from peerjury.plans.loading import load_rules
 from peerjury.projections.report import build_report
 from tests.support import ROOT
 from tests.support.logs import ballot, report, tables_of, tournament, values

@@ -7,7 +7,7 @@ import numpy as np
 
 from peerjury.projections.pairing.pairs import Losses, Pairing
 from peerjury.projections.pairing.parts import Part, parts
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.pairing.verdicts import decided, overall, surely_below, unseen_share
 from peerjury.projections.statistics.paired import LEAST_SHOCK, MeanDifference
 from peerjury.projections.statistics.uncertainty import t_quantile
@@ -20,7 +20,7 @@ REPEATS = 1000
 def populations(scores):
     """Yield two models' scores on the questions they share, each pair in both directions."""
     counted = fits_of(scores).counted
-    pairing = Pairing(Common(counted, counted), "adjusted_score", count_failures=True)
+    pairing = Pairing(RunAlignment(counted, counted), "adjusted_score", count_failures=True)
     busy = np.bincount(counted.cells[1], minlength=counted.models) >= FEWEST_SHARED
     for names in combinations(compress(scores.models, busy), 2):
         if len(pairs := pairing.of(*names)) >= FEWEST_SHARED:
@@ -83,7 +83,7 @@ def passes_with_disasters(level, gain, noise, size, chance, repeats=REPEATS):
 def tested_parts(scores, by, margin, share):
     """Yield for each pair of models the overall figure and then every part that the gate tests."""
     counted = fits_of(scores).counted
-    common, none = Common(counted, counted), Losses(np.zeros(scores.clusters))
+    common, none = RunAlignment(counted, counted), Losses(np.zeros(scores.clusters))
     pairing = Pairing(common, by, count_failures=True)
     busy = np.bincount(counted.cells[1], minlength=counted.models) >= FEWEST_SHARED
     for names in combinations(compress(scores.models, busy | (by == "elo")), 2):

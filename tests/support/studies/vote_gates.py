@@ -12,7 +12,7 @@ from scipy.special import expit, logit, softmax
 
 from peerjury.projections.gate import MARGIN_ELO
 from peerjury.projections.pairing.pairs import Pairing
-from peerjury.projections.pairing.runs import Common
+from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.pairing.verdicts import decided
 from peerjury.projections.ranking.ratings import ELO_UNIT
 from tests.support.planted import fits_of
@@ -72,7 +72,7 @@ def populations(scores, *, through_third=False):
             if through_third:
                 kept &= (sides == third).any(axis=1)
             part = counted.where(np.arange(0), kept & ~np.isin(author, pair))
-            pairing = Pairing(Common(part, part), "elo", count_failures=False)
+            pairing = Pairing(RunAlignment(part, part), "elo", count_failures=False)
             if len(pairs := pairing.of(*(scores.models[m] for m in pair))) >= FEWEST_SHARED:
                 votes = through_third * len(part.battles) / 2 / len(pairs)
                 yield Votes(pairs.baseline, pairs.candidate, votes)

@@ -110,11 +110,11 @@ function unfoldMatch({ dossier, folds, battles, inQuestion }, filtered, holds) {
 /** A battle's answers are copied beside it only when asked for, since hundreds share them. */
 function showSides(sides) {
   const answers = [...sides.closest(".dossier").querySelectorAll(".answer")];
-  const abreast = sides.appendChild(withText("div", "", "abreast"));
+  const row = sides.appendChild(withText("div", "", "side-by-side"));
   sidesOf(sides.parentElement).forEach((name, at) => {
     const texts = answers.find((fold) => fold.dataset.key === name)?.querySelectorAll(".given > :not(.rendered)") ?? [];
     const copies = texts.length ? [...texts].map((text) => text.cloneNode(true)) : [withText("p", "Its text is not here.", "note")];
-    abreast.appendChild(document.createElement("div")).append(withText("h4", `Shown ${at ? "second" : "first"}: ${name}`), ...copies);
+    row.appendChild(document.createElement("div")).append(withText("h4", `Shown ${at ? "second" : "first"}: ${name}`), ...copies);
   });
 }
 

@@ -5,7 +5,7 @@ import pytest
 
 from peerjury.actors.engine import header
 from peerjury.actors.protocols.masking import mask
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.running import run_plan
 from peerjury.events.plan.models import ModelSpec
 from tests.support import cut_log, records

@@ -242,7 +242,7 @@ def test_a_budget_keeps_few_questions_open():
     plan = plan_of(questions="table")
     for budget, open_questions in ((None, 100), (1, 18)):
         protocol = opened(plan.model_copy(update={"budget_usd": budget}), given=given(100)).protocol
-        assert len({work.question for work in protocol.owed()}) == open_questions
+        assert len({work.question for work in protocol.pending()}) == open_questions
 
 
 def test_priorities_keep_the_slowest_model_busy_to_the_end():
@@ -252,7 +252,7 @@ def test_priorities_keep_the_slowest_model_busy_to_the_end():
     pace = dict(zip(NAMES, (3, 2.5, 1, 0.5, 0.2), strict=False))
     queues, flying, busy, spent, now = defaultdict(list), [], Counter(), Counter(), 0
     while True:
-        for work in protocol.owed():
+        for work in protocol.pending():
             heappush(queues[work.model], (work.priority, work.id, work))
         for model, queue in queues.items():
             while queue and busy[model] < 8:

@@ -10,8 +10,8 @@ import yaml
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import JudgmentCast, QuestionAsked
-from peerjury.inputs.plans.loading import load_plan
-from peerjury.inputs.plans.named_files import table_events
+from peerjury.plans.loading import load_plan
+from peerjury.plans.named_files import table_events
 from peerjury.projections.cache import open_tables
 from peerjury.projections.ranking.stopping import stopping_report
 from peerjury.projections.report import build_report

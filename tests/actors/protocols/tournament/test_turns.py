@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from peerjury.actors.protocols.transcript import exact_prompts
+from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.events.log import LogReader
 from tests.support import cut_log, engine, records

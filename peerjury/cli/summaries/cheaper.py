@@ -1,0 +1,50 @@
+"""What `check` prints of cheaper ways and of the size to choose."""
+
+from collections.abc import Iterator
+
+from peerjury.app.bills import Bill
+from peerjury.app.cheaper import CostOption
+from peerjury.app.checking import PlanCheck
+from peerjury.report.model import Paragraph, Part, Table
+from peerjury.report.wording import dollars
+
+
+def cheaper_parts(check: PlanCheck) -> Iterator[Part]:
+    if check.cheaper or check.margin:
+        yield _ways(check)
+    if best := check.recommendation:
+        yield Paragraph(
+            f"Recommended: total_questions: {best.total_questions}, judges_per_answer: "
+            f"{best.judges_per_answer}, bias_sample: {best.bias_sample}. Expect a margin of "
+            f"{_margin(best.margin)}" + (f", for {dollars(best.usd)}." if best.usd else ".")
+        )
+
+
+def _ways(check: PlanCheck) -> Table:
+    rows = [("This plan", "", dollars(check.estimate.usd), _margin(check.margin))]
+    for way in check.cheaper:
+        cost = _cost(way, check.estimate)
+        if way.at_most:
+            rows.append((way.name, way.change, f"at most {cost}", "stops when sure"))
+        else:
+            rows.append((way.name, way.change, cost, _margin(way.margin)))
+    if not any(margin for *_, margin in rows):
+        return Table(("CostOption", "Set", "Cost"), [row[:3] for row in rows])
+    source = (
+        "from the pilot's own scores"
+        if check.margin_from == "pilot"
+        else "if scores vary as in published studies. For your own, add --pilot RUN"
+    )
+    note = f"The margin is half of a typical model's 95% interval, in points, {source}."
+    return Table(("CostOption", "Set", "Cost", "Margin"), rows, note)
+
+
+def _cost(way: CostOption, plan: Bill) -> str:
+    if way.estimate.usd is not None:
+        return dollars(way.estimate.usd)
+    ours, whole = (each.input_tokens + each.output_tokens for each in (way.estimate, plan))
+    return f"{ours / max(whole, 1):.0%} of the tokens" + ", half price" * way.batched
+
+
+def _margin(margin: float | None) -> str:
+    return f"±{margin:.2f}" if margin else ""

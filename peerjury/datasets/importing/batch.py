@@ -1,0 +1,286 @@
+"""The files of one import, checked against each other and the run, then given out as records."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Protocol
+
+import pyarrow as pa
+
+from peerjury.datasets.importing import ballots, columns
+from peerjury.datasets.importing.answers import (
+    answer_records,
+    claim_records,
+    failed_answer,
+    unscored_failures,
+)
+from peerjury.datasets.importing.ballots import Scale, ScoredBallots
+from peerjury.datasets.importing.battles import battle_records
+from peerjury.datasets.importing.header import ImportHeader
+from peerjury.datasets.importing.state import ImportState
+from peerjury.datasets.tables.cells import CRITERION
+from peerjury.datasets.tables.files import Source, WarningHandler
+from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
+from peerjury.events.base import storable
+from peerjury.events.errors import BadInput
+from peerjury.events.schema import DEFAULT_SCALES, Record, Role
+
+_COUNTED = {"model": "models", "model_a": "models", "model_b": "models", "category": "categories"}
+
+
+class Part(Protocol):
+    """One of several files that only make sense together. They are added in order of `number`."""
+
+    @property
+    def number(self) -> int: ...
+
+    def add_to(self, batch: "Batch", heading: Record) -> None: ...
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    kind: str
+    """A kind of table, an export's `events`, or the format of a `Part`."""
+    content: InputTable | Part
+    events: Sequence[Record] = ()
+    scale: Scale | None = None
+    """What the tool that wrote the file scores on."""
+    hashed_ids: bool = False
+
+    @property
+    def turn(self) -> int:
+        """What describes the questions is read first; ballots keep the order they were given in."""
+        if not isinstance(self.content, InputTable):
+            return self.content.number
+        return {"events": 0, "questions": 1, "answers": 2, "claims": 2}.get(self.kind, 3)
+
+
+@dataclass
+class _Group:
+    """Files whose events are written together, after a `TableImported` for each."""
+
+    headings: list[Record]
+    questions: list[str]
+    records: Iterable[Record]
+    scores: list[pa.Table] = field(default_factory=list)
+
+
+class Batch:
+    """Every check is made by `add` and `gather`, so that `records` cannot fail."""
+
+    def __init__(
+        self,
+        state: ImportState,
+        header: ImportHeader,
+        scale: Scale | None,
+        role: Role | None,
+        warn: WarningHandler,
+    ) -> None:
+        self.state, self._header, self.warn = state, header, warn
+        self.scale, self._role = scale, role
+        self._guessed: Scale | None = None
+        self._groups: list[_Group] = []
+        self._scored: dict[Scale, _Group] = {}
+        self._ballots: list[ScoredBallots] = []
+        self.labs: dict[str, str] = {}
+        self.scales: dict[str, dict[Scale, str]] = defaultdict(dict)
+        """For each role, the scales of its scores, each with a file that uses it."""
+
+    def add(self, file: Input) -> None:
+        source, content = file.source, file.content
+        name = storable(source.path.name)
+        heading: Record = {"type": "TableImported", "name": name, "sha256": source.sha256}
+        heading["kind"] = file.kind
+        if mapping := source.mapping.spelled:
+            heading["mapping"] = mapping
+        if not isinstance(content, InputTable):
+            content.add_to(self, {**heading, "role": self._role or self._header.role})
+            return
+        heading["rows"] = len(content)
+        if columns.truths(content, "simulated").true_count:
+            heading["simulated"] = True
+        if file.kind == "events":
+            self.add_records(heading, [], self._unmet(file.events))
+            return
+        if file.kind == "labels":
+            self._add_labels(heading, content)
+            return
+        if file.kind == "claims":
+            claims = claim_records(content, self.state.answered, self._role, self.warn)
+            self.add_records(heading, [], claims)
+            return
+        asked = self.state.questions.gather(content, file.kind, hashed_ids=file.hashed_ids)
+        self._note_names(content)
+        if file.kind == "scores":
+            usual = self.scale or file.scale or self._guessed or self._header.scale
+            if not self.scale and EXPORT_MARK not in content:
+                ballots.check_assumed(content, usual)
+            parts = {usual: content} if self.scale else ballots.by_scale(content, usual)
+            answers = self._scored_answers(content)
+            for failure in unscored_failures(content, usual[0]):
+                answers += self.state.unmet(failure)
+            self.add_scores(heading, parts, asked, answers)
+        elif file.kind == "battles":
+            roles = self._roles(content)
+            battles = battle_records(content, roles, self.state.earlier, self.warn)
+            self.add_records(_with_role(heading, roles), asked, battles)
+        else:
+            answers = self._answers(content) if file.kind == "answers" else []
+            self.add_records(heading, asked, answers)
+
+    def _add_labels(self, heading: Record, sheet: InputTable) -> None:
+        if self._role not in (None, "person"):
+            raise BadInput(f"{sheet.path} is a sheet of people's labels. Give --role person.")
+        scale = self.scale or self._header.scale
+        labels = self.state.samples.labels(sheet, scale, self.warn)
+        self.add_records({**heading, "role": "person", "scale": scale}, [], labels)
+
+    def guess_scale(self, files: Sequence[Input]) -> None:
+        """Tell a new scale from all of the scores together, since each model may have a file.
+
+        Marks out of ten, read on a jury's own scale of 100, would hide every dispute.
+        """
+        usual = self._header.scale
+        plain = [file.content for file in files if file.kind == "scores" and not file.scale]
+        tables = [t for t in plain if isinstance(t, InputTable) and EXPORT_MARK not in t]
+        if self.scale or not (found := ballots.score_range(tables)):
+            return
+        low, high = found
+        settled = self.state.scored or self.state.ran or usual != DEFAULT_SCALES[self._header.kind]
+        if low >= 0 and high <= 1 and (low < usual[0] or not settled):
+            self._guessed = 0.0, 1.0
+        # A plain 0 may stand for a failed judgment, but 0.5 is surely a score.
+        elif high <= 10 and not settled and (self._header.kind == "jury" or 0 < low < usual[0]):
+            self._guessed = (0.0 if low < 1 else 1.0), 10.0
+        else:
+            return
+        self.warn(
+            f"{tables[0].path} has no score above {self._guessed[1]:g}. If it is out of "
+            "more, give its --scale, such as 0:100.",
+            f"It is read on the scale {ballots.spell(self._guessed)}.",
+        )
+
+    def _unmet(self, events: Iterable[Record]) -> list[Record]:
+        """Leave out an export's start, which the run has its own of, and experiments it has."""
+        return [
+            event
+            for event in events
+            if event["type"] != "RunStarted"
+            and (
+                event["type"] != "ExperimentStarted"
+                or event["experiment"] not in self.state.experiments
+            )
+        ]
+
+    def _answers(self, table: InputTable) -> list[Record]:
+        found = []
+        for record in answer_records(table, self.state.answered):
+            if record["type"] == "WorkFailed":
+                found += self.state.unmet(record)
+            elif record["text"].strip() or EXPORT_MARK in table:
+                found.append(record)
+            else:
+                found += self.state.unmet(failed_answer(record["question"], record["model"]))
+        return found
+
+    def _scored_answers(self, table: InputTable) -> list[Record]:
+        """A table of scores may carry each answer too, on every judge's row."""
+        if "answer" not in table:
+            return []
+        said = table.only(table.column("answer").is_valid())
+        # A repeat is of the ballot alone, unless the answers differ too.
+        for further in ([], ["repeat"] * ("repeat" in table)):
+            cells = said.cells.select(["question", "model", "answer", *further])
+            answered = dict(self.state.answered)
+            try:
+                answers = answer_records(replace(said, cells=cells, shortest=None), answered)
+            except BadInput as error:
+                problem = str(error)
+                continue
+            self.state.answered = answered
+            return answers
+        self.warn(problem, "The column 'answer' is left out; the scores are kept.")
+        return []
+
+    def add_records(self, heading: Record, asked: list[str], records: Iterable[Record]) -> None:
+        self._groups.append(_Group([heading], asked, records))
+
+    def add_scores(
+        self,
+        heading: Record,
+        parts: dict[Scale, InputTable],
+        asked: list[str],
+        others: list[Record],
+    ) -> None:
+        for scale, rows in parts.items():
+            roles = self._roles(rows)
+            for role in roles.unique().to_pylist():
+                self.scales[role].setdefault(scale, str(rows.path))
+            # A judge's ballot may be spread over files, such as one file for each model.
+            if scale not in self._scored:
+                self._scored[scale] = _Group([], [], [])
+                self._groups.append(self._scored[scale])
+            part = self._scored[scale]
+            part.headings.append({**_with_role(heading, roles), "scale": scale})
+            part.questions += asked
+            part.records, others = chain(part.records, others), []
+            if len(rows):
+                scores = ballots.score_columns(rows, scale, roles, self.warn)
+                named = (name for name in scores.column_names if name.startswith(CRITERION))
+                self.state.count("criteria", named, rows.path)
+                self.state.count("judges", rows.names("judge").dictionary.to_pylist(), rows.path)
+                scores = self.state.earlier.new_scores(rows.path, scores, self.warn)
+                part.scores += [scores] if len(scores) else []
+
+    def _roles(self, table: InputTable) -> pa.Array:
+        stated = columns.roles(table)
+        if self._role and set(stated.dictionary.to_pylist()) - {self._role}:
+            self.warn(
+                f"{table.path} has a role column that differs from --role.",
+                f"Every row has the role {self._role}.",
+            )
+            stated = stated.take(pa.nulls(len(table), pa.int32()))
+        return columns.filled(stated, self._role or self._header.role)
+
+    def _note_names(self, table: InputTable) -> None:
+        """Point out near spellings, and collect the labs that columns such as `model_lab` give."""
+        state = self.state
+        kinds = dict.fromkeys(("model", "model_a", "model_b", "judge"), state.model_names)
+        kinds |= {"category": state.category_names, "question": state.question_ids}
+        for column, spellings in kinds.items():
+            names = table.names(column)
+            if column in _COUNTED:
+                state.count(_COUNTED[column], names.dictionary.to_pylist(), table.path)
+            if EXPORT_MARK not in table:
+                spellings.check(names.dictionary.to_pylist(), self.warn)
+            if f"{column}_lab" in table and spellings is state.model_names:
+                pairs = pa.table({"name": names, "lab": table.names(f"{column}_lab")}).drop_null()
+                distinct = pairs.group_by(["name", "lab"], use_threads=False).aggregate([])
+                for pair in distinct.to_pylist():
+                    self.labs.setdefault(pair["name"], pair["lab"])
+
+    def gather(self) -> None:
+        """Group the scores into ballots, once every file has been added."""
+        for part in self._groups:
+            if part.scores:
+                self._ballots.append(ScoredBallots(part.scores, self.state.judged))
+                part.records, part.scores = chain(part.records, self._ballots[-1]), []
+
+    def records(self) -> Iterator[Record]:
+        for part in self._groups:
+            yield from part.headings
+            yield from self.state.questions.records(part.questions)
+            yield from part.records
+        if repeated := sum(scored.repeated for scored in self._ballots):
+            self.warn(
+                f"A judge scores one answer more than once ({repeated:,} further scores in all). "
+                "Remove them and import into a new run if they are copies.",
+                "They are kept, as repeats of that ballot, and each one counts.",
+            )
+
+
+def _with_role(heading: Record, roles: pa.Array) -> Record:
+    distinct = roles.unique().to_pylist()
+    return {**heading, "role": distinct[0]} if len(distinct) == 1 else heading

@@ -1,0 +1,117 @@
+"""Parquet read as text, once its columns are known to fit the limit on size when decoded."""
+
+from collections.abc import Collection, Iterator
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from peerjury.datasets.tables.cells import CHUNK_ROWS, TEXT, Chunk, as_text, column_names
+from peerjury.datasets.tables.files import (
+    MAX_FILE_BYTES,
+    Source,
+    binary,
+    too_large,
+)
+from peerjury.events.errors import BadInput
+
+_OFFSET_BYTES = 8
+_BATCH_ROWS = 2**18
+_BATCH_BYTES = 2**26
+
+
+def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
+    try:
+        with binary(source.path) as stream:
+            file = pq.ParquetFile(stream)
+            names = column_names(source.path, file.schema_arrow.names, expect)
+            # Whole conversations and images may ride along in columns that nothing asks for.
+            wanted = {
+                field.name: name
+                for field, name in zip(file.schema_arrow, names, strict=True)
+                if name and (not expect or name in expect or not _is_bulky(field.type))
+            }
+            # The others are left empty, as in JSON, so that a warning can name them.
+            empty = (len(names) - len(wanted)) * file.metadata.num_rows * _OFFSET_BYTES
+            if _decodes_past(MAX_FILE_BYTES - empty, stream, wanted):
+                raise too_large(source.path)
+            yield Chunk(pa.table({name: pa.array([], TEXT) for name in names if name}), [])
+            done = 0
+            for batch in file.iter_batches(CHUNK_ROWS, columns=list(wanted)):
+                batch.validate(full=True)
+                cells = pa.table(
+                    {name: _text_column(batch[typed]) for typed, name in wanted.items()}
+                )
+                yield Chunk(cells, range(done + 1, done + len(batch) + 1))
+                done += len(batch)
+    except BadInput:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
+        raise BadInput(
+            f"{source.path} is not a readable Parquet file ({error}). Copy or write it again."
+        ) from None
+
+
+def _is_bulky(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()))
+
+
+def _text_column(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_float32(column.type):
+        # Through its shortest spelling, or 8.1 would become 8.100000381.
+        column = column.cast(TEXT).cast(pa.float64())
+    if pa.types.is_float64(column.type):
+        coded = column.dictionary_encode()  # Scores take few values, and each is spelled once.
+        return pa.array(map(as_text, coded.dictionary.to_pylist()), TEXT).take(coded.indices)
+    if pa.types.is_floating(column.type) or pa.types.is_nested(column.type):
+        return pa.array(map(as_text, column.to_pylist()), TEXT, size=len(column))
+    text = column.cast(TEXT)
+    return pc.if_else(pc.equal(text, ""), pa.scalar(None, TEXT), text)
+
+
+def _decodes_past(limit: int, stream: IO[bytes], columns: Collection[str]) -> bool:
+    size = 0
+    return any((size := size + part) > limit for part in _sizes(stream, columns, limit))
+
+
+def _sizes(stream: IO[bytes], columns: Collection[str], limit: int) -> Iterator[int]:
+    """Yield what the metadata states, then what repeated text adds, which it does not state."""
+    metadata = pq.read_metadata(stream)
+    names = pq.ParquetFile(stream, metadata=metadata).reader.column_paths
+    leaves = [leaf for leaf, path in enumerate(names) if path[0] in columns]
+    repeating = []
+    for group in range(metadata.num_row_groups):
+        for leaf in leaves:
+            chunk = metadata.row_group(group).column(leaf)
+            # A run of equal values or of nulls takes a few bytes, however long it is.
+            yield chunk.num_values * max(_OFFSET_BYTES, metadata.schema.column(leaf).length)
+            if chunk.physical_type != "BYTE_ARRAY":
+                continue
+            if any("DICTIONARY" in name or name == "DELTA_BYTE_ARRAY" for name in chunk.encodings):
+                repeating.append((group, leaf, chunk))
+            else:
+                yield chunk.total_uncompressed_size
+    if (stored := sum(chunk.total_uncompressed_size for *_, chunk in repeating)) > limit:
+        yield stored
+    plain = pq.ParquetFile(stream, metadata=metadata)
+    coded = pq.ParquetFile(stream, metadata=metadata, read_dictionary=leaves)
+    for group, leaf, chunk in repeating:
+        file, rows = coded, _BATCH_ROWS
+        if any(name.startswith("DELTA") for name in chunk.encodings):
+            # Shared prefixes have to be decoded, but no value is longer than its whole chunk.
+            file, rows = plain, max(1, _BATCH_BYTES // max(1, chunk.total_uncompressed_size))
+        for batch in file.reader.iter_batches(rows, [group], [leaf], use_threads=False):
+            yield _text_bytes(batch.column(0))
+
+
+def _text_bytes(array: Any) -> int:
+    if isinstance(array, pa.ExtensionArray):
+        return _text_bytes(array.storage)
+    if pa.types.is_dictionary(array.type):
+        return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
+    if pa.types.is_struct(array.type):
+        return sum(map(_text_bytes, array.flatten()))
+    return _text_bytes(array.values) if pa.types.is_nested(array.type) else int(array.nbytes)

@@ -1,0 +1,185 @@
+"""One question's evidence, arranged for reading."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from peerjury.actors.protocols.jury.traces import as_transcript
+from peerjury.events.conversation import exchange
+from peerjury.events.schema import QuestionAsked, Record
+from peerjury.projections.ranking.findings import counted
+from peerjury.projections.report import Report
+from peerjury.report.pages.rows import UNASKED
+from peerjury.report.wording import number
+
+_SETTLERS = {
+    "person": "a person's decision",
+    "arbiter": "the arbiters' ruling",
+    "jury": "the jury's verdict",
+}
+Figure = tuple[str, str]
+"""A number, and a few words on what it is."""
+
+
+@dataclass
+class Answer:
+    """One model's part in a question. An import may have its scores without its text."""
+
+    model: str
+    texts: list[Record] = field(default_factory=list)
+    marks: list[Record] = field(default_factory=list)
+    figure: Figure | None = None
+    order: float = float("-inf")
+    has_verdict: bool = False
+
+
+@dataclass(frozen=True)
+class QuestionView:
+    """What the log holds on one question, or on a group of ballots without one."""
+
+    question: str
+    title: str
+    category: str | None
+    figure: Figure | None
+    asked: Record
+    searches: list[Record]
+    answers: list[Answer]
+    battles: list[Record]
+    failures: list[Record]
+    judgments: int
+    rows_left_out: int
+    audited: bool
+    """Whether it is an audit's target, which the log keeps as a question."""
+
+    @property
+    def unasked(self) -> bool:
+        return self.question.startswith(UNASKED)
+
+
+def shown_answer(row: Record, turns: Sequence[str]) -> str:
+    """Lay out a chat, or the replies to several turns, as the judges were shown them."""
+    asked = QuestionAsked.model_construct(question="", turns=tuple(turns))
+    return exchange(asked, as_transcript(row["text"]), row["earlier"]).answer
+
+
+class QuestionViews:
+    """Sets a question's rows beside what the report concluded from them."""
+
+    def __init__(self, report: Report) -> None:
+        self._verdicts = {(each.question, each.model): each for each in report.verdicts}
+        audit = report.audit
+        self._placings = {each.target: each for each in audit.ranking} if audit else {}
+        self._claims = {
+            (claim.seq, claim.typed, claim.source, cell.metric): claim
+            for cell in (audit.matrix if audit else ())
+            for claim in cell.claims
+        }
+
+    def of(self, question: str, rows: Mapping[str, list[Record]], in_log: int) -> QuestionView:
+        asked = rows["questions"][-1] if rows["questions"] else {}
+        ballots = [*rows["marks"], *rows["battles"]]
+        answers = self._answers(question, rows, asked.get("turns", ()))
+        left_out = in_log - sum(map(len, rows.values()))
+        if left_out:
+            # A figure from some of the ballots would pass for the question's own.
+            for answer in answers:
+                if not answer.has_verdict:
+                    answer.figure = None
+        # A bare number would be read as a count.
+        title = asked.get("text") or (f"Question {question}" if question.isdigit() else question)
+        figure = None if left_out else _overall(rows)
+        if placing := self._placings.get(question):
+            title, figure = placing.name, (number(placing.score, ".1f"), "total")
+        elif len(answers) == 1:
+            figure = answers[0].figure
+        if question.startswith(UNASKED):
+            about = " against ".join(dict.fromkeys(question.split(UNASKED)[2:4]))
+            title = f"Without a question: {about}" if about else "Without a question"
+        categories = (row["category"] for row in (*rows["questions"][::-1], *ballots))
+        return QuestionView(
+            question=question,
+            title=title,
+            category=next(filter(None, categories), None),
+            figure=figure,
+            asked=asked,
+            searches=rows["evidence"],
+            answers=answers,
+            battles=rows["battles"],
+            failures=rows["failures"],
+            judgments=len(ballots),
+            rows_left_out=left_out,
+            audited=placing is not None,
+        )
+
+    def _answers(
+        self, question: str, rows: Mapping[str, list[Record]], turns: Sequence[str]
+    ) -> list[Answer]:
+        given = [*rows["answers"], *rows["repeats"]]
+        models = sorted({row["model"] for row in (*given, *rows["marks"])})
+        answers = {model: Answer(model) for model in models}
+        for row in given:
+            claims = [c | {"standing": self._standing(row, c)} for c in row.get("claims", ())]
+            answers[row["model"]].texts.append(
+                row | {"text": shown_answer(row, turns), "claims": claims}
+            )
+        for row in sorted(rows["marks"], key=lambda r: (r["counted"] is None, r["judge"] or "")):
+            answers[row["model"]].marks.append(row)
+        results: dict[str, Counter[float]] = defaultdict(Counter)
+        for row in rows["battles"]:
+            if row["counted"] is not None:
+                results[row["model_a"]][row["counted"]] += 1
+                results[row["model_b"]][1 - row["counted"]] += 1
+        for model, answer in answers.items():
+            verdict = self._verdicts.get((question, model))
+            answer.has_verdict = verdict is not None
+            if verdict and verdict.score is not None:
+                by = _SETTLERS.get(verdict.settled_by or "", "the jury's score")
+                answer.order, answer.figure = verdict.score, (number(verdict.score, ".1f"), by)
+            elif (mean := _mean(answer.marks)) is not None:
+                answer.order, answer.figure = mean
+            elif tally := results.get(model):
+                answer.order = (tally[1] + tally[0.5] / 2) / tally.total()
+                record = f"{tally[1]} won, {tally[0]} lost, {tally[0.5]} tied"
+                answer.figure = number(answer.order, ".0%"), record
+            elif claims := [claim for text in answer.texts for claim in text["claims"]]:
+                used = sum(claim["standing"].startswith("counted") for claim in claims)
+                answer.figure = f"{used}/{len(claims)}", "claims counted"
+                if _arbitrates(answer):
+                    answer.figure = str(len(claims)), "rulings as an arbiter"
+                else:
+                    answer.order = 0
+            elif model in self._placings and answer.marks:
+                answer.figure = str(len(answer.marks)), "totals stated for it"
+        return sorted(answers.values(), key=lambda each: -round(each.order, 9))
+
+    def _standing(self, answer: Record, claim: Record) -> str:
+        if answer["role"] == "arbiter":
+            return "an arbiter's ruling"
+        read = self._claims.get((answer["seq"], claim["value"], claim["source"], claim["metric"]))
+        if read is None:
+            return "not counted: the audit has no such cell, or took another entry for it"
+        flags = ", ".join(flag.replace("_", " ") for flag in read.flags)
+        if read.counted:
+            return f"counted, with the flag {flags}" if flags else "counted"
+        return f"not counted: {flags or 'it gives no value'}"
+
+
+def _arbitrates(answer: Answer) -> bool:
+    return all(text.get("role") == "arbiter" for text in answer.texts)
+
+
+def _mean(marks: Sequence[Record]) -> tuple[float, Figure] | None:
+    used = [(mark["counted"], mark["weight"]) for mark in marks if mark["counted"] is not None]
+    if not used:
+        return None
+    values, weights = zip(*used, strict=True)
+    mean, weighted = fmean(values, weights), "weighted " * (len(set(weights)) > 1)
+    return mean, (number(mean), f"{weighted}mean of {len(used):,}")
+
+
+def _overall(rows: Mapping[str, list[Record]]) -> Figure | None:
+    if mean := _mean(rows["marks"]):
+        return mean[1]
+    used = sum(row["counted"] is not None for row in rows["battles"])
+    return ("", f"{used:,} of {counted(len(rows['battles']), 'battle')} counted") if used else None

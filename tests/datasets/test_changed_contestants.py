@@ -1,0 +1,109 @@
+"""An answer is reused only if the same thing would be sent to the same contestant."""
+
+import shutil
+
+import pytest
+
+from peerjury.events.errors import BadInput
+from tests.datasets.test_reuse import ANN, BOB, calls, plan, rows, run
+from tests.support import cut_log, records
+from tests.support.imports import saved
+
+APP = """import json, pathlib, tempfile
+def answer(row):
+    from lib import tone
+    count = pathlib.Path("count.json")
+    count.write_text(json.dumps(json.loads(count.read_text()) + 1))
+    open(".env").close()
+    with tempfile.TemporaryDirectory() as scratch:
+        pathlib.Path(scratch, "prompt.txt").touch()
+    notes = [each.read_text() for each in pathlib.Path("notes").iterdir()]
+    return f"{tone.QUALITY} {open('prompt.txt').read()} {notes}"
+"""
+FILES = {
+    "app.py": APP,
+    "lib/tone.py": "QUALITY = 8",
+    "prompt.txt": "Be kind.",
+    "notes/a.md": "A",
+    "count.json": "0",
+    ".env": "A=1",
+    "q.csv": "id,text\nq1,What is q1?\nq2,What is q2?\n",
+}
+FUNCTION = {"name": "app", "model": "python/app.py:answer", "concurrency": 1}
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        (file := tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, "utf-8")
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def with_function(**more):
+    return plan(FUNCTION, BOB, questions="q.csv", **more)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "named"),
+    [
+        ("app.py", "def answer(row): return 'No.'", "app.py"),
+        ("lib/tone.py", "QUALITY = 1", "lib/tone.py"),
+        ("prompt.txt", "Be rude.", "prompt.txt"),
+        ("notes/b.md", "B", "notes"),
+    ],
+)
+def test_an_edited_function_is_another_contestant(project, tmp_path, file, text, named):
+    run(with_function(), first := tmp_path / "first")
+    (project / file).write_text(text, "utf-8")
+    with pytest.raises(BadInput, match=f"app has changed: it used another {named}"):
+        run(with_function(), first)
+    assert f"{named}, which app uses, changed" in run(with_function(answers=first), tmp_path / "b")
+    assert calls(tmp_path / "b") == {"app": 2}
+
+
+def test_an_unchanged_function_resumes_and_is_reused_wherever_it_moves(project, tmp_path):
+    run(with_function(), first := tmp_path / "first")
+    cut_log(first, next(c["seq"] for c in records(first, "CallRecorded") if c["model"] == "app"))
+    (project / ".env").write_text("A=2", "utf-8")
+    (project / "unused.py").touch()
+    run(with_function(), first)
+    assert calls(first)["app"] == 2
+    project = shutil.move(project, tmp_path / "moved")
+    run(plan(answers=first), between := tmp_path / "between")
+    run(with_function(answers=between), last := tmp_path / "last")
+    assert not calls(last)
+    assert "already finished" in run(with_function(answers=between), last)
+    (project / "prompt.txt").write_text("Be rude.", "utf-8")
+    with pytest.raises(BadInput, match="app has changed"):
+        run(with_function(answers=between), last)
+
+
+def test_a_table_does_not_stand_in_for_a_function_without_a_version(project, tmp_path):
+    table = saved(tmp_path, rows("app"), "a.jsonl")
+    assert "nothing shows that" in run(with_function(answers=table), out := tmp_path / "run")
+    assert calls(out)["app"] == 2
+
+
+@pytest.mark.parametrize("edit", [{"answer": "Other"}, {"answer": "", "error": "KeyError"}])
+def test_an_edited_table_is_refused_and_a_longer_one_is_not(tmp_path, edit):
+    given = plan(answers=saved(tmp_path, rows("x", "y"), "a.jsonl"))
+    run(given, out := tmp_path / "run")
+    saved(tmp_path, rows("x", "y", questions=["q3", "q2", "q1"]), "a.jsonl")
+    run(given, out)
+    before = records(out)
+    saved(tmp_path, rows("x") + rows("y", **edit), "a.jsonl")
+    with pytest.raises(BadInput, match=r"answer of y to 'q1' in a\.jsonl is not the one"):
+        run(given, out)
+    assert records(out) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "asked"),
+    [({"max_tokens": 5}, 2), ({"max_tokens": 9000}, 0), ({"headers": {"x-route": "b"}}, 2)],
+)
+def test_a_request_that_would_differ_is_sent_again(project, tmp_path, change, asked):
+    run(plan(ANN, BOB, questions="q.csv"), first := tmp_path / "first")
+    run(plan(ANN | change, BOB, questions="q.csv", answers=first), tmp_path / "b")
+    assert calls(tmp_path / "b")["ann"] == asked
