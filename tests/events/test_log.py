@@ -101,8 +101,8 @@ def test_a_write_that_fails_leaves_the_log_as_it_was(log):
 
 
 def test_a_newer_format_is_refused(log):
-    log.write_bytes(log.read_bytes().replace(b'"format":2', b'"format":3'))
-    with pytest.raises(BadInput, match=r"format 3.*Upgrade peerjury"):
+    log.write_bytes(log.read_bytes().replace(b'"format":2', b'"format":99'))
+    with pytest.raises(BadInput, match=r"format 99.*Upgrade peerjury"):
         read(log)
 
 

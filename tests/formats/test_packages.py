@@ -41,7 +41,12 @@ def test_a_wrong_checksum_is_a_fault_in_any_release(package):
 
 
 @pytest.mark.parametrize(
-    "claim", [{"corrections": 0}, {"peerjury": "0.1.0", "log_format": 1}, {"peerjury": "99"}]
+    "claim",
+    [
+        {"peerjury": "0.2.0", "corrections": 0},
+        {"peerjury": "0.1.0", "log_format": 1},
+        {"peerjury": "99"},
+    ],
 )
 def test_naming_another_release_does_not_excuse_swapped_ranks(package, tmp_path, claim):
     def swap(figures):
