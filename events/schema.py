@@ -1,7 +1,7 @@
 """The events: what was asked, said and spent. None holds a figure that can be derived."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from peerjury.events.base import Fact
 from peerjury.events.claims import Claim
@@ -171,6 +171,7 @@ class TurnAnswered(Outcome):
     type: Literal["TurnAnswered"] = "TurnAnswered"
     question: str
     model: str
+    trial: int = 0
     turn: int
     """From 1."""
     text: str
@@ -196,6 +197,14 @@ class Origin(Fact):
     simulated: bool = False
 
 
+class AnswerId(NamedTuple):
+    """Identifies an answer. A score names one by its ballot's question and its own `Mark`."""
+
+    question: str
+    model: str
+    trial: int = 0
+
+
 class AnswerGiven(Outcome):
     """A model answered. In an audit, `question` is the target and `model` the evaluator.
 
@@ -205,6 +214,8 @@ class AnswerGiven(Outcome):
     type: Literal["AnswerGiven"] = "AnswerGiven"
     question: str
     model: str
+    trial: int = 0
+    """From 0. Each trial is a separate attempt by the model at the question."""
     text: str
     earlier: tuple[str, ...] = ()
     """For a question with turns, the replies before `text`, which is the last."""
@@ -217,6 +228,11 @@ class AnswerGiven(Outcome):
     experiment: str | None = None
     round: int | None = None
     origin: Origin | None = None
+
+    @property
+    def id(self) -> AnswerId:
+        """The question, model and trial that identify this answer."""
+        return AnswerId(self.question, self.model, self.trial)
 
 
 class AnswerRepeated(Fact):
@@ -244,6 +260,7 @@ class Mark(Fact):
     """What a judge said of one answer. Without a valid score it has none, never a zero."""
 
     model: str
+    trial: int = 0
     score: float | None = None
     rejected: str | None = None
     """A score as it was given, where it was unreadable or off the scale."""
@@ -275,6 +292,7 @@ class JudgmentCast(Outcome):
     weights: tuple[Criterion, ...] = ()
     """The weights that an audit's evaluator says it used."""
     repeat: int = 0
+    """From 0. The same judge was given the same answers again."""
     experiment: str | None = None
     round: int | None = None
 
@@ -291,6 +309,7 @@ class SampledItem(Fact):
     id: str
     question: str
     models: tuple[str, ...]
+    trial: int = 0
 
 
 class SampleDrawn(Fact):
@@ -458,6 +477,8 @@ class WorkFailed(Outcome):
     role: Role | None = None
     subjects: tuple[str, ...] = ()
     """The authors on a failed ballot, or the targets of a failed report."""
+    trial: int = 0
+    """That of the failed answer, or of the answers on a failed ballot."""
     repeat: int = 0
     experiment: str | None = None
     reason: str
