@@ -39,9 +39,9 @@ def is_caused_by_an_answer(reason: str, message: str) -> bool:
     return reason in ("too_long", "refusal", COPIED)
 
 
-def alone_id(judge: str, question: str | None, repeat: int, author: str) -> str:
+def alone_id(judge: str, question: str | None, repeat: int, author: str, trial: int = 0) -> str:
     """Return the id of the work that scores one answer of a failed ballot."""
-    return digest("alone", judge, question, repeat, author)
+    return digest("alone", judge, question, repeat, author, *([trial] if trial else []))
 
 
 def is_split(failure: Record) -> bool:
@@ -53,7 +53,7 @@ def parts_of(failure: Record) -> set[str]:
     if not is_split(failure):
         return set()
     about = failure["model"], failure.get("question"), failure.get("repeat", 0)
-    return {alone_id(*about, author) for author in failure["subjects"]}
+    return {alone_id(*about, author, failure.get("trial", 0)) for author in failure["subjects"]}
 
 
 def counted_once(failures: Iterable[Record], scored: Collection[str]) -> list[Record]:

@@ -10,7 +10,8 @@ Each table has `seq` and the fields of its event, under the same names:
 `calls` adds `usd` (null where unknown) and `at`. A `JudgmentCast` lands in one of two:
 
     marks      a row for each `Mark` of a scored ballot; rows with one `seq` are one ballot
-    battles    a row for each ballot with a winner, with `model_a` (shown first) and `model_b`
+    battles    a row for each ballot with a winner, with `model_a` and `trial_a` (shown first),
+               and `model_b` and `trial_b`
 
 `failures` holds only the failures that stand: the last of each work that never succeeded.
 `marks` and `battles` leave out the labels that were withdrawn.
@@ -122,10 +123,14 @@ class Tables:
 
     def _marked(self, questions: pa.ChunkedArray) -> set[str]:
         """Return the `alone_id` of each blind mark on these questions."""
-        marks = self._read("marks", ["judge", "question", "repeat", "model", "mode", "anchor"])
+        marks = self._read(
+            "marks", ["judge", "question", "repeat", "model", "trial", "mode", "anchor"]
+        )
         rows = marks.filter(pc.is_in(marks["question"], questions)).to_pylist()
         blind = (row for row in rows if row["mode"] == "blind" and not row["anchor"])
-        return {alone_id(r["judge"], r["question"], r["repeat"], r["model"]) for r in blind}
+        return {
+            alone_id(r["judge"], r["question"], r["repeat"], r["model"], r["trial"]) for r in blind
+        }
 
     def as_of(self, seq: int) -> "Tables":
         """Return the tables as they stood after event `seq`. Their head has no hash."""
@@ -237,9 +242,10 @@ def _ballot_tables(ballots: list[Record]) -> dict[str, pa.Table]:
     head = [field for field in row if field.name != "marks"]
     fought = [ballot for ballot in ballots if ballot.get("winner")]
     battles = _table([field for field in head if field.name != "weights"], fought)
-    for side, name in enumerate(("model_a", "model_b")):
-        models = [ballot["marks"][side]["model"] for ballot in fought]
-        battles = battles.append_column(name, pa.array(models, pa.string()))
+    for side, letter in enumerate("ab"):
+        shown = [ballot["marks"][side] for ballot in fought]
+        for field in (pa.field("model", pa.string()), pa.field("trial", pa.int64())):
+            battles = battles.append_column(f"{field.name}_{letter}", _table([field], shown)[0])
     scored = [ballot for ballot in ballots if not ballot.get("winner")]
     owner = np.repeat(np.arange(len(scored)), [len(ballot["marks"]) for ballot in scored])
     heads = _table([f for f in head if f.name not in ("winner", "reason")], scored).take(owner)
@@ -260,12 +266,12 @@ def _table(fields: Sequence[pa.Field], records: list[Record]) -> pa.Table:
 
 
 def _with_default(field: pa.Field, column: pa.Array) -> pa.Array:
-    """Put back the defaults that the log leaves out: false, empty lists and repeat 0."""
+    """Put back the defaults that the log leaves out: false, empty lists, trial 0 and repeat 0."""
     if pa.types.is_list(field.type):
         return pa.ListArray.from_arrays(column.offsets, column.values, field.type)
     if field.type == pa.bool_():
         return column.fill_null(False)
-    return column.fill_null(0) if field.name == "repeat" else column
+    return column.fill_null(0) if field.name in ("trial", "repeat") else column
 
 
 @cache

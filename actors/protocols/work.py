@@ -41,6 +41,8 @@ class Work:
     mode: Mode | None = None
     role: Role | None = None
     subjects: tuple[str, ...] = ()
+    trial: int = 0
+    """That of the answer to give, or of the answers to judge. It is in the id only if not 0."""
     repeat: int = 0
     experiment: str | None = None
 
