@@ -36,7 +36,7 @@ from peerjury.projections.truth.evidence import pair_keys
 from peerjury.projections.truth.fidelity import heard, right_wins, weighted
 from peerjury.projections.truth.labels import Labels
 from peerjury.projections.truth.predictors import from_scores, from_votes
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.truth.weights import judge_weights
 from tests.support.studies.people import liking
 from tests.support.worlds import scores_of
 

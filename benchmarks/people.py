@@ -23,7 +23,7 @@ from peerjury.projections.statistics.uncertainty import clustered_means
 from peerjury.projections.truth import evidence
 from peerjury.projections.truth.fidelity import fit_weights, folds, same_verdict, weighted
 from peerjury.projections.truth.labels import Labels
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.truth.weights import judge_weights
 
 TIE_BANDS = np.linspace(0, 0.5, 11)
 

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
     from peerjury.events.plan.rules import Rules
     from peerjury.plans.loading import load_rules
-    from peerjury.projections.comparison import Comparison
+    from peerjury.projections.comparing.comparison import Comparison
+    from peerjury.projections.comparing.replay import Replay
     from peerjury.projections.explanation import Explanation
     from peerjury.projections.jury.verdicts import Verdict
-    from peerjury.projections.replay import Replay
     from peerjury.projections.report import Report
     from peerjury.projections.scores.rescoring import Judgment
     from peerjury.projections.statistics.estimate import Estimate

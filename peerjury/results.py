@@ -16,11 +16,11 @@ from peerjury.events.log import LogReader
 from peerjury.events.plan.rules import Rules
 from peerjury.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
-from peerjury.projections.comparison import Comparison, compare
+from peerjury.projections.comparing.comparison import Comparison, compare
+from peerjury.projections.comparing.gate import Gate as GateResult
+from peerjury.projections.comparing.gate import gate_of
+from peerjury.projections.comparing.replay import Replay, replay
 from peerjury.projections.explanation import Explanation, explain
-from peerjury.projections.gate import Gate as GateResult
-from peerjury.projections.gate import gate_of
-from peerjury.projections.replay import Replay, replay
 from peerjury.projections.report import Report, build_report
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.tables import Tables

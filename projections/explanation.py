@@ -12,8 +12,8 @@ from peerjury.events.conversation import exchange, question_of
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
-from peerjury.projections.convertible import Result
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.convertible import Result
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report, fitted, one_thread, report_of

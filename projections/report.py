@@ -13,9 +13,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
-from peerjury.projections.caveats import caveats
-from peerjury.projections.convertible import Result
-from peerjury.projections.cost import Cost, Tradeoff, cost, tradeoffs
+from peerjury.projections.common.convertible import Result
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.chance import chance_warnings
@@ -23,10 +21,10 @@ from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import weight_warnings
-from peerjury.projections.leaks import leak_warnings
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
 from peerjury.projections.ranking.cautions import ranking_warnings
+from peerjury.projections.ranking.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.ranking.coverage import Coverage, coverage
 from peerjury.projections.ranking.criteria import CriterionReport, criteria, criterion_warnings
 from peerjury.projections.ranking.questions import QuestionReport, questions
@@ -42,11 +40,13 @@ from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_score
 from peerjury.projections.scores.names import check_names, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.served import ServedIdentity, served_identities
 from peerjury.projections.tables import Tables
-from peerjury.projections.truncation import truncation_warning
 from peerjury.projections.truth.report import Truth, headline, truth_findings, truth_report
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.truth.weights import judge_weights
+from peerjury.projections.warnings.caveats import caveats
+from peerjury.projections.warnings.leaks import leak_warnings
+from peerjury.projections.warnings.served import ServedIdentity, served_identities
+from peerjury.projections.warnings.truncation import truncation_warning
 
 if TYPE_CHECKING:
     from peerjury.projections.arbiters.reconciliation import Reconciliation

@@ -12,7 +12,7 @@ from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.open_batches import OpenBatches
 from peerjury.actors.protocols.stages import is_retried
 from peerjury.events.schema import OPENINGS, Record
-from peerjury.projections.truncation import truncation_warning
+from peerjury.projections.warnings.truncation import truncation_warning
 
 
 @dataclass

@@ -23,7 +23,7 @@ from peerjury.events.schema import (
     Record,
     to_record,
 )
-from peerjury.projections.identity import is_deployment, served_status
+from peerjury.projections.common.identity import is_deployment, served_status
 
 
 @dataclass(frozen=True, slots=True)

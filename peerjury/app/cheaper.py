@@ -87,7 +87,7 @@ class Advice:
         from peerjury.projections.report import rules_in_force
         from peerjury.projections.scores.coded import read_scores
         from peerjury.projections.scores.weighted import WeightedScores
-        from peerjury.projections.weights import judge_weights
+        from peerjury.projections.truth.weights import judge_weights
 
         tables = open_tables(pilot)
         scores = read_scores(tables, rules_in_force(tables))

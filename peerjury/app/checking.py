@@ -27,7 +27,7 @@ from peerjury.events.log import LogReader, has_log, log_path
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
 from peerjury.plans.loading import PlanSource, load_plan
-from peerjury.projections.convertible import Result
+from peerjury.projections.common.convertible import Result
 from peerjury.projections.tables import tabulate
 
 

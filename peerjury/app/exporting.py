@@ -25,8 +25,8 @@ from peerjury.datasets.tables.cells import CRITERION, column_name
 from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.outputs import check_output
-from peerjury.projections.caveats import caveats
 from peerjury.projections.tables import BALLOT_TABLES, Tables
+from peerjury.projections.warnings.caveats import caveats
 
 Form = Literal["parquet", "csv"]
 Columns = Mapping[str, pa.Array | pa.ChunkedArray]

@@ -118,7 +118,7 @@ def _uncounted(imported: "Imported", run: Path) -> list["Part"]:
     from peerjury.projections.scores.coded import read_scores
     from peerjury.projections.scores.uncounted import uncounted
     from peerjury.projections.scores.weighted import WeightedScores
-    from peerjury.projections.weights import judge_weights
+    from peerjury.projections.truth.weights import judge_weights
     from peerjury.report.model import Bullets, Paragraph
     from peerjury.report.uncounted import uncounted_sentences
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from peerjury.projections.arbiters.rulings import CellKey, Record
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.scores.coded import Codes, Floats, Scores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.truth import evidence

@@ -21,7 +21,7 @@ from peerjury.projections.arbiters.rulings import (
     read_records,
 )
 from peerjury.projections.audit.totals import places
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.tables import Tables
 

@@ -10,7 +10,7 @@ from peerjury.projections.audit.figures import Flag
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry, metric_named
 from peerjury.projections.audit.sourcing import cells_of, flag
 from peerjury.projections.audit.values import figure, read_amount
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 
 _SAME = 0.01
 _DISTINCT = 0.05

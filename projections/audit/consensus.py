@@ -10,7 +10,7 @@ from peerjury.projections.audit.comparing import value_of
 from peerjury.projections.audit.figures import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry
 from peerjury.projections.audit.sourcing import cells_of
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 
 NOT_THE_METRIC: frozenset[FlagKind] = frozenset(
     {"missing", "denominator_mismatch", "availability_as_openness"}

@@ -11,7 +11,7 @@ from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditSpec, Factor, KnownModel, Target, metric_key
 from peerjury.events.plan.rules import Exclusions
 from peerjury.projections.audit import values
-from peerjury.projections.identity import Directory, spelling
+from peerjury.projections.common.identity import Directory, spelling
 from peerjury.projections.tables import Tables
 
 Row = dict[str, Any]

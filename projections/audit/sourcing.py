@@ -9,7 +9,7 @@ from peerjury.events.plan.audit import AuditRules, metric_key
 from peerjury.projections.audit.figures import CitedIdentity, Flag, FlagKind
 from peerjury.projections.audit.matrix import ClaimMatrix, Entry, wanted_basis
 from peerjury.projections.audit.values import read_date, words_of
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 
 _OFFERED = re.compile(
     r"\b(?:available|availability|listed|hosted|served|accessible|offered)\b|\bapi access"

@@ -11,11 +11,11 @@ import numpy as np
 from peerjury.events.ballots import COPIED, GAVE
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
-from peerjury.projections.caveats import answers_with_media
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores
 from peerjury.projections.scores.scale import row_scales
 from peerjury.projections.tables import Tables
+from peerjury.projections.warnings.caveats import answers_with_media
 
 Item = tuple[str, str]
 """A question and the model that answered it."""
@@ -223,7 +223,7 @@ def _judge_weights(scores: Scores) -> dict[str, float]:
     rule = scores.rules.judge_weights
     if isinstance(rule, dict) or rule == "equal":
         return rule if isinstance(rule, dict) else {}
-    from peerjury.projections.weights import judge_weights
+    from peerjury.projections.truth.weights import judge_weights
 
     shares = judge_weights(scores)
     relative = shares * np.count_nonzero(shares) / (shares.sum() or 1)

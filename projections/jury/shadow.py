@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS

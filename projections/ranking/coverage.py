@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.events.failures import cause_of
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Codes, Scores, answer_keys, codes
 from peerjury.projections.scores.uncounted import Uncounted, uncounted

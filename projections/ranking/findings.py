@@ -10,10 +10,10 @@ from peerjury.projections.ranking.across_judges import dissents
 from peerjury.projections.ranking.categories import Category
 from peerjury.projections.ranking.coverage import Coverage
 from peerjury.projections.ranking.standings import Fits, Standing
-from peerjury.projections.served import ServedIdentity
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 from peerjury.projections.statistics.uncertainty import ALPHA
+from peerjury.projections.warnings.served import ServedIdentity
 
 FIGURE_NAMES: dict[Figure, str] = {
     "adjusted_score": "adjusted score",

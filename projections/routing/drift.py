@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerjury.events.plan.rules import Exclusions, Rules
-from peerjury.projections.comparison import compare
+from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.jury.verdicts import has_jury, verdicts
 from peerjury.projections.report import fitted, rules_in_force
-from peerjury.projections.served import served_identities
 from peerjury.projections.statistics.grouped import centred, sums
 from peerjury.projections.statistics.uncertainty import Means, clustered_means, compact, p_value
 from peerjury.projections.tables import Tables
+from peerjury.projections.warnings.served import served_identities
 
 _ALPHA = 0.01
 """Stricter than usual, since the question is asked again in every round."""

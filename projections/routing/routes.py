@@ -11,7 +11,7 @@ from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
 from peerjury.events.plan.rules import Figure
-from peerjury.projections.convertible import Result
+from peerjury.projections.common.convertible import Result
 from peerjury.projections.ranking.categories import by_category
 from peerjury.projections.ranking.cautions import failure_counts, unscored_warnings
 from peerjury.projections.ranking.findings import first_of, no_order

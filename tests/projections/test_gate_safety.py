@@ -17,7 +17,7 @@ from peerjury.events.schema import (
     TableImported,
     WorkFailed,
 )
-from peerjury.projections.gate import gate_of
+from peerjury.projections.comparing.gate import gate_of
 from tests.support import write_log
 from tests.support.logs import ballot, battle, command, report, rows, tables_of
 

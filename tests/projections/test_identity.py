@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from peerjury.projections.identity import Directory, served_status
+from peerjury.projections.common.identity import Directory, served_status
 from tests.support import data
 
 

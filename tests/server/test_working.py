@@ -15,7 +15,7 @@ from peerjury.events.schema import AnswerGiven, BudgetReserved, QuestionAsked, R
 from peerjury.events.writer import LogWriter
 from peerjury.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
-from peerjury.projections.comparison import compare
+from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.report import build_report
 from peerjury.report.wording import number
 from tests.support import cut_log, json_of, juries, peerjury, records, write_log

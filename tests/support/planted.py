@@ -7,7 +7,7 @@ import numpy as np
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import Scores
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.truth.weights import judge_weights
 
 QUALITY_SD, QUESTION_SD, ANSWER_SD, LENIENCY_SD, NOISE_SD = 0.7, 0.7, 1.0, 0.4, 0.6
 

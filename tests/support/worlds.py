@@ -10,7 +10,7 @@ from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import Scores, read_scores
 from peerjury.projections.tables import tabulate
 from peerjury.projections.truth.report import truth_report
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.truth.weights import judge_weights
 
 
 def scored(question, judge, given, **head):

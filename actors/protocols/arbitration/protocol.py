@@ -28,7 +28,7 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Event, Outcome
 from peerjury.projections.arbiters.rulings import differ
 from peerjury.projections.audit.report import audit_report
-from peerjury.projections.identity import is_same_model, spelling
+from peerjury.projections.common.identity import is_same_model, spelling
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.tables import Tables
 

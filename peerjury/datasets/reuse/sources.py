@@ -29,7 +29,7 @@ from peerjury.events.schema import (
     from_record,
 )
 from peerjury.events.state import RunState
-from peerjury.projections.identity import served_status
+from peerjury.projections.common.identity import served_status
 
 _SAID_OF_AN_IMPORT = ("model", "version", "system", "effort")
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from peerjury.projections.comparison import Comparison
+from peerjury.projections.comparing.comparison import Comparison
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
 from peerjury.report.wording import MISSING, SPECS, YES, interval, number

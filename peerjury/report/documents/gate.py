@@ -1,6 +1,6 @@
 """A gate's verdict, short enough for a pull request's comment."""
 
-from peerjury.projections.gate import Gate, Side
+from peerjury.projections.comparing.gate import Gate, Side
 from peerjury.projections.pairing.regressions import Regression
 from peerjury.projections.pairing.verdicts import GateTest
 from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, listed

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from peerjury.projections.audit.figures import AuditReport
+from peerjury.projections.comparing.replay import Move, Replay, VerdictMove
 from peerjury.projections.ranking.findings import listed
-from peerjury.projections.replay import Move, Replay, VerdictMove
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
 from peerjury.report.topics.audit import handovers
 from peerjury.report.topics.audit_identity import rank_and_total

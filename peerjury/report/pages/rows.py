@@ -14,7 +14,7 @@ from peerjury.projections.scores.coded import NOBODY, Battles, Marks, Scores, re
 from peerjury.projections.scores.uncounted import REASONS, reasons
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
-from peerjury.projections.weights import judge_weights
+from peerjury.projections.truth.weights import judge_weights
 from peerjury.report.uncounted import WHY
 
 Rows = Mapping[str, pa.Table]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from peerjury.projections.arbiters.checks import Check
 from peerjury.projections.arbiters.reconciliation import BASES, CellRuling, Experiment, Ranked
 from peerjury.projections.audit.values import figure
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.report.cells import Badge, Bounded, Cell, Link, Prose, behind, event
 from peerjury.report.model import Bullets, Fold, Heading, OnPage, Paragraph, Part, Section, Table

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from peerjury.projections.bias.effects import Effect
 from peerjury.projections.bias.position import PositionEffect
 from peerjury.projections.bias.report import TITLES, Bias, strongest
-from peerjury.projections.grouping import group_by
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.report.cells import Badge, Bounded, Cell, Link, Span, behind

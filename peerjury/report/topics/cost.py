@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peerjury.projections.cost import Cost, Spend
+from peerjury.projections.ranking.cost import Cost, Spend
 from peerjury.projections.ranking.findings import counted
 from peerjury.report.model import Paragraph, Section, Table
 from peerjury.report.topics import Sources, topic

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.ranking.coverage import Coverage, ModelCoverage
 from peerjury.projections.ranking.findings import counted, listed
-from peerjury.projections.served import ServedIdentity
+from peerjury.projections.warnings.served import ServedIdentity
 from peerjury.report.cells import IDENTITY_BADGES, Cell, Link, behind
 from peerjury.report.model import Bullets, Fold, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from peerjury.projections.cost import Tradeoff
+from peerjury.projections.ranking.cost import Tradeoff
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.projections.report import Report
 from peerjury.report.cells import Bounded, Cell, behind

@@ -15,7 +15,7 @@ from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import LOG_FILE, MAX_LINE_BYTES
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
-from peerjury.projections.comparison import compare
+from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.report import Report, build_report, one_thread
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge, Cell, Link, Prose

@@ -45,8 +45,8 @@ from peerjury.events.thinking import without_thinking
 from peerjury.events.writer import lock_run
 from peerjury.plans.pipeline import DEFAULT_RUBRIC
 from peerjury.projections.cache import open_tables
-from peerjury.projections.cost import cost
 from peerjury.projections.jury.shadow import QUESTION_PREFIX
+from peerjury.projections.ranking.cost import cost
 from peerjury.server.router.chat import Chat, text_of
 from peerjury.server.router.route_table import RouteTable
 

@@ -8,7 +8,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import AnswerGiven, Mark, QuestionAsked, WorkFailed, to_record
-from peerjury.projections.comparison import compare
+from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.ranking.race import Race
 from peerjury.projections.report import fitted
 from peerjury.projections.routing.routes import routes

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
 
-from peerjury.projections.gate import MARGIN_ELO
+from peerjury.projections.comparing.gate import MARGIN_ELO
 from peerjury.projections.pairing.pairs import Pairing
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.pairing.verdicts import decided

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from peerjury.events.schema import IdentityStatus
-from peerjury.projections.identity import is_deployment, served_status
+from peerjury.projections.common.identity import is_deployment, served_status
 from peerjury.projections.tables import Tables
 
 

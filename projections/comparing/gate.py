@@ -8,9 +8,8 @@ import numpy as np
 
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
-from peerjury.projections.caveats import doubts
-from peerjury.projections.comparison import common_figure
-from peerjury.projections.convertible import Result
+from peerjury.projections.common.convertible import Result
+from peerjury.projections.comparing.comparison import common_figure
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.missing import Missing, missing
 from peerjury.projections.pairing.pairs import Pairing, Pairs, own_failure_shares
@@ -21,11 +20,12 @@ from peerjury.projections.pairing.verdicts import Fall, GateTest, GateVerdict
 from peerjury.projections.ranking.findings import counted, identity_warnings, listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.report import Report, fitted, one_thread, report_of
-from peerjury.projections.served import served_identities
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
-from peerjury.projections.truncation import truncation_warning
+from peerjury.projections.warnings.caveats import doubts
+from peerjury.projections.warnings.served import served_identities
+from peerjury.projections.warnings.truncation import truncation_warning
 
 MARGIN_SHARE = 0.05
 """Of the scale: small, yet a hundred questions can usually rule it out."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from peerjury.events.plan.rules import Rules, rule_changes
-from peerjury.projections.convertible import Result
+from peerjury.projections.common.convertible import Result
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.ranking.robustness import Robustness, robustness
 from peerjury.projections.report import Report, build_report, fitted, one_thread, report_of

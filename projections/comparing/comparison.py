@@ -8,13 +8,13 @@ import numpy as np
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
-from peerjury.projections.convertible import Result
+from peerjury.projections.common.convertible import Result
+from peerjury.projections.comparing.replay import model_places, target_places
 from peerjury.projections.pairing.pairs import Pairing, Pairs
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.cautions import unscored_warnings
 from peerjury.projections.ranking.findings import bounded, listed
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.replay import model_places, target_places
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate

@@ -1,0 +1,1 @@
+"""One report against another: other runs, other rules, and the gate."""
