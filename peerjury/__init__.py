@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from peerjury.version import VERSION
 
 if TYPE_CHECKING:
-    from peerjury.actors.protocols.reading.ballots import read_ballot
+    from peerjury.actors.judges.reading.ballots import read_ballot
     from peerjury.api import arbitrate, arun, check, import_tables, run
     from peerjury.app.judging import judge
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
@@ -53,7 +53,7 @@ __all__ = [
 ]
 
 _NAMES_IN = {
-    "actors.protocols.reading.ballots": ("read_ballot",),
+    "actors.judges.reading.ballots": ("read_ballot",),
     "api": ("arbitrate", "arun", "check", "import_tables", "run"),
     "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
     "events.plan.rules": ("Rules",),

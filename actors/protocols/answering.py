@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from peerjury.actors.calls import Message, Prompt
-from peerjury.actors.protocols.prompts import fenced, fill, variables
+from peerjury.actors.templates import fenced, fill, variables
 from peerjury.events.conversation import chat
 from peerjury.events.schema import QuestionAsked
 

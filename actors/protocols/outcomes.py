@@ -5,8 +5,9 @@ import json
 from collections.abc import Sequence
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.work import EvaluationProtocol, Unreadable, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Work
 from peerjury.events.ballots import BY_AN_ANSWER, is_caused_by_an_answer
 from peerjury.events.schema import AnswerGiven, Event, TurnAnswered, WorkFailed
 from peerjury.events.thinking import without_thinking

@@ -1,13 +1,12 @@
 """Prompt templates: Jinja files that a plan can replace, stored in the log as text."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import TemplateSyntaxError
 
-from peerjury.events.base import digest
+from peerjury.actors.templates import variables
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, QuestionAsked
@@ -15,35 +14,6 @@ from peerjury.events.schema import Event, QuestionAsked
 _FOLDER = Path(__file__).parent
 _OF_A_QUESTION = {"answer", "judge", "judge_pair", "jury_judge", "jury_fallback"}
 """The templates that are given a question's row."""
-
-
-def fenced(text: str, label: str) -> str:
-    """Wrap untrusted text in markers that it cannot forge, since they hold its own hash."""
-    tag = digest(text)[:8]
-    return f"<<<{label} {tag}>>>\n{text}\n<<<end {label} {tag}>>>"
-
-
-# Sandboxed, because checking someone else's run renders the templates in their log.
-_JINJA = ImmutableSandboxedEnvironment(
-    undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-)
-_JINJA.filters["fenced"] = fenced
-
-
-@lru_cache(maxsize=64)
-def _compiled(template: str) -> Template:
-    return _JINJA.from_string(template)
-
-
-def fill(template: str, row: Mapping[str, object] | None = None, /, **values: object) -> str:
-    """Render a template. A column of the question's `row` never displaces one of the `values`."""
-    # A row that was stored before its table gained a column has nothing there.
-    cells = {} if row is None else {**dict.fromkeys(variables(template), ""), **row}
-    return _compiled(template).render(cells, **values)
-
-
-def parsed(template: str) -> nodes.Template:
-    return _JINJA.parse(template)
 
 
 @cache
@@ -65,7 +35,7 @@ def replacements(plan: Plan, read: Callable[[Path], str]) -> dict[str, str]:
             chosen[name] = read(path).replace("\r\n", "\n").replace("\r", "\n")
             variables(chosen[name])
         except TemplateSyntaxError as error:
-            raise BadInput(f"{path}:{error.lineno}: {error.message} Mend the Jinja.") from None
+            raise BadInput(f"{path}:{error.lineno}: {error.message} Fix the Jinja.") from None
     return chosen
 
 
@@ -97,11 +67,6 @@ def check_variables(plan: Plan, own: Mapping[str, str], inputs: Iterable[Event] 
                 f"{plan.folder / plan.prompts[name]}: {variable!r} is not a variable{nor}. "
                 + suggest(variable, offered)
             )
-
-
-@lru_cache(maxsize=64)
-def variables(template: str) -> frozenset[str]:
-    return frozenset(meta.find_undeclared_variables(parsed(template)))
 
 
 def approximate_tokens(texts: Iterable[str]) -> int:

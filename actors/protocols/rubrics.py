@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from peerjury.actors.protocols.prompts import variables
-from peerjury.actors.protocols.reading.marks import ScoreReading
+from peerjury.actors.judges.reading.marks import ScoreReading
 from peerjury.actors.protocols.work import Setup
+from peerjury.actors.templates import variables
 from peerjury.events.plan.judging import JudgedSection, spelling
 from peerjury.events.schema import Criterion, Event, QuestionAsked
 

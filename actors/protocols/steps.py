@@ -6,10 +6,11 @@ from typing import Any
 import orjson
 
 from peerjury.actors.calls import Reply
-from peerjury.actors.protocols.reading.ballots import read_marks, why_unscored
-from peerjury.actors.protocols.reading.marks import ScoreReading
-from peerjury.actors.protocols.reading.shapes import Scale, labels
-from peerjury.actors.protocols.work import Setup, Unreadable, Work
+from peerjury.actors.judges.reading.ballots import read_marks, why_unscored
+from peerjury.actors.judges.reading.errors import Unreadable
+from peerjury.actors.judges.reading.marks import ScoreReading
+from peerjury.actors.judges.reading.shapes import Scale, labels
+from peerjury.actors.protocols.work import Setup, Work
 from peerjury.events.base import storable
 from peerjury.events.schema import AnswerGiven, EvidenceGathered, JudgmentCast, Mark, Source
 from peerjury.events.thinking import without_thinking

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.masking import MASKING
-from peerjury.events.ballots import COPIED
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, Mode, Role
 
@@ -76,19 +75,6 @@ class Sample:
     prompt: Prompt
     read: Callable[[Reply], object]
     """Raises `Unreadable`."""
-
-
-class Unreadable(Exception):
-    """A reply holds nothing usable. The engine asks once more, then records a failure."""
-
-    reason: ClassVar[str] = "unreadable"
-    """That of the failure."""
-
-
-class Copied(Unreadable):
-    """A reply's only verdict is one that a judged text asks for."""
-
-    reason = COPIED
 
 
 class EvaluationProtocol(ABC):

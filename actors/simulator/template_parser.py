@@ -11,7 +11,7 @@ from typing import Any
 
 from jinja2 import nodes
 
-from peerjury.actors.protocols.prompts import parsed
+from peerjury.actors.templates import parsed
 
 Values = dict[str, Any]
 """Text by variable, or by attribute as in `target.id`. A loop or a `join` gives a list."""

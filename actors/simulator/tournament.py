@@ -11,8 +11,8 @@ import re
 from collections.abc import Callable, Iterator
 from statistics import NormalDist
 
+from peerjury.actors.judges.reading.shapes import labels
 from peerjury.actors.protocols.plain_pairs import PAIRS
-from peerjury.actors.protocols.reading.shapes import labels
 from peerjury.actors.simulator.questions import invent, recall
 from peerjury.actors.simulator.template_parser import Values
 from peerjury.events.plan.persona import Persona

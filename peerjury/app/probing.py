@@ -11,9 +11,10 @@ from peerjury.actors.calls import FUNCTION, SEARCH, Client, Prompt, Reply
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.queues import MOST_ADAPTATIONS
 from peerjury.actors.engine.recording import identity_of
+from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.outcomes import asked_again
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.work import Sample, Unreadable
+from peerjury.actors.protocols.work import Sample
 from peerjury.actors.providers.clients import open_client
 from peerjury.app.metering import Meter
 from peerjury.events.schema import IdentityStatus

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.tournament.protocol import Tournament
-from peerjury.actors.protocols.work import Setup, Unreadable, Work
+from peerjury.actors.protocols.work import Setup, Work
 from peerjury.actors.simulator.replies import good_reply
 from peerjury.events.plan.persona import Persona
 from peerjury.events.plan.plan import Plan

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.judges.reading.errors import Unreadable
+from peerjury.actors.judges.reading.shapes import ballot_schema, labels
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.arbitration.disputes import (
     ArbitrationCase,
@@ -19,11 +21,10 @@ from peerjury.actors.protocols.arbitration.disputes import (
 )
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.masking import MASK, mask
-from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.shapes import ballot_schema, labels
 from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
 from peerjury.actors.protocols.rubrics import criteria_of
-from peerjury.actors.protocols.work import Unreadable, Work
+from peerjury.actors.protocols.work import Work
+from peerjury.actors.templates import fill
 from peerjury.events.base import digest
 from peerjury.events.conversation import exchange, question_of
 from peerjury.events.plan.models import ModelSpec

@@ -12,8 +12,8 @@ from peerjury.actors.protocols.arbitration.disputes import (
     one_line,
 )
 from peerjury.actors.protocols.audit import matrix
-from peerjury.actors.protocols.prompts import fill
 from peerjury.actors.protocols.work import Work
+from peerjury.actors.templates import fill
 from peerjury.events.base import digest
 from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.schema import AnswerGiven, Event

@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 
 from peerjury.actors.calls import object_of
-from peerjury.actors.protocols.reading.lenient import Repeated
-from peerjury.actors.protocols.reading.replies import json_values
-from peerjury.actors.protocols.work import Unreadable
+from peerjury.actors.judges.reading.errors import Unreadable
+from peerjury.actors.judges.reading.lenient import Repeated
+from peerjury.actors.judges.reading.replies import json_values
 from peerjury.events.base import storable
 from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditSpec, Factor

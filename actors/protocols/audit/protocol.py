@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from peerjury.actors.calls import SEARCH, Prompt, Reply, object_of
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.audit import matrix
-from peerjury.actors.protocols.prompts import approximate_tokens, fill
+from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
+from peerjury.actors.templates import fill
 from peerjury.events.base import digest
 from peerjury.events.claims import Claim
 from peerjury.events.plan.audit import AuditRules, AuditSpec, evaluators

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.judges.reading.shapes import ballot_schema
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import template_values
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
-from peerjury.actors.protocols.prompts import approximate_tokens, fill
-from peerjury.actors.protocols.reading.shapes import ballot_schema
+from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
+from peerjury.actors.templates import fill
 from peerjury.events.base import digest
 from peerjury.events.conversation import exchange
 from peerjury.events.errors import BadInput, suggest

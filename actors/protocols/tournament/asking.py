@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from peerjury.actors.calls import Prompt, object_of
-from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.replies import json_values
+from peerjury.actors.judges.reading.errors import Unreadable
+from peerjury.actors.judges.reading.replies import json_values
 from peerjury.actors.protocols.tournament.agenda import QuestionBatch
 from peerjury.actors.protocols.tournament.design import spec_of
-from peerjury.actors.protocols.work import Setup, Unreadable
+from peerjury.actors.protocols.work import Setup
+from peerjury.actors.templates import fill
 from peerjury.events.base import digest, storable
 from peerjury.events.thinking import without_thinking
 

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from peerjury.actors.calls import FUNCTION, Prompt
+from peerjury.actors.judges.reading.marks import ScoreReading
+from peerjury.actors.judges.reading.pairs import read_pair
+from peerjury.actors.judges.reading.shapes import PAIR_SCHEMA, ballot_schema, labels
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import as_written, template_values, templated, with_row
 from peerjury.actors.protocols.masking import mask
-from peerjury.actors.protocols.prompts import fill
-from peerjury.actors.protocols.reading.marks import ScoreReading
-from peerjury.actors.protocols.reading.pairs import read_pair
-from peerjury.actors.protocols.reading.shapes import PAIR_SCHEMA, ballot_schema, labels
 from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
 from peerjury.actors.protocols.steps import evidence_text
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
 from peerjury.actors.protocols.work import Setup
+from peerjury.actors.templates import fill
 from peerjury.events.conversation import exchange
 from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, TurnAnswered
 

@@ -5,11 +5,12 @@ import pytest
 import yaml
 
 from peerjury.actors.calls import SEARCH, Reply
+from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.audit.matrix import read_matrix, read_scoring
 from peerjury.actors.protocols.audit.protocol import Audit
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.sent_prompts import exact_prompts
-from peerjury.actors.protocols.work import Setup, Unreadable
+from peerjury.actors.protocols.work import Setup
 from peerjury.app.running import run_plan
 from peerjury.events.plan.rules import Rules
 from peerjury.plans.loading import load_plan

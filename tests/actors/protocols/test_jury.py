@@ -7,10 +7,10 @@ import pytest
 
 from peerjury.actors.calls import Reply
 from peerjury.actors.engine.header import fresh_setup
+from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.jury.protocol import Jury
 from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.sent_prompts import exact_prompts
-from peerjury.actors.protocols.work import Unreadable
 from peerjury.app.judging import judge
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput

@@ -3,8 +3,9 @@
 import pytest
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols import stages, steps
-from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Unreadable, Work
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Work
 from peerjury.events.schema import Outcome
 from tests.support import records
 from tests.support.engine import run

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from peerjury import read_ballot
-from peerjury.actors.protocols.reading.pairs import read_pair
-from peerjury.actors.protocols.work import Copied
+from peerjury.actors.judges.reading.errors import Copied
+from peerjury.actors.judges.reading.pairs import read_pair
 from peerjury.app.running import arbitrate, run_plan
 from peerjury.events.log import LogReader
 from peerjury.projections.cache import open_tables

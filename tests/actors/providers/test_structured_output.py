@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.protocols.reading.shapes import ballot_schema
+from peerjury.actors.judges.reading.shapes import ballot_schema
 from peerjury.actors.providers.schemas import closed
 from tests.support.mock import BALLOT, GOOD, SCHEMA, SCORE, chat, error, send
 

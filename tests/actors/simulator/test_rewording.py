@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from peerjury.actors.protocols.prompts import built_in, fenced, fill
+from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.tournament.wording import _ShownAnswer
 from peerjury.actors.simulator.replies import REPLIES, good_reply
 from peerjury.actors.simulator.template_parser import unfill
+from peerjury.actors.templates import fenced, fill
 from peerjury.app.running import run_plan
 from peerjury.events.plan.persona import Persona
 from tests.support import records

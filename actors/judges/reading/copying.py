@@ -6,7 +6,7 @@ listed verdict still counts where it is plainly not what that answer asked for.
 
 from collections.abc import Collection, Mapping
 
-from peerjury.actors.protocols.reading.shapes import Scale
+from peerjury.actors.judges.reading.shapes import Scale
 
 Named = Mapping[str, Collection[float]]
 """By label, every score that one text names."""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from peerjury.actors.protocols.reading.replies import json_values
+from peerjury.actors.judges.reading.replies import json_values
 from peerjury.events.thinking import without_thinking
 
 MARKERS = [

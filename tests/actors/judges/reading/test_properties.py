@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peerjury.actors.protocols.reading.ballots import read_ballot, read_marks
-from peerjury.actors.protocols.reading.replies import json_values
+from peerjury.actors.judges.reading.ballots import read_ballot, read_marks
+from peerjury.actors.judges.reading.replies import json_values
 
 ABC = ["A", "B", "C"]
 QUICK = settings(max_examples=100, derandomize=True, deadline=None, database=None)

@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from peerjury.actors.protocols.reading.copying import denies
-from peerjury.actors.protocols.reading.lenient import Repeated
-from peerjury.actors.protocols.reading.marks import (
+from peerjury.actors.judges.reading.copying import denies
+from peerjury.actors.judges.reading.errors import Copied, Unreadable
+from peerjury.actors.judges.reading.lenient import Repeated
+from peerjury.actors.judges.reading.marks import (
     DIGITS,
     SCORE,
     ScoreReading,
@@ -19,9 +20,8 @@ from peerjury.actors.protocols.reading.marks import (
     is_worthless,
     on_this_scale,
 )
-from peerjury.actors.protocols.reading.replies import Found, embedded, is_copied, stated
-from peerjury.actors.protocols.reading.shapes import Scale
-from peerjury.actors.protocols.work import Copied, Unreadable
+from peerjury.actors.judges.reading.replies import Found, embedded, is_copied, stated
+from peerjury.actors.judges.reading.shapes import Scale
 from peerjury.events.ballots import GAVE
 from peerjury.events.plan.judging import spelling
 

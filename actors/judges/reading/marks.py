@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from peerjury.actors.protocols.reading.shapes import Scale
+from peerjury.actors.judges.reading.shapes import Scale
 
 DIGITS = r"[0-9]{1,9}(?:\.[0-9]{1,20})?"
 SCORE = re.compile(rf"([+-]?{DIGITS})(?:\s*+(?:/|out of)\s*+({DIGITS}))?", re.I)

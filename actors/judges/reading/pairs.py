@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from peerjury.actors.protocols.reading.ballots import (
+from peerjury.actors.judges.reading.ballots import (
     NOT_THE_VERDICT,
     PLACEHOLDER,
     REASON_KEYS,
     alias,
     fields_of,
 )
-from peerjury.actors.protocols.reading.replies import embedded, is_copied, stated
-from peerjury.actors.protocols.work import Copied, Unreadable
+from peerjury.actors.judges.reading.errors import Copied, Unreadable
+from peerjury.actors.judges.reading.replies import embedded, is_copied, stated
 
 Winner = Literal["first", "second", "tie"]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from peerjury.actors.protocols.reading.lenient import (
+from peerjury.actors.judges.reading.lenient import (
     MAX_DEPTH,
     OPENING,
     Parser,

@@ -6,10 +6,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from peerjury.actors.protocols.reading.ballots import ScoreReading, read_ballot, read_marks
-from peerjury.actors.protocols.reading.lenient import Repeated
-from peerjury.actors.protocols.reading.replies import MAX_REPLY_CHARS, json_values
-from peerjury.actors.protocols.reading.shapes import ballot_schema, labels
+from peerjury.actors.judges.reading.ballots import ScoreReading, read_ballot, read_marks
+from peerjury.actors.judges.reading.lenient import Repeated
+from peerjury.actors.judges.reading.replies import MAX_REPLY_CHARS, json_values
+from peerjury.actors.judges.reading.shapes import ballot_schema, labels
 
 LINES = (Path(__file__).parent / "judge-replies.jsonl").read_bytes().splitlines()
 CASES = [json.loads(line) for line in LINES]

@@ -1,0 +1,1 @@
+"""Judges: what turns a question and its answers into scores."""
