@@ -7,17 +7,19 @@ import socket
 import ssl
 import sys
 import urllib.request
-import zlib
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import cast
 from urllib.parse import urlsplit
 
 import httpx
 
 from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply
-from peerjury.actors.providers.direct import IDLE_S, Content, Direct
 
+Content = bytes | AsyncIterator[bytes] | None
+
+# Common servers drop an idle connection after five seconds. A request sent at that moment
+# fails in a way that cannot be told from one that was processed.
+IDLE_S = 4
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _TOO_LARGE = f"a body of more than {MAX_REPLY_BYTES >> 20} MiB"
 
@@ -35,61 +37,47 @@ class Unusable(Exception):
     """This machine's settings allow no connection."""
 
 
-class _Proxied:
-    """One connection through a proxy, whose several kinds httpx knows."""
-
-    def __init__(self, tls: ssl.SSLContext, connect_s: float, proxy: str) -> None:
-        limits = httpx.Limits(max_connections=1, keepalive_expiry=IDLE_S)
-        self._transport = httpx.AsyncHTTPTransport(
-            tls, limits=limits, proxy=proxy, socket_options=_KEEP_ALIVE
-        )
-        self._extensions = {"timeout": {"connect": connect_s}}
-
-    async def send(
-        self, method: str, url: httpx.URL, headers: dict[str, str], content: Content
-    ) -> httpx.Response:
-        request = httpx.Request(
-            method, url, headers=headers, content=content, extensions=self._extensions
-        )
-        return await self._transport.handle_async_request(request)
-
-    async def disconnect(self) -> None:
-        await self._transport.aclose()
-
-
 class Connections:
-    """A stack of single connections, which follow no redirect and keep no cookie.
+    """A stack of httpx transports, each of one connection. No redirects, cookies or retries.
 
     An httpx pool scans all its connections for every request, so its cost grows with the calls
     in flight. A stack costs the same at any size, and reuses the warmest connection first.
     """
 
     def __init__(self, address: httpx.URL, connect_s: float) -> None:
-        self._address, self._connect_s = address, connect_s
-        self._all: list[Direct | _Proxied] = []
-        self._idle: list[Direct | _Proxied] = []
+        self._address = address
+        # The caller sets one deadline for the whole call, so reads and writes need none.
+        self._extensions = {"timeout": {"connect": connect_s}}
+        self._all: list[httpx.AsyncHTTPTransport] = []
+        self._idle: list[httpx.AsyncHTTPTransport] = []
 
     @asynccontextmanager
     async def open(
         self, method: str, url: httpx.URL, headers: dict[str, str], content: Content
     ) -> AsyncIterator[httpx.Response]:
         """Send a request. The response's body is still to come."""
+        request = httpx.Request(
+            method, url, headers=headers, content=content, extensions=self._extensions
+        )
         connection = self._idle.pop() if self._idle else self._another()
         try:
-            async with aclosing(await connection.send(method, url, headers, content)) as response:
+            async with aclosing(await connection.handle_async_request(request)) as response:
                 yield response
         finally:
             self._idle.append(connection)
 
     async def aclose(self) -> None:
         for connection in self._all:
-            await connection.disconnect()
+            await connection.aclose()
 
-    def _another(self) -> Direct | _Proxied:
+    def _another(self) -> httpx.AsyncHTTPTransport:
         try:
-            tls, wait_s = _tls(self._address.scheme == "https"), self._connect_s
-            proxy = self._proxy
-            made = _Proxied(tls, wait_s, proxy) if proxy else Direct(tls, wait_s, _KEEP_ALIVE)
+            made = httpx.AsyncHTTPTransport(
+                _tls(self._address.scheme == "https"),
+                limits=httpx.Limits(max_connections=1, keepalive_expiry=IDLE_S),
+                proxy=self._proxy,
+                socket_options=_KEEP_ALIVE,
+            )
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             # The error's own words may quote a proxy's password.
             raise Unusable(
@@ -169,21 +157,27 @@ def trusted_certificates() -> ssl.SSLContext:
     return context
 
 
+def _refuse_unbounded_compression(response: httpx.Response) -> None:
+    """httpx decompresses each network read whole, before its size can be checked.
+
+    One layer of gzip expands a read to 64 MiB at most. These could expand it to gigabytes.
+    """
+    layers = response.headers.get("content-encoding", "").lower()
+    if "," in layers or layers in ("br", "zstd"):
+        raise NotAReply("a body in a compression that was not asked for")
+
+
 async def read_body(response: httpx.Response) -> bytes:
+    """Return the decompressed body, or raise `NotAReply` as soon as it is too large."""
     if int(response.headers.get("content-length", 0)) > MAX_REPLY_BYTES:
         raise NotAReply(_TOO_LARGE)
+    _refuse_unbounded_compression(response)
     body = bytearray()
-    async for chunk in cast(AsyncIterator[bytes], response.stream):
-        body += chunk
-        if len(body) > MAX_REPLY_BYTES:
-            raise NotAReply(_TOO_LARGE)
-    if response.headers.get("content-encoding", "").lower() not in ("gzip", "x-gzip", "deflate"):
-        return bytes(body)
-    # httpx would inflate a chunk whole, however large it turns out.
     try:
-        inflated = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_REPLY_BYTES + 1)
-    except zlib.error:
+        async for chunk in response.aiter_bytes():
+            if len(body) + len(chunk) > MAX_REPLY_BYTES:
+                raise NotAReply(_TOO_LARGE)
+            body += chunk
+    except httpx.DecodingError:
         raise NotAReply("a compressed body that is damaged") from None
-    if len(inflated) > MAX_REPLY_BYTES:
-        raise NotAReply(_TOO_LARGE)
-    return inflated
+    return bytes(body)

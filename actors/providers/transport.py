@@ -13,8 +13,7 @@ import orjson
 
 from peerjury.actors.bodies import NotAReply, at, parse
 from peerjury.actors.calls import Endpoint, Fault
-from peerjury.actors.providers.connections import Connections, Unusable, read_body
-from peerjury.actors.providers.direct import Content
+from peerjury.actors.providers.connections import Connections, Content, Unusable, read_body
 from peerjury.actors.providers.faults import ProviderError, error_in, fault_of, page_text
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.registry import SIMULATED, wire_for
@@ -34,7 +33,7 @@ _HEADERS = {
 
 @dataclass(eq=False)
 class Failed(Exception):
-    """A call gave no answer, or broke off. `document` is the body, which may say what is owed."""
+    """A call gave no answer, or broke off. `document` is the body, which may say what it cost."""
 
     fault: Fault
     provider_error: ProviderError | None = None

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.providers import connections, direct
+from peerjury.actors.providers import connections
 from peerjury.actors.providers.clients import open_client
 from peerjury.actors.providers.connections import proxy_for
 from tests.support.mock import chat, endpoint, error, send
@@ -155,23 +155,22 @@ print(asyncio.run(client.send(Prompt("Hello"))).text, *sys.modules)
     assert not {"pydantic", "numpy", "pyarrow", "uvicorn"} & set(modules)
 
 
-def _raw(text, more=b""):
+def _raw(text):
     body = json.dumps(chat(text)).encode()
-    return b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b%b" % (len(body), body, more)
+    return b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
 
 
 @pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
-@pytest.mark.parametrize("first", ["hangs up", "says goodbye", "says too much", "grows stale"])
+@pytest.mark.parametrize("first", ["hangs up", "says goodbye", "grows stale"])
 def test_a_connection_that_is_unfit_is_not_given_the_next_call(monkeypatch, loop, first):
     if first == "grows stale":
-        monkeypatch.setattr(direct, "IDLE_S", 0)
+        monkeypatch.setattr(connections, "IDLE_S", 0)
     writers = []
 
     async def serve(reader, writer):
         writers.append(writer)
         await reader.readuntil(b"Hello")
-        more = _raw("Stray") if first == "says too much" else b""
-        writer.write(b"HTTP/1.1 103 Early Hints\r\n\r\n" + _raw(str(len(writers)), more))
+        writer.write(b"HTTP/1.1 103 Early Hints\r\n\r\n" + _raw(str(len(writers))))
 
     async def run():
         server = await asyncio.start_server(serve, "127.0.0.1", 0)

@@ -145,6 +145,7 @@ def nested(depth):
         ((200, endless(b" " * 2**20, 0)), "8 MiB"),
         ((200, b"", {"content-length": 2**40}), "8 MiB"),
         ((200, gzip.compress(bytes(MAX_REPLY_BYTES + 1)), {"content-encoding": "gzip"}), "8 MiB"),
+        ((200, gzip.compress(gzip.compress(b"{}")), {"content-encoding": "gzip, gzip"}), "asked"),
         ((200, b"not gzip", {"content-encoding": "gzip"}), "damaged"),
         ((200, nested(MAX_DEPTH)), "nested"),
         ((200, nested(200_000)), "nested"),
