@@ -6,6 +6,7 @@ naming the version that wrote it, since figures computed without them would misl
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from types import GenericAlias, NoneType, UnionType
 from typing import (
@@ -27,7 +28,7 @@ from pydantic_core import CoreSchema, SchemaValidator, core_schema
 from peerjury.events.base import Fact
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.schema import EVENT_TYPES, FORMAT, LINE_KEYS, OPENINGS, Record
-from peerjury.events.upgrades import Upgrade, upgrades_from
+from peerjury.events.upgrades import CHANGED_KEYS, Upgrade, upgrades
 from peerjury.version import VERSION
 
 if TYPE_CHECKING:
@@ -57,7 +58,9 @@ class Decoder:
 
     def __init__(self) -> None:
         self._version: object = None
-        self._upgrades: list[Upgrade] = []
+        self._every_upgrade = upgrades()
+        self._upgrades: dict[str, list[Upgrade]] = {}
+        """By event, those that the format in force needs."""
 
     def take_header(self, record: Record) -> None:
         """Note who wrote the records from here on, and refuse a format that is too new."""
@@ -69,25 +72,36 @@ class Decoder:
                 f"has format {found}, which is newer than the format {FORMAT} that this peerjury "
                 f"reads. {_remedy(self._version)}"
             )
-        self._upgrades = upgrades_from(found)
+        self._upgrades = {}
+        for last_format, kinds, upgrade in self._every_upgrade:
+            for kind in kinds if found <= last_format else ():
+                self._upgrades.setdefault(kind, []).append(upgrade)
 
     def read_usual(self, line: bytes) -> Record | None:
         """Parse and check a line in one pass, five times as fast as `read`, with the same result.
 
-        None leaves it to `read`: a header, a record to upgrade, or a flaw to put into words.
+        None leaves it to `read`: a header, a key of an old format, or a flaw to put into words.
         """
-        named = None if self._upgrades else _KIND.search(line)
+        named = _KIND.search(line)
         if not (kind := named and _USUAL.get(named[1])):
+            return None
+        needed = self._upgrades.get(kind, ())
+        if needed and kind in CHANGED_KEYS and any(key in line for key in CHANGED_KEYS[kind]):
             return None
         try:
             record = _parser(kind)(line)
         except (ValueError, msgspec.DecodeError, RecursionError):
             return None
-        return None if _is_uneven_battle(record) else record
+        if _is_uneven_battle(record):
+            return None
+        for upgrade in needed:
+            record = upgrade(record)
+        return record
 
     def read(self, record: Record) -> Record:
-        for upgrade in self._upgrades if "type" in record else ():
-            record = upgrade(record)
+        with suppress(LookupError, TypeError, AttributeError):  # `_flaw` says what is wrong.
+            for upgrade in self._upgrades.get(record["type"], ()):
+                record = upgrade(record)
         if _flaw(record, line=True) is None:
             return record
         if flaw := _flaw(record, line=True, extra="ignore"):

@@ -10,15 +10,20 @@ from peerjury.events.schema import OPENINGS, Record
 
 Upgrade = Callable[[Record], Record]
 
+CHANGED_KEYS: dict[str, tuple[bytes, ...]] = {}
+"""By event, the keys that were renamed or changed their type.
 
-def _from_format_1(record: Record) -> Record:
-    """Only `RunStarted` named its format."""
-    return {"format": 1, **record} if record["type"] in OPENINGS else record
-
-
-_UPGRADES: dict[int, Upgrade] = {1: _from_format_1}
-"""From each format to the next."""
+The fast parser knows only the current schema, so an old line with such a key is parsed in full.
+"""
 
 
-def upgrades_from(stored_format: int) -> list[Upgrade]:
-    return [upgrade for old, upgrade in _UPGRADES.items() if old >= stored_format]
+def _name_format(record: Record) -> Record:
+    """In format 1, only `RunStarted` named its format."""
+    return {"format": 1, **record}
+
+
+def upgrades() -> list[tuple[int, tuple[str, ...], Upgrade]]:
+    """Return, for one reading of a log, each upgrade with its last old format and its events."""
+    return [
+        (1, tuple(OPENINGS), _name_format),
+    ]
