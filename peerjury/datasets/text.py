@@ -1,6 +1,5 @@
 """Bytes into text, for every file that a user gives."""
 
-import json
 from pathlib import Path
 
 from peerjury.events.errors import BadInput
@@ -9,22 +8,21 @@ MAX_TEXT_BYTES = 16 * 2**20
 
 CERTAIN = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
 """The bytes prove these, by their form or by a byte-order mark. Any other encoding is a guess."""
+_UNICODE = (*CERTAIN, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "ascii")
 
 
-def encoding_of(start: bytes, sample: bytes = b"", legacy: tuple[str, ...] = ()) -> str:
-    """Name the Unicode form that a file's `start` shows, or a `legacy` one that fits `sample`."""
+def encoding_of(content: bytes, legacy: tuple[str, ...] = ()) -> str:
+    """Name the encoding of a whole file: a form of Unicode, or one of the `legacy` ones."""
     import chardet
 
-    unicode = json.detect_encoding(start)
     found = chardet.detect(
-        sample,
-        max_bytes=len(sample) + 1,
-        include_encodings=(unicode, *legacy),
-        no_match_encoding=unicode,
-        empty_input_encoding=unicode,
+        content,
+        max_bytes=len(content) + 1,
+        include_encodings=(*_UNICODE, *legacy),
+        no_match_encoding="utf-8",
         compat_names=False,
-    )
-    return found["encoding"] or unicode
+    )["encoding"]
+    return "utf-8" if found is None or found == "ascii" else found
 
 
 def read_text(path: Path) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from peerjury.datasets.tables.cells import TEXT, Chunk, column_name
-from peerjury.datasets.tables.delimited import first_lines, possible_headers
+from peerjury.datasets.tables.delimited import possible_headers
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.rows import InputTable, joined
 from peerjury.events.base import Notice
@@ -33,7 +33,7 @@ def question_table(
 ) -> InputTable | None:
     """Read a file that has no header, or return None if it has one that names one of `texts`."""
     plain = source.path.name.lower().removesuffix(".gz").endswith(".txt")
-    headers = list(possible_headers(first_lines(source)))
+    headers = list(possible_headers(source))
     for line, _, row in headers:
         names = [column_name(cell.strip(' "'), known) for cell in row]
         # Further down a .txt file, a line such as `prompt` is a question like any other.
@@ -42,9 +42,7 @@ def question_table(
         leads = line == 1 and names[0] in texts and not "".join(row[1:]).startswith(" ")
         if leads or len({*names} & {*known}) > 1 or not any(map(_is_sentence, row)):
             return None
-    with source.text() as file:
-        lines = [(number, line.strip()) for number, line in enumerate(file, 1) if line.strip()]
-    if not lines:
+    if not (lines := _filled_lines(source)):
         raise BadInput(f"{source.path} is empty. Write one question a {source.unit}.")
     if plain:
         return _text_file(source, lines, known)
@@ -55,6 +53,13 @@ def question_table(
     # Comments use up their numbers, since a released run that asked them knows each row by its own.
     ids = pa.array([str(comments + 1 + row) for row in range(len(table))], TEXT)
     return replace(table, cells=table.cells.append_column("id", ids))
+
+
+def _filled_lines(source: Source) -> _Lines:
+    if source.workbook:
+        return [(number, "\t".join(cells).strip()) for number, cells in source.workbook.rows]
+    with source.text() as file:
+        return [(number, line.strip()) for number, line in enumerate(file, 1) if line.strip()]
 
 
 def _text_file(source: Source, lines: _Lines, known: Collection[str]) -> InputTable:
@@ -80,10 +85,12 @@ def _bare_table(
             f"{source.path} has no column 'text', and starts with {top[:80]!r}. If that is its "
             f"header, call the questions' column `text`; if it has none, {_add_a_header(source)}"
         )
-    # A workbook's commas always part its cells, and nothing else does.
-    split = {each: _rows(source, each, start) for each in ("," if source.workbook else _SEPARATORS)}
+    if source.workbook:
+        split = {",": [row for row in source.workbook.rows if row[0] >= start]}
+    else:
+        split = {each: _rows(source, each, start) for each in _SEPARATORS}
     for separator, rows in split.items():
-        if (source.workbook and len(rows[0][1]) > 1) or _has_columns(rows, separator):
+        if len(rows[0][1]) > 1 if source.workbook else _has_columns(rows, separator):
             return _named(source, rows, notice)
     if all(len(cells) == 1 for _, cells in split[","]):
         if not _is_sentence(top.strip('"')):

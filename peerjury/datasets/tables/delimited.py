@@ -1,9 +1,9 @@
-"""CSV and its kin: finding the header and the separator, then reading the rows."""
+"""CSV, TSV and worksheets: finding the header and the separator, then reading the rows."""
 
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 import pyarrow as pa
 
@@ -27,12 +27,11 @@ _ONE_COLUMN = "\x1f"
 
 
 class Delimited:
-    """CSV and its kin. The header is the early row that names the most expected columns."""
+    """Rows under a header. The header is the early row that names the most expected columns."""
 
     def __init__(self, source: Source, expect: Collection[str]) -> None:
         self._source = source
-        lines = first_lines(source)
-        rows = list(possible_headers(lines))
+        rows = list(possible_headers(source))
         if not rows:
             raise BadInput(f"{source.path} is empty. It needs a header and at least one row.")
 
@@ -46,8 +45,6 @@ class Delimited:
         self._line, separator, header = max(rows, key=merit)
         self.separator = separator if len(header) > 1 else _ONE_COLUMN
         self.names = column_names(source.place(self._line), header, expect)
-        typed = lines[self._line - 1].rstrip("\r\n")
-        self._spaced, self._padded = f"{self.separator} " in typed, typed.endswith(" ")
         self.shortest = (len(header), self._line)
         """The fewest cells that a row had, and its line."""
 
@@ -55,51 +52,61 @@ class Delimited:
         """Raises `csv.Error`, whose text is the line of the row with the stray quote."""
         width = len(self.names)
         self.shortest = (width, self._line)
+        rows: list[list[str]] = []
+        lines: list[int] = []
+        fitting, split = False, None
+        found = self._rows(quoted)
+        _, header = next(found)
+        for line, row in found:
+            # The header comes again where files were joined end to end.
+            if row == header or not (row and (row[0].strip() or "".join(row).strip())):
+                continue
+            if len(row) == width:
+                fitting = True
+            elif row == ["```"]:
+                continue
+            else:
+                if len(row) > width and not split and self.separator == ",":
+                    split = _split_number(row, line)
+                row = self._fitted(row, line)
+            rows.append(row)
+            lines.append(line)
+            if len(rows) == CHUNK_ROWS:
+                yield self._chunk(rows, lines)
+                rows, lines = [], []
+        # An empty last cell hides that a decimal comma has pushed the others along.
+        if split and fitting:
+            raise BadInput(
+                f"{self._source.path} line {split[0]} has more cells than other rows, so "
+                f"{split[1]!r} may be one number. Write it with a point, or remove the "
+                "comma at the end of the line."
+            )
+        yield self._chunk(rows, lines)
+
+    def _rows(self, quoted: bool) -> Iterator[tuple[int, list[str]]]:
+        """Yield the header and the rows below it, each with the line on which it starts."""
+        if self._source.workbook:
+            yield from (row for row in self._source.workbook.rows if row[0] >= self._line)
+            return
         with self._source.text() as file:
-            text: Iterable[str] = islice(file, self._line - 1, None)
-            if self._padded:
+            header = next(islice(file, self._line - 1, None))
+            text: Iterable[str] = chain([header], file)
+            if header.rstrip("\r\n").endswith(" "):
                 text = (re.sub(r'" +(?=[\r\n]*$)', '"', line) for line in text)
             reader = csv.reader(
                 text,
                 delimiter=self.separator,
-                skipinitialspace=self._spaced,
+                skipinitialspace=f"{self.separator} " in header,
                 quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
                 strict=True,
             )
-            rows: list[list[str]] = []
-            lines: list[int] = []
-            following, fitting, split = self._line, False, None
+            line = self._line
             try:
-                header = next(reader)
-                following = self._line + reader.line_num
                 for row in reader:
-                    line, following = following, self._line + reader.line_num
-                    # The header comes again where files were joined end to end.
-                    if row == header or not (row and (row[0].strip() or "".join(row).strip())):
-                        continue
-                    if len(row) == width:
-                        fitting = True
-                    elif row == ["```"]:
-                        continue
-                    else:
-                        if len(row) > width and not split and self.separator == ",":
-                            split = _split_number(row, line)
-                        row = self._fitted(row, line)
-                    rows.append(row)
-                    lines.append(line)
-                    if len(rows) == CHUNK_ROWS:
-                        yield self._chunk(rows, lines)
-                        rows, lines = [], []
+                    yield line, row
+                    line = self._line + reader.line_num
             except csv.Error:
-                raise csv.Error(following) from None
-            # An empty last cell hides that a decimal comma has pushed the others along.
-            if split and fitting:
-                raise BadInput(
-                    f"{self._source.path} line {split[0]} has more cells than other rows, so "
-                    f"{split[1]!r} may be one number. Write it with a point, or remove the "
-                    "comma at the end of the line."
-                )
-            yield self._chunk(rows, lines)
+                raise csv.Error(line) from None
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         width = len(self.names)
@@ -135,7 +142,7 @@ def _split_number(row: list[str], line: int) -> tuple[int, str] | None:
     return next(((line, pair) for pair in pairs), None)
 
 
-def first_lines(source: Source) -> list[str]:
+def _first_lines(source: Source) -> list[str]:
     """Return the lines where a header may be, with those that continue a quoted cell emptied."""
     with source.text() as file:
         lines = list(islice(file, _HEADER_ROWS))
@@ -155,8 +162,13 @@ def first_lines(source: Source) -> list[str]:
     return ["" if at in inside else line for at, line in enumerate(lines)]
 
 
-def possible_headers(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+def possible_headers(source: Source) -> Iterator[tuple[int, str, list[str]]]:
     """Split each line by each separator, or by the one that Excel's `sep=` line declares."""
+    if source.workbook:
+        early = (row for row in source.workbook.rows[:_HEADER_ROWS] if row[0] <= _HEADER_ROWS)
+        yield from ((line, ",", row[: MAX_COLUMNS + 1]) for line, row in early)
+        return
+    lines = _first_lines(source)
     declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', "".join(lines[:1]), re.IGNORECASE)
     for line, text in enumerate(lines, 1):
         for separator in declared[1] if declared else _SEPARATORS:

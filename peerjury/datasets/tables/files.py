@@ -72,14 +72,10 @@ class Source:
         return "row" if self.start.startswith((_ZIP, PARQUET)) else "line"
 
     def place(self, line: int) -> str:
-        """Name a line of the text as its owner sees it: in a workbook, by its row."""
-        return f"{self.path} {self.unit} {self.workbook.rows[line - 1] if self.workbook else line}"
+        return f"{self.path} {self.unit} {line}"
 
     @contextmanager
     def text(self, errors: str = "strict") -> Iterator[IO[str]]:
-        if self.workbook:
-            yield io.StringIO(self.workbook.text, newline="")
-            return
         try:
             with io.TextIOWrapper(binary(self.path), self.encoding, errors, newline="") as file:
                 yield file
@@ -107,7 +103,7 @@ def open_source(
     legacy: tuple[str, ...] = (),
 ) -> Source:
     """Open a file in the `encoding` that is named, or else in Unicode or a `legacy` one."""
-    source, sample = _measured(path)
+    source = _measured(path)
     if path.suffix.lower() == ".xlsx" and source.workbook and (unread := source.workbook.unread):
         warn(
             f"{path} has sheets of a single column: {', '.join(map(repr, unread[:20]))}. If one "
@@ -116,7 +112,8 @@ def open_source(
         )
     if source.start.startswith((_ZIP, PARQUET)):
         return source
-    found = encoding_of(source.start, sample, () if encoding else legacy)
+    with binary(path) as file:
+        found = encoding_of(file.read(), () if encoding else legacy)
     # A byte-order mark, or the zeros of UTF-16, outrank a name given for all of the files.
     source = replace(source, encoding=encoding if encoding and found == "utf-8" else found)
     if source.encoding not in (*CERTAIN, encoding):
@@ -127,19 +124,13 @@ def open_source(
     return source
 
 
-def _measured(path: Path) -> tuple[Source, bytes]:
-    """Read a file through once, so that a broken or enormous one is refused before it is parsed.
-
-    Also returns two blocks from where it leaves ASCII, which are what tells its encoding.
-    """
+def _measured(path: Path) -> Source:
+    """Read a file through once, so that a broken or enormous one is refused before parsing."""
     if not path.is_file():
         what = "is not an ordinary file" if path.exists() else "does not exist"
         raise BadInput(f"{path} {what}. Give the name of a saved table.")
     content, start, size, unbroken = hashlib.sha256(), b"", 0, 0
-    sample = b""
     for block in _blocks(path):
-        if len(sample) <= _BLOCK_BYTES and (sample or not block.isascii()):
-            sample += block
         start = start or block[:4096]
         content.update(block)
         size += len(block)
@@ -158,7 +149,7 @@ def _measured(path: Path) -> tuple[Source, bytes]:
             f"{path} is an archive, or a workbook that is .xls or has a password. Unpack it, or "
             "save the sheet as .xlsx with no password, or as CSV (UTF-8)."
         )
-    return Source(path, content.hexdigest(), start), sample
+    return Source(path, content.hexdigest(), start)
 
 
 def too_large(path: Path) -> BadInput:

@@ -242,10 +242,9 @@ def joined(source: Source, chunks: Iterable[Chunk], unit: str | None = None) -> 
     filled = np.zeros(len(cells), np.bool_)
     for column in cells.columns:
         filled |= column.is_valid().to_numpy()
-    places = np.concatenate(lines)
-    if not unit and source.workbook:
-        places = np.array(source.workbook.rows)[places - 1]
-    return InputTable(path, cells, places, unit or source.unit).only(pa.array(filled))
+    return InputTable(path, cells, np.concatenate(lines), unit or source.unit).only(
+        pa.array(filled)
+    )
 
 
 def read_number(text: str, out_of: float | None = None, *, commas: bool = False) -> float | None:

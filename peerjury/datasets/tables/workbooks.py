@@ -1,7 +1,5 @@
-"""An .xlsx workbook as the CSV text of its one table, so that both are read by the same rules."""
+"""An .xlsx workbook as the rows of its one table."""
 
-import csv
-import io
 import re
 import warnings
 import zipfile
@@ -33,9 +31,8 @@ _Rows = dict[int, dict[int, str]]
 
 @dataclass(frozen=True)
 class Workbook:
-    text: str
-    rows: list[int]
-    """The sheet's row for each line of the text. A cell may take several lines."""
+    rows: list[tuple[int, list[str]]]
+    """Each filled row's number and cells. All have the same width."""
     unread: list[str]
     """The sheets that were taken for notes, unless their names say that they are."""
 
@@ -62,7 +59,7 @@ def read_workbook(path: Path, stream: IO[bytes]) -> Workbook:
             "Hide all but the one to read, or save each as a file of its own."
         )
     table = sheets.pop(next(iter(tables or sheets)))
-    return Workbook(*_as_csv(path, table), unread=list(sheets))
+    return Workbook(_rectangular(path, table), unread=list(sheets))
 
 
 def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
@@ -193,17 +190,9 @@ def _fill_merged(path: Path, rows: _Rows, markup: bytes) -> None:
                 rows[number][merged.min_col] = text
 
 
-def _as_csv(path: Path, rows: _Rows) -> tuple[str, list[int]]:
+def _rectangular(path: Path, rows: _Rows) -> list[tuple[int, list[str]]]:
     columns = sorted({column for row in rows.values() for column in row})
-    if len(columns) * len(rows) > MAX_CELLS:
+    size = sum(len(text) for row in rows.values() for text in row.values())
+    if len(columns) * len(rows) > MAX_CELLS or size > MAX_WORKBOOK_BYTES:
         raise _too_large(path)
-    text, numbers = io.StringIO(), []
-    # Quotes keep a semicolon or a tab in a cell from being taken for the separator.
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    for number in range(1, max(rows) + 1):
-        cells = [rows[number].get(column, "") for column in columns] if number in rows else []
-        if text.tell() + sum(map(len, cells)) > MAX_WORKBOOK_BYTES:
-            raise _too_large(path)
-        writer.writerow(cells)
-        numbers += [number] * (1 + len(re.findall(r"\r\n?|\n", ",".join(cells))))
-    return text.getvalue(), numbers
+    return [(number, [row.get(column, "") for column in columns]) for number, row in rows.items()]
