@@ -15,7 +15,6 @@ from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import Progress
 from peerjury.actors.engine.resume import ResumeState, begin
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import stored_head
 from peerjury.events.schema import Event, RunStopped
 
 _POLL_S = 0.5
@@ -122,12 +121,12 @@ def drive(
         while fruitless < _MOST_FRUITLESS_RESTARTS:
             if signals.received:
                 return RunStopped(reason="interrupted", message="Interrupted between calls.")
-            head = stored_head(job.folder)
+            head = job.store.head()
             try:
                 with closing(host(first)) as supervisor:
                     return _watch(supervisor, listener, signals, told)
             except SupervisorLost:
-                fruitless = fruitless + 1 if stored_head(job.folder) == head else 0
+                fruitless = fruitless + 1 if job.store.head() == head else 0
                 listener.notice("The supervisor died. Another is carrying on from the log.")
                 first = begin(job, next_header())
     raise PeerjuryError(

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks import engine_rig as rig
-from peerjury.events.log import stored_head
+from peerjury.events.store import open_store
 
 MODELS = 100
 DESIGN = {"modes": ["blind"], "judges_per_answer": 10, "bias_sample": 0}
@@ -31,7 +31,7 @@ def main():
             rig.write_plan(large, url, MODELS, 102_000 // CALLS_PER_QUESTION, 8, **DESIGN)
 
             def nearly_done():
-                head = stored_head(large / "run")
+                head = open_store(large / "run").head()
                 return head is not None and head.seq > 201_000
 
             usage = rig.measured(rig.run_command(large), every_s=3, memory=True, until=nearly_done)

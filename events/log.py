@@ -1,21 +1,22 @@
-"""Reading a run's log: hash-chained JSON Lines, with the head kept beside it."""
+"""Reading a run's log: hash-chained JSON Lines, from any store."""
 
 import gc
 import hashlib
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import orjson
 
 from peerjury.events.codec import Decoder
 from peerjury.events.errors import BadInput, LogDamaged
-from peerjury.events.schema import OPENINGS, Record
+from peerjury.events.layout import HEAD_FILE as HEAD_FILE
+from peerjury.events.layout import LOG_FILE as LOG_FILE
+from peerjury.events.schema import FORMAT, OPENINGS, Record
+from peerjury.events.store import EventStore, Location, existing_store, open_store
+from peerjury.events.store.base import Head as Head
 
-LOG_FILE = "events.jsonl"
-HEAD_FILE = "head.json"
 MAX_LINE_BYTES = 256 * 2**20
 
 _SEAL_BYTES = len(b',"hash":""}\n') + 32
@@ -23,11 +24,16 @@ _RESTORE = "Restore the file from a copy."
 
 
 @dataclass(frozen=True)
-class Head:
-    """The last event of a log."""
+class Position:
+    """The place just after a whole outcome, from which a reader can go on."""
 
-    seq: int = 0
-    hash: str = ""
+    head: Head = field(default_factory=Head)
+    offset: int = 0
+    format: int = FORMAT
+    """The format in force there."""
+
+
+START = Position()
 
 
 def seal(body: bytes, previous: bytes) -> tuple[bytes, bytes]:
@@ -36,46 +42,28 @@ def seal(body: bytes, previous: bytes) -> tuple[bytes, bytes]:
     return b'%b,"hash":"%b"}\n' % (body, link), link
 
 
-def check_local(path: Path) -> None:
-    """Refuse a URL, which would be taken for a folder with a name such as `s3:`."""
-    if url := re.match(r"([A-Za-z][\w+.-]+):(/|$)", path.as_posix()):
-        raise BadInput(
-            f"{url[1]}:// is a URL, and peerjury reads and writes only local paths. "
-            "Give a local path, and copy the result there afterwards."
-        )
+def log_path(run: Location) -> Path:
+    return existing_store(run).folder / LOG_FILE
 
 
-def log_path(folder: Path) -> Path:
-    """Return the log of an existing run, or explain why there is none."""
-    path = folder / LOG_FILE
-    if path.is_file():
-        return path
-    check_local(folder)
-    if folder.is_file():
-        raise BadInput(f"{folder} is a file. Give the run's folder, which holds {LOG_FILE}.")
-    raise BadInput(
-        f"{folder} is not a run: it has no {LOG_FILE}. "
-        "Make one with `peerjury run`, `peerjury import` or `peerjury demo`."
-    )
+def first_line(store: EventStore) -> bytes:
+    with store.read() as log:
+        return log.readline(MAX_LINE_BYTES)
 
 
-def has_log(folder: Path) -> bool:
+def has_log(run: Location) -> bool:
     """Tell whether a run has begun here, which takes one whole line."""
-    path = folder / LOG_FILE
-    if not path.is_file():
-        check_local(folder)
-        return False
-    with path.open("rb") as file:
-        return file.readline(MAX_LINE_BYTES).endswith(b"\n") or stored_head(folder) is not None
+    store = open_store(run)
+    return store.exists() and (store.head() is not None or first_line(store).endswith(b"\n"))
 
 
-def stored_head(folder: Path) -> Head | None:
-    """Return the head as last acknowledged. It is optional, so an unreadable one is absent."""
-    try:
-        stored = orjson.loads((folder / HEAD_FILE).read_bytes())
-        return Head(int(stored["seq"]), str(stored["hash"]))
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+def log_contains(store: EventStore, *needles: bytes) -> bool:
+    """Search the log's bytes, which is far quicker than reading its events."""
+    with store.read() as log:
+        while lines := log.read(2**20) + log.readline(MAX_LINE_BYTES):
+            if any(needle in lines for needle in needles):
+                return True
+    return False
 
 
 @contextmanager
@@ -94,25 +82,47 @@ class LogReader:
     """Yields a log's records in order, checked and upgraded. Safe while a writer appends.
 
     An unfinished tail is skipped: a torn line, or the first events of an outcome whose last
-    event is missing. Afterwards `head` and `size` describe the whole part, and `torn` tells
+    event is missing. Afterwards `position` is the end of the whole part, and `torn` tells
     whether anything lay beyond it.
+
+    With `after`, an earlier reader's `position`, only later records are read and checked.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.path = log_path(folder)
+    def __init__(self, run: Location, after: Position = START) -> None:
+        self.store = existing_store(run)
         # Read before the log, so that a live writer can only put the log ahead of it.
-        self.acknowledged = stored_head(folder)
-        self.head = Head()
-        self.size = 0
+        self.acknowledged = self.store.head()
+        self.position = self._after = after
         self.torn = False
 
+    @property
+    def path(self) -> Path:
+        return log_path(self.store)
+
+    @property
+    def head(self) -> Head:
+        return self.position.head
+
     def __iter__(self) -> Iterator[Record]:
-        link, seq, offset = b"", 0, 0
-        whole = (0, b"", 0)
+        after = self._after
+        if after.offset:
+            self._check_position(after)
+        if after.format == FORMAT:
+            return self._read(after)
+        # Upgrading a record of an older format may take the records before it.
+        return (record for record in self._read(START) if record["seq"] > after.head.seq)
+
+    def _check_position(self, position: Position) -> None:
+        with self.store.read(position.offset - _SEAL_BYTES) as log:
+            if log.read(_SEAL_BYTES) != b',"hash":"%b"}\n' % position.head.hash.encode():
+                raise self._damage(position.head.seq, "is not the event that was read before")
+
+    def _read(self, start: Position) -> Iterator[Record]:
+        seq, link, offset = whole = start.head.seq, start.head.hash.encode(), start.offset
         outcome: list[Record] = []
-        decoder = Decoder()
+        decoder, self._format = Decoder(), start.format
         expected = self.acknowledged or Head()
-        with self.path.open("rb", buffering=2**20) as file:
+        with self.store.read(offset) as file:
             while line := file.readline(MAX_LINE_BYTES):
                 if not line.endswith(b"\n"):
                     if len(line) == MAX_LINE_BYTES:
@@ -124,7 +134,7 @@ class LogReader:
                 try:
                     record, link = self._open(line, seq, link, decoder)
                 except BadInput as error:
-                    raise type(error)(f"{self.path} line {seq} {error}") from None
+                    raise type(error)(f"{self.store.log_name} line {seq} {error}") from None
                 if seq == expected.seq and link.decode() != expected.hash:
                     raise self._damage(seq, f"is not the event that {HEAD_FILE} acknowledges")
                 if "more" in record:
@@ -138,11 +148,12 @@ class LogReader:
         # A torn last line may be the acknowledged one; that costs one event and is tolerated.
         if expected.seq > seq + self.torn:
             raise LogDamaged(
-                f"{self.path} ends at line {seq}, but {expected.seq} events were acknowledged: "
-                f"its tail was cut. {_RESTORE} To go on without those events, delete {HEAD_FILE}."
+                f"{self.store.log_name} ends at line {seq}, but {expected.seq} events were "
+                f"acknowledged: its tail was cut. {_RESTORE} To go on without those events, "
+                f"delete {HEAD_FILE}."
             )
         self.torn = self.torn or bool(outcome)
-        self.head, self.size = Head(whole[0], whole[1].decode()), whole[2]
+        self.position = Position(Head(whole[0], whole[1].decode()), whole[2], self._format)
 
     def _open(
         self, line: bytes, seq: int, previous: bytes, decoder: Decoder
@@ -167,9 +178,10 @@ class LogReader:
             raise self._damage(seq, f"was changed after it was written{hint}")
         if record.get("type") in OPENINGS:
             decoder.take_header(record)
+            self._format = record.get("format", 1)
         elif seq == 1:
             raise self._damage(seq, "is not the start of a run")
         return usual or decoder.read(record), link
 
     def _damage(self, line: int, what: str) -> LogDamaged:
-        return LogDamaged(f"{self.path} line {line} {what}. {_RESTORE}")
+        return LogDamaged(f"{self.store.log_name} line {line} {what}. {_RESTORE}")

@@ -6,14 +6,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from peerjury.events.errors import BadInput
-from peerjury.events.log import HEAD_FILE, LOG_FILE, check_local
+from peerjury.events.layout import ATTACHMENTS_FOLDER, HEAD_FILE, LOG_FILE
 
 CHECKSUMS = "SHA256SUMS"
 """The list of a package's files."""
 
-_BESIDE_A_LOG = re.compile(r"cache|pending|\.progress\.json|.*\.lock")
+_BESIDE_A_LOG = re.compile(rf"{ATTACHMENTS_FOLDER}|cache|pending|\.progress\.json|.*\.lock")
 _OF_A_WATCH = ("watch.json", "alerts.log")
 _START_OF_LOG_OR_HEAD = re.compile(rb'\{"seq":\d+,"(at|hash)":')
+
+
+def check_local(path: Path) -> None:
+    """Refuse a URL, which would be taken for a folder with a name such as `s3:`."""
+    if url := re.match(r"([A-Za-z][\w+.-]+):(/|$)", path.as_posix()):
+        raise BadInput(
+            f"{url[1]}:// is a URL, and peerjury reads and writes only local paths. "
+            "Give a local path, and copy the result there afterwards."
+        )
 
 
 def check_output(path: Path, option: str = "--out") -> None:

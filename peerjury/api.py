@@ -83,12 +83,11 @@ def check(
     With a `pilot` run, recommend a size for a `margin` or for `budget_usd`.
     With `judges`, try each judge on a few pairs whose better answer is plain.
     """
-    aim = SizingTarget(None if pilot is None else Path(pilot), margin, budget_usd)
+    aim = SizingTarget(pilot, margin, budget_usd)
     # On a thread, since trying the models needs an event loop, and a notebook's is in use.
     with held_tables() as held, ThreadPoolExecutor(1) as thread:
-        folder = None if out is None else Path(out)
         found = thread.submit(
-            check_plan, held.plan(plan), offline=offline, out=folder, aim=aim, judges=judges
+            check_plan, held.plan(plan), offline=offline, out=out, aim=aim, judges=judges
         ).result()
     return replace(found, warnings=list(map(held.reworded, found.warnings)))
 

@@ -1,6 +1,7 @@
 """Reading a run from Python. Nothing here calls a model."""
 
 import html
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +15,7 @@ import pyarrow as pa
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader
 from peerjury.events.plan.rules import Rules
+from peerjury.events.store import EventStore, open_store
 from peerjury.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import Comparison, compare
@@ -34,8 +36,13 @@ _NOTEBOOK_BYTES = 1_000_000
 class Run:
     """A run as it stood when it was opened. Open it again to see later events."""
 
-    path: Path
+    _store: EventStore
     _tables: Tables = field(repr=False)
+
+    @property
+    def path(self) -> Path:
+        """The run's folder."""
+        return self._store.folder
 
     @property
     def seq(self) -> int:
@@ -61,7 +68,7 @@ class Run:
 
     def events(self) -> Iterator[dict[str, Any]]:
         """Yield the log's events in order, each a mapping with `type` and `seq`."""
-        return islice(LogReader(self.path), self.seq)
+        return islice(LogReader(self._store), self.seq)
 
     def replay(self, rules: GivenRules = None, score: ScoreFunction | None = None) -> Replay:
         """Return the results under `rules` and `score` beside the original ones."""
@@ -75,7 +82,7 @@ class Run:
         return explain(self._tables, model, _read(rules))
 
     def __fspath__(self) -> str:
-        return str(self.path)
+        return str(self._store)
 
     def _at(self, as_of: int | None) -> Tables:
         return self._tables if as_of is None else self._tables.as_of(as_of)
@@ -83,12 +90,13 @@ class Run:
 
 def open_run(path: str | PathLike[str]) -> Run:
     """Open a run's folder. Raises `BadInput` if it is none, and `LogDamaged` if it was changed."""
-    return Run(Path(path), open_tables(Path(path)))
+    store = open_store(path)
+    return Run(store, open_tables(store))
 
 
 def compare_runs(*runs: Run, rules: GivenRules = None) -> Comparison:
     """Set two or more runs side by side. Each later one is tested against the first."""
-    return compare([(str(run.path), run._tables) for run in runs], _read(rules))
+    return compare([(os.fspath(run), run._tables) for run in runs], _read(rules))
 
 
 @dataclass(frozen=True)
@@ -127,7 +135,7 @@ def gate(
         )
     given = [run] if candidate_run is None else [run, candidate_run]
     opened = [each if isinstance(each, Run) else open_run(each) for each in given]
-    runs = [(str(each.path), each._tables) for each in opened]
+    runs = [(os.fspath(each), each._tables) for each in opened]
     return Gate(**vars(gate_of(runs, baseline or model, candidate or model, margin, _read(rules))))
 
 

@@ -10,8 +10,10 @@ import orjson
 import pyarrow as pa
 
 from peerjury.events.base import Fact, digest
-from peerjury.events.log import Head, LogReader, log_path, stored_head
+from peerjury.events.log import LogReader
 from peerjury.events.schema import EVENT_TYPES, FORMAT
+from peerjury.events.store import EventStore, Location, existing_store
+from peerjury.events.store.base import Head
 from peerjury.projections.tables import Tables, tabulate
 from peerjury.version import VERSION
 
@@ -19,28 +21,28 @@ CACHE_FOLDER = "cache"
 _MANIFEST = "manifest.json"
 
 
-def open_tables(folder: Path) -> Tables:
+def open_tables(run: Location) -> Tables:
     """Return a run's tables. A stale or damaged cache is rebuilt; a read-only run needs none."""
-    key, cache = _key(folder), folder / CACHE_FOLDER
+    store = existing_store(run)
+    key, cache = _key(store), store.folder / CACHE_FOLDER
     with suppress(OSError, ValueError, KeyError, TypeError):
         return _load(cache, key)
-    tables = replace(tabulate(LogReader(folder)), cache=cache)
+    tables = replace(tabulate(LogReader(store)), cache=cache)
     with suppress(OSError):
-        _store(cache, key, tables)
+        _save(cache, key, tables)
     return tables
 
 
-def keep_tables(folder: Path, tables: Tables) -> None:
+def keep_tables(run: Location, tables: Tables) -> None:
     """Cache the tables of a log that the caller has just written, and still has locked."""
+    store = existing_store(run)
     with suppress(OSError):
-        _store(folder / CACHE_FOLDER, _key(folder), tables)
+        _save(store.folder / CACHE_FOLDER, _key(store), tables)
 
 
-def _key(folder: Path) -> str:
-    # The file's size and times are in the key so that an edited log is read, and refused.
-    stat = log_path(folder).stat()
-    times = stat.st_mtime_ns, stat.st_ctime_ns
-    return digest(VERSION, FORMAT, _columns(), stored_head(folder), stat.st_size, *times)
+def _key(store: EventStore) -> str:
+    # The log's version is in the key so that an edited log is read, and refused.
+    return digest(VERSION, FORMAT, _columns(), store.head(), store.version())
 
 
 def _columns() -> list[str]:
@@ -62,8 +64,8 @@ def _load(cache: Path, key: str) -> Tables:
     return Tables(parquet, manifest["openings"], Head(**manifest["head"]), cache)
 
 
-def _store(cache: Path, key: str, tables: Tables) -> None:
-    cache.mkdir(exist_ok=True)
+def _save(cache: Path, key: str, tables: Tables) -> None:
+    cache.mkdir(parents=True, exist_ok=True)
     manifest = {
         "tables": {name: zlib.crc32(data) for name, data in tables.parquet.items()},
         "openings": tables.openings,

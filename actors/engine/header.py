@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine.failures import Failures
@@ -38,6 +37,7 @@ from peerjury.events.schema import (
     to_record,
 )
 from peerjury.events.state import RunState
+from peerjury.events.store import EventStore
 from peerjury.version import VERSION
 
 _STANDING_STOPS = ("complete", "settled", "failed", "budget")
@@ -82,7 +82,7 @@ def fresh_setup(
 
 
 def header_for(
-    folder: Path,
+    store: EventStore,
     plan: Plan,
     today: str,
     *,
@@ -98,14 +98,14 @@ def header_for(
     `heard` has the warnings that reading the plan's files gave.
     """
     rows = StoredRows(plan, inputs)
-    past = _recall(folder, experiment, rows) if has_log(folder) else _Past(experiment=experiment)
+    past = _recall(store, experiment, rows) if has_log(store) else _Past(experiment=experiment)
     setup = fresh_setup(plan, past.date or today, experiment, own)
     own = {name: setup.templates[name] for name in plan.prompts}
     if experiment in past.experiments:
         raise BadInput(f"The run's own plan has an experiment {experiment!r}. Choose another name.")
     if past.kind and experiment is None and past.kind != plan.kind:
         raise BadInput(
-            f"{folder} holds a run of the kind {past.kind}, and the plan is of the kind "
+            f"{store} holds a run of the kind {past.kind}, and the plan is of the kind "
             f"{plan.kind}. Choose another --out."
         )
     given_up = _give_up(past, give_up)
@@ -114,7 +114,7 @@ def header_for(
         if problems := list(_problems(past, plan, own, rows)):
             remedy = "choose another --out" if experiment is None else "choose another --name"
             raise BadInput(
-                f"This plan would change what the calls in {folder} meant:\n"
+                f"This plan would change what the calls in {store} meant:\n"
                 + "".join(f"  {problem}\n" for problem in problems[:10])
                 + f"Change it back to carry on, or {remedy}. Nothing was changed."
             )
@@ -130,7 +130,7 @@ def header_for(
     lost = past.failures.warnings(setup) if finished else []
     changes = [*rows.warnings(), *_unconfirmed(past, plan)]
     caveats = map(Caveat, [*changes, *unshown_in(setup, inputs)])
-    kept = stored_warnings([*heard, *caveats], [plan.folder, folder.parent])
+    kept = stored_warnings([*heard, *caveats], [plan.folder, store.folder.parent])
     return RunHeader(
         setup,
         [_header_event(setup, experiment, reopened, past, kept), *given_up, *fresh],
@@ -159,9 +159,9 @@ def _give_up(past: _Past, names: Collection[str]) -> list[BatchEnded]:
     ]
 
 
-def _recall(folder: Path, experiment: str | None, rows: StoredRows) -> _Past:
+def _recall(store: EventStore, experiment: str | None, rows: StoredRows) -> _Past:
     past = _Past(experiment=experiment)
-    for record in LogReader(folder):
+    for record in LogReader(store):
         kind, past.seq = record["type"], record["seq"]
         rows.take(record)
         past.take(record)

@@ -32,7 +32,7 @@ class OnThread:
     """Has a loop of its own, so it serves a notebook or a server whose loop is already running."""
 
     def __init__(self, job: Job, first: ResumeState) -> None:
-        self._runtime = LocalRuntime(job.folder)
+        self._runtime = LocalRuntime(job.store)
         self._supervisor = Supervisor(job, self._runtime)
         self._loop = asyncio.new_event_loop()
         self._thread = ThreadPoolExecutor(1, "peerjury")

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from peerjury.actors.calls import Endpoint
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.schema import PriceInForce
+from peerjury.events.store import EventStore
 
 _SHORTEST_PREFIX = {"openai": 1024, "azure": 1024, "anthropic": 4096}
 """Anthropic's varies by model, and a mark on a shorter prefix costs nothing."""
@@ -54,7 +54,7 @@ class ModelConfig:
 class Job:
     """A run to carry on, or with `experiment`, an arbitration of one."""
 
-    folder: Path
+    store: EventStore
     setup: Setup
     configs: Mapping[str, ModelConfig]
     experiment: str | None = None

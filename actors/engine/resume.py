@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from peerjury.actors.engine.job import Job
@@ -10,27 +9,29 @@ from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
 from peerjury.events.log import LogReader
 from peerjury.events.schema import Event, Record, from_record, to_record
-from peerjury.events.writer import LOCK_WAIT_S, LogWriter
+from peerjury.events.store import EventStore
+from peerjury.events.store.locks import LOCK_WAIT_S
+from peerjury.events.writer import LogWriter
 
 if TYPE_CHECKING:
     from peerjury.projections.tables import Tables
 
 
-def _cached(folder: Path) -> "Tables":
+def _cached(store: EventStore) -> "Tables":
     """Open the run's results so far. Arrow is slow to load, and only later stages need it."""
     from peerjury.projections.cache import open_tables
 
-    return open_tables(folder)
+    return open_tables(store)
 
 
 class ResumeState:
     """Where a stage stands. It keeps no text of finished work, so it is small enough to send."""
 
     def __init__(
-        self, job: Job, stage: Stage, tables: Callable[[Path], "Tables"] = _cached
+        self, job: Job, stage: Stage, tables: Callable[[EventStore], "Tables"] = _cached
     ) -> None:
         self._setup = job.setup
-        self.protocol = open_stage(stage, job.setup, partial(tables, job.folder))
+        self.protocol = open_stage(stage, job.setup, partial(tables, job.store))
         self.ledger = Ledger(job)
 
     def take(self, record: Record) -> None:
@@ -43,15 +44,17 @@ def begin(job: Job, header: Sequence[Event]) -> ResumeState:
     """Append the header, and fold the first stage in the pass that the writer must make."""
     # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
     state = ResumeState(job, stages_of(job.setup.plan, job.experiment)[0])
-    with LogWriter(job.folder, wait_s=LOCK_WAIT_S, on_read=state.take) as log:
+    with LogWriter(job.store, wait_s=LOCK_WAIT_S, on_read=state.take) as log:
         log.append(header)
     for event in header:
         state.take(to_record(event))
     return state
 
 
-def recall(job: Job, stage: Stage, tables: Callable[[Path], "Tables"] = _cached) -> ResumeState:
+def recall(
+    job: Job, stage: Stage, tables: Callable[[EventStore], "Tables"] = _cached
+) -> ResumeState:
     state = ResumeState(job, stage, tables)
-    for record in LogReader(job.folder):
+    for record in LogReader(job.store):
         state.take(record)
     return state

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Protocol
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.engine.caller import Caller
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.events.schema import Record
+from peerjury.events.store import EventStore
 from peerjury.events.writer import LogWriter
 from peerjury.version import VERSION
 
@@ -39,8 +39,8 @@ class Runtime(Protocol):
 class LocalRuntime:
     """Runs everything on one event loop, for small jobs and for tests."""
 
-    def __init__(self, folder: Path) -> None:
-        self._writer = LogWriter(folder, begun=True)
+    def __init__(self, store: EventStore) -> None:
+        self._writer = LogWriter(store, begun=True)
 
     async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
         caller = Caller(config.endpoint)

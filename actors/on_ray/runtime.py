@@ -8,7 +8,6 @@ import asyncio
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -22,6 +21,7 @@ from peerjury.actors.on_ray.model import ModelActor
 from peerjury.actors.on_ray.writer import WriterActor
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.schema import Record
+from peerjury.events.store import EventStore
 from peerjury.version import VERSION
 
 _SHARE = 0.01
@@ -72,8 +72,8 @@ class _ActorHandle:
 
 
 class RayRuntime:
-    def __init__(self, folder: Path, callers: int, *, private: bool) -> None:
-        self._folder, self._private = folder, private
+    def __init__(self, store: EventStore, callers: int, *, private: bool) -> None:
+        self._store, self._private = store, private
         self._seq: int | None = None
         self._start_writer()
         # Starting an actor takes a second of CPU. A large panel's start in turn, so that the first
@@ -84,7 +84,7 @@ class RayRuntime:
 
     def _start_writer(self) -> None:
         self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
-        self._opened: Any = self._writer.open.remote(self._folder)
+        self._opened: Any = self._writer.open.remote(self._store)
 
     async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
         options: dict[str, Any] = {"num_cpus": 0}

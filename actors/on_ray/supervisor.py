@@ -25,7 +25,7 @@ class SupervisorActor:
         gc.freeze()
         gc.set_threshold(50_000)
         callers = sum(config.replicas for config in job.configs.values())
-        self._supervisor = Supervisor(job, RayRuntime(job.folder, callers, private=private))
+        self._supervisor = Supervisor(job, RayRuntime(job.store, callers, private=private))
 
     async def run(self, first: ResumeState) -> RunStopped:
         return await self._supervisor.run(first)
@@ -39,7 +39,7 @@ class SupervisorActor:
 
 class OnRay:
     def __init__(self, job: Job, first: ResumeState, *, private: bool) -> None:
-        job = replace(job, folder=job.folder.resolve())
+        job = replace(job, store=job.store.resolve())
         self._actor: Any = SupervisorActor.options(**on_this_node()).remote(job, private)  # type: ignore[attr-defined]
         self._result = self._actor.run.remote(first)
 

@@ -1,18 +1,19 @@
 """The actor that alone writes the log."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import ray
 
 from peerjury.events.schema import Record
-from peerjury.events.writer import LOCK_WAIT_S, LogWriter
+from peerjury.events.store import EventStore
+from peerjury.events.store.locks import LOCK_WAIT_S
+from peerjury.events.writer import LogWriter
 
 
 @ray.remote
 class WriterActor:
-    def open(self, folder: Path) -> int:
-        self._log = LogWriter(folder, wait_s=LOCK_WAIT_S, begun=True)
+    def open(self, store: EventStore) -> int:
+        self._log = LogWriter(store, wait_s=LOCK_WAIT_S, begun=True)
         return self._log.head.seq
 
     def append(self, records: Sequence[Record], after: int) -> int:

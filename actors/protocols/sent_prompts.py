@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 from peerjury.actors.protocols.outcomes import asked_again, fingerprint
 from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
@@ -12,6 +11,7 @@ from peerjury.actors.protocols.work import EvaluationProtocol, Setup, Work
 from peerjury.events.codec import stored_plan
 from peerjury.events.log import LogReader
 from peerjury.events.schema import Record, from_record
+from peerjury.events.store import Location
 from peerjury.projections.cache import open_tables
 
 
@@ -26,9 +26,9 @@ class SentPrompt:
     text: str | None
 
 
-def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
+def exact_prompts(run: Location) -> Iterator[SentPrompt]:
     """Yield a prompt for every recorded call, by living through each stretch of the run again."""
-    tables = open_tables(folder)
+    tables = open_tables(run)
     calls = tables.read("calls", ["seq", "work_id", "model", "step"]).to_pylist()
     waiting = {call["seq"]: call for call in calls}
     ends = [opening["seq"] - 1 for opening in tables.openings[1:]] + [tables.head.seq]
@@ -43,7 +43,7 @@ def exact_prompts(folder: Path) -> Iterator[SentPrompt]:
             if first > end:
                 break
             protocol = open_stage(stage, setup, partial(tables.as_of, first - 1))
-            records = islice(LogReader(folder), end)
+            records = islice(LogReader(run), end)
             for seq, text in _relive(protocol, records, opening["seq"], first):
                 if seq in waiting:  # Jurors' calls on a fallback's answer suit two stages.
                     yield SentPrompt(**waiting.pop(seq), text=text)

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from peerjury.actors.protocols.tournament.design import PERIOD, spec_of
@@ -13,6 +12,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import Event, QuestionAsked
+from peerjury.events.store import Location
 from peerjury.projections.ranking.precision import TYPICAL, Spread, measurable
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 
@@ -48,7 +48,7 @@ class Recommendation:
 class SizingTarget:
     """A pilot run, and what to size the study for."""
 
-    pilot: Path | None = None
+    pilot: Location | None = None
     margin: float | None = None
     budget_usd: float | None = None
 
@@ -81,7 +81,7 @@ class Advice:
         judges = plan.with_role("judge")
         self._panel = len(judges) - any("answer" in judge.roles for judge in judges)
 
-    def _measured(self, pilot: Path) -> Spread:
+    def _measured(self, pilot: Location) -> Spread:
         from peerjury.projections.cache import open_tables
         from peerjury.projections.ranking.standings import Fits
         from peerjury.projections.report import rules_in_force

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from pathlib import Path
 
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import RunHeader, fresh_setup, header_for
@@ -23,9 +22,10 @@ from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment, with_inputs
 from peerjury.datasets.text import read_text
 from peerjury.events.errors import BadInput
-from peerjury.events.log import LogReader, has_log, log_path
+from peerjury.events.log import LogReader, has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, to_record
+from peerjury.events.store import Location, open_store
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.projections.common.convertible import Result
 from peerjury.projections.tables import tabulate
@@ -91,7 +91,7 @@ def check_plan(
     path: PlanSource,
     *,
     offline: bool,
-    out: Path | None = None,
+    out: Location | None = None,
     aim: SizingTarget | None = None,
     judges: bool = False,
 ) -> PlanCheck:
@@ -105,8 +105,9 @@ def check_plan(
         raise BadInput("--judges tries a tournament's judges or a jury's. Drop it for this plan.")
     if out and arbiters_only:
         plan, experiment = as_experiment(path)
-    if out and (arbiters_only or out.is_file()):
-        log_path(out)
+    out = None if out is None else open_store(out)
+    if out and not out.exists() and (arbiters_only or out.folder.is_file()):
+        raise out.missing()
     inputs: list[Event] = []
     if arbiters_only:
         warnings += preflight.check_panel(plan, arbiters_only=True)
@@ -268,7 +269,7 @@ def _ahead(plan: Plan) -> list[Forecast]:
 
 def _resumed(job: Job, stage: Stage, header: RunHeader) -> ResumeState:
     """Stand where a resume would, without its header or a cache being written."""
-    state = recall(job, stage, lambda folder: tabulate(LogReader(folder)))
+    state = recall(job, stage, lambda store: tabulate(LogReader(store)))
     for event in header.events:
         state.take(to_record(event))
     return state

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from os import PathLike
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -59,7 +58,7 @@ def judge(
         stop = run_plan(plan, folder, use_ray=False, extra_inputs=given)
         if stop.reason == "interrupted":
             raise KeyboardInterrupt
-        tables = open_tables(Path(folder))
+        tables = open_tables(folder)
         found = verdicts(tables, plan.rules or Rules())
     for verdict in found:
         if (verdict.question, verdict.model) == (item, model):

@@ -16,10 +16,12 @@ import yaml
 from peerjury.app.exporting import replacing, write_tables
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
-from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, log_path
+from peerjury.events.layout import HEAD_FILE, LOG_FILE
+from peerjury.events.log import LogReader
 from peerjury.events.outputs import CHECKSUMS
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import FORMAT, Record
+from peerjury.events.store import Location, existing_store
 from peerjury.projections.cache import CACHE_FOLDER, open_tables
 from peerjury.projections.tables import Tables
 from peerjury.report.render.plain import as_json
@@ -61,9 +63,9 @@ It was made by peerjury {version}. Its log has {seq} events and ends in the hash
 """
 
 
-def export_package(run: Path, out: Path, rules: Rules | None = None) -> list[str]:
+def export_package(run: Location, out: Path, rules: Rules | None = None) -> list[str]:
     """Make a package in `out` of the run as it stands. Return the names of its files."""
-    log_path(run)
+    existing_store(run)
     _check_not_grown(out)
     with replacing(out, _OWN, signs=(CHECKSUMS,)) as draft:
         build_package(run, draft, rules)
@@ -85,7 +87,7 @@ def _check_not_grown(out: Path) -> None:
         )
 
 
-def build_package(run: Path, folder: Path, rules: Rules | None) -> None:
+def build_package(run: Location, folder: Path, rules: Rules | None) -> None:
     """Write all that follows from a log and rules. Nothing else of `run` is read or written."""
     from peerjury.actors.protocols.sent_prompts import exact_prompts
 
@@ -131,15 +133,15 @@ def safe_name(name: str) -> str:
     return plain if plain == name and not reserved else f"{plain or 'name'}-{digest(name)[:8]}"
 
 
-def _copy_log(run: Path, folder: Path) -> None:
+def _copy_log(run: Location, folder: Path) -> None:
     """Copy the whole events, checked: a run that is still going may be in mid-line."""
     reader = LogReader(run)
     for _ in reader:
         pass
-    shutil.copyfile(reader.path, folder / LOG_FILE)
-    with (folder / LOG_FILE).open("r+b") as file:
-        file.truncate(reader.size)
-    (folder / HEAD_FILE).write_bytes(orjson.dumps(reader.head))
+    with reader.store.read() as log, (folder / LOG_FILE).open("wb") as copy:
+        shutil.copyfileobj(log, copy)
+        copy.truncate(reader.position.offset)
+    (folder / HEAD_FILE).write_bytes(orjson.dumps(reader.position.head))
 
 
 def _write_results(tables: Tables, rules: Rules | None, folder: Path) -> None:
@@ -183,7 +185,7 @@ def _write_plans(tables: Tables, rules: Rules, folder: Path) -> None:
 def _write_reports(folder: Path) -> None:
     """Sort the events in which somebody passes judgment into a file for each."""
     places: dict[tuple[str, str], Path] = {}
-    held: dict[Path, list[bytes]] = defaultdict(list)
+    buffered: dict[Path, list[bytes]] = defaultdict(list)
     size = 0
     for record in LogReader(folder):
         if record["type"] == "JudgmentCast":
@@ -198,19 +200,19 @@ def _write_reports(folder: Path) -> None:
             name = safe_name(author) if len(places) < _MOST_REPORTS else "others.all"
             places[key] = folder / "reports" / key[0] / f"{name}.jsonl"
         said = {name: value for name, value in record.items() if name not in ("hash", "more")}
-        held[places[key]].append(line := orjson.dumps(said) + b"\n")
+        buffered[places[key]].append(line := orjson.dumps(said) + b"\n")
         if (size := size + len(line)) > 2**26:
-            _append(held)
+            _append(buffered)
             size = 0
-    _append(held)
+    _append(buffered)
 
 
-def _append(held: dict[Path, list[bytes]]) -> None:
-    for path, lines in held.items():
+def _append(buffered: dict[Path, list[bytes]]) -> None:
+    for path, lines in buffered.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             file.writelines(lines)
-    held.clear()
+    buffered.clear()
 
 
 def _versions() -> Record:

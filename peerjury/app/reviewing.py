@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 
 from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput, PeerjuryError, suggest
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
+from peerjury.events.store import Location
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
 from peerjury.projections.jury.cases import JuryCase, Ruling, read_cases
@@ -77,8 +76,8 @@ class Item:
     answer: str | None
 
 
-def review(folder: Path, rules: Rules | None = None, min_score: float | None = None) -> Review:
-    tables = _jury_tables(folder)
+def review(run: Location, rules: Rules | None = None, min_score: float | None = None) -> Review:
+    tables = _jury_tables(run)
     rules = rules_in_force(tables, rules)
     found = verdicts(tables, rules)
     failed = _failed(tables, rules, found)
@@ -101,8 +100,8 @@ def _failed(tables: Tables, rules: Rules, found: Sequence[Verdict]) -> list[Shor
     ]
 
 
-def item(folder: Path, question: str, model: str | None, rules: Rules | None = None) -> Item:
-    tables = _jury_tables(folder)
+def item(run: Location, question: str, model: str | None, rules: Rules | None = None) -> Item:
+    tables = _jury_tables(run)
     key = question, _case(tables, question, model).model
     whole = exchanges(tables, {key})[key]
     for verdict in verdicts(tables, rules_in_force(tables, rules)):
@@ -111,18 +110,18 @@ def item(folder: Path, question: str, model: str | None, rules: Rules | None = N
     raise BadInput(f"The rules exclude {question!r} by {key[1]!r}. Take it out of `exclude`.")
 
 
-def _jury_tables(folder: Path) -> Tables:
-    tables = open_tables(folder)
+def _jury_tables(run: Location) -> Tables:
+    tables = open_tables(run)
     if not has_jury(tables):
         raise BadInput(
-            f"{folder} has no jury, so there is nothing to review. Run a plan with `jury:`, "
+            f"{run} has no jury, so there is nothing to review. Run a plan with `jury:`, "
             "or import scores with such a --plan."
         )
     return tables
 
 
 def decide(
-    run_folder: str | PathLike[str],
+    run: Location,
     question: str,
     model: str | None,
     score: float,
@@ -138,16 +137,15 @@ def decide(
     `seen` is the event of the decision that the person knows of, or 0 for none. If another one
     stands, nothing is written and `AlreadyDecided` is raised.
     """
-    folder = Path(run_folder)
-    tables = _jury_tables(folder)
+    tables = _jury_tables(run)
     _require_on_scale(score, tables.scale, "The score")
     if not (person := storable(person).strip()):
         raise BadInput("A decision needs the name of the person who made it.")
     case = _case(tables, question, model)
     mark = Mark(model=case.model, score=score, reason=storable(reason) if reason else None)
-    with LogWriter(folder, wait_s=_WAIT_S) as log:
+    with LogWriter(run, wait_s=_WAIT_S) as log:
         if log.head != tables.head:
-            case = _case(open_tables(folder), question, mark.model)
+            case = _case(open_tables(run), question, mark.model)
         if case.decision and seen not in (None, case.decision.seq):
             raise AlreadyDecided(case.decision)
         decision = JudgmentCast(

@@ -15,33 +15,34 @@ from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.actors.providers.presets import gateway_notices
-from peerjury.app.progress_file import posting
+from peerjury.app.progress_file import saving_progress
 from peerjury.datasets.reuse.contestants import with_answers
 from peerjury.datasets.text import read_text
 from peerjury.events.base import Notice, digest
 from peerjury.events.caveats import keeping
 from peerjury.events.errors import BadInput
-from peerjury.events.log import has_log, log_path
+from peerjury.events.log import has_log
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, QuestionAsked, RunStopped
-from peerjury.events.writer import DRIVER_LOCK_FILE, lock_run
+from peerjury.events.store import EventStore, Location, existing_store, open_store
+from peerjury.events.store.locks import DRIVER_LOCK, lock_folder
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.plans.named_files import table_events
 
 
 def run_plan(
     plan: PlanSource,
-    out: str | PathLike[str],
+    out: Location,
     *,
     extra_inputs: Sequence[Event] = (),
     **options: Any,
 ) -> RunStopped:
-    """Do whatever the plan still owes in the folder `out`.
+    """Do whatever the plan has left to do in the run `out`.
 
     `extra_inputs` join the rows of the plan's own tables.
     """
-    how = RunOptions(**options)
+    store, how = open_store(out), RunOptions(**options)
     heard: list[str] = []
 
     def notice(warning: str) -> None:
@@ -54,16 +55,18 @@ def run_plan(
             f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
             "Use `peerjury arbitrate RUN --plan PLAN`."
         )
-    plan, inputs = with_inputs(plan, Path(out), notice)
-    return _carry_on(plan, Path(out), None, [*inputs, *extra_inputs], how, heard)
+    plan, inputs = with_inputs(plan, store, notice)
+    return _carry_on(plan, store, None, [*inputs, *extra_inputs], how, heard)
 
 
-def with_inputs(plan: Plan, out: Path | None, notice: Notice) -> tuple[Plan, list[Event]]:
-    """Read the tables and runs that a plan names, seat their authors, and check the panel."""
+def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Plan, list[Event]]:
+    """Read the tables and runs that a plan names, add their authors, and check the panel."""
     own = replacements(plan, read_text)
     shown = frozenset(columns_shown(own))
     rows = table_events(plan, keeping(notice), shown)
-    plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), shown=shown)
+    plan, inputs = with_answers(
+        plan, rows, out.folder if out else None, notice, template=own.get("answer"), shown=shown
+    )
     for warning in preflight.check_panel(plan):
         notice(warning)
     if plan.tournament and plan.tournament.goal:
@@ -79,13 +82,13 @@ def _shuffled(inputs: Sequence[Event], seed: int) -> list[Event]:
 
 
 def arbitrate(
-    run: str | PathLike[str], plan: PlanSource, *, name: str | None = None, **options: Any
+    run: Location, plan: PlanSource, *, name: str | None = None, **options: Any
 ) -> RunStopped:
     """Put a run before the plan's arbiters, as an experiment named here or by the plan."""
-    log_path(Path(run))
+    store = existing_store(run)
     plan, name = as_experiment(plan, name)
     preflight.check_panel(plan, arbiters_only=True)
-    return _carry_on(plan, Path(run), name, (), RunOptions(**options))
+    return _carry_on(plan, store, name, (), RunOptions(**options))
 
 
 def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]:
@@ -110,33 +113,33 @@ def as_experiment(plan: PlanSource, name: str | None = None) -> tuple[Plan, str]
 
 def _carry_on(
     plan: Plan,
-    folder: Path,
+    store: EventStore,
     experiment: str | None,
     inputs: Sequence[Event],
     how: RunOptions,
     heard: Sequence[str] = (),
 ) -> RunStopped:
     listener, today = how.listener, date.today().isoformat()
-    if {"runtime_resources", "working_dir_files"} <= set(folder.resolve().parts):
+    if {"runtime_resources", "working_dir_files"} <= set(store.folder.resolve().parts):
         raise BadInput(
-            f"{folder} is in a Ray job's working folder, which Ray deletes. Give --out an absolute "
+            f"{store} is in a Ray job's working folder, which Ray deletes. Give --out an absolute "
             "path on a lasting disk, such as /data/runs/big."
         )
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today)
     # A run that has begun may have work left for its other models, so it is only warned.
-    retired = preflight.check_retired(plan, configs, today, refuse=not has_log(folder))
+    retired = preflight.check_retired(plan, configs, today, refuse=not has_log(store))
     if how.cluster in (None, "local"):
         preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
         preflight.check_functions(plan, configs)
     own = replacements(plan, read_text)
     check_variables(plan, own, inputs if experiment is None else None)
     decide = partial(
-        header_for, folder, plan, today, inputs=inputs, experiment=experiment, own=own, heard=heard
+        header_for, store, plan, today, inputs=inputs, experiment=experiment, own=own, heard=heard
     )
-    if not folder.exists():
+    if not store.exists():
         decide()  # So that a bad template leaves no empty folder behind.
-    lock = lock_run(folder, name=DRIVER_LOCK_FILE)
+    lock = lock_folder(store.folder, DRIVER_LOCK)
     try:
         header = decide(retry_failed=how.retry_failed, give_up=how.give_up_batches)
         for warning in header.warnings:
@@ -148,9 +151,9 @@ def _carry_on(
         ignored = ignored_settings(config.endpoint for config in configs.values())
         for warning in (*retired, *gateway_notices(plan.models), *ignored):
             listener.notice(warning)
-        job = Job(folder, header.setup, configs, experiment, how.wait)
-        with posting(folder) as post:
-            how = replace(how, listener=listener.also(post))
+        job = Job(store, header.setup, configs, experiment, how.wait)
+        with saving_progress(store) as save:
+            how = replace(how, listener=listener.also(save))
             return drive(job, header.events, lambda: decide().events, how)
     finally:
         lock.release()

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from peerjury.actors.engine.progress import BatchProgress, Progress
-from peerjury.app.progress_file import Posted, is_held, last_posted
+from peerjury.app.progress_file import SavedProgress, is_running, saved_progress
+from peerjury.events.store import EventStore
 from peerjury.projections.report import is_finished
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge
@@ -32,11 +32,11 @@ class Status:
     """How much of the work is behind it, while it runs."""
 
 
-def status(folder: Path, read: Callable[[], Tables]) -> Status:
+def status(store: EventStore, read: Callable[[], Tables]) -> Status:
     """Say what became of a run. Its log is read only once it has stopped growing."""
-    posted = last_posted(folder)
-    if posted and is_held(folder):
-        return _running(posted.progress)
+    saved = saved_progress(store)
+    if saved and is_running(store):
+        return _running(saved.progress)
     tables = read()
     if stop := tables.state.last_stop:
         badge, message = _STOPS.get(stop["reason"], Badge("Stopped", "bad")), stop["message"]
@@ -47,8 +47,8 @@ def status(folder: Path, read: Callable[[], Tables]) -> Status:
         return Status(Badge("Imported"))
     else:
         badge, message = Badge("Cut off", "bad"), _CUT_OFF
-    of_this_stretch = posted and tables.openings[-1]["seq"] <= posted.seq <= tables.head.seq
-    counts = _last_counts(posted) if posted and of_this_stretch else ()
+    of_this_stretch = saved and tables.openings[-1]["seq"] <= saved.seq <= tables.head.seq
+    counts = _last_counts(saved) if saved and of_this_stretch else ()
     return Status(badge, (*counts, *filter(None, [message])))
 
 
@@ -63,8 +63,8 @@ def _running(progress: Progress) -> Status:
     )
 
 
-def _last_counts(posted: Posted) -> Iterator[str]:
-    progress = posted.progress
+def _last_counts(saved: SavedProgress) -> Iterator[str]:
+    progress = saved.progress
     if models := tuple(replace(model, seconds_left=None) for model in progress.models):
         yield summary(replace(progress, models=models))
     yield from (f"When last asked: {batch_line(batch)}" for batch in progress.batches)

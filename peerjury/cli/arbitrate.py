@@ -11,11 +11,11 @@ from peerjury.cli.engine import (
     wait_option,
     watched,
 )
-from peerjury.cli.output import PATH, format_option
+from peerjury.cli.output import PATH, RUN, format_option
 
 
 @click.command("arbitrate")
-@click.argument("run", type=PATH)
+@click.argument("run", type=RUN)
 @click.option("--plan", type=PATH, required=True, help="A plan whose models are the arbiters.")
 @click.option("--name", help="The experiment's name, if not the one in the plan or of its file.")
 @address_option
@@ -24,7 +24,7 @@ from peerjury.cli.output import PATH, format_option
 @wait_option
 @give_up_option
 @format_option()
-def command(run: Path, plan: Path, form: str, **options: object) -> None:
+def command(run: str, plan: Path, form: str, **options: object) -> None:
     """Put a past run before new arbiters.
 
     Only the arbiters' calls are paid for, and earlier results stay as they were.

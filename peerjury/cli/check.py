@@ -2,15 +2,15 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, format_option, show, warn
+from peerjury.cli.output import PATH, RUN, format_option, show, warn
 
 
 @click.command("check")
 @click.argument("plan", type=PATH)
 @click.option("--offline", is_flag=True, help="Make no call.")
 @click.option("--judges", is_flag=True, help="Try each judge on plain pairs: 8 more calls each.")
-@click.option("--out", type=PATH, help="Price only what this run still lacks. It is not changed.")
-@click.option("--pilot", type=PATH, help="A small run, whose scores show the precision to expect.")
+@click.option("--out", type=RUN, help="Price only what this run still lacks. It is not changed.")
+@click.option("--pilot", type=RUN, help="A small run, whose scores show the precision to expect.")
 @click.option("--margin", type=float, help="With --pilot: size the study for ± this many points.")
 @click.option("--budget", type=float, help="With --pilot: size the study for this many dollars.")
 @format_option()
@@ -18,8 +18,8 @@ def command(
     plan: Path,
     offline: bool,
     judges: bool,
-    out: Path | None,
-    pilot: Path | None,
+    out: str | None,
+    pilot: str | None,
     margin: float | None,
     budget: float | None,
     form: str,

@@ -1,7 +1,6 @@
 """What the commands that make calls share: where to run, and how to end."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -54,7 +53,7 @@ def watched(
         return work(*arguments, listener=listener, **options)
 
 
-def conclude(run: Path, stop: "RunStopped", form: str) -> None:
+def conclude(run: str, stop: "RunStopped", form: str) -> None:
     """Print the results so far, then why the run stopped, and exit if that was early."""
     if stop.reason != "interrupted":
         from peerjury.projections.cache import open_tables

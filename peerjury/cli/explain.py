@@ -4,18 +4,18 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, format_option, show
+from peerjury.cli.output import PATH, RUN, format_option, show
 
 
 @click.command("explain")
-@click.argument("run", type=PATH)
+@click.argument("run", type=RUN)
 @click.argument("model")
 @click.option("--rules", type=PATH, metavar="FILE", help="Rules to lay over the plan's.")
 @click.option("--question", metavar="ID", help="Show this question only, in full.")
 @click.option("--all", "whole", is_flag=True, help="Show every question and ballot in full.")
 @format_option()
 def command(
-    run: Path, model: str, rules: Path | None, question: str | None, whole: bool, form: str
+    run: str, model: str, rules: Path | None, question: str | None, whole: bool, form: str
 ) -> None:
     """Show the questions, ballots and events behind a model's figures."""
     from peerjury.report.documents.explanation import explanation_parts

@@ -5,12 +5,12 @@ from typing import Literal
 
 import click
 
-from peerjury.cli.output import PATH, show
+from peerjury.cli.output import PATH, RUN, show
 from peerjury.events.errors import BadInput
 
 
 @click.command("export")
-@click.argument("run", type=PATH)
+@click.argument("run", type=RUN)
 @click.option(
     "--format",
     "form",
@@ -21,7 +21,7 @@ from peerjury.events.errors import BadInput
 @click.option("--out", required=True, type=PATH, help="The folder to write.")
 @click.option("--rules", type=PATH, help="The rules under which a package states its results.")
 def command(
-    run: Path, form: Literal["parquet", "csv", "package"], out: Path, rules: Path | None
+    run: str, form: Literal["parquet", "csv", "package"], out: Path, rules: Path | None
 ) -> None:
     """Write a run as tidy tables, or as a package that others can verify."""
     from peerjury.report.model import Paragraph, Table

@@ -5,15 +5,15 @@ from typing import Literal
 
 import click
 
-from peerjury.cli.output import PATH, deliver, format_option, show
+from peerjury.cli.output import PATH, RUN, deliver, format_option, show
 
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 4}
 _PROBLEMS: dict[str, Literal["failure", "error"]] = {"fail": "failure", "inconclusive": "error"}
 
 
 @click.command("gate")
-@click.argument("run", type=PATH)
-@click.argument("candidate_run", type=PATH, required=False)
+@click.argument("run", type=RUN)
+@click.argument("candidate_run", type=RUN, required=False)
 @click.option("--baseline", metavar="NAME", help="The model to be no worse than.")
 @click.option("--candidate", metavar="NAME", help="The model under test.")
 @click.option(
@@ -30,8 +30,8 @@ _PROBLEMS: dict[str, Literal["failure", "error"]] = {"fail": "failure", "inconcl
 @format_option("junit")
 @click.option("--junit", type=PATH, metavar="FILE", help="Also write JUnit XML here.")
 def command(
-    run: Path,
-    candidate_run: Path | None,
+    run: str,
+    candidate_run: str | None,
     baseline: str | None,
     candidate: str | None,
     model: str | None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from peerjury.cli.output import PATH, format_option, show, warn
+from peerjury.cli.output import PATH, RUN, format_option, show, warn
 
 if TYPE_CHECKING:
     from peerjury.app.importing import Imported
@@ -28,7 +28,7 @@ def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
 
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=PATH)
-@click.option("--out", required=True, type=PATH, metavar="RUN", help="The run to make or add to.")
+@click.option("--out", required=True, type=RUN, metavar="RUN", help="The run to make or add to.")
 @click.option(
     "--plan", type=PATH, help="A plan that gives a jury's or an audit's settings, or labs."
 )
@@ -58,7 +58,7 @@ def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
 @format_option()
 def command(
     files: tuple[Path, ...],
-    out: Path,
+    out: str,
     plan: Path | None,
     scale: str | None,
     role: "Role | None",
@@ -80,7 +80,7 @@ def command(
 
     imported = import_files(
         files,
-        out,
+        Path(out),
         plan=load_plan(plan, for_import=True) if plan else None,
         scale=None if scale is None else read_scale(scale),
         role=role,
@@ -110,7 +110,7 @@ def _parts(imported: "Imported") -> list["Part"]:
     return [Table(("File", "Kind", "Rows", "Status"), rows), Paragraph(added)]
 
 
-def _uncounted(imported: "Imported", run: Path) -> list["Part"]:
+def _uncounted(imported: "Imported", run: str) -> list["Part"]:
     """Say at once why the standings will count fewer scores or battles than the run holds."""
     from peerjury.events.errors import BadInput
     from peerjury.events.plan.rules import Rules

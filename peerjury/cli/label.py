@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, say, warn
+from peerjury.cli.output import PATH, RUN, say, warn
 
 
 @click.command("label")
-@click.argument("run", type=PATH)
+@click.argument("run", type=RUN)
 @click.option(
     "-n",
     "size",
@@ -27,7 +27,7 @@ from peerjury.cli.output import PATH, say, warn
 @click.option("--host", default="127.0.0.1", show_default=True, help="Others need PEERJURY_TOKEN.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8751, show_default=True)
 def command(
-    run: Path,
+    run: str,
     size: int | None,
     out: Path | None,
     ballot: str | None,
@@ -49,7 +49,7 @@ def command(
         check_place(out)
         with opened as sitting:
             count = write_sheet(sitting, out, person)
-        back = shlex.join(["peerjury", "import", str(out), "--role", "person", "--out", str(run)])
+        back = shlex.join(["peerjury", "import", str(out), "--role", "person", "--out", run])
         say(f"Wrote {count:,} of the sample's items to {out}. Fill it in, and then run:\n  {back}")
         return
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
+RUN = click.Path(path_type=str)
+"""A run's location stays as it was typed, for `open_store` to read."""
 
 
 def format_option(*further: str) -> Callable[[_Command], _Command]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from peerjury.cli.output import PATH, deliver, format_option, show
+from peerjury.cli.output import PATH, RUN, deliver, format_option, show
 
 if TYPE_CHECKING:
     from peerjury.report.model import Part
@@ -16,12 +16,12 @@ _FORMS = {".html": "html", ".json": "json", ".md": "markdown"}
 
 
 @click.command("report")
-@click.argument("run", type=PATH)
+@click.argument("run", type=RUN)
 @click.option("--rules", type=PATH, metavar="FILE", help="Rules to lay over the plan's.")
 @click.option("--as-of", type=int, metavar="SEQ", help="Read only up to this event.")
 @format_option("html")
 @click.option("--out", type=PATH, metavar="FILE", help="Write here instead of to stdout.")
-def command(run: Path, rules: Path | None, as_of: int | None, form: str, out: Path | None) -> None:
+def command(run: str, rules: Path | None, as_of: int | None, form: str, out: Path | None) -> None:
     """Show a run's results. Calls no model.
 
     Without --format, an --out that ends in .html, .json or .md gives the format.

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, format_option, say, show, warn
+from peerjury.cli.output import PATH, RUN, format_option, say, show, warn
 from peerjury.events.errors import BadInput
 
 
 @click.command("review")
-@click.argument("run", type=PATH)
+@click.argument("run", type=RUN)
 @click.option("--question", metavar="ID", help="Show this item in full, or decide it with --score.")
 @click.option("--model", metavar="NAME", help="Whose answer, if the question has several.")
 @click.option("--score", type=float, help="Your score, which overrides the verdict.")
@@ -20,7 +20,7 @@ from peerjury.events.errors import BadInput
 @click.option("--limit", type=click.IntRange(0), default=20, help="The most items listed in text.")
 @format_option()
 def command(
-    run: Path,
+    run: str,
     question: str | None,
     model: str | None,
     score: float | None,

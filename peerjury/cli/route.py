@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, deliver, format_option, show, warn
+from peerjury.cli.output import PATH, RUN, deliver, format_option, show, warn
 from peerjury.events.errors import BadInput
 
 plan_option = click.option(
@@ -14,7 +14,7 @@ benchmarks_option = click.option(
 
 
 @click.command("route")
-@click.argument("runs", type=PATH, nargs=-1, metavar="[RUN]...")
+@click.argument("runs", type=RUN, nargs=-1, metavar="[RUN]...")
 @click.option("--task", metavar="NAME", help="Only this task, with all its candidates.")
 @benchmarks_option
 @plan_option
@@ -25,7 +25,7 @@ benchmarks_option = click.option(
 @format_option("litellm")
 @click.option("--out", type=PATH, metavar="FILE", help="Write there, not to standard output.")
 def command(
-    runs: tuple[Path, ...],
+    runs: tuple[str, ...],
     task: str | None,
     benchmarks: Path | None,
     plan: Path | None,

@@ -11,19 +11,19 @@ from peerjury.cli.engine import (
     wait_option,
     watched,
 )
-from peerjury.cli.output import PATH, format_option
+from peerjury.cli.output import PATH, RUN, format_option
 
 
 @click.command("run")
 @click.argument("plan", type=PATH)
-@click.option("--out", type=PATH, required=True, metavar="RUN", help="The run's folder.")
+@click.option("--out", type=RUN, required=True, metavar="RUN", help="The run's folder.")
 @address_option
 @ray_option
 @retry_option
 @wait_option
 @give_up_option
 @format_option()
-def command(plan: Path, out: Path, form: str, **options: object) -> None:
+def command(plan: Path, out: str, form: str, **options: object) -> None:
     """Start, resume or extend a run.
 
     Whatever is already in the run's log is never bought again. The exit status is 3 when the

@@ -3,19 +3,19 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, say, warn
+from peerjury.cli.output import RUN, say, warn
 from peerjury.cli.route import benchmarks_option, plan_option
 
 
 @click.command("serve")
-@click.argument("runs", type=PATH, nargs=-1, required=True, metavar="RUN...")
+@click.argument("runs", type=RUN, nargs=-1, required=True, metavar="RUN...")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Others need PEERJURY_TOKEN.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True)
 @plan_option
 @benchmarks_option
 @click.option(
     "--out",
-    type=PATH,
+    type=RUN,
     metavar="RUN",
     default="runs/shadow",
     show_default=True,
@@ -23,12 +23,12 @@ from peerjury.cli.route import benchmarks_option, plan_option
 )
 @click.option("--max-request-mb", type=click.IntRange(1), default=4, show_default=True)
 def command(
-    runs: tuple[Path, ...],
+    runs: tuple[str, ...],
     host: str,
     port: int,
     plan: Path | None,
     benchmarks: Path | None,
-    out: Path,
+    out: str,
     max_request_mb: int,
 ) -> None:
     """Serve live pages, and the routes as an OpenAI-compatible endpoint.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from peerjury.cli.output import PATH, format_option, show, warn
+from peerjury.cli.output import RUN, format_option, show, warn
 
 if TYPE_CHECKING:
     from peerjury.app.verification import Verification
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 
 @click.command("verify")
-@click.argument("run", type=PATH)
+@click.argument("run", type=RUN)
 @format_option()
 @click.pass_context
-def command(context: click.Context, run: Path, form: str) -> None:
+def command(context: click.Context, run: str, form: str) -> None:
     """Check a run's log, or a package and every figure in it.
 
     Needs no keys and changes nothing. Exits with 1 if anything is wrong, and with 4 if a
@@ -24,7 +24,7 @@ def command(context: click.Context, run: Path, form: str) -> None:
     """
     from peerjury.app.verifying import verify
 
-    result = verify(run)
+    result = verify(Path(run))
     # On stderr each problem stays on one line, for logs and for grep.
     for problem in result.problems:
         warn(problem.message, "Error")

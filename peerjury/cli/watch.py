@@ -48,7 +48,7 @@ def command(
     from peerjury.cli.summaries.watch import look_parts
     from peerjury.events.log import has_log
     from peerjury.events.plan.routing import seconds
-    from peerjury.events.writer import lock_run
+    from peerjury.events.store.locks import lock_folder
     from peerjury.plans.loading import load_plan
 
     loaded = load_plan(plan)
@@ -58,7 +58,7 @@ def command(
     if has_log(folder):
         raise BadInput(f"{folder} is a run. Give --out a folder of its own, to hold the rounds.")
     watch = Watch(loaded, spec, folder, partial(watched, run_plan, **options), say)
-    lock = lock_run(folder, name="watch.lock")
+    lock = lock_folder(folder, "watch.lock")
     click.get_current_context().call_on_close(lock.release)
     first = True
     while True:

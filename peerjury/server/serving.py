@@ -3,7 +3,6 @@
 import os
 import socket
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
@@ -12,7 +11,7 @@ from starlette.types import ASGIApp
 
 from peerjury.app.routing.policy import RouteSources
 from peerjury.events.errors import BadInput
-from peerjury.events.log import log_path
+from peerjury.events.store import Location, existing_store, open_store
 from peerjury.server.guard import TOKEN_VARIABLE, Guard, is_loopback
 from peerjury.server.pages.app import page_routes
 from peerjury.server.router.app import Router
@@ -33,10 +32,10 @@ def token_for(host: str) -> str | None:
     return token or None
 
 
-def open_router(sources: RouteSources, shadow_folder: Path, tell: Callable[[str], None]) -> Router:
+def open_router(sources: RouteSources, shadow_run: Location, tell: Callable[[str], None]) -> Router:
     """Return the router. Runs with nothing to route are no error, unless a plan expects routes."""
     for run in sources.runs:
-        log_path(run)
+        existing_store(run)
     board = RouteTable(sources, tell)
     if board.trouble and sources.plan and sources.plan.routing:
         raise BadInput(board.trouble)
@@ -45,10 +44,12 @@ def open_router(sources: RouteSources, shadow_folder: Path, tell: Callable[[str]
     # Only a plan that is given starts a trial, which stores prompts and spends money.
     if not (sources.plan and sources.plan.routing and (spec := sources.plan.routing.shadow)):
         return Router(board, tell)
-    return Router(board, tell, ShadowTrial(board, spec, shadow_folder, tell))
+    return Router(board, tell, ShadowTrial(board, spec, open_store(shadow_run), tell))
 
 
-def application(runs: Sequence[Path], router: Router, token: str | None, max_bytes: int) -> ASGIApp:
+def application(
+    runs: Sequence[Location], router: Router, token: str | None, max_bytes: int
+) -> ASGIApp:
     routes = [Mount("/v1", routes=[Route("/{path:path}", router)]), *page_routes(runs)]
     return Guard(Starlette(routes=routes, lifespan=lambda _: router.running()), token, max_bytes)
 

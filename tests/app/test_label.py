@@ -20,7 +20,7 @@ from peerjury.app.running import run_plan
 from peerjury.app.verifying import verify
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import AnswerGiven, ChatMessage, JudgmentCast, Mark, QuestionAsked
-from peerjury.events.writer import RunLocked
+from peerjury.events.store.locks import RunLocked
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
 from tests.support import ROOT, data, peerjury, records, write_log

@@ -12,7 +12,7 @@ import pytest
 from peerjury.datasets.importing import ballots, columns
 from peerjury.datasets.tables import delimited
 from peerjury.events.schema import CallRecorded
-from peerjury.events.writer import DRIVER_LOCK_FILE, LOCK_FILE, lock_run
+from peerjury.events.store.locks import DRIVER_LOCK, WRITER_LOCK, lock_folder
 from tests.support import COMMAND, data, write_log
 from tests.support.imports import (
     SCORES,
@@ -240,10 +240,10 @@ def test_one_bad_file_stops_them_all(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("name", [LOCK_FILE, DRIVER_LOCK_FILE])
+@pytest.mark.parametrize("name", [WRITER_LOCK, DRIVER_LOCK])
 def test_a_live_run_is_refused(name, tmp_path):
     run = write_log(tmp_path / "run", [])
-    lock = lock_run(run, name=name)
+    lock = lock_folder(run, name)
     assert "locked" in command("import", saved(tmp_path, SCORES), "--out", run, status=1).stderr
     lock.release()
     assert len(events(run)) == 1

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.log import LogReader
-from peerjury.events.schema import AnswerGiven, QuestionAsked, WorkFailed, from_record
-from peerjury.events.writer import LogWriter, RunLocked
+from peerjury.events.schema import FORMAT, AnswerGiven, QuestionAsked, WorkFailed, from_record
+from peerjury.events.store.locks import RunLocked
+from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
 from tests.support import write_log
 
@@ -101,7 +102,7 @@ def test_a_write_that_fails_leaves_the_log_as_it_was(log):
 
 
 def test_a_newer_format_is_refused(log):
-    log.write_bytes(log.read_bytes().replace(b'"format":2', b'"format":99'))
+    log.write_bytes(log.read_bytes().replace(b'"format":%d' % FORMAT, b'"format":99'))
     with pytest.raises(BadInput, match=r"format 99.*Upgrade peerjury"):
         read(log)
 

@@ -9,9 +9,10 @@ import psutil
 import pytest
 
 from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
-from peerjury.app.progress_file import posting
+from peerjury.app.progress_file import saving_progress
 from peerjury.app.reviewing import decide
 from peerjury.events.schema import AnswerGiven, BudgetReserved, QuestionAsked, RunStopped
+from peerjury.events.store import open_store
 from peerjury.events.writer import LogWriter
 from peerjury.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
@@ -229,7 +230,7 @@ def test_the_state_is_true_and_unheard_items_wait_for_no_review(made, jury, visi
         cut_log(jury, last_answer)
         with LogWriter(jury) as log:
             log.append([BudgetReserved(usd=0.1)])
-        with posting(jury) as post:
+        with saving_progress(open_store(jury)) as post:
             post(Progress((model,), 0.5, budget_usd=2))
             expect(pulse).to_have_text("Paused while text is selected")
             page.evaluate("getSelection().empty()")

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ import pyarrow.compute as pc
 from peerjury.app.labelling.items import BlindItem, blind_items
 from peerjury.events.base import Notice, digest, storable
 from peerjury.events.errors import BadInput
-from peerjury.events.log import log_path
 from peerjury.events.schema import (
     ITEM_PREFIX,
     LABELLER,
@@ -24,7 +22,9 @@ from peerjury.events.schema import (
     SampleDrawn,
     Winner,
 )
-from peerjury.events.writer import DRIVER_LOCK_FILE, LogWriter, lock_run
+from peerjury.events.store import Location, existing_store
+from peerjury.events.store.locks import DRIVER_LOCK, lock_folder
+from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import rules_in_force
 from peerjury.projections.scores.coded import NOBODY, Scores, read_scores
@@ -112,16 +112,16 @@ class Labelling:
 
 @contextmanager
 def labelling(
-    folder: Path, size: int | None, pairs: bool | None, person: str | None, warn: Notice
+    run: Location, size: int | None, pairs: bool | None, person: str | None, warn: Notice
 ) -> Iterator[Labelling]:
     """Open the run's sample, after drawing as many items as it lacks of `size`."""
-    log_path(folder)
+    store = existing_store(run)
     if not (person := storable(LABELLER if person is None else person).strip()):
         raise BadInput("--person is empty. Give the name of whoever labels.")
-    driver = lock_run(folder, name=DRIVER_LOCK_FILE)
+    driver = lock_folder(store.folder, DRIVER_LOCK)
     try:
-        with LogWriter(folder) as log:
-            tables = open_tables(folder)
+        with LogWriter(store) as log:
+            tables = open_tables(store)
             yield Labelling(log, tables, _sample(log, tables, size, pairs, warn), person)
     finally:
         driver.release()

@@ -8,11 +8,12 @@ from pathlib import Path
 from peerjury.actors.engine import preflight
 from peerjury.datasets.benchmarks import read_benchmarks
 from peerjury.events.base import Notice
-from peerjury.events.log import Head, stored_head
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import OutsideResult, RoutingSpec
+from peerjury.events.store import Location, open_store
+from peerjury.events.store.base import Head
 from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.routes import Routes, models_of, routes, routing_of
@@ -42,13 +43,13 @@ class Policy:
 class RouteSources:
     """What the routes are drawn from. The runs may grow; the rest is read once."""
 
-    runs: Sequence[Path]
+    runs: Sequence[Location]
     plan: Plan | None = None
     benchmarks: Sequence[OutsideResult] = ()
 
     @classmethod
     def from_files(
-        cls, runs: Sequence[Path], plan: Path | None, benchmarks: Path | None, notice: Notice
+        cls, runs: Sequence[Location], plan: Path | None, benchmarks: Path | None, notice: Notice
     ) -> "RouteSources":
         return cls(
             runs,
@@ -60,7 +61,7 @@ class RouteSources:
         preflight.load_keys(self.plan or Plan())
 
     def heads(self) -> list[Head | None]:
-        return [stored_head(run) for run in self.runs]
+        return [open_store(run).head() for run in self.runs]
 
     def policy(self, **caps: float | None) -> Policy:
         tables = [open_tables(run) for run in self.runs]

@@ -19,7 +19,7 @@ from peerjury.datasets.tables.files import Source, WarningHandler, open_source
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.log import LOG_FILE
+from peerjury.events.layout import LOG_FILE
 
 _REQUIRED = {
     "scores": ("question", "judge", "model", "score"),

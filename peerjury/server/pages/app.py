@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 from markupsafe import Markup
@@ -16,6 +15,7 @@ from starlette.routing import BaseRoute, Route
 from peerjury.app.reviewing import ANYONE, AlreadyDecided, decide
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.rules import Rules
+from peerjury.events.store import Location, open_store
 from peerjury.report.charts import PageLink
 from peerjury.report.model import Paragraph
 from peerjury.report.pages.document import document, render
@@ -48,8 +48,8 @@ class _NotServed(PeerjuryError):
 
 
 class _Site:
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self.runs = [ServedRun(folder) for folder in folders]
+    def __init__(self, runs: Sequence[Location]) -> None:
+        self.runs = [ServedRun(open_store(run)) for run in runs]
 
     def run(self, request: Request) -> ServedRun:
         """Find a run by its identity, or by its place on the command line, which no page uses."""
@@ -67,7 +67,7 @@ class _Site:
         return self.runs[0] if len(self.runs) == 1 else RunList(self.runs)
 
 
-def page_routes(runs: Sequence[Path]) -> list[BaseRoute]:
+def page_routes(runs: Sequence[Location]) -> list[BaseRoute]:
     """Return `/`, and for each run `/runs/ID` with the routes that keep its page live."""
     # One thread of its own: however many people read, the router keeps its loop and its pool.
     site, worker = _Site(runs), ThreadPoolExecutor(1, "pages")
@@ -166,7 +166,7 @@ def _decide(site: _Site, request: Request, sent: bytes) -> Response:
     run, said = site.run(request), _Decision.model_validate_json(sent)
     item, person = (said.question, said.model), said.person.strip() or ANYONE
     try:
-        decide(run.folder, *item, said.score, said.reason, person, seen=said.seen)
+        decide(run.store, *item, said.score, said.reason, person, seen=said.seen)
     except AlreadyDecided as clash:
         error = {"message": f"Not saved. {clash}", "standing": clash.standing.seq}
         return JSONResponse({"error": error}, 409, FRESH)

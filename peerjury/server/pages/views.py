@@ -5,15 +5,15 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from markupsafe import Markup
 
 from peerjury.app.status import RUNNING, Status, status
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import LOG_FILE, MAX_LINE_BYTES
+from peerjury.events.log import first_line
 from peerjury.events.plan.rules import Rules
+from peerjury.events.store import EventStore
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.report import Report, build_report, one_thread
@@ -52,36 +52,35 @@ class Reading:
 class ServedRun:
     """One run's page. Its methods are for one thread at a time."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.name = folder.resolve().name
+    def __init__(self, store: EventStore) -> None:
+        self.store = store
+        self.name = store.name
         self._last: Reading | None = None
 
     @property
     def address(self) -> str:
-        """Named after the first event and the folder, so no other run or copy ever has it."""
-        identity = hashlib.sha256(os.fsencode(self.folder.resolve()))
-        with suppress(OSError), (self.folder / LOG_FILE).open("rb") as log:
-            identity.update(log.readline(MAX_LINE_BYTES))
+        """Named after the first event and the location, so no other run or copy ever has it."""
+        identity = hashlib.sha256(os.fsencode(str(self.store.resolve())))
+        with suppress(OSError):
+            identity.update(first_line(self.store))
         return f"/runs/{identity.hexdigest()[:12]}"
 
     def stamp(self) -> str:
         """Return something that changes whenever the log does."""
         try:
-            stat = (self.folder / LOG_FILE).stat()
+            return digest(self.store.version())
         except OSError:
             return "absent"
-        return digest(stat.st_size, stat.st_mtime_ns)
 
     def read(self) -> Reading:
         stamp = self.stamp()
         if self._last is None or self._last.stamp != stamp:
-            self._last = Reading(stamp, open_tables(self.folder))
+            self._last = Reading(stamp, open_tables(self.store))
         return self._last
 
     def status(self) -> Status:
         try:
-            return status(self.folder, lambda: self.read().tables)
+            return status(self.store, lambda: self.read().tables)
         except (PeerjuryError, OSError):
             return Status(_UNREADABLE)
 
@@ -126,7 +125,7 @@ class RunList:
                 raise BadInput(f"{run.name}: {error}") from None
             title = f"{top.title} (simulated)" if reading.report.simulated else top.title
             rows.append([link, run.status().badge, title, Prose(top.findings[0])])
-            readable.append((str(run.folder), reading.tables))
+            readable.append((str(run.store), reading.tables))
         parts: list[Part] = [Paragraph(in_words(rules))] if rules else []
         parts.append(Table(["Run", "State", "What it is", "What it found"], rows, shown=60))
         if len(readable) > 1:

@@ -41,8 +41,9 @@ from peerjury.events.schema import (
     from_record,
     to_record,
 )
+from peerjury.events.store import EventStore
+from peerjury.events.store.locks import lock_folder
 from peerjury.events.thinking import without_thinking
-from peerjury.events.writer import lock_run
 from peerjury.plans.pipeline import DEFAULT_RUBRIC
 from peerjury.projections.cache import open_tables
 from peerjury.projections.jury.shadow import QUESTION_PREFIX
@@ -68,10 +69,10 @@ class ShadowTrial:
     """Pairs wait as files until they are in the log, so a restart loses none that was paid for."""
 
     def __init__(
-        self, board: RouteTable, spec: ShadowSpec, folder: Path, tell: Callable[[str], None]
+        self, board: RouteTable, spec: ShadowSpec, store: EventStore, tell: Callable[[str], None]
     ) -> None:
         policy, today = board.policy, date.today().isoformat()
-        self._board, self._folder, self._tell, self._sample = board, folder, tell, spec.sample
+        self._board, self._store, self._tell, self._sample = board, store, tell, spec.sample
         if (model := policy.models.get(spec.incumbent)) is None:
             raise BadInput(
                 f"routing.shadow names the incumbent {spec.incumbent!r}, which is not among the "
@@ -82,9 +83,9 @@ class ShadowTrial:
         preflight.check_panel(self._plan)
         self._configs = preflight.configs_for(self._plan, today, direct=True)
         preflight.check_keys(self._plan, self._configs)
-        self._check_folder(today)
-        self._lock = lock_run(folder, name="shadow.lock")
-        self._pending = folder / "pending"
+        self._check_run(today)
+        self._lock = lock_folder(store.folder, "shadow.lock")
+        self._pending = store.folder / "pending"
         self._pending.mkdir(exist_ok=True)
         self._calls: set[asyncio.Task[None]] = set()
         self._waiting = len(self._spooled())
@@ -94,21 +95,21 @@ class ShadowTrial:
         self._closing = threading.Event()
         self._jury = threading.Thread(target=self._sit, name="shadow jury", daemon=True)
 
-    def _check_folder(self, today: str) -> None:
-        if has_log(self._folder):
-            routing = open_tables(self._folder).plan.routing
+    def _check_run(self, today: str) -> None:
+        if has_log(self._store):
+            routing = open_tables(self._store).plan.routing
             if not (routing and routing.shadow and routing.shadow.incumbent == self.incumbent):
                 raise BadInput(
-                    f"{self._folder} holds a run that is not a shadow trial of {self.incumbent}. "
+                    f"{self._store} holds a run that is not a shadow trial of {self.incumbent}. "
                     "Choose another --out."
                 )
-        header_for(self._folder, self._plan, today, inputs=(), experiment=None)
+        header_for(self._store, self._plan, today, inputs=(), experiment=None)
 
     def _count_spending(self) -> None:
         self._usd = self._uncalled_usd = 0.0
-        if not (self._plan.budget_usd and has_log(self._folder)):
+        if not (self._plan.budget_usd and has_log(self._store)):
             return
-        tables = open_tables(self._folder)
+        tables = open_tables(self._store)
         # A log of format 1 has the cost of the routed models' answers, and not their calls.
         called = set(tables.read("calls", ["work_id"])["work_id"].to_pylist())
         for row in tables.read("answers", ["work_id", "model", "cost_usd"]).to_pylist():
@@ -197,7 +198,7 @@ class ShadowTrial:
 
     def _sit(self) -> None:
         """Hand the waiting pairs to the engine in batches, since each start reads the whole log."""
-        owing, last = has_log(self._folder), False
+        owing, last = has_log(self._store), False
         while not last:
             last = self._closing.wait(_RETRY_S if self._paused else _GATHER_S)
             if not (files := self._spooled()) and not owing:
@@ -217,7 +218,7 @@ class ShadowTrial:
         if plan.budget_usd:
             left = max(plan.budget_usd - self._uncalled_usd, 1e-9)
             plan = plan.model_copy(update={"budget_usd": left})
-        stop = run_plan(plan, self._folder, use_ray=False, extra_inputs=given)
+        stop = run_plan(plan, self._store, use_ray=False, extra_inputs=given)
         for file in files:
             file.unlink()
         self._count_spending()

@@ -14,8 +14,9 @@ import psutil
 from peerjury.actors.engine.budget import Budget
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.events.cost import call_usd
-from peerjury.events.log import LogReader, stored_head
+from peerjury.events.log import LogReader
 from peerjury.events.plan.persona import Persona
+from peerjury.events.store import open_store
 from tests.support import COMMAND, ROOT, engine, records
 
 MODELS, CONCURRENCY, BUDGET = 3, 4, 5.0
@@ -122,7 +123,7 @@ class Trial:
     def disturbing(self, slots):
         """Note what is acknowledged now, and how many calls the coming fault may repeat."""
         self.allowed += slots
-        seq = stored_head(self.out).seq
+        seq = open_store(self.out).head().seq
         self.acknowledged.append((self.out / "events.jsonl").read_bytes().splitlines()[:seq])
 
     def actors(self, kind):
