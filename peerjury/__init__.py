@@ -57,7 +57,7 @@ _NAMES_IN = {
     "api": ("arbitrate", "arun", "check", "import_tables", "run"),
     "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
     "events.plan.rules": ("Rules",),
-    "inputs.plans.loading": ("load_rules",),
+    "plans.loading": ("load_rules",),
     "app.judging": ("judge",),
     "projections.comparing.comparison": ("Comparison",),
     "projections.statistics.estimate": ("Estimate",),

@@ -1,5 +1,6 @@
 """The command line. Each command is the `command` of its own module, loaded only when needed."""
 
+import atexit
 import gc
 import io
 import sys
@@ -90,4 +91,5 @@ def main() -> None:
     sys.meta_path.insert(0, _NoPandas())
     # Imports and records make many objects and few cycles, which the default seeks every 700.
     gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # Collecting them at exit would take a tenth of a short command.
     cli(prog_name="peerjury")

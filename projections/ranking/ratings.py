@@ -11,7 +11,7 @@ from peerjury.events.plan.rules import EloRule
 from peerjury.projections.ranking.matches import Matches, Totals
 from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.statistics.fits import Fit, centring, components, mean_fit, reach, scatter
+from peerjury.projections.statistics.fits import Fit, centring, components, mean_fit, scatter
 from peerjury.projections.statistics.uncertainty import ALPHA, UNBOUNDED, figure, ratio, t_quantile
 
 EloMark = Literal["undefeated", "winless", "one_sided"]
@@ -123,12 +123,12 @@ def _maximise(points: Floats, strength: Floats, moves: Floats, group: Codes) -> 
 def elo_marks(totals: Totals) -> dict[int, EloMark]:
     """Mark the ratings whose size rests on the added tie rather than on the data."""
     scored = totals.points > 0
-    leads = reach(scored)
-    tier_size = (leads & leads.T).sum(axis=1)
+    tier = components(scored, np.ones(len(scored), np.bool_))
+    tier_size = np.bincount(tier)[tier]
     group = totals.groups
     marks: dict[int, EloMark] = {}
     for model in np.flatnonzero(group >= 0).tolist():
-        others = (group == group[model]) & ~(leads[model] & leads[:, model])
+        others = (group == group[model]) & (tier != tier[model])
         if not scored[:, model].any():
             marks[model] = "undefeated"
         elif not scored[model].any():

@@ -198,26 +198,17 @@ def mean_fit(
     return mean, ratio(middle, np.outer(total, total)), count
 
 
-def reach(links: Mask) -> Mask:
-    """Return which rows lead to which columns through any number of links."""
-    known = links | np.eye(len(links), dtype=np.bool_)
-    while True:
-        steps = known.astype(np.float32)
-        further: Mask = steps @ steps > 0
-        if (further == known).all():
-            return known
-        known = further
-
-
 def components(links: Mask, present: Mask) -> Codes:
-    """Label the models that lead to each other, both ways, by the first of them."""
-    leads = reach(links)
-    first = (leads & leads.T).argmax(axis=1) if len(links) else np.zeros(0, np.int64)
-    return np.where(present, first, NOBODY)
+    """Label each strongly connected set of models by its first member."""
+    from scipy.sparse.csgraph import connected_components  # Slow to import.
+
+    _, label = connected_components(csr_array(links), connection="strong")
+    _, first = np.unique(label, return_index=True)
+    return np.where(present, first[label], NOBODY)
 
 
 def linked(met: Mask) -> Codes:
-    """Label the sets that a chain of meetings joins. Whoever met no one is in none."""
+    """Label the connected sets of models. A model that met no other is in none."""
     met = met | met.T
     return components(met, met.sum(axis=0) > 0)
 

@@ -42,8 +42,9 @@ def offsets(
 
     They are centred within each set of groups that share strata, and 0 for a group without rows.
     The fit is by conjugate gradients, so a hundred thousand groups cost no more than ten.
-    SciPy's solver would add a tenth of a second of imports to a report.
     """
+    from scipy.sparse.linalg import LinearOperator, cg  # Slow to import.
+
     mass = sums(stratum, None if loading is None else loading**2)
     mass[mass == 0] = 1
 
@@ -53,21 +54,14 @@ def offsets(
         level = sums(stratum, column * loading) / mass
         return sums(group, column - loading * level[stratum], groups)
 
-    count = np.maximum(sums(group, None, groups), 1)
-    found, gap = np.zeros(groups), unexplained(values)
-    direction = gap / count
-    size = gap @ direction
-    enough = 1e-20 * (values @ values)
-    for _ in range(_MOST_STEPS):
-        if size <= enough:
-            break
-        change = unexplained(direction[group])
-        step = size / (direction @ change)
-        found += step * direction
-        gap -= step * change
-        size, previous = gap @ (gap / count), size
-        direction = gap / count + size / previous * direction
-    return found
+    # Dividing by the root of each group's size makes large and small groups converge alike.
+    root = np.sqrt(np.maximum(sums(group, None, groups), 1))
+    system = LinearOperator(
+        (groups, groups), lambda x: unexplained((x / root)[group]) / root, dtype=np.float64
+    )
+    tolerance = 1e-10 * float(np.linalg.norm(values))
+    found, _ = cg(system, unexplained(values) / root, rtol=0, atol=tolerance, maxiter=_MOST_STEPS)
+    return found / root
 
 
 def products(row: Codes, column: Codes, width: int, values: Floats) -> Floats:
