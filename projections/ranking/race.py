@@ -25,8 +25,8 @@ class Race:
 
     Every pair has a confidence sequence for its mean difference on a question. The error allowed
     is split over the claims that could make the conclusion wrong. Judges and questions weigh the
-    same, and a question on which a pair cannot be compared is left out for that pair. A model
-    with failures or other unscored answers must also lead with those at the bottom of the scale.
+    same, and a question on which a pair cannot be compared is left out for that pair. Own failures
+    are at the bottom of the scale, and so are the unscored answers of the side that is to lead.
     """
 
     def __init__(
@@ -124,7 +124,7 @@ class Race:
         mean = self._sum / count
         radius = self.radius(count, mean, self._squares / count)
         ahead, ahead_with_failures = mean > radius
-        self._beats |= ahead & (ahead_with_failures | ~self._has_failed[:, None]) & ~self._beats.T
+        self._beats |= (ahead_with_failures | ahead & ~self._has_failed[:, None]) & ~self._beats.T
         if self._goal.margin:
             close = (np.abs(mean) + radius < self._goal.margin).all(axis=0)
             self._close |= close & close.T

@@ -38,8 +38,19 @@ def test_a_judge_that_gives_everyone_ten_does_not_win():
     assert race.leaders == ["a"]
 
 
-@pytest.mark.parametrize("votes", [False, True])
-@pytest.mark.parametrize(("every", "leaders"), [(2, []), (40, ["a"])])
+@pytest.mark.parametrize(("how", "leaders"), [("failed", ["b"]), ("troubled", [])])
+def test_a_leader_loses_by_frequent_crashes_but_not_by_outages(how, leaders):
+    race = Race("ab", Goal(top=1))
+    for question in range(300):
+        lost = question % 20 < 9
+        race.observe([("x", "a", 8), ("x", "b", 7)][lost:], **{how: {"a"} if lost else ()})
+    assert race.leaders == leaders
+
+
+@pytest.mark.parametrize(
+    ("votes", "every", "leaders"),
+    [(False, 2, ["b"]), (True, 2, []), (False, 40, ["a"]), (True, 40, ["a"])],
+)
 def test_a_model_does_not_win_by_refusing(every, leaders, votes):
     race = Race("ab", Goal(top=1), scale=None if votes else (1, 10))
     won = race.as_scores("x", "a", "b", "first") if votes else [("x", "a", 9), ("x", "b", 7)]
