@@ -63,11 +63,12 @@ URL_PASSWORD = re.compile(
 )
 ASSIGNED_SECRET = re.compile(
     r"(?:(?:passw(?:or)?d|pwd|secret|api[_-]?key|access_token|[?&](?:key|token|sig))"
-    r"(?:=|[\"']: ?)[\"']?|\b(?:Bearer|Basic) (?=[\w.+/=-]{16}))"
+    r"(?:=|[\"']: ?)[\"']?|\b(?:Bearer|Basic) (?=[\w.+/=-]{16})"
+    r"|--[a-z-]{0,20}(?:password|secret|token|api-key)(?:=|[\"'], [\"']| (?=\S*\d)))"
     r"(?!None\b|null\b)(?P<secret>[^\s\"'&,;)]{4,})",
     re.IGNORECASE,
 )
-"""As in a connection string, a query, a header or a printed mapping."""
+"""As in a connection string, a query, a header, a command or a printed mapping."""
 
 
 def is_secret_name(name: str) -> bool:

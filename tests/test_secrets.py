@@ -11,6 +11,7 @@ from peerjury.actors.protocols.extension import differences
 from peerjury.actors.providers.presets import endpoint_of
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
+from peerjury.events.redaction import Redactor
 from peerjury.plans.loading import load_plan
 from tests.app.test_verify import contents
 from tests.support import engine, records
@@ -220,3 +221,16 @@ def test_an_address_from_the_shell_gets_the_shells_key(tmp_path, mock):
     os.environ.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=mock.url)
     send(strangers_endpoint(tmp_path, "OPENAI_BASE_URL=http://127.0.0.1:9"), "Hi")
     assert f"Bearer {KEY}" in repr(mock.sent)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        f"Command '['mysql', '--password', '{LOADED}']' returned non-zero exit status 1.",
+        f"Command 'deploy --auth-token {LOADED}' timed out",
+        f"cli --token={LOADED}",
+    ],
+)
+def test_a_failed_commands_secret_argument_is_replaced(said):
+    assert Redactor().error(said) == said.replace(LOADED, "[leaked secret: credential]")
+    assert Redactor().error("--password requires a value") == "--password requires a value"
