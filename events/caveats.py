@@ -20,13 +20,6 @@ class Doubt(Caveat):
     """A caveat under which no gate passes: part of what was given went unjudged."""
 
 
-def unjudged_tries(source: object, count: int) -> Doubt:
-    return Doubt(
-        f"{source} repeats its questions ({count:,} further tries). Only each model's first "
-        "answer to a question is judged. To judge them all, give each try a question id of its own."
-    )
-
-
 def keeping(notice: Notice) -> Notice:
     """Make a caveat of every warning, as for a file that is being read."""
     return lambda text: notice(text if isinstance(text, Caveat) else Caveat(text))

@@ -22,8 +22,59 @@ def _name_format(record: Record) -> Record:
     return {"format": 1, **record}
 
 
+class _Trials:
+    """Before format 3, an import stored a model's further trials as `repeat`.
+
+    That key also numbers a judge's repeated ballots. It is a trial where the log has an answer or
+    a failure with that number, or where the model has only failures on the question.
+    """
+
+    def __init__(self) -> None:
+        self._answered: set[tuple[str, str]] = set()
+        self._failed: set[tuple[str, str]] = set()
+        self._further: set[tuple[str, str, int]] = set()
+
+    def answer(self, record: Record) -> Record:
+        self._answered.add((record["question"], record["model"]))
+        return record
+
+    def further_answer(self, record: Record) -> Record:
+        return self._numbered(record | {"type": "AnswerGiven"})
+
+    def failure(self, record: Record) -> Record:
+        if record["step"] != "answer" or "question" not in record:
+            return record
+        self._failed.add((record["question"], record["model"]))
+        if "work_id" in record:  # A plan's table gave only one outcome, whatever its number.
+            record.pop("repeat", None)
+        return self._numbered(record)
+
+    def _numbered(self, record: Record) -> Record:
+        if trial := record.pop("repeat", 0):
+            record["trial"] = trial
+            self._further.add((record["question"], record["model"], trial))
+        return record
+
+    def ballot(self, record: Record) -> Record:
+        number, marks = record.get("repeat"), record["marks"]
+        if not number or "work_id" in record or any("trial" in mark for mark in marks):
+            return record
+        for mark in marks:
+            pair = record.get("question", ""), mark["model"]
+            only_failed = pair in self._failed and pair not in self._answered
+            if only_failed or (*pair, number) in self._further:
+                mark["trial"] = number
+                record.pop("repeat", None)
+        return record
+
+
 def upgrades() -> list[tuple[int, tuple[str, ...], Upgrade]]:
     """Return, for one reading of a log, each upgrade with its last old format and its events."""
+    trials = _Trials()
     return [
         (1, tuple(OPENINGS), _name_format),
+        (2, ("AnswerGiven",), trials.answer),
+        (2, ("AnswerRepeated",), trials.further_answer),
+        (2, ("WorkFailed",), trials.failure),
+        (2, ("JudgmentCast",), trials.ballot),
     ]

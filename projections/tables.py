@@ -44,7 +44,6 @@ from peerjury.events.state import RunState
 _TABLE_OF = {
     "QuestionAsked": "questions",
     "AnswerGiven": "answers",
-    "AnswerRepeated": "repeats",
     "TurnAnswered": "turns",
     "EvidenceGathered": "evidence",
     "CallRecorded": "calls",

@@ -25,9 +25,8 @@ def is_table_row(record: Record) -> bool:
     if record["type"] == "QuestionAsked":
         return bool(record["work_id"] == digest("given question", record["question"]))
     if record["type"] == "AnswerGiven":
-        return bool(
-            record["work_id"] == digest("given answer", record["question"], record["model"])
-        )
+        key = record["question"], record["model"], *filter(None, [record.get("trial")])
+        return bool(record["work_id"] == digest("given answer", *key))
     return False
 
 

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +24,7 @@ from peerjury.datasets.tables.cells import CRITERION, column_name
 from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.outputs import check_output
+from peerjury.events.schema import AnswerId
 from peerjury.projections.tables import BALLOT_TABLES, Tables
 from peerjury.projections.warnings.caveats import caveats
 
@@ -222,14 +222,12 @@ class _Tidy:
     def answers(self) -> Iterator[Columns]:
         calls = self._tables.read("calls", ["work_id", "latency_s", "usd", "fault"])
         replied = calls.filter(calls["fault"].is_null())[::-1]
-        turns = self._tables.read("turns", ["work_id", "question", "model"])
+        turns = self._tables.read("turns", ["work_id", *AnswerId._fields])
         has_turns = len(pc.list_flatten(self._tables.read("answers", ["earlier"])["earlier"]))
         seqs, known = self._provenance()
-        repeats = ["repeat"] if len(self._tables.read("repeats", ["seq"])) else []
-        blank = [next(self._chunks(name, 1))[:0] for name in ("answers", "repeats") if repeats]
-        for chunk in chain(self._chunks("answers"), self._chunks("repeats") if repeats else ()):
-            rows = pa.concat_tables([*blank, chunk], promote_options="default")
-            rows = rows.filter(pc.invert(self._is_report(rows).fill_null(False)))
+        trial = self._if_trials("answers", "trial")
+        for chunk in self._chunks("answers"):
+            rows = chunk.filter(pc.invert(self._is_report(chunk).fill_null(False)))
             call = _calls_for(rows, turns, replied)
             asked = pc.index_in(rows["question"], self._asked["question"])
             yield {
@@ -243,8 +241,13 @@ class _Tidy:
                 "latency_s": pc.coalesce(rows["latency_s"], call["latency_s"]),
                 "cost_usd": pc.coalesce(rows["cost_usd"], call["usd"]),
                 **{name: each.take(pc.index_in(rows["seq"], seqs)) for name, each in known.items()},
-                **self._closing(rows, "truncated", "role", "experiment", "round", *repeats),
+                **self._closing(rows, "truncated", "role", "experiment", "round", *trial),
             }
+
+    def _if_trials(self, table: str, *columns: str) -> tuple[str, ...]:
+        """Return a table's trial columns, unless all of its rows are of the first trial."""
+        numbers = self._tables.read(table, columns).columns
+        return columns if any(pc.max(each).as_py() for each in numbers) else ()
 
     def _provenance(self) -> tuple[pa.ChunkedArray, Columns]:
         """Return each answer's version and origin, where any has one, so none is reused stale."""
@@ -261,6 +264,7 @@ class _Tidy:
         stated = pc.list_flatten(self._tables.read("marks", ["criteria"])["criteria"])
         criteria = pc.unique(pc.struct_field(stated, "name")).to_pylist()
         del stated
+        trial = self._if_trials("marks", "trial")
         for rows in self._chunks("marks", _CHUNK_ROWS // 5):
             columns = {name: rows[name] for name in ("question", "judge", "model", "score")}
             columns |= {name: self._of_question(rows, name) for name in ("category", "asker")}
@@ -271,7 +275,7 @@ class _Tidy:
             columns["weights"] = _weights(rows["weights"])
             columns["scale"] = self._scales(rows)
             columns |= {f"{n}_lab": _looked_up(rows[n], self._labs) for n in ("model", "judge")}
-            yield {**columns, **self._closing(rows, "experiment", "round")}
+            yield {**columns, **self._closing(rows, "experiment", "round", *trial)}
 
     def _scales(self, marks: pa.Table) -> pa.Array:
         """Imported scores are on their file's scale, and all others on the run's."""
@@ -285,6 +289,7 @@ class _Tidy:
         return pa.array([spell(scale) for scale in scales]).take(which)
 
     def battles(self) -> Iterator[Columns]:
+        trials = self._if_trials("battles", "trial_a", "trial_b")
         for rows in self._chunks("battles", _CHUNK_ROWS):
             sides = ("model_a", "model_b", "judge")
             yield {
@@ -294,7 +299,7 @@ class _Tidy:
                 "asker": self._of_question(rows, "asker"),
                 **{name: rows[name] for name in ("mode", "role", "reason")},
                 **{f"{name}_lab": _looked_up(rows[name], self._labs) for name in sides},
-                **self._closing(rows, "experiment", "round"),
+                **self._closing(rows, "experiment", "round", *trials),
             }
 
     def claims(self) -> Iterator[Columns]:
@@ -326,7 +331,7 @@ class _Tidy:
 def _calls_for(answers: pa.Table, turns: pa.Table, calls: pa.Table) -> Columns:
     """Return what each answer took and cost, over all of its turns."""
     works = answers.select(turns.column_names).append_column("row", [np.arange(len(answers))])
-    earlier = turns.join(works.drop_columns("work_id"), ["question", "model"], join_type="inner")
+    earlier = turns.join(works.drop_columns("work_id"), [*AnswerId._fields], join_type="inner")
     works = pa.concat_tables([works, earlier])
     called = calls.take(pc.index_in(works["work_id"], calls["work_id"]))
     totals = {

@@ -225,7 +225,7 @@ def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record
                 counts["questions"] += 1
             case "AnswerGiven" if "claims" in record:
                 counts["claims"] += len(record["claims"])
-            case "AnswerGiven" | "AnswerRepeated":
+            case "AnswerGiven":
                 counts["answers"] += 1
             case "WorkFailed" if record["step"] in ("answer", "judge"):
                 counts["failed_answers" if record["step"] == "answer" else "failed_ballots"] += 1

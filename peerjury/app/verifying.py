@@ -19,7 +19,7 @@ from peerjury.events.outputs import CHECKSUMS
 from peerjury.events.schema import OPENINGS, Record, settled_work
 from peerjury.events.state import RunState
 
-_WHOSE_ANSWER = ("question", "model", "role", "experiment", "round", "repeat")
+_WHOSE_ANSWER = ("question", "model", "role", "experiment", "round", "trial")
 
 
 def verify(folder: Path) -> Verification:

@@ -137,9 +137,14 @@ def _trials(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
     def distinct(rows: dict[str, tuple[Codes, Codes]]) -> Floats:
         found = set()
         for name, (question, row) in rows.items():
-            ballots = tables.read(name, ["repeat", "work_id"]).take(row)
-            # On a ballot that this run cast, `repeat` counts ballots and not trials.
-            trial = pc.if_else(pc.is_null(ballots["work_id"]), ballots["repeat"], 0)
+            ballots = tables.read(name).take(row)
+            if name == "battles":
+                is_first = pc.equal(ballots["model_a"], model)
+                trial = pc.if_else(is_first, ballots["trial_a"], ballots["trial_b"])
+            elif pc.max(ballots["trial"]).as_py():
+                trial = ballots["trial"]
+            else:
+                trial = pc.if_else(pc.is_null(ballots["work_id"]), ballots["repeat"], 0)
             found |= set(zip(question.tolist(), trial.to_pylist(), strict=True))
         asked = np.array([question for question, _ in found], np.int64)
         return np.bincount(asked, minlength=scores.clusters).astype(np.float64)
@@ -148,10 +153,8 @@ def _trials(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
     blank = scores.unscored[scores.counts(scores.unscored)]
     blank = blank[blank.model == model_code(run, model)]
     marked = np.append(rows["marks"][0], blank.question), np.append(rows["marks"][1], blank.row)
-    answers = tables.read("answers", ["question", "model"])
-    first = answers.append_column("repeat", pa.array(np.zeros(len(answers), np.int64)))
-    key = ["question", "model", "repeat"]
-    given = pa.concat_tables([first, tables.read("repeats", key)])
+    key = ["question", "model", "trial"]
+    given = tables.read("answers", key)
 
     def unanswered(failures: pa.Table) -> Floats:
         tries = failures.filter(pc.equal(failures["step"], "answer")).group_by(key).aggregate([])

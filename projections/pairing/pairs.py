@@ -120,10 +120,9 @@ def own_failure_shares(run: WeightedScores, model: str) -> Floats:
         rows = scores.tables.read(table, ["model", "question", *columns]).to_pylist()
         return [row for row in rows if row["model"] == model]
 
-    tries = [*own("answers"), *own("repeats", "repeat")]
-    answered = {(row["question"], row.get("repeat", 0)) for row in tries}
+    answered = {(row["question"], row["trial"]) for row in own("answers", "trial")}
     failures = failed_tries(scores.tables).to_pylist()
-    failed = {(row["question"], row["repeat"]) for row in failures if row["model"] == model}
+    failed = {(row["question"], row["trial"]) for row in failures if row["model"] == model}
     good, bad = (Counter(name for name, _ in each) for each in (answered, failed - answered))
     shares = ratio([bad[q] for q in scores.questions], [bad[q] + good[q] for q in scores.questions])
     shares = np.pad(shares, (0, scores.clusters - len(shares)), constant_values=np.nan)

@@ -185,11 +185,13 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
     """Code a log's ballots. Scores follow `criterion_weights`, and then the function `score`."""
     marks = tables.read(
         "marks",
-        ["seq", *_BALLOT, "model", "position", "score", "anchor"],
+        ["seq", *_BALLOT, "model", "trial", "position", "score", "anchor"],
         coded=[*_BALLOT, "model"],
     )
     sides = ["model_a", "model_b", "winner"]
-    battles = tables.read("battles", [*_BALLOT, *sides], coded=[*_BALLOT, *sides])
+    battles = tables.read(
+        "battles", [*_BALLOT, *sides, "trial_a", "trial_b"], coded=[*_BALLOT, *sides]
+    )
     asked = tables.read("questions", ["question", "category", "asker"])
     seq = marks["seq"].to_numpy()
     starts = np.flatnonzero(np.diff(seq, prepend=0))  # Events count from 1.
@@ -228,7 +230,7 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
         if not len(failed):
             return found
         answer = answer_keys(table, questions, models, column)
-        trial = tables.read("marks" if table is marks else "battles", ["repeat"])["repeat"]
+        trial = table[column.replace("model", "trial")]
         gone = np.isin(answer, [key for key, _ in failed])
         tries = zip(answer[gone].tolist(), trial.filter(gone).to_pylist(), strict=True)
         gone[gone] = [each in failed for each in tries]
@@ -293,13 +295,14 @@ def _failed_answers(
     tables: Tables, questions: Sequence[str], models: Sequence[str]
 ) -> set[tuple[int, int]]:
     """Return the key and the trial of each failure whose answer never came."""
-    failures = tables.read("failures", ["question", "model", "step", "repeat"])
+    failures = tables.read("failures", ["question", "model", "step", "trial"])
     if not len(failures := failures.filter(pc.equal(failures["step"], "answer"))):
         return set()
     keys = answer_keys(failures, questions, models)
-    answered = answer_keys(tables.read("answers", ["question", "model"]), questions, models)
-    never = (keys != NOBODY) & ~np.isin(keys, answered)
-    return set(zip(keys[never].tolist(), failures["repeat"].filter(never).to_pylist(), strict=True))
+    answers = tables.read("answers", ["question", "model", "trial"])
+    answered = answer_keys(answers, questions, models).tolist()
+    failed = set(zip(keys.tolist(), failures["trial"].to_pylist(), strict=True))
+    return failed - set(zip(answered, answers["trial"].to_pylist(), strict=True))
 
 
 def answer_keys(

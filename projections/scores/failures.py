@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from peerjury.events.failures import counts_against
 from peerjury.projections.scores.coded import Battles, Marks, Scores, answer_keys
@@ -59,20 +58,14 @@ def failed_trials(scores: Scores) -> FailedTrials:
 
     def tries(table: pa.Table) -> set[tuple[int, int]]:
         keys = answer_keys(table, scores.questions, scores.models).tolist()
-        trial = table["repeat"].to_pylist() if "repeat" in table.column_names else [0] * len(keys)
+        trial = table["trial"].to_pylist()
         return set(zip(keys, trial, strict=True))
 
     scored = set()
     if failed := tries(failed_tries(tables)):
-        failed -= tries(tables.read("answers", ["question", "model"]))
-        failed -= tries(tables.read("repeats", ["question", "model", "repeat"]))
+        failed -= tries(tables.read("answers", ["question", "model", "trial"]))
         beside = np.isin(marks.question * np.int64(models) + marks.model, [k for k, _ in failed])
-        rows = tables.read("marks", ["question", "model", "repeat", "work_id"]).take(
-            marks.row[beside]
-        )
-        # On a ballot that this run cast, `repeat` counts ballots and not trials.
-        imported = pc.field("work_id").is_null()
-        scored = tries(rows.filter(imported)) | tries(rows.filter(~imported).drop_columns("repeat"))
+        scored = tries(tables.read("marks", ["question", "model", "trial"]).take(marks.row[beside]))
     good, bad = (Counter(key for key, _ in each) for each in (scored, failed - scored))
     keys = sorted(good.keys() & bad.keys())
     share = np.array([bad[key] / (bad[key] + good[key]) for key in keys], np.float64)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from peerjury.events.caveats import unjudged_tries
 from peerjury.events.media import LEFT_OUT, MEDIA
 from peerjury.events.schema import StoredWarning
 from peerjury.projections.tables import Tables
@@ -46,8 +45,6 @@ def _judges_live(tables: Tables) -> bool:
 
 
 def _unseen(tables: Tables) -> Iterator[StoredWarning]:
-    if (tries := len(tables.read("repeats", ["seq"]))) and _judges_live(tables):
-        yield StoredWarning(text=str(unjudged_tries("The run", tries)), blocks=True)
     if pictured := answers_with_media(tables):
         question, model = min(pictured)
         yield StoredWarning(

@@ -10,7 +10,6 @@ from peerjury.projections.tables import Tables
 
 _PLACES = (
     ("answers", "text", "model", "answers"),
-    ("repeats", "text", "model", "answers"),
     ("turns", "text", "model", "answers"),
     ("failures", "message", "model", "errors"),
     ("calls", "message", "model", "errors"),

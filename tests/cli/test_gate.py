@@ -101,10 +101,10 @@ def test_an_own_failure_is_the_lowest_score_and_an_outage_is_no_score(tmp_path, 
         assert found["difference"]["value"] == 0 and "20 answers" in str(found["warnings"])
 
 
-def test_a_failed_repeat_counts_for_its_share(tmp_path):
+def test_a_failed_trial_counts_for_its_share(tmp_path):
     events = [ballot(q, "j", {"old": 9, "new": 9}) for q in range(20)]
     events += [AnswerGiven(question=str(q), model="new", text="Yes.") for q in range(20)]
-    events += [failure(q, "empty", repeat=1) for q in range(20)]
+    events += [failure(q, "empty", trial=1) for q in range(20)]
     assert gated("fail", write_log(tmp_path, events), *NAMES)["difference"]["value"] == -4
 
 

@@ -371,7 +371,7 @@ def test_strays_and_repeats_are_counted(tmp_path):
     table = saved(tmp_path, "question,model,answer,epoch\n1,x,A,1\n1,x,B,2\n1,y,C,1\n9,y,D,1\n")
     questions = saved(tmp_path, "id,text\n1,Why?\n", "questions.csv")
     heard = run(plan(questions=questions, answers=table), tmp_path / "run")
-    assert "1 further tries" in heard
+    assert "answers reused, at no cost: x 2, y 1" in heard
     assert "1 answer not reused (first to '9'), since the question's id matches none" in heard
 
 

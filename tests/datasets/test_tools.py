@@ -21,7 +21,7 @@ def answers(folder):
 
 
 def scores(folder):
-    return [(m["judge"], m.get("repeat", 0), m.get("score")) for m in marks(folder / "run")]
+    return [(m["judge"], m.get("trial", 0), m.get("score")) for m in marks(folder / "run")]
 
 
 def battles(folder):
@@ -48,32 +48,34 @@ def test_inspect_keeps_epochs_and_failures_with_their_question(tmp_path, name):
     if name == "log.eval":
         content = write_log(tmp_path / name, EPOCHS).read_bytes()
     imported(tmp_path, content, name=name)
-    assert answers(tmp_path) == [("sums/2", "acme/bot", "4"), ("sums/3", "acme/bot", "5")]
-    assert held(tmp_path, "AnswerRepeated", "question", "repeat", "text") == [("sums/2", 1, "four")]
+    given = [("sums/2", 1, "four"), ("sums/2", None, "4"), ("sums/3", 1, "5")]
+    assert held(tmp_path, "AnswerGiven", "question", "trial", "text") == given
     failures = [("sums/3", "error"), ("sums/4", "refusal")]
     assert held(tmp_path, "WorkFailed", "question", "reason") == failures
     (row,) = result("report", tmp_path / "run")["standings"]
     assert row["peer_score"]["value"] == pytest.approx(0.3)  # The refusal counts as 0.
 
 
-def test_repeats_come_back_from_an_export(tmp_path):
+def test_trials_come_back_from_an_export(tmp_path):
     command("import", write_log(tmp_path / "a.eval", EPOCHS), "--out", tmp_path / "first")
     command("export", tmp_path / "first", "--out", tmp_path / "tables")
     command("import", tmp_path / "tables", "--out", tmp_path / "run")
-    for kind in ("AnswerGiven", "AnswerRepeated"):
+    for kind in ("AnswerGiven", "JudgmentCast"):
         assert events(tmp_path / "run", kind) == events(tmp_path / "first", kind)
 
 
-def test_a_jury_judges_first_tries_and_no_failure(tmp_path):
+def test_a_jury_judges_every_trial_and_no_failure(tmp_path):
     write_log(tmp_path / "a.eval", EPOCHS)
     models = [{"name": name, "model": f"simulated/{name}"} for name in "xyz"]
     plan = {"models": models, "jury": {"rubric": "Is it right?", "items": "a.eval"}}
     file = saved(tmp_path, json.dumps(plan), "plan.yaml")
     for _ in range(2):
-        done = command("run", file, "--out", tmp_path / "run", "--no-ray")
-    assert "first answer to a question is judged" in " ".join(done.stderr.split())
+        command("run", file, "--out", tmp_path / "run", "--no-ray")
     assert {m["question"] for m in marks(tmp_path / "run")} == {"sums/2", "sums/3"}
-    assert held(tmp_path, "WorkFailed", "question", "reason") == [("sums/4", "refusal")]
+    assert held(tmp_path, "WorkFailed", "question", "reason") == [
+        ("sums/3", "error"),
+        ("sums/4", "refusal"),
+    ]
 
 
 def test_inspect_keeps_a_trace_without_its_input_or_thinking(tmp_path):
@@ -127,8 +129,7 @@ def test_a_cut_archive_or_one_that_understates_its_size_is_refused(tmp_path):
 def test_mt_bench_failures_repeats_and_both_orders(tmp_path):
     choices = [{"turns": ["a", "b"]}, {"turns": ["c", "d"]}, {"turns": ["$ERROR$", "e"]}]
     imported(tmp_path, [{"question_id": 1, "model_id": "x", "choices": choices}], name="a.jsonl")
-    assert held(tmp_path, "AnswerGiven", "earlier", "text") == [(["a"], "b")]
-    assert held(tmp_path, "AnswerRepeated", "earlier", "text") == [(["c"], "d")]
+    assert held(tmp_path, "AnswerGiven", "earlier", "text") == [(["a"], "b"), (["c"], "d")]
     pair = {"question_id": 1, "model_1": "x", "model_2": "y", "judge": ["big", "pair-v2"]}
     games = [("model_1", "model_1"), ("tie", "error")]
     rows = [pair | {"g1_winner": one, "g2_winner": other} for one, other in games]
@@ -229,7 +230,9 @@ def test_promptfoo_keeps_two_settings_of_one_provider_apart(tmp_path):
     tried = {"provider": {"id": "bot"}, "prompt": {"raw": "Hi"}, "testCase": {"vars": {"q": "Hi"}}}
     results = [tried | {"promptIdx": n, "response": {"output": f"As {n}"}} for n in (1, 0, 1)]
     imported(tmp_path, json.dumps({"results": {"results": results, "stats": {}}}), name="a.json")
-    assert [each[1:] for each in answers(tmp_path)] == [("bot #2", "As 1"), ("bot #1", "As 0")]
+    assert [each[1:] for each in answers(tmp_path)] == [
+        (f"bot #{n + 1}", f"As {n}") for n in (1, 0, 1)
+    ]
 
 
 @pytest.mark.parametrize("scorer", ["rubric", "context", "turns"])
@@ -281,7 +284,8 @@ def test_lm_eval_takes_the_first_filter_and_the_likeliest_option(tmp_path):
     ]
     (tmp_path / "acme__bot").mkdir()
     imported(tmp_path, rows, name="acme__bot/samples_my_task_2025-01-02T03-04-05.6.jsonl")
-    assert answers(tmp_path) == [("my_task/0", "acme/bot", "One"), ("my_task/1", "acme/bot", "yes")]
+    given = [("my_task/0", "One"), ("my_task/0", "1"), ("my_task/1", "yes")]
+    assert answers(tmp_path) == [(question, "acme/bot", text) for question, text in given]
     assert held(tmp_path, "QuestionAsked", "reference") == [("1",), ("no",)]
     assert scores(tmp_path) == [("em,strict", 0, 0)] * 2
     assert marks(tmp_path / "run")[0]["criteria"] == [{"name": "em,loose", "value": 1}]

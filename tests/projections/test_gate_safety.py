@@ -7,7 +7,6 @@ import peerjury
 from peerjury.events.failures import DEFAULT_CAP
 from peerjury.events.schema import (
     AnswerGiven,
-    AnswerRepeated,
     Criterion,
     IdentityResolved,
     JudgmentCast,
@@ -190,13 +189,13 @@ def test_questions_that_neither_answered_are_left_out_unless_they_are_most(share
 def test_every_trial_counts(later, verdict):
     events = runs(tied(80), {})[0]
     for q in range(80):
-        fate, again = later if q % 2 else 8, {"question": str(q), "repeat": 1, "text": "No."}
-        marks = [Mark(model="old", score=8)]
-        marks += [] if isinstance(fate, str) else [Mark(model="new", score=fate)]
-        events += [AnswerRepeated(model="old", **again), cast(q, *marks, repeat=1)]
+        fate, again = later if q % 2 else 8, {"question": str(q), "trial": 1, "text": "No."}
+        marks = [Mark(model="old", trial=1, score=8)]
+        marks += [] if isinstance(fate, str) else [Mark(model="new", trial=1, score=fate)]
+        events += [AnswerGiven(model="old", **again), cast(q, *marks)]
         if fate != "none":
-            tried = AnswerRepeated(model="new", **again)
-            events.append(failed(q, "error", repeat=1) if fate == "error" else tried)
+            tried = AnswerGiven(model="new", **again)
+            events.append(failed(q, "error", trial=1) if fate == "error" else tried)
     found = gate(events)
     assert found.verdict == verdict
     assert ("no score for 40 trials" in str(found.warnings)) == (verdict == "inconclusive")
@@ -303,7 +302,7 @@ def test_only_a_pass_is_true_in_python(tmp_path, questions, score, word):
     if word is None:
         found.assert_passed()
         return
-    with pytest.raises(AssertionError, match=f"(?s){word}: new.*paired on {questions} questions"):
+    with pytest.raises(AssertionError, match=rf"(?s){word}:\s+new.*paired\s+on\s+{questions}\s+q"):
         found.assert_passed()
 
 

@@ -51,7 +51,7 @@ def _log_rows(source: Source) -> Iterator[Row]:
         # Every task counts its samples from 1.
         key = {"question": f"{run['task']}/{sample['id']}"}
         yield Row("questions", place, key | _question(sample, run["task"]))
-        key |= {"model": run["model"], "repeat": sample.get("epoch", 1) - 1}
+        key |= {"model": run["model"], "trial": sample.get("epoch", 1) - 1}
         error = sample.get("error") or {}
         if "await scorer(" in (error.get("traceback") or ""):  # The answer is not at fault.
             yield Row("answers", place, key | _answer(sample))

@@ -29,8 +29,8 @@ def _rows(source: Source) -> Iterator[Row]:
             continue
         cells, answers = _exchange(sample)
         yield Row("questions", line, {"question": question, "category": task} | cells)
-        for repeat, answer in enumerate(answers):
-            yield Row("answers", line, key | {"answer": answer, "repeat": repeat})
+        for trial, answer in enumerate(answers):
+            yield Row("answers", line, key | {"answer": answer, "trial": trial})
         judge = next(iter(scores), None)
         own = {"judge": judge, "score": scores.pop(judge or "", None)}
         scored[question] = Row("scores", line, key | own | criteria(scores))

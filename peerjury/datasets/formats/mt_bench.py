@@ -39,12 +39,12 @@ def _rows(source: Source) -> Iterator[Row]:
 
 
 def _answers(record: Record) -> Iterator[Record]:
-    for repeat, choice in enumerate(record["choices"]):
+    for trial, choice in enumerate(record["choices"]):
         *earlier, last = replies = [text_of(turn) for turn in choice["turns"]] or [""]
         cells = {"answer": last, EARLIER: earlier or None}
         if {ERROR, "ERROR"} & {*replies}:
             cells = failed("The file marks the call as failed.")
-        yield {"model": record["model_id"], "repeat": repeat, **cells}
+        yield {"model": record["model_id"], "trial": trial, **cells}
 
 
 def _score(record: Record) -> Record:

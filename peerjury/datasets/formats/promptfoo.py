@@ -42,7 +42,7 @@ def _rows(source: Source) -> Iterator[Row]:
         given = test.get("vars") or result.get("vars") or {}
         variables = {k: as_text(v) or "" for k, v in given.items() if not k.startswith("__")}
         question = digest(variables or as_text(test.get("description") or result.get("testIdx")))
-        key = {"question": question, "model": model, "repeat": seen[question, model]}
+        key = {"question": question, "model": model, "trial": seen[question, model]}
         if question not in described:
             described.add(question)
             cells = _variables(variables, result) if several else _prompt(result["prompt"]["raw"])

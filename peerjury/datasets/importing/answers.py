@@ -18,6 +18,7 @@ from peerjury.events.schema import Record
 
 ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
 EARLIER = "earlier"
+REPEAT_AS_TRIAL = {"trial": ("repeat",)}
 
 _LONGEST_MESSAGE = 1000
 _ERROR_TEXT = re.compile(r"\W{0,2}(\w*(error|exception)[]:$(]|traceback \()", re.IGNORECASE)
@@ -29,7 +30,7 @@ Answered = dict[tuple[object, ...], str]
 
 
 def answer_key(record: Record) -> tuple[object, ...]:
-    return tuple(map(record.get, ("question", "model", "role", "experiment", "round", "repeat")))
+    return tuple(map(record.get, ("question", "model", "role", "experiment", "round", "trial")))
 
 
 def answer_hash(record: Record) -> str:
@@ -48,13 +49,21 @@ def is_new(record: Record, answered: Answered, place: str) -> bool:
         raise BadInput(
             f"{place}: {record['model']!r} already has a different {what} "
             f"{record['question'][:60]!r}. Keep one, or give the other a name (--set model=NAME, "
-            "or model={file}), a `repeat` number or a run of its own."
+            "or model={file}), a `trial` number or a run of its own."
         )
     return False
 
 
+def trial_numbers(table: InputTable, column: str = "trial") -> pa.Array:
+    """A column of this name may hold something else, such as the name of a clinical trial."""
+    try:
+        return table.amounts(column, whole=True)
+    except BadInput:
+        return pa.nulls(len(table), pa.int64())
+
+
 def answer_records(table: InputTable, answered: Answered) -> list[Record]:
-    """Return each model's first answer to a question, its repeats, and the failures."""
+    """Return the answer or the failure of every trial. Here a `repeat` can only be a trial."""
     table.require("question", "model", "answer")
     columns = {
         "question": table.names("question", required=True),
@@ -63,7 +72,7 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         "truncated": truths(table, "truncated"),
         "latency_s": table.amounts("latency_s"),
         "cost_usd": table.amounts("cost_usd"),
-        "repeat": table.amounts("repeat", whole=True),
+        "trial": trial_numbers(table) if "trial" in table else table.amounts("repeat", whole=True),
         "error": table.mapped("error", stated_error),
         "failure": table.mapped("failure", lambda text: text if is_own_failure(text) else None),
     }
@@ -72,15 +81,14 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
     if EXPORT_MARK in table:
         columns |= {"role": roles(table), **rounds(table)}
     found = []
-    rows = enumerate(records(columns, type="AnswerGiven"))
-    for row, record in sorted(rows, key=lambda each: each[1].get("repeat", 0)):
-        repeat, error, reason = (record.pop(key, None) for key in ("repeat", "error", "failure"))
-        blank = (reason or repeat is not None) and not record["text"].strip()
+    for row, record in enumerate(records(columns, type="AnswerGiven")):
+        trial, error, reason = (record.pop(key, None) for key in ("trial", "error", "failure"))
+        blank = (reason or trial is not None) and not record["text"].strip()
         if blank or (error and _failed(record["text"], error)):
-            found.append(failed_answer(record["question"], record["model"], error, reason, repeat))
+            found.append(failed_answer(record["question"], record["model"], error, reason, trial))
             continue
-        if repeat and answer_key(record) in answered:
-            record |= {"type": "AnswerRepeated", "repeat": repeat}
+        if trial:
+            record["trial"] = trial
         if is_new(record, answered, table.place(row)):
             found.append(record)
     return found
@@ -102,11 +110,11 @@ def unscored_failures(table: InputTable, lowest: float) -> list[Record]:
     if errors.null_count == len(errors) or EXPORT_MARK in table:
         return []
     columns = {name: table.names(name, required=True) for name in ("question", "model")}
-    columns |= {"repeat": table.amounts("repeat", whole=True), "error": errors}
+    columns |= {"trial": trial_numbers(table), "error": errors}
     columns["text"] = table.column("answer").fill_null("")
     failures, given = {}, set()
     for row, score in zip(records(columns), table.numbers("score")[0].tolist(), strict=True):
-        key, error = (row["question"], row["model"], row.get("repeat")), row.get("error")
+        key, error = (row["question"], row["model"], row.get("trial")), row.get("error")
         unscored = error and (math.isnan(score) or (score <= lowest and is_outage(error)))
         if error and unscored and not row["text"].strip():
             failures[key] = failed_answer(*key[:2], error, None, key[2])
@@ -134,12 +142,12 @@ def failed_answer(
     model: str,
     error: str | None = None,
     reason: str | None = None,
-    repeat: int | None = None,
+    trial: int | None = None,
 ) -> Record:
     failure = {"type": "WorkFailed", "model": model, "step": "answer", "question": question}
     cause = "empty" if not error else "exception" if is_exception(error) else "error"
     return failure | {
-        **({"repeat": repeat} if repeat else {}),
+        **({"trial": trial} if trial else {}),
         "retry": False,
         "reason": reason or cause,
         "message": (error or "The answer is blank.")[:_LONGEST_MESSAGE],

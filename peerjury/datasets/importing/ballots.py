@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from peerjury.datasets.importing import columns
+from peerjury.datasets.importing.answers import trial_numbers
 from peerjury.datasets.importing.columns import CHUNK_ROWS, groups, records
 from peerjury.datasets.importing.options import with_columns
 from peerjury.datasets.importing.questions import QUESTION_COLUMNS
@@ -27,7 +28,7 @@ Judged = dict[tuple[object, ...], tuple[str, ...]]
 
 SCORE_COLUMNS = (
     *("question", "judge", "model", "score", "mode", "position", "role", "reason"),
-    *("failure_categories", "answer", "ballot", "repeat", *QUESTION_COLUMNS.values()),
+    *("failure_categories", "answer", "ballot", "trial", "repeat", *QUESTION_COLUMNS.values()),
     *("masked", "anchor", "simulated", "model_lab", "judge_lab", EXPORT_MARK),
 )
 EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")
@@ -39,11 +40,16 @@ _PASSES = {
     **dict.fromkeys(("0", "0.0", "false", "no", "fail", "failed"), "0"),
 }
 _BALLOT_KEY = ("question", "judge", "mode", "role", "experiment", "round")
-_MARK_FIELDS = ("model", "score", "rejected", "position", "reason", "flags", "masked", "anchor")
+_MARK_FIELDS = (
+    *("model", "trial", "score", "rejected", "position"),
+    *("reason", "flags", "masked", "anchor"),
+)
 
 
 def ballot_key(record: Record) -> tuple[object, ...]:
-    return tuple(map(record.get, _BALLOT_KEY))
+    return *map(record.get, _BALLOT_KEY), record["marks"][0].get("trial") if record[
+        "marks"
+    ] else None
 
 
 def spell(scale: Scale) -> str:
@@ -153,6 +159,7 @@ def score_columns(
         "role": roles,
         **columns.rounds(table),
         "ballot": table.names(EXPORT_MARK if EXPORT_MARK in table else "ballot"),
+        "trial": trial_numbers(table),
         "repeat": table.amounts("repeat", whole=True),
         "score": pa.array(values, mask=~valid),
         "rejected": rejected.dictionary_encode(),
@@ -229,9 +236,14 @@ class ScoredBallots:
         table = pa.concat_tables(tables, promote_options="default")
         self._columns = {name: _whole(table[name]) for name in table.column_names}
         self._judged = judged
-        sitting = pa.array(groups(*self._some((*_BALLOT_KEY, "ballot", "repeat")).values()))
-        self._times = _occurrences(groups(sitting, self._columns["model"]))
-        ballots = groups(sitting, pa.array(self._times))
+        if "trial" in self._columns:  # The log leaves out a trial of 0.
+            trial = self._columns["trial"]
+            self._columns["trial"] = pc.if_else(pc.equal(trial, 0), None, trial)
+        # Without ballot ids, each trial's answers are taken to have been shown together.
+        apart = "ballot" if "ballot" in self._columns else "trial"
+        together = pa.array(groups(*self._some((*_BALLOT_KEY, apart, "repeat")).values()))
+        self._times = _occurrences(groups(together, *self._some(("model", "trial")).values()))
+        ballots = groups(together, pa.array(self._times))
         keys = [ballots]
         if "position" in self._columns:
             keys.insert(0, self._columns["position"].fill_null(2**31 - 1).to_numpy())

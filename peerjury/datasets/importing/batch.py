@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from peerjury.datasets.importing import ballots, columns
 from peerjury.datasets.importing.answers import (
+    REPEAT_AS_TRIAL,
     answer_records,
     claim_records,
     failed_answer,
@@ -117,6 +118,8 @@ class Batch:
             usual = self.scale or file.scale or self._guessed or self._header.scale
             if not self.scale and EXPORT_MARK not in content:
                 ballots.check_assumed(content, usual)
+            if self._repeats_are_trials(content, usual):
+                content = content.aliased(REPEAT_AS_TRIAL)
             parts = {usual: content} if self.scale else ballots.by_scale(content, usual)
             answers = self._scored_answers(content)
             for failure in unscored_failures(content, usual[0]):
@@ -182,7 +185,9 @@ class Batch:
             elif record["text"].strip() or EXPORT_MARK in table:
                 found.append(record)
             else:
-                found += self.state.unmet(failed_answer(record["question"], record["model"]))
+                found += self.state.unmet(
+                    failed_answer(record["question"], record["model"], trial=record.get("trial"))
+                )
         return found
 
     def _scored_answers(self, table: InputTable) -> list[Record]:
@@ -190,19 +195,42 @@ class Batch:
         if "answer" not in table:
             return []
         said = table.only(table.column("answer").is_valid())
-        # A repeat is of the ballot alone, unless the answers differ too.
-        for further in ([], ["repeat"] * ("repeat" in table)):
-            cells = said.cells.select(["question", "model", "answer", *further])
-            answered = dict(self.state.answered)
-            try:
-                answers = answer_records(replace(said, cells=cells, shortest=None), answered)
-            except BadInput as error:
-                problem = str(error)
-                continue
-            self.state.answered = answered
-            return answers
-        self.warn(problem, "The column 'answer' is left out; the scores are kept.")
-        return []
+        cells = said.cells.select(
+            ["question", "model", "answer", *filter(said.__contains__, ["trial"])]
+        )
+        answered = dict(self.state.answered)
+        try:
+            answers = answer_records(replace(said, cells=cells, shortest=None), answered)
+        except BadInput as error:
+            self.warn(str(error), "The column 'answer' is left out; the scores are kept.")
+            return []
+        self.state.answered = answered
+        return answers
+
+    def _repeats_are_trials(self, table: InputTable, scale: Scale) -> bool:
+        """In a table of scores, `repeat` numbers a judge's ballots unless the answers differ.
+
+        They differ if the table says so, if one of them failed, or if the run has those trials.
+        """
+        if "trial" in table or "repeat" not in table:
+            return False
+        if unscored_failures(table.aliased(REPEAT_AS_TRIAL), scale[0]):
+            return True
+        pairs = {name: table.names(name) for name in ("question", "model")}
+        if "answer" in table:
+            said = pa.table(pairs | {"answer": table.column("answer")}).drop_null()
+            if len(said.group_by([*pairs]).aggregate([])) < len(
+                said.group_by([*pairs, "answer"]).aggregate([])
+            ):
+                return True
+        known = {(key[0], key[1], key[-1]) for key in self.state.answered if key[-1]}
+        known |= self.state.unanswered
+        rows = (
+            columns.records(pairs | {"repeat": table.amounts("repeat", whole=True)})
+            if known
+            else ()
+        )
+        return any(tuple(map(row.get, [*pairs, "repeat"])) in known for row in rows)
 
     def add_records(self, heading: Record, asked: list[str], records: Iterable[Record]) -> None:
         self._groups.append(_Group([heading], asked, records))

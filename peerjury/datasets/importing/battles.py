@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.datasets.importing import columns
+from peerjury.datasets.importing.answers import trial_numbers
 from peerjury.datasets.importing.reimports import EarlierRows
 from peerjury.datasets.tables.cells import TEXT
 from peerjury.datasets.tables.files import WarningHandler
@@ -19,6 +20,7 @@ WINNERS = {
     **dict.fromkeys(("tie", "draw"), "tie"),
     **dict.fromkeys(("tiebothbad", "bothbad"), "both_bad"),
 }
+_TRIALS = ("trial_a", "trial_b")
 
 
 def battle_records(
@@ -38,6 +40,7 @@ def battle_records(
         "category": columns.own_category(table, questions),
         "one": one,
         "other": other,
+        **{name: trial_numbers(table, name if name in table else "trial") for name in _TRIALS},
         **columns.rounds(table),
     }
     alone = pc.equal(one, other)
@@ -86,9 +89,10 @@ def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
 
 def _battle(record: Record) -> Record:
     models = record.pop("one"), record.pop("other")
+    trials = [{"trial": number} if (number := record.pop(name, 0)) else {} for name in _TRIALS]
     if "winner" not in record:
-        return lost_ballot(record, models, "The table gives no winner.")
-    record["marks"] = [{"model": models[0]}, {"model": models[1]}]
+        return lost_ballot(record, models, "The table gives no winner.") | trials[0]
+    record["marks"] = [{"model": models[0], **trials[0]}, {"model": models[1], **trials[1]}]
     return record
 
 

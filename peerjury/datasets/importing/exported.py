@@ -28,6 +28,8 @@ def event_records(table: InputTable) -> list[Record]:
             continue
         kind = EVENT_TYPES[cells["event"]]
         values: Record = {}
+        if cells.get("step") == "answer" and "trial" not in cells:  # Exported before format 3.
+            cells["trial"] = cells.pop("repeat", 0)
         try:
             for name, field in kind.model_fields.items():
                 if name == "templates":

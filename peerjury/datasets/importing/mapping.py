@@ -29,15 +29,14 @@ def read_mapped(source: Source, expect: Collection[str]) -> InputTable:
         # Once columns have moved, a row that was cut short can only pass for an empty one.
         for needed in filter(table.__contains__, (*heads, "answer", "score", "winner")):
             table.require(needed)
-    return _with_repeats(with_values(with_paths(table, paths), source))
+    return _with_trials(with_values(with_paths(table, paths), source))
 
 
-def _with_repeats(table: InputTable) -> InputTable:
-    """An `epoch` or a `trial` numbers the repeats, where it holds whole numbers."""
-    for name in filter(table.__contains__, ("epoch", "trial")):
-        with suppress(BadInput):
-            table.amounts(name, whole=True)
-            return table.aliased({"repeat": [name]})
+def _with_trials(table: InputTable) -> InputTable:
+    """An `epoch` numbers the trials, where it holds whole numbers."""
+    with suppress(BadInput):
+        table.amounts("epoch", whole=True)
+        return table.aliased({"trial": ["epoch"]})
     return table
 
 

@@ -27,7 +27,6 @@ from peerjury.datasets.tables.files import PARQUET, Source, open_source, refuse,
 from peerjury.datasets.tables.objects import is_json
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed, read_sheet
 from peerjury.events.base import Notice, digest, unheard
-from peerjury.events.caveats import unjudged_tries
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
@@ -118,6 +117,7 @@ def read_answers(
         "truncated",
         "latency_s",
         "cost_usd",
+        "trial",
         "repeat",
         "error",
         "failure",
@@ -125,18 +125,20 @@ def read_answers(
     )
     tables["answers"] = _with_other_columns(table, known, wanted or (), notice)
     questions = [QuestionAsked(**q) for q in _asked(tables)]
-    firsts: dict[str, AnswerGiven | WorkFailed] = {}
+    outcomes: dict[str, AnswerGiven | WorkFailed] = {}
+    trials = {record.get("trial", 0) for record in answers}
+    # Trials numbered from 1 must line up with the first trial of the plan's own models.
+    start = 1 if len(trials) > 1 and min(trials) == 1 else 0
     for record in answers:
-        work = digest("given answer", record["question"], record["model"])
+        trial = record["trial"] = record.get("trial", 0) - start
+        work = digest("given answer", record["question"], record["model"], *filter(None, [trial]))
         if record["type"] == "AnswerGiven":
-            firsts[work] = AnswerGiven(**record, work_id=work)
-        elif record["type"] == "WorkFailed" and work not in firsts:
-            firsts[work] = WorkFailed(**record, work_id=work)
-    if repeats := len(answers) - len(firsts):
-        notice(unjudged_tries(path, repeats))
+            outcomes[work] = AnswerGiven(**record, work_id=work)
+        elif work not in outcomes:
+            outcomes[work] = WorkFailed(**record, work_id=work)
     rows = zip(*(listed(table.names(n)) for n in ("question", "model", "version")), strict=True)
     versions = {(question, model): version for question, model, version in rows if version}
-    return AnswerTable(questions, [*firsts.values()], versions, source.sha256)
+    return AnswerTable(questions, [*outcomes.values()], versions, source.sha256)
 
 
 def _opened(path: Path, notice: Notice, mapping: ColumnMap) -> tuple[Source, dict[str, InputTable]]:

@@ -29,27 +29,33 @@ class EarlierRows:
         if record["type"] == "TableImported":
             self._battle_files.append(array("q"))
         elif "winner" in record:
-            models = [mark["model"] for mark in record["marks"]]
+            models = [(mark["model"], mark.get("trial", 0)) for mark in record["marks"]]
             self._battle_files[-1].append(_judged(record, record["winner"], *models))
             if "question" in record and "judge" in record:
                 self._verdicts.setdefault(_judged(record, *models), record["winner"])
         else:
             for mark in record["marks"]:
-                self._verdicts.setdefault(_judged(record, mark["model"]), mark.get("score"))
+                self._verdicts.setdefault(
+                    _judged(record, mark["model"], mark.get("trial", 0)), mark.get("score")
+                )
 
     def new_scores(self, path: Path, table: pa.Table, warn: WarningHandler) -> pa.Table:
         if not self._verdicts:
             return table
-        used = [n for n in (*_BALLOT, "repeat", "model", "score") if n in table.schema.names]
+        used = [
+            n for n in (*_BALLOT, "repeat", "model", "trial", "score") if n in table.schema.names
+        ]
         rows = records({name: table[name].combine_chunks() for name in used})
-        copies = self._copies((_judged(row, row["model"]), row.get("score")) for row in rows)
+        copies = self._copies(
+            (_judged(row, row["model"], row.get("trial", 0)), row.get("score")) for row in rows
+        )
         return table.take(_rest(path, len(table), copies, warn)) if copies else table
 
     def new_battles(
         self, path: Path, columns: Mapping[str, pa.Array], warn: WarningHandler
     ) -> Mapping[str, pa.Array]:
         copies = self._whole_files(columns) or self._copies(
-            (_judged(row, row["one"], row["other"]), row.get("winner")) for row in records(columns)
+            (_judged(row, *_sides(row)), row.get("winner")) for row in records(columns)
         )
         if not copies:
             return columns
@@ -90,13 +96,17 @@ class EarlierRows:
         return [*before, *range(decided[end] if end < len(file) else count, count)]
 
 
-def _judged(ballot: Record, *more: str) -> int:
+def _judged(ballot: Record, *more: object) -> int:
     return hash((*map(ballot.get, _BALLOT), ballot.get("repeat", 0), *more))
+
+
+def _sides(row: Record) -> list[tuple[str, int]]:
+    return [(row["one"], row.get("trial_a", 0)), (row["other"], row.get("trial_b", 0))]
 
 
 def _battles(columns: Mapping[str, pa.Array]) -> Iterable[int]:
     rows = (row for row in records(columns) if "winner" in row)
-    return (_judged(row, row["winner"], row["one"], row["other"]) for row in rows)
+    return (_judged(row, row["winner"], *_sides(row)) for row in rows)
 
 
 def _rest(path: Path, count: int, copies: list[int], warn: WarningHandler) -> NDArray[np.intp]:

@@ -58,7 +58,7 @@ class ImportState(RunState):
                     self.question_ids.recall(record["question"])
                     self.category_names.recall(record.get("category", ""))
                     self.names["categories"].update(filter(None, [record.get("category")]))
-                case "AnswerGiven" | "AnswerRepeated":
+                case "AnswerGiven":
                     self.answered[answer_key(record)] = answer_hash(record)
                     self.names["models"].add(record["model"])
                 case "WorkFailed" if record["step"] == "answer" and "question" in record:
@@ -107,7 +107,7 @@ class ImportState(RunState):
 
     def unmet(self, failure: Record) -> list[Record]:
         """Return the record of a failed answer, unless the run knows of it."""
-        key = failure["question"], failure["model"], failure.get("repeat", 0)
+        key = failure["question"], failure["model"], failure.get("trial", 0)
         if key in self.unanswered:
             return []
         self.unanswered.add(key)

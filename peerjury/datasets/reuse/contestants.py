@@ -32,10 +32,10 @@ from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import file_and_map
 from peerjury.events.plan.tournament import TournamentSpec
-from peerjury.events.schema import AnswerGiven, Event, QuestionAsked
+from peerjury.events.schema import AnswerGiven, AnswerId, Event, QuestionAsked
 from peerjury.events.trimming import trimmed
 
-_Offers = Mapping[tuple[str, str], CandidateAnswer]
+_Offers = Mapping[AnswerId, CandidateAnswer]
 
 
 def with_answers(
@@ -100,10 +100,9 @@ def with_answers(
             notice(line)
     taken = {key: each for key, each in matching.taken.items() if key[0] in questions.by_id}
     authors = {
-        model: offer
-        for (question, model), offer in reversed(taken.items())
-        if not is_outage(offer.outcome)
-        and ((question, model) in given or (question, model) not in held.offers)
+        key.model: offer
+        for key, offer in reversed(taken.items())
+        if not is_outage(offer.outcome) and (key in given or key not in held.offers)
     }
     seated = _seated(plan, spec, dict(reversed(authors.items())), held.plan)
     for line in _gaps(seated, taken, len(questions.by_id), live):
@@ -135,7 +134,7 @@ def _is_given(offer: CandidateAnswer, held: AnswerSource) -> bool:
     return bool(offer.outcome.origin or not (offer.outcome.work_id or held.in_format_1))
 
 
-def _judged(held: AnswerSource) -> dict[tuple[str, str], CandidateAnswer]:
+def _judged(held: AnswerSource) -> dict[AnswerId, CandidateAnswer]:
     return {key: o for key, o in held.offers.items() if o.outcome.work_id or not held.in_format_1}
 
 
@@ -172,7 +171,7 @@ def _check_held(
 ) -> None:
     """Refuse a plan under which an answer that the run was given would be stale."""
     strays = []
-    for (question, model), offer in given.items():
+    for (question, model, _), offer in given.items():
         if (asked := questions.by_id.get(question)) is None:
             strays.append(question)
             continue
@@ -195,11 +194,12 @@ def _check_held(
 
 def _check_tables(held: AnswerSource, given: _Offers, sources: Sequence[AnswerSource]) -> None:
     """Refuse a table in which an answer that the run took from it has been edited."""
-    for (question, model), offer in given.items():
+    for (question, model, trial), offer in given.items():
         origin = offer.outcome.origin
         if origin is None or origin.line is not None or is_outage(offer.outcome):
             continue
-        found = (source.offers.get((origin.question or question, model)) for source in sources)
+        there = AnswerId(origin.question or question, model, trial)
+        found = (source.offers.get(there) for source in sources)
         rows = [row for row in found if row and row.origin.line is None]
         if rows and not any(
             row.origin.sha256 == origin.sha256
@@ -280,7 +280,7 @@ def _seat(name: str, offer: CandidateAnswer) -> ModelSpec:
 
 def _gaps(plan: Plan, taken: _Offers, questions: int, live: Mapping[str, object]) -> Iterator[str]:
     answered: dict[str, set[str]] = {}
-    for (question, model), offer in taken.items():
+    for (question, model, _), offer in taken.items():
         if isinstance(offer.outcome, AnswerGiven):
             answered.setdefault(model, set()).add(question)
     authors = [model.name for model in plan.with_role("answer") if model.name not in live]
@@ -290,5 +290,9 @@ def _gaps(plan: Plan, taken: _Offers, questions: int, live: Mapping[str, object]
             f"Some authors answered only part of the {questions:,} questions, and are not asked "
             f"for the rest: {', '.join(short)}."
         )
-    if not live and len(authors) > 1 and sum(counts.values()) == len({q for q, _ in taken}):
+    if (
+        not live
+        and len(authors) > 1
+        and sum(counts.values()) == len({key.question for key in taken})
+    ):
         yield "No question has two answers, so the models are scored but never compared."

@@ -19,7 +19,7 @@ from peerjury.events.identity_keys import (
     question_key,
 )
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
+from peerjury.events.schema import AnswerGiven, AnswerId, Event, QuestionAsked, WorkFailed
 from peerjury.events.trimming import trimmed
 
 _AN_ID = re.compile(r"[\w./:#@|=+-]+|\w+[ -]\d+", re.ASCII)
@@ -122,11 +122,11 @@ class Matching:
         """Both by model and `id` of its files, which many answers share."""
         self._questions, self._live = questions, live
         self.taken = dict(held.offers)
-        self._new: dict[tuple[str, str], Event] = {}
+        self._new: dict[AnswerId, Event] = {}
         self._evidence: dict[str, Event] = {}
-        self._begun = {*held.evidence, *(question for question, _ in held.offers)}
+        self._begun = {*held.evidence, *(each.question for each in held.offers)}
         self._authors: dict[str, tuple[CandidateAnswer, str]] = {}
-        for (_, model), offer in held.offers.items():
+        for (_, model, _), offer in held.offers.items():
             self._authors.setdefault(model, (offer, held.name))
         self._stored = set(self._authors)
 
@@ -145,13 +145,13 @@ class Matching:
         used: Counter[str] = Counter()
         doubts: dict[str, None] = {}
         # An answer under the question's own id goes before one that only has its text.
-        for (name, model), given in sorted(
+        for (name, model, trial), given in sorted(
             source.offers.items(), key=lambda each: each[0][0] not in self._questions.by_id
         ):
             if (asked := found[name]) is None:
                 left[self._unmatched(source, name, some_left_out)].append(name)
                 continue
-            offer, before = given, self.taken.get((asked.question, model))
+            offer, before = given, self.taken.get(AnswerId(asked.question, model, trial))
             if not given.origin.contestant:
                 offer = replace(given, outcome=trimmed(given.outcome, asked))
             why = namesakes.get(model) or self._objection(offer, model, asked, before)
@@ -201,10 +201,14 @@ class Matching:
             return f"the {' and '.join(changed)} of {model} changed. It is asked again."
         if now and (doubt := self._other_author(offer, now)):
             return "" if before and not is_asked_again(before.outcome, now) else doubt
-        if before and not self._gives_way(before, outcome, (asked.question, model)):
+        if before and not self._gives_way(
+            before, outcome, AnswerId(asked.question, model, outcome.trial)
+        ):
             if not isinstance(outcome, AnswerGiven) or says(before.outcome) == says(outcome):
                 return ""
             return f"{model} already has another answer there. The first one stands."
+        if outcome.trial:  # A run asks only for the first trial, so the others stay as they are.
+            return None
         if now and is_asked_again(outcome, now):
             return f"the call failed through no fault of {model}. It is asked again."
         cut = isinstance(outcome, AnswerGiven) and outcome.truncated
@@ -237,7 +241,7 @@ class Matching:
         return None
 
     def _gives_way(
-        self, before: CandidateAnswer, outcome: AnswerGiven | WorkFailed, key: tuple[str, str]
+        self, before: CandidateAnswer, outcome: AnswerGiven | WorkFailed, key: AnswerId
     ) -> bool:
         """Only what is unsettled does: an outage, whether it is in the log or about to be."""
         was = before.outcome
@@ -252,11 +256,13 @@ class Matching:
         With no entry in the plan to choose between them, two contestants would pass as one.
         """
         others = {}
-        for (name, model), offer in source.offers.items():
+        for (name, model, trial), offer in source.offers.items():
             if model in self._live or model in others or (asked := found[name]) is None:
                 continue
             first, where = self._authors.setdefault(model, (offer, source.name))
-            changed = _author_changes(first, offer, self.taken.get((asked.question, model)))
+            changed = _author_changes(
+                first, offer, self.taken.get(AnswerId(asked.question, model, trial))
+            )
             if not changed:
                 continue
             if model not in self._stored:
@@ -290,14 +296,17 @@ class Matching:
             self._with_files.add((model, id(offer.files)))
             origin = origin.model_copy(update={"files": offer.files})
         # The id of the call that it spares, so that one piece of work has one outcome.
-        update: dict[str, object] = {"work_id": digest("answer", model, question)}
+        update: dict[str, object] = {
+            "work_id": digest("answer", model, question, *filter(None, [outcome.trial]))
+        }
         update |= {"question": question, "model": model, "origin": origin, "role": None}
         if isinstance(outcome, WorkFailed):
             # A cap is kept for a model that can be asked under a higher one.
             cap = outcome.max_tokens if model in self._live else None
-            update |= {"retry": is_outage(outcome), "max_tokens": cap, "repeat": 0}
-        self._new[question, model] = outcome.model_copy(update=update)
-        self.taken[question, model] = offer
+            update |= {"retry": is_outage(outcome), "max_tokens": cap}
+        key = AnswerId(question, model, outcome.trial)
+        self._new[key] = outcome.model_copy(update=update)
+        self.taken[key] = offer
         # Whoever answers next is shown the search results that this author had.
         if question not in self._begun and (evidence := source.evidence.get(name)):
             update = {"question": question, "work_id": digest("carried evidence", question)}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from peerjury.events.base import Notice, digest, storable
-from peerjury.events.caveats import Doubt, unjudged_tries
+from peerjury.events.caveats import Doubt
 from peerjury.events.codec import stored_plan
 from peerjury.events.conversation import question_of
 from peerjury.events.cost import call_usd
@@ -21,6 +21,7 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import ColumnMap
 from peerjury.events.schema import (
     AnswerGiven,
+    AnswerId,
     EvidenceGathered,
     Origin,
     QuestionAsked,
@@ -54,13 +55,11 @@ class CandidateAnswer:
 class AnswerSource:
     name: str
     questions: dict[str, QuestionAsked] = field(default_factory=dict)
-    offers: dict[tuple[str, str], CandidateAnswer] = field(default_factory=dict)
-    """By question and model."""
+    offers: dict[AnswerId, CandidateAnswer] = field(default_factory=dict)
     evidence: dict[str, EvidenceGathered] = field(default_factory=dict)
     put: set[str] = field(default_factory=set)
     """The questions that a tournament put. Of any other, a table may give only a part."""
     plan: Plan = field(default_factory=Plan)
-    repeats: int = 0
     substituted: dict[str, str] = field(default_factory=dict)
     """What a provider served in place of each model that it substituted."""
     in_format_1: bool = False
@@ -79,7 +78,7 @@ def read_source(
     if (folder := run_folder(path)) is None:
         return _read_table(path, mapping, shown, notice)
     source = read_run(folder)
-    for model in sorted(source.substituted.keys() & {model for _, model in source.offers}):
+    for model in sorted(source.substituted.keys() & {each.model for each in source.offers}):
         served = source.substituted[model]
         notice(Doubt(f"{path} holds answers of {model} that {served} gave. Ask for them again."))
     source = _renamed(source, mapping, folder)
@@ -87,8 +86,6 @@ def read_source(
         raise BadInput(f"{path} is an audit, whose reports are no answers. Remove it.")
     if not source.offers:
         raise BadInput(f"the run {path} holds no answers. Name one that does.")
-    if source.repeats:
-        notice(unjudged_tries(path, source.repeats))
     return source
 
 
@@ -104,7 +101,7 @@ def _read_table(
         key = outcome.question or "", outcome.model
         version = table.versions.get(key)
         origin = Origin(source=storable(path.name), sha256=table.sha256, version=version)
-        source.offers[key] = CandidateAnswer(outcome, origin)
+        source.offers[AnswerId(*key, outcome.trial)] = CandidateAnswer(outcome, origin)
     return source
 
 
@@ -117,8 +114,11 @@ def _renamed(source: AnswerSource, mapping: ColumnMap, folder: Path) -> AnswerSo
     if not (name := mapping.set.get("model")):
         return source
     name = name.replace("{file}", storable(folder.resolve().name))
-    offers = {(q, name.replace("{model}", model)): o for (q, model), o in source.offers.items()}
-    if len({model for _, model in offers}) < len({model for _, model in source.offers}):
+    offers = {
+        key._replace(model=name.replace("{model}", key.model)): offer
+        for key, offer in source.offers.items()
+    }
+    if len({each.model for each in offers}) < len({each.model for each in source.offers}):
         raise BadInput(
             f"{folder} has several models, which cannot all be named {name!r}. Keep them apart, "
             f'as by set: {{model: "{name}-{{model}}"}}.'
@@ -162,7 +162,7 @@ class _RunReading:
                 # A function that had only failed may have been mended.
                 answered = {
                     model
-                    for (_, model), offer in source.offers.items()
+                    for (_, model, _), offer in source.offers.items()
                     if isinstance(offer.outcome, AnswerGiven) or offer.outcome.origin
                 } | {model for _, model in self._calls}
                 self._files = {m: files for m, files in self._files.items() if m in answered}
@@ -179,17 +179,17 @@ class _RunReading:
                 # More aliases are known than when an old run was made.
                 if served_status(record["requested"], record["reported"]) == "substituted":
                     source.substituted[record["model"]] = record["reported"]
-            case "AnswerRepeated":
-                source.repeats += 1
             case "CallRecorded" if record["step"] == "answer" and "fault" not in record:
                 call = {"usd": call_usd(record), "latency_s": record.get("latency_s")}
                 call["output_tokens"] = record.get("output_tokens")
                 self._calls[question, record["model"]].append(call)
-            case "AnswerGiven" | "WorkFailed" if question and not record.get("repeat"):
+            case "AnswerGiven" | "WorkFailed" if question:
                 if record.get("step", "answer") == "answer":
-                    self._take_outcome(record, (question, record["model"]))
+                    self._take_outcome(
+                        record, AnswerId(question, record["model"], record.get("trial", 0))
+                    )
 
-    def _take_outcome(self, record: Record, key: tuple[str, str]) -> None:
+    def _take_outcome(self, record: Record, key: AnswerId) -> None:
         outcome, before = from_record(record), self.source.offers.get(key)
         assert isinstance(outcome, AnswerGiven | WorkFailed)
         if before and isinstance(before.outcome, AnswerGiven) and isinstance(outcome, WorkFailed):
@@ -199,7 +199,7 @@ class _RunReading:
         spec, facts = contestant.model if contestant else None, {}
         if contestant and contestant.model.provider != IMPORTED:
             facts = contestant.facts(asked)
-        tokens: list[Any] = [call["output_tokens"] for call in self._calls.get(key, ())]
+        tokens: list[Any] = [call["output_tokens"] for call in self._calls.get(key[:2], ())]
         about: Record = {"version": facts.get("version")}
         about["simulated"] = bool(spec and spec.provider == "simulated")
         if outcome.origin:
@@ -212,7 +212,7 @@ class _RunReading:
                 facts = {}
         elif outcome.work_id and key[0] in self.source.put:
             about["contestant"] = digest(facts)
-            if isinstance(outcome, AnswerGiven) and (calls := self._calls.pop(key, None)):
+            if isinstance(outcome, AnswerGiven) and (calls := self._calls.pop(key[:2], None)):
                 spent = {"cost_usd": _total(c["usd"] for c in calls)}
                 spent["latency_s"] = _total(c["latency_s"] for c in calls)
                 outcome = outcome.model_copy(update=spent)

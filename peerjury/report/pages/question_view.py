@@ -115,7 +115,7 @@ class QuestionViews:
     def _answers(
         self, question: str, rows: Mapping[str, list[Record]], turns: Sequence[str]
     ) -> list[Answer]:
-        given = [*rows["answers"], *rows["repeats"]]
+        given = rows["answers"]
         models = sorted({row["model"] for row in (*given, *rows["marks"])})
         answers = {model: Answer(model) for model in models}
         for row in given:

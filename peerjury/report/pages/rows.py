@@ -24,18 +24,20 @@ UNASKED = "\x1f"
 AUTHORS = {"marks": ["model"], "battles": ["model_a", "model_b"]}
 _MOST_IN_A_GROUP = 100
 _BALLOT = ["judge", "role", "mode", "reason", "category", "repeat", "experiment", "round"]
-_REPLY = ["model", "text", "earlier", "truncated"]
+_REPLY = ["model", "trial", "text", "earlier", "truncated"]
 _COLUMNS = {
     "questions": [
         *("text", "asker", "category", "reference", "turns", "earlier_references"),
         *("system", "context", "rubric", "other_columns"),
     ],
     "evidence": ["query", "date", "sources"],
-    "failures": ["model", "step", "reason", "message", "origin"],
+    "failures": ["model", "trial", "step", "reason", "message", "origin"],
     "answers": [*_REPLY, "role", "round", "cited", "claims", "origin"],
-    "repeats": [*_REPLY, "repeat"],
-    "marks": [*_BALLOT, "model", "score", "rejected", "position", "flags", "criteria", "masked"],
-    "battles": [*_BALLOT, "model_a", "model_b", "winner"],
+    "marks": [
+        *(*_BALLOT, "model", "trial", "score", "rejected"),
+        *("position", "flags", "criteria", "masked"),
+    ],
+    "battles": [*_BALLOT, "model_a", "model_b", "trial_a", "trial_b", "winner"],
 }
 _STANDINGS = {
     "person": "a person's label, which checks the panel",

@@ -32,7 +32,6 @@ _TEXTS = {
     "failures": f"model message {_ORIGIN}",
     "answers": f"model text cited {_ORIGIN} claims.metric claims.value claims.cited "
     "claims.denominator claims.source claims.reason",
-    "repeats": "model text",
     "marks": "judge model reason standing rejected flags criteria.name",
     "battles": "judge model_a model_b reason standing",
 }
@@ -113,15 +112,14 @@ def _wanted(
     search: Mapping[str, str],
 ) -> dict[str, Mask]:
     """Words found in a question hold for all that is in it, and in an answer for its ballots."""
-    said = {name: rows[name]["model"].filter(hit[name]) for name in ("answers", "repeats")}
-    models = sorted({model for each in said.values() for model in pc.unique(each).to_pylist()})
+    models = sorted(pc.unique(rows["answers"]["model"].filter(hit["answers"])).to_pylist())
 
     def answer(name: str, author: str) -> Codes:
         return place[name] * np.int64(len(models) + 1) + codes(rows[name][author], models) + 1
 
-    answers = np.concatenate([answer(name, "model")[hit[name]] for name in said])
+    answers = answer("answers", "model")[hit["answers"]]
     sides, wanted = _sides(search), {}
-    for name in ("failures", "answers", "repeats", *AUTHORS):
+    for name in ("failures", "answers", *AUTHORS):
         table, authors = rows[name], AUTHORS.get(name, ["model"])
         mask = asked[place[name]] | hit[name]
         if name != "failures" and not mask.all():
@@ -161,7 +159,7 @@ def _hits(rows: Rows, name: str, search: Mapping[str, str]) -> Mask:
     found: Mask = table["seq"].to_numpy() == (int(event[1]) if event else 0)
     for path in _TEXTS[name].split():
         title, _, field = path.partition(".")
-        laid_out = title == "text" and name in ("answers", "repeats")
+        laid_out = title == "text" and name == "answers"
         column = _as_shown(table, rows["questions"]) if laid_out else table[title].combine_chunks()
         owner = np.arange(len(table))
         if pa.types.is_list(column.type):

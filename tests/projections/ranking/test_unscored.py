@@ -200,7 +200,7 @@ def test_each_failed_trial_counts_for_its_share(with_answers):
     for question in map(str, range(20)):
         events += [AnswerGiven(question=question, model="a", text="So.")] * with_answers
         events.append(ballot(question, "j", {"a": 9, "b": 7}))
-        events += [WorkFailed(question=question, repeat=trial, **about) for trial in (1, 2, 3)]
+        events += [WorkFailed(question=question, trial=trial, **about) for trial in (1, 2, 3)]
     assert values(report(events), "adjusted_score") == pytest.approx({"a": (9 + 3) / 4, "b": 7})
     left_out = report(events, failed_answers="exclude")
     assert values(left_out, "adjusted_score")["a"] == pytest.approx(9)
