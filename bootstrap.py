@@ -33,7 +33,7 @@ def install(target: str, stamp: Path) -> None:
     # uv is several times faster, but only pip knows the user's pip settings.
     installed = succeeds("pip", "install", "-q", "uv") and succeeds(*with_uv)
     if not (installed or succeeds("pip", "install", "-q", "-e", target)):
-        sys.exit("The install failed; the cause is above. Mend it, delete .venv and try again.")
+        sys.exit("The install failed; the cause is above. Fix it, delete .venv and try again.")
     succeeds("compileall", "-q", "peerjury", "events", "projections", "actors")
     stamp.write_bytes(wanted)
 

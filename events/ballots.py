@@ -1,4 +1,4 @@
-"""Whether a ballot, or any other call, failed because of what its prompt held."""
+"""Whether a ballot, or any other call, failed because of what its prompt contained."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -12,7 +12,7 @@ GAVE = "; it gave "
 """In the message of an unreadable ballot, this leads to a score that was not valid."""
 BY_AN_ANSWER = "One of the ballot's answers may be the cause."
 """Ends the message of a ballot whose answers are then scored one at a time. Earlier releases never
-wrote it, so their finished runs owe no further calls."""
+wrote it, so their finished runs need no further calls."""
 
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|too (long|large)|input token count|HTTP 413",

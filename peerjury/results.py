@@ -146,8 +146,7 @@ def _presented(report: Report, tables: Tables, score: ScoreFunction | None) -> R
             f"These scores come from the scoring function {getattr(score, '__name__', 'given')}, "
             "not straight from the judges. The log does not hold it, so no command repeats them."
         )
-    # IPython looks for this name. The page needs the tables, which a `Report` does not hold.
-    vars(report)["_repr_html_"] = partial(_in_a_frame, tables, report)
+    report._html = partial(_in_a_frame, tables, report)
     return report
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pyarrow as pa
@@ -74,7 +74,7 @@ class Stop:
     message: str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report(Result):
     """A run's results. The fields are the keys of `report --format json`."""
 
@@ -111,6 +111,11 @@ class Report(Result):
     """For the router's shadow trial."""
     verdicts: "list[Verdict]"
     jury: "JurySummary | None"
+    _html: Callable[[], str] | None = field(default=None, repr=False, compare=False)
+    """Draws it in a notebook, from tables that it does not hold. JSON leaves this out."""
+
+    def _repr_html_(self) -> str | None:
+        return self._html() if self._html else None
 
     def extra(self, statistic: Callable[[Fits], _Value]) -> _Value:
         """Return what a statistic of `projections.extras` found."""
@@ -222,7 +227,8 @@ def report_of(fits: Fits) -> Report:
         jury=jury,
     )
     # As attributes, they stand beside the fields in the JSON.
-    vars(report).update(extra_statistics(fits))
+    for name, value in extra_statistics(fits).items():
+        setattr(report, name, value)
     return report
 
 

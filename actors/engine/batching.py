@@ -28,13 +28,12 @@ class Batches:
     def __init__(
         self,
         recorder: Recorder,
-        lanes: Mapping[str, BatchQueue],
+        batch_queues: Mapping[str, BatchQueue],
         wake: Callable[[], None],
         *,
         wait: bool,
     ) -> None:
-        self._recorder, self._lanes, self._wake = recorder, lanes, wake
-        self._queues = {name: lane.queue for name, lane in lanes.items()}
+        self._recorder, self._batch_queues, self._wake = recorder, batch_queues, wake
         self.pace = Pace(recorder, wake, wait=wait)
         self._parked: dict[str, Task] = {}
         """The work that is in a batch."""
@@ -51,7 +50,11 @@ class Batches:
 
     @property
     def unaffordable(self) -> tuple[ModelQueue, float] | None:
-        return self._short if any(lane.waiting for lane in self._lanes.values()) else None
+        return (
+            self._short
+            if any(batch_queue.waiting for batch_queue in self._batch_queues.values())
+            else None
+        )
 
     def claim(self, task: Task) -> bool:
         """Take a task, if it is in a batch already or its model uses them."""
@@ -60,9 +63,9 @@ class Batches:
             self._parked[work.id] = task
             self._resumed.add(work.id)
             return True
-        queue = self._queues[work.model]
+        queue = self._batch_queues[work.model].queue
         if taken := queue.config.batch and queue.outage is None:
-            self._lanes[work.model].add(task, _ORDER.get(work.step, _LAST))
+            self._batch_queues[work.model].add(task, _ORDER.get(work.step, _LAST))
         return taken
 
     def advance(self, direct: Iterable[Work]) -> None:
@@ -70,61 +73,68 @@ class Batches:
         for name, batch in self._recorder.ledger.batches.items():
             if name not in self._followers:
                 self._follow(batch, staged=False)
-        waiting = [lane for lane in self._lanes.values() if lane.waiting]
+        waiting = [
+            batch_queue for batch_queue in self._batch_queues.values() if batch_queue.waiting
+        ]
         if waiting and self._recorder.protocol.settled():
-            for lane in waiting:
-                lane.drain()
+            for batch_queue in waiting:
+                batch_queue.drain()
         if not waiting or self._gathering in self._running:
             return
         if any(follower.reading for follower in self._followers.values()):
             return
         if self._short and not self._recorder.ledger.budget.has_room(self._short[1]):
             return
-        if lanes := self._ready(direct):
-            self._gathering = self._start(self._gather(lanes))
+        if batch_queues := self._ready(direct):
+            self._gathering = self._start(self._gather(batch_queues))
 
     def _ready(self, direct: Iterable[Work]) -> list[BatchQueue]:
         batches = self._recorder.ledger.batches.values()
         occupied = {batch.model for batch in batches}
-        lanes = [
-            lane for name, lane in self._lanes.items() if lane.waiting and name not in occupied
+        batch_queues = [
+            batch_queue
+            for name, batch_queue in self._batch_queues.items()
+            if batch_queue.waiting and name not in occupied
         ]
-        if not lanes:
+        if not batch_queues:
             return []
-        first = min(lane.order for lane in lanes)
+        first = min(batch_queue.order for batch_queue in batch_queues)
         if any(_ORDER.get(step, _LAST) < first for batch in batches for step in batch.steps):
             return []
         # One arbiter's ruling leads to the others' next round.
         if any(_ORDER.get(w.step, _LAST) < first or w.step == "arbitrate" for w in direct):
             return []
-        return [lane for lane in lanes if lane.order == first]
+        return [batch_queue for batch_queue in batch_queues if batch_queue.order == first]
 
-    async def _gather(self, lanes: list[BatchQueue]) -> None:
-        """Send the lanes' work, most urgent first, as far as the budget goes."""
-        tasks = sorted((t for lane in lanes for t in lane.drain()), key=lambda t: t.work.priority)
+    async def _gather(self, batch_queues: list[BatchQueue]) -> None:
+        """Send the queues' work, most urgent first, as far as the budget goes."""
+        tasks = sorted(
+            (t for batch_queue in batch_queues for t in batch_queue.drain()),
+            key=lambda t: t.work.priority,
+        )
         self._short, sent = None, 0
         for count, task in enumerate(tasks):
-            lane = self._lanes[task.work.model]
-            limit = self._recorder.ledger.batches.limits[lane.name]
-            if self.pace.leaving.is_set() or self._short or not lane.has_room(limit.tokens):
+            batch_queue = self._batch_queues[task.work.model]
+            limit = self._recorder.ledger.batches.limits[batch_queue.name]
+            if self.pace.leaving.is_set() or self._short or not batch_queue.has_room(limit.tokens):
                 self._requeue(task)
-            elif self._word(lane, task):
+            elif self._add_prompt(batch_queue, task):
                 sent += 1
-                if lane.should_stage():
-                    await self._stage(lane)
+                if batch_queue.should_stage():
+                    await self._stage(batch_queue)
             if not count % 1000:
                 await asyncio.sleep(0)
-        for lane in () if self.pace.leaving.is_set() else lanes:
-            await self._stage(lane, last=True)
+        for batch_queue in () if self.pace.leaving.is_set() else batch_queues:
+            await self._stage(batch_queue, last=True)
         if self._short and sent:
             self._recorder.notify(
                 "budget_usd cannot cover the longest replies to all the work at once, so it takes "
                 "more rounds of batches. A lower max_tokens or a higher budget needs fewer."
             )
 
-    def _word(self, lane: BatchQueue, task: Task) -> bool:
-        """Give a lane the task's prompt, if it is fit to send and there is money for it."""
-        queue, budget = self._queues[task.work.model], self._recorder.ledger.budget
+    def _add_prompt(self, batch_queue: BatchQueue, task: Task) -> bool:
+        """Add the task's prompt to the next batch, if it can be sent and the budget covers it."""
+        queue, budget = batch_queue.queue, self._recorder.ledger.budget
         prompt: Prompt = self._recorder.prompt(task)
         if message := too_long(queue.config, prompt):
             self._recorder.write([failure(task.work, "too_long", message, retry=True)])
@@ -136,30 +146,34 @@ class Batches:
             return False
         budget.hold_for_batch(task.work.id, most)
         tokens = max(approximate_tokens([prompt.text]), 1)
-        lane.take(SentCall(task, fingerprint(prompt), most, tokens=tokens), prompt)
+        batch_queue.take(SentCall(task, fingerprint(prompt), most, tokens=tokens), prompt)
         return True
 
-    async def _stage(self, lane: BatchQueue, *, last: bool = False) -> None:
-        async for name, calls in lane.stage(last=last):
+    async def _stage(self, batch_queue: BatchQueue, *, last: bool = False) -> None:
+        async for name, calls in batch_queue.stage(last=last):
             if isinstance(name, Fault):
                 for call in calls:
                     self._recorder.ledger.budget.release_from_batch(call.task.work.id)
-                lane.refused(name, self._recorder.ledger.batches.values())
+                batch_queue.refused(name, self._recorder.ledger.batches.values())
                 for call in calls:
                     self._requeue(call.task)
                 continue
             self._parked.update((call.task.work.id, call.task) for call in calls)
-            self._recorder.write([lane.intent(name, calls)])
+            self._recorder.write([batch_queue.intent(name, calls)])
             self._follow(self._recorder.ledger.batches[name], staged=True)
 
     def _follow(self, batch: OpenBatch, *, staged: bool) -> None:
-        follower = Follower(batch, self._lanes[batch.model], self._recorder, self.pace, self)
+        follower = Follower(batch, self._batch_queues[batch.model], self._recorder, self.pace, self)
         self._followers[batch.name] = follower
         self._start(follower.follow(staged=staged))
 
     def receive(self, batch: OpenBatch, work_id: str, reply: Reply) -> None:
-        """Record a result, which is paid for whether or not its work is owed at present."""
-        recorder, call, queue = self._recorder, batch.calls[work_id], self._queues[batch.model]
+        """Record a result, which is paid for whether or not its work is pending at present."""
+        recorder, call, queue = (
+            self._recorder,
+            batch.calls[work_id],
+            self._batch_queues[batch.model].queue,
+        )
         about: dict[str, Any] = {key: call.get(key) for key in ("question", "experiment")}
         as_sent = Task(Work(work_id, batch.model, call["step"], **about), call["attempt"])
         sent = SentCall(as_sent, call["prompt_sha256"], call.get("reserved_usd"), batch=batch)
@@ -186,9 +200,9 @@ class Batches:
         """Take back the work that a batch gave no result for."""
         for work_id in batch.calls:
             self._unpark(work_id, again=True)
-        if (lane := self._lanes[batch.model]).queue.outage:
-            for task in lane.drain():
-                lane.queue.add(task)
+        if (batch_queue := self._batch_queues[batch.model]).queue.outage:
+            for task in batch_queue.drain():
+                batch_queue.queue.add(task)
 
     def _unpark(self, work_id: str, *, again: bool) -> None:
         self._resumed.discard(work_id)
@@ -197,7 +211,7 @@ class Batches:
 
     def _requeue(self, task: Task) -> None:
         if not self.claim(task):
-            self._queues[task.work.model].add(task)
+            self._batch_queues[task.work.model].queue.add(task)
 
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(coroutine)
@@ -214,8 +228,8 @@ class Batches:
 
     def stop(self) -> RunStopped | None:
         """Return the stop of a run that has left batches at their providers."""
-        if doubts := [each.doubt for each in self._followers.values() if each.doubt]:
-            return RunStopped(reason="unavailable", message="\n".join(doubts))
+        if problems := [each.problem for each in self._followers.values() if each.problem]:
+            return RunStopped(reason="unavailable", message="\n".join(problems))
         if not (batches := self._recorder.ledger.batches.values()):
             return None
         lines = [f"Batch {batch.name} of {batch.model} is {batch.state}." for batch in batches]
@@ -229,4 +243,4 @@ class Batches:
     async def close(self) -> None:
         self.leave(at_once=True)
         await asyncio.gather(*self._running, return_exceptions=True)
-        await asyncio.gather(*(lane.close() for lane in self._lanes.values()))
+        await asyncio.gather(*(batch_queue.close() for batch_queue in self._batch_queues.values()))

@@ -45,7 +45,7 @@ class Budget:
         self.overruns: dict[str, str] = {}
         """A warning for each model that has billed more than was set aside."""
         self._configs = configs
-        self._held: dict[str, tuple[str, float]] = {}
+        self._reservations: dict[str, tuple[str, float]] = {}
         self._batched: dict[str, float] = {}
         self.in_batches = 0.0
         """The most that open batches can still cost. A crash loses none of it."""
@@ -109,14 +109,14 @@ class Budget:
         return max(usd, _OVERRUN_MARGIN * self._dearest.get(model, 0))
 
     @property
-    def held(self) -> float:
-        return sum(self._allowing(*call) for call in self._held.values())
+    def in_flight(self) -> float:
+        return sum(self._allowing(*call) for call in self._reservations.values())
 
     def is_too_soon(self, model: str, usd: float | None) -> bool:
         """Say whether a call must wait for replies to show what models really bill."""
-        if self.limit is None or not self._held:
+        if self.limit is None or not self._reservations:
             return False
-        calls = self._held.values()
+        calls = self._reservations.values()
         if sum(name == model for name, _ in calls) > self._replies[model]:
             return True
         if self._keeps_to_cap(model):
@@ -140,7 +140,12 @@ class Budget:
         A thinking budget in `params` must stay under the cap, so then the cap is left alone.
         """
         endpoint, price = config.endpoint, config.price
-        if self.limit is None or self._held or not endpoint.cap_is_default or endpoint.params:
+        if (
+            self.limit is None
+            or self._reservations
+            or not endpoint.cap_is_default
+            or endpoint.params
+        ):
             return prompt
         if self._batched:  # Their money may yet come free.
             return prompt
@@ -156,21 +161,21 @@ class Budget:
         """Set money aside for a call, if there is enough. Only a function may lack a price."""
         if self.limit is None or usd is None:
             return True
-        # A crash or a wave of timeouts spends all that is held, and must leave some to go on with.
-        room = (self.limit - self.spent - self.in_batches) / (2 if self._held else 1)
-        if self.held + usd > room:
+        # A crash or a wave of timeouts spends every reservation, so leave room to go on after it.
+        room = (self.limit - self.spent - self.in_batches) / (2 if self._reservations else 1)
+        if self.in_flight + usd > room:
             return False
-        self._held[work_id] = model, usd
+        self._reservations[work_id] = model, usd
         return True
 
     def release(self, work_id: str) -> None:
-        self._held.pop(work_id, None)
+        self._reservations.pop(work_id, None)
 
     def has_room(self, usd: float | None) -> bool:
         """Say whether there is money for one more request in a batch."""
         if self.limit is None:
             return True
-        return usd is not None and self.spent + self.held + self.in_batches + usd <= self.limit
+        return usd is not None and self.spent + self.in_flight + self.in_batches + usd <= self.limit
 
     def hold_for_batch(self, work_id: str, usd: float | None) -> None:
         if usd and work_id not in self._batched:

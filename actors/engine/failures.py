@@ -34,11 +34,11 @@ _WORK = {"ask": "calls for questions", "answer": "answers", "judge": "ballots"}
 AGAIN = "run the same command again"
 _RETRY = f"{AGAIN} with --retry-failed (in Python, retry_failed=True)"
 _REMEDIES = {
-    "unreadable": f"Read its replies in events.jsonl and mend the cause, then {_RETRY}.",
+    "unreadable": f"Read its replies in events.jsonl and fix the cause, then {_RETRY}.",
     COPIED: f"Take the scores out of the answers, then {_RETRY}.",
     "refusal": f"To ask once more, {_RETRY}.",
     "too_long": f"Give it a larger context, then {_RETRY}.",
-    "rejected": f"Mend that, then {_RETRY}.",
+    "rejected": f"Fix that, then {_RETRY}.",
     "exception": f"To ask once more, {_RETRY}. Once a function has answered, an edit needs "
     "another --out.",
     "output_cap": "",  # Its message holds the remedy.
@@ -122,7 +122,7 @@ class Failures:
                 self._streaks[key][call["work_id"]] = call.get("question")
 
     def drop_retried(self, setup: Setup) -> None:
-        """Forget what a new stretch of work owes again. If it fails again, it is noted again."""
+        """Forget the failures that a resume retries. Any that recurs is noted again."""
         self.standing = {w: f for w, f in self.standing.items() if not is_retried(f, setup)}
 
     def turned_away(self, plan: Plan) -> dict[str, str]:
@@ -144,18 +144,18 @@ class Failures:
     def to_reopen(self, setup: Setup, *, everything: bool) -> tuple[str, ...]:
         """Return the work that a resume would leave failed, and that is to have another try."""
         # Nobody can say which rejection was the account's first, and none of them was billed.
-        doubted = bool(self.turned_away(setup.plan))
+        turned_away = bool(self.turned_away(setup.plan))
         spec = setup.plan.tournament
         asked = {model.name for model in setup.plan.models if spec and spec.is_asked(model)}
         given = {work: each for work, each in self._given.items() if each["model"] in asked}
         return tuple(
             work
             for work, failure in (self.standing | given if everything else self.standing).items()
-            if (everything or self._is_in_doubt(failure, doubted))
+            if (everything or self._may_be_the_accounts(failure, turned_away))
             and not is_retried(failure, setup)
         )
 
-    def _is_in_doubt(self, failure: Record, turned_away: bool) -> bool:
+    def _may_be_the_accounts(self, failure: Record, turned_away: bool) -> bool:
         return failure["reason"] == "rejected" and (
             turned_away or (self._was_unavailable and not is_prompts_fault(failure["message"]))
         )
@@ -214,5 +214,5 @@ def _explained(failures: list[Record]) -> str:
         said.append(f"{count}{mode(causes[cause]).rstrip('.')}.")
     if rest := len(failures) - sum(len(causes[cause]) for cause in named):
         said.append(f"{rest} × other causes.")
-    remedies = (_REMEDIES.get(reason, f"Mend that and {AGAIN}.") for reason, _ in named)
+    remedies = (_REMEDIES.get(reason, f"Fix that and {AGAIN}.") for reason, _ in named)
     return " ".join(filter(None, [*said, *dict.fromkeys(remedies)]))

@@ -30,7 +30,7 @@ _SETTLED_S = 3600
 _LEAST_FAILURES = 4
 
 
-class _Left(Exception):
+class _LeftAtProvider(Exception):
     """A batch is left at its provider, for a later resume."""
 
 
@@ -55,7 +55,7 @@ class Pace:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.leaving.wait(), seconds)
         if self.leaving.is_set() or (for_provider and not self._wait):
-            raise _Left
+            raise _LeftAtProvider
 
     async def written(self, *events: Event) -> None:
         """Return once these events, and all before them, are on disk."""
@@ -72,17 +72,22 @@ class Pace:
 
 class Follower:
     def __init__(
-        self, batch: OpenBatch, lane: BatchQueue, recorder: Recorder, pace: Pace, sender: Sender
+        self,
+        batch: OpenBatch,
+        batch_queue: BatchQueue,
+        recorder: Recorder,
+        pace: Pace,
+        sender: Sender,
     ) -> None:
-        self._batch, self._lane, self._recorder = batch, lane, recorder
+        self._batch, self._batch_queue, self._recorder = batch, batch_queue, recorder
         self._pace, self._sender = pace, sender
         self.reading = False
-        self.doubt: str | None = None
+        self.problem: str | None = None
         """Why the batch was left out of reach, with the remedy."""
 
     async def follow(self, *, staged: bool) -> None:
         """With `staged`, the batch is yet to be created. Otherwise it is from the log."""
-        with suppress(_Left):
+        with suppress(_LeftAtProvider):
             if staged and not await self._create():
                 return
             if self._batch.id is None and not await self._find():
@@ -92,25 +97,25 @@ class Follower:
 
     async def _create(self) -> bool:
         """Return whether the batch may exist."""
-        batch, lane = self._batch, self._lane
+        batch, batch_queue = self._batch, self._batch_queue
         batch.state = "being sent"
         await self._pace.written()
-        created = await lane.do("create", batch.name)
+        created = await batch_queue.do("create", batch.name)
         if isinstance(created, BatchStatus):
             await self._found(created)
-            lane.refusals = 0
+            batch_queue.refusals = 0
             return True
-        lane.refused(created, self._recorder.ledger.batches.values())
+        batch_queue.refused(created, self._recorder.ledger.batches.values())
         if created.maybe_billed:
             return True
         batch.state = "refused"
-        if lane.queue.outage is None:
+        if batch_queue.queue.outage is None:
             await self._pace.pause(
-                max(created.retry_after_s or 0, FIRST_POLL_S * 2**lane.refusals / 2)
+                max(created.retry_after_s or 0, FIRST_POLL_S * 2**batch_queue.refusals / 2)
             )
         # Gemini answers 429 when its queue is full. One that names a wait may be a rate limit.
         is_full = created.kind == "rate_limit" and (
-            created.retry_after_s is None or lane.refusals > 1
+            created.retry_after_s is None or batch_queue.refusals > 1
         )
         await self._close("not created", message=created.message, queue_full=is_full)
         return False
@@ -168,13 +173,15 @@ class Follower:
             finally:
                 self.reading = False
             if (broken := broken + 1) >= _LEAST_FAILURES:
-                raise self._left_in_doubt(fault)
+                raise self._unreachable(fault)
         return None
 
     async def _read(self, status: BatchStatus) -> Fault | None:
         """Put a result in the log for each request, or return what broke that off."""
-        batch, lane = self._batch, self._lane
-        while batch.calls and (replies := await lane.do("read", batch.name, status.done or 0)):
+        batch, batch_queue = self._batch, self._batch_queue
+        while batch.calls and (
+            replies := await batch_queue.do("read", batch.name, status.done or 0)
+        ):
             if isinstance(replies, Fault):
                 return replies
             for work_id, reply in replies:
@@ -205,7 +212,7 @@ class Follower:
         batch = self._batch
         for delay in islice(_delays(at_once=True), _LEAST_FAILURES if file else 1):
             await asyncio.sleep(delay)
-            if (kept := await self._lane.do("delete_upload", batch.name, file)) is None:
+            if (kept := await self._batch_queue.do("delete_upload", batch.name, file)) is None:
                 break
         if kept and file:
             self._recorder.notify(
@@ -218,27 +225,29 @@ class Follower:
 
     async def _ask(self, action: str, *arguments: Any) -> Any:
         """Ask about a batch, which is free, until there is an answer or patience runs out."""
-        batch, lane = self._batch, self._lane
-        give_up_at = time.monotonic() + lane.queue.config.patience_s
+        batch, batch_queue = self._batch, self._batch_queue
+        give_up_at = time.monotonic() + batch_queue.queue.config.patience_s
         for failures, delay in enumerate(_delays(), 1):
-            if not isinstance(answer := await lane.do(action, batch.name, *arguments), Fault):
+            if not isinstance(
+                answer := await batch_queue.do(action, batch.name, *arguments), Fault
+            ):
                 break
             hopeless = answer.kind == "denied" or time.monotonic() >= give_up_at
             if failures >= _LEAST_FAILURES and hopeless:
-                raise self._left_in_doubt(answer)
+                raise self._unreachable(answer)
             await self._pace.pause(min(max(delay, answer.retry_after_s or 0), _LAST_POLL_S))
         return answer
 
-    def _left_in_doubt(self, fault: Fault) -> _Left:
+    def _unreachable(self, fault: Fault) -> _LeftAtProvider:
         batch = self._batch
         batch.state = "out of reach"
         trouble = f"({batch.id}) cannot be collected" if batch.id else "may or may not exist"
-        self.doubt = (
+        self.problem = (
             f"Batch {batch.name} of {batch.model} {trouble}, so its requests "
-            f"were not sent again. {fault.message}\nMend that and {AGAIN}. To send them again, at "
+            f"were not sent again. {fault.message}\nFix that and {AGAIN}. To send them again, at "
             f"the risk of paying twice, add --give-up-batch {batch.name}."
         )
-        return _Left()
+        return _LeftAtProvider()
 
 
 def _is_queue_full(status: BatchStatus) -> bool:

@@ -119,7 +119,7 @@ def _missing_keys(plan: Plan, configs: dict[str, ModelConfig]) -> Iterator[str]:
 def check_keys(plan: Plan, configs: dict[str, ModelConfig], *, calling: bool = True) -> list[str]:
     """Refuse missing keys. Without `calling`, a provider's usual key is only warned of.
 
-    So a plan can be priced before its keys are bought, while a mistyped variable is still caught.
+    So a plan can be priced before it has keys, while a mistyped variable is still caught.
     """
     named = {model.name for model in plan.models if model.api_key_env}
     needed = {name: config for name, config in configs.items() if calling or name in named}
@@ -130,7 +130,7 @@ def check_keys(plan: Plan, configs: dict[str, ModelConfig], *, calling: bool = T
 def check_functions(plan: Plan, configs: dict[str, ModelConfig]) -> None:
     """Refuse functions that cannot be imported here. This runs their modules' code."""
     _refuse(
-        f"{_where(plan, name, 'model')}: {problem} Mend the function or its name."
+        f"{_where(plan, name, 'model')}: {problem} Fix the function or its name."
         for name, config in configs.items()
         if (each := config.endpoint).provider == FUNCTION
         and (problem := import_problem(each.model_id, each.place, each.timeout_s))

@@ -270,7 +270,7 @@ def outage_stop(outages: Mapping[str, Outage]) -> RunStopped | None:
         f"{outage.message}"
         for name, outage in models.items()
     )
-    message = f"{causes}\nMend that and {AGAIN}; it fills in only what is missing."
+    message = f"{causes}\nFix that and {AGAIN}; it fills in only what is missing."
     return RunStopped(reason="credit" if spent else "unavailable", message=message)
 
 

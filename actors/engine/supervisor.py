@@ -1,4 +1,4 @@
-"""The supervisor: it turns owed work into calls, has their replies recorded, and alone retries.
+"""The supervisor: it turns pending work into calls, has their replies recorded, and alone retries.
 
 One loop does it all, in an order that carries the guarantees: replies become events, the next
 calls are chosen and their money set aside, the events reach the disk, and only then do those
@@ -55,11 +55,11 @@ class Supervisor:
             for name, config in job.configs.items()
         }
         self._every_replica = list(chain.from_iterable(self._replicas.values()))
-        lanes = {
+        batch_queues = {
             name: BatchQueue(queue, queue.config.knowing(job.setup.templates), runtime)
             for name, queue in self._queues.items()
         }
-        self._batches = Batches(self._recorder, lanes, self._awake.set, wait=job.wait)
+        self._batches = Batches(self._recorder, batch_queues, self._awake.set, wait=job.wait)
         self._expected: Counter[str] = Counter()
         self._interrupted = False
         self._unaffordable: tuple[ModelQueue, float] | None = None
@@ -125,8 +125,8 @@ class Supervisor:
             self._advance(now)
             if not self._interrupted:
                 self._batches.advance(self._direct_work())
-            if budget.limit is not None and (held := budget.held) != budget.reserved:
-                self._recorder.write([BudgetReserved(usd=held)])
+            if budget.limit is not None and (in_flight := budget.in_flight) != budget.reserved:
+                self._recorder.write([BudgetReserved(usd=in_flight)])
             writes = self._batches.pace.awaiting_disk()
             if records := self._recorder.take_unwritten():
                 await self._runtime.append(records)
@@ -150,7 +150,7 @@ class Supervisor:
             yield from queue.works()
 
     def _advance(self, now: float) -> None:
-        """Queue what is owed and choose calls, again for as long as that itself settles work."""
+        """Queue pending work and choose calls, again for as long as that itself settles work."""
         while not self._interrupted:
             written = len(self._recorder.unwritten)
             for work in list(self._recorder.protocol.pending()):
@@ -166,7 +166,7 @@ class Supervisor:
         task, recorder = Task(work), self._recorder
         if (past := recorder.ledger.unsettled.get(work.id)) is not None:
             task.attempts = past.attempts
-            # A crash came between a reply and its outcome. The reply is read, not bought again.
+            # A crash came between a reply and its outcome. The reply is read, not paid for again.
             for asked, reply in past.replies:
                 if asked == fingerprint(recorder.prompt(task)) and recorder.read(task, reply):
                     return

@@ -62,7 +62,7 @@ def _lacks(answer: Any) -> Iterator[str]:
     try:
         version, missing, problems = ray.get(answer, timeout=_ANSWER_S)
     except RayError as error:
-        yield f"did not answer ({type(error).__name__}). Mend it or take it out of the cluster."
+        yield f"did not answer ({type(error).__name__}). Fix it or take it out of the cluster."
         return
     if version != VERSION:
         has = "lacks peerjury" if version is None else f"has peerjury {version}"

@@ -107,7 +107,7 @@ class HttpClient:
         if fault.kind == "rejected" or error.status in (404, 500, 501):
             if dropped := self._wire.lower_cap(sent, error) or self._wire.adapt(sent, error):
                 return Fault("adapted", f"The server refuses {dropped}. {fault.message}")
-            # Every prompt would meet the same refusal, and a mended plan should try them again.
+            # Every prompt would meet the same refusal, and a fixed plan should try them again.
             if fault.kind == "rejected" and (setting := self._refused_setting(error)):
                 return Fault("denied", f"Change this model's {setting}. {fault.message}")
         if fault.kind == "denied" and (remedy := self._remedy(error.status)):
@@ -115,7 +115,7 @@ class HttpClient:
         return fault
 
     def _plan_remedy(self, error: ProviderError) -> str | None:
-        """Name what only the plan can mend. Without its effort, another model would be ranked."""
+        """Name what only the plan can fix. Without its effort, another model would be ranked."""
         if self._endpoint.effort is not None and error.names(_EFFORT_FIELDS):
             return "Change this model's effort."
         if error.names("anthropic-workspace-id"):

@@ -59,7 +59,8 @@ class Place:
                 os.environ["PWD"] = self.root
                 paths = [path for path in paths if not self.own_copy(Path(path).resolve())]
                 # A module such as base.app is named from the plan's folder.
-                paths += [self.paths[0]] * (module.split(".")[0] == Path(self.root).name)
+                if module.split(".")[0] == Path(self.root).name:
+                    paths.append(self.paths[0])
             paths = [*own, *paths]
             inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
             os.environ["PYTHONPATH"] = os.pathsep.join([*own, *inherited])  # For its subprocesses.

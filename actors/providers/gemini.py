@@ -99,7 +99,7 @@ class Gemini(Wire):
             for name in _FORMATS:
                 if at(sent.body, "generationConfig", name):
                     either = error.names_nothing and self.endpoint.effort is not None
-                    return self.drop(name) + " or this model's effort" * either
+                    return self.drop(name) + (" or this model's effort" if either else "")
         return None
 
     def read(self, document: Any, prompt: Prompt) -> Reply:

@@ -94,14 +94,14 @@ class JurySpec(JudgedSection):
         return {name: text or TAXONOMY.get(name, "") for name, text in added.items()}
 
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
-        seated = [model.name for model in models if "judge" in model.roles]
-        if not seated:
+        judges = [model.name for model in models if "judge" in model.roles]
+        if not judges:
             raise ValueError("a jury needs jurors. Add models with the role judge")
         for name in self.jurors:
-            if name not in seated:
+            if name not in judges:
                 raise ValueError(
                     f"jurors names {name!r}, which is not a model with the role judge. "
-                    + suggest(name, seated)
+                    + suggest(name, judges)
                 )
         if self.on_divergence == "arbiter" and not any("arbiter" in m.roles for m in models):
             raise ValueError("on_divergence is arbiter. Add a model with `roles: [arbiter]`")

@@ -67,7 +67,7 @@ class TournamentSpec(JudgedSection):
     questions: TableFile | None = None
     """A table of your own questions: text, and optionally category and reference."""
     answers: tuple[TableFile, ...] = Field((), exclude_if=lambda answers: not answers)
-    """Tables and earlier runs whose answers are judged without being bought again."""
+    """Tables and earlier runs whose answers are judged without being paid for again."""
     unasked: SkipJsonSchema[tuple[Name, ...]] = Field((), exclude_if=lambda names: not names)
     """In a stored plan: judges that enter with their given answers, and are asked for no more."""
     categories: tuple[Name, ...] = Field(
@@ -201,7 +201,7 @@ class TournamentSpec(JudgedSection):
         if self.judges_per_answer != "all" and self.judges_per_answer > fewest:
             raise ValueError(
                 f"judges_per_answer is {self.judges_per_answer}, but only {fewest} other "
-                f"model{'s' * (fewest > 1)} can judge {author}; lower it, or add judges"
+                f"model{'s' if fewest > 1 else ''} can judge {author}; lower it, or add judges"
             )
         if self.goal and (self.goal.top or 0) >= len(authors):
             raise ValueError(

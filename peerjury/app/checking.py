@@ -78,7 +78,7 @@ class _Trials:
 
 
 @dataclass(frozen=True)
-class _Owed:
+class _PendingCalls:
     """The calls that a plan has yet to make."""
 
     setup: Setup
@@ -119,14 +119,14 @@ def check_plan(
     check_variables(plan, own, inputs)
     if begun := out if out and has_log(out) else None:
         header = header_for(begun, plan, today, inputs=inputs, experiment=experiment, own=own)
-        owed = _lacking(Job(begun, header.setup, configs, experiment), header)
+        pending = _lacking(Job(begun, header.setup, configs, experiment), header)
         warnings += header.warnings
     else:
-        owed = _whole(fresh_setup(plan, today, own=own), inputs)
+        pending = _whole(fresh_setup(plan, today, own=own), inputs)
         if out:
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
-    estimate = bill(owed.forecasts, configs)
-    advice = _advice(owed.setup, inputs, aim or SizingTarget(), fresh=not begun)
+    estimate = bill(pending.forecasts, configs)
+    advice = _advice(pending.setup, inputs, aim or SizingTarget(), fresh=not begun)
     recommendation = advice.recommendation() if advice else None
     margin = advice.margin(plan) if advice else None
     # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
@@ -135,11 +135,11 @@ def check_plan(
     warnings += preflight.check_keys(plan, called, calling=not offline)
     warnings += ignored_settings(config.endpoint for config in called.values())
     preflight.check_functions(plan, called)
-    warnings += _cautions(owed, estimate)
+    warnings += _cautions(pending, estimate)
     trials = _Trials()
     if called and not offline:
-        busy = {forecast.model for forecast in owed.forecasts} if begun else configs
-        trials = _try_models(owed, inputs, busy, today, judges=judges)
+        busy = {forecast.model for forecast in pending.forecasts} if begun else configs
+        trials = _try_models(pending, inputs, busy, today, judges=judges)
     elif judges:
         warnings.append("The run lacks nothing, so no judge was tried. Drop --out to try them.")
     warnings += trials.warnings
@@ -147,7 +147,7 @@ def check_plan(
         ModelCheck(
             name,
             f"{config.endpoint.provider}/{config.endpoint.model_id}".rstrip("/"),
-            bill([forecast for forecast in owed.forecasts if forecast.model == name], configs),
+            bill([forecast for forecast in pending.forecasts if forecast.model == name], configs),
             trials.probes.get(name),
             trials.fitness.get(name),
         )
@@ -155,7 +155,7 @@ def check_plan(
     ]
     kind, full = "arbitration" if arbiters_only else plan.kind, estimate
     if not (begun or arbiters_only) and (fuller := stages_of(plan)[0].full_design(plan)):
-        full = bill(_whole(replace(owed.setup, plan=fuller), inputs).forecasts, configs)
+        full = bill(_whole(replace(pending.setup, plan=fuller), inputs).forecasts, configs)
     return PlanCheck(
         kind=kind,
         simulated=any(model.provider == "simulated" for model in plan.models),
@@ -164,7 +164,7 @@ def check_plan(
         full_design=None if full == estimate else full,
         models=models,
         warnings=[*warnings, *(advice.warnings if advice else ())],
-        spent_usd=owed.spent_usd,
+        spent_usd=pending.spent_usd,
         margin=margin,
         margin_from=("pilot" if aim and aim.pilot else "typical") if margin else None,
         cheaper=advice.ways(estimate, _batchable(configs)) if advice and estimate.calls else [],
@@ -175,15 +175,20 @@ def check_plan(
 
 
 def _try_models(
-    owed: _Owed, inputs: Sequence[Event], names: Collection[str], today: str, *, judges: bool
+    pending: _PendingCalls,
+    inputs: Sequence[Event],
+    names: Collection[str],
+    today: str,
+    *,
+    judges: bool,
 ) -> _Trials:
-    setup, plan = owed.setup, owed.setup.plan
+    setup, plan = pending.setup, pending.setup.plan
     configs = {
         name: config.knowing(setup.templates)
         for name, config in preflight.configs_for(plan, today, direct=True).items()
         if name in names
     }
-    meter = Meter(plan.budget_usd and plan.budget_usd - (owed.spent_usd or 0), configs)
+    meter = Meter(plan.budget_usd and plan.budget_usd - (pending.spent_usd or 0), configs)
     ballots = _ballots(setup, inputs)
     found = at_once(configs, lambda c: try_model(c, ballots.get(c.endpoint.name, ()), meter))
     probes = {name: probe for name, probe in found.items() if probe}
@@ -218,12 +223,16 @@ def _batchable(configs: Mapping[str, ModelConfig]) -> list[str]:
     return [name for name, c in configs.items() if not c.batch and not preflight.no_batches(c)]
 
 
-def _cautions(owed: _Owed, estimate: Bill) -> list[str]:
-    plan, cautions = owed.setup.plan, list(owed.notices)
+def _cautions(pending: _PendingCalls, estimate: Bill) -> list[str]:
+    plan, cautions = pending.setup.plan, list(pending.notices)
     if estimate.calls and len(stages_of(plan)) > 1:
         cautions.append("Arbiters are estimated at their most; fallback answers are left out.")
-    if plan.budget_usd and estimate.usd and estimate.usd > plan.budget_usd - (owed.spent_usd or 0):
-        left = "what is left of " if owed.spent_usd else ""
+    if (
+        plan.budget_usd
+        and estimate.usd
+        and estimate.usd > plan.budget_usd - (pending.spent_usd or 0)
+    ):
+        left = "what is left of " if pending.spent_usd else ""
         cautions.append(
             f"The estimate is over {left}budget_usd, so the run will probably stop early."
         )
@@ -239,28 +248,28 @@ def _schemas_dropped(probes: Mapping[str, Probe]) -> list[str]:
     ]
 
 
-def _whole(setup: Setup, inputs: Sequence[Event]) -> _Owed:
+def _whole(setup: Setup, inputs: Sequence[Event]) -> _PendingCalls:
     later = _ahead(setup.plan)
     if setup.plan.arbiters_only:
-        return _Owed(setup, later)
+        return _PendingCalls(setup, later)
     protocol = _opened(setup, inputs)
-    return _Owed(setup, [*later, *protocol.forecast()], protocol.notices())
+    return _PendingCalls(setup, [*later, *protocol.forecast()], protocol.notices())
 
 
-def _lacking(job: Job, header: RunHeader) -> _Owed:
+def _lacking(job: Job, header: RunHeader) -> _PendingCalls:
     """Count the calls that a resume would make if nothing failed."""
     first, *later = stages_of(job.setup.plan, job.experiment)
     state = _resumed(job, first, header)
     spent = state.ledger.budget.spent
     if header.finished and header.finished.reason != "budget":
-        return _Owed(job.setup, [], spent_usd=spent)
+        return _PendingCalls(job.setup, [], spent_usd=spent)
     notices, forecasts = [*state.protocol.notices()], _rest(state)
     if sent := len(state.ledger.batches.work):
         notices.append(f"Requests in batches under way ({sent:,}) are not in the estimate.")
     if later and (ahead := _ahead(job.setup.plan)):
         # While the first stage has work left, what will be disputed is not yet known.
         forecasts = [*forecasts, *ahead] if forecasts else _rest(_resumed(job, later[-1], header))
-    return _Owed(job.setup, forecasts, notices, spent)
+    return _PendingCalls(job.setup, forecasts, notices, spent)
 
 
 def _ahead(plan: Plan) -> list[Forecast]:

@@ -37,7 +37,7 @@ class Meter:
             most = budget.most(config, fitted)
             if not budget.is_too_soon(model, most) and budget.hold(work_id, model, most):
                 break
-            if not budget.held:
+            if not budget.in_flight:
                 return Reply(fault=_NO_MONEY)
             await self._freed.wait()
         reply = await client.send(fitted)

@@ -37,5 +37,5 @@ def command(
         warn(warning)
     if failed := [model.model for model in check.models if model.probe and not model.probe.ok]:
         raise click.ClickException(
-            f"No answer from {', '.join(failed)} that a run could use. Mend that first."
+            f"No answer from {', '.join(failed)} that a run could use. Fix that first."
         )

@@ -47,8 +47,8 @@ def command(
         from peerjury.app.labelling.sheet import check_place, write_sheet
 
         check_place(out)
-        with opened as sitting:
-            count = write_sheet(sitting, out, person)
+        with opened as session:
+            count = write_sheet(session, out, person)
         back = shlex.join(["peerjury", "import", str(out), "--role", "person", "--out", run])
         say(f"Wrote {count:,} of the sample's items to {out}. Fill it in, and then run:\n  {back}")
         return
@@ -59,10 +59,10 @@ def command(
     token = token_for(host)
     # uvicorn stops on Ctrl-C even where that is ignored, and would then exit as if it were done.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with opened as sitting:
+    with opened as session:
         try:
-            app = labelling_app(sitting, token)
-            say(f"{sitting.done:,} of {sitting.size:,} items have a label.")
+            app = labelling_app(session, token)
+            say(f"{session.done:,} of {session.size:,} items have a label.")
             serve(app, host, port, lambda url: say(f"Label them at {url} and stop with Ctrl-C."))
         except KeyboardInterrupt:
-            say(f"{sitting.done:,} of {sitting.size:,} items have a label, and all are saved.")
+            say(f"{session.done:,} of {session.size:,} items have a label, and all are saved.")

@@ -26,7 +26,7 @@ from peerjury.cli.output import PATH, RUN, format_option
 def command(plan: Path, out: str, form: str, **options: object) -> None:
     """Start, resume or extend a run.
 
-    Whatever is already in the run's log is never bought again. The exit status is 3 when the
+    Whatever is already in the run's log is never paid for again. The exit status is 3 when the
     run stopped early or lost too much of its work; the message says how to carry it on.
     """
     from peerjury.app.running import run_plan

@@ -126,7 +126,7 @@ class Arbitration(EvaluationProtocol):
             if unseen := sum(not case.has_text for case in disputes):
                 self._notices.append(
                     f"The run has no text for {unseen} of the {len(disputes)} disputed answers, so "
-                    "arbiters rule on the judges' words alone. Import an answers table to mend it."
+                    "arbiters rule on the judges' words alone. Import an answers table to fix it."
                 )
         if not self._cases:
             self._notices.append("Nothing is in dispute, so the arbiters have nothing to rule on.")

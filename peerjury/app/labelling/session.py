@@ -1,4 +1,4 @@
-"""A sitting of `label`: the sample, what is left of it, and each label on its way to the log."""
+"""A session of `label`: the sample, what is left of it, and each label on its way to the log."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -131,7 +131,7 @@ def _sample(
     log: LogWriter, tables: Tables, size: int | None, pairs: bool | None, warn: Notice
 ) -> list[SampledItem]:
     earlier = [
-        SampledItem(**item)
+        SampledItem(**item | {"trial": item["trial"] or 0})
         for items in tables.read("samples")["items"].to_pylist()
         for item in items
     ]

@@ -25,16 +25,16 @@ def check_place(out: Path) -> None:
         raise BadInput(f"{out} exists and may hold labels. Import it, or choose another --out.")
 
 
-def write_sheet(sitting: Labelling, out: Path, person: str | None) -> int:
+def write_sheet(session: Labelling, out: Path, person: str | None) -> int:
     """Write the items without a label, and return how many they are."""
-    if not (items := sitting.left()):
-        raise BadInput(f"All {sitting.size:,} items have a label. For more, give a higher -n.")
-    task = "Under score, write a number from {:g} to {:g}.".format(*sitting.scale)
-    if sitting.pairs:
+    if not (items := session.left()):
+        raise BadInput(f"All {session.size:,} items have a label. For more, give a higher -n.")
+    task = "Under score, write a number from {:g} to {:g}.".format(*session.scale)
+    if session.pairs:
         task = "Under winner, write A, B, tie or both bad."
-    if sitting.simulated:
+    if session.simulated:
         task += " These answers are simulated."
-    names = ("answer_a", "answer_b") if sitting.pairs else ("answer",)
+    names = ("answer_a", "answer_b") if session.pairs else ("answer",)
     texts = {
         "instructions": [f"{task}\n{item.rubric}".strip() for item in items],
         "question": [item.question for item in items],

@@ -14,7 +14,7 @@ _WEBHOOK_S = 10
 
 
 def deliver(state: State, folder: Path, webhook: str | None, tell: Callable[[str], None]) -> None:
-    """Log and post what is still owed. What the webhook does not take waits for the next time."""
+    """Log and post the pending alerts. What the webhook does not take waits for the next time."""
     by_id = {alert.id: alert for alert in state.alerts}
     while state.unlogged:
         alert = by_id[state.unlogged.pop(0)]

@@ -43,7 +43,7 @@ def _cost(way: CostOption, plan: Bill) -> str:
     if way.estimate.usd is not None:
         return dollars(way.estimate.usd)
     ours, whole = (each.input_tokens + each.output_tokens for each in (way.estimate, plan))
-    return f"{ours / max(whole, 1):.0%} of the tokens" + ", half price" * way.batched
+    return f"{ours / max(whole, 1):.0%} of the tokens" + (", half price" if way.batched else "")
 
 
 def _margin(margin: float | None) -> str:

@@ -39,7 +39,7 @@ def check_parts(check: PlanCheck) -> list[Part]:
     ]
     if check.check_calls:
         cost = "an unknown amount" if check.check_usd is None else dollars(check.check_usd)
-        calls = f"{check.check_calls:,} call{'s' * (check.check_calls > 1)}"
+        calls = f"{check.check_calls:,} call{'s' if check.check_calls > 1 else ''}"
         parts.append(Paragraph(f"This check spent {cost} on {calls}{label}."))
     if failed := [
         f"{m.model}: {m.probe.message}" for m in check.models if m.probe and not m.probe.ok

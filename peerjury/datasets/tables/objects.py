@@ -105,7 +105,7 @@ def _objects_in(
             line += text.count("\n", counted, at)
             raise BadInput(
                 f"{path} line {line} is not valid JSON, near {text[max(at - 20, 0) : at + 20]!r} "
-                f"({getattr(error, 'msg', 'a number is too long')}). Mend or remove it."
+                f"({getattr(error, 'msg', 'a number is too long')}). Fix or remove it."
             ) from None
         if not isinstance(found, dict):
             raise BadInput(

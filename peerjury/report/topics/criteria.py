@@ -31,7 +31,8 @@ def _table(shown: list[CriterionReport], standings: Sequence[Standing]) -> Table
     for each in shown:
         real = {leader.model for leader in each.leaders if leader.real}
         for row in each.standings:
-            cells[row.model, each.criterion] = Bounded(row.score, mark=" ★" * (row.model in real))
+            mark = " ★" if row.model in real else ""
+            cells[row.model, each.criterion] = Bounded(row.score, mark=mark)
     names = [each.criterion for each in shown]
     apart = any((row.group or 0) > 1 for row in standings)
     rows = [

@@ -34,39 +34,39 @@ class _Label(_Undo):
     winner: Winner | None = None
 
 
-def labelling_app(sitting: Labelling, token: str | None) -> ASGIApp:
+def labelling_app(session: Labelling, token: str | None) -> ASGIApp:
     in_turn = partial(answering, ThreadPoolExecutor(1, "labels"))
     posts = {"/view": _view, "/labels": _label, "/undo": _undo}
-    routes = [Route(path, in_turn(each, sitting), methods=["POST"]) for path, each in posts.items()]
+    routes = [Route(path, in_turn(each, session), methods=["POST"]) for path, each in posts.items()]
     return Guard(
-        Starlette(routes=[Route("/", in_turn(_page, sitting)), *routes]), token, _MAX_BYTES
+        Starlette(routes=[Route("/", in_turn(_page, session)), *routes]), token, _MAX_BYTES
     )
 
 
-def _body(sitting: Labelling, later: list[str], first: str | None = None) -> Markup:
-    left, (low, high) = sitting.left(dict.fromkeys(later)), sitting.scale
+def _body(session: Labelling, later: list[str], first: str | None = None) -> Markup:
+    left, (low, high) = session.left(dict.fromkeys(later)), session.scale
     item = next((each for each in left if each.id == first), left[0] if left else None)
     whole = low.is_integer() and high.is_integer() and high - low < _MOST_BUTTONS
     points = range(int(low), int(high) + 1) if whole else ()
-    return render("label.html", sitting=sitting, item=item, points=points)
+    return render("label.html", session=session, item=item, points=points)
 
 
-def _page(sitting: Labelling, sent: bytes) -> Response:
-    return HTMLResponse(form_document("Label answers", _body(sitting, []), "label"), headers=FRESH)
+def _page(session: Labelling, sent: bytes) -> Response:
+    return HTMLResponse(form_document("Label answers", _body(session, []), "label"), headers=FRESH)
 
 
-def _view(sitting: Labelling, sent: bytes) -> Response:
+def _view(session: Labelling, sent: bytes) -> Response:
     later = _View.model_validate_json(sent).later
-    return JSONResponse({"html": _body(sitting, later)}, headers=FRESH)
+    return JSONResponse({"html": _body(session, later)}, headers=FRESH)
 
 
-def _label(sitting: Labelling, sent: bytes) -> Response:
+def _label(session: Labelling, sent: bytes) -> Response:
     said = _Label.model_validate_json(sent)
-    sitting.give(said.item, said.score, said.winner)
-    return JSONResponse({"html": _body(sitting, said.later)}, headers=FRESH)
+    session.give(said.item, said.score, said.winner)
+    return JSONResponse({"html": _body(session, said.later)}, headers=FRESH)
 
 
-def _undo(sitting: Labelling, sent: bytes) -> Response:
+def _undo(session: Labelling, sent: bytes) -> Response:
     said = _Undo.model_validate_json(sent)
-    sitting.undo(said.item)
-    return JSONResponse({"html": _body(sitting, said.later, said.item)}, headers=FRESH)
+    session.undo(said.item)
+    return JSONResponse({"html": _body(session, said.later, said.item)}, headers=FRESH)
