@@ -14,6 +14,7 @@ import orjson
 import yaml
 
 from peerjury.app.exporting import replacing, write_tables
+from peerjury.app.old_logs import logged_secrets
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.layout import HEAD_FILE, LOG_FILE
@@ -67,6 +68,8 @@ def export_package(run: Location, out: Path, rules: Rules | None = None) -> list
     """Make a package in `out` of the run as it stands. Return the names of its files."""
     existing_store(run)
     _check_not_grown(out)
+    if secrets := logged_secrets(run):
+        raise BadInput(f"A package holds the whole log, so none was made. {secrets}")
     with replacing(out, _OWN, signs=(CHECKSUMS,)) as draft:
         build_package(run, draft, rules)
         _write(draft / VERSIONS, as_json(_versions()))

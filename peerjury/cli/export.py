@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from peerjury.cli.output import PATH, RUN, show
+from peerjury.cli.output import PATH, RUN, show, warn
 from peerjury.events.errors import BadInput
 
 
@@ -37,8 +37,11 @@ def command(
     if rules:
         raise BadInput("Tables hold the raw scores, which rules do not change. Leave --rules out.")
     from peerjury.app.exporting import export_tables
+    from peerjury.app.old_logs import logged_secrets
     from peerjury.projections.cache import open_tables
 
     written = export_tables(open_tables(run), out, form)
+    if secrets := logged_secrets(run):
+        warn(secrets)
     rows = [(str(out / name), f"{count:,}") for name, count in written.items()]
     show("text", None, lambda: [Table(("File", "Rows"), rows)])
