@@ -38,7 +38,7 @@ def settings(model: ModelSpec) -> dict[str, Any]:
 
 def address(model: ModelSpec) -> str | None:
     """Return the address that a contestant is known by, however it is spelt."""
-    url = model.moved_from or model.base_url
+    url = model.moved_from or model.base_url or model.gateway
     if url in (None, "provider"):
         return None
     return str(url).rstrip("/").removesuffix("/v1").removesuffix("/v1beta")

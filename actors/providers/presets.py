@@ -12,6 +12,7 @@ from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint
 from peerjury.actors.providers.env_files import with_keys_for_its_address
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.search import Search
+from peerjury.events.base import digest
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.models import IMPORTED, Address, ModelSpec, SearchSpec
 from peerjury.events.redaction import Redactor
@@ -145,6 +146,15 @@ def _gateway_variable(model: ModelSpec) -> str | None:
         return None
     spec = PROVIDERS[provider_of(model)]
     return None if spec.base_url and spec.is_own_address(url) else spec.address_variable
+
+
+def with_gateway(model: ModelSpec) -> ModelSpec:
+    """Record which gateway a contestant answers through, since another may serve another model."""
+    name = None
+    if "answer" in model.roles and model.provider != IMPORTED and _gateway_variable(model):
+        url = _base_url(model.name, provider_of(model), _gateway_of(model), model.model_id)
+        name = f"gateway-{digest(url.partition('?')[0])[:12]}"
+    return model if name == model.gateway else model.model_copy(update={"gateway": name})
 
 
 def gateway_notices(models: Iterable[ModelSpec]) -> list[str]:

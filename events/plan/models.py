@@ -25,6 +25,7 @@ IMPORTED = "imported"
 """The provider of an author that is known by its answers alone, and cannot be called."""
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Gateway = Annotated[str, Field(pattern=r"^gateway-[0-9a-f]{12}$")]
 
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
 _SECRET_HEADER = re.compile(r"(auth(orization)?|key|token|jwt)$|cookie|credential|passw|secret")
@@ -137,8 +138,12 @@ class ModelSpec(Setting):
     """Any text, such as a commit. An answer is never reused under another version."""
     root: Name | None = Field(None, exclude_if=lambda root: root is None)
     """A function's working folder and import root, from the plan's folder."""
-    moved_from: Address | Literal["provider"] | None = Field(None, exclude_if=lambda url: not url)
+    moved_from: Address | Literal["provider"] | Gateway | None = Field(
+        None, exclude_if=lambda url: not url
+    )
     """The `base_url` at which this same model first answered, so that its answers are kept."""
+    gateway: Gateway | None = Field(None, exclude_if=lambda name: not name)
+    """Set by a run: a hash of the address in a gateway variable, which itself may hold a key."""
     system: Name | None = Field(None, exclude_if=lambda system: system is None)
     """A system prompt, sent only when the model answers. No judge sees it."""
     system_file: Name | None = Field(None, exclude=True)

@@ -14,7 +14,8 @@ from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.gemini import ignored_settings
-from peerjury.actors.providers.presets import gateway_notices
+from peerjury.actors.providers.presets import gateway_notices, with_gateway
+from peerjury.app.old_logs import is_old
 from peerjury.app.progress_file import saving_progress
 from peerjury.datasets.reuse.contestants import with_answers
 from peerjury.datasets.text import read_text
@@ -61,7 +62,7 @@ def run_plan(
 
 def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Plan, list[Event]]:
     """Read the tables and runs that a plan names, add their authors, and check the panel."""
-    own = replacements(plan, read_text)
+    plan, own = _with_gateways(plan, out), replacements(plan, read_text)
     shown = frozenset(columns_shown(own))
     rows = table_events(plan, keeping(notice), shown)
     plan, inputs = with_answers(
@@ -72,6 +73,14 @@ def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Pla
     if plan.tournament and plan.tournament.goal:
         inputs = _shuffled(inputs, plan.seed)
     return plan, inputs
+
+
+def _with_gateways(plan: Plan, out: EventStore | None) -> Plan:
+    preflight.load_keys(plan)
+    models = tuple(map(with_gateway, plan.models))
+    if models != plan.models and out and is_old(out):
+        return plan  # It recorded no gateway, and must still resume.
+    return plan.model_copy(update={"models": models})
 
 
 def _shuffled(inputs: Sequence[Event], seed: int) -> list[Event]:
