@@ -9,6 +9,7 @@ import peerjury
 from peerjury.actors.engine.preflight import load_keys
 from peerjury.actors.protocols.extension import differences
 from peerjury.actors.providers.presets import endpoint_of
+from peerjury.app.package import export_package
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
 from peerjury.events.redaction import Redactor
@@ -234,3 +235,30 @@ def test_an_address_from_the_shell_gets_the_shells_key(tmp_path, mock):
 def test_a_failed_commands_secret_argument_is_replaced(said):
     assert Redactor().error(said) == said.replace(LOADED, "[leaked secret: credential]")
     assert Redactor().error("--password requires a value") == "--password requires a value"
+
+
+def test_a_secret_in_a_question_is_neither_stored_nor_sent(tmp_path, out, mock):
+    rows = [{"text": f"Why does {KEY} fail?"}, {"text": "And this?", "context": f"token {MINE}"}]
+    saved(tmp_path, rows, "q.jsonl")
+    models = [{"name": name, "model": f"simulated/{name}"} for name in "xy"]
+    models.append(judge(mock) | {"roles": ["answer"]})
+    section = {"questions": "q.jsonl", "modes": ["blind"]}
+    plan = engine.saved({"models": models, "tournament": section}, tmp_path)
+    for _ in range(2):
+        engine.run(plan, out)
+    assert len(mock.sent) == 2 and "leaked secret: MY_API_KEY" in repr(mock.sent)
+    assert_clean(mock.sent, contents(out))
+
+
+def test_an_older_logs_secret_is_not_packaged(tmp_path):
+    answer = {"question": "1", "model": "a", "answer": f"Use {KEY}."}
+    with pytest.MonkeyPatch.context() as old:
+        old.setattr("peerjury.app.importing.VERSION", "0.2.0")
+        old.setattr(Redactor, "record", lambda _, record: record)
+        imported(tmp_path, [answer], name="answers.jsonl")
+    with pytest.raises(BadInput, match="looks like a secret in 1 of"):
+        export_package(tmp_path / "run", tmp_path / "package")
+    assert "looks like a secret" in command("export", "run", "--out", "tables").stderr
+    command("import", "tables", "--out", "clean")
+    export_package(tmp_path / "clean", tmp_path / "package")
+    assert_clean(contents(tmp_path / "package"))

@@ -140,12 +140,10 @@ def header_for(
 
 
 def _redacted(inputs: list[Event], plan: Plan) -> list[Event]:
-    """A tournament's questions are the user's own test, which contestants get as it is written."""
     redactor, safe = Redactor(folders=[plan.folder]), []
     for event in inputs:
         given = to_record(event)
-        as_written = plan.tournament is not None and event.type == "QuestionAsked"
-        record = given if as_written else redactor.record(given)
+        record = redactor.record(given)
         safe.append(event if record is given else from_record(record))
     return safe
 
