@@ -167,6 +167,8 @@ class Reply:
     """For a reply read back from the log, the cap of the plan that it was bought under."""
     files: dict[str, str] | None = None
     """For a function, the files that its process has used since its last reply."""
+    chat: Chat | None = None
+    """Set where the reply is more than one text. `text` is then its transcript."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from peerjury.events.schema import ChatMessage, QuestionAsked
+from peerjury.events import old_traces
+from peerjury.events.errors import BadInput
+from peerjury.events.messages.transcript import tool_list, transcript
+from peerjury.events.messages.types import Message
+from peerjury.events.schema import AnswerGiven, QuestionAsked
+
+ANSWER_FIELDS = ("text", "earlier", "messages", "tools", "old_trace")
+"""The columns of the table `answers` that `exchange` reads."""
 
 _UNRECORDED = "(This reply was not recorded.)"
 _TEXTS = TypeAdapter(list[str])
@@ -29,9 +36,26 @@ def question_of(row: Mapping[str, Any]) -> QuestionAsked:
     return QuestionAsked.model_validate(given, extra="ignore")
 
 
+def unsendable(asked: QuestionAsked) -> str | None:
+    """Say what keeps a question from being sent to a contestant, if anything does."""
+    if any(message.attachments for message in asked.messages):
+        return "images or other media"
+    if asked.tools or not all(message.is_text for message in asked.messages):
+        return "tools or tool calls"
+    return None
+
+
+def require_sendable(asked: QuestionAsked) -> None:
+    if held := unsendable(asked):
+        raise BadInput(
+            f"The question {asked.question[:60]!r} has {held}, and only text can be sent to a "
+            "contestant. Remove them, or give every contestant's answer in a table."
+        )
+
+
 def chat(
     asked: QuestionAsked, system: str | None = None, earlier: Sequence[str] = ()
-) -> list[ChatMessage]:
+) -> list[Message]:
     """Return what a contestant with this system prompt is sent, after these replies of its own.
 
     Instructions and context make one opening message, since many servers refuse a second.
@@ -39,27 +63,38 @@ def chat(
     said = list(asked.messages)
     if not said:
         first, *later = asked.turns or (asked.text or "",)
-        said.append(ChatMessage(role="user", content=first))
+        said.append(Message.of("user", first))
         for reply, turn in zip(earlier, later, strict=False):
-            said.append(ChatMessage(role="assistant", content=reply))
-            said.append(ChatMessage(role="user", content=turn))
-    own = [each.content for each in takewhile(lambda each: each.role == "system", said)]
+            said += Message.of("assistant", reply), Message.of("user", turn)
+    own = [each.text for each in takewhile(lambda each: each.role == "system", said)]
     opening = _joined([system, asked.system, *own, _titled("Context", asked.context)])
-    return [ChatMessage(role="system", content=opening)] * bool(opening) + said[len(own) :]
+    rest = said[len(own) :]
+    return [Message.of("system", opening), *rest] if opening else rest
 
 
-def exchange(asked: QuestionAsked, answer: str = "", earlier: Sequence[str] = ()) -> Exchange:
-    """Lay out all that every contestant was given, and what one of them replied.
+def exchange(
+    asked: QuestionAsked,
+    given: AnswerGiven | Mapping[str, Any] | str = "",
+    earlier: Sequence[str] = (),
+) -> Exchange:
+    """Lay out a question and an answer, for judges, arbiters, labellers and pages alike.
 
-    It takes no model, so a contestant's own system prompt cannot reach a judge.
+    The answer is an event, or a row with `ANSWER_FIELDS`. Neither its author nor that model's own
+    system prompt is read, so they cannot reach a judge.
     """
+    if isinstance(given, Mapping):
+        fields = {name: given[name] for name in ANSWER_FIELDS if given.get(name)}
+        given = AnswerGiven.model_validate({"question": "", "model": "", "text": ""} | fields)
+    answer, earlier = (given, earlier) if isinstance(given, str) else (_last(given), given.earlier)
     question, reference = asked.text or "", asked.reference
-    if asked.system or asked.context:
+    if asked.system or asked.context or asked.tools:
+        is_titled = asked.messages or asked.turns
         question = _joined(
             [
                 _titled("System prompt", asked.system),
                 _titled("Context", asked.context),
-                question if asked.messages or asked.turns else _titled("User", question),
+                _titled("Tools on offer", tool_list(asked.tools)),
+                question if is_titled else _titled("User", question),
             ]
         )
     if (count := len(asked.turns)) > 1:
@@ -70,13 +105,25 @@ def exchange(asked: QuestionAsked, answer: str = "", earlier: Sequence[str] = ()
     return Exchange(question, answer, reference)
 
 
-def readable(messages: Sequence[ChatMessage], turns: Sequence[str]) -> str:
-    """Return the `text` of a conversation. A lone message of the user's needs no title."""
+def request_in(answer: AnswerGiven) -> str | None:
+    """Return what a trace asked before the model first spoke, if it says."""
+    if answer.old_trace:
+        return old_traces.request_in(answer.text)
+    opening = takewhile(lambda each: each.role in ("system", "user"), answer.messages)
+    return _joined(each.text for each in opening) or None
+
+
+def readable(messages: Sequence[Message], turns: Sequence[str]) -> str:
+    """Return the `text` of a question that is a conversation."""
     if turns:
         return _by_turn("User, turn", turns) if turns[1:] else turns[0]
-    if len(messages) == 1:
-        return messages[0].content
-    return _joined(_titled(each.role.title(), each.content) for each in messages)
+    return transcript(messages)
+
+
+def _last(answer: AnswerGiven) -> str:
+    if answer.old_trace:
+        return old_traces.as_transcript(answer.text)
+    return transcript(answer.messages, answer.tools) if answer.messages else answer.text
 
 
 def _replies(answer: str, count: int) -> list[str]:

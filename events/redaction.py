@@ -39,9 +39,12 @@ _ENOUGH_OF_A_SECRET = 16
 """An error may have been cut short inside a secret, and so many characters give it away."""
 _HIDDEN = ("[leaked", "[key]", "**", "${", "{", "<")
 """How a marker, a mask or a variable starts, where a password would stand."""
+_TOOL_FIELDS = ("tool_call", "tool_result", "tools")
+"""Every text inside these is free, names and ids too."""
 _TEXT_FIELDS = {
     *("text", "earlier", "reply", "reason", "marks", "message"),
     *("messages", "turns", "system", "context", "content", "other_columns", "value"),
+    *("parts", *_TOOL_FIELDS),
 }
 
 
@@ -84,10 +87,10 @@ class Redactor:
         text = URL_PASSWORD.sub(partial(_hidden, "password"), text)
         return ASSIGNED_SECRET.sub(partial(_hidden, "credential"), text)
 
-    def record(self, record: dict[str, Any]) -> dict[str, Any]:
+    def record(self, record: dict[str, Any], *, whole: bool = False) -> dict[str, Any]:
         """Return an event's record with its free texts redacted, or itself if they are clean."""
         safe = record
-        for key in _TEXT_FIELDS.intersection(record):
+        for key in record if whole else _TEXT_FIELDS.intersection(record):
             if (value := self._field(key, record[key])) != record[key]:
                 safe = safe | {key: value}
         return safe
@@ -96,7 +99,7 @@ class Redactor:
         if isinstance(value, str):
             return self.error(value) if key == "message" else self.answer(value)
         if isinstance(value, dict):
-            return self.record(value)
+            return self.record(value, whole=key in _TOOL_FIELDS)
         if isinstance(value, list | tuple):
             return type(value)([self._field(key, each) for each in value])
         return value

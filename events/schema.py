@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from peerjury.events.base import Fact
 from peerjury.events.claims import Claim
+from peerjury.events.messages.types import Message, Tool
 
 FORMAT = 3
 """Rises when an earlier release would misread a log. `upgrades.py` reads the earlier ones."""
@@ -106,11 +107,6 @@ class Outcome(Fact):
     work_id: str | None = None
 
 
-class ChatMessage(Fact):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
 class Cell(Fact):
     """A further column of a question's row."""
 
@@ -131,8 +127,9 @@ class QuestionAsked(Outcome):
     category: str | None = None
     reference: str | None = None
     index: int | None = None
-    messages: tuple[ChatMessage, ...] = ()
-    """A conversation to continue, which ends with the user."""
+    messages: tuple[Message, ...] = ()
+    """A conversation to continue, which ends with the user or with a tool's result."""
+    tools: tuple[Tool, ...] = ()
     turns: tuple[str, ...] = ()
     """The user's turns, each answered in order."""
     earlier_references: tuple[str, ...] = ()
@@ -219,6 +216,12 @@ class AnswerGiven(Outcome):
     text: str
     earlier: tuple[str, ...] = ()
     """For a question with turns, the replies before `text`, which is the last."""
+    messages: tuple[Message, ...] = ()
+    """The trace, where the answer is more than one text. `text` is then its final words."""
+    tools: tuple[Tool, ...] = ()
+    """Those on offer in the trace."""
+    old_trace: bool = False
+    """Set only by an upgrade: `text` is a chat's JSON, which `old_traces.py` lays out."""
     truncated: bool = False
     latency_s: float | None = None
     cost_usd: float | None = None
@@ -388,6 +391,9 @@ class CallRecorded(Fact):
     attempt: int
     prompt_sha256: str
     reply: str | None = None
+    messages: tuple[Message, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    """With `messages`, set where the reply is more than one text. `reply` is its transcript."""
     finish: Literal["stop", "length", "refusal"] | None = None
     served: str | None = None
     fault: str | None = None

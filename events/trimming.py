@@ -1,88 +1,92 @@
-"""An answer from a table or a function, cut down to what is kept of a model's reply."""
+"""From a chat to an answer: what a table, a function or a provider gave, as the log keeps it."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from itertools import dropwhile
 from typing import Any
 
-from peerjury.events.base import storable
+from peerjury.events import old_traces
 from peerjury.events.conversation import chat
+from peerjury.events.messages.reading import Chat, holds_answer, read_answer, stored_chat
+from peerjury.events.messages.transcript import transcript
+from peerjury.events.messages.types import Message
+from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import AnswerGiven, QuestionAsked, WorkFailed
 from peerjury.events.thinking import without_thinking
 
-_Message = dict[str, Any]
-_THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "thinking_blocks")
-"""What providers call it, as a message, a part of one or a key."""
-_UNSEEN = ("system", "developer", *_THINKING)
-_TEXT = ("text", "input_text", "output_text")
+
+def chat_in(cell: str) -> Chat | None:
+    """Read a cell that holds a chat's JSON. Any other JSON is the model's own answer."""
+    try:
+        value = json.loads(cell) if cell.lstrip().startswith(("[", "{")) else None
+    except (ValueError, RecursionError):
+        return None
+    return read_answer(value) if holds_answer(value) else None
+
+
+def answer_fields(said: Chat) -> dict[str, Any]:
+    """Return an answer's `text`, and its `messages` and `tools` unless it is only that text.
+
+    The text is blank only where nothing was answered. A reply without words is shown by its calls.
+    """
+    replies = [each for each in said.messages if each.role == "assistant" and each.parts]
+    if not replies:
+        return {"text": ""}
+    last = replies[-1]
+    if len(said.messages) == 1 and last.is_text and not said.tools:
+        return {"text": last.text}
+    fields = {"text": last.text if last.text.strip() else transcript([last])}
+    return fields | {name: value for name, value in said._asdict().items() if value}
+
+
+def added_to(sent: Sequence[Message], said: Chat) -> Chat:
+    """Return what a contestant's messages add to those it was sent.
+
+    Its own system prompt is not for the judges, who have the conversation already.
+    """
+    messages = [each for each in said.messages if each.role != "system"]
+    *earlier, last = [each for each in sent if each.role != "system"]
+    # The user's last question is told by its place, since an app often rewrites it.
+    earlier += [] if last.role == "user" else [last]
+    if transcript(messages[: len(earlier)]) == transcript(earlier):
+        messages = messages[len(earlier) :]
+    return said._replace(messages=tuple(dropwhile(lambda each: each.role == "user", messages)))
 
 
 def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGiven | WorkFailed:
     """Leave out thinking, and what a trace repeats of its prompt. A blank is a failure."""
     if isinstance(given, WorkFailed):
         return given
-    if (text := without_thinking(_reply_in(given.text, asked))).strip():
-        earlier = tuple(map(without_thinking, given.earlier))
-        return given.model_copy(update={"text": text, "earlier": earlier})
+    fields: dict[str, Any] = {"text": given.text}
+    if given.messages:
+        # The judges are shown the question's own tools beside the question.
+        tools = () if given.tools == asked.tools else given.tools
+        fields = answer_fields(added_to(chat(asked), Chat(given.messages, tools)))
+    if given.old_trace:
+        earlier = [each.text for each in chat(asked) if each.role != "system"][:-1]
+        text = old_traces.without_prompt(given.text, earlier)
+        fields |= {"text": text, "old_trace": old_traces.is_trace(text)}
+    if (text := without_thinking(fields["text"])).strip():
+        plain = {"text": text, "earlier": tuple(map(without_thinking, given.earlier))}
+        return given.model_copy(update={"messages": (), "tools": ()} | fields | plain)
     return WorkFailed(
         model=given.model,
         step="answer",
         question=given.question,
+        trial=given.trial,
         reason="empty",
         message="The answer is blank.",
         retry=False,
     )
 
 
-def added_to(sent: Sequence[_Message], messages: Sequence[_Message]) -> str | list[_Message]:
-    """Return what a contestant's messages add to those it was sent: a lone reply as its text.
-
-    Its own system prompt and thinking are not for the judges, who have the conversation already.
-    Messages that end in an error add nothing.
-    """
-    said = [each for each in map(_spoken, messages) if each["role"] not in _UNSEEN]
-    earlier = [each["content"] for each in sent if each["role"] not in _UNSEEN][:-1]
-    # The last question is told by its place, since an app often rewrites it.
-    if [_words(each) for each in said[: len(earlier)]] == earlier:
-        said = said[len(earlier) :]
-    said = list(dropwhile(lambda each: each["role"] in ("user", "human"), said))
-    if said and said[-1]["role"] == "error":
-        return []
-    return words if len(said) == 1 and (words := _words(said[0])) is not None else said
-
-
-def _spoken(message: _Message) -> _Message:
-    spoken = {key: value for key, value in message.items() if key not in _THINKING}
-    if isinstance(parts := message.get("content"), list):
-        spoken["content"] = [part for part in parts if _kind(part) not in _THINKING]
-    return spoken | {"role": message.get("role") or message.get("type")}
-
-
-def _words(message: _Message) -> str | None:
-    """Return a message's text, or None if it holds anything more."""
-    content = message.get("content")
-    if any(map(message.get, ("tool_calls", "function_call", "audio"))):
-        return None
-    if isinstance(content, list) and all(_kind(part) in _TEXT for part in content):
-        return "\n".join(str(part.get("text") or "") for part in content)
-    if content is None and message["role"] == "assistant":
-        return ""
-    return content if isinstance(content, str) else None
-
-
-def _kind(part: object) -> object:
-    return part.get("type") if isinstance(part, dict) else None
-
-
-def _reply_in(text: str, asked: QuestionAsked) -> str:
-    value = None
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text) if text.lstrip().startswith(("[", "{")) else None
-    messages = value.get("messages") if isinstance(value, dict) else value
-    if not isinstance(messages, list) or not all(isinstance(each, dict) for each in messages):
-        return text
-    if not any("role" in each for each in messages):
-        return text
-    said = added_to([each.model_dump() for each in chat(asked)], messages) or ""
-    return storable(said if isinstance(said, str) else json.dumps(said, ensure_ascii=False))
+def same_answer(stored: Mapping[str, Any], incoming: Mapping[str, Any]) -> bool:
+    """Tell whether two records of answers say the same, although one is from an older format."""
+    keys: tuple[str, ...] = ("earlier", "messages", "tools", "text")
+    if stored.get("old_trace"):
+        # Its text is the JSON, and earlier releases kept the tools only for a jury.
+        said = Chat((stored_chat(stored) or Chat()).messages)
+        fields = AnswerGiven(question="", model="", **answer_fields(said))
+        stored = {"earlier": stored.get("earlier"), **fields.model_dump(exclude_defaults=True)}
+        keys = ("earlier", "messages", "text")
+    return all(same_but_for_secrets(stored.get(k) or None, incoming.get(k) or None) for k in keys)

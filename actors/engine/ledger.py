@@ -11,6 +11,7 @@ from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.open_batches import OpenBatches
 from peerjury.actors.protocols.stages import is_retried
+from peerjury.events.messages.reading import stored_chat
 from peerjury.events.schema import OPENINGS, Record
 from peerjury.projections.warnings.truncation import truncation_warning
 
@@ -93,7 +94,8 @@ class Ledger:
             reasoning = call.get("reasoning_tokens", 0)
             usage = Usage(call.get("input_tokens", 0), call["output_tokens"], reasoning=reasoning)
         text, finish = call.get("reply", ""), call.get("finish", "stop")
-        return Reply(text, finish, usage=usage, max_tokens=self._caps.get(call["model"]))
+        cap = self._caps.get(call["model"])
+        return Reply(text, finish, usage=usage, max_tokens=cap, chat=stored_chat(call))
 
     def _note_failure(self, failure: Record, stored: bool) -> None:
         work_id = failure.get("work_id", "")

@@ -173,6 +173,7 @@ def call_record(
         **request,
         model=model,
         reply=(reply.text or None) if fault else reply.text,
+        **(reply.chat._asdict() if reply.chat and not fault else {}),
         finish=None if fault else reply.finish,
         served=reply.served,
         files=reply.files or None,

@@ -14,6 +14,7 @@ from peerjury.actors.protocols.work import Setup, Work
 from peerjury.events.base import storable
 from peerjury.events.schema import AnswerGiven, EvidenceGathered, JudgmentCast, Mark, Source
 from peerjury.events.thinking import without_thinking
+from peerjury.events.trimming import answer_fields
 
 
 def evidence(work: Work, setup: Setup, query: str, reply: Reply) -> EvidenceGathered:
@@ -41,10 +42,10 @@ def evidence_text(sources: Sequence[Source] | None) -> str:
 
 def answer(work: Work, reply: Reply) -> AnswerGiven:
     """Read an answer, without the thinking that some servers leave in front of it."""
-    text = without_thinking(reply.text)
-    if not text.strip():
+    said = answer_fields(reply.chat) if reply.chat else {"text": without_thinking(reply.text)}
+    if not (text := said.pop("text")).strip():
         raise Unreadable("the reply holds thinking but no answer")
-    return answer_event(work, storable(text), truncated=reply.finish == "length")
+    return answer_event(work, storable(text), truncated=reply.finish == "length", **said)
 
 
 def answer_event(work: Work, text: str = "", **more: Any) -> AnswerGiven:

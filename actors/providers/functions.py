@@ -20,14 +20,17 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
-from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.providers.function_places import place_of
+from peerjury.actors.providers.tool_calls import with_chat
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import WRITTEN, Files, add_files
+from peerjury.events.messages.reading import Chat, UnknownShape, holds_answer, read_answer, stored_chat
+from peerjury.events.messages.types import Message
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.redaction import Redactor
-from peerjury.events.trimming import added_to
+from peerjury.events.schema import AnswerGiven, to_record
+from peerjury.events.trimming import added_to, answer_fields
 
 _SCRIPT = Path(__file__).with_name("function_process.py")
 _LEAST_IMPORT_S = 45
@@ -221,13 +224,8 @@ class FunctionClient:
         started = time.perf_counter()
         found = process.ask({"row": row}, endpoint.timeout_s)
         latency_s = time.perf_counter() - started
-        if not isinstance(found, str | Fault):
-            found = _as_text(found, sent)
-        if isinstance(found, Fault):
-            fault = replace(found, message=process.redactor.error(found.message))
-            return Reply(fault=fault, latency_s=latency_s)
-        text = process.redactor.answer(storable(found))
-        return Reply(text, served=endpoint.model_id, latency_s=latency_s)
+        reply = _as_reply(found, prompt, process.redactor)
+        return replace(reply, served=None if reply.fault else endpoint.model_id, latency_s=latency_s)
 
     async def aclose(self) -> None:
         loop, idle, self._idle = asyncio.get_running_loop(), self._idle, []
@@ -239,17 +237,29 @@ def _failed(message: str) -> Fault:
     return Fault("exception", message, maybe_billed=True)
 
 
-def _as_text(value: Any, sent: list[dict[str, str]]) -> str | Fault:
-    """Lay out what an agent added to the conversation."""
-    messages = value.get("messages", [value]) if isinstance(value, dict) else value
-    if not isinstance(messages, list) or not all(
-        isinstance(each, dict) and ("role" in each or "type" in each) for each in messages
-    ):
+def _as_reply(found: object, prompt: Prompt, redactor: Redactor) -> Reply:
+    """Make a reply of what a function returned, without the secrets that its process knows."""
+    if not isinstance(found, str | Fault):
+        found = _added(found, prompt)
+    if isinstance(found, Fault):
+        return Reply(fault=replace(found, message=redactor.error(found.message)))
+    fields = {"text": storable(found)} if isinstance(found, str) else answer_fields(found)
+    record = redactor.record(to_record(AnswerGiven(question="", model="", **fields)))
+    said = stored_chat(record)
+    return with_chat(Reply(), said) if said else Reply(record["text"])
+
+
+def _added(value: object, prompt: Prompt) -> Chat | Fault:
+    """Return what an agent added to the conversation."""
+    if not holds_answer(value):
         return _failed(
             f"It returned {storable(repr(value))[:80]}. Return text, or a list of chat messages."
         )
-    if isinstance(said := added_to(sent, messages), str):
-        return said
-    if not said:
+    try:
+        sent = [Message.of(each.role, each.text) for each in prompt.messages]
+        said = added_to(sent, read_answer(value))
+    except UnknownShape as problem:
+        return _failed(str(problem))
+    if not said.messages:
         return _failed("Its messages hold no reply. End them with the assistant's.")
-    return as_transcript(storable(json.dumps(said, ensure_ascii=False)))
+    return said

@@ -6,7 +6,8 @@ other shape is refused, since a guess would show judges blank text or raw JSON.
 """
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from peerjury.events.base import storable
@@ -39,8 +40,8 @@ _CONTENTS = ("content", "parts", "value", "text")
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "id")
 _TEXTS = ("text", "input_text", "output_text", "refusal")
 _THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoningContent")
-_CALLS = ("functionCall", "function_call", "toolUse")
-_RESULTS = ("functionResponse", "function_response", "toolResult")
+_CALLS = ("functionCall", "function_call", "toolUse", "tool_call")
+_RESULTS = ("functionResponse", "function_response", "toolResult", "tool_result")
 _MEDIA = ("image", "audio", "video", "document", "file", "inline", "blob", "uri")
 _SOURCES = ("url", "uri", "file_data", "fileUri", "file_uri", "file_url", "data", "content")
 _SHAPE = 'Write each message as {"role": "user", "content": "Hello"}.'
@@ -64,9 +65,43 @@ def is_chat(value: object) -> bool:
     """Tell whether a value is meant as messages, even if `read_chat` would refuse them."""
     if isinstance(value, Mapping):
         value = _first(value, *_LISTS)
-    return isinstance(value, list | tuple) and any(
-        isinstance(item, Mapping) and _role(_unwrapped(item)) for item in value
-    )
+    return isinstance(value, list | tuple) and any(map(_is_message, value))
+
+
+def holds_answer(value: object) -> bool:
+    """Tell whether a value is a chat, one message of the assistant's, or a provider's reply."""
+    if not isinstance(value, Mapping) or is_chat(value):
+        return is_chat(value)
+    replies = [_unwrapped(each) for each in _reply_items(value) if _is_message(each)]
+    return "assistant" in map(_role, replies)
+
+
+def read_answer(value: object, attach: Attach = unstored) -> Chat:
+    """Read what `holds_answer` accepts. Messages that end in an error are no answer."""
+    fields = value if isinstance(value, Mapping) else {"messages": value}
+    items = _first(fields, *_LISTS)
+    if items is None:
+        return read_chat(_reply_items(fields), attach)
+    last = items[-1] if isinstance(items, list) and items else None
+    failed = isinstance(last, Mapping) and _first(last, "role", "type") == "error"
+    return Chat() if failed else read_chat(fields, attach)
+
+
+def _reply_items(reply: _Fields) -> list[Any]:
+    """Return the messages in a reply of Chat Completions, Gemini or Responses, or else itself."""
+    for choice in _listed(_first(reply, "choices", "candidates"))[:1]:
+        message = _first(choice, "message", "content") if isinstance(choice, Mapping) else None
+        if isinstance(message, Mapping):
+            return [{"role": "assistant", "content": None, **message}]
+    return reply["output"] if isinstance(reply.get("output"), list) else [reply]
+
+
+def _is_message(item: object) -> bool:
+    """A role alone is not enough: a model's own JSON may list people with their roles."""
+    if not isinstance(item, Mapping) or not _role(fields := _unwrapped(item)):
+        return False
+    said = {*_CONTENTS, "tool_calls", "function_call", "arguments", "output", "images", "audio"}
+    return bool(said & fields.keys())
 
 
 def read_chat(value: object, attach: Attach = unstored) -> Chat:
@@ -88,6 +123,25 @@ def read_chat(value: object, attach: Attach = unstored) -> Chat:
         return Chat(tuple(messages), read_tools(_first(request, "tools", "functions")))
     except RecursionError:
         raise UnknownShape(f"A message is nested too deeply. {_SHAPE}") from None
+
+
+def stored_chat(record: _Fields) -> Chat | None:
+    """Return the `messages` and `tools` of an event's record or row, if it has any."""
+    messages = tuple(map(Message.model_validate, record.get("messages") or ()))
+    tools = tuple(map(Tool.model_validate, record.get("tools") or ()))
+    return Chat(messages, tools) if messages else None
+
+
+def chat_json(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> str:
+    """Write JSON that `read_chat` reads back the same. Text is written in OpenAI's shape."""
+    items = [
+        {"role": each.role, "content": each.text}
+        if each.is_text
+        else each.model_dump(exclude_defaults=True)
+        for each in messages
+    ]
+    offered = [tool.model_dump(exclude_defaults=True) for tool in tools]
+    return json.dumps({"messages": items, "tools": offered} if tools else items, ensure_ascii=False)
 
 
 def read_tools(value: object) -> tuple[Tool, ...]:
@@ -131,11 +185,20 @@ def _messages(item: object, attach: Attach) -> Iterator[Message]:
     parts = list(_message_parts(fields, role, attach))
     if role == "assistant":
         parts = [part for part in map(_without_thinking, parts) if part.text != ""]
+    parts = _with_texts_joined(parts)
     # Anthropic and Gemini send a tool's result as the user, who never said it.
     starts = [at for at, part in enumerate(parts) if at == 0 or _starts_message(parts, at)]
     for start, end in zip(starts or [0], [*starts[1:], len(parts)], strict=True):
         own = tuple(parts[start:end])
         yield Message(role="tool" if own and own[0].tool_result else role, parts=own)
+
+
+def _with_texts_joined(parts: list[Part]) -> list[Part]:
+    """How a text was split into blocks says nothing, and must not make two chats differ."""
+    joined: list[Part] = []
+    for is_text, group in groupby(parts, lambda part: part.text is not None):
+        joined += [Part(text="\n\n".join(p.text or "" for p in group))] if is_text else group
+    return joined
 
 
 def _starts_message(parts: list[Part], at: int) -> bool:
@@ -211,6 +274,8 @@ def _parts(content: object, attach: Attach) -> Iterator[Part]:
             yield _call(inner)
             if inner.get("output") is not None:  # A tool that the provider ran.
                 yield from _result(inner, attach)
+        elif kind == "attachment":  # As `chat_json` writes it.
+            yield Part(attachment=attach(_optional(inner.get("media_type")) or "application/*", ""))
         elif _is_media(block):
             yield _attachment(kind, block, attach)
         else:
@@ -225,7 +290,7 @@ def _kind(block: _Fields) -> str:
     if isinstance(kind := block.get("type"), str):
         return kind
     media = ("inlineData", "inline_data", "fileData", "file_data", "image", "document")
-    known = (*_CALLS, *_RESULTS, *media, "text", "reasoningContent")
+    known = (*_CALLS, *_RESULTS, *media, "attachment", "text", "reasoningContent")
     return next((key for key in known if block.get(key) is not None), "")
 
 
@@ -258,7 +323,7 @@ def _call(call: object) -> Part:
 
 def _result(fields: _Fields, attach: Attach) -> Iterator[Part]:
     """A tool may return any JSON, so here an unknown shape is data, and is kept as such."""
-    content = _first(fields, "content", "output", "response", "result")
+    content = _first(fields, "content", "output", "response", "result", "text")
     blocks = _listed(content)
     media = [block for block in blocks if _is_media(block) and "type" in block]
     rest = [block for block in blocks if block not in media]
@@ -269,7 +334,7 @@ def _result(fields: _Fields, attach: Attach) -> Iterator[Part]:
     problem = fields.get("error")
     problem = problem.get("message", problem) if isinstance(problem, Mapping) else problem
     result = ToolResult(
-        text=text or (_as_text(problem) if problem else ""),
+        text=text or (_as_text(problem) if problem and problem is not True else ""),
         id=_optional(_first(fields, *_CALL_IDS)),
         name=_optional(_first(fields, "name", "function")),
         error=bool(problem or fields.get("is_error") or fields.get("status") == "error"),

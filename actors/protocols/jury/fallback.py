@@ -6,10 +6,10 @@ from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import as_written, templated
 from peerjury.actors.protocols.jury.protocol import REPLY_TOKENS, Jury
-from peerjury.actors.protocols.jury.traces import request_in
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
+from peerjury.events.conversation import request_in, unsendable
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
 from peerjury.projections.jury.cases import answered
@@ -52,7 +52,7 @@ class Fallback(EvaluationProtocol):
         if settles:
             self._due.pop(question, None)
         if isinstance(event, AnswerGiven) and not settles:
-            if request := request_in(event.text):
+            if request := request_in(event):
                 # Of several traces' openings, the same one whatever the order of events.
                 self._requests[question] = min(request, self._requests.get(question, request))
             return
@@ -62,6 +62,8 @@ class Fallback(EvaluationProtocol):
 
     def _request(self, question: str) -> str | None:
         asked = self._asked.get(question)
+        if asked and unsendable(asked):
+            return None
         return (asked and asked.text) or self._requests.get(question)
 
     def pending(self) -> Iterable[Work]:
@@ -104,7 +106,7 @@ class Fallback(EvaluationProtocol):
             return self._unrouted
         return [
             *self._unrouted,
-            f"{len(silent)} disputed item(s), such as {silent[0]!r}, do not say what was asked, so "
-            "the fallback cannot answer and they stay in the review queue. Give the table a "
-            "question_text column.",
+            f"{len(silent)} disputed item(s), such as {silent[0]!r}, do not say what was asked, or "
+            "need tools or media. So the fallback cannot answer, and they stay in the review "
+            "queue. Give the table a question_text column.",
         ]

@@ -1,15 +1,19 @@
 """OpenAI's JSON Lines: chats, and the requests and results of a batch."""
 
+import json
 from collections.abc import Iterator
 
-from peerjury.datasets.importing.chats import asked, ended, failed, replied, text_of, with_rest
+from peerjury.datasets.importing.chats import answer_cell, asked, ended, failed, question_cells, with_rest
+from peerjury.datasets.importing.conversations import TOOL_COLUMNS
 from peerjury.datasets.importing.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.base import digest, storable
+from peerjury.events.messages.reading import Chat, read_answer, read_chat
 from peerjury.events.schema import Record
+from peerjury.events.trimming import answer_fields
 
-_CHAT_KEYS = {"messages", "tools", "functions", "parallel_tool_calls", "id", "model", "metadata"}
+_CHAT_KEYS = {"messages", "system", *TOOL_COLUMNS, "parallel_tool_calls", "id", "model", "metadata"}
 
 
 def _is_chat(source: Source, first: Record) -> bool:
@@ -22,16 +26,23 @@ def _is_chat(source: Source, first: Record) -> bool:
 def _chat_rows(source: Source) -> Iterator[Row]:
     """What follows the user's last turn is the named model's answer, or else the reference."""
     for line, record in json_objects(source):
-        messages = record["messages"]
-        end = [at for at, message in enumerate(messages, 1) if message["role"] == "user"][-1]
-        cells = asked(messages[:end])
+        messages, tools = read_chat(record)
+        end = [at for at, message in enumerate(messages, 1) if message.role == "user"][-1]
+        cells = question_cells(messages[:end])
         cells["question"] = record.get("id", digest(storable(cells["question_text"])))
-        cells = with_rest(cells, record, "messages", "id", "model")
+        cells = with_rest(cells, record, "messages", "id", "model", "system", *TOOL_COLUMNS)
         if model := source.mapping.set.get("model", record.get("model")):
-            answer = replied(messages[end:]) or None
+            # Each contestant may have been offered other tools.
+            answer = answer_cell(Chat(messages[end:], tools)) or None
             yield Row("answers", line, cells | {"model": model, "answer": answer})
         else:
-            yield Row("questions", line, cells | {"reference": text_of(messages[end:][-1:])})
+            reference = answer_fields(Chat(messages[end:]))["text"]
+            yield Row("questions", line, cells | _offered(record) | {"reference": reference})
+
+
+def _offered(request: Record) -> Record:
+    tools = request.get("tools") or request.get("functions")
+    return {"tools": json.dumps(tools)} if tools else {}
 
 
 def _batch_rows(source: Source) -> Iterator[Row]:
@@ -49,7 +60,7 @@ def _batch_rows(source: Source) -> Iterator[Row]:
 
 def _request(body: Record) -> Record:
     given = body["messages"] if "messages" in body else body["input"]
-    return asked(given) | {"system": body.get("instructions")}
+    return asked(given) | _offered(body) | {"system": body.get("instructions")}
 
 
 def _result(record: Record) -> Record:
@@ -59,15 +70,12 @@ def _result(record: Record) -> Record:
         return failed(error or f"The request ended with status {status} and no reply.")
     if "choices" in body:
         choice = body["choices"][0]
-        message = choice["message"]
-        answer, why = replied([message]), choice.get("finish_reason")
-        refused = message.get("refusal")
+        why, refused = choice.get("finish_reason"), choice["message"].get("refusal")
     else:
         parts = [p for item in body["output"] if item["type"] == "message" for p in item["content"]]
-        calls = [item for item in body["output"] if item["type"] == "function_call"]
-        answer = replied([{"role": "assistant", "content": parts, "tool_calls": calls}])
         why = (body.get("incomplete_details") or {}).get("reason")
         refused = any(part["type"] == "refusal" for part in parts)
+    answer = answer_cell(read_answer(body))
     return ended(answer, "refusal" if refused else why) | {"model": body.get("model")}
 
 

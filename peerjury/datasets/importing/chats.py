@@ -6,35 +6,32 @@ from typing import Any
 from peerjury.datasets.importing.ballots import is_criterion
 from peerjury.datasets.tables.cells import column_name
 from peerjury.events.conversation import readable
-from peerjury.events.schema import ChatMessage, Record
-
-_ROLES = {"developer": "system", "tool": "user"}
-_MEDIA = ("image", "audio", "video", "file", "document")
+from peerjury.events.messages.reading import Chat, chat_json, read_chat
+from peerjury.events.messages.types import Message
+from peerjury.events.schema import Record
+from peerjury.events.trimming import answer_fields
 
 
 def text_of(content: Any) -> str:
-    """Return a message's words, without any thinking. A picture or the like is only named."""
-    if isinstance(content, list):
-        return "\n".join(filter(None, map(text_of, content)))
-    if not isinstance(content, dict):
-        return "" if content is None else str(content)
-    if medium := next((each for each in _MEDIA if each in str(content.get("type"))), None):
-        return f"[{medium}]"
-    if content.get("type") == "reasoning":
-        return ""
-    return text_of(next(filter(None, map(content.get, ("text", "content", "answer"))), None))
+    """Return a reply's words. Arena-Hard and MT-Bench wrap them in an object, beside thinking."""
+    while isinstance(content, dict) and content.keys() & {"answer", "content"}:
+        content = content.get("answer", content.get("content"))
+    return read_chat([{"role": "assistant", "content": content}]).messages[0].text
 
 
 def asked(given: Any) -> Record:
     """Return the cells of a question that is given as text or as chat messages."""
-    if not isinstance(given, list):
-        return {"question_text": given}
-    said = [{"role": _ROLES.get(m["role"], m["role"]), "content": text_of(m)} for m in given]
-    if [message["role"] for message in said] == ["user"]:
-        return {"question_text": said[0]["content"]}
-    text = readable([ChatMessage.model_validate(message) for message in said], ())
+    is_text = not isinstance(given, list)
+    return {"question_text": given} if is_text else question_cells(read_chat(given).messages)
+
+
+def question_cells(said: Sequence[Message]) -> Record:
+    cells = {"question_text": readable(said, ())}
+    is_plain = len(said) == 1 and said[0].is_text
     # Nobody can be asked to continue a chat in which the assistant spoke last.
-    return {"question_text": text, "messages": said if said[-1]["role"] == "user" else None}
+    if is_plain or said[-1].role not in ("user", "tool"):
+        return cells
+    return cells | {"messages": chat_json(said)}
 
 
 def with_rest(cells: Record, record: Record, *read: str) -> Record:
@@ -45,15 +42,13 @@ def with_rest(cells: Record, record: Record, *read: str) -> Record:
     }
 
 
-def replied(messages: Sequence[Record]) -> str | list[Record]:
-    """Return a lone reply as its text, and anything more as a trace."""
-    if len(messages) == 1 and not messages[0].get("tool_calls"):
-        return text_of(messages[0])
-    return [
-        {"role": message["role"], "content": text_of(message)}
-        | {key: message[key] for key in ("tool_calls", "tool_call_id", "error") if message.get(key)}
-        for message in messages
-    ]
+def replied(messages: Sequence[Record], tools: Any = None) -> str:
+    return answer_cell(read_chat({"messages": messages, "tools": tools}))
+
+
+def answer_cell(said: Chat) -> str:
+    """Return the cell `answer`: a lone reply's text, or else the JSON of the trace."""
+    return chat_json(*said) if "messages" in (fields := answer_fields(said)) else fields["text"]
 
 
 def failed(error: Any, reason: str = "error") -> Record:

@@ -10,19 +10,15 @@ from dataclasses import dataclass, replace
 from peerjury.datasets.importing.options import printed_list, with_columns, with_options
 from peerjury.datasets.tables.cells import as_text
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
-from peerjury.events.base import Notice, storable
+from peerjury.events.base import Fact, Notice, storable
 from peerjury.events.conversation import readable
-from peerjury.events.media import MEDIA
-from peerjury.events.schema import ChatMessage
+from peerjury.events.messages.reading import UnknownShape, is_chat, read_chat, read_tools
+from peerjury.events.messages.types import Message, Part
 
 CHAT_COLUMNS = ("messages", "turns")
+TOOL_COLUMNS = ("tools", "functions", "function")
 _SHARED = ("system", "context", "rubric")
-_ROLES = {
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "model", "ai"), "assistant"),
-}
-_LIKE_MESSAGES = re.compile(r"""\s*\[\s*\{.*["']role["']\s*:.*\}\s*\]\s*""", re.S)
+_LIKE_MESSAGES = re.compile(r"""\s*\[[\s[]*\{.*["']role["']\s*:.*\}[\s\]]*\]\s*""", re.S)
 _SHAPES = {
     "messages": 'Write them as JSON: [{"role": "user", "content": "Hello"}].',
     "turns": 'Write them as JSON: ["Name a fruit.", "And another?"].',
@@ -30,22 +26,26 @@ _SHAPES = {
 
 
 class _Unusable(Exception):
-    """Says what is wrong with a cell, and the remedy."""
+    """A cell is no conversation to continue. A row with a text or an answer can do without it."""
 
 
 @dataclass(frozen=True)
 class _Conversation:
-    messages: tuple[ChatMessage, ...] = ()
+    messages: tuple[Message, ...] = ()
     turns: tuple[str, ...] = ()
 
     @property
     def said(self) -> Sequence[str]:
-        return self.turns or [each.content for each in self.messages]
+        return self.turns or [each.text for each in self.messages]
 
-    def ending(self, last: str) -> "_Conversation":
+    def ending(self, words: str) -> "_Conversation":
         if self.turns:
-            return replace(self, turns=(*self.turns[:-1], last))
-        return replace(self, messages=(*self.messages[:-1], ChatMessage(role="user", content=last)))
+            return replace(self, turns=(*self.turns[:-1], words))
+        *earlier, last = self.messages
+        if words != last.text:
+            parts = (*(part for part in last.parts if part.text is None), Part(text=words))
+            last = Message(role=last.role, parts=parts)
+        return replace(self, messages=(*earlier, last))
 
 
 def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputTable:
@@ -53,6 +53,7 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
 
     Options go under the user's last words.
     """
+    table = _with_tools(table)
     texts = table.texts(text)
     found = _conversations(table, texts, notice)
     if any(name in table for name in CHAT_COLUMNS):
@@ -69,7 +70,7 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
         texts[row] = readable(chat.messages, chat.turns)
     changed = {
         text: texts,
-        "messages": [as_json([each.model_dump() for each in chat.messages]) for chat in chats],
+        "messages": [_stored(chat.messages) for chat in chats],
         "turns": [as_json(chat.turns) for chat in chats],
     }
     return _without_private(with_columns(table, changed), notice)
@@ -79,14 +80,33 @@ def as_json(values: Sequence[object]) -> str | None:
     return storable(json.dumps(values, ensure_ascii=False)) if values else None
 
 
+def _stored(facts: Sequence[Fact]) -> str | None:
+    return as_json([each.model_dump(exclude_defaults=True) for each in facts])
+
+
+def _with_tools(table: InputTable) -> InputTable:
+    """Make the column `tools` of one that lists JSON objects. Any other is the user's own."""
+    for column in (name for name in TOOL_COLUMNS if name in table):
+        listed = [listed_in(cell or "") or [] for cell in table.texts(column)]
+        if not any(isinstance(item, dict) for items in listed for item in items):
+            continue
+        tools = []
+        for row, items in enumerate(listed):
+            try:
+                tools.append(_stored(read_tools(items)))
+            except UnknownShape as problem:
+                raise table.fault(row, str(problem)) from None
+        return with_columns(with_columns(table, {}, without=[column]), {"tools": tools})
+    return table
+
+
 def _conversations(
     table: InputTable, texts: Sequence[str | None], notice: Notice
 ) -> dict[int, _Conversation]:
-    """Read each row's conversation. Where a row has a text or an answer too, that can stand."""
+    """Read each row's conversation, and refuse one that is not understood."""
     found: dict[int, _Conversation] = {}
     left_out: list[str] = []
-    unsent: set[str] = set()
-    judged = "score" in table or "winner" in table
+    exported = EXPORT_MARK in table
     for row, (text, *cells) in enumerate(zip(texts, *map(table.texts, CHAT_COLUMNS), strict=True)):
         given = {
             name: cell
@@ -94,47 +114,53 @@ def _conversations(
             if cell and cell.strip() not in ("", "[]")
         }
         text = (text or "").strip()
-        if not given and _LIKE_MESSAGES.fullmatch(text) and EXPORT_MARK not in table:
+        if not given and not exported and _is_like_messages(text):
             given, text = {"messages": text}, ""
         try:
             if given:
-                found[row] = _conversation(given, text, unsent)
-        except _Unusable as problem:
-            # A question without its image is another question, unless it was judged already.
-            pictured = not judged and any(re.search(MEDIA, cell) for cell in given.values())
-            if pictured or (not text and "model" not in table):
+                found[row] = _conversation(given, "" if exported else text)
+        except (UnknownShape, _Unusable) as problem:
+            if isinstance(problem, UnknownShape) or (not text and "model" not in table):
                 raise table.fault(row, str(problem)) from None
             left_out.append(f"{table.place(row)}: {problem}")
     if left_out:
         notice(f"{left_out[0]} Such conversations ({len(left_out):,} in all) are left out.")
-    if unsent:
-        names = ", ".join(repr(key[:40]) for key in sorted(unsent)[:20])
-        notice(f"{table.path}: only a message's role and content are sent, and not {names}.")
     return found
 
 
-def _conversation(cells: Mapping[str, str], text: str, unsent: set[str]) -> _Conversation:
+def _is_like_messages(text: str) -> bool:
+    return text.startswith("[") and bool(_LIKE_MESSAGES.fullmatch(text) or is_chat(listed_in(text)))
+
+
+def _conversation(cells: Mapping[str, str], text: str) -> _Conversation:
     if len(cells) > 1:
         raise _Unusable("the row has both messages and turns. Keep one.")
     ((column, cell),) = cells.items()
     if (items := listed_in(cell)) is None:
         raise _Unusable(f"the {column} {cell.strip()[:60]!r} are not a list. {_SHAPES[column]}")
     if column == "turns":
-        chat = _Conversation(turns=tuple(_turn(item, unsent) for item in items))
+        chat = _Conversation(turns=tuple(map(_turn, items)))
+        blank = not all(each.strip() for each in chat.turns)
     else:
-        said = (_message(item, unsent) for item in items)
-        chat = _Conversation(tuple(m for m in said if m.content.strip() or m.role != "system"))
-    if not chat.said or not all(each.strip() for each in chat.said):
+        # BFCL has a list of messages for each turn.
+        said = read_chat(items[0] if len(items) == 1 and is_chat(items[0]) else items).messages
+        chat = _Conversation(tuple(m for m in said if m.role != "system" or not _is_blank(m)))
+        blank = any(map(_is_blank, chat.messages))
+    if blank or not chat.said:
         raise _Unusable(f"one of the {column} is empty. Fill it in, or remove it.")
-    if chat.messages and (role := chat.messages[-1].role) != "user":
+    if chat.messages and (role := chat.messages[-1].role) not in ("user", "tool"):
         raise _Unusable(
             f"the conversation ends with the {role}, so there is nothing to answer. It must end "
             "with the user; put a reply that you expect in `reference`."
         )
     same = (readable(chat.messages, chat.turns), *chat.said)
     if text and text.split() not in [each.split() for each in same]:
-        raise _Unusable(f"the row has a text, and {column} that say something else. Keep one.")
+        raise UnknownShape(f"the row has a text, and {column} that say something else. Keep one.")
     return chat
+
+
+def _is_blank(message: Message) -> bool:
+    return message.is_text and not message.text.strip()
 
 
 def listed_in(cell: str) -> list[object] | None:
@@ -150,39 +176,14 @@ def listed_in(cell: str) -> list[object] | None:
     return value if isinstance(value, list) else None
 
 
-def _turn(item: object, unsent: set[str]) -> str:
-    turn = _message(
-        {"role": "user", **(item if isinstance(item, dict) else {"content": item})}, unsent
-    )
-    if turn.role != "user":
-        raise _Unusable(f"turns are the user's, and one is the {turn.role}'s. Call them messages.")
-    return turn.content
-
-
-def _message(item: object, unsent: set[str]) -> ChatMessage:
-    if not isinstance(item, dict):
-        raise _Unusable(f"the message {item!r:.60} has no role. {_SHAPES['messages']}")
-    fields = {str(key): value for key, value in item.items() if value not in (None, [])}
-    role = fields.pop("role", None) or fields.pop("from", None)
-    content = fields.pop("content", None) or fields.pop("value", "")
-    if (word := str(role).strip().lower()) not in _ROLES:
-        raise _Unusable(f"a message has the role {role!r:.40}. Use system, user or assistant.")
-    if fields.keys() & {"tool_calls", "function_call", "images", "audio"}:
-        content = fields
-    unsent.update(fields)
-    parts = content if isinstance(content, list) else [content]
-    return ChatMessage(role=_ROLES[word], content="\n\n".join(map(_text, parts)))
-
-
-def _text(part: object) -> str:
-    if isinstance(part, dict) and part.get("type", "text") in ("text", "input_text", "output_text"):
-        part = part.get("text") if part.get("text") is not None else part
-    if not isinstance(part, str):
-        raise _Unusable(
-            f"a message holds {part!r:.60}, and only text can be sent. Write it as text, or "
-            "remove the row."
+def _turn(item: object) -> str:
+    fields = item if isinstance(item, dict) else {"content": item}
+    said = read_chat([{"role": "user", **fields}]).messages
+    if len(said) != 1 or said[0].role != "user" or not said[0].is_text:
+        raise UnknownShape(
+            f"turns are the user's, and only text, but one is {item!r:.60}. Call them messages."
         )
-    return storable(part)
+    return said[0].text
 
 
 def _references(
