@@ -6,7 +6,10 @@ Plain dataclasses with no heavy import, since every model actor loads them at st
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from string import Template
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from peerjury.events.messages.reading import Chat
 
 SEARCH = "(search)"
 """The search service's name, where work names a model."""
@@ -167,7 +170,7 @@ class Reply:
     """For a reply read back from the log, the cap of the plan that it was bought under."""
     files: dict[str, str] | None = None
     """For a function, the files that its process has used since its last reply."""
-    chat: Chat | None = None
+    chat: "Chat | None" = None
     """Set where the reply is more than one text. `text` is then its transcript."""
 
 

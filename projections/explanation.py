@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow.compute as pc
 
-from peerjury.events.conversation import exchange, question_of
+from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
@@ -216,7 +216,7 @@ def _questions(
     tables = counted.scores.tables
     asked = tables.read("questions").to_pylist()
     about = {row["question"]: row for row in asked}
-    given = tables.read("answers", ["question", "model", "text", "earlier", "seq"])
+    given = tables.read("answers", ["question", "model", *ANSWER_FIELDS, "seq"])
     answers = {r["question"]: r for r in given.filter(pc.field("model") == model).to_pylist()}
     cast = group_by(ballots, lambda ballot: ballot.question)
     found = []
@@ -225,11 +225,7 @@ def _questions(
         scored = [(b.score, b.weight) for b in said if b.score is not None and not b.left_out]
         games = sum(b.weight * (b.wins + b.losses + b.ties) for b in said)
         points = sum(b.weight * (b.wins + b.ties / 2) for b in said)
-        whole = exchange(
-            question_of({**question, "question": name or ""}),
-            answer.get("text", ""),
-            answer.get("earlier", ()),
-        )
+        whole = exchange(question_of({**question, "question": name or ""}), answer)
         found.append(
             Answered(
                 question=name,

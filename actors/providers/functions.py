@@ -25,7 +25,13 @@ from peerjury.actors.providers.tool_calls import with_chat
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import WRITTEN, Files, add_files
-from peerjury.events.messages.reading import Chat, UnknownShape, holds_answer, read_answer, stored_chat
+from peerjury.events.messages.reading import (
+    Chat,
+    UnknownShape,
+    holds_answer,
+    read_answer,
+    stored_chat,
+)
 from peerjury.events.messages.types import Message
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.redaction import Redactor
@@ -225,7 +231,9 @@ class FunctionClient:
         found = process.ask({"row": row}, endpoint.timeout_s)
         latency_s = time.perf_counter() - started
         reply = _as_reply(found, prompt, process.redactor)
-        return replace(reply, served=None if reply.fault else endpoint.model_id, latency_s=latency_s)
+        return replace(
+            reply, served=None if reply.fault else endpoint.model_id, latency_s=latency_s
+        )
 
     async def aclose(self) -> None:
         loop, idle, self._idle = asyncio.get_running_loop(), self._idle, []

@@ -6,6 +6,7 @@ other shape is refused, since a guess would show judges blank text or raw JSON.
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -44,6 +45,7 @@ _CALLS = ("functionCall", "function_call", "toolUse", "tool_call")
 _RESULTS = ("functionResponse", "function_response", "toolResult", "tool_result")
 _MEDIA = ("image", "audio", "video", "document", "file", "inline", "blob", "uri")
 _SOURCES = ("url", "uri", "file_data", "fileUri", "file_uri", "file_url", "data", "content")
+_ENCODED = re.compile(r'(;base64,|"data": ?")[A-Za-z0-9+/=]{1000,}')
 _SHAPE = 'Write each message as {"role": "user", "content": "Hello"}.'
 
 
@@ -331,6 +333,9 @@ def _result(fields: _Fields, attach: Attach) -> Iterator[Part]:
         text = "\n\n".join(_as_text(_first(block, "text", "content")) for block in rest)
     else:
         text = _as_text(rest if media else content)
+    # A screenshot in a tool's own JSON would cost a judge a great deal, and show it nothing.
+    text, encoded = _ENCODED.subn(r"\1(left out)", text)
+    media += [{"type": "file"}] * encoded
     problem = fields.get("error")
     problem = problem.get("message", problem) if isinstance(problem, Mapping) else problem
     result = ToolResult(

@@ -64,10 +64,6 @@ class Message(Fact):
         return "\n\n".join(part.text for part in self.parts if part.text is not None)
 
     @property
-    def content(self) -> str:
-        return self.text
-
-    @property
     def is_text(self) -> bool:
         return all(part.text is not None for part in self.parts)
 

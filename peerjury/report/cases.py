@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.events.conversation import Exchange, exchange, question_of
+from peerjury.events.conversation import ANSWER_FIELDS, Exchange, exchange, question_of
 from peerjury.projections.jury.cases import Item
 from peerjury.projections.jury.verdicts import Verdict, most_disputed
 from peerjury.projections.tables import Tables
@@ -53,20 +53,17 @@ def items_address(run: str, **wanted: str) -> str:
 
 def exchanges(tables: Tables, items: set[Item]) -> dict[Item, Exchange]:
     """Return what was asked and answered in each item, with every turn and tool call."""
-    # Imported here, as most reports show no texts and the protocols are slow to load.
-    from peerjury.actors.protocols.jury.traces import as_transcript
-
     about = pc.field("question").isin(pa.array({question for question, _ in items}, pa.string()))
     asked = {row["question"]: row for row in tables.read("questions").filter(about).to_pylist()}
-    given = tables.read("answers", ["question", "model", "role", "text", "earlier"]).filter(about)
+    given = tables.read("answers", ["question", "model", "role", *ANSWER_FIELDS]).filter(about)
     answers = {
-        (row["question"], row["model"]): (as_transcript(row["text"]), row["earlier"])
+        (row["question"], row["model"]): row
         for row in reversed(given.to_pylist())
         if row["role"] != "arbiter" and (row["question"], row["model"]) in items
     }
     return {
         item: exchange(
-            question_of(asked.get(item[0], {"question": item[0]})), *answers.get(item, ("", ()))
+            question_of(asked.get(item[0], {"question": item[0]})), answers.get(item, {})
         )
         for item in items
     }

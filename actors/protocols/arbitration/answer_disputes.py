@@ -19,14 +19,13 @@ from peerjury.actors.protocols.arbitration.disputes import (
     Findings,
     one_line,
 )
-from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
 from peerjury.actors.protocols.rubrics import criteria_of
 from peerjury.actors.protocols.work import Work
 from peerjury.actors.templates import fill
 from peerjury.events.base import digest
-from peerjury.events.conversation import exchange, question_of
+from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, JudgmentCast, Mark, QuestionAsked
@@ -152,15 +151,14 @@ def answer_cases(scores: Scores, limit: int | None, masking: int) -> list[Answer
         model = specs.get(author) or ModelSpec(name=author, model=f"imported/{author}")
         return mask(text, model, masking)
 
-    spec, laid_out = tables.plan.judged, as_transcript if jury else str
+    spec = tables.plan.judged
     asked = {question: QuestionAsked(question=question) for question, _, _ in disputed}
     asked |= {row["question"]: question_of(row) for row in rows("questions")}
-    answers = {
-        (r["question"], r["model"]): exchange(
-            asked[r["question"]], laid_out(r["text"]), r["earlier"]
-        ).answer
-        for r in rows("answers", ["question", "model", "text", "earlier"])
-    }
+    answers = {}
+    for row in rows("answers", ["question", "model", *ANSWER_FIELDS]):
+        if row["old_trace"] and not jury:  # Arbiters were shown a tournament's trace as its JSON.
+            row |= {"old_trace": False, "messages": ()}
+        answers[row["question"], row["model"]] = exchange(asked[row["question"]], row).answer
     return [
         AnswerCase(
             question,

@@ -9,14 +9,13 @@ from peerjury.actors.judges.reading.shapes import ballot_schema
 from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import template_values
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
-from peerjury.actors.protocols.jury.traces import as_transcript, request_in
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.actors.templates import fill
 from peerjury.events.base import digest
-from peerjury.events.conversation import exchange
+from peerjury.events.conversation import exchange, request_in
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.plan import Plan
@@ -90,7 +89,8 @@ class Jury(EvaluationProtocol):
         if not answer.text.strip():
             self._blank.append(answer.question)
             return
-        self._tokens[item] = approximate_tokens([answer.text, *answer.earlier])
+        text = exchange(self._asked(answer.question), answer).answer
+        self._tokens[item] = approximate_tokens([text])
         self._answers[answer.question] += 1
         works = (
             Work(
@@ -107,11 +107,8 @@ class Jury(EvaluationProtocol):
             for juror in self._jurors
         )
         if waiting := {work.id: work for work in works if work.id not in self._settled}:
-            if not self._asked(answer.question).text and not request_in(answer.text):
+            if not self._asked(answer.question).text and not request_in(answer):
                 self._without_request[answer.question] = None
-            text = exchange(
-                self._asked(answer.question), as_transcript(answer.text), answer.earlier
-            ).answer
             shown = mask(text, self._models.get(answer.model), self.setup.masking)
             self._open_items[item] = _OpenItem(shown, shown != text, waiting)
             self._due |= waiting

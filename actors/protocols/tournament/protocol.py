@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import rehearsal, steps
-from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.spill_file import SpilledTexts, SpillFile
 from peerjury.actors.protocols.tournament.agenda import Agenda, QuestionBatch
@@ -200,12 +199,7 @@ class Tournament(EvaluationProtocol):
             self._under_way = True
             round.turns[event.model][event.turn] = event
         elif isinstance(event, AnswerGiven):
-            # Only a table's answer can be chat messages. A model's JSON is shown as it wrote it.
-            bought = event.origin.contestant if event.origin else event.work_id
-            said = event.text if bought else as_transcript(event.text)
-            round.answers[event.model] = text = exchange(
-                round.asked_or_blank, said, event.earlier
-            ).answer
+            round.answers[event.model] = text = exchange(round.asked_or_blank, event).answer
             if event.origin or not event.work_id:
                 self._given[round.question][event.model] = approximate_tokens([text])
             else:

@@ -42,7 +42,7 @@ class Wording:
 
     def query(self, round: QuestionRound) -> Prompt:
         asked = round.asked_or_blank
-        text = asked.messages[-1].content if asked.messages else " ".join(asked.turns)
+        text = asked.messages[-1].text if asked.messages else " ".join(asked.turns)
         return Prompt(" ".join((text or asked.text or "").split())[:_QUERY_CHARACTERS])
 
     def answer(self, round: QuestionRound, author: str) -> Prompt:

@@ -1,22 +1,19 @@
 """What a labeller is shown of an item: all that a judge had, and nothing of who wrote it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.actors.protocols.jury.traces import as_transcript
-from peerjury.actors.protocols.masking import MASK, mask
+from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.steps import evidence_text
-from peerjury.events.conversation import exchange, question_of
+from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
 from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.schema import Record, SampledItem, Source
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.predictors import written_answers
 
-_TRACED_MODEL = re.compile(r"^model: .*", re.MULTILINE)
 _SHORTEST_NAME = 3
 """Masking a model called `a` would spoil "I am a…", and so point at it."""
 _AUDIT_RUBRIC = "Are these figures about the model that was named, correct, and well sourced?"
@@ -38,7 +35,7 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
     wanted = pc.field("question").isin(pa.array({item.question for item in items}, pa.string()))
     asked = {row["question"]: row for row in tables.read("questions").filter(wanted).to_pylist()}
     found = {row["question"]: row for row in tables.read("evidence").filter(wanted).to_pylist()}
-    written = written_answers(tables, ["text", "earlier", "claims", "cited"]).filter(wanted)
+    written = written_answers(tables, [*ANSWER_FIELDS, "claims", "cited"]).filter(wanted)
     answers = {(row["question"], row["model"]): row for row in reversed(written.to_pylist())}
     specs, judged = {spec.name: spec for spec in tables.plan.models}, tables.plan.judged
 
@@ -51,7 +48,7 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
     for item in items:
         question = question_of(asked.get(item.question, {"question": item.question}))
         given = [answers[item.question, model] for model in item.models]
-        whole = [exchange(question, _text(answer), answer["earlier"]) for answer in given]
+        whole = [exchange(question, _shown(answer)) for answer in given]
         audit = bool(given[0]["claims"])
         criteria = (f"{name}: {text}" if text else name for name, text in judged.criteria.items())
         rubric = [_AUDIT_RUBRIC] if audit else [judged.rubric, question.rubric, *criteria]
@@ -66,13 +63,13 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
         )
 
 
-def _text(answer: Record) -> str:
+def _shown(answer: Record) -> Record:
     """An audit's report is shown as its claims, since its text holds the evaluator's own totals."""
     if answer["claims"]:
         rated = [f"Model rated: {answer['cited']}"] if answer["cited"] else []
-        return "\n".join([*rated, *map(_claim, answer["claims"])])
-    shown = as_transcript(answer["text"])
-    return shown if shown == answer["text"] else _TRACED_MODEL.sub(f"model: {MASK}", shown)
+        return {"text": "\n".join([*rated, *map(_claim, answer["claims"])])}
+    # The old layout of traces shows every key of a message, even its author's name.
+    return answer | {"old_trace": False} if answer["messages"] else answer
 
 
 def _claim(claim: Record) -> str:

@@ -3,7 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from peerjury.datasets.importing.chats import answer_cell, asked, ended, failed, question_cells, with_rest
+from peerjury.datasets.importing.chats import (
+    answer_cell,
+    asked,
+    ended,
+    failed,
+    question_cells,
+    with_rest,
+)
 from peerjury.datasets.importing.conversations import TOOL_COLUMNS
 from peerjury.datasets.importing.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source

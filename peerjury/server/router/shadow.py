@@ -13,20 +13,24 @@ from typing import Any
 
 import orjson
 
-from peerjury.actors.bodies import NotAReply, at, list_at
+from peerjury.actors.bodies import NotAReply
 from peerjury.actors.calls import FUNCTION, Fault, Prompt, Reply
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import header_for
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.recording import call_record
 from peerjury.actors.protocols.outcomes import fingerprint
+from peerjury.actors.providers.tool_calls import with_tool_calls
 from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy
 from peerjury.app.running import run_plan
 from peerjury.events.base import digest, storable
+from peerjury.events.conversation import readable
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput, PeerjuryError, suggest
 from peerjury.events.log import has_log
+from peerjury.events.messages.reading import Chat as Trace
+from peerjury.events.messages.reading import UnknownShape, read_chat
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import RoutingSpec, ShadowSpec
@@ -44,11 +48,12 @@ from peerjury.events.schema import (
 from peerjury.events.store import EventStore
 from peerjury.events.store.locks import lock_folder
 from peerjury.events.thinking import without_thinking
+from peerjury.events.trimming import answer_fields
 from peerjury.plans.pipeline import DEFAULT_RUBRIC
 from peerjury.projections.cache import open_tables
 from peerjury.projections.jury.shadow import QUESTION_PREFIX
 from peerjury.projections.ranking.cost import cost
-from peerjury.server.router.chat import Chat, text_of
+from peerjury.server.router.chat import Chat
 from peerjury.server.router.route_table import RouteTable
 
 _MOST_IN_FLIGHT = 16
@@ -142,8 +147,13 @@ class ShadowTrial:
 
     async def _compare(self, chat: Chat, task: str, routed: str, usual: Heard) -> None:
         question = f"{QUESTION_PREFIX}{uuid.uuid4().hex[:12]}"
+        try:
+            asked = _question(chat, question, task)
+        except UnknownShape as problem:
+            self._tell(f"A request was not sampled. {problem}")
+            return
         # The incumbent's call is the client's own, which the trial did not cause.
-        given = _outcome(self._call(question, chat, usual.model, self._reply(usual)), usual)
+        given = _outcome(self._call(asked, usual.model, self._reply(usual)), usual)
         if not isinstance(given, AnswerGiven):
             return  # There is nothing to compare with.
         whole = Chat({key: v for key, v in chat.body.items() if not key.startswith("stream")})
@@ -154,11 +164,8 @@ class ShadowTrial:
             reply = self._reply(heard)
         except Failed as failure:
             heard, reply = Heard(routed, {}, 0), Reply(fault=failure.fault)
-        call = self._call(question, chat, routed, reply)
+        call = self._call(asked, routed, reply)
         outcome = _outcome(call, heard)
-        asked = QuestionAsked(
-            work_id=digest(question), question=question, text=_question_text(chat), category=task
-        )
         events: list[Event] = [asked, call, outcome]
         if isinstance(outcome, AnswerGiven):
             events.append(given)
@@ -173,18 +180,19 @@ class ShadowTrial:
             reply = self._board.upstream(heard.model).wire.read(heard.completion, Prompt(""))
         except NotAReply as flaw:
             reply = Reply(fault=Fault("server", f"The server sent {flaw}.", maybe_billed=True))
-        return replace(reply, text=storable(reply.text), latency_s=heard.latency_s)
+        reply = replace(reply, text=storable(reply.text), latency_s=heard.latency_s)
+        return with_tool_calls(reply, heard.completion)
 
-    def _call(self, question: str, chat: Chat, model: str, reply: Reply) -> CallRecorded:
+    def _call(self, asked: QuestionAsked, model: str, reply: Reply) -> CallRecorded:
         return call_record(
             reply,
             # The routes may have gained a model since the trial began.
             self._configs.get(model) or ModelConfig(self._board.upstream(model).wire.endpoint),
-            work_id=digest(question, model),
+            work_id=digest(asked.question, model),
             step=SHADOW_STEP,
-            question=question,
+            question=asked.question,
             attempt=1,
-            prompt_sha256=fingerprint(Prompt(_question_text(chat))),
+            prompt_sha256=fingerprint(Prompt(asked.text or "")),
         )
 
     def _spool(self, question: str, events: Sequence[Event]) -> None:
@@ -249,12 +257,10 @@ def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:
 
 
 def _outcome(call: CallRecorded, heard: Heard) -> AnswerGiven | WorkFailed:
-    text = without_thinking(call.reply or "")
-    if calls := list_at(heard.completion, "choices", 0, "message", "tool_calls"):
-        # Without their ids, whose form would tell the jurors who made them.
-        bare = [{"type": "function", "function": at(each, "function")} for each in calls]
-        text = orjson.dumps([{"role": "assistant", "content": text, "tool_calls": bare}]).decode()
-    if call.fault or not text.strip():
+    said: dict[str, Any] = {"text": without_thinking(call.reply or "")}
+    if call.messages:
+        said = answer_fields(Trace(call.messages))
+    if call.fault or not said["text"].strip():
         return WorkFailed(
             work_id=call.work_id,
             model=call.model,
@@ -268,16 +274,21 @@ def _outcome(call: CallRecorded, heard: Heard) -> AnswerGiven | WorkFailed:
         work_id=call.work_id,
         question=call.question or "",
         model=call.model,
-        text=text,
+        **said,
         truncated=call.finish == "length",
         latency_s=call.latency_s,
         cost_usd=call_usd(to_record(call)),
     )
 
 
-def _question_text(chat: Chat) -> str:
+def _question(chat: Chat, question: str, task: str) -> QuestionAsked:
     """Give the jurors all that the models saw."""
-    if len(chat.messages) == 1 and not chat.uses_tools:
-        return text_of(chat.messages[0])
-    seen = {key: chat.body[key] for key in ("tools", "messages") if chat.body.get(key)}
-    return orjson.dumps(seen, option=orjson.OPT_INDENT_2).decode()
+    messages, tools = read_chat(chat.body)
+    return QuestionAsked(
+        work_id=digest(question),
+        question=question,
+        text=readable(messages, ()),
+        messages=messages if messages[1:] else (),
+        tools=tools,
+        category=task,
+    )
