@@ -73,9 +73,7 @@ def chat(
 
 
 def exchange(
-    asked: QuestionAsked,
-    given: AnswerGiven | Mapping[str, Any] | str = "",
-    earlier: Sequence[str] = (),
+    asked: QuestionAsked, given: AnswerGiven | Mapping[str, Any] | None = None
 ) -> Exchange:
     """Lay out a question and an answer, for judges, arbiters, labellers and pages alike.
 
@@ -85,7 +83,7 @@ def exchange(
     if isinstance(given, Mapping):
         fields = {name: given[name] for name in ANSWER_FIELDS if given.get(name)}
         given = AnswerGiven.model_validate({"question": "", "model": "", "text": ""} | fields)
-    answer, earlier = (given, earlier) if isinstance(given, str) else (_last(given), given.earlier)
+    answer, earlier = (_last(given), list(given.earlier)) if given else ("", [])
     question, reference = asked.text or "", asked.reference
     if asked.system or asked.context or asked.tools:
         is_titled = asked.messages or asked.turns

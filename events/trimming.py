@@ -1,17 +1,23 @@
 """From a chat to an answer: what a table, a function or a provider gave, as the log keeps it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import dropwhile
 from typing import Any
 
 from peerjury.events import old_traces
 from peerjury.events.conversation import chat
-from peerjury.events.messages.reading import Chat, holds_answer, read_answer, stored_chat
+from peerjury.events.messages.reading import (
+    Chat,
+    chat_record,
+    holds_answer,
+    read_answer,
+    stored_chat,
+)
 from peerjury.events.messages.transcript import transcript
 from peerjury.events.messages.types import Message
 from peerjury.events.redaction import same_but_for_secrets
-from peerjury.events.schema import AnswerGiven, QuestionAsked, WorkFailed
+from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
 from peerjury.events.thinking import without_thinking
 
 
@@ -36,7 +42,7 @@ def answer_fields(said: Chat) -> dict[str, Any]:
     if len(said.messages) == 1 and last.is_text and not said.tools:
         return {"text": last.text}
     fields = {"text": last.text if last.text.strip() else transcript([last])}
-    return fields | {name: value for name, value in said._asdict().items() if value}
+    return fields | chat_record(said)
 
 
 def added_to(sent: Sequence[Message], said: Chat) -> Chat:
@@ -68,7 +74,8 @@ def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGive
         fields |= {"text": text, "old_trace": old_traces.is_trace(text)}
     if (text := without_thinking(fields["text"])).strip():
         plain = {"text": text, "earlier": tuple(map(without_thinking, given.earlier))}
-        return given.model_copy(update={"messages": (), "tools": ()} | fields | plain)
+        rest = given.model_dump(exclude={"messages", "tools"})
+        return AnswerGiven.model_validate(rest | fields | plain)
     return WorkFailed(
         model=given.model,
         step="answer",
@@ -80,13 +87,17 @@ def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGive
     )
 
 
-def same_answer(stored: Mapping[str, Any], incoming: Mapping[str, Any]) -> bool:
-    """Tell whether two records of answers say the same, although one is from an older format."""
-    keys: tuple[str, ...] = ("earlier", "messages", "tools", "text")
-    if stored.get("old_trace"):
-        # Its text is the JSON, and earlier releases kept the tools only for a jury.
-        said = Chat((stored_chat(stored) or Chat()).messages)
-        fields = AnswerGiven(question="", model="", **answer_fields(said))
-        stored = {"earlier": stored.get("earlier"), **fields.model_dump(exclude_defaults=True)}
-        keys = ("earlier", "messages", "text")
+def as_read_today(record: Record) -> Record:
+    """Return the record of an upgraded trace as it would be if its table were read now."""
+    if not (record.get("old_trace") and (said := stored_chat(record))):
+        return record
+    rest = {key: record[key] for key in record.keys() - {"old_trace", "messages", "tools"}}
+    return rest | answer_fields(said)
+
+
+def same_answer(stored: Record, incoming: Record) -> bool:
+    """Tell whether two records of answers say the same, although one is of an older format."""
+    # Before format 3, a tournament dropped the tools on offer.
+    keys = ["earlier", "text", "messages", *([] if stored.get("old_trace") else ["tools"])]
+    stored = as_read_today(stored)
     return all(same_but_for_secrets(stored.get(k) or None, incoming.get(k) or None) for k in keys)

@@ -4,13 +4,18 @@ An import or a review may append to a run without a new header, so each upgrade 
 record that already has the newer shape.
 """
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 
+from peerjury.events.base import digest
+from peerjury.events.messages.reading import UnknownShape, chat_record, read_answer
+from peerjury.events.old_traces import is_trace
 from peerjury.events.schema import OPENINGS, Record
 
 Upgrade = Callable[[Record], Record]
 
-CHANGED_KEYS: dict[str, tuple[bytes, ...]] = {}
+CHANGED_KEYS: dict[str, tuple[bytes, ...]] = {"QuestionAsked": (b'"messages":',)}
 """By event, the keys that were renamed or changed their type.
 
 The fast parser knows only the current schema, so an old line with such a key is parsed in full.
@@ -20,6 +25,30 @@ The fast parser knows only the current schema, so an old line with such a key is
 def _name_format(record: Record) -> Record:
     """In format 1, only `RunStarted` named its format."""
     return {"format": 1, **record}
+
+
+def _type_messages(record: Record) -> Record:
+    """Before format 3, a question's message was a role and a text."""
+    messages = record.get("messages")
+    for message in messages if isinstance(messages, list) else ():
+        if isinstance(message, dict) and "content" in message:
+            message["parts"] = [{"text": message.pop("content")}]
+    return record
+
+
+def _read_trace(record: Record) -> Record:
+    """Before format 3, a trace was stored as JSON in `text`, which stays so that figures do too."""
+    text = record.get("text")
+    if not isinstance(text, str) or "messages" in record or not is_trace(text):
+        return record
+    own_call = digest("answer", record.get("model"), record.get("question"))
+    if record.get("origin", {}).get("contestant") or (
+        "origin" not in record and record.get("work_id") == own_call
+    ):
+        return record  # A contestant wrote this JSON, and judges saw it as written.
+    with suppress(UnknownShape):
+        record |= chat_record(read_answer(json.loads(text)))
+    return record | {"old_trace": True}
 
 
 class _Trials:
@@ -73,6 +102,8 @@ def upgrades() -> list[tuple[int, tuple[str, ...], Upgrade]]:
     trials = _Trials()
     return [
         (1, tuple(OPENINGS), _name_format),
+        (2, ("QuestionAsked",), _type_messages),
+        (2, ("AnswerGiven", "AnswerRepeated"), _read_trace),
         (2, ("AnswerGiven",), trials.answer),
         (2, ("AnswerRepeated",), trials.further_answer),
         (2, ("WorkFailed",), trials.failure),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from peerjury.events.base import digest
+from peerjury.events.conversation import ANSWER_FIELDS
 from peerjury.events.plan.plan import Plan
 from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import (
@@ -15,6 +16,7 @@ from peerjury.events.schema import (
     settled_work,
     to_record,
 )
+from peerjury.events.trimming import same_answer
 
 _ASKED_WITH = {"messages", "turns", "system", "context", "rubric", "reference"}
 """Columns that the first format did not read. In a later run, to gain one is an edit."""
@@ -95,6 +97,8 @@ class StoredRows:
         # A row may move within its table without changing what it says.
         keys = {*before, *after} - LINE_KEYS - {"index"}
         changed = {key for key in keys if not same_but_for_secrets(before.get(key), after.get(key))}
+        if after["type"] == before["type"] == "AnswerGiven" and same_answer(before, after):
+            changed -= set(ANSWER_FIELDS)
         # An earlier release read fewer columns of the very same file, and its runs must resume.
         gained = {key for key in changed if key not in before} - {"category"}
         if self._format > 1:

@@ -35,7 +35,6 @@ from peerjury.events.messages.reading import (
 from peerjury.events.messages.types import Message
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.redaction import Redactor
-from peerjury.events.schema import AnswerGiven, to_record
 from peerjury.events.trimming import added_to, answer_fields
 
 _SCRIPT = Path(__file__).with_name("function_process.py")
@@ -252,7 +251,7 @@ def _as_reply(found: object, prompt: Prompt, redactor: Redactor) -> Reply:
     if isinstance(found, Fault):
         return Reply(fault=replace(found, message=redactor.error(found.message)))
     fields = {"text": storable(found)} if isinstance(found, str) else answer_fields(found)
-    record = redactor.record(to_record(AnswerGiven(question="", model="", **fields)))
+    record = redactor.record(fields)
     said = stored_chat(record)
     return with_chat(Reply(), said) if said else Reply(record["text"])
 

@@ -134,6 +134,15 @@ def stored_chat(record: _Fields) -> Chat | None:
     return Chat(messages, tools) if messages else None
 
 
+def chat_record(said: Chat) -> dict[str, Any]:
+    """Return `messages` and `tools` as the log stores them."""
+    return {
+        name: [each.model_dump(mode="json", exclude_defaults=True) for each in facts]
+        for name, facts in said._asdict().items()
+        if facts
+    }
+
+
 def chat_json(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> str:
     """Write JSON that `read_chat` reads back the same. Text is written in OpenAI's shape."""
     items = [
@@ -199,7 +208,8 @@ def _with_texts_joined(parts: list[Part]) -> list[Part]:
     """How a text was split into blocks says nothing, and must not make two chats differ."""
     joined: list[Part] = []
     for is_text, group in groupby(parts, lambda part: part.text is not None):
-        joined += [Part(text="\n\n".join(p.text or "" for p in group))] if is_text else group
+        run = list(group)
+        joined += [Part(text="\n\n".join(part.text or "" for part in run))] if is_text else run
     return joined
 
 

@@ -16,13 +16,14 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
-from peerjury.datasets.importing.answers import EARLIER
+from peerjury.datasets.importing.answers import EARLIER, TRACE
 from peerjury.datasets.importing.ballots import is_criterion, spell
 from peerjury.datasets.importing.inputs import EXPECTED
 from peerjury.datasets.importing.questions import FURTHER_COLUMNS
 from peerjury.datasets.tables.cells import CRITERION, column_name
 from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.messages.reading import chat_json, stored_chat
 from peerjury.events.outputs import check_output
 from peerjury.events.schema import AnswerId
 from peerjury.projections.tables import BALLOT_TABLES, Tables
@@ -129,6 +130,11 @@ def _flat(column: pa.Array) -> pa.Array:
     return _as_json(column.to_pylist()) if pa.types.is_nested(column.type) else column
 
 
+def _chats(rows: pa.Table) -> pa.Array:
+    chats = map(stored_chat, rows.to_pylist())
+    return pa.array([chat and chat_json(*chat) for chat in chats], pa.string())
+
+
 def _for_csv(column: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run. Numbers are not text."""
     column = _flat(column)
@@ -181,6 +187,7 @@ class _Tidy:
     def _further(self) -> Columns:
         """The conversation, the context and the like, where any question has one."""
         columns = {name: _flat(self._asked[name]) for name in FURTHER_COLUMNS}
+        columns["messages"] = _chats(self._asked.select(["messages"]))
         return {name: each for name, each in columns.items() if each.null_count < len(each)}
 
     def _of_question(self, rows: pa.Table, column: str) -> pa.ChunkedArray:
@@ -224,6 +231,12 @@ class _Tidy:
         replied = calls.filter(calls["fault"].is_null())[::-1]
         turns = self._tables.read("turns", ["work_id", *AnswerId._fields])
         has_turns = len(pc.list_flatten(self._tables.read("answers", ["earlier"])["earlier"]))
+        given = self._tables.read("answers", ["messages", "text"])
+        # Its presence also tells a later import that a model's own JSON is no trace.
+        has_traces = (
+            len(pc.list_flatten(given["messages"]))
+            or pc.any(pc.match_substring(given["text"], '"role"')).as_py()
+        )
         seqs, known = self._provenance()
         trial = self._if_trials("answers", "trial")
         for chunk in self._chunks("answers"):
@@ -236,6 +249,7 @@ class _Tidy:
                 "answer": rows["text"],
                 "question_text": self._of_question(rows.select(["question"]), "text"),
                 **({EARLIER: _flat(rows["earlier"])} if has_turns else {}),
+                **({TRACE: _chats(rows.select(["messages", "tools"]))} if has_traces else {}),
                 **{name: each.take(asked) for name, each in self._further.items()},
                 "category": self._of_question(rows, "category"),
                 "latency_s": pc.coalesce(rows["latency_s"], call["latency_s"]),

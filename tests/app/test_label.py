@@ -19,7 +19,8 @@ from peerjury.app.reviewing import decide, item
 from peerjury.app.running import run_plan
 from peerjury.app.verifying import verify
 from peerjury.events.errors import BadInput
-from peerjury.events.schema import AnswerGiven, ChatMessage, JudgmentCast, Mark, QuestionAsked
+from peerjury.events.messages.types import Message
+from peerjury.events.schema import AnswerGiven, JudgmentCast, Mark, QuestionAsked
 from peerjury.events.store.locks import RunLocked
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
@@ -194,7 +195,7 @@ def test_an_item_has_the_whole_exchange_and_no_author(tmp_path):
     asked = QuestionAsked(
         question="q",
         text="[User]\nHello\n\n[Assistant]\nHi\n\n[User]\nAnd?",
-        messages=(ChatMessage(role="user", content="Hello"),),
+        messages=(Message.of("user", "Hello"),),
         system="Be brief.",
         context="The shop shuts at six.",
         rubric="Must name the hour.",

@@ -119,7 +119,8 @@ def test_options_go_under_the_last_turn_and_references_with_theirs(tmp_path):
     (question,), _ = asked(tmp_path, [row])
     assert question.turns == ("2 + 2?", "A gas?\n\nA. Iron\nB. Neon")
     assert (question.earlier_references, question.reference) == (("4",), "B")
-    listed, apart = exchange(question, '["Four", "B"]'), exchange(question, "B", ["Four"])
+    listed = exchange(question, {"text": '["Four", "B"]'})
+    apart = exchange(question, {"text": "B", "earlier": ["Four"]})
     assert listed == apart
     assert apart.answer == "[Reply to turn 1]\nFour\n\n[Reply to turn 2]\nB"
 

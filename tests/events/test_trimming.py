@@ -1,10 +1,15 @@
 """What judges are shown of the chat messages that a function returned, or a table holds."""
 
+import json
+
 import pytest
 
-from peerjury.events.trimming import added_to
+from peerjury.events.messages.reading import read_answer
+from peerjury.events.messages.transcript import transcript
+from peerjury.events.messages.types import Message
+from peerjury.events.trimming import added_to, chat_in
 
-SENT = [{"role": "user", "content": "Hello"}]
+SENT = [Message.of("user", "Hello")]
 THOUGHT = {"type": "thinking", "thinking": "Secret."}
 HI = {"type": "text", "text": "Hi"}
 
@@ -23,15 +28,29 @@ def reply(content, **more):
         ),
         ([reply(None)], ""),
         ([reply([THOUGHT])], ""),
-        ([{"type": "error", "error": {"message": "Overloaded."}}], []),
-        ([reply("Hi"), {"type": "error"}], []),
+        ([{"type": "error", "error": {"message": "Overloaded."}}], ""),
+        ([reply("Hi"), {"type": "error"}], ""),
         (
             [reply([THOUGHT, HI]), reply("Bye", reasoning_content="Secret.")],
-            [reply([HI]), reply("Bye")],
+            "[Assistant]\nHi\n\n[Assistant]\nBye",
         ),
-        ([reply(None, function_call={"name": "f"})], [reply(None, function_call={"name": "f"})]),
-        ([{"type": "function_call"}], [{"type": "function_call", "role": "function_call"}]),
+        ([reply(None, function_call={"name": "f"})], "[Assistant]\nTool call 1: f({})"),
+        ({"model": "gpt-5", "choices": [{"message": reply("Hi")}]}, "Hi"),
     ],
 )
 def test_thinking_is_left_out_and_a_blank_or_an_error_is_no_answer(messages, shown):
-    assert added_to(SENT, messages) == shown
+    assert transcript(*added_to(SENT, read_answer(messages))) == shown
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [{"name": "Ann", "role": "user"}, {"name": "Bo", "role": "admin"}],
+        {"role": "user", "content": "An example request."},
+        {"messages": ["Saved.", "Sent."]},
+        {"choices": ["a", "b"], "output": [1]},
+        [{"type": "phone_call", "minutes": 3}],
+    ],
+)
+def test_a_models_own_json_is_no_chat(value):
+    assert chat_in(json.dumps(value)) is None

@@ -13,11 +13,15 @@ from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed
 from peerjury.events.base import Notice, digest, storable
 from peerjury.events.errors import BadInput
 from peerjury.events.failures import is_own_failure
+from peerjury.events.messages.reading import UnknownShape, chat_record
 from peerjury.events.redaction import Redactor
 from peerjury.events.schema import Record
+from peerjury.events.trimming import answer_fields, as_read_today, chat_in
 
 ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
 EARLIER = "earlier"
+TRACE = "trace"
+"""In an export, the messages of an answer whose cell has only its final words."""
 REPEAT_AS_TRIAL = {"trial": ("repeat",)}
 
 _LONGEST_MESSAGE = 1000
@@ -34,7 +38,8 @@ def answer_key(record: Record) -> tuple[object, ...]:
 
 
 def answer_hash(record: Record) -> str:
-    return digest(record["text"], record.get("claims", ()), record.get("earlier", ()))
+    said = as_read_today(record)
+    return digest([said.get(key) or None for key in ("text", "claims", "earlier", "messages")])
 
 
 def is_new(record: Record, answered: Answered, place: str) -> bool:
@@ -83,6 +88,7 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
     found = []
     for row, record in enumerate(records(columns, type="AnswerGiven")):
         trial, error, reason = (record.pop(key, None) for key in ("trial", "error", "failure"))
+        record |= _said(table, row, record["text"])
         blank = (reason or trial is not None) and not record["text"].strip()
         if blank or (error and _failed(record["text"], error)):
             found.append(failed_answer(record["question"], record["model"], error, reason, trial))
@@ -92,6 +98,19 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         if is_new(record, answered, table.place(row)):
             found.append(record)
     return found
+
+
+def _said(table: InputTable, row: int, text: str) -> Record:
+    """Return the fields of an answer whose cell holds a chat. Any other is left as it is."""
+    exported = EXPORT_MARK in table and TRACE in table
+    try:
+        said = chat_in(table.column(TRACE)[row].as_py() or "" if exported else text)
+    except UnknownShape as problem:
+        remedy = "Or map `answer` to the reply's text, as in --map answer=messages[-1].content."
+        raise table.fault(row, f"{problem} {remedy}") from None
+    if said is None:
+        return {}
+    return {**chat_record(said), "text": text} if exported else answer_fields(said)
 
 
 def _failed(text: str, error: str) -> bool:

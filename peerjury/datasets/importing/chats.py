@@ -48,7 +48,10 @@ def replied(messages: Sequence[Record], tools: Any = None) -> str:
 
 def answer_cell(said: Chat) -> str:
     """Return the cell `answer`: a lone reply's text, or else the JSON of the trace."""
-    return chat_json(*said) if "messages" in (fields := answer_fields(said)) else fields["text"]
+    fields = answer_fields(said)
+    # A model's own JSON is wrapped, so that it is not taken for a trace.
+    is_text = "messages" not in fields and not fields["text"].lstrip().startswith(("[", "{"))
+    return str(fields["text"]) if is_text else chat_json(*said)
 
 
 def failed(error: Any, reason: str = "error") -> Record:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.events.conversation import exchange
 from peerjury.events.schema import QuestionAsked, Record
 from peerjury.projections.ranking.findings import counted
@@ -60,7 +59,7 @@ class QuestionView:
 def shown_answer(row: Record, turns: Sequence[str]) -> str:
     """Lay out a chat, or the replies to several turns, as the judges were shown them."""
     asked = QuestionAsked.model_construct(question="", turns=tuple(turns))
-    return exchange(asked, as_transcript(row["text"]), row["earlier"]).answer
+    return exchange(asked, row).answer
 
 
 class QuestionViews:
@@ -121,7 +120,7 @@ class QuestionViews:
         for row in given:
             claims = [c | {"standing": self._standing(row, c)} for c in row.get("claims", ())]
             answers[row["model"]].texts.append(
-                row | {"text": shown_answer(row, turns), "claims": claims}
+                row | {"text": shown_answer(row, turns), "claims": claims, "messages": ()}
             )
         for row in sorted(rows["marks"], key=lambda r: (r["counted"] is None, r["judge"] or "")):
             answers[row["model"]].marks.append(row)

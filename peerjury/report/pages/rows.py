@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from peerjury.events.conversation import ANSWER_FIELDS
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.bias.ballots import measured_on
 from peerjury.projections.report import Report
@@ -24,11 +25,11 @@ UNASKED = "\x1f"
 AUTHORS = {"marks": ["model"], "battles": ["model_a", "model_b"]}
 _MOST_IN_A_GROUP = 100
 _BALLOT = ["judge", "role", "mode", "reason", "category", "repeat", "experiment", "round"]
-_REPLY = ["model", "trial", "text", "earlier", "truncated"]
+_REPLY = ["model", "trial", *ANSWER_FIELDS, "truncated"]
 _COLUMNS = {
     "questions": [
         *("text", "asker", "category", "reference", "turns", "earlier_references"),
-        *("system", "context", "rubric", "other_columns"),
+        *("system", "context", "tools", "rubric", "other_columns"),
     ],
     "evidence": ["query", "date", "sources"],
     "failures": ["model", "trial", "step", "reason", "message", "origin"],

@@ -169,11 +169,12 @@ def _hits(rows: Rows, name: str, search: Mapping[str, str]) -> Mask:
 
 
 def _as_shown(answers: pa.Table, questions: pa.Table) -> pa.Array:
-    """A chat is stored as JSON, with quotes and backslashes that its reader never sees."""
+    """A reader sees all of a trace and of several turns, where `text` has only the last words."""
     several = questions.filter(pc.greater(pc.list_value_length(questions["turns"]), 1))
     turns = dict(zip(several["question"].to_pylist(), several["turns"].to_pylist(), strict=True))
     texts = answers["text"].combine_chunks()
-    special = _mask(pc.match_substring_regex(texts, r"^\s*[\[{]"))
+    special = _mask(pc.greater(pc.list_value_length(answers["messages"]), 0))
+    special |= _mask(answers["old_trace"])
     special |= _is(answers["question"], *turns)
     shown = [
         shown_answer(row, turns.get(row["question"], ()))

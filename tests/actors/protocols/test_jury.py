@@ -9,11 +9,11 @@ from peerjury.actors.calls import Reply
 from peerjury.actors.engine.header import fresh_setup
 from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.jury.protocol import Jury
-from peerjury.actors.protocols.jury.traces import as_transcript
 from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.judging import judge
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
+from peerjury.events.old_traces import as_transcript
 from peerjury.events.schema import AnswerGiven
 from peerjury.plans.loading import load_plan
 from tests.support import ROOT, peerjury, records
