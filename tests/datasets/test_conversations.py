@@ -31,7 +31,7 @@ def asked(folder, rows, **options):
 
 
 def sent(question, *arguments):
-    return [each.model_dump() for each in chat(question, *arguments)]
+    return [said(each.role, each.text) for each in chat(question, *arguments)]
 
 
 @pytest.mark.parametrize("form", ["json cells", "python cells", "parquet"])
