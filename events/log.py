@@ -5,17 +5,15 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import orjson
 
 from peerjury.events.codec import Decoder
 from peerjury.events.errors import BadInput, LogDamaged
-from peerjury.events.layout import HEAD_FILE as HEAD_FILE
-from peerjury.events.layout import LOG_FILE as LOG_FILE
+from peerjury.events.layout import HEAD_FILE
 from peerjury.events.schema import FORMAT, OPENINGS, Record
 from peerjury.events.store import EventStore, Location, existing_store, open_store
-from peerjury.events.store.base import Head as Head
+from peerjury.events.store.base import Head
 
 MAX_LINE_BYTES = 256 * 2**20
 
@@ -40,10 +38,6 @@ def seal(body: bytes, previous: bytes) -> tuple[bytes, bytes]:
     """Close an open JSON object with the hash that chains it. Return the line and that hash."""
     link = hashlib.sha256(previous + body).hexdigest()[:32].encode()
     return b'%b,"hash":"%b"}\n' % (body, link), link
-
-
-def log_path(run: Location) -> Path:
-    return existing_store(run).folder / LOG_FILE
 
 
 def first_line(store: EventStore) -> bytes:
@@ -94,14 +88,6 @@ class LogReader:
         self.acknowledged = self.store.head()
         self.position = self._after = after
         self.torn = False
-
-    @property
-    def path(self) -> Path:
-        return log_path(self.store)
-
-    @property
-    def head(self) -> Head:
-        return self.position.head
 
     def __iter__(self) -> Iterator[Record]:
         after = self._after

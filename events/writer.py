@@ -12,12 +12,6 @@ from peerjury.events.log import MAX_LINE_BYTES, LogReader, has_log, seal
 from peerjury.events.schema import Event, Record, settled_work, to_record
 from peerjury.events.store import Location, open_store
 from peerjury.events.store.base import Head, log_displaced
-from peerjury.events.store.files import _sync_folder
-from peerjury.events.store.locks import DRIVER_LOCK, WRITER_LOCK, lock_folder
-from peerjury.events.store.locks import RunLocked as RunLocked
-
-DRIVER_LOCK_FILE, LOCK_FILE = DRIVER_LOCK, WRITER_LOCK
-lock_run, sync_folder = lock_folder, _sync_folder
 
 
 class LogWriter:

@@ -33,9 +33,8 @@ def open_tables(run: Location) -> Tables:
     return tables
 
 
-def keep_tables(run: Location, tables: Tables) -> None:
+def keep_tables(store: EventStore, tables: Tables) -> None:
     """Cache the tables of a log that the caller has just written, and still has locked."""
-    store = existing_store(run)
     with suppress(OSError):
         _save(store.folder / CACHE_FOLDER, _key(store), tables)
 

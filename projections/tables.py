@@ -36,10 +36,11 @@ from peerjury.events.ballots import BY_AN_ANSWER, alone_id, counted_once
 from peerjury.events.codec import stored_plan
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
-from peerjury.events.log import Head, uncollected
+from peerjury.events.log import uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import DEFAULT_SCALES, EVENT_TYPES, OPENINGS, Kind, Record
 from peerjury.events.state import RunState
+from peerjury.events.store.base import Head
 
 _TABLE_OF = {
     "QuestionAsked": "questions",

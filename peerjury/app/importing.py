@@ -1,7 +1,6 @@
-"""Importing files into a run: check everything, write the new log aside, then swap it in."""
+"""Importing files into a run: check everything, then append it in one transaction."""
 
 import codecs
-import shutil
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,27 +21,21 @@ from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.base import storable
 from peerjury.events.caveats import Caveat, Doubt, stored_warnings
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import HEAD_FILE, LOG_FILE, LogReader, has_log, uncollected
+from peerjury.events.log import LogReader, has_log, uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.redaction import Redactor
 from peerjury.events.schema import Record, Role, StoredWarning
-from peerjury.events.writer import (
-    DRIVER_LOCK_FILE,
-    LOCK_FILE,
-    LogWriter,
-    RunLocked,
-    lock_run,
-    sync_folder,
-)
+from peerjury.events.store import EventStore, Location, open_store
+from peerjury.events.store.locks import DRIVER_LOCK, WRITER_LOCK, RunLocked, lock_folder
+from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import keep_tables
 from peerjury.projections.tables import tabulate
 from peerjury.version import VERSION
 
-_DRAFT_FOLDER = ".importing"
 _BATCH_EVENTS = 2000
 _NOTHING_ADDED = "Nothing was added from it."
-_LOCKS = (DRIVER_LOCK_FILE, LOCK_FILE)
+_LOCKS = (DRIVER_LOCK, WRITER_LOCK)
 
 
 @dataclass(frozen=True)
@@ -78,7 +71,7 @@ class Imported:
 @uncollected()
 def import_files(
     paths: Sequence[Path],
-    out: Path,
+    out: Location,
     *,
     plan: Plan | None = None,
     scale: Scale | None = None,
@@ -87,6 +80,7 @@ def import_files(
     mapping: ColumnMap = UNMAPPED,
 ) -> Imported:
     """Make a run of these files, or add them to the run in `out`: all of them, or none."""
+    out = open_store(out)
     warnings: list[str] = []
 
     def warn(problem: str, handling: str) -> None:
@@ -115,7 +109,7 @@ def import_files(
             if has_log(out):
                 raise RunLocked(f"Another peerjury began a run in {out} meanwhile. Import again.")
         if first := next(records, None):
-            _swap_in(_counted(chain([first], records), counts), out)
+            _append_all(_counted(chain([first], records), counts), out)
     return Imported(_printable(out), files, Added(**counts), list(map(str, warnings)))
 
 
@@ -233,16 +227,17 @@ def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _locked(store: EventStore) -> Iterator[None]:
     """Hold a run's locks. Folders that were made for them go again if no log came of it."""
+    folder = store.folder
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     with ExitStack() as locks:
         for name in _LOCKS:
-            locks.callback(lock_run(folder, name=name).release)
+            locks.callback(lock_folder(folder, name).release)
         try:
             yield
         finally:
-            if made and not has_log(folder):
+            if made and not has_log(store):
                 with suppress(OSError):
                     for name in _LOCKS:
                         (folder / name).unlink(missing_ok=True)
@@ -258,27 +253,15 @@ def _written(records: Iterator[Record], log: LogWriter) -> Iterator[Record]:
             yield {**record, "seq": seq, "at": log.stamp, "hash": head.hash}
 
 
-def _swap_in(records: Iterator[Record], out: Path) -> None:
-    """One rename adds everything. The head follows it, since a head may lag but never lead."""
-    draft = out / _DRAFT_FOLDER
-    shutil.rmtree(draft, ignore_errors=True)
+def _append_all(records: Iterator[Record], out: EventStore) -> None:
     try:
-        draft.mkdir()
-        if has_log(out):
-            shutil.copy(out / LOG_FILE, draft / LOG_FILE)
-        with LogWriter(draft) as log:
+        with out.transaction() as draft, LogWriter(draft) as log:
             # Tabulating a new run as it is written spares its first report from reading it all.
             if log.head.seq == 0:
                 tables = tabulate(_written(records, log))
             else:
                 tables = None
                 deque(_written(records, log), maxlen=0)
-        # After a torn tail the old head leads the old log, and names no event of the new one.
-        (out / HEAD_FILE).unlink(missing_ok=True)
-        (draft / LOG_FILE).replace(out / LOG_FILE)
-        with suppress(OSError):
-            (draft / HEAD_FILE).replace(out / HEAD_FILE)
-        sync_folder(out)
         if tables:
             keep_tables(out, tables)
     except BadInput:
@@ -289,5 +272,3 @@ def _swap_in(records: Iterator[Record], out: Path) -> None:
             f"Cannot write to {out}: {getattr(cause, 'strerror', error)}. Nothing was imported. "
             "Free some space, or check the folder's permissions, and import again."
         ) from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

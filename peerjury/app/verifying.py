@@ -14,26 +14,30 @@ from peerjury.app.recomputing import TOLERANCE, recompute
 from peerjury.app.verification import Verification
 from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.errors import BadInput, LogDamaged
-from peerjury.events.log import HEAD_FILE, LOG_FILE, MAX_LINE_BYTES, LogReader, seal
+from peerjury.events.layout import HEAD_FILE, LOG_FILE
+from peerjury.events.log import LogReader, first_line, seal
 from peerjury.events.outputs import CHECKSUMS
 from peerjury.events.schema import OPENINGS, Record, settled_work
 from peerjury.events.state import RunState
+from peerjury.events.store import EventStore, Location, open_store
 
 _WHOSE_ANSWER = ("question", "model", "role", "experiment", "round", "trial")
 
 
-def verify(folder: Path) -> Verification:
+def verify(run: Location) -> Verification:
+    store = open_store(run)
+    folder = store.folder
     # By more than one sign, or deleting the checksums would pass a package off as a sound run.
     signs = sum((folder / name).exists() for name in (VERSIONS, PROMPTS, FLAGS))
     if not (folder / CHECKSUMS).exists() and signs < 2:
         result = Verification("run")
-        _check_log(folder, result)
+        _check_log(store, result)
         return result
     result = Verification("package", files=0, figures=0, tolerance=TOLERANCE)
     _check_sums(folder, result)
     sound = Verification("run")
-    if (folder / LOG_FILE).is_file():
-        _check_log(folder, sound)
+    if store.exists():
+        _check_log(store, sound)
     else:
         sound.fault(LOG_FILE, None, f"{LOG_FILE} is missing, so nothing can be recomputed.")
     result.events, result.head = sound.events, sound.head
@@ -48,9 +52,9 @@ def verify(folder: Path) -> Verification:
 
 
 class _OneAnswerEach:
-    """Checks that no model has two answers to a question, whether bought or imported."""
+    """Checks that no model has two answers to a question, whether generated or imported."""
 
-    def __init__(self, log: Path, result: Verification) -> None:
+    def __init__(self, log: str, result: Verification) -> None:
         self._log, self._result = log, result
         self._state = RunState()
         self._lines: dict[tuple[object, ...], int] = {}
@@ -60,7 +64,7 @@ class _OneAnswerEach:
         self._state.take(record)
         line = record["seq"]
         if record["type"] == "RunStarted":
-            # Under format 1, a run bought answers that had been imported into it.
+            # Under format 1, a run paid for answers that had been imported into it.
             self._strict = record["format"] > 1
         if record["type"] != "AnswerGiven" or self._state.kind == "audit":
             return
@@ -78,25 +82,25 @@ class _OneAnswerEach:
             self._result.unchecked.append(f"{message} The release that began the run allowed it.")
 
 
-def _check_log(folder: Path, result: Verification) -> None:
-    reader = LogReader(folder)
+def _check_log(store: EventStore, result: Verification) -> None:
+    reader, log = LogReader(store), store.log_name
     if reader.acknowledged is None:
         result.unchecked.append(
             f"{HEAD_FILE} is missing or unreadable, so whole lines cut from the end would not show."
         )
     settled: dict[str, int] = {}
     failed: set[str] = set()
-    answers = _OneAnswerEach(reader.path, result)
+    answers = _OneAnswerEach(log, result)
     try:
         for record in reader:
             line = result.events = record["seq"]
             answers.take(record)
             if flaw := _flaw(record):
-                result.fault(LOG_FILE, line, f"{reader.path} line {line} {flaw}.")
+                result.fault(LOG_FILE, line, f"{log} line {line} {flaw}.")
             elif work := settled_work(record):
                 if work in settled:
                     message = f"is a second outcome of the work that line {settled[work]} settled"
-                    result.fault(LOG_FILE, line, f"{reader.path} line {line} {message}.")
+                    result.fault(LOG_FILE, line, f"{log} line {line} {message}.")
                 if "more" not in record:
                     settled[work] = line
                 if record["type"] == "WorkFailed":
@@ -106,23 +110,23 @@ def _check_log(folder: Path, result: Verification) -> None:
                 settled.pop(work, None)
     except (LogDamaged, BadInput) as error:
         newer = isinstance(error, BadInput) and not isinstance(error, UnusableRecord)
-        if newer and (result.events or _first_is_sealed(reader.path)):
+        if newer and (result.events or _first_is_sealed(store)):
             raise
-        named = re.search(r"line (\d+)", str(error).removeprefix(str(reader.path)))
-        doubt = " If it is not newer, that line was changed." if isinstance(error, BadInput) else ""
-        result.fault(LOG_FILE, int(named[1]) if named else None, f"{error}{doubt}")
+        named = re.search(r"line (\d+)", str(error).removeprefix(log))
+        hint = " If it is not newer, that line was changed." if isinstance(error, BadInput) else ""
+        result.fault(LOG_FILE, int(named[1]) if named else None, f"{error}{hint}")
         return
-    result.head, line = reader.head.hash or None, reader.head.seq + 1
+    result.head, line = reader.position.head.hash or None, reader.position.head.seq + 1
     if reader.torn:
         result.fault(
             LOG_FILE,
             line,
-            f"{reader.path} line {line} is unfinished: the tail was cut, or torn by a crash. "
+            f"{log} line {line} is unfinished: the tail was cut, or torn by a crash. "
             "The events before it are sound. Resuming the run drops it; if the run is still "
             "being written, verify it again when it stops.",
         )
     elif not result.events:
-        result.fault(LOG_FILE, 1, f"{reader.path} has no line 1: it is empty. Restore a copy.")
+        result.fault(LOG_FILE, 1, f"{log} has no line 1: it is empty. Restore a copy.")
 
 
 def _flaw(record: Record) -> str | None:
@@ -136,10 +140,9 @@ def _flaw(record: Record) -> str | None:
     return None
 
 
-def _first_is_sealed(log: Path) -> bool:
+def _first_is_sealed(store: EventStore) -> bool:
     """Tell a log of a newer format from one in which the format's digit was changed."""
-    with log.open("rb") as file:
-        line = file.readline(MAX_LINE_BYTES)
+    line = first_line(store)
     return seal(line.rpartition(b',"hash":')[0], b"")[0] == line
 
 

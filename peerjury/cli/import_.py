@@ -80,7 +80,7 @@ def command(
 
     imported = import_files(
         files,
-        Path(out),
+        out,
         plan=load_plan(plan, for_import=True) if plan else None,
         scale=None if scale is None else read_scale(scale),
         role=role,

@@ -1,6 +1,5 @@
 """`peerjury verify`"""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -24,7 +23,7 @@ def command(context: click.Context, run: str, form: str) -> None:
     """
     from peerjury.app.verifying import verify
 
-    result = verify(Path(run))
+    result = verify(run)
     # On stderr each problem stays on one line, for logs and for grep.
     for problem in result.problems:
         warn(problem.message, "Error")

@@ -1,6 +1,5 @@
 """A plan with the authors of its given answers among its models, and those answers as events."""
 
-import mmap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,18 +20,18 @@ from peerjury.datasets.reuse.sources import (
     CandidateAnswer,
     read_run,
     read_source,
-    run_folder,
 )
 from peerjury.events.base import Notice
 from peerjury.events.caveats import Caveat, keeping
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.identity_keys import Contestant
-from peerjury.events.log import has_log, log_path
+from peerjury.events.log import has_log, log_contains
 from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import file_and_map
 from peerjury.events.plan.tournament import TournamentSpec
 from peerjury.events.schema import AnswerGiven, AnswerId, Event, QuestionAsked
+from peerjury.events.store import EventStore, Location, find_run, open_store
 from peerjury.events.trimming import trimmed
 
 _Offers = Mapping[AnswerId, CandidateAnswer]
@@ -41,7 +40,7 @@ _Offers = Mapping[AnswerId, CandidateAnswer]
 def with_answers(
     plan: Plan,
     inputs: Sequence[Event],
-    out: Path | None,
+    out: Location | None,
     notice: Notice,
     *,
     template: str | None = None,
@@ -51,6 +50,7 @@ def with_answers(
 
     What the run already holds stands, whatever has become of its source.
     """
+    out = None if out is None else open_store(out)
     if plan.kind != "tournament" or plan.arbiters_only:
         return plan, [*inputs]
     spec = plan.tournament or TournamentSpec()
@@ -110,17 +110,12 @@ def with_answers(
     return seated, [*inputs, *kept, *carried, *matching.events]
 
 
-def _held(out: Path | None, *, always: bool) -> AnswerSource:
+def _held(out: EventStore | None, *, always: bool) -> AnswerSource:
     """Read the run so far, unless a glance shows that nothing was ever imported into it."""
     if out is None or not has_log(out):
         return AnswerSource("")
-    if not always and log_path(out).stat().st_size:  # An empty file cannot be mapped.
-        with (
-            log_path(out).open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log,
-        ):
-            if log.find(b'"TableImported"') < 0 and log.find(b'"origin":') < 0:
-                return AnswerSource("")
+    if not (always or log_contains(out, b'"TableImported"', b'"origin":')):
+        return AnswerSource("")
     held = read_run(out)
     # A run of another kind is refused later, for that reason.
     return AnswerSource("") if held.plan.kind != "tournament" else held
@@ -142,7 +137,7 @@ def _sources(
     plan: Plan,
     spec: TournamentSpec,
     held: AnswerSource,
-    out: Path | None,
+    out: EventStore | None,
     shown: frozenset[str],
     notice: Notice,
 ) -> Iterator[AnswerSource]:
@@ -150,11 +145,11 @@ def _sources(
     stored = spec.model_dump(mode="json").get("answers", ())
     for index, (entry, name) in enumerate(zip(spec.answers, stored, strict=True)):
         file, mapping = file_and_map(entry)
-        path = plan.folder / file
-        if out and (run_folder(path) or path).resolve() == out.resolve():
-            continue  # A plan may name its own run, for the day that it is run into another.
         try:
-            yield read_source(path, mapping, shown, keeping(notice))
+            run = find_run(file, plan.folder)
+            if out and (run or open_store(file, plan.folder)).resolve() == out.resolve():
+                continue  # A plan may name its own run, for the day that it is run into another.
+            yield read_source(run or plan.folder / file, mapping, shown, keeping(notice))
         except BadInput as error:
             message = f"{plan.where('tournament', 'answers', index)}: answers: {error}"
             if name not in read_before:

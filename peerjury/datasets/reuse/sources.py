@@ -15,7 +15,7 @@ from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import Files, add_files
 from peerjury.events.identity_keys import Contestant
-from peerjury.events.log import LOG_FILE, LogReader
+from peerjury.events.log import LogReader
 from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import ColumnMap
@@ -30,6 +30,7 @@ from peerjury.events.schema import (
     from_record,
 )
 from peerjury.events.state import RunState
+from peerjury.events.store import EventStore
 from peerjury.projections.common.identity import served_status
 
 _SAID_OF_AN_IMPORT = ("model", "version", "system", "effort")
@@ -66,26 +67,22 @@ class AnswerSource:
     """A tournament was under way in it before imported answers were judged."""
 
 
-def run_folder(path: Path) -> Path | None:
-    return path.parent if path.name == LOG_FILE else path if path.is_dir() else None
-
-
 def read_source(
-    path: Path, mapping: ColumnMap, shown: Collection[str], notice: Notice
+    place: Path | EventStore, mapping: ColumnMap, shown: Collection[str], notice: Notice
 ) -> AnswerSource:
-    if not path.exists():
-        raise BadInput(f"there is no table or run at {path}. Paths start from the plan's folder.")
-    if (folder := run_folder(path)) is None:
-        return _read_table(path, mapping, shown, notice)
-    source = read_run(folder)
+    if not place.exists():
+        raise BadInput(f"there is no table or run at {place}. Paths start from the plan's folder.")
+    if isinstance(place, Path):
+        return _read_table(place, mapping, shown, notice)
+    source = read_run(place)
     for model in sorted(source.substituted.keys() & {each.model for each in source.offers}):
         served = source.substituted[model]
-        notice(Doubt(f"{path} holds answers of {model} that {served} gave. Ask for them again."))
-    source = _renamed(source, mapping, folder)
+        notice(Doubt(f"{place} holds answers of {model} that {served} gave. Ask for them again."))
+    source = _renamed(source, mapping, place)
     if source.plan.audit:
-        raise BadInput(f"{path} is an audit, whose reports are no answers. Remove it.")
+        raise BadInput(f"{place} is an audit, whose reports are no answers. Remove it.")
     if not source.offers:
-        raise BadInput(f"the run {path} holds no answers. Name one that does.")
+        raise BadInput(f"the run {place} holds no answers. Name one that does.")
     return source
 
 
@@ -105,30 +102,30 @@ def _read_table(
     return source
 
 
-def _renamed(source: AnswerSource, mapping: ColumnMap, folder: Path) -> AnswerSource:
+def _renamed(source: AnswerSource, mapping: ColumnMap, run: EventStore) -> AnswerSource:
     if mapping.map or mapping.set.keys() - {"model"}:
         raise BadInput(
-            f"{folder} is a run, which has no columns to map. Only its models can be renamed, "
+            f"{run} is a run, which has no columns to map. Only its models can be renamed, "
             'as by set: {model: "old-{model}"}.'
         )
     if not (name := mapping.set.get("model")):
         return source
-    name = name.replace("{file}", storable(folder.resolve().name))
+    name = name.replace("{file}", storable(run.name))
     offers = {
         key._replace(model=name.replace("{model}", key.model)): offer
         for key, offer in source.offers.items()
     }
     if len({each.model for each in offers}) < len({each.model for each in source.offers}):
         raise BadInput(
-            f"{folder} has several models, which cannot all be named {name!r}. Keep them apart, "
+            f"{run} has several models, which cannot all be named {name!r}. Keep them apart, "
             f'as by set: {{model: "{name}-{{model}}"}}.'
         )
     return replace(source, offers=offers)
 
 
-def read_run(folder: Path) -> AnswerSource:
-    reading = _RunReading(folder)
-    for record in LogReader(folder):
+def read_run(run: EventStore) -> AnswerSource:
+    reading = _RunReading(run)
+    for record in LogReader(run):
         reading.take(record)
     return reading.source
 
@@ -136,9 +133,9 @@ def read_run(folder: Path) -> AnswerSource:
 class _RunReading:
     """Folds a log. Each answer is described by the plan in force when it was given."""
 
-    def __init__(self, folder: Path) -> None:
-        self.source = AnswerSource(str(folder))
-        self._name = storable(folder.resolve().name)
+    def __init__(self, run: EventStore) -> None:
+        self.source = AnswerSource(str(run))
+        self._name = storable(run.name)
         self._state = RunState()
         self._contestants: dict[str, Contestant] = {}
         self._calls: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
