@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from peerjury.events.base import digest
 from peerjury.events.fingerprints import changed_files, files_folder
+from peerjury.events.messages.transcript import tool_list
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import QuestionAsked
@@ -18,6 +19,7 @@ _PASSING_TRAITS = {"faults", "latency_s", "latency_spread", "serves"}
 def asked_parts(asked: QuestionAsked) -> dict[str, str]:
     """Return what every contestant is given. `text` spells out any options, messages and turns."""
     parts = {"text": asked.text, "system": asked.system, "context": asked.context}
+    parts["tools"] = tool_list(asked.tools)
     return {name: text.replace("\r\n", "\n").strip() for name, text in parts.items() if text}
 
 

@@ -55,6 +55,7 @@ def test_every_kind_of_table_gives_the_same_conversations(form, tmp_path):
     "row",
     [
         {"prompt": CHAT},
+        {"id": "BFCL", "question": [CHAT]},
         {"question": "q1", "messages": CHAT},
         {"text": "May.", "messages": CHAT},
         {"messages": [*CHAT[:2], said(" User ", "May.")]},
@@ -72,8 +73,11 @@ def test_other_spellings_of_a_conversation(row, tmp_path):
     [
         ({"messages": CHAT[:2]}, "ends with the assistant"),
         ({"messages": [said("user", [{"type": "image_url", "image_url": {}}])]}, "only text"),
-        ({"messages": [{**said("assistant", None), "tool_calls": [{}]}, *CHAT]}, "only text"),
-        ({"messages": [said("tool", "4"), *CHAT]}, "the role 'tool'"),
+        ({"messages": [{**said("assistant", None), "tool_calls": [{}]}, *CHAT]}, "has no name"),
+        ({"messages": [said("critic", "4"), *CHAT]}, "has no role among"),
+        ({"text": "Why?", "messages": [said("user", [{"kind": "x"}])]}, "which is not text"),
+        ({"text": "Why?", "messages": CHAT}, "say something else"),
+        ({"text": [CHAT, CHAT]}, "has no role"),
         ({"messages": [said("user", " ")]}, "is empty"),
         ({"messages": "Hello"}, "not a list"),
         ({"messages": ["Hello"]}, "has no role"),
@@ -92,7 +96,6 @@ def test_a_conversation_that_cannot_be_sent_is_refused_by_its_line(row, message,
     ("row", "notice"),
     [
         ({"text": "Why?", "messages": CHAT[:2]}, "(1 in all) are left out"),
-        ({"text": "Why?", "messages": CHAT}, "say something else"),
         ({"messages": [{**said("user", "Why?"), "name": "Ann"}]}, "and not 'name'"),
     ],
 )

@@ -17,6 +17,7 @@ from peerjury.events.messages.types import Message, Part
 
 CHAT_COLUMNS = ("messages", "turns")
 TOOL_COLUMNS = ("tools", "functions", "function")
+_SENT_KEYS = ("role", "from", "type", "content", "value", "parts", "text")
 _SHARED = ("system", "context", "rubric")
 _LIKE_MESSAGES = re.compile(r"""\s*\[[\s[]*\{.*["']role["']\s*:.*\}[\s\]]*\]\s*""", re.S)
 _SHAPES = {
@@ -67,6 +68,9 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
     chats = [_Conversation()] * len(table)
     for row, chat in found.items():
         chats[row] = chat = chat.ending(texts[row] or "")
+        if text == "text" and any(each.attachments for each in chat.messages):
+            problem = "a message holds an image or other media, and only text can be sent."
+            raise table.fault(row, f"{problem} Write it as text, or remove the row.")
         texts[row] = readable(chat.messages, chat.turns)
     changed = {
         text: texts,
@@ -106,6 +110,7 @@ def _conversations(
     """Read each row's conversation, and refuse one that is not understood."""
     found: dict[int, _Conversation] = {}
     left_out: list[str] = []
+    unsent: set[str] = set()
     exported = EXPORT_MARK in table
     for row, (text, *cells) in enumerate(zip(texts, *map(table.texts, CHAT_COLUMNS), strict=True)):
         given = {
@@ -118,13 +123,16 @@ def _conversations(
             given, text = {"messages": text}, ""
         try:
             if given:
-                found[row] = _conversation(given, "" if exported else text)
+                found[row] = _conversation(given, "" if exported else text, unsent)
         except (UnknownShape, _Unusable) as problem:
             if isinstance(problem, UnknownShape) or (not text and "model" not in table):
                 raise table.fault(row, str(problem)) from None
             left_out.append(f"{table.place(row)}: {problem}")
     if left_out:
         notice(f"{left_out[0]} Such conversations ({len(left_out):,} in all) are left out.")
+    if unsent:
+        names = ", ".join(repr(key[:40]) for key in sorted(unsent)[:20])
+        notice(f"{table.path}: only a message's role and content are sent, and not {names}.")
     return found
 
 
@@ -132,7 +140,7 @@ def _is_like_messages(text: str) -> bool:
     return text.startswith("[") and bool(_LIKE_MESSAGES.fullmatch(text) or is_chat(listed_in(text)))
 
 
-def _conversation(cells: Mapping[str, str], text: str) -> _Conversation:
+def _conversation(cells: Mapping[str, str], text: str, unsent: set[str]) -> _Conversation:
     if len(cells) > 1:
         raise _Unusable("the row has both messages and turns. Keep one.")
     ((column, cell),) = cells.items()
@@ -156,6 +164,9 @@ def _conversation(cells: Mapping[str, str], text: str) -> _Conversation:
     same = (readable(chat.messages, chat.turns), *chat.said)
     if text and text.split() not in [each.split() for each in same]:
         raise UnknownShape(f"the row has a text, and {column} that say something else. Keep one.")
+    if all(each.is_text for each in chat.messages):
+        fields = (pair for item in items if isinstance(item, dict) for pair in item.items())
+        unsent.update(str(key) for key, value in fields if value and key not in _SENT_KEYS)
     return chat
 
 
@@ -177,8 +188,9 @@ def listed_in(cell: str) -> list[object] | None:
 
 
 def _turn(item: object) -> str:
-    fields = item if isinstance(item, dict) else {"content": item}
-    said = read_chat([{"role": "user", **fields}]).messages
+    if isinstance(item, str):
+        return storable(item)
+    said = read_chat([{"role": "user", **item}]).messages if isinstance(item, dict) else ()
     if len(said) != 1 or said[0].role != "user" or not said[0].is_text:
         raise UnknownShape(
             f"turns are the user's, and only text, but one is {item!r:.60}. Call them messages."
