@@ -66,7 +66,7 @@ class RunResumed(Fact):
     templates: dict[str, str]
     masking: int = 1
     reopened: tuple[str, ...] = ()
-    """Failed work that is owed again, so that it may have another outcome."""
+    """Failed work that is pending again, so that it may have another outcome."""
     warnings: tuple[StoredWarning, ...] = ()
 
 
@@ -188,7 +188,7 @@ class Origin(Fact):
     """The question's id there, where it was another."""
     version: str | None = None
     contestant: str | None = None
-    """A hash of the settings that it was given under, where a run bought it."""
+    """A hash of the settings that it was given under, where a run generated it."""
     files: dict[str, str] | None = None
     """With a function's first reused answer, the fingerprints of the files that it had used."""
     simulated: bool = False
@@ -453,7 +453,7 @@ class BatchCreated(Fact):
 
 
 class BatchEnded(Fact):
-    """Nothing more will come of a batch. Its requests without a `CallRecorded` are owed again."""
+    """A batch has ended. Its requests without a `CallRecorded` are pending again."""
 
     type: Literal["BatchEnded"] = "BatchEnded"
     batch: str

@@ -108,7 +108,7 @@ class Recorder:
         return bool(events)
 
     def give_up(self, task: Task, fault: Fault) -> None:
-        # A model that has turned every prompt away is misconfigured, which can be mended.
+        # A model that has turned every prompt away is misconfigured, which can be fixed.
         final = fault.kind == "rejected" and self.ledger.tallies[task.work.model].replies > 0
         final |= fault.kind == "exception"
         self.write([failure(task.work, fault.kind, fault.message, retry=not final)])

@@ -1,4 +1,4 @@
-"""The rows of a plan's table, held against those that the run's log has stored."""
+"""The rows of a plan's table, compared with those that the run's log has stored."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ _ASKED_WITH = {"messages", "turns", "system", "context", "rubric", "reference"}
 
 
 def is_table_row(record: Record) -> bool:
-    """Tell a row of a plan's table from a written question, a bought answer or a trace."""
+    """Tell a row of a plan's table from a written question, a generated answer or a trace."""
     if record["type"] == "QuestionAsked":
         return bool(record["work_id"] == digest("given question", record["question"]))
     if record["type"] == "AnswerGiven":
@@ -51,7 +51,7 @@ class StoredRows:
         if record["type"] in OPENINGS:
             self._format = record["format"]
         if record["type"] == "RunStopped" and record["reason"] == "complete" and self._plan.jury:
-            self._removed.clear()  # A jury may go on to another file, once nothing is owed.
+            self._removed.clear()  # A jury may go on to another file, once nothing is pending.
         if record["type"] == "CallRecorded" and record["work_id"] in self._inputs:
             self._called.add(record["work_id"])
         if (work := settled_work(record)) is None:
@@ -63,8 +63,8 @@ class StoredRows:
             self._removed[record["question"]] = None
 
     def holds(self, event: Event) -> bool:
-        held = self._called if event.type == "CallRecorded" else self._stored
-        return to_record(event)["work_id"] in held
+        known = self._called if event.type == "CallRecorded" else self._stored
+        return to_record(event)["work_id"] in known
 
     def problems(self, *, function_joins: bool) -> Iterator[str]:
         parts = set().union(*self._fuller.values())
@@ -76,7 +76,7 @@ class StoredRows:
         if self._removed:
             yield (
                 f"The plan's table has lost {_rows(self._removed)}. The run holds every row that "
-                "it was given, and would go on to buy and count them."
+                "it was given, and would go on to pay for and count them."
             )
         yield from self._edited
 

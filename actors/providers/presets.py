@@ -136,7 +136,7 @@ def _gateway_of(model: ModelSpec) -> str | None:
     except ValueError:
         raise BadInput(
             f"{variable} must be a whole address with no password or key in it, such as "
-            "https://gateway.example.com/v1. Mend it, unset it, or give the model a base_url."
+            "https://gateway.example.com/v1. Fix it, unset it, or give the model a base_url."
         ) from None
 
 

@@ -60,8 +60,10 @@ def replacing(out: Path, own: Collection[str], *, signs: Collection[str]) -> Ite
     """
     check_output(out)
     if out.exists():
-        held = {p.name for p in out.iterdir() if p.name[0] != "."} if out.is_dir() else {out.name}
-        if held and not (out.is_dir() and held <= set(own) and held & set(signs)):
+        present = (
+            {p.name for p in out.iterdir() if p.name[0] != "."} if out.is_dir() else {out.name}
+        )
+        if present and not (out.is_dir() and present <= set(own) and present & set(signs)):
             raise BadInput(
                 f"{out} exists, and is not an earlier export of this kind, so it was left alone. "
                 "Give --out a new or empty folder."

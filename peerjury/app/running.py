@@ -65,9 +65,7 @@ def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Pla
     plan, own = _with_gateways(plan, out), replacements(plan, read_text)
     shown = frozenset(columns_shown(own))
     rows = table_events(plan, keeping(notice), shown)
-    plan, inputs = with_answers(
-        plan, rows, out.folder if out else None, notice, template=own.get("answer"), shown=shown
-    )
+    plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), shown=shown)
     for warning in preflight.check_panel(plan):
         notice(warning)
     if plan.tournament and plan.tournament.goal:

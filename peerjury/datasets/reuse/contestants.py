@@ -31,7 +31,7 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import file_and_map
 from peerjury.events.plan.tournament import TournamentSpec
 from peerjury.events.schema import AnswerGiven, AnswerId, Event, QuestionAsked
-from peerjury.events.store import EventStore, Location, find_run, open_store
+from peerjury.events.store import EventStore, find_run, open_store
 from peerjury.events.trimming import trimmed
 
 _Offers = Mapping[AnswerId, CandidateAnswer]
@@ -40,7 +40,7 @@ _Offers = Mapping[AnswerId, CandidateAnswer]
 def with_answers(
     plan: Plan,
     inputs: Sequence[Event],
-    out: Location | None,
+    out: EventStore | None,
     notice: Notice,
     *,
     template: str | None = None,
@@ -50,7 +50,6 @@ def with_answers(
 
     What the run already holds stands, whatever has become of its source.
     """
-    out = None if out is None else open_store(out)
     if plan.kind != "tournament" or plan.arbiters_only:
         return plan, [*inputs]
     spec = plan.tournament or TournamentSpec()
