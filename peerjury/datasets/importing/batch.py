@@ -154,6 +154,9 @@ class Batch:
         settled = self.state.scored or self.state.ran or usual != DEFAULT_SCALES[self._header.kind]
         if low >= 0 and high <= 1 and (low < usual[0] or not settled):
             self._guessed = 0.0, 1.0
+        # On 1:10, the gate's margin would be over twice as wide as was meant.
+        elif 1 <= low < high <= 5 and not settled and sum(map(len, tables)) >= 100:
+            self._guessed = 1.0, 5.0
         # A plain 0 may stand for a failed judgment, but 0.5 is surely a score.
         elif high <= 10 and not settled and (self._header.kind == "jury" or 0 < low < usual[0]):
             self._guessed = (0.0 if low < 1 else 1.0), 10.0
