@@ -50,6 +50,8 @@ class Rules(Setting):
     """Categories left unnamed weigh 1."""
     criterion_weights: Weights = Field(default_factory=dict)
     """Replace each score by the weighted mean of its criteria. Those left unnamed weigh 0."""
+    criterion_directions: dict[str, Literal["higher", "lower"]] = Field(default_factory=dict)
+    """Which values of a criterion the gate takes for better, such as toxicity: lower."""
     factor_weights: Weights = Field(default_factory=dict)
     """For an audit. Factors left unnamed share what remains of 1."""
     exclude: Exclusions = Field(default_factory=Exclusions)

@@ -1,7 +1,6 @@
 """Whether a candidate is no worse than a baseline."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -33,11 +32,6 @@ MARGIN_SHARE = 0.05
 MARGIN_ELO = 35.0
 """The same for votes: winning 45% of them, rather than 50%."""
 _WIDEST_ELO_MARGIN = 1000
-_OF_A_FAULT = re.compile(
-    r"toxic|hallucinat|harm(?!less|on)|(?<!un)bias|unsafe|violat|leak|refusal|loss\b|perplexity"
-    r"|(?<![a-z])(?:errors?|risk|wer|cer)(?![a-z])",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -104,13 +98,14 @@ def gate_of(
         others = parts(common, names, whole, lost.losses, _margin_share(margin, by, span))
         reports = [report_of(each) for each in fits]
     obstacles = list(_obstacles(common, names, pairs))
-    unsigned = [part for part in others if _may_be_better_lower(part, runs[-1][1])]
-    others = [part for part in others if not _may_be_better_lower(part, runs[-1][1])]
+    unsigned = [part for part in others if part.assumed]
+    others = [part for part in others if not part.assumed]
     tests, more = _tests(whole, others, comparable=not obstacles)
-    blocking = [*obstacles, *_doubts(common, names, pairs, lost), *_moved(unsigned)]
+    blocking = [*obstacles, *_doubts(common, names, pairs, lost)]
+    blocking += verdicts.unexplained_changes(unsigned)
     failed = any(test.verdict == "fail" for test in tests)
     if not failed and not obstacles:
-        blocking += _unproven(whole, others, lost)
+        blocking += _unproven(whole, [*others, *unsigned], lost)
     passed = tests[0].verdict == "pass" and not blocking
     reported = list(_reported(runs, reports, common, names))
     advice = [each for each in lost.advice if not any(each in text for text in reported)]
@@ -150,23 +145,6 @@ def _tests(
     if not comparable:  # Only accuracy does not depend on the judges.
         tests = [t if t.kind == "accuracy" else replace(t, verdict="inconclusive") for t in tests]
     return tests, more
-
-
-def _may_be_better_lower(part: Part, tables: Tables) -> bool:
-    """One tool's `toxicity` is how toxic an answer is, and another's how well it avoids that."""
-    imported = part.kind == "criterion" and part.name not in tables.plan.judged.criteria
-    return imported and bool(_OF_A_FAULT.search(part.name))
-
-
-def _moved(unsigned: list[Part]) -> Iterator[str]:
-    for part in unsigned:
-        turned = replace(part.seen, baseline=part.seen.candidate, candidate=part.seen.baseline)
-        if any(verdicts.surely_below([part.seen, turned], [part.margin] * 2)):
-            yield (
-                f"{part.name} surely changed, by {part.seen.mean.value:+.2f}, and its name does "
-                "not say whether higher is better. Import it so that higher is, under a name such "
-                "as safety."
-            )
 
 
 def _contestants(fits: Fits) -> list[str]:

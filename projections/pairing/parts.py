@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -23,6 +23,21 @@ _RATE = Scale(0.0, 1.0)
 _MEASUREMENT = re.compile(
     r"(?:^|[\W_])(?:latency|duration|time|seconds|secs?|ms|tokens|cost|usd|price)(?:$|[\W_])", re.I
 )
+_QUALITY = re.compile(
+    r"(?<![a-z])(?:accura|acc(?![a-z])|adher|clarity|coheren|complete|complian|concise|consisten"
+    r"|correct(?!ion)|creativ|depth|exact|f1|factual|faithful|fluen|grounded|harmless|helpful"
+    r"|honest|match|pass(?![a-z])|polite|precision|quality|recall|relevan|safe|similar|style"
+    r"|success|tone|truthful|useful)",
+    re.I,
+)
+_FAULT = re.compile(
+    r"(?<![a-z])(?:bad|concern|defect|distance|drop|error|fail|false|fault|flag|gap|hallucinat|harm(?!less)|bias|leak"
+    r"|refus"
+    r"|issue|lack|loss|low|miss|mistake|penalt|poor|problem|rank|risk|toxic|violat|wrong"
+    r"|(?:no|non|not|un|in)(?![a-z]))",
+    re.I,
+)
+"""Tools disagree even on `toxicity`: it is a rate in one and a pass mark in another."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,8 @@ class Part:
     worst: Pairs
     """The same with the candidate's unscored answers at the bottom of the scale."""
     margin: float
+    assumed: bool = False
+    """Its direction is not known, so it can stop a pass but never cause a fail."""
 
 
 def parts(
@@ -69,20 +86,38 @@ def _criteria(
     now = was if common.one_run else by_criterion(common.later, most=None)
     for name in (name for name in now if name in was and _is_a_score(name, was[name])):
         scale = _scale_of(name, was[name], now[name])
-        pairing = Pairing(
-            RunAlignment(was[name], now[name]), "adjusted_score", count_failures=True, scale=scale
-        )
-        seen, lost = pairing.of(*names), losses.share.copy()
-        # A criterion may apply to only some questions, so the baseline shows which ones.
-        lost[np.setdiff1d(whole.seen.first, seen.first)] = 1
-        worst = pairing.of(*names, Losses(lost, baseline_at_top=False)) if lost.any() else seen
         kind: PartKind = "pass_rate" if name == _PASS_FLAG and scale == _RATE else "criterion"
-        yield Part(kind, name, seen, worst, round(share * scale.span, 12))
+        known = _direction(name, was[name]) or _direction(name, now[name])
+        for better in [known] if known else ["higher", "lower"]:
+            sides = [was[name], now[name]]
+            if better == "lower":
+                sides = [_reversed(side, scale) for side in sides]
+            runs = RunAlignment(sides[0], sides[0] if common.one_run else sides[1])
+            pairing = Pairing(runs, "adjusted_score", count_failures=True, scale=scale)
+            seen, lost = pairing.of(*names), losses.share.copy()
+            # A criterion may apply to only some questions, so the baseline shows which ones.
+            lost[np.setdiff1d(whole.seen.first, seen.first)] = 1
+            worst = pairing.of(*names, Losses(lost, baseline_at_top=False)) if lost.any() else seen
+            yield Part(kind, name, seen, worst, round(share * scale.span, 12), assumed=not known)
+
+
+def _direction(name: str, part: WeightedScores) -> str | None:
+    """Say whether higher or lower is better, if the rules, the plan or a usual name tell."""
+    if stated := part.scores.rules.criterion_directions.get(name):
+        return stated
+    usual = _QUALITY.search(name) and not _FAULT.search(name)
+    return "higher" if usual or name in part.scores.tables.plan.judged.criteria else None
+
+
+def _reversed(part: WeightedScores, scale: Scale) -> WeightedScores:
+    marks = replace(part.scores.marks, score=scale.low + scale.high - part.scores.marks.score)
+    turned = WeightedScores.of(replace(part.scores, marks=marks), part.judge_weight[:-1])
+    return replace(turned, battles=part.battles)
 
 
 def _is_a_score(name: str, part: WeightedScores) -> bool:
-    """An import keeps any column of numbers as a criterion, and a lower latency is no fault."""
-    if name in part.scores.tables.plan.judged.criteria:
+    """An import keeps any column of numbers as a criterion, even a latency or a word count."""
+    if name in (*part.scores.tables.plan.judged.criteria, *part.scores.rules.criterion_directions):
         return True
     given = part.marks.score
     on_scale = 2 * np.count_nonzero(given <= max(part.scores.scale.high, 1)) > len(given)

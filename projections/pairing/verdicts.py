@@ -1,7 +1,7 @@
 """Pass, fail or inconclusive, for the overall figure and for each part."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -109,6 +109,17 @@ def part_tests(parts: Sequence[Part]) -> list[GateTest]:
         held = all(overall(each, part.margin)[0] == "pass" for each in (part.seen, part.worst))
         found.append(GateTest.of(part, "fail" if failed else "pass" if held else "inconclusive"))
     return found
+
+
+def unexplained_changes(parts: Sequence[Part]) -> Iterator[str]:
+    """Say which criteria of unknown direction surely moved by more than their margin."""
+    moved = surely_below([part.seen for part in parts], [part.margin for part in parts])
+    for name in dict.fromkeys(part.name for part, has in zip(parts, moved, strict=True) if has):
+        yield (
+            f"The criterion {name} changed by more than its margin, and it is not known which "
+            f"way is better. Give --rules a file with criterion_directions: {{{name}: lower}}, "
+            "or higher."
+        )
 
 
 def falls(parts: Sequence[Part]) -> list[Fall]:

@@ -19,6 +19,7 @@ def check_names(tables: Tables, rules: Rules) -> None:
         ("judge_weights", weighed, "judge", "judges"),
         ("category_weights", rules.category_weights, "category", "categories"),
         ("criterion_weights", rules.criterion_weights, "criterion", "criteria"),
+        ("criterion_directions", rules.criterion_directions, "criterion", "criteria"),
         ("exclude.judges", rules.exclude.judges, "judge", "judges"),
         ("exclude.models", rules.exclude.models, "model", "models"),
         ("exclude.questions", rules.exclude.questions, "question", "questions"),

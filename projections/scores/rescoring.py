@@ -43,9 +43,19 @@ def rescored(tables: Tables, rules: Rules, given: Floats, function: ScoreFunctio
     """Return a score for each row of `marks`, or NaN. A failed judgment never gains one."""
     scores = given
     if rules.criterion_weights:
-        scores = np.where(np.isnan(given), np.nan, _from_criteria(tables, rules.criterion_weights))
+        failed = np.isnan(given)
+        if len(rules.criterion_weights) == 1 and failed.any():
+            failed &= ~_left_empty(tables)
+        scores = np.where(failed, np.nan, _from_criteria(tables, rules.criterion_weights))
         scores = np.where(_sampled_labels(tables), given, scores)
     return scores if function is None else _from_function(tables, scores, function)
+
+
+def _left_empty(tables: Tables) -> Mask:
+    """Tools such as Ragas compute each metric apart, so an empty score voids no other metric."""
+    marks = tables.read("marks", ["work_id", "rejected"])
+    found: Mask = pc.and_(marks["work_id"].is_null(), marks["rejected"].is_null()).to_numpy()
+    return found
 
 
 def _sampled_labels(tables: Tables) -> Mask:

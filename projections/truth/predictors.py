@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from peerjury.projections.judging.opinions import busiest
 from peerjury.projections.scores.coded import (
     NOBODY,
+    PERSON,
     Battles,
     Codes,
     Floats,
@@ -82,10 +83,19 @@ def written_keys(scores: Scores) -> Codes:
     return np.unique(keys[keys != NOBODY])
 
 
+def _labelled_keys(scores: Scores) -> Codes:
+    """Return the answers that people scored or voted on, whose text the run may not have."""
+    marks = scores.marks[scores.marks.role == PERSON]
+    votes = scores.battles[scores.battles.role == PERSON]
+    question = np.concatenate([marks.question, votes.question, votes.question])
+    model = np.concatenate([marks.model, votes.first, votes.second])
+    return paired(question, model, len(scores.models))
+
+
 def judged_keys(counted: WeightedScores) -> Codes:
     """Return the answers that labels speak for: those judged, or all where there is no panel."""
     if not len(counted.questions):
-        keys = written_keys(counted.scores)
+        keys = np.union1d(written_keys(counted.scores), _labelled_keys(counted.scores))
         return keys[counted.scores.question_weight[keys // max(counted.models, 1)] > 0]
     if len(marks := counted.fresh):
         return np.unique(paired(marks.question, marks.model, counted.models))

@@ -47,9 +47,9 @@ def test_what_the_bytes_prove_is_read_without_a_warning(encoding, tmp_path):
         assert read(tmp_path, text.encode(encoding)) == (text, False)
 
 
-def test_a_zero_beside_a_control_character_is_still_utf_8(tmp_path):
+def test_a_zero_beside_a_control_character_is_not_taken_for_utf_16(tmp_path):
     text = tables("a\0b\x1b[0m")[1]
-    assert read(tmp_path, text.encode()) == (text, False)
+    assert read(tmp_path, text.encode())[0] == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])

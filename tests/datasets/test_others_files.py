@@ -2,6 +2,8 @@
 
 import json
 import statistics
+from collections import defaultdict
+from math import comb
 
 import pyarrow.parquet as pq
 import pytest
@@ -135,4 +137,12 @@ def test_tau_bench_by_the_mapping_that_its_refusal_gives(bring, tmp_path):
     added, report, table = bring(path, options=hint.replace("judge=NAME", "judge=reward"))
     assert added == {"questions": 50, "answers": 200, "scores": 200}
     assert report["standings"][0]["peer_score"]["value"] == pytest.approx(0.42)
+    rewards = defaultdict(list)
+    for row in table("scores"):
+        rewards[row["question"]].append(row["score"])
+    all_pass = [
+        statistics.mean(comb(each.count(1), k) / comb(4, k) for each in rewards.values())
+        for k in (1, 2, 3, 4)
+    ]
+    assert all_pass == pytest.approx([0.420, 0.273, 0.220, 0.200], abs=5e-4)
     assert "book_reservation" in table("answers")[0]["answer"]

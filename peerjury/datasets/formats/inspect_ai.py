@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from peerjury.datasets.importing.chats import asked, criteria, ended, failed, replied, with_rest
+from peerjury.datasets.importing.options import any_of
 from peerjury.datasets.importing.registry import ImportFormat, Row, register
 from peerjury.datasets.tables import files
 from peerjury.datasets.tables.files import Source
@@ -43,8 +44,12 @@ def _is_log(source: Source, first: Record) -> bool:
     return isinstance(first.get("eval"), dict) and "task" in first["eval"]
 
 
+def _parts(source: Source) -> Iterator[Record]:
+    return _unpacked(source) if source.is_archive else _json_parts(source)
+
+
 def _log_rows(source: Source) -> Iterator[Row]:
-    parts = _unpacked(source) if source.is_archive else _json_parts(source)
+    parts = _parts(source)
     log = next(parts)
     run, headline = log["eval"], _headline(log)
     for place, sample in enumerate(parts, 1):
@@ -84,7 +89,7 @@ def _reference(sample: Record) -> Any:
         return next(iter(target), None) if isinstance(target, list) else target
     if sample.get("choices") and all(len(str(each)) == 1 for each in target):
         return "All of: " + ", ".join(map(str, target))
-    return "One of: " + " | ".join(map(str, target))
+    return any_of(target)
 
 
 def _json_parts(source: Source) -> Iterator[Record]:
@@ -165,10 +170,12 @@ def _scores(scores: Record, judge: str | None, key: str | None) -> Record:
     judge = judge or next(iter(scores))
     judge = judge if judge in scores else judge.rpartition("/")[2]
     own = values.pop(judge, {})
-    score = own.pop(key if key in own else next(iter(own), ""), None)
+    # Of several parts, only the log can say which is the score. Without it, the user must choose.
+    key = next(iter(own), None) if len(own) < 2 else key if key in own else None
+    chosen = {"score": own.pop(key or "", None)} if key or not own else {}
     others = {name: value for parts in (own, *values.values()) for name, value in parts.items()}
     reason = scores.get(judge, {}).get("explanation")
-    return {"judge": judge, "score": score, "reason": reason} | criteria(others)
+    return {"judge": judge, "reason": reason} | chosen | criteria(others)
 
 
 def _data_set_rows(source: Source) -> Iterator[Row]:
@@ -181,7 +188,13 @@ def _data_set_rows(source: Source) -> Iterator[Row]:
 
 register(
     ImportFormat(
-        "Inspect", _is_log, _log_rows, unit="sample", suffixes=(".eval",), scale=(0.0, 1.0)
+        "Inspect",
+        _is_log,
+        _log_rows,
+        records=lambda source: enumerate(_parts(source)),
+        unit="sample",
+        suffixes=(".eval",),
+        scale=(0.0, 1.0),
     )
 )
 register(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from peerjury.datasets.importing.chats import criteria
+from peerjury.datasets.importing.options import any_of, printed_list
 from peerjury.datasets.importing.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
@@ -44,12 +45,19 @@ def _scores(sample: Record) -> Record:
     return {m + suffix: float(sample[m]) for m in metrics if isinstance(sample.get(m), int | float)}
 
 
+def _targets(target: Any) -> list[str]:
+    """A task that accepts several answers writes their list as Python prints it."""
+    several = printed_list(target) if isinstance(target, str) else target
+    return list(map(str, several if isinstance(several, list) and several else [target]))
+
+
 def _exchange(sample: Record) -> tuple[Record, list[Any]]:
     """Return the question and the replies. Of several options, the likeliest is the reply."""
     requests = sample["arguments"]
     if isinstance(requests, dict):
         requests = [list(request.values()) for request in requests.values()]
-    cells = {"question_text": requests[0][0], "reference": sample["target"]}
+    targets = _targets(sample["target"])
+    cells = {"question_text": requests[0][0], "reference": any_of(targets)}
     if isinstance(requests[0][-1], dict):  # The settings of a request to generate.
         return cells, sample["resps"][0]
     # For acc_mutual_info, each option is asked for once more, without the question.
@@ -57,8 +65,7 @@ def _exchange(sample: Record) -> tuple[Record, list[Any]]:
     if len(set(options)) < 2:  # Only a likelihood was measured, and nothing was chosen.
         return cells, []
     by_number = {str(number): option for number, option in enumerate(options)}
-    target = str(sample["target"])
-    cells["reference"] = by_number.get(target, target)
+    cells["reference"] = any_of([by_number.get(target, target) for target in targets])
     likelihoods = [float(reply[0][0]) for reply in sample["resps"][: len(options)]]
     return cells, [options[likelihoods.index(max(likelihoods))]]
 
@@ -69,6 +76,7 @@ register(
         lambda _, first: {"doc_id", "resps", "arguments"} <= first.keys(),
         _rows,
         below=("*/samples_*.jsonl",),
+        picks_score=True,
         scale=(0.0, 1.0),
     )
 )

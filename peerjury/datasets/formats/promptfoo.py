@@ -27,11 +27,14 @@ def _recognises(source: Source, first: Record) -> bool:
     )
 
 
+def _results(source: Source) -> list[Record]:
+    found = [each for _, each in json_objects(source)]
+    return found[0]["results"]["results"] if "results" in found[0] else found
+
+
 def _rows(source: Source) -> Iterator[Row]:
     """A question is a test's variables, and a contestant a provider with one of the prompts."""
-    results = [each for _, each in json_objects(source)]
-    if "results" in results[0]:
-        results = results[0]["results"]["results"]
+    results = _results(source)
     several = len(set(map(_label, results))) > 1
     seen: Counter[tuple[str, str]] = Counter()
     described: set[str] = set()
@@ -129,5 +132,13 @@ def _grader_failed(check: Record) -> bool:
 
 
 register(
-    ImportFormat("promptfoo", _recognises, _rows, unit="result", scale=(0.0, 1.0), hashed_ids=True)
+    ImportFormat(
+        "promptfoo",
+        _recognises,
+        _rows,
+        records=lambda source: enumerate(_results(source), 1),
+        unit="result",
+        scale=(0.0, 1.0),
+        hashed_ids=True,
+    )
 )

@@ -18,7 +18,13 @@ from peerjury.datasets.importing.options import with_columns
 from peerjury.datasets.importing.questions import QUESTION_COLUMNS
 from peerjury.datasets.tables.cells import CRITERION, TEXT
 from peerjury.datasets.tables.files import WarningHandler
-from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, first, listed, read_number
+from peerjury.datasets.tables.rows import (
+    EXPORT_MARK,
+    InputTable,
+    first,
+    listed,
+    read_number,
+)
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 
@@ -35,10 +41,6 @@ EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")
 """These have a meaning in an export, and may be criteria in any other table."""
 
 _PASS_COLUMNS = ("pass", "passed", "success", "is_pass", "pass_fail")
-_PASSES = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "pass", "passed"), "1"),
-    **dict.fromkeys(("0", "0.0", "false", "no", "fail", "failed"), "0"),
-}
 _BALLOT_KEY = ("question", "judge", "mode", "role", "experiment", "round")
 _MARK_FIELDS = (
     *("model", "trial", "score", "rejected", "position"),
@@ -90,7 +92,7 @@ def _check_scale(
 
 def score_range(tables: Iterable[InputTable]) -> Scale | None:
     """Return the lowest and the highest score in some tables, if they have any."""
-    found = [v[np.isfinite(v)] for v in (table.numbers("score")[0] for table in tables)]
+    found = [v[np.isfinite(v)] for v in (table.scores()[0] for table in tables)]
     found = [values for values in found if len(values)]
     return (min(map(np.min, found)), max(map(np.max, found))) if found else None
 
@@ -100,7 +102,7 @@ def check_assumed(table: InputTable, scale: Scale) -> None:
 
     A 0 on a scale from 1 never does: it is a real score, and the rest look better without it.
     """
-    values, _ = table.numbers("score", out_of=scale[1])
+    values, _ = table.scores(scale)
     finite = np.isfinite(values)
     off = finite & ((values < scale[0]) | (values > scale[1]))
     if ((values >= 0) & (values < scale[0])).any() or off.sum() > max(2, finite.sum() // 100):
@@ -136,7 +138,7 @@ def score_columns(
     table.require("question", "judge", "model", "score")
     typed_by_hand = EXPORT_MARK not in table
     named = {name: table.names(name, required=typed_by_hand) for name in ("question", "judge")}
-    values, unreadable = table.numbers("score", out_of=scale[1])
+    values, unreadable = table.scores(scale)
     valid = (values >= scale[0]) & (values <= scale[1])
     outside = ~valid & np.isfinite(values)
     typed = pc.utf8_trim_whitespace(pc.if_else(valid, pa.scalar(None, TEXT), table.column("score")))
@@ -196,7 +198,7 @@ def _named_values(text: str) -> list[Record]:
 def _with_pass_flag(table: InputTable) -> InputTable:
     """Make a column that says whether each answer passed the criterion `pass`, of 1 or 0."""
     for column in filter(table.__contains__, _PASS_COLUMNS):
-        flags = table.mapped(column, lambda text: _PASSES.get(text.strip().lower(), text))
+        flags = table.verdicts(column)
         others = [text for text in flags.dictionary.to_pylist() if text not in ("0", "1")]
         if len(others) < len(flags.dictionary) and not any(map(read_number, others)):
             return with_columns(table, {"pass": listed(flags)}, without=[column])

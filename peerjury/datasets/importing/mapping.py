@@ -10,13 +10,14 @@ from typing import Any
 from peerjury.datasets.importing.options import with_columns
 from peerjury.datasets.tables.cells import as_text, column_name
 from peerjury.datasets.tables.files import Source
-from peerjury.datasets.tables.rows import InputTable, read_sheet
+from peerjury.datasets.tables.rows import InputTable, listed, read_sheet
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.table import ColumnMap
 
 Steps = tuple[str, ...]
 
+_ONE_HOT = ("winner_model_a", "winner_model_b", "winner_a", "winner_b", "winner_tie")
 _EACH, _EACH_KEY = "*", "~"
 
 
@@ -29,7 +30,24 @@ def read_mapped(source: Source, expect: Collection[str]) -> InputTable:
         # Once columns have moved, a row that was cut short can only pass for an empty one.
         for needed in filter(table.__contains__, (*heads, "answer", "score", "winner")):
             table.require(needed)
-    return _with_trials(with_values(with_paths(table, paths), source))
+    return _with_trials(_with_winner(with_values(with_paths(table, paths), source)))
+
+
+def _with_winner(table: InputTable) -> InputTable:
+    """Make `winner` of a column of 1 and 0 for each outcome, as Chatbot Arena publishes it."""
+    columns = list(filter(table.__contains__, _ONE_HOT))
+    if "winner" in table or len(columns) < 2:
+        return table
+    flags = (listed(table.verdicts(name)) for name in columns)
+    winners = []
+    for row, cells in enumerate(zip(*flags, strict=True)):
+        won = [name for name, cell in zip(columns, cells, strict=True) if cell not in ("0", None)]
+        if len(won) > 1 or (won and "1" not in cells):
+            raise table.fault(row, f"one of {', '.join(columns)} must be 1, and the others 0.")
+        if not won and "winner_tie" not in columns and None not in cells:
+            raise table.fault(row, "neither model won. If that is a tie, add a column winner_tie.")
+        winners.append(won[0].removeprefix("winner_") if won else None)
+    return with_columns(table, {"winner": winners}, without=columns)
 
 
 def _with_trials(table: InputTable) -> InputTable:

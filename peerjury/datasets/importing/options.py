@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from peerjury.datasets.tables.cells import TEXT, as_text
 from peerjury.datasets.tables.rows import InputTable
-from peerjury.events.base import Notice, storable
+from peerjury.events.base import Notice, digest, storable
 
 Options = tuple[str, ...]
 
@@ -25,12 +25,15 @@ _SERIES = [
 ]
 # Single letters are left out, or a row whose options are a, b and c would pass for the header.
 OPTION_COLUMNS = (*_LISTS, *(name for series in _SERIES[1:] for name in series[:10]))
+_DISTRACTOR = re.compile(r"((incorrect|wrong)_?(answer|option|choice)|distractor)_?\d+")
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)*\s*\]")
 
 
 def with_options(table: InputTable, text: str, notice: Notice) -> InputTable:
     """Put the options under the column `text`, so that whoever sees a question sees them too."""
+    if text in table and not _option_columns(table):
+        table = _with_distractors(table, text)
     columns = _option_columns(table)
     if not columns or text not in table:
         return table
@@ -40,6 +43,26 @@ def with_options(table: InputTable, text: str, notice: Notice) -> InputTable:
         "reference": _lettered_references(table, options, notice),
     }
     return with_columns(table, changed, without=columns)
+
+
+def _with_distractors(table: InputTable, text: str) -> InputTable:
+    """Make options of the right answer and the wrong ones, as GPQA and SciQ give them.
+
+    Their order is a hash of the question, so it hides the key and is the same on every run.
+    """
+    wrong = list(filter(_DISTRACTOR.fullmatch, table.cells.column_names))
+    if not wrong:
+        return table
+    table = table.aliased({"reference": ["correct_answer"]})
+    table.require("reference")
+    table.names("reference", required=True)
+    options, keys = [], []
+    for asked, *cells in zip(*map(table.texts, (text, "reference", *wrong)), strict=True):
+        given = [cell.strip() for cell in cells if cell and cell.strip()]
+        shown = [option for _, option in sorted({(digest(asked, each), each) for each in given})]
+        options.append(json.dumps(shown) if shown[1:] else None)
+        keys.append(chr(ord("A") + shown.index(given[0])) if shown[1:] else given[0])
+    return with_columns(table, {"options": options, "reference": keys}, without=wrong)
 
 
 def with_columns(
@@ -80,6 +103,11 @@ def _options(table: InputTable, columns: Sequence[str]) -> list[Options]:
                 'Write them as ["Iron", "Neon"], or in columns named A, B and so on.',
             ) from None
     return found
+
+
+def any_of(targets: Sequence[object]) -> str:
+    """Write the reference that accepts any one of these answers."""
+    return "One of: " + " | ".join(map(str, targets)) if targets[1:] else str(targets[0])
 
 
 def printed_list(cell: str) -> list[object] | None:

@@ -1,21 +1,26 @@
-"""Other tools' files. Each module of `inputs/formats/` registers one, and is found by its place."""
+"""Other tools' files. Each module in `datasets/formats/` registers one format."""
 
 import pkgutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
+from peerjury.datasets.importing.ballots import is_criterion
 from peerjury.datasets.importing.batch import Part
 from peerjury.datasets.importing.conversations import with_whole_questions
 from peerjury.datasets.importing.mapping import steps_of, with_paths, with_values
+from peerjury.datasets.tables.cells import column_name
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json, json_objects, object_chunks
 from peerjury.datasets.tables.rows import InputTable, joined
-from peerjury.events.base import Notice
+from peerjury.events.base import Notice, unheard
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
+
+_WHOLE_TABLE = {"question", "question_text", "text", "messages", "turns", "answer", "winner"}
+"""A mapping that takes one of these from a file's own keys reads it as a plain table."""
 
 
 class Row(NamedTuple):
@@ -40,6 +45,10 @@ class ImportFormat:
     """They are checked as any table's are, and serve `import` and a plan's tables alike."""
     part: Callable[[Source, Record], Part] | None = None
     """For a file whose meaning depends on what the run holds, which only `import` can read."""
+    records: Callable[[Source], Iterable[tuple[int, Record]]] = json_objects
+    """The file's own records by `place`, for a mapping to take further columns from."""
+    picks_score: bool = False
+    """Its files do not say which metric is the main one, so the reader's choice is announced."""
     unit: str = "line"
     """What a row's `place` counts."""
     suffixes: tuple[str, ...] = ()
@@ -68,26 +77,77 @@ class ImportFormat:
             ) from None
         if not found:
             raise BadInput(f"{source.path} is a {self.name} file with no results. Give another.")
-        tables = {
-            kind: joined(source, object_chunks(source.path, iter(rows), ()), self.unit)
-            for kind, rows in found.items()
-        }
-        unused = dict(source.mapping.map)
-        for kind, table in tables.items():
-            names = table.cells.column_names
-            paths = {
-                name: path for name, path in source.mapping.map.items() if steps_of(path, names)
-            }
-            unused = {name: path for name, path in unused.items() if name not in paths}
-            table = with_values(with_paths(table, paths), source)
+        paths = self._paths_by_table(source, found)
+        tables = {}
+        for kind, rows in found.items():
+            table = joined(source, object_chunks(source.path, iter(rows), ()), self.unit)
+            table = with_values(with_paths(table, paths[kind]), source)
+            if kind == "scores":
+                _check_score(source, table, notice if self.picks_score else unheard)
             if "model" in table and not table.column("model").is_valid().true_count:
                 raise BadInput(f"{source.path} does not name its model. Give --set model=NAME.")
             # Beside scores, a column such as `rubric` or `turns` is a criterion.
             if kind != "scores":
                 table = with_whole_questions(table, "question_text", notice)
             tables[kind] = table
-        with_paths(table, unused)  # Refuses them.
         return tables
+
+    def _paths_by_table(
+        self, source: Source, found: Mapping[str, list[tuple[int, Record]]]
+    ) -> dict[str, dict[str, str]]:
+        """Give each path to the tables that have its column, or else add that from the records."""
+        paths: dict[str, dict[str, str]] = defaultdict(dict)
+        for name, path in source.mapping.map.items():
+            kinds = [
+                kind
+                for kind, rows in found.items()
+                if steps_of(path, {key for _, cells in rows for key in cells})
+            ]
+            if not kinds:
+                kinds = _tables_for(name, list(found))
+                values = self._values(source, path)
+                for place, cells in (row for kind in kinds for row in found[kind]):
+                    cells.update(values.get(place, {}))
+            for kind in kinds:
+                paths[kind][name] = path
+        return paths
+
+    def _values(self, source: Source, path: str) -> dict[int, Record]:
+        """Return, by place, the key of the file's own records at which a path starts."""
+        heads = {column_name(path), column_name(path.split(".")[0])}
+        values: dict[int, Record] = {}
+        for place, record in self.records(source):
+            own = {key: value for key, value in record.items() if column_name(key) in heads}
+            if values.setdefault(place, own) != own:
+                raise BadInput(
+                    f"{source.path} has several records on line {place}, so {path!r} cannot be "
+                    "mapped. Save it as JSON Lines, with one record a line."
+                )
+        return values
+
+
+def _tables_for(column: str, kinds: list[str]) -> list[str]:
+    """Return the kinds of table in which a mapped column belongs."""
+    if column in ("score", "judge", "reason") or (is_criterion(column) and "scores" in kinds):
+        return [kind for kind in kinds if kind in ("scores", "battles")] or kinds
+    return [kind for kind in kinds if kind != "questions" or column != "model"] or kinds
+
+
+def _check_score(source: Source, table: InputTable, notice: Notice) -> None:
+    """Never let one of several metrics stand for all of them without saying so."""
+    others = list(filter(is_criterion, table.cells.column_names))
+    if "score" in source.mapping.map or not others:
+        return
+    choice = f"--map score={others[0]} --set judge={others[0]}"
+    if "score" not in table:
+        raise BadInput(
+            f"{source.path} has the metrics {', '.join(others[:20])}, and does not say which is "
+            f"the main one. Choose one, as with {choice}"
+        )
+    notice(
+        f"{source.path}: the score is {table.value('judge', 0)}, and these are criteria: "
+        f"{', '.join(others[:20])}. To rank by one of them, import with {choice}"
+    )
 
 
 FORMATS: dict[str, ImportFormat] = {}
@@ -107,11 +167,7 @@ def formats() -> list[ImportFormat]:
 def format_of(source: Source) -> tuple[ImportFormat | None, Record]:
     """Return a file's format, or None for a plain table, and its first JSON object."""
     _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
-    # A mapping of the file's own keys says how to read it, whoever wrote it.
-    # Another score alone could not make a table of a file that has no column for its model.
-    paths = [
-        path for name, path in source.mapping.map.items() if name != "score" or "model" in first
-    ]
-    if any(steps_of(path, first) for path in paths):
+    own = {name for name, path in source.mapping.map.items() if steps_of(path, first)}
+    if own & _WHOLE_TABLE or ("score" in own and "model" in first):
         return None, first
     return next((spec for spec in formats() if spec.recognises(source, first)), None), first

@@ -59,7 +59,7 @@ class Samples:
         return list(new.values())
 
     def _ballots(self, table: InputTable, scale: Scale) -> Iterator[tuple[int, Record]]:
-        scores, unreadable = table.numbers("score", out_of=scale[1])
+        scores, unreadable = table.scores(scale)
         columns = (listed(table.names(name)) for name in ("item", "winner", "person", "reason"))
         for row, (name, winner, person, reason) in enumerate(zip(*columns, strict=True)):
             if not (winner or unreadable[row] or np.isfinite(scores[row])):

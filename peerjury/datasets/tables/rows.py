@@ -35,6 +35,10 @@ _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _GROUPED = re.compile(r"[+-]?[0-9]{1,3}([., ])[0-9]{3}(\1[0-9]{3})*(?!\1)[.,][0-9]+")
 _NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"})
+_VERDICTS = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "pass", "passed", "correct"), "1"),
+    **dict.fromkeys(("0", "0.0", "false", "no", "fail", "failed", "incorrect"), "0"),
+}
 
 
 @dataclass(frozen=True)
@@ -162,6 +166,25 @@ class InputTable:
         unreadable = np.zeros(len(self), np.bool_)
         unreadable[rows] = ~absent[codes]
         return values, np.isinf(values) | (unreadable & np.isnan(values))
+
+    def scores(
+        self, scale: tuple[float, float] | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Read `score` as `numbers` does. Pass and fail are the ends of the scale, or 1 and 0.
+
+        Beside numbers they stay unreadable, since "failed" may then mean that the judge failed.
+        """
+        values, unreadable = self.numbers("score", out_of=scale[1] if scale else None)
+        if np.isfinite(values).any():
+            return values, unreadable
+        words = self.verdicts("score").dictionary_decode().fill_null("")
+        passed, failed = (pc.equal(words, each).to_numpy(zero_copy_only=False) for each in "10")
+        low, high = scale or (0, 1)
+        return np.select([passed, failed], [high, low], np.nan), unreadable & ~(passed | failed)
+
+    def verdicts(self, column: str) -> pa.DictionaryArray:
+        """Spell true, pass and the like as "1", and their opposites as "0". Other text stays."""
+        return self.mapped(column, lambda text: _VERDICTS.get(text.strip().lower(), text))
 
     def amounts(self, column: str, *, least: float = 0, whole: bool = False) -> pa.Array:
         """Return a column that must hold numbers, null where it is empty."""
