@@ -184,7 +184,7 @@ def _weights(table: InputTable) -> pa.Array:
         except (ValueError, TypeError, AttributeError, RecursionError, OverflowError):
             row = listed(weights).index(text)
             raise table.fault(
-                row, f"{text[:60]!r} is not a JSON object of weights. Mend it."
+                row, f"{text[:60]!r} is not a JSON object of weights. Fix it."
             ) from None
     return weights
 
