@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from peerjury.events import old_traces
+from peerjury.events.base import without_nulls
 from peerjury.events.errors import BadInput
 from peerjury.events.messages.transcript import tool_list, transcript
 from peerjury.events.messages.types import Message
@@ -32,8 +33,7 @@ class Exchange(NamedTuple):
 
 def question_of(row: Mapping[str, Any]) -> QuestionAsked:
     """Rebuild a question from its record, or from its row of the table `questions`."""
-    given = {key: value for key, value in row.items() if value is not None}
-    return QuestionAsked.model_validate(given, extra="ignore")
+    return QuestionAsked.model_validate(without_nulls(row), extra="ignore")
 
 
 def unsendable(asked: QuestionAsked) -> str | None:
@@ -81,7 +81,7 @@ def exchange(
     system prompt is read, so they cannot reach a judge.
     """
     if isinstance(given, Mapping):
-        fields = {name: given[name] for name in ANSWER_FIELDS if given.get(name)}
+        fields = {name: without_nulls(given[name]) for name in ANSWER_FIELDS if given.get(name)}
         given = AnswerGiven.model_validate({"question": "", "model": "", "text": ""} | fields)
     answer, earlier = (_last(given), list(given.earlier)) if given else ("", [])
     question, reference = asked.text or "", asked.reference

@@ -17,6 +17,14 @@ from peerjury.events.base import storable
 LEFT_OUT = "characters of media, not shown"
 """Stands in a transcript where encoded media was."""
 
+MEDIA = (
+    r"""["']type["']\s*:\s*["'](?:(?:input_|output_)?(?:image|audio|video)(?:_url|_file)?"""
+    r"""|input_file|computer_screenshot)["']"""
+    r"""|["'](?:inline_?[dD]ata|file_?[dD]ata|file_id|images|audio)["']\s*:\s*(?:\{|\[[^\]]|["']\w)"""
+    r"""|(?:;base64,|["']data["']\s*:\s*["'])[A-Za-z0-9+/=]{1000}"""
+)
+"""Finds such a part in the JSON of messages. Both `re` and Arrow read this pattern."""
+
 _Message = dict[str, Any]
 
 _MEDIA = re.compile(r'(;base64,|"data":")([A-Za-z0-9+/=]{1000,})')

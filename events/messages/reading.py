@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from peerjury.events.base import storable
+from peerjury.events.base import storable, without_nulls
 from peerjury.events.errors import BadInput
 from peerjury.events.messages.types import (
     Attachment,
@@ -43,8 +43,11 @@ _TEXTS = ("text", "input_text", "output_text", "refusal")
 _THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoningContent")
 _CALLS = ("functionCall", "function_call", "toolUse", "tool_call")
 _RESULTS = ("functionResponse", "function_response", "toolResult", "tool_result")
-_MEDIA = ("image", "audio", "video", "document", "file", "inline", "blob", "uri")
-_SOURCES = ("url", "uri", "file_data", "fileUri", "file_uri", "file_url", "data", "content")
+_MEDIA = re.compile(
+    "(input_|output_)?(image|audio|video|document|file|inline|blob|uri|computer_screenshot)"
+    "(_url|_file|_data|Data)?"
+)
+_LOCATIONS = ("url", "uri", "file_data", "fileUri", "file_uri", "file_url", "data")
 _ENCODED = re.compile(r'(;base64,|"data": ?")[A-Za-z0-9+/=]{1000,}')
 _SHAPE = 'Write each message as {"role": "user", "content": "Hello"}.'
 
@@ -95,7 +98,13 @@ def _reply_items(reply: _Fields) -> list[Any]:
         message = _first(choice, "message", "content") if isinstance(choice, Mapping) else None
         if isinstance(message, Mapping):
             return [{"role": "assistant", "content": None, **message}]
-    return reply["output"] if isinstance(reply.get("output"), list) else [reply]
+    if not isinstance(output := reply.get("output"), list):
+        return [reply]
+    is_reply = [isinstance(each, Mapping) and each.get("type") == "message" for each in output]
+    return [
+        {"role": "assistant", **each} if own else each
+        for each, own in zip(output, is_reply, strict=True)
+    ]
 
 
 def _is_message(item: object) -> bool:
@@ -129,8 +138,8 @@ def read_chat(value: object, attach: Attach = unstored) -> Chat:
 
 def stored_chat(record: _Fields) -> Chat | None:
     """Return the `messages` and `tools` of an event's record or row, if it has any."""
-    messages = tuple(map(Message.model_validate, record.get("messages") or ()))
-    tools = tuple(map(Tool.model_validate, record.get("tools") or ()))
+    messages = tuple(map(Message.model_validate, without_nulls(record.get("messages") or ())))
+    tools = tuple(map(Tool.model_validate, without_nulls(record.get("tools") or ())))
     return Chat(messages, tools) if messages else None
 
 
@@ -312,8 +321,15 @@ def _is_result(block: object) -> bool:
 
 
 def _is_media(block: object) -> bool:
-    kind = _kind(block).removeprefix("input_") if isinstance(block, Mapping) else ""
-    return kind.removesuffix("_url").removesuffix("_data").removesuffix("Data") in _MEDIA
+    return isinstance(block, Mapping) and bool(_MEDIA.fullmatch(_kind(block)))
+
+
+def _has_source(block: _Fields) -> bool:
+    """Tell media from a tool's data that looks like it, such as a listing of files."""
+    inner = block.get(_kind(block))
+    fields = {**block, **inner} if isinstance(inner, Mapping) else block
+    is_named = "type" in block and inner is not None
+    return is_named or any(key in fields for key in (*_LOCATIONS, "source", "image_url", "file_id"))
 
 
 def _call(call: object) -> Part:
@@ -337,7 +353,7 @@ def _result(fields: _Fields, attach: Attach) -> Iterator[Part]:
     """A tool may return any JSON, so here an unknown shape is data, and is kept as such."""
     content = _first(fields, "content", "output", "response", "result", "text")
     blocks = _listed(content)
-    media = [block for block in blocks if _is_media(block) and "type" in block]
+    media = [block for block in blocks if _is_media(block) and _has_source(block)]
     rest = [block for block in blocks if block not in media]
     if content != [] and all(map(_is_words, rest)):
         text = "\n\n".join(_as_text(_first(block, "text", "content")) for block in rest)
@@ -371,7 +387,7 @@ def _attachment(kind: str, block: object, attach: Attach) -> Part:
         **fields,
         **(inner if isinstance(inner, Mapping) else {"url": inner} if inner else {}),
     }
-    source = str(_first(fields, *_SOURCES) or "")
+    source = str(_first(fields, *_LOCATIONS, "content") or "")
     media_type = _first(fields, "media_type", "mimeType", "mime_type")
     if source.startswith("data:"):
         media_type = source[:100].removeprefix("data:").replace(",", ";").partition(";")[0]

@@ -185,9 +185,9 @@ def test_a_reply_keeps_its_tool_calls():
     anthropic = message("tool_use", content=[{"type": "text", "text": "Hi"}, use])
     part = {"functionCall": {"name": "cancel", "args": {"order": 41}}}
     gemini["candidates"][0]["content"]["parts"].append(part)
-    shown = 'Tool call: cancel({"order": 41})'
+    shown = 'Tool call 1: cancel({"order":41})'
     with Mock() as server:
-        assert server.answer(200, only).call().text == shown
+        assert server.answer(200, only).call().text == f"[Assistant]\n{shown}"
         for provider, reply in {"openai": both, "anthropic": anthropic, "gemini": gemini}.items():
-            assert server.answer(200, reply).call(provider).text == f"Hi\n{shown}"
+            assert server.answer(200, reply).call(provider).text == f"[Assistant]\nHi\n\n{shown}"
         server.shutdown()

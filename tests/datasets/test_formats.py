@@ -243,6 +243,7 @@ def test_a_jurys_items_keep_their_tool_calls(tmp_path):
     trace = [{"role": "assistant", "tool_calls": [{"name": "f", "arguments": {"n": 1.0}}]}]
     item = {"question": 1, "model": "m", "answer": trace, "question_text": "Go", "reference": 4}
     question, answer = answer_events(saved(tmp_path, [item, item]))
-    assert (question.text, question.reference, json.loads(answer.text)) == ("Go", "4", trace)
+    assert (question.text, question.reference) == ("Go", "4")
+    assert [(c.name, c.arguments) for c in answer.messages[0].tool_calls] == [("f", '{"n":1.0}')]
     with pytest.raises(BadInput, match="line 2: 'm' already has a different answer"):
         answer_events(saved(tmp_path, [item, {**item, "answer": "other"}]))

@@ -8,6 +8,9 @@ import pytest
 from peerjury.datasets.formats.inspect_ai import zipfile
 from peerjury.datasets.importing.plan_tables import answer_events, question_events
 from peerjury.datasets.tables import files
+from peerjury.events.conversation import exchange, question_of
+from peerjury.events.messages.reading import read_chat
+from peerjury.projections.cache import open_tables
 from tests.support.imports import command, events, imported, marks, refusal, result, saved
 from tests.support.inspect_logs import header, sample, write_log
 
@@ -85,8 +88,13 @@ def test_inspect_keeps_a_trace_without_its_input_or_thinking(tmp_path):
     chat = [*given, call, *said(("tool", "4"), ("assistant", reply))]
     log = header() | {"samples": [sample(1, input=given, messages=chat, attachments={"a": "4."})]}
     imported(tmp_path, json.dumps(log), name="log.json")
-    assert held(tmp_path, "QuestionAsked", "messages") == [(given,)]
-    assert json.loads(answers(tmp_path)[0][2]) == [call, *said(("tool", "4"), ("assistant", "4."))]
+    tables = open_tables(tmp_path / "run")
+    (asked,), (answer,) = (tables.read(name).to_pylist() for name in ("questions", "answers"))
+    assert question_of(asked).messages == read_chat(given).messages
+    assert answer["text"] == "4."
+    assert exchange(question_of(asked), answer).answer == (
+        "[Assistant]\nTool call 1: add({})\n\n[Tool]\nResult of call 1, add:\n4\n\n[Assistant]\n4."
+    )
 
 
 def test_inspects_further_scorers_are_criteria_and_can_be_the_score(tmp_path):
@@ -252,7 +260,7 @@ def test_a_scorers_name_never_makes_it_part_of_the_question(tmp_path, scorer):
         ({"question_id": 1, "turns": ["One", "Two"]}, "tier"),
         ({"instruction": "2 + 2?", "output": "4"}, "tier"),
         ({"input": "2 + 2?", "target": "4"}, "metadata"),
-        ({"messages": said(("user", "2 + 2?"), ("assistant", "4"))}, "tools"),
+        ({"messages": said(("user", "2 + 2?"), ("assistant", "4"))}, "metadata"),
     ],
 )
 def test_a_further_key_of_a_tools_questions_is_kept_or_named(tmp_path, row, column):

@@ -68,9 +68,6 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
     chats = [_Conversation()] * len(table)
     for row, chat in found.items():
         chats[row] = chat = chat.ending(texts[row] or "")
-        if text == "text" and any(each.attachments for each in chat.messages):
-            problem = "a message holds an image or other media, and only text can be sent."
-            raise table.fault(row, f"{problem} Write it as text, or remove the row.")
         texts[row] = readable(chat.messages, chat.turns)
     changed = {
         text: texts,
@@ -124,6 +121,8 @@ def _conversations(
         try:
             if given:
                 found[row] = _conversation(given, "" if exported else text, unsent)
+                if not exported and "score" not in table and "winner" not in table:
+                    _refuse_unnoted_media(found[row], text)
         except (UnknownShape, _Unusable) as problem:
             if isinstance(problem, UnknownShape) or (not text and "model" not in table):
                 raise table.fault(row, str(problem)) from None
@@ -134,6 +133,18 @@ def _conversations(
         names = ", ".join(repr(key[:40]) for key in sorted(unsent)[:20])
         notice(f"{table.path}: only a message's role and content are sent, and not {names}.")
     return found
+
+
+def _refuse_unnoted_media(chat: _Conversation, text: str) -> None:
+    """A question without its image is another question. A tool's reader notes it in the text."""
+    if (
+        any(each.attachments for each in chat.messages)
+        and text != readable(chat.messages, ()).strip()
+    ):
+        raise UnknownShape(
+            "a message holds an image or other media, and only text can be sent. Write it as "
+            "text, or remove the row."
+        )
 
 
 def _is_like_messages(text: str) -> bool:
