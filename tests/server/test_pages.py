@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from peerjury.events.store import open_store
 from peerjury.events.writer import LogWriter
-from peerjury.report.pages.evidence import Room
+from peerjury.report.pages.evidence import PageBudget
 from peerjury.server.pages import views
 from tests.support import records, write_log
 from tests.support.router import served
@@ -99,7 +100,7 @@ def test_a_person_works_the_queue(jury, visit):
 
 
 def test_a_search_reaches_what_the_page_left_out(made, visit, monkeypatch):
-    monkeypatch.setattr(views, "_ROOM", Room(rows=220))
+    monkeypatch.setattr(views, "_ROOM", PageBudget(rows=220))
     with served([made["scores"]]) as url:
         page = visit(url)
         held = page.locator(".dossier").evaluate_all("(all) => all.map((one) => one.dataset.key)")
@@ -123,7 +124,7 @@ def test_several_runs_are_listed_and_compared_even_if_one_is_damaged(made, jury,
 
 def test_another_site_cannot_post(made, jury, browser):
     with served([jury]) as url:
-        address = f"{url}/runs/1/decisions"
+        address = f"{url}{views.ServedRun(open_store(jury)).address}/decisions"
         (other := jury / "other.html").write_text("<p>Another site</p>", encoding="utf-8")
         page = browser.new_page()
         page.goto(other.as_uri())
@@ -157,7 +158,7 @@ def test_another_site_cannot_post(made, jury, browser):
 )
 def test_a_bad_request_is_explained_and_changes_nothing(jury, route, sent, message):
     with served([jury]) as url:
-        answer = post(f"{url}/runs/1/{route}", json=sent)
+        answer = post(f"{url}{views.ServedRun(open_store(jury)).address}/{route}", json=sent)
     assert answer.status_code == 400 and message in answer.json()["error"]["message"]
     assert not decisions(jury)
 

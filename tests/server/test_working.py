@@ -135,9 +135,10 @@ def test_a_tab_left_open_over_a_restart_writes_only_to_its_own_run(jury, tmp_pat
     copy = shutil.copytree(jury, tmp_path / "elsewhere" / "jury")
     with served([jury]) as url:
         page = visit(url, refusals=True)
-        page.goto(f"{url}/runs/1#verdicts")
+        page.goto(f"{url}/#verdicts")
         own = page.url
-        assert "/runs/1#" not in own and own.endswith("#verdicts")
+        assert "/runs/" in own and own.endswith("#verdicts")
+        assert httpx.get(f"{url}/runs/1").status_code == 404
         case = opened(page, "refund")
     expect(page.locator("#pulse")).to_have_text("Not updating. The server does not answer.")
     port = httpx.URL(url).port

@@ -52,10 +52,9 @@ class _Site:
         self.runs = [ServedRun(open_store(run)) for run in runs]
 
     def run(self, request: Request) -> ServedRun:
-        """Find a run by its identity, or by its place on the command line, which no page uses."""
         name = request.path_params["run"]
-        for place, run in enumerate(self.runs, 1):
-            if name == str(place) or run.address == f"/runs/{name}":
+        for run in self.runs:
+            if run.address == f"/runs/{name}":
                 return run
         raise _NotServed(
             "This run is not served here any more. Serve its folder again, or open the front page."
