@@ -101,9 +101,11 @@ class Prompt:
         prefixes: tuple[int, ...] = (),
     ) -> None:
         said = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
-        vars(self).update(
-            messages=said, schema=schema, max_tokens=max_tokens, row=row, prefixes=prefixes
-        )
+        object.__setattr__(self, "messages", said)
+        object.__setattr__(self, "schema", schema)
+        object.__setattr__(self, "max_tokens", max_tokens)
+        object.__setattr__(self, "row", row)
+        object.__setattr__(self, "prefixes", prefixes)
 
     @property
     def is_plain(self) -> bool:

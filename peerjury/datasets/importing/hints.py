@@ -44,7 +44,7 @@ def hint(
         columns = [
             "question",
             "model",
-            *["answer"] * bool(guessed["answer"] or not guessed["score"]),
+            *(["answer"] if guessed["answer"] or not guessed["score"] else []),
         ]
         if guessed["winner"]:
             columns = ["model_a", "model_b", "winner"]
@@ -67,7 +67,9 @@ def hint(
         for name, value in pairs.items()
     ]
     first = read_number(str(cells.get(guessed["score"] or ""))) if "score" in columns else None
-    return f"Try {' '.join(options)}{' --scale 0:1' * (first is not None and 0 <= first < 1)}"
+    if first is not None and 0 <= first < 1:
+        options.append("--scale 0:1")
+    return f"Try {' '.join(options)}"
 
 
 def gold_beside_reply(source: Source, table: InputTable, *, plan: bool = False) -> None:
