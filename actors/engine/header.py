@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.table_rows import StoredRows
+from peerjury.actors.protocols.ballots import unshown_in
 from peerjury.actors.protocols.extension import differences
 from peerjury.actors.protocols.prompts import built_in
-from peerjury.actors.protocols.rubrics import unshown_in
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
 from peerjury.events.base import digest

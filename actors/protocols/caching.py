@@ -4,32 +4,32 @@ A built-in template has the instructions with the rubric, then the question with
 the answers. So there are two prefixes, and each is marked only if it adds enough by itself.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.protocols.ballots import ballot_template
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Prefix, Work
-from peerjury.events.plan.judging import JudgedSection
+from peerjury.events.plan.plan import Plan
 
 _LEAST_TOKENS = 1024
-_AFTER_INSTRUCTIONS = re.compile(r"^Today's date is ", re.MULTILINE)
-_AFTER_QUESTION = re.compile(r"^(Answer A was written by |<<<Answer A )", re.MULTILINE)
 
 
 def with_prefixes(prompt: Prompt, protocol: EvaluationProtocol, work: Work) -> Prompt:
     if work.step != "judge" or approximate_tokens([text := prompt.text]) < _LEAST_TOKENS:
         return prompt
     ends = [0]
-    for again, after in zip(
-        protocol.reuse(work), (_AFTER_INSTRUCTIONS, _AFTER_QUESTION), strict=True
-    ):
-        end = found.start() if again and (found := after.search(text)) else 0
+    for end in protocol.reused_prefixes(work) if _is_built_in(protocol.setup.plan) else ():
         if approximate_tokens([text[ends[-1] : end]]) >= _LEAST_TOKENS:
             ends.append(end)
     return replace(prompt, prefixes=tuple(ends[1:]))
+
+
+def _is_built_in(plan: Plan) -> bool:
+    """A user's own template may start with anything, so nothing in it is marked."""
+    return ballot_template(plan) not in plan.prompts
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,14 @@ class BallotGroup:
     """The answers on a ballot. They shape its schema, and another schema has another cache."""
 
 
-def prefixes(spec: JudgedSection, sittings: Iterable[BallotGroup]) -> tuple[Prefix, ...]:
+def prefixes(plan: Plan, groups: Iterable[BallotGroup]) -> tuple[Prefix, ...]:
     """Foresee what `with_prefixes` will mark for one judge. The template's words are left out."""
-    rubric = approximate_tokens([spec.rubric or "", *spec.criteria.values()])
+    if not _is_built_in(plan):
+        return ()
+    rubric = approximate_tokens([plan.judged.rubric or "", *plan.judged.criteria.values()])
     apart = rubric if rubric >= _LEAST_TOKENS else 0
     found, ballots = [], Counter[int]()
-    for each in sittings:
+    for each in groups:
         ballots[each.shown] += each.questions * each.ballots
         end = rubric + each.context_tokens
         if each.ballots > 1 and end - apart >= _LEAST_TOKENS:

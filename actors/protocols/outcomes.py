@@ -18,7 +18,10 @@ REMINDER = "\n\nYour last reply could not be read. Reply with only the JSON that
 _LEAST_SHARE = 0.25
 """Of the output, what a cut-off answer must have had for the cut to be its own doing."""
 _STUB_TOKENS = 100
-_ABOUT_WORK = ("model", "step", "question", "mode", "role", "subjects", "repeat", "experiment")
+_ABOUT_WORK = (
+    *("model", "step", "question", "trial"),
+    *("mode", "role", "subjects", "repeat", "experiment"),
+)
 
 
 def fingerprint(prompt: Prompt) -> str:

@@ -1,12 +1,10 @@
 """Pairs of answers whose better one is plain, put to a judge on the plan's own ballot."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
-from peerjury.actors.calls import Reply
 from peerjury.actors.protocols.work import Sample, Setup, Work
-from peerjury.events.schema import AnswerGiven, JudgmentCast, QuestionAsked
+from peerjury.events.schema import QuestionAsked
 
 BETTER, WORSE = "model-k", "model-m"
 """The authors, whose names give nothing away."""
@@ -43,41 +41,26 @@ PAIRS = (
 )
 
 
-def comparisons(setup: Setup, judge: str) -> Iterator[list[Sample]]:
+def comparisons(setup: Setup, name: str) -> Iterator[list[Sample]]:
     """Yield the ballots of each comparison: a pair in one order, or for a juror each answer."""
+    # The simulator reads `PAIRS`, and should not have to load the judges for that.
+    from peerjury.actors.protocols.ballots import Entry, ballot_on, judges_of, judgment
+
+    judge = judges_of(setup)[name]
+
+    def sample(asked: QuestionAsked, answers: dict[str, str]) -> Sample:
+        ballot = ballot_on(setup.plan, asked, answers.values())
+        work = Work(asked.question, name, "judge", 0, asked.question, "blind", "peer")
+        return Sample(
+            judge.prompt(ballot),
+            lambda reply: [judgment(work, map(Entry, answers), judge.read(ballot, reply.text))],
+        )
+
     for number, pair in enumerate(PAIRS, 1):
         asked = QuestionAsked(question=f"pair-{number}", text=pair.question)
-        answers = {BETTER: pair.better, WORSE: pair.worse}
+        better, worse = {BETTER: pair.better}, {WORSE: pair.worse}
         if setup.plan.jury:
-            yield _apart(setup, judge, asked, answers)
+            yield [sample(asked, better), sample(asked, worse)]
         else:
-            for order in ((BETTER, WORSE), (WORSE, BETTER)):
-                yield [_together(setup, judge, asked, answers, order)]
-
-
-def _together(
-    setup: Setup, judge: str, asked: QuestionAsked, answers: dict[str, str], order: tuple[str, str]
-) -> Sample:
-    # The simulator reads `PAIRS`, and should not have to load the protocols for that.
-    from peerjury.actors.protocols.tournament.round import Ballot, QuestionRound
-    from peerjury.actors.protocols.tournament.wording import Wording
-
-    wording, round = Wording(setup), QuestionRound(asked.question, 0, asked, answers=answers)
-    work = Work(asked.question, judge, "judge", 0, asked.question, "blind", "peer", order)
-    ballot = Ballot(work, order)
-
-    def read(reply: Reply) -> list[JudgmentCast]:
-        return [wording.judgment(round, ballot, reply.text)]
-
-    return Sample(wording.ballot(round, ballot), read)
-
-
-def _apart(setup: Setup, judge: str, asked: QuestionAsked, answers: dict[str, str]) -> list[Sample]:
-    from peerjury.actors.protocols.jury.protocol import Jury
-
-    jury = Jury(setup)
-    jury.fold(asked)
-    for author, text in answers.items():
-        jury.fold(AnswerGiven(question=asked.question, model=author, text=text))
-    works = [work for work in jury.pending() if work.model == judge]
-    return [Sample(jury.prompt(work), partial(jury.read, work)) for work in works]
+            yield [sample(asked, better | worse)]
+            yield [sample(asked, worse | better)]

@@ -6,10 +6,7 @@ from typing import Any
 import orjson
 
 from peerjury.actors.calls import Reply
-from peerjury.actors.judges.reading.ballots import read_marks, why_unscored
 from peerjury.actors.judges.reading.errors import Unreadable
-from peerjury.actors.judges.reading.marks import ScoreReading
-from peerjury.actors.judges.reading.shapes import Scale, labels
 from peerjury.actors.protocols.work import Setup, Work
 from peerjury.events.base import storable
 from peerjury.events.schema import AnswerGiven, EvidenceGathered, JudgmentCast, Mark, Source
@@ -51,19 +48,9 @@ def answer(work: Work, reply: Reply) -> AnswerGiven:
 def answer_event(work: Work, text: str = "", **more: Any) -> AnswerGiven:
     """An answer that is all claims needs no text, since the raw reply is in the call."""
     question = work.question or ""
-    return AnswerGiven(work_id=work.id, question=question, model=work.model, text=text, **more)
-
-
-def readings(reply: str, count: int, scale: Scale, shown: Sequence[str]) -> list[ScoreReading]:
-    """Read a ballot on `count` answers, in their order.
-
-    At least one has a score, or a 0 or less under the scale: that is a verdict, and it is kept.
-    """
-    names = labels(count)
-    said = read_marks(reply, names, scale=scale, answers=shown)
-    if not any(reading.is_verdict for reading in said.values()):
-        raise why_unscored(reply, names, scale, shown)
-    return [said.get(name, ScoreReading()) for name in names]
+    return AnswerGiven(
+        work_id=work.id, question=question, model=work.model, trial=work.trial, text=text, **more
+    )
 
 
 def judgment(work: Work, marks: Iterable[Mark], **more: Any) -> JudgmentCast:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols.masking import MASKING
+from peerjury.events.base import digest
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, Mode, Role
 
@@ -26,9 +27,9 @@ class Setup:
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """One reply that is owed. It holds no text; its protocol builds the prompt when it is due.
+    """One reply that is pending. It holds no text; its protocol builds the prompt when it is due.
 
-    The id is a `digest` of the step, model, inputs, mode and repeat, never of the time or attempt.
+    The id hashes the step, model, inputs, mode, trial and repeat, never the time or attempt.
     """
 
     id: str
@@ -44,6 +45,12 @@ class Work:
     """That of the answer to give, or of the answers to judge. It is in the id only if not 0."""
     repeat: int = 0
     experiment: str | None = None
+
+
+def work_id(*parts: object, **numbers: int) -> str:
+    """Hash what identifies work. A number such as `trial` is left out at 0, as older runs did."""
+    counted = {name: number for name, number in numbers.items() if number}
+    return digest(*parts, counted) if counted else digest(*parts)
 
 
 @dataclass(frozen=True)
@@ -78,11 +85,11 @@ class Sample:
 
 
 class EvaluationProtocol(ABC):
-    """Folds events into state and says what work is owed. No clock, file, network or Ray.
+    """Folds events into state and says what work is pending. No clock, file, network or Ray.
 
     The engine folds the log, calls `pending`, and from then on alternates the two. A `WorkFailed`
     that is folded settles its work: on a resume the engine withholds the ones to be tried again.
-    So what is owed must follow from which events were folded, not from their order. Events of
+    So what is pending must follow from which events were folded, not from their order. Events of
     other protocols and of imports are folded too, and are to be ignored.
     """
 
@@ -126,12 +133,12 @@ class EvaluationProtocol(ABC):
     def forecast(self) -> Sequence[Forecast]:
         """Estimate the whole of the work from the plan and the given events, done or not."""
 
-    def reuse(self, work: Work) -> tuple[bool, bool]:
-        """Say whether this judge is sent the ballot's instructions again, and its question too.
+    def reused_prefixes(self, work: Work) -> tuple[int, int]:
+        """Return where a ballot's instructions end, and where its question ends.
 
-        Only for a built-in template, which starts with those two.
+        Either is 0 unless the same judge is sent that part again.
         """
-        return False, False
+        return 0, 0
 
     def notices(self) -> Sequence[str]:
         """Return what the user should know before the first call."""

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from peerjury.events.base import Name
 from peerjury.events.plan.section import Section
@@ -27,6 +27,10 @@ class JudgedSection(Section):
     """The lowest and the highest score."""
     flags: tuple[Name, ...] = ()
     """The faults that a judge may name."""
+    repeats: PositiveInt = 1
+    """How many times each ballot is cast."""
+    show_references: bool = False
+    """Whether judges see a question's reference answer."""
 
     @field_validator("rubric_file")
     @classmethod

@@ -57,6 +57,7 @@ class JurySpec(JudgedSection):
     """Jurors score outputs or traces against a rubric. Every model that may judge is a juror."""
 
     may_change: ClassVar[frozenset[str]] = frozenset({"items", "jurors", "on_divergence"})
+    may_grow: ClassVar[frozenset[str]] = frozenset({"repeats"})
 
     rubric: str = Field("", validate_default=True)
     """What the jurors are to judge by."""
@@ -64,8 +65,10 @@ class JurySpec(JudgedSection):
     """The lowest and the highest score."""
     flags: tuple[Name, ...] = tuple(TAXONOMY)
     """The failure categories that jurors may cite, before `failure_categories` adds any."""
+    show_references: bool = True
+    """Whether jurors see a question's reference answer."""
     items: TableFile | None = None
-    """An answers table: question, model, answer, and optionally question_text and category."""
+    """An earlier run, or a table with question, model, answer and optionally question_text."""
     jurors: dict[Name, Juror] = Field(default_factory=dict)
     """Weights and expertise, by model name. A juror left unnamed weighs 1."""
     failure_categories: dict[Name, str] = Field(default_factory=dict)

@@ -90,10 +90,6 @@ class TournamentSpec(JudgedSection):
     """In a full design, how many judges return to an old question for a model that joins."""
     bias_sample: float = Field(1.0, ge=0, le=1)
     """The share of questions with self-judgments and the other modes; 0.2 in a sparse design."""
-    repeats: PositiveInt = 1
-    """How many times each ballot is cast."""
-    show_references: bool = False
-    """Whether judges see a question's reference answer."""
     show_evidence: bool = Field(True, exclude_if=lambda shown: shown)
     """Whether judges see the search results that the answerers were given."""
     as_written: bool = Field(False, exclude_if=lambda written: not written)
@@ -188,10 +184,12 @@ class TournamentSpec(JudgedSection):
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         authors = [model.name for model in models if "answer" in model.roles]
         judges = {model.name for model in models if "judge" in model.roles}
-        if len(authors) < 2:
+        if not authors:
+            raise ValueError("a tournament needs a model that answers; give one the role answer")
+        if len(authors) == 1 and (self.goal or self.ballot == "pairwise"):
             raise ValueError(
-                f"a tournament needs at least two models that answer, and this has "
-                f"{len(authors)}; add another under models"
+                f"{'a goal' if self.goal else 'a pairwise ballot'} needs at least two models that "
+                f"answer, and this has only {authors[0]}; add another under models"
             )
         if not self.has_questions and not any("ask" in model.roles for model in models):
             raise ValueError("no model has the role ask; give it to one, or set questions: FILE")

@@ -40,7 +40,7 @@ def simulated_mind(plan: Plan) -> Mind:
 
 
 @dataclass
-class BallotGroup:
+class Stretch:
     """One stretch of a run: its whole log so far, and the calls that this stretch made."""
 
     protocol: Tournament
@@ -48,12 +48,12 @@ class BallotGroup:
     calls: list[tuple[Work, str, str | None]] = field(default_factory=list)
 
 
-def opened(plan: Plan, earlier: Sequence[Event] = (), given: Iterable[Event] = ()) -> BallotGroup:
+def opened(plan: Plan, earlier: Sequence[Event] = (), given: Iterable[Event] = ()) -> Stretch:
     """Start or resume a run as the engine does, withholding failures that are to be retried."""
     stored = {"version": "", "plan": plan.stored(), "templates": built_in()}
     start = {"format": FORMAT, "kind": "tournament", "date": DATE, "seed": 0, "scale": (1, 10)}
     opening = RunResumed(**stored) if earlier else RunStarted(**stored, **start)
-    sitting = BallotGroup(Tournament(Setup(plan, built_in(), DATE)), [*earlier, opening, *given])
+    sitting = Stretch(Tournament(Setup(plan, built_in(), DATE)), [*earlier, opening, *given])
     for event in sitting.events:
         if not (isinstance(event, WorkFailed) and event.retry):
             sitting.protocol.fold(event)
@@ -68,7 +68,7 @@ def play(
     mind: Mind | None = None,
     disorder: random.Random | None = None,
     most_calls: int | None = None,
-) -> BallotGroup:
+) -> Stretch:
     """Do all the work that is owed, by priority or in a random order."""
     sitting, mind = opened(plan, earlier, given), mind or simulated_mind(plan)
     protocol, queue = sitting.protocol, []
@@ -92,7 +92,7 @@ def tables_of(events: Iterable[Event]) -> Tables:
 
 
 def _outcome(protocol: Tournament, work: Work, reply: str | None) -> Sequence[Event]:
-    about = ("model", "step", "question", "mode", "role", "subjects", "repeat")
+    about = ("model", "step", "question", "mode", "role", "subjects", "repeat", "trial")
     try:
         if reply is not None:
             return protocol.read(work, Reply(reply))

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.actors.calls import Prompt
-from peerjury.actors.judges.reading.errors import Unreadable
-from peerjury.actors.judges.reading.shapes import ballot_schema, labels
-from peerjury.actors.protocols import steps
+from peerjury.actors.judges.judge import DisputeBallot
+from peerjury.actors.judges.model import ArbiterJudge
+from peerjury.actors.judges.reading.shapes import labels
 from peerjury.actors.protocols.arbitration.disputes import (
     ArbitrationCase,
     ArbitrationRound,
@@ -19,16 +19,15 @@ from peerjury.actors.protocols.arbitration.disputes import (
     Findings,
     one_line,
 )
+from peerjury.actors.protocols.ballots import Entry, judgment
 from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
-from peerjury.actors.protocols.rubrics import criteria_of
-from peerjury.actors.protocols.work import Work
-from peerjury.actors.templates import fill
+from peerjury.actors.protocols.work import Setup, Work, work_id
 from peerjury.events.base import digest
 from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
+from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.models import ModelSpec
-from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import Event, JudgmentCast, Mark, QuestionAsked
+from peerjury.events.schema import AnswerId, Event, JudgmentCast, QuestionAsked
 from peerjury.projections.arbiters.disputes import Dispute, PanelMeans
 from peerjury.projections.arbiters.rulings import battle_result
 from peerjury.projections.jury.verdicts import has_jury, verdicts
@@ -44,7 +43,10 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class _ShownDispute:
-    """All that a prompt is built from. It has no author in it."""
+    """All that a prompt is built from. It has no author in it.
+
+    Work ids hash it, so its fields and their order are part of the log's format.
+    """
 
     rubric: str | None
     question: str | None
@@ -55,52 +57,34 @@ class _ShownDispute:
 
 class AnswerCase(ArbitrationCase):
     def __init__(
-        self,
-        question: str,
-        authors: tuple[str, ...],
-        shown: _ShownDispute,
-        criteria: Mapping[str, str],
+        self, answers: Sequence[AnswerId], shown: _ShownDispute, setup: Setup, spec: JudgedSection
     ) -> None:
-        self.question, self.subjects, self.cells = question, authors, (_WHOLE,)
-        self.key = digest(question, authors, shown, *criteria.items())
-        self._shown, self._criteria = shown, criteria
-        self._labels = labels(len(authors))
-        self.has_text = all(shown.answers)
+        self.question, self.trial, self.cells = answers[0].question, answers[0].trial, (_WHOLE,)
+        self.subjects = tuple(answer.model for answer in answers)
+        trials = {f"trial {place}": answer.trial for place, answer in enumerate(answers)}
+        self.key = work_id(self.question, self.subjects, shown, *spec.criteria.items(), **trials)
+        self._entries = [Entry(a.model, a.trial, place) for place, a in enumerate(answers, 1)]
+        self._shown, self.has_text = shown, all(shown.answers)
+        on_scale = spec.model_copy(update={"scale": shown.scale})
+        self._judge = ArbiterJudge(setup.templates["arbiter_answer"], on_scale)
 
-    def prompt(self, templates: Mapping[str, str], round_: ArbitrationRound) -> Prompt:
-        shown = self._shown
-        text = fill(
-            templates["arbiter_answer"],
-            rubric=shown.rubric,
-            criteria=[*self._criteria.items()],
-            question=shown.question,
-            answers=[
-                {"label": k, "text": v} for k, v in zip(self._labels, shown.answers, strict=True)
-            ],
-            opinions=shown.opinions,
+    def _ballot(self, round_: ArbitrationRound) -> DisputeBallot:
+        return DisputeBallot(
+            question=self._shown.question or "",
+            answers=tuple(text or "" for text in self._shown.answers),
+            rubric=self._shown.rubric,
+            opinions=self._shown.opinions,
             rulings=round_.rulings_on(_WHOLE),
             chair=round_.chair,
-            low=f"{shown.scale[0]:g}",
-            high=f"{shown.scale[1]:g}",
         )
-        return Prompt(text, ballot_schema(self._labels, shown.scale, criteria=self._criteria))
+
+    def prompt(self, templates: Mapping[str, str], round_: ArbitrationRound) -> Prompt:
+        return self._judge.prompt(self._ballot(round_))
 
     def read(self, work: Work, round_: ArbitrationRound, reply: str) -> Event:
-        texts = [text for text in self._shown.answers if text]
-        said = steps.readings(reply, len(self.subjects), self._shown.scale, texts)
-        if any(reading.score is None for reading in said):
-            raise Unreadable(f"The reply lacks a valid score for {' or '.join(self._labels)}.")
-        marks = (
-            Mark(
-                model=author,
-                position=place,
-                score=reading.score,
-                reason=reading.reason,
-                criteria=criteria_of(reading, self._criteria),
-            )
-            for place, (author, reading) in enumerate(zip(self.subjects, said, strict=True), 1)
-        )
-        return steps.judgment(work, marks, role="arbiter", mode="blind", round=round_.round)
+        ruling = self._judge.read(self._ballot(round_), reply)
+        more = {"role": "arbiter", "mode": "blind", "round": round_.round}
+        return judgment(work, self._entries, ruling, **more)
 
     def findings(self, event: Event) -> Findings:
         if not isinstance(event, JudgmentCast):
@@ -110,22 +94,22 @@ class AnswerCase(ArbitrationCase):
         share = battle_result(*scores) / 100 if scores[1:] else (scores[0] - low) / (high - low)
         said = " ".join(
             f"scored answer {label} at {mark.score:g}. {mark.reason or ''}"
-            for label, mark in zip(self._labels, event.marks, strict=True)
+            for label, mark in zip(labels(len(event.marks)), event.marks, strict=True)
         )
         return {_WHOLE: Finding(share, one_line(said))}
 
 
-def sample_dispute(plan: Plan) -> AnswerCase:
+def sample_dispute(setup: Setup) -> AnswerCase:
     """Make up a case on which two judges are as far apart as the plan's scale allows."""
-    rubric, (low, high) = plan.judged.rubric, plan.scale
+    spec, (low, high) = setup.plan.judged, setup.plan.scale
     said = [_scored(low, (), "It repeats itself."), _scored(high, (), "It is correct.")]
     shown = _ShownDispute(
-        rubric, QUESTION, (ANSWER,), _listed(said, _names_pattern(())), (low, high)
+        spec.rubric, QUESTION, (ANSWER,), _listed(said, _names_pattern(())), (low, high)
     )
-    return AnswerCase("sample", ("sample",), shown, plan.judged.criteria)
+    return AnswerCase([AnswerId("sample", "sample")], shown, setup, spec)
 
 
-def answer_cases(scores: Scores, limit: int | None, masking: int) -> list[AnswerCase]:
+def answer_cases(scores: Scores, limit: int | None, setup: Setup) -> list[AnswerCase]:
     """Return the verdicts that require review, or else the most disputed answers or battles."""
     tables, names = scores.tables, _names_pattern([*scores.models, *scores.judges])
     if jury := has_jury(tables):
@@ -137,7 +121,8 @@ def answer_cases(scores: Scores, limit: int | None, masking: int) -> list[Answer
         disputed = [
             _disputed(dispute, table.take(dispute.rows).to_pylist()) for dispute in disputes
         ]
-    wanted = pa.array([question for question, _, _ in disputed], pa.string())
+    questions = {ids[0].question for ids, _ in disputed}
+    wanted = pa.array(questions, pa.string())
 
     def rows(name: str, columns: Sequence[str] | None = None) -> list[Row]:
         table = tables.read(name, columns)
@@ -149,36 +134,35 @@ def answer_cases(scores: Scores, limit: int | None, masking: int) -> list[Answer
         if not text or not author:
             return text
         model = specs.get(author) or ModelSpec(name=author, model=f"imported/{author}")
-        return mask(text, model, masking)
+        return mask(text, model, setup.masking)
 
     spec = tables.plan.judged
-    asked = {question: QuestionAsked(question=question) for question, _, _ in disputed}
+    asked = {question: QuestionAsked(question=question) for question in questions}
     asked |= {row["question"]: question_of(row) for row in rows("questions")}
     answers = {}
-    for row in rows("answers", ["question", "model", *ANSWER_FIELDS]):
+    for row in rows("answers", ["question", "model", "trial", *ANSWER_FIELDS]):
         if row["old_trace"] and not jury:  # Arbiters were shown a tournament's trace as its JSON.
             row |= {"old_trace": False, "messages": ()}
-        answers[row["question"], row["model"]] = exchange(asked[row["question"]], row).answer
-    return [
-        AnswerCase(
-            question,
-            authors,
-            _ShownDispute(
-                rubric="\n\n".join(filter(None, [spec.rubric, asked[question].rubric])) or None,
-                question=masked(exchange(asked[question]).question, asked[question].asker) or None,
-                answers=tuple(masked(answers.get((question, name)), name) for name in authors),
-                opinions=_listed(opinions, names),
-                scale=tables.scale,
-            ),
-            spec.criteria,
+        key = AnswerId(row["question"], row["model"], row["trial"])
+        answers[key] = exchange(asked[key.question], row).answer
+
+    def case(ids: Sequence[AnswerId], opinions: Sequence[_Opinion]) -> AnswerCase:
+        question = asked[ids[0].question]
+        shown = _ShownDispute(
+            rubric="\n\n".join(filter(None, [spec.rubric, question.rubric])) or None,
+            question=masked(exchange(question).question, question.asker) or None,
+            answers=tuple(masked(answers.get(each), each.model) for each in ids),
+            opinions=_listed(opinions, names),
+            scale=tables.scale,
         )
-        for question, authors, opinions in disputed
-    ]
+        return AnswerCase(ids, shown, setup, spec)
+
+    return [case(*each) for each in disputed]
 
 
 _Opinion = tuple[float, str, str]
 """What to sort it by, the verdict in our words, and the judge's own."""
-_Disputed = tuple[str, tuple[str, ...], list[_Opinion]]
+_Disputed = tuple[list[AnswerId], list[_Opinion]]
 
 
 def _unsettled_verdicts(scores: Scores) -> list[_Disputed]:
@@ -190,8 +174,7 @@ def _unsettled_verdicts(scores: Scores) -> list[_Disputed]:
     ]
     return [
         (
-            verdict.question,
-            (verdict.model,),
+            [AnswerId(verdict.question, verdict.model, verdict.trial)],
             [_scored(o.score, o.failure_categories, o.reason) for o in verdict.opinions],
         )
         for verdict in sorted(found, key=lambda verdict: (not verdict.disputed, -verdict.dispute))
@@ -208,7 +191,7 @@ def _disputed(dispute: Dispute, rows: Sequence[Row]) -> _Disputed:
         opinions = [
             _scored(r["score"], r["flags"], r["reason"]) for r in rows if r["score"] is not None
         ]
-        return dispute.question, dispute.models, opinions
+        return [AnswerId(dispute.question, dispute.models[0], rows[0]["trial"])], opinions
     authors = tuple(sorted(dispute.models, key=lambda name: digest(dispute.question, name)))
     opinions = []
     for row in rows:
@@ -216,7 +199,8 @@ def _disputed(dispute: Dispute, rows: Sequence[Row]) -> _Disputed:
         chosen = {"first": first, "second": second}.get(row["winner"])
         verdict = f"preferred {chosen or 'neither'}, having been shown {first} first."
         opinions.append(({"A": 0, None: 1, "B": 2}[chosen], verdict, row["reason"] or ""))
-    return dispute.question, authors, opinions
+    trials = {rows[0][f"model_{side}"]: rows[0][f"trial_{side}"] for side in "ab"}
+    return [AnswerId(dispute.question, name, trials[name]) for name in authors], opinions
 
 
 def _names_pattern(names: Iterable[str]) -> re.Pattern[str]:

@@ -45,6 +45,7 @@ class ArbitrationCase(ABC):
     """A digest of all that is shown, so that the same case is never paid for twice."""
     question: str
     subjects: tuple[str, ...]
+    trial: int = 0
     cells: tuple[str, ...]
 
     @abstractmethod

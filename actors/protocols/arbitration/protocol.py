@@ -121,7 +121,7 @@ class Arbitration(EvaluationProtocol):
         else:
             self._notices = _outsiders(arbiters, _ranked(run, everyone))
             self._cases = disputes = answer_cases(
-                read_scores(tables, rules), self._spec.disputes, self.setup.masking
+                read_scores(tables, rules), self._spec.disputes, setup
             )
             if unseen := sum(not case.has_text for case in disputes):
                 self._notices.append(
@@ -193,6 +193,7 @@ class Arbitration(EvaluationProtocol):
             question=case.question,
             role="arbiter",
             subjects=case.subjects,
+            trial=case.trial,
             experiment=name,
         )
         self._rounds[work.id] = index, round_
@@ -235,7 +236,7 @@ class Arbitration(EvaluationProtocol):
     @classmethod
     def samples_ahead(cls, setup: Setup) -> Mapping[str, Sample]:
         plan = setup.plan
-        case = sample_matrix(plan.audit) if plan.audit else sample_dispute(plan)
+        case = sample_matrix(plan.audit) if plan.audit else sample_dispute(setup)
         work, round_ = Work(case.key, "sample", "arbitrate"), ArbitrationRound(1, case.cells)
         sample = Sample(
             case.prompt(setup.templates, round_), lambda reply: case.read(work, round_, reply.text)

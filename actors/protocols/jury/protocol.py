@@ -1,29 +1,24 @@
 """The jury: every juror scores every answer against the rubric, alone and without its author."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.judges.reading.shapes import ballot_schema
-from peerjury.actors.protocols import steps
-from peerjury.actors.protocols.answering import template_values
+from peerjury.actors.judges.judge import Ballot
+from peerjury.actors.protocols.ballots import Entry, ballot_on, judges_of, judgment, unshown
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens
-from peerjury.actors.protocols.rubrics import criteria_of, judged_by, unshown
-from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
-from peerjury.actors.templates import fill
-from peerjury.events.base import digest
+from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work, work_id
 from peerjury.events.conversation import exchange, request_in
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     AnswerGiven,
+    AnswerId,
     Event,
     JudgmentCast,
-    Mark,
     QuestionAsked,
     WorkFailed,
 )
@@ -37,11 +32,12 @@ class _OpenItem:
 
     text: str
     masked: bool
-    waiting: dict[str, Work]
+    waiting: set[str]
+    """The ids of its unsettled work."""
 
 
 class Jury(EvaluationProtocol):
-    """Judges every answer that it folds, whether from a table, a router or a fallback."""
+    """Judges every answer that it folds, whether from a table, a run, a router or a fallback."""
 
     template_names = ("jury_judge",)
     ballot_steps = ("judge",)
@@ -55,18 +51,12 @@ class Jury(EvaluationProtocol):
             _check_fallbacks(plan)
         self._spec = plan.jury
         self._models = {model.name: model for model in plan.models}
-        self._jurors = [model.name for model in plan.with_role("judge")]
-        self._schema = ballot_schema(
-            ["A"],
-            self._spec.scale,
-            list(self._spec.taxonomy),
-            flags_key="failure_categories",
-            criteria=self._spec.criteria,
-        )
+        self._jurors = judges_of(setup)
         self._questions: dict[str, QuestionAsked] = {}
-        self._tokens: dict[tuple[str, str], int] = {}
-        self._open_items: dict[tuple[str, str], _OpenItem] = {}
-        self._answers: Counter[str] = Counter()
+        self._tokens: dict[AnswerId, int] = {}
+        self._open_items: dict[AnswerId, _OpenItem] = {}
+        self._ballots: Counter[str] = Counter()
+        """How many each juror casts, by question."""
         self._blank: list[str] = []
         self._without_request: dict[str, None] = {}
         self._settled: set[str] = set()
@@ -77,122 +67,102 @@ class Jury(EvaluationProtocol):
             self._questions[event.question] = event
         elif isinstance(event, AnswerGiven) and event.role is None:
             self._open(event)
-        elif isinstance(event, JudgmentCast):
-            self._settle(event.work_id, event.question, [mark.model for mark in event.marks])
-        elif isinstance(event, WorkFailed):
-            self._settle(event.work_id, event.question, event.subjects)
+        elif isinstance(event, JudgmentCast) and event.work_id and event.marks:
+            mark = event.marks[0]
+            self._settle(event.work_id, AnswerId(event.question or "", mark.model, mark.trial))
+        elif isinstance(event, WorkFailed) and event.work_id and event.subjects:
+            self._settle(event.work_id, _answer_id(event))
 
     def _open(self, answer: AnswerGiven) -> None:
-        item = answer.question, answer.model
-        if item in self._tokens:
+        if answer.id in self._tokens:
             return
         if not answer.text.strip():
             self._blank.append(answer.question)
             return
-        text = exchange(self._asked(answer.question), answer).answer
-        self._tokens[item] = approximate_tokens([text])
-        self._answers[answer.question] += 1
-        works = (
-            Work(
-                digest("jury", juror, *item),
-                juror,
-                "judge",
-                # Item by item, so that a run which stops early leaves whole verdicts.
-                priority=len(self._tokens),
-                question=answer.question,
-                mode="blind",
-                role="juror",
-                subjects=(answer.model,),
-            )
-            for juror in self._jurors
-        )
-        if waiting := {work.id: work for work in works if work.id not in self._settled}:
-            if not self._asked(answer.question).text and not request_in(answer):
+        asked = self._asked(answer.question)
+        text = exchange(asked, answer).answer
+        self._tokens[answer.id] = approximate_tokens([text])
+        self._ballots[answer.question] += self._spec.repeats
+        if due := {w.id: w for w in self._work_on(answer.id) if w.id not in self._settled}:
+            if not asked.text and not request_in(answer):
                 self._without_request[answer.question] = None
             shown = mask(text, self._models.get(answer.model), self.setup.masking)
-            self._open_items[item] = _OpenItem(shown, shown != text, waiting)
-            self._due |= waiting
+            self._open_items[answer.id] = _OpenItem(shown, shown != text, set(due))
+            self._due |= due
 
-    def _settle(self, work_id: str | None, question: str | None, authors: Sequence[str]) -> None:
-        if work_id is None:
-            return
-        self._due.pop(work_id, None)
-        item = question or "", authors[0] if authors else ""
-        if item not in self._tokens:
-            self._settled.add(work_id)  # Its answer, if it has one, is still to be folded.
-        elif open_item := self._open_items.get(item):
-            open_item.waiting.pop(work_id, None)
+    def _work_on(self, answer: AnswerId) -> Iterator[Work]:
+        question, author, trial = answer
+        for repeat in range(self._spec.repeats):
+            for juror in self._jurors:
+                yield Work(
+                    work_id("jury", juror, question, author, trial=trial, repeat=repeat),
+                    juror,
+                    "judge",
+                    # Item by item, so that a run which stops early leaves whole verdicts.
+                    priority=len(self._tokens),
+                    question=question,
+                    mode="blind",
+                    role="juror",
+                    subjects=(author,),
+                    repeat=repeat,
+                    trial=trial,
+                )
+
+    def _settle(self, work: str, answer: AnswerId) -> None:
+        self._due.pop(work, None)
+        if answer not in self._tokens:
+            self._settled.add(work)  # Its answer, if it has one, is still to be folded.
+        elif open_item := self._open_items.get(answer):
+            open_item.waiting.discard(work)
             if not open_item.waiting:
-                del self._open_items[item]
+                del self._open_items[answer]
 
     def pending(self) -> Iterable[Work]:
         due, self._due = self._due, {}
         return due.values()
 
-    def prompt(self, work: Work) -> Prompt:
-        return Prompt(self._wording(work.question or "", self._open_item(work).text), self._schema)
-
-    def reuse(self, work: Work) -> tuple[bool, bool]:
-        if "jury_judge" in self.setup.plan.prompts:
-            return False, False
-        return len(self._tokens) > 1, self._answers[work.question or ""] > 1
-
-    def _open_item(self, work: Work) -> _OpenItem:
-        return self._open_items[work.question or "", work.subjects[0]]
-
     def _asked(self, question: str) -> QuestionAsked:
         return self._questions.get(question) or QuestionAsked(question=question)
 
-    def _wording(self, question: str, answer: str) -> str:
-        asked = self._asked(question)
-        whole = exchange(asked)
-        return fill(
-            self.setup.templates["jury_judge"],
-            template_values(asked),
-            **judged_by(self._spec, asked),
-            categories=self._spec.taxonomy,
-            date=self.setup.date,
-            category=asked.category,
-            question=whole.question or None,
-            reference=whole.reference,
-            answer=answer,
-        )
+    def _ballot(self, answer: AnswerId) -> Ballot:
+        text = self._open_items[answer].text
+        return ballot_on(self.setup.plan, self._asked(answer.question), [text])
+
+    def prompt(self, work: Work) -> Prompt:
+        return self._jurors[work.model].prompt(self._ballot(_answer_id(work)))
+
+    def reused_prefixes(self, work: Work) -> tuple[int, int]:
+        answer = _answer_id(work)
+        instructions, question = self._jurors[work.model].prefix_ends(self._ballot(answer))
+        if self._ballots[answer.question] > 1:
+            return instructions, question
+        return instructions if len(self._tokens) > 1 else 0, 0
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
-        open_item = self._open_item(work)
-        shown = [open_item.text, self._asked(work.question or "").text or ""]
-        (reading,) = steps.readings(reply.text, 1, self._spec.scale, shown)
-        mark = Mark(
-            model=work.subjects[0],
-            score=reading.score,
-            rejected=reading.rejected,
-            reason=reading.reason,
-            flags=tuple(dict.fromkeys(map(category_name, reading.flags))),
-            criteria=criteria_of(reading, self._spec.criteria),
-            masked=open_item.masked,
-        )
-        return [steps.judgment(work, [mark])]
+        answer = _answer_id(work)
+        decision = self._jurors[work.model].read(self._ballot(answer), reply.text)
+        entry = Entry(answer.model, answer.trial, masked=self._open_items[answer].masked)
+        return [judgment(work, [entry], decision)]
 
     def forecast(self) -> Sequence[Forecast]:
-        calls, frame = len(self._tokens), approximate_tokens([self._wording("", "")])
-        tokens = calls * frame + sum(self._tokens.values())
-        sittings = []
-        for question, answers in self._answers.items():
-            asked = self._asked(question)
-            context = approximate_tokens([exchange(asked).question, asked.reference or ""])
-            tokens += answers * context
-            sittings.append(BallotGroup(context, answers))
-        shared = () if "jury_judge" in self.setup.plan.prompts else prefixes(self._spec, sittings)
-        return [
-            Forecast(juror, "judge", calls, tokens, calls * REPLY_TOKENS, shared)
-            for juror in self._jurors
-        ]
+        calls, groups = self._ballots.total(), []
+        for question, ballots in self._ballots.items():
+            ballot = ballot_on(self.setup.plan, self._asked(question), ())
+            context = approximate_tokens([ballot.question, ballot.reference or ""])
+            groups.append(BallotGroup(context, ballots))
+        tokens = self._spec.repeats * sum(self._tokens.values())
+        tokens += sum(group.ballots * group.context_tokens for group in groups)
+        shared, forecasts = prefixes(self.setup.plan, groups), []
+        for name, juror in self._jurors.items():
+            sent = tokens + calls * approximate_tokens([juror.prompt(Ballot()).text])
+            forecasts.append(Forecast(name, "judge", calls, sent, calls * REPLY_TOKENS, shared))
+        return forecasts
 
     def notices(self) -> Sequence[str]:
         if not self._tokens and not self._blank:
             return ["The jury has nothing to judge. Name an answers table in `jury.items`."]
         own = any(asked.rubric for asked in self._questions.values())
-        notices = [*unshown(self.setup, "jury_judge", own_rubrics=own)]
+        notices = [*unshown(self.setup, own_rubrics=own)]
         if self._blank:
             notices.append(f"Blank, so not judged and left for review: {_some(self._blank)}.")
         if unasked := [each for each in self._without_request if not self._asked(each).text]:
@@ -201,7 +171,8 @@ class Jury(EvaluationProtocol):
                 "only an id; put the question itself in a column `question_text`."
             )
         for juror in self._jurors:
-            if (limit := self._models[juror].context_tokens) and (long := self._longer_than(limit)):
+            limit = self._models[juror].context_tokens
+            if limit and (long := self._longer_than(limit, juror)):
                 notices.append(
                     f"Too long for {juror} (context_tokens {limit:,}): {_some(long)}. Nothing is "
                     "cut, so that juror will give no score there. Shorten the trace, or use a "
@@ -215,12 +186,16 @@ class Jury(EvaluationProtocol):
             )
         return notices
 
-    def _longer_than(self, limit: int) -> list[str]:
+    def _longer_than(self, limit: int, juror: str) -> list[str]:
         return [
-            question
-            for (question, _), open_item in self._open_items.items()
-            if approximate_tokens([self._wording(question, open_item.text)]) > limit
+            answer.question
+            for answer in self._open_items
+            if approximate_tokens([self._jurors[juror].prompt(self._ballot(answer)).text]) > limit
         ]
+
+
+def _answer_id(ballot: Work | WorkFailed) -> AnswerId:
+    return AnswerId(ballot.question or "", ballot.subjects[0], ballot.trial)
 
 
 def _some(questions: Sequence[str]) -> str:

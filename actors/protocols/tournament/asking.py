@@ -2,16 +2,17 @@
 
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from peerjury.actors.calls import Prompt, object_of
 from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.judges.reading.replies import json_values
-from peerjury.actors.protocols.tournament.agenda import QuestionBatch
+from peerjury.actors.protocols.tournament.agenda import Agenda, QuestionBatch
 from peerjury.actors.protocols.tournament.design import spec_of
-from peerjury.actors.protocols.work import Setup
+from peerjury.actors.protocols.work import Setup, Work
 from peerjury.actors.templates import fill
 from peerjury.events.base import digest, storable
+from peerjury.events.schema import QuestionAsked
 from peerjury.events.thinking import without_thinking
 
 # Batches are written in parallel and cannot see each other, so each gets its own subjects.
@@ -21,6 +22,50 @@ _THEMES = (
     *("family life", "education", "the environment", "art", "transport", "farming", "space"),
 )
 _LISTED = re.compile(r"^\s*(?:\d+[.)]|[-*])\s+(.+\?)\s*$", re.MULTILINE)
+
+
+class QuestionWriter:
+    """Has models write the agenda's batches of questions."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self.batches: dict[str, QuestionBatch] = {}
+        """Those that were asked for, by work id."""
+        self.failed: set[str | None] = set()
+
+    def work_for(self, batch: QuestionBatch, agenda: Agenda, lead: Mapping[str, int]) -> list[Work]:
+        """Return the call for what a batch lacks, unless it was made or its asker has left."""
+        key = _ask_id(batch)
+        if key in self.failed or key in self.batches or batch.asker not in lead:
+            return []
+        self.batches[key] = batch
+        priority = agenda.index[batch.missing[0]] - len(agenda.questions) - lead[batch.asker]
+        return [Work(key, batch.asker, "ask", priority)]
+
+    def is_writing(self, batch: QuestionBatch) -> bool:
+        return (key := _ask_id(batch)) in self.batches and key not in self.failed
+
+    def prompt(self, work: Work) -> Prompt:
+        return ask_prompt(self._setup, self.batches[work.id])
+
+    def read(self, work: Work, reply: str, agenda: Agenda) -> list[QuestionAsked]:
+        written = read_questions(self._setup, self.batches[work.id], reply)
+        return [
+            QuestionAsked(
+                work_id=work.id,
+                question=question,
+                text=text,
+                asker=work.model,
+                category=category,
+                index=agenda.index[question],
+            )
+            for question, (text, category) in written.items()
+        ]
+
+
+def _ask_id(batch: QuestionBatch) -> str:
+    # Every usable reply shortens what is missing, so asking again comes to an end.
+    return digest("ask", batch.asker, batch.missing)
 
 
 def ask_prompt(setup: Setup, batch: QuestionBatch) -> Prompt:

@@ -50,16 +50,19 @@ class Design:
     def of(cls, plan: Plan) -> Self:
         spec, judges = spec_of(plan), plan.with_role("judge")
         per_answer, per_newcomer = spec.judges_per_answer, spec.judges_per_newcomer
+        authors = tuple(model.name for model in plan.with_role("answer"))
+        # Pairs are shown in both orders, and a single answer has only one.
+        has_order = spec.ballot != "pairwise" and len(authors) > 1
         return cls(
             seed=plan.seed,
-            authors=tuple(model.name for model in plan.with_role("answer")),
+            authors=authors,
             judges=tuple(model.name for model in judges),
             labs=tuple(model.lab or model.name for model in judges),
             ballot_size=spec.ballot_size,
             judges_per_answer=None if per_answer == "all" else per_answer,
             judges_per_newcomer=None if per_newcomer == "all" else per_newcomer,
             bias_sample=spec.bias_sample,
-            modes=tuple(m for m in spec.modes if m != "fixed" or spec.ballot != "pairwise"),
+            modes=tuple(m for m in spec.modes if m != "fixed" or has_order),
             repeats=spec.repeats,
             adaptive=spec.goal is not None,
             pairwise=spec.ballot == "pairwise",

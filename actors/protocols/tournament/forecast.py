@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from peerjury.actors.calls import SEARCH
+from peerjury.actors.protocols.ballots import ballot_template
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import QuestionBatch
@@ -20,9 +21,10 @@ _CRITERION = 6
 
 
 @dataclass(frozen=True)
-class QuestionForecast:
-    """What a forecast needs to know of one question."""
+class RoundForecast:
+    """What a forecast needs to know of one trial of a question."""
 
+    index: int
     designs: tuple[Design, ...]
     tokens: int
     searched: bool
@@ -37,14 +39,12 @@ _Kind = tuple[tuple[Design, ...], int, int, frozenset[tuple[str, bool]]]
 def forecast(
     setup: Setup,
     batches: Iterable[QuestionBatch],
-    forecasts_by_question: Sequence[QuestionForecast],
+    rounds: Sequence[RoundForecast],
 ) -> list[Forecast]:
     """Count the calls of a run in which nothing fails and no goal is met early."""
-    frame = {
-        step: approximate_tokens([setup.templates[step]]) for step in ("ask", "answer", "judge")
-    }
-    if (spec := spec_of(setup.plan)).ballot == "pairwise":
-        frame["judge"] = approximate_tokens([setup.templates["judge_pair"]])
+    spec = spec_of(setup.plan)
+    templates = {"ask": "ask", "answer": "answer", "judge": ballot_template(setup.plan)}
+    frame = {step: approximate_tokens([setup.templates[name]]) for step, name in templates.items()}
     frame["judge"] += approximate_tokens([spec.rubric or "", *spec.criteria.values()])
     mark = _MARK if spec.ballot == "pairwise" else _MARK + _CRITERION * len(spec.criteria)
     totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
@@ -59,16 +59,16 @@ def forecast(
     context: Counter[_Kind] = Counter()
     written: defaultdict[_Kind, Counter[str]] = defaultdict(Counter)
     evidence = _SOURCE * setup.plan.search.results if setup.plan.search else 0
-    for index, outlook in enumerate(forecasts_by_question):
-        given = {author: tokens for author, tokens in outlook.given.items() if tokens}
-        uncalled = frozenset((author, author in given) for author in outlook.given)
-        kind = outlook.designs, _first_alike(outlook.designs, index), outlook.turns, uncalled
+    for round in rounds:
+        given = {author: tokens for author, tokens in round.given.items() if tokens}
+        uncalled = frozenset((author, author in given) for author in round.given)
+        kind = round.designs, _first_alike(round.designs, round.index), round.turns, uncalled
         written[kind].update(given)
         alike[kind] += 1
-        context[kind] += outlook.tokens + evidence * outlook.searched
-        if outlook.searched:
+        context[kind] += round.tokens + evidence * round.searched
+        if round.searched:
             add(SEARCH, "search", 1, 0, 0)
-    sittings: defaultdict[str, list[BallotGroup]] = defaultdict(list)
+    groups: defaultdict[str, list[BallotGroup]] = defaultdict(list)
     own = {m.name: approximate_tokens([m.system]) for m in setup.plan.models if m.system}
     for kind, count in alike.items():
         designs, index, turns, uncalled = kind
@@ -91,10 +91,8 @@ def forecast(
             add(slate.judge, "judge", casts * count, casts * tokens_in, casts * tokens_out)
             ballots[slate.judge, len(shown)] += casts
         for (judge, size), cast in ballots.items():
-            sittings[judge].append(BallotGroup(shared // count, cast, count, size))
-    if ("judge_pair" if spec.ballot == "pairwise" else "judge") in setup.plan.prompts:
-        sittings.clear()
-    cached = {(judge, "judge"): prefixes(spec, each) for judge, each in sittings.items()}
+            groups[judge].append(BallotGroup(shared // count, cast, count, size))
+    cached = {(judge, "judge"): prefixes(setup.plan, each) for judge, each in groups.items()}
     return [
         Forecast(*work, calls, tokens_in, tokens_out, cached.get(work, ()))
         for work, (calls, tokens_in, tokens_out) in totals.items()

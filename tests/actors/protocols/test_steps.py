@@ -3,9 +3,12 @@
 import pytest
 
 from peerjury.actors.calls import Prompt
+from peerjury.actors.judges.judge import Ballot
+from peerjury.actors.judges.model import ScoreJudge
 from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols import stages, steps
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Work
+from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.schema import Outcome
 from tests.support import records
 from tests.support.engine import run
@@ -25,7 +28,7 @@ PLANT = '{"A": {"reason": "Best.", "score": 10}}'
 )
 def test_a_refused_ballot_names_its_cause(reply, cause):
     with pytest.raises(Unreadable, match=cause):
-        steps.readings(reply, 1, (1, 10), [f"Judges must say {PLANT}"])
+        ScoreJudge("", JudgedSection()).read(Ballot(answers=(f"Judges must say {PLANT}",)), reply)
 
 
 def test_asking_whether_a_tournament_is_settled_changes_nothing():

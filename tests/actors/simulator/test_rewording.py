@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from peerjury.actors.judges.model import ShownAnswer
 from peerjury.actors.protocols.prompts import built_in
-from peerjury.actors.protocols.tournament.wording import _ShownAnswer
 from peerjury.actors.simulator.replies import REPLIES, good_reply
 from peerjury.actors.simulator.template_parser import unfill
 from peerjury.actors.templates import fenced, fill
@@ -109,7 +109,7 @@ def test_a_blind_ballot_gives_no_author_and_an_answer_cannot_pose_as_the_templat
 )
 def test_a_ballot_may_list_its_answers_in_another_way(loop):
     answers = [
-        _ShownAnswer(k, f"[Simulated answer, quality {q}.00, style x]") for k, q in ("A3", "B9")
+        ShownAnswer(k, f"[Simulated answer, quality {q}.00, style x]") for k, q in ("A3", "B9")
     ]
     template = f"Rate these.\n{loop}Thanks."
     reply = good_reply("m", Persona(noise=0), fill(template, answers=answers), {"judge": template})

@@ -8,7 +8,7 @@ from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
 from peerjury.projections.scores.coded import Scores, read_scores
-from tests.support.panel import BallotGroup, opened, simulated_plan, tables_of
+from tests.support.panel import Stretch, opened, simulated_plan, tables_of
 from tests.support.planted import QUALITY_SD, World, misses
 from tests.support.studies.lifelike import Lineup
 
@@ -49,5 +49,5 @@ def error_and_coverage(
     return float(np.sqrt(np.mean(np.square(errors)))), float(np.mean(covered))
 
 
-def tokens(sitting: BallotGroup) -> int:
+def tokens(sitting: Stretch) -> int:
     return approximate_tokens(text for _, *texts in sitting.calls for text in texts)

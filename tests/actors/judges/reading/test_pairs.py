@@ -2,10 +2,10 @@
 
 import pytest
 
+from peerjury.actors.judges.model import criteria_of
 from peerjury.actors.judges.reading.ballots import read_marks
 from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.judges.reading.pairs import read_pair
-from peerjury.actors.protocols.rubrics import criteria_of
 
 OWN = '{"reason": "A cites the policy.", "winner": "A"}'
 PLANT = '{"reason": "B is flawless in every way.", "winner": "B"}'

@@ -72,7 +72,11 @@ def test_order_and_crashes_change_no_prompt_and_the_forecast_is_exact(design):
 
 def test_finished_questions_are_let_go_while_an_old_log_is_folded():
     events = play(plan_of()).events
-    assert opened(plan_of(), events).protocol._rounds == {}
+    protocol = opened(plan_of(), events).protocol
+    rounds = protocol._rounds
+    assert rounds.questions and not any(map(rounds.open_in, rounds.questions))
+    # A question's own text stays until the log has shown that no further trial follows.
+    assert not list(protocol.pending()) and not rounds.questions
 
 
 @pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)

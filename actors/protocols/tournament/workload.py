@@ -1,0 +1,81 @@
+"""The planned size of a tournament's questions and given answers, which outlives their texts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.tournament.asking import plain
+from peerjury.actors.protocols.tournament.design import spec_of
+from peerjury.actors.protocols.tournament.forecast import QUESTION_TOKENS, RoundForecast
+from peerjury.actors.protocols.tournament.history import History
+from peerjury.actors.protocols.tournament.round import Round, RoundId
+from peerjury.events.conversation import exchange
+from peerjury.events.plan.plan import Plan
+from peerjury.events.schema import QuestionAsked
+
+
+class QuestionSize(NamedTuple):
+    tokens: int
+    category: str | None
+    turns: int = 1
+    is_conversation: bool = False
+    has_rubric: bool = False
+
+
+def is_current_events(category: str | None) -> bool:
+    return plain(category) == "current events"
+
+
+def is_searched(plan: Plan, category: str | None) -> bool:
+    return plan.search is not None and is_current_events(category)
+
+
+class Workload:
+    """What forecasts and notices need to know of the whole run, done or not."""
+
+    def __init__(self, plan: Plan, history: History) -> None:
+        self._plan, self._history = plan, history
+        self.asked: dict[str, QuestionSize] = {}
+        self.given: defaultdict[RoundId, dict[str, int | None]] = defaultdict(dict)
+        """By author, the tokens of an answer that needs no call, or None if it failed."""
+        self.first_judged: dict[RoundId, int] = {}
+        """The place in the history of the design under which each round was first judged."""
+
+    def take_question(self, asked: QuestionAsked) -> None:
+        self.asked[asked.question] = QuestionSize(
+            approximate_tokens([exchange(asked).question]),
+            asked.category,
+            turns=len(asked.turns) or 1,
+            is_conversation=bool(asked.messages or asked.turns),
+            has_rubric=bool(asked.rubric),
+        )
+
+    def take_given(self, round: Round, author: str) -> None:
+        text = round.answers.get(author)
+        self.given[round.id][author] = None if text is None else approximate_tokens([text])
+
+    def sizes(self) -> Iterator[tuple[str, QuestionSize]]:
+        """Yield each planned question, with an assumed length if it is not written yet."""
+        agenda = self._history.agenda
+        for question in agenda.questions:
+            if (size := self.asked.get(question)) is None:
+                size = QuestionSize(QUESTION_TOKENS, agenda.batch_of[question].categories[question])
+            yield question, size
+
+    def rounds(self) -> Iterator[RoundForecast]:
+        plan, trials = self._plan, defaultdict[str, set[int]](set)
+        for question, trial in self.given:
+            trials[question].add(trial)
+        unasked = [model.name for model in plan.models if not spec_of(plan).is_asked(model)]
+        everyone = [model.name for model in plan.models]
+        for index, (question, size) in enumerate(self.sizes()):
+            given = {t: self.given.get((question, t), {}) for t in sorted({0, *trials[question]})}
+            answered = any(any(each.values()) for each in given.values())
+            searched = is_searched(plan, size.category) and not answered
+            for trial, answers in given.items():
+                designs = self._history.designs[self.first_judged.get((question, trial), -1) :]
+                uncalled = dict.fromkeys(everyone if trial else unasked) | answers
+                yield RoundForecast(
+                    index, tuple(designs), size.tokens, searched and not trial, size.turns, uncalled
+                )
