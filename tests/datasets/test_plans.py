@@ -31,7 +31,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (BIRCH, BIRCH + "    concurency: 2\n", r"line 7: .*Did you mean 'concurrency'"),
         (BIRCH, BIRCH + "    concurrency: 0\n", r"line 7: .*greater than 0"),
         ("name: birch", "name: ash", r"duplicate name 'ash' at .*line 5"),
-        ("  - name: birch\n" + BIRCH, "", r"line 2: .*at least two models"),
+        ("  - name: birch\n" + BIRCH, "", r"line 2: .*no other model can judge"),
         ("simulated/birch", "birch", r"line 6: .*provider/id"),
         ("simulated/birch", "antropic/birch", r"line 6: .*anthropic"),
         (BIRCH, "    model: openai/x\n    api_key_env: UNSET_KEY\n", r"line 7: .*UNSET_KEY.*\.env"),

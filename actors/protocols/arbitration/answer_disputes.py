@@ -174,7 +174,7 @@ def _unsettled_verdicts(scores: Scores) -> list[_Disputed]:
     ]
     return [
         (
-            [AnswerId(verdict.question, verdict.model, verdict.trial)],
+            [AnswerId(verdict.question, verdict.model)],
             [_scored(o.score, o.failure_categories, o.reason) for o in verdict.opinions],
         )
         for verdict in sorted(found, key=lambda verdict: (not verdict.disputed, -verdict.dispute))

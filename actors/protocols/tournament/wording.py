@@ -11,7 +11,8 @@ from peerjury.actors.protocols.steps import evidence_text
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.round import Round
 from peerjury.actors.protocols.work import Setup, Work
-from peerjury.events.schema import AnswerGiven, JudgmentCast, TurnAnswered
+from peerjury.events.conversation import exchange
+from peerjury.events.schema import AnswerGiven, JudgmentCast, QuestionAsked, TurnAnswered
 
 _QUERY_CHARACTERS = 400  # The most that Tavily takes.
 
@@ -44,9 +45,10 @@ class Wording:
     def reply(self, round: Round, given: AnswerGiven) -> AnswerGiven | TurnAnswered:
         """Make a turn of a reply, or if it is the last, the whole answer."""
         if turn := round.next_turn(given.model):
-            return TurnAnswered.model_validate(
-                given.model_dump(exclude={"type"}) | {"turn": turn}, extra="ignore"
-            )
+            # A turn is kept as text, so any tool calls in it are written out.
+            text = exchange(QuestionAsked(question=given.question), given).answer
+            fields = given.model_dump(exclude={"type"}) | {"turn": turn, "text": text}
+            return TurnAnswered.model_validate(fields, extra="ignore")
         if not (earlier := round.earlier(given.model)):
             return given
         cut = given.truncated or any(reply.truncated for reply in earlier)

@@ -10,7 +10,7 @@ from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.actors.protocols.tournament.forecast import QUESTION_TOKENS, RoundForecast
 from peerjury.actors.protocols.tournament.history import History
 from peerjury.actors.protocols.tournament.round import Round, RoundId
-from peerjury.events.conversation import exchange
+from peerjury.events.conversation import exchange, require_sendable, unsendable
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import QuestionAsked
 
@@ -41,8 +41,11 @@ class Workload:
         """By author, the tokens of an answer that needs no call, or None if it failed."""
         self.first_judged: dict[RoundId, int] = {}
         """The place in the history of the design under which each round was first judged."""
+        self._unsendable: dict[str, QuestionAsked] = {}
 
     def take_question(self, asked: QuestionAsked) -> None:
+        if unsendable(asked):
+            self._unsendable[asked.question] = asked
         self.asked[asked.question] = QuestionSize(
             approximate_tokens([exchange(asked).question]),
             asked.category,
@@ -64,18 +67,21 @@ class Workload:
             yield question, size
 
     def rounds(self) -> Iterator[RoundForecast]:
+        """Describe every round. Raises `BadInput` if a model must answer what cannot be sent."""
         plan, trials = self._plan, defaultdict[str, set[int]](set)
         for question, trial in self.given:
             trials[question].add(trial)
         unasked = [model.name for model in plan.models if not spec_of(plan).is_asked(model)]
-        everyone = [model.name for model in plan.models]
+        authors = {model.name for model in plan.with_role("answer")}
         for index, (question, size) in enumerate(self.sizes()):
             given = {t: self.given.get((question, t), {}) for t in sorted({0, *trials[question]})}
             answered = any(any(each.values()) for each in given.values())
             searched = is_searched(plan, size.category) and not answered
             for trial, answers in given.items():
                 designs = self._history.designs[self.first_judged.get((question, trial), -1) :]
-                uncalled = dict.fromkeys(everyone if trial else unasked) | answers
+                uncalled = dict.fromkeys(authors if trial else unasked) | answers
+                if question in self._unsendable and authors - uncalled.keys():
+                    require_sendable(self._unsendable[question])
                 yield RoundForecast(
                     index, tuple(designs), size.tokens, searched and not trial, size.turns, uncalled
                 )

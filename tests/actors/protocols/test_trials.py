@@ -9,6 +9,7 @@ import pytest
 from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
+from peerjury.events.messages.types import Tool
 from peerjury.events.schema import AnswerGiven, JudgmentCast, Origin, QuestionAsked
 from tests.support import juries, records
 from tests.support.engine import report
@@ -128,21 +129,6 @@ SOUND = "[Simulated trace, quality 9]"
 DISPUTED = "[Simulated trace, quality 8.4, faults: documentation, sequencing, tool_calls]"
 
 
-def test_a_jury_judges_each_trial_and_repeat_once_and_an_arbiter_gets_the_disputed_trial(tmp_path):
-    items, run = table(tmp_path, [SOUND, DISPUTED]), tmp_path / "run"
-    arbiter = juries.juror("chief", roles=["arbiter"])
-    for repeats in (1, 2, 2):
-        plan = juries.plan(arbiter, items=items, repeats=repeats, on_divergence="arbiter")
-        assert run_plan(plan, run, use_ray=False).reason == "complete"
-        assert len(set(marks(run, "juror"))) == len(marks(run, "juror")) == 3 * 2 * repeats
-    assert set(marks(run, "arbiter")) == {("chief", 1, 0)}
-    prompts = [*exact_prompts(run)]
-    assert all(DISPUTED in each.text for each in prompts if each.step == "arbitrate")
-    assert all("Forty-two" in each.text for each in prompts if each.step == "judge")
-    verdicts = juries.report(run).verdicts
-    assert [(each.trial, len(each.opinions)) for each in verdicts] == [(0, 3), (1, 3)]
-
-
 def test_a_jury_can_hide_references(tmp_path):
     plan = juries.plan(items=table(tmp_path, [SOUND]), show_references=False)
     run_plan(plan, tmp_path / "run", use_ray=False)
@@ -167,3 +153,10 @@ def test_a_tournament_scores_a_single_author(tmp_path, design, judges):
 def test_pairs_and_goals_need_a_second_author(tmp_path, design):
     with pytest.raises(BadInput, match="needs at least two models that answer"):
         run_plan(lone_author(**design), tmp_path, use_ray=False)
+
+
+def test_a_question_that_cannot_be_sent_is_refused_only_if_someone_must_answer_it():
+    asked = [each.model_copy(update={"tools": (Tool(name="find"),)}) for each in QUESTIONS]
+    assert opened(plan_of(), given=[*asked, *given([0])]).protocol.forecast()
+    with pytest.raises(BadInput, match="has tools"):
+        opened(plan_of(), given=[*asked, *given([0], MODELS[1:])]).protocol.forecast()

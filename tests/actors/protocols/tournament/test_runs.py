@@ -161,7 +161,7 @@ def test_a_judge_that_echoes_its_prompt_gives_no_score():
 @pytest.mark.parametrize(
     ("models", "tournament", "message"),
     [
-        ([None], {}, "at least two models"),
+        ([None], {}, "no other model can judge"),
         ([None] * 3, {"judges_per_answer": 3}, "only 2 other models can judge"),
         ([None] * 3, {"judges_per_answer": 0}, "write all, or 1 or more"),
         ([None, ["answer"]], {}, "no other model can judge m0"),
