@@ -33,12 +33,15 @@ def ballot_template(plan: Plan) -> str:
 
 def judges_of(setup: Setup) -> dict[str, Judge]:
     """Return the judges of a tournament or a jury, by name."""
+    return {model.name: _model_judge(setup) for model in setup.plan.with_role("judge")}
+
+
+def _model_judge(setup: Setup) -> Judge:
     plan, name = setup.plan, ballot_template(setup.plan)
-    form = {"judge": ScoreJudge, "judge_pair": PairJudge, "jury_judge": JurorJudge}[name]
-    return {
-        model.name: form(setup.templates[name], plan.judged, setup.date)
-        for model in plan.with_role("judge")
-    }
+    if plan.jury:
+        return JurorJudge(setup.templates[name], plan.jury, setup.date)
+    form = PairJudge if name == "judge_pair" else ScoreJudge
+    return form(setup.templates[name], plan.judged, setup.date)
 
 
 def ballot_on(

@@ -27,7 +27,9 @@ class GoalTracker:
     """The race sees questions in planned order, whichever of them finishes first."""
 
     def __init__(self, plan: Plan) -> None:
-        self.race = Race.of(plan)
+        race = Race.of(plan)
+        assert race is not None, "The plan has no goal."
+        self.race = race
         self._contexts = {model.name: model.context_tokens for model in plan.models}
         self._results: defaultdict[int, _Result] = defaultdict(_Result)
 

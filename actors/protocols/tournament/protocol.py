@@ -101,7 +101,7 @@ class Tournament(EvaluationProtocol):
 
     def _fold_outcome(self, event: RoundEvent) -> None:
         if (round := self._rounds.of(event)) is None:
-            return None
+            return
         round.take(event)
         if self._goal:
             self._goal.take(round.question.index, event)
