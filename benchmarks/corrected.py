@@ -86,7 +86,7 @@ def peoples(scores: Scores):
 def in_random_order(scores: Scores, chance: np.random.Generator):
     """Return people's labels, shuffled, with every item's first before any item's second."""
     rows, models = peoples(scores), len(scores.models)
-    item = rows.question * models + rows.model if len(scores.marks) else pair_keys(rows, models)[0]
+    item = rows.question * models + rows.model if len(scores.marks) else pair_keys(rows, scores)[0]
     item = np.unique(item, return_inverse=True)[1]
     order = np.lexsort((chance.random(len(rows)), item))
     turn = np.arange(len(rows)) - np.searchsorted(item[order], item[order])
@@ -176,7 +176,7 @@ def weights(name: str, scores: Scores, repeats: int) -> None:
         labels = in_random_order(scores, np.random.default_rng(repeat))[np.arange(50)]
         kept = scores.battles.panel | np.isin(scores.battles.row, labels.row)
         fitted = judge_weights(replace(scores, battles=scores.battles[kept]))
-        rest = np.repeat(~np.isin(pairs, pair_keys(labels, len(scores.models))[0]), 2)
+        rest = np.repeat(~np.isin(pairs, pair_keys(labels, scores)[0]), 2)
         before, after = (
             right_wins(weighted(votes[rest], each[seen.judges]), seen.truth[rest]).mean()
             for each in (equal, fitted)

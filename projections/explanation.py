@@ -33,6 +33,7 @@ class ExplainedBallot:
 
     seq: int
     question: str | None
+    trial: int
     judge: str | None
     role: Role
     mode: Mode
@@ -53,9 +54,10 @@ class ExplainedBallot:
 
 @dataclass(frozen=True)
 class Answered:
-    """The model on one question."""
+    """The model on one trial of a question."""
 
     question: str | None
+    trial: int
     text: str | None
     category: str | None
     question_seq: int | None
@@ -178,7 +180,7 @@ def _marks(counted: WeightedScores, model: int) -> Iterator[ExplainedBallot]:
     record = dict(zip(beside.row[mine].tolist(), counts, strict=True))
     for marks in (counted.scores.marks, counted.scores.unscored):
         own = marks[marks.model == model]
-        for at, facts in enumerate(_facts(counted, own, "position", "flags", "rejected")):
+        for at, facts in enumerate(_facts(counted, own, "trial", "position", "flags", "rejected")):
             score, rejected = figure(own.score[at]), facts.pop("rejected")
             if score is None:
                 why = "no score" if rejected is None else f"invalid score {rejected}"
@@ -197,9 +199,11 @@ def _battles(counted: WeightedScores, model: int) -> Iterator[ExplainedBallot]:
     first = battles.first == model
     results = np.where(first, battles.result, 1 - battles.result).tolist()
     opponents = np.where(first, battles.second, battles.first)
-    for at, facts in enumerate(_facts(counted, battles)):
+    for at, facts in enumerate(_facts(counted, battles, "trial_a", "trial_b")):
+        trials = facts.pop("trial_a"), facts.pop("trial_b")
         yield ExplainedBallot(
             **facts,
+            trial=trials[0] if first[at] else trials[1],
             position=1 if first[at] else 2,
             score=None,
             opponent=counted.scores.models[opponents[at]],
@@ -216,12 +220,16 @@ def _questions(
     tables = counted.scores.tables
     asked = tables.read("questions").to_pylist()
     about = {row["question"]: row for row in asked}
-    given = tables.read("answers", ["question", "model", *ANSWER_FIELDS, "seq"])
-    answers = {r["question"]: r for r in given.filter(pc.field("model") == model).to_pylist()}
-    cast = group_by(ballots, lambda ballot: ballot.question)
+    given = tables.read("answers", ["question", "model", "trial", *ANSWER_FIELDS, "seq"])
+    own = given.filter(pc.field("model") == model).to_pylist()
+    answers = {(row["question"], row["trial"]): row for row in own}
+    cast = group_by(ballots, lambda ballot: (ballot.question, ballot.trial))
     found = []
-    for name in (answers.keys() | cast.keys()) - set(counted.scores.rules.exclude.questions):
-        question, answer, said = about.get(name, {}), answers.get(name, {}), cast.get(name, [])
+    for key in answers.keys() | cast.keys():
+        name, trial = key
+        if name in counted.scores.rules.exclude.questions:
+            continue
+        question, answer, said = about.get(name, {}), answers.get(key, {}), cast.get(key, [])
         scored = [(b.score, b.weight) for b in said if b.score is not None and not b.left_out]
         games = sum(b.weight * (b.wins + b.losses + b.ties) for b in said)
         points = sum(b.weight * (b.wins + b.ties / 2) for b in said)
@@ -229,6 +237,7 @@ def _questions(
         found.append(
             Answered(
                 question=name,
+                trial=trial,
                 text=whole.question or None,
                 category=question.get("category"),
                 question_seq=question.get("seq"),
@@ -239,8 +248,8 @@ def _questions(
             )
         )
 
-    def standing(row: Answered) -> tuple[float, float, str]:
+    def standing(row: Answered) -> tuple[float, float, str, int]:
         score, rate = (np.inf if x is None else x for x in (row.mean_score, row.win_rate))
-        return score, rate, row.question or ""
+        return score, rate, row.question or "", row.trial
 
     return sorted(found, key=standing)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput, PeerjuryError, suggest
 from peerjury.events.plan.rules import Rules
-from peerjury.events.schema import JudgmentCast, Mark
+from peerjury.events.schema import AnswerId, JudgmentCast, Mark
 from peerjury.events.store import Location
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
+from peerjury.projections.common.grouping import group_by
 from peerjury.projections.jury.cases import JuryCase, Ruling, read_cases
 from peerjury.projections.jury.verdicts import (
     JurySummary,
@@ -20,7 +21,7 @@ from peerjury.projections.jury.verdicts import (
     verdicts,
 )
 from peerjury.projections.report import rules_in_force
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.coded import read_scores, unanswered
 from peerjury.projections.tables import Tables
 from peerjury.report.cases import exchanges
 
@@ -44,6 +45,7 @@ class Shortfall:
 
     question: str
     model: str
+    trial: int
     score: float | None
     why: str
 
@@ -91,23 +93,29 @@ def review(run: Location, rules: Rules | None = None, min_score: float | None = 
 
 def _failed(tables: Tables, rules: Rules, found: Sequence[Verdict]) -> list[Shortfall]:
     """Return the items that have no verdict because their answer failed."""
-    rows = tables.read("failures", ["step", "question", "model"]).to_pylist()
-    failed = {(row["question"], row["model"]) for row in rows if row["step"] == "answer"}
+    failed = unanswered(tables, tables.read("failures")) - {each.id for each in found}
     return [
-        Shortfall(question, model, None, "its answer failed")
-        for question, model in sorted(failed - {(each.question, each.model) for each in found})
+        Shortfall(question, model, trial, None, "its answer failed")
+        for question, model, trial in sorted(failed)
         if question not in rules.exclude.questions and model not in rules.exclude.models
     ]
 
 
-def item(run: Location, question: str, model: str | None, rules: Rules | None = None) -> Item:
+def item(
+    run: Location,
+    question: str,
+    model: str | None,
+    rules: Rules | None = None,
+    trial: int | None = None,
+) -> Item:
     tables = _jury_tables(run)
-    key = question, _case(tables, question, model).model
+    case = _case(tables, question, model, trial)
+    key = AnswerId(question, case.model, case.trial)
     whole = exchanges(tables, {key})[key]
     for verdict in verdicts(tables, rules_in_force(tables, rules)):
-        if (verdict.question, verdict.model) == key:
+        if verdict.id == key:
             return Item(verdict, whole.question or None, whole.answer or None)
-    raise BadInput(f"The rules exclude {question!r} by {key[1]!r}. Take it out of `exclude`.")
+    raise BadInput(f"The rules exclude {question!r} by {key.model!r}. Take it out of `exclude`.")
 
 
 def _jury_tables(run: Location) -> Tables:
@@ -128,11 +136,12 @@ def decide(
     reason: str | None = None,
     person: str = ANYONE,
     *,
+    trial: int | None = None,
     seen: int | None = None,
 ) -> JudgmentCast:
     """Record a person's score for an item, which overrides its verdict and any earlier decision.
 
-    `model` may be None where the question has one answer. Raises `BadInput` for an unknown item
+    `model` and `trial` may be None where there is only one. Raises `BadInput` for an unknown item
     or a score off the run's scale, and `RunLocked` while another process writes to the run.
     `seen` is the event of the decision that the person knows of, or 0 for none. If another one
     stands, nothing is written and `AlreadyDecided` is raised.
@@ -141,11 +150,13 @@ def decide(
     _require_on_scale(score, tables.scale, "The score")
     if not (person := storable(person).strip()):
         raise BadInput("A decision needs the name of the person who made it.")
-    case = _case(tables, question, model)
-    mark = Mark(model=case.model, score=score, reason=storable(reason) if reason else None)
+    case = _case(tables, question, model, trial)
+    mark = Mark(
+        model=case.model, trial=case.trial, score=score, reason=storable(reason) if reason else None
+    )
     with LogWriter(run, wait_s=_WAIT_S) as log:
         if log.head != tables.head:
-            case = _case(open_tables(run), question, mark.model)
+            case = _case(open_tables(run), question, mark.model, mark.trial)
         if case.decision and seen not in (None, case.decision.seq):
             raise AlreadyDecided(case.decision)
         decision = JudgmentCast(
@@ -160,9 +171,9 @@ def decide(
     return decision
 
 
-def _case(tables: Tables, question: str, model: str | None) -> JuryCase:
+def _case(tables: Tables, question: str, model: str | None, trial: int | None) -> JuryCase:
     cases = read_cases(read_scores(tables, Rules()))
-    authors = {case.model: case for case in cases if case.question == question}
+    authors = group_by((case for case in cases if case.question == question), lambda c: c.model)
     if not authors:
         known = {case.question for case in cases}
         raise BadInput(f"The run has no item {question!r}. {suggest(question, known)}")
@@ -170,7 +181,13 @@ def _case(tables: Tables, question: str, model: str | None) -> JuryCase:
         raise BadInput(f"{question!r} has several answers. Name the model: {', '.join(authors)}.")
     if model is not None and model not in authors:
         raise BadInput(f"{question!r} has no answer by {model!r}. {suggest(model, authors)}")
-    return authors[model or next(iter(authors))]
+    trials = authors[model or next(iter(authors))]
+    if len(found := [case for case in trials if trial in (None, case.trial)]) != 1:
+        numbers = ", ".join(str(case.trial) for case in trials)
+        raise BadInput(
+            f"{trials[0].model}'s trials of {question!r} are {numbers}. Name one of them."
+        )
+    return found[0]
 
 
 def _require_on_scale(score: float, scale: tuple[float, float], what: str) -> None:
@@ -202,5 +219,5 @@ def gate(
             why = f"under {min_score:g}"
         else:
             continue
-        shortfalls.append(Shortfall(verdict.question, verdict.model, verdict.score, why))
+        shortfalls.append(Shortfall(*verdict.id, verdict.score, why))
     return Gate(min_score, bool(found) and not shortfalls, tuple(shortfalls))

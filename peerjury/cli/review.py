@@ -12,6 +12,7 @@ from peerjury.events.errors import BadInput
 @click.argument("run", type=RUN)
 @click.option("--question", metavar="ID", help="Show this item in full, or decide it with --score.")
 @click.option("--model", metavar="NAME", help="Whose answer, if the question has several.")
+@click.option("--trial", type=int, help="Which trial, if the model has several.")
 @click.option("--score", type=float, help="Your score, which overrides the verdict.")
 @click.option("--reason", help="Why you gave it.")
 @click.option("--person", metavar="NAME", help="Who decides.  [default: reviewer]")
@@ -23,6 +24,7 @@ def command(
     run: str,
     question: str | None,
     model: str | None,
+    trial: int | None,
     score: float | None,
     reason: str | None,
     person: str | None,
@@ -36,8 +38,8 @@ def command(
     A decision is added to the log. It overrides the verdict, and each juror is measured
     against it from then on.
     """
-    if question is None and (score is not None or model is not None):
-        raise BadInput("--score and --model are about one item. Name it with --question.")
+    if question is None and (score is not None or model is not None or trial is not None):
+        raise BadInput("--score, --model and --trial are about one item. Name it with --question.")
     if score is None and (reason is not None or person is not None):
         raise BadInput("--reason and --person belong to a decision. Give its --score.")
     if question is not None and min_score is not None:
@@ -51,7 +53,9 @@ def command(
     if question is not None:
         if score is not None:
             person = person or reviewing.ANYONE
-            decide = partial(reviewing.decide, run, question, model, score, reason, person)
+            decide = partial(
+                reviewing.decide, run, question, model, score, reason, person, trial=trial
+            )
             try:
                 decide(seen=0)
             except reviewing.AlreadyDecided as clash:
@@ -60,7 +64,7 @@ def command(
                     click.confirm("Go on?", abort=True, err=True)
                 decide(seen=clash.standing.seq)
             say("The decision is recorded.")
-        item = reviewing.item(run, question, model, chosen)
+        item = reviewing.item(run, question, model, chosen, trial)
         show(form, item, lambda: item_parts(item, texts=score is None))
         return
     review = reviewing.review(run, chosen, min_score)

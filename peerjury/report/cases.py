@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.events.conversation import ANSWER_FIELDS, Exchange, exchange, question_of
-from peerjury.projections.jury.cases import Item
+from peerjury.events.schema import AnswerId
 from peerjury.projections.jury.verdicts import Verdict, most_disputed
+from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge
 from peerjury.report.charts import Case
@@ -46,21 +47,23 @@ def status(verdict: Verdict) -> Badge:
 
 
 def items_address(run: str, **wanted: str) -> str:
-    """Return the address of a served run's items. A question and a model name one of them."""
+    """Return the address of a served run's items. `wanted` narrows them down."""
     query = urlencode({name: value for name, value in wanted.items() if value})
     return f"{run}/items{'?' if query else ''}{query}"
 
 
-def exchanges(tables: Tables, items: set[Item]) -> dict[Item, Exchange]:
+def item_address(run: str, verdict: Verdict) -> str:
+    trial = str(verdict.trial or "")
+    return items_address(run, question=verdict.question, model=verdict.model, trial=trial)
+
+
+def exchanges(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, Exchange]:
     """Return what was asked and answered in each item, with every turn and tool call."""
-    about = pc.field("question").isin(pa.array({question for question, _ in items}, pa.string()))
+    about = pc.field("question").isin(pa.array({item.question for item in items}, pa.string()))
     asked = {row["question"]: row for row in tables.read("questions").filter(about).to_pylist()}
-    given = tables.read("answers", ["question", "model", "role", *ANSWER_FIELDS]).filter(about)
-    answers = {
-        (row["question"], row["model"]): row
-        for row in reversed(given.to_pylist())
-        if row["role"] != "arbiter" and (row["question"], row["model"]) in items
-    }
+    given = tables.read("answers", [*AnswerId._fields, "role", *ANSWER_FIELDS]).filter(about)
+    rows = zip(answer_ids(given), given.to_pylist(), strict=True)
+    answers = {item: row for item, row in reversed([*rows]) if row["role"] != "arbiter"}
     return {
         item: exchange(
             question_of(asked.get(item[0], {"question": item[0]})), answers.get(item, {})
@@ -73,9 +76,9 @@ def cases(
     tables: Tables, verdicts: Sequence[Verdict], run: str | None, room: float = ROOM
 ) -> Iterator[Case]:
     """`run` is the run's address, where it is served."""
-    said, left = exchanges(tables, {(each.question, each.model) for each in verdicts}), room
+    said, left = exchanges(tables, {each.id for each in verdicts}), room
     for each in verdicts:
-        question, answer, reference = said[each.question, each.model]
+        question, answer, reference = said[each.id]
         titled = (
             ("The task", question),
             ("The answer", answer),
@@ -88,5 +91,5 @@ def cases(
         size += sum(len(one.reason or "") for one in each.rulings)
         if whole := size <= left:
             left -= size
-        href = items_address(run, question=each.question, model=each.model) if run else None
+        href = item_address(run, each) if run else None
         yield Case(each, status(each), texts, whole, href)

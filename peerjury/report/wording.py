@@ -81,3 +81,8 @@ def left_out(count: int, what: str) -> str:
 def sentences(*said: str) -> str:
     """Join those that are not empty."""
     return " ".join(filter(None, said))
+
+
+def with_trial(text: str, trial: int) -> str:
+    """Name an answer's trial, unless it is the first, which in most runs is the only one."""
+    return f"{text}, trial {trial}" if trial else text

@@ -128,16 +128,19 @@ class Truths:
         return [self._verdicts, _Truth("references", right_wins, split)]
 
     def _cell(self, answer: int) -> CellKey:
-        question, model = divmod(answer, self._models)
-        return CellKey(self._scores.models[model], self._scores.questions[question])
+        scores = self._scores
+        question, trial, model = map(int, scores.split_keys(np.asarray(answer)))
+        return CellKey(scores.models[model], scores.questions[question], None, scores.trials[trial])
 
     def _answers(self, answers: Codes, truth: Floats) -> dict[CellKey, float]:
-        known = ~np.isnan(truth) & (answers // self._models < len(self._scores.questions))
+        known = ~np.isnan(truth) & (
+            self._scores.split_keys(answers)[0] < len(self._scores.questions)
+        )
         return dict(zip(map(self._cell, answers[known]), truth[known], strict=True))
 
 
 def _answers_of(pair: CellKey) -> tuple[CellKey, CellKey]:
-    return CellKey(pair.model, pair.subject), CellKey(pair.against or "", pair.subject)
+    return pair._replace(against=None), pair._replace(model=pair.against or "", against=None)
 
 
 def _gap(value: Callable[[CellKey], float | None], pair: CellKey) -> float | None:

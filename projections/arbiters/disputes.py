@@ -20,6 +20,7 @@ class Dispute:
     question: str
     models: tuple[str, ...]
     rows: Sequence[int]
+    trial: int = 0
 
 
 class PanelMeans:
@@ -32,8 +33,8 @@ class PanelMeans:
         self._scores, self._battles = scores, battles
         self._model_code = {name: code for code, name in enumerate(scores.models)}
         self._question_code = {name: code for code, name in enumerate(scores.questions)}
-        question, model, against, value, self._rows = self._columns()
-        self._keys, self._cell = np.unique(self._key(question, model, against), return_inverse=True)
+        asked, model, against, value, self._rows = self._columns()
+        self._keys, self._cell = np.unique(self._key(asked, model, against), return_inverse=True)
         self._counts = np.bincount(self._cell)
         self._variances = means(self._cell, centred(value, self._cell) ** 2)
         if not battles:
@@ -63,21 +64,29 @@ class PanelMeans:
         if not self._battles:
             marks = self._scores.counted_marks
             marks = marks[~marks.anchor]
-            return marks.question, marks.model, marks.model, marks.score, marks.row
+            asked = self._scores.question_trials(marks.question, marks.trial)
+            return asked, marks.model, marks.model, marks.score, marks.row
         sides = self._scores.counted_battles.both_ways()
-        return sides.question, sides.first, sides.second, 100 * sides.result, sides.row
+        asked = self._scores.question_trials(sides.question, sides.trial)
+        return asked, sides.first, sides.second, 100 * sides.result, sides.row
 
-    def _key(self, question: Codes | int, model: Codes | int, against: Codes | int) -> Codes:
+    def _key(self, asked: Codes | int, model: Codes | int, against: Codes | int) -> Codes:
+        """`asked` is a question and a trial, as `Scores.question_trials` numbers them."""
         size = len(self._scores.models)
-        key = (np.asarray(question, np.int64) * size + model) * size + against
+        key = (np.asarray(asked, np.int64) * size + model) * size + against
         return np.asarray(key, np.int64)
 
-    def of_cell(self, question: str, model: str, against: str | None) -> tuple[float, int] | None:
+    def of_cell(
+        self, question: str, model: str, against: str | None, trial: int = 0
+    ) -> tuple[float, int] | None:
         """Return the panel's mean and its number of judgments."""
         sides = self._model_code.get(model), self._model_code.get(against or model)
         if question not in self._question_code or sides[0] is None or sides[1] is None:
             return None
-        key = self._key(self._question_code[question], sides[0], sides[1])
+        if trial not in (trials := self._scores.trials):
+            return None
+        asked = self._question_code[question] * len(trials) + trials.index(trial)
+        key = self._key(asked, sides[0], sides[1])
         at = int(np.searchsorted(self._keys, key))
         if at == len(self._keys) or self._keys[at] != key:
             return None
@@ -93,7 +102,7 @@ class PanelMeans:
 
     def groups(self) -> dict[str, int]:
         """Number the sets of models that met, on one question or in battle, from 1."""
-        question, model, against = self._split(self._keys)
+        question, _, model, against = self._split(self._keys)
         if not self._battles:
             against = model[np.searchsorted(question, question)]
         met = np.zeros((len(self._sizes),) * 2, np.bool_)
@@ -102,22 +111,23 @@ class PanelMeans:
         number = {first: place for place, first in enumerate(sorted(set(found) - {NOBODY}), 1)}
         return {name: number.get(found[code], 1) for name, code in self._model_code.items()}
 
-    def _split(self, keys: Codes) -> tuple[Codes, Codes, Codes]:
+    def _split(self, keys: Codes) -> tuple[Codes, Codes, Codes, Codes]:
         size = max(len(self._scores.models), 1)
-        return keys // size**2, keys // size % size, keys % size
+        return *self._scores.split_keys(keys // size), keys % size
 
     def _dispute(self, cell: int) -> Dispute:
-        question, model, against = map(int, self._split(self._keys[cell]))
+        question, trial, model, against = map(int, self._split(self._keys[cell]))
         models = tuple(self._scores.models[code] for code in dict.fromkeys((model, against)))
         rows = self._rows[self._cell == cell].tolist()
-        return Dispute(self._scores.questions[question], models, rows)
+        return Dispute(self._scores.questions[question], models, rows, self._scores.trials[trial])
 
     def most_disputed(self, limit: int) -> list[Dispute]:
         """Return those with the highest variance, then the most judgments. Unanimity is none."""
-        question, model, against = self._split(self._keys)
+        question, trial, model, against = self._split(self._keys)
         variance = np.round(self._variances, 9)
         open_to_ruling = (
             (variance > 0) & (question < len(self._scores.questions)) & (model <= against)
         )
+        open_to_ruling &= np.array(self._scores.trials)[trial] >= 0
         order = np.lexsort((self._keys, -self._counts, -variance))
         return [self._dispute(cell) for cell in order[open_to_ruling[order]][:limit]]

@@ -83,6 +83,7 @@ class CellRuling:
     """The metric or the question."""
     against: str | None
     """The other side of a battle."""
+    trial: int
     panel: float | None
     value: float
     """The chair's ruling if it gave one, and otherwise the mean of the others'."""
@@ -149,7 +150,7 @@ def reconciliation(tables: Tables, rules: Rules) -> Reconciliation | None:
 def _by_arbiter(experiment: Experiment) -> Rulings:
     ruled: dict[str | None, dict[CellKey, float]] = {None: {}}
     for ruling in experiment.rulings:
-        cell = CellKey(ruling.model, ruling.matter, ruling.against)
+        cell = CellKey(ruling.model, ruling.matter, ruling.against, ruling.trial)
         ruled[None][cell] = ruling.value
         # A lone arbiter is its own blend.
         for opinion in ruling.opinions if len(experiment.arbiters) > 1 else ():

@@ -32,6 +32,7 @@ class CellKey(NamedTuple):
     subject: str
     """The metric or the question."""
     against: str | None = None
+    trial: int = 0
 
 
 @dataclass(frozen=True)
@@ -152,9 +153,14 @@ class BallotRecord(Record):
         self, row: Row, sides: Sequence[str], result: float, reason: str | None
     ) -> None:
         question = row["question"] or f"event {row['seq']}"
+        trial = row["trial"] if "trial" in row else row["trial_a"]
         for (model, against), value in ((sides, result), (sides[::-1], 100 - result)):
             self.note(
-                CellKey(model, question, against), row, row["judge"] or "unnamed", value, reason
+                CellKey(model, question, against, trial),
+                row,
+                row["judge"] or "unnamed",
+                value,
+                reason,
             )
 
     def models(self) -> list[str]:
@@ -164,7 +170,7 @@ class BallotRecord(Record):
         return self._scale.share(value)
 
     def panel(self, cell: CellKey) -> float | None:
-        found = self._means.of_cell(cell.subject, cell.model, cell.against)
+        found = self._means.of_cell(cell.subject, cell.model, cell.against, cell.trial)
         return self._panel_scale.convert(found[0], self._scale) if found else None
 
     def panel_totals(self) -> dict[str, float]:
@@ -176,7 +182,7 @@ class BallotRecord(Record):
         for cell, value in ruled.items():
             if model not in self._standing:
                 yield cell, value / len(ruled)
-            elif found := self._means.of_cell(cell.subject, cell.model, cell.against):
+            elif found := self._means.of_cell(cell.subject, cell.model, cell.against, cell.trial):
                 yield cell, (value - found[0]) * found[1] / self._standing[model][1]
 
     def total(self, model: str, ruled: Mapping[CellKey, float]) -> float | None:
@@ -255,7 +261,11 @@ def _ruled_scores(scores: Scores, rows: Sequence[Row]) -> Record:
         if row["score"] is not None and row["model"] not in scores.rules.exclude.models:
             arbiter, value = row["judge"] or "unnamed", scale_of(row).convert(row["score"], scale)
             record.note(
-                CellKey(row["model"], row["question"] or ""), row, arbiter, value, row["reason"]
+                CellKey(row["model"], row["question"] or "", trial=row["trial"]),
+                row,
+                arbiter,
+                value,
+                row["reason"],
             )
             for each in row["criteria"]:
                 by_name = record.criteria[arbiter, row["model"]]

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from peerjury.projections.bias.effects import Effect, ModelEffect, slopes, tested
 from peerjury.projections.bias.taste import FEWEST_QUESTIONS
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores, answer_keys
-from peerjury.projections.statistics.grouped import centred, lookup, means, offsets, paired, sums
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores
+from peerjury.projections.statistics.grouped import centred, lookup, means, offsets, sums
 from peerjury.projections.statistics.uncertainty import Means, compact, figure, ratio, welch_df
 
 _MOST_LEVERAGE = 10
@@ -26,12 +26,13 @@ class AtEqualLength:
     """Its mean score had its answers been as long as the others' to the same questions."""
 
 
-def _answers(panel: Panel) -> tuple[Codes, Codes, Floats]:
-    """Return each scored answer's question, author, and mean score net of leniency."""
-    peers, models = panel.peer_ratings, max(len(panel.scores.models), 1)
-    keys, answer = compact(paired(peers.question, peers.subject, models))
-    question, model = np.divmod(keys, models)
-    return question, model, means(answer, peers.value - panel.leniency[peers.judge])
+def _answers(panel: Panel, *, by_trial: bool) -> tuple[Codes, Floats]:
+    """Return the key and the mean score, net of leniency, of each answer or of all its trials."""
+    peers = panel.peer_ratings
+    trial = peers.trial if by_trial else np.zeros_like(peers.trial)
+    keys = panel.scores.answer_keys(peers.question, trial, peers.subject)
+    keys, answer = compact(keys)
+    return keys, means(answer, peers.value - panel.leniency[peers.judge])
 
 
 def home_advantage(panel: Panel, span: float) -> list[ModelEffect]:
@@ -46,7 +47,8 @@ def home_advantage(panel: Panel, span: float) -> list[ModelEffect]:
     side = 2 * peers.subject + (scores.asker[peers.question] == peers.subject)
     raw = np.diff(means(side, peers.value, 2 * models).reshape(models, 2))[:, 0]
 
-    question, model, value = _answers(panel)
+    keys, value = _answers(panel, by_trial=False)
+    question, _, model = scores.split_keys(keys)
     away = scores.asker[question] != model
     value = value - offsets(value[away], model[away], models, question[away])[model]
     total, count = (sums(question, x * away)[question] - x * away for x in (value, 1.0))
@@ -60,15 +62,15 @@ def home_advantage(panel: Panel, span: float) -> list[ModelEffect]:
     return tested(ModelEffect, raw, found, span, scores.models, df=np.fmax(df, found.df))
 
 
-def _lengths(scores: Scores, question: Codes, model: Codes) -> Floats:
+def _lengths(scores: Scores, wanted: Codes) -> Floats:
     """Return the binary logarithm of each answer's characters; NaN where its text is unknown."""
-    answers = scores.tables.read("answers", ["question", "model", "text"])
-    keys = answer_keys(answers, scores.questions, scores.models)
+    answers = scores.tables.read("answers", ["question", "model", "trial", "text"])
+    keys = scores.keys_in(answers)
     length = pc.utf8_length(answers["text"]).to_numpy()
     known = (keys != NOBODY) & (length > 0)
     keys, answer = compact(keys[known])
     logarithm = np.append(means(answer, np.log2(length[known])), np.nan)
-    return logarithm[lookup(keys, paired(question, model, len(scores.models)))]
+    return logarithm[lookup(keys, wanted)]
 
 
 def _ordinary(length: Floats, question: Codes) -> Mask:
@@ -112,8 +114,8 @@ def length_bias(panel: Panel, span: float) -> tuple[Effect | None, list[AtEqualL
     `raw` leaves the authors out of it. Neither can tell a bias from longer answers being better.
     """
     scores, models = panel.scores, len(panel.scores.models)
-    question, model, value = _answers(panel)
-    length = _lengths(scores, question, model)
+    keys, value = _answers(panel, by_trial=True)
+    (question, _, model), length = scores.split_keys(keys), _lengths(scores, keys)
     known = ~np.isnan(length)
     question, model, value, length = question[known], model[known], value[known], length[known]
     raw = slopes(length, value, question, question).value
@@ -139,7 +141,9 @@ def length_bias_in_battles(panel: Panel) -> Effect | None:
         return None
     battles = battles[~battles.own]
     sides = np.sort([battles.first, battles.second], axis=0)
-    longer = np.subtract(*_lengths(scores, battles.question[None], sides))
+    longer = np.subtract(
+        *_lengths(scores, scores.answer_keys(battles.question, battles.trial, sides))
+    )
     known = ~np.isnan(longer)
     battles, longer = battles[known], longer[known]
     pair, result = battles.oriented(len(scores.models))

@@ -1,6 +1,6 @@
 """What each judge made of each item, as the figures about judges need it.
 
-Repeats are averaged, so that nobody speaks twice on one item. Weights play
+Repeated ballots are averaged, so that nobody speaks twice on one item. Weights play
 no part here: a judge's habits are the same however much the rules listen to it.
 """
 
@@ -27,6 +27,7 @@ class Opinions(Columns):
 
     item: Codes
     question: Codes
+    trial: Codes
     judge: Codes
     subject: Codes
     """A score's author; for a battle, the two models as `lower × models + higher`."""
@@ -35,18 +36,23 @@ class Opinions(Columns):
     """A score; for a battle, the result of the model with the lower code."""
 
 
+def items_of(rows: Marks | Battles, subject: Codes) -> Codes:
+    """Number what was judged. Each trial is an item of its own, since its text differs."""
+    asked = paired(rows.question, rows.trial, int(rows.trial.max(initial=0)) + 1)
+    return compact(paired(asked, subject, int(subject.max(initial=0)) + 1))[1]
+
+
 def _opinions(rows: Marks | Battles, subject: Codes, value: Floats) -> tuple[Opinions, Codes]:
     """Return the opinions, and each row's place among them."""
-    subjects, judges = int(subject.max(initial=0)) + 1, int(rows.judge.max(initial=0)) + 2
-    item = compact(paired(rows.question, subject, subjects))[1]
+    judges = int(rows.judge.max(initial=0)) + 2
+    item = items_of(rows, subject)
     cells, cell = compact(paired(item, rows.judge + 1, judges))
     one = np.empty(len(cells), np.intp)
     one[cell] = np.arange(len(cell))
     # NumPy converts narrower codes at every look-up, which costs more than the look-up.
-    item, question, judge, subject = (
-        column[one].astype(np.intp) for column in (item, rows.question, rows.judge, subject)
-    )
-    return Opinions(item, question, judge, subject, rows.own[one], means(cell, value)), cell
+    columns = (item, rows.question, rows.trial, rows.judge, subject)
+    item, question, trial, judge, subject = (column[one].astype(np.intp) for column in columns)
+    return Opinions(item, question, trial, judge, subject, rows.own[one], means(cell, value)), cell
 
 
 def votes_of(battles: Battles, models: int) -> Opinions:

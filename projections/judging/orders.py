@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from peerjury.projections.judging.opinions import items_of
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import Floats
 from peerjury.projections.statistics.grouped import means, paired, sums
@@ -18,7 +19,7 @@ def consistency(panel: Panel, judges: int) -> tuple[Floats, Floats]:
     if not len(battles):
         return np.full(judges, np.nan), np.zeros(judges)
     pair, result = battles.oriented(models)
-    item = compact(paired(battles.question, pair, models**2))[1]
+    item = items_of(battles, pair)
     cells, cell = compact(paired(item, battles.judge, judges))
     outcome = 3 * (battles.first < battles.second) + (2 * result).astype(np.int64)
     cast = sums(paired(cell, outcome, 6), None, 6 * len(cells)).reshape(-1, 2, 3)

@@ -7,18 +7,17 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from peerjury.events.ballots import COPIED, GAVE
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
+from peerjury.events.schema import AnswerId
 from peerjury.projections.common.grouping import group_by
-from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores
+from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores, answer_ids
 from peerjury.projections.scores.scale import row_scales
 from peerjury.projections.tables import Tables
 from peerjury.projections.warnings.caveats import answers_with_media
-
-Item = tuple[str, str]
-"""A question and the model that answered it."""
 
 UNHEARD = "Not heard yet."
 
@@ -69,6 +68,7 @@ class Ruling:
 class JuryCase:
     question: str
     model: str
+    trial: int
     category: str | None
     opinions: tuple[Opinion, ...]
     absent: tuple[Absence, ...]
@@ -79,7 +79,7 @@ class JuryCase:
 
 
 def read_cases(scores: Scores) -> list[JuryCase]:
-    """Return a case for each answer that was given or judged, by question and model."""
+    """Return a case for each answer that was given or judged, by question, model and trial."""
     tables, rules = scores.tables, scores.rules
     marks = scores.marks[~scores.marks.anchor]
     heard = _by_item(scores, marks[marks.blind])
@@ -98,7 +98,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     unwanted = set(rules.exclude.questions), set(rules.exclude.models)
     cases = []
     for item in sorted({*heard, *absences, *answered(tables)}):
-        question, model = item
+        question, model, trial = item
         if question in unwanted[0] or model in unwanted[1]:
             continue
         barred = {*rules.exclude.judges, model if rules.exclude_self else None}
@@ -111,6 +111,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
             JuryCase(
                 question,
                 model,
+                trial,
                 task,
                 tuple(_opinion(juror, own, task, weigh) for juror, own in sorted(rows.items())),
                 tuple(
@@ -126,43 +127,43 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     return cases
 
 
-def answered(tables: Tables) -> set[Item]:
+def answered(tables: Tables) -> set[AnswerId]:
     """Return the items whose answer is in the log."""
-    answers = tables.read("answers", ["question", "model", "role"]).to_pylist()
-    return {(row["question"], row["model"]) for row in answers if row["role"] != "arbiter"}
+    answers = tables.read("answers", [*AnswerId._fields, "role"])
+    return set(answer_ids(answers.filter(pc.not_equal(answers["role"].fill_null(""), "arbiter"))))
 
 
-def answer_texts(tables: Tables, items: set[Item]) -> dict[Item, str]:
+def answer_texts(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, str]:
     """Return the texts of some answers, without making Python strings of all the others."""
     if not items:
         return {}
-    answers = tables.read("answers", ["question", "model", "role", "text"])
-    keys = zip(*(column.to_pylist() for column in answers.columns[:3]), strict=True)
+    answers = tables.read("answers", [*AnswerId._fields, "role", "text"])
+    rows = enumerate(zip(answer_ids(answers), answers["role"].to_pylist(), strict=True))
     return {
-        (question, model): answers["text"][row].as_py()
-        for row, (question, model, role) in enumerate(keys)
-        if (question, model) in items and role != "arbiter"
+        item: answers["text"][row].as_py()
+        for row, (item, role) in rows
+        if item in items and role != "arbiter"
     }
 
 
-def _by_item(scores: Scores, marks: Marks) -> dict[Item, list[_Row]]:
+def _by_item(scores: Scores, marks: Marks) -> dict[AnswerId, list[_Row]]:
     marks = marks[marks.question < len(scores.questions)]
     if not len(marks):
         return {}
     marks = marks[np.argsort(marks.row)]
-    rows = scores.tables.read("marks", _COLUMNS).take(marks.row).to_pylist()
+    rows = scores.tables.read("marks", [*_COLUMNS, "trial"]).take(marks.row).to_pylist()
     columns = marks.question.tolist(), marks.model.tolist(), marks.score.tolist()
-    found: dict[Item, list[_Row]] = defaultdict(list)
+    found: dict[AnswerId, list[_Row]] = defaultdict(list)
     for row, question, model, score in zip(rows, *columns, strict=True):
         row.update(score=score, judge=row["judge"] or _UNKNOWN)
-        found[scores.questions[question], scores.models[model]].append(row)
+        found[AnswerId(scores.questions[question], scores.models[model], row["trial"])].append(row)
     return found
 
 
-def _absences(scores: Scores) -> tuple[dict[Item, dict[str, str]], dict[Item, set[str]]]:
+def _absences(scores: Scores) -> tuple[dict[AnswerId, dict[str, str]], dict[AnswerId, set[str]]]:
     """Return why each juror has no score, and the jurors who gave one that was set aside."""
-    found: dict[Item, dict[str, str]] = defaultdict(dict)
-    doubted: dict[Item, set[str]] = defaultdict(set)
+    found: dict[AnswerId, dict[str, str]] = defaultdict(dict)
+    doubted: dict[AnswerId, set[str]] = defaultdict(set)
     for item, rows in _by_item(scores, scores.unscored[scores.unscored.blind]).items():
         for row in rows:
             given = row["rejected"]
@@ -173,9 +174,10 @@ def _absences(scores: Scores) -> tuple[dict[Item, dict[str, str]], dict[Item, se
     for row in scores.tables.read("failures").to_pylist():
         if row["role"] in ("juror", "peer") and row["mode"] == "blind" and row["question"]:
             for model in row["subjects"]:
-                found[row["question"], model][row["model"]] = row["message"]
+                item = AnswerId(row["question"], model, row["trial"])
+                found[item][row["model"]] = row["message"]
                 if row["reason"] == COPIED or GAVE in row["message"]:
-                    doubted[row["question"], model].add(row["model"])
+                    doubted[item].add(row["model"])
     return found, doubted
 
 

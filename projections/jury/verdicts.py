@@ -8,12 +8,12 @@ from typing import Literal
 from peerjury.events.plan.jury import JuryRules, category_name
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
+from peerjury.events.schema import AnswerId
 from peerjury.projections.jury.cases import (
     MEDIA_UNSEEN,
     SCORE_LOST,
     UNHEARD,
     Absence,
-    Item,
     JuryCase,
     Opinion,
     Ruling,
@@ -23,7 +23,7 @@ from peerjury.projections.jury.cases import (
 from peerjury.projections.jury.consensus import Agreements, Theory, agreements, consensus, theories
 from peerjury.projections.jury.embedding import embedded
 from peerjury.projections.jury.jurors import JurorRecord, juror_records
-from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.coded import Scores, answer_ids, read_scores
 from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.scale import PERCENT, Scale
 from peerjury.projections.tables import Tables
@@ -37,6 +37,7 @@ class Verdict:
 
     question: str
     model: str
+    trial: int
     category: str | None
     score: float | None
     """The score that stands: a person's, else that of the plan's arbiters, else the jury's."""
@@ -70,6 +71,10 @@ class Verdict:
     fallback_answer: str | None
     pending: bool = False
     """It is open only because the run has yet to ask its jurors."""
+
+    @property
+    def id(self) -> AnswerId:
+        return AnswerId(self.question, self.model, self.trial)
 
     @property
     def waits(self) -> bool:
@@ -138,7 +143,7 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
                 verdict = _settled(verdict, "arbiter", fmean(ruled))
         elif not (complete or verdict.quorate or verdict.disputed):
             verdict = replace(verdict, pending=any(each.why == UNHEARD for each in case.absent))
-        found[case.question, case.model] = verdict
+        found[verdict.id] = verdict
     return _with_fallbacks(found, tables) if leads_to == "fallback" else list(found.values())
 
 
@@ -220,16 +225,18 @@ def _settled(verdict: Verdict, by: Settler, score: float | None) -> Verdict:
     return replace(verdict, score=score, requires_review=False, settled_by=by)
 
 
-def _with_fallbacks(found: dict[Item, Verdict], tables: Tables) -> list[Verdict]:
+def _with_fallbacks(found: dict[AnswerId, Verdict], tables: Tables) -> list[Verdict]:
     """Settle disputes by the fallback's answer, if that is itself settled. Scores stay apart."""
-    stand_ins = {}
+    stand_ins, first = {}, {item[:2]: item for item in reversed(found)}
     for item, verdict in found.items():
-        other = verdict.question, fallback_of(tables.plan, verdict.category) or ""
-        if verdict.disputed and verdict.requires_review and other != item and other in found:
+        model = fallback_of(tables.plan, verdict.category) or ""
+        same_trial = item._replace(model=model)
+        other = same_trial if same_trial in found else first.get((item.question, model))
+        if verdict.disputed and verdict.requires_review and other and model != item.model:
             stand_ins[item] = other
     texts = answer_texts(tables, set(stand_ins.values()))
     for item, other in stand_ins.items():
-        verdict = replace(found[item], fallback=other[1], fallback_answer=texts.get(other))
+        verdict = replace(found[item], fallback=other.model, fallback_answer=texts.get(other))
         open_too = found[other].requires_review
         found[item] = verdict if open_too else _settled(verdict, "fallback", verdict.score)
     return list(found.values())
@@ -260,10 +267,9 @@ def jury_summary(tables: Tables, rules: Rules, verdicts: Sequence[Verdict]) -> J
 def _failures_counted(tables: Tables, rules: Rules, found: Sequence[Verdict]) -> int:
     if rules.failed_answers == "exclude":
         return 0
-    failed = {(row["question"], row["model"]) for row in failed_tries(tables).to_pylist()}
-    failed -= {(verdict.question, verdict.model) for verdict in found}
+    failed = set(answer_ids(failed_tries(tables))) - {verdict.id for verdict in found}
     left_out = rules.exclude
-    return sum(q not in left_out.questions and m not in left_out.models for q, m in failed)
+    return sum(q not in left_out.questions and m not in left_out.models for q, m, _ in failed)
 
 
 def _notes(tables: Tables, found: Sequence[Verdict]) -> Iterator[str]:

@@ -3,16 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.projections.pairing.pairs import Losses, Pairs, model_code, own_failure_shares
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.findings import counted
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, Scores, codes
-from peerjury.projections.scores.failures import failed_tries
-from peerjury.projections.scores.unscored import CAUSES, OWN_FAILURE, Unscored
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Marks, Mask, Scores
+from peerjury.projections.scores.failures import answered_keys
+from peerjury.projections.scores.unscored import (
+    CAUSES,
+    OWN_FAILURE,
+    Unscored,
+    judged_answers,
+    scored_keys,
+)
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.grouped import sums
 from peerjury.projections.statistics.uncertainty import ratio
 
 _NO_ANSWER = [CAUSES.index(c) for c in ("output_cap", "imported_error", "outage", "missing_row")]
@@ -33,8 +39,9 @@ class Missing:
 def missing(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Missing:
     first = common.first.scores
     judged = [_judged(common.first, names[0]), _judged(common.later, names[1])]
-    cause, partly = _unscored(common.later, names[1])
-    cause, partly = common.in_first(1, cause, NOBODY), common.in_first(1, partly, 0)
+    cause, *lacks = _unscored(common.later, names[1])
+    cause = common.in_first(1, cause, NOBODY)
+    partly, count = (common.in_first(1, each, 0) for each in lacks)
     together = _failed_together(first, names) & common.one_run
     cause[together & (cause == NOBODY)] = CAUSES.index("bad_ballot")
     cause[_absent(common, names, pairs, judged) & (cause == NOBODY)] = CAUSES.index("missing_row")
@@ -46,14 +53,23 @@ def missing(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Missi
     share = np.where(unpaired, lacking & baseline_answered, np.where(partly < 1, partly, 0))
     advice = []
     if len(lost := np.flatnonzero(share)):
-        rows = Unscored(lost, np.zeros_like(lost), cause[lost].astype(int), share[lost])
+        rows = Unscored(
+            lost,
+            np.zeros_like(lost),
+            cause[lost].astype(int),
+            np.maximum(count[lost], 1).astype(int),
+            share[lost],
+            share[lost],
+        )
         advice.append(rows.advice(names[1]))
 
     trials, of_trials = (np.where(unpaired, 0, each) for each in _unscored_trials(common, names))
-    share = 1 - (1 - share) * (1 - of_trials)
-    if trials.any():
-        lost_trials = counted(int(trials.sum()), "trial")
-        advice.append(f"{names[1]} has no score for {lost_trials}. Import a score for every trial.")
+    if unexplained := int(trials[trials > count].sum()):
+        advice.append(
+            f"{names[1]} has no score for {counted(unexplained, 'trial')}. Finish the run, or "
+            "import a score for every trial."
+        )
+    share = np.maximum(share, of_trials)
     return Missing(
         losses=Losses(share),
         answers=int(np.count_nonzero(share)),
@@ -76,27 +92,21 @@ def _absent(common: RunAlignment, names: tuple[str, str], pairs: Pairs, judged: 
     return absent
 
 
-def _unscored(run: WeightedScores, model: str) -> tuple[Floats, Floats]:
-    """Return for each question why the model lacks scores, or `NOBODY`, and the share it lacks."""
+def _unscored(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
+    """Return by question why the model lacks scores, or `NOBODY`, their share and their count."""
     code, size = model_code(run, model), run.scores.clusters
     cause, share = np.full(size, NOBODY, np.float64), np.zeros(size)
     rows = run.unscored.of(code)
     cause[rows.question], share[rows.question] = rows.cause, rows.share
     cause[run.failed.question[run.failed.model == code]] = OWN_FAILURE
-    return cause, share
-
-
-def _rows(run: WeightedScores, model: str) -> dict[str, tuple[Codes, Codes]]:
-    """Return the question and the table's row of each of the model's marks and battles."""
-    code = model_code(run, model)
-    marks = run.marks[run.marks.model == code]
-    battles = run.battles[(run.battles.first == code) | (run.battles.second == code)]
-    return {"marks": (marks.question, marks.row), "battles": (battles.question, battles.row)}
+    return cause, share, sums(rows.question, rows.count, size)
 
 
 def _judged(run: WeightedScores, model: str) -> Mask:
-    asked = np.concatenate([question for question, _ in _rows(run, model).values()])
-    return np.isin(np.arange(run.scores.clusters), asked)
+    question, author = np.divmod(
+        scored_keys(run.models, run.marks, run.battles), max(run.models, 1)
+    )
+    return np.isin(np.arange(run.scores.clusters), question[author == model_code(run, model)])
 
 
 def _failed_together(scores: Scores, names: tuple[str, str]) -> Mask:
@@ -117,7 +127,7 @@ def _of_either(common: RunAlignment, names: tuple[str, str], judged: list[Mask])
 
 
 def _unscored_trials(common: RunAlignment, names: tuple[str, str]) -> tuple[Floats, Floats]:
-    """Return the number and the share of the candidate's imported trials that have no score."""
+    """Return the number and the share of the candidate's trials that have no score."""
     made = _trials(common.first, names[0])[2]
     scored, failed, tried = (common.in_first(1, n, 0) for n in _trials(common.later, names[1]))
     # Fewer trials than the baseline has are missing rows, unless the candidate never has more.
@@ -128,38 +138,27 @@ def _unscored_trials(common: RunAlignment, names: tuple[str, str]) -> tuple[Floa
 
 def _trials(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
     """Count each question's trials: those scored, those failed by the model, and all of them."""
-    scores, tables = run.scores, run.scores.tables
+    scores, code = run.scores, model_code(run, model)
 
-    def count(table: pa.Table) -> Floats:
-        asked = codes(table.filter(pc.equal(table["model"], model))["question"], scores.questions)
-        return np.bincount(asked[asked >= 0], minlength=scores.clusters).astype(np.float64)
+    def count(*keys: Codes) -> Floats:
+        question, _, author = scores.split_keys(np.setdiff1d(np.concatenate(keys), NOBODY))
+        return sums(question[author == code], None, scores.clusters)
 
-    def distinct(rows: dict[str, tuple[Codes, Codes]]) -> Floats:
-        found = set()
-        for name, (question, row) in rows.items():
-            ballots = tables.read(name).take(row)
-            if name == "battles":
-                is_first = pc.equal(ballots["model_a"], model)
-                trial = pc.if_else(is_first, ballots["trial_a"], ballots["trial_b"])
-            elif pc.max(ballots["trial"]).as_py():
-                trial = ballots["trial"]
-            else:
-                trial = pc.if_else(pc.is_null(ballots["work_id"]), ballots["repeat"], 0)
-            found |= set(zip(question.tolist(), trial.to_pylist(), strict=True))
-        asked = np.array([question for question, _ in found], np.int64)
-        return np.bincount(asked, minlength=scores.clusters).astype(np.float64)
-
-    rows = _rows(run, model)
     blank = scores.unscored[scores.counts(scores.unscored)]
-    blank = blank[blank.model == model_code(run, model)]
-    marked = np.append(rows["marks"][0], blank.question), np.append(rows["marks"][1], blank.row)
-    key = ["question", "model", "trial"]
-    given = tables.read("answers", key)
+    failed = run.failed_trials[run.failed_trials.model == code]
+    own = sums(failed.question, failed.count, scores.clusters)
+    if len(scores.trials) == 1:
+        return _repeats(scores, code, run.marks), own, _repeats(scores, code, run.marks, blank)
+    scored = judged_answers(scores, run.marks, run.battles)
+    failures = scores.tables.read("failures").filter(pc.field("step") == "answer")
+    others = scores.answer_keys(blank.question, blank.trial, blank.model), scores.keys_in(failures)
+    return count(scored), own, count(scored, answered_keys(scores), *others)
 
-    def unanswered(failures: pa.Table) -> Floats:
-        tries = failures.filter(pc.equal(failures["step"], "answer")).group_by(key).aggregate([])
-        return count(tries.join(given, key, join_type="left anti"))
 
-    tried = count(given) + unanswered(tables.read("failures"))
-    tried = np.maximum(tried, distinct(rows | {"marks": marked}))
-    return distinct(rows), unanswered(failed_tries(tables)), tried
+def _repeats(scores: Scores, model: int, *parts: Marks) -> Floats:
+    """Count each question's repeats in imported scores, which without answers may be trials."""
+    ballots = scores.tables.read("marks", ["repeat", "work_id"])
+    repeat = pc.if_else(pc.is_null(ballots["work_id"]), ballots["repeat"], 0).to_numpy()
+    own = [marks[marks.model == model] for marks in parts]
+    found = np.unique(np.hstack([[each.question, repeat[each.row]] for each in own]), axis=1)
+    return sums(found[0], None, scores.clusters)

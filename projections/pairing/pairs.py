@@ -1,6 +1,5 @@
 """A baseline's and a candidate's results on each question that both have."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,7 +13,7 @@ from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking import matches
 from peerjury.projections.ranking.ratings import ELO_UNIT
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
-from peerjury.projections.scores.failures import failed_tries
+from peerjury.projections.scores.failures import answered_keys
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.arrays import Columns
@@ -88,7 +87,7 @@ class Losses:
     """The candidate's answers to put at the bottom of the scale, by the baseline's questions."""
 
     share: Floats
-    """Of its tries at each question."""
+    """Of its trials at each question."""
     baseline_at_top: bool = True
     """What to do where the baseline's score was lost too: assume the top, or leave it out."""
 
@@ -110,23 +109,16 @@ class _Results(Columns):
 
 
 def own_failure_shares(run: WeightedScores, model: str) -> Floats:
-    """Return the share of a model's tries at each question that it failed by itself.
+    """Return the share of a model's trials at each question that it failed by itself.
 
     It is NaN where there is neither an answer nor such a failure, as after an outage.
     """
-    scores = run.scores
-
-    def own(table: str, *columns: str) -> list[dict[str, str]]:
-        rows = scores.tables.read(table, ["model", "question", *columns]).to_pylist()
-        return [row for row in rows if row["model"] == model]
-
-    answered = {(row["question"], row["trial"]) for row in own("answers", "trial")}
-    failures = failed_tries(scores.tables).to_pylist()
-    failed = {(row["question"], row["trial"]) for row in failures if row["model"] == model}
-    good, bad = (Counter(name for name, _ in each) for each in (answered, failed - answered))
-    shares = ratio([bad[q] for q in scores.questions], [bad[q] + good[q] for q in scores.questions])
-    shares = np.pad(shares, (0, scores.clusters - len(shares)), constant_values=np.nan)
-    shares[run.failed.question[run.failed.model == model_code(run, model)]] = 1
+    scores, code = run.scores, model_code(run, model)
+    question, _, author = scores.split_keys(answered_keys(scores))
+    shares = np.full(scores.clusters, np.nan)
+    shares[question[author == code]] = 0
+    failed = run.failed_trials[run.failed_trials.model == code]
+    shares[failed.question] = failed.share
     return shares
 
 

@@ -13,6 +13,7 @@ from peerjury.projections.ranking.criteria import by_criterion
 from peerjury.projections.scores.coded import Floats, Scores
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.grouped import means, paired
 from peerjury.projections.truth import evidence
 
 PartKind = Literal["overall", "accuracy", "pass_rate", "criterion", "category"]
@@ -145,10 +146,12 @@ def _accuracy(
 
 
 def _grades(scores: Scores) -> dict[str, Floats]:
-    """Return each model's 1 or 0 by question. As in the report, an ungraded answer is not right."""
+    """Return each model's share of right trials by question. An ungraded answer is not right."""
     if not scores.models or not (references := evidence.references(scores)):
         return {}
     grading, answers, grade = evidence.grades(scores, references)
-    table = np.full((scores.clusters, len(scores.models)), np.nan)
-    table.flat[answers[~grading.unread]] = grade[~grading.unread] == 1
+    question, _, model = scores.split_keys(answers[~grading.unread])
+    shape = scores.clusters, len(scores.models)
+    right = (grade[~grading.unread] == 1).astype(np.float64)
+    table = means(paired(question, model, shape[1]), right, shape[0] * shape[1]).reshape(shape)
     return dict(zip(scores.models, table.T, strict=True))

@@ -8,7 +8,7 @@ from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.findings import largest_first
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Mask
-from peerjury.projections.scores.unscored import scored_keys
+from peerjury.projections.scores.unscored import judged_answers
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import compact
 
@@ -20,7 +20,7 @@ _MOST_NAMED = 4
 
 def ranking_warnings(fits: Fits) -> Iterator[str]:
     rules = fits.counted.scores.rules
-    if len(fits.counted.failed):
+    if len(fits.counted.failed_trials):
         fate = "Those count at the bottom of the scale."
         if rules.failed_answers == "exclude":
             fate = "Those are left out, which can flatter a model" + _fall(fits)
@@ -57,9 +57,10 @@ def unscored_warnings(fits: Fits) -> Iterator[str]:
 def failure_counts(counted: WeightedScores) -> str:
     """Name the models that failed answers by themselves, the worst first."""
     models = max(counted.models, 1)
-    keys = scored_keys(models, counted.marks, counted.battles)
+    keys = judged_answers(counted.scores, counted.marks, counted.battles)
     judged = np.bincount(compact(keys)[0] % models, minlength=models)
-    failed = np.bincount(counted.failed.model, minlength=models)
+    trials = counted.failed_trials
+    failed = np.bincount(np.repeat(trials.model, trials.count), minlength=models)
     shares = [
         (lost / (lost + rest), f"{name} failed {lost:,} of {lost + rest:,} answers")
         for name, lost, rest in zip(counted.scores.models, failed, judged, strict=True)
@@ -74,7 +75,7 @@ def _fall(fits: Fits) -> str:
     before, after, names = fits.ranking, fits.with_failures.ranking, fits.counted.scores.models
     falls = [
         (float(after.rank[m] - before.rank[m]), f"{names[m]} to place {after.rank[m]}")
-        for m in np.unique(fits.counted.failed.model)
+        for m in np.unique(fits.counted.failed_trials.model)
         if before.rated[m] and after.rank[m] > before.rank[m]
     ]
     if not falls:

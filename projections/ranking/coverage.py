@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from peerjury.events.failures import cause_of
 from peerjury.projections.common.grouping import group_by
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.scores.coded import NOBODY, Codes, Scores, answer_keys, codes
+from peerjury.projections.scores.coded import NOBODY, Codes, Scores, codes
 from peerjury.projections.scores.uncounted import Uncounted, uncounted
 
 _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
@@ -94,7 +94,9 @@ def coverage(fits: Fits) -> Coverage:
         ungrounded_questions=_ungrounded(scores),
         models=models,
         failures=_by_reason(failures),
-        scored_lowest=len(counted.failed) if scores.rules.failed_answers == "lowest" else 0,
+        scored_lowest=int(counted.failed_trials.count.sum())
+        if scores.rules.failed_answers == "lowest"
+        else 0,
         uncounted=uncounted(counted),
     )
 
@@ -134,14 +136,14 @@ def _models(scores: Scores, failures: list[dict[str, Any]]) -> list[ModelCoverag
     def by_model(keys: Codes) -> Codes:
         return np.bincount(np.unique(keys[keys != NOBODY]) % max(count, 1), minlength=count)
 
-    answers = scores.tables.read("answers", ["question", "model", "truncated"])
+    answers = scores.tables.read("answers", ["question", "model", "trial", "truncated"])
     answered, truncated = (
-        by_model(answer_keys(table, scores.questions, scores.models)).tolist()
+        by_model(scores.keys_in(table)).tolist()
         for table in (answers, answers.filter(answers["truncated"]))
     )
     marks, battles, unscored = scores.counted_marks, scores.counted_battles, scores.unscored
     hidden = marks[scores.tables.read("marks", ["masked"])["masked"].to_numpy()[marks.row]]
-    masked = by_model(hidden.question * np.int64(count) + hidden.model)
+    masked = by_model(scores.answer_keys(hidden.question, hidden.trial, hidden.model))
     judged = np.concatenate([marks.model[~marks.anchor], battles.first, battles.second])
     empty = unscored.model[scores.counts(unscored) & ~unscored.anchor]
     judged, empty = (np.bincount(x, minlength=count) for x in (judged, empty))

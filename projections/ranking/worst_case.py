@@ -68,8 +68,8 @@ def _lost_shares(rows: WeightedScores) -> Floats:
     question, model = np.divmod(compact(np.concatenate(keys))[0], models)
     total = np.maximum(sums(model, weight[question], rows.models), 1e-12)
     whole, part = (
-        sums(lost.model, weight[lost.question] * lost.share * kind, rows.models) / total
-        for kind in (lost.share == 1, lost.share < 1)
+        sums(lost.model, weight[lost.question] * share, rows.models) / total
+        for share in (lost.whole, lost.share - lost.whole)
     )
     shares: Floats = whole[:, None] + np.maximum(part[:, None] - part, 0)
     return np.minimum(shares, 1 - 1e-9)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from peerjury.events.plan.rules import Rules
-from peerjury.events.schema import Mode, Role
+from peerjury.events.schema import AnswerId, Mode, Role
 from peerjury.projections.scores.rescoring import ScoreFunction, rescored
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.statistics.arrays import NOBODY as NOBODY
@@ -44,6 +44,8 @@ class Rows(Columns):
     """The place in the `marks` or `battles` table, which is in log order."""
     question: Codes
     """The cluster. From `len(Scores.questions)` up, a ballot that had no question."""
+    trial: Codes
+    """A place in `Scores.trials`."""
     judge: Codes
     mode: Codes
     role: Codes
@@ -122,6 +124,8 @@ class Scores:
     judges: tuple[str, ...]
     """Of every role. A crowd may have a hundred thousand, so never square this."""
     questions: tuple[str, ...]
+    trials: tuple[int, ...]
+    """The numbers in use. A battle between two different trials has a negative one of its own."""
     categories: tuple[str, ...]
     labs: tuple[str, ...]
     marks: Marks
@@ -176,6 +180,28 @@ class Scores:
     def counted_battles(self) -> Battles:
         return self.battles[self.counts(self.battles)]
 
+    def question_trials(self, question: Codes, trial: Codes) -> Codes:
+        """Return `question × trials + trial`, which with one trial is the question."""
+        return question * np.int64(len(self.trials)) + trial
+
+    def answer_keys(self, question: Codes, trial: Codes, model: Codes) -> Codes:
+        """Return a number for each answer. They sort by question, then trial, then model."""
+        return self.question_trials(question, trial) * len(self.models) + model
+
+    def split_keys(self, keys: Codes) -> tuple[Codes, Codes, Codes]:
+        """Return the question, trial and model of each answer."""
+        rest, model = np.divmod(keys, max(len(self.models), 1))
+        question, trial = np.divmod(rest, len(self.trials))
+        return question, trial, model
+
+    def keys_in(self, table: pa.Table, side: str = "") -> Codes:
+        """Return the answer key of each row of a table, or `NOBODY` where it is left out."""
+        question = codes(table["question"], self.questions)
+        model = codes(table[f"model{side}"], self.models)
+        trial = np.searchsorted(self.trials, table[f"trial{side}"].to_numpy())
+        known = (question != NOBODY) & (model != NOBODY)
+        return np.where(known, self.answer_keys(question, trial, model), NOBODY)
+
     def counts(self, rows: Rows) -> Mask:
         """Tell which rows the rules let into the standings."""
         return rows.blind & ~rows.own if self.rules.exclude_self else rows.blind
@@ -222,27 +248,27 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
 
     clusters = _Clusters(len(questions))
     values = rescored(tables, rules, _given_scores(tables, marks), score)
-    failed = _failed_answers(tables, questions, models)
+    failed = unanswered(tables, tables.read("failures", [*AnswerId._fields, "step"]))
 
-    def authors(table: pa.Table, column: str) -> Codes:
+    def authors(table: pa.Table, side: str) -> Codes:
         """A table made elsewhere may score an answer that failed. That is left out."""
-        found = codes(table[column], models)
-        if not len(failed):
+        found = codes(table[f"model{side}"], models)
+        if not failed:
             return found
-        answer = answer_keys(table, questions, models, column)
-        trial = table[column.replace("model", "trial")]
-        gone = np.isin(answer, [key for key, _ in failed])
-        tries = zip(answer[gone].tolist(), trial.filter(gone).to_pylist(), strict=True)
-        gone[gone] = [each in failed for each in tries]
-        return np.where(gone, NOBODY, found)
+        near = np.flatnonzero(codes(table["question"], [each[0] for each in failed]) != NOBODY)
+        gone = near[[each in failed for each in answer_ids(table.take(near), side)]]
+        return np.where(np.isin(np.arange(len(found)), gone), NOBODY, found)
 
-    model = authors(marks, "model")
+    model = authors(marks, "")
     every = _marks(marks, starts, heads(ballots), wanted(ballots), model, values, clusters)
-    every = replace(every, own=judge_model[every.judge] == every.model)
-    first, second = authors(battles, "model_a"), authors(battles, "model_b")
+    first, second = authors(battles, "_a"), authors(battles, "_b")
     fought = _battles(battles, heads(battles), wanted(battles), first, second, clusters)
     author = judge_model[fought.judge]
-    fought = replace(fought, own=(author == fought.first) | (author == fought.second))
+    numbers = marks["trial"].to_numpy()[every.row], _shared_trials(battles, fought)
+    trials = _trial_numbers(tables, numbers)
+    scored, voted = (np.searchsorted(trials, each).astype(np.int32) for each in numbers)
+    every = replace(every, trial=scored, own=judge_model[every.judge] == every.model)
+    fought = replace(fought, trial=voted, own=(author == fought.first) | (author == fought.second))
 
     def by_question(column: str, names: Sequence[str]) -> Codes:
         found = np.full(len(questions) + 1, NOBODY, np.int32)
@@ -259,6 +285,7 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
         models=models,
         judges=judges,
         questions=questions,
+        trials=trials,
         categories=categories,
         labs=labs,
         marks=every[valid],
@@ -291,28 +318,35 @@ def _given_scores(tables: Tables, marks: pa.Table) -> Floats:
     return given
 
 
-def _failed_answers(
-    tables: Tables, questions: Sequence[str], models: Sequence[str]
-) -> set[tuple[int, int]]:
-    """Return the key and the trial of each failure whose answer never came."""
-    failures = tables.read("failures", ["question", "model", "step", "trial"])
+def answer_ids(table: pa.Table, side: str = "") -> list[AnswerId]:
+    """Return the answer that each row is about. In battles, `side` is `_a` or `_b`."""
+    columns = (table[name].to_pylist() for name in ("question", f"model{side}", f"trial{side}"))
+    return list(map(AnswerId, *columns))
+
+
+def unanswered(tables: Tables, failures: pa.Table) -> set[AnswerId]:
+    """Return the answers that these failures are about, unless a later attempt gave them."""
     if not len(failures := failures.filter(pc.equal(failures["step"], "answer"))):
         return set()
-    keys = answer_keys(failures, questions, models)
-    answers = tables.read("answers", ["question", "model", "trial"])
-    answered = answer_keys(answers, questions, models).tolist()
-    failed = set(zip(keys.tolist(), failures["trial"].to_pylist(), strict=True))
-    return failed - set(zip(answered, answers["trial"].to_pylist(), strict=True))
+    answers = tables.read("answers", AnswerId._fields)
+    near = answers.filter(pc.is_in(answers["question"], failures["question"].combine_chunks()))
+    return {each for each in answer_ids(failures) if each.question} - set(answer_ids(near))
 
 
-def answer_keys(
-    table: pa.Table, questions: Sequence[str], models: Sequence[str], column: str = "model"
-) -> Codes:
-    """Return each row's `question × models + model`, or `NOBODY` where either is not listed."""
-    question, model = codes(table["question"], questions), codes(table[column], models)
-    return np.where(
-        (question >= 0) & (model >= 0), question * np.int64(len(models)) + model, NOBODY
-    )
+def _shared_trials(table: pa.Table, battles: Battles) -> Codes:
+    """Return each battle's trial, or a negative number for each mix of two different trials."""
+    one, other = (table[name].to_numpy()[battles.row] for name in ("trial_a", "trial_b"))
+    if not (mixed := one != other).any():
+        return np.asarray(one, np.int64)
+    by_model = np.where(battles.first < battles.second, [one, other], [other, one])
+    return np.where(mixed, -1 - np.unique(by_model, axis=1, return_inverse=True)[1], one)
+
+
+def _trial_numbers(tables: Tables, of_ballots: Iterable[Codes]) -> tuple[int, ...]:
+    columns = [tables.read(name, ["trial"])["trial"] for name in ("answers", "failures")]
+    columns += tables.read("battles", ["trial_a", "trial_b"]).columns
+    found = (pc.unique(column).to_pylist() for column in (*columns, *map(pa.array, of_ballots)))
+    return tuple(sorted({0}.union(*found)))
 
 
 def entrants(tables: Tables) -> set[str]:
@@ -403,6 +437,7 @@ def _marks(
         judge=head["judge"][order][ballot],
         mode=head["mode"][order].astype(np.int8)[ballot],
         role=head["role"][order].astype(np.int8)[ballot],
+        trial=np.zeros(len(row), np.int32),
         own=np.zeros(len(row), np.bool_),
         ballot=ballot,
         model=model[row],
@@ -430,6 +465,7 @@ def _battles(
         judge=head["judge"][row],
         mode=head["mode"][row].astype(np.int8),
         role=head["role"][row].astype(np.int8),
+        trial=np.zeros(len(row), np.int32),
         own=np.zeros(len(row), np.bool_),
         first=first[row],
         second=second[row],

@@ -1,6 +1,5 @@
 """The answers that a model failed by itself, and the rows that count them against it."""
 
-from collections import Counter
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
@@ -8,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from peerjury.events.failures import counts_against
-from peerjury.projections.scores.coded import Battles, Marks, Scores, answer_keys
+from peerjury.events.schema import AnswerId
+from peerjury.projections.scores.coded import Battles, Marks, Scores
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Columns, Floats
+from peerjury.projections.statistics.uncertainty import compact
 from peerjury.projections.tables import Tables
 
 _Rows = TypeVar("_Rows", Marks, Battles)
@@ -17,7 +18,7 @@ _Rows = TypeVar("_Rows", Marks, Battles)
 
 @dataclass(frozen=True)
 class Unanswered(Columns):
-    """A row for each answer that a model failed by itself."""
+    """A row for each question on which a model failed every trial by itself."""
 
     question: Codes
     model: Codes
@@ -25,10 +26,11 @@ class Unanswered(Columns):
 
 @dataclass(frozen=True)
 class FailedTrials(Unanswered):
-    """A row for each answer with scores, of which the model failed other trials by itself."""
+    """A row for each question on which a model failed any trial by itself."""
 
+    count: Codes
     share: Floats
-    """Of the trials that were scored or failed."""
+    """Of the trials that it failed or answered."""
 
 
 def failed_tries(tables: Tables) -> pa.Table:
@@ -43,37 +45,20 @@ def failed_tries(tables: Tables) -> pa.Table:
     return failures.filter(pa.array(own, pa.bool_()))
 
 
-def own_failures(scores: Scores) -> Unanswered:
-    """Return the failures that no answer made good, sorted by question."""
-    names = scores.questions, scores.models
-    keys = answer_keys(failed_tries(scores.tables), *names)
-    if len(keys):
-        answered = answer_keys(scores.tables.read("answers", ["question", "model"]), *names)
-        keys = np.setdiff1d(keys[keys != NOBODY], answered)
-    return Unanswered(*np.divmod(keys, max(len(scores.models), 1)))
+def own_failures(scores: Scores) -> Codes:
+    """Return the sorted keys of the answers that a model failed by itself and never gave."""
+    keys = scores.keys_in(failed_tries(scores.tables))
+    return np.setdiff1d(keys[keys != NOBODY], answered_keys(scores)) if len(keys) else keys
 
 
-def failed_trials(scores: Scores) -> FailedTrials:
-    tables, marks, models = scores.tables, scores.counted_marks, max(len(scores.models), 1)
-
-    def tries(table: pa.Table) -> set[tuple[int, int]]:
-        keys = answer_keys(table, scores.questions, scores.models).tolist()
-        trial = table["trial"].to_pylist()
-        return set(zip(keys, trial, strict=True))
-
-    scored = set()
-    if failed := tries(failed_tries(tables)):
-        failed -= tries(tables.read("answers", ["question", "model", "trial"]))
-        beside = np.isin(marks.question * np.int64(models) + marks.model, [k for k, _ in failed])
-        scored = tries(tables.read("marks", ["question", "model", "trial"]).take(marks.row[beside]))
-    good, bad = (Counter(key for key, _ in each) for each in (scored, failed - scored))
-    keys = sorted(good.keys() & bad.keys())
-    share = np.array([bad[key] / (bad[key] + good[key]) for key in keys], np.float64)
-    return FailedTrials(*np.divmod(np.array(keys, np.int64), models), share)
+def answered_keys(scores: Scores) -> Codes:
+    """Return the sorted keys of the answers whose text the log has."""
+    keys = scores.keys_in(scores.tables.read("answers", AnswerId._fields))
+    return compact(keys[keys != NOBODY])[0]
 
 
 def with_failed_trials(scores: Scores, marks: Marks, failed: FailedTrials) -> Marks:
-    """Lower each score, so that an answer's mean has its failed trials at the scale's bottom."""
+    """Lower each score, so that a question's mean has the failed trials at the scale's bottom."""
     if not len(failed):
         return marks
     models = np.int64(len(scores.models))
@@ -110,12 +95,18 @@ def with_lowest_marks(scores: Scores, marks: Marks, failed: Unanswered, each: in
     return _inserted(marks, place, like, anchor=np.zeros(len(like), np.bool_), **changes)
 
 
-def with_lost_battles(battles: Battles, failed: Unanswered) -> Battles:
+def with_lost_battles(battles: Battles, failed: Unanswered, partly: FailedTrials) -> Battles:
     """Give each failure as many losses as its model has battles on a question that it answers.
 
-    They copy its other battles, against opponents who did not fail that question too.
+    They copy its other battles, against opponents who did not fail that question too. Where
+    only some trials failed, they copy its battles on the same question.
     """
     added = []
+    for question, model, share in zip(partly.question, partly.model, partly.share, strict=True):
+        near = np.arange(*np.searchsorted(battles.question, [question, question + 1]))
+        near = near[(battles.first[near] == model) | (battles.second[near] == model)]
+        rows = np.resize(np.roll(near, question), round(len(near) * share / (1 - share)))
+        added += [(row, question, model) for row in rows]
     for model in np.unique(failed.model).tolist():
         fought = np.flatnonzero((battles.first == model) | (battles.second == model))
         opponent = battles.first[fought] + battles.second[fought] - model

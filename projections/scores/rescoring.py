@@ -33,6 +33,7 @@ class Judgment:
     flags: tuple[str, ...]
     reason: str | None
     answer: str | None
+    trial: int = 0
 
 
 ScoreFunction = Callable[[Judgment], float | None]
@@ -87,9 +88,9 @@ def _from_criteria(tables: Tables, weights: Mapping[str, float]) -> Floats:
 def _from_function(tables: Tables, scores: Floats, function: ScoreFunction) -> Floats:
     asked = tables.read("questions", ["question", "category"]).to_pydict()
     category = dict(zip(asked["question"], asked["category"], strict=True))
-    answers = tables.read("answers", ["question", "model", "text"]).to_pylist()
-    text = {(answer["question"], answer["model"]): answer["text"] for answer in answers}
-    plain = ["question", "judge", "model", "role", "mode", "position", "reason"]
+    answers = tables.read("answers", ["question", "model", "trial", "text"]).to_pylist()
+    text = {(row["question"], row["model"], row["trial"]): row["text"] for row in answers}
+    plain = ["question", "judge", "model", "role", "mode", "position", "reason", "trial"]
     batches = tables.read("marks", [*plain, "criteria", "flags"]).to_batches(10_000)
     results = np.full(len(scores), np.nan)
     for row, mark in enumerate(mark for batch in batches for mark in batch.to_pylist()):
@@ -101,7 +102,7 @@ def _from_function(tables: Tables, scores: Floats, function: ScoreFunction) -> F
             score=float(scores[row]),
             criteria={criterion["name"]: criterion["value"] for criterion in mark["criteria"]},
             flags=tuple(mark["flags"]),
-            answer=text.get((mark["question"], mark["model"])),
+            answer=text.get((mark["question"], mark["model"], mark["trial"])),
         )
         result: object = function(judgment)
         if isinstance(result, Real | np.bool_) and math.isfinite(result):

@@ -12,10 +12,17 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from peerjury.projections.scores.coded import Battles, Marks, Scores, answer_keys
-from peerjury.projections.scores.failures import Unanswered, own_failures
-from peerjury.projections.statistics.arrays import NOBODY, Codes, Floats
-from peerjury.projections.statistics.uncertainty import compact
+from peerjury.events.schema import AnswerId
+from peerjury.projections.scores.coded import Battles, Marks, Scores
+from peerjury.projections.scores.failures import (
+    FailedTrials,
+    Unanswered,
+    answered_keys,
+    own_failures,
+)
+from peerjury.projections.statistics.arrays import NOBODY, Codes, Floats, Mask
+from peerjury.projections.statistics.grouped import lookup, sums
+from peerjury.projections.statistics.uncertainty import compact, ratio
 
 Cause = Literal[
     "own_failure",
@@ -56,52 +63,106 @@ _FEWEST = 10
 
 @dataclass(frozen=True)
 class Unscored(Unanswered):
-    """A row for each answer that was meant to have a score and has none, sorted by question."""
+    """A row for each question on which a model lacks a score that it was meant to have."""
 
     cause: Codes
     """A place in `CAUSES`."""
+    count: Codes
+    """How many of its trials lack one."""
     share: Floats
-    """1, or where only some of its scores fell below the scale, their share."""
+    """Of its trials there. One with only some scores below the scale counts for their share."""
+    whole: Floats
+    """The part of `share` that has no valid score at all."""
 
     def of(self, model: int) -> "Unscored":
         return self[self.model == model]
 
     def advice(self, name: str) -> str:
         """Count one model's rows by cause, and say what to retry."""
-        tally = np.bincount(self.cause, minlength=len(CAUSES)).tolist()
+        tally = np.bincount(np.repeat(self.cause, self.count), minlength=len(CAUSES)).tolist()
         causes = [
             f"{count:,} {_ADVICE[cause][0]} ({_ADVICE[cause][1]})"
             for cause, count in zip(CAUSES, tally, strict=True)
             if count
         ]
-        answers = "1 answer" if len(self) == 1 else f"{len(self):,} answers"
+        answers = "1 answer" if sum(tally) == 1 else f"{sum(tally):,} answers"
         return f"{name} has no score for {answers}: {'; '.join(causes)}."
 
 
-def unscored_answers(scores: Scores) -> Unscored:
-    """Leave out what the rules exclude, and what a sparse design or a goal never meant to score."""
-    models = len(scores.models)
-    scored, place = compact(scored_keys(models, scores.counted_marks, scores.counted_battles))
+def unscored_answers(scores: Scores) -> tuple[Unscored, FailedTrials]:
+    """Return what lacks a score through no fault of the model, and what it failed by itself.
+
+    Both are sorted by question. They leave out what the rules exclude, and what a sparse design
+    or a goal never meant to score.
+    """
+    scored, place = compact(judged_answers(scores, scores.counted_marks, scores.counted_battles))
+    keys, cause, share = _lacking(scores, scored, np.bincount(place))
+    cells, cell = np.unique(_cells(scores, keys), return_inverse=True)
+
+    def total(values: Floats | Mask) -> Floats:
+        return sums(cell, values, len(cells))
+
+    def trials_among(answers: Codes) -> Floats:
+        place = lookup(cells, _cells(scores, answers))
+        return sums(place[place >= 0], None, len(cells))
+
+    own = cause == OWN_FAILURE
+    several = len(scores.trials) > 1 and len(keys)
+    given = np.append(scored, answered_keys(scores)) if several else keys[:0]
+    failed, answered = total(own), trials_among(np.setdiff1d(given, keys[own]))
+    question, model = np.divmod(cells, max(len(scores.models), 1))
+    wanted = scores.question_weight[question] > 0
+    failures = FailedTrials(question, model, failed.astype(int), ratio(failed, failed + answered))
+
+    first_cause = np.full(len(cells), len(CAUSES))
+    np.minimum.at(first_cause, cell[~own], cause[~own])
+    count, whole = total(~own).astype(int), total(~own & (share == 1))
+    meant = whole + trials_among(scored)
+    shares = ratio(total(share * ~own), meant), ratio(whole, meant)
+    lacking = Unscored(question, model, first_cause, count, *shares)
+    return lacking[wanted & (count > 0) & (failures.share != 1)], failures[wanted & (failed > 0)]
+
+
+def _cells(scores: Scores, keys: Codes) -> Codes:
+    """Return `question × models + model` for each answer, whatever its trial."""
+    question, _, model = scores.split_keys(keys)
+    return question * len(scores.models) + model
+
+
+def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes, Floats]:
+    """Return the key of each answer that lacks scores, the cause, and the share that it lacks."""
     invalid = scores.unscored[scores.counts(scores.unscored)]
     rejected = scores.tables.read("marks", ["rejected"])["rejected"].take(invalid.row).to_pylist()
-    invalid_keys, given = (
-        scored_keys(models, invalid),
-        np.array(list(map(bool, rejected)), np.bool_),
-    )
+    invalid_keys = scores.answer_keys(invalid.question, invalid.trial, invalid.model)
+    given = np.array(list(map(bool, rejected)), np.bool_)
     found = dict(_after_failures(scores))
     found["off_scale"], found["empty_score"] = invalid_keys[given], invalid_keys[~given]
-    found["missing_row"] = _missing_rows(scores, np.concatenate([scored, *found.values()]))
+    known = np.concatenate([scored, *found.values()])
+    absent = _missing_rows(scores, _cells(scores, known[known != NOBODY]))
+    question, model = np.divmod(absent, max(len(scores.models), 1))
+    found["missing_row"] = scores.answer_keys(question, np.zeros_like(model), model)
     keys, first = np.unique(np.concatenate([found[each] for each in CAUSES]), return_index=True)
     cause = np.repeat(np.arange(len(CAUSES)), [len(found[each]) for each in CAUSES])[first]
 
     # A judge who goes below the scale has said something, even where others gave valid scores.
     below = np.array([scores.scale.is_above(text) for text in rejected], np.bool_)
     under = np.bincount(np.searchsorted(keys, invalid_keys[below]), minlength=len(keys))
-    valid = np.append(np.bincount(place), 0)[np.searchsorted(scored, keys)] * np.isin(keys, scored)
+    valid = np.append(counts, 0)[np.searchsorted(scored, keys)] * np.isin(keys, scored)
     share = np.where(valid, under / np.maximum(under + valid, 1), 1.0)
-    question, model = np.divmod(keys, max(models, 1))
-    lacking = Unscored(question, model, cause, share)[(keys != NOBODY) & (share > 0)]
-    return lacking[scores.question_weight[lacking.question] > 0]
+    kept = (keys != NOBODY) & (share > 0)
+    return keys[kept], cause[kept], share[kept]
+
+
+def judged_answers(scores: Scores, marks: Marks, battles: Battles) -> Codes:
+    """Return the answer key of each score, and of each side of a battle."""
+    keys = [scores.answer_keys(marks.question, marks.trial, marks.model)]
+    for model, name in ((battles.first, "trial_a"), (battles.second, "trial_b")):
+        trial = battles.trial
+        if scores.trials[0] < 0:  # Some battles mix two trials.
+            numbers = scores.tables.read("battles", [name])[name].to_numpy()
+            trial = np.searchsorted(scores.trials, numbers[battles.row])
+        keys.append(scores.answer_keys(battles.question, trial, model))
+    return np.concatenate(keys)
 
 
 def scored_keys(models: int, marks: Marks, battles: Battles | None = None) -> Codes:
@@ -114,29 +175,27 @@ def scored_keys(models: int, marks: Marks, battles: Battles | None = None) -> Co
 
 def _after_failures(scores: Scores) -> Iterator[tuple[Cause, Codes]]:
     """Yield the answers that a failure touched, by cause. Another judge may have scored some."""
-    own, names = own_failures(scores), (scores.questions, scores.models)
     failed = list(_failed(scores))
-    schema = pa.schema(dict.fromkeys(("cause", "question", "model"), pa.string()))
-    table = pa.Table.from_pylist([dict(zip(schema.names, r, strict=True)) for r in failed], schema)
-    keys, causes = answer_keys(table, *names), np.array([row[0] for row in failed], np.str_)
-    answers = scores.tables.read("answers", ["question", "model"])
-    answered = answer_keys(answers, *names) if failed else keys
+    schema = pa.schema({"question": pa.string(), "model": pa.string(), "trial": pa.int64()})
+    keys = scores.keys_in(pa.Table.from_pylist([row[1]._asdict() for row in failed], schema))
+    causes = np.array([row[0] for row in failed], np.str_)
+    answered = answered_keys(scores) if failed else keys
     unanswered: tuple[Cause, ...] = ("output_cap", "imported_error", "outage")
     for cause in unanswered:
         yield cause, np.setdiff1d(keys[causes == cause], answered)
-    failed_itself = own.question * np.int64(len(scores.models)) + own.model
-    yield "own_failure", np.append(failed_itself, keys[causes == "own_failure"])
+    yield "own_failure", np.append(own_failures(scores), keys[causes == "own_failure"])
     yield "bad_ballot", keys[causes == "bad_ballot"]
     yield "lost_ballot", keys[causes == "lost_ballot"]
 
 
-def _failed(scores: Scores) -> Iterator[tuple[Cause, str, str]]:
-    """Yield the cause, question and author of each answer that a failure touched."""
+def _failed(scores: Scores) -> Iterator[tuple[Cause, AnswerId]]:
+    """Yield each answer that a failure touched, with the cause."""
     rules = scores.rules
     of_answers: dict[str, Cause] = {"output_cap": "output_cap", "error": "imported_error"}
     for row in scores.tables.read("failures").to_pylist():
         if row["step"] == "answer":
-            yield of_answers.get(row["reason"], "outage"), row["question"], row["model"]
+            answer = AnswerId(row["question"], row["model"], row["trial"])
+            yield of_answers.get(row["reason"], "outage"), answer
         elif row["mode"] == "blind" and row["role"] in ("peer", "juror"):
             judge = row["model"]
             outage = row["retry"] and not row["max_tokens"] and row["reason"] != "too_long"
@@ -145,7 +204,7 @@ def _failed(scores: Scores) -> Iterator[tuple[Cause, str, str]]:
                 cause = "own_failure"  # The answer dictated its own score.
             for author in row["subjects"] if judge not in rules.exclude.judges else ():
                 if author != judge or not rules.exclude_self:
-                    yield cause, row["question"], author
+                    yield cause, AnswerId(row["question"], author, row["trial"])
 
 
 def _missing_rows(scores: Scores, known: Codes) -> Codes:
@@ -153,7 +212,7 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     spec, models = scores.tables.plan.tournament, len(scores.models)
     if (spec and spec.goal) or models < 2:
         return np.zeros(0, np.int64)
-    known = known[(known != NOBODY) & (known < len(scores.questions) * models)]
+    known = known[known < len(scores.questions) * models]
     shape = len(scores.questions), models
     has = sparse.csr_array((np.ones(len(known), np.bool_), np.divmod(known, models)), shape)
     if has.nnz == shape[0] * models:

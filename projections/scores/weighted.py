@@ -9,12 +9,11 @@ from peerjury.projections.scores.coded import Battles, Codes, Floats, Marks, Mas
 from peerjury.projections.scores.failures import (
     FailedTrials,
     Unanswered,
-    failed_trials,
     with_failed_trials,
     with_lost_battles,
     with_lowest_marks,
 )
-from peerjury.projections.scores.unscored import OWN_FAILURE, Unscored, unscored_answers
+from peerjury.projections.scores.unscored import Unscored, unscored_answers
 from peerjury.projections.statistics.uncertainty import UNBOUNDED, compact
 
 
@@ -41,11 +40,11 @@ class WeightedScores:
             1 if isinstance(scores.rules.judge_weights, dict) or not len(given) else given.mean()
         )
         weights = np.append(judge_weights / usual, 1)
-        lacking = unscored_answers(scores)
-        own = lacking.cause == OWN_FAILURE
-        failed = Unanswered(lacking.question[own], lacking.model[own])
+        lacking, trials = unscored_answers(scores)
+        whole = trials[trials.share == 1]
+        failed = Unanswered(whole.question, whole.model)
         rows = scores.counted_marks, scores.counted_battles
-        every = cls(scores, weights, *rows, failed, lacking[~own], failed_trials(scores))
+        every = cls(scores, weights, *rows, failed, lacking, trials)
         return every.where(every.weight(every.marks) > 0, every.weight(every.battles) > 0)
 
     def where(self, marks: Mask | Codes, battles: Mask | Codes) -> "WeightedScores":
@@ -53,11 +52,12 @@ class WeightedScores:
 
     def with_failures(self) -> "WeightedScores":
         """Count each failure as the lowest score, and as lost battles."""
-        marks, failed = with_failed_trials(self.scores, self.marks, self.failed_trials), self.failed
+        failed, partly = self.failed, self.failed_trials[self.failed_trials.share < 1]
+        marks = with_failed_trials(self.scores, self.marks, partly)
         if len(marks) and len(failed):
             each = round(len(marks) / len(self.cells[0]))
             marks = with_lowest_marks(self.scores, marks, failed, each)
-        return replace(self, marks=marks, battles=with_lost_battles(self.battles, failed))
+        return replace(self, marks=marks, battles=with_lost_battles(self.battles, failed, partly))
 
     def weight(self, rows: Marks | Battles) -> Floats:
         return self.judge_weight[rows.judge] * self.scores.question_weight[rows.question]
@@ -73,7 +73,7 @@ class WeightedScores:
 
     @cached_property
     def cells(self) -> tuple[Codes, Codes, Codes]:
-        """The question and the model of each answer that was scored, and each mark's answer."""
+        """Each question and model that was scored, over all trials, and each mark's place."""
         models = np.int64(max(self.models, 1))
         answers, answer = compact(self.marks.question * models + self.marks.model)
         return answers // models, answers % models, answer.astype(np.int64, copy=False)

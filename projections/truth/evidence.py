@@ -12,7 +12,6 @@ from peerjury.projections.scores.coded import (
     Floats,
     Mask,
     Scores,
-    answer_keys,
     codes,
 )
 from peerjury.projections.statistics.grouped import lookup, means, paired, sums
@@ -57,7 +56,7 @@ def _table(case: Codes, judge: Codes, value: Floats, shape: tuple[int, int]) -> 
 def _scores_of(panel: Panel, answers: Codes) -> tuple[Codes, Codes, Floats]:
     """Return which of the answers were scored, by which judges, and the scores."""
     scores, ratings = panel.scores, panel.ratings
-    place = lookup(answers, paired(ratings.question, ratings.subject, len(scores.models)))
+    place = lookup(answers, scores.answer_keys(ratings.question, ratings.trial, ratings.subject))
     ratings = ratings[place >= 0]
     cases, case = compact(place[place >= 0])
     chosen, judge = busiest(ratings.judge, len(scores.judges))
@@ -65,17 +64,19 @@ def _scores_of(panel: Panel, answers: Codes) -> tuple[Codes, Codes, Floats]:
 
 
 def on_answers(panel: Panel, answers: Codes, truth: Floats) -> CheckedOpinions:
-    """Line up the scores of `answers`, which are sorted keys of `question × models + model`."""
+    """Line up the scores of `answers`, which are sorted `Scores.answer_keys`."""
     cases, chosen, said = _scores_of(panel, answers)
-    question, model = np.divmod(answers[cases], max(len(panel.scores.models), 1))
+    question, _, model = panel.scores.split_keys(answers[cases])
     own = model[:, None] == panel.scores.judge_model[chosen]
     return CheckedOpinions(chosen, question, truth[cases], said, own, in_pairs=False)
 
 
-def pair_keys(battles: Battles, models: int) -> tuple[Codes, Floats]:
-    """Return each battle's question and pair as one key, and the vote for the lower model."""
+def pair_keys(battles: Battles, scores: Scores) -> tuple[Codes, Floats]:
+    """Return each battle's question, trial and pair as one key, and the lower model's vote."""
+    models = len(scores.models)
     pair, result = battles.oriented(models)
-    return paired(battles.question, pair, models**2), 2 * result - 1
+    asked = scores.question_trials(battles.question, battles.trial)
+    return paired(asked, pair, models**2), 2 * result - 1
 
 
 def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> CheckedOpinions:
@@ -86,8 +87,8 @@ def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> CheckedOpinions:
     """
     scores, models = panel.scores, max(len(panel.scores.models), 1)
     battles = panel.battles[panel.battles.judge >= 0]
-    question, lower, higher = pairs // models**2, pairs // models % models, pairs % models
-    keys, vote = pair_keys(battles, models)
+    (question, _, lower), higher = scores.split_keys(pairs // models), pairs % models
+    keys, vote = pair_keys(battles, scores)
     place = lookup(pairs, keys)
     if (met := place >= 0).any():
         kept, case = compact(place[met])
@@ -133,9 +134,9 @@ def grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, 
     from peerjury.projections.truth.grading import NeedsMath, gradable, grade_or_raise
 
     usable = {question: text for question, text in references.items() if gradable(text)}
-    table = scores.tables.read("answers", ["question", "model", "text"])
-    keys = answer_keys(table, scores.questions, scores.models)
-    question = keys // len(scores.models)
+    table = scores.tables.read("answers", ["question", "model", "trial", "text"])
+    keys = scores.keys_in(table)
+    question = scores.split_keys(keys)[0]
     rows = np.flatnonzero(np.isin(question, list(usable)))
     answers, answer = compact(keys[rows])
     last = np.zeros(len(answers), np.int64)
@@ -170,7 +171,7 @@ def right_and_wrong(
 def peoples_scores(scores: Scores, labels: Labels) -> tuple[Codes, Floats]:
     """Return the answers that people scored, and each one's mean score."""
     ratings = ratings_of(labels.marks)[0]
-    answers, answer = compact(paired(ratings.question, ratings.subject, len(scores.models)))
+    answers, answer = compact(scores.answer_keys(ratings.question, ratings.trial, ratings.subject))
     return answers, means(answer, ratings.value)
 
 
@@ -178,12 +179,12 @@ def peoples_verdicts(scores: Scores, labels: Labels) -> tuple[Codes, Floats]:
     """Return the pairs that people voted on, or else scored, and the sign of their mean."""
     models = max(len(scores.models), 1)
     battles = labels.battles[labels.battles.question < len(scores.questions)]
-    keys, vote = pair_keys(battles, models)
+    keys, vote = pair_keys(battles, scores)
     if not len(keys):
         answers, score = peoples_scores(scores, labels)
-        question, model = np.divmod(answers, models)
-        later = np.searchsorted(question, question, "right") - np.arange(len(answers)) - 1
-        later *= (np.cumsum(sums(question, later)) <= _MOST_PAIRS)[question]
+        asked, model = np.divmod(answers, models)
+        later = np.searchsorted(asked, asked, "right") - np.arange(len(answers)) - 1
+        later *= (np.cumsum(sums(asked, later)) <= _MOST_PAIRS)[asked]
         first = np.repeat(np.arange(len(answers)), later)
         second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later)
         keys, vote = paired(answers[first], model[second], models), score[first] - score[second]

@@ -64,7 +64,7 @@ def _stands(tables: Tables, origins: pa.Table, rows: Marks | Battles, item: Code
     imports = np.append(0, tables.read("imports", ["seq"])["seq"].to_numpy())
     in_file = origins["work_id"].is_null().to_numpy() & (rows.mode == BLIND)
     when = np.where(in_file, imports[np.searchsorted(imports, seq) - 1], seq)
-    keys = np.column_stack([rows.question, rows.judge, rows.mode, item])
+    keys = np.column_stack([rows.question, rows.trial, rows.judge, rows.mode, item])
     label = np.unique(keys, axis=0, return_inverse=True)[1]
     latest = np.zeros(len(rows), np.int64)
     np.maximum.at(latest, label, when)

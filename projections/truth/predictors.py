@@ -16,7 +16,6 @@ from peerjury.projections.scores.coded import (
     Floats,
     Marks,
     Scores,
-    answer_keys,
 )
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
@@ -43,7 +42,7 @@ class _Items:
 def from_scores(counted: WeightedScores, labels: Marks, scale: Scale) -> Sample:
     """Line up people's scores, on `scale`, with the answers that the panel judged."""
     keys, every = _answers(counted, scale)
-    wanted = lookup(keys, paired(labels.question, labels.model, counted.models))
+    wanted = lookup(keys, counted.scores.answer_keys(labels.question, labels.trial, labels.model))
     answers, answer = compact(wanted[wanted >= 0])
     said = means(answer, labels.score[wanted >= 0])
     return Sample(every, every[answers], said, None, len(answer), len(keys) - len(answers))
@@ -52,7 +51,7 @@ def from_scores(counted: WeightedScores, labels: Marks, scale: Scale) -> Sample:
 def from_votes(counted: WeightedScores, labels: Battles) -> Sample:
     """Line up people's votes with the panel's battles, or else with the answers that it scored."""
     models = counted.models
-    keys, vote = pair_keys(labels, models)
+    keys, vote = pair_keys(labels, counted.scores)
     pairs, pair = compact(keys)
     if len(counted.battles):
         known, every = _battles(counted)
@@ -65,7 +64,7 @@ def from_votes(counted: WeightedScores, labels: Battles) -> Sample:
         met = (first >= 0) & (second >= 0)
         one, other = np.append(first[met], second[met]), np.append(second[met], first[met])
         labelled = _against(answers[one], answers.predictors[other], 1)
-        every, size = _against_the_rest(answers)
+        every, size = _against_the_rest(answers, known // models)
     result = (1 + means(pair, vote)[met]) / 2
     rival = np.roll(labelled.model, len(result))
     used = int(met[pair].sum())
@@ -74,12 +73,12 @@ def from_votes(counted: WeightedScores, labels: Battles) -> Sample:
 
 def written_answers(tables: Tables, columns: Sequence[str] = ()) -> pa.Table:
     """Return the answers, or an audit's reports, that are not an arbiter's."""
-    answers = tables.read("answers", ["question", "model", "role", *columns])
+    answers = tables.read("answers", ["question", "model", "trial", "role", *columns])
     return answers.filter(pc.not_equal(answers["role"].fill_null(""), "arbiter"))
 
 
 def written_keys(scores: Scores) -> Codes:
-    keys = answer_keys(written_answers(scores.tables), scores.questions, scores.models)
+    keys = scores.keys_in(written_answers(scores.tables))
     return np.unique(keys[keys != NOBODY])
 
 
@@ -96,11 +95,11 @@ def judged_keys(counted: WeightedScores) -> Codes:
     """Return the answers that labels speak for: those judged, or all where there is no panel."""
     if not len(counted.questions):
         keys = np.union1d(written_keys(counted.scores), _labelled_keys(counted.scores))
-        return keys[counted.scores.question_weight[keys // max(counted.models, 1)] > 0]
+        return keys[counted.scores.question_weight[counted.scores.split_keys(keys)[0]] > 0]
     if len(marks := counted.fresh):
-        return np.unique(paired(marks.question, marks.model, counted.models))
+        return np.unique(counted.scores.answer_keys(marks.question, marks.trial, marks.model))
     fought = counted.battles.both_ways()
-    return np.unique(paired(fought.question, fought.first, counted.models))
+    return np.unique(counted.scores.answer_keys(fought.question, fought.trial, fought.first))
 
 
 def _items(counted: WeightedScores, rows: Marks | Battles, key: Codes, value: Floats) -> _Items:
@@ -116,9 +115,9 @@ def _items(counted: WeightedScores, rows: Marks | Battles, key: Codes, value: Fl
 
 def _answers(counted: WeightedScores, scale: Scale) -> tuple[Codes, Cases]:
     """Return each answer. Without scores, the panel's opinion of one is its share of wins."""
-    scores, models, marks = counted.scores, counted.models, counted.fresh
+    scores, marks = counted.scores, counted.fresh
     if len(marks):
-        key, value = paired(marks.question, marks.model, models), marks.score
+        key, value = scores.answer_keys(marks.question, marks.trial, marks.model), marks.score
         leniency = offsets(value, marks.judge + 1, len(scores.judges) + 1, compact(key)[1])
         value = scores.scale.convert(value - leniency[marks.judge + 1], scale)
         items = _items(counted, marks, key, value)
@@ -127,9 +126,9 @@ def _answers(counted: WeightedScores, scale: Scale) -> tuple[Codes, Cases]:
         items = _Items(keys, np.zeros(len(keys)), np.zeros((len(keys), 0)))
     else:
         fought = counted.battles.both_ways()
-        key = paired(fought.question, fought.first, models)
+        key = scores.answer_keys(fought.question, fought.trial, fought.first)
         items = _items(counted, fought, key, SHARE.convert(fought.result, scale))
-    question, model = np.divmod(items.key, models)
+    question, _, model = scores.split_keys(items.key)
     weight = scores.question_weight[question]
     usual = ratio(sums(model, weight * items.mean), sums(model, weight))[model]
     predictors = np.column_stack([usual, items.mean - usual, items.deviations])
@@ -139,9 +138,9 @@ def _answers(counted: WeightedScores, scale: Scale) -> tuple[Codes, Cases]:
 def _battles(counted: WeightedScores) -> tuple[Codes, Cases]:
     """Return each pair from the side of its lower model, and then each from the other side."""
     models = counted.models
-    key, vote = pair_keys(counted.battles, models)
+    key, vote = pair_keys(counted.battles, counted.scores)
     items = _items(counted, counted.battles, key, vote / 2)
-    question = np.tile(items.key // models**2, 2)
+    question = np.tile(counted.scores.split_keys(items.key // models)[0], 2)
     model = np.append(items.key // models % models, items.key % models)
     margin, weight = np.append(items.mean, -items.mean), counted.scores.question_weight[question]
     rate = ratio(sums(model, weight * margin), sums(model, weight))[model]
@@ -156,13 +155,14 @@ def _against(answers: Cases, rivals: Floats, matches: Floats | int) -> Cases:
     return Cases(answers.question, answers.model, weight, answers.predictors - rivals)
 
 
-def _against_the_rest(answers: Cases) -> tuple[Cases, int]:
-    """Return each answer against its question's others, and the number of pairs that makes.
+def _against_the_rest(answers: Cases, group: Codes) -> tuple[Cases, int]:
+    """Return each answer against the others of its question and trial, and the count of pairs.
 
     Predictions are linear, so the others' mean stands for them all and no pair need be listed.
     """
-    answers = answers[sums(answers.question)[answers.question] > 1]
-    question, others = answers.question, sums(answers.question)[answers.question] - 1
-    totals = np.column_stack([sums(question, each)[question] for each in answers.predictors.T])
+    rivalled = sums(group)[group] > 1
+    answers, group = answers[rivalled], group[rivalled]
+    others = sums(group)[group] - 1
+    totals = np.column_stack([sums(group, each)[group] for each in answers.predictors.T])
     rest = (totals - answers.predictors) / others[:, None]
     return _against(answers, rest, others), int(others.sum()) // 2

@@ -164,12 +164,15 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     answered, correct, ungraded = (sums(model, x, models) for x in (None, grade == 1, ~graded))
     read = sums(model, ~usable.unread, models)
     peer = _peer_scores(panel, answers[~usable.unread], weights)
-    failed = _failures(scores, given)
-    owed = read + failed
+    lost = _failures(scores, given)
+    failed = sums(lost % models, None, models)
+    tried = read + failed
+    question, _, author = scores.split_keys(np.append(answers[~usable.unread], lost))
+    questions = sums(compact(paired(question, author, models))[0] % models, None, models)
     rows = [
         Accuracy(
             scores.models[each],
-            _wilson(correct[each], owed[each]) if owed[each] else Estimate(),
+            _wilson(correct[each] / tried[each], questions[each]) if tried[each] else Estimate(),
             int(answered[each]),
             int(correct[each]),
             int(ungraded[each]),
@@ -191,26 +194,27 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     )
 
 
-def _failures(scores: Scores, references: dict[int, str]) -> Floats:
-    """Count each model's own failures on the questions that could have been graded."""
+def _failures(scores: Scores, references: dict[int, str]) -> Codes:
+    """Return the keys of the models' own failures on questions that could have been graded."""
     from peerjury.projections.truth.grading import gradable
 
     failed = own_failures(scores)
     counts = [
         scores.rules.failed_answers == "lowest" and gradable(references.get(question, ""))
-        for question in failed.question.tolist()
+        for question in scores.split_keys(failed)[0].tolist()
     ]
-    return sums(failed.model[np.array(counts, np.bool_)], None, len(scores.models))
+    return failed[np.array(counts, np.bool_)]
 
 
 def _peer_scores(panel: Panel, answers: Codes, weights: Floats) -> Floats:
     scores, models = panel.scores, len(panel.scores.models)
     marks, battles = scores.counted_marks[~scores.counted_marks.anchor], scores.counted_battles
-    question, judge, model, value = marks.question, marks.judge, marks.model, marks.score
-    if not len(marks):
-        sides = battles.both_ways()
-        question, judge, model, value = sides.question, sides.judge, sides.first, sides.result
-    weight = np.append(weights, 1)[judge] * (lookup(answers, paired(question, model, models)) >= 0)
+    sides = battles.both_ways()
+    rows, model, value = (
+        (marks, marks.model, marks.score) if len(marks) else (sides, sides.first, sides.result)
+    )
+    graded = lookup(answers, scores.answer_keys(rows.question, rows.trial, model)) >= 0
+    weight = np.append(weights, 1)[rows.judge] * graded
     return ratio(sums(model, weight * value, models), sums(model, weight, models))
 
 
@@ -219,15 +223,16 @@ def _judging(panel: Panel, answers: Codes, right: Floats, weights: Floats) -> Fi
     if len(panel.marks):
         seen = evidence.on_answers(panel, answers, right)
         return fidelity(scores, seen, weights, right_scores_higher)
-    pairs = compact(evidence.pair_keys(panel.battles, models)[0])[0]
+    pairs = compact(evidence.pair_keys(panel.battles, scores)[0])[0]
     seen = evidence.on_pairs(panel, *evidence.right_and_wrong(pairs, answers, right, models))
     return fidelity(scores, seen, weights, right_wins)
 
 
-def _wilson(correct: float, answered: float) -> Estimate:
-    middle = (correct + _Z**2 / 2) / (answered + _Z**2)
-    reach = _Z * np.sqrt(correct * (answered - correct) / answered + _Z**2 / 4) / (answered + _Z**2)
-    return Estimate(*map(figure, (correct / answered, middle - reach, middle + reach)))
+def _wilson(share: float, questions: float) -> Estimate:
+    """Trials of one question are not independent, so only questions narrow the interval."""
+    middle = (share * questions + _Z**2 / 2) / (questions + _Z**2)
+    reach = _Z * np.sqrt(questions * share * (1 - share) + _Z**2 / 4) / (questions + _Z**2)
+    return Estimate(*map(figure, (share, middle - reach, middle + reach)))
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -12,17 +12,17 @@ from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import lookup, paired
 from peerjury.projections.truth.evidence import pair_keys, sides
 
-Subject = tuple[str, tuple[str, ...]]
-"""A question, with the author of one answer or the authors of two."""
+Subject = tuple[str, int, tuple[str, ...]]
+"""A question and a trial, with the author of one answer or the authors of two."""
 Strata = dict[tuple[int, ...], Codes]
-"""For each model or pair of models, the questions on which it could be labelled."""
+"""For each model or pair of models, the `Scores.question_trials` on which it could be labelled."""
 
 
 def strata_of(counted: WeightedScores, answers: Codes, *, pairs: bool) -> Strata:
     """Return what could be labelled among `answers`: the sorted keys of those judged and held."""
     models = counted.models
     if pairs and len(counted.battles):
-        ends = sides(np.unique(pair_keys(counted.battles, models)[0]), models)
+        ends = sides(np.unique(pair_keys(counted.battles, counted.scores)[0]), models)
         both = (lookup(answers, ends[0]) >= 0) & (lookup(answers, ends[1]) >= 0)
         question, one = np.divmod(ends[0][both], models)
         by_pair = _grouped(paired(one, ends[1][both] % models, models), question)
@@ -50,17 +50,18 @@ def drawn(
     Models get equal shares. Pairs get shares in proportion to how often they met: with equal
     ones, a model's labelled rivals would not be those that its win rate is against.
     """
-    questions = {name: code for code, name in enumerate(scores.questions)}
+    asked = list(product(scores.questions, scores.trials))
+    place = {each: code for code, each in enumerate(asked)}
     models = {name: code for code, name in enumerate(scores.models)}
     gone: dict[tuple[int, ...], list[int]] = {key: [] for key in strata}
-    for question, authors in taken:
+    for question, trial, authors in taken:
         if (key := tuple(sorted(models.get(name, -1) for name in authors))) in gone:
-            gone[key].append(questions.get(question, -1))
+            gone[key].append(place.get((question, trial), -1))
     left = {key: np.setdiff1d(each, gone[key], True) for key, each in strata.items()}
     found = [
-        (scores.questions[question], tuple(scores.models[m] for m in chance.permutation(key)))
+        (*asked[code], tuple(scores.models[m] for m in chance.permutation(key)))
         for key, count in _shares(strata, left, size, len(models), chance).items()
-        for question in chance.choice(left[key], count, replace=False)
+        for code in chance.choice(left[key], count, replace=False)
     ]
     return [found[at] for at in chance.permutation(len(found))]
 

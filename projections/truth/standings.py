@@ -93,9 +93,10 @@ class _Failures:
 
     @classmethod
     def of(cls, heard: WeightedScores, sample: Sample, lowest: float) -> "_Failures":
-        failed, every, models = heard.failed, sample.every, heard.models
+        failed, every, models = heard.failed_trials, sample.every, heard.models
         if sample.rival is None:
-            added = sums(failed.model, heard.scores.question_weight[failed.question], models)
+            weight = heard.scores.question_weight[failed.question]
+            added = sums(failed.model, weight * failed.count, models)
             given, result = sums(every.model, every.weight, models), np.full(models, lowest)
         else:
             before = Matches(heard).totals.points
@@ -140,7 +141,7 @@ def peoples_standings(
     countable = sample.rival is None or len(heard.questions) > 0
     lowest = heard.scores.rules.failed_answers == "lowest" and countable
     tested = certainty
-    if len(heard.failed):
+    if len(heard.failed_trials):
         failures = _Failures.of(heard, sample, within[0])
         tested = failures.counted_in(certainty)
         with_them = tested.surely_better
@@ -159,7 +160,7 @@ def peoples_standings(
             Estimate(*map(figure, figures[model])),
             int(panel_rank[model]) or None,
             int(found.questions[model]),
-            int((heard.failed.model == model).sum()),
+            int(heard.failed_trials.count[heard.failed_trials.model == model].sum()),
         )
         for model in rated[np.lexsort((rank[rated], group[rated]))]
     ]
@@ -191,7 +192,7 @@ def _despite_unscored(heard: WeightedScores, fit: Fit, lowest: float) -> Mask:
     holds = np.ones((models, models), np.bool_)
     if not len(lost) or not len(heard.questions):
         return holds
-    missing = sums(lost.model, lost.share, models)
+    missing = sums(lost.model, np.where(lost.whole > 0, lost.count, lost.share), models)
     share = ratio(missing, missing + sums(judged_keys(heard) % models, None, models))
     for model in np.flatnonzero(missing):
         value = fit.value.copy()

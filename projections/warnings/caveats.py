@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pyarrow.compute as pc
 
 from peerjury.events.media import LEFT_OUT, MEDIA
-from peerjury.events.schema import StoredWarning
+from peerjury.events.schema import AnswerId, StoredWarning
+from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables
 
 _CHAT = r'(?s)^\s*[\[{].*"role"\s*:'
@@ -29,15 +30,15 @@ def doubts(tables: Tables) -> list[str]:
     return [each.text for each in caveats(tables) if each.blocks]
 
 
-def answers_with_media(tables: Tables) -> set[tuple[str, str]]:
-    """Return the question and model of each answer that the run's judges saw only the text of."""
+def answers_with_media(tables: Tables) -> set[AnswerId]:
+    """Return the answers that the run's judges saw only the text of."""
     if not _judges_live(tables):
         return set()
-    answers = tables.read("answers", ["question", "model", "text"])
+    answers = tables.read("answers", [*AnswerId._fields, "text"])
     in_chat = pc.match_substring_regex(answers["text"], _CHAT)
     found = pc.and_(in_chat, pc.match_substring_regex(answers["text"], MEDIA))
     rows = answers.filter(pc.or_(found, pc.match_substring(answers["text"], LEFT_OUT)))
-    return set(zip(rows["question"].to_pylist(), rows["model"].to_pylist(), strict=True))
+    return set(answer_ids(rows))
 
 
 def _judges_live(tables: Tables) -> bool:
@@ -46,7 +47,7 @@ def _judges_live(tables: Tables) -> bool:
 
 def _unseen(tables: Tables) -> Iterator[StoredWarning]:
     if pictured := answers_with_media(tables):
-        question, model = min(pictured)
+        question, model, _ = min(pictured)
         yield StoredWarning(
             text=f"Judges were not shown the images or other media in {len(pictured):,} of the "
             f"answers, such as {model}'s to {question!r}.",

@@ -198,7 +198,8 @@ def test_every_trial_counts(later, verdict):
             events.append(failed(q, "error", trial=1) if fate == "error" else tried)
     found = gate(events)
     assert found.verdict == verdict
-    assert ("no score for 40 trials" in str(found.warnings)) == (verdict == "inconclusive")
+    lost = "40 answers: 40 imported as an error" if later == "error" else "40 trials"
+    assert (f"no score for {lost}" in str(found.warnings)) == (verdict == "inconclusive")
 
 
 def failing(found):

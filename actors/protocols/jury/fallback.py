@@ -32,7 +32,7 @@ class Fallback(EvaluationProtocol):
         found = verdicts(tables, plan.rules or Rules())
         disputed = [each for each in found if each.disputed and each.decision is None]
         self._unrouted = unrouted(plan, {verdict.category for verdict in disputed})
-        held = answered(tables)
+        held = {(each.question, each.model) for each in answered(tables)}
         self._wanted: dict[str, Work] = {}
         for verdict in disputed:
             question, model = verdict.question, fallback_of(plan, verdict.category)

@@ -10,7 +10,8 @@ from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.steps import evidence_text
 from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
 from peerjury.events.plan.models import IMPORTED, ModelSpec
-from peerjury.events.schema import Record, SampledItem, Source
+from peerjury.events.schema import AnswerId, Record, SampledItem, Source
+from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.predictors import written_answers
 
@@ -36,7 +37,7 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
     asked = {row["question"]: row for row in tables.read("questions").filter(wanted).to_pylist()}
     found = {row["question"]: row for row in tables.read("evidence").filter(wanted).to_pylist()}
     written = written_answers(tables, [*ANSWER_FIELDS, "claims", "cited"]).filter(wanted)
-    answers = {(row["question"], row["model"]): row for row in reversed(written.to_pylist())}
+    answers = dict(zip(answer_ids(written)[::-1], written.to_pylist()[::-1], strict=True))
     specs, judged = {spec.name: spec for spec in tables.plan.models}, tables.plan.judged
 
     def masked(text: str, name: str | None) -> str:
@@ -47,7 +48,7 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
 
     for item in items:
         question = question_of(asked.get(item.question, {"question": item.question}))
-        given = [answers[item.question, model] for model in item.models]
+        given = [answers[AnswerId(item.question, model, item.trial)] for model in item.models]
         whole = [exchange(question, _shown(answer)) for answer in given]
         audit = bool(given[0]["claims"])
         criteria = (f"{name}: {text}" if text else name for name, text in judged.criteria.items())

@@ -52,7 +52,7 @@ class Labelling:
         self._shown = {item.id: item for item in blind_items(tables, sample)}
         self.scale, self.simulated = tables.scale, tables.simulated
         self.pairs = len(sample[0].models) == 2
-        ids = {_subject(item.question, item.models): item.id for item in sample}
+        ids = {_subject(item.question, item.trial, item.models): item.id for item in sample}
         given = [(ids[key], row) for key, row in _labels(tables) if key in ids]
         self._done = {item for item, _ in given}
         self._own = [
@@ -96,7 +96,9 @@ class Labelling:
             judge=self._person,
             role="person",
             mode="blind",
-            marks=tuple(Mark(model=model, score=score) for model in sampled.models),
+            marks=tuple(
+                Mark(model=model, trial=sampled.trial, score=score) for model in sampled.models
+            ),
             winner=winner,
         )
         self._own.append(_Label(self._log.append([label]).seq, item))
@@ -141,11 +143,18 @@ def _sample(
     size = size or len(sample) or USUAL_SIZE
     if size <= len(sample):
         return sample[:size]
-    taken = {key for key, _ in _labels(tables)} | {_subject(i.question, i.models) for i in sample}
+    taken = {key for key, _ in _labels(tables)} | {
+        _subject(i.question, i.trial, i.models) for i in sample
+    }
     subjects = _more(tables, taken, size - len(sample), pairs, warn)
     more = [
-        SampledItem(id=ITEM_PREFIX + digest(tables.head.hash, each)[:12], question=q, models=models)
-        for each, (q, models) in enumerate(subjects)
+        SampledItem(
+            id=ITEM_PREFIX + digest(tables.head.hash, each)[:12],
+            question=q,
+            trial=trial,
+            models=models,
+        )
+        for each, (q, trial, models) in enumerate(subjects)
     ]
     what = "pair" if pairs else "answer"
     if not sample and not more:
@@ -198,16 +207,17 @@ def _judged_in_pairs(tables: Tables) -> bool:
     return bool(battles and not marks)
 
 
-def _subject(question: str, models: Collection[str]) -> Subject:
-    return question, tuple(sorted(models))
+def _subject(question: str, trial: int, models: Collection[str]) -> Subject:
+    return question, trial, tuple(sorted(models))
 
 
 def _labels(tables: Tables) -> Iterator[tuple[Subject, Record]]:
     """Yield people's blind scores, and then their votes, each in the order given."""
     theirs = (pc.field("role") == "person") & (pc.field("mode") == "blind")
     head = ["seq", "work_id", "question", "judge", "role", "mode"]
-    marks = tables.read("marks", [*head, "model", "score"])
+    marks = tables.read("marks", [*head, "model", "trial", "score"])
     for row in marks.filter(theirs & pc.field("score").is_valid()).to_pylist():
-        yield _subject(row["question"], [row["model"]]), row
-    for row in tables.read("battles", [*head, "model_a", "model_b"]).filter(theirs).to_pylist():
-        yield _subject(row["question"], [row["model_a"], row["model_b"]]), row
+        yield _subject(row["question"], row["trial"], [row["model"]]), row
+    battles = tables.read("battles", [*head, "model_a", "model_b", "trial_a"])
+    for row in battles.filter(theirs).to_pylist():
+        yield _subject(row["question"], row["trial_a"], [row["model_a"], row["model_b"]]), row

@@ -7,6 +7,7 @@ from peerjury.projections.jury.verdicts import Verdict
 from peerjury.report.cases import status
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
 from peerjury.report.topics.verdicts import jurors, short_score, tally
+from peerjury.report.wording import with_trial
 
 
 def review_parts(review: Review, limit: int) -> list[Part]:
@@ -46,7 +47,11 @@ def verdict_parts(verdict: Verdict) -> list[Part]:
             " and ".join(each.jurors) + _cited(each.failure_categories) for each in verdict.theories
         )
         account += f" There are {len(verdict.theories)} theories of failure: {held}."
-    return [Heading(f"{verdict.question}, by {verdict.model}"), Paragraph(account), Bullets(said)]
+    return [
+        Heading(f"{verdict.question}, by {with_trial(verdict.model, verdict.trial)}"),
+        Paragraph(account),
+        Bullets(said),
+    ]
 
 
 def _cited(categories: Sequence[str]) -> str:
@@ -56,7 +61,10 @@ def _cited(categories: Sequence[str]) -> str:
 def _gate(gate: Gate) -> Iterator[Part]:
     yield Heading("Gate")
     yield Paragraph(gate_line(gate), warning=not gate.passed)
-    rows = [[s.question, s.model, short_score(s.score), s.why] for s in gate.shortfalls]
+    rows = [
+        [s.question, with_trial(s.model, s.trial), short_score(s.score), s.why]
+        for s in gate.shortfalls
+    ]
     yield Table(["Question", "Model", "Score", "Why"], rows)
 
 

@@ -14,7 +14,7 @@ from peerjury.events.schema import ITEM_PREFIX, LABELLER, Record
 
 SHEET_COLUMNS = ("item", "instructions", "answer_a", "answer_b", "person")
 
-_Key = tuple[str, tuple[str, ...], str | None]
+_Key = tuple[str, tuple[tuple[str, int], ...], str | None]
 
 
 def is_sheet(table: InputTable) -> bool:
@@ -72,7 +72,8 @@ class Samples:
                 )
             ballot = {"type": "JudgmentCast", "question": item["question"], "role": "person"}
             ballot |= {"judge": person or LABELLER, "mode": "blind"}
-            ballot["marks"] = marks = [{"model": model} for model in item["models"]]
+            trial = {"trial": item["trial"]} if item.get("trial") else {}
+            ballot["marks"] = marks = [{"model": model, **trial} for model in item["models"]]
             if marks[1:]:
                 if not (side := WINNERS.get(keyword(winner or "").removeprefix("answer"))):
                     problem = f"the winner {table.value('winner', row)!r} is unknown."
@@ -89,7 +90,7 @@ class Samples:
 
 
 def _key(ballot: Record) -> _Key:
-    models = tuple(mark["model"] for mark in ballot["marks"])
+    models = tuple((mark["model"], mark.get("trial", 0)) for mark in ballot["marks"])
     return ballot.get("question", ""), models, ballot.get("judge")
 
 

@@ -12,6 +12,7 @@ from peerjury.report.wording import (
     excerpt,
     first_of,
     number,
+    with_trial,
 )
 
 _AT_EACH_END = 5
@@ -38,11 +39,11 @@ def explanation_parts(explanation: Explanation, *, whole: bool = False) -> list[
         questions = shown
     cast = defaultdict(list)
     for ballot in explanation.ballots:
-        cast[ballot.question].append(ballot)
-    verdicts = {verdict.question: verdict for verdict in explanation.verdicts}
+        cast[ballot.question, ballot.trial].append(ballot)
+    verdicts = {(verdict.question, verdict.trial): verdict for verdict in explanation.verdicts}
     for question in questions:
-        parts += _question_parts(question, cast[question.question], whole)
-        if verdict := verdicts.get(question.question or ""):
+        parts += _question_parts(question, cast[question.question, question.trial], whole)
+        if verdict := verdicts.get((question.question or "", question.trial)):
             review = "; ".join(verdict.review_reasons) if verdict.waits else ""
             said = f"Verdict: {number(verdict.score)}."
             parts.append(Paragraph(f"{said} It requires review: {review}." if review else said))
@@ -90,7 +91,7 @@ def _question_parts(
     title = (
         "Battles without a question"
         if question.question is None
-        else f"Question {question.question}"
+        else with_trial(f"Question {question.question}", question.trial)
     )
     parts: list[Part] = [Heading(f"{title}: {', '.join(figures) or 'nothing counts'}")]
     lines = [f"Event {question.question_seq}, asked: {cut(question.text)}"] if question.text else []

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 
 from peerjury.events.conversation import exchange
-from peerjury.events.schema import QuestionAsked, Record
+from peerjury.events.schema import AnswerId, QuestionAsked, Record
 from peerjury.projections.ranking.findings import counted
 from peerjury.projections.report import Report
 from peerjury.report.pages.rows import UNASKED
@@ -23,9 +24,10 @@ Figure = tuple[str, str]
 
 @dataclass
 class Answer:
-    """One model's part in a question. An import may have its scores without its text."""
+    """One trial of a model on a question. An import may have its scores without its text."""
 
     model: str
+    trial: int
     texts: list[Record] = field(default_factory=list)
     marks: list[Record] = field(default_factory=list)
     figure: Figure | None = None
@@ -51,6 +53,11 @@ class QuestionView:
     audited: bool
     """Whether it is an audit's target, which the log keeps as a question."""
 
+    @cached_property
+    def has_trials(self) -> bool:
+        fought = (row["trial_a"] or row["trial_b"] for row in self.battles)
+        return any(each.trial for each in self.answers) or any(fought)
+
     @property
     def unasked(self) -> bool:
         return self.question.startswith(UNASKED)
@@ -66,7 +73,7 @@ class QuestionViews:
     """Sets a question's rows beside what the report concluded from them."""
 
     def __init__(self, report: Report) -> None:
-        self._verdicts = {(each.question, each.model): each for each in report.verdicts}
+        self._verdicts = {each.id: each for each in report.verdicts}
         audit = report.audit
         self._placings = {each.target: each for each in audit.ranking} if audit else {}
         self._claims = {
@@ -115,29 +122,29 @@ class QuestionViews:
         self, question: str, rows: Mapping[str, list[Record]], turns: Sequence[str]
     ) -> list[Answer]:
         given = rows["answers"]
-        models = sorted({row["model"] for row in (*given, *rows["marks"])})
-        answers = {model: Answer(model) for model in models}
+        keys = sorted({(row["model"], row["trial"]) for row in (*given, *rows["marks"])})
+        answers = {key: Answer(*key) for key in keys}
         for row in given:
             claims = [c | {"standing": self._standing(row, c)} for c in row.get("claims", ())]
-            answers[row["model"]].texts.append(
+            answers[row["model"], row["trial"]].texts.append(
                 row | {"text": shown_answer(row, turns), "claims": claims, "messages": ()}
             )
         for row in sorted(rows["marks"], key=lambda r: (r["counted"] is None, r["judge"] or "")):
-            answers[row["model"]].marks.append(row)
-        results: dict[str, Counter[float]] = defaultdict(Counter)
+            answers[row["model"], row["trial"]].marks.append(row)
+        results: dict[tuple[str, int], Counter[float]] = defaultdict(Counter)
         for row in rows["battles"]:
             if row["counted"] is not None:
-                results[row["model_a"]][row["counted"]] += 1
-                results[row["model_b"]][1 - row["counted"]] += 1
-        for model, answer in answers.items():
-            verdict = self._verdicts.get((question, model))
+                results[row["model_a"], row["trial_a"]][row["counted"]] += 1
+                results[row["model_b"], row["trial_b"]][1 - row["counted"]] += 1
+        for (model, trial), answer in answers.items():
+            verdict = self._verdicts.get(AnswerId(question, model, trial))
             answer.has_verdict = verdict is not None
             if verdict and verdict.score is not None:
                 by = _SETTLERS.get(verdict.settled_by or "", "the jury's score")
                 answer.order, answer.figure = verdict.score, (number(verdict.score, ".1f"), by)
             elif (mean := _mean(answer.marks)) is not None:
                 answer.order, answer.figure = mean
-            elif tally := results.get(model):
+            elif tally := results.get((model, trial)):
                 answer.order = (tally[1] + tally[0.5] / 2) / tally.total()
                 record = f"{tally[1]} won, {tally[0]} lost, {tally[0.5]} tied"
                 answer.figure = number(answer.order, ".0%"), record

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from peerjury.events.conversation import ANSWER_FIELDS
 from peerjury.events.plan.rules import Rules
+from peerjury.events.schema import AnswerId
 from peerjury.projections.bias.ballots import measured_on
 from peerjury.projections.report import Report
 from peerjury.projections.scores.coded import NOBODY, Battles, Marks, Scores, read_scores
@@ -76,11 +77,11 @@ def evidence_rows(tables: Tables, report: Report) -> Rows:
 
 def _decided(marks: pa.Table, standing: pa.Array, report: Report) -> pa.Array:
     """Tell, of each person's score on a jury's item, whether it is the one that stands."""
-    decisions = {(v.question, v.model): v.decision for v in report.verdicts if v.decision}
+    decisions = {v.id: v.decision for v in report.verdicts if v.decision}
     personal = pc.equal(standing, _STANDINGS["person"]).fill_null(False)
     words = []
-    for row in marks.select(["seq", "question", "model", "judge"]).filter(personal).to_pylist():
-        decision = decisions.get((row["question"], row["model"]))
+    for row in marks.select(["seq", "judge", *AnswerId._fields]).filter(personal).to_pylist():
+        decision = decisions.get(AnswerId(row["question"], row["model"], row["trial"]))
         if decision is None:
             words.append(_STANDINGS["person"])
         elif decision.by != row["judge"] and row["judge"] in decision.by.split(", "):

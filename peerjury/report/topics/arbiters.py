@@ -12,7 +12,16 @@ from peerjury.report.model import Bullets, Fold, Heading, OnPage, Paragraph, Par
 from peerjury.report.topics import Sources, topic
 from peerjury.report.topics.audit import target_names
 from peerjury.report.topics.truth import MEASURES
-from peerjury.report.wording import MISSING, clipped, dollars, excerpt, first_of, interval, number
+from peerjury.report.wording import (
+    MISSING,
+    clipped,
+    dollars,
+    excerpt,
+    first_of,
+    interval,
+    number,
+    with_trial,
+)
 
 _MOST_CHANGES = 8
 _MOST_RULINGS = 300
@@ -151,7 +160,7 @@ def _findings(experiment: Experiment, members: int, spec: str, name: Namer) -> I
 
 def _dispute(ruling: CellRuling, name: Namer) -> str:
     against = f" against {ruling.against}" if ruling.against else ""
-    return f"{name(ruling.model)}{against}, {ruling.matter}"
+    return f"{name(ruling.model)}{against}, {with_trial(ruling.matter, ruling.trial)}"
 
 
 def _change(ruling: CellRuling, name: Namer) -> str:

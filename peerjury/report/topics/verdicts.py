@@ -3,12 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from peerjury.projections.jury.verdicts import JurySummary, Verdict
-from peerjury.report.cases import CASES_AT_ONCE, GROUPS, cases, grouped, items_address, status
+from peerjury.report.cases import (
+    CASES_AT_ONCE,
+    GROUPS,
+    cases,
+    grouped,
+    item_address,
+    items_address,
+    status,
+)
 from peerjury.report.cells import Bounded, Cell, Link, behind
 from peerjury.report.charts import PageLink, Point, Scatter
 from peerjury.report.model import Detail, Fold, Heading, OnPage, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import MISSING, number
+from peerjury.report.wording import MISSING, number, with_trial
 
 _MOST_ROWS = 1_000
 
@@ -71,7 +79,7 @@ def _spread(verdicts: Sequence[Verdict], summary: JurySummary) -> Iterator[Scatt
             each.question,
             each.jury_score,
             each.score_variance,
-            f"{each.question}, by {each.model}\n"
+            f"{each.question}, by {with_trial(each.model, each.trial)}\n"
             f"Score {each.jury_score:.1f}, variance {each.score_variance:.1f}",
             behind(question=each.question, model=each.model),
             strong=each.waits,
@@ -90,12 +98,12 @@ def _spread(verdicts: Sequence[Verdict], summary: JurySummary) -> Iterator[Scatt
 def _table(verdicts: Sequence[Verdict], total: int, address: str | None) -> Table:
     def link(verdict: Verdict) -> Link:
         item = {"question": verdict.question, "model": verdict.model}
-        return Link(verdict.question, items_address(address, **item) if address else behind(**item))
+        return Link(verdict.question, item_address(address, verdict) if address else behind(**item))
 
     rows: list[list[Cell]] = [
         [
             link(each),
-            each.model,
+            with_trial(each.model, each.trial),
             short_score(each.score),
             number(each.score_variance),
             number(each.reasoning_consensus),

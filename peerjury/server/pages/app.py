@@ -37,6 +37,7 @@ class _View(BaseModel, extra="forbid"):
 class _Decision(BaseModel, extra="forbid", strict=True):
     question: str
     model: str | None = None
+    trial: int | None = None
     score: float
     reason: str | None = None
     person: str = ""
@@ -165,7 +166,7 @@ def _decide(site: _Site, request: Request, sent: bytes) -> Response:
     run, said = site.run(request), _Decision.model_validate_json(sent)
     item, person = (said.question, said.model), said.person.strip() or ANYONE
     try:
-        decide(run.store, *item, said.score, said.reason, person, seen=said.seen)
+        decide(run.store, *item, said.score, said.reason, person, trial=said.trial, seen=said.seen)
     except AlreadyDecided as clash:
         error = {"message": f"Not saved. {clash}", "standing": clash.standing.seq}
         return JSONResponse({"error": error}, 409, FRESH)

@@ -6,7 +6,15 @@ from markupsafe import Markup
 from pydantic import BaseModel, Field
 
 from peerjury.events.plan.rules import Rules
-from peerjury.report.cases import CASES_AT_ONCE, GROUPS, ROOM, cases, grouped, items_address
+from peerjury.report.cases import (
+    CASES_AT_ONCE,
+    GROUPS,
+    ROOM,
+    cases,
+    grouped,
+    item_address,
+    items_address,
+)
 from peerjury.report.charts import PageLink
 from peerjury.report.pages.document import render
 from peerjury.server.pages.rules import in_words
@@ -14,10 +22,11 @@ from peerjury.server.pages.views import ServedRun
 
 
 class Wanted(BaseModel):
-    """The query of the page. A `question` and a `model` name one item."""
+    """The query of the page. A `question`, a `model` and a `trial` name one item."""
 
     question: str = ""
     model: str = ""
+    trial: str = ""
     find: str = ""
     group: str = ""
     page: int = Field(1, ge=1)
@@ -33,6 +42,7 @@ def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
         if wanted.group in ("", name)
         for each in group
         if wanted.question in ("", each.question) and wanted.model in ("", each.model)
+        if wanted.trial in ("", str(each.trial))
         if sought in f"{each.question} {each.model}".casefold()
     ]
     last = max(math.ceil(len(found) / CASES_AT_ONCE), 1)
@@ -45,7 +55,7 @@ def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
         if 1 <= other <= last
     ]
     if alone and (following := next((v for v in groups["waiting"] if v is not found[0]), None)):
-        href = items_address(address, question=following.question, model=following.model)
+        href = item_address(address, following)
         page_links.append(PageLink("Next in the queue", href))
     return render(
         "items.html",

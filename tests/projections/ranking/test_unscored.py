@@ -64,8 +64,8 @@ def primaries(events):
 
 
 def causes(events, **more):
-    lacking = unscored_answers(fitted(tables_of(events, **more)).counted.scores)
-    return [CAUSES[cause] for cause in lacking.cause]
+    lacking, failed = unscored_answers(fitted(tables_of(events, **more)).counted.scores)
+    return ["own_failure"] * len(failed) + [CAUSES[cause] for cause in lacking.cause]
 
 
 @pytest.mark.parametrize("how", AT_THE_BOTTOM)

@@ -108,6 +108,7 @@ def _scores(
         "judge": judge.repeat(each),
         "mode": np.full(count, BLIND),
         "role": np.full(count, PEER),
+        "trial": np.zeros(count, int),
         "own": np.zeros(count, bool),
     }
     names = tuple(f"m{code:02}" for code in range(models))

@@ -112,7 +112,8 @@ function showSides(sides) {
   const answers = [...sides.closest(".dossier").querySelectorAll(".answer")];
   const row = sides.appendChild(withText("div", "", "side-by-side"));
   sidesOf(sides.parentElement).forEach((name, at) => {
-    const texts = answers.find((fold) => fold.dataset.key === name)?.querySelectorAll(".given > :not(.rendered)") ?? [];
+    const trial = sides.parentElement.dataset.trials?.split(" ")[at] ?? "0";
+    const texts = answers.find(({ dataset }) => dataset.key === name && (dataset.trial ?? "0") === trial)?.querySelectorAll(".given > :not(.rendered)") ?? [];
     const copies = texts.length ? [...texts].map((text) => text.cloneNode(true)) : [withText("p", "Its text is not here.", "note")];
     row.appendChild(document.createElement("div")).append(withText("h4", `Shown ${at ? "second" : "first"}: ${name}`), ...copies);
   });

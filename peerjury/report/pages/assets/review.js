@@ -21,11 +21,11 @@ function prepareDecisions() {
 }
 
 function decide(form) {
-  const { question, model, seen } = form.dataset;
+  const { question, model, trial, seen } = form.dataset;
   const button = form.querySelector("button");
   submit(form, async ({ score, reason, person }) => {
     confirmation.hidden = true;
-    const sent = { question, model, score: Number(score), reason, person, seen: Number(seen) };
+    const sent = { question, model, trial: Number(trial), score: Number(score), reason, person, seen: Number(seen) };
     const saved = await ask("/decisions", sent).catch((trouble) => {
       if (trouble.standing) [form.dataset.seen, button.textContent] = [trouble.standing, "Replace it with mine"];
       throw trouble;
