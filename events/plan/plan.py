@@ -48,6 +48,7 @@ class Plan(Setting):
     """The rules that reports of this run start from."""
 
     _folder: Path = PrivateAttr(default=Path())
+    _tables: dict[str, Path] = PrivateAttr(default_factory=dict)
     _places: Places = PrivateAttr(default=Places())
 
     @model_validator(mode="after")
@@ -59,6 +60,7 @@ class Plan(Setting):
             self.audit.weights(self.rules.factor_weights)
         if info.context:
             self._folder = info.context.get("folder", self._folder)
+            self._tables = info.context.get("tables", self._tables)
             self._places = info.context.get("places", self._places)
         return self
 
@@ -96,6 +98,10 @@ class Plan(Setting):
     def folder(self) -> Path:
         """Where the files that the plan names are looked for."""
         return self._folder
+
+    def path_of(self, table: str) -> Path:
+        """Find a table that the plan names: a file, or one that it was given in memory."""
+        return self._tables.get(table) or self._folder / table
 
     @property
     def kind(self) -> Kind:

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
+from peerjury.datasets.tables.memory import MemoryTable
 from peerjury.datasets.tables.workbooks import Workbook, read_workbook
 from peerjury.datasets.text import CERTAIN, encoding_of
 from peerjury.events.base import Notice
@@ -59,6 +60,14 @@ class Source:
     def is_archive(self) -> bool:
         return self.start.startswith(_ZIP)
 
+    @property
+    def memory(self) -> MemoryTable | None:
+        return self.path if isinstance(self.path, MemoryTable) else None
+
+    @property
+    def is_arrow(self) -> bool:
+        return self.memory.rows is None if self.memory else self.start.startswith(PARQUET)
+
     @cached_property
     def workbook(self) -> Workbook | None:
         """Read when first asked for, since another tool's file may be a zip archive too."""
@@ -69,7 +78,7 @@ class Source:
 
     @property
     def unit(self) -> str:
-        return "row" if self.start.startswith((_ZIP, PARQUET)) else "line"
+        return "row" if self.memory or self.start.startswith((_ZIP, PARQUET)) else "line"
 
     def place(self, line: int) -> str:
         return f"{self.path} {self.unit} {line}"
@@ -103,6 +112,8 @@ def open_source(
     legacy: tuple[str, ...] = (),
 ) -> Source:
     """Open a file in the `encoding` that is named, or else in Unicode or a `legacy` one."""
+    if isinstance(path, MemoryTable):
+        return Source(path, path.sha256, b"")
     source = _measured(path)
     if path.suffix.lower() == ".xlsx" and source.workbook and (unread := source.workbook.unread):
         warn(

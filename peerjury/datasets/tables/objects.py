@@ -27,6 +27,8 @@ _BETWEEN_OBJECTS = re.compile(r"[\s,]*")
 
 
 def is_json(source: Source) -> bool:
+    if source.memory:
+        return not source.is_arrow
     named = {".json", ".jsonl", ".ndjson"} & {
         suffix.lower() for suffix in source.path.suffixes[-2:]
     }
@@ -60,6 +62,10 @@ def object_chunks(
 
 def json_objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each object of JSON Lines, an array or a series of indented ones, with its line."""
+    if source.memory:
+        # Copies, since a tool's reader may take keys out of them.
+        yield from ((at, dict(row)) for at, row in enumerate(source.memory.rows or (), 1) if row)
+        return
     # Not orjson, which refuses NaN and half a surrogate pair, and rounds ids past 64 bits.
     decode = json.JSONDecoder().raw_decode
     with source.text() as file:

@@ -1,6 +1,6 @@
-"""Parquet read as text, once its columns are known to fit the limit on size when decoded."""
+"""Arrow tables and Parquet files, read as text. A file must fit the size limit once decoded."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import IO, Any
 
 import pyarrow as pa
@@ -23,34 +23,50 @@ _BATCH_BYTES = 2**26
 
 def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
     try:
+        if source.memory:
+            table = source.memory.arrow
+            wanted = _wanted(source, table.schema, expect)
+            batches = table.select(list(wanted)).to_batches(CHUNK_ROWS)
+            yield from _chunks(
+                column_names(source.path, table.schema.names, expect), wanted, batches
+            )
+            return
         with binary(source.path) as stream:
             file = pq.ParquetFile(stream)
             names = column_names(source.path, file.schema_arrow.names, expect)
-            # Whole conversations and images may ride along in columns that nothing asks for.
-            wanted = {
-                field.name: name
-                for field, name in zip(file.schema_arrow, names, strict=True)
-                if name and (not expect or name in expect or not _is_bulky(field.type))
-            }
-            # The others are left empty, as in JSON, so that a warning can name them.
+            wanted = _wanted(source, file.schema_arrow, expect)
             empty = (len(names) - len(wanted)) * file.metadata.num_rows * _OFFSET_BYTES
             if _decodes_past(MAX_FILE_BYTES - empty, stream, wanted):
                 raise too_large(source.path)
-            yield Chunk(pa.table({name: pa.array([], TEXT) for name in names if name}), [])
-            done = 0
-            for batch in file.iter_batches(CHUNK_ROWS, columns=list(wanted)):
-                batch.validate(full=True)
-                cells = pa.table(
-                    {name: _text_column(batch[typed]) for typed, name in wanted.items()}
-                )
-                yield Chunk(cells, range(done + 1, done + len(batch) + 1))
-                done += len(batch)
+            yield from _chunks(names, wanted, file.iter_batches(CHUNK_ROWS, columns=list(wanted)))
     except BadInput:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
+        kind = "Arrow table" if source.memory else "Parquet file"
         raise BadInput(
-            f"{source.path} is not a readable Parquet file ({error}). Copy or write it again."
+            f"{source.path} is not a readable {kind} ({error}). Write it again."
         ) from None
+
+
+def _wanted(source: Source, schema: pa.Schema, expect: Collection[str]) -> dict[str, str]:
+    """Name the columns to decode. Those that nothing asks for may hold whole chats or images."""
+    names = column_names(source.path, schema.names, expect)
+    return {
+        field.name: name
+        for field, name in zip(schema, names, strict=True)
+        if name and (not expect or name in expect or not _is_bulky(field.type))
+    }
+
+
+def _chunks(names: list[str], wanted: dict[str, str], batches: Iterable[Any]) -> Iterator[Chunk]:
+    # Columns that are not decoded stay empty, as in JSON, so that a warning can name them.
+    yield Chunk(pa.table({name: pa.array([], TEXT) for name in names if name}), [])
+    done = 0
+    for batch in batches:
+        batch.validate(full=True)
+        cells = pa.table({name: _text_column(batch[typed]) for typed, name in wanted.items()})
+        yield Chunk(cells, range(done + 1, done + len(batch) + 1))
+        done += len(batch)
 
 
 def _is_bulky(kind: pa.DataType) -> bool:

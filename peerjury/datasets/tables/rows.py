@@ -17,7 +17,6 @@ from peerjury.datasets.tables.cells import TEXT, Chunk
 from peerjury.datasets.tables.delimited import Delimited
 from peerjury.datasets.tables.files import (
     MAX_FILE_BYTES,
-    PARQUET,
     Source,
     WarningHandler,
     refuse,
@@ -209,7 +208,7 @@ def read_sheet(source: Source, expect: Collection[str] = ()) -> InputTable:
     JSON text. The columns named in `expect` help to tell the header from a title above it; if
     any are named, lists and objects in other columns are not read.
     """
-    if source.start.startswith(PARQUET):
+    if source.is_arrow:
         from peerjury.datasets.tables.parquet import parquet_chunks
 
         return joined(source, parquet_chunks(source, expect))
