@@ -55,7 +55,8 @@ def rescored(tables: Tables, rules: Rules, given: Floats, function: ScoreFunctio
 def _left_empty(tables: Tables) -> Mask:
     """Tools such as Ragas compute each metric apart, so an empty score voids no other metric."""
     marks = tables.read("marks", ["work_id", "rejected"])
-    found: Mask = pc.and_(marks["work_id"].is_null(), marks["rejected"].is_null()).to_numpy()
+    empty = pc.equal(pc.utf8_lower(marks["rejected"]), "nan").fill_null(True)
+    found: Mask = pc.and_(marks["work_id"].is_null(), empty).to_numpy()
     return found
 
 

@@ -79,12 +79,25 @@ def test_peoples_labels_rank_models_without_answers_or_judges(tmp_path, table):
     assert [row["model"] for row in standings] == ["x", "y"]
 
 
-@pytest.mark.parametrize(("other", "recall"), [("", 0.5), ("broken", 1)])
+@pytest.mark.parametrize(("other", "recall"), [("", 0.5), ("NaN", 0.5), ("broken", 1)])
 def test_an_empty_score_keeps_its_rows_other_metrics(tmp_path, other, recall):
     table = f"question,judge,model,score,context_recall\n1,j,m,0.5,1\n2,j,m,{other},0\n"
     imported(tmp_path, table, "--scale", "0:1")
     (criterion,) = result("report", tmp_path / "run")["criteria"]
     assert criterion["standings"][0]["peer_score"]["value"] == recall
+
+
+def test_an_object_is_refused_with_the_paths_that_would_work(tmp_path):
+    rows = [{"question": 1, "model": {"id": "m", "size": 7}, "answer": "Yes."}]
+    assert "model.id, model.size" in refusal(tmp_path, rows, name="a.jsonl")
+    imported(tmp_path, rows, "--map", "model=model.id", name="a.jsonl")
+    assert events(tmp_path / "run", "AnswerGiven")[0]["model"] == "m"
+    with pytest.raises(BadInput, match=r"question\.stem"):
+        question_events(saved(tmp_path, [{"question": {"stem": "Who?"}}], "q.jsonl"))
+
+
+def test_battles_without_a_winner_get_a_mapping_for_battles(tmp_path):
+    assert "Try --map winner=COLUMN" in refusal(tmp_path, "model_a,model_b,outcome\nx,y,tie\n")
 
 
 def harness(tmp_path, *options, **more):

@@ -1,4 +1,4 @@
-"""The mapping that would probably bring in a refused table. It is shown, and never applied."""
+"""Suggest a mapping for a table that was refused. It is only shown, never applied."""
 
 import json
 import re
@@ -46,7 +46,7 @@ def hint(
             "model",
             *(["answer"] if guessed["answer"] or not guessed["score"] else []),
         ]
-        if guessed["winner"]:
+        if guessed["winner"] or (guessed["model_a"] and guessed["model_b"]):
             columns = ["model_a", "model_b", "winner"]
         elif guessed["score"]:
             columns += ["judge", "score"]

@@ -10,13 +10,16 @@ from typing import Any
 from peerjury.datasets.importing.options import with_columns
 from peerjury.datasets.tables.cells import as_text, column_name
 from peerjury.datasets.tables.files import Source
+from peerjury.datasets.tables.objects import is_json, json_objects
 from peerjury.datasets.tables.rows import InputTable, listed, read_sheet
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.messages.reading import is_chat
 from peerjury.events.plan.table import ColumnMap
 
 Steps = tuple[str, ...]
 
+_PLAIN = ("question", "question_text", "text", "model", "model_a", "model_b", "judge", "score")
 _ONE_HOT = ("winner_model_a", "winner_model_b", "winner_a", "winner_b", "winner_tie")
 _EACH, _EACH_KEY = "*", "~"
 
@@ -30,7 +33,26 @@ def read_mapped(source: Source, expect: Collection[str]) -> InputTable:
         # Once columns have moved, a row that was cut short can only pass for an empty one.
         for needed in filter(table.__contains__, (*heads, "answer", "score", "winner")):
             table.require(needed)
-    return _with_trials(_with_winner(with_values(with_paths(table, paths), source)))
+    table = with_values(with_paths(table, paths), source)
+    _refuse_objects(source, table)
+    return _with_trials(_with_winner(table))
+
+
+def _refuse_objects(source: Source, table: InputTable) -> None:
+    """A JSON object would reach a prompt or a ranking as raw JSON, unless the user asks for it."""
+    _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
+    for key, value in first.items():
+        name = column_name(key)
+        given = name in source.mapping.map or name in source.mapping.set
+        if name not in _PLAIN or name not in table or given:
+            continue
+        if isinstance(value, dict) and value and not is_chat(value):
+            paths = ", ".join(f"{key}.{child}" for child in list(value)[:10])
+            raise table.fault(
+                0,
+                f"the {name} is a JSON object. Map {name} to the path that holds it: {paths}. "
+                f"To keep the whole object as text, map {name} to {key}.",
+            )
 
 
 def _with_winner(table: InputTable) -> InputTable:
