@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from peerjury.actors.calls import Prompt
@@ -22,7 +22,7 @@ class Ballot:
     own_rubric: str | None = None
     category: str | None = None
     evidence: str = ""
-    row: Mapping[str, str] | None = None
+    row: Mapping[str, str] = field(default_factory=dict)
     """The columns of the question's row."""
 
 

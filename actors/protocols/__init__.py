@@ -1,1 +1,1 @@
-"""Pure planning: events in, owed work out."""
+"""Pure planning: events in, pending work out."""

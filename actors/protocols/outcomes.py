@@ -65,7 +65,7 @@ def outcome(
         if reply.finish == "length":
             if reply.max_tokens and reply.max_tokens < max_tokens:
                 return []  # The cap was raised between the reply and its reading.
-            # Asking again would buy the same cut-off reply.
+            # Asking again would pay for the same cut-off reply.
             message = (
                 f"The output cap of {max_tokens} tokens ran out before a usable reply. "
                 f"Raise max_tokens for {work.model} and run again."

@@ -22,7 +22,7 @@ _BALLOTS_COMPARED = 50
 
 
 def rehearse(protocol: EvaluationProtocol, *, leave_ballots: bool = False) -> Iterator[Work]:
-    """Yield the work that is owed, and what follows from it if nothing fails or is settled early.
+    """Yield the pending work, and what follows from it if nothing fails or is settled early.
 
     This uses the protocol up. Ballots that are left uncast can still be worded and read.
     """
@@ -44,7 +44,7 @@ def rehearse(protocol: EvaluationProtocol, *, leave_ballots: bool = False) -> It
 
 
 def sample_ballots(protocol: EvaluationProtocol) -> dict[str, list[Sample]]:
-    """Return each judge's largest ballot of each kind, among the first that it is owed."""
+    """Return each judge's largest ballot of each kind, among its first few."""
     plan = protocol.setup.plan
     if not any(forecast.calls for forecast in protocol.forecast()):
         protocol.fold(QuestionAsked(question="sample", text=QUESTION))

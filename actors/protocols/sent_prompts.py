@@ -54,11 +54,11 @@ def exact_prompts(run: Location) -> Iterator[SentPrompt]:
 def _relive(
     protocol: EvaluationProtocol, records: Iterator[Record], resumed: int, first_call: int
 ) -> Iterator[tuple[int, str]]:
-    owed: dict[str, Work] = {}
+    pending: dict[str, Work] = {}
     for record in records:
         if record["seq"] >= first_call:
-            owed.update((work.id, work) for work in protocol.pending())
-            if record["type"] == "CallRecorded" and (work := owed.get(record["work_id"])):
+            pending.update((work.id, work) for work in protocol.pending())
+            if record["type"] == "CallRecorded" and (work := pending.get(record["work_id"])):
                 prompt = protocol.prompt(work)
                 for sent in (prompt, asked_again(prompt)):
                     if fingerprint(sent) == record["prompt_sha256"]:
@@ -67,4 +67,4 @@ def _relive(
         live_failure = record["type"] == "WorkFailed" and record["seq"] > resumed
         if live_failure or is_folded(record, protocol.setup):
             protocol.fold(from_record(record))
-            owed.pop(record.get("work_id", ""), None)
+            pending.pop(record.get("work_id", ""), None)

@@ -68,7 +68,7 @@ def open_stage(
 
 
 def is_retried(failure: Record, setup: Setup) -> bool:
-    """Tell whether a resume under this plan owes the work of a stored `WorkFailed` again."""
+    """Tell whether a resume under this plan retries the work of a stored `WorkFailed`."""
     if 0 < failure.get("seq", 0) < setup.reopened.get(failure.get("work_id", ""), 0):
         return True
     plan = setup.plan

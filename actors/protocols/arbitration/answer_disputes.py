@@ -174,7 +174,7 @@ def _unsettled_verdicts(scores: Scores) -> list[_Disputed]:
     ]
     return [
         (
-            [AnswerId(verdict.question, verdict.model)],
+            [verdict.id],
             [_scored(o.score, o.failure_categories, o.reason) for o in verdict.opinions],
         )
         for verdict in sorted(found, key=lambda verdict: (not verdict.disputed, -verdict.dispute))
@@ -191,7 +191,7 @@ def _disputed(dispute: Dispute, rows: Sequence[Row]) -> _Disputed:
         opinions = [
             _scored(r["score"], r["flags"], r["reason"]) for r in rows if r["score"] is not None
         ]
-        return [AnswerId(dispute.question, dispute.models[0], rows[0]["trial"])], opinions
+        return [AnswerId(dispute.question, dispute.models[0], dispute.trial)], opinions
     authors = tuple(sorted(dispute.models, key=lambda name: digest(dispute.question, name)))
     opinions = []
     for row in rows:
@@ -199,8 +199,7 @@ def _disputed(dispute: Dispute, rows: Sequence[Row]) -> _Disputed:
         chosen = {"first": first, "second": second}.get(row["winner"])
         verdict = f"preferred {chosen or 'neither'}, having been shown {first} first."
         opinions.append(({"A": 0, None: 1, "B": 2}[chosen], verdict, row["reason"] or ""))
-    trials = {rows[0][f"model_{side}"]: rows[0][f"trial_{side}"] for side in "ab"}
-    return [AnswerId(dispute.question, name, trials[name]) for name in authors], opinions
+    return [AnswerId(dispute.question, name, dispute.trial) for name in authors], opinions
 
 
 def _names_pattern(names: Iterable[str]) -> re.Pattern[str]:

@@ -146,7 +146,7 @@ class Arbitration(EvaluationProtocol):
         return self.newly_pending(work for index in touched for work in self._open_round(index))
 
     def _open_round(self, index: int) -> list[Work]:
-        """Follow a case through its settled rounds, and return what the next one still owes."""
+        """Follow a case through its settled rounds, and return the pending work of the next."""
         case = self._cases[index]
         standing: dict[str, Findings] = {}
         rounds = dict.fromkeys(self._members, ArbitrationRound(1, case.cells))

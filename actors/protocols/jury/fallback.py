@@ -32,11 +32,11 @@ class Fallback(EvaluationProtocol):
         found = verdicts(tables, plan.rules or Rules())
         disputed = [each for each in found if each.disputed and each.decision is None]
         self._unrouted = unrouted(plan, {verdict.category for verdict in disputed})
-        held = {(each.question, each.model) for each in answered(tables)}
+        present = {(each.question, each.model) for each in answered(tables)}
         self._wanted: dict[str, Work] = {}
         for verdict in disputed:
             question, model = verdict.question, fallback_of(plan, verdict.category)
-            if model is not None and (question, model) not in held:
+            if model is not None and (question, model) not in present:
                 work = Work(digest("fallback", question, model), model, "answer", 0, question)
                 self._wanted[question] = work
         self._asked: dict[str, QuestionAsked] = {}
@@ -88,7 +88,7 @@ class Fallback(EvaluationProtocol):
         return self._jury.read(work, reply)
 
     def forecast(self) -> Sequence[Forecast]:
-        jurors = self.setup.plan.with_role("judge")
+        jurors = self.setup.plan.with_role("judge") * self.setup.plan.judged.repeats
         forecasts = []
         for question, work in self._wanted.items():
             if request := self._request(question):

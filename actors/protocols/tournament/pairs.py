@@ -13,54 +13,58 @@ _Dealt = dict[tuple[str, frozenset[str]], Pair]
 
 def pair_slates(designs: Sequence[Design], index: int) -> list[Slate]:
     """Return a question's slates. Each later design only adds what the earlier ones left short."""
-    dealt: _Dealt = {}
+    assigned: _Dealt = {}
     for design in designs:
         if design.judges_per_answer:
-            _deal_some(dealt, design, index)
+            _deal_some(assigned, design, index)
         else:
-            _deal_all(dealt, design, index)
+            _deal_all(assigned, design, index)
     return [
-        Slate(judge, shown) for (judge, _), (a, b) in dealt.items() for shown in ((a, b), (b, a))
+        Slate(judge, shown) for (judge, _), (a, b) in assigned.items() for shown in ((a, b), (b, a))
     ]
 
 
-def _deal_all(dealt: _Dealt, design: Design, index: int) -> None:
+def _deal_all(assigned: _Dealt, design: Design, index: int) -> None:
     for pair in combinations(design.authors, 2):
         if design.baseline is None or design.baseline in pair:
             for judge in design.judges:
                 if judge not in pair or design.samples(index):
-                    dealt.setdefault((judge, frozenset(pair)), pair)
+                    assigned.setdefault((judge, frozenset(pair)), pair)
 
 
-def _deal_some(dealt: _Dealt, design: Design, index: int) -> None:
+def _deal_some(assigned: _Dealt, design: Design, index: int) -> None:
     """Put each answer in `judges_per_answer` pairs, with other rivals and judges where it can."""
     chance = design.chance("pairs", index % PERIOD)
-    seats, judges = (chance.sample(names, len(names)) for names in (design.authors, design.judges))
-    seen = Counter((j, author) for j, pair in dealt if j not in pair for author in pair)
+    authors, judges = (
+        chance.sample(names, len(names)) for names in (design.authors, design.judges)
+    )
+    seen = Counter((j, author) for j, pair in assigned if j not in pair for author in pair)
     met = Counter(author for _, author in seen.elements())
-    load = Counter(judge for judge, _ in dealt)
+    load = Counter(judge for judge, _ in assigned)
     for turn in range(design.judges_per_answer or 0):
-        for a, b in _matching(seats, design.baseline, turn):
+        for a, b in _matching(authors, design.baseline, turn):
             if all(met[author] > turn for author in (a, b) if author != design.baseline):
                 continue
-            free = [j for j in judges if j not in (a, b) and (j, frozenset((a, b))) not in dealt]
+            free = [j for j in judges if j not in (a, b) and (j, frozenset((a, b))) not in assigned]
             if free:
                 judge = min(free, key=lambda j: (seen[j, a] + seen[j, b], load[j]))
-                dealt[judge, frozenset((a, b))] = a, b
+                assigned[judge, frozenset((a, b))] = a, b
                 seen.update([(judge, a), (judge, b)])
                 met.update([a, b])
                 load[judge] += 1
     for judge in judges if design.samples(index) else ():
-        if own := next((pair for pair in dealt.values() if judge in pair), None):
-            dealt.setdefault((judge, frozenset(own)), own)
+        if own := next((pair for pair in assigned.values() if judge in pair), None):
+            assigned.setdefault((judge, frozenset(own)), own)
 
 
-def _matching(seats: Sequence[str], baseline: str | None, turn: int) -> Iterator[Pair]:
+def _matching(authors: Sequence[str], baseline: str | None, turn: int) -> Iterator[Pair]:
     """Yield one turn of a round robin. Whoever would sit out meets a neighbour."""
     if baseline is not None:
-        yield from ((seat, baseline) for seat in seats if seat != baseline and baseline in seats)
-    elif len(seats) > 1:
-        ring = len(seats) - 1 + len(seats) % 2
+        yield from (
+            (author, baseline) for author in authors if author != baseline and baseline in authors
+        )
+    elif len(authors) > 1:
+        ring = len(authors) - 1 + len(authors) % 2
         for step in range(1, ring // 2 + 1):
-            yield seats[(turn + step) % ring], seats[(turn - step) % ring]
-        yield seats[turn % ring], seats[(turn + 1) % ring if len(seats) % 2 else -1]
+            yield authors[(turn + step) % ring], authors[(turn - step) % ring]
+        yield authors[turn % ring], authors[(turn + 1) % ring if len(authors) % 2 else -1]

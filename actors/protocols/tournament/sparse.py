@@ -14,10 +14,10 @@ _BARRED, _LAST_CHANCE, _NEED, _SAME_LAB = 1e14, 1e10, 1e6, 2.0
 
 def sparse_slates(design: Design, index: int) -> list[Slate]:
     """Return slates on which exactly `judges_per_answer` others score each answer."""
-    return _dealer(design).slates(index % PERIOD) if design.authors else []
+    return _layout(design).slates(index % PERIOD) if design.authors else []
 
 
-class _Dealer:
+class _SparseLayout:
     """Deals questions in order, always to the judges, pairs and positions used least so far."""
 
     def __init__(self, design: Design) -> None:
@@ -32,14 +32,14 @@ class _Dealer:
         self._met = np.zeros((authors, authors))
         # Judges' own answers share the last row, so that they too take every position.
         self._placed = [[0] * min(design.ballot_size, authors) for _ in range(authors + 1)]
-        self._dealt: list[list[Slate]] = []
+        self._slates: list[list[Slate]] = []
 
     def slates(self, index: int) -> list[Slate]:
-        while len(self._dealt) <= index:
-            self._dealt.append(self._deal(self._design.samples(len(self._dealt))))
-        return list(self._dealt[index])
+        while len(self._slates) <= index:
+            self._slates.append(self._lay_out(self._design.samples(len(self._slates))))
+        return list(self._slates[index])
 
-    def _deal(self, sampled: bool) -> list[Slate]:
+    def _lay_out(self, sampled: bool) -> list[Slate]:
         design, authors = self._design, len(self._design.authors)
         sizes = self._sizes(sampled)
         need = np.full(authors, design.judges_per_answer or 0)
@@ -47,7 +47,7 @@ class _Dealer:
         chances[[own for judge in sizes if (own := self._own[judge]) is not None]] -= 1
         by_lab = np.zeros((len(self._lab), authors))
         noise = self._chance.random((len(sizes), authors))
-        hands: dict[int, list[list[int]]] = {}
+        groups: dict[int, list[list[int]]] = {}
         for turn, (judge, own) in enumerate((judge, self._own[judge]) for judge in sizes):
             cost = self._judged[judge] + _SAME_LAB * by_lab[self._lab[judge]] + noise[turn]
             cost *= max(sizes[judge])  # To weigh as much as the pairs on a slate together.
@@ -56,23 +56,23 @@ class _Dealer:
             if own is not None:
                 cost[own] += _BARRED
                 chances[own] += 1
-            hands[judge] = [self._pick(cost, size) for size in sizes[judge]]
-            taken = [author for hand in hands[judge] for author in hand]
+            groups[judge] = [self._pick(cost, size) for size in sizes[judge]]
+            taken = [author for group in groups[judge] for author in group]
             need[taken] -= 1
             by_lab[self._lab[judge], taken] += 1
         for author in np.repeat(np.arange(authors), need).tolist():
-            self._add_judge(author, hands, sampled)
+            self._add_judge(author, groups, sampled)
         slates = []
-        for judge, held in hands.items():
-            for number, hand in enumerate(filter(None, held)):
-                self._load[judge] += len(hand)
-                self._judged[judge, hand] += 1
-                rows = np.array(hand)
+        for judge, own_groups in groups.items():
+            for number, group in enumerate(filter(None, own_groups)):
+                self._load[judge] += len(group)
+                self._judged[judge, group] += 1
+                rows = np.array(group)
                 self._met[rows[:, None], rows] += 1
                 if sampled and number == 0 and self._own[judge] is not None:
-                    hand = [*hand, authors]
+                    group = [*group, authors]
                 names = (*design.authors, design.judges[judge])
-                slates.append(Slate(names[-1], tuple(names[row] for row in self._arrange(hand))))
+                slates.append(Slate(names[-1], tuple(names[row] for row in self._arrange(group))))
         return slates
 
     def _room(self, judge: int, number: int, sampled: bool) -> int:
@@ -95,45 +95,45 @@ class _Dealer:
         for _ in range(-short):
             fullest = max(reversed(sizes.values()), key=max)
             fullest[fullest.index(max(fullest))] -= 1
-        for held in sizes.values():
-            while held[-1] + 1 < max(held) and held[-1] < self._design.ballot_size - 1:
-                held[held.index(max(held))] -= 1
-                held[-1] += 1
+        for counts in sizes.values():
+            while counts[-1] + 1 < max(counts) and counts[-1] < self._design.ballot_size - 1:
+                counts[counts.index(max(counts))] -= 1
+                counts[-1] += 1
         return sizes
 
     def _pick(self, cost: NDArray[np.float64], size: int) -> list[int]:
         """Take the cheapest authors, preferring those who have met least, and bar them."""
-        hand: list[int] = []
+        group: list[int] = []
         together = cost.copy()
-        while len(hand) < size and together[author := int(together.argmin())] < _BARRED / 2:
-            hand.append(author)
+        while len(group) < size and together[author := int(together.argmin())] < _BARRED / 2:
+            group.append(author)
             together += self._met[author]
             together[author] = cost[author] = _BARRED
-        return hand
+        return group
 
-    def _add_judge(self, author: int, hands: dict[int, list[list[int]]], sampled: bool) -> None:
+    def _add_judge(self, author: int, groups: dict[int, list[list[int]]], sampled: bool) -> None:
         """Find one more judge for an answer that the greedy pass left short."""
         free = [
             judge
             for judge in np.argsort(self._load, kind="stable").tolist()
-            if self._own[judge] != author and not any(author in h for h in hands.get(judge, ()))
+            if self._own[judge] != author and not any(author in h for h in groups.get(judge, ()))
         ]
         for judge in free:
-            for number, hand in enumerate(hands.get(judge, ())):
-                if len(hand) < self._room(judge, number, sampled):
-                    hand.append(author)
+            for number, group in enumerate(groups.get(judge, ())):
+                if len(group) < self._room(judge, number, sampled):
+                    group.append(author)
                     return
-        hands.setdefault(free[0], []).append([author])
+        groups.setdefault(free[0], []).append([author])
 
-    def _arrange(self, hand: list[int]) -> list[int]:
+    def _arrange(self, group: list[int]) -> list[int]:
         """Give each position to the author who has had it least, against those still open."""
-        left, order = self._chance.permutation(hand).tolist(), []
-        for place in range(len(hand)):
-            counts = [self._placed[author][place : len(hand)] for author in left]
+        left, order = self._chance.permutation(group).tolist(), []
+        for place in range(len(group)):
+            counts = [self._placed[author][place : len(group)] for author in left]
             surplus = [count[0] * len(count) - sum(count) for count in counts]
             order.append(left.pop(surplus.index(min(surplus))))
             self._placed[order[-1]][place] += 1
         return order
 
 
-_dealer = lru_cache(maxsize=16)(_Dealer)
+_layout = lru_cache(maxsize=16)(_SparseLayout)

@@ -27,3 +27,9 @@ def test_prefixes_do_not_depend_on_any_words(name):
     assert blind == named and blind[0] == other[0]
     assert "of the rubric." in blind[0] and "of the question." not in blind[0]
     assert "of the question." in blind[1] and "One." not in blind[1]
+
+
+def test_a_template_that_shows_a_column_can_be_measured_on_a_blank_ballot():
+    judge = JurorJudge("Tone: {{ tone }}. {{ answer }}", JurySpec(rubric="Be kind."))
+    assert judge.prompt(Ballot()).text == "Tone: . "
+    assert judge.prompt(Ballot(answers=("Hi",), row={"tone": "dry"})).text == "Tone: dry. Hi"

@@ -129,6 +129,43 @@ SOUND = "[Simulated trace, quality 9]"
 DISPUTED = "[Simulated trace, quality 8.4, faults: documentation, sequencing, tool_calls]"
 
 
+def test_a_jury_judges_each_trial_and_repeat_once_and_an_arbiter_gets_the_disputed_trial(tmp_path):
+    items, run = table(tmp_path, [SOUND, DISPUTED]), tmp_path / "run"
+    arbiter = juries.juror("chief", roles=["arbiter"])
+    for repeats in (1, 2, 2):
+        plan = juries.plan(arbiter, items=items, repeats=repeats, on_divergence="arbiter")
+        assert run_plan(plan, run, use_ray=False).reason == "complete"
+        assert len(set(marks(run, "juror"))) == len(marks(run, "juror")) == 3 * 2 * repeats
+    assert set(marks(run, "arbiter")) == {("chief", 1, 0)}
+    prompts = [*exact_prompts(run)]
+    assert all(DISPUTED in each.text for each in prompts if each.step == "arbitrate")
+    assert all("Forty-two" in each.text for each in prompts if each.step == "judge")
+    verdicts = juries.report(run).verdicts
+    assert [(each.trial, len(each.opinions)) for each in verdicts] == [(0, 3), (1, 3)]
+
+
+def test_a_tournament_cut_off_resumes_and_its_arbiter_rules_on_each_trial(tmp_path):
+    texts = [text_of("q", "agent", trial) for trial in range(3)]
+    models = [juries.juror(name, simulated={"leniency": n}) for n, name in enumerate(MODELS)]
+    models = [
+        *({**each, "roles": ["judge"]} for each in models),
+        juries.juror("chief", roles=["arbiter"]),
+    ]
+    plan = {"models": models, "tournament": {"answers": table(tmp_path, texts), "modes": ["blind"]}}
+    run_plan(plan, whole := tmp_path / "whole", use_ray=False)
+    assert {trial for _, trial, _ in marks(whole, "arbiter")} == {0, 1, 2}
+    shown = [each.text for each in exact_prompts(whole) if each.step == "arbitrate"]
+    assert [sum(text in prompt for prompt in shown) for text in texts] == [1, 1, 1]
+    lines = (whole / "events.jsonl").read_bytes().splitlines(keepends=True)
+    casts = [n for n, line in enumerate(lines) if b'"JudgmentCast"' in line]
+    for end in (casts[2], casts[7] + 1, casts[-2] + 1):
+        (run := tmp_path / str(end)).mkdir()
+        (run / "events.jsonl").write_bytes(b"".join(lines[:end]))
+        assert run_plan(plan, run, use_ray=False).reason == "complete"
+        assert len(records(run, "CallRecorded")) == len(records(whole, "CallRecorded")) == 15
+        assert all(marks(run, role) == marks(whole, role) for role in ("peer", "arbiter"))
+
+
 def test_a_jury_can_hide_references(tmp_path):
     plan = juries.plan(items=table(tmp_path, [SOUND]), show_references=False)
     run_plan(plan, tmp_path / "run", use_ray=False)
