@@ -7,24 +7,24 @@ from itertools import combinations
 from peerjury.actors.protocols.tournament.design import PERIOD, Design, Slate
 
 Pair = tuple[str, str]
-_Dealt = dict[tuple[str, frozenset[str]], Pair]
+_Assigned = dict[tuple[str, frozenset[str]], Pair]
 """By judge and by the two authors."""
 
 
 def pair_slates(designs: Sequence[Design], index: int) -> list[Slate]:
     """Return a question's slates. Each later design only adds what the earlier ones left short."""
-    assigned: _Dealt = {}
+    assigned: _Assigned = {}
     for design in designs:
         if design.judges_per_answer:
-            _deal_some(assigned, design, index)
+            _assign_some(assigned, design, index)
         else:
-            _deal_all(assigned, design, index)
+            _assign_all(assigned, design, index)
     return [
         Slate(judge, shown) for (judge, _), (a, b) in assigned.items() for shown in ((a, b), (b, a))
     ]
 
 
-def _deal_all(assigned: _Dealt, design: Design, index: int) -> None:
+def _assign_all(assigned: _Assigned, design: Design, index: int) -> None:
     for pair in combinations(design.authors, 2):
         if design.baseline is None or design.baseline in pair:
             for judge in design.judges:
@@ -32,7 +32,7 @@ def _deal_all(assigned: _Dealt, design: Design, index: int) -> None:
                     assigned.setdefault((judge, frozenset(pair)), pair)
 
 
-def _deal_some(assigned: _Dealt, design: Design, index: int) -> None:
+def _assign_some(assigned: _Assigned, design: Design, index: int) -> None:
     """Put each answer in `judges_per_answer` pairs, with other rivals and judges where it can."""
     chance = design.chance("pairs", index % PERIOD)
     authors, judges = (

@@ -18,7 +18,7 @@ def sparse_slates(design: Design, index: int) -> list[Slate]:
 
 
 class _SparseLayout:
-    """Deals questions in order, always to the judges, pairs and positions used least so far."""
+    """Lays out questions in order, choosing the judges, pairs and positions used least so far."""
 
     def __init__(self, design: Design) -> None:
         self._design = design
