@@ -19,6 +19,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.report import build_report
 from peerjury.report.wording import number
+from peerjury.server.pages.views import ServedRun
 from tests.support import cut_log, json_of, juries, peerjury, records, write_log
 from tests.support.faults.trial import Trial, eventually
 from tests.support.router import served
@@ -135,9 +136,7 @@ def test_a_tab_left_open_over_a_restart_writes_only_to_its_own_run(jury, tmp_pat
     copy = shutil.copytree(jury, tmp_path / "elsewhere" / "jury")
     with served([jury]) as url:
         page = visit(url, refusals=True)
-        page.goto(f"{url}/#verdicts")
-        own = page.url
-        assert "/runs/" in own and own.endswith("#verdicts")
+        page.goto(own := f"{url}{ServedRun(open_store(jury)).address}#verdicts")
         assert httpx.get(f"{url}/runs/1").status_code == 404
         case = opened(page, "refund")
     expect(page.locator("#pulse")).to_have_text("Not updating. The server does not answer.")
