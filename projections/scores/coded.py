@@ -412,6 +412,14 @@ def _order(head: Mapping[str, Codes], keep: Mask, *further: NDArray[Any]) -> Cod
     return order[keep[order]]
 
 
+def _contents(model: Codes, score: Floats, starts: Codes) -> pa.Array:
+    """Return each ballot's models and scores as bytes, to order one judge's ballots by."""
+    marks = np.rec.fromarrays([model, score])
+    offsets = np.append(starts, len(marks)).astype(np.int64) * marks.itemsize
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(marks.view(np.uint8))]
+    return pa.Array.from_buffers(pa.large_binary(), len(starts), buffers)
+
+
 def _marks(
     table: pa.Table,
     starts: Codes,
@@ -421,16 +429,14 @@ def _marks(
     score: Floats,
     clusters: _Clusters,
 ) -> Marks:
-    # A checksum of each ballot tells apart those of one judge on one question. Adding 2
-    # and π keeps an unknown model and a score of 0 from vanishing, and the power keeps sums of
-    # whole numbers from coinciding. Other constants would reorder sums, and move last digits.
-    content = (model + 2.0) ** 1.5 * (np.nan_to_num(score) + np.pi)
-    order = _order(head, wanted, np.add.reduceat(content, starts))
-    sizes = np.diff(starts, append=len(model))[order]
+    sizes = np.diff(starts, append=len(model))
+    ballot = np.repeat(np.arange(len(starts), dtype=np.int64), sizes)
+    # Sort each ballot's marks by model. Models count from -1, hence the 2.
+    row = np.argsort(ballot * (int(model.max(initial=0)) + 2) + model, kind="stable")
+    order = _order(head, wanted, _contents(model[row], score[row], starts))
+    sizes = sizes[order]
     ballot = np.repeat(np.arange(len(order), dtype=np.int32), sizes)
-    row = np.repeat(starts[order] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(ballot))
-    # Nearly sorted already, which the stable sort is quick at. Models count from -1, hence the 2.
-    row = row[np.argsort(ballot * np.int64(model.max(initial=0) + 2) + model[row], kind="stable")]
+    row = row[np.repeat(starts[order] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(ballot))]
     marks = Marks(
         row=row.astype(np.int32),
         question=clusters.assign(head["question"][order], head["category"][order])[ballot],

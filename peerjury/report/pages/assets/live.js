@@ -84,8 +84,6 @@ function searchWholeLog() {
   searchTimer = setTimeout(() => refresh({ unfold: true }).catch(tell), 400);
 }
 
-// A place on the command line may be another run's tomorrow, so it is not what a reader copies.
-history.replaceState(null, "", location.pathname.replace(/^\/runs\/\w+/, address) + location.search + location.hash);
 document.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("filtered", searchWholeLog);
 showStatus(shownStatus);
