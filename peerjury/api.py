@@ -120,7 +120,7 @@ def import_tables(
             raise BadInput("Give files, lists of rows, Arrow tables or data frames to import.")
         imported = import_files(
             [Path(file) for file in files],
-            Path(out),
+            out,
             plan=None if plan is None else load_plan(held.plan(plan), for_import=True),
             scale=None if scale is None else read_scale(":".join(str(end) for end in scale)),
             role=role,

@@ -260,6 +260,8 @@ def test_every_command_reaches_a_run_through_its_store(location, tmp_path):
     assert "has no jury" in command("review", location, status=2).stderr
     pages = TestClient(Starlette(routes=page_routes([location])))
     assert "oak" in pages.get("/").text
+    rows = [{"question": "q2", "judge": "ash", "model": "elm", "score": 4}]
+    assert peerjury.import_tables(rows, third).table("scores").num_rows == 3
     run = peerjury.open_run(location)
     assert list(run.events()) == list(LogReader("package"))
     assert peerjury.open_run(run).seq == run.seq

@@ -193,9 +193,10 @@ class InputTable:
             wrong |= (values > np.floor(values)) | (values >= 2**31)
         if wrong.any():
             row = int(wrong.argmax())
+            kind = "whole number" if whole else "number"
             raise self.fault(
                 row,
-                f"the {column} {self.value(column, row)!r} is not a {'whole ' * whole}number "
+                f"the {column} {self.value(column, row)!r} is not a {kind} "
                 f"from {least:g} up. Write it in plain digits, or leave it empty.",
             )
         return pa.array(values, from_pandas=True).cast(pa.int32() if whole else pa.float64())
