@@ -142,11 +142,21 @@ def _answer(sample: Record) -> Record:
     if len(said) == 1 and output.get("completion"):  # What the scorers saw.
         said = [{**said[0], "content": output["completion"]}]
     usage = (sample.get("model_usage") or {}).values()
-    return ended(replied(_attached(said, sample)), choice.get("stop_reason")) | {
+    return ended(
+        replied(_attached(said, sample), _attached(_tools(sample), sample)),
+        choice.get("stop_reason"),
+    ) | {
         "latency_s": output.get("time") if len(said) == 1 else sample.get("working_time"),
         # With a second model, the grader's cost cannot be told from the answer's.
         "cost_usd": next(iter(usage)).get("total_cost") if len(usage) == 1 else None,
     }
+
+
+def _tools(sample: Record) -> list[Record]:
+    """Return the tools that were on offer, which only the calls to a model name."""
+    calls = [event for event in sample.get("events") or () if event.get("event") == "model"]
+    own = [call for call in calls if call.get("model") == calls[0].get("model")]
+    return list({tool["name"]: tool for call in own for tool in call.get("tools") or ()}.values())
 
 
 def _attached(value: Any, sample: Record) -> Any:
