@@ -69,7 +69,7 @@ def ballots(folder):
     package = folder.with_name("package")
     export_package(folder, package)
     calls = map(json.loads, (package / "prompts.jsonl").read_bytes().splitlines())
-    rebuilt = [call["prompt"] for call in calls if call["model"] == "j"]
+    rebuilt = [call["text"] for call in calls if call["model"] == "j"]
     assert rebuilt
     return rebuilt
 
