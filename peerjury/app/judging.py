@@ -14,6 +14,7 @@ from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.events.trimming import answer_fields, chat_in
 from peerjury.plans.held_tables import held_tables
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.projections.cache import open_tables
@@ -46,13 +47,14 @@ def judge(
         raise BadInput(f"{plan.where()}: there is no jury. Add a `jury:` section with a rubric.")
     plan = plan.model_copy(update={"jury": plan.jury.model_copy(update={"items": None})})
     text, model = _as_text(trace), storable(model)
+    said = answer_fields(chat) if (chat := chat_in(text)) else {"text": text}
     question, category = (storable(each) if each else None for each in (question, category))
     item = f"trace-{digest(question, category, text)[:12]}"
     given = (
         QuestionAsked(
             work_id=digest("traced", item), question=item, text=question, category=category
         ),
-        AnswerGiven(work_id=digest("traced", item, model), question=item, model=model, text=text),
+        AnswerGiven(work_id=digest("traced", item, model), question=item, model=model, **said),
     )
     with TemporaryDirectory() if out is None else nullcontext(out) as folder:
         stop = run_plan(plan, folder, use_ray=False, extra_inputs=given)

@@ -2,15 +2,9 @@
 
 from collections.abc import Iterator
 
-import pyarrow.compute as pc
-
-from peerjury.events.media import LEFT_OUT, MEDIA
 from peerjury.events.schema import AnswerId, StoredWarning
-from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables
-
-_CHAT = r'(?s)^\s*[\[{].*"role"\s*:'
-_REQUEST = r'"role"\s*:\s*"(system|developer|user|human)"'
+from peerjury.projections.warnings.traces import with_unseen_media, without_request
 
 
 def caveats(tables: Tables) -> list[StoredWarning]:
@@ -34,11 +28,7 @@ def answers_with_media(tables: Tables) -> set[AnswerId]:
     """Return the answers that the run's judges saw only the text of."""
     if not _judges_live(tables):
         return set()
-    answers = tables.read("answers", [*AnswerId._fields, "text"])
-    in_chat = pc.match_substring_regex(answers["text"], _CHAT)
-    found = pc.and_(in_chat, pc.match_substring_regex(answers["text"], MEDIA))
-    rows = answers.filter(pc.or_(found, pc.match_substring(answers["text"], LEFT_OUT)))
-    return set(answer_ids(rows))
+    return {AnswerId(**row) for row in with_unseen_media(tables).to_pylist()}
 
 
 def _judges_live(tables: Tables) -> bool:
@@ -53,16 +43,8 @@ def _unseen(tables: Tables) -> Iterator[StoredWarning]:
             f"answers, such as {model}'s to {question!r}.",
             blocks=True,
         )
-    if tables.kind == "jury" and _judges_live(tables) and (bare := _without_text(tables)):
+    if tables.kind == "jury" and _judges_live(tables) and (bare := without_request(tables)):
         yield StoredWarning(
             text=f"Jurors saw the answer but not what was asked, for {len(bare):,} of the "
             f"questions, such as {min(bare)!r}. Put the question in a column `question_text`."
         )
-
-
-def _without_text(tables: Tables) -> set[str]:
-    """Return the questions that have no text, nor a trace that opens with a request."""
-    asked = tables.read("questions", ["question", "text"]).drop_null()
-    answers = tables.read("answers", ["question", "text"])
-    bare = answers.filter(pc.invert(pc.match_substring_regex(answers["text"], _REQUEST)))
-    return set(bare["question"].to_pylist()) - set(asked["question"].to_pylist())
