@@ -238,20 +238,6 @@ class AnswerGiven(Outcome):
         return AnswerId(self.question, self.model, self.trial)
 
 
-class AnswerRepeated(Fact):
-    """An imported model's further try at a question. Its scores are on that repeat's ballots."""
-
-    type: Literal["AnswerRepeated"] = "AnswerRepeated"
-    question: str
-    model: str
-    repeat: int
-    text: str
-    earlier: tuple[str, ...] = ()
-    truncated: bool = False
-    latency_s: float | None = None
-    cost_usd: float | None = None
-
-
 class Criterion(Fact):
     """A named part of a score, or a named weight."""
 
@@ -512,7 +498,6 @@ Event = (
     | EvidenceGathered
     | TurnAnswered
     | AnswerGiven
-    | AnswerRepeated
     | JudgmentCast
     | SampleDrawn
     | LabelWithdrawn
