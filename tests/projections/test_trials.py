@@ -1,5 +1,7 @@
 """With several trials, each is an answer of its own, and the question is still the cluster."""
 
+import json
+
 import pytest
 
 from peerjury.app import reviewing
@@ -10,7 +12,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.gate import gate_of
 from peerjury.projections.explanation import explain
 from tests.support import write_log
-from tests.support.imports import command, events, imported, marks, result
+from tests.support.imports import command, events, imported, marks, result, saved
 from tests.support.logs import report, rows, tables_of
 
 
@@ -180,7 +182,7 @@ def test_the_evidence_shows_each_trial_with_its_own_scores(tmp_path):
 def test_the_gate_fails_when_imported_trials_2_to_4_are_all_bad(tmp_path, kind, later, fails):
     def text(model, epoch):
         quality = later if model == "new" and epoch > 1 else 9.0
-        return f"[Simulated answer, quality {quality}]"
+        return f"[Simulated answer, quality {quality}, style plain]"
 
     table = [
         {"question": q, "question_text": f"Why {q}?", "model": m, "epoch": e, "answer": text(m, e)}
