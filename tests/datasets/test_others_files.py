@@ -145,4 +145,4 @@ def test_tau_bench_by_the_mapping_that_its_refusal_gives(bring, tmp_path):
         for k in (1, 2, 3, 4)
     ]
     assert all_pass == pytest.approx([0.420, 0.273, 0.220, 0.200], abs=5e-4)
-    assert "book_reservation" in table("answers")[0]["answer"]
+    assert "book_reservation" in table("answers")[0]["trace"]
