@@ -18,7 +18,7 @@ from peerjury.version import VERSION
 from tests.support import records
 
 HERE = Path(__file__).parent
-RUNS = sorted(log.parent.relative_to(HERE).as_posix() for log in HERE.glob("*/*/events.jsonl"))
+RUNS = sorted(log.parent.relative_to(HERE).as_posix() for log in HERE.glob("[0-9]*/*/events.jsonl"))
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ def numbers(name, kind):
 def test_the_standings_are_those_that_the_release_reported(tmp_path, name):
     run = shutil.copytree(RUNS / name, tmp_path / "run")
     rules = rules_file(tmp_path, failed_answers="exclude")  # That release's default.
+    assert result("verify", run)["ok"]
     reported = json.loads((run / "standings.json").read_text())
     found = result("report", run, "--rules", rules)["standings"]
     assert [{key: row[key] for key in reported[0]} for row in found] == reported
