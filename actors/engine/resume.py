@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
+from peerjury.events.conversation import unsendable
 from peerjury.events.log import LogReader
-from peerjury.events.schema import Event, Record, from_record, to_record
+from peerjury.events.schema import Event, QuestionAsked, Record, from_record, to_record
 from peerjury.events.store import EventStore
 from peerjury.events.store.locks import LOCK_WAIT_S
 from peerjury.events.writer import LogWriter
@@ -45,9 +46,11 @@ def begin(job: Job, header: Sequence[Event]) -> ResumeState:
     # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
     state = ResumeState(job, stages_of(job.setup.plan, job.experiment)[0])
     with LogWriter(job.store, wait_s=LOCK_WAIT_S, on_read=state.take) as log:
+        for event in header:
+            state.take(to_record(event))
+        if any(isinstance(event, QuestionAsked) and unsendable(event) for event in header):
+            state.protocol.forecast()  # Refuses it if a contestant would be asked.
         log.append(header)
-    for event in header:
-        state.take(to_record(event))
     return state
 
 
