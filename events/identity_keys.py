@@ -79,7 +79,9 @@ class Contestant:
         if not (asked.messages or asked.turns or is_function):
             wording = self.as_written or self.template
         template = wording if isinstance(wording, str) else ""
-        seen = {c.name: c.value for c in asked.other_columns if is_function or c.name in template}
+        seen = {
+            name: cell for name, cell in asked.columns.items() if is_function or name in template
+        }
         more = {"answer template": wording, "columns": seen, "base_url": address(self.model)}
         return self.settings | {name: value for name, value in more.items() if value}
 

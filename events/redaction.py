@@ -43,7 +43,7 @@ _TOOL_FIELDS = ("tool_call", "tool_result", "tools")
 """Every text inside these is free, names and ids too."""
 _TEXT_FIELDS = {
     *("text", "earlier", "reply", "reason", "marks", "message"),
-    *("messages", "turns", "system", "context", "content", "other_columns", "value"),
+    *("messages", "turns", "system", "context", "content", "metadata", "value"),
     *("parts", *_TOOL_FIELDS),
 }
 

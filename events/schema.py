@@ -112,6 +112,8 @@ class Cell(Fact):
 
     name: str
     value: str
+    hidden: bool = False
+    """It is kept for slicing results, and no template or contestant is given it."""
 
 
 class QuestionAsked(Outcome):
@@ -138,8 +140,13 @@ class QuestionAsked(Outcome):
     """Every contestant is sent it, and judges see it."""
     context: str | None = None
     rubric: str | None = None
-    other_columns: tuple[Cell, ...] = ()
-    """Those that a template or a function reads."""
+    metadata: tuple[Cell, ...] = ()
+    """The further columns that the plan names, and those that could serve as slices."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The metadata that templates and functions are given."""
+        return {cell.name: cell.value for cell in self.metadata if not cell.hidden}
 
 
 class Source(Fact):

@@ -16,7 +16,6 @@ from peerjury.events.messages.reading import (
 )
 from peerjury.events.messages.transcript import transcript
 from peerjury.events.messages.types import Message
-from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
 from peerjury.events.thinking import without_thinking
 
@@ -93,11 +92,3 @@ def as_read_today(record: Record) -> Record:
         return record
     rest = {key: record[key] for key in record.keys() - {"old_trace", "messages", "tools"}}
     return rest | answer_fields(said)
-
-
-def same_answer(stored: Record, incoming: Record) -> bool:
-    """Tell whether two records of answers say the same, although one is of an older format."""
-    # Before format 3, a tournament dropped the tools on offer.
-    keys = ["earlier", "text", "messages", *([] if stored.get("old_trace") else ["tools"])]
-    stored = as_read_today(stored)
-    return all(same_but_for_secrets(stored.get(k) or None, incoming.get(k) or None) for k in keys)

@@ -15,7 +15,9 @@ from peerjury.events.schema import OPENINGS, Record
 
 Upgrade = Callable[[Record], Record]
 
-CHANGED_KEYS: dict[str, tuple[bytes, ...]] = {"QuestionAsked": (b'"messages":',)}
+CHANGED_KEYS: dict[str, tuple[bytes, ...]] = {
+    "QuestionAsked": (b'"messages":', b'"other_columns":')
+}
 """By event, the keys that were renamed or changed their type.
 
 The fast parser knows only the current schema, so an old line with such a key is parsed in full.
@@ -25,6 +27,13 @@ The fast parser knows only the current schema, so an old line with such a key is
 def _name_format(record: Record) -> Record:
     """In format 1, only `RunStarted` named its format."""
     return {"format": 1, **record}
+
+
+def _rename_other_columns(record: Record) -> Record:
+    """Before format 3, only the columns that a template or a function read were stored."""
+    if "other_columns" in record:
+        record["metadata"] = record.pop("other_columns")
+    return record
 
 
 def _type_messages(record: Record) -> Record:
@@ -103,6 +112,7 @@ def upgrades() -> list[tuple[int, tuple[str, ...], Upgrade]]:
     return [
         (1, tuple(OPENINGS), _name_format),
         (2, ("QuestionAsked",), _type_messages),
+        (2, ("QuestionAsked",), _rename_other_columns),
         (2, ("AnswerGiven", "AnswerRepeated"), _read_trace),
         (2, ("AnswerGiven",), trials.answer),
         (2, ("AnswerRepeated",), trials.further_answer),

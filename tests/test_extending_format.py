@@ -6,10 +6,10 @@ import zipfile
 import pytest
 
 from peerjury.datasets.importing import registry
-from peerjury.datasets.importing.plan_tables import answer_events, question_events
 from peerjury.datasets.importing.registry import ImportFormat, Row
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.errors import BadInput
+from tests.support.datasets import answer_events, question_events
 from tests.support.imports import events, imported, marks, refusal, result, saved
 
 TRACE = [{"role": "assistant", "tool_calls": [{"name": "add", "arguments": {"a": 1}}]}]

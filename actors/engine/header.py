@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine.failures import Failures
-from peerjury.actors.engine.table_rows import StoredRows
 from peerjury.actors.protocols.ballots import unshown_in
 from peerjury.actors.protocols.extension import differences
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.protocols.stages import is_retried, stages_of, template_names
 from peerjury.actors.protocols.work import Setup
+from peerjury.datasets.resume import StoredRows
 from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat, stored_warnings
 from peerjury.events.codec import stored_plan
@@ -135,7 +135,7 @@ def header_for(
         setup,
         [_header_event(setup, experiment, reopened, past, kept), *given_up, *fresh],
         finished,
-        [*changes, *lost],
+        [*changes, *rows.notices(), *lost],
     )
 
 

@@ -13,7 +13,7 @@ _IN_ROW = {"category", "system", "context", "rubric", "turns"}
 
 def template_values(asked: QuestionAsked) -> dict[str, str]:
     """Return what a template may take from a question's row."""
-    row = {cell.name: cell.value for cell in asked.other_columns}
+    row = asked.columns
     named = {"category": asked.category, "system": asked.system, "context": asked.context}
     return row | {name: value or "" for name, value in named.items()} | {"id": asked.question}
 
@@ -38,7 +38,7 @@ def as_written(
 
 def with_row(prompt: Prompt, asked: QuestionAsked) -> Prompt:
     """Add what a function is given beside the messages. The reference is never among it."""
-    row: dict[str, object] = {cell.name: cell.value for cell in asked.other_columns}
+    row: dict[str, object] = {**asked.columns}
     named = asked.model_dump(mode="json", include=_IN_ROW)
     given = {name: value for name, value in named.items() if value}
     return replace(prompt, row=row | given | {"id": asked.question})

@@ -56,7 +56,7 @@ def check_variables(plan: Plan, own: Mapping[str, str], inputs: Iterable[Event] 
     columns = {"id", "category", *(columns_shown(own) if inputs is None else ())}
     for asked in (inputs or ()) if own else ():
         if isinstance(asked, QuestionAsked):
-            columns.update(cell.name for cell in asked.other_columns)
+            columns.update(asked.columns)
             columns.update(name for name in ("system", "context") if getattr(asked, name))
     for name, template in own.items():
         offered, nor = variables(built_in()[name]), ""

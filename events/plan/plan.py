@@ -1,5 +1,6 @@
 """A whole plan."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from peerjury.events.plan.audit import AuditSpec
 from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.models import ModelRole, ModelSpec, SearchSpec
+from peerjury.events.plan.named_columns import NamedColumns
 from peerjury.events.plan.places import Places
 from peerjury.events.plan.routing import MonitoringSpec, RoutingSpec
 from peerjury.events.plan.rules import Rules
@@ -129,6 +131,14 @@ class Plan(Setting):
 
     def with_role(self, role: ModelRole) -> list[ModelSpec]:
         return [model for model in self.models if role in model.roles]
+
+    def named_columns(self, in_templates: Iterable[str] = ()) -> NamedColumns:
+        """List the further columns of its tables that the plan needs, which a run stores.
+
+        A stored plan reads no files, so the caller says which columns its templates show.
+        """
+        has_function = any(model.provider == "python" for model in self.models)
+        return NamedColumns(frozenset(in_templates), every=has_function and not self.jury)
 
     def stored(self) -> dict[str, Any]:
         """Return the plan for the log, defaults written out, since a release may change them."""

@@ -16,10 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
-from peerjury.datasets.importing.answers import EARLIER, TRACE
-from peerjury.datasets.importing.ballots import is_criterion, spell
-from peerjury.datasets.importing.inputs import EXPECTED
-from peerjury.datasets.importing.questions import FURTHER_COLUMNS
+from peerjury.datasets.columns import EARLIER, EXPECTED, FURTHER_COLUMNS, TRACE, is_criterion
+from peerjury.datasets.importing.ballots import spell
 from peerjury.datasets.tables.cells import CRITERION, column_name
 from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.events.errors import BadInput, suggest

@@ -4,15 +4,18 @@ import codecs
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import chain, islice
 from pathlib import Path
 
+from peerjury.datasets.dataset import Dataset
 from peerjury.datasets.importing.ballots import Scale
-from peerjury.datasets.importing.batch import Batch, Input
+from peerjury.datasets.importing.batch import Batch
+from peerjury.datasets.importing.datasets import Known
+from peerjury.datasets.importing.exported import event_records
 from peerjury.datasets.importing.header import import_header
-from peerjury.datasets.importing.inputs import UnknownTable, read_inputs, sources
+from peerjury.datasets.importing.inputs import Input, UnknownTable, read_inputs, sources
 from peerjury.datasets.importing.mapping import resolved
 from peerjury.datasets.importing.questions import Questions
 from peerjury.datasets.importing.state import ImportState
@@ -45,6 +48,10 @@ class ImportedFile:
     rows: int | None
     status: str
     """imported, already_imported or skipped."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """The rows that were not used, by reason."""
+    metadata: list[str] = field(default_factory=list)
+    """The columns that were kept as the questions' metadata."""
 
 
 @dataclass(frozen=True)
@@ -88,20 +95,23 @@ def import_files(
             kept = Doubt if isinstance(problem, Doubt) else Caveat
             warnings.append(warning if handling == _NOTHING_ADDED else kept(warning))
 
-    known = ImportState(Questions(warn))
+    known = ImportState(Known(Questions(warn)))
     counts: Counter[str] = Counter()
     with ExitStack() as stack:
         if has_log(out):
             stack.enter_context(_locked(out))
             known.recall(LogReader(out))
         inputs, files = _read(paths, _codec(encoding), mapping, known, role, warn)
-        exported = [
-            StoredWarning(**each)
+        events = [
+            event
             for given in inputs
-            for event in given.events
-            for each in event.get("warnings", ())
+            if given.kind == "events" and isinstance(given.content, InputTable)
+            for event in event_records(given.content)
         ]
-        records = _checked(inputs, known, plan, scale, role, warn)
+        exported = [StoredWarning(**each) for event in events for each in event.get("warnings", ())]
+        start = next((event for event in events if event["type"] == "RunStarted"), {})
+        records, datasets = _checked(inputs, start, known, plan, scale, role, warn)
+        files = [_with_counts(file, datasets.get((file.name, file.kind))) for file in files]
         folders = [Path(file.name).parent for file in files]
         records = _with_warnings(records, [*exported, *stored_warnings(warnings, folders)])
         if known.kind is None:
@@ -111,6 +121,13 @@ def import_files(
         if first := next(records, None):
             _append_all(_counted(chain([first], records), counts), out)
     return Imported(_printable(out), files, Added(**counts), list(map(str, warnings)))
+
+
+def _with_counts(file: ImportedFile, dataset: Dataset | None) -> ImportedFile:
+    if dataset is None:
+        return file
+    left_out = {reason.name.lower(): count for reason, count in (+dataset.left_out).items()}
+    return replace(file, left_out=left_out, metadata=dataset.metadata)
 
 
 def _printable(text: object) -> str:
@@ -162,35 +179,40 @@ def _read(
             "None of these files is a table. Give CSV, JSON Lines, Parquet or .xlsx."
         )
     parts = [each for each in inputs if not isinstance(each.content, InputTable)]
-    if len({(part.kind, part.turn) for part in parts}) < len(parts):
+    if len({(part.kind, part.order) for part in parts}) < len(parts):
         raise BadInput(
             f"{', '.join(part.source.path.name for part in parts)} come from more than one run. "
             "Import the files of one revision at a time, each into a run of its own."
         )
-    return sorted(inputs, key=lambda given: given.turn), files
+    return sorted(inputs, key=lambda given: given.order), files
 
 
 def _checked(
     inputs: list[Input],
+    exported: Record,
     known: ImportState,
     plan: Plan | None,
     scale: Scale | None,
     role: Role | None,
     warn: WarningHandler,
-) -> Iterator[Record]:
-    """Make every check, emptying `inputs` to free their memory, and return what to append."""
-    exported = next((r for given in inputs for r in given.events if r["type"] == "RunStarted"), {})
+) -> tuple[Iterator[Record], dict[tuple[str, str | None], Dataset]]:
+    """Make every check, emptying `inputs` to free their memory, and return what to append.
+
+    Each file's data set comes with it, by name and kind. `exported` is an export's `RunStarted`.
+    """
     claims = any(given.kind == "claims" for given in inputs)
     header = import_header(known, plan, exported, claims=claims, today=date.today().isoformat())
     if scale and known.kind is None and not exported:
         header = replace(header, scale=scale)
     batch = Batch(known, header, scale, role, warn)
     batch.guess_scale(inputs)
+    datasets: dict[tuple[str, str | None], Dataset] = {}
     while inputs:
-        batch.add(inputs.pop(0))
+        key = _printable(inputs[0].source.path), inputs[0].kind
+        datasets[key] = batch.add(inputs.pop(0))
     batch.gather()
     header = header.scaled(known, batch.scales).with_labs({} if known.ran else batch.labs)
-    return chain(header.records(known, VERSION), map(Redactor().record, batch.records()))
+    return chain(header.records(known, VERSION), map(Redactor().record, batch.records())), datasets
 
 
 def _with_warnings(

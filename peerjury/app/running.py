@@ -63,9 +63,9 @@ def run_plan(
 def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Plan, list[Event]]:
     """Read the tables and runs that a plan names, add their authors, and check the panel."""
     plan, own = _with_gateways(plan, out), replacements(plan, read_text)
-    shown = frozenset(columns_shown(own))
-    rows = table_events(plan, keeping(notice), shown)
-    plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), shown=shown)
+    named = plan.named_columns(columns_shown(own))
+    rows = table_events(plan, notice, named)
+    plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), named=named)
     for warning in preflight.check_panel(plan):
         notice(warning)
     if plan.tournament and plan.tournament.goal:

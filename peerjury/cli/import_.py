@@ -93,6 +93,7 @@ def command(
 
 
 def _parts(imported: "Imported") -> list["Part"]:
+    from peerjury.datasets.dataset import LeftOut, row_notices
     from peerjury.projections.ranking.findings import counted
     from peerjury.report.model import Paragraph, Table
     from peerjury.report.wording import number
@@ -107,7 +108,16 @@ def _parts(imported: "Imported") -> list["Part"]:
         if count
     ]
     added = f"Added {', '.join(counts)} to {imported.run}." if counts else "No rows were added."
-    return [Table(("File", "Kind", "Rows", "Status"), rows), Paragraph(added)]
+    notes = [
+        Paragraph(line)
+        for file in imported.files
+        for line in row_notices(
+            file.name,
+            file.metadata,
+            {LeftOut[name.upper()]: n for name, n in file.left_out.items()},
+        )
+    ]
+    return [Table(("File", "Kind", "Rows", "Status"), rows), Paragraph(added), *notes]
 
 
 def _uncounted(imported: "Imported", run: str) -> list["Part"]:

@@ -1,37 +1,58 @@
 """The files that a plan names. They are read here, since a stored plan reads none."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from peerjury.datasets.dataset import Dataset, LeftOut, answer_id
 from peerjury.datasets.text import read_text
 from peerjury.events.base import Notice, unheard
+from peerjury.events.caveats import keeping
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.audit import KnownModel
+from peerjury.events.plan.named_columns import NamedColumns
 from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import file_and_map
 from peerjury.events.schema import Event
+from peerjury.events.store import find_run
 
 
-def table_events(plan: Plan, notice: Notice = unheard, shown: Collection[str] = ()) -> list[Event]:
-    """Read the plan's table as events, each with a work id of its own that names its row.
-
-    `shown` names the further columns that templates show. A function is given all of them.
-    """
+def table_events(
+    plan: Plan, notice: Notice = unheard, named: NamedColumns | None = None
+) -> list[Event]:
+    """Read a tournament's `questions` or a jury's `items`, with a work id for each row."""
     table = (plan.jury and plan.jury.items) or (plan.tournament and plan.tournament.questions)
     if not table:
         return []
     file, mapping = file_and_map(table)
+    named = named or plan.named_columns()
     # Reading tables loads Arrow, which most plans never need.
-    from peerjury.datasets.importing.plan_tables import answer_events, question_events
+    from peerjury.datasets.importing.datasets import read_dataset
 
     if plan.tournament:
-        wanted = None if any(model.provider == "python" for model in plan.models) else shown
-        asked = question_events(plan.folder / file, notice, mapping, wanted=wanted)
-        return [*asked[: plan.tournament.total_questions]]
-    return [*answer_events(plan.folder / file, notice, mapping, wanted=shown)]
+        dataset = read_dataset(plan.path_of(file), "questions", keeping(notice), mapping, named)
+        asked = dict(islice(dataset.questions.items(), plan.tournament.total_questions))
+        dataset.left_out[LeftOut.BEYOND_TOTAL] = len(dataset.questions) - len(asked)
+        dataset.questions = asked
+    else:
+        place = find_run(file, plan.folder) or plan.path_of(file)
+        dataset = read_dataset(place, "answers", keeping(notice), mapping, named)
+        if not isinstance(place, Path):
+            _keep_settled(dataset)
+    for line in dataset.notices():
+        notice(line)
+    return dataset.events()
+
+
+def _keep_settled(run: Dataset) -> None:
+    """Make items of a run's answers, each with its origin. A call that is pending is none yet."""
+    settled = [each for each in run.answers if not each.get("retry")]
+    run.left_out[LeftOut.UNFINISHED] = len(run.answers) - len(settled)
+    run.answers = [each | {"origin": run.provenance[answer_id(each)].origin} for each in settled]
+    run.questions = {each["question"]: run.questions[each["question"]] for each in settled}
 
 
 def inlined(

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from peerjury.datasets.importing.plan_tables import answer_events, question_events
 from peerjury.events.conversation import chat, exchange
 from peerjury.events.errors import BadInput
 from tests.support import data
+from tests.support.datasets import answer_events, question_events
 from tests.support.imports import events, imported, saved
 
 
@@ -131,12 +131,12 @@ def test_options_go_under_the_last_turn_and_references_with_theirs(tmp_path):
 def test_only_the_columns_that_are_read_are_stored(tmp_path):
     row = {"text": "Why?", "answer": "So.", "gold": "So.", "tags": ["a"], "email": "a@b.example"}
     (question,), (notice,) = asked(tmp_path, [row], wanted={"tags"})
-    assert [cell.model_dump() for cell in question.other_columns] == [
+    assert [cell.model_dump(exclude_defaults=True) for cell in question.metadata] == [
         {"name": "tags", "value": '["a"]'}
     ]
     assert "columns 'gold', 'email'," in notice
     (question,), _ = asked(tmp_path, [row], wanted=None)
-    assert {cell.name: cell.value for cell in question.other_columns} == {
+    assert {cell.name: cell.value for cell in question.metadata} == {
         "tags": '["a"]',
         "email": "a@b.example",
     }

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from peerjury.datasets.importing.plan_tables import answer_events, question_events
 from peerjury.datasets.tables import files, rows
 from peerjury.events.errors import BadInput
 from tests.support import data
+from tests.support.datasets import answer_events, question_events
 from tests.support.imports import SCORES, events, facts, imported, marks, refusal, saved
 
 HEADER, *ROWS = csv.reader(io.StringIO(SCORES))

@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 
 from peerjury.app.exporting import export_tables
 from peerjury.app.importing import import_files
-from peerjury.datasets.importing.inputs import EXPECTED
-from peerjury.datasets.importing.plan_tables import answer_events, question_events
+from peerjury.datasets.columns import EXPECTED
 from peerjury.events.errors import BadInput
 from peerjury.projections.cache import open_tables
 from tests.datasets.test_formats import SAME
 from tests.datasets.test_peerrank import PHASES
+from tests.support.datasets import answer_events, question_events
 from tests.support.imports import events, facts, saved
 
 fuzz = settings(

@@ -8,8 +8,8 @@ from math import comb
 import pyarrow.parquet as pq
 import pytest
 
-from peerjury.datasets.importing.plan_tables import question_events
 from tests.support import DATA
+from tests.support.datasets import question_events
 from tests.support.imports import command, events, result, saved
 
 FILES = DATA / "formats"

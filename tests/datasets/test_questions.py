@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from peerjury.datasets.importing.plan_tables import answer_events, question_events
 from peerjury.events.errors import BadInput
 from tests.support import data
+from tests.support.datasets import answer_events, question_events
 from tests.support.imports import saved
 
 CRATE = "A crate holds 6 jars. How many are in 7 crates?"
@@ -191,4 +191,4 @@ def test_mmlu_pro_loads_as_it_is(subject, right, of):
     for row, (text, _) in zip(rows, found, strict=True):
         options = [f"{x}. {y.strip()}" for x, y in zip("ABCDEFGHIJ", row["options"], strict=False)]
         assert text == "\n".join([row["question"].strip(), "", *options])
-    assert "'pred', 'response'" in heard
+    assert "'cot_content', 'response'" in heard

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from peerjury.datasets.importing.plan_tables import question_events
 from peerjury.events.errors import BadInput
 from tests.datasets.test_tools import header, sample
+from tests.support.datasets import question_events
 from tests.support.imports import events, imported, marks, refusal, result, saved
 
 SCORES = "question,judge,model,score\n"

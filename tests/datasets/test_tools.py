@@ -6,11 +6,11 @@ import struct
 import pytest
 
 from peerjury.datasets.formats.inspect_ai import zipfile
-from peerjury.datasets.importing.plan_tables import answer_events, question_events
 from peerjury.datasets.tables import files
 from peerjury.events.conversation import exchange, question_of
 from peerjury.events.messages.reading import read_chat
 from peerjury.projections.cache import open_tables
+from tests.support.datasets import answer_events, question_events
 from tests.support.imports import command, events, imported, marks, refusal, result, saved
 from tests.support.inspect_logs import header, sample, write_log
 
@@ -266,8 +266,8 @@ def test_a_scorers_name_never_makes_it_part_of_the_question(tmp_path, scorer):
 def test_a_further_key_of_a_tools_questions_is_kept_or_named(tmp_path, row, column):
     file, heard = saved(tmp_path, [row | {column: {"a": 1}}], "a.jsonl"), []
     (asked,) = question_events(file, wanted=None)
-    assert [(cell.name, cell.value) for cell in asked.other_columns] == [(column, '{"a": 1}')]
-    assert not question_events(file, heard.append)[0].other_columns
+    assert [(cell.name, cell.value) for cell in asked.metadata] == [(column, '{"a": 1}')]
+    assert not question_events(file, heard.append)[0].metadata
     assert f"nothing uses the column {column!r}" in heard[-1]
 
 

@@ -9,9 +9,9 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from peerjury.datasets.importing.plan_tables import answer_events, question_events
 from peerjury.datasets.tables import workbooks
 from peerjury.events.errors import BadInput
+from tests.support.datasets import answer_events, question_events
 from tests.support.imports import SCORES, facts, imported, refusal, result, saved
 
 HEAD = ["question", "judge", "model", "score"]

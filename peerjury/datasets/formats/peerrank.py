@@ -38,7 +38,7 @@ class Phase:
         if self.number < 3:
             batch.add_records(heading, asked, self.answers(batch.state) if self.number == 2 else [])
             return
-        if not batch.state.answered:
+        if not batch.state.known.answered:
             batch.warn(
                 f"{self.path} came without its phase 2 file, which tells which answers failed.",
                 "Any scores that PeerRank gave to error messages are counted.",
@@ -46,7 +46,7 @@ class Phase:
         table, lost = self.scores(batch.state, heading["role"], batch.warn)
         batch.add_scores(heading, {batch.scale or DEFAULT_SCALES["tournament"]: table}, asked, lost)
 
-    def questions(self, known: ImportState, warn: WarningHandler) -> list[str]:
+    def questions(self, state: ImportState, warn: WarningHandler) -> list[str]:
         """Note the questions. Of several with one text the last stands, as it does in phase 3."""
         found: dict[str, Record] = {}
         twice = []
@@ -61,7 +61,7 @@ class Phase:
                 "The last of them was kept.",
             )
         for question, facts in found.items():
-            known.questions.describe(question, facts)
+            state.known.questions.describe(question, facts)
         return list(found)
 
     def _asked(self) -> Iterator[tuple[str, object, object]]:
@@ -86,10 +86,10 @@ class Phase:
                 raise self._fault(f"question {number} has no text")
             yield text, entry
 
-    def answers(self, known: ImportState) -> list[Record]:
+    def answers(self, state: ImportState) -> list[Record]:
         """Return the answers. One that is blank or an error message is a failure."""
         records: list[Record] = []
-        scored = {(key[0], model) for key, models in known.judged.items() for model in models}
+        scored = {(key[0], model) for key, models in state.judged.items() for model in models}
         for question, entry in {_question_id(text): e for text, e in self._answered()}.items():
             for author, given in self._part(entry.get("answers", {}), dict, "answers").items():
                 model = self._model(author)
@@ -105,7 +105,7 @@ class Phase:
                     cost = details.get("cost")
                     if isinstance(cost, int | float) and 0 <= cost < 1e9:
                         record["cost_usd"] = float(cost)
-                    if is_new(record, known.answered, str(self.path)):
+                    if is_new(record, state.known.answered, str(self.path)):
                         records.append(record)
                 elif (question, model) in scored:
                     raise BadInput(
@@ -113,11 +113,11 @@ class Phase:
                         "scores for it. Import all of the phase files together into a new run."
                     )
                 else:
-                    records += known.unmet(failed_answer(question, model, text.strip()))
+                    records += state.new_failure(failed_answer(question, model, text.strip()))
         return records
 
     def scores(
-        self, known: ImportState, role: str, warn: WarningHandler
+        self, state: ImportState, role: str, warn: WarningHandler
     ) -> tuple[InputTable, list[Record]]:
         """Return the marks as a table of scores, and the lost ballots. Failed answers get none."""
         rows: list[Record] = []
@@ -129,11 +129,11 @@ class Phase:
             # PeerRank lists its judges in the order of its model list, which `fixed` follows.
             ordered = mode == "fixed" and entries.keys() <= set(panel)
             keys = {m: answer_key({"question": question, "model": m}) for m in panel}
-            answered = [m for m in panel if keys[m] in known.answered]
+            answered = [m for m in panel if keys[m] in state.known.answered]
             shown = [
                 m
                 for m in {**entries, **dict.fromkeys(answered)}
-                if (question, m, 0) not in known.unanswered
+                if (question, m, 0) not in state.unanswered
             ]
             dropped += len(entries.keys() - shown)
             heading = {"judge": judge, "question": question, "mode": mode}

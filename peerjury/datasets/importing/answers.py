@@ -5,23 +5,20 @@ import re
 
 import pyarrow as pa
 
+from peerjury.datasets.columns import EARLIER, TRACE
 from peerjury.datasets.importing.columns import records, roles, rounds, truths
 from peerjury.datasets.importing.conversations import listed_in
 from peerjury.datasets.importing.errors import is_exception, is_outage, stated_error
+from peerjury.datasets.reconcile import same_answer
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed
-from peerjury.events.base import Notice, digest, storable
+from peerjury.events.base import Notice, storable
 from peerjury.events.errors import BadInput
 from peerjury.events.failures import is_own_failure
 from peerjury.events.messages.reading import UnknownShape, chat_record
-from peerjury.events.redaction import Redactor
 from peerjury.events.schema import Record
-from peerjury.events.trimming import answer_fields, as_read_today, chat_in
+from peerjury.events.trimming import answer_fields, chat_in
 
-ANSWER_SPELLINGS = {"question": ("question_id",), "answer": ("messages",)}
-EARLIER = "earlier"
-TRACE = "trace"
-"""In an export, the messages of an answer whose cell has only its final words."""
 REPEAT_AS_TRIAL = {"trial": ("repeat",)}
 
 _LONGEST_MESSAGE = 1000
@@ -29,34 +26,25 @@ _ERROR_TEXT = re.compile(r"\W{0,2}(\w*(error|exception)[]:$(]|traceback \()", re
 _SOURCE_TYPES = {name: name for name in ("primary", "aggregator", "none")}
 _LABELS = {name: name for name in ("verified", "estimated", "missing")}
 
-Answered = dict[tuple[object, ...], str]
-"""A hash of each answer met so far, by whose answer to what it is."""
+Answered = dict[tuple[object, ...], Record]
+"""Each answer met so far, by its `answer_key`."""
 
 
 def answer_key(record: Record) -> tuple[object, ...]:
     return tuple(map(record.get, ("question", "model", "role", "experiment", "round", "trial")))
 
 
-def answer_hash(record: Record) -> str:
-    said = as_read_today(record)
-    return digest([said.get(key) or None for key in ("text", "claims", "earlier", "messages")])
-
-
 def is_new(record: Record, answered: Answered, place: str) -> bool:
     """Note an answer. One met before is not new, and a different one in its place is refused."""
-    key, content = answer_key(record), answer_hash(record)
-    if key not in answered:
-        answered[key] = content
-        return True
-    # The log holds an answer with its secrets replaced.
-    if answered[key] != content and answered[key] != answer_hash(Redactor().record(record)):
+    stored = answered.setdefault(answer_key(record), record)
+    if stored is not record and not same_answer(stored, record):
         what = "report on" if "claims" in record else "answer to question"
         raise BadInput(
             f"{place}: {record['model']!r} already has a different {what} "
             f"{record['question'][:60]!r}. Keep one, or give the other a name (--set model=NAME, "
             "or model={file}), a `trial` number or a run of its own."
         )
-    return False
+    return stored is record
 
 
 def trial_numbers(table: InputTable, column: str = "trial") -> pa.Array:
@@ -132,7 +120,7 @@ def unscored_failures(table: InputTable, lowest: float) -> list[Record]:
     columns |= {"trial": trial_numbers(table), "error": errors}
     columns["text"] = table.column("answer").fill_null("")
     failures, given = {}, set()
-    for row, score in zip(records(columns), table.numbers("score")[0].tolist(), strict=True):
+    for row, score in zip(records(columns), table.scores()[0].tolist(), strict=True):
         key, error = (row["question"], row["model"], row.get("trial")), row.get("error")
         unscored = error and (math.isnan(score) or (score <= lowest and is_outage(error)))
         if error and unscored and not row["text"].strip():

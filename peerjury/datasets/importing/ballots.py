@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from peerjury.datasets.columns import EXPORT_COLUMNS, PASS_COLUMNS, is_criterion
 from peerjury.datasets.importing import columns
 from peerjury.datasets.importing.answers import trial_numbers
 from peerjury.datasets.importing.columns import CHUNK_ROWS, groups, records
 from peerjury.datasets.importing.options import with_columns
-from peerjury.datasets.importing.questions import QUESTION_COLUMNS
 from peerjury.datasets.tables.cells import CRITERION, TEXT
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import (
@@ -32,15 +32,6 @@ Scale = tuple[float, float]
 Judged = dict[tuple[object, ...], tuple[str, ...]]
 """The models that each judge has scored on each question, once for every time."""
 
-SCORE_COLUMNS = (
-    *("question", "judge", "model", "score", "mode", "position", "role", "reason"),
-    *("failure_categories", "answer", "ballot", "trial", "repeat", *QUESTION_COLUMNS.values()),
-    *("masked", "anchor", "simulated", "model_lab", "judge_lab", EXPORT_MARK),
-)
-EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")
-"""These have a meaning in an export, and may be criteria in any other table."""
-
-_PASS_COLUMNS = ("pass", "passed", "success", "is_pass", "pass_fail")
 _BALLOT_KEY = ("question", "judge", "mode", "role", "experiment", "round")
 _MARK_FIELDS = (
     *("model", "trial", "score", "rejected", "position"),
@@ -66,10 +57,6 @@ def read_scale(text: str) -> Scale:
     if not (low < high and math.isfinite(high - low)):
         raise BadInput(f"{text[:40]!r} is not a scale. Write LOW:HIGH, lowest first, such as 0:10.")
     return low, high
-
-
-def is_criterion(column: str) -> bool:
-    return column not in (*SCORE_COLUMNS, "id", "index") and not column.endswith("_id")
 
 
 def _check_scale(
@@ -197,7 +184,7 @@ def _named_values(text: str) -> list[Record]:
 
 def _with_pass_flag(table: InputTable) -> InputTable:
     """Make a column that says whether each answer passed the criterion `pass`, of 1 or 0."""
-    for column in filter(table.__contains__, _PASS_COLUMNS):
+    for column in filter(table.__contains__, PASS_COLUMNS):
         flags = table.verdicts(column)
         others = [text for text in flags.dictionary.to_pylist() if text not in ("0", "1")]
         if len(others) < len(flags.dictionary) and not any(map(read_number, others)):

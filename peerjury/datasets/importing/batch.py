@@ -1,13 +1,14 @@
 """The files of one import, checked against each other and the run, then given out as records."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from peerjury.datasets.dataset import Dataset, LeftOut, answer_id
 from peerjury.datasets.importing import ballots, columns
 from peerjury.datasets.importing.answers import (
     REPEAT_AS_TRIAL,
@@ -18,44 +19,19 @@ from peerjury.datasets.importing.answers import (
 )
 from peerjury.datasets.importing.ballots import Scale, ScoredBallots
 from peerjury.datasets.importing.battles import battle_records
+from peerjury.datasets.importing.datasets import table_dataset
+from peerjury.datasets.importing.exported import event_records
 from peerjury.datasets.importing.header import ImportHeader
+from peerjury.datasets.importing.inputs import Input
 from peerjury.datasets.importing.state import ImportState
 from peerjury.datasets.tables.cells import CRITERION
-from peerjury.datasets.tables.files import Source, WarningHandler
+from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import DEFAULT_SCALES, Record, Role
 
 _COUNTED = {"model": "models", "model_a": "models", "model_b": "models", "category": "categories"}
-
-
-class Part(Protocol):
-    """One of several files that only make sense together. They are added in order of `number`."""
-
-    @property
-    def number(self) -> int: ...
-
-    def add_to(self, batch: "Batch", heading: Record) -> None: ...
-
-
-@dataclass(frozen=True)
-class Input:
-    source: Source
-    kind: str
-    """A kind of table, an export's `events`, or the format of a `Part`."""
-    content: InputTable | Part
-    events: Sequence[Record] = ()
-    scale: Scale | None = None
-    """What the tool that wrote the file scores on."""
-    hashed_ids: bool = False
-
-    @property
-    def turn(self) -> int:
-        """What describes the questions is read first; ballots keep the order they were given in."""
-        if not isinstance(self.content, InputTable):
-            return self.content.number
-        return {"events": 0, "questions": 1, "answers": 2, "claims": 2}.get(self.kind, 3)
 
 
 @dataclass
@@ -89,56 +65,78 @@ class Batch:
         self.scales: dict[str, dict[Scale, str]] = defaultdict(dict)
         """For each role, the scales of its scores, each with a file that uses it."""
 
-    def add(self, file: Input) -> None:
-        source, content = file.source, file.content
+    def add(self, file: Input) -> Dataset:
+        """Check a file against the run and the files before it, and return what it adds."""
+        source, table = file.source, file.content
         name = storable(source.path.name)
         heading: Record = {"type": "TableImported", "name": name, "sha256": source.sha256}
         heading["kind"] = file.kind
         if mapping := source.mapping.spelled:
             heading["mapping"] = mapping
-        if not isinstance(content, InputTable):
-            content.add_to(self, {**heading, "role": self._role or self._header.role})
-            return
-        heading["rows"] = len(content)
-        if columns.truths(content, "simulated").true_count:
+        if not isinstance(table, InputTable):
+            table.add_to(self, {**heading, "role": self._role or self._header.role})
+            return Dataset(name)
+        heading["rows"] = len(table)
+        if columns.truths(table, "simulated").true_count:
             heading["simulated"] = True
-        if file.kind == "events":
-            self.add_records(heading, [], self._unmet(file.events))
-            return
-        if file.kind == "labels":
-            self._add_labels(heading, content)
-            return
-        if file.kind == "claims":
-            claims = claim_records(content, self.state.answered, self._role, self.warn)
-            self.add_records(heading, [], claims)
-            return
-        asked = self.state.questions.gather(content, file.kind, hashed_ids=file.hashed_ids)
-        self._note_names(content)
+        if file.kind in ("events", "labels", "claims"):
+            return Dataset(name, left_out=self._add_without_questions(heading, table, file.kind))
+        known, copies = self.state.known, self.state.earlier.copies
+        table = known.questions.numbered(table, file.kind, lambda text: self.warn(text, ""))
+        dataset = table_dataset(table, file.kind, known, hashed_ids=file.hashed_ids)
+        self._note_names(table)
         if file.kind == "scores":
-            usual = self.scale or file.scale or self._guessed or self._header.scale
-            if not self.scale and EXPORT_MARK not in content:
-                ballots.check_assumed(content, usual)
-            if self._repeats_are_trials(content, usual):
-                content = content.aliased(REPEAT_AS_TRIAL)
-            parts = {usual: content} if self.scale else ballots.by_scale(content, usual)
-            answers = self._scored_answers(content)
-            for failure in unscored_failures(content, usual[0]):
-                answers += self.state.unmet(failure)
-            self.add_scores(heading, parts, asked, answers)
-        elif file.kind == "battles":
-            roles = self._roles(content)
-            battles = battle_records(content, roles, self.state.earlier, self.warn)
-            self.add_records(_with_role(heading, roles), asked, battles)
+            self._add_score_table(heading, table, file.scale, dataset)
         else:
-            answers = self._answers(content) if file.kind == "answers" else []
-            self.add_records(heading, asked, answers)
+            if file.kind == "battles":
+                heading = self._read_battles(heading, table, dataset)
+            self._fail_blank_answers(dataset, exported=EXPORT_MARK in table)
+            self.add_records(heading, [*dataset.questions], chain(dataset.answers, dataset.ballots))
+        dataset.left_out[LeftOut.DUPLICATE] += self.state.earlier.copies - copies
+        return dataset
 
-    def _add_labels(self, heading: Record, sheet: InputTable) -> None:
-        if self._role not in (None, "person"):
-            raise BadInput(f"{sheet.path} is a sheet of people's labels. Give --role person.")
-        scale = self.scale or self._header.scale
-        labels = self.state.samples.labels(sheet, scale, self.warn)
-        self.add_records({**heading, "role": "person", "scale": scale}, [], labels)
+    def _add_score_table(
+        self, heading: Record, table: InputTable, own_scale: Scale | None, dataset: Dataset
+    ) -> None:
+        usual = self.scale or own_scale or self._guessed or self._header.scale
+        if not self.scale and EXPORT_MARK not in table:
+            ballots.check_assumed(table, usual)
+        if self._repeats_are_trials(table, usual):
+            table = table.aliased(REPEAT_AS_TRIAL)
+        parts = {usual: table} if self.scale else ballots.by_scale(table, usual)
+        dataset.answers = self._scored_answers(table)
+        for failure in unscored_failures(table, usual[0]):
+            dataset.answers += self.state.new_failure(failure)
+        self.add_scores(heading, parts, [*dataset.questions], dataset.answers)
+
+    def _read_battles(self, heading: Record, table: InputTable, dataset: Dataset) -> Record:
+        roles = self._roles(table)
+        dataset.ballots = battle_records(table, roles, self.state.earlier, self.warn)
+        alone = pc.equal(table.names("model_a"), table.names("model_b"))
+        dataset.left_out[LeftOut.SELF_BATTLE] = alone.true_count
+        return _with_role(heading, roles)
+
+    def _add_without_questions(
+        self, heading: Record, table: InputTable, kind: str
+    ) -> Counter[LeftOut]:
+        """Add an export's events, a sheet of labels or an audit's claims."""
+        left_out: Counter[LeftOut] = Counter()
+        if kind == "events":
+            records = self._new_events(event_records(table))
+        elif kind == "claims":
+            records = claim_records(table, self.state.known.answered, self._role, self.warn)
+        else:
+            if self._role not in (None, "person"):
+                raise BadInput(f"{table.path} is a sheet of people's labels. Give --role person.")
+            scale = self.scale or self._header.scale
+            heading = {**heading, "role": "person", "scale": scale}
+            records, left_out[LeftOut.UNLABELLED] = self.state.samples.labels(
+                table, scale, self.warn
+            )
+        used = sum(len(each.get("claims", ())) or 1 for each in records)
+        left_out[LeftOut.DUPLICATE] = len(table) - used - left_out.total()
+        self.add_records(heading, [], records)
+        return left_out
 
     def guess_scale(self, files: Sequence[Input]) -> None:
         """Tell a new scale from all of the scores together, since each model may have a file.
@@ -168,7 +166,7 @@ class Batch:
             f"It is read on the scale {ballots.spell(self._guessed)}.",
         )
 
-    def _unmet(self, events: Iterable[Record]) -> list[Record]:
+    def _new_events(self, events: Iterable[Record]) -> list[Record]:
         """Leave out an export's start, which the run has its own of, and experiments it has."""
         return [
             event
@@ -180,18 +178,19 @@ class Batch:
             )
         ]
 
-    def _answers(self, table: InputTable) -> list[Record]:
+    def _fail_blank_answers(self, dataset: Dataset, *, exported: bool) -> None:
+        """Make a failure of each blank answer, and leave out the failures that the run has."""
         found = []
-        for record in answer_records(table, self.state.answered):
+        for record in dataset.answers:
             if record["type"] == "WorkFailed":
-                found += self.state.unmet(record)
-            elif record["text"].strip() or EXPORT_MARK in table:
+                found += self.state.new_failure(record)
+            elif record["text"].strip() or exported:
                 found.append(record)
             else:
-                found += self.state.unmet(
-                    failed_answer(record["question"], record["model"], trial=record.get("trial"))
-                )
-        return found
+                question, model, trial = answer_id(record)
+                found += self.state.new_failure(failed_answer(question, model, trial=trial))
+        dataset.left_out[LeftOut.DUPLICATE] += len(dataset.answers) - len(found)
+        dataset.answers = found
 
     def _scored_answers(self, table: InputTable) -> list[Record]:
         """A table of scores may carry each answer too, on every judge's row."""
@@ -201,13 +200,13 @@ class Batch:
         cells = said.cells.select(
             ["question", "model", "answer", *filter(said.__contains__, ["trial"])]
         )
-        answered = dict(self.state.answered)
+        answered = dict(self.state.known.answered)
         try:
             answers = answer_records(replace(said, cells=cells, shortest=None), answered)
         except BadInput as error:
             self.warn(str(error), "The column 'answer' is left out; the scores are kept.")
             return []
-        self.state.answered = answered
+        self.state.known.answered = answered
         return answers
 
     def _repeats_are_trials(self, table: InputTable, scale: Scale) -> bool:
@@ -226,7 +225,7 @@ class Batch:
                 said.group_by([*pairs, "answer"]).aggregate([])
             ):
                 return True
-        known = {(key[0], key[1], key[-1]) for key in self.state.answered if key[-1]}
+        known = {(key[0], key[1], key[-1]) for key in self.state.known.answered if key[-1]}
         known |= self.state.unanswered
         rows = (
             columns.records(pairs | {"repeat": table.amounts("repeat", whole=True)})
@@ -302,7 +301,7 @@ class Batch:
     def records(self) -> Iterator[Record]:
         for part in self._groups:
             yield from part.headings
-            yield from self.state.questions.records(part.questions)
+            yield from self.state.known.questions.records(part.questions)
             yield from part.records
         if repeated := sum(scored.repeated for scored in self._ballots):
             self.warn(

@@ -6,30 +6,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from peerjury.datasets.columns import GUESSES, REPLIES
 from peerjury.datasets.tables.cells import column_name
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json, json_objects
 from peerjury.datasets.tables.rows import InputTable, read_number
 from peerjury.events.errors import BadInput
 
-_REPLIES = (
-    "response model_response model_answer model_output output completion prediction generation"
-)
-_TEXTS = "question_text question prompt input instruction query problem task"
-_IDS = "question_id id uid task_id sample_id case_id item_id example_id custom_id"
-_CALLED = {
-    "question": f"{_IDS} {_TEXTS} case item",
-    "question_text": _TEXTS,
-    "text": f"text {_TEXTS}",
-    "model": "model model_id model_name generator system agent provider candidate author bot",
-    "answer": f"{_REPLIES} answer reply traj trajectory trace messages turns content text",
-    "judge": "judge judge_model grader annotator evaluator rater reviewer scorer worker",
-    "score": "score reward rating grade mark",
-    "model_a": "model_a left model_1 system_a first",
-    "model_b": "model_b right model_2 system_b second",
-    "winner": "winner preferred preference choice verdict",
-}
-"""What other tools call each column, the likeliest first."""
 _DEPTH = 6
 
 
@@ -39,7 +22,7 @@ def hint(
     """Return a sentence that maps these columns, or those of the likeliest kind of table."""
     cells = dict(_cells(source, table))
     mapping = source.mapping
-    guessed = {name: _likeliest(names, cells) for name, names in _CALLED.items()} | mapping.map
+    guessed = {name: _likeliest(names, cells) for name, names in GUESSES.items()} | mapping.map
     if not columns:
         columns = [
             "question",
@@ -75,7 +58,7 @@ def hint(
 def gold_beside_reply(source: Source, table: InputTable, *, plan: bool = False) -> None:
     """Refuse a table in which `answer` may be the right one, and another column the model's."""
     if "answer" in table and "answer" not in source.mapping.map:
-        for reply in filter(table.__contains__, _REPLIES.split()):
+        for reply in filter(table.__contains__, REPLIES.split()):
             raise BadInput(
                 f"{source.path} has both 'answer' and {reply!r}, so which is the model's is not "
                 "clear. If 'answer' is, map answer to answer. If it is the right answer: "

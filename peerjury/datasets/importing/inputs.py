@@ -1,50 +1,30 @@
-"""From the names on the command line to tables whose kind is known."""
+"""From files to tables whose kind is known."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from peerjury.datasets.importing.answers import ANSWER_SPELLINGS, EARLIER, check_errors
-from peerjury.datasets.importing.ballots import EXPORT_COLUMNS, SCORE_COLUMNS
-from peerjury.datasets.importing.batch import Input
-from peerjury.datasets.importing.conversations import listed_in, with_whole_questions
-from peerjury.datasets.importing.exported import event_records
+from peerjury.datasets.columns import EXPECTED, GUESSES, KINDS, RESULT_KINDS, SHEET_COLUMNS, TRACE
+from peerjury.datasets.importing.answers import check_errors
+from peerjury.datasets.importing.conversations import TOOL_COLUMNS, listed_in, with_whole_questions
 from peerjury.datasets.importing.hints import gold_beside_reply, hint
 from peerjury.datasets.importing.mapping import read_mapped
+from peerjury.datasets.importing.metadata import is_slice
 from peerjury.datasets.importing.options import OPTION_COLUMNS, with_columns, with_options
-from peerjury.datasets.importing.questions import FURTHER_COLUMNS, QUESTION_COLUMNS
-from peerjury.datasets.importing.registry import format_of, formats
-from peerjury.datasets.importing.sheets import SHEET_COLUMNS, is_sheet
+from peerjury.datasets.importing.prompts import prompt_table, require_columns, require_rows
+from peerjury.datasets.importing.questions import can_be_numbered
+from peerjury.datasets.importing.registry import Part, format_of, formats
 from peerjury.datasets.tables.cells import as_text
 from peerjury.datasets.tables.files import Source, WarningHandler, open_source
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.layout import LOG_FILE
+from peerjury.events.plan.named_columns import NamedColumns
+from peerjury.events.schema import ITEM_PREFIX
 
-_REQUIRED = {
-    "scores": ("question", "judge", "model", "score"),
-    "battles": ("model_a", "model_b", "winner"),
-    "claims": ("evaluator", "target", "cited", "metric", "value"),
-    "answers": ("question", "model", "answer"),
-}
-_SHARED_SPELLINGS = {"question": ("question_id", "prompt"), "judge": ("worker",)}
-_SPELLINGS: dict[str, Mapping[str, Sequence[str]]] = {
-    "scores": _SHARED_SPELLINGS,
-    "battles": {**_SHARED_SPELLINGS, "model_a": ("left",), "model_b": ("right",)},
-    "claims": {},
-    "answers": ANSWER_SPELLINGS,
-}
-EXPECTED = dict.fromkeys(
-    (
-        *(column for columns in _REQUIRED.values() for column in columns),
-        *(name for kind in _SPELLINGS.values() for names in kind.values() for name in names),
-        *SCORE_COLUMNS,
-        *EXPORT_COLUMNS,
-        *("event", "subjects", "sources"),
-        *("latency_s", "cost_usd", "denominator", "source", "source_type", "label", "as_of"),
-    )
-)
-_READ = (*EXPECTED, "error", "truncated", *FURTHER_COLUMNS, *OPTION_COLUMNS, EARLIER)
+_READ = (*EXPECTED, *KINDS["answers"].optional, *OPTION_COLUMNS, *TOOL_COLUMNS)
+_ONLY_IN_EXPORTS = (TRACE, "other_columns")
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
 _LEGACY = ("cp1252",)
 """Excel saves Western text as cp1252. Short files in other code pages are too often mistaken."""
@@ -52,6 +32,24 @@ _LEGACY = ("cp1252",)
 
 class UnknownTable(BadInput):
     """A file's columns are those of no kind of table."""
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    kind: str
+    """A kind of table, an export's `events`, or the format of a `Part`."""
+    content: InputTable | Part
+    scale: tuple[float, float] | None = None
+    """What the tool that wrote the file scores on."""
+    hashed_ids: bool = False
+
+    @property
+    def order(self) -> int:
+        """What describes the questions is read first; ballots keep the order they were given in."""
+        if not isinstance(self.content, InputTable):
+            return self.content.number
+        return {"events": 0, "questions": 1, "answers": 2, "claims": 2}.get(self.kind, 3)
 
 
 def sources(
@@ -100,16 +98,17 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
             Input(source, kind, each, scale=spec.scale, hashed_ids=spec.hashed_ids)
             for kind, each in tables.items()
         ]
-    table = read_mapped(source, (*_READ, *SHEET_COLUMNS))
-    if is_sheet(table):
+    table = read_mapped(source, (*_READ, *_ONLY_IN_EXPORTS, *SHEET_COLUMNS))
+    if _is_sheet(table):
         return [Input(source, "labels", table)]
     kind = _kind(source, table)
-    table = table.aliased(_SPELLINGS.get(kind, {}))
+    table = table.aliased(KINDS[kind].aliases if kind in KINDS else {})
     if not len(table):
         raise BadInput(f"{source.path} has a header but no rows. Add some, or leave the file out.")
     for name in (*source.mapping.map, *source.mapping.set):
         # In a table of scores, any other name is a criterion's.
-        if kind != "scores" and name not in _READ and not name.endswith("_lab"):
+        is_read = kind == "scores" or name in _READ or name.endswith("_lab")
+        if not (is_read or (name in table and is_slice(table, name, kind))):
             raise BadInput(f"A table of {kind} has no column {name!r}. {suggest(name, _READ)}")
     if kind == "answers":
         gold_beside_reply(source, table)
@@ -121,8 +120,41 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
         except BadInput as error:
             warn(str(error), "The column 'answer' is left out.")
             table = with_columns(table, {}, without=["answer"])
-    table = _as_asked(table, kind, notice)
-    return [Input(source, kind, table, event_records(table) if kind == "events" else ())]
+    return [Input(source, kind, _as_asked(table, kind, notice))]
+
+
+def read_plan_tables(
+    source: Source, wanted: str, named: NamedColumns, notice: Notice
+) -> dict[str, InputTable]:
+    """Read a file for its `wanted` questions or answers. Another tool's file has several tables."""
+    spec, _ = format_of(source)
+    if spec and spec.rows:
+        tables = spec.tables(source, notice)
+        if wanted == "questions" and spec.when_asked:
+            notice(f"{source.path}: {spec.when_asked}")
+        if wanted == "answers" and wanted not in tables:
+            kinds = " and ".join(tables)
+            raise BadInput(f"{source.path} holds {kinds}, but no answers. Give one that does.")
+        return tables
+    if wanted == "questions":
+        return {"prompts": prompt_table(source, named, notice)}
+    table = read_mapped(source, (*_READ, *_ONLY_IN_EXPORTS, *named.names))
+    table = table.aliased(KINDS[wanted].aliases)
+    needed = [
+        n for n in KINDS[wanted].required if n != "question" or not can_be_numbered(table, wanted)
+    ]
+    require_columns(source, table, *needed)
+    require_rows(table)
+    gold_beside_reply(source, table, plan=True)
+    check_errors(table, notice)
+    return {wanted: _as_asked(table, wanted, notice)}
+
+
+def _is_sheet(table: InputTable) -> bool:
+    """Tell a sheet that `label --out` wrote."""
+    named = "model" in table or "model_a" in table
+    ids = table.names("item").dictionary.to_pylist()
+    return not named and any(each.lower().startswith(ITEM_PREFIX) for each in ids)
 
 
 def _with_judges_names(table: InputTable, warn: WarningHandler) -> InputTable:
@@ -154,31 +186,46 @@ def _as_asked(table: InputTable, kind: str, notice: Notice) -> InputTable:
 def _kind(source: Source, table: InputTable) -> str:
     if EXPORT_MARK in table and "event" in table:
         return "events"
-    lacking = {
-        kind: [column for column in columns if column not in table.aliased(_SPELLINGS[kind])]
-        for kind, columns in _REQUIRED.items()
-    }
+    lacking = {kind: _lacking(table, kind) for kind in RESULT_KINDS}
     # Answers with scores but no judge would otherwise lose their scores without a word.
     if "score" in table:
         del lacking["answers"]
-    kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(_REQUIRED[kind]))
+    kind = min(lacking, key=lambda kind: len(lacking[kind]) / len(KINDS[kind].required))
     if not lacking[kind]:
         return kind
-    of_questions = {"question", *QUESTION_COLUMNS.values(), *FURTHER_COLUMNS, *OPTION_COLUMNS}
-    # Any other column may hold the answers, which must not be lost without a word.
-    named = {*source.mapping.map, *source.mapping.set} if source.mapping.map else None
-    if {"question", "question_text"} <= {*table.cells.column_names} and (
-        EXPORT_MARK in table or (named or {*table.cells.column_names}) <= of_questions
-    ):
+    if _holds_only_questions(source, table):
         return "questions"
     has = ", ".join(name[:40] for name in table.cells.column_names[:20])
-    if len(lacking[kind]) * 2 <= len(_REQUIRED[kind]):
+    if len(lacking[kind]) * 2 <= len(KINDS[kind].required):
+        needed = ", ".join(KINDS[kind].required)
         raise UnknownTable(
             f"{table.path} looks like a table of {kind}, but has no column "
-            f"{' or '.join(map(repr, lacking[kind]))}. It needs {', '.join(_REQUIRED[kind])}, and "
+            f"{' or '.join(map(repr, lacking[kind]))}. It needs {needed}, and "
             f"has {has}. Add the column, or correct the header. {hint(source, table)}"
         )
-    kinds = "; ".join(f"{', '.join(columns)} for {kind}" for kind, columns in _REQUIRED.items())
+    kinds = "; ".join(
+        f"{', '.join(each.required)} for {kind}" for kind, each in RESULT_KINDS.items()
+    )
     raise UnknownTable(
         f"{table.path} has the columns {has}. Its header must name {kinds}. {hint(source, table)}"
+    )
+
+
+def _lacking(table: InputTable, kind: str) -> list[str]:
+    table = table.aliased(KINDS[kind].aliases)
+    lacking = [column for column in KINDS[kind].required if column not in table]
+    return [] if lacking == ["question"] and can_be_numbered(table, kind) else lacking
+
+
+def _holds_only_questions(source: Source, table: InputTable) -> bool:
+    """A further column may hold the answers, which must not be lost without a word."""
+    if not all(column in table for column in KINDS["questions"].required):
+        return False
+    results = {name for key in ("model", "answer", "score") for name in GUESSES[key].split()}
+    own = {*KINDS["questions"].columns, *OPTION_COLUMNS, *TOOL_COLUMNS} - {"model"}
+    mapping = source.mapping
+    columns = (*mapping.map, *mapping.set) if mapping.map else table.cells.column_names
+    return EXPORT_MARK in table or all(
+        name in own or (name not in results and is_slice(table, name, "questions"))
+        for name in columns
     )

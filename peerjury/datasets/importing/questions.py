@@ -1,6 +1,7 @@
 """What is known of each question, gathered from every table that mentions it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,24 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
+from peerjury.datasets.columns import FURTHER_COLUMNS, GUESSES, QUESTION_COLUMNS
+from peerjury.datasets.importing.metadata import further_fields, question_ids
+from peerjury.datasets.importing.options import with_columns
+from peerjury.datasets.reconcile import Match, reconcile
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, listed
+from peerjury.events.base import Notice
 from peerjury.events.caveats import Doubt
-from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import QuestionAsked, Record
 
-QUESTION_COLUMNS = {
-    field: "question_text" if field == "text" else field
-    for field in ("text", "asker", "category", "reference")
-}
-"""The column for each field of a question that any table may give."""
-FURTHER_COLUMNS = tuple(
-    field
-    for field in QuestionAsked.model_fields
-    if field not in ("type", "work_id", "question", "index", *QUESTION_COLUMNS)
-)
-"""The schema's other fields, by their names. In a table of ballots these may be criteria."""
 _ASKED = ("text", "messages", "turns", "system")
+_DOUBTED = (*_ASKED, "context", "reference")
+_TOLD_APART_BY = ("text", "system", "context")
+
+_Said = tuple[int, str, str]
+"""A row, its question and one of its cells."""
 
 
 class Questions:
@@ -35,6 +34,7 @@ class Questions:
         self._warn = warn
         self._known: dict[str, Record] = {}
         self._changed: set[str] = set()
+        """Those that are new or have gained something since they were last written."""
 
     def recall(self, record: Record) -> None:
         """Take in a `QuestionAsked` that the log already has."""
@@ -42,60 +42,103 @@ class Questions:
         kept = {field: record[field] for field in fields if field in record}
         self._known[record["question"]] = kept
 
-    def describe(self, question: str, facts: Mapping[str, object]) -> list[str]:
+    def describe(self, question: str, fields: Mapping[str, object]) -> list[str]:
         """Note a question, and return the fields in which it contradicts what was known."""
         if question not in self._known:
             self._known[question] = {}
             self._changed.add(question)
         known, contradicted = self._known[question], []
-        for field, value in facts.items():
+        for field, value in fields.items():
             if value is None:
                 continue
             if field not in known:
                 known[field] = value
                 self._changed.add(question)
-            elif known[field] != value and not _is_alike(known[field], value):
+            elif _conflicts(known[field], value):
                 contradicted.append(field)
         return contradicted
 
-    def gather(
-        self, table: InputTable, kind: str = "questions", *, hashed_ids: bool = False
-    ) -> list[str]:
-        """Note every question of a table, visiting each distinct value once. Return their ids.
+    def numbered(self, table: InputTable, kind: str, notice: Notice) -> InputTable:
+        """Give rows without ids a number: the same for the same text, in any file or order."""
+        if not can_be_numbered(table, kind):
+            return table
+        if "question_text" not in table:
+            notice(f"{table.path} has no column `question`, so each row is one, numbered from 1.")
+            return with_columns(table, {"question": [str(n + 1) for n in range(len(table))]})
+        table.names("question_text", required=True)
+        ids = {tuple(map(each.get, _TOLD_APART_BY)): name for name, each in self._known.items()}
+        unused = (name for name in map(str, count(1)) if name not in self._known)
+        columns = (table.texts(QUESTION_COLUMNS.get(name, name)) for name in _TOLD_APART_BY)
+        rows = list(zip(*columns, strict=True))
+        ids |= {row: next(unused) for row in dict.fromkeys(rows) if row not in ids}
+        return with_columns(table, {"question": [ids[row] for row in rows]})
 
-        With `hashed_ids`, another text is the same question in another prompt.
+    def gather(
+        self,
+        table: InputTable,
+        kind: str,
+        metadata: Mapping[str, bool],
+        *,
+        hashed_ids: bool = False,
+    ) -> tuple[dict[str, Record], int]:
+        """Note a table's questions. Return them, and how many are new or have gained something.
+
+        `metadata` has the further columns to keep, each with whether it is hidden. With
+        `hashed_ids`, another text is the same question in another prompt.
         """
-        ids = table.names("question")
+        ids = question_ids(table, kind)
         questions: list[str] = ids.dictionary.to_pylist()
+        earlier, self._changed = self._changed, set()
         for question in questions:
             self.describe(question, {})
-        further = FURTHER_COLUMNS if kind in ("questions", "answers") else ()
-        for field, column in (QUESTION_COLUMNS | {name: name for name in further}).items():
-            if column not in table:
-                continue
-            values = (
-                table.names(column)
-                if field in ("asker", "category")
-                else table.mapped(column, _said)
-            )
-            pairs = pc.add(pc.multiply(ids.indices.cast(pa.int64()), len(values)), values.indices)
-            codes, rows = np.unique(pairs.fill_null(-1).to_numpy(), return_index=True)
-            rows = np.sort(rows[codes >= 0])
-            said = zip(
-                rows.tolist(), listed(ids.take(rows)), listed(values.take(rows)), strict=True
-            )
+        for field, column in _field_columns(table, kind).items():
+            is_name = field in ("asker", "category")
+            values = table.names(column) if is_name else table.mapped(column, _said)
             read = _reader(table, field)
+            said = _distinct(ids, values)
             clashes = [(r, q, v) for r, q, v in said if self.describe(q, {field: read(r, v)})]
             if clashes and not (hashed_ids and field in _ASKED):
-                row, question, value = clashes[0]
-                problem = (
-                    f"{table.place(row)}: question {question[:60]!r} has the {column} "
-                    f"{value[:60]!r}, but had {str(self._known[question][field])[:60]!r} before "
-                    f"({len(clashes):,} in all). Give different questions different ids."
-                )
-                doubted = field in (*_ASKED, "context", "reference")
-                self._warn(Doubt(problem) if doubted else problem, "The earlier one was kept.")
-        return questions
+                before = self._known[clashes[0][1]][field]
+                self._report(table, column, clashes, before, doubt=field in _DOUBTED)
+        for column, hidden in metadata.items():
+            self._gather_cells(table, ids, column, hidden=hidden)
+        changed = len(self._changed)
+        self._changed |= earlier
+        return {question: self._known[question] for question in questions}, changed
+
+    def _gather_cells(self, table: InputTable, ids: pa.Array, column: str, *, hidden: bool) -> None:
+        # A template or a function is also given an empty cell.
+        values = (
+            table.names(column)
+            if hidden
+            else table.column(column).fill_null("").dictionary_encode()
+        )
+        cell, clashes, before = {"hidden": True} if hidden else {}, [], ""
+        for row, question, value in _distinct(ids, values):
+            cells = self._known[question].get("metadata", ())
+            stored = next((each["value"] for each in cells if each["name"] == column), None)
+            if stored is None:
+                self._known[question]["metadata"] = [
+                    *cells,
+                    {"name": column, "value": value, **cell},
+                ]
+                self._changed.add(question)
+            elif _conflicts(stored, value):
+                before = before if clashes else stored
+                clashes.append((row, question, value))
+        if clashes:
+            self._report(table, column, clashes, before, doubt=False)
+
+    def _report(
+        self, table: InputTable, column: str, clashes: list[_Said], before: object, *, doubt: bool
+    ) -> None:
+        row, question, value = clashes[0]
+        problem = (
+            f"{table.place(row)}: question {question[:60]!r} has the {column} "
+            f"{value[:60]!r}, but had {str(before)[:60]!r} before "
+            f"({len(clashes):,} in all). Give different questions different ids."
+        )
+        self._warn(Doubt(problem) if doubt else problem, "The earlier one was kept.")
 
     def records(self, questions: Iterable[str]) -> Iterator[Record]:
         """Yield, once, a whole `QuestionAsked` for each that is new or has gained something."""
@@ -103,6 +146,36 @@ class Questions:
             if question in self._changed:
                 self._changed.remove(question)
                 yield {"type": "QuestionAsked", "question": question, **self._known[question]}
+
+
+def can_be_numbered(table: InputTable, kind: str) -> bool:
+    """Tell whether numbers can stand in for the missing column `question`.
+
+    They cannot if another column may hold the ids, or if nothing says which of several models'
+    rows belong together.
+    """
+    if kind not in ("answers", "scores"):
+        return False
+    if any(name in table for name in GUESSES["question"].split() if name != "question_text"):
+        return False
+    authors = (table.names(name).dictionary for name in ("model", "judge", "trial", "repeat"))
+    return "question_text" in table or all(len(names) <= 1 for names in authors)
+
+
+def _field_columns(table: InputTable, kind: str) -> dict[str, str]:
+    """Return the column that holds each field of a question, for those that the table has."""
+    own = {name: name for name in ("text", "category", "reference")}
+    columns = own if kind == "prompts" else QUESTION_COLUMNS
+    columns = {field: column for field, column in columns.items() if column in table}
+    return columns | {name: name for name in further_fields(table, kind)}
+
+
+def _distinct(ids: pa.DictionaryArray, values: pa.DictionaryArray) -> Iterator[_Said]:
+    """Yield the first row of each distinct pair of a question and a value."""
+    pairs = pc.add(pc.multiply(ids.indices.cast(pa.int64()), len(values)), values.indices)
+    codes, rows = np.unique(pairs.fill_null(-1).to_numpy(), return_index=True)
+    rows = np.sort(rows[codes >= 0])
+    return zip(rows.tolist(), listed(ids.take(rows)), listed(values.take(rows)), strict=True)
 
 
 def _reader(table: InputTable, field: str) -> Callable[[int, str], object]:
@@ -126,9 +199,6 @@ def _said(text: str) -> str | None:
     return text if text.strip() else None
 
 
-def _is_alike(known: object, given: object) -> bool:
-    return _folded(known) == _folded(given) or same_but_for_secrets(known, given)
-
-
-def _folded(value: object) -> list[str]:
-    return str(value).casefold().split()
+def _conflicts(stored: object, incoming: object) -> bool:
+    found = reconcile({"value": stored}, {"value": incoming}, loosely=True)
+    return found.match is Match.CONFLICT

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
-from peerjury.datasets.importing.ballots import is_criterion
-from peerjury.datasets.importing.batch import Part
+from peerjury.datasets.columns import is_criterion
 from peerjury.datasets.importing.conversations import with_whole_questions
 from peerjury.datasets.importing.mapping import steps_of, with_paths, with_values
 from peerjury.datasets.tables.cells import column_name
@@ -32,6 +31,16 @@ class Row(NamedTuple):
     table: Literal["questions", "answers", "scores", "battles", "claims"]
     place: int
     cells: dict[str, Any]
+
+
+class Part(Protocol):
+    """One of several files that only make sense together. They are added in order of `number`."""
+
+    @property
+    def number(self) -> int: ...
+
+    def add_to(self, batch: Any, heading: Record) -> None:
+        """Add this file's records to an import's `Batch`."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ _BALLOT = ("question", "judge", "role", "mode", "category", "experiment", "round
 
 class EarlierRows:
     def __init__(self) -> None:
+        self.copies = 0
+        """How many rows have been left out so far."""
         self._battle_files = [array("q")]
         self._first: Mapping[str, pa.Array] | None = None
         """A run's first table of battles, which is hashed only if another follows."""
@@ -49,7 +51,7 @@ class EarlierRows:
         copies = self._copies(
             (_judged(row, row["model"], row.get("trial", 0)), row.get("score")) for row in rows
         )
-        return table.take(_rest(path, len(table), copies, warn)) if copies else table
+        return table.take(self._rest(path, len(table), copies, warn)) if copies else table
 
     def new_battles(
         self, path: Path, columns: Mapping[str, pa.Array], warn: WarningHandler
@@ -59,8 +61,17 @@ class EarlierRows:
         )
         if not copies:
             return columns
-        rest = _rest(path, len(columns["winner"]), copies, warn)
+        rest = self._rest(path, len(columns["winner"]), copies, warn)
         return {name: column.take(rest) for name, column in columns.items()}
+
+    def _rest(
+        self, path: Path, count: int, copies: list[int], warn: WarningHandler
+    ) -> NDArray[np.intp]:
+        self.copies += len(copies)
+        warn(
+            f"{path} has {len(copies):,} rows that are in this run already.", "The rest were added."
+        )
+        return np.delete(np.arange(count), copies)
 
     def _copies(self, verdicts: Iterable[tuple[int, object]]) -> list[int]:
         """Verdicts that the run has are copies if all are unchanged, and otherwise repeats."""
@@ -107,8 +118,3 @@ def _sides(row: Record) -> list[tuple[str, int]]:
 def _battles(columns: Mapping[str, pa.Array]) -> Iterable[int]:
     rows = (row for row in records(columns) if "winner" in row)
     return (_judged(row, row["winner"], *_sides(row)) for row in rows)
-
-
-def _rest(path: Path, count: int, copies: list[int], warn: WarningHandler) -> NDArray[np.intp]:
-    warn(f"{path} has {len(copies):,} rows that are in this run already.", "The rest were added.")
-    return np.delete(np.arange(count), copies)

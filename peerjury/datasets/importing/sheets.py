@@ -10,17 +10,9 @@ from peerjury.datasets.importing.battles import WINNERS
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, keyword, listed
 from peerjury.events.errors import BadInput
-from peerjury.events.schema import ITEM_PREFIX, LABELLER, Record
-
-SHEET_COLUMNS = ("item", "instructions", "answer_a", "answer_b", "person")
+from peerjury.events.schema import LABELLER, Record
 
 _Key = tuple[str, tuple[tuple[str, int], ...], str | None]
-
-
-def is_sheet(table: InputTable) -> bool:
-    named = "model" in table or "model_a" in table
-    ids = table.names("item").dictionary.to_pylist()
-    return not named and any(each.lower().startswith(ITEM_PREFIX) for each in ids)
 
 
 @dataclass
@@ -38,10 +30,13 @@ class Samples:
         elif self._items and (record["role"], record["mode"]) == ("person", "blind"):
             self._given[_key(record)] = record
 
-    def labels(self, table: InputTable, scale: Scale, warn: WarningHandler) -> list[Record]:
-        """Return a ballot for each row that is filled in, and says something new."""
+    def labels(
+        self, table: InputTable, scale: Scale, warn: WarningHandler
+    ) -> tuple[list[Record], int]:
+        """Return a ballot for each row that says something new, and how many rows are blank."""
         found: dict[_Key, Record] = {}
-        for row, ballot in self._ballots(table, scale):
+        filled = list(self._ballots(table, scale))
+        for row, ballot in filled:
             if _said(found.setdefault(_key(ballot), ballot)) != _said(ballot):
                 raise table.fault(
                     row, "an earlier row labels this item otherwise. Remove one, or fill in person."
@@ -56,7 +51,7 @@ class Samples:
                 "The new ones stand.",
             )
         self._given |= new
-        return list(new.values())
+        return list(new.values()), len(table) - len(filled)
 
     def _ballots(self, table: InputTable, scale: Scale) -> Iterator[tuple[int, Record]]:
         scores, unreadable = table.scores(scale)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from peerjury.datasets.importing.answers import Answered, answer_hash, answer_key
+from peerjury.datasets.importing.answers import answer_key
 from peerjury.datasets.importing.ballots import Judged, ballot_key
-from peerjury.datasets.importing.questions import Questions
+from peerjury.datasets.importing.datasets import Known
 from peerjury.datasets.importing.reimports import EarlierRows
 from peerjury.datasets.importing.sheets import Samples
 from peerjury.datasets.importing.spellings import Spellings
@@ -26,7 +26,7 @@ MOST_NAMES = {"models": 2000, "judges": 10_000, "categories": 2000, "criteria": 
 class ImportState(RunState):
     """Empty for a new run, whose kind is None."""
 
-    questions: Questions
+    known: Known
     ran: bool = False
     """Its plan was carried out here, so calls that were paid for depend on it."""
     scored: bool = False
@@ -34,7 +34,6 @@ class ImportState(RunState):
     files: dict[tuple[str, str | None], set[str | None]] = field(default_factory=dict)
     """By each imported file's hash and mapping, the role that all of its rows had, or None."""
     experiments: set[str] = field(default_factory=set)
-    answered: Answered = field(default_factory=dict)
     unanswered: set[tuple[str, str, int]] = field(default_factory=set)
     judged: Judged = field(default_factory=dict)
     earlier: EarlierRows = field(default_factory=EarlierRows)
@@ -54,15 +53,15 @@ class ImportState(RunState):
                 case "SampleDrawn" | "LabelWithdrawn":
                     self.samples.recall(record)
                 case "QuestionAsked":
-                    self.questions.recall(record)
+                    self.known.questions.recall(record)
                     self.question_ids.recall(record["question"])
                     self.category_names.recall(record.get("category", ""))
                     self.names["categories"].update(filter(None, [record.get("category")]))
                 case "AnswerGiven":
-                    self.answered[answer_key(record)] = answer_hash(record)
+                    self.known.answered[answer_key(record)] = record
                     self.names["models"].add(record["model"])
                 case "WorkFailed" if record["step"] == "answer" and "question" in record:
-                    self.unmet(record)
+                    self.new_failure(record)
                 case "TableImported":
                     self.earlier.recall(record)
                     read = record["sha256"], record.get("mapping")
@@ -105,7 +104,7 @@ class ImportState(RunState):
             key = ballot_key(ballot)
             self.judged[key] = (*self.judged.get(key, ()), *models)
 
-    def unmet(self, failure: Record) -> list[Record]:
+    def new_failure(self, failure: Record) -> list[Record]:
         """Return the record of a failed answer, unless the run knows of it."""
         key = failure["question"], failure["model"], failure.get("trial", 0)
         if key in self.unanswered:

@@ -1,10 +1,13 @@
-"""Which of the answers on offer are to a run's questions, and by its contestants."""
+"""Deciding which candidate answers are to a run's questions, and by its contestants."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from enum import Enum, auto
 
+from peerjury.datasets.dataset import LeftOut, row_notices
+from peerjury.datasets.reconcile import reconcile, same_answer
 from peerjury.datasets.reuse.sources import AnswerSource, CandidateAnswer
 from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat
@@ -19,11 +22,26 @@ from peerjury.events.identity_keys import (
     question_key,
 )
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import AnswerGiven, AnswerId, Event, QuestionAsked, WorkFailed
+from peerjury.events.schema import (
+    AnswerGiven,
+    AnswerId,
+    Event,
+    QuestionAsked,
+    WorkFailed,
+    from_record,
+    to_record,
+)
 from peerjury.events.trimming import trimmed
 
 _AN_ID = re.compile(r"[\w./:#@|=+-]+|\w+[ -]\d+", re.ASCII)
 _WORDS = {"system": "system prompt", "simulated": "simulated traits"}
+
+
+class Verdict(Enum):
+    REUSE = auto()
+    SETTLED = auto()
+    """The run has an outcome there already, and it stands."""
+    REJECT = auto()
 
 
 def described(asked: QuestionAsked) -> QuestionAsked:
@@ -33,27 +51,29 @@ def described(asked: QuestionAsked) -> QuestionAsked:
     return asked.model_copy(update={"text": asked.question})
 
 
-def carried_id(question: str) -> str:
+def copied_id(question: str) -> str:
     """Return the work id of a question that came with the answers."""
     return digest("carried", question)
 
 
 def question_changes(was: QuestionAsked, now: QuestionAsked, *, whole: bool) -> list[str]:
     """Name the parts that differ. Unless `was` is known whole, only those that it states count."""
-    before, after = asked_parts(was), asked_parts(now)
-    names = {**before, **after} if whole else before
-    return [_WORDS.get(name, name) for name in names if before.get(name) != after.get(name)]
+    found = reconcile(asked_parts(was), asked_parts(now))
+    names = found.differing if whole else (*found.changed, *found.missing)
+    return [_WORDS.get(name, name) for name in names]
 
 
-def contestant_changes(offer: CandidateAnswer, now: Contestant, asked: QuestionAsked) -> list[str]:
+def contestant_changes(
+    candidate: CandidateAnswer, now: Contestant, asked: QuestionAsked
+) -> list[str]:
     """Name the settings in which a model of the plan is not the author of this answer."""
-    facts, origin = now.facts(asked), offer.origin
+    facts, origin = now.facts(asked), candidate.origin
     if origin.contestant == digest(facts):
         return []
-    was = offer.facts | {"version": origin.version}
-    names = was | facts if origin.contestant and offer.facts else was
+    was = candidate.settings | {"version": origin.version}
+    names = was | facts if origin.contestant and candidate.settings else was
     changed = [_WORDS.get(name, name) for name in names if was.get(name) != facts.get(name)]
-    return changed or ["settings"] * bool(origin.contestant)
+    return changed or (["settings"] if origin.contestant else [])
 
 
 def is_outage(outcome: AnswerGiven | WorkFailed) -> bool:
@@ -61,7 +81,7 @@ def is_outage(outcome: AnswerGiven | WorkFailed) -> bool:
 
 
 def is_asked_again(outcome: AnswerGiven | WorkFailed, now: Contestant) -> bool:
-    """After an outage it is, but the cap that ran out would only buy the same cut-off reply."""
+    """Tell whether a failed call is made again. Under the same cap it would be cut off again."""
     cap = outcome.max_tokens if isinstance(outcome, WorkFailed) else None
     return is_outage(outcome) and now.model.max_tokens > (cap or 0)
 
@@ -90,44 +110,45 @@ class QuestionList:
         # A text alone cannot choose among questions that differ in their context.
         return alike[0] if len(set(map(question_key, alike))) == 1 else None
 
-    def carry(self, source: AnswerSource, most: int | None) -> Iterator[QuestionAsked]:
+    def copy_from(self, source: AnswerSource, most: int | None) -> Iterator[QuestionAsked]:
         """Add a source's questions that are new. Another question under a used id gets its own."""
         new = [
             described(asked)
             for asked in source.questions.values()
-            if described(asked).text and not self.find(asked, whole=asked.question in source.put)
+            if described(asked).text
+            and not self.find(asked, whole=asked.question in source.history.asked)
         ]
         for asked in new if most is None else new[: max(most - len(self.by_id), 0)]:
             name = asked.question
             if name in self.by_id:
                 name = f"{name}@{(question_key(asked) or '')[:6]}"
             place = {"question": name, "index": len(self.by_id)}
-            self._add(asked.model_copy(update=place | {"work_id": carried_id(name)}))
+            self._add(asked.model_copy(update=place | {"work_id": copied_id(name)}))
             yield self.by_id[name]
 
 
 class Matching:
-    """Takes answers from one source after another, and counts those that it leaves."""
+    """Takes answers from one source after another, and counts the rest by reason."""
 
     def __init__(
         self,
         plan: Plan,
         questions: QuestionList,
         live: Mapping[str, Contestant],
-        held: AnswerSource,
+        stored: AnswerSource,
     ) -> None:
         self._plan = plan
         self._edited: dict[tuple[str, int], list[str]] = {}
         self._with_files: set[tuple[str, int]] = set()
         """Both by model and `id` of its files, which many answers share."""
         self._questions, self._live = questions, live
-        self.taken = dict(held.offers)
+        self.taken = dict(stored.candidates)
         self._new: dict[AnswerId, Event] = {}
         self._evidence: dict[str, Event] = {}
-        self._begun = {*held.evidence, *(each.question for each in held.offers)}
+        self._begun = {*stored.history.evidence, *(each.question for each in stored.candidates)}
         self._authors: dict[str, tuple[CandidateAnswer, str]] = {}
-        for (_, model, _), offer in held.offers.items():
-            self._authors.setdefault(model, (offer, held.name))
+        for (_, model, _), candidate in stored.candidates.items():
+            self._authors.setdefault(model, (candidate, stored.name))
         self._stored = set(self._authors)
 
     @property
@@ -137,36 +158,40 @@ class Matching:
     def take(self, source: AnswerSource, *, some_left_out: bool) -> list[str]:
         """Return what the user should hear. `some_left_out`: the plan takes its first questions."""
         found = {
-            name: self._questions.find(asked, whole=name in source.put)
+            name: self._questions.find(asked, whole=name in source.history.asked)
             for name, asked in source.questions.items()
         }
         namesakes = self._namesakes(source, found)
         left: defaultdict[str, list[str]] = defaultdict(list)
         used: Counter[str] = Counter()
-        doubts: dict[str, None] = {}
+        warnings: dict[str, None] = {}
+        settled = 0
         # An answer under the question's own id goes before one that only has its text.
         for (name, model, trial), given in sorted(
-            source.offers.items(), key=lambda each: each[0][0] not in self._questions.by_id
+            source.candidates.items(), key=lambda each: each[0][0] not in self._questions.by_id
         ):
             if (asked := found[name]) is None:
                 left[self._unmatched(source, name, some_left_out)].append(name)
                 continue
-            offer, before = given, self.taken.get(AnswerId(asked.question, model, trial))
+            candidate, before = given, self.taken.get(AnswerId(asked.question, model, trial))
             if not given.origin.contestant:
-                offer = replace(given, outcome=trimmed(given.outcome, asked))
-            why = namesakes.get(model) or self._objection(offer, model, asked, before)
-            if why is None:
-                self._accept(source, offer, name, model, asked)
-                used[model] += isinstance(offer.outcome, AnswerGiven)
-                doubts |= dict.fromkeys(self._doubts(source, offer, model))
-            elif why:
-                left[why].append(name)
+                candidate = replace(given, outcome=trimmed(given.outcome, asked))
+            verdict, why = self._verdict(candidate, model, asked, before)
+            if model in namesakes or verdict is Verdict.REJECT:
+                left[namesakes.get(model, why)].append(name)
+            elif verdict is Verdict.REUSE:
+                self._accept(source, candidate, name, model, asked)
+                used[model] += isinstance(candidate.outcome, AnswerGiven)
+                warnings |= dict.fromkeys(self._warnings(source, candidate, model))
+            else:
+                settled += 1
         counts = ", ".join(f"{model} {count:,}" for model, count in used.items() if count)
         return [
             *([f"{source.name}: answers reused, at no cost: {counts}."] if counts else ()),
-            *doubts,
+            *warnings,
+            *row_notices(source.name, [], {LeftOut.DUPLICATE: settled}),
             *(
-                f"{source.name}: {len(names):,} answer{'s' * (len(names) > 1)} not reused "
+                f"{source.name}: {len(names):,} answer{'s' if len(names) > 1 else ''} not reused "
                 f"(first to {names[0][:60]!r}), since {why}"
                 for why, names in left.items()
             ),
@@ -175,59 +200,54 @@ class Matching:
     def _unmatched(self, source: AnswerSource, name: str, some_left_out: bool) -> str:
         was = source.questions[name]
         if (now := self._questions.by_id.get(name)) is not None:
-            parts = question_changes(was, now, whole=name in source.put)
+            parts = question_changes(was, now, whole=name in source.history.asked)
             return f"the question's {' and '.join(parts)} changed."
         if some_left_out:
             return "the question is not among those that total_questions takes."
         return "the question's id matches none of the run's. Correct the id, or add the question."
 
-    def _objection(
+    def _verdict(
         self,
-        offer: CandidateAnswer,
+        candidate: CandidateAnswer,
         model: str,
         asked: QuestionAsked,
         before: CandidateAnswer | None,
-    ) -> str | None:
-        """Say why an offer is left: None if it is not, and nothing if that is no news."""
-        outcome, now = offer.outcome, self._live.get(model)
-        if now and (changed := contestant_changes(offer, now, asked)):
-            if before and not is_asked_again(before.outcome, now):
-                return ""
-            if changed == ["version"] and not (offer.origin.version or offer.origin.line):
-                return (
-                    f"{model} has a version and the table states none. If they are that "
-                    f"version's, add set: {{version: {now.model.version!r}}} or such a column."
-                )
-            return f"the {' and '.join(changed)} of {model} changed. It is asked again."
-        if now and (doubt := self._other_author(offer, now)):
-            return "" if before and not is_asked_again(before.outcome, now) else doubt
-        if before and not self._gives_way(
-            before, outcome, AnswerId(asked.question, model, outcome.trial)
+    ) -> tuple[Verdict, str]:
+        """Decide on a candidate. A rejection comes with its reason."""
+        outcome, now = candidate.outcome, self._live.get(model)
+        if now and (
+            why := _other_settings(candidate, now, asked) or self._other_author(candidate, now)
         ):
-            if not isinstance(outcome, AnswerGiven) or says(before.outcome) == says(outcome):
-                return ""
-            return f"{model} already has another answer there. The first one stands."
-        if outcome.trial:  # A run asks only for the first trial, so the others stay as they are.
-            return None
-        if now and is_asked_again(outcome, now):
-            return f"the call failed through no fault of {model}. It is asked again."
-        cut = isinstance(outcome, AnswerGiven) and outcome.truncated
-        if now and cut and offer.spec and offer.spec.max_tokens < now.model.max_tokens:
-            return f"it was cut off by a lower max_tokens than {model} has now. It is asked again."
-        return None
+            is_settled = before and not is_asked_again(before.outcome, now)
+            return (Verdict.SETTLED, "") if is_settled else (Verdict.REJECT, why)
+        key = AnswerId(asked.question, model, outcome.trial)
+        if before and not self._is_replaced(before, outcome, key):
+            if not isinstance(outcome, AnswerGiven) or says_the_same(before.outcome, outcome):
+                return Verdict.SETTLED, ""
+            return (
+                Verdict.REJECT,
+                f"{model} already has another answer there. The first one stands.",
+            )
+        # A run asks only for the first trial, so the others stay as they are.
+        if now and not outcome.trial and (why := _worth_asking_again(candidate, now)):
+            return Verdict.REJECT, f"{why} It is asked again."
+        return Verdict.REUSE, ""
 
-    def _other_author(self, offer: CandidateAnswer, now: Contestant) -> str | None:
+    def _other_author(self, candidate: CandidateAnswer, now: Contestant) -> str | None:
         """Say why an answer may not be this contestant's, though their settings agree."""
-        model, was = now.model, offer.spec if offer.origin.contestant and offer.facts else None
+        model, was = (
+            now.model,
+            candidate.spec if candidate.origin.contestant and candidate.settings else None,
+        )
         if is_unversioned_function(model):
-            if not offer.files:
+            if not candidate.files:
                 return (
                     f"nothing shows that the function {model.name} is the one that gave them. It "
                     "is asked again. To reuse a table's answers, give both the same `version`."
                 )
-            key = model.name, id(offer.files)
+            key = model.name, id(candidate.files)
             if key not in self._edited:
-                self._edited[key] = edited_files(model, self._plan, offer.files)
+                self._edited[key] = edited_files(model, self._plan, candidate.files)
             if edited := self._edited[key]:
                 return f"{edited[0]}, which {model.name} uses, changed. It is asked again."
         elif was and was.headers != model.headers:
@@ -235,15 +255,15 @@ class Matching:
         elif (
             was
             and model.provider != "python"
-            and model.max_tokens < (offer.output_tokens or was.max_tokens) <= was.max_tokens
+            and model.max_tokens < (candidate.output_tokens or was.max_tokens) <= was.max_tokens
         ):
             return f"it may not fit the lower max_tokens of {model.name}. It is asked again."
         return None
 
-    def _gives_way(
+    def _is_replaced(
         self, before: CandidateAnswer, outcome: AnswerGiven | WorkFailed, key: AnswerId
     ) -> bool:
-        """Only what is unsettled does: an outage, whether it is in the log or about to be."""
+        """Only an outage is replaced, whether it is in the log or about to be."""
         was = before.outcome
         open_still = isinstance(was, WorkFailed) and (was.retry or key in self._new)
         return open_still and is_outage(was) and not is_outage(outcome)
@@ -256,12 +276,12 @@ class Matching:
         With no entry in the plan to choose between them, two contestants would pass as one.
         """
         others = {}
-        for (name, model, trial), offer in source.offers.items():
+        for (name, model, trial), candidate in source.candidates.items():
             if model in self._live or model in others or (asked := found[name]) is None:
                 continue
-            first, where = self._authors.setdefault(model, (offer, source.name))
+            first, where = self._authors.setdefault(model, (candidate, source.name))
             changed = _author_changes(
-                first, offer, self.taken.get(AnswerId(asked.question, model, trial))
+                first, candidate, self.taken.get(AnswerId(asked.question, model, trial))
             )
             if not changed:
                 continue
@@ -274,8 +294,10 @@ class Matching:
             others[model] = f"{model} differs in its {changed} from the one that the run holds."
         return others
 
-    def _doubts(self, source: AnswerSource, offer: CandidateAnswer, model: str) -> Iterator[str]:
-        is_known = offer.origin.contestant or offer.origin.version or offer.facts
+    def _warnings(
+        self, source: AnswerSource, candidate: CandidateAnswer, model: str
+    ) -> Iterator[str]:
+        is_known = candidate.origin.contestant or candidate.origin.version or candidate.settings
         if model in self._live and not is_known:
             yield Caveat(
                 f"{source.name} does not say how {model} was set up, so its answers count as "
@@ -285,16 +307,18 @@ class Matching:
     def _accept(
         self,
         source: AnswerSource,
-        offer: CandidateAnswer,
+        candidate: CandidateAnswer,
         name: str,
         model: str,
         asked: QuestionAsked,
     ) -> None:
-        question, outcome = asked.question, offer.outcome
-        origin = offer.origin.model_copy(update={"question": None if name == question else name})
-        if offer.files and (model, id(offer.files)) not in self._with_files:
-            self._with_files.add((model, id(offer.files)))
-            origin = origin.model_copy(update={"files": offer.files})
+        question, outcome = asked.question, candidate.outcome
+        origin = candidate.origin.model_copy(
+            update={"question": None if name == question else name}
+        )
+        if candidate.files and (model, id(candidate.files)) not in self._with_files:
+            self._with_files.add((model, id(candidate.files)))
+            origin = origin.model_copy(update={"files": candidate.files})
         # The id of the call that it spares, so that one piece of work has one outcome.
         update: dict[str, object] = {
             "work_id": digest("answer", model, question, *filter(None, [outcome.trial]))
@@ -306,15 +330,37 @@ class Matching:
             update |= {"retry": is_outage(outcome), "max_tokens": cap}
         key = AnswerId(question, model, outcome.trial)
         self._new[key] = outcome.model_copy(update=update)
-        self.taken[key] = offer
+        self.taken[key] = candidate
         # Whoever answers next is shown the search results that this author had.
-        if question not in self._begun and (evidence := source.evidence.get(name)):
+        if question not in self._begun and (evidence := source.history.evidence.get(name)):
             update = {"question": question, "work_id": digest("carried evidence", question)}
-            self._evidence.setdefault(question, evidence.model_copy(update=update))
+            self._evidence.setdefault(question, from_record(evidence | update))
 
 
-def says(outcome: AnswerGiven | WorkFailed) -> tuple[str, ...]:
-    return (*outcome.earlier, outcome.text) if isinstance(outcome, AnswerGiven) else ()
+def says_the_same(stored: AnswerGiven | WorkFailed, incoming: AnswerGiven | WorkFailed) -> bool:
+    return same_answer(to_record(stored), to_record(incoming))
+
+
+def _other_settings(
+    candidate: CandidateAnswer, now: Contestant, asked: QuestionAsked
+) -> str | None:
+    changed, name = contestant_changes(candidate, now, asked), now.model.name
+    if changed == ["version"] and not (candidate.origin.version or candidate.origin.line):
+        return (
+            f"{name} has a version and the table states none. If they are that "
+            f"version's, add set: {{version: {now.model.version!r}}} or such a column."
+        )
+    return f"the {' and '.join(changed)} of {name} changed. It is asked again." if changed else None
+
+
+def _worth_asking_again(candidate: CandidateAnswer, now: Contestant) -> str | None:
+    outcome, model = candidate.outcome, now.model
+    if is_asked_again(outcome, now):
+        return f"the call failed through no fault of {model.name}."
+    was_cut_off = isinstance(outcome, AnswerGiven) and outcome.truncated
+    if was_cut_off and candidate.spec and candidate.spec.max_tokens < model.max_tokens:
+        return f"it was cut off by a lower max_tokens than {model.name} has now."
+    return None
 
 
 def _differ(first: Files, second: Files) -> bool:
@@ -323,14 +369,14 @@ def _differ(first: Files, second: Files) -> bool:
 
 
 def _author_changes(
-    first: CandidateAnswer, offer: CandidateAnswer, beside: CandidateAnswer | None
+    first: CandidateAnswer, candidate: CandidateAnswer, beside: CandidateAnswer | None
 ) -> str:
     """Compare with the author's first answer, and with the one to the same question, if any."""
-    was, now = (each.facts | {"version": each.origin.version} for each in (first, offer))
-    known = all(each.origin.contestant and each.facts for each in (first, offer))
+    was, now = (each.settings | {"version": each.origin.version} for each in (first, candidate))
+    known = all(each.origin.contestant and each.settings for each in (first, candidate))
     names = (was | now).keys() - {"columns", "answer template"} if known else {"version"}
     changed = sorted(_WORDS.get(name, name) for name in names if was.get(name) != now.get(name))
-    if first.files and offer.files and _differ(first.files, offer.files):
+    if first.files and candidate.files and _differ(first.files, candidate.files):
         changed.append("code")
-    keys = {each.origin.contestant for each in (beside, offer) if each} - {None}
-    return " and ".join(changed) or "settings" * (len(keys) > 1)
+    keys = {each.origin.contestant for each in (beside, candidate) if each} - {None}
+    return " and ".join(changed) or ("settings" if len(keys) > 1 else "")

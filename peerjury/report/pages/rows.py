@@ -30,7 +30,7 @@ _REPLY = ["model", "trial", *ANSWER_FIELDS, "truncated"]
 _COLUMNS = {
     "questions": [
         *("text", "asker", "category", "reference", "turns", "earlier_references"),
-        *("system", "context", "tools", "rubric", "other_columns"),
+        *("system", "context", "tools", "rubric", "metadata"),
     ],
     "evidence": ["query", "date", "sources"],
     "failures": ["model", "trial", "step", "reason", "message", "origin"],

@@ -27,7 +27,7 @@ _KINDS = {"marks": "scores", "battles": "battles"}
 _ORIGIN = "origin.source origin.version"
 _TEXTS = {
     "questions": "text category asker system context reference earlier_references rubric "
-    "other_columns.name other_columns.value",
+    "metadata.name metadata.value",
     "evidence": "query sources.title sources.url sources.text",
     "failures": f"model message {_ORIGIN}",
     "answers": f"model text cited {_ORIGIN} claims.metric claims.value claims.cited "

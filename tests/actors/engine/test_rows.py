@@ -5,9 +5,9 @@ import json
 import pytest
 
 from peerjury.actors.driver import ProgressListener
-from peerjury.actors.engine.table_rows import StoredRows
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app.running import run_plan
+from peerjury.datasets.resume import StoredRows
 from peerjury.events.errors import BadInput
 from tests.support import cut_log, records
 from tests.support.engine import personas, plan_for

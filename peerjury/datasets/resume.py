@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
-from peerjury.events.base import digest
-from peerjury.events.conversation import ANSWER_FIELDS
+from peerjury.datasets.dataset import row_work_id
+from peerjury.datasets.reconcile import ANSWER_CONTENT, reconcile, same_answer
 from peerjury.events.plan.plan import Plan
-from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import (
     FORMAT,
     LINE_KEYS,
@@ -16,20 +15,15 @@ from peerjury.events.schema import (
     settled_work,
     to_record,
 )
-from peerjury.events.trimming import same_answer
 
 _ASKED_WITH = {"messages", "turns", "system", "context", "rubric", "reference"}
 """Columns that the first format did not read. In a later run, to gain one is an edit."""
 
 
 def is_table_row(record: Record) -> bool:
-    """Tell a row of a plan's table from a written question, a generated answer or a trace."""
-    if record["type"] == "QuestionAsked":
-        return bool(record["work_id"] == digest("given question", record["question"]))
-    if record["type"] == "AnswerGiven":
-        key = record["question"], record["model"], *filter(None, [record.get("trial")])
-        return bool(record["work_id"] == digest("given answer", *key))
-    return False
+    """Tell a row of a plan's table from a question or an answer that a model wrote."""
+    is_row = record["type"] in ("QuestionAsked", "AnswerGiven")
+    return is_row and record["work_id"] == row_work_id(record)
 
 
 class StoredRows:
@@ -43,8 +37,9 @@ class StoredRows:
         self._called: set[str] = set()
         self._edited: list[str] = []
         self._removed: dict[str, None] = {}
-        self._fuller: dict[str, set[str]] = {}
-        self._keyed = False
+        self._gained: dict[str, set[str]] = {}
+        self._without_slices: dict[str, None] = {}
+        self._shows_references = False
         self._format = FORMAT
 
     def take(self, record: Record) -> None:
@@ -67,7 +62,7 @@ class StoredRows:
         return to_record(event)["work_id"] in known
 
     def problems(self, *, function_joins: bool) -> Iterator[str]:
-        parts = set().union(*self._fuller.values())
+        parts = set().union(*self._gained.values())
         if function_joins and (columns := sorted(p for p in parts if p.startswith("column "))):
             yield (
                 f"The run did not store the {' and '.join(columns)}, which a function is given. "
@@ -81,47 +76,59 @@ class StoredRows:
         yield from self._edited
 
     def warnings(self) -> Iterator[str]:
-        if self._fuller:
-            parts = " and ".join(sorted(set().union(*self._fuller.values())))
+        if self._gained:
+            parts = " and ".join(sorted(set().union(*self._gained.values())))
             yield (
-                f"The run stored {_rows(self._fuller)} without the {parts} that the plan's table "
+                f"The run stored {_rows(self._gained)} without the {parts} that the plan's table "
                 "gives, and goes on with them as they were stored. To use the table as it is, "
                 "choose another --out."
             )
-        if self._keyed:
+        if self._shows_references:
             yield "The stored questions have their references in them, which the models see."
+
+    def notices(self) -> Iterator[str]:
+        """These change no figure, so the report does not repeat them."""
+        if self._without_slices:
+            yield (
+                f"The run stored {_rows(self._without_slices)} without the metadata that the "
+                "plan's table now gives. To store it, choose another --out."
+            )
 
     def _compare(self, before: Record, after: Record) -> None:
         if (before["type"], after["type"]) == ("AnswerGiven", "WorkFailed") and not _bare(before):
             return  # An earlier release stored a row with an error as a blank answer.
-        # A row may move within its table without changing what it says.
-        keys = {*before, *after} - LINE_KEYS - {"index"}
-        changed = {key for key in keys if not same_but_for_secrets(before.get(key), after.get(key))}
+        found = reconcile(_compared(before), _compared(after))
+        changed = set(found.differing)
         if after["type"] == before["type"] == "AnswerGiven" and same_answer(before, after):
-            changed -= set(ANSWER_FIELDS)
+            changed -= {*ANSWER_CONTENT, "old_trace"}
+        if any(
+            cell.get("hidden") and cell not in before.get("metadata", ())
+            for cell in after.get("metadata", ())
+        ):
+            self._without_slices[before["question"]] = None
         # An earlier release read fewer columns of the very same file, and its runs must resume.
-        gained = {key for key in changed if key not in before} - {"category"}
+        gained = changed.intersection(found.added) - {"category"}
+        if "tools" in gained:  # They were a column like any other.
+            changed -= {f"column {name!r}" for name in ("tools", "functions", "function")}
         if self._format > 1:
             gained -= _ASKED_WITH
         if gained & {"messages", "turns"}:
             changed -= {"text", "reference"}  # The conversation was sent as JSON, or not at all.
-        if "other_columns" in changed and _agree(before, after):
-            gained.add("other_columns")  # A function that joins is given more of them.
         stem, lettered, _ = _bare(after).rpartition("\n\nA. ")
         stem = stem if lettered else _bare(after)
         if lettered and stem == _bare(before) and self._format == 1:
             gained.add("options")
             changed -= {"text", "reference"}  # The reference has become the option's letter.
         if "reference" in gained and stem and _bare(before).startswith(stem):
-            self._keyed |= "text" in changed
+            self._shows_references |= "text" in changed
             changed.discard("text")  # With no header, the whole line was the question.
         if misread := _misread(before, after, changed):
-            self._fuller.setdefault(before["question"], set()).add(misread)
-        elif edits := _named(changed - gained, before, after):
+            self._gained.setdefault(before["question"], set()).add(misread)
+        elif edits := sorted(changed - gained):
             row = " by ".join(repr(before[key]) for key in ("question", "model") if key in before)
             self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
         elif gained:
-            self._fuller.setdefault(before["question"], set()).update(_named(gained, before, after))
+            self._gained.setdefault(before["question"], set()).update(gained)
 
 
 def _misread(before: Record, after: Record, changed: set[str]) -> str | None:
@@ -147,20 +154,12 @@ def _misread(before: Record, after: Record, changed: set[str]) -> str | None:
     return None
 
 
-def _named(fields: set[str], before: Record, after: Record) -> list[str]:
-    """Name a row's fields as its table does."""
-    names = fields - {"other_columns"}
-    if "other_columns" in fields:
-        old, new = (
-            {(cell["name"], cell["value"]) for cell in row.get("other_columns", ())}
-            for row in (before, after)
-        )
-        names |= {f"column {name!r}" for name, _ in old ^ new}
-    return sorted(names)
-
-
-def _agree(before: Record, after: Record) -> bool:
-    return all(cell in after.get("other_columns", ()) for cell in before.get("other_columns", ()))
+def _compared(record: Record) -> Record:
+    """Return a row's fields, named as in its table, without its place or its hidden metadata."""
+    left_out = {*LINE_KEYS, "index", "origin", "metadata"}
+    cells = (cell for cell in record.get("metadata", ()) if not cell.get("hidden"))
+    fields = {name: value for name, value in record.items() if name not in left_out}
+    return fields | {f"column {cell['name']!r}": cell["value"] for cell in cells}
 
 
 def _is_comment(record: Record) -> bool:

@@ -1,0 +1,18 @@
+"""The columns of a table that a plan needs, beside those that peerjury itself reads."""
+
+from typing import NamedTuple
+
+
+class NamedColumns(NamedTuple):
+    """They are stored as each question's metadata, however many values they have."""
+
+    shown: frozenset[str] = frozenset()
+    """Templates show these."""
+    every: bool = False
+    """A function is given every column of the questions, except references and `hidden`."""
+    hidden: frozenset[str] = frozenset()
+    """These are stored, but no contestant is given them."""
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.shown | self.hidden

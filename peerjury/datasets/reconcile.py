@@ -1,0 +1,83 @@
+"""Deciding whether an incoming question or answer is new, the same as a stored one, or not.
+
+Imports, reused answers and resumed runs all decide it here. They differ only in the fields that
+they compare, and in what they do about a conflict.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from peerjury.events.redaction import same_but_for_secrets
+from peerjury.events.schema import Record
+from peerjury.events.trimming import as_read_today
+
+Fields = Mapping[str, Any]
+
+ANSWER_CONTENT = ("text", "earlier", "messages", "tools", "claims")
+"""What a model said, as opposed to its cost, its timing or its origin."""
+
+
+class Match(Enum):
+    NEW = auto()
+    """Nothing is stored under this id."""
+    SAME = auto()
+    PARTIAL = auto()
+    """The fields that both have agree, but one has fields that the other lacks."""
+    CONFLICT = auto()
+
+
+class Reconciled(NamedTuple):
+    """How two records compare, with the names of the fields that differ."""
+
+    match: Match
+    changed: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    """Only the incoming record has these."""
+    missing: tuple[str, ...] = ()
+    """Only the stored record has these."""
+
+    @property
+    def differing(self) -> tuple[str, ...]:
+        return (*self.changed, *self.missing, *self.added)
+
+
+_NEW, _SAME = Reconciled(Match.NEW), Reconciled(Match.SAME)
+
+
+def reconcile(stored: Fields | None, incoming: Fields, *, loosely: bool = False) -> Reconciled:
+    """Compare two records that have one id. A secret equals the marker that the log has for it.
+
+    `loosely` also ignores letter case and spacing, for the text that describes a question in
+    several imported files.
+    """
+    if stored is None:
+        return _NEW
+    if stored == incoming:
+        return _SAME
+    changed = tuple(
+        name
+        for name, value in incoming.items()
+        if name in stored and not _is_same(stored[name], value, loosely)
+    )
+    added = tuple(name for name in incoming if name not in stored)
+    missing = tuple(name for name in stored if name not in incoming)
+    match = Match.CONFLICT if changed else Match.PARTIAL if added or missing else Match.SAME
+    return Reconciled(match, changed, added, missing)
+
+
+def same_answer(stored: Record, incoming: Record) -> bool:
+    """Tell whether two answers say the same, even if one is from an older log format."""
+    before, after = (
+        {name: said[name] for name in ANSWER_CONTENT if said.get(name)}
+        for said in map(as_read_today, (stored, incoming))
+    )
+    # Before format 3, a tournament dropped the tools on offer.
+    allowed = {"tools"} if stored.get("old_trace") else set()
+    return allowed.issuperset(reconcile(before, after).differing)
+
+
+def _is_same(stored: object, incoming: object, loosely: bool) -> bool:
+    if loosely and str(stored).casefold().split() == str(incoming).casefold().split():
+        return True
+    return stored == incoming or same_but_for_secrets(stored, incoming)
