@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -18,7 +17,7 @@ from peerjury.app.cheaper import SizingTarget
 from peerjury.app.checking import PlanCheck, check_plan
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.schema import Role, RunStopped
-from peerjury.plans.held_tables import held_tables
+from peerjury.plans.held_tables import as_tables
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.results import Run, open_run
 
@@ -85,11 +84,9 @@ def check(
     """
     aim = SizingTarget(pilot, margin, budget_usd)
     # On a thread, since trying the models needs an event loop, and a notebook's is in use.
-    with held_tables() as held, ThreadPoolExecutor(1) as thread:
-        found = thread.submit(
-            check_plan, held.plan(plan), offline=offline, out=out, aim=aim, judges=judges
-        ).result()
-    return replace(found, warnings=list(map(held.reworded, found.warnings)))
+    with ThreadPoolExecutor(1) as thread:
+        work = thread.submit(check_plan, plan, offline=offline, out=out, aim=aim, judges=judges)
+        return work.result()
 
 
 def import_tables(
@@ -114,21 +111,20 @@ def import_tables(
 
     if role is not None and role not in get_args(Role):
         raise BadInput(f"{role!r} is not a role. {suggest(role, get_args(Role))}")
-    with held_tables() as held:
-        files = held.files(tables, "rows")
-        if not files or not all(isinstance(file, str) for file in files):
-            raise BadInput("Give files, lists of rows, Arrow tables or data frames to import.")
-        imported = import_files(
-            [Path(file) for file in files],
-            out,
-            plan=None if plan is None else load_plan(held.plan(plan), for_import=True),
-            scale=None if scale is None else read_scale(":".join(str(end) for end in scale)),
-            role=role,
-            encoding=encoding,
-            mapping=ColumnMap(map=dict(map or {}), set=dict(set or {})),
-        )
+    files = as_tables(tables, "rows")
+    if not files or not all(isinstance(file, str | Path) for file in files):
+        raise BadInput("Give files, lists of rows, Arrow tables or data frames to import.")
+    imported = import_files(
+        [Path(file) if isinstance(file, str) else file for file in files],
+        out,
+        plan=None if plan is None else load_plan(plan, for_import=True),
+        scale=None if scale is None else read_scale(":".join(str(end) for end in scale)),
+        role=role,
+        encoding=encoding,
+        mapping=ColumnMap(map=dict(map or {}), set=dict(set or {})),
+    )
     for warning in imported.warnings:
-        _LOGGED.notice(held.reworded(warning))
+        _LOGGED.notice(warning)
     return open_run(out)
 
 
@@ -143,15 +139,12 @@ def arbitrate(
 ) -> Run:
     """Put the run in the folder `run` before the plan's arbiters, as the experiment `name`."""
     options = {"use_ray": use_ray, "address": address, "retry_failed": retry_failed}
-    with held_tables() as held:
-        stop = running.arbitrate(run, held.plan(plan), name=name, listener=_LOGGED, **options)
+    stop = running.arbitrate(run, plan, name=name, listener=_LOGGED, **options)
     return _ended(run, stop)
 
 
 def _run(plan: PlanSource, out: str | PathLike[str], **options: Any) -> RunStopped:
-    with held_tables() as held:
-        listener = ProgressListener(lambda notice: _LOGGED.notice(held.reworded(notice)))
-        return running.run_plan(held.plan(plan), out, listener=listener, **options)
+    return running.run_plan(plan, out, listener=_LOGGED, **options)
 
 
 def _ended(folder: str | PathLike[str], stop: RunStopped) -> Run:

@@ -11,6 +11,7 @@ import pytest
 
 import peerjury
 from peerjury.actors.simulator.server import SimulatedServer
+from peerjury.plans.loading import load_plan
 from tests.support import engine, records
 
 ROWS = [
@@ -41,6 +42,25 @@ def test_frames_and_arrow_tables_are_the_same_questions_as_rows(run, tmp_path):
         other = peerjury.run(plan(table), tmp_path / str(number), use_ray=False)
         assert other.table("questions") == run.table("questions")
     assert peerjury.run(plan(frame), run, use_ray=False).seq == run.seq
+
+
+def test_tables_in_memory_are_never_written_to_a_file(run, tmp_path):
+    answers = run.table("answers").select(["question", "question_text", "model", "answer"])
+    judges = [{"name": "j", "model": "simulated/j", "roles": ["judge"]}]
+    jury = {"models": judges, "jury": {"rubric": "Is it right?", "items": answers}}
+    reused = {"models": judges, "tournament": {"answers": answers.to_pylist(), "modes": ["blind"]}}
+    assert load_plan(jury).path_of(load_plan(jury).jury.items).arrow == answers
+    for name, given in {"jury": jury, "reused": reused}.items():
+        assert len(peerjury.run(given, tmp_path / name, use_ray=False).table("answers")) == 6
+    frame = pd.DataFrame({"id": ["m-1"], "name": ["M One"]})
+    audit = load_plan({"models": plan(ROWS)["models"], "audit": {"catalogue": frame}}).audit
+    assert [each.id for each in audit.catalogue] == ["m-1"]
+
+
+def test_an_arrow_table_is_imported_once(tmp_path):
+    first = peerjury.import_tables(pa.Table.from_pylist(SCORES[:2]), tmp_path).seq
+    assert peerjury.import_tables(pa.Table.from_pylist(SCORES[:2]), tmp_path).seq == first
+    assert peerjury.import_tables(pa.Table.from_pylist(SCORES[2:4]), tmp_path).seq > first
 
 
 def test_one_column_serves_as_the_questions():

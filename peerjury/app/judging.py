@@ -15,7 +15,6 @@ from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.events.trimming import answer_fields, chat_in
-from peerjury.plans.held_tables import held_tables
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.jury.verdicts import Verdict, verdicts
@@ -41,8 +40,7 @@ def judge(
     A juror that fails is listed in `absent`; if all do, the score is None. Raises `BadInput` for
     a bad plan or trace, and `PeerjuryError` when the budget stops the jury.
     """
-    with held_tables() as held:
-        plan = load_plan(held.plan(plan))
+    plan = load_plan(plan)
     if plan.jury is None:
         raise BadInput(f"{plan.where()}: there is no jury. Add a `jury:` section with a rubric.")
     plan = plan.model_copy(update={"jury": plan.jury.model_copy(update={"items": None})})

@@ -31,12 +31,10 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _SHOWN_ERRORS = 8
 
 
-def validated(
-    document: object, model: type[_Model], places: Places, folder: Path = Path()
-) -> _Model:
-    """Return a document as `model`. Validators find `folder` and `places` in the context."""
+def validated(document: object, model: type[_Model], places: Places, **context: object) -> _Model:
+    """Return a document as `model`. Validators find `places` and the rest in their context."""
     try:
-        return model.model_validate(document, context={"folder": folder, "places": places})
+        return model.model_validate(document, context={"places": places, **context})
     except ValidationError as failure:
         problems: dict[Keys, list[ErrorDetails]] = {}
         for error in failure.errors():

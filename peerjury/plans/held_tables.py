@@ -1,90 +1,65 @@
-"""Tables held in memory. Each is saved for a moment, so that it is read exactly as a file is."""
+"""Lists of rows, data frames and Arrow tables, given where a plan would name a file."""
 
-import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from peerjury.datasets.tables.memory import MemoryTable
 from peerjury.events.errors import BadInput
 
-_TABLE_KEYS = (
-    ("tournament", "questions"),
-    ("tournament", "answers"),
-    ("jury", "items"),
-    ("audit", "catalogue"),
-)
+_TABLE_KEYS = (("tournament", "questions"), ("tournament", "answers"), ("jury", "items"))
 
 
-class HeldTables:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+def with_table_names(document: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Path]]:
+    """Return a plan with a name in place of each table that it holds, and the tables by name."""
+    tables: dict[str, Path] = {}
 
-    def plan(self, plan: Any) -> Any:
-        """Return a plan that names a file wherever it held a table."""
-        if not isinstance(plan, Mapping):
-            return plan
-        for name, key in _TABLE_KEYS:
-            section = plan.get(name)
-            if not isinstance(section, Mapping) or (given := section.get(key)) is None:
-                continue
-            if key == "catalogue" and isinstance(given, list | tuple):
-                continue  # A plan holds these rows itself.
-            saved = self.files(given, key) if key == "answers" else self.file(given, key)
-            plan = {**plan, name: {**section, key: saved}}
-        return plan
-
-    def files(self, given: Any, name: str) -> list[Any]:
-        """Save one table, or each of a list of them."""
-        if isinstance(given, list | tuple) and not any(map(_is_row, given)):
-            return [self.file(each, f"{name}-{number}") for number, each in enumerate(given, 1)]
-        return [self.file(given, name)]
-
-    def file(self, table: Any, name: str) -> Any:
-        if isinstance(table, os.PathLike):
-            return os.fspath(table)
-        if isinstance(table, Mapping) and not _is_row(table):
-            return {**table, "file": self.file(table["file"], name)}
-        if type(table).__module__.startswith("pandas") and hasattr(table, "columns"):
-            table = _frame_rows(table, name)
-        elif column := getattr(table, "to_list", None):  # One column of a data frame.
-            table = column()
-        elif hasattr(table, "to_pylist") and hasattr(table, "type"):  # Or of an Arrow table.
-            table = table.to_pylist()
-        elif hasattr(table, "__arrow_c_stream__"):
-            import pyarrow as pa
-            import pyarrow.parquet as pq
-
-            pq.write_table(pa.table(table), path := self._folder / f"{name}.parquet")
-            return str(path)
+    def named(table: Any) -> Any:
         if isinstance(table, Mapping):
-            raise BadInput(f"{name} is a mapping. Give a list of rows, or a data frame.")
-        if isinstance(table, str | bytes) or not isinstance(table, Iterable):
-            return table
-        with (path := self._folder / f"{name}.jsonl").open("w", encoding="ascii") as file:
-            for row in table:
-                cells = {"text": row} if isinstance(row, str) and name == "questions" else row
-                file.write(json.dumps(cells, default=_plain) + "\n")
-        return str(path)
+            return {**table, "file": named(table["file"])}
+        if isinstance(table, MemoryTable):
+            tables[table.key] = table
+            return table.key
+        return table
 
-    def reworded(self, message: str) -> str:
-        """Speak of the user's table and its rows, not of the file that stood in for it."""
-        saved = re.escape(f"{self._folder}{os.sep}") + r"([\w-]+)\.\w+( line)?"
-        return re.sub(saved, lambda m: f"the table {m[1]!r}{' row' if m[2] else ''}", message)
+    for name, key in _TABLE_KEYS:
+        section = document.get(name)
+        if isinstance(section, Mapping) and (given := section.get(key)) is not None:
+            several = key == "answers"
+            value = [*map(named, as_tables(given, key))] if several else named(as_table(given, key))
+            document = {**document, name: {**section, key: value}}
+    return document, tables
 
 
-@contextmanager
-def held_tables() -> Iterator[HeldTables]:
-    with TemporaryDirectory(prefix="peerjury-") as folder:
-        held = HeldTables(Path(folder))
-        try:
-            yield held
-        except BadInput as error:
-            error.args = (held.reworded(str(error)),)
-            raise
+def as_tables(given: Any, name: str) -> list[Any]:
+    """Take one table, or each of a list of them."""
+    if isinstance(given, list | tuple) and not any(map(_is_row, given)):
+        return [as_table(each, f"{name}-{number}") for number, each in enumerate(given, 1)]
+    return [as_table(given, name)]
+
+
+def as_table(table: Any, name: str) -> Any:
+    """Return a file's name or a `MemoryTable`. Anything else is left for validation to refuse."""
+    if isinstance(table, os.PathLike):
+        return os.fspath(table)
+    if isinstance(table, Mapping) and not _is_row(table):
+        return {**table, "file": as_table(table["file"], name)}
+    if type(table).__module__.startswith("pandas") and hasattr(table, "columns"):
+        table = _frame_rows(table, name)
+    elif column := getattr(table, "to_list", None):  # One column of a data frame.
+        table = column()
+    elif hasattr(table, "to_pylist") and hasattr(table, "type"):  # Or of an Arrow table.
+        table = table.to_pylist()
+    elif hasattr(table, "__arrow_c_stream__"):
+        return MemoryTable.of_arrow(name, table)
+    if isinstance(table, Mapping):
+        raise BadInput(f"{name} is a mapping. Give a list of rows, or a data frame.")
+    if isinstance(table, str | bytes) or not isinstance(table, Iterable):
+        return table
+    if name == "questions":
+        table = ({"text": row} if isinstance(row, str) else row for row in table)
+    return MemoryTable.of_rows(name, table)
 
 
 def _is_row(given: object) -> bool:
@@ -101,9 +76,3 @@ def _frame_rows(frame: Any, name: str) -> Any:
     narrow = frame.select_dtypes("float32").columns
     frame = frame.astype(dict.fromkeys(narrow, "string")).astype(object)
     return frame.where(frame.notna(), None).to_dict("records")
-
-
-def _plain(value: Any) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)

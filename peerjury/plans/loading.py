@@ -11,6 +11,7 @@ from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.plans.documents import read_document, validated
+from peerjury.plans.held_tables import with_table_names
 from peerjury.plans.keys import refuse_keys
 from peerjury.plans.named_files import inlined
 
@@ -28,14 +29,16 @@ def load_plan(source: PlanSource, *, for_import: bool = False, notice: Notice = 
         refuse_keys(source)
         return source
     if isinstance(source, Mapping):
-        document, places, folder = dict(source), Places(), Path()
+        (document, tables), places, folder = with_table_names(dict(source)), Places(), Path()
     else:
         (document, places), folder = read_document(Path(source)), Path(source).parent
+        tables = {}
     try:
         document = _reshaped(document, for_import=for_import)
     except BadInput as error:
         raise BadInput(f"{places.file}: {error}") from None
-    plan = validated(inlined(document, places, folder, notice), Plan, places, folder)
+    document = inlined(document, places, folder, notice)
+    plan = validated(document, Plan, places, folder=folder, tables=tables)
     refuse_keys(plan)
     return plan
 

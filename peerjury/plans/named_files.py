@@ -18,6 +18,7 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import file_and_map
 from peerjury.events.schema import Event
 from peerjury.events.store import find_run
+from peerjury.plans.held_tables import as_table
 
 
 def table_events(
@@ -103,12 +104,15 @@ def _rubric(section: Mapping[str, Any], folder: Path) -> dict[str, object]:
 
 
 def _catalogue(audit: Mapping[str, Any], folder: Path, notice: Notice) -> dict[str, object]:
-    if not isinstance(file := audit["catalogue"], str):
+    if isinstance(given := audit["catalogue"], list | tuple):
+        return {}  # A plan holds these rows itself.
+    if not isinstance(file := as_table(given, "catalogue"), str | Path):
         return {}
     from peerjury.datasets.tables.files import open_source, telling
     from peerjury.datasets.tables.rows import read_sheet
 
-    table = read_sheet(open_source(folder / file, telling(notice))).cells
+    path = folder / file if isinstance(file, str) else file
+    table = read_sheet(open_source(path, telling(notice))).cells
     if "id" not in table.column_names:
         raise BadInput(f"{file} has no column `id`. Give it the columns id and name.")
     wanted = [column for column in KnownModel.model_fields if column in table.column_names]

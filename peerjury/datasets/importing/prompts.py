@@ -13,7 +13,7 @@ from peerjury.datasets.importing.headerless import is_worded, question_table
 from peerjury.datasets.importing.hints import hint
 from peerjury.datasets.importing.mapping import read_mapped, with_values
 from peerjury.datasets.importing.options import OPTION_COLUMNS, with_columns
-from peerjury.datasets.tables.files import PARQUET, Source
+from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json
 from peerjury.datasets.tables.rows import InputTable, listed, read_sheet
 from peerjury.events.base import Notice
@@ -29,7 +29,7 @@ _HEADERS = (
 
 def prompt_table(source: Source, named: NamedColumns, notice: Notice) -> InputTable:
     """A question without an id is named by its number, so more can be added at the end."""
-    delimited = not source.start.startswith(PARQUET) and not is_json(source)
+    delimited = not source.is_arrow and not is_json(source)
     headless = delimited and not source.mapping.map
     asking = (*_ALIASES["text"], *CHAT_COLUMNS, *_ALIASES["messages"])
     bare = question_table(source, asking, _HEADERS, notice) if headless else None

@@ -54,7 +54,7 @@ class MemoryTable(_Path):
         return f"{os.devnull}/{self.name}"
 
     def exists(self, **_: bool) -> bool:
-        return True
+        return bool(self.sha256)  # A path that is derived from it holds no table.
 
     def __str__(self) -> str:
         return f"the table {self.stem!r}"
