@@ -9,7 +9,8 @@ import pytest
 
 from peerjury.events.codec import Decoder
 from peerjury.events.log import LogReader
-from tests.support.imports import result
+from peerjury.events.schema import FORMAT
+from tests.support.imports import imported, result
 from tests.support.logs import rules_file
 
 RUNS = Path(__file__).parent / "upgrades"
@@ -59,3 +60,9 @@ def test_old_ballots_and_answers_are_upgraded_on_the_fast_path():
             slow.add(json.loads(line)["type"])
         assert record == full.read(json.loads(line))
     assert slow <= {"AnswerRepeated"}
+
+
+def test_trials_imported_into_an_old_run_come_under_the_new_format(tmp_path):
+    run = shutil.copytree(RUNS / "repeated-ballots", tmp_path / "run")
+    imported(tmp_path, "question,model,trial,answer,judge,score\nq0,a,1,New,j,2\n")
+    assert [each["format"] for each in LogReader(run) if "format" in each] == [2, FORMAT]

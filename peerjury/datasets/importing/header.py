@@ -57,7 +57,10 @@ class ImportHeader:
             return [{"type": "RunStarted", **start, "seed": self.plan.get("seed", 0), **common}]
         now: Record = {"kind": self.kind, "scale": self.scale}
         changed = {key: value for key, value in now.items() if value != getattr(known, key)}
-        if changed or self.plan != known.plan:
+        # An earlier release must refuse what it would misread. A run with calls keeps its header,
+        # whose templates and format decide how it resumes.
+        outdated = known.header["format"] < FORMAT and not known.ran
+        if changed or outdated or self.plan != known.plan:
             return [{"type": "RunResumed", **common, **changed}]
         return []
 
