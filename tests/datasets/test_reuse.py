@@ -316,7 +316,7 @@ def test_judges_see_no_thinking_and_no_system_prompt_in_a_given_answer(tmp_path,
     assert "another answer" not in heard
     (prompt,) = (each.text for each in exact_prompts(out))
     assert "Secret" not in prompt
-    assert all(said in prompt for said in (">\nOne.\n<", ">\nTwo.\n<", "Tool call: look(up)"))
+    assert all(said in prompt for said in (">\nOne.\n<", ">\nTwo.\n<", "Tool call 1: look(up)"))
 
 
 def test_a_cap_that_ran_out_is_not_tried_again_until_it_is_raised(asked, tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from peerjury.datasets.importing.answers import EARLIER
+from peerjury.datasets.columns import EARLIER
 from peerjury.datasets.importing.chats import failed, text_of
 from peerjury.datasets.importing.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source

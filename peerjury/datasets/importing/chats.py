@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from peerjury.datasets.importing.ballots import is_criterion
+from peerjury.datasets.columns import is_criterion
 from peerjury.datasets.tables.cells import column_name
 from peerjury.events.conversation import readable
 from peerjury.events.messages.reading import Chat, chat_json, read_chat
