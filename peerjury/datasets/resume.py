@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from peerjury.datasets.dataset import row_work_id
 from peerjury.datasets.reconcile import ANSWER_CONTENT, reconcile, same_answer
+from peerjury.events.messages.reading import Chat, stored_chat
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     FORMAT,
@@ -15,6 +17,7 @@ from peerjury.events.schema import (
     settled_work,
     to_record,
 )
+from peerjury.events.trimming import as_read_today
 
 _ASKED_WITH = {"messages", "turns", "system", "context", "rubric", "reference"}
 """Columns that the first format did not read. In a later run, to gain one is an edit."""
@@ -122,13 +125,40 @@ class StoredRows:
         if "reference" in gained and stem and _bare(before).startswith(stem):
             self._shows_references |= "text" in changed
             changed.discard("text")  # With no header, the whole line was the question.
-        if misread := _misread(before, after, changed):
+        if self._format < 3 and self._was_flattened(before, after, changed):
+            self._gained.setdefault(before["question"], set()).add("typed messages")
+        elif misread := _misread(before, after, changed):
             self._gained.setdefault(before["question"], set()).add(misread)
         elif edits := sorted(changed - gained):
             row = " by ".join(repr(before[key]) for key in ("question", "model") if key in before)
             self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
         elif gained:
             self._gained.setdefault(before["question"], set()).update(gained)
+
+    @cached_property
+    def _traced(self) -> set[str]:
+        """The questions that have more than text in them, or in an answer."""
+        return {each["question"] for each in self._inputs.values() if _is_traced(each)}
+
+    def _was_flattened(self, before: Record, after: Record, changed: set[str]) -> bool:
+        """Before format 3, some readers dropped tool calls, and took a result for the user's words.
+
+        So such a row is known again by its last words.
+        """
+        if not changed or not changed <= {"text", "messages", "tools", "old_trace"}:
+            return False
+        if after["question"] not in self._traced:
+            # Some readers also joined a message's blocks by a single line break.
+            return "text" in changed and _bare(before).split() == _bare(after).split()
+        if after["type"] == "AnswerGiven":
+            return bool(as_read_today(before).get("text") == after["text"])
+        said = (stored_chat(after) or Chat()).messages
+        return (said[-1].text if said else after.get("text", "")) in before.get("text", "")
+
+
+def _is_traced(record: Record) -> bool:
+    said = stored_chat(record)
+    return said is not None and not all(message.is_text for message in said.messages)
 
 
 def _misread(before: Record, after: Record, changed: set[str]) -> str | None:

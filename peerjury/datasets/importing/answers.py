@@ -94,7 +94,7 @@ def _said(table: InputTable, row: int, text: str) -> Record:
     try:
         said = chat_in(table.column(TRACE)[row].as_py() or "" if exported else text)
     except UnknownShape as problem:
-        remedy = "Or map `answer` to the reply's text, as in --map answer=messages[-1].content."
+        remedy = "Or map `answer` to the reply's text, as in --map answer=COLUMN.-1.content."
         raise table.fault(row, f"{problem} {remedy}") from None
     if said is None:
         return {}

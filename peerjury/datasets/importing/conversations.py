@@ -18,7 +18,7 @@ from peerjury.events.messages.types import Message, Part
 CHAT_COLUMNS = ("messages", "turns")
 TOOL_COLUMNS = ("tools", "functions", "function")
 _SENT_KEYS = ("role", "from", "type", "content", "value", "parts", "text")
-_SHARED = ("system", "context", "rubric")
+_SHARED = ("system", "context", "rubric", "tools")
 _LIKE_MESSAGES = re.compile(r"""\s*\[[\s[]*\{.*["']role["']\s*:.*\}[\s\]]*\]\s*""", re.S)
 _SHAPES = {
     "messages": 'Write them as JSON: [{"role": "user", "content": "Hello"}].',

@@ -7,6 +7,8 @@ from functools import cached_property
 from statistics import fmean
 
 from peerjury.events.conversation import exchange
+from peerjury.events.messages.transcript import tool_list
+from peerjury.events.messages.types import Tool
 from peerjury.events.schema import AnswerId, QuestionAsked, Record
 from peerjury.projections.ranking.findings import counted
 from peerjury.projections.report import Report
@@ -84,6 +86,8 @@ class QuestionViews:
 
     def of(self, question: str, rows: Mapping[str, list[Record]], in_log: int) -> QuestionView:
         asked = rows["questions"][-1] if rows["questions"] else {}
+        if tools := asked.get("tools"):
+            asked = asked | {"tools": tool_list([Tool(**each) for each in tools])}
         ballots = [*rows["marks"], *rows["battles"]]
         answers = self._answers(question, rows, asked.get("turns", ()))
         left_out = in_log - sum(map(len, rows.values()))
