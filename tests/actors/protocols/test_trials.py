@@ -197,3 +197,11 @@ def test_a_question_that_cannot_be_sent_is_refused_only_if_someone_must_answer_i
     assert opened(plan_of(), given=[*asked, *given([0])]).protocol.forecast()
     with pytest.raises(BadInput, match="has tools"):
         opened(plan_of(), given=[*asked, *given([0], MODELS[1:])]).protocol.forecast()
+
+
+def test_a_jury_judges_every_trial_of_an_earlier_run_once(tmp_path):
+    run_plan(juries.plan(items=table(tmp_path, [SOUND, DISPUTED])), tmp_path / "a", use_ray=False)
+    for _ in range(2):
+        run_plan(juries.plan(items=str(tmp_path / "a")), tmp_path / "b", use_ray=False)
+        assert len(records(tmp_path / "b", "CallRecorded")) == 6
+    assert marks(tmp_path / "b", "juror") == marks(tmp_path / "a", "juror")
