@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
@@ -12,8 +13,8 @@ from peerjury.events.plan.rules import Figure
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking import matches
 from peerjury.projections.ranking.ratings import ELO_UNIT
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
-from peerjury.projections.scores.failures import answered_keys
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask, codes
+from peerjury.projections.scores.failures import answered_keys, failed_tries
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.arrays import Columns
@@ -117,6 +118,10 @@ def own_failure_shares(run: WeightedScores, model: str) -> Floats:
     question, _, author = scores.split_keys(answered_keys(scores))
     shares = np.full(scores.clusters, np.nan)
     shares[question[author == code]] = 0
+    if code == NOBODY:  # A model that failed everything is not among the ranked.
+        failures = failed_tries(scores.tables).filter(pc.field("model") == model)
+        asked = codes(failures["question"], scores.questions)
+        shares[asked[asked != NOBODY]] = 1
     failed = run.failed_trials[run.failed_trials.model == code]
     shares[failed.question] = failed.share
     return shares

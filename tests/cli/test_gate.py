@@ -411,9 +411,11 @@ def judged(tmp_path, answers):
     return tmp_path / "run"
 
 
-@pytest.mark.parametrize(("trials", "verdict"), [(1, "pass"), (3, "inconclusive")])
-def test_trials_that_went_unjudged_do_not_pass(tmp_path, trials, verdict):
-    gated(verdict, judged_answers(tmp_path, lambda *_: "Fine.", trials), *NAMES)
+@pytest.mark.parametrize("trials", [1, 3])
+def test_every_imported_trial_is_judged_so_good_ones_pass(tmp_path, trials):
+    run = judged_answers(tmp_path, lambda *_: "Fine.", trials)
+    gated("pass", run, *NAMES)
+    assert printed("report", run)["coverage"]["scores"] == 160 * trials
 
 
 def test_a_candidate_that_overflows_the_judge_does_not_pass(tmp_path):
