@@ -4,6 +4,7 @@ import math
 import re
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from peerjury.datasets.columns import EARLIER, TRACE
 from peerjury.datasets.importing.columns import records, roles, rounds, truths
@@ -73,10 +74,11 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         columns["earlier"] = _earlier_replies(table)
     if EXPORT_MARK in table:
         columns |= {"role": roles(table), **rounds(table)}
-    found = []
+    found, chats = [], _chats(table)
     for row, record in enumerate(records(columns, type="AnswerGiven")):
         trial, error, reason = (record.pop(key, None) for key in ("trial", "error", "failure"))
-        record |= _said(table, row, record["text"])
+        if row in chats:
+            record |= chats[row]
         blank = (reason or trial is not None) and not record["text"].strip()
         if blank or (error and _failed(record["text"], error)):
             found.append(failed_answer(record["question"], record["model"], error, reason, trial))
@@ -88,17 +90,20 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
     return found
 
 
-def _said(table: InputTable, row: int, text: str) -> Record:
-    """Return the fields of an answer whose cell holds a chat. Any other is left as it is."""
+def _chats(table: InputTable) -> dict[int, Record]:
+    """Return, by row, the fields of each answer whose cell holds a chat."""
     exported = EXPORT_MARK in table and TRACE in table
-    try:
-        said = chat_in(table.column(TRACE)[row].as_py() or "" if exported else text)
-    except UnknownShape as problem:
-        remedy = "Or map `answer` to the reply's text, as in --map answer=COLUMN.-1.content."
-        raise table.fault(row, f"{problem} {remedy}") from None
-    if said is None:
-        return {}
-    return {**chat_record(said), "text": text} if exported else answer_fields(said)
+    cells, found = table.column(TRACE if exported else "answer"), {}
+    rows = pc.indices_nonzero(pc.match_substring_regex(cells, r"^\s*[\[{]"))
+    for row, cell in zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True):
+        try:
+            said = chat_in(cell)
+        except UnknownShape as problem:
+            remedy = "Or map `answer` to the reply's text, as in --map answer=COLUMN.-1.content."
+            raise table.fault(row, f"{problem} {remedy}") from None
+        if said is not None:
+            found[row] = chat_record(said) if exported else answer_fields(said)
+    return found
 
 
 def _failed(text: str, error: str) -> bool:

@@ -113,7 +113,8 @@ class Questions:
             if hidden
             else table.column(column).fill_null("").dictionary_encode()
         )
-        cell, clashes, before = {"hidden": True} if hidden else {}, [], ""
+        cell, before = {"hidden": True} if hidden else {}, ""
+        clashes: list[_Said] = []
         for row, question, value in _distinct(ids, values):
             cells = self._known[question].get("metadata", ())
             stored = next((each["value"] for each in cells if each["name"] == column), None)
