@@ -167,3 +167,39 @@ def test_the_export_has_the_settings_and_no_secret(run, monkeypatch, provider, p
     assert found == {"temperature": 0.2, "max_tokens": 777, **exported}
     assert text.startswith("# Set the variable GATEWAY_HEADER to: Bearer ${GATEWAY}\n")
     assert SECRET not in text
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_anthropics_effort_is_kept_on_a_request_with_tools(run, mock, stream):
+    use = {"type": "tool_use", "id": "t1", "name": "find", "input": {"q": "x"}}
+    mock.script = 200, [], [{"content": [use], "stop_reason": "tool_use"}]
+    function = {"name": "find", "arguments": '{"q":"x"}'}
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    talk = [
+        {"role": "system", "content": "Be brief"},
+        {"role": "user", "content": [image]},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "t1", "function": function}]},
+        {"role": "tool", "tool_call_id": "t1", "content": "Nothing"},
+    ]
+    asked = {"model": "chat", "messages": talk, "stream": stream, "tool_choice": "required"}
+    asked["tools"] = [{"type": "function", "function": {"name": "find"}}]
+    with served([run], plan_for("anthropic", mock.url, {})) as url:
+        reply = httpx.post(f"{url}/v1/chat/completions", json=asked).text
+    [(path, _, body)] = mock.seen
+    assert (path, body["output_config"]) == ("/v1/messages", {"effort": "high"})
+    assert (body["system"], body["tool_choice"]) == ("Be brief", {"type": "any"})
+    assert body["tools"] == [
+        {"name": "find", "description": "", "input_schema": {"type": "object"}}
+    ]
+    assert [each["content"] for each in body["messages"]] == [
+        [
+            {
+                "type": "image",
+                "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"},
+            }
+        ],
+        [use],
+        [{"type": "tool_result", "tool_use_id": "t1", "content": "Nothing"}],
+    ]
+    assert '"finish_reason":"tool_calls"' in reply
+    assert r'{"name":"find","arguments":"{\"q\":\"x\"}"}' in reply

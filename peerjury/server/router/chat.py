@@ -155,10 +155,13 @@ def gathered(chunks: Iterable[Any]) -> dict[str, Any]:
     return {**whole, "choices": [{"message": message, "finish_reason": finish}]}
 
 
-def as_completion(reply: Reply, model_id: str) -> dict[str, Any]:
+def as_completion(reply: Reply, model_id: str, calls: list[dict[str, Any]]) -> dict[str, Any]:
     """Shape a reply that came in another provider's format."""
-    finish = "content_filter" if reply.finish == "refusal" else reply.finish
-    message = {"role": "assistant", "content": reply.text}
+    finishes = {"refusal": "content_filter", "stop": "tool_calls" if calls else "stop"}
+    finish = finishes.get(reply.finish, reply.finish)
+    message = {"role": "assistant", "content": reply.text} | (
+        {"tool_calls": calls} if calls else {}
+    )
     completion = {
         "id": f"chatcmpl-{uuid.uuid4().hex}",
         "object": "chat.completion",

@@ -8,6 +8,7 @@ from peerjury.actors.calls import Message, Prompt
 from peerjury.actors.providers.presets import chosen_cap
 from peerjury.actors.providers.registry import wire_for
 from peerjury.actors.providers.wire import Request, Wire
+from peerjury.server.router.anthropic import message_fields
 from peerjury.server.router.chat import Chat, text_of
 
 _CAPS = ("max_completion_tokens", "max_tokens")
@@ -42,16 +43,20 @@ def compatible_request(wire: Wire, chat: Chat) -> Request:
 
 
 def native_request(wire: Wire, chat: Chat) -> tuple[Wire, Request] | None:
-    """Put a plain conversation in the provider's own format. None where anything would be lost."""
+    """Put a conversation in the provider's own format. None where anything would be lost."""
     asked = {name for name, value in chat.body.items() if value is not None}
-    if asked - _PLAIN_FIELDS or chat.uses_tools or not chat.is_text:
+    plain = not (asked - _PLAIN_FIELDS or chat.uses_tools) and chat.is_text
+    if not plain and (wire.name != "anthropic" or "functions" in asked):
         return None
     temperature = chat.body.get("temperature", wire.endpoint.temperature)
     cap = _cap(chat) or wire.endpoint.max_tokens
     tuned = wire_for(replace(wire.endpoint, temperature=temperature, max_tokens=cap))
     tuned.refused |= wire.refused
     said = (Message(_ROLES.get(text_at(m, "role"), "user"), text_of(m)) for m in chat.messages)
-    return tuned, tuned.request(Prompt(said))
+    request = tuned.request(Prompt(said))
+    if not plain:
+        request = replace(request, body={**(request.body or {}), **message_fields(chat)})
+    return tuned, request
 
 
 def _cap(chat: Chat) -> Any:

@@ -14,6 +14,7 @@ from peerjury.actors.bodies import NotAReply, at, list_at, parse
 from peerjury.actors.calls import Endpoint, Fault, Prompt
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.transport import Failed, Transport
+from peerjury.server.router.anthropic import tool_calls
 from peerjury.server.router.chat import DONE, Chat, as_completion, as_event, as_stream, events_in
 from peerjury.server.router.dialects import compatible_request, native_request
 
@@ -108,7 +109,8 @@ class Upstream:
         if reply.fault:
             raise Failed(reply.fault)
         self._native_first = True
-        return self._whole(orjson.dumps(as_completion(reply, wire.endpoint.model_id)))
+        completion = as_completion(reply, wire.endpoint.model_id, tool_calls(document))
+        return self._whole(orjson.dumps(completion))
 
     def _whole(self, body: bytes) -> UpstreamAnswer:
         content, document = self._passed_on(body.decode("utf-8", "replace"))
