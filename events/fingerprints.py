@@ -4,16 +4,20 @@ A function's process imports this module, so it needs only the standard library.
 """
 
 import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from peerjury.events.secret_patterns import URL_PASSWORD, is_secret_name
+
 Files = dict[str, str]
-"""By path from `files_folder`, a file's fingerprint or `WRITTEN`."""
+"""By path from `files_folder`, a file's fingerprint or `WRITTEN`. `$NAME` is a variable."""
 
 WRITTEN = "written"
 """The function wrote it, as it would a cache or a log, so its changes are no edit."""
 ABSENT = "absent"
 _EDITED = "edited"
+_OF_THE_MACHINE = {"HOME", "HOSTNAME", "PATH", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR", "USER"}
 
 
 def fingerprint(path: Path) -> str:
@@ -28,6 +32,22 @@ def fingerprint(path: Path) -> str:
     except OSError:
         pass
     return ABSENT
+
+
+def is_setting(variable: str) -> bool:
+    """A new key, or another machine, is no new function."""
+    return not is_secret_name(variable) and variable not in _OF_THE_MACHINE
+
+
+def variable_fingerprints() -> Files:
+    """Hash each setting in the environment, too briefly to give a long value away."""
+    return {
+        f"${name}": hashlib.sha256(
+            os.fsencode(name + URL_PASSWORD.sub(r"\g<host>", value))
+        ).hexdigest()[:8]
+        for name, value in os.environ.items()
+        if is_setting(name)
+    }
 
 
 def is_hidden(name: str) -> bool:
@@ -61,8 +81,9 @@ def add_files(known: Files, more: Mapping[str, str]) -> None:
 
 
 def changed_files(files: Mapping[str, str], folder: Path) -> list[str]:
+    variables = variable_fingerprints()
     return [
         path
         for path, was in sorted(files.items())
-        if was != WRITTEN and fingerprint(folder / path) != was
+        if was not in (WRITTEN, variables.get(path) or fingerprint(folder / path))
     ]

@@ -13,10 +13,12 @@ from types import CodeType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from peerjury.events.fingerprints import ABSENT, WRITTEN, Files, fingerprint, is_hidden
+from peerjury.events.fingerprints import ABSENT, WRITTEN, Files, fingerprint, is_hidden, is_setting
 
 _STANDARD_LIBRARY = Path(os.__file__).resolve().parent
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/")
+_CHOOSES_A_MODEL = ("_BASE_URL", "_API_BASE", "_ENDPOINT", "_MODEL")
+"""Of the many variables that libraries read, only these are taken to bear on an answer."""
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
@@ -36,6 +38,8 @@ class Place:
     """Where the command imports from."""
     files_folder: str
     is_tracked: bool
+    variables: Files
+    """The command's own, which a resume compares. Ray changes some in its workers."""
 
     def own_copy(self, path: Path) -> Path | None:
         """Return the function's copy of a file or folder that belongs to another checkout."""
@@ -119,6 +123,31 @@ class FileWatch:
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
         sys.addaudithook(self._hear)
+        if self._place.is_tracked:
+            self._watch_variables()
+
+    def _watch_variables(self) -> None:
+        kind: Any = type(os.environ)
+        get, names = kind.__getitem__, kind.__iter__
+        listed: dict[str, str] = {}
+
+        def get_noted(environ: Any, name: Any) -> Any:
+            # A copy, as for a subprocess, reads every variable by the very names that it listed.
+            if isinstance(name, str) and listed.get(name) is not name:
+                self._note_variable(name)
+            return get(environ, name)
+
+        kind.__getitem__ = get_noted
+        kind.__iter__ = lambda environ: (listed.setdefault(each, each) for each in names(environ))
+
+    def _note_variable(self, name: str) -> None:
+        reader = sys._getframe(2)
+        while reader.f_back and reader.f_globals.get("__name__") in ("os", "collections.abc"):
+            reader = reader.f_back
+        file = reader.f_code.co_filename
+        is_own = file[0] != "<" and self._is_code(Path(file))
+        if (is_own or name.endswith(_CHOOSES_A_MODEL)) and is_setting(name):
+            self._unreported[f"${name}"] = self._place.variables.get(f"${name}", ABSENT)
 
     def take(self) -> Files:
         """Return the files that were used since the last time."""

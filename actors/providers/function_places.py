@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from peerjury.events.fingerprints import entry_file, files_folder
+from peerjury.events.fingerprints import entry_file, files_folder, variable_fingerprints
 from peerjury.events.plan.models import ModelSpec
 
 
@@ -34,6 +34,7 @@ def place_of(model: ModelSpec, folder: Path, models: Sequence[ModelSpec]) -> dic
         "paths": [*map(str, homes), *(str(Path(path).absolute()) for path in sys.path)],
         "files_folder": str(files_folder(model.model_id, homes[0], model.root)),
         "is_tracked": model.version is None,
+        "variables": variable_fingerprints(),
     }
 
 

@@ -107,3 +107,30 @@ def test_a_request_that_would_differ_is_sent_again(project, tmp_path, change, as
     run(plan(ANN, BOB, questions="q.csv"), first := tmp_path / "first")
     run(plan(ANN | change, BOB, questions="q.csv", answers=first), tmp_path / "b")
     assert calls(tmp_path / "b")["ann"] == asked
+
+
+@pytest.mark.parametrize(
+    ("before", "read"), [("kind-style", "os.environ['STYLE']"), (None, "os.getenv('STYLE')")]
+)
+def test_a_variable_that_a_function_reads_is_part_of_it(project, monkeypatch, before, read):
+    app = f"""import os, tempfile
+def answer(row):
+    whole = [dict(os.environ), os.environ.copy(), list(os.environ.items()), tempfile.gettempdir()]
+    return str(len(str({read})) + bool(os.getenv('MY_API_KEY')))
+"""
+    (project / "app.py").write_text(app, "utf-8")
+    for name in ("JOB", "MY_API_KEY", *["STYLE"] * bool(before)):
+        monkeypatch.setenv(name, "kind-style")
+    run(with_function(), first := project.with_name("first"))
+    log = (first / "events.jsonl").read_text("utf-8")
+    assert "kind-style" not in log
+    for name in ("JOB", "MY_API_KEY"):
+        monkeypatch.setenv(name, "another")
+    run(with_function(), first)
+    assert (first / "events.jsonl").read_text("utf-8") == log
+    monkeypatch.setenv("STYLE", "rude")
+    with pytest.raises(BadInput, match=r"it used another \$STYLE\."):
+        run(with_function(), first)
+    run(with_function(answers=[str(first)]), second := project.with_name("second"))
+    asked = [each for each in records(second, "CallRecorded") if each["step"] == "answer"]
+    assert [each["model"] for each in asked] == ["app", "app"]
