@@ -12,7 +12,7 @@ from peerjury.projections.common.convertible import Result
 from peerjury.projections.comparing.comparison import common_figure
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.missing import Missing, missing
-from peerjury.projections.pairing.pairs import Pairing, Pairs, own_failure_shares
+from peerjury.projections.pairing.pairs import Pairing, Pairs, model_code, own_failure_shares
 from peerjury.projections.pairing.parts import Part, parts
 from peerjury.projections.pairing.regressions import Regression, regressions
 from peerjury.projections.pairing.runs import RunAlignment
@@ -32,6 +32,8 @@ MARGIN_SHARE = 0.05
 MARGIN_ELO = 35.0
 """The same for votes: winning 45% of them, rather than 50%."""
 _WIDEST_ELO_MARGIN = 1000
+_WIDEST_ORDER_GAP, _FEWEST_BATTLES = 0.5, 20
+"""One side is first in over three quarters of their battles, which chance seldom gives in 20."""
 
 
 @dataclass(frozen=True)
@@ -234,6 +236,22 @@ def _obstacles(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> It
         yield (
             f"No judge scored both {names[0]} and {names[1]}, so the difference may be only the "
             "judges' leniency. Add a judge that is neither."
+        )
+    elif pairs.lowest is None:
+        yield from _one_sided_order(common, names)
+
+
+def _one_sided_order(common: RunAlignment, names: tuple[str, str]) -> Iterator[str]:
+    shares = []
+    for run, name in zip((common.first, common.later), names, strict=True):
+        code, battles = model_code(run, name), run.battles
+        first, second = (np.count_nonzero(at == code) for at in (battles.first, battles.second))
+        shares.append(first / (first + second) if first + second >= _FEWEST_BATTLES else math.nan)
+    if abs(shares[0] - shares[1]) > _WIDEST_ORDER_GAP:
+        yield (
+            f"{names[0]} was shown first in {shares[0]:.0%} of its battles and {names[1]} in "
+            f"{shares[1]:.0%}, so the difference may be only the judges' taste for a position. "
+            "Judge each pair in both orders. If the order was random, make model_a the first shown."
         )
 
 

@@ -124,7 +124,24 @@ def test_a_lenient_judge_of_only_one_side_moves_nothing(tmp_path):
 
 
 def votes(model, opponent, won, of=200):
-    return [battle(model, opponent, "first" if q < won else "second", q, "j") for q in range(of)]
+    def vote(q):
+        shown = (opponent, model) if q % 2 else (model, opponent)
+        return battle(*shown, "first" if (q < won) != q % 2 else "second", q, "j")
+
+    return [*map(vote, range(of))]
+
+
+@pytest.mark.parametrize("won", [60, 140])
+@pytest.mark.parametrize("shown", [("new", "old"), ("old", "new")])
+def test_votes_in_one_order_decide_nothing(tmp_path, shown, won):
+    events = [battle(*shown, "first" if q < won else "second", q, "j") for q in range(200)]
+    found = gated("inconclusive", write_log(tmp_path, events), *NAMES)
+    assert "shown first" in found["warnings"][0]
+
+
+def test_two_models_that_are_both_always_first_can_be_compared(tmp_path):
+    events = [battle(name, "x", "tie", q, "j") for name in ("old", "new") for q in range(200)]
+    gated("pass", write_log(tmp_path, events), *NAMES)
 
 
 def test_votes_are_gated_in_the_ranking_figure(tmp_path):
@@ -174,7 +191,9 @@ def test_a_refusal_counts_no_more_where_few_questions_have_a_vote(tmp_path, oppo
             met = {"new": "x", "old": "x" if q % 5 == 1 else "y"}
             events += [battle(name, met[name], "tie", q, "j") for name in answering]
         elif q % 5 == 1:
-            events.append(battle("old", "new", "tie", q, "j"))
+            events.append(
+                battle(*(("old", "new") if q % 20 < 10 else ("new", "old")), "tie", q, "j")
+            )
     found = peerjury.gate(write_log(tmp_path, events), baseline="old", candidate="new")
     assert found.baseline.mean == pytest.approx(0.8 * 0.5)
 

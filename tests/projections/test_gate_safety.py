@@ -53,7 +53,7 @@ def question(q, scores, loss=None, *, votes=False):
     def judged(shown):
         if not votes:
             return [ballot(q, "j", shown)]
-        pairs = [(a, b) for a in shown for b in shown if a < b]
+        pairs = [(a, b) for a in shown for b in shown if a != b and (a < b) != q % 2]
         sides = ("tie", "first", "second")
         return [battle(a, b, sides[int(np.sign(shown[a] - shown[b]))], q, "j") for a, b in pairs]
 
