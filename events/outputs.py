@@ -1,5 +1,6 @@
 """Where a command may write. Every path that a user gives for output passes `check_output`."""
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -13,6 +14,11 @@ CHECKSUMS = "SHA256SUMS"
 
 _BESIDE_A_LOG = re.compile(rf"{ATTACHMENTS_FOLDER}|cache|pending|\.progress\.json|.*\.lock")
 _OF_A_WATCH = ("watch.json", "alerts.log")
+_INPUT_SUFFIXES = {
+    *(".yaml", ".yml", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xlsx", ".parquet"),
+    *(".eval", ".gz", ".zip", ".py", ".env"),
+}
+_LITELLM = b"model_list:"
 _START_OF_LOG_OR_HEAD = re.compile(rb'\{"seq":\d+,"(at|hash)":')
 
 
@@ -37,10 +43,29 @@ def check_output(path: Path, option: str = "--out") -> None:
 def write_output(path: Path, content: bytes, option: str = "--out") -> None:
     check_output(path, option)
     try:
+        if path.is_file() and _may_be_an_input(path, content):
+            raise BadInput(
+                f"{path} exists and is no earlier output of this kind, so it was left alone. "
+                f"Choose another {option}, or delete the file."
+            )
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}. Choose another {option}.") from None
+
+
+def _may_be_an_input(path: Path, content: bytes) -> bool:
+    """Tell a plan, a table or a function from what the same command wrote before."""
+    suffix = path.suffix.lower() or path.name
+    if suffix not in _INPUT_SUFFIXES or not (old := path.read_bytes()):
+        return False
+    with suppress(ValueError, AttributeError, RecursionError):
+        keys = json.loads(content).keys()
+        return 2 * len(keys & json.loads(old).keys()) <= len(keys)
+    if _LITELLM in content:
+        return _LITELLM not in old
+    # A report has paragraphs and tables, and a list of questions has one to a line.
+    return suffix != ".txt" or not (b"\n\n" in old and re.search(b"  |\\|", old))
 
 
 def _belongs_to_a_run(path: Path) -> bool:

@@ -65,3 +65,18 @@ def test_a_url_is_refused(tmp_path, url):
     with pytest.raises(BadInput, match="only local paths"):
         peerjury.run(plan_for("http://127.0.0.1:9"), url, use_ray=False)
     assert not list(tmp_path.glob("*:"))
+
+
+@pytest.mark.parametrize("writer", WRITERS[:3], ids=lambda writer: writer[0])
+def test_a_plan_or_a_table_is_never_written_over(tmp_path, writer):
+    inputs = {"plan.yaml": "models: []\n", "plan.json": '{"models": []}', "q.txt": "Why?\nHow?\n"}
+    for name, text in (inputs | {"table.csv": SCORES, ".env": "A=1"}).items():
+        saved(tmp_path, text, name)
+        assert "left alone" in command(*writer, name, status=2).stderr
+        assert (tmp_path / name).read_text() == text
+
+
+@pytest.mark.parametrize("name", ["out.txt", "out.json", "out.md", "out.html"])
+def test_an_earlier_report_is_replaced(name):
+    for run in ("run", "other"):
+        command("report", run, "--out", name)
