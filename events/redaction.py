@@ -44,7 +44,7 @@ _TOOL_FIELDS = ("tool_call", "tool_result", "tools")
 _TEXT_FIELDS = {
     *("text", "earlier", "reply", "reason", "marks", "message"),
     *("messages", "turns", "system", "context", "content", "metadata", "value"),
-    *("parts", *_TOOL_FIELDS),
+    *("reference", "earlier_references", "rubric", "parts", *_TOOL_FIELDS),
 }
 
 

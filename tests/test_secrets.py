@@ -262,3 +262,33 @@ def test_an_older_logs_secret_is_not_packaged(tmp_path):
     command("import", "tables", "--out", "clean")
     export_package(tmp_path / "clean", tmp_path / "package")
     assert_clean(contents(tmp_path / "package"))
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        {"models": [{"name": "a", "model": "simulated/a", "system": f"Use {KEY}."}]},
+        {"tournament": {"rubric": f"Nobody may say {KEY}."}},
+    ],
+)
+def test_a_secret_in_a_plans_text_is_refused(plan):
+    with pytest.raises(
+        BadInput, match=r"(system|rubric) holds what looks like a secret"
+    ) as refused:
+        load_plan(plan)
+    assert RANDOM not in str(refused.value)
+
+
+@pytest.mark.parametrize("ids", [("1", "2"), ("2", "1")])
+def test_a_question_with_a_secret_is_stored_without_it_and_paid_for_once(tmp_path, ids):
+    def run(name, ids, **more):
+        rows = f"{ids[0]},Is {KEY} valid?,It is {KEY},Never say {KEY}\n{ids[1]},Why?,So,Be kind\n"
+        table = saved(tmp_path, f"id,text,reference,rubric\n{rows}", f"{name}.csv")
+        models = [{"name": each, "model": f"simulated/{each}"} for each in "ab"]
+        design = {"questions": str(table), "modes": ["blind"], **more}
+        peerjury.run({"models": models, "tournament": design}, tmp_path / name, use_ray=False)
+        assert RANDOM not in (tmp_path / name / "events.jsonl").read_text()
+        return sum(each["step"] == "answer" for each in records(tmp_path / name, "CallRecorded"))
+
+    assert run("first", ("1", "2")) == run("first", ("1", "2")) == 4
+    assert run("second", ids, answers=[str(tmp_path / "first")]) == 0

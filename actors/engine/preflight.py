@@ -42,10 +42,13 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
     return [*warnings, *_outside_budget(plan)]
 
 
-def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, ModelConfig]:
+def configs_for(
+    plan: Plan, date: str, *, direct: bool = False, old_run: bool = False
+) -> dict[str, ModelConfig]:
     """Resolve each model's address and price. A budget needs every price but a function's.
 
-    `direct` is for calls that cannot wait for a batch, and so pay in full.
+    `direct` is for calls that cannot wait for a batch, and so pay in full. An `old_run` keeps the
+    params that an earlier release accepted.
     """
     configs = {}
     for index, model in enumerate(plan.models):
@@ -55,7 +58,7 @@ def configs_for(plan: Plan, date: str, *, direct: bool = False) -> dict[str, Mod
             configs[model.name] = ModelConfig(
                 function_endpoint(model, plan.folder, plan.models)
                 if model.provider == FUNCTION
-                else endpoint_of(model),
+                else endpoint_of(model, old_run=old_run),
                 price_of(model, date),
                 model.requests_per_minute,
                 model.patience_s,

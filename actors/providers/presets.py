@@ -24,11 +24,12 @@ _CALL_PATH = re.compile(
 _VERTEX_PATH = re.compile(r".*/publishers/google(?=/models|$)")
 
 _CAP = "set max_tokens on the model, which the budget relies on"
+_TOOL_PARAMS = ("tools", "functions")
 _RESERVED_PARAMS = {
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "maxOutputTokens"), _CAP),
     **dict.fromkeys(("n", "candidateCount"), "only one reply is read from a call"),
     **dict.fromkeys(("messages", "contents"), "change a prompt under `prompts`"),
-    **dict.fromkeys(("tools", "functions"), "no tool is run. Enter an agent as a Python function"),
+    **dict.fromkeys(_TOOL_PARAMS, "no tool is run. Enter an agent as a Python function"),
     "model": "the id belongs in `model`",
     "stream": "replies are not streamed",
 }
@@ -41,7 +42,7 @@ _EFFORT_PARAMS = (
 )
 
 
-def endpoint_of(model: ModelSpec) -> Endpoint:
+def endpoint_of(model: ModelSpec, *, old_run: bool = False) -> Endpoint:
     """Resolve a plan's model, or say what is wrong with it."""
     provider, where = provider_of(model), f"Model {model.name!r}"
     if provider == FUNCTION:
@@ -49,7 +50,7 @@ def endpoint_of(model: ModelSpec) -> Endpoint:
             f"{where} is a Python function, which only a run calls. To route to it, serve it over "
             "HTTP, and give a --plan that lists it at that address."
         )
-    _check_params(where, model)
+    _check_params(where, model, _TOOL_PARAMS if old_run else ())
     _check_effort(where, provider, model)
     persona = None
     if provider == SIMULATED:
@@ -205,10 +206,10 @@ def _key_env(provider: str, base_url: str | None, written: str | None) -> str | 
     return next((name for name in keys if os.environ.get(name, "").strip()), keys[-1])
 
 
-def _check_params(where: str, model: ModelSpec) -> None:
+def _check_params(where: str, model: ModelSpec, allowed: tuple[str, ...]) -> None:
     generation = model.params.get("generationConfig")
     for name in (*model.params, *(generation if isinstance(generation, dict) else ())):
-        if remedy := _RESERVED_PARAMS.get(name):
+        if name not in allowed and (remedy := _RESERVED_PARAMS.get(name)):
             raise BadInput(f"{where} has {name!r} in its params. Remove it: {remedy}.")
 
 

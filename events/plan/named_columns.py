@@ -12,6 +12,8 @@ class NamedColumns(NamedTuple):
     """A function is given every column of the questions, except references and `hidden`."""
     hidden: frozenset[str] = frozenset()
     """These are stored, but no contestant is given them."""
+    old_run: bool = False
+    """An earlier release began the run without any columns of media, and it must still finish."""
 
     @property
     def names(self) -> frozenset[str]:

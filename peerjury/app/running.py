@@ -50,7 +50,7 @@ def run_plan(
         heard.append(warning)
         how.listener.notice(str(warning))
 
-    plan = load_plan(plan, notice=keeping(notice))
+    plan = load_plan(plan, old_run=is_old(store), notice=keeping(notice))
     if plan.arbiters_only:
         raise BadInput(
             f"{plan.where('models')}: every model is an arbiter, so there is nothing to run. "
@@ -63,7 +63,7 @@ def run_plan(
 def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Plan, list[Event]]:
     """Read the tables and runs that a plan names, add their authors, and check the panel."""
     plan, own = _with_gateways(plan, out), replacements(plan, read_text)
-    named = plan.named_columns(columns_shown(own))
+    named = plan.named_columns(columns_shown(own))._replace(old_run=bool(out and is_old(out)))
     rows = table_events(plan, notice, named)
     plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), named=named)
     for warning in preflight.check_panel(plan):
@@ -133,7 +133,7 @@ def _carry_on(
             "path on a lasting disk, such as /data/runs/big."
         )
     preflight.load_keys(plan)
-    configs = preflight.configs_for(plan, today)
+    configs = preflight.configs_for(plan, today, old_run=experiment is None and is_old(store))
     # A run that has begun may have work left for its other models, so it is only warned.
     retired = preflight.check_retired(plan, configs, today, refuse=not has_log(store))
     if how.cluster in (None, "local"):

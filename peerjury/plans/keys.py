@@ -25,7 +25,7 @@ _IN_AN_ADDRESS = (
 _IN_A_HEADER = 'Write "${MY_KEY}" in its place, and put it in the environment or in .env.'
 
 
-def refuse_keys(plan: Plan) -> None:
+def refuse_keys(plan: Plan, *, in_texts: bool) -> None:
     redactor = Redactor(folders=[plan.folder])
     places: list[tuple[tuple[str | int, ...], ModelSpec | SearchSpec | None]] = [
         *((("models", index), model) for index, model in enumerate(plan.models)),
@@ -36,6 +36,12 @@ def refuse_keys(plan: Plan) -> None:
             raise BadInput(
                 f"{plan.where(*place, setting)}: {name} looks like a secret, and the plan is "
                 f"stored in the log. {remedy}"
+            )
+    for path, text in _texts(plan.stored(), ()) if in_texts else ():
+        if redactor.answer(text) != text:
+            raise BadInput(
+                f"{plan.where(path[0])}: {'.'.join(path)} holds what looks like a secret, and the "
+                "plan is stored in the log. Remove it, or write a placeholder in its place."
             )
 
 

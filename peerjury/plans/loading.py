@@ -20,13 +20,15 @@ PlanSource = Plan | Mapping[str, Any] | str | PathLike[str]
 _SECTIONS = ("tournament", "audit", "jury", "arbitration")
 
 
-def load_plan(source: PlanSource, *, for_import: bool = False, notice: Notice = unheard) -> Plan:
+def load_plan(
+    source: PlanSource, *, for_import: bool = False, old_run: bool = False, notice: Notice = unheard
+) -> Plan:
     """Read and validate a plan. Whether its models can carry it out is checked when it is run.
 
-    For an import, a model needs no more than its name.
+    For an import, a model needs no more than its name. An `old_run` holds its texts already.
     """
     if isinstance(source, Plan):
-        refuse_keys(source)
+        refuse_keys(source, in_texts=not old_run)
         return source
     if isinstance(source, Mapping):
         (document, tables), places, folder = with_table_names(dict(source)), Places(), Path()
@@ -39,7 +41,7 @@ def load_plan(source: PlanSource, *, for_import: bool = False, notice: Notice = 
         raise BadInput(f"{places.file}: {error}") from None
     document = inlined(document, places, folder, notice)
     plan = validated(document, Plan, places, folder=folder, tables=tables)
-    refuse_keys(plan)
+    refuse_keys(plan, in_texts=not old_run)
     return plan
 
 

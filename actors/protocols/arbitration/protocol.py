@@ -25,7 +25,7 @@ from peerjury.events.plan.audit import AuditSpec, evaluators
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
-from peerjury.events.schema import Event, Outcome
+from peerjury.events.schema import AnswerGiven, Event, Outcome
 from peerjury.projections.arbiters.rulings import differ
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.common.identity import is_same_model, spelling
@@ -96,6 +96,15 @@ def _forecasts(plan: Plan, cases: int, cells: int, tokens: int) -> list[Forecast
     return [Forecast(m.name, "arbitrate", calls, read, written) for m in plan.with_role("arbiter")]
 
 
+def _has_old_rulings(tables: Tables, name: str) -> bool:
+    """Tell whether release 0.2.0 began to rule on the very claims that the audit has now."""
+    rows = tables.read("answers", ["seq", "experiment"]).to_pylist()
+    first = min((row["seq"] for row in rows if row["experiment"] == name), default=0)
+    versions = [each["version"] for each in tables.openings if each["seq"] < first]
+    has_new_claims = any(row["seq"] > first and not row["experiment"] for row in rows)
+    return bool(versions) and versions[-1].startswith(("0.1.", "0.2.")) and not has_new_claims
+
+
 class Arbitration(EvaluationProtocol):
     """The cases are drawn from the panel's events alone, under the run's own rules."""
 
@@ -131,11 +140,16 @@ class Arbitration(EvaluationProtocol):
         if not self._cases:
             self._notices.append("Nothing is in dispute, so the arbiters have nothing to rule on.")
         self._outcomes: dict[str, Event] = {}
+        self._is_old = bool(audit) and _has_old_rulings(tables, self._spec.name)
+        self._old_rulings: dict[tuple[str, str | None, int], Event] = {}
+        """Release 0.2.0 read some claims differently, and so gave their cases other work ids."""
         self._rounds: dict[str, tuple[int, ArbitrationRound]] = {}
         self._touched = set(range(len(self._cases)))
 
     def fold(self, event: Event) -> None:
         ours = getattr(event, "experiment", None) == self._spec.name
+        if ours and self._is_old and isinstance(event, AnswerGiven):
+            self._old_rulings[event.model, event.question, event.round or 1] = event
         if ours and isinstance(event, Outcome) and event.work_id:
             self._outcomes[event.work_id] = event
             if event.work_id in self._rounds:
@@ -152,6 +166,10 @@ class Arbitration(EvaluationProtocol):
         rounds = dict.fromkeys(self._members, ArbitrationRound(1, case.cells))
         while rounds:
             works = [self._work(index, name, round_) for name, round_ in rounds.items()]
+            for work in works:
+                key = work.model, case.question, rounds[work.model].round
+                if key in self._old_rulings:
+                    self._outcomes.setdefault(work.id, self._old_rulings[key])
             if waiting := [work for work in works if work.id not in self._outcomes]:
                 return waiting
             for work in works:

@@ -45,7 +45,8 @@ def metadata_columns(
         if name not in sent and ((named and name in named.hidden) or is_slice(table, name, kind))
     ]
     if named:
-        _refuse_media(table, [name for name in further if name not in sent])
+        if not named.old_run:
+            _refuse_media(table, [name for name in further if name not in sent])
         _report_unused(table, [name for name in further if name not in (*sent, *hidden)], notice)
         _report_empty(table, [name for name in sent if name in named.shown], notice)
     return dict.fromkeys(sent, False) | dict.fromkeys(hidden, True)

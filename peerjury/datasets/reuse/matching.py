@@ -22,6 +22,7 @@ from peerjury.events.identity_keys import (
     question_key,
 )
 from peerjury.events.plan.plan import Plan
+from peerjury.events.redaction import MARKER_START
 from peerjury.events.schema import (
     AnswerGiven,
     AnswerId,
@@ -106,6 +107,8 @@ class QuestionList:
             return named[0]
         asked = described(asked)
         alike = self._by_text.get(asked_parts(asked).get("text"), ())
+        if MARKER_START in (asked.text or ""):  # The plan's table still has the secret.
+            alike = list(self.by_id.values())
         alike = [each for each in alike if not question_changes(asked, each, whole=whole)]
         # A text alone cannot choose among questions that differ in their context.
         return alike[0] if len(set(map(question_key, alike))) == 1 else None
