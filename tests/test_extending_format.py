@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from peerjury.datasets.importing import registry
-from peerjury.datasets.importing.registry import ImportFormat, Row
+from peerjury.datasets.readers import registry
+from peerjury.datasets.readers.registry import ImportFormat, Row
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.errors import BadInput
 from tests.support.datasets import answer_events, question_events

@@ -12,13 +12,13 @@ from pathlib import Path
 from peerjury.datasets.dataset import Dataset
 from peerjury.datasets.importing.ballots import Scale
 from peerjury.datasets.importing.batch import Batch
-from peerjury.datasets.importing.datasets import Known
 from peerjury.datasets.importing.exported import event_records
 from peerjury.datasets.importing.header import import_header
-from peerjury.datasets.importing.inputs import Input, UnknownTable, read_inputs, sources
-from peerjury.datasets.importing.mapping import resolved
-from peerjury.datasets.importing.questions import Questions
 from peerjury.datasets.importing.state import ImportState
+from peerjury.datasets.readers.datasets import Known
+from peerjury.datasets.readers.inputs import Input, UnknownTable, read_inputs, sources
+from peerjury.datasets.readers.mapping import resolved
+from peerjury.datasets.readers.questions import Questions
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.base import storable

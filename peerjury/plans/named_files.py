@@ -31,7 +31,7 @@ def table_events(
     file, mapping = file_and_map(table)
     named = named or plan.named_columns()
     # Reading tables loads Arrow, which most plans never need.
-    from peerjury.datasets.importing.datasets import read_dataset
+    from peerjury.datasets.readers.datasets import read_dataset
 
     if plan.tournament:
         dataset = read_dataset(plan.path_of(file), "questions", keeping(notice), mapping, named)

@@ -10,7 +10,7 @@ from peerjury.actors.driver import ProgressListener
 from peerjury.app.importing import import_files
 from peerjury.app.running import run_plan
 from peerjury.datasets.dataset import LeftOut
-from peerjury.datasets.importing.datasets import read_dataset
+from peerjury.datasets.readers.datasets import read_dataset
 from peerjury.datasets.reconcile import Match, reconcile
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.named_columns import NamedColumns

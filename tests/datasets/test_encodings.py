@@ -5,7 +5,7 @@ import re
 import pytest
 
 from peerjury.datasets.benchmarks import read_benchmarks
-from peerjury.datasets.importing.inputs import sources
+from peerjury.datasets.readers.inputs import sources
 from peerjury.datasets.tables.files import open_source, refuse
 from peerjury.events.errors import BadInput
 from peerjury.plans.loading import load_plan

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from peerjury.datasets.importing import ballots, columns
+from peerjury.datasets.importing import ballots
+from peerjury.datasets.readers import arrays
 from peerjury.datasets.tables import delimited
 from peerjury.events.schema import CallRecorded
 from peerjury.events.store.locks import DRIVER_LOCK, WRITER_LOCK, lock_folder
@@ -85,7 +86,7 @@ def test_chunks_do_not_show_in_the_log(tmp_path, monkeypatch):
     imported(tmp_path, table, "--scale", "1:10")
     for module, name in (
         (delimited, "CHUNK_ROWS"),
-        (columns, "CHUNK_ROWS"),
+        (arrays, "CHUNK_ROWS"),
         (ballots, "CHUNK_ROWS"),
     ):
         monkeypatch.setattr(module, name, 8)

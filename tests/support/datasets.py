@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from peerjury.datasets.importing.datasets import read_dataset
+from peerjury.datasets.readers.datasets import read_dataset
 from peerjury.events.base import unheard
 from peerjury.events.plan.named_columns import NamedColumns
 from peerjury.events.plan.table import UNMAPPED

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from peerjury.datasets.importing.chats import with_rest
-from peerjury.datasets.importing.registry import ImportFormat, Row, register
+from peerjury.datasets.readers.chats import with_rest
+from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.base import digest, storable

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from peerjury.datasets.formats.mt_bench import ERROR
-from peerjury.datasets.importing.chats import asked, failed, text_of
-from peerjury.datasets.importing.registry import ImportFormat, Row, register
+from peerjury.datasets.readers.chats import asked, failed, text_of
+from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.schema import Record

@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from peerjury.datasets.importing.chats import asked, criteria, ended, failed, replied, with_rest
-from peerjury.datasets.importing.options import any_of
-from peerjury.datasets.importing.registry import ImportFormat, Row, register
+from peerjury.datasets.readers.chats import asked, criteria, ended, failed, replied, with_rest
+from peerjury.datasets.readers.options import any_of
+from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables import files
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects, json_value

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from peerjury.datasets.columns import EARLIER
-from peerjury.datasets.importing.chats import failed, text_of
-from peerjury.datasets.importing.registry import ImportFormat, Row, register
+from peerjury.datasets.readers.chats import failed, text_of
+from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.schema import Record

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from peerjury.datasets.importing.chats import (
+from peerjury.datasets.readers.chats import (
     answer_cell,
     asked,
     ended,
@@ -11,8 +11,8 @@ from peerjury.datasets.importing.chats import (
     question_cells,
     with_rest,
 )
-from peerjury.datasets.importing.conversations import TOOL_COLUMNS
-from peerjury.datasets.importing.registry import ImportFormat, Row, register
+from peerjury.datasets.readers.conversations import TOOL_COLUMNS
+from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.base import digest, storable

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from peerjury.datasets.importing.answers import answer_key, failed_answer, is_new
 from peerjury.datasets.importing.batch import Batch
 from peerjury.datasets.importing.battles import lost_ballot
-from peerjury.datasets.importing.registry import ImportFormat, register
 from peerjury.datasets.importing.state import ImportState
+from peerjury.datasets.readers.answers import answer_key, failed_answer, is_new
+from peerjury.datasets.readers.registry import ImportFormat, register
 from peerjury.datasets.tables.cells import TEXT, as_text
 from peerjury.datasets.tables.files import Source, WarningHandler
 from peerjury.datasets.tables.rows import InputTable, tidy_name

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from peerjury.datasets.importing.chats import asked, criteria, ended, failed
-from peerjury.datasets.importing.registry import ImportFormat, Row, register
+from peerjury.datasets.readers.chats import asked, criteria, ended, failed
+from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.cells import as_text
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects

@@ -1,1 +1,1 @@
-"""Turning files made elsewhere into events."""
+"""Adding data sets to a run, for `peerjury import`."""

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from peerjury.datasets.columns import EXPORT_COLUMNS, PASS_COLUMNS, is_criterion
-from peerjury.datasets.importing import columns
-from peerjury.datasets.importing.answers import trial_numbers
-from peerjury.datasets.importing.columns import CHUNK_ROWS, groups, records
-from peerjury.datasets.importing.options import with_columns
+from peerjury.datasets.readers import arrays
+from peerjury.datasets.readers.answers import trial_numbers
+from peerjury.datasets.readers.arrays import CHUNK_ROWS, groups, records
+from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.tables.cells import CRITERION, TEXT
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import (
@@ -143,10 +143,10 @@ def score_columns(
     checked = {
         **named,
         "model": table.names("model", required=True),
-        "category": columns.own_category(table, named["question"]),
-        "mode": columns.modes(table),
+        "category": arrays.own_category(table, named["question"]),
+        "mode": arrays.modes(table),
         "role": roles,
-        **columns.rounds(table),
+        **arrays.rounds(table),
         "ballot": table.names(EXPORT_MARK if EXPORT_MARK in table else "ballot"),
         "trial": trial_numbers(table),
         "repeat": table.amounts("repeat", whole=True),
@@ -155,8 +155,8 @@ def score_columns(
         "position": table.amounts("position", least=1, whole=True),
         "reason": table.column("reason"),
         "flags": table.names("failure_categories"),
-        "masked": columns.truths(table, "masked"),
-        "anchor": columns.truths(table, "anchor"),
+        "masked": arrays.truths(table, "masked"),
+        "anchor": arrays.truths(table, "anchor"),
         "weights": _weights(table),
         **_criteria(table, scale, warn),
     }
@@ -276,7 +276,7 @@ class ScoredBallots:
         marks = list(records(self._some(_MARK_FIELDS, rows)))
         if "flags" in self._columns:
             for mark in marks:
-                if flags := columns.split_list(mark.pop("flags", "")):
+                if flags := arrays.split_list(mark.pop("flags", "")):
                     mark["flags"] = flags
         criteria = sorted(name for name in self._columns if name.startswith(CRITERION))
         for column, values in self._some(criteria, rows).items():

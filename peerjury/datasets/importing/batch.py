@@ -9,21 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.datasets.dataset import Dataset, LeftOut, answer_id
-from peerjury.datasets.importing import ballots, columns
-from peerjury.datasets.importing.answers import (
+from peerjury.datasets.importing import ballots
+from peerjury.datasets.importing.ballots import Scale, ScoredBallots
+from peerjury.datasets.importing.battles import battle_records
+from peerjury.datasets.importing.exported import event_records
+from peerjury.datasets.importing.header import ImportHeader
+from peerjury.datasets.importing.state import ImportState
+from peerjury.datasets.readers import arrays
+from peerjury.datasets.readers.answers import (
     REPEAT_AS_TRIAL,
     answer_records,
     claim_records,
     failed_answer,
     unscored_failures,
 )
-from peerjury.datasets.importing.ballots import Scale, ScoredBallots
-from peerjury.datasets.importing.battles import battle_records
-from peerjury.datasets.importing.datasets import table_dataset
-from peerjury.datasets.importing.exported import event_records
-from peerjury.datasets.importing.header import ImportHeader
-from peerjury.datasets.importing.inputs import Input
-from peerjury.datasets.importing.state import ImportState
+from peerjury.datasets.readers.datasets import table_dataset
+from peerjury.datasets.readers.inputs import Input
 from peerjury.datasets.tables.cells import CRITERION
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
@@ -77,7 +78,7 @@ class Batch:
             table.add_to(self, {**heading, "role": self._role or self._header.role})
             return Dataset(name)
         heading["rows"] = len(table)
-        if columns.truths(table, "simulated").true_count:
+        if arrays.truths(table, "simulated").true_count:
             heading["simulated"] = True
         if file.kind in ("events", "labels", "claims"):
             return Dataset(name, left_out=self._add_without_questions(heading, table, file.kind))
@@ -228,9 +229,7 @@ class Batch:
         known = {(key[0], key[1], key[-1]) for key in self.state.known.answered if key[-1]}
         known |= self.state.unanswered
         rows = (
-            columns.records(pairs | {"repeat": table.amounts("repeat", whole=True)})
-            if known
-            else ()
+            arrays.records(pairs | {"repeat": table.amounts("repeat", whole=True)}) if known else ()
         )
         return any(tuple(map(row.get, [*pairs, "repeat"])) in known for row in rows)
 
@@ -265,14 +264,14 @@ class Batch:
                 part.scores += [scores] if len(scores) else []
 
     def _roles(self, table: InputTable) -> pa.Array:
-        stated = columns.roles(table)
+        stated = arrays.roles(table)
         if self._role and set(stated.dictionary.to_pylist()) - {self._role}:
             self.warn(
                 f"{table.path} has a role column that differs from --role.",
                 f"Every row has the role {self._role}.",
             )
             stated = stated.take(pa.nulls(len(table), pa.int32()))
-        return columns.filled(stated, self._role or self._header.role)
+        return arrays.filled(stated, self._role or self._header.role)
 
     def _note_names(self, table: InputTable) -> None:
         """Point out near spellings, and collect the labs that columns such as `model_lab` give."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.datasets.importing import columns
-from peerjury.datasets.importing.answers import trial_numbers
 from peerjury.datasets.importing.reimports import EarlierRows
+from peerjury.datasets.readers import arrays
+from peerjury.datasets.readers.answers import trial_numbers
 from peerjury.datasets.tables.cells import TEXT
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, first, keyword
@@ -34,14 +34,14 @@ def battle_records(
         "question": questions,
         "judge": table.names("judge"),
         "role": roles,
-        "mode": columns.modes(table),
+        "mode": arrays.modes(table),
         "winner": _winners(table, one, other),
         "reason": table.column("reason"),
-        "category": columns.own_category(table, questions),
+        "category": arrays.own_category(table, questions),
         "one": one,
         "other": other,
         **{name: trial_numbers(table, name if name in table else "trial") for name in _TRIALS},
-        **columns.rounds(table),
+        **arrays.rounds(table),
     }
     alone = pc.equal(one, other)
     if alone.true_count:
@@ -55,7 +55,7 @@ def battle_records(
         warn(problem, "Such rows say nothing of any ranking, and are left out.")
         checked = {name: column.filter(pc.invert(alone)) for name, column in checked.items()}
     fresh = earlier.new_battles(table.path, checked, warn)
-    return map(_battle, columns.records(fresh, type="JudgmentCast"))
+    return map(_battle, arrays.records(fresh, type="JudgmentCast"))
 
 
 def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:

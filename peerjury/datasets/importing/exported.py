@@ -6,7 +6,7 @@ from typing import get_origin
 import orjson
 from pydantic import ValidationError
 
-from peerjury.datasets.importing.columns import records
+from peerjury.datasets.readers.arrays import records
 from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.schema import EVENT_TYPES, Record, to_record

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from peerjury.datasets.importing.columns import records
+from peerjury.datasets.readers.arrays import records
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.events.schema import Record
 

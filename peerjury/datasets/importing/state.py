@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from peerjury.datasets.importing.answers import answer_key
 from peerjury.datasets.importing.ballots import Judged, ballot_key
-from peerjury.datasets.importing.datasets import Known
 from peerjury.datasets.importing.reimports import EarlierRows
 from peerjury.datasets.importing.sheets import Samples
 from peerjury.datasets.importing.spellings import Spellings
+from peerjury.datasets.readers.answers import answer_key
+from peerjury.datasets.readers.datasets import Known
 from peerjury.datasets.tables.cells import CRITERION
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput

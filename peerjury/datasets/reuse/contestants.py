@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from peerjury.datasets.importing.runs import read_run
+from peerjury.datasets.readers.runs import read_run
 from peerjury.datasets.reuse.matching import (
     Matching,
     QuestionList,
@@ -174,7 +174,7 @@ def _read_source(
     place: Path | EventStore, mapping: ColumnMap, named: NamedColumns, notice: Notice
 ) -> AnswerSource:
     # Reading tables loads Arrow, which most plans never need.
-    from peerjury.datasets.importing.datasets import read_dataset
+    from peerjury.datasets.readers.datasets import read_dataset
 
     if not place.exists():
         raise BadInput(f"there is no table or run at {place}. Paths start from the plan's folder.")

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any, Literal, NamedTuple, Protocol
 
 from peerjury.datasets.columns import is_criterion
-from peerjury.datasets.importing.conversations import with_whole_questions
-from peerjury.datasets.importing.mapping import steps_of, with_paths, with_values
+from peerjury.datasets.readers.conversations import with_whole_questions
+from peerjury.datasets.readers.mapping import steps_of, with_paths, with_values
 from peerjury.datasets.tables.cells import column_name
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json, json_objects, object_chunks

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from peerjury.datasets.dataset import Dataset, LeftOut, Provenance, answer_id
-from peerjury.datasets.importing.answers import Answered, answer_records
-from peerjury.datasets.importing.inputs import read_plan_tables
-from peerjury.datasets.importing.mapping import resolved
-from peerjury.datasets.importing.metadata import metadata_columns
-from peerjury.datasets.importing.options import with_columns
-from peerjury.datasets.importing.questions import Questions
-from peerjury.datasets.importing.runs import read_earlier_run
+from peerjury.datasets.readers.answers import Answered, answer_records
+from peerjury.datasets.readers.inputs import read_plan_tables
+from peerjury.datasets.readers.mapping import resolved
+from peerjury.datasets.readers.metadata import metadata_columns
+from peerjury.datasets.readers.options import with_columns
+from peerjury.datasets.readers.questions import Questions
+from peerjury.datasets.readers.runs import read_earlier_run
 from peerjury.datasets.tables.files import open_source, refuse, telling
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed
 from peerjury.events.base import Notice, storable, unheard

@@ -4,15 +4,15 @@ import re
 from collections import Counter
 
 from peerjury.datasets.columns import KINDS
-from peerjury.datasets.importing.conversations import (
+from peerjury.datasets.readers.conversations import (
     CHAT_COLUMNS,
     TOOL_COLUMNS,
     with_whole_questions,
 )
-from peerjury.datasets.importing.headerless import is_worded, question_table
-from peerjury.datasets.importing.hints import hint
-from peerjury.datasets.importing.mapping import read_mapped, with_values
-from peerjury.datasets.importing.options import OPTION_COLUMNS, with_columns
+from peerjury.datasets.readers.headerless import is_worded, question_table
+from peerjury.datasets.readers.hints import hint
+from peerjury.datasets.readers.mapping import read_mapped, with_values
+from peerjury.datasets.readers.options import OPTION_COLUMNS, with_columns
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json
 from peerjury.datasets.tables.rows import InputTable, listed, read_sheet

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from peerjury.datasets.importing.options import with_columns
+from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.tables.cells import as_text, column_name
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json, json_objects

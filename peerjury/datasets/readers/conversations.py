@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from peerjury.datasets.importing.options import printed_list, with_columns, with_options
+from peerjury.datasets.readers.options import printed_list, with_columns, with_options
 from peerjury.datasets.tables.cells import as_text
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import Fact, Notice, storable

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.datasets.columns import EARLIER, TRACE
-from peerjury.datasets.importing.columns import records, roles, rounds, truths
-from peerjury.datasets.importing.conversations import listed_in
-from peerjury.datasets.importing.errors import is_exception, is_outage, stated_error
+from peerjury.datasets.readers.arrays import records, roles, rounds, truths
+from peerjury.datasets.readers.conversations import listed_in
+from peerjury.datasets.readers.errors import is_exception, is_outage, stated_error
 from peerjury.datasets.reconcile import same_answer
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peerjury.datasets.columns import EXPECTED, GUESSES, KINDS, RESULT_KINDS, SHEET_COLUMNS, TRACE
-from peerjury.datasets.importing.answers import check_errors
-from peerjury.datasets.importing.conversations import TOOL_COLUMNS, listed_in, with_whole_questions
-from peerjury.datasets.importing.hints import gold_beside_reply, hint
-from peerjury.datasets.importing.mapping import read_mapped
-from peerjury.datasets.importing.metadata import is_slice
-from peerjury.datasets.importing.options import OPTION_COLUMNS, with_columns, with_options
-from peerjury.datasets.importing.prompts import prompt_table, require_columns, require_rows
-from peerjury.datasets.importing.questions import can_be_numbered
-from peerjury.datasets.importing.registry import Part, format_of, formats
+from peerjury.datasets.readers.answers import check_errors
+from peerjury.datasets.readers.conversations import TOOL_COLUMNS, listed_in, with_whole_questions
+from peerjury.datasets.readers.hints import gold_beside_reply, hint
+from peerjury.datasets.readers.mapping import read_mapped
+from peerjury.datasets.readers.metadata import is_slice
+from peerjury.datasets.readers.options import OPTION_COLUMNS, with_columns, with_options
+from peerjury.datasets.readers.prompts import prompt_table, require_columns, require_rows
+from peerjury.datasets.readers.questions import can_be_numbered
+from peerjury.datasets.readers.registry import Part, format_of, formats
 from peerjury.datasets.tables.cells import as_text
 from peerjury.datasets.tables.files import Source, WarningHandler, open_source
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable

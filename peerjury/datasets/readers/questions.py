@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
 from peerjury.datasets.columns import FURTHER_COLUMNS, GUESSES, QUESTION_COLUMNS
-from peerjury.datasets.importing.metadata import further_fields, question_ids
-from peerjury.datasets.importing.options import with_columns
+from peerjury.datasets.readers.metadata import further_fields, question_ids
+from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.reconcile import Match, reconcile
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, listed

@@ -1,0 +1,1 @@
+"""Reading tables and earlier runs into data sets."""
