@@ -64,7 +64,9 @@ def test_import_reads_it(tmp_path):
     ]
     (asked,) = events(tmp_path / "run", "QuestionAsked")
     assert (asked["question"], asked["text"], asked["reference"]) == ("7", "1 + 1?", "2")
-    assert json.loads(events(tmp_path / "run", "AnswerGiven")[1]["text"]) == TRACE
+    (message,) = events(tmp_path / "run", "AnswerGiven")[1]["messages"]
+    call = message["parts"][0]["tool_call"]
+    assert (call["name"], json.loads(call["arguments"])) == ("add", {"a": 1})
     assert [(m["model"], m["score"]) for m in marks(tmp_path / "run")] == [("ash", 9), ("birch", 4)]
     assert imported(tmp_path, [SAMPLE], name="a.jsonl")["files"][0]["status"] == "already_imported"
 
@@ -74,7 +76,8 @@ def test_a_plan_reads_it(tmp_path):
     (asked,) = question_events(path)
     assert (asked.question, asked.text, asked.reference) == ("7", "1 + 1?", "2")
     again, ash, birch = answer_events(path)
-    assert (again, ash.text, json.loads(birch.text)) == (asked, "2", TRACE)
+    call = birch.messages[0].parts[0].tool_call
+    assert (again, ash.text, call.name, json.loads(call.arguments)) == (asked, "2", "add", {"a": 1})
 
 
 def test_an_archive_is_found_in_a_folder_and_not_taken_for_a_workbook(tmp_path):
