@@ -46,9 +46,9 @@ def unsendable(asked: QuestionAsked) -> str | None:
 
 
 def require_sendable(asked: QuestionAsked) -> None:
-    if held := unsendable(asked):
+    if media := unsendable(asked):
         raise BadInput(
-            f"The question {asked.question[:60]!r} has {held}, and only text can be sent to a "
+            f"The question {asked.question[:60]!r} has {media}, and only text can be sent to a "
             "contestant. Remove them, or give every contestant's answer in a table."
         )
 
