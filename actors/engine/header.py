@@ -67,7 +67,7 @@ class _Past(RunState):
     reused: set[str] = field(default_factory=set)
     """The functions whose files came with reused answers."""
     experiments: set[str] = field(default_factory=set)
-    """Those that the run's own plans have held."""
+    """Those that the run's own plans have named."""
     batches: dict[str, str] = field(default_factory=dict)
     """The model of each batch that has not ended."""
 
@@ -109,7 +109,7 @@ def header_for(
             f"{plan.kind}. Choose another --out."
         )
     given_up = _give_up(past, give_up)
-    past.replied.update(past.batches.values())  # Their replies are as good as bought.
+    past.replied.update(past.batches.values())  # Their replies are already paid for.
     if past.header:
         if problems := list(_problems(past, plan, own, rows)):
             remedy = "choose another --out" if experiment is None else "choose another --name"
@@ -165,10 +165,10 @@ def _recall(store: EventStore, experiment: str | None, rows: StoredRows) -> _Pas
         past.take(record)
         if kind in OPENINGS:
             past.reopened |= dict.fromkeys(record.get("reopened", ()), past.seq)
-            # A function that has only failed may be mended.
+            # A function that has only failed may be fixed.
             past.files = {m: f for m, f in past.files.items() if m in past.replied | past.reused}
-            if kind != "ExperimentStarted" and (held := record["plan"].get("arbitration")):
-                past.experiments.add(held["name"])
+            if kind != "ExperimentStarted" and (arbitration := record["plan"].get("arbitration")):
+                past.experiments.add(arbitration["name"])
         elif kind == "TableImported" or (kind == "AnswerGiven" and not record.get("experiment")):
             past.stop = None  # There is something new to judge.
         elif past.own and kind == "BatchIntended":

@@ -192,7 +192,8 @@ def _data_set_rows(source: Source) -> Iterator[Row]:
     for number, (line, sample) in enumerate(json_objects(source), 1):
         cells = {"question": sample.get("id", number)} | _question(sample)
         read = ["input", "target", "ideal", "id", "choices"]
-        read += ["metadata"] * ({*(sample.get("metadata") or ())} <= {"category"})
+        if {*(sample.get("metadata") or ())} <= {"category"}:
+            read.append("metadata")
         yield Row("questions", line, with_rest(cells, sample, *read))
 
 
