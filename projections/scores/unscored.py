@@ -214,10 +214,10 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
         return np.zeros(0, np.int64)
     known = known[known < len(scores.questions) * models]
     shape = len(scores.questions), models
-    has = sparse.csr_array((np.ones(len(known), np.bool_), np.divmod(known, models)), shape)
-    if has.nnz == shape[0] * models:
+    seen = sparse.csr_array((np.ones(len(known), np.bool_), np.divmod(known, models)), shape)
+    if seen.nnz == shape[0] * models:
         return np.zeros(0, np.int64)
-    has = has.astype(np.int32)
+    has = sparse.csr_array(seen.astype(np.int32))
     shared = (has.T @ has).toarray()
     own = shared.diagonal()
     pool = (shared >= _SAME_POOL * own) & (own > 0) & ~np.eye(models, dtype=np.bool_)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from peerjury.actors.protocols.work import work_id
 from peerjury.app import reviewing
 from peerjury.app.labelling.session import labelling
 from peerjury.events.errors import BadInput
@@ -196,6 +197,10 @@ def test_the_gate_fails_when_imported_trials_2_to_4_are_all_bad(tmp_path, kind, 
     plan = saved(tmp_path, json.dumps({"models": models, kind: section}), "plan.yaml")
     command("run", plan, "--out", tmp_path / "run", "--no-ray")
     assert {mark.get("trial", 0) for mark in marks(tmp_path / "run")} == {0, 1, 2, 3}
+    for given in events(tmp_path / "run", "AnswerGiven") if kind == "tournament" else ():
+        # The id of the call that it spares. A bare number there would be that of a turn.
+        spared = work_id("answer", given["model"], given["question"], trial=given.get("trial", 0))
+        assert given["work_id"] == spared
     found = gate_of([("run", open_tables(tmp_path / "run"))], "old", "new")
     assert (found.verdict == "fail") == fails
     assert "no score" not in str(found.warnings)

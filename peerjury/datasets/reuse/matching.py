@@ -323,9 +323,8 @@ class Matching:
             self._with_files.add((model, id(candidate.files)))
             origin = origin.model_copy(update={"files": candidate.files})
         # The id of the call that it spares, so that one piece of work has one outcome.
-        update: dict[str, object] = {
-            "work_id": digest("answer", model, question, *filter(None, [outcome.trial]))
-        }
+        trial = [{"trial": outcome.trial}] if outcome.trial else []
+        update: dict[str, object] = {"work_id": digest("answer", model, question, *trial)}
         update |= {"question": question, "model": model, "origin": origin, "role": None}
         if isinstance(outcome, WorkFailed):
             # A cap is kept for a model that can be asked under a higher one.
