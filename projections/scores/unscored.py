@@ -225,7 +225,7 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     others = (has @ sparse.csr_array(pool.astype(np.int32))).tocoo()
     usual = 2 * others.data > pool.sum(axis=0)[others.col]
     # A question with its usual number of models had another in this one's place.
-    size = has.sum(axis=1)
+    size: Codes = has.sum(axis=1)
     usual &= size[others.row] < np.ceil(has.T @ size / np.maximum(own, 1) - 0.5)[others.col]
     expected: Codes = others.row[usual] * np.int64(models) + others.col[usual]
     return np.setdiff1d(expected, known)
