@@ -202,7 +202,7 @@ def components(links: Mask, present: Mask) -> Codes:
     """Label each strongly connected set of models by its first member."""
     from scipy.sparse.csgraph import connected_components  # Slow to import.
 
-    _, label = connected_components(csr_array(links), connection="strong")
+    _, label = connected_components(links, connection="strong")
     _, first = np.unique(label, return_index=True)
     return np.where(present, first[label], NOBODY)
 
