@@ -16,7 +16,7 @@ class Caveat(str):
     """A warning that the log keeps, so that reports and gates repeat it."""
 
 
-class Doubt(Caveat):
+class BlockingCaveat(Caveat):
     """A caveat under which no gate passes: part of what was given went unjudged."""
 
 
@@ -34,5 +34,5 @@ def stored_warnings(heard: Iterable[str], folders: Iterable[Path]) -> tuple[Stor
         for prefix in reversed(prefixes):
             text = re.sub(rf"(?<!\S){re.escape(prefix)}", "", text)
         text = _LEADING_FOLDER.sub("", text)
-        kept[text] = StoredWarning(text=text, blocks=isinstance(caveat, Doubt))
+        kept[text] = StoredWarning(text=text, blocks=isinstance(caveat, BlockingCaveat))
     return tuple(kept.values())

@@ -22,7 +22,7 @@ from peerjury.datasets.readers.questions import Questions
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.base import storable
-from peerjury.events.caveats import Caveat, Doubt, stored_warnings
+from peerjury.events.caveats import BlockingCaveat, Caveat, stored_warnings
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import LogReader, has_log, uncollected
 from peerjury.events.plan.plan import Plan
@@ -92,7 +92,7 @@ def import_files(
 
     def warn(problem: str, handling: str) -> None:
         if (warning := _printable(f"{problem} {handling}".rstrip())) not in warnings:
-            kept = Doubt if isinstance(problem, Doubt) else Caveat
+            kept = BlockingCaveat if isinstance(problem, BlockingCaveat) else Caveat
             warnings.append(warning if handling == _NOTHING_ADDED else kept(warning))
 
     known = ImportState(Known(Questions(warn)))

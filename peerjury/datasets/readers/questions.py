@@ -16,7 +16,7 @@ from peerjury.datasets.reconcile import Match, reconcile
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, listed
 from peerjury.events.base import Notice
-from peerjury.events.caveats import Doubt
+from peerjury.events.caveats import BlockingCaveat
 from peerjury.events.schema import QuestionAsked, Record
 
 _ASKED = ("text", "messages", "turns", "system")
@@ -139,7 +139,7 @@ class Questions:
             f"{value[:60]!r}, but had {str(before)[:60]!r} before "
             f"({len(clashes):,} in all). Give different questions different ids."
         )
-        self._warn(Doubt(problem) if doubt else problem, "The earlier one was kept.")
+        self._warn(BlockingCaveat(problem) if doubt else problem, "The earlier one was kept.")
 
     def records(self, questions: Iterable[str]) -> Iterator[Record]:
         """Yield, once, a whole `QuestionAsked` for each that is new or has gained something."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from peerjury.datasets.dataset import Dataset, Provenance, answer_id
 from peerjury.events.base import Notice, digest, storable
-from peerjury.events.caveats import Doubt
+from peerjury.events.caveats import BlockingCaveat
 from peerjury.events.codec import stored_plan
 from peerjury.events.conversation import question_of
 from peerjury.events.cost import call_usd
@@ -39,7 +39,11 @@ def read_earlier_run(run: EventStore, mapping: ColumnMap, notice: Notice) -> Dat
     history = dataset.history
     for model in sorted(history.substituted.keys() & {each["model"] for each in dataset.answers}):
         served = history.substituted[model]
-        notice(Doubt(f"{run} holds answers of {model} that {served} gave. Ask for them again."))
+        notice(
+            BlockingCaveat(
+                f"{run} holds answers of {model} that {served} gave. Ask for them again."
+            )
+        )
     dataset = _renamed(dataset, mapping, run)
     if history.plan.audit:
         raise BadInput(f"{run} is an audit, whose reports are no answers. Remove it.")
