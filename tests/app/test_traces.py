@@ -232,3 +232,22 @@ def test_a_page_shows_the_tools_and_the_calls(tmp_path):
     command("report", folder, "--format", "html", "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert [each in page for each in ("refund({})", "Tool call 1", "Mull")] == [True, True, False]
+
+
+def test_a_chat_file_with_an_unknown_part_names_its_line_and_a_mapping(tmp_path):
+    odd = {"role": "assistant", "content": [{"widget": 1}]}
+    rows = [{"model": "m", "messages": said} for said in ([ASK, DONE], [ASK, odd, DONE])]
+    importing = ("import", saved(tmp_path, rows), "--out", tmp_path / "run")
+    refusal = command(*importing, status=2).stderr
+    assert "t.jsonl line 2" in refusal
+    command(*importing, *" ".join(refusal.split()).rpartition(" with ")[2].rstrip(".").split())
+    assert set(open_tables(tmp_path / "run").read("answers")["text"].to_pylist()) == {"Done."}
+
+
+def test_arena_hards_chats_without_their_ids_are_not_one_question(tmp_path):
+    with gzip.open(data("formats/arena-hard/answers-gpt-4-0613.jsonl.gz")) as file:
+        rows = [{key: row[key] for key in ("model", "messages")} for row in map(json.loads, file)]
+    import_files([Path(saved(tmp_path, rows))], tmp_path / "run")
+    answers = open_tables(tmp_path / "run").read("answers", ["question", "text"]).to_pylist()
+    assert len({row["question"] for row in answers}) == 500
+    assert answers[0]["text"] == rows[0]["messages"][-1]["content"]["answer"]

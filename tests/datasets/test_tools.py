@@ -86,13 +86,16 @@ def test_inspect_keeps_a_trace_without_its_input_or_thinking(tmp_path):
     call = {"role": "assistant", "content": "", "tool_calls": [{"function": "add"}]}
     reply = [{"type": "reasoning", "reasoning": "Hm."}, {"type": "text", "text": "attachment://a"}]
     chat = [*given, call, *said(("tool", "4"), ("assistant", reply))]
-    log = header() | {"samples": [sample(1, input=given, messages=chat, attachments={"a": "4."})]}
+    events = [{"event": "model", "model": m, "tools": [{"name": m}]} for m in ("add", "grader")]
+    traced = sample(1, input=given, messages=chat, attachments={"a": "4."}, events=events)
+    log = header() | {"samples": [traced]}
     imported(tmp_path, json.dumps(log), name="log.json")
     tables = open_tables(tmp_path / "run")
     (asked,), (answer,) = (tables.read(name).to_pylist() for name in ("questions", "answers"))
     assert question_of(asked).messages == read_chat(given).messages
     assert answer["text"] == "4."
     assert exchange(question_of(asked), answer).answer == (
+        "[Tools on offer]\nadd()\n\n"
         "[Assistant]\nTool call 1: add({})\n\n[Tool]\nResult of call 1, add:\n4\n\n[Assistant]\n4."
     )
 

@@ -16,11 +16,16 @@ from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.base import digest, storable
-from peerjury.events.messages.reading import Chat, read_answer, read_chat
+from peerjury.events.errors import BadInput
+from peerjury.events.messages.reading import Chat, UnknownShape, read_answer, read_chat
 from peerjury.events.schema import Record
 from peerjury.events.trimming import answer_fields
 
 _CHAT_KEYS = {"messages", "system", *TOOL_COLUMNS, "parallel_tool_calls", "id", "model", "metadata"}
+_ONLY_TEXT = (
+    "Or read only a question and the last reply, with --map question_text=messages.0.content "
+    "--map answer=messages.-1.content."
+)
 
 
 def _is_chat(source: Source, first: Record) -> bool:
@@ -33,7 +38,10 @@ def _is_chat(source: Source, first: Record) -> bool:
 def _chat_rows(source: Source) -> Iterator[Row]:
     """What follows the user's last turn is the named model's answer, or else the reference."""
     for line, record in json_objects(source):
-        messages, tools = read_chat(record)
+        try:
+            messages, tools = read_chat(record)
+        except UnknownShape as problem:
+            raise BadInput(f"{source.path} line {line}: {problem} {_ONLY_TEXT}") from None
         end = [at for at, message in enumerate(messages, 1) if message.role == "user"][-1]
         cells = question_cells(messages[:end])
         cells["question"] = record.get("id", digest(storable(cells["question_text"])))

@@ -13,9 +13,8 @@ from peerjury.events.trimming import answer_fields
 
 
 def text_of(content: Any) -> str:
-    """Return a reply's words. Arena-Hard and MT-Bench wrap them in an object, beside thinking."""
-    while isinstance(content, dict) and content.keys() & {"answer", "content"}:
-        content = content.get("answer", content.get("content"))
+    """Return a reply's words, given its content or an object that has them in `content`."""
+    content = content.get("content", content) if isinstance(content, dict) else content
     return read_chat([{"role": "assistant", "content": content}]).messages[0].text
 
 

@@ -16,6 +16,7 @@ from peerjury.datasets.tables.objects import is_json, json_objects, object_chunk
 from peerjury.datasets.tables.rows import InputTable, joined
 from peerjury.events.base import Notice, unheard
 from peerjury.events.errors import BadInput
+from peerjury.events.messages.reading import UnknownShape
 from peerjury.events.schema import Record
 
 _WHOLE_TABLE = {"question", "question_text", "text", "messages", "turns", "answer", "winner"}
@@ -77,6 +78,8 @@ class ImportFormat:
         try:
             for row in self.rows(source) if self.rows else ():
                 found[row.table].append((row.place, row.cells))
+        except UnknownShape as problem:
+            raise BadInput(f"{source.path}: {problem} Or name its columns with --map.") from None
         except BadInput:
             raise
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
