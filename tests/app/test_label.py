@@ -202,9 +202,12 @@ def test_an_item_has_the_whole_exchange_and_no_author(tmp_path):
         reference="At six.",
     )
     trace = {"model": "acme-7b", "messages": [{"role": "assistant", "content": "Six."}]}
-    texts = {"claude-3": "I am Claude, made by Anthropic.", "acme-7b": json.dumps(trace)}
-    texts["a"] = "I am a clerk."
+    texts = {"claude-3": "I am Claude, made by Anthropic.", "a": "I am a clerk."}
     answers = [AnswerGiven(question="q", model=model, text=text) for model, text in texts.items()]
+    # Upgraded traces, of a known shape and of an unknown one.
+    old = {"question": "q", "text": json.dumps(trace), "old_trace": True}
+    typed = AnswerGiven(**old, model="acme-7b", messages=(Message.of("assistant", "Six."),))
+    answers += typed, AnswerGiven(**old, model="acme-8b")
     plan = {"tournament": {"rubric": "Be fair.", "criteria": {"tone": "Polite"}}}
     write_log(tmp_path, [asked, *answers], plan=plan)
     with opened(tmp_path) as sitting:

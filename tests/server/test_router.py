@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import signal
@@ -337,6 +338,23 @@ def test_shadow_mode_reports_what_switching_would_gain_and_cost(tmp_path, run):
     assert "would raise the jury" in as_markdown(report_parts(report))
     with pytest.raises(BadInput, match="not a shadow trial"), served([run], plan, shadow=run):
         pass
+
+
+def test_a_shadow_sample_keeps_its_tools_and_calls(tmp_path, run, plan, first):
+    call = {"id": "call_9", "type": "function", "function": {"name": "book", "arguments": "{}"}}
+    reply = {"role": "assistant", "content": None, "tool_calls": [call]}
+    body = {"model": "one", "choices": [{"message": reply, "finish_reason": "tool_calls"}]}
+    first.script = 200, [], [json.dumps(body).encode()]
+    plan["models"].append(simulated("juror", 6))
+    plan["routing"] = {"shadow": {"incumbent": "second", "sample": 1}}
+    said = [*HELLO, reply, {"role": "tool", "tool_call_id": "call_9", "content": "Full."}]
+    with served([run], plan, shadow=tmp_path) as url:
+        ask(client_of(url), messages=said, tools=[{"type": "function", "function": {"name": "go"}}])
+    prompts = [each.text for each in exact_prompts(tmp_path) if each.model == "juror"]
+    assert sorted(each.count("Tool call 1: book({})") for each in prompts) == [1, 2]
+    for prompt in prompts:
+        assert "[Tools on offer]\ngo()" in prompt and "Result of call 1, book:\nFull." in prompt
+        assert "call_9" not in prompt
 
 
 def test_a_failure_in_the_shadow_is_counted_unheard_and_never_scored(tmp_path, run, plan, first):

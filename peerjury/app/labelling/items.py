@@ -1,12 +1,13 @@
 """What a labeller is shown of an item: all that a judge had, and nothing of who wrote it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.actors.protocols.masking import mask
+from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.steps import evidence_text
 from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
 from peerjury.events.plan.models import IMPORTED, ModelSpec
@@ -15,6 +16,7 @@ from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.predictors import written_answers
 
+_TRACED_MODEL = re.compile(r'"model"\s*:\s*"(?:[^"\\]|\\.)*"')
 _SHORTEST_NAME = 3
 """Masking a model called `a` would spoil "I am a…", and so point at it."""
 _AUDIT_RUBRIC = "Are these figures about the model that was named, correct, and well sourced?"
@@ -70,7 +72,9 @@ def _shown(answer: Record) -> Record:
         rated = [f"Model rated: {answer['cited']}"] if answer["cited"] else []
         return {"text": "\n".join([*rated, *map(_claim, answer["claims"])])}
     # The old layout of traces shows every key of a message, even its author's name.
-    return answer | {"old_trace": False} if answer["messages"] else answer
+    if answer["old_trace"] and not answer["messages"]:  # Its shape is not known.
+        return answer | {"text": _TRACED_MODEL.sub(f'"model": "{MASK}"', answer["text"])}
+    return answer | {"old_trace": False}
 
 
 def _claim(claim: Record) -> str:
