@@ -1,10 +1,19 @@
 """Every tool's shape of one chat gives judges the same transcript, and no other shape gets in."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peerjury.events.messages.reading import UnknownShape, is_chat, read_chat
+from peerjury.events.messages.reading import (
+    UnknownShape,
+    chat_json,
+    holds_answer,
+    is_chat,
+    read_answer,
+    read_chat,
+)
 from peerjury.events.messages.transcript import transcript
 
 ASKED, ARGUMENTS, REFUSED = "Cancel order 41.", {"order": 41}, "Already shipped."
@@ -183,7 +192,7 @@ def test_other_json_is_no_chat(value):
 
 KEYS = """role from type content parts text value tool_calls function_call function name arguments
 tools messages system lc kwargs id data source image_url functionCall functionResponse output error
-images additional_kwargs functionDeclarations"""
+images additional_kwargs functionDeclarations choices message attachment tool_result answer"""
 WORDS = """user assistant tool function_call function_call_output text tool_use tool_result image
 reasoning data:image/png;base64,AA [1] \ud800"""
 JSON = st.recursive(
@@ -198,15 +207,22 @@ ROLES = st.sampled_from(["user", "assistant", "tool", "function_call"])
 MESSAGES = st.lists(st.fixed_dictionaries({"role": ROLES, "content": JSON, "tool_calls": JSON}))
 
 
+def tool_parts(chat):
+    parts = (part for message in chat.messages for part in message.parts)
+    return [part for part in parts if part.tool_call or part.tool_result]
+
+
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(JSON | MESSAGES)
 def test_any_json_gives_messages_or_a_refusal(value):
-    is_chat(value)
     try:
-        chat = read_chat(value)
+        chat = read_answer(value) if holds_answer(value) else read_chat(value)
     except UnknownShape as refusal:
         assert "Write" in str(refusal)
         return
     transcript(*chat).encode()
+    # An export reads back with every call and result.
+    again = read_chat(json.loads(chat_json(*chat)))
+    assert tool_parts(again) == tool_parts(chat)
     for part in (part for message in chat.messages for part in message.parts):
         assert len(part.model_dump(exclude_none=True)) == 1
