@@ -1,6 +1,5 @@
 """The rows of a plan's table, compared with those that the run's log has stored."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -104,10 +103,8 @@ class StoredRows:
         changed = set(found.differing)
         if after["type"] == before["type"] == "AnswerGiven" and same_answer(before, after):
             changed -= {*ANSWER_CONTENT, "old_trace"}
-        if any(
-            cell.get("hidden") and cell not in before.get("metadata", ())
-            for cell in after.get("metadata", ())
-        ):
+        hidden = (cell for cell in after.get("metadata", ()) if cell.get("hidden"))
+        if any(cell not in before.get("metadata", ()) for cell in hidden):
             self._without_slices[before["question"]] = None
         # An earlier release read fewer columns of the very same file, and its runs must resume.
         gained = changed.intersection(found.added) - {"category"}
@@ -174,11 +171,13 @@ def _misread(before: Record, after: Record, changed: set[str]) -> str | None:
         return "cause of the error" if own else None
     if (before["type"], after["type"]) == ("AnswerGiven", "WorkFailed"):
         return "error" if after["reason"] in ("error", "exception") else None
-    ending = f'"content": {json.dumps(after.get("text"), ensure_ascii=False)}}}]'
+    said = as_read_today(before)
     if (
-        "text" in changed
-        and changed <= {"text", "latency_s"}
-        and before.get("text", "").endswith(ending)
+        after["type"] == "AnswerGiven"
+        and changed <= {"text", "latency_s", "messages", "old_trace"}
+        and "messages" in said
+        and "messages" not in after
+        and said["text"] == after["text"]
     ):
         return "start of the answer"  # A solver's examples were taken for part of it.
     return None
