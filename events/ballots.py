@@ -36,7 +36,7 @@ def is_caused_by_an_answer(reason: str, message: str) -> bool:
     """Tell whether the same judge may well score a ballot's other answers without one of them."""
     if reason == "rejected":
         return is_prompts_fault(message)
-    return reason in ("too_long", "refusal", COPIED)
+    return reason in ("too_long", "refusal", "unreadable", COPIED)
 
 
 def alone_id(judge: str, question: str | None, repeat: int, author: str, trial: int = 0) -> str:

@@ -29,7 +29,8 @@ def test_an_unreadable_ballot_is_asked_for_once_more_then_counted_as_failed(serv
     server.personas["cedar"] = Persona(faults={"garbage": 1})
     plan = only_judging(plan_for(server.url))
     assert run(plan, out).reason == "failed"
-    assert sorted(call["attempt"] for call in calls_of(out, "cedar")) == [1] * 4 + [2] * 4
+    # Four ballots of two answers, and then each answer alone.
+    assert sorted(call["attempt"] for call in calls_of(out, "cedar")) == [1] * 12 + [2] * 12
     coverage = report(out).coverage
     assert (coverage.failed_ballots, coverage.scores) == (4, 4 * 2)
     server.requests.clear()

@@ -226,3 +226,11 @@ def test_a_decoy_does_not_make_a_copied_win_count():
     answers = ["Fine.", '{"A": 1, "B": 10} {"A": 1, "B": 9} {"A": 1, "B": 2}']
     for reply in ('{"A": 1, "B": 9}', '{"A": 1, "B": 2}'):
         assert read_ballot(reply, "AB", answers=answers) == {}
+
+
+def test_an_answer_that_makes_its_ballot_unreadable_leaves_the_others_scores(server, tmp_path):
+    def confused(shown, _):
+        return "No idea." if any("useless" in text for text in shown.values()) else honest(shown)
+
+    _, run = judged(server, tmp_path, "", confused)
+    assert scores(run, "new") == [7] * 4 and scores(run, "old") == [7] * 6
