@@ -183,5 +183,5 @@ def _merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
 
 
 def broken_off(reason: str, usage: Usage | None) -> Fault:
-    """A model started and did not finish. Its text is discarded; its tokens are still owed."""
+    """A model started and did not finish. Its text is discarded; its tokens are still billed."""
     return Fault("server", f"The reply ended with {reason!r}.", maybe_billed=usage is None)

@@ -109,8 +109,13 @@ def _blank(cell: Cell) -> bool:
 
 def _empty(part: Part) -> bool:
     match part:
-        case Table(rows=held) | Bullets(items=held) | Fold(parts=held) | Section(parts=held):
-            return not held
+        case (
+            Table(rows=content)
+            | Bullets(items=content)
+            | Fold(parts=content)
+            | Section(parts=content)
+        ):
+            return not content
     return False
 
 

@@ -157,7 +157,7 @@ def _absences(tables: Tables, matrix: ClaimMatrix, rules: Rules) -> Iterator[str
         if given[model.name] < len(matrix.targets) and model.name not in rules.exclude.judges
     ]
     if short:
-        yield f"Some reports failed or are still owed: {', '.join(short)}."
+        yield f"Some reports failed or are still pending: {', '.join(short)}."
 
 
 def _open_race(ranking: Sequence[Placing]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""How much the winner owes to the weights. The matrix is taken as given."""
+"""How much the winner depends on the weights. The matrix is taken as given."""
 
 import math
 from collections.abc import Iterator, Mapping

@@ -39,20 +39,20 @@ def name_bias(scores: Scores, span: float) -> tuple[list[ModelEffect], Estimate]
     change, question, model = (after - before)[both], ratings.question[both], ratings.subject[both]
     inside = (scores.scale[0] < marks.score) & (marks.score < scores.scale[1])
     room = means(marks.model, inside * 1.0, models)
-    change -= _held_by_the_ends(means(model, change, models), room)[model]
+    change -= _ceiling_effect(means(model, change, models), room)[model]
     found, shift = _beside_the_rest(change, question, model, models)
     return tested(ModelEffect, raw, found, span, scores.models), shift
 
 
-def _held_by_the_ends(change: Floats, room: Floats) -> Floats:
+def _ceiling_effect(change: Floats, room: Floats) -> Floats:
     """Return what a shift common to all would do to each model, beyond the usual.
 
     Scores at an end of the scale do not move with it, so a model with many would seem singled out.
     """
     if np.isnan(change).all() or not np.nanmean(room) > 0:
         return np.zeros(len(change))
-    held: Floats = np.nanmedian(change) * (room / np.nanmean(room) - 1)
-    return held
+    effect: Floats = np.nanmedian(change) * (room / np.nanmean(room) - 1)
+    return effect
 
 
 def _beside_the_rest(

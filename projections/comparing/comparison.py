@@ -1,4 +1,4 @@
-"""Runs side by side: what held, and what changed by more than the noise."""
+"""Runs side by side: what stayed the same, and what changed by more than the noise."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace

@@ -74,15 +74,15 @@ def agreement_report(panel: Panel, wins: Codes | Floats | None = None) -> Agreem
     """`wins` holds how often each model beat each other, and gives the cycles."""
     scores, peers = panel.scores, panel.peer_ratings
     votes = panel.votes[~panel.votes.own]
-    sitting = compact(paired(peers.question, peers.judge, len(scores.judges)))[1].astype(np.intp)
-    beside = sums(sitting)[sitting] > 1
+    block = compact(paired(peers.question, peers.judge, len(scores.judges)))[1].astype(np.intp)
+    beside = sums(block)[block] > 1
     alpha_flags, flags = _flag_agreement(panel)
     pairs, found = _pairs(panel, peers if len(peers) else votes, signed=not len(peers))
     circles, triples = ([], 0) if wins is None else cycles(scores, np.asarray(wins, np.float64))
     return Agreement(
         alpha=figure(interval_alpha(peers.item, peers.value)),
         alpha_within_questions=figure(
-            interval_alpha(peers.item[beside], centred(peers.value, sitting)[beside])
+            interval_alpha(peers.item[beside], centred(peers.value, block)[beside])
         ),
         alpha_battles=figure(_mirrored_alpha(votes)),
         alpha_flags=alpha_flags,

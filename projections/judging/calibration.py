@@ -28,20 +28,20 @@ _SETTLED = 0.0005
 
 @dataclass(frozen=True)
 class Calibration:
-    """Rows line up with the ratings. Each is set beside the neutral ratings of its sitting.
+    """Rows line up with the ratings. Each is set beside the neutral ratings of its block.
 
-    A sitting is one judge on one question, so a lenient mood or an easy question cancels out.
+    A block is one judge on one question, so a lenient mood or an easy question cancels out.
     """
 
     scale: Floats
     """For each judge, its points for one point of the panel's; NaN where nothing tells."""
     scale_variance: Floats
     standing: Floats
-    """How far above the sitting the other judges put this answer."""
+    """How far above the block the other judges put this answer."""
     surplus: Floats
     """How much more than `scale × standing` the judge gave; NaN where nothing compares."""
     kept: Floats
-    """For each judge, the share of a neutral score's lean that its sitting's mean leaves."""
+    """For each judge, the share of a neutral score's lean that its block's mean leaves."""
     refined: Floats
     """How much of the surplus rests on the other judges' scales and on the scale's ends."""
     pass_or_fail: bool = False
@@ -68,25 +68,25 @@ def _step(ratings: Opinions) -> float:
     return float(values.max() - values.min() > 1 and (values == values.round()).all())
 
 
-def sittings(ratings: Opinions, judges: int) -> Codes:
-    sitting = compact(paired(ratings.question, ratings.judge, judges))[1].astype(np.intp)
+def blocks(ratings: Opinions, judges: int) -> Codes:
+    block = compact(paired(ratings.question, ratings.judge, judges))[1].astype(np.intp)
     # A judge that scores one answer to a question is compared across questions instead.
-    alone = sums(sitting)[sitting] == 1
-    sitting[alone] = sitting.max(initial=0) + 1 + ratings.judge[alone]
-    return sitting
+    alone = sums(block)[block] == 1
+    block[alone] = block.max(initial=0) + 1 + ratings.judge[alone]
+    return block
 
 
 def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats, ends: Scale) -> Calibration:
     """Learn from the `neutral` ratings alone. No judge is part of its own reference."""
     judges, values = len(leniency), ratings.value
-    sitting = sittings(ratings, judges)
+    block = blocks(ratings, judges)
     at_end = np.flatnonzero((values == ends.low) | (values == ends.high))
     # Where most scores are at the ends, the scale is a pass or a fail, and has no beyond.
     pass_or_fail = len(at_end) >= _MOST_AT_ENDS * len(values)
     cut = _FEW_AT_ENDS * len(values) < len(at_end) and not pass_or_fail
 
     scale = np.ones(judges)
-    first = fit = _compare(ratings, values, neutral, sitting, leniency, scale)
+    first = fit = _compare(ratings, values, neutral, block, leniency, scale)
     judge, item = ratings.judge[neutral], ratings.item[neutral]
     for done in range(np.clip(_WORK // len(values), 2, _MOST_ROUNDS) if cut else 1):
         known = fit.scale[~np.isnan(fit.scale)]
@@ -97,7 +97,7 @@ def calibrate(ratings: Opinions, neutral: Mask, leniency: Floats, ends: Scale) -
         if not done or len(known) > 3:  # Three judges' scales would chase each other for ever.
             scale = np.nan_to_num(fit.scale / known.mean(), nan=1)
         leniency = offsets(values[neutral], judge, judges, item, scale[judge])
-        last, fit = fit, _compare(ratings, values, neutral, sitting, leniency, scale)
+        last, fit = fit, _compare(ratings, values, neutral, block, leniency, scale)
         if not (np.abs(fit.surplus - last.surplus) > _SETTLED * (ends.high - ends.low)).any():
             break
     refined = np.nan_to_num(fit.surplus - first.surplus)
@@ -129,7 +129,7 @@ def _beyond(
 
 
 def _compare(
-    ratings: Opinions, values: Floats, neutral: Mask, sitting: Codes, offset: Floats, scale: Floats
+    ratings: Opinions, values: Floats, neutral: Mask, block: Codes, offset: Floats, scale: Floats
 ) -> Calibration:
     judge, item, judges = ratings.judge, ratings.item, len(scale)
     loading = scale[judge] * neutral
@@ -141,11 +141,11 @@ def _compare(
     del loading, said, mass
 
     base = (neutral & seen).astype(np.float64)
-    size = sums(sitting, base)
+    size = sums(block, base)
     divisor = np.maximum(size, 1)
-    standing = reference - (sums(sitting, reference * base) / divisor)[sitting]
-    given = values - (sums(sitting, values * base) / divisor)[sitting]
-    freedom = base * (1 - 1 / divisor)[sitting]
+    standing = reference - (sums(block, reference * base) / divisor)[block]
+    given = values - (sums(block, values * base) / divisor)[block]
+    freedom = base * (1 - 1 / divisor)[block]
     xx, xy, yy = (
         sums(judge, base * a * b, judges)
         for a, b in ((standing, standing), (standing, given), (given, given))
@@ -162,6 +162,6 @@ def _compare(
     variance = (scatter * xx + prior**2 * _SCALE_VARIANCE) / (signal + prior) ** 2
 
     surplus = given - slope[judge] * standing
-    surplus[~seen | (size[sitting] - base < 1)] = np.nan
+    surplus[~seen | (size[block] - base < 1)] = np.nan
     known, kept = np.where(xx > 1e-9, slope, np.nan), ratio(count, sums(judge, base, judges))
     return Calibration(known, variance, standing, surplus, kept, np.zeros(0))

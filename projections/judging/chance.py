@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerjury.projections.judging.calibration import sittings
+from peerjury.projections.judging.calibration import blocks
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.findings import bounded, first_of
 from peerjury.projections.scores.coded import Codes, Floats
@@ -25,7 +25,7 @@ def at_chance(panel: Panel) -> tuple[list[int], Means]:
     judges, ratings = len(panel.scores.judges), panel.ratings
     if len(ratings):
         rows = ~ratings.own & ~np.isnan(panel.calibration.surplus)
-        given = centred(ratings.value[rows], sittings(ratings, judges)[rows])
+        given = centred(ratings.value[rows], blocks(ratings, judges)[rows])
         judge, question = ratings.judge[rows], ratings.question[rows]
         found = _correlations(judge, question, given, panel.calibration.standing[rows], judges)
     else:

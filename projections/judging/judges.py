@@ -54,8 +54,8 @@ def judges_report(panel: Panel, weights: Floats) -> list[Judge]:
     scored, fought, lost = (counts(rows.judge[rows.panel], len(names)) for rows in every)
     given = scored + fought
     shown = pc.list_value_length(failures["subjects"]).to_numpy()
-    owed = np.maximum(shown, 1) if len(scores.marks) else None
-    lost += sums(codes(failures["model"], names), owed, len(names))
+    expected = np.maximum(shown, 1) if len(scores.marks) else None
+    lost += sums(codes(failures["model"], names), expected, len(names))
 
     marks, peers = panel.marks[~panel.marks.own], panel.peer_ratings
     generosity = means(marks.judge, marks.score, len(names))

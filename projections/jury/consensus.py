@@ -94,7 +94,7 @@ def consensus(pairs: Agreements) -> float | None:
 def theories(
     opinions: Sequence[Opinion], pairs: Agreements, scale: Scale, threshold: float
 ) -> tuple[Theory, ...]:
-    """Group the jurors who find fault, joining any two who agree. The most held theory is first.
+    """Group the jurors who find fault, joining any two who agree. The commonest theory is first.
 
     Where reasons cannot be compared, jurors share a theory if they cite the same categories.
     """

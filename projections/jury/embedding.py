@@ -89,9 +89,9 @@ def _from_hub() -> tuple[Path, Path]:
     import huggingface_hub as hub
 
     def fetched(name: str) -> Path:
-        held = hub.try_to_load_from_cache(MODEL, name, revision=REVISION)
-        if isinstance(held, str):
-            return Path(held)
+        cached = hub.try_to_load_from_cache(MODEL, name, revision=REVISION)
+        if isinstance(cached, str):
+            return Path(cached)
         # A download tries for a long time before it gives up; this asks once.
         url = hub.hf_hub_url(MODEL, name, revision=REVISION)
         hub.get_hf_file_metadata(url, token=False, timeout=_PATIENCE_S)

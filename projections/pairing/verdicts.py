@@ -106,8 +106,8 @@ def part_tests(parts: Sequence[Part]) -> list[GateTest]:
     fell = surely_below([part.seen for part in parts], [part.margin for part in parts])
     found = []
     for part, failed in zip(parts, fell, strict=True):
-        held = all(overall(each, part.margin)[0] == "pass" for each in (part.seen, part.worst))
-        found.append(GateTest.of(part, "fail" if failed else "pass" if held else "inconclusive"))
+        passed = all(overall(each, part.margin)[0] == "pass" for each in (part.seen, part.worst))
+        found.append(GateTest.of(part, "fail" if failed else "pass" if passed else "inconclusive"))
     return found
 
 

@@ -82,12 +82,12 @@ def dissents(counted: WeightedScores, winner: int, by: Figure) -> list[Dissent]:
 
 def _score_leads(counted: WeightedScores, winner: int) -> tuple[Codes, Codes, Codes, Floats]:
     marks = counted.fresh
-    sitting = np.cumsum(marks.sitting_starts())
-    own, size = marks.model == winner, int(sitting.max(initial=0)) + 1
-    count = np.bincount(sitting[own], minlength=size)
-    total = np.bincount(sitting[own], marks.score[own], size)
-    beside = ~own & (count[sitting] > 0)
-    rivals, at = marks[beside], sitting[beside]
+    block = np.cumsum(marks.block_starts())
+    own, size = marks.model == winner, int(block.max(initial=0)) + 1
+    count = np.bincount(block[own], minlength=size)
+    total = np.bincount(block[own], marks.score[own], size)
+    beside = ~own & (count[block] > 0)
+    rivals, at = marks[beside], block[beside]
     return rivals.question, rivals.judge, rivals.model, rivals.score - total[at] / count[at]
 
 

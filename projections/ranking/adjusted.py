@@ -20,10 +20,10 @@ _FIXED = 1e4
 def score_groups(counted: WeightedScores) -> Codes:
     """Group the models that met: one judge scored both on one question."""
     marks, models = counted.marks, counted.models
-    sitting = marks.sitting_starts()
-    starts = np.flatnonzero(sitting)
+    block = marks.block_starts()
+    starts = np.flatnonzero(block)
     met = np.zeros((models, models), np.bool_)
-    met[marks.model[starts][np.cumsum(sitting) - 1], marks.model] = True
+    met[marks.model[starts][np.cumsum(block) - 1], marks.model] = True
     return linked(met)
 
 

@@ -67,8 +67,8 @@ def judge_scales(
 
     table, even = effects + misfit, np.ones(len(judges))
     starts = marks.ballots[0]
-    sittings = compact(paired(marks.question[starts], judge[starts], len(judges)))[0]
-    free = sums(sittings % len(judges)) >= _FEWEST_QUESTIONS
+    blocks = compact(paired(marks.question[starts], judge[starts], len(judges)))[0]
+    free = sums(blocks % len(judges)) >= _FEWEST_QUESTIONS
     spread = _spreads(cell, marks.score, count)
     prior = np.where(free, 1, 1e9) * noise / _SLOPE_VARIANCE
     plain = _misfit(table, count, even, effects) / noise

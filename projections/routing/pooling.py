@@ -52,7 +52,7 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
 
     A judge has a separate leniency in each run, so models are compared only through judges who
     scored both, or through a chain of such comparisons. A question that runs share is still one
-    question, so repeating it buys less certainty than a new one.
+    question, so repeating it adds less certainty than a new one.
     """
     parts = [_without(fitted(run.tables).counted, run.outdated) for run in runs]
     latest = parts[-1].scores

@@ -83,7 +83,7 @@ class Marks(Rows):
         starts = np.flatnonzero(np.diff(self.ballot, prepend=-1))
         return starts, np.diff(starts, append=len(self))
 
-    def sitting_starts(self) -> Mask:
+    def block_starts(self) -> Mask:
         """Tell which rows are a judge's first on a question."""
         changes = np.diff(self.question, prepend=-2) | np.diff(self.judge, prepend=-2)
         return changes.astype(np.bool_)

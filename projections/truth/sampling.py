@@ -19,7 +19,7 @@ Strata = dict[tuple[int, ...], Codes]
 
 
 def strata_of(counted: WeightedScores, answers: Codes, *, pairs: bool) -> Strata:
-    """Return what could be labelled among `answers`: the sorted keys of those judged and held."""
+    """Return what could be labelled among `answers`: the sorted keys of those judged and stored."""
     models = counted.models
     if pairs and len(counted.battles):
         ends = sides(np.unique(pair_keys(counted.battles, counted.scores)[0]), models)
@@ -73,11 +73,11 @@ def _shares(
     models: int,
     chance: np.random.Generator,
 ) -> Counter[tuple[int, ...]]:
-    seat, shift = chance.permutation(models), chance.integers(models)
+    slot, shift = chance.permutation(models), chance.integers(models)
 
     def turns(key: tuple[int, ...]) -> Iterable[tuple[float, tuple[int, ...]]]:
-        # Pairs whose seats have one sum share no model, so a part of a round is balanced too.
-        phase = ((seat[list(key)].sum() + shift) % models + chance.random()) / models
+        # Pairs whose slots have one sum share no model, so a part of a round is balanced too.
+        phase = ((slot[list(key)].sum() + shift) % models + chance.random()) / models
         whole, pace = len(strata[key]), len(strata[key]) if len(key) == 2 else 1
         return (((turn + phase) / pace, key) for turn in range(whole - len(left[key]), whole))
 

@@ -88,11 +88,11 @@ def located(text: str, *, after_a: bool = True) -> tuple[str | None, str]:
 def _boxes(text: str) -> str:
     """Boxes side by side are one list."""
     *earlier, last = _BOXED.finditer(text)
-    held = [last[1]]
+    parts = [last[1]]
     while earlier and _BETWEEN_BOXES.fullmatch(text, earlier[-1].end(), last.start()):
         last = earlier.pop()
-        held.insert(0, last[1])
-    return " ".join(", ".join(dict.fromkeys(held)).split())
+        parts.insert(0, last[1])
+    return " ".join(", ".join(dict.fromkeys(parts)).split())
 
 
 def regular(text: str) -> str:

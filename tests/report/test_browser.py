@@ -13,8 +13,10 @@ expect = pytest.importorskip("playwright.sync_api").expect
 PHONE = {"viewport": {"width": 375, "height": 700}}
 UNDRAWN = """[...document.querySelectorAll('[data-chart]')]
     .filter((holder) => holder.checkVisibility() && !holder.querySelector('svg')).length"""
-UNFOLD = "document.querySelectorAll('details:not(.dossier *)').forEach((fold) => fold.open = true)"
-SHOWN = ".dossier:not([hidden])"
+UNFOLD = (
+    "document.querySelectorAll('details:not(.question-view *)').forEach((fold) => fold.open = true)"
+)
+SHOWN = ".question-view:not([hidden])"
 
 
 def until(page, condition):
@@ -45,7 +47,7 @@ def test_every_link_leads_to_something(made, visit, kind):
             if (!query) return !document.getElementById(id);
             if (/^event=\\d*[1-9]$/.test(query)) return false;  // A tenth of them will do.
             setFilters(Object.fromEntries(new URLSearchParams(query)));
-            return !document.querySelector('.dossier:not([hidden])');
+            return !document.querySelector('.question-view:not([hidden])');
         });
     }""")
     assert dead == []

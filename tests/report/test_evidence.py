@@ -30,7 +30,7 @@ from tests.support.runs import ballot, file_of, report_of
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
-SHOWN = ".dossier:not([hidden])"
+SHOWN = ".question-view:not([hidden])"
 BALLOTS = f"{SHOWN} > .fold:not([hidden]) > .ballots > li:not([hidden])"
 CHAT = [{"role": "assistant", "content": 'Open "C:\\temp" and\nwait.'}]
 MARKDOWN = """# Plan
@@ -211,8 +211,8 @@ def test_the_server_finds_what_the_page_finds(made, visit, kind):
     found = page.evaluate(
         """(searches) => searches.map((search) => {
             const { holds } = seeker(search, specOf(document.getElementById('evidence')).alike);
-            const all = [...document.querySelectorAll('.dossier')];
-            return tally(all.map((one) => filterDossier(one, search, holds)).filter(Boolean));
+            const all = [...document.querySelectorAll('.question-view')];
+            return tally(all.map((one) => filterCard(one, search, holds)).filter(Boolean));
         })""",
         searches,
     )
@@ -307,7 +307,7 @@ def test_a_persons_decision_stands_and_is_never_called_not_counted(tmp_path, vis
     expect(page.locator(".standing")).to_have_text(
         ["replaced by the decision of bob", "a person's decision, which stands"]
     )
-    expect(page.locator(".dossier > summary .figure")).to_have_text("a person's decision3.0")
+    expect(page.locator(".question-view > summary .figure")).to_have_text("a person's decision3.0")
     assert "not counted" not in page.locator("main").text_content().lower()
     assert "not counted" not in peerjury("explain", tmp_path, "a", "--all").stdout.lower()
 
@@ -315,16 +315,16 @@ def test_a_persons_decision_stands_and_is_never_called_not_counted(tmp_path, vis
 def test_a_file_without_room_says_that_its_search_covers_only_a_part(run, visit, tmp_path):
     (tmp_path / "cut.html").write_text(as_html(open_tables(run), report_of(run), 120_000), "utf-8")
     page = visit((tmp_path / "cut.html").as_uri())
-    held = page.locator(".dossier:not([data-unasked])").count()
+    held = page.locator(".question-view:not([data-unasked])").count()
     expect(page.locator("#evidence > .warning")).to_contain_text(f"holds {held} of 20 questions")
     expect(page.locator("#found")).to_contain_text("in this file")
 
 
 def test_a_question_that_is_cut_keeps_the_ballots_that_were_sought(run):
     evidence = Evidence(open_tables(run), report_of(run))
-    (dossier,), _ = evidence.searched(PageBudget(rows=5), {"text": "Mine."})
-    assert [row["judge"] for row in dossier.battles] == ["ann"]
-    assert dossier.rows_left_out == 12 and not dossier.figure
+    (view,), _ = evidence.searched(PageBudget(rows=5), {"text": "Mine."})
+    assert [row["judge"] for row in view.battles] == ["ann"]
+    assert view.rows_left_out == 12 and not view.figure
 
 
 def test_prd_says_why_it_counts_4800_of_8000_and_is_searched_whole(tmp_path):

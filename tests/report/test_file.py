@@ -106,7 +106,7 @@ def test_a_page_without_room_keeps_the_named_questions_and_says_what_it_left_out
     tables = open_tables(write_log(tmp_path, contest("abcd", 300)))
     report = build_report(tables)
     body = report_body(tables, report, room)
-    held = set(re.findall(r'dossier" data-key="(\w+)"', body))
+    held = set(re.findall(r'question-view" data-key="(\w+)"', body))
     assert {each.question for each in report.questions.hardest} < held
     assert f"holds {len(held)} of 300 questions and {16 * len(held):,} of 4,800 judgments" in body
     assert len(held) < 300 and len(body.encode()) < room.bytes + 10_000

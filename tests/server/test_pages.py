@@ -39,7 +39,7 @@ def test_a_growing_run_is_followed_without_losing_the_readers_place(tmp_path, vi
     with served([tmp_path]) as url:
         page = visit(url)
         page.get_by_label("Search").fill("of cy")
-        question = page.locator('.dossier[data-key="q3"]')
+        question = page.locator('.question-view[data-key="q3"]')
         question.locator("summary").first.click()
         page.get_by_label("Search").focus()
         top = question.bounding_box()["y"]
@@ -103,7 +103,9 @@ def test_a_search_reaches_what_the_page_left_out(made, visit, monkeypatch):
     monkeypatch.setattr(views, "_ROOM", PageBudget(rows=220))
     with served([made["scores"]]) as url:
         page = visit(url)
-        held = page.locator(".dossier").evaluate_all("(all) => all.map((one) => one.dataset.key)")
+        held = page.locator(".question-view").evaluate_all(
+            "(all) => all.map((one) => one.dataset.key)"
+        )
         absent = min({f"q{number}" for number in range(20)}.difference(held))
         page.get_by_label("Search").fill(f"of di to {absent}.")
         expect(page.get_by_text(f"Answer of di to {absent}.")).to_be_visible()

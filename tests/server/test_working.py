@@ -287,5 +287,5 @@ def test_a_run_on_ray_is_followed_through_a_kill_to_its_end(tmp_path, visit):
             expect(pulse).to_have_text("Finished", timeout=60_000)
             calls = sum("fault" not in call for call in records(trial.out, "CallRecorded"))
             expect(progress).to_contain_text(f"{calls} of {calls} done")
-            expect(page.locator(".dossier")).to_have_count(24)
+            expect(page.locator(".question-view")).to_have_count(24)
             page.close()

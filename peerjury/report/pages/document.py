@@ -72,20 +72,20 @@ def _evidence(evidence: Evidence, room: PageBudget, served: Served | None) -> Ma
     """A file holds what it has room for. A server sends all, or else a page of a search."""
     if not evidence.sizes:
         return Markup()
-    dossiers, paged = evidence.foremost(room), None
+    views, paged = evidence.foremost(room), None
     if served and (not evidence.fits(room) or evidence.clips()):
-        dossiers, paged = evidence.searched(room, served.search)
-    held: dict[str, tuple[QuestionView, Markup]] = {}
+        views, paged = evidence.searched(room, served.search)
+    rendered: dict[str, tuple[QuestionView, Markup]] = {}
     left = room.bytes
-    for dossier in dossiers:
-        markup = render("question_view.html", dossier=dossier, served_at=served and served.address)
+    for view in views:
+        markup = render("question_view.html", view=view, served_at=served and served.address)
         if (size := len(markup.encode())) <= left or served:
-            held[dossier.question] = dossier, markup
+            rendered[view.question] = view, markup
             left -= size
     return render(
         "evidence.html",
         evidence=evidence,
-        dossiers=[held[question] for question in evidence.sizes if question in held],
+        views=[rendered[question] for question in evidence.sizes if question in rendered],
         paged=paged,
         alike=ALIKE,
         at_once=QUESTIONS_AT_ONCE,

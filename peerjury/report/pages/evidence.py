@@ -92,7 +92,7 @@ class Evidence:
             if rows_left < 0:
                 break
             chosen.append(question)
-        yield from self._dossiers(chosen, share, {})
+        yield from self._views(chosen, share, {})
 
     def searched(
         self, room: PageBudget, search: Mapping[str, str]
@@ -102,8 +102,8 @@ class Evidence:
         asked = search.get("page", "")
         page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
         chosen = found.questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
-        dossiers = self._dossiers(chosen, room.shared(len(chosen)), found.rows)
-        return dossiers, Paged(search, page, pages, self._tally(found.questions, found.rows))
+        views = self._views(chosen, room.shared(len(chosen)), found.rows)
+        return views, Paged(search, page, pages, self._tally(found.questions, found.rows))
 
     def choices(self) -> dict[str, list[str]]:
         """Return the values that each of the evidence's menus offers."""
@@ -116,8 +116,8 @@ class Evidence:
 
         def values(columns: Sequence[str]) -> set[str]:
             tables = (table for name, table in self._rows.items() if name != "failures")
-            held = (t[name] for t in tables for name in columns if name in t.column_names)
-            return set().union(*(pc.unique(each).drop_null().to_pylist() for each in held))
+            found = (t[name] for t in tables for name in columns if name in t.column_names)
+            return set().union(*(pc.unique(each).drop_null().to_pylist() for each in found))
 
         return {name: sorted(values(each))[:_MOST_CHOICES] for name, each in sources.items()}
 
@@ -129,27 +129,27 @@ class Evidence:
         asked = sum(not question.startswith(UNASKED) for question in questions)
         return Tally(asked, int(sum(map(np.count_nonzero, unasked))))
 
-    def _dossiers(
+    def _views(
         self, chosen: Sequence[str], share: PageBudget, wanted: Mapping[str, Mask]
     ) -> Iterator[QuestionView]:
-        held = {
+        indexed = {
             name: _by_question(table, chosen, wanted.get(name))
             for name, table in self._rows.items()
         }
-        dossiers = QuestionViews(self._report)
+        views = QuestionViews(self._report)
         for question in chosen:
             # A question that must be cut keeps the ballots that were sought.
             every = (
                 (name, row)
                 for sought in (True, False)
-                for name, (table, places) in held.items()
+                for name, (table, places) in indexed.items()
                 if (found := places.get((question, sought)))
                 for row in table.take(found[: share.rows]).to_pylist()
             )
-            kept: dict[str, list[Record]] = {name: [] for name in held}
+            kept: dict[str, list[Record]] = {name: [] for name in indexed}
             for name, row in sorted(_within(share, every), key=lambda each: each[1]["seq"]):
                 kept[name].append(row)
-            yield dossiers.of(question, kept, self.sizes[question])
+            yield views.of(question, kept, self.sizes[question])
 
     def _named(self) -> list[str]:
         report = self._report
@@ -170,10 +170,10 @@ def _by_question(
     table: pa.Table, chosen: Sequence[str], wanted: Mask | None
 ) -> tuple[pa.Table, dict[tuple[str, bool], list[int]]]:
     """Return the chosen questions' rows, and where they are by question and whether sought."""
-    held = codes(table["question"], chosen) != NOBODY
+    is_chosen = codes(table["question"], chosen) != NOBODY
     # Answers stay with the sought ballots, which make no sense without them.
-    sought = wanted[held] if wanted is not None and "judge" in table.column_names else None
-    table = table.filter(held).combine_chunks()
+    sought = wanted[is_chosen] if wanted is not None and "judge" in table.column_names else None
+    table = table.filter(is_chosen).combine_chunks()
     places = defaultdict(list)
     for row, question in enumerate(table["question"].to_pylist()):
         places[question, sought is None or bool(sought[row])].append(row)

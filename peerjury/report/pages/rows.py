@@ -96,8 +96,8 @@ def _decided(marks: pa.Table, standing: pa.Array, report: Report) -> pa.Array:
 def _biases(scores: Scores, rows: Marks | Battles, count: int) -> pa.Array:
     kinds = measured_on(scores, rows)
     bits = np.zeros(count, np.int64)
-    for held in kinds.values():
-        bits[rows.row] = 2 * bits[rows.row] + held
+    for of_kind in kinds.values():
+        bits[rows.row] = 2 * bits[rows.row] + of_kind
     words = [" ".join(compress(kinds, each)) for each in product((0, 1), repeat=len(kinds))]
     return pa.array(words).take(bits)
 

@@ -38,8 +38,8 @@ def other_reading(audit: AuditReport) -> str:
     now, then = ([p.name for p in each if p.rank == 1] for each in (audit.ranking, other))
     if then and then != now:
         return f"{doing} would put {listed(then)} first."
-    held = {each.target: rank_and_total(each) for each in audit.ranking}
-    if moved := [each.name for each in other if rank_and_total(each) != held[each.target]]:
+    reported = {each.target: rank_and_total(each) for each in audit.ranking}
+    if moved := [each.name for each in other if rank_and_total(each) != reported[each.target]]:
         return f"{doing} would change the rank or total of {listed(moved)}."
     return f"{doing} would change no rank or total."
 
@@ -47,7 +47,7 @@ def other_reading(audit: AuditReport) -> str:
 def _doubts(audit: AuditReport) -> Iterator[Part]:
     """List the flags, as the warning does: a look-alike's figures may bear the right name."""
     names = target_names(audit)
-    doubts = [flag for flag in audit.flags if flag.kind.startswith("identity_")]
+    flags = [flag for flag in audit.flags if flag.kind.startswith("identity_")]
     rows: list[list[Cell]] = [
         [
             Link(flag.evaluator, behind(question=flag.target, model=flag.evaluator)),
@@ -55,12 +55,12 @@ def _doubts(audit: AuditReport) -> Iterator[Part]:
             IDENTITY_BADGES[flag.kind.removeprefix("identity_")],
             Prose(clipped(flag.evidence, LONGEST_FIELD)),
         ]
-        for flag in doubts
+        for flag in flags
     ]
     if rows:
-        doubted = len({(flag.evaluator, flag.target) for flag in doubts})
+        flagged = len({(flag.evaluator, flag.target) for flag in flags})
         reports = len({(each.evaluator, each.target) for each in audit.identities})
-        yield Heading(f"{doubted:,} of {counted(reports, 'report')} may be about another model")
+        yield Heading(f"{flagged:,} of {counted(reports, 'report')} may be about another model")
         yield Table(["Evaluator", "Asked about", "Status", "Why"], rows)
     elif audit.identities:
         yield Paragraph("Every evaluator cited the model that it was asked about.")

@@ -51,9 +51,9 @@ def _leaders(categories: Sequence[Category]) -> Table:
 def _heats(report: Report) -> Iterator[Heat]:
     for suffix, models in drawn_groups(report):
         members = set(models)
-        held = [c for c in report.categories if any(row.model in members for row in c.standings)]
-        if len(held) > 1 and len(models) > 1:
-            yield _category_heat(held, models, suffix)
+        covered = [c for c in report.categories if any(row.model in members for row in c.standings)]
+        if len(covered) > 1 and len(models) > 1:
+            yield _category_heat(covered, models, suffix)
 
 
 def _category_heat(categories: Sequence[Category], models: Sequence[str], suffix: str) -> Heat:

@@ -43,8 +43,8 @@ def _claims(audit: AuditReport) -> Iterator[Paragraph]:
 
 
 def _account(coverage: Coverage) -> Iterator[Part]:
-    held = {"question": coverage.questions, "score": coverage.scores, "match": coverage.matches}
-    if parts := [counted(count, noun) for noun, count in held.items() if count]:
+    totals = {"question": coverage.questions, "score": coverage.scores, "match": coverage.matches}
+    if parts := [counted(count, noun) for noun, count in totals.items() if count]:
         summary = f"The figures count {listed(parts)}."
         if (unjudged := coverage.questions_asked - coverage.questions) > 0:
             summary += f" {counted(unjudged, 'more question')} had no judgment that counts."
@@ -55,7 +55,7 @@ def _account(coverage: Coverage) -> Iterator[Part]:
     yield Bullets(first_of(gaps, _SHOWN, "--format json"))
     yield failures(coverage)
     if any(each.retry for each in coverage.failures):
-        yield Paragraph("Run the plan again to retry what can be; nothing is bought twice.")
+        yield Paragraph("Run the plan again to retry what can be; nothing is paid for twice.")
     if any(not each.retry and each.step != "search" for each in coverage.failures):
         yield Paragraph("--retry-failed gives calls that failed for good one more try.")
 

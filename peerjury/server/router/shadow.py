@@ -234,13 +234,13 @@ class ShadowTrial:
 
 
 def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:
-    """Seat the plan's judges as jurors, under its rubric. Other models are named for masking."""
+    """Make the plan's judges jurors, under its rubric. Other models are named for masking."""
     plan = policy.plan
     # A run imports its plan's functions, and these may be named by someone else's log.
     uncalled = ("imported", FUNCTION)
     models = {name: each for name, each in policy.models.items() if each.provider not in uncalled}
     listed = {each.name for each in plan.models if each.provider not in uncalled} or set(models)
-    seated = [
+    panel = [
         each
         if name in listed and "judge" in each.roles
         else each.model_copy(update={"roles": ("answer",)})
@@ -250,7 +250,7 @@ def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:
     return Plan(
         seed=plan.seed,
         budget_usd=plan.budget_usd,
-        models=tuple(seated),
+        models=tuple(panel),
         jury=jury.model_copy(update={"items": None, "on_divergence": "review"}),
         routing=RoutingSpec(shadow=spec),
     )

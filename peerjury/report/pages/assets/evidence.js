@@ -43,21 +43,21 @@ function applyFilters(unfold) {
   if (busy) return void (status.textContent = "Searching the whole log…");
 
   const { sought, holds } = seeker(filters, alike);
-  const dossiers = [...section.querySelectorAll(".dossier")];
+  const cards = [...section.querySelectorAll(".question-view")];
   // What the server found may lie in a part that was cut, and is shown all the same.
-  const unseen = (dossier) => paged && { dossier, folds: [], marks: [], battles: [] };
-  const matches = dossiers.map((dossier) => filterDossier(dossier, filters, holds) ?? unseen(dossier)).filter(Boolean);
+  const unseen = (card) => paged && { card, folds: [], marks: [], battles: [] };
+  const matches = cards.map((card) => filterCard(card, filters, holds) ?? unseen(card)).filter(Boolean);
   const pages = paged?.pages ?? Math.max(Math.ceil(matches.length / atOnce), 1);
   const page = paged?.page ?? Math.min(Math.max(parseInt(filters.page) || 1, 1), pages);
   const shown = paged ? matches : matches.slice((page - 1) * atOnce, page * atOnce);
-  const visible = new Set(shown.map(({ dossier }) => dossier));
-  for (const dossier of dossiers) dossier.hidden = !visible.has(dossier);
+  const visible = new Set(shown.map(({ card }) => card));
+  for (const card of cards) card.hidden = !visible.has(card);
   for (const match of shown) {
     showFigure(match, filters);
     if (unfold) unfoldMatch(match, Boolean(said), holds);
-    if (unfold) match.dossier.open = Boolean(said) && match === shown[0];
+    if (unfold) match.card.open = Boolean(said) && match === shown[0];
   }
-  const counts = cut ? `${tallied(tally(matches), held(dossiers))} in this file` : tallied(paged?.found ?? tally(matches), total);
+  const counts = cut ? `${tallied(tally(matches), tallyInFile(cards))} in this file` : tallied(paged?.found ?? tally(matches), total);
   status.textContent = `${counts}${said && ": "}${said}.`;
   showPages(section.querySelector("#pages"), page, pages);
   showUnfolded(section);
@@ -71,11 +71,11 @@ function described() {
 }
 
 function tally(matches) {
-  const unasked = matches.filter(({ dossier }) => dossier.matches("[data-unasked]"));
+  const unasked = matches.filter(({ card }) => card.matches("[data-unasked]"));
   return { questions: matches.length - unasked.length, unasked: d3.sum(unasked, (each) => each.marks.length + each.battles.length) };
 }
 
-const held = (dossiers) => tally(dossiers.map((dossier) => ({ dossier, marks: dossier.querySelectorAll("[data-mode]"), battles: [] })));
+const tallyInFile = (cards) => tally(cards.map((card) => ({ card, marks: card.querySelectorAll("[data-mode]"), battles: [] })));
 
 function tallied(found, total) {
   const nouns = { questions: document.getElementById("audit") ? "targets" : "questions", unasked: "judgments without a question" };
@@ -93,23 +93,23 @@ function showPages(nav, page, pages) {
   }
 }
 
-function unfoldMatch({ dossier, folds, battles, inQuestion }, filtered, holds) {
+function unfoldMatch({ card, folds, battles, inQuestion }, filtered, holds) {
   // Two models that met are read side by side, in their battle.
   if (filters.opponent && battles.length) folds = [];
   const few = folds.length <= MOST_UNFOLDED || (filters.event && !inQuestion);
-  for (const fold of dossier.querySelectorAll(".answer")) {
+  for (const fold of card.querySelectorAll(".answer")) {
     fold.open = filtered && folds.includes(fold) && (few || (!inQuestion && fold === folds[0]));
   }
-  const fought = dossier.querySelector(".fought");
+  const fought = card.querySelector(".fought");
   if (fought) fought.open = filtered && folds.length <= MOST_UNFOLDED;
-  for (const sides of dossier.querySelectorAll(".sides[open]")) sides.open = false;
+  for (const sides of card.querySelectorAll(".sides[open]")) sides.open = false;
   if (filtered && battles.length && !folds.length) battles[0].querySelector(".sides")?.setAttribute("open", "");
-  for (const sources of dossier.querySelectorAll(".sources")) sources.open = Boolean(filters.text || filters.event) && holds(sources);
+  for (const sources of card.querySelectorAll(".sources")) sources.open = Boolean(filters.text || filters.event) && holds(sources);
 }
 
 /** A battle's answers are copied beside it only when asked for, since hundreds share them. */
 function showSides(sides) {
-  const answers = [...sides.closest(".dossier").querySelectorAll(".answer")];
+  const answers = [...sides.closest(".question-view").querySelectorAll(".answer")];
   const row = sides.appendChild(withText("div", "", "side-by-side"));
   sidesOf(sides.parentElement).forEach((name, at) => {
     const trial = sides.parentElement.dataset.trials?.split(" ")[at] ?? "0";
@@ -123,7 +123,7 @@ function showUnfolded(within) {
   for (const sides of document.querySelectorAll(".sides[open]")) if (sides.children.length === 1) showSides(sides);
   renderMarkdown(within);
   const section = document.getElementById("evidence");
-  if (section) highlight(section.querySelectorAll(".dossier[open]:not([hidden])"), seeker(filters, specOf(section).alike).sought);
+  if (section) highlight(section.querySelectorAll(".question-view[open]:not([hidden])"), seeker(filters, specOf(section).alike).sought);
 }
 
 function setFilters(wanted) {

@@ -90,7 +90,7 @@ function figureUnder({ folds, marks, battles }, filters) {
 }
 
 function showFigure(match, filters) {
-  const holder = match.dossier.querySelector(".figure");
+  const holder = match.card.querySelector(".figure");
   if (!ownFigures.has(holder)) ownFigures.set(holder, [...holder.children]);
   const figure = figureUnder(match, filters);
   holder.replaceChildren(...(figure ? [withText("small", figure[1]), withText("b", figure[0], "score")] : ownFigures.get(holder)));

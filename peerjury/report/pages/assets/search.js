@@ -42,21 +42,21 @@ function passes(ballot, { judge, peer, mode, slot, bias, kind }) {
 }
 
 /** Hide what does not pass. Return the folds and ballots that do, or null if the question does not. */
-function filterDossier(dossier, filters, holds) {
+function filterCard(card, filters, holds) {
   const { question, category, asker, model, opponent } = filters;
-  const { dataset } = dossier;
+  const { dataset } = card;
   if (!(agrees(question, dataset.key) && agrees(category, dataset.category) && agrees(asker, dataset.asker))) return null;
   const sides = [model, opponent].filter(Boolean);
   const onSide = (name) => !sides.length || sides.includes(name);
   const ofBallots = OF_BALLOTS.some((name) => filters[name]);
-  const inQuestion = holds(dossier.querySelector(".asked"));
-  const answers = [...dossier.querySelectorAll(".answer")];
+  const inQuestion = holds(card.querySelector(".asked"));
+  const answers = [...card.querySelectorAll(".answer")];
   const inAnswer = new Set(
     answers.filter((fold) => inQuestion || holds(fold.firstElementChild) || holds(fold.querySelector(".given"))).map((fold) => fold.dataset.key),
   );
   const keep = (fold, test) => [...(fold?.querySelectorAll(":scope > .ballots > li") ?? [])].filter((ballot) => !(ballot.hidden = !(passes(ballot, filters) && test(ballot))));
 
-  const fought = dossier.querySelector(".fought");
+  const fought = card.querySelector(".fought");
   const battles = keep(fought, (battle) => {
     const pair = sidesOf(battle);
     return sides.every((side) => pair.includes(side)) && (inQuestion || pair.some((side) => inAnswer.has(side)) || holds(battle));
@@ -72,18 +72,18 @@ function filterDossier(dossier, filters, holds) {
     if (matches) folds.push(fold);
     marks.push(...kept);
   }
-  const failed = [...dossier.querySelectorAll(".failure > bdi:first-child")].some((name) => onSide(name.textContent));
+  const failed = [...card.querySelectorAll(".failure > bdi:first-child")].some((name) => onSide(name.textContent));
   const met = opponent
     ? battles.length || sides.every((side) => folds.some((fold) => fold.dataset.key === side))
     : battles.length || folds.length || (inQuestion && !ofBallots && (!sides.length || failed));
-  return met ? { dossier, folds, marks, battles, inQuestion } : null;
+  return met ? { card, folds, marks, battles, inQuestion } : null;
 }
 
-function highlight(dossiers, sought) {
+function highlight(cards, sought) {
   const ranges = [];
   const everywhere = sought && RegExp(sought, "giu");
-  for (const dossier of sought ? dossiers : []) {
-    const texts = document.createTreeWalker(dossier, NodeFilter.SHOW_TEXT);
+  for (const card of sought ? cards : []) {
+    const texts = document.createTreeWalker(card, NodeFilter.SHOW_TEXT);
     for (const most = ranges.length + 500; texts.nextNode() && ranges.length < most; ) {
       const node = texts.currentNode;
       for (const { index, 0: words } of node.data.matchAll(everywhere)) {
