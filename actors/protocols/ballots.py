@@ -33,10 +33,10 @@ def ballot_template(plan: Plan) -> str:
 
 def judges_of(setup: Setup) -> dict[str, Judge]:
     """Return the judges of a tournament or a jury, by name."""
-    return {model.name: _model_judge(setup) for model in setup.plan.with_role("judge")}
+    return {model.name: model_judge(setup) for model in setup.plan.with_role("judge")}
 
 
-def _model_judge(setup: Setup) -> Judge:
+def model_judge(setup: Setup) -> Judge:
     plan, name = setup.plan, ballot_template(setup.plan)
     if plan.jury:
         return JurorJudge(setup.templates[name], plan.jury, setup.date)

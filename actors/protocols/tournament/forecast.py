@@ -6,13 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from peerjury.actors.calls import SEARCH
-from peerjury.actors.protocols.ballots import ballot_template
+from peerjury.actors.judges.judge import Ballot
+from peerjury.actors.protocols.ballots import ballot_template, model_judge
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import QuestionBatch
 from peerjury.actors.protocols.tournament.design import PERIOD, Design, spec_of
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.actors.protocols.work import Forecast, Setup
+from peerjury.actors.templates import fill
 
 # Assumed lengths in tokens, reasoning aside, of what is not written yet.
 QUESTION_TOKENS = 50
@@ -43,9 +45,7 @@ def forecast(
 ) -> list[Forecast]:
     """Count the calls of a run in which nothing fails and no goal is met early."""
     spec = spec_of(setup.plan)
-    templates = {"ask": "ask", "answer": "answer", "judge": ballot_template(setup.plan)}
-    frame = {step: approximate_tokens([setup.templates[name]]) for step, name in templates.items()}
-    frame["judge"] += approximate_tokens([spec.rubric or "", *spec.criteria.values()])
+    frame = {step: _instruction_tokens(setup, step) for step in ("ask", "answer", "judge")}
     mark = _MARK if spec.ballot == "pairwise" else _MARK + _CRITERION * len(spec.criteria)
     totals: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0])
 
@@ -74,7 +74,7 @@ def forecast(
         designs, index, turns, uncalled = kind
         design, shared, calls = designs[-1], context[kind], count * turns
         lengths: dict[str, int] = written[kind]
-        resent = calls * (turns - 1) * _ANSWER // 2  # Each turn carries the replies before it.
+        resent = calls * (turns - 1) * _ANSWER // 2  # Each turn resends the replies before it.
         for author in (name for name in design.authors if name not in dict(uncalled)):
             sent = calls * (frame["answer"] + own.get(author, 0)) + turns * shared + resent
             add(author, "answer", calls, sent, calls * _ANSWER)
@@ -97,6 +97,21 @@ def forecast(
         Forecast(*work, calls, tokens_in, tokens_out, cached.get(work, ()))
         for work, (calls, tokens_in, tokens_out) in totals.items()
     ]
+
+
+def _instruction_tokens(setup: Setup, step: str) -> int:
+    """Count what a step's template adds to the question and the answers."""
+    plan = setup.plan
+    name = ballot_template(plan) if step == "judge" else step
+    if name in plan.prompts:
+        # A user's own template may fail on blank values, so its source stands in for it.
+        shown = (
+            [plan.judged.rubric or "", *plan.judged.criteria.values()] if step == "judge" else []
+        )
+        return approximate_tokens([setup.templates[name], *shown])
+    if step == "judge":
+        return approximate_tokens([model_judge(setup).prompt(Ballot()).text])
+    return approximate_tokens([fill(setup.templates[name], {}, date=setup.date)])
 
 
 def _first_alike(designs: Sequence[Design], index: int) -> int:

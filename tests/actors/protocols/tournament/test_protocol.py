@@ -1,4 +1,4 @@
-"""Events in, work out: what is owed, whatever the order of arrival, failures and extensions."""
+"""Events in, work out: what is pending, whatever the order of arrival, failures and extensions."""
 
 import json
 import random
@@ -9,6 +9,8 @@ from heapq import heappop, heappush
 import pytest
 
 from peerjury.actors.calls import SEARCH, Reply
+from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.rehearsal import rehearse
 from peerjury.events.plan.models import SearchSpec
 from peerjury.events.schema import AnswerGiven, JudgmentCast, QuestionAsked
 from tests.support.panel import DATE, opened, play, simulated_mind, simulated_plan
@@ -271,3 +273,15 @@ def test_priorities_keep_the_slowest_model_busy_to_the_end():
         for event in protocol.read(work, Reply(mind(work, protocol.prompt(work)))):
             protocol.fold(event)
     assert 1 <= now / (max(spent.values()) / 8) < 1.1
+
+
+@pytest.mark.parametrize(
+    "ballot", [{}, {"ballot": "pairwise"}, {"rubric": "Be right. " * 30, "criteria": ["tone"]}]
+)
+def test_the_forecast_of_input_tokens_is_close_to_the_prompts_sent(ballot):
+    plan = plan_of(3, **ballot)
+    protocol = opened(plan).protocol
+    sent = sum(approximate_tokens([protocol.prompt(work).text]) for work in rehearse(protocol))
+    forecast = sum(each.input_tokens for each in opened(plan).protocol.forecast())
+    # The rehearsal's questions are shorter than the forecast assumes.
+    assert sent <= forecast <= 1.12 * sent
