@@ -46,7 +46,8 @@ def native_request(wire: Wire, chat: Chat) -> tuple[Wire, Request] | None:
     """Put a conversation in the provider's own format. None where anything would be lost."""
     asked = {name for name, value in chat.body.items() if value is not None}
     plain = not (asked - _PLAIN_FIELDS or chat.uses_tools) and chat.is_text
-    if not plain and (wire.name != "anthropic" or "functions" in asked):
+    lost = "functions" in asked or chat.body.get("n") not in (None, 1)
+    if not plain and (wire.name != "anthropic" or lost):
         return None
     temperature = chat.body.get("temperature", wire.endpoint.temperature)
     cap = _cap(chat) or wire.endpoint.max_tokens
