@@ -169,7 +169,7 @@ class Reply:
     simulated: bool = False
     fault: Fault | None = None
     max_tokens: int | None = None
-    """For a reply read back from the log, the cap of the plan that it was bought under."""
+    """For a reply read back from the log, the cap of the plan that it was requested under."""
     files: dict[str, str] | None = None
     """For a function, the files that its process has used since its last reply."""
     chat: "Chat | None" = None

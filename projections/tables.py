@@ -64,7 +64,7 @@ _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.boo
 
 @dataclass(frozen=True)
 class Tables:
-    """The events up to `head`, held as compressed Parquet and decoded a column at a time."""
+    """The events up to `head`, stored as compressed Parquet and decoded a column at a time."""
 
     parquet: Mapping[str, pa.Buffer]
     openings: Sequence[Record]
@@ -295,3 +295,9 @@ def _arrow_type(annotation: Any) -> pa.DataType:
         fields = [each for each in annotation.model_fields.items() if each[0] != "files"]
         return pa.struct([(name, _arrow_type(field.annotation)) for name, field in fields])
     return _SCALARS[annotation]
+
+
+def written_answers(tables: Tables, columns: Sequence[str] = ()) -> pa.Table:
+    """Return the answers, or an audit's reports, that are not an arbiter's."""
+    answers = tables.read("answers", ["question", "model", "trial", "role", *columns])
+    return answers.filter(pc.not_equal(answers["role"].fill_null(""), "arbiter"))

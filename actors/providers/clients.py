@@ -158,7 +158,7 @@ class HttpClient:
 
 
 def _joined(first: Reply, then: Reply) -> Reply:
-    """Add a part to a reply. If the part failed, so did the call, and every part is still owed."""
+    """Add a part to a reply. If the part failed, so did the call, and all parts are billed."""
     usage = first.usage if then.fault else None
     if first.usage and then.usage:
         usage = Usage(*map(sum, zip(astuple(first.usage), astuple(then.usage), strict=True)))

@@ -117,19 +117,19 @@ class Advice:
             questions, self._panel if judges == "all" else judges, plan.scale
         )
 
-    def ways(self, estimate: Bill, batchable: Collection[str]) -> list[CostOption]:
+    def options(self, estimate: Bill, batchable: Collection[str]) -> list[CostOption]:
         """List the changes that would cost less than the plan's own `estimate`."""
-        ways: list[CostOption] = []
+        options: list[CostOption] = []
         for name, change, plan in self._changes(batchable):
             batched, goal = plan.models != self._plan.models, spec_of(plan).goal
-            way = CostOption(
+            option = CostOption(
                 name, change, self._price(plan), self.margin(plan), batched, bool(goal)
             )
-            if batched and ways and way.estimate == ways[0].estimate:
+            if batched and options and option.estimate == options[0].estimate:
                 continue  # It saves nothing beyond what batches alone do.
-            if batched or goal != self._spec.goal or _size(way.estimate) < _size(estimate):
-                ways.append(way)
-        return ways
+            if batched or goal != self._spec.goal or _size(option.estimate) < _size(estimate):
+                options.append(option)
+        return options
 
     def _changes(self, batchable: Collection[str]) -> Iterator[tuple[str, str, Plan]]:
         plan, spec = self._plan, self._spec

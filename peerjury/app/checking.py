@@ -167,7 +167,7 @@ def check_plan(
         spent_usd=pending.spent_usd,
         margin=margin,
         margin_from=("pilot" if aim and aim.pilot else "typical") if margin else None,
-        cheaper=advice.ways(estimate, _batchable(configs)) if advice and estimate.calls else [],
+        cheaper=advice.options(estimate, _batchable(configs)) if advice and estimate.calls else [],
         recommendation=recommendation,
         check_calls=trials.calls,
         check_usd=trials.usd,

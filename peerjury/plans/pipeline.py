@@ -64,7 +64,7 @@ def as_plan(document: dict[str, Any]) -> dict[str, Any]:
     models = [dict(model) for model in beside.models]
     jurors = {}
     for member in pipeline.jury.models:
-        model = _seat(member, models)
+        model = _add_model(member, models)
         if model["name"] in jurors:
             raise BadInput(f"{_KEY}: the juror {member.id!r} is listed twice. Keep one.")
         model.setdefault("roles", ["answer", "judge"])
@@ -99,7 +99,7 @@ def _listed(name: object, models: list[_Entry]) -> _Entry | None:
     return named[0] if len(named) == 1 else None
 
 
-def _seat(member: _Member, models: list[_Entry]) -> _Entry:
+def _add_model(member: _Member, models: list[_Entry]) -> _Entry:
     """Return the juror's entry among the models, adding one if there is none."""
     own = member.model_extra or {}
     name = str(own.get("name", member.id))

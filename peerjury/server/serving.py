@@ -36,15 +36,15 @@ def open_router(sources: RouteSources, shadow_run: Location, tell: Callable[[str
     """Return the router. Runs with nothing to route are no error, unless a plan expects routes."""
     for run in sources.runs:
         existing_store(run)
-    board = RouteTable(sources, tell)
-    if board.trouble and sources.plan and sources.plan.routing:
-        raise BadInput(board.trouble)
-    for notice in board.notices():
+    table = RouteTable(sources, tell)
+    if table.trouble and sources.plan and sources.plan.routing:
+        raise BadInput(table.trouble)
+    for notice in table.notices():
         tell(notice)
     # Only a plan that is given starts a trial, which stores prompts and spends money.
     if not (sources.plan and sources.plan.routing and (spec := sources.plan.routing.shadow)):
-        return Router(board, tell)
-    return Router(board, tell, ShadowTrial(board, spec, open_store(shadow_run), tell))
+        return Router(table, tell)
+    return Router(table, tell, ShadowTrial(table, spec, open_store(shadow_run), tell))
 
 
 def application(

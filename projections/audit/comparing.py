@@ -186,7 +186,7 @@ def _borrowed_context(
     return flag("identity_substituted", entry, evidence)
 
 
-def doubts_of_catalogue(matrix: ClaimMatrix, consensus: Mapping[str, Figures]) -> Iterator[str]:
+def catalogue_warnings(matrix: ClaimMatrix, consensus: Mapping[str, Figures]) -> Iterator[str]:
     """Say where the whole panel and the catalogue differ, since either may be the one in error."""
     for target, figures in consensus.items():
         value = figures.get(metric_named("context", figures) or "")

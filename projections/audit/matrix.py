@@ -12,7 +12,7 @@ from peerjury.events.plan.audit import AuditSpec, Factor, KnownModel, Target, me
 from peerjury.events.plan.rules import Exclusions
 from peerjury.projections.audit import values
 from peerjury.projections.common.identity import Directory, spelling
-from peerjury.projections.tables import Tables
+from peerjury.projections.tables import Tables, written_answers
 
 Row = dict[str, Any]
 
@@ -109,11 +109,8 @@ def metric_named(name: str, metrics: Iterable[str]) -> str | None:
 
 
 def _reports(tables: Tables) -> list[Row]:
-    answers = tables.read(
-        "answers", ["seq", "work_id", "question", "model", "cited", "claims", "role"]
-    )
-    answers = answers.filter(pc.greater(pc.list_value_length(answers["claims"]), 0))
-    return [row for row in answers.to_pylist() if row["role"] != "arbiter"]
+    answers = written_answers(tables, ["seq", "work_id", "cited", "claims"])
+    return list(answers.filter(pc.greater(pc.list_value_length(answers["claims"]), 0)).to_pylist())
 
 
 def _targets(spec: AuditSpec, written: Iterable[str]) -> tuple[dict[str, Target], dict[str, str]]:

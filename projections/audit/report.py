@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.audit import evaluators
 from peerjury.events.plan.rules import Rules
-from peerjury.projections.audit.comparing import Figures, doubts_of_catalogue, medians
+from peerjury.projections.audit.comparing import Figures, catalogue_warnings, medians
 from peerjury.projections.audit.consensus import Screening, screen
 from peerjury.projections.audit.figures import (
     FLAG_KINDS,
@@ -66,7 +66,7 @@ def audit_report(tables: Tables, rules: Rules) -> AuditReport | None:
         notes=[
             *matrix.notes,
             *_absences(tables, matrix, rules),
-            *doubts_of_catalogue(matrix, agreed["strict"]),
+            *catalogue_warnings(matrix, agreed["strict"]),
             *_open_race(ranking),
         ],
     )

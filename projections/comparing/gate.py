@@ -23,7 +23,7 @@ from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
-from peerjury.projections.warnings.caveats import doubts
+from peerjury.projections.warnings.caveats import blocking_caveats
 from peerjury.projections.warnings.served import served_identities
 from peerjury.projections.warnings.truncation import truncation_warning
 
@@ -89,29 +89,29 @@ def gate_of(
     with one_thread():
         fits = [fitted(tables, rules) for _, tables in runs]
         names = _names([name for name, _ in runs], fits, baseline, candidate)
-        by, common = _figure(fits), RunAlignment(fits[0].counted, fits[-1].counted)
+        by, aligned = _figure(fits), RunAlignment(fits[0].counted, fits[-1].counted)
         span = fits[0].counted.scores.scale.span
         margin = _margin(margin, by, span)
-        pairing = Pairing(common, by, count_failures=True)
+        pairing = Pairing(aligned, by, count_failures=True)
         pairs = pairing.of(*names)
-        lost = missing(common, names, pairs)
+        lost = missing(aligned, names, pairs)
         worst = pairing.of(*names, lost.losses) if lost.answers else pairs
         whole = Part("overall", by, pairs, worst, margin)
-        others = parts(common, names, whole, lost.losses, _margin_share(margin, by, span))
+        others = parts(aligned, names, whole, lost.losses, _margin_share(margin, by, span))
         reports = [report_of(each) for each in fits]
-    obstacles = list(_obstacles(common, names, pairs))
+    obstacles = list(_obstacles(aligned, names, pairs))
     unsigned = [part for part in others if part.assumed]
     others = [part for part in others if not part.assumed]
     tests, more = _tests(whole, others, comparable=not obstacles)
-    blocking = [*obstacles, *_doubts(common, names, pairs, lost)]
+    blocking = [*obstacles, *_blocking_warnings(aligned, names, pairs, lost)]
     blocking += verdicts.unexplained_changes(unsigned)
     failed = any(test.verdict == "fail" for test in tests)
     if not failed and not obstacles:
         blocking += _unproven(whole, [*others, *unsigned], lost)
     passed = tests[0].verdict == "pass" and not blocking
-    reported = list(_reported(runs, reports, common, names))
+    reported = list(_reported(runs, reports, aligned, names))
     advice = [each for each in lost.advice if not any(each in text for text in reported)]
-    warnings = [*blocking, *advice, *reported, *common.cautions]
+    warnings = [*blocking, *advice, *reported, *aligned.cautions]
     if len(runs) == 2 and runs[0][1].head == runs[1][1].head and names[0] == names[1]:
         warnings.append("The two runs are copies of one log, so nothing new was tested.")
     if (left_out := lost.unpaired - (len(worst) - len(pairs))) > 0 and len(pairs):
@@ -130,7 +130,7 @@ def gate_of(
         simulated=any(tables.simulated for _, tables in runs),
         warnings=list(dict.fromkeys(warnings)),
         falls=verdicts.falls(others),
-        regressions=regressions(common, names, pairs),
+        regressions=regressions(aligned, names, pairs),
         tests=tests,
         unscored_answers=lost.answers,
     )
@@ -218,14 +218,14 @@ def _margin_share(margin: float, by: Figure, span: float) -> float:
     return margin if by == "win_rate" else margin / span
 
 
-def _obstacles(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Iterator[str]:
+def _obstacles(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Iterator[str]:
     """Say why the judges' figures can show neither a pass nor a fail."""
-    for each in common.obstacles:
+    for each in aligned.obstacles:
         yield (
             f"{each} That may be the whole difference. Judge both sets of answers in one run, by "
             "naming them under tournament.answers."
         )
-    if common.obstacles:
+    if aligned.obstacles:
         return
     if not len(pairs):
         yield (
@@ -238,12 +238,12 @@ def _obstacles(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> It
             "judges' leniency. Add a judge that is neither."
         )
     elif pairs.lowest is None:
-        yield from _one_sided_order(common, names)
+        yield from _one_sided_order(aligned, names)
 
 
-def _one_sided_order(common: RunAlignment, names: tuple[str, str]) -> Iterator[str]:
+def _one_sided_order(aligned: RunAlignment, names: tuple[str, str]) -> Iterator[str]:
     shares = []
-    for run, name in zip((common.first, common.later), names, strict=True):
+    for run, name in zip((aligned.first, aligned.later), names, strict=True):
         code, battles = model_code(run, name), run.battles
         first, second = (np.count_nonzero(at == code) for at in (battles.first, battles.second))
         shares.append(first / (first + second) if first + second >= _FEWEST_BATTLES else math.nan)
@@ -255,8 +255,8 @@ def _one_sided_order(common: RunAlignment, names: tuple[str, str]) -> Iterator[s
         )
 
 
-def _doubts(
-    common: RunAlignment, names: tuple[str, str], pairs: Pairs, lost: Missing
+def _blocking_warnings(
+    aligned: RunAlignment, names: tuple[str, str], pairs: Pairs, lost: Missing
 ) -> Iterator[str]:
     """Say what rules out a pass, whatever the figures are."""
     both, asked = pairs.both_failed + lost.neither, len(pairs) + lost.neither
@@ -265,11 +265,11 @@ def _doubts(
             f"Both failed {both:,} of the {counted(asked, 'question')}, which makes them look "
             "alike. Fix the cause, and run again with --retry-failed."
         )
-    for run, name in zip((common.first, common.later), names, strict=True):
+    for run, name in zip((aligned.first, aligned.later), names, strict=True):
         tables = run.scores.tables
-        yield from doubts(tables)
+        yield from blocking_caveats(tables)
         # Within one run, a substituted judge still judges both sides alike.
-        checked = {name} if common.one_run else {name, *common.shared_judges}
+        checked = {name} if aligned.one_run else {name, *aligned.shared_judges}
         served = served_identities(tables)
         others = {row.model for row in served if row.status == "substituted"} & checked
         yield from identity_warnings([row for row in served if row.model in others])
@@ -302,15 +302,17 @@ def _unproven(whole: Part, others: list[Part], lost: Missing) -> Iterator[str]:
 def _reported(
     runs: list[tuple[str, Tables]],
     reports: list[Report],
-    common: RunAlignment,
+    aligned: RunAlignment,
     names: tuple[str, str],
 ) -> Iterator[str]:
     """Yield the reports' warnings, less those about a contestant who is neither side nor judge."""
     for at, ((_, tables), report) in enumerate(zip(runs, reports, strict=True)):
-        sides = set(names if common.one_run else [names[at]])
+        sides = set(names if aligned.one_run else [names[at]])
         served = served_identities(tables)
         unrelated = set(
-            identity_warnings([row for row in served if row.model not in sides | common.judges[at]])
+            identity_warnings(
+                [row for row in served if row.model not in sides | aligned.judges[at]]
+            )
         )
         unrelated |= {
             truncation_warning(row.model, row.truncated_answers)

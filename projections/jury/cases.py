@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from peerjury.events.ballots import COPIED, GAVE
 from peerjury.events.errors import BadInput, suggest
@@ -16,7 +15,7 @@ from peerjury.events.schema import AnswerId
 from peerjury.projections.common.grouping import group_by
 from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores, answer_ids
 from peerjury.projections.scores.scale import row_scales
-from peerjury.projections.tables import Tables
+from peerjury.projections.tables import Tables, written_answers
 from peerjury.projections.warnings.caveats import answers_with_media
 
 UNHEARD = "Not heard yet."
@@ -85,7 +84,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     heard = _by_item(scores, marks[marks.blind])
     ruled = _by_item(scores, marks[marks.role == ARBITER])
     decided = _by_item(scores, marks[marks.role == PERSON])
-    (absences, doubted), pictured = _absences(scores), answers_with_media(tables)
+    (absences, unusable), pictured = _absences(scores), answers_with_media(tables)
     weigh = _weigher(scores, (flag for rows in heard.values() for r in rows for flag in r["flags"]))
     scale_of = row_scales(tables)
     for rows_of_item in (*ruled.values(), *decided.values()):
@@ -105,7 +104,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
         ballots = (row for row in heard.get(item, ()) if row["judge"] not in barred)
         rows = group_by(ballots, lambda row: row["judge"])
         missing = dict.fromkeys(planned, UNHEARD) | absences.get(item, {})
-        flaws = {MEDIA_UNSEEN: item in pictured, SCORE_LOST: doubted[item] - barred - set(rows)}
+        flaws = {MEDIA_UNSEEN: item in pictured, SCORE_LOST: unusable[item] - barred - set(rows)}
         task = scores.category_of.get(question)
         cases.append(
             JuryCase(
@@ -129,8 +128,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
 
 def answered(tables: Tables) -> set[AnswerId]:
     """Return the items whose answer is in the log."""
-    answers = tables.read("answers", [*AnswerId._fields, "role"])
-    return set(answer_ids(answers.filter(pc.not_equal(answers["role"].fill_null(""), "arbiter"))))
+    return set(answer_ids(written_answers(tables)))
 
 
 def answer_texts(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, str]:
@@ -163,22 +161,22 @@ def _by_item(scores: Scores, marks: Marks) -> dict[AnswerId, list[_Row]]:
 def _absences(scores: Scores) -> tuple[dict[AnswerId, dict[str, str]], dict[AnswerId, set[str]]]:
     """Return why each juror has no score, and the jurors who gave one that was set aside."""
     found: dict[AnswerId, dict[str, str]] = defaultdict(dict)
-    doubted: dict[AnswerId, set[str]] = defaultdict(set)
+    unusable: dict[AnswerId, set[str]] = defaultdict(set)
     for item, rows in _by_item(scores, scores.unscored[scores.unscored.blind]).items():
         for row in rows:
             given = row["rejected"]
             why = f"The score {given} is not valid." if given else "It gave no score."
             found[item][row["judge"]] = why
             if given:
-                doubted[item].add(row["judge"])
+                unusable[item].add(row["judge"])
     for row in scores.tables.read("failures").to_pylist():
         if row["role"] in ("juror", "peer") and row["mode"] == "blind" and row["question"]:
             for model in row["subjects"]:
                 item = AnswerId(row["question"], model, row["trial"])
                 found[item][row["model"]] = row["message"]
                 if row["reason"] == COPIED or GAVE in row["message"]:
-                    doubted[item].add(row["model"])
-    return found, doubted
+                    unusable[item].add(row["model"])
+    return found, unusable
 
 
 _Weigher = Callable[[str, str | None, Sequence[str]], float]

@@ -36,20 +36,22 @@ class Missing:
     advice: list[str]
 
 
-def missing(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Missing:
-    first = common.first.scores
-    judged = [_judged(common.first, names[0]), _judged(common.later, names[1])]
-    cause, *lacks = _unscored(common.later, names[1])
-    cause = common.in_first(1, cause, NOBODY)
-    partly, count = (common.in_first(1, each, 0) for each in lacks)
-    together = _failed_together(first, names) & common.one_run
+def missing(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Missing:
+    first = aligned.first.scores
+    judged = [_judged(aligned.first, names[0]), _judged(aligned.later, names[1])]
+    cause, *lacks = _unscored(aligned.later, names[1])
+    cause = aligned.in_first(1, cause, NOBODY)
+    partly, count = (aligned.in_first(1, each, 0) for each in lacks)
+    together = _failed_together(first, names) & aligned.one_run
     cause[together & (cause == NOBODY)] = CAUSES.index("bad_ballot")
-    cause[_absent(common, names, pairs, judged) & (cause == NOBODY)] = CAUSES.index("missing_row")
+    cause[_absent(aligned, names, pairs, judged) & (cause == NOBODY)] = CAUSES.index("missing_row")
 
     unpaired = ~np.isin(np.arange(first.clusters), pairs.first)
     lacking = unpaired & (cause != NOBODY) & (first.question_weight > 0)
-    baseline_answered = judged[0] | together | ~np.isnan(own_failure_shares(common.first, names[0]))
-    baseline_answered |= ~np.isin(_unscored(common.first, names[0])[0], [NOBODY, *_NO_ANSWER])
+    baseline_answered = (
+        judged[0] | together | ~np.isnan(own_failure_shares(aligned.first, names[0]))
+    )
+    baseline_answered |= ~np.isin(_unscored(aligned.first, names[0])[0], [NOBODY, *_NO_ANSWER])
     share = np.where(unpaired, lacking & baseline_answered, np.where(partly < 1, partly, 0))
     advice = []
     if len(lost := np.flatnonzero(share)):
@@ -63,7 +65,7 @@ def missing(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Missi
         )
         advice.append(rows.advice(names[1]))
 
-    trials, of_trials = (np.where(unpaired, 0, each) for each in _unscored_trials(common, names))
+    trials, of_trials = (np.where(unpaired, 0, each) for each in _unscored_trials(aligned, names))
     if unexplained := int(trials[trials > count].sum()):
         advice.append(
             f"{names[1]} has no score for {counted(unexplained, 'trial')}. Finish the run, or "
@@ -74,21 +76,23 @@ def missing(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Missi
         losses=Losses(share),
         answers=int(np.count_nonzero(share)),
         neither=int(np.count_nonzero(lacking & ~baseline_answered)),
-        unpaired=_of_either(common, names, judged) - len(pairs),
+        unpaired=_of_either(aligned, names, judged) - len(pairs),
         advice=advice,
     )
 
 
-def _absent(common: RunAlignment, names: tuple[str, str], pairs: Pairs, judged: list[Mask]) -> Mask:
+def _absent(
+    aligned: RunAlignment, names: tuple[str, str], pairs: Pairs, judged: list[Mask]
+) -> Mask:
     """Tell on which questions the baseline has a result, and the candidate should and has none."""
-    first, by_votes = common.first.scores, pairs.lowest is None
+    first, by_votes = aligned.first.scores, pairs.lowest is None
     # A tournament's design, or a sample of votes, can leave an answer out on purpose.
-    if common.one_run and (by_votes or first.tables.kind == "tournament"):
+    if aligned.one_run and (by_votes or first.tables.kind == "tournament"):
         return np.zeros(first.clusters, np.bool_)
-    has = judged[1] | (by_votes & (own_failure_shares(common.later, names[1]) == 0))
+    has = judged[1] | (by_votes & (own_failure_shares(aligned.later, names[1]) == 0))
     named = np.arange(first.clusters) < len(first.questions)
-    expected = named & (judged[0] | (own_failure_shares(common.first, names[0]) > 0))
-    absent: Mask = expected & (common.in_first(1, has.astype(np.float64), 0) == 0)
+    expected = named & (judged[0] | (own_failure_shares(aligned.first, names[0]) > 0))
+    absent: Mask = expected & (aligned.in_first(1, has.astype(np.float64), 0) == 0)
     return absent
 
 
@@ -110,26 +114,26 @@ def _judged(run: WeightedScores, model: str) -> Mask:
 
 
 def _failed_together(scores: Scores, names: tuple[str, str]) -> Mask:
-    """Tell on which questions a blind ballot that held both sides failed."""
+    """Tell on which questions a blind ballot that showed both sides failed."""
     rows = scores.tables.read("failures", ["question", "mode", "subjects"]).to_pylist()
     lost = {r["question"] for r in rows if r["mode"] == "blind" and {*names} <= {*r["subjects"]}}
     places = [at for at, name in enumerate(scores.questions) if name in lost]
     return np.isin(np.arange(scores.clusters), places)
 
 
-def _of_either(common: RunAlignment, names: tuple[str, str], judged: list[Mask]) -> int:
+def _of_either(aligned: RunAlignment, names: tuple[str, str], judged: list[Mask]) -> int:
     """Count the questions that either model was judged on, answered or failed."""
     seen = []
-    for run, name, has in zip((common.first, common.later), names, judged, strict=True):
+    for run, name, has in zip((aligned.first, aligned.later), names, judged, strict=True):
         found = has | ~np.isnan(own_failure_shares(run, name))
         seen.append(np.flatnonzero(found & (run.scores.question_weight > 0)))
-    return len(seen[0]) + int(np.count_nonzero(~np.isin(common.questions[seen[1]], seen[0])))
+    return len(seen[0]) + int(np.count_nonzero(~np.isin(aligned.questions[seen[1]], seen[0])))
 
 
-def _unscored_trials(common: RunAlignment, names: tuple[str, str]) -> tuple[Floats, Floats]:
+def _unscored_trials(aligned: RunAlignment, names: tuple[str, str]) -> tuple[Floats, Floats]:
     """Return the number and the share of the candidate's trials that have no score."""
-    made = _trials(common.first, names[0])[2]
-    scored, failed, tried = (common.in_first(1, n, 0) for n in _trials(common.later, names[1]))
+    made = _trials(aligned.first, names[0])[2]
+    scored, failed, tried = (aligned.in_first(1, n, 0) for n in _trials(aligned.later, names[1]))
     # Fewer trials than the baseline has are missing rows, unless the candidate never has more.
     tried = np.maximum(tried, np.minimum(made, tried.max(initial=0)))
     lost = np.where(scored > 0, np.maximum(tried - failed - scored, 0), 0.0)

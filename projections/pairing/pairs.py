@@ -128,17 +128,17 @@ def own_failure_shares(run: WeightedScores, model: str) -> Floats:
 
 
 class Pairing:
-    """Pairs models of `common`'s runs. With `count_failures`, a model's own score the lowest."""
+    """Pairs models of the aligned runs. With `count_failures`, a model's own score the lowest."""
 
     def __init__(
-        self, common: RunAlignment, by: Figure, *, count_failures: bool, scale: Scale | None = None
+        self, aligned: RunAlignment, by: Figure, *, count_failures: bool, scale: Scale | None = None
     ) -> None:
-        self._scale = scale or common.first.scores.scale
-        self._common, self._by, self._count_failures = common, by, count_failures
-        self._runs = common.first, common.later
-        self._size = common.first.scores.clusters
-        self._questions = np.arange(self._size), common.questions
-        self._later = common.in_later
+        self._scale = scale or aligned.first.scores.scale
+        self._common, self._by, self._count_failures = aligned, by, count_failures
+        self._runs = aligned.first, aligned.later
+        self._size = aligned.first.scores.clusters
+        self._questions = np.arange(self._size), aligned.questions
+        self._later = aligned.in_later
 
     def of(self, baseline: str, candidate: str, losses: Losses | None = None) -> Pairs:
         own = self._failed(0, baseline), self._failed(1, candidate)
@@ -181,11 +181,11 @@ class Pairing:
         given = np.append(sides[0].value, sides[1].value)
         low, high = given.min(initial=self._scale.low), given.max(initial=self._scale.high)
         means = []
-        for side, common, lost in zip(sides, alike, failed, strict=True):
+        for side, aligned, lost in zip(sides, alike, failed, strict=True):
             # Where no judge scored both, each one's leniency is taken off instead.
             net = side.means(self._size, side.value - side.leniency).clip(low, high)
             usual = np.where((failed[0] == 1) | (failed[1] == 1), side.means(self._size), net)
-            means.append(_with_failures(np.where(np.isnan(common), usual, common), lost, low))
+            means.append(_with_failures(np.where(np.isnan(aligned), usual, aligned), lost, low))
         judges = [side.setting // 2 for side in sides]
         return replace(
             self._pairs(means, float(high - low), bool(np.isin(given, (low, high)).all())),
@@ -207,8 +207,8 @@ class Pairing:
         else:
             unmatched = (failed[0] == 1) | (failed[1] == 1)
             means = [
-                _with_failures(np.where(unmatched, side.means(self._size), common), lost, 0)
-                for side, common, lost in zip(sides, alike, failed, strict=True)
+                _with_failures(np.where(unmatched, side.means(self._size), aligned), lost, 0)
+                for side, aligned, lost in zip(sides, alike, failed, strict=True)
             ]
             curve = _curve_through_opponents(*sides)
         return replace(
@@ -245,8 +245,8 @@ class Pairing:
     @cached_property
     def _judge_codes(self) -> list[Codes]:
         """For each run, its judges in one numbering. One who does not count is `NOBODY`."""
-        common = self._common
-        heard = common.shared_judges or common.judges[0] | common.judges[1]
+        aligned = self._common
+        heard = aligned.shared_judges or aligned.judges[0] | aligned.judges[1]
         code = {name: at for at, name in enumerate(sorted(heard))}
         return [np.array([code.get(n, NOBODY) for n in (*r.scores.judges, "")]) for r in self._runs]
 

@@ -54,21 +54,21 @@ class Part:
 
 
 def parts(
-    common: RunAlignment, names: tuple[str, str], whole: Part, losses: Losses, share: float
+    aligned: RunAlignment, names: tuple[str, str], whole: Part, losses: Losses, share: float
 ) -> list[Part]:
     """A part with a scale of its own has `share` of that scale for its margin."""
     found = [
-        *_accuracy(common, names, losses, share),
-        *_criteria(common, names, whole, losses, share),
-        *_categories(common, whole),
+        *_accuracy(aligned, names, losses, share),
+        *_criteria(aligned, names, whole, losses, share),
+        *_categories(aligned, whole),
     ]
     return [part for part in found if len(part.worst)]
 
 
-def _categories(common: RunAlignment, whole: Part) -> Iterator[Part]:
+def _categories(aligned: RunAlignment, whole: Part) -> Iterator[Part]:
     was, now = (
         np.array([*scores.categories, ""])[np.append(scores.category, -1)]
-        for scores in (common.first.scores, common.later.scores)
+        for scores in (aligned.first.scores, aligned.later.scores)
     )
     seen, worst = (
         np.where(now[pairs.later] == "", was[pairs.first], now[pairs.later])
@@ -81,10 +81,10 @@ def _categories(common: RunAlignment, whole: Part) -> Iterator[Part]:
 
 
 def _criteria(
-    common: RunAlignment, names: tuple[str, str], whole: Part, losses: Losses, share: float
+    aligned: RunAlignment, names: tuple[str, str], whole: Part, losses: Losses, share: float
 ) -> Iterator[Part]:
-    was = by_criterion(common.first, most=None)
-    now = was if common.one_run else by_criterion(common.later, most=None)
+    was = by_criterion(aligned.first, most=None)
+    now = was if aligned.one_run else by_criterion(aligned.later, most=None)
     for name in (name for name in now if name in was and _is_a_score(name, was[name])):
         scale = _scale_of(name, was[name], now[name])
         kind: PartKind = "pass_rate" if name == _PASS_FLAG and scale == _RATE else "criterion"
@@ -93,7 +93,7 @@ def _criteria(
             sides = [was[name], now[name]]
             if better == "lower":
                 sides = [_reversed(side, scale) for side in sides]
-            runs = RunAlignment(sides[0], sides[0] if common.one_run else sides[1])
+            runs = RunAlignment(sides[0], sides[0] if aligned.one_run else sides[1])
             pairing = Pairing(runs, "adjusted_score", count_failures=True, scale=scale)
             seen, lost = pairing.of(*names), losses.share.copy()
             # A criterion may apply to only some questions, so the baseline shows which ones.
@@ -131,15 +131,15 @@ def _scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:
 
 
 def _accuracy(
-    common: RunAlignment, names: tuple[str, str], losses: Losses, share: float
+    aligned: RunAlignment, names: tuple[str, str], losses: Losses, share: float
 ) -> Iterator[Part]:
-    was = _grades(common.first.scores)
-    now = was if common.one_run else _grades(common.later.scores)
+    was = _grades(aligned.first.scores)
+    now = was if aligned.one_run else _grades(aligned.later.scores)
     if names[0] in was and names[1] in now:
-        pairing = Pairing(common, "adjusted_score", count_failures=True)
+        pairing = Pairing(aligned, "adjusted_score", count_failures=True)
         grades = [was[names[0]], now[names[1]]]
         # Failing a question that has no reference says nothing of accuracy.
-        graded = ~np.isnan(grades[0]) | ~np.isnan(common.in_first(1, grades[1], np.nan))
+        graded = ~np.isnan(grades[0]) | ~np.isnan(aligned.in_first(1, grades[1], np.nan))
         both = (pairing.of_grades(names, grades, each) for each in (None, losses))
         seen, worst = (pairs.where(graded[pairs.first]) for pairs in both)
         yield Part("accuracy", "accuracy", seen, worst, round(share, 12))

@@ -29,9 +29,9 @@ class Regression:
     """For a vote, the letter by which the reason knows the candidate."""
 
 
-def regressions(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> list[Regression]:
+def regressions(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> list[Regression]:
     """List them all, worst first."""
-    scores, reasons = common.later.scores, _reasons(common, names)
+    scores, reasons = aligned.later.scores, _reasons(aligned, names)
     failed = {
         row["question"]: (row["reason"], None, row["message"], None)
         for row in failed_tries(scores.tables).to_pylist()
@@ -41,7 +41,7 @@ def regressions(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> l
     for at in np.argsort(pairs.differences, kind="stable")[: np.sum(pairs.differences < 0)]:
         code = int(pairs.later[at])
         name = scores.questions[code] if code < len(scores.questions) else None
-        asked = common.asked[1].get(name or "")
+        asked = aligned.asked[1].get(name or "")
         was, now, gap = (
             figure(v[at]) for v in (pairs.baseline, pairs.candidate, pairs.differences)
         )
@@ -51,10 +51,10 @@ def regressions(common: RunAlignment, names: tuple[str, str], pairs: Pairs) -> l
 
 
 def _reasons(
-    common: RunAlignment, names: tuple[str, str]
+    aligned: RunAlignment, names: tuple[str, str]
 ) -> dict[int, tuple[str, str, str | None]]:
     """Return a judge, its reason and any letter, by the later run's question codes."""
-    run: WeightedScores = common.later
+    run: WeightedScores = aligned.later
     if names[1] not in run.scores.models:
         return {}
     code, both = run.scores.models.index(names[1]), run.battles.both_ways()

@@ -124,7 +124,7 @@ def routes(
             chosen = tiers(task.task, task.candidates, field, spec, pins.get(key))
             found.tasks.append(task)
             found.routes.extend(chosen)
-            said = (*pin_warnings(chosen[0], task.candidates), *_doubts(task, rated))
+            said = (*pin_warnings(chosen[0], task.candidates), *_benchmark_warnings(task, rated))
             said += tuple(unscored_warnings(fits)) if fits else ()
             found.warnings.extend(f"{task.task}: {warning}" for warning in said)
     if not found.routes and found.warnings:
@@ -172,7 +172,7 @@ def _task(title: str, fits: Fits | None, field: Field, spec: RoutingSpec) -> Tas
     )
 
 
-def _doubts(task: TaskEvidence, models: Sequence[str]) -> Iterator[str]:
+def _benchmark_warnings(task: TaskEvidence, models: Sequence[str]) -> Iterator[str]:
     if task.source != "runs":
         return
     compared = [each.model for each in task.candidates]

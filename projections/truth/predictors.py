@@ -1,11 +1,8 @@
 """What the panel said of each answer or pair, arranged to predict what people would say."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from peerjury.projections.judging.opinions import busiest
 from peerjury.projections.scores.coded import (
@@ -22,7 +19,7 @@ from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import lookup, means, offsets, paired, sums
 from peerjury.projections.statistics.prediction import Cases, Sample
 from peerjury.projections.statistics.uncertainty import compact, ratio
-from peerjury.projections.tables import Tables
+from peerjury.projections.tables import written_answers
 from peerjury.projections.truth.evidence import pair_keys, sides
 
 SHARE = Scale(0.0, 1.0)
@@ -69,12 +66,6 @@ def from_votes(counted: WeightedScores, labels: Battles) -> Sample:
     rival = np.roll(labelled.model, len(result))
     used = int(met[pair].sum())
     return Sample(every, labelled, np.append(result, 1 - result), rival, used, size - len(result))
-
-
-def written_answers(tables: Tables, columns: Sequence[str] = ()) -> pa.Table:
-    """Return the answers, or an audit's reports, that are not an arbiter's."""
-    answers = tables.read("answers", ["question", "model", "trial", "role", *columns])
-    return answers.filter(pc.not_equal(answers["role"].fill_null(""), "arbiter"))
 
 
 def written_keys(scores: Scores) -> Codes:

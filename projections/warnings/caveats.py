@@ -19,7 +19,7 @@ def caveats(tables: Tables) -> list[StoredWarning]:
     return list(dict.fromkeys([*stored, *_unseen(tables)]))
 
 
-def doubts(tables: Tables) -> list[str]:
+def blocking_caveats(tables: Tables) -> list[str]:
     """Return the warnings under which no gate may pass."""
     return [each.text for each in caveats(tables) if each.blocks]
 

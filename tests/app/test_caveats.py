@@ -14,7 +14,7 @@ from peerjury.events.errors import BadInput
 from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import run_warnings
-from peerjury.projections.warnings.caveats import doubts
+from peerjury.projections.warnings.caveats import blocking_caveats
 from tests.support.juries import RUBRIC, juror
 from tests.support.mock import Mock, chat, generated, message
 from tests.support.runs import report_of
@@ -55,7 +55,7 @@ def test_an_unused_column_is_in_the_report_without_the_files_folder(tmp_path):
     tables = run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": questions})
     (warning,) = said(tables, "'passage'")
     assert warning.startswith("t.jsonl: ") and warning in report_of(tmp_path / "run").warnings
-    assert not doubts(tables)
+    assert not blocking_caveats(tables)
 
 
 def test_a_context_that_judges_never_saw_is_in_the_report(tmp_path):
@@ -80,18 +80,18 @@ def test_trials_that_go_unjudged_put_the_run_in_doubt(tmp_path, source):
     jury, tournament = {"items": path, "rubric": RUBRIC}, {"answers": [path]}
     sections = {"jury": jury} if source == "jury" else {"tournament": tournament}
     tables = run(tmp_path, [JUDGE], **sections)
-    assert doubts(tables) == said(tables, "first answer") != []
+    assert blocking_caveats(tables) == said(tables, "first answer") != []
     export_tables(tables, tmp_path / "export", "csv")
     import_files([tmp_path / "export"], tmp_path / "again")
-    assert doubts(open_tables(tmp_path / "again")) == doubts(tables)
+    assert blocking_caveats(open_tables(tmp_path / "again")) == blocking_caveats(tables)
 
 
 def test_trials_imported_into_the_run_itself_put_it_in_doubt(tmp_path):
     saved(tmp_path, [*answers(trial=1), *answers(trial=2)])
     plan = load_plan({"models": [JUDGE], "jury": {"rubric": RUBRIC}}, for_import=True)
     import_files([tmp_path / "t.jsonl"], tmp_path / "run", plan=plan)
-    assert not doubts(open_tables(tmp_path / "run"))
-    assert doubts(run(tmp_path, [JUDGE], jury={"rubric": RUBRIC}))
+    assert not blocking_caveats(open_tables(tmp_path / "run"))
+    assert blocking_caveats(run(tmp_path, [JUDGE], jury={"rubric": RUBRIC}))
 
 
 @pytest.mark.parametrize("error", ["KeyError: 'id'", "HTTP 503"])
@@ -137,7 +137,7 @@ def test_a_trace_with_media_waits_for_a_person(tmp_path, image):
     pictured, plain = found = report_of(tmp_path / "run").verdicts
     assert (pictured.settled_by, pictured.waits, plain.settled_by) == (None, True, "jury")
     assert [each.question for each in gate(found, 0, (0, 100)).shortfalls] == ["pictured"]
-    assert doubts(tables)
+    assert blocking_caveats(tables)
 
 
 @pytest.mark.parametrize(

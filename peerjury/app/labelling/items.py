@@ -13,8 +13,7 @@ from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
 from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.schema import AnswerId, Record, SampledItem, Source
 from peerjury.projections.scores.coded import answer_ids
-from peerjury.projections.tables import Tables
-from peerjury.projections.truth.predictors import written_answers
+from peerjury.projections.tables import Tables, written_answers
 
 _TRACED_MODEL = re.compile(r'"model"\s*:\s*"(?:[^"\\]|\\.)*"')
 _SHORTEST_NAME = 3

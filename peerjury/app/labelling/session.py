@@ -29,8 +29,8 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.report import rules_in_force
 from peerjury.projections.scores.coded import NOBODY, Scores, read_scores
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.tables import Tables
-from peerjury.projections.truth.predictors import judged_keys, written_answers, written_keys
+from peerjury.projections.tables import Tables, written_answers
+from peerjury.projections.truth.predictors import judged_keys, written_keys
 from peerjury.projections.truth.sampling import Subject, drawn, strata_of
 
 USUAL_SIZE = 100

@@ -43,4 +43,4 @@ tournament:
   # scale: [1, 5]                   # 1 to 10 unless set
   # ballot: pairwise                # asks which of two is better, in both orders
   # baseline: current               # with pairwise: everyone meets only this one
-  # answers: [runs/earlier]         # tables or runs; only what they lack is bought
+  # answers: [runs/earlier]         # tables or runs; only what they lack is paid for

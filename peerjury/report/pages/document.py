@@ -47,7 +47,7 @@ class Served:
 
 
 def report_body(
-    tables: Tables, report: Report, room: PageBudget, served: Served | None = None
+    tables: Tables, report: Report, limit: PageBudget, served: Served | None = None
 ) -> Markup:
     """Return the contents and the sections: all that changes when a run grows."""
     sources = topics.Sources(report, tables)
@@ -55,7 +55,7 @@ def report_body(
         sources = replace(sources, before=served.before, address=served.address)
     sections = list(on_page(topics.sections(sources)))
     figures = render("sections.html", sections=sections, live=bool(served), scale=report.scale)
-    left = replace(room, bytes=room.bytes - len(figures.encode()))
+    left = replace(limit, bytes=limit.bytes - len(figures.encode()))
     return render(
         "report.html",
         tables=tables,
@@ -68,15 +68,15 @@ def report_body(
     )
 
 
-def _evidence(evidence: Evidence, room: PageBudget, served: Served | None) -> Markup:
+def _evidence(evidence: Evidence, limit: PageBudget, served: Served | None) -> Markup:
     """A file holds what it has room for. A server sends all, or else a page of a search."""
     if not evidence.sizes:
         return Markup()
-    views, paged = evidence.foremost(room), None
-    if served and (not evidence.fits(room) or evidence.clips()):
-        views, paged = evidence.searched(room, served.search)
+    views, paged = evidence.foremost(limit), None
+    if served and (not evidence.fits(limit) or evidence.clips()):
+        views, paged = evidence.searched(limit, served.search)
     rendered: dict[str, tuple[QuestionView, Markup]] = {}
-    left = room.bytes
+    left = limit.bytes
     for view in views:
         markup = render("question_view.html", view=view, served_at=served and served.address)
         if (size := len(markup.encode())) <= left or served:

@@ -33,9 +33,9 @@ class PageBudget:
     rows: int = 40_000
     """Of evidence. Short rows burden a browser long before they fill the bytes."""
 
-    def shared(self, ways: int) -> "PageBudget":
+    def shared(self, parts: int) -> "PageBudget":
         """Where there is too much, no one question may crowd out the others."""
-        return PageBudget(self.bytes // 2 // max(ways, 1), self.rows // max(ways, 1))
+        return PageBudget(self.bytes // 2 // max(parts, 1), self.rows // max(parts, 1))
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ class Evidence:
             )
         self.total = self._tally(list(self.sizes), {})
 
-    def fits(self, room: PageBudget) -> bool:
+    def fits(self, limit: PageBudget) -> bool:
         size = sum(table.nbytes for table in self._rows.values())
-        return self.sizes.total() <= room.rows and size <= room.bytes // 2
+        return self.sizes.total() <= limit.rows and size <= limit.bytes // 2
 
     def clips(self) -> bool:
         """Tell whether some text is too long to be shown whole."""
@@ -83,10 +83,10 @@ class Evidence:
             if name in table.column_names
         )
 
-    def foremost(self, room: PageBudget) -> Iterator[QuestionView]:
+    def foremost(self, limit: PageBudget) -> Iterator[QuestionView]:
         """Yield those that the report names, and then each category's in turn."""
-        share = room if self.fits(room) else room.shared(min(len(self.sizes), _FEWEST_QUESTIONS))
-        chosen, rows_left = [], room.rows
+        share = limit if self.fits(limit) else limit.shared(min(len(self.sizes), _FEWEST_QUESTIONS))
+        chosen, rows_left = [], limit.rows
         for question in dict.fromkeys(chain(self._named(), self._spread())):
             rows_left -= min(self.sizes[question], share.rows)
             if rows_left < 0:
@@ -95,14 +95,14 @@ class Evidence:
         yield from self._views(chosen, share, {})
 
     def searched(
-        self, room: PageBudget, search: Mapping[str, str]
+        self, limit: PageBudget, search: Mapping[str, str]
     ) -> tuple[Iterator[QuestionView], Paged]:
         found = find(self._rows, list(self.sizes), search)
         pages = max(-(-len(found.questions) // QUESTIONS_AT_ONCE), 1)
         asked = search.get("page", "")
         page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
         chosen = found.questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
-        views = self._views(chosen, room.shared(len(chosen)), found.rows)
+        views = self._views(chosen, limit.shared(len(chosen)), found.rows)
         return views, Paged(search, page, pages, self._tally(found.questions, found.rows))
 
     def choices(self) -> dict[str, list[str]]:
@@ -180,11 +180,11 @@ def _by_question(
     return table, places
 
 
-def _within(room: PageBudget, rows: Iterator[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
+def _within(limit: PageBudget, rows: Iterator[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
     size = 0
-    for name, row in islice(rows, room.rows):
+    for name, row in islice(rows, limit.rows):
         yield name, row
         size += sum(min(len(row.get(key) or ""), LONGEST_TEXT) for key in _LONG)
         size += min(sum(map(len, row.get("earlier", ()))), LONGEST_TEXT)
-        if size > room.bytes:
+        if size > limit.bytes:
             break

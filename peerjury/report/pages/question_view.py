@@ -184,7 +184,7 @@ def _mean(marks: Sequence[Record]) -> tuple[float, Figure] | None:
     if not used:
         return None
     values, weights = zip(*used, strict=True)
-    mean, weighted = fmean(values, weights), "weighted " * (len(set(weights)) > 1)
+    mean, weighted = fmean(values, weights), "weighted " if len(set(weights)) > 1 else ""
     return mean, (number(mean), f"{weighted}mean of {len(used):,}")
 
 

@@ -21,7 +21,7 @@ _IN_FORCE = {
 def identity(sources: Sources) -> Iterator[Section]:
     if audit := sources.report.audit:
         lead = "Whether each evaluator rated the model that it was asked about, or a look-alike."
-        yield Section("identity", "Identity", lead, [OnPage(_doubts(audit)), *_readings(audit)])
+        yield Section("identity", "Identity", lead, [OnPage(_flagged(audit)), *_readings(audit)])
 
 
 def rank_and_total(placing: Placing | None) -> list[str]:
@@ -44,7 +44,7 @@ def other_reading(audit: AuditReport) -> str:
     return f"{doing} would change no rank or total."
 
 
-def _doubts(audit: AuditReport) -> Iterator[Part]:
+def _flagged(audit: AuditReport) -> Iterator[Part]:
     """List the flags, as the warning does: a look-alike's figures may bear the right name."""
     names = target_names(audit)
     flags = [flag for flag in audit.flags if flag.kind.startswith("identity_")]

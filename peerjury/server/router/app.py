@@ -30,14 +30,14 @@ class Router:
     """Serves whatever policy the route table holds."""
 
     def __init__(
-        self, board: RouteTable, tell: Callable[[str], None], trial: ShadowTrial | None = None
+        self, table: RouteTable, tell: Callable[[str], None], trial: ShadowTrial | None = None
     ) -> None:
-        self._board, self._tell, self._trial = board, tell, trial
+        self._table, self._tell, self._trial = table, tell, trial
         self._started = int(time.time())
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        following = asyncio.create_task(self._board.follow())
+        following = asyncio.create_task(self._table.follow())
         if self._trial:
             self._trial.start()
         try:
@@ -46,7 +46,7 @@ class Router:
             following.cancel()
             if self._trial:
                 await self._trial.finish()
-            await self._board.aclose()
+            await self._table.aclose()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -56,10 +56,10 @@ class Router:
                     chat = Chat.read(await request.body())
                     return await _while_wanted(self._complete(chat, send), receive)
                 case "GET", ["models"]:
-                    names = (r.name for r in self._board.policy.routes.routes if r.primary)
+                    names = (r.name for r in self._table.policy.routes.routes if r.primary)
                     found: object = {"object": "list", "data": list(map(self._card, names))}
                 case "GET", ["models", name]:
-                    self._choose(self._board.policy, name, None)
+                    self._choose(self._table.policy, name, None)
                     found = self._card(name)
                 case _:
                     known = "This server has POST /v1/chat/completions and GET /v1/models."
@@ -98,14 +98,14 @@ class Router:
         return models, {"task": route.task, "tier": route.tier, "reason": reason}
 
     async def _complete(self, chat: Chat, send: Send) -> None:
-        policy, asked = self._board.policy, chat
+        policy, asked = self._table.policy, chat
         models, said = self._choose(policy, chat.body["model"], chat)
         routed, sampled = models[0], False
         if trial := self._trial:
             sampled = trial.draws(chat, routed)
             models, said["reason"] = [trial.incumbent], "shadow"
             asked = _with_usage(chat) if sampled and chat.streams else chat
-        waiting = sorted(models, key=self._board.is_resting)
+        waiting = sorted(models, key=self._table.is_resting)
         failures: dict[str, Failed] = {}
         for model in waiting:
             if model != models[0]:
@@ -115,7 +115,7 @@ class Router:
             try:
                 # The last model is given all the time that it may need.
                 stall_s = None if model == waiting[-1] else policy.spec.stall_s
-                async with self._board.upstream(model).answer(asked, stall_s) as answer:
+                async with self._table.upstream(model).answer(asked, stall_s) as answer:
                     completion = await self._relay(answer, chat, headers, send, keep=sampled)
             except Failed as failure:
                 if failure.fault.kind == "rejected":

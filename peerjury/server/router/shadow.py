@@ -74,10 +74,10 @@ class ShadowTrial:
     """Pairs wait as files until they are in the log, so a restart loses none that was paid for."""
 
     def __init__(
-        self, board: RouteTable, spec: ShadowSpec, store: EventStore, tell: Callable[[str], None]
+        self, table: RouteTable, spec: ShadowSpec, store: EventStore, tell: Callable[[str], None]
     ) -> None:
-        policy, today = board.policy, date.today().isoformat()
-        self._board, self._store, self._tell, self._sample = board, store, tell, spec.sample
+        policy, today = table.policy, date.today().isoformat()
+        self._table, self._store, self._tell, self._sample = table, store, tell, spec.sample
         if (model := policy.models.get(spec.incumbent)) is None:
             raise BadInput(
                 f"routing.shadow names the incumbent {spec.incumbent!r}, which is not among the "
@@ -159,7 +159,7 @@ class ShadowTrial:
         whole = Chat({key: v for key, v in chat.body.items() if not key.startswith("stream")})
         started = time.perf_counter()
         try:
-            async with self._board.upstream(routed).answer(whole) as answer:
+            async with self._table.upstream(routed).answer(whole) as answer:
                 heard = Heard(routed, answer.completion or {}, time.perf_counter() - started)
             reply = self._reply(heard)
         except Failed as failure:
@@ -177,7 +177,7 @@ class ShadowTrial:
 
     def _reply(self, heard: Heard) -> Reply:
         try:
-            reply = self._board.upstream(heard.model).wire.read(heard.completion, Prompt(""))
+            reply = self._table.upstream(heard.model).wire.read(heard.completion, Prompt(""))
         except NotAReply as flaw:
             reply = Reply(fault=Fault("server", f"The server sent {flaw}.", maybe_billed=True))
         reply = replace(reply, text=storable(reply.text), latency_s=heard.latency_s)
@@ -187,7 +187,7 @@ class ShadowTrial:
         return call_record(
             reply,
             # The routes may have gained a model since the trial began.
-            self._configs.get(model) or ModelConfig(self._board.upstream(model).wire.endpoint),
+            self._configs.get(model) or ModelConfig(self._table.upstream(model).wire.endpoint),
             work_id=digest(asked.question, model),
             step=SHADOW_STEP,
             question=asked.question,
