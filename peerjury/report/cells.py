@@ -87,6 +87,21 @@ def behind(**filters: str | None) -> str:
     return f"#evidence?{urlencode({name: value for name, value in filters.items() if value})}"
 
 
+def answers_of(
+    model: str,
+    *,
+    fault: str | None = None,
+    criterion: str | None = None,
+    by: str | None = None,
+    value: str | None = None,
+) -> str:
+    """Return the address of a model's answers, worst first.
+
+    `fault` is a judge's flag, a check's name or a failure's reason. `by` and `value` name a slice.
+    """
+    return behind(model=model, fault=fault, criterion=criterion, by=by, value=value)
+
+
 def event(seq: int | None) -> Cell:
     return MISSING if seq is None else Link(f"#{seq}", behind(event=str(seq)))
 
