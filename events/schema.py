@@ -227,6 +227,8 @@ class AnswerGiven(Outcome):
     """The trace, where the answer is more than one text. `text` is then its final words."""
     tools: tuple[Tool, ...] = ()
     """Those on offer in the trace."""
+    context: str | None = None
+    """What the contestant itself retrieved. Judges see it with this answer alone."""
     old_trace: bool = False
     """Set only by an upgrade: `text` is a chat's JSON, which `old_traces.py` lays out."""
     truncated: bool = False
@@ -243,6 +245,19 @@ class AnswerGiven(Outcome):
     def id(self) -> AnswerId:
         """The question, model and trial that identify this answer."""
         return AnswerId(self.question, self.model, self.trial)
+
+
+class CheckRun(Outcome):
+    """A Python check was run on an answer. Built-in checks are rules, and have no event."""
+
+    type: Literal["CheckRun"] = "CheckRun"
+    question: str
+    model: str
+    trial: int = 0
+    check: str
+    passed: bool | None = None
+    """None where the function crashed, or returned something that is no verdict."""
+    reason: str | None = None
 
 
 class Criterion(Fact):
@@ -387,6 +402,8 @@ class CallRecorded(Fact):
     messages: tuple[Message, ...] = ()
     tools: tuple[Tool, ...] = ()
     """With `messages`, set where the reply is more than one text. `reply` is its transcript."""
+    context: str | None = None
+    """What a function returned beside its answer."""
     finish: Literal["stop", "length", "refusal"] | None = None
     served: str | None = None
     fault: str | None = None
@@ -505,6 +522,7 @@ Event = (
     | EvidenceGathered
     | TurnAnswered
     | AnswerGiven
+    | CheckRun
     | JudgmentCast
     | SampleDrawn
     | LabelWithdrawn

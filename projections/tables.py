@@ -5,7 +5,7 @@ Each table has `seq` and the fields of its event, under the same names:
     questions  QuestionAsked       answers     AnswerGiven        evidence  EvidenceGathered
     calls      CallRecorded        failures    WorkFailed         imports   TableImported
     stops      RunStopped          identities  IdentityResolved   turns     TurnAnswered
-    samples    SampleDrawn         withdrawals LabelWithdrawn
+    samples    SampleDrawn         withdrawals LabelWithdrawn     check_runs CheckRun
 
 `calls` adds `usd` (null where unknown) and `at`. A `JudgmentCast` lands in one of two:
 
@@ -46,6 +46,7 @@ _TABLE_OF = {
     "QuestionAsked": "questions",
     "AnswerGiven": "answers",
     "TurnAnswered": "turns",
+    "CheckRun": "check_runs",
     "EvidenceGathered": "evidence",
     "CallRecorded": "calls",
     "WorkFailed": "failures",
@@ -108,7 +109,7 @@ class Tables:
         if not any(works):
             return failures
         last = {work: row for row, work in enumerate(works)}
-        for name in ("questions", "answers", "turns", "evidence", "marks", "battles"):
+        for name in ("questions", "answers", "turns", "evidence", "check_runs", *BALLOT_TABLES):
             done = self._read(name, ["work_id"])["work_id"]
             for work in done.filter(pc.is_in(done, failures["work_id"].drop_null())).to_pylist():
                 last.pop(work, None)
@@ -269,7 +270,7 @@ def _with_default(field: pa.Field, column: pa.Array) -> pa.Array:
     """Put back the defaults that the log leaves out: false, empty lists, trial 0 and repeat 0."""
     if pa.types.is_list(field.type):
         return pa.ListArray.from_arrays(column.offsets, column.values, field.type)
-    if field.type == pa.bool_():
+    if field.type == pa.bool_() and field.name != "passed":
         return column.fill_null(False)
     return column.fill_null(0) if field.name in ("trial", "repeat") else column
 

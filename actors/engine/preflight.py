@@ -19,7 +19,8 @@ from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import IMPORTED
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import PriceInForce
+from peerjury.events.plan.tournament import is_judged
+from peerjury.events.schema import Event, PriceInForce, QuestionAsked
 
 
 def load_keys(plan: Plan) -> None:
@@ -40,6 +41,23 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
         stages = [] if arbiters_only else stages_of(plan)
         warnings = [warning for stage in stages for warning in stage.check(plan)]
     return [*warnings, *_outside_budget(plan)]
+
+
+def check_measured(plan: Plan, inputs: Iterable[Event]) -> None:
+    """Refuse a tournament that would pay for answers, and then have nothing to say of them."""
+    has_checks = plan.with_role("check") or getattr(plan.rules, "checks", None)
+    if plan.kind != "tournament" or is_judged(plan.models) or has_checks:
+        return
+    from peerjury.projections.truth.grading import gradable  # Its patterns are slow to compile.
+
+    given = [each.reference for each in inputs if isinstance(each, QuestionAsked)]
+    if not any(map(gradable, filter(None, given))):
+        lack = "every reference is too long to match" if any(given) else "there are no references"
+        raise BadInput(
+            f"{plan.where('models')}: no other model can judge {plan.with_role('answer')[0].name}, "
+            f"and {lack}. Add a column `reference` with each short, right answer. Or add a judge: "
+            "`--judge provider/id`, or in a plan a model with `roles: [judge]`. Or add `checks`."
+        )
 
 
 def configs_for(

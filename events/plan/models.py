@@ -19,7 +19,7 @@ from peerjury.events.base import Name, Setting
 from peerjury.events.failures import DEFAULT_CAP
 from peerjury.events.plan.persona import Persona
 
-ModelRole = Literal["ask", "answer", "judge", "arbiter"]
+ModelRole = Literal["ask", "answer", "judge", "arbiter", "check", "user"]
 
 IMPORTED = "imported"
 """The provider of an author that is known by its answers alone, and cannot be called."""

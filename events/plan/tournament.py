@@ -26,6 +26,12 @@ _SOURCES = ("questions_per_model", "total_questions", "questions", "answers")
 _FLAGS = ("hallucination", "incorrect", "incomplete", "evasive", "off_topic", "unclear", "unsafe")
 
 
+def is_judged(models: Sequence[ModelSpec]) -> bool:
+    """Tell whether any contestant has a judge other than itself."""
+    judges = {model.name for model in models if "judge" in model.roles}
+    return any(judges - {model.name} for model in models if "answer" in model.roles)
+
+
 class Goal(Setting):
     """What an adaptive run must settle before it stops early. `goal: winner` means `top: 1`."""
 
@@ -194,7 +200,7 @@ class TournamentSpec(JudgedSection):
         if not self.has_questions and not any("ask" in model.roles for model in models):
             raise ValueError("no model has the role ask; give it to one, or set questions: FILE")
         fewest, author = min((len(judges - {author}), author) for author in authors)
-        if not fewest:
+        if not fewest and (is_judged(models) or self.ballot == "pairwise" or self.goal):
             raise ValueError(f"no other model can judge {author}; give one the role judge")
         if self.judges_per_answer != "all" and self.judges_per_answer > fewest:
             raise ValueError(

@@ -68,6 +68,7 @@ def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Pla
     plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), named=named)
     for warning in preflight.check_panel(plan):
         notice(warning)
+    preflight.check_measured(plan, inputs)
     if plan.tournament and plan.tournament.goal:
         inputs = _shuffled(inputs, plan.seed)
     return plan, inputs
