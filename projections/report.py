@@ -36,6 +36,7 @@ from peerjury.projections.ranking.standings import (
     standings,
 )
 from peerjury.projections.ranking.stopping import Stopping, stopping_report
+from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
 from peerjury.projections.scores.names import check_names, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
@@ -94,6 +95,7 @@ class Report(Result):
     findings: list[str]
     coverage: Coverage
     standings: list[Standing]
+    weaknesses: list[Weakness]
     head_to_head: list[HeadToHead]
     categories: list[Category]
     criteria: list[CriterionReport]
@@ -209,6 +211,7 @@ def report_of(fits: Fits) -> Report:
         ],
         coverage=covered,
         standings=table,
+        weaknesses=weaknesses(counted),
         head_to_head=head_to_head(fits, table),
         categories=by_category,
         criteria=by_criterion,

@@ -40,6 +40,10 @@ _Names = Annotated[
 ]
 
 
+NO_FAULT = frozenset(("", "none", "n/a", "null"))
+"""What judges write in place of a category when they find nothing wrong."""
+
+
 def category_name(text: str) -> str:
     """Spell a category one way, so that `Tool calls` and `tool_calls` do not diverge."""
     return re.sub(r"[\s_-]+", "_", text.strip().casefold())

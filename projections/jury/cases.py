@@ -10,7 +10,7 @@ import numpy as np
 
 from peerjury.events.ballots import COPIED, GAVE
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.plan.jury import FAILURE_WEIGHTS, TAXONOMY, Juror, category_name
+from peerjury.events.plan.jury import FAILURE_WEIGHTS, NO_FAULT, TAXONOMY, Juror, category_name
 from peerjury.events.schema import AnswerId
 from peerjury.projections.common.grouping import group_by
 from peerjury.projections.scores.coded import ARBITER, PERSON, Marks, Scores, answer_ids
@@ -23,7 +23,6 @@ UNHEARD = "Not heard yet."
 MEDIA_UNSEEN = "the jurors were not shown its images or other media"
 SCORE_LOST = "a juror's score was off the scale, or may be copied from the answer"
 
-_NO_FAULT = frozenset(("", "none", "n/a", "null"))
 _COLUMNS = ("seq", "work_id", "judge", "mode", "reason", "flags", "rejected", "experiment", "round")
 _RULING = ("judge", "score", "reason", "experiment", "seq")
 _UNKNOWN = "(unknown)"
@@ -231,7 +230,7 @@ def _judge_weights(scores: Scores) -> dict[str, float]:
 
 
 def _opinion(juror: str, rows: list[_Row], task: str | None, weigh: _Weigher) -> Opinion:
-    cited = sorted({category_name(flag) for row in rows for flag in row["flags"]} - _NO_FAULT)
+    cited = sorted({category_name(flag) for row in rows for flag in row["flags"]} - NO_FAULT)
     reasons = sorted({row["reason"] for row in rows if (row["reason"] or "").strip()})
     return Opinion(
         juror=juror,
