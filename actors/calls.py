@@ -3,6 +3,8 @@
 Plain dataclasses with no heavy import, since every model actor loads them at start-up.
 """
 
+import re
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from string import Template
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
     from peerjury.events.messages.reading import Chat
+    from peerjury.events.messages.types import Part, Tool
 
 SEARCH = "(search)"
 """The search service's name, where work names a model."""
@@ -72,8 +75,23 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     text: str
+    """Its words."""
+    parts: "tuple[Part, ...]" = ()
+    """All that it holds, where that is more than words."""
+
+    @property
+    def content(self) -> str:
+        """Its words and its other parts as one text, to show, to measure or to hash."""
+        others = (p.model_dump_json(exclude_defaults=True) for p in self.parts if p.text is None)
+        return "\n".join(filter(None, (self.text, *others)))
+
+
+def wire_name(tool: str) -> str:
+    """Return a tool's name as providers take it: up to 64 letters, digits, dashes, underscores."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", tool)
+    return name if len(name) <= 64 else f"{name[:55]}_{zlib.crc32(tool.encode()):08x}"
 
 
 @dataclass(frozen=True, init=False)
@@ -91,6 +109,8 @@ class Prompt:
     """For a function: the question's other columns."""
     prefixes: tuple[int, ...]
     """Where the parts of a plain prompt end that other calls start with too, for a cache."""
+    tools: "tuple[Tool, ...]"
+    """Those that the model may call."""
 
     def __init__(
         self,
@@ -99,6 +119,7 @@ class Prompt:
         max_tokens: int | None = None,
         row: Mapping[str, Any] | None = None,
         prefixes: tuple[int, ...] = (),
+        tools: "tuple[Tool, ...]" = (),
     ) -> None:
         said = (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
         object.__setattr__(self, "messages", said)
@@ -106,18 +127,26 @@ class Prompt:
         object.__setattr__(self, "max_tokens", max_tokens)
         object.__setattr__(self, "row", row)
         object.__setattr__(self, "prefixes", prefixes)
+        object.__setattr__(self, "tools", tools)
 
     @property
     def is_plain(self) -> bool:
         """It is one user message and nothing else."""
-        return len(self.messages) == 1 and self.messages[0].role == "user"
+        roles = [each.role for each in self.messages]
+        return roles == ["user"] and not (self.messages[0].parts or self.tools)
 
     @property
     def text(self) -> str:
         """All of it as one text, to show or to measure. Models are sent the messages."""
         if self.is_plain:
             return self.messages[0].text
-        return "\n\n".join(f"{each.role}: {each.text}" for each in self.messages)
+        return "\n\n".join(f"{role}: {content}" for role, content in self.contents)
+
+    @property
+    def contents(self) -> list[tuple[str, str]]:
+        """Each tool on offer and each message, as a title and a text."""
+        offered = [("offered", tool.model_dump_json(exclude_defaults=True)) for tool in self.tools]
+        return [*offered, *((each.role, each.content) for each in self.messages)]
 
     @property
     def system(self) -> str:

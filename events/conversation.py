@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from peerjury.events import old_traces
 from peerjury.events.base import without_nulls
 from peerjury.events.errors import BadInput
+from peerjury.events.messages.pairing import with_paired_calls
 from peerjury.events.messages.transcript import tool_list, transcript
 from peerjury.events.messages.types import Message
 from peerjury.events.schema import AnswerGiven, QuestionAsked
@@ -40,16 +41,16 @@ def unsendable(asked: QuestionAsked) -> str | None:
     """Say what keeps a question from being sent to a contestant, if anything does."""
     if any(message.attachments for message in asked.messages):
         return "images or other media"
-    if asked.tools or not all(message.is_text for message in asked.messages):
-        return "tools or tool calls"
+    if with_paired_calls(asked.messages) is None:
+        return "a tool call without its result, or a result without its call"
     return None
 
 
 def require_sendable(asked: QuestionAsked) -> None:
     if media := unsendable(asked):
         raise BadInput(
-            f"The question {asked.question[:60]!r} has {media}, and only text can be sent to a "
-            "contestant. Remove them, or give every contestant's answer in a table."
+            f"The question {asked.question[:60]!r} has {media}, which cannot be sent to a "
+            "contestant. Correct that, or give every contestant's answer in a table."
         )
 
 

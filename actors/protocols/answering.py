@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from peerjury.actors.calls import Message, Prompt
+from peerjury.actors.calls import Message, Prompt, Reply, wire_name
 from peerjury.actors.templates import fenced, fill, variables
 from peerjury.events.conversation import chat, require_sendable
+from peerjury.events.messages import types
+from peerjury.events.messages.pairing import with_paired_calls
 from peerjury.events.schema import QuestionAsked
 
 _IN_ROW = {"category", "system", "context", "rubric", "turns"}
@@ -33,7 +35,32 @@ def as_written(
         asked = asked.model_copy(update={"context": "\n\n".join(filter(None, parts))})
     require_sendable(asked)
     said = chat(asked, system, earlier)
-    return Prompt(Message(each.role, each.text) for each in said if each.role != "tool")
+    return Prompt(map(as_sent, with_paired_calls(said) or said), tools=asked.tools)
+
+
+def as_sent(message: types.Message) -> Message:
+    """Providers refuse a part whose text is empty."""
+    parts = () if message.is_text else tuple(part for part in message.parts if part.text != "")
+    return Message(message.role, message.text, parts)
+
+
+def with_tool_names(reply: Reply, asked: QuestionAsked) -> Reply:
+    """Give a reply's calls the question's names for its tools, where others had to be sent."""
+    names = {wire_name(tool.name): tool.name for tool in asked.tools}
+    if reply.chat is None:
+        return reply
+
+    def named(part: types.Part) -> types.Part:
+        if not (call := part.tool_call):
+            return part
+        name = names.get(call.name, call.name)
+        return types.Part(tool_call=call.model_copy(update={"name": name}))
+
+    messages = tuple(
+        types.Message(role=each.role, parts=tuple(map(named, each.parts)))
+        for each in reply.chat.messages
+    )
+    return replace(reply, chat=reply.chat._replace(messages=messages))
 
 
 def with_row(prompt: Prompt, asked: QuestionAsked) -> Prompt:

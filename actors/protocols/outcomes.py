@@ -28,7 +28,7 @@ def fingerprint(prompt: Prompt) -> str:
     if prompt.is_plain:
         return hashlib.sha256(prompt.text.encode()).hexdigest()
     # No UTF-8 holds the byte FF, so a conversation cannot share its hash with a plain prompt.
-    turns = json.dumps([(each.role, each.text) for each in prompt.messages])
+    turns = json.dumps(prompt.contents)
     return hashlib.sha256(b"\xff" + turns.encode()).hexdigest()
 
 

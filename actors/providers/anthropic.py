@@ -5,13 +5,13 @@ from typing import Any, ClassVar, Literal
 from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
+from peerjury.actors.providers.messages import anthropic_messages, anthropic_tools
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import (
     Provider,
     Request,
     Wire,
     broken_off,
-    chat_messages,
     marked,
 )
 
@@ -52,9 +52,11 @@ class Anthropic(Wire):
     def request(self, prompt: Prompt) -> Request:
         body: dict[str, Any] = {
             "model": self.endpoint.model_id,
-            "messages": chat_messages(prompt.turns),
+            "messages": anthropic_messages(prompt.turns),
             "max_tokens": self.cap(prompt),
         }
+        if prompt.tools:
+            body["tools"] = anthropic_tools(prompt.tools)
         if prompt.prefixes and _CACHE not in (*self.refused, *self.endpoint.params):
             body["messages"] = marked(prompt, {_CACHE: {"type": "ephemeral"}})
         if self.endpoint.temperature is not None:

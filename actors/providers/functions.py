@@ -21,6 +21,7 @@ from typing import IO, Any, cast
 
 from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.providers.function_places import place_of
+from peerjury.actors.providers.messages import chat_messages, chat_tools
 from peerjury.actors.providers.tool_calls import with_chat
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
@@ -32,7 +33,7 @@ from peerjury.events.messages.reading import (
     read_answer,
     stored_chat,
 )
-from peerjury.events.messages.types import Message
+from peerjury.events.messages.types import Message, Part
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.redaction import Redactor
 from peerjury.events.trimming import added_to, answer_fields
@@ -224,8 +225,10 @@ class FunctionClient:
         ):
             remedy = "Each call in flight imports it anew; if only one can, set concurrency: 1."
             return Reply(fault=replace(fault, message=f"{fault.message} {remedy}"))
-        sent = [{"role": each.role, "content": each.text} for each in prompt.messages]
-        row = {**(prompt.row or {}), "text": prompt.messages[-1].text, "messages": sent}
+        sent = chat_messages(prompt.messages, rename=False)
+        row = {**(prompt.row or {}), "text": sent[-1]["content"], "messages": sent}
+        if prompt.tools:
+            row["tools"] = chat_tools(prompt.tools, rename=False)
         started = time.perf_counter()
         found = process.ask({"row": row}, endpoint.timeout_s)
         latency_s = time.perf_counter() - started
@@ -263,7 +266,10 @@ def _added(value: object, prompt: Prompt) -> Chat | Fault:
             f"It returned {storable(repr(value))[:80]}. Return text, or a list of chat messages."
         )
     try:
-        sent = [Message.of(each.role, each.text) for each in prompt.messages]
+        sent = [
+            Message(role=each.role, parts=each.parts or (Part(text=each.text),))
+            for each in prompt.messages
+        ]
         said = added_to(sent, read_answer(value))
     except UnknownShape as problem:
         return _failed(str(problem))

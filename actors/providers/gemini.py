@@ -9,6 +9,7 @@ from urllib.parse import quote
 from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
+from peerjury.actors.providers.messages import gemini_contents, gemini_tools
 from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off
 
 _BLOCKED = {
@@ -26,7 +27,6 @@ _BLOCKED = {
 _FORMAT_FIELDS = r"response_?(json_?)?schema|response_?mime_?type|json mode|schema|mime type"
 _CHAT_FIELDS = {"temperature": "temperature", "topP": "top_p", "stopSequences": "stop"}
 """What its Chat Completions endpoint calls the fields of generationConfig that it reads."""
-_ROLES = {"user": "user", "assistant": "model"}
 _FORMATS = ("responseJsonSchema", "responseMimeType")
 _IGNORES_SAMPLING = re.compile(r"gemini-(3\.([5-9]|\d\d)|[4-9]|\d\d\b)")
 
@@ -71,8 +71,10 @@ class Gemini(Wire):
             config["responseMimeType"] = "application/json"
             if "responseJsonSchema" not in self.refused:
                 config["responseJsonSchema"] = prompt.schema
-        contents = [{"role": _ROLES[m.role], "parts": [{"text": m.text}]} for m in prompt.turns]
-        body = self.with_settings({"contents": contents, "generationConfig": config})
+        body = {"contents": gemini_contents(prompt.turns), "generationConfig": config}
+        if prompt.tools:
+            body["tools"] = gemini_tools(prompt.tools)
+        body = self.with_settings(body)
         if prompt.system:
             body["systemInstruction"] = {"parts": [{"text": prompt.system}]}
         return Request(self._url, body)

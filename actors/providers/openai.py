@@ -6,13 +6,13 @@ from typing import Any, Literal
 from peerjury.actors.bodies import NotAReply, amount_at, at, count_at, text_at
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
+from peerjury.actors.providers.messages import chat_messages, chat_tools, responses_input
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import (
     Provider,
     Request,
     Wire,
     broken_off,
-    chat_messages,
     marked,
 )
 
@@ -59,6 +59,8 @@ class OpenAI(Wire):
             "messages": self._messages(prompt, "text"),
             cap: self.cap(prompt),
         }
+        if prompt.tools:
+            body["tools"] = chat_tools(prompt.tools)
         # A project may store every exchange unless told not to. Other servers refuse the field.
         if self._reaches_openai and "store" not in self.refused:
             body["store"] = False
@@ -76,7 +78,7 @@ class OpenAI(Wire):
     def _messages(self, prompt: Prompt, kind: str) -> list[dict[str, Any]]:
         if prompt.prefixes and self._no_cache_write() and _CACHE_MARK not in self.refused:
             return marked(prompt, {_CACHE_MARK: {"mode": "explicit"}}, kind)
-        return chat_messages(prompt.messages)
+        return (chat_messages if kind == "text" else responses_input)(prompt.messages)
 
     def _no_cache_write(self) -> dict[str, Any]:
         theirs = any(name.startswith("prompt_cache") for name in self.endpoint.params)

@@ -8,6 +8,7 @@ from typing import Any
 from peerjury.actors.bodies import at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
+from peerjury.actors.providers.messages import responses_tools
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.wire import Provider, Request, broken_off
 
@@ -45,6 +46,8 @@ class ChatOrResponses(OpenAI):
         }
         if self.endpoint.temperature is not None:
             body["temperature"] = self.endpoint.temperature
+        if prompt.tools:
+            body["tools"] = responses_tools(prompt.tools)
         if form := self._response_format(prompt):
             body["text"] = {"format": {"type": form["type"], **form.get("json_schema", {})}}
         # Params of these two names may neither replace the prompt nor raise the budget's cap.

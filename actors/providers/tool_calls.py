@@ -1,4 +1,4 @@
-"""Tool calls in a reply. No tools are offered, but a gateway or a chat template can add some."""
+"""Tool calls in a reply, in any wire format."""
 
 from dataclasses import replace
 from typing import Any

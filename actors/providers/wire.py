@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from peerjury.actors.calls import Endpoint, Fault, Message, Prompt, Reply, Usage
+from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
 
 _CAP_FIELD = re.compile(r"max_?(?:completion_|output_?|new_)?tokens", re.IGNORECASE)
@@ -151,10 +151,6 @@ class Wire(ABC):
     def lacks_chat(self, error: ProviderError) -> bool:
         """Say whether an error from `chat_path` is a reason to ask in this format."""
         return error.status in (404, 405)
-
-
-def chat_messages(messages: Iterable[Message]) -> list[dict[str, str]]:
-    return [{"role": each.role, "content": each.text} for each in messages]
 
 
 def marked(prompt: Prompt, mark: dict[str, Any], kind: str = "text") -> list[dict[str, Any]]:

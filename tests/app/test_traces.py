@@ -145,12 +145,7 @@ def test_a_live_reply_that_is_only_a_call_is_judged(tmp_path, question):
         {"text": "Cancel it.", "function": [{"name": "refund"}]},
     ],
 )
-def test_a_question_with_tools_is_judged_but_not_sent(tmp_path, cells):
-    plain = [{"id": str(number), "text": f"Why {number}?"} for number in range(600)]
-    questions = saved(tmp_path, [*plain, {"id": "q", **cells}])
-    with pytest.raises(BadInput, match="'q' has tools or tool calls"):
-        run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": questions})
-
+def test_judges_see_a_questions_tools_and_calls(tmp_path, cells):
     given = saved(
         tmp_path, [{"question": "q", "model": m, "answer": "No."} for m in "xy"], "a.jsonl"
     )
@@ -251,3 +246,11 @@ def test_arena_hards_chats_without_their_ids_are_not_one_question(tmp_path):
     answers = open_tables(tmp_path / "run").read("answers", ["question", "text"]).to_pylist()
     assert len({row["question"] for row in answers}) == 500
     assert answers[0]["text"] == rows[0]["messages"][-1]["content"]["answer"]
+
+
+def test_a_tool_result_without_its_call_is_refused_before_any_call(tmp_path):
+    plain = [{"id": str(number), "text": f"Why {number}?"} for number in range(600)]
+    broken = {"id": "q", "messages": [ASK, {"role": "tool", "content": "Done."}]}
+    questions = saved(tmp_path, [*plain, broken])
+    with pytest.raises(BadInput, match="'q' has a tool call without its result"):
+        run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": questions})

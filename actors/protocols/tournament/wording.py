@@ -35,7 +35,7 @@ class Wording:
         asked, system, date = round.asked, self._models[author].system, self._setup.date
         evidence = evidence_text(round.question.sources)
         is_function = self._models[author].provider == FUNCTION
-        if asked.messages or asked.turns or self._spec.as_written or is_function:
+        if asked.messages or asked.turns or asked.tools or self._spec.as_written or is_function:
             earlier = [reply.text for reply in round.earlier(author)]
             prompt = as_written(asked, system, earlier, evidence=evidence, date=date)
             return with_row(prompt, asked) if is_function else prompt

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 import warnings
 from collections.abc import Iterator
 from typing import get_args
@@ -14,8 +15,11 @@ from openai.types.responses.response_create_params import ResponseCreateParamsNo
 from pydantic import TypeAdapter
 
 from peerjury.actors.calls import Message, Prompt
+from peerjury.actors.protocols.answering import as_written
 from peerjury.actors.protocols.outcomes import asked_again, fingerprint
+from peerjury.events.messages.reading import read_chat
 from peerjury.events.plan.models import Effort
+from peerjury.events.schema import QuestionAsked
 from tests.support.mock import BALLOT, chat, endpoint, error, send
 
 adapter = functools.cache(TypeAdapter)
@@ -34,11 +38,12 @@ def fits(params, body):
 
 
 def fits_gemini(body):
-    assert set(body) - {"systemInstruction"} == {"contents", "generationConfig"}
+    assert set(body) - {"systemInstruction", "tools"} == {"contents", "generationConfig"}
     types.Content.model_validate(body.get("systemInstruction", {}))
     with warnings.catch_warnings(action="error"):  # An unknown member of an enum only warns.
         types.GenerationConfig.model_validate(body["generationConfig"])
         adapter(list[types.Content]).validate_python(body["contents"])
+        adapter(list[types.Tool]).validate_python(body.get("tools", []))
 
 
 CHECKS = {
@@ -120,3 +125,51 @@ def test_params_named_like_fields_of_responses_are_sent_but_never_displace_ours(
     assert (body["input"], body.get("max_output_tokens")) == ("x", theirs)
     body = body_sent(mock, "openai/gpt-6-pro", **settings)
     assert (body["input"][0]["content"], body["max_output_tokens"]) == (BALLOT.text, cap)
+
+
+def with_tools(city="Oslo"):
+    """Two calls at once that share an id, as exports have them, and a benchmark's tool."""
+    calls = [
+        {"id": "a.1", "function": {"name": "sky.look", "arguments": json.dumps({"city": each})}}
+        for each in (city, "Rome")
+    ]
+    schema = {"type": "dict", "properties": {"type": {"type": "float"}}}
+    said = read_chat(
+        {
+            "messages": [
+                {"role": "user", "content": "Weather?"},
+                {"role": "assistant", "content": "", "tool_calls": calls},
+                {"role": "tool", "tool_call_id": "a.1", "content": "Snow"},
+                {"role": "tool", "content": "No signal", "is_error": True},
+            ],
+            "tools": [{"name": "sky.look", "parameters": schema}, {"name": "wait"}],
+        }
+    )
+    return as_written(QuestionAsked(question="q", **said._asdict()), None)
+
+
+@pytest.mark.parametrize("model", CHECKS)
+def test_tools_calls_and_results_are_a_request_that_the_sdk_knows(mock, model):
+    body = body_sent(mock, model, with_tools())
+    CHECKS[model](body)
+    sent = read_chat({"messages": body.get("input"), **body})
+    assert [each.role for each in sent.messages] == ["user", "assistant", "tool", "tool"]
+    calls = sent.messages[1].tool_calls
+    assert [(each.name, json.loads(each.arguments)["city"]) for each in calls] == [
+        ("sky_look", "Oslo"),
+        ("sky_look", "Rome"),
+    ]
+    snow, failed = (each.parts[0].tool_result for each in sent.messages[2:])
+    assert "Snow" in snow.text
+    assert "No signal" in failed.text
+    assert failed.error or "error" in failed.text.lower()
+    if "gemini" not in model:  # It pairs them by their order.
+        assert [snow.id, failed.id] == [each.id for each in calls] == ["call00001", "call00002"]
+    assert [tool.name for tool in sent.tools] == ["sky_look", "wait"]
+    schema = {"type": "object", "properties": {"type": {"type": "number"}}}
+    assert json.loads(sent.tools[0].parameters) == schema
+
+
+def test_tools_and_arguments_count_in_a_prompts_hash_and_size():
+    prompts = [with_tools(), with_tools("Bergen"), Prompt(with_tools().messages)]
+    assert len(set(map(fingerprint, prompts))) == len({len(each.text) for each in prompts}) == 3
