@@ -38,6 +38,7 @@ from peerjury.projections.ranking.standings import (
 from peerjury.projections.ranking.stopping import Stopping, stopping_report
 from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
+from peerjury.projections.scores.graded import ranked_rows
 from peerjury.projections.scores.names import check_names, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
@@ -150,7 +151,7 @@ def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | No
             "Under these judge_weights and category_weights every judgment weighs 0. "
             "Give at least one judge and one category a weight above 0."
         )
-    return Fits(counted)
+    return Fits(ranked_rows(counted))
 
 
 def build_report(
@@ -163,8 +164,10 @@ def build_report(
 
 def report_of(fits: Fits) -> Report:
     """Call it within `one_thread`."""
-    counted, scores = fits.counted, fits.counted.scores
-    tables, rules, weights = scores.tables, scores.rules, counted.judge_weight[:-1]
+    counted, judged = fits.counted, fits.judged
+    scores, weights = judged.counted.scores, judged.counted.judge_weight[:-1]
+    tables, rules = scores.tables, scores.rules
+    has_ballots = bool(scores.judges or len(judged.counted.questions))
     panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
     # NumPy lets the judges' figures run beside the ranking. The biases and the standings need the
     # most memory, so they take turns, and the standings' peak comes last, beside the least.
@@ -172,14 +175,14 @@ def report_of(fits: Fits) -> Report:
     with ThreadPoolExecutor(1, initializer=one_thread) as beside:
         biases = beside.submit(bias_report, panel)
         by_category, by_question = categories(counted), questions(counted)
-        wins, bias = fits.matches.totals.wins, biases.result()
+        wins, bias = judged.matches.totals.wins, biases.result()
         by_chance = beside.submit(lambda: list(chance_warnings(panel)))
         agreement = beside.submit(agreement_report, panel, wins)
         judges = beside.submit(judges_report, panel, weights)
-        table, covered = standings(fits), coverage(fits)
-    truth = truth_report(panel, weights, table)
+        table, covered = standings(fits), coverage(judged if has_ballots else fits)
+    truth = truth_report(panel, weights, table if judged is fits else standings(judged))
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
-    shadow, peoples = _shadow(counted), headline(truth)
+    shadow, peoples = _shadow(judged.counted), headline(truth)
     cut_off = [row for row in covered.models if row.truncated_answers]
     by_criterion = criteria(counted)
     report = Report(
@@ -203,7 +206,7 @@ def report_of(fits: Fits) -> Report:
         findings=[
             *([shadow.finding] if shadow else []),
             *peoples,
-            *findings.standing_findings(fits, table, overruled=bool(peoples)),
+            *findings.standing_findings(fits, table, overruled=bool(peoples) and judged is fits),
             *findings.category_findings(by_category, table),
             *bias_findings(bias),
             *truth_findings(truth, rules),

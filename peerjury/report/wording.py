@@ -15,12 +15,16 @@ SPECS: dict[Figure, str] = {
     "peer_score": ".2f",
     "elo": ".0f",
     "win_rate": ".1%",
+    "accuracy": ".1%",
+    "pass_rate": ".1%",
 }
 TITLES: dict[Figure, str] = {
     "adjusted_score": "Adjusted",
     "peer_score": "Peer",
     "elo": "Elo",
     "win_rate": "Win rate",
+    "accuracy": "Accuracy",
+    "pass_rate": "Pass rate",
 }
 
 

@@ -143,7 +143,7 @@ class Pairing:
     def of(self, baseline: str, candidate: str, losses: Losses | None = None) -> Pairs:
         own = self._failed(0, baseline), self._failed(1, candidate)
         failed, names = _with_losses(own, losses), (baseline, candidate)
-        if self._by.endswith("score"):
+        if self._by not in ("elo", "win_rate"):
             found = self._scored(names, failed)
         else:
             found = self._voted(names, failed)

@@ -27,6 +27,7 @@ def by_criterion(
     counted: WeightedScores, most: int | None = _MOST_CRITERIA
 ) -> dict[str, WeightedScores]:
     """Return the marks as each criterion alone scores them, with the whole's judges' weights."""
+    counted = counted.judged or counted
     tables, rules = counted.scores.tables, counted.scores.rules
     if tables.kind == "audit" or not (len(counted.marks) or len(counted.scores.unscored)):
         return {}
@@ -45,7 +46,7 @@ def criteria(counted: WeightedScores) -> list[CriterionReport]:
     """Fit each criterion by itself."""
     if not (parts := by_criterion(counted)):
         return []
-    tables, missing = counted.scores.tables, {}
+    tables, missing = (counted.judged or counted).scores.tables, {}
     planned, whole = tables.plan.judged.criteria, tables.read("marks", ["score"])["score"]
     for name, part in parts.items():
         scores = part.scores

@@ -20,6 +20,8 @@ FIGURE_NAMES: dict[Figure, str] = {
     "peer_score": "peer score",
     "elo": "Elo",
     "win_rate": "win rate",
+    "accuracy": "accuracy",
+    "pass_rate": "pass rate",
 }
 
 
@@ -129,7 +131,7 @@ def _not_enough(rows: Sequence[Standing]) -> str:
 
 
 def _gap(lead: Estimate, by: Figure) -> str:
-    return bounded(lead, {"elo": "z.0f", "win_rate": "z.1%"}.get(by, "z.2f"))
+    return bounded(lead, "z.0f" if by == "elo" else "z.2f" if by.endswith("score") else "z.1%")
 
 
 def _doubt(fits: Fits, first: int, second: str) -> str:
@@ -183,7 +185,9 @@ def _unseparated(tangles: Sequence[tuple[int, int]], places: int) -> str:
 
 
 def _method_notes(fits: Fits) -> Iterator[str]:
-    wanted = fits.counted.scores.rules.rank_by
+    if fits.graded_by:
+        return
+    wanted = fits.wanted
     if fits.ranked_by != wanted:
         why = "This run has scores but no matches"
         if fits.ranked_by == "elo":

@@ -1,7 +1,8 @@
 """The standings: every model's figures, its place, and how far that place is settled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -20,10 +21,11 @@ from peerjury.projections.ranking.ratings import (
 from peerjury.projections.ranking.scales import Scales
 from peerjury.projections.ranking.worst_case import WorstCase, worst_case
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
+from peerjury.projections.scores.graded import JUDGED_FIGURES, graded_figure
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import Fit
-from peerjury.projections.statistics.uncertainty import ALPHA, figure
+from peerjury.projections.statistics.uncertainty import ALPHA, figure, wilson
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Standing:
     questions: int
     across_judges: Estimate | None = None
     """The ranking figure, with an interval that also covers the choice of judges."""
+    accuracy: Estimate = field(default_factory=Estimate)
+    pass_rate: Estimate = field(default_factory=Estimate)
+    """Like `accuracy`, it is given only where the run is ranked by it."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class HeadToHead:
 
 
 class Fits:
-    """The four figures of some counted rows, each computed when first wanted."""
+    """The figures of some counted rows, each computed when first wanted."""
 
     def __init__(self, counted: WeightedScores, *, count_failures: bool = False) -> None:
         self.counted = counted
@@ -119,18 +124,43 @@ class Fits:
             return sequential_elo(self.matches, rule)
         return bradley_terry(self.matches)
 
+    @cached_property
+    def graded_by(self) -> Figure | None:
+        """The figure that the rows give, where they are grades and not judges' ballots."""
+        return graded_figure(self.counted.scores.tables)
+
+    @cached_property
+    def judged(self) -> "Fits":
+        """The figures from the judges' ballots, whatever the run is ranked by."""
+        return Fits(self.counted.judged) if self.counted.judged else self
+
     def of(self, name: Figure) -> Fit:
+        if name == self.graded_by:
+            return self.peer_score
+        if name not in JUDGED_FIGURES:
+            return replace(self.peer_score, value=np.full(self.counted.models, np.nan))
         fit: Fit = getattr(self, name)
         return fit
 
     def estimate(self, name: Figure, model: int) -> Estimate:
         fit = self.of(name)
+        if name not in JUDGED_FIGURES:
+            rated = fit.rated[model]
+            return wilson(fit.value[model], fit.questions[model]) if rated else Estimate()
         return rate_estimate(fit, model) if name == "win_rate" else fit.estimate(model)
+
+    @property
+    def wanted(self) -> Figure:
+        """The judges' figure that the rules ask for."""
+        name = self.counted.scores.rules.rank_by
+        return cast(Figure, name) if name in JUDGED_FIGURES else "adjusted_score"
 
     @cached_property
     def ranked_by(self) -> Figure:
         """The rules' `rank_by`, unless the data cannot give it and can give another figure."""
-        wanted = self.counted.scores.rules.rank_by
+        if self.graded_by:
+            return self.graded_by
+        wanted = self.wanted
         other: Figure = "elo" if wanted.endswith("score") else "adjusted_score"
         if not self.of(wanted).rated.any():
             return other if self.of(other).rated.any() else wanted
@@ -245,7 +275,8 @@ def standings(fits: Fits) -> list[Standing]:
     """List every model by group and rank, the unrated last."""
     scores, totals, ranking = fits.counted.scores, fits.matches.totals, fits.ranking
     received = np.bincount(fits.counted.fresh.model, minlength=len(scores.models))
-    marks = elo_marks(totals) if scores.rules.elo.method == "bradley_terry" else {}
+    judged = fits.judged
+    marks = elo_marks(judged.matches.totals) if scores.rules.elo.method == "bradley_terry" else {}
     unrated = [(None, int(model)) for model in np.flatnonzero(~ranking.rated & scores.contestants)]
     by, margins = fits.ranked_by, judge_margins(fits.rows, fits.ranked_by)
     return [
@@ -255,17 +286,19 @@ def standings(fits: Fits) -> list[Standing]:
             group=group,
             rank=int(ranking.rank[model]) if group else None,
             rank_interval=_rank_interval(fits, model) if group else None,
-            peer_score=fits.estimate("peer_score", model),
-            adjusted_score=fits.estimate("adjusted_score", model),
-            elo=fits.estimate("elo", model),
+            peer_score=judged.estimate("peer_score", model),
+            adjusted_score=judged.estimate("adjusted_score", model),
+            elo=judged.estimate("elo", model),
             elo_mark=marks.get(model),
-            win_rate=fits.estimate("win_rate", model),
+            win_rate=judged.estimate("win_rate", model),
             wins=int(totals.wins[model].sum()),
             losses=int(totals.wins[:, model].sum()),
             ties=int(totals.ties[model].sum()),
             scores=int(received[model]),
             questions=int(max(fits.peer_score.questions[model], fits.elo.questions[model])),
             across_judges=widened(fits.estimate(by, model), margins[model], ranking.within),
+            accuracy=fits.estimate("accuracy", model),
+            pass_rate=fits.estimate("pass_rate", model),
         )
         for group, model in (*placed(ranking), *unrated)
     ]

@@ -207,8 +207,13 @@ class Scores:
         return rows.blind & ~rows.own if self.rules.exclude_self else rows.blind
 
 
-def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None) -> Scores:
-    """Code a log's ballots. Scores follow `criterion_weights`, and then the function `score`."""
+def read_scores(
+    tables: Tables, rules: Rules, score: ScoreFunction | None = None, like: Scores | None = None
+) -> Scores:
+    """Code a log's ballots. Scores follow `criterion_weights`, and then the function `score`.
+
+    With `like`, models and questions keep the codes that they have there.
+    """
     marks = tables.read(
         "marks",
         ["seq", *_BALLOT, "model", "trial", "position", "score", "anchor"],
@@ -230,6 +235,8 @@ def read_scores(tables: Tables, rules: Rules, score: ScoreFunction | None = None
     questions = _names(
         [table["question"] for table in (ballots, battles, asked)], without=left_out.questions
     )
+    if like:
+        models, questions = like.models, like.questions
     categories = _names([table["category"] for table in (ballots, battles, asked)])
     place = {name: code for code, name in enumerate(models)}
     judge_model = np.array([*(place.get(name, NOBODY) for name in judges), NOBODY], np.int32)

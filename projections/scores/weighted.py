@@ -31,6 +31,8 @@ class WeightedScores:
     unscored: Unscored
     """The answers that lack a score for any other cause. They never get rows."""
     failed_trials: FailedTrials
+    judged: "WeightedScores | None" = None
+    """Where these rows are grades, the judges' own rows of the whole run."""
 
     @classmethod
     def of(cls, scores: Scores, judge_weights: Floats) -> "WeightedScores":

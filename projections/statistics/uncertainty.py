@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from peerjury.projections.statistics.arrays import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
@@ -127,3 +127,11 @@ def clustered_means(
     shift = ratio(sums - mass * mean[owner], total[owner] - mass)
     variance = np.bincount(owner, shift**2, groups) * ratio(count - 1, count)
     return Means(mean, np.where(count > 1, np.sqrt(variance), np.nan), count)
+
+
+def wilson(share: float, questions: float) -> Estimate:
+    """Return a rate with Wilson's interval. Trials of a question are not independent cases."""
+    z = float(ndtri(1 - ALPHA / 2))
+    middle = (share * questions + z**2 / 2) / (questions + z**2)
+    reach = z * np.sqrt(questions * share * (1 - share) + z**2 / 4) / (questions + z**2)
+    return Estimate(*map(figure, (share, middle - reach, middle + reach)))

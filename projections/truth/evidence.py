@@ -125,15 +125,23 @@ def references(scores: Scores) -> dict[int, str]:
 class Grading:
     questions: int
     unread: Mask
-    """Which answers have no grade only because the `math` extra is not installed."""
+    """Which answers are to a formula that only the `math` extra can read, and so are left out."""
+    formulas: int
+    """Those, and the answers that are such formulas themselves, which earn no credit."""
+
+
+def usable_references(references: dict[int, str]) -> dict[int, str]:
+    from peerjury.projections.truth.grading import gradable  # Its patterns are slow to compile.
+
+    return {question: text for question, text in references.items() if gradable(text)}
 
 
 def grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, Floats]:
     """Return what could be graded, the answers to usable references, and 1, 0 or NaN for each."""
     # Its patterns are slow to compile.
-    from peerjury.projections.truth.grading import NeedsMath, gradable, grade_or_raise
+    from peerjury.projections.truth.grading import NeedsMath, grade_or_raise, needs_math
 
-    usable = {question: text for question, text in references.items() if gradable(text)}
+    usable = usable_references(references)
     table = scores.tables.read("answers", ["question", "model", "trial", "text"])
     keys = scores.keys_in(table)
     question = scores.split_keys(keys)[0]
@@ -145,13 +153,15 @@ def grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, 
     asked = scores.tables.read("questions", ["question", "text"]).drop_null()
     places = codes(asked["question"], scores.questions).tolist()
     wording = dict(zip(places, asked["text"].to_pylist(), strict=True))
-    found, unread = np.full(len(answers), np.nan), np.zeros(len(answers), np.bool_)
+    found, formulas = np.full(len(answers), np.nan), 0
     for row, (text, each) in enumerate(texts):
         try:
             found[row] = grade_or_raise(text, usable[each], wording.get(each, ""))
         except NeedsMath:
-            unread[row] = True
-    return Grading(len(usable), unread), answers, found
+            formulas += 1
+    # Only a whole question may be left out. Otherwise a model could skip one by its wording.
+    unread = np.isin(question[last], [each for each, text in usable.items() if needs_math(text)])
+    return Grading(len(usable), unread, formulas), answers, found
 
 
 def sides(pairs: Codes, models: int) -> tuple[Codes, Codes]:

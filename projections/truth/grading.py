@@ -52,6 +52,12 @@ def gradable(reference: str) -> bool:
     return all(_read_reference(each) != _Reference() for each in _alternatives(reference))
 
 
+def needs_math(reference: str) -> bool:
+    """Whether a reference is a formula, and the `math` extra is not installed to read it."""
+    is_formula = all(_read_reference(each).formula for each in _alternatives(reference))
+    return is_formula and not find_spec("math_verify")
+
+
 def _alternatives(reference: str) -> list[str]:
     several = reference.startswith(_ONE_OF)
     return reference.removeprefix(_ONE_OF).split(" | ") if several else [reference]

@@ -15,7 +15,7 @@ from peerjury.projections.scores.failures import own_failures
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import lookup, paired, sums
-from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, ratio
+from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, ratio, wilson
 from peerjury.projections.truth import evidence
 from peerjury.projections.truth.fidelity import (
     Fidelity,
@@ -40,7 +40,7 @@ _Z = float(ndtri(1 - ALPHA / 2))
 class Accuracy:
     model: str
     accuracy: Estimate
-    """`correct` over `answered` and `failed`, less any unread formulas, with Wilson's interval."""
+    """`correct` over `answered` and `failed`, with Wilson's interval."""
     answered: int
     correct: int
     ungraded: int
@@ -172,7 +172,7 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     rows = [
         Accuracy(
             scores.models[each],
-            _wilson(correct[each] / tried[each], questions[each]) if tried[each] else Estimate(),
+            wilson(correct[each] / tried[each], questions[each]) if tried[each] else Estimate(),
             int(answered[each]),
             int(correct[each]),
             int(ungraded[each]),
@@ -190,7 +190,7 @@ def _references(panel: Panel, weights: Floats) -> References | None:
         correlation=_fisher(_correlation(accuracy, peer), len(peer)),
         rank_correlation=figure(_correlation(_ranks(accuracy), _ranks(peer))),
         judging=_judging(panel, answers[graded], grade[graded], weights),
-        unread_formulas=int(usable.unread.sum()),
+        unread_formulas=usable.formulas,
     )
 
 
@@ -226,13 +226,6 @@ def _judging(panel: Panel, answers: Codes, right: Floats, weights: Floats) -> Fi
     pairs = compact(evidence.pair_keys(panel.battles, scores)[0])[0]
     seen = evidence.on_pairs(panel, *evidence.right_and_wrong(pairs, answers, right, models))
     return fidelity(scores, seen, weights, right_wins)
-
-
-def _wilson(share: float, questions: float) -> Estimate:
-    """Trials of one question are not independent, so only questions narrow the interval."""
-    middle = (share * questions + _Z**2 / 2) / (questions + _Z**2)
-    reach = _Z * np.sqrt(questions * share * (1 - share) + _Z**2 / 4) / (questions + _Z**2)
-    return Estimate(*map(figure, (share, middle - reach, middle + reach)))
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -5,7 +5,16 @@ from peerjury.projections.pairing.regressions import Regression
 from peerjury.projections.pairing.verdicts import GateTest
 from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, listed
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
-from peerjury.report.wording import MISSING, SPECS, dollars, excerpt, interval, number, sentences
+from peerjury.report.wording import (
+    MISSING,
+    SPECS,
+    TITLES,
+    dollars,
+    excerpt,
+    interval,
+    number,
+    sentences,
+)
 
 _SHOWN = 3
 _NAME = 60
@@ -34,7 +43,8 @@ def gate_parts(gate: Gate) -> list[Part]:
         [name, number(side.mean, each), str(side.own_failures), *_burdens(side)]
         for name, side in zip(_names(gate), (gate.baseline, gate.candidate), strict=True)
     ]
-    columns = ["Model", "Score" if scored else "Votes", "Own failures", "Per answer", "Latency"]
+    title = {"elo": "Votes", "win_rate": "Votes"}.get(gate.compared_by, TITLES[gate.compared_by])
+    columns = ["Model", "Score" if scored else title, "Own failures", "Per answer", "Latency"]
     parts: list[Part] = [Heading(headline(gate))]
     if gate.questions:
         parts.append(Paragraph(sentences(difference, _outlook(gate))))
@@ -81,7 +91,7 @@ def _names(gate: Gate) -> list[str]:
 
 
 def _margin(gate: Gate) -> str:
-    if gate.compared_by == "win_rate":
+    if "%" in SPECS[gate.compared_by]:
         return f"{gate.margin:.1%}"
     return f"{gate.margin:g}" + (" Elo" if gate.compared_by == "elo" else "")
 

@@ -11,6 +11,8 @@ _FIGURES = {
     "peer_score": "the peer score",
     "elo": "Elo",
     "win_rate": "the win rate",
+    "accuracy": "accuracy",
+    "pass_rate": "the pass rate",
 }
 
 

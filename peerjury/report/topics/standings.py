@@ -8,6 +8,7 @@ from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report
+from peerjury.projections.scores.graded import JUDGED_FIGURES
 from peerjury.report.cells import Bounded, Cell, Link, Span, behind
 from peerjury.report.model import Detail, Fold, Heading, OptionalColumn, Part, Section, Table
 from peerjury.report.topics import Sources, topic
@@ -24,6 +25,8 @@ _MEANINGS = {
     "peer_score": "The plain mean of the blind scores.",
     "elo": "A rating from the wins, losses and ties between pairs of answers.",
     "win_rate": "The share of matches won, with a tie as half.",
+    "accuracy": "The share of answers that match the reference. An unclear one is not right.",
+    "pass_rate": "The share of answers that pass the check in rank_by, or else every check.",
 }
 _ELO_MARKS = {
     "undefeated": "undefeated",
@@ -113,7 +116,7 @@ def _ranking(
     ]
     table = [cells(row) for row in rows]
     return Table(
-        columns, table, note, shown=60, axis="percent" if by == "win_rate" else "plain"
+        columns, table, note, shown=60, axis="percent" if "%" in SPECS[by] else "plain"
     ).filled()
 
 
@@ -126,11 +129,12 @@ def _record(row: Standing) -> str:
 
 
 def _every_figure(rows: Sequence[Standing], by: Figure) -> Fold:
+    names = [name for name in TITLES if name in (*JUDGED_FIGURES, by)]
     cells: list[list[Cell]] = [
         [
             row.model,
             row.lab or "",
-            *(Bounded(getattr(row, name), SPECS[name]) for name in TITLES),
+            *(Bounded(getattr(row, name), SPECS[name]) for name in names),
             Bounded(row.across_judges, SPECS[by]) if row.across_judges else "",
             _record(row),
             f"{row.scores:,}" if row.scores else MISSING,
@@ -139,7 +143,8 @@ def _every_figure(rows: Sequence[Standing], by: Figure) -> Fold:
         for row in rows
     ]
     wider = f"{TITLES[by]} across judges"
-    columns = ["Model", "Lab", *TITLES.values(), wider, "Won–lost–tied", "Scores", "Questions"]
+    titles = [TITLES[name] for name in names]
+    columns = ["Model", "Lab", *titles, wider, "Won–lost–tied", "Scores", "Questions"]
     note = _ACROSS if any(row.across_judges for row in rows) else ""
     table = Table(columns, cells, note, shown=60)
     return Fold("Every figure with its interval", [table.filled()])

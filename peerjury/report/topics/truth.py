@@ -53,7 +53,10 @@ def _references(references: References) -> Iterator[Part]:
     columns = ["Model", "Accuracy", "Correct", "Ungraded", "Peer score"]
     yield Table(columns, rows, note) if rows else Paragraph("No answer could be graded.")
     if formulas := references.unread_formulas:
-        advice = "Accuracy leaves them out. Run pip install 'peerjury[math]', and report again."
+        advice = (
+            "They earn no credit, and a question whose reference is a formula is left out. "
+            "Run pip install 'peerjury[math]', and report again."
+        )
         yield Paragraph(
             f"Answers ungraded for their formulas: {formulas:,}. {advice}", warning=True
         )

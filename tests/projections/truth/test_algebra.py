@@ -114,7 +114,7 @@ def test_without_the_extra_formulas_are_ungraded_and_the_report_says_so(tmp_path
     assert graded() == (2, 0, pytest.approx(2 / 3), False)
     command("export", tmp_path / "run", "--format", "package", "--out", tmp_path / "package")
     monkeypatch.setattr(grading, "find_spec", lambda _: None)
-    assert graded() == (1, 2, 1, True), "an answer that was never read is not a wrong one"
+    assert graded() == (1, 2, 0.5, True), "an answer that was never read cannot raise accuracy"
     found = result("verify", tmp_path / "package", status=4)
     assert "math extra is not installed" in found["unconfirmed"][0]
 
