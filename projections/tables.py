@@ -88,6 +88,11 @@ class Tables:
         return self._read(name, columns, coded)
 
     @cached_property
+    def derived(self) -> dict[tuple[str, str], pa.Table]:
+        """Costly tables that several projections need, by their name and the rules behind them."""
+        return {}
+
+    @cached_property
     def withdrawn(self) -> pa.Array:
         """The `seq` of each label that was undone."""
         return self._read("withdrawals", ["label"])["label"].combine_chunks()

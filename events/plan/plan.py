@@ -138,7 +138,9 @@ class Plan(Setting):
         A stored plan reads no files, so the caller says which columns its templates show.
         """
         has_function = any(model.provider == "python" for model in self.models)
-        return NamedColumns(frozenset(in_templates), every=has_function and not self.jury)
+        checks = self.rules.checks.values() if self.rules else ()
+        hidden = frozenset(column.name for check in checks for column in check.columns)
+        return NamedColumns(frozenset(in_templates), has_function and not self.jury, hidden)
 
     def stored(self) -> dict[str, Any]:
         """Return the plan for the log, defaults written out, since a release may change them."""

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, PositiveFloat, field_validator
 
-from peerjury.events.base import Setting
+from peerjury.events.base import Name, Setting
 from peerjury.events.plan.audit import AuditRules
+from peerjury.events.plan.checks import Check, Required
 from peerjury.events.plan.jury import JuryRules
 
 Figure = Literal["adjusted_score", "peer_score", "elo", "win_rate"]
@@ -55,6 +56,10 @@ class Rules(Setting):
     factor_weights: Weights = Field(default_factory=dict)
     """For an audit. Factors left unnamed share what remains of 1."""
     exclude: Exclusions = Field(default_factory=Exclusions)
+    checks: dict[Name, Check] = Field(default_factory=dict)
+    """Tests of each answer, by a name of your choice. They call no model."""
+    require: dict[Name, Required] = Field(default_factory=dict)
+    """What the gate needs of a check, criterion or figure: all, no_worse, any or ">= 0.9"."""
     rank_by: Figure = "adjusted_score"
     elo: EloRule = Field(default_factory=EloRule)
     audit: AuditRules = Field(default_factory=AuditRules)
@@ -77,6 +82,8 @@ def _overlaid(base: _Rule, given: _Rule) -> _Rule:
     for key in given.model_fields_set:
         old, new = getattr(base, key), getattr(given, key)
         nested = isinstance(old, Setting) and isinstance(new, Setting)
+        if key in ("checks", "require"):  # Adding a requirement must not lift the others.
+            new = old | new
         changes[key] = _overlaid(old, new) if nested else new
     return base.model_copy(update=changes)
 

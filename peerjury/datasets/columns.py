@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from peerjury.datasets.tables.rows import EXPORT_MARK
+from peerjury.events.plan.checks import REFERENCE_COLUMNS
 from peerjury.events.schema import QuestionAsked
 
 QUESTION_COLUMNS = {
@@ -22,10 +23,7 @@ EARLIER = "earlier"
 TRACE = "trace"
 """In an export, the messages of an answer whose cell has only its final words."""
 TEXT_COLUMNS = ("text", "question_text", "question", "prompt", "problem", "questions")
-REFERENCES = (
-    *("answer", "reference_answer", "ground_truth", "gold"),
-    *("correct_answer", "answer_key", "answer_index"),
-)
+REFERENCES = REFERENCE_COLUMNS
 PASS_COLUMNS = ("pass", "passed", "success", "is_pass", "pass_fail")
 EXPORT_COLUMNS = ("experiment", "round", "rejected", "weights", "scale")
 """These have a meaning in an export, and may be criteria in any other table."""

@@ -7,6 +7,9 @@ import pyarrow.compute as pc
 
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Rules
+from peerjury.projections.checks import results
+from peerjury.projections.checks.answers import stored_columns
+from peerjury.projections.checks.refusals import refuse_bad_checks, refuse_bad_requirements
 from peerjury.projections.scores.coded import entrants
 from peerjury.projections.tables import Tables
 
@@ -34,6 +37,18 @@ def check_names(tables: Tables, rules: Rules) -> None:
             f"factor_weights: this run has no factor {name!r}, since it is not an audit. Remove "
             "the key; criterion_weights and category_weights weigh other kinds of run."
         )
+
+
+def check_requirements(tables: Tables, rules: Rules, given: Rules) -> None:
+    """Raise `BadInput` for a check or a requirement of `given` that this log cannot test."""
+    if not (given.checks or given.require):
+        return
+    tables, criteria = tables.whole, _Known(tables.whole).criteria
+    functions = results.check_names(tables, Rules())
+    reads_columns = any(check.columns for check in given.checks.values())
+    columns = stored_columns(tables) if reads_columns else {}
+    refuse_bad_checks(given.checks, columns, taken=[*functions, *criteria])
+    refuse_bad_requirements(given.require, [*rules.checks, *functions], criteria)
 
 
 def has_claims(tables: Tables) -> bool:
