@@ -20,6 +20,7 @@ def asked_parts(asked: QuestionAsked) -> dict[str, str]:
     """Return what every contestant is given. `text` spells out any options, messages and turns."""
     parts = {"text": asked.text, "system": asked.system, "context": asked.context}
     parts["tools"] = tool_list(asked.tools)
+    parts["scenario"] = asked.user_scenario
     return {name: text.replace("\r\n", "\n").strip() for name, text in parts.items() if text}
 
 
@@ -65,24 +66,29 @@ class Contestant:
     as_written: bool
     template: str | None
     """The plan's own answer template, if it has one."""
+    user: dict[str, Any] | None = None
+    """The settings of the plan's simulated user, with `max_turns`."""
 
     @classmethod
     def of(cls, model: ModelSpec, plan: Plan, template: str | None) -> Self:
         as_written = bool(plan.tournament and plan.tournament.as_written)
         own = template if "answer" in plan.prompts else None
-        return cls(model, settings(model), as_written, own)
+        turns = {"max_turns": plan.tournament.max_turns} if plan.tournament else {}
+        user = next((settings(each) | turns for each in plan.with_role("user")), None)
+        return cls(model, settings(model), as_written, own, user)
 
     def facts(self, asked: QuestionAsked) -> dict[str, Any]:
         """Return all that shapes its answer, apart from the question's `asked_parts`."""
         is_function = self.model.provider == "python"
         wording = None
-        if not (asked.messages or asked.turns or is_function):
+        if not (asked.messages or asked.turns or asked.tools or asked.user_scenario or is_function):
             wording = self.as_written or self.template
         template = wording if isinstance(wording, str) else ""
         seen = {
             name: cell for name, cell in asked.columns.items() if is_function or name in template
         }
         more = {"answer template": wording, "columns": seen, "base_url": address(self.model)}
+        more["simulated user"] = self.user if asked.user_scenario else None
         return self.settings | {name: value for name, value in more.items() if value}
 
     def key(self, asked: QuestionAsked) -> str:

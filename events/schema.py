@@ -140,6 +140,8 @@ class QuestionAsked(Outcome):
     """Every contestant is sent it, and judges see it."""
     context: str | None = None
     rubric: str | None = None
+    user_scenario: str | None = None
+    """What a simulated user wants. Judges see it, and contestants never do."""
     metadata: tuple[Cell, ...] = ()
     """The further columns that the plan names, and those that could serve as slices."""
 
@@ -177,9 +179,15 @@ class TurnAnswered(Outcome):
     model: str
     trial: int = 0
     turn: int
-    """From 1."""
+    """From 1. With a simulated user, the turns of both sides are counted."""
     text: str
     truncated: bool = False
+    user: str | None = None
+    """The simulated user who said this to `model`. None where `model` spoke."""
+    messages: tuple[Message, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    context: str | None = None
+    """These three are as in an answer, and are kept only with a simulated user."""
 
 
 class Origin(Fact):

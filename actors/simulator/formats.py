@@ -1,12 +1,15 @@
 """The server's side of each wire format: reading a request, and shaping a reply or an error."""
 
 import hashlib
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 from urllib.parse import parse_qs
 
 from peerjury.actors.bodies import at, count_at, list_at, text_at
+from peerjury.events.messages.reading import read_chat, read_tools
+from peerjury.events.messages.types import Tool
 
 Finish = Literal["stop", "length", "refusal"]
 
@@ -45,6 +48,10 @@ class WireCall:
     has_schema: bool = False
     last: str = ""
     """The last message, which is the one to reply to."""
+    replies: int = 0
+    """How many of the messages are the model's own."""
+    tools: tuple[Tool, ...] = ()
+    """Those that it may call now. After a tool's result it answers in words."""
 
     @property
     def is_search(self) -> bool:
@@ -52,6 +59,16 @@ class WireCall:
 
 
 def read_call(path: str, query: str, body: Any) -> WireCall | None:
+    if (call := _read_text(path, query, body)) is None:
+        return None
+    turns = list_at(body, "messages") or list_at(body, "contents")
+    replies = sum(at(turn, "role") in ("assistant", "model") for turn in turns)
+    tools = read_tools(at(body, "tools"))
+    has_result = bool(tools) and read_chat(turns[-1:]).messages[-1].role == "tool"
+    return replace(call, replies=replies, tools=() if has_result else tools)
+
+
+def _read_text(path: str, query: str, body: Any) -> WireCall | None:
     if path.endswith("/search"):
         if body is None:
             return WireCall("searxng", "searxng", parse_qs(query).get("q", [""])[0])
@@ -137,6 +154,23 @@ def reply_body(
             "completion_tokens_details": {"reasoning_tokens": thought},
         },
     }
+
+
+def tool_call_body(call: WireCall, served: str, name: str, arguments: object) -> dict[str, Any]:
+    """Shape a reply that is one tool call."""
+    body = reply_body(call, served, text := json.dumps(arguments))
+    if call.wire == "gemini":
+        part = {"functionCall": {"name": name, "args": arguments}}
+        body["candidates"][0]["content"]["parts"] = [part]
+    elif call.wire == "anthropic":
+        block = {"type": "tool_use", "id": "toolu_simulated", "name": name, "input": arguments}
+        body |= {"content": [block], "stop_reason": "tool_use"}
+    else:
+        function = {"name": name, "arguments": text}
+        made = {"id": "call_simulated", "type": "function", "function": function}
+        message = {"role": "assistant", "content": None, "tool_calls": [made]}
+        body["choices"][0] |= {"message": message, "finish_reason": "tool_calls"}
+    return body
 
 
 def search_body(call: WireCall) -> dict[str, Any]:

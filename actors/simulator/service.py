@@ -13,7 +13,7 @@ import orjson
 
 from peerjury.actors.bodies import MAX_REPLY_BYTES, NotAReply, parse
 from peerjury.actors.calls import SIMULATED_HEADER
-from peerjury.actors.simulator import formats
+from peerjury.actors.simulator import agents, formats
 from peerjury.actors.simulator.batches import Answered, BatchService
 from peerjury.actors.simulator.formats import WireCall
 from peerjury.actors.simulator.replies import as_first_asked, dice, good_reply, refuses
@@ -183,6 +183,10 @@ def _reply(
         body = formats.reply_body(call, served, "", "refusal")
     elif fault == "garbage":
         body = formats.reply_body(call, served, "They all have their merits, I would say.")
+    elif call.tools:
+        body = formats.tool_call_body(call, served, *agents.tool_call(call))
+    elif agents.is_user(call):
+        body = formats.reply_body(call, served, agents.user_turn(call))
     else:
         # It replies to the last message, and differently after another system prompt or past.
         seed = f"{call.model}\n{as_first_asked(call.prompt).rstrip()}"

@@ -14,6 +14,8 @@ class NamedColumns(NamedTuple):
     """These are stored, but no contestant is given them."""
     old_run: bool = False
     """An earlier release began the run without any columns of media, and it must still finish."""
+    has_user: bool = False
+    """A simulated user plays the column `scenario`. Otherwise it is a column like any other."""
 
     @property
     def names(self) -> frozenset[str]:

@@ -140,7 +140,8 @@ class Plan(Setting):
         has_function = any(model.provider == "python" for model in self.models)
         checks = self.rules.checks.values() if self.rules else ()
         hidden = frozenset(column.name for check in checks for column in check.columns)
-        return NamedColumns(frozenset(in_templates), has_function and not self.jury, hidden)
+        every, has_user = has_function and not self.jury, bool(self.with_role("user"))
+        return NamedColumns(frozenset(in_templates), every, hidden, has_user=has_user)
 
     def stored(self) -> dict[str, Any]:
         """Return the plan for the log, defaults written out, since a release may change them."""

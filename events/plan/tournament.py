@@ -63,6 +63,7 @@ class TournamentSpec(JudgedSection):
             "judges_per_newcomer",
             "bias_sample",
             "repeats",
+            "trials",
         }
     )
 
@@ -100,6 +101,10 @@ class TournamentSpec(JudgedSection):
     """Whether judges see the search results that the answerers were given."""
     as_written: bool = Field(False, exclude_if=lambda written: not written)
     """Send plain questions as they are, as conversations always are, with no answer template."""
+    trials: int = Field(1, ge=1, le=1000, exclude_if=lambda trials: trials == 1)
+    """How many times each contestant answers each question."""
+    max_turns: int = Field(10, ge=1, le=1000, exclude_if=lambda turns: turns == 10)
+    """The most replies by a contestant in one conversation with a simulated user."""
     goal: Goal | None = None
     """Stop as soon as this is settled."""
 
@@ -190,6 +195,11 @@ class TournamentSpec(JudgedSection):
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         authors = [model.name for model in models if "answer" in model.roles]
         judges = {model.name for model in models if "judge" in model.roles}
+        if len(users := [model.name for model in models if "user" in model.roles]) > 1:
+            raise ValueError(
+                f"{' and '.join(users)} have the role user; keep one, so that every contestant "
+                "meets the same user"
+            )
         if not authors:
             raise ValueError("a tournament needs a model that answers; give one the role answer")
         if len(authors) == 1 and (self.goal or self.ballot == "pairwise"):

@@ -18,7 +18,7 @@ from peerjury.events.schema import (
 )
 from peerjury.events.trimming import as_read_today
 
-_ASKED_WITH = {"messages", "turns", "system", "context", "rubric", "reference"}
+_ASKED_WITH = {"messages", "turns", "system", "context", "rubric", "reference", "user_scenario"}
 """Columns that the first format did not read. In a later run, to gain one is an edit."""
 
 

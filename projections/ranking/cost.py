@@ -153,13 +153,16 @@ def tradeoffs(tables: Tables, table: Sequence[Standing], ranked_by: Figure) -> l
     rated = [row for row in table if row.group]
     names = [row.model for row in rated]
     calls = _Calls(tables)
-    given = tables.read("answers", ["model", "latency_s", "cost_usd"])
+    given = tables.read("answers", ["model", "latency_s", "cost_usd", "work_id"])
     caller, author = codes(calls.table["model"], names), codes(given["model"], names)
     replied = calls.named("step", "answer") & ~calls.fault
 
     # A question with turns takes several calls to answer once.
     turns = tables.read("turns", ["work_id"])["work_id"]
-    last = ~pc.is_in(tables.read("calls", ["work_id"])["work_id"], turns).to_numpy()
+    works = tables.read("calls", ["work_id"])["work_id"]
+    last = ~pc.is_in(works, turns).to_numpy()
+    # Where a simulated user ended the conversation, the answer's last call was that user's.
+    ended = author[pc.is_in(given["work_id"], works.filter(calls.named("step", "user"))).to_numpy()]
 
     def means(from_calls: str, from_answers: str) -> Floats:
         own, imported = calls.facts[from_calls], _numbers(given[from_answers])
@@ -167,7 +170,7 @@ def tradeoffs(tables: Tables, table: Sequence[Standing], ranked_by: Figure) -> l
         for code in range(len(names)):
             stated = imported[(author == code) & ~np.isnan(imported)]
             called = replied & (caller == code)
-            if answers := np.count_nonzero(called & last) + len(stated):
+            if answers := np.count_nonzero(called & last) + len(stated) + (ended == code).sum():
                 found[code] = math.fsum(np.append(own[called], stated)) / answers
         return found
 

@@ -29,6 +29,7 @@ Cause = Literal[
     "output_cap",
     "imported_error",
     "outage",
+    "user_failure",
     "off_scale",
     "bad_ballot",
     "lost_ballot",
@@ -46,6 +47,7 @@ _ADVICE: dict[Cause, tuple[str, str]] = {
     "output_cap": ("ran out of output tokens", f"raise max_tokens and {_AGAIN}"),
     "imported_error": ("imported as an error", "retry those in the tool and import again"),
     "outage": ("not answered by the provider", _RETRY),
+    "user_failure": ("cut short by a failure of the simulated user", _RETRY),
     "off_scale": ("scored off the scale", "correct the scale or the judge, and judge again"),
     "bad_ballot": (
         "on a ballot that was too long, refused or unreadable",
@@ -180,7 +182,7 @@ def _after_failures(scores: Scores) -> Iterator[tuple[Cause, Codes]]:
     keys = scores.keys_in(pa.Table.from_pylist([row[1]._asdict() for row in failed], schema))
     causes = np.array([row[0] for row in failed], np.str_)
     answered = answered_keys(scores) if failed else keys
-    unanswered: tuple[Cause, ...] = ("output_cap", "imported_error", "outage")
+    unanswered: tuple[Cause, ...] = ("output_cap", "imported_error", "outage", "user_failure")
     for cause in unanswered:
         yield cause, np.setdiff1d(keys[causes == cause], answered)
     yield "own_failure", np.append(own_failures(scores), keys[causes == "own_failure"])
@@ -196,6 +198,8 @@ def _failed(scores: Scores) -> Iterator[tuple[Cause, AnswerId]]:
         if row["step"] == "answer":
             answer = AnswerId(row["question"], row["model"], row["trial"])
             yield of_answers.get(row["reason"], "outage"), answer
+        elif row["step"] == "user":
+            yield "user_failure", AnswerId(row["question"], row["subjects"][0], row["trial"])
         elif row["mode"] == "blind" and row["role"] in ("peer", "juror"):
             judge = row["model"]
             outage = row["retry"] and not row["max_tokens"] and row["reason"] != "too_long"

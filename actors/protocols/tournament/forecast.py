@@ -12,6 +12,7 @@ from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.agenda import QuestionBatch
 from peerjury.actors.protocols.tournament.design import PERIOD, Design, spec_of
+from peerjury.actors.protocols.tournament.dialogue import INSTRUCTIONS
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.actors.protocols.work import Forecast, Setup
 from peerjury.actors.templates import fill
@@ -33,6 +34,8 @@ class RoundForecast:
     turns: int = 1
     given: Mapping[str, int | None] = field(default_factory=dict)
     """The authors who are not called, each with its answer's tokens, or None if it has none."""
+    user_turns: int = 0
+    """The most that a simulated user says to each contestant."""
 
 
 _Kind = tuple[tuple[Design, ...], int, int, frozenset[tuple[str, bool]]]
@@ -68,6 +71,8 @@ def forecast(
         context[kind] += round.tokens + evidence * round.searched
         if round.searched:
             add(SEARCH, "search", 1, 0, 0)
+        for user in setup.plan.with_role("user") if round.user_turns else ():
+            add(user.name, "user", *_user_calls(round))
     groups: defaultdict[str, list[BallotGroup]] = defaultdict(list)
     own = {m.name: approximate_tokens([m.system]) for m in setup.plan.models if m.system}
     for kind, count in alike.items():
@@ -97,6 +102,15 @@ def forecast(
         Forecast(*work, calls, tokens_in, tokens_out, cached.get(work, ()))
         for work, (calls, tokens_in, tokens_out) in totals.items()
     ]
+
+
+def _user_calls(round: RoundForecast) -> tuple[int, int, int]:
+    """Count a simulated user's calls and tokens, if no conversation ends before `max_turns`."""
+    contestants = sum(author not in round.given for author in round.designs[-1].authors)
+    calls = contestants * round.user_turns
+    heard = round.turns * (_ANSWER + QUESTION_TOKENS) // 2
+    sent = approximate_tokens([INSTRUCTIONS]) + round.tokens + heard
+    return calls, calls * sent, calls * QUESTION_TOKENS
 
 
 def _instruction_tokens(setup: Setup, step: str) -> int:

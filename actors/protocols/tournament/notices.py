@@ -23,6 +23,13 @@ def notices(setup: Setup, workload: Workload) -> Iterator[str]:
             "Conversations, and with as_written all questions, are sent without your template "
             "'answer'. Put what they need into a model's `system`."
         )
+    if any(size.has_scenario for size in sizes):
+        yield (
+            f"Estimates assume that each conversation runs to max_turns, {spec.max_turns}. One "
+            "that the simulated user ends sooner costs less."
+        )
+    elif users := plan.with_role("user"):
+        yield f"{users[0].name} has the role user, but no question has a `scenario` to play."
     yield from unshown(setup, own_rubrics=any(size.has_rubric for size in sizes))
     if spec.ballot == "pairwise":
         yield from _about_pairs(setup, workload)
@@ -42,7 +49,7 @@ def _about_pairs(setup: Setup, workload: Workload) -> Iterator[str]:
     later = [
         [author for author, tokens in given.items() if tokens]
         for (_, trial), given in workload.given.items()
-        if trial
+        if trial >= spec.trials
     ]
     unpaired = (each for each in later if len(each) < 2 or spec.baseline not in (None, *each))
     if count := sum(map(len, unpaired)):

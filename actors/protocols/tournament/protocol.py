@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import rehearsal, steps
+from peerjury.actors.protocols.answering import with_tool_names
 from peerjury.actors.protocols.tournament.asking import QuestionWriter
 from peerjury.actors.protocols.tournament.design import Design, spec_of
 from peerjury.actors.protocols.tournament.forecast import forecast
@@ -178,9 +179,15 @@ class Tournament(EvaluationProtocol):
         for author in round.unanswered():
             if round.called.get(author) != (turn := round.next_turn(author)):
                 round.called[author] = turn
-                turns = [turn] if turn else []
-                key = work_id("answer", author, round.question.id, *turns, trial=round.trial)
-                yield round.hand_out(Work(key, author, "answer", -self._window.lead[author]))
+                yield round.hand_out(self._turn_work(round, author, turn))
+
+    def _turn_work(self, round: Round, author: str, turn: int) -> Work:
+        about, lead = (author, round.question.id, *filter(None, [turn])), self._window.lead[author]
+        if (dialogue := round.dialogue(author)) and dialogue.is_users_turn:
+            (user,) = self.setup.plan.with_role("user")
+            key = work_id("user", user.name, *about, trial=round.trial)
+            return Work(key, user.name, "user", -lead, subjects=(author,))
+        return Work(work_id("answer", *about, trial=round.trial), author, "answer", -lead)
 
     def _ballots_due(self, round: Round) -> Iterator[Work]:
         design, designs, entrants = self._design, self._history.designs, round.question.entrants
@@ -207,6 +214,8 @@ class Tournament(EvaluationProtocol):
             return self._wording.ballot_prompt(round, work)
         if work.step == "search":
             return self._wording.query(round)
+        if work.step == "user" and (dialogue := round.dialogue(*work.subjects)):
+            return dialogue.for_user()
         return self._wording.answer(round, work.model)
 
     def reused_prefixes(self, work: Work) -> tuple[int, int]:
@@ -223,14 +232,17 @@ class Tournament(EvaluationProtocol):
         if work.step == "search":
             return [steps.evidence(work, self.setup, self._wording.query(round).text, reply)]
         if work.step == "answer":
-            return [self._wording.reply(round, steps.answer(work, reply))]
+            given = steps.answer(work, with_tool_names(reply, round.asked))
+            return [self._wording.reply(round, given)]
+        if work.step == "user" and (dialogue := round.dialogue(*work.subjects)):
+            return [dialogue.after_user(steps.answer(work, reply))]
         return [self._wording.judgment(round, work, reply.text)]
 
     def made_up_reply(self, work: Work) -> str | None:
         if work.step == "ask":
             missing = self._writer.batches[work.id].missing
             return json.dumps([f"{rehearsal.QUESTION} ({question})" for question in missing])
-        return rehearsal.ANSWER if work.step == "answer" else None
+        return {"answer": rehearsal.ANSWER, "user": rehearsal.QUESTION}.get(work.step)
 
     @classmethod
     def full_design(cls, plan: Plan) -> Plan:

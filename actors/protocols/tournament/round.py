@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequenc
 from dataclasses import dataclass, field, replace
 
 from peerjury.actors.protocols.tournament.design import Design, Slate
+from peerjury.actors.protocols.tournament.dialogue import Dialogue
 from peerjury.actors.protocols.tournament.layout import ANCHORS
 from peerjury.actors.protocols.work import Work, work_id
 from peerjury.events.ballots import alone_id, is_split
@@ -67,7 +68,7 @@ class Round:
     """Each as a judge reads it, with all of its turns."""
     masked: MutableMapping[str, str] = field(default_factory=dict)
     failed: set[str] = field(default_factory=set)
-    """The authors whose answer failed for good."""
+    """The authors whose answer, or whose simulated user, failed for good."""
     first_design: tuple[int, Design] | None = None
     """The design under which it was first judged, and that design's place in the run's history."""
     waiting: list[Slate] | None = None
@@ -114,6 +115,8 @@ class Round:
             self._cover(event.judge or "", event.mode, event.repeat, authors)
         elif event.step == "answer":
             self.failed.add(event.model)
+        elif event.step == "user":
+            self.failed.update(event.subjects)
         elif event.step == "judge" and event.mode:
             self._cover(event.model, event.mode, event.repeat, event.subjects)
             self._split(event)
@@ -157,7 +160,12 @@ class Round:
     def next_turn(self, author: str) -> int:
         """Return the turn that an author is to answer, from 1, or 0 for a question's last."""
         turn = len(self.turns[author]) + 1
-        return turn if turn < len(self.asked.turns) else 0
+        return turn if turn < len(self.asked.turns) or self.asked.user_scenario else 0
+
+    def dialogue(self, author: str) -> Dialogue | None:
+        if not self.asked.user_scenario:
+            return None
+        return Dialogue(self.asked, author, self.earlier(author))
 
     def unanswered(self) -> list[str]:
         return [a for a in self.expected if a not in self.answers and a not in self.failed]

@@ -27,10 +27,11 @@ class Rounds:
         return self.questions[name]
 
     def start(self, name: str, index: int, entrants: Sequence[str]) -> None:
-        """Have a question's entrants answer it. Only the first trial is asked for."""
+        """Have a question's entrants answer it, once for each trial."""
         self.question(name, index).entrants = entrants
-        if round := self._round(name, 0):
-            round.expected = [author for author in entrants if author in self._asked]
+        for trial in range(self._spec.trials):
+            if round := self._round(name, trial):
+                round.expected = [author for author in entrants if author in self._asked]
 
     def _round(self, name: str, trial: int) -> Round | None:
         trials = self._trials.get(name)

@@ -35,20 +35,30 @@ class Wording:
         asked, system, date = round.asked, self._models[author].system, self._setup.date
         evidence = evidence_text(round.question.sources)
         is_function = self._models[author].provider == FUNCTION
+        if dialogue := round.dialogue(author):
+            asked = dialogue.for_contestant()
         if asked.messages or asked.turns or asked.tools or self._spec.as_written or is_function:
             earlier = [reply.text for reply in round.earlier(author)]
             prompt = as_written(asked, system, earlier, evidence=evidence, date=date)
-            return with_row(prompt, asked) if is_function else prompt
+            if not is_function:
+                return prompt
+            prompt = with_row(prompt, asked)
+            trial = {"trial": round.trial} if self._spec.trials > 1 else {}
+            return replace(prompt, row={**(prompt.row or {}), **trial})
         template = self._setup.templates["answer"]
         return templated(asked, system, template, evidence=evidence, date=date)
 
     def reply(self, round: Round, given: AnswerGiven) -> AnswerGiven | TurnAnswered:
         """Make a turn of a reply, or if it is the last, the whole answer."""
+        if dialogue := round.dialogue(given.model):
+            return dialogue.after_contestant(given, self._spec.max_turns)
         if turn := round.next_turn(given.model):
             # A turn is kept as text, so any tool calls in it are written out.
             text = exchange(QuestionAsked(question=given.question), given).answer
-            fields = given.model_dump(exclude={"type"}) | {"turn": turn, "text": text}
-            return TurnAnswered.model_validate(fields, extra="ignore")
+            fields = given.model_dump(exclude={"type", "messages", "tools", "context"})
+            return TurnAnswered.model_validate(
+                fields | {"turn": turn, "text": text}, extra="ignore"
+            )
         if not (earlier := round.earlier(given.model)):
             return given
         cut = given.truncated or any(reply.truncated for reply in earlier)

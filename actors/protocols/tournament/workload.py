@@ -7,6 +7,7 @@ from typing import NamedTuple
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.tournament.asking import plain
 from peerjury.actors.protocols.tournament.design import spec_of
+from peerjury.actors.protocols.tournament.dialogue import Dialogue
 from peerjury.actors.protocols.tournament.forecast import QUESTION_TOKENS, RoundForecast
 from peerjury.actors.protocols.tournament.history import History
 from peerjury.actors.protocols.tournament.round import Round, RoundId
@@ -21,6 +22,8 @@ class QuestionSize(NamedTuple):
     turns: int = 1
     is_conversation: bool = False
     has_rubric: bool = False
+    has_scenario: bool = False
+    user_opens: bool = False
 
 
 def is_current_events(category: str | None) -> bool:
@@ -44,14 +47,20 @@ class Workload:
         self._unsendable: dict[str, QuestionAsked] = {}
 
     def take_question(self, asked: QuestionAsked) -> None:
-        if unsendable(asked):
-            self._unsendable[asked.question] = asked
+        sent, dialogue = asked, None
+        if asked.user_scenario and self._plan.with_role("user"):
+            dialogue = Dialogue(asked, "", ())
+            sent = dialogue.for_contestant()
+        if unsendable(sent):
+            self._unsendable[asked.question] = sent
         self.asked[asked.question] = QuestionSize(
             approximate_tokens([exchange(asked).question]),
             asked.category,
-            turns=len(asked.turns) or 1,
-            is_conversation=bool(asked.messages or asked.turns),
+            turns=spec_of(self._plan).max_turns if dialogue else len(asked.turns) or 1,
+            is_conversation=bool(asked.messages or asked.turns or asked.tools or dialogue),
             has_rubric=bool(asked.rubric),
+            has_scenario=dialogue is not None,
+            user_opens=dialogue is not None and dialogue.is_users_turn,
         )
 
     def take_given(self, round: Round, author: str) -> None:
@@ -73,15 +82,24 @@ class Workload:
             trials[question].add(trial)
         unasked = [model.name for model in plan.models if not spec_of(plan).is_asked(model)]
         authors = {model.name for model in plan.with_role("answer")}
+        planned = range(spec_of(plan).trials)
         for index, (question, size) in enumerate(self.sizes()):
-            given = {t: self.given.get((question, t), {}) for t in sorted({0, *trials[question]})}
+            numbers = sorted({*planned, *trials[question]})
+            given = {trial: self.given.get((question, trial), {}) for trial in numbers}
+            user_turns = size.turns - 1 + size.user_opens if size.has_scenario else 0
             answered = any(any(each.values()) for each in given.values())
             searched = is_searched(plan, size.category) and not answered
             for trial, answers in given.items():
                 designs = self._history.designs[self.first_judged.get((question, trial), -1) :]
-                uncalled = dict.fromkeys(authors if trial else unasked) | answers
+                uncalled = dict.fromkeys(unasked if trial in planned else authors) | answers
                 if question in self._unsendable and authors - uncalled.keys():
                     require_sendable(self._unsendable[question])
                 yield RoundForecast(
-                    index, tuple(designs), size.tokens, searched and not trial, size.turns, uncalled
+                    index,
+                    tuple(designs),
+                    size.tokens,
+                    searched and not trial,
+                    size.turns,
+                    uncalled,
+                    user_turns,
                 )

@@ -88,7 +88,9 @@ class _RunReader:
         self._state = RunState()
         self._questions: dict[str, QuestionAsked] = {}
         self._contestants: dict[str, Contestant] = {}
-        self._calls: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        self._calls: defaultdict[str, list[Record]] = defaultdict(list)
+        """By work id, since a call does not name its trial."""
+        self._turns: defaultdict[AnswerId, list[str]] = defaultdict(list)
         self._files: dict[str, Files] = {}
         self._simulated_import = False
 
@@ -119,7 +121,9 @@ class _RunReader:
             case "CallRecorded" if record["step"] == "answer" and "fault" not in record:
                 call = {"cost_usd": call_usd(record), "latency_s": record.get("latency_s")}
                 call["output_tokens"] = record.get("output_tokens")
-                self._calls[question, record["model"]].append(call)
+                self._calls[record["work_id"]].append(call | {"model": record["model"]})
+            case "TurnAnswered":
+                self._turns[answer_id(record)].append(record["work_id"])
             case "AnswerGiven" | "WorkFailed" if question:
                 if record.get("step", "answer") == "answer":
                     self._take_answer(record)
@@ -129,7 +133,7 @@ class _RunReader:
         template = record["templates"].get("answer")
         self._contestants = {each.name: Contestant.of(each, plan, template) for each in plan.models}
         # A function that had only failed may have been fixed since.
-        answered = {model for _, model in self._calls} | {
+        answered = {call["model"] for calls in self._calls.values() for call in calls} | {
             each["model"]
             for each in self.answers.values()
             if each["type"] == "AnswerGiven" or "origin" in each
@@ -143,18 +147,20 @@ class _RunReader:
         self.dataset.questions.setdefault(key.question, {"question": key.question})
         was_called = "work_id" in record and "origin" not in record
         was_called &= key.question in self.dataset.history.asked
-        self.dataset.provenance[key] = self._provenance(record, key, was_called=was_called)
-        if (
-            was_called
-            and record["type"] == "AnswerGiven"
-            and (calls := self._calls.pop(key[:2], None))
-        ):
+        works = [*self._turns.get(key, ()), record.get("work_id", "")]
+        calls = [call for work in works for call in self._calls.get(work, ())]
+        self.dataset.provenance[key] = self._provenance(record, key, calls, was_called=was_called)
+        if was_called and record["type"] == "AnswerGiven" and calls:
+            for work in works:
+                self._calls.pop(work, None)
             record = record | {
                 name: _total(call[name] for call in calls) for name in ("cost_usd", "latency_s")
             }
         self.answers[key] = record
 
-    def _provenance(self, record: Record, key: AnswerId, *, was_called: bool) -> Provenance:
+    def _provenance(
+        self, record: Record, key: AnswerId, calls: list[Record], *, was_called: bool
+    ) -> Provenance:
         contestant = self._contestants.get(key.model)
         spec, settings = contestant.model if contestant else None, {}
         if contestant and contestant.model.provider != IMPORTED:
@@ -180,7 +186,7 @@ class _RunReader:
             about["simulated"] |= self._simulated_import
             settings = {name: settings.get(name) for name in _SETTINGS_OF_AN_IMPORT if settings}
         origin = Origin(source=self._name, sha256=record["hash"], line=record["seq"], **about)
-        tokens = [call["output_tokens"] for call in self._calls.get(key[:2], ())]
+        tokens = [call["output_tokens"] for call in calls]
         most = max(tokens) if tokens and None not in tokens else None
         return Provenance(origin, settings, spec, self._files.get(key.model), most)
 

@@ -231,8 +231,9 @@ class Matching:
                 Verdict.REJECT,
                 f"{model} already has another answer there. The first one stands.",
             )
-        # A run asks only for the first trial, so the others stay as they are.
-        if now and not outcome.trial and (why := _worth_asking_again(candidate, now)):
+        # A trial that the run does not ask for stays as it is.
+        is_planned = outcome.trial < (self._plan.tournament.trials if self._plan.tournament else 1)
+        if now and is_planned and (why := _worth_asking_again(candidate, now)):
             return Verdict.REJECT, f"{why} It is asked again."
         return Verdict.REUSE, ""
 
