@@ -26,8 +26,8 @@ def check_local(path: Path) -> None:
     """Refuse a URL, which would be taken for a folder with a name such as `s3:`."""
     if url := re.match(r"([A-Za-z][\w+.-]+):(/|$)", path.as_posix()):
         raise BadInput(
-            f"{url[1]}:// is a URL, and peerjury reads and writes only local paths. "
-            "Give a local path, and copy the result there afterwards."
+            f"{url[1]}:// is a URL. A run may be at s3://BUCKET/PATH, given as text, and other "
+            "files take only local paths. Give a local path, and copy the result there afterwards."
         )
 
 

@@ -33,7 +33,10 @@ class LogWriter:
         self.stamp = ""
         """When the last batch was written."""
         self._appender = self._store.lock(wait_s)
+        self._unconfirmed: list[Record] | None = None
         try:
+            if begun:
+                self._store.check_not_taken_over()
             reader = LogReader(self._store)
             self._settled: set[str] = set()
             for record in reader:
@@ -56,14 +59,16 @@ class LogWriter:
             return self.head
         for record in records:
             check_written(record)
-        self.stamp = stamp = self._clock().isoformat(timespec="milliseconds")
+        # A batch that may have landed is sent again byte for byte, so the store can recognise it.
+        if self._unconfirmed is None or self._unconfirmed != list(records):
+            self.stamp = self._clock().isoformat(timespec="milliseconds")
         works = [settled_work(record) for record in records]
         seq, link = self.head.seq, self.head.hash.encode()
         lines: list[bytes] = []
         settled: set[str] = set()
         for record, work, following in zip(records, works, [*works[1:], None], strict=True):
             seq += 1
-            stored = {"seq": seq, "at": stamp, **record}
+            stored = {"seq": seq, "at": self.stamp, **record}
             if work is not None:
                 if work in self._settled or work in settled:
                     raise PeerjuryError(
@@ -80,7 +85,9 @@ class LogWriter:
                 raise BadInput(f"An event is over {MAX_LINE_BYTES >> 20} MiB. Shorten its text.")
             lines.append(line)
         head = Head(seq, link.decode())
+        self._unconfirmed = list(records)
         self._appender.append(b"".join(lines), head)
+        self._unconfirmed = None
         self._settled.difference_update(*(record.get("reopened", ()) for record in records))
         self._settled |= settled
         self.head = head

@@ -5,7 +5,7 @@ from peerjury.actors.providers.registry import PROVIDERS
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
     f"tests.support.fixtures.{name}"
-    for name in ("browser", "embeddings", "engine", "providers", "runs")
+    for name in ("browser", "bucket", "embeddings", "engine", "providers", "runs")
 ]
 
 

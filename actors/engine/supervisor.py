@@ -14,6 +14,7 @@ from itertools import chain
 
 from peerjury.actors.engine.batch_queues import BatchQueue
 from peerjury.actors.engine.batching import Batches
+from peerjury.actors.engine.durable import PatientWriter
 from peerjury.actors.engine.failures import AGAIN
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import BatchProgress, ModelProgress, Progress
@@ -40,8 +41,9 @@ class Supervisor:
     """Carries a job on from wherever its log ends."""
 
     def __init__(self, job: Job, runtime: Runtime) -> None:
-        self._job, self._runtime = job, runtime
+        self._job = job
         self._recorder = Recorder(job)
+        self._log = PatientWriter(runtime, self._recorder.notify)
         self._queues = queues_for(job.configs)
         self._awake = asyncio.Event()
         self._arrivals: list[Arrival] = []
@@ -69,7 +71,7 @@ class Supervisor:
         try:
             stop = await self._stages(first)
             self._recorder.notify(*self._recorder.ledger.warnings())
-            await self._runtime.append([to_record(stop)])
+            await self._log.append([to_record(stop)])
             return stop
         finally:
             await self._batches.close()
@@ -109,6 +111,7 @@ class Supervisor:
         self._interrupted = True
         self._batches.leave(at_once=at_once)
         if at_once:
+            self._log.given_up = True
             for replica in self._every_replica:
                 replica.abandon("The run was interrupted with the call in flight.")
         self._awake.set()
@@ -129,7 +132,7 @@ class Supervisor:
                 self._recorder.write([BudgetReserved(usd=in_flight)])
             writes = self._batches.pace.awaiting_disk()
             if records := self._recorder.take_unwritten():
-                await self._runtime.append(records)
+                await self._log.append(records)
             for written in writes:
                 written.set()
             for replica in self._every_replica:

@@ -22,6 +22,7 @@ from peerjury.actors.on_ray.writer import WriterActor
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.schema import Record
 from peerjury.events.store import EventStore
+from peerjury.events.store.base import StoreUnavailable
 from peerjury.version import VERSION
 
 _SHARE = 0.01
@@ -113,9 +114,12 @@ class RayRuntime:
                         self._seq = head if self._seq is None else self._seq
                     self._seq = await self._writer.append.remote(records, self._seq)
                 return
-            except RayError:
-                ray.kill(self._writer)
-                self._start_writer()
+            except (RayError, StoreUnavailable) as error:
+                if isinstance(error, RayError) or self._opened is not None:
+                    ray.kill(self._writer)
+                    self._start_writer()
+                if isinstance(error, StoreUnavailable):
+                    raise
         raise PeerjuryError(
             "The log's writer keeps dying. Check this machine's memory, then run the same "
             "command again."

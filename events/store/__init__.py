@@ -7,6 +7,7 @@ from pathlib import Path
 from peerjury.events.layout import LOG_FILE
 from peerjury.events.outputs import check_local
 from peerjury.events.store.base import EventStore
+from peerjury.events.store.bucket import BucketStore
 from peerjury.events.store.files import FileStore
 
 __all__ = ["EventStore", "Location", "existing_store", "find_run", "open_store"]
@@ -14,7 +15,7 @@ __all__ = ["EventStore", "Location", "existing_store", "find_run", "open_store"]
 Location = str | os.PathLike[str] | EventStore
 """A run as its user named it. Never make a `Path` of one, which would mangle a URL."""
 
-SCHEMES: dict[str, Callable[[str], EventStore]] = {}
+SCHEMES: dict[str, Callable[[str], EventStore]] = {"s3": BucketStore.at}
 """The store for each URL scheme. Any other URL is refused."""
 
 

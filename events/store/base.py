@@ -3,13 +3,17 @@
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol, Self
 
+import orjson
+
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.layout import LOG_FILE
+from peerjury.events.store.locks import DRIVER_LOCK, lock_folder
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,18 @@ class Head:
 
     seq: int = 0
     hash: str = ""
+
+
+def read_head(data: bytes) -> Head | None:
+    try:
+        stored = orjson.loads(data)
+        return Head(int(stored["seq"]), str(stored["hash"]))
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+class StoreUnavailable(PeerjuryError):
+    """The store did not answer, or refused. An append may have landed, and may be sent again."""
 
 
 def log_displaced(log: str | Path) -> PeerjuryError:
@@ -86,6 +102,19 @@ class EventStore(ABC):
     def version(self) -> str:
         """Return a value that changes whenever the log is added to or edited."""
 
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        """Keep other commands from writing, for the whole of one that may open several writers."""
+        lock = lock_folder(self.folder, DRIVER_LOCK)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def check_not_taken_over(self) -> None:
+        """Refuse to go on with a run to which another machine wrote last, despite `hold`."""
+        return
+
     @abstractmethod
     def lock(self, wait_s: float = 0.0) -> Appender:
         """Become the only writer, of an empty log if there is none yet."""
@@ -94,7 +123,7 @@ class EventStore(ABC):
     def transaction(self) -> AbstractContextManager["EventStore"]:
         """Yield a copy to append to. The run gains all of it, or on an error none of it.
 
-        The caller holds the driver's and the writer's locks on `folder`.
+        The caller is inside `hold`, and has the writer's lock on `folder`.
         """
 
     def add_attachment(self, data: bytes) -> str:

@@ -12,7 +12,7 @@ import orjson
 
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.layout import ATTACHMENTS_FOLDER, HEAD_FILE, LOG_FILE
-from peerjury.events.store.base import Appender, EventStore, Head, log_displaced
+from peerjury.events.store.base import Appender, EventStore, Head, log_displaced, read_head
 from peerjury.events.store.locks import WRITER_LOCK, lock_folder
 
 _DRAFT_FOLDER = ".importing"
@@ -47,9 +47,8 @@ class FileStore(EventStore):
 
     def head(self) -> Head | None:
         try:
-            stored = orjson.loads((self.folder / HEAD_FILE).read_bytes())
-            return Head(int(stored["seq"]), str(stored["hash"]))
-        except (OSError, ValueError, KeyError, TypeError):
+            return read_head((self.folder / HEAD_FILE).read_bytes())
+        except OSError:
             return None
 
     def version(self) -> str:
@@ -57,7 +56,7 @@ class FileStore(EventStore):
         return f"{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
 
     def lock(self, wait_s: float = 0.0) -> Appender:
-        return _FileAppender(self.folder, wait_s)
+        return FileAppender(self.folder, wait_s)
 
     @contextmanager
     def transaction(self) -> Iterator[EventStore]:
@@ -103,7 +102,7 @@ class FileStore(EventStore):
         _sync_folder(self.folder)
 
 
-class _FileAppender:
+class FileAppender:
     def __init__(self, folder: Path, wait_s: float) -> None:
         self._path = folder / LOG_FILE
         self._size, self._head = 0, Head()

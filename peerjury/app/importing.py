@@ -30,6 +30,7 @@ from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.redaction import Redactor
 from peerjury.events.schema import Record, Role, StoredWarning
 from peerjury.events.store import EventStore, Location, open_store
+from peerjury.events.store.base import StoreUnavailable
 from peerjury.events.store.locks import DRIVER_LOCK, WRITER_LOCK, RunLocked, lock_folder
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import keep_tables
@@ -254,8 +255,8 @@ def _locked(store: EventStore) -> Iterator[None]:
     folder = store.folder
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     with ExitStack() as locks:
-        for name in _LOCKS:
-            locks.callback(lock_folder(folder, name).release)
+        locks.enter_context(store.hold())
+        locks.callback(lock_folder(folder, WRITER_LOCK).release)
         try:
             yield
         finally:
@@ -286,7 +287,7 @@ def _append_all(records: Iterator[Record], out: EventStore) -> None:
                 deque(_written(records, log), maxlen=0)
         if tables:
             keep_tables(out, tables)
-    except BadInput:
+    except (BadInput, RunLocked, StoreUnavailable):
         raise
     except (OSError, PeerjuryError) as error:
         cause = error if isinstance(error, OSError) else error.__context__

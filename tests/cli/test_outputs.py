@@ -58,12 +58,18 @@ def test_a_package_is_replaced_only_whole_and_only_while_it_is_a_copy(tmp_path):
     assert contents(tmp_path / "package") == before
 
 
-@pytest.mark.parametrize("url", ["s3://bucket/run", "https://files.test/run.csv"])
+@pytest.mark.parametrize("url", ["gs://bucket/run", "https://files.test/run.csv"])
 def test_a_url_is_refused(tmp_path, url):
     for writer in (*WRITERS, ("demo", "--no-ray", "--out"), ("init", "tournament", "--out")):
         assert "only local paths" in command(*writer, url, status=2).stderr
     with pytest.raises(BadInput, match="only local paths"):
         peerjury.run(plan_for("http://127.0.0.1:9"), url, use_ray=False)
+    assert not list(tmp_path.glob("*:"))
+
+
+def test_only_a_run_may_be_in_a_bucket(tmp_path):
+    for writer in (*WRITERS[:4], ("init", "tournament", "--out")):
+        assert "only local paths" in command(*writer, "s3://bucket/run", status=2).stderr
     assert not list(tmp_path.glob("*:"))
 
 

@@ -1,4 +1,4 @@
-"""What any store must do. To test another, add its location to `LOCATIONS`."""
+"""What any store must do. To test another, add it to the fixture `location`."""
 
 import hashlib
 import pickle
@@ -16,24 +16,21 @@ import peerjury
 from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
 from peerjury.events.log import LogReader, has_log, log_contains
 from peerjury.events.schema import QuestionAsked
-from peerjury.events.store import SCHEMES, existing_store, open_store
+from peerjury.events.store import existing_store, open_store
 from peerjury.events.store.base import Head
 from peerjury.events.store.locks import RunLocked
 from peerjury.events.writer import LogWriter
 from peerjury.server.pages.app import page_routes
 from tests.support import write_log
 from tests.support.logs import command
-from tests.support.stores import SegmentStore
 
 ROOT = Path(__file__).parents[2]
-LOCATIONS = {"files": "{}", "segments": "segments://{}"}
 
 
-@pytest.fixture(params=LOCATIONS)
+@pytest.fixture(params=["files", "bucket"])
 def location(request, tmp_path, monkeypatch):
-    monkeypatch.setitem(SCHEMES, "segments", SegmentStore)
     monkeypatch.chdir(tmp_path)
-    return LOCATIONS[request.param].format(tmp_path / "run")
+    return request.getfixturevalue("bucket").run if request.param == "bucket" else f"{tmp_path}/run"
 
 
 @pytest.fixture
