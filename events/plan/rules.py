@@ -60,6 +60,8 @@ class Rules(Setting):
     """Tests of each answer, by a name of your choice. They call no model."""
     require: dict[Name, Required] = Field(default_factory=dict)
     """What the gate needs of a check, criterion or figure: all, no_worse, any or ">= 0.9"."""
+    pass_score: float | None = None
+    """The mean score at which a trial passes. By default, the top of a 0:1 scale."""
     rank_by: Figure = "adjusted_score"
     elo: EloRule = Field(default_factory=EloRule)
     audit: AuditRules = Field(default_factory=AuditRules)

@@ -9,7 +9,7 @@ import pytest
 from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
-from peerjury.events.messages.types import Tool
+from peerjury.events.messages.types import Message, Part, ToolResult
 from peerjury.events.schema import AnswerGiven, JudgmentCast, Origin, QuestionAsked
 from tests.support import juries, records
 from tests.support.engine import report
@@ -193,9 +193,10 @@ def test_pairs_and_goals_need_a_second_author(tmp_path, design):
 
 
 def test_a_question_that_cannot_be_sent_is_refused_only_if_someone_must_answer_it():
-    asked = [each.model_copy(update={"tools": (Tool(name="find"),)}) for each in QUESTIONS]
+    stray = Message(role="tool", parts=(Part(tool_result=ToolResult(text="Found.")),))
+    asked = [each.model_copy(update={"messages": (stray,)}) for each in QUESTIONS]
     assert opened(plan_of(), given=[*asked, *given([0])]).protocol.forecast()
-    with pytest.raises(BadInput, match="has tools"):
+    with pytest.raises(BadInput, match="a result without its call"):
         opened(plan_of(), given=[*asked, *given([0], MODELS[1:])]).protocol.forecast()
 
 
