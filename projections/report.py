@@ -27,6 +27,7 @@ from peerjury.projections.ranking.cautions import ranking_warnings
 from peerjury.projections.ranking.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.ranking.coverage import Coverage, coverage
 from peerjury.projections.ranking.criteria import CriterionReport, criteria, criterion_warnings
+from peerjury.projections.ranking.decision import Decision, decision
 from peerjury.projections.ranking.questions import QuestionReport, questions
 from peerjury.projections.ranking.standings import (
     Fits,
@@ -35,7 +36,7 @@ from peerjury.projections.ranking.standings import (
     head_to_head,
     standings,
 )
-from peerjury.projections.ranking.stopping import Stopping, stopping_report
+from peerjury.projections.ranking.stopping import Stopping
 from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
 from peerjury.projections.scores.graded import ranked_rows
@@ -94,6 +95,7 @@ class Report(Result):
     warnings: list[str]
     """What a reader must know before believing anything else."""
     findings: list[str]
+    decision: Decision
     coverage: Coverage
     standings: list[Standing]
     weaknesses: list[Weakness]
@@ -190,7 +192,7 @@ def report_of(fits: Fits) -> Report:
         seq=tables.head.seq,
         simulated=tables.simulated,
         stopped=stop,
-        stopping=stopping_report(tables),
+        stopping=fits.stopping,
         rules=_sorted(rules.model_dump(mode="json")),
         ranked_by=fits.ranked_by,
         scale=tables.scale,
@@ -212,6 +214,7 @@ def report_of(fits: Fits) -> Report:
             *truth_findings(truth, rules),
             *findings.coverage_findings(covered),
         ],
+        decision=decision(fits, table, overruled=bool(peoples)),
         coverage=covered,
         standings=table,
         weaknesses=weaknesses(counted),

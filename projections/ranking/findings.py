@@ -118,26 +118,24 @@ def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
     rivals = [row.model for row in rows[1:] if row.rank_interval and row.rank_interval[0] == 1]
     others = listed(rivals or [rows[1].model])
     opening = f"{name} is first by {by}, but the data leaves that place open to {others}."
-    if (lead.low or 0) > 0 and not fits.certainty.surely_better[first, second]:
-        return opening + size + _not_enough(rows)
-    return opening + size + _doubt(fits, first, rows[1].model)
-
-
-def _not_enough(rows: Sequence[Standing]) -> str:
-    """Say why a lead whose interval lies above zero is not called clear."""
-    if min(row.questions for row in rows[:2]) < FEWEST_QUESTIONS:
-        return f" On fewer than {FEWEST_QUESTIONS} questions, any lead could be chance."
-    return f" That interval is for one pair; a clear lead must allow for all {len(rows)} models."
+    return opening + size + _doubt(fits, first, rows)
 
 
 def _gap(lead: Estimate, by: Figure) -> str:
     return bounded(lead, "z.0f" if by == "elo" else "z.2f" if by.endswith("score") else "z.1%")
 
 
-def _doubt(fits: Fits, first: int, second: str) -> str:
-    """Say what undid a lead that the figures alone would call clear."""
-    if fits.certainty.rank_interval(first) != (1, 1):
+def _doubt(fits: Fits, first: int, rows: Sequence[Standing]) -> str:
+    """Say why a lead whose interval lies above zero is not called clear."""
+    second, models = rows[1].model, fits.counted.scores.models
+    if (fits.ranking.lead(first, models.index(second)).low or 0) <= 0:
         return ""
+    if min(row.questions for row in rows[:2]) < FEWEST_QUESTIONS:
+        return f" On fewer than {FEWEST_QUESTIONS} questions, any lead could be chance."
+    if (fits.certainty.p_ahead(first) >= ALPHA).any():
+        return " A clear winner must be surely ahead of every rival."
+    if fits.p_first(first) < ALPHA:
+        return " A run with a goal looks several times, so a clear lead must pass a stricter test."
     if (fits.p_with_failures(first) >= ALPHA).any():
         return " Its lead does not hold once its own failures are counted."
     if (fits.p_with_unscored(first) >= ALPHA).any():

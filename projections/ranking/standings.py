@@ -1,5 +1,6 @@
 """The standings: every model's figures, its place, and how far that place is settled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import cast
@@ -19,6 +20,7 @@ from peerjury.projections.ranking.ratings import (
     win_rates,
 )
 from peerjury.projections.ranking.scales import Scales
+from peerjury.projections.ranking.stopping import Stopping, stopping_report
 from peerjury.projections.ranking.worst_case import WorstCase, worst_case
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Mask
 from peerjury.projections.scores.graded import JUDGED_FIGURES, graded_figure
@@ -72,7 +74,7 @@ class Fits:
     def __init__(self, counted: WeightedScores, *, count_failures: bool = False) -> None:
         self.counted = counted
         self._count_failures = count_failures or counted.scores.rules.failed_answers == "lowest"
-        self._neutral: dict[int, Floats] = {}
+        self._neutral: dict[tuple[int, int], Floats] = {}
         self._worst: dict[Figure, WorstCase] = {}
 
     @cached_property
@@ -215,14 +217,16 @@ class Fits:
             return np.full(self.counted.models, np.nan)
         return self.worst(self.ranked_by).p_ahead(model)
 
-    def p_without_rivals(self, first: int) -> Floats:
-        """Test the winner's leads without its ballots or the runner-up's. NaN if neither judges.
+    def p_without_rivals(self, first: int, among: Mask | None = None) -> Floats:
+        """Test a leader's leads without its ballots or the runner-up's. NaN if neither judges.
 
-        A runner-up that nobody else compared it with is not beaten.
+        The runner-up is the best `among` its rivals. One that nobody else compared it with is not
+        beaten.
         """
-        if first not in self._neutral:
-            fit, counted = self.certainty, self.counted
-            second = int(np.argmax(np.where(fit.rivals[first], fit.value, -np.inf)))
+        fit, counted = self.certainty, self.counted
+        among = fit.rivals[first] if among is None else among
+        second = int(np.argmax(np.where(among, fit.value, -np.inf)))
+        if (first, second) not in self._neutral:
             neutral = ~np.isin(np.append(counted.scores.judge_model, NOBODY), [first, second])
             marks, battles = neutral[counted.marks.judge], neutral[counted.battles.judge]
             p = np.full(counted.models, np.nan)
@@ -230,19 +234,34 @@ class Fits:
                 rest = Fits(counted.where(marks, battles), count_failures=self._count_failures)
                 p = rest._testable(self.ranked_by).p_ahead(first)
                 p[second] = np.nan_to_num(p[second], nan=1)
-            self._neutral[first] = p
-        return self._neutral[first]
+            self._neutral[first, second] = p
+        return self._neutral[first, second]
 
-    def p_first(self, model: int) -> float:
-        """Test that the top model is truly first, by the rival and the check that it passes worst.
+    def p_first(self, model: int, among: Mask | None = None) -> float:
+        """Test that a model is truly above its rivals, by the one and the check it passes worst.
 
-        A two-sided test of that one gap stays valid although the data chose the winner.
+        This is rank verification: a two-sided test of that one gap needs no correction for the
+        others, although the data chose the leader.
         """
-        p = np.nanmax([0, *self.certainty.p_ahead(model)])
+        among = self.certainty.rivals[model] if among is None else among
+        p = np.nanmax([0, *self.certainty.p_ahead(model)[among]])
         if p < ALPHA:
-            checks = self.p_with_failures, self.p_with_unscored, self.p_without_rivals
-            p = np.nanmax([p, *(each for check in checks for each in check(model))])
+            checks = [self.p_with_failures(model), self.p_with_unscored(model)]
+            checks.append(self.p_without_rivals(model, among))
+            p = np.nanmax([p, *np.array(checks)[:, among].ravel()])
         return float(p)
+
+    @cached_property
+    def stopping(self) -> Stopping | None:
+        return stopping_report(self.counted.scores.tables)
+
+    def lacks_goal(self, leaders: Sequence[int]) -> bool:
+        """Tell whether the run has a goal for this many leaders, which did not find these.
+
+        Such a run has looked several times, and only its goal's test allows for that.
+        """
+        goal, names = self.stopping, {self.counted.scores.models[model] for model in leaders}
+        return goal is not None and goal.top == len(leaders) and set(goal.leaders) != names
 
     @cached_property
     def surely_better(self) -> Mask:
@@ -255,7 +274,22 @@ class Fits:
             sure[model] &= ~(self.p_with_unscored(model) >= ALPHA)
         for first in np.flatnonzero(sure.any(axis=1) & (sure == fit.rivals).all(axis=1)).tolist():
             sure[first] &= ~(self.p_without_rivals(first) >= ALPHA)
+        for group in np.unique(fit.group[fit.rivals.any(axis=1)]):
+            self._verify_top(sure, np.flatnonzero(fit.rated & (fit.group == group)))
         return sure
+
+    def _verify_top(self, sure: Mask, members: Codes) -> None:
+        """Write into `sure` whether a group's winner, or the top that a goal names, is verified."""
+        top = (self.stopping.top if self.stopping else None) or 1
+        if len(members) <= top:
+            return
+        order = members[np.argsort(-self.certainty.value[members], kind="stable")]
+        leaders, others = order[:top].tolist(), order[top:]
+        among = np.isin(np.arange(len(sure)), others)
+        if not self.lacks_goal(leaders) and all(self.p_first(m, among) < ALPHA for m in leaders):
+            sure[np.ix_(leaders, others)] = True
+        elif sure[np.ix_(leaders, others)].all():
+            sure[leaders[-1], others[0]] = False
 
 
 def placed(fit: Fit) -> list[tuple[int, int]]:
