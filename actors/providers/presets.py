@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import parse_qs, quote, urlsplit
 
 from pydantic import TypeAdapter
@@ -152,9 +153,11 @@ def _gateway_variable(model: ModelSpec) -> str | None:
 def with_gateway(model: ModelSpec) -> ModelSpec:
     """Record which gateway a contestant answers through, since another may serve another model."""
     name = None
-    if "answer" in model.roles and model.provider != IMPORTED and _gateway_variable(model):
-        url = _base_url(model.name, provider_of(model), _gateway_of(model), model.model_id)
-        name = f"gateway-{digest(url.partition('?')[0])[:12]}"
+    # `endpoint_of` refuses a bad provider or address later, where the plan's line is known.
+    with suppress(BadInput):
+        if "answer" in model.roles and model.provider != IMPORTED and _gateway_variable(model):
+            url = _base_url(model.name, provider_of(model), _gateway_of(model), model.model_id)
+            name = f"gateway-{digest(url.partition('?')[0])[:12]}"
     return model if name == model.gateway else model.model_copy(update={"gateway": name})
 
 

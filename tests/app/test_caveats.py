@@ -71,8 +71,12 @@ def test_a_rubric_that_the_template_leaves_out_is_in_the_report(tmp_path):
     assert said(run(tmp_path, [JUDGE], tournament=section, prompts=prompts), "not show rubric")
 
 
+def judged(tables):
+    return {(row["model"], row["trial"]) for row in tables.read("marks").to_pylist()}
+
+
 @pytest.mark.parametrize("source", ["table", "run", "jury"])
-def test_trials_that_go_unjudged_put_the_run_in_doubt(tmp_path, source):
+def test_every_given_trial_is_judged_so_nothing_blocks_a_gate(tmp_path, source):
     path = saved(tmp_path, [*answers(trial=1), *answers(trial=2)])
     if source == "run":
         import_files([tmp_path / "t.jsonl"], tmp_path / "imported")
@@ -80,18 +84,17 @@ def test_trials_that_go_unjudged_put_the_run_in_doubt(tmp_path, source):
     jury, tournament = {"items": path, "rubric": RUBRIC}, {"answers": [path]}
     sections = {"jury": jury} if source == "jury" else {"tournament": tournament}
     tables = run(tmp_path, [JUDGE], **sections)
-    assert blocking_caveats(tables) == said(tables, "first answer") != []
+    assert len(judged(tables)) == 4 and not blocking_caveats(tables)
     export_tables(tables, tmp_path / "export", "csv")
     import_files([tmp_path / "export"], tmp_path / "again")
-    assert blocking_caveats(open_tables(tmp_path / "again")) == blocking_caveats(tables)
+    assert judged(open_tables(tmp_path / "again")) == judged(tables)
 
 
-def test_trials_imported_into_the_run_itself_put_it_in_doubt(tmp_path):
+def test_trials_imported_into_the_run_itself_are_judged(tmp_path):
     saved(tmp_path, [*answers(trial=1), *answers(trial=2)])
     plan = load_plan({"models": [JUDGE], "jury": {"rubric": RUBRIC}}, for_import=True)
     import_files([tmp_path / "t.jsonl"], tmp_path / "run", plan=plan)
-    assert not blocking_caveats(open_tables(tmp_path / "run"))
-    assert blocking_caveats(run(tmp_path, [JUDGE], jury={"rubric": RUBRIC}))
+    assert len(judged(run(tmp_path, [JUDGE], jury={"rubric": RUBRIC}))) == 4
 
 
 @pytest.mark.parametrize("error", ["KeyError: 'id'", "HTTP 503"])

@@ -326,6 +326,7 @@ def test_the_name_of_a_reports_file_gives_its_format_unless_that_is_stated(tmp_p
     out = tmp_path / "report.json"
     command("report", tmp_path / "run", "--out", out)
     assert json.loads(out.read_bytes())["kind"] == "import"
+    out = tmp_path / "stated.json"
     command("report", tmp_path / "run", "--out", out, "--format", "text")
     assert "Standings by adjusted score" in out.read_text("utf-8").splitlines()
 

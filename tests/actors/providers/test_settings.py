@@ -212,7 +212,8 @@ def test_a_silent_connection_is_probed(mock):
     async def option():
         transport = Transport(mock.endpoint(), connect_s=5)
         async with transport.open(transport.wire, transport.wire.request(Prompt("Hi"))) as response:
-            return response.stream._socket.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+            connection = response.extensions["network_stream"].get_extra_info("socket")
+            return connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
     assert asyncio.run(option())
 
