@@ -222,11 +222,16 @@ def test_findings_put_the_largest_bias_first_and_count_the_rest():
     ]
 
 
-def test_an_open_place_is_explained_where_the_leads_interval_lies_above_zero():
-    def headline(questions, second):
-        return report(judged({"a": 8, "b": second, "c": 3, "d": 2}, questions)).findings[0]
+def test_a_winner_is_clear_exactly_where_its_leads_interval_lies_above_zero():
+    def found(questions, second):
+        return report(judged({"a": 8, "b": second, "c": 3, "d": 2}, questions))
 
-    assert headline(5, 4).endswith("On fewer than 6 questions, any lead could be chance.")
-    said = [headline(20, second) for second in (8, 7.6, 7.4, 7.3, 7.2, 7, 6)]
-    puzzling = ["open to" in each and "[-" not in each for each in said]
-    assert any(puzzling) and puzzling == ["allow for all 4 models" in each for each in said]
+    assert found(5, 4).findings[0].endswith("On fewer than 6 questions, any lead could be chance.")
+    every = [found(20, second) for second in (7.9, 7.6, 7.4, 7.3, 7.2, 7, 6)]
+    for each in every:
+        decision, (first, second, *_) = each.decision, each.standings
+        assert decision.winner == first.model
+        assert decision.clear == ("[-" not in each.findings[0]) == (first.rank_interval == (1, 1))
+        assert decision.clear == (second.rank_interval[0] == 2) == (decision.more_questions is None)
+    assert {each.decision.clear for each in every} == {True, False}
+    assert every[0].decision.more_questions > 20
