@@ -1,5 +1,5 @@
 # peerjury on AWS, for Ray's launcher. docs/guides/run-on-a-cluster.md says how to start it, run a
-# study, recover the log and take it down. It passes Ray's schema. No cloud launch has been tried.
+# study and take it down. It passes Ray's schema. No cloud launch has been tried.
 #
 # Before the first launch:
 #   1. Replace every REPLACE below.
@@ -7,6 +7,9 @@
 #   3. Put the plan, its tables and any Python contestants in ./study.
 #   4. Write ~/.peerjury/cluster.env (mode 600), with a NAME=value line for each provider's key
 #      and one for RAY_AUTH_TOKEN (openssl rand -hex 32).
+#   5. Make a bucket for the logs. Add AWS_REGION to that file, and
+#      AWS_METADATA_ENDPOINT=http://169.254.169.254 so that the head's role is used for the bucket.
+#      The launcher's own role may use S3. With another role, allow it the bucket.
 cluster_name: peerjury
 max_workers: 9
 idle_timeout_minutes: 15
@@ -28,19 +31,13 @@ file_mounts:
 setup_commands:
   - &python sudo apt-get update -q && sudo apt-get install -qy python3.12-venv python3.12-dev
   - &venv python3.12 -m venv ~/venv
-  - &install ~/venv/bin/pip install -q 'ray[default]==2.61.0' boto3 ~/dist/peerjury-0.2.0-py3-none-any.whl
+  - &install ~/venv/bin/pip install -q 'ray[default]==2.61.0' boto3 ~/dist/peerjury-0.2.0-py3-none-any.whl'[s3]'
   # The launcher runs each command in a new interactive shell.
   - &settings >-
     grep -q cluster.env ~/.bashrc || echo 'set -a; . ~/.peerjury/cluster.env;
     PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
     RAY_USAGE_STATS_REPORT_URL=disabled; set +a' >> ~/.bashrc
-head_setup_commands:
-  # The disk for logs is found by its size, and formatted only if it is blank.
-  - >-
-    mountpoint -q /runs || {
-    disk=$(lsblk -dnpo NAME,SIZE | awk '$2 == "200G" {print $1}') &&
-    { sudo blkid "$disk" || sudo mkfs.ext4 -q "$disk"; } &&
-    sudo mkdir -p /runs && sudo mount "$disk" /runs && sudo chown ubuntu /runs; }
+head_setup_commands: []
 worker_setup_commands: []
 
 head_node_type: head
@@ -60,16 +57,11 @@ available_node_types:
         # launcher makes a group that opens SSH to the world.
         SecurityGroupIds: [sg-REPLACE]
         MetadataOptions: {HttpTokens: required}
-      TagSpecifications:
-        - {ResourceType: volume, Tags: [{Key: Name, Value: peerjury-runs}]}
       BlockDeviceMappings:
         # The keys are on this disk, so it goes with its node.
         - &system
           DeviceName: /dev/sda1
           Ebs: {VolumeSize: 30, VolumeType: gp3, Encrypted: true, DeleteOnTermination: true}
-        # /runs holds the logs alone, and outlasts the cluster. To recover one, add its SnapshotId.
-        - DeviceName: /dev/sdf
-          Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true, DeleteOnTermination: false}
   worker:
     min_workers: 1
     max_workers: 8

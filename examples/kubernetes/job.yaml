@@ -1,11 +1,11 @@
-# A run as a KubeRay job, with its log on a persistent volume. It has not been launched.
+# A run as a KubeRay job, with its log in a bucket. It has not been launched.
 # docs/guides/run-on-a-cluster.md says how to build the image and make the secret.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: peerjury
 spec:
-  entrypoint: peerjury run /study/plan.yaml --out /runs/big
+  entrypoint: peerjury run /study/plan.yaml --out s3://BUCKET-REPLACE/big
   backoffLimit: 2 # a retry is a new cluster, which resumes from the log
   shutdownAfterJobFinishes: true
   rayClusterSpec:
@@ -16,23 +16,17 @@ spec:
       rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
       template:
         spec:
-          securityContext: {fsGroup: 100} # the group of the image's user, who writes the log
           containers:
-            - <<: &ray
-                name: ray
-                image: REGISTRY-REPLACE/peerjury-study:1
-                envFrom:
-                  - secretRef: {name: peerjury-keys}
-                env:
-                  - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
-                  - {name: RAY_USAGE_STATS_REPORT_URL, value: disabled}
-                resources:
-                  limits: {cpu: "2", memory: 8Gi}
-              volumeMounts:
-                - {name: runs, mountPath: /runs}
-          volumes:
-            - name: runs
-              persistentVolumeClaim: {claimName: peerjury-runs}
+            - &ray
+              name: ray
+              image: REGISTRY-REPLACE/peerjury-study:1
+              envFrom:
+                - secretRef: {name: peerjury-keys} # the providers' keys and the bucket's
+              env:
+                - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
+                - {name: RAY_USAGE_STATS_REPORT_URL, value: disabled}
+              resources:
+                limits: {cpu: "2", memory: 8Gi}
     workerGroupSpecs:
       - groupName: models
         replicas: 2 # about one for every ten models

@@ -27,7 +27,6 @@ from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, QuestionAsked, RunStopped
 from peerjury.events.store import EventStore, Location, existing_store, open_store
-from peerjury.events.store.locks import DRIVER_LOCK, lock_folder
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.plans.named_files import table_events
 
@@ -131,7 +130,7 @@ def _carry_on(
     if {"runtime_resources", "working_dir_files"} <= set(store.folder.resolve().parts):
         raise BadInput(
             f"{store} is in a Ray job's working folder, which Ray deletes. Give --out an absolute "
-            "path on a lasting disk, such as /data/runs/big."
+            "path on a lasting disk, such as /data/runs/big, or a bucket, such as s3://runs/big."
         )
     preflight.load_keys(plan)
     configs = preflight.configs_for(plan, today, old_run=experiment is None and is_old(store))
@@ -147,8 +146,7 @@ def _carry_on(
     )
     if not store.exists():
         decide()  # So that a bad template leaves no empty folder behind.
-    lock = lock_folder(store.folder, DRIVER_LOCK)
-    try:
+    with store.hold():
         header = decide(retry_failed=how.retry_failed, give_up=how.give_up_batches)
         for warning in header.warnings:
             listener.notice(warning)
@@ -163,5 +161,3 @@ def _carry_on(
         with saving_progress(store) as save:
             how = replace(how, listener=listener.also(save))
             return drive(job, header.events, lambda: decide().events, how)
-    finally:
-        lock.release()

@@ -23,7 +23,6 @@ from peerjury.events.schema import (
     Winner,
 )
 from peerjury.events.store import Location, existing_store
-from peerjury.events.store.locks import DRIVER_LOCK, lock_folder
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import rules_in_force
@@ -120,13 +119,9 @@ def labelling(
     store = existing_store(run)
     if not (person := storable(LABELLER if person is None else person).strip()):
         raise BadInput("--person is empty. Give the name of whoever labels.")
-    driver = lock_folder(store.folder, DRIVER_LOCK)
-    try:
-        with LogWriter(store) as log:
-            tables = open_tables(store)
-            yield Labelling(log, tables, _sample(log, tables, size, pairs, warn), person)
-    finally:
-        driver.release()
+    with store.hold(), LogWriter(store) as log:
+        tables = open_tables(store)
+        yield Labelling(log, tables, _sample(log, tables, size, pairs, warn), person)
 
 
 def _sample(

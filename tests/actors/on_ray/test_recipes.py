@@ -40,16 +40,15 @@ def test_aws_is_pinned_opens_nothing_and_asks_the_head_for_no_other_service(aws)
         assert node["node_config"]["SecurityGroupIds"]
 
 
-def test_only_the_disk_for_logs_outlasts_the_cluster(aws):
+def test_no_disk_outlasts_the_cluster_and_the_head_can_use_a_bucket(aws):
     kept = [
         (name, disk["DeviceName"], disk["Ebs"]["VolumeSize"])
         for name, node in aws["available_node_types"].items()
         for disk in node["node_config"]["BlockDeviceMappings"]
         if not disk["Ebs"]["DeleteOnTermination"]
     ]
-    assert kept == [("head", "/dev/sdf", 200)]
-    assert '"200G"' in aws["head_setup_commands"][-1]
-    assert not any(place.startswith("/runs") for place in aws["file_mounts"])
+    assert not kept
+    assert any(".whl'[s3]'" in command for command in aws["setup_commands"])
 
 
 def test_every_command_is_valid_shell_and_the_gpu_node_gets_the_common_ones(aws):
@@ -72,17 +71,12 @@ def test_rays_autoscaler_gives_forty_models_four_workers(aws):
     assert added == ({"worker": 4}, [])
 
 
-def test_the_kubernetes_job_logs_to_its_volume_with_the_image_that_we_build():
-    claim, job = (
-        yaml.safe_load((KUBERNETES / name).read_bytes()) for name in ("volume.yaml", "job.yaml")
-    )
+def test_the_kubernetes_job_logs_to_a_bucket_with_the_image_that_we_build():
+    job = yaml.safe_load((KUBERNETES / "job.yaml").read_bytes())
     cluster = job["spec"]["rayClusterSpec"]
-    head = cluster["headGroupSpec"]["template"]["spec"]
-    (volume,), (mount,) = head["volumes"], head["containers"][0]["volumeMounts"]
-    assert volume["persistentVolumeClaim"]["claimName"] == claim["metadata"]["name"]
-    assert volume["name"] == mount["name"]
-    assert f"--out {mount['mountPath']}/" in job["spec"]["entrypoint"]
+    assert "--out s3://" in job["spec"]["entrypoint"]
     image = (KUBERNETES / "Dockerfile").read_text("utf-8")
+    assert ".whl[s3]" in image
     assert is_our_ray(cluster["rayVersion"])
     assert f"ray:{cluster['rayVersion']}-" in image
     assert f"peerjury-{VERSION}-" in image

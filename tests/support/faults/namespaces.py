@@ -62,11 +62,15 @@ class Node:
 class Cluster:
     """A head and two workers. Each offers a resource of its own name."""
 
+    def __init__(self, env=None):
+        self._given = env or {}
+
     def __enter__(self):
         self.home = Path(tempfile.mkdtemp(prefix="pjc", dir="/tmp"))
         # Ray takes this file to mean that it need not look for cloud metadata.
         (self.home / "ray_bootstrap_config.yaml").write_text("{}", "utf-8")
         self.env = {
+            **self._given,
             "HOME": str(self.home),
             "PYTHONDONTWRITEBYTECODE": "1",
             "RAY_AUTH_MODE": "token",
