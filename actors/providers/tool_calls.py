@@ -1,12 +1,13 @@
 """Tool calls in a reply, in any wire format."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from peerjury.actors.bodies import at, list_at
 from peerjury.actors.calls import Fault, Reply
-from peerjury.events.messages.reading import Chat, UnknownShape, read_chat
-from peerjury.events.messages.transcript import transcript
+
+if TYPE_CHECKING:
+    from peerjury.events.messages.reading import Chat
 
 
 def with_tool_calls(reply: Reply, document: Any) -> Reply:
@@ -21,6 +22,9 @@ def with_tool_calls(reply: Reply, document: Any) -> Reply:
     ]
     if reply.fault or not (calls := [call for call in calls if call]):
         return reply
+    # Pydantic is slow to load, and most model actors never see a tool call.
+    from peerjury.events.messages.reading import UnknownShape, read_chat
+
     try:
         said = read_chat([{"role": "assistant", "content": reply.text, "tool_calls": calls}])
     except UnknownShape:
@@ -29,5 +33,7 @@ def with_tool_calls(reply: Reply, document: Any) -> Reply:
     return with_chat(reply, said)
 
 
-def with_chat(reply: Reply, said: Chat) -> Reply:
+def with_chat(reply: Reply, said: "Chat") -> Reply:
+    from peerjury.events.messages.transcript import transcript
+
     return replace(reply, text=transcript(*said), chat=said)

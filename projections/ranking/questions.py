@@ -98,12 +98,15 @@ def _lowest(values: Floats, count: int = _LISTED) -> list[int]:
 def _dispute(counted: WeightedScores) -> Floats:
     marks, battles, models = counted.fresh, counted.battles, counted.models
     if len(marks):
-        question, (_, item) = marks.question, compact(paired(marks.question, marks.model, models))
+        # Each trial is an answer of its own, or a flaky model would pass for a split panel.
+        answers = counted.scores.answer_keys(marks.question, marks.trial, marks.model)
+        question, (_, item) = marks.question, compact(answers)
         leniency = means(marks.judge + 1, centred(marks.score, item))
         values = marks.score - leniency[marks.judge + 1]
     else:
         battles = battles[battles.question < len(counted.scores.questions)]
         question, (pair, values) = battles.question, battles.oriented(models)
-        _, item = compact(paired(question, pair, models**2))
+        asked = counted.scores.question_trials(question, battles.trial)
+        _, item = compact(paired(asked, pair, models**2))
     squares = sums(question, centred(values, item) ** 2, counted.scores.clusters)
     return np.sqrt(ratio(squares, sums(question, 1 - 1 / sums(item)[item], len(squares))))

@@ -2,8 +2,6 @@
 
 import json
 import statistics
-from collections import defaultdict
-from math import comb
 
 import pyarrow.parquet as pq
 import pytest
@@ -131,18 +129,10 @@ def test_mmlu_pro_by_its_own_extractor(bring, name, right, asked):
     assert (graded["correct"], graded["answered"]) == (right, added["answers"])
 
 
-def test_tau_bench_by_the_mapping_that_its_refusal_gives(bring, tmp_path):
-    path = FILES / "tau-bench/gpt-4o-airline.json.gz"
-    hint = command("import", path, "--out", tmp_path / "run", status=2).stderr.split("Try ")[1]
-    added, report, table = bring(path, options=hint.replace("judge=NAME", "judge=reward"))
+def test_tau_bench_gives_its_published_pass_rates(bring):
+    added, report, table = bring("tau-bench/gpt-4o-airline.json.gz")
     assert added == {"questions": 50, "answers": 200, "scores": 200}
     assert report["standings"][0]["peer_score"]["value"] == pytest.approx(0.42)
-    rewards = defaultdict(list)
-    for row in table("scores"):
-        rewards[row["question"]].append(row["score"])
-    all_pass = [
-        statistics.mean(comb(each.count(1), k) / comb(4, k) for each in rewards.values())
-        for k in (1, 2, 3, 4)
-    ]
+    all_pass = [row["pass_all"]["value"] for row in report["trials"]]
     assert all_pass == pytest.approx([0.420, 0.273, 0.220, 0.200], abs=5e-4)
     assert "book_reservation" in table("answers")[0]["trace"]
