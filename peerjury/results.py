@@ -2,7 +2,7 @@
 
 import html
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -50,15 +50,20 @@ class Run:
         return self._tables.head.seq
 
     def report(
-        self, rules: GivenRules = None, as_of: int | None = None, score: ScoreFunction | None = None
+        self,
+        rules: GivenRules = None,
+        as_of: int | None = None,
+        score: ScoreFunction | None = None,
+        by: str | Sequence[str] = (),
     ) -> Report:
         """Return the results under `rules`, laid over the plan's, as they stood after `as_of`.
 
         `rules` may be a `Rules`, a mapping or a file. `score` is called with each valid
-        `Judgment`, and returns the score to count instead, or None to leave it out.
+        `Judgment`, and returns the score to count instead, or None to leave it out. `by` names
+        one or more columns, and fills `slices` with the standings for each of their values.
         """
-        tables = self._at(as_of)
-        return _presented(build_report(tables, _read(rules), score), tables, score)
+        tables, columns = self._at(as_of), [by] if isinstance(by, str) else by
+        return _presented(build_report(tables, _read(rules), score, by=columns), tables, score)
 
     def table(self, name: str) -> pa.Table:
         """Return `questions`, `answers`, `scores`, `battles` or `calls`, as `export` writes it."""

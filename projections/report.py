@@ -1,6 +1,6 @@
 """Everything that a log says under some rules."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -29,6 +29,7 @@ from peerjury.projections.ranking.coverage import Coverage, coverage
 from peerjury.projections.ranking.criteria import CriterionReport, criteria, criterion_warnings
 from peerjury.projections.ranking.decision import Decision, decision
 from peerjury.projections.ranking.questions import QuestionReport, questions
+from peerjury.projections.ranking.slices import Slice, slice_findings, slices, usual_columns
 from peerjury.projections.ranking.standings import (
     Fits,
     HeadToHead,
@@ -43,6 +44,7 @@ from peerjury.projections.scores.graded import ranked_rows
 from peerjury.projections.scores.names import check_names, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.setup import Setup, setup
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.report import Truth, headline, truth_findings, truth_report
 from peerjury.projections.truth.weights import judge_weights
@@ -96,11 +98,13 @@ class Report(Result):
     """What a reader must know before believing anything else."""
     findings: list[str]
     decision: Decision
+    setup: Setup
     coverage: Coverage
     standings: list[Standing]
     weaknesses: list[Weakness]
     head_to_head: list[HeadToHead]
     categories: list[Category]
+    slices: list[Slice]
     criteria: list[CriterionReport]
     questions: QuestionReport
     judges: list[Judge]
@@ -157,15 +161,19 @@ def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | No
 
 
 def build_report(
-    tables: Tables, rules: Rules | None = None, score: ScoreFunction | None = None
+    tables: Tables,
+    rules: Rules | None = None,
+    score: ScoreFunction | None = None,
+    by: Sequence[str] = (),
 ) -> Report:
     """Compute every result. The same events and rules always give the same report."""
     with one_thread():
-        return report_of(fitted(tables, rules, score))
+        return report_of(fitted(tables, rules, score), by)
 
 
-def report_of(fits: Fits) -> Report:
-    """Call it within `one_thread`."""
+def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
+    """Call it within `one_thread`. `by` names the columns to slice the standings by."""
+    by_slice = slices(fits, by or usual_columns(fits))
     counted, judged = fits.counted, fits.judged
     scores, weights = judged.counted.scores, judged.counted.judge_weight[:-1]
     tables, rules = scores.tables, scores.rules
@@ -210,16 +218,19 @@ def report_of(fits: Fits) -> Report:
             *peoples,
             *findings.standing_findings(fits, table, overruled=bool(peoples) and judged is fits),
             *findings.category_findings(by_category, table),
+            *slice_findings(by_slice, fits.ranked_by),
             *bias_findings(bias),
             *truth_findings(truth, rules),
             *findings.coverage_findings(covered),
         ],
         decision=decision(fits, table, overruled=bool(peoples)),
+        setup=setup(tables, table),
         coverage=covered,
         standings=table,
         weaknesses=weaknesses(counted),
         head_to_head=head_to_head(fits, table),
         categories=by_category,
+        slices=by_slice,
         criteria=by_criterion,
         questions=by_question,
         judges=judges.result(),

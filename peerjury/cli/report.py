@@ -19,9 +19,19 @@ _FORMS = {".html": "html", ".json": "json", ".md": "markdown"}
 @click.argument("run", type=RUN)
 @click.option("--rules", type=PATH, metavar="FILE", help="Rules to lay over the plan's.")
 @click.option("--as-of", type=int, metavar="SEQ", help="Read only up to this event.")
+@click.option("--by", multiple=True, metavar="COLUMN", help="Add standings for each of its values.")
+@click.option("--all", "full", is_flag=True, help="Print every table, not only the main ones.")
 @format_option("html")
 @click.option("--out", type=PATH, metavar="FILE", help="Write here instead of to stdout.")
-def command(run: str, rules: Path | None, as_of: int | None, form: str, out: Path | None) -> None:
+def command(
+    run: str,
+    rules: Path | None,
+    as_of: int | None,
+    by: tuple[str, ...],
+    full: bool,
+    form: str,
+    out: Path | None,
+) -> None:
     """Show a run's results. Calls no model.
 
     Without --format, an --out that ends in .html, .json or .md gives the format.
@@ -36,12 +46,12 @@ def command(run: str, rules: Path | None, as_of: int | None, form: str, out: Pat
     tables = open_tables(run)
     if as_of is not None:
         tables = tables.as_of(as_of)
-    report = build_report(tables, given)
+    report = build_report(tables, given, by=by)
 
     def parts() -> Sequence["Part"]:
         from peerjury.report.printed import report_parts
 
-        return report_parts(report)
+        return report_parts(report, full=full or form != "text")
 
     if form == "html":
         from peerjury.report.render.html import as_html

@@ -9,6 +9,7 @@ from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.jury.verdicts import JurySummary, Verdict
 from peerjury.projections.ranking.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report
+from peerjury.report.decision import result_sentences
 from peerjury.report.topics.audit import nearest_tipping_point, target_names
 from peerjury.report.topics.audit_identity import other_reading
 from peerjury.report.wording import dollars
@@ -21,6 +22,9 @@ class Overview:
     title: str
     warnings: list[str]
     findings: list[str]
+    """What opens the report. The first is its headline."""
+    further: list[str]
+    """The findings that follow the standings, where the result in plain words opens instead."""
     tiles: list[tuple[str, str]]
     """Headline figures, each with what it counts."""
     changed_rules: list[str]
@@ -43,10 +47,15 @@ def overview(report: Report) -> Overview:
         *(report.jury.notes if report.jury else ()),
         *coverage_findings(report.coverage),
     ]
+    result, further = result_sentences(report), [each for each in findings if each not in warnings]
+    # A jury's verdicts are long, and would bury findings that came after them.
+    if report.jury or not result:
+        result, further = [*result, *further], []
     return Overview(
         _title(report),
         list(dict.fromkeys(warnings)),
-        [each for each in findings if each not in warnings] or [_NOTHING],
+        result or [_NOTHING],
+        further,
         list(_tiles(report)),
         rule_changes(Rules().model_dump(mode="json"), report.rules),
     )
@@ -129,6 +138,6 @@ def _tiles(report: Report) -> Iterator[tuple[str, str]]:
     if known := [alpha for alpha in alphas if alpha is not None]:
         yield (f"{known[0]:z.2f}", "agreement (alpha)")
     if report.cost.usd is not None and report.cost.calls:
-        yield (dollars(report.cost.usd), f"cost of {counted(report.cost.calls, 'call')}")
+        yield (dollars(report.cost.usd), f"cost of the run's {counted(report.cost.calls, 'call')}")
     elif report.cost.calls:
         yield (f"{report.cost.calls:,}", "calls, cost unknown")

@@ -1,19 +1,32 @@
-"""A report in the order of text and Markdown: warnings, the result, findings, and the detail."""
+"""A report in the order of text and Markdown: warnings, the result, and then the topics."""
 
 from collections.abc import Sequence
 
 from peerjury.projections.report import Report
-from peerjury.report.model import Bullets, Paragraph, Part, Section
+from peerjury.report.model import Bullets, Paragraph, Part, Section, in_print
 from peerjury.report.overview import Overview, overview
-from peerjury.report.topics import OUTCOMES, RESULTS, Sources, sections
+from peerjury.report.topics import DETAIL, OUTCOMES, RESULTS, Sources, sections
 from peerjury.report.topics.coverage import failures
 
+_FEW_MODELS = 10
+"""With more, the tables of criteria would outgrow the rest of a short report."""
 
-def report_parts(report: Report) -> list[Part]:
-    top = overview(report)
+
+def report_parts(report: Report, *, full: bool = True) -> list[Part]:
+    top, every = overview(report), sections(Sources(report, full=full))
     rules = "; ".join(top.changed_rules) or "the defaults"
-    basis = Paragraph(f"Computed from events 1 to {report.seq}. Rules: {rules}.")
-    return [*_arranged(top, sections(Sources(report))), basis]
+    basis = f"Computed from events 1 to {report.seq}. Rules: {rules}."
+    if full:
+        return [*_arranged(top, every), Paragraph(basis)]
+    detail = (*DETAIL, "criteria") if len(report.standings) > _FEW_MODELS else DETAIL
+    hidden = [each.label or each.title for each in every if each.id in detail and _prints(each)]
+    more = f"Add --all for: {', '.join(['every figure', *hidden]).lower()}."
+    shown = [each for each in every if each.id not in detail]
+    return [*_arranged(top, shown), Paragraph(f"{basis} {more} --format html adds the answers.")]
+
+
+def _prints(section: Section) -> bool:
+    return next(in_print([section]), None) is not None
 
 
 def summary_parts(report: Report) -> list[Part]:
@@ -26,7 +39,6 @@ def summary_parts(report: Report) -> list[Part]:
 def _arranged(top: Overview, topics: Sequence[Section]) -> list[Part]:
     return [
         *(Paragraph(text, warning=True) for text in top.warnings),
-        *(each for each in topics if each.id in RESULTS),
-        Section("findings", "Findings", "", [Bullets(top.findings)]),
-        *(each for each in topics if each.id not in RESULTS),
+        Section("findings", "Result", "", [Paragraph(top.findings[0]), Bullets(top.findings[1:])]),
+        *topics,
     ]

@@ -87,6 +87,14 @@ def sentences(*said: str) -> str:
     return " ".join(filter(None, said))
 
 
+def fault_name(kind: str, source: str) -> str:
+    """Name a judges' flag, a failed check or a failure to answer, so that each is told apart."""
+    if source == "check":
+        return f"fails {excerpt(kind, 40)}"
+    words = excerpt(kind.replace("_", " "), 40)
+    return f"no answer ({words})" if source == "failure" else words
+
+
 def with_trial(text: str, trial: int) -> str:
     """Name an answer's trial, unless it is the first, which in most runs is the only one."""
     return f"{text}, trial {trial}" if trial else text

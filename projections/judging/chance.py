@@ -49,13 +49,16 @@ def _correlations(judge: Codes, question: Codes, own: Floats, rest: Floats, judg
 def chance_warnings(panel: Panel) -> Iterator[str]:
     named, found = at_chance(panel)
     sizes = [
-        f"{panel.scores.judges[judge]} (r = {bounded(found.estimate(judge, (-1, 1)))})"
+        f"judge “{panel.scores.judges[judge]}” (r = {bounded(found.estimate(judge, (-1, 1)))})"
         for judge in sorted(named, key=lambda judge: round(float(found.value[judge]), 9))
     ]
     if sizes:
+        # Only judges that a plan can call can be tried again.
+        planned = {spec.name for spec in panel.scores.tables.plan.with_role("judge")}
+        known = planned.intersection(panel.scores.judges[judge] for judge in named)
+        trial = "Try them with `check PLAN --judges`. " if known else ""
         yield (
             "By their correlation with the rest, these judges tell answers apart no better than "
             f"chance: {first_of(sizes, _MOST_NAMED)}. Either they or the others are unfit, or the "
-            "answers hardly differ. Try them with `check PLAN --judges`; the rule "
-            "`exclude: {judges: [NAME]}` leaves one out."
+            f"answers hardly differ. {trial}The rule `exclude: {{judges: [NAME]}}` leaves one out."
         )

@@ -1,6 +1,6 @@
 """The standings within each category, and whether its leader's lead is real."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,7 +62,13 @@ def fitted_apart(parts: Iterable[tuple[str, WeightedScores]]) -> list[Category]:
 
 
 def by_category(counted: WeightedScores) -> Iterator[tuple[str, WeightedScores]]:
-    names, category = counted.scores.categories, counted.scores.category
+    return split_by(counted, counted.scores.categories, counted.scores.category)
+
+
+def split_by(
+    counted: WeightedScores, names: Sequence[str], category: Codes
+) -> Iterator[tuple[str, WeightedScores]]:
+    """Split the rows by question. `category` has each cluster's place among `names`."""
 
     def split(question: Codes) -> list[Codes]:
         order = np.argsort(category[question], kind="stable")

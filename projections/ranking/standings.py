@@ -54,6 +54,8 @@ class Standing:
     accuracy: Estimate = field(default_factory=Estimate)
     pass_rate: Estimate = field(default_factory=Estimate)
     """Like `accuracy`, it is given only where the run is ranked by it."""
+    provisional: bool = False
+    """It has too few questions to be set against its rivals, and is ranked after them."""
 
 
 @dataclass(frozen=True)
@@ -333,6 +335,7 @@ def standings(fits: Fits) -> list[Standing]:
             across_judges=widened(fits.estimate(by, model), margins[model], ranking.within),
             accuracy=fits.estimate("accuracy", model),
             pass_rate=fits.estimate("pass_rate", model),
+            provisional=bool(ranking.provisional[model]),
         )
         for group, model in (*placed(ranking), *unrated)
     ]

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.events.plan.jury import NO_FAULT, category_name
+from peerjury.projections.checks.results import check_results
 from peerjury.projections.ranking.ratings import rate_estimate
 from peerjury.projections.scores.coded import NOBODY, Codes, Mask, Scores, codes
 from peerjury.projections.scores.failures import answered_keys, failed_tries, own_failures
@@ -56,7 +57,9 @@ def weaknesses(counted: WeightedScores) -> list[Weakness]:
 
 
 def faults(counted: WeightedScores) -> Iterator[Fault]:
+    counted = counted.judged or counted
     yield from _flags(counted)
+    yield from _checks(counted.scores)
     yield from _failures(counted)
 
 
@@ -84,6 +87,16 @@ def _flags(counted: WeightedScores) -> Iterator[Fault]:
     panel, tally = judges_among(opinions), Counter(names.tolist())
     for name in sorted(tally.keys() - NO_FAULT, key=lambda n: (-tally[n], n))[:_MOST_FLAGS]:
         yield Fault(name, "flag", keys, 2 * judges_among(opinions[citer[names == name]]) >= panel)
+
+
+def _checks(scores: Scores) -> Iterator[Fault]:
+    """Yield every check, whether or not anything failed it."""
+    known = check_results(scores.tables, scores.rules).filter(pc.field("passed").is_valid())
+    keys, failed = scores.keys_in(known), ~known["passed"].to_numpy()
+    names = pc.unique(known["check"]).to_pylist()
+    check = np.where(keys == NOBODY, NOBODY, codes(known["check"], names))
+    for code, name in enumerate(names):
+        yield Fault(name, "check", keys[check == code], failed[check == code])
 
 
 def _failures(counted: WeightedScores) -> Iterator[Fault]:

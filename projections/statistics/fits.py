@@ -91,9 +91,22 @@ class Fit:
         return lead, error, np.minimum.outer(self.questions, self.questions) - 1
 
     @cached_property
+    def provisional(self) -> Mask:
+        """Which models have too few questions to be ranked among rivals that have far more.
+
+        One lucky question would otherwise take first place.
+        """
+        others = np.sort(np.where(self.rivals, self.questions, 0), axis=1)
+        second_most = others[:, -2] if len(others) > 1 else 0
+        few: Mask = (self.questions < FEWEST_QUESTIONS) & (2 * self.questions < second_most)
+        return few
+
+    @cached_property
     def rank(self) -> Codes:
-        """The place within the group; ties share the better one."""
-        rank: Codes = 1 + (self.rivals & (self.gaps[0] < 0)).sum(axis=1)
+        """The place within the group; ties share the better one. The provisional come last."""
+        few = self.provisional
+        behind = np.where(few[:, None] == few, self.gaps[0] < 0, few[:, None])
+        rank: Codes = 1 + (self.rivals & behind).sum(axis=1)
         return rank
 
     @cached_property

@@ -41,14 +41,14 @@ def test_as_of_gives_the_report_of_that_time(run, tmp_path):
     assert "Choose one from 1 to" in command("report", run, "--as-of", 9999, status=2).stderr
 
 
-def test_text_opens_with_the_standings_and_fits_the_terminal(tmp_path):
+def test_text_opens_with_the_result_and_fits_the_terminal(tmp_path):
     names = {f"provider/a-rather-long-model-name-{n}": level for n, level in enumerate((8, 6, 4))}
     run = write_log(tmp_path, tournament(names, 12))
     for arguments in (["report"], ["replay"], ["compare", run]):
         lines = command(*arguments, run).stdout.splitlines()
         assert max(map(len, lines)) <= 80
     lines = command("report", run).stdout.splitlines()
-    assert lines[0] == "Standings by adjusted score"
+    assert lines[0] == "Result"
     assert next(iter(names)) in lines[3] and "]" in lines[3]
 
 

@@ -24,6 +24,8 @@ class Sources:
     """On a served page, the report under the run's own rules."""
     address: str | None = None
     """That of the run, on a served page."""
+    full: bool = False
+    """Whether text and Markdown print the detail that a short report leaves out."""
 
 
 Topic = Callable[[Sources], Iterator[Section]]
@@ -41,10 +43,14 @@ RESULTS = (
     "verdicts",
     "people",
     "standings",
+    "more-findings",
 )
 OUTCOMES = ("stopping", "arbiters")
 _ANALYSES = (
+    "slices",
+    "weaknesses",
     "criteria",
+    "setup",
     "categories",
     "head-to-head",
     "truth",
@@ -53,6 +59,8 @@ _ANALYSES = (
     "tradeoffs",
     "questions",
 )
+DETAIL = ("categories", "bias", "judges", "tradeoffs", "questions", "head-to-head")
+"""What the short text report leaves out. Anything found there is among its findings."""
 _ACCOUNTS = ("coverage", "cost")
 
 

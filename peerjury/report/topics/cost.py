@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from peerjury.projections.ranking.cost import Cost, Spend
 from peerjury.projections.ranking.findings import counted
-from peerjury.report.model import Paragraph, Section, Table
+from peerjury.report.model import OnPage, Paragraph, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import dollars, number
 
-_COLUMNS = ("Cost", "Calls", "Faults", "Tokens in", "Tokens out", "Latency (s)")
+_COLUMNS = ("Cost", "Calls", "Failed calls", "Tokens in", "Tokens out", "Median latency (s)")
 
 
 @topic
@@ -17,11 +17,8 @@ def spending(sources: Sources) -> Iterator[Section]:
     if cost.calls or cost.searches:
         models = [[row.model, *_cells(row)] for row in cost.by_model]
         steps = [[row.step, *_cells(row)] for row in cost.by_step]
-        parts = (
-            Paragraph(_summary(cost)),
-            Table(["Model", *_COLUMNS], models),
-            Table(["Step", *_COLUMNS], steps, "Latency is the median."),
-        )
+        tables = Table(["Model", *_COLUMNS], models), Table(["Step", *_COLUMNS], steps)
+        parts = Paragraph(_summary(cost)), *(tables if sources.full else [OnPage(tables)])
         lead = "Every request is counted, retries included, at the price that the log recorded."
         yield Section("cost", "Cost", lead, parts)
 
@@ -30,7 +27,7 @@ def _summary(cost: Cost) -> str:
     made = counted(cost.calls, "call")
     if cost.searches:
         made += f" and {counted(cost.searches, 'search')}"
-    summary = f"{made} cost {dollars(cost.usd)}."
+    summary = f"The run's {made} cost {dollars(cost.usd)}."
     if cost.usd is None:
         every = cost.unpriced_calls == cost.calls + cost.searches
         unpriced = "there was" if every else f"{cost.unpriced_calls:,} had"

@@ -26,7 +26,7 @@ def coverage(sources: Sources) -> Iterator[Section]:
     identities = Table(["Model", "Requested", "Served", "Status"], served, shown=60)
     parts = [
         *(_claims(report.audit) if report.audit else ()),
-        *_account(report.coverage),
+        *_account(report.coverage, _SHOWN if sources.full or sources.tables else 3),
         Fold("Coverage of each model", [_models(report.coverage)]),
         Fold("Which model each provider says it served", [identities]),
     ]
@@ -42,7 +42,7 @@ def _claims(audit: AuditReport) -> Iterator[Paragraph]:
         yield Paragraph(f"The ranking counts {sum(kept):,} of {counted(len(kept), 'claim')}.{why}")
 
 
-def _account(coverage: Coverage) -> Iterator[Part]:
+def _account(coverage: Coverage, most_gaps: int) -> Iterator[Part]:
     totals = {"question": coverage.questions, "score": coverage.scores, "match": coverage.matches}
     if parts := [counted(count, noun) for noun, count in totals.items() if count]:
         summary = f"The figures count {listed(parts)}."
@@ -52,7 +52,7 @@ def _account(coverage: Coverage) -> Iterator[Part]:
     yield Bullets(list(uncounted_sentences(coverage.uncounted)))
     worst = sorted(coverage.models, key=lambda row: row.judged / max(row.sought, 1))
     gaps = [f"{row.model}: {gap}." for row in worst if (gap := _gaps(row))]
-    yield Bullets(first_of(gaps, _SHOWN, "--format json"))
+    yield Bullets(first_of(gaps, most_gaps, "--format json"))
     yield failures(coverage)
     if any(each.retry for each in coverage.failures):
         yield Paragraph("Run the plan again to retry what can be; nothing is paid for twice.")

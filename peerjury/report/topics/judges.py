@@ -75,7 +75,7 @@ def _table(report: Report, judges: Sequence[Judge]) -> Table:
         for each in judges
     ]
     columns = ["Judge", "Weight", "Gives", Detail("Receives"), Detail("Leniency"), "Spread"]
-    columns += ["Judgments", "Completed", "Consistent", "Seconds", "Cost"]
+    columns += ["Judgments", "Completed", "Consistent", "Mean latency (s)", "Cost"]
     swapped = sum(each.pairs_in_both_orders for each in judges)
     consistent = f"Consistent: the same verdict in both orders, on {swapped:,} pairs in all."
     scored = any(each.generosity is not None for each in judges)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from peerjury.events.plan.rules import Figure
+from peerjury.projections.ranking.cost import Tradeoff
 from peerjury.projections.ranking.findings import FIGURE_NAMES
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report
@@ -12,13 +13,11 @@ from peerjury.projections.scores.graded import JUDGED_FIGURES
 from peerjury.report.cells import Bounded, Cell, Link, Span, behind
 from peerjury.report.model import Detail, Fold, Heading, OptionalColumn, Part, Section, Table
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import MISSING, SPECS, TITLES, number, places, sentences
+from peerjury.report.wording import MISSING, SPECS, TITLES, dollars, number, places, sentences
 
 _MOST_GROUPS_DRAWN = 4
-_PLACES = (
-    "Places are the ranks that the data leaves possible, at 95% for all models together. That "
-    "asks more than one pair's interval does."
-)
+_PLACES = "Places are the ranks that each model could have, at 95% for all models together."
+_PROVISIONAL = "† Too few questions to compare with the others, so it is listed after them."
 _ACROSS = "Intervals cover other questions. The one across judges also covers another panel."
 _MEANINGS = {
     "adjusted_score": "The mean blind score, net of how judges use the scale and of difficulty.",
@@ -41,12 +40,19 @@ def standings(sources: Sources) -> Iterator[Section]:
     # A jury over one model's outputs has nobody to rank it against.
     if not (report.jury and len(report.standings) == 1):
         was = {row.model: row.rank for row in before.standings} if before else {}
-        yield standings_section(report.standings, report.ranked_by, was)
+        by, costs = report.ranked_by, {each.model: each for each in report.tradeoffs}
+        yield standings_section(report.standings, by, was, costs, full=sources.full)
 
 
 def standings_section(
-    table: Sequence[Standing], by: Figure, was: Mapping[str, int | None] | None = None
+    table: Sequence[Standing],
+    by: Figure,
+    was: Mapping[str, int | None] | None = None,
+    costs: Mapping[str, Tradeoff] | None = None,
+    *,
+    full: bool = True,
 ) -> Section:
+    """With `full`, a second table has the figures that do not rank."""
     title = f"Standings by {FIGURE_NAMES[by]}"
     sizes = Counter(row.group for row in table)
     several = len(sizes.keys() - {None}) > 1
@@ -62,9 +68,10 @@ def standings_section(
 
     parts: list[Part] = []
     for name, members in groupby(table, heading):
-        rows, note = list(members), "" if parts else _PLACES
+        rows, note = list(members), "" if parts or len(table) < 2 else _PLACES
         parts += [Heading(name)] if name else []
-        parts += [_ranking(rows, by, was or {}, note), _every_figure(rows, by)]
+        parts.append(_ranking(rows, by, was or {}, costs or {}, note))
+        parts += [*(_other_figures(rows, by) if full else ()), _every_figure(rows, by)]
     lead = f"{_MEANINGS[by]} Lines are 95% intervals."
     if several:
         lead += " Groups never met, so their figures cannot be compared."
@@ -81,43 +88,65 @@ def drawn_groups(report: Report) -> Iterator[tuple[str, list[str]]]:
 
 
 def _ranking(
-    rows: Sequence[Standing], by: Figure, was: Mapping[str, int | None], note: str
+    rows: Sequence[Standing],
+    by: Figure,
+    was: Mapping[str, int | None],
+    costs: Mapping[str, Tradeoff],
+    note: str,
 ) -> Table:
-    """Show the figure that ranks with its interval, and then the others that the data gives."""
-    given = [name for name in TITLES if any(getattr(r, name).value is not None for r in rows)]
-    others = [name for name in given if name != by]
-    room_for_record = len(others) < 2 and any(row.wins or row.ties for row in rows)
+    """Show the figure that ranks with its interval, and what an answer costs."""
     # A place won on a few questions must not look like one won on many.
     uneven = max(row.questions for row in rows) > 2 * min(row.questions for row in rows)
+    priced = any(each.usd_per_answer is not None for each in costs.values())
 
     def cells(row: Standing) -> list[Cell]:
-        estimate, old = getattr(row, by), was.get(row.model)
-        mark = {name: "*" if name == "elo" and row.elo_mark else "" for name in TITLES}
+        estimate, old, cost = getattr(row, by), was.get(row.model), costs.get(row.model)
+        mark = ("*" if by == "elo" and row.elo_mark else "") + (" †" if row.provisional else "")
+        usd = cost.usd_per_answer if cost else None
         return [
             number(row.rank, "d"),
             Link(row.model, behind(model=row.model)),
             _move(old - row.rank) if old and row.rank else "",
-            "unrated" if estimate.value is None else Bounded(estimate, SPECS[by], mark[by]),
-            places(row.rank_interval),
+            "unrated" if estimate.value is None else Bounded(estimate, SPECS[by], mark),
+            places(row.rank_interval) if row.rank_interval != (1, 1) or rows[1:] else "",
             Span.of(estimate),
             f"{row.questions:,}" if uneven else "",
-            *(number(getattr(row, name).value, SPECS[name]) + mark[name] for name in others),
-            _record(row) if room_for_record else "",
+            dollars(None if usd is None else 1000 * usd) if priced else "",
+            number(cost.latency_s if cost else None),
         ]
 
-    if marked := [f"{row.model} ({_ELO_MARKS[row.elo_mark]})" for row in rows if row.elo_mark]:
-        why = "* The data sets no limit to this Elo, so one tie was added"
-        note = sentences(note, f"{why}: {', '.join(marked)}.")
+    few = _PROVISIONAL if any(row.provisional for row in rows) else ""
+    note = sentences(note, _elo_note(rows) if by == "elo" else "", few)
     columns = ["#", "Model", "Move", f"{TITLES[by]} [95%]", "Places", Detail("95% interval")]
-    columns += [
-        Detail("Questions"),
-        *(OptionalColumn(TITLES[name]) for name in others),
-        OptionalColumn("W-L-T"),
-    ]
+    columns += ["Questions", "Cost of 1,000 answers", OptionalColumn("Mean latency (s)")]
     table = [cells(row) for row in rows]
     return Table(
         columns, table, note, shown=60, axis="percent" if "%" in SPECS[by] else "plain"
     ).filled()
+
+
+def _elo_note(rows: Sequence[Standing]) -> str:
+    marked = [f"{row.model} ({_ELO_MARKS[row.elo_mark]})" for row in rows if row.elo_mark]
+    why = "* The data sets no limit to this Elo, so one tie was added"
+    return f"{why}: {', '.join(marked)}." if marked else ""
+
+
+def _other_figures(rows: Sequence[Standing], by: Figure) -> Iterator[Table]:
+    given = [name for name in TITLES if any(getattr(r, name).value is not None for r in rows)]
+    others = [name for name in given if name != by]
+    played = any(row.wins or row.losses or row.ties for row in rows)
+
+    def shown(row: Standing, name: Figure) -> str:
+        mark = "*" if name == "elo" and row.elo_mark else ""
+        return number(getattr(row, name).value, SPECS[name]) + mark
+
+    cells = [
+        [row.model, *(shown(row, name) for name in others), _record(row) if played else ""]
+        for row in rows
+    ]
+    columns = ["Model", *(TITLES[name] for name in others), OptionalColumn("W-L-T")]
+    if others:
+        yield Table(columns, cells, _elo_note(rows) if "elo" in others else "", shown=60).filled()
 
 
 def _move(gained: int) -> str:

@@ -44,7 +44,7 @@ def _table(report: Report) -> Table:
         for each in report.tradeoffs
     ]
     quality = f"{TITLES[report.ranked_by]} [95%]"
-    columns = ["Model", quality, "Latency (s)", "1,000 answers", "Pareto front"]
+    columns = ["Model", quality, "Mean latency (s)", "1,000 answers", "Pareto front"]
     note = "On the front, no model of its group is as good for less money or time."
     return Table(columns, rows, note)
 

@@ -39,8 +39,9 @@ def run(mind, questions=40, *, battles=False):
 @pytest.mark.parametrize("mind", ["random", "constant", "reversed"])
 def test_only_the_unfit_judge_is_named(mind, battles):
     (warning,) = chance_warnings(Panel(run(mind, battles=battles)))
-    assert "no better than chance: odd " in warning and warning.count("]). Either") == 1
+    assert "no better than chance: judge “odd” " in warning and warning.count("]). Either") == 1
     assert "], " not in warning
+    assert "check PLAN" not in warning  # These ballots have no plan.
 
 
 @pytest.mark.parametrize(("mind", "questions"), [("noisy", 40), ("random", 9)])
@@ -49,4 +50,6 @@ def test_noise_or_a_short_run_names_nobody(mind, questions):
 
 
 def test_the_report_warns():
-    assert any("chance: odd" in each for each in build_report(run("random").tables).warnings)
+    assert any(
+        "chance: judge “odd”" in each for each in build_report(run("random").tables).warnings
+    )

@@ -1,0 +1,58 @@
+"""What each system usually does wrong."""
+
+from collections.abc import Iterator, Sequence
+
+from peerjury.projections.common.grouping import group_by
+from peerjury.projections.ranking.weaknesses import Weakness
+from peerjury.report.cells import Bounded, Cell, Link, Span, answers_of
+from peerjury.report.model import Detail, Fold, Section, Table
+from peerjury.report.topics import Sources, topic
+from peerjury.report.wording import fault_name, sentences
+
+_MOST_ROWS = 500
+_NOTE = "Shares are of a model's answers, with 95% intervals."
+_FLAGS = "A judges' flag counts when at least half of an answer's judges gave it."
+
+
+@topic
+def weaknesses(sources: Sources) -> Iterator[Section]:
+    report = sources.report
+    own = group_by(report.weaknesses, lambda each: each.model)
+    ranked = [own[row.model] for row in report.standings if row.model in own]
+    flagged = any(each.source == "flag" for each in report.weaknesses)
+    note = sentences(_NOTE, _FLAGS if flagged else "")
+    every = [each for faults in ranked for each in faults]
+    lead = "What goes wrong most often. Choose a fault to read the answers that have it."
+    if len(ranked) == 1:
+        table = _every_fault(every, note, None if sources.full else 5)
+        yield Section("weaknesses", "Usual faults", lead, [table])
+    elif ranked:
+        rest = Fold("Every fault", [_every_fault(every, "", None)], printed=sources.full)
+        yield Section("weaknesses", "Usual faults", lead, [_commonest(ranked, note), rest])
+
+
+def _link(fault: Weakness) -> Link:
+    return Link(fault_name(fault.kind, fault.source), answers_of(fault.model, fault=fault.kind))
+
+
+def _commonest(ranked: Sequence[Sequence[Weakness]], note: str) -> Table:
+    rows: list[list[Cell]] = []
+    for faults in ranked:
+        cells = [cell for each in faults[:2] for cell in (_link(each), Bounded(each.share, ".0%"))]
+        rows.append([faults[0].model, *cells, "", ""][:5])
+    return Table(["Model", "Most often", "Share", "Next", "Share"], rows, note, printed=10).filled()
+
+
+def _every_fault(faults: Sequence[Weakness], note: str, printed: int | None) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            each.model,
+            _link(each),
+            f"{each.count:,} of {each.answers:,}",
+            Bounded(each.share, ".0%"),
+            Span.of(each.share),
+        ]
+        for each in faults[:_MOST_ROWS]
+    ]
+    columns = ["Model", "Fault", "Answers", "Share", Detail("95% interval")]
+    return Table(columns, rows, note, len(faults) - len(rows), printed, axis="percent")
