@@ -5,14 +5,14 @@ Plain dataclasses with no heavy import, since every model actor loads them at st
 
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from string import Template
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
     from peerjury.events.messages.reading import Chat
-    from peerjury.events.messages.types import Part, Tool
+    from peerjury.events.messages.types import Attachment, Part, Tool
 
 SEARCH = "(search)"
 """The search service's name, where work names a model."""
@@ -80,6 +80,8 @@ class Message:
     """Its words."""
     parts: "tuple[Part, ...]" = ()
     """All that it holds, where that is more than words."""
+    data: Mapping[str, bytes] = field(default_factory=dict, compare=False, repr=False)
+    """The bytes of its attachments by hash, which are loaded only as it is sent."""
 
     @property
     def content(self) -> str:
@@ -158,9 +160,24 @@ class Prompt:
         return [each for each in self.messages if each.role != "system"]
 
     def ending_with(self, more: str) -> "Prompt":
-        """Add to the last message."""
+        """Add to the last message, which must end in words."""
         *earlier, last = self.messages
-        return replace(self, messages=(*earlier, replace(last, text=last.text + more)))
+        parts = last.parts
+        if parts:
+            words = parts[-1].model_copy(update={"text": (parts[-1].text or "") + more})
+            parts = (*parts[:-1], words)
+        return replace(self, messages=(*earlier, replace(last, text=last.text + more, parts=parts)))
+
+    @property
+    def attachments(self) -> "list[Attachment]":
+        return [p.attachment for each in self.messages for p in each.parts if p.attachment]
+
+    def loaded(self, read: Callable[[str], bytes]) -> "Prompt":
+        """Add the bytes of its attachments, which `read` finds by their hash."""
+        if not (hashes := {str(each.sha256) for each in self.attachments}):
+            return self
+        data = {sha256: read(sha256) for sha256 in hashes}
+        return replace(self, messages=tuple(replace(each, data=data) for each in self.messages))
 
 
 @dataclass(frozen=True)
@@ -203,6 +220,8 @@ class Reply:
     """For a function, the files that its process has used since its last reply."""
     chat: "Chat | None" = None
     """Set where the reply is more than one text. `text` is then its transcript."""
+    attached: tuple[bytes, ...] = ()
+    """The bytes of the attachments in `chat`, for the run to store."""
 
 
 @dataclass(frozen=True)

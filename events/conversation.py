@@ -4,7 +4,7 @@ Stored prompts are checked against their hashes, so the words here are part of t
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,7 +14,7 @@ from peerjury.events.base import without_nulls
 from peerjury.events.errors import BadInput
 from peerjury.events.messages.pairing import with_paired_calls
 from peerjury.events.messages.transcript import tool_list, transcript
-from peerjury.events.messages.types import Message
+from peerjury.events.messages.types import Attachment, Message, Part
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 
 ANSWER_FIELDS = ("text", "earlier", "messages", "tools", "old_trace")
@@ -39,11 +39,29 @@ def question_of(row: Mapping[str, Any]) -> QuestionAsked:
 
 def unsendable(asked: QuestionAsked) -> str | None:
     """Say what keeps a question from being sent to a contestant, if anything does."""
-    if any(message.attachments for message in asked.messages):
-        return "images or other media"
+    if not all(each.sha256 for each in _attached(asked)):
+        return "an image or other media whose bytes were not given"
     if with_paired_calls(asked.messages) is None:
         return "a tool call without its result, or a result without its call"
     return None
+
+
+def attachments_of(asked: QuestionAsked, *more: Iterable[Attachment]) -> tuple[Attachment, ...]:
+    """Return, once each, the stored attachments of a question and then those of its answers."""
+    found = chain(_attached(asked), *more)
+    return tuple({each.sha256: each for each in found if each.sha256}.values())
+
+
+def attached_to(given: AnswerGiven | Mapping[str, Any]) -> list[Attachment]:
+    """Return those in an answer's trace. The answer is an event, or a row of `answers`."""
+    if isinstance(given, Mapping):
+        said = map(Message.model_validate, without_nulls(given.get("messages") or ()))
+        return [each for message in said for each in message.attachments]
+    return [each for message in given.messages for each in message.attachments]
+
+
+def _attached(asked: QuestionAsked) -> list[Attachment]:
+    return [*asked.attachments, *(each for said in asked.messages for each in said.attachments)]
 
 
 def require_sendable(asked: QuestionAsked) -> None:
@@ -67,10 +85,30 @@ def chat(
         said.append(Message.of("user", first))
         for reply, turn in zip(earlier, later, strict=False):
             said += Message.of("assistant", reply), Message.of("user", turn)
-    own = [each.text for each in takewhile(lambda each: each.role == "system", said)]
-    opening = _joined([system, asked.system, *own, _titled("Context", asked.context)])
-    rest = said[len(own) :]
+    own = list(takewhile(lambda each: each.role == "system", said))
+    texts = (each.text for each in own)
+    opening = _joined([system, asked.system, *texts, _titled("Context", asked.context)])
+    attached = [*asked.attachments, *(each for message in own for each in message.attachments)]
+    rest = _attached_by_the_user(said[len(own) :], attached)
     return [Message.of("system", opening), *rest] if opening else rest
+
+
+def _attached_by_the_user(said: Sequence[Message], opening: Sequence[Attachment]) -> list[Message]:
+    """Providers take attachments only from the user, so any others move to the user's next turn."""
+    moved = [Part(attachment=each) for each in opening]
+    sent: list[Message] = []
+    for message in said:
+        if moved and sent and sent[-1].role == "tool" and message.role == "assistant":
+            sent.append(Message(role="user", parts=tuple(moved)))
+            moved = []
+        if message.role == "user":
+            parts, moved = (*moved, *message.parts), []
+        else:
+            parts = tuple(part for part in message.parts if not part.attachment)
+            parts = parts or tuple(Part(text=each.note) for each in message.attachments)
+            moved += [part for part in message.parts if part.attachment]
+        sent.append(Message(role=message.role, parts=parts))
+    return [*sent, Message(role="user", parts=tuple(moved))] if moved else sent
 
 
 def exchange(
@@ -85,7 +123,8 @@ def exchange(
         fields = {name: without_nulls(given[name]) for name in ANSWER_FIELDS if given.get(name)}
         given = AnswerGiven.model_validate({"question": "", "model": "", "text": ""} | fields)
     answer, earlier = (_last(given), list(given.earlier)) if given else ("", [])
-    question, reference = asked.text or "", asked.reference
+    notes = (each.note for each in asked.attachments)
+    question, reference = _joined([asked.text, *notes]), asked.reference
     if asked.system or asked.context or asked.tools:
         is_titled = asked.messages or asked.turns
         question = _joined(

@@ -20,6 +20,7 @@ def asked_parts(asked: QuestionAsked) -> dict[str, str]:
     """Return what every contestant is given. `text` spells out any options, messages and turns."""
     parts = {"text": asked.text, "system": asked.system, "context": asked.context}
     parts["tools"] = tool_list(asked.tools)
+    parts["attachments"] = " ".join(each.sha256 or "?" for each in asked.attachments)
     parts["scenario"] = asked.user_scenario
     return {name: text.replace("\r\n", "\n").strip() for name, text in parts.items() if text}
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from peerjury.events.base import Fact
 from peerjury.events.claims import Claim
-from peerjury.events.messages.types import Message, Tool
+from peerjury.events.messages.types import Attachment, Message, Tool
 
 FORMAT = 3
 """Rises when an earlier release would misread a log. `upgrades.py` reads the earlier ones."""
@@ -140,6 +140,8 @@ class QuestionAsked(Outcome):
     """Every contestant is sent it, and judges see it."""
     context: str | None = None
     rubric: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    """The images and PDFs of its own columns. `messages` may hold more."""
     user_scenario: str | None = None
     """What a simulated user wants. Judges see it, and contestants never do."""
     metadata: tuple[Cell, ...] = ()

@@ -6,7 +6,9 @@ from itertools import dropwhile
 from typing import Any
 
 from peerjury.events import old_traces
+from peerjury.events.attachments.staging import if_inline
 from peerjury.events.conversation import chat
+from peerjury.events.messages.parts import Attach
 from peerjury.events.messages.reading import (
     Chat,
     chat_record,
@@ -20,13 +22,13 @@ from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFaile
 from peerjury.events.thinking import without_thinking
 
 
-def chat_in(cell: str) -> Chat | None:
+def chat_in(cell: str, attach: Attach = if_inline) -> Chat | None:
     """Read a cell that holds a chat's JSON. Any other JSON is the model's own answer."""
     try:
         value = json.loads(cell) if cell.lstrip().startswith(("[", "{")) else None
     except (ValueError, RecursionError):
         return None
-    return read_answer(value) if holds_answer(value) else None
+    return read_answer(value, attach) if holds_answer(value) else None
 
 
 def answer_fields(said: Chat) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from peerjury.events.base import digest
-from peerjury.events.messages.reading import UnknownShape, chat_record, read_answer
+from peerjury.events.messages.reading import UnknownShape, chat_record, read_answer, unstored
 from peerjury.events.old_traces import is_trace
 from peerjury.events.schema import OPENINGS, Record
 
@@ -56,7 +56,7 @@ def _read_trace(record: Record) -> Record:
     ):
         return record  # A contestant wrote this JSON, and judges saw it as written.
     with suppress(UnknownShape):
-        record |= chat_record(read_answer(json.loads(text)))
+        record |= chat_record(read_answer(json.loads(text), unstored))
     return record | {"old_trace": True}
 
 

@@ -67,7 +67,7 @@ class BatchQueue:
 
     def take(self, call: SentCall, prompt: Prompt) -> None:
         self._unstaged.append((call, prompt))
-        self._characters += len(prompt.text)
+        self._characters += len(prompt.text) + sum(each.size or 0 for each in prompt.attachments)
         self._taken += call.tokens
         self._last_tokens = call.tokens
 

@@ -13,7 +13,7 @@ from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.queues import ModelQueue, Outage, Task
 from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_long
 from peerjury.actors.protocols.outcomes import failure, fingerprint
-from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import Work
 from peerjury.events.schema import RunStopped
 
@@ -144,9 +144,11 @@ class Batches:
             self._short = queue, most or 0
             self._requeue(task)
             return False
+        if (loaded := self._recorder.loaded(task, prompt)) is None:
+            return False
         budget.hold_for_batch(task.work.id, most)
-        tokens = max(approximate_tokens([prompt.text]), 1)
-        batch_queue.take(SentCall(task, fingerprint(prompt), most, tokens=tokens), prompt)
+        call = SentCall(task, fingerprint(prompt), most, tokens=prompt_tokens(prompt))
+        batch_queue.take(call, loaded)
         return True
 
     async def _stage(self, batch_queue: BatchQueue, *, last: bool = False) -> None:

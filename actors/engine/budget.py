@@ -12,6 +12,8 @@ from peerjury.events.cost import call_usd
 from peerjury.events.schema import Record
 
 _FRAMING_TOKENS = 64
+_ATTACHMENT_MARGIN = 3
+"""An attachment's tokens are only an estimate, and some models count a multiple of it."""
 _LEAST_CAP = 1024
 _OVERRUN_MARGIN = 1.25
 _UNTRIED_MARGIN = 10
@@ -30,7 +32,8 @@ def most_usd(config: ModelConfig, prompt: Prompt) -> float | None:
 
 
 def _most_input_tokens(prompt: Prompt) -> int:
-    return len(prompt.text.encode()) + len(orjson.dumps(prompt.schema)) + _FRAMING_TOKENS
+    attached = _ATTACHMENT_MARGIN * sum(each.tokens for each in prompt.attachments)
+    return len(prompt.text.encode()) + len(orjson.dumps(prompt.schema)) + attached + _FRAMING_TOKENS
 
 
 class Budget:

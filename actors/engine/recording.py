@@ -11,9 +11,10 @@ from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.queues import Task
 from peerjury.actors.engine.resume import ResumeState
 from peerjury.actors.protocols.outcomes import asked_again, failure, outcome
-from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol
 from peerjury.events.cost import call_usd
+from peerjury.events.errors import PeerjuryError
 from peerjury.events.schema import (
     CallRecorded,
     Event,
@@ -52,7 +53,7 @@ class Recorder:
     protocol: EvaluationProtocol
 
     def __init__(self, job: Job) -> None:
-        self._configs = job.configs
+        self._configs, self._store = job.configs, job.store
         self.ledger = Ledger(job)
         self.unwritten: list[Record] = []
         self.notices: list[str] = []
@@ -64,6 +65,15 @@ class Recorder:
     def prompt(self, task: Task) -> Prompt:
         prompt = self.protocol.prompt(task.work)
         return asked_again(prompt) if task.asked_again else prompt
+
+    def loaded(self, task: Task, prompt: Prompt) -> Prompt | None:
+        """Add the bytes of a prompt's attachments. If one is lost, the work fails unsent."""
+        try:
+            return prompt.loaded(self._store.attachment)
+        except PeerjuryError as error:
+            self.notify(str(error))
+            self.write([failure(task.work, "attachment", str(error), retry=True)])
+            return None
 
     def record(self, arrival: Arrival) -> Reply:
         """Write the call, and return its reply as it is to be taken."""
@@ -77,6 +87,8 @@ class Recorder:
             # Judging it would mark the model down for the user's lack of money.
             why = f"The reply needs more than the {cap:,} tokens that the budget could cover."
             reply = replace(reply, fault=Fault("cut", why, maybe_billed=reply.usage is None))
+        for data in reply.attached:
+            self._store.add_attachment(data)
         called = call_record(
             reply,
             config,
@@ -150,7 +162,7 @@ def identity_of(endpoint: Endpoint, served: str | None) -> IdentityStatus:
 def too_long(config: ModelConfig, prompt: Prompt) -> str | None:
     """Say why a prompt is not to be sent, if it is over the model's stated context."""
     most = config.context_tokens
-    if not most or (size := approximate_tokens([prompt.text])) <= most:
+    if not most or (size := prompt_tokens(prompt)) <= most:
         return None
     return (
         f"The prompt is too long: about {size:,} tokens, where {config.endpoint.name} has "

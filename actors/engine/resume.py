@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
+from peerjury.events.attachments.staging import store_staged
 from peerjury.events.conversation import unsendable
 from peerjury.events.log import LogReader
 from peerjury.events.schema import Event, QuestionAsked, Record, from_record, to_record
@@ -50,6 +51,7 @@ def begin(job: Job, header: Sequence[Event]) -> ResumeState:
             state.take(to_record(event))
         if any(isinstance(event, QuestionAsked) and unsendable(event) for event in header):
             state.protocol.forecast()  # Refuses it if a contestant would be asked.
+        store_staged(map(to_record, header), job.store)
         log.append(header)
     return state
 

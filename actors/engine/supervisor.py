@@ -233,13 +233,16 @@ class Supervisor:
             self._unaffordable = queue, most or 0
             return False
         queue.take()
+        if (loaded := self._recorder.loaded(task, prompt)) is None:
+            budget.release(work.id)
+            return True
         queue.called(now)
         task.attempts += 1
         task.called_at = now
         if config.shortest_prefix:
-            prompt = with_prefixes(prompt, self._recorder.protocol, work)
+            loaded = with_prefixes(loaded, self._recorder.protocol, work)
         replica = min(free, key=lambda replica: len(replica.calls))
-        replica.assign(SentCall(task, fingerprint(prompt), most, prompt.max_tokens), prompt)
+        replica.assign(SentCall(task, fingerprint(prompt), most, prompt.max_tokens), loaded)
         return True
 
     def _receive(self, arrival: Arrival, now: float) -> None:

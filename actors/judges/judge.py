@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from peerjury.actors.calls import Prompt
+from peerjury.events.messages.types import Attachment
 from peerjury.events.schema import Criterion, Winner
 
 
@@ -24,6 +25,8 @@ class Ballot:
     evidence: str = ""
     row: Mapping[str, str] = field(default_factory=dict)
     """The columns of the question's row."""
+    attachments: tuple[Attachment, ...] = ()
+    """Those of the question and of the answers, whose texts have a note where each belongs."""
 
 
 @dataclass(frozen=True)

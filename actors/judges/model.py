@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile, zip_longest
 from typing import Any, NamedTuple
 
-from peerjury.actors.calls import Prompt
+from peerjury.actors.calls import Message, Prompt
 from peerjury.actors.judges.judge import Ballot, Decision, DisputeBallot, Judge, NamedBallot, Score
 from peerjury.actors.judges.reading.ballots import read_marks, why_unscored
 from peerjury.actors.judges.reading.errors import Unreadable
@@ -14,6 +14,7 @@ from peerjury.actors.judges.reading.marks import ScoreReading
 from peerjury.actors.judges.reading.pairs import read_pair
 from peerjury.actors.judges.reading.shapes import PAIR_SCHEMA, ballot_schema, labels
 from peerjury.actors.templates import fill
+from peerjury.events.messages.types import Attachment, Part
 from peerjury.events.plan.judging import JudgedSection, spelling
 from peerjury.events.plan.jury import JurySpec, category_name
 from peerjury.events.schema import Criterion
@@ -36,7 +37,8 @@ class ModelJudge(Judge):
     date: str = ""
 
     def prompt(self, ballot: Ballot) -> Prompt:
-        return Prompt(self._text(ballot), self._schema(labels(len(ballot.answers))))
+        text, schema = self._text(ballot), self._schema(labels(len(ballot.answers)))
+        return Prompt(with_attachments(text, ballot.attachments), schema)
 
     def prefix_ends(self, ballot: Ballot) -> tuple[int, int]:
         # Each part ends where the prompt first differs from one without the later parts.
@@ -157,6 +159,12 @@ class ArbiterJudge(ScoreJudge):
         if any(each.score is None for each in scores):
             raise Unreadable(f"The reply lacks a valid score for {' or '.join(labels(count))}.")
         return Decision([each._replace(flags=()) for each in scores])
+
+
+def with_attachments(text: str, attachments: Sequence[Attachment]) -> list[Message]:
+    """Put attachments before a text, each under the note by which the text refers to it."""
+    parts = [part for each in attachments for part in (Part(text=each.note), Part(attachment=each))]
+    return [Message("user", text, (*parts, Part(text=text)) if parts else ())]
 
 
 def criteria_of(reading: ScoreReading, names: Iterable[str]) -> tuple[Criterion, ...]:

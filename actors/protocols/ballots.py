@@ -9,7 +9,8 @@ from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import template_values
 from peerjury.actors.protocols.work import Setup, Work
 from peerjury.actors.templates import variables
-from peerjury.events.conversation import exchange
+from peerjury.events.conversation import attachments_of, exchange
+from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, JudgmentCast, Mark, QuestionAsked
 
@@ -45,9 +46,16 @@ def model_judge(setup: Setup) -> Judge:
 
 
 def ballot_on(
-    plan: Plan, asked: QuestionAsked, answers: Iterable[str], authors: tuple[str, ...] = ()
+    plan: Plan,
+    asked: QuestionAsked,
+    answers: Iterable[str],
+    authors: tuple[str, ...] = (),
+    attached: Iterable[Attachment] = (),
 ) -> Ballot:
-    """Put answers on a ballot, which is blind unless their authors are given."""
+    """Put answers on a ballot, which is blind unless their authors are given.
+
+    `attached` has the attachments of the answers.
+    """
     whole = exchange(asked)
     ballot = Ballot(
         question=whole.question,
@@ -57,6 +65,7 @@ def ballot_on(
         own_rubric=asked.rubric,
         category=asked.category,
         row=template_values(asked),
+        attachments=attachments_of(asked, attached),
     )
     return NamedBallot(**vars(ballot), authors=authors) if authors else ballot
 

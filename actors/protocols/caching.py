@@ -18,7 +18,9 @@ _LEAST_TOKENS = 1024
 
 
 def with_prefixes(prompt: Prompt, protocol: EvaluationProtocol, work: Work) -> Prompt:
-    if work.step != "judge" or approximate_tokens([text := prompt.text]) < _LEAST_TOKENS:
+    if work.step != "judge" or not prompt.is_plain:
+        return prompt
+    if approximate_tokens([text := prompt.text]) < _LEAST_TOKENS:
         return prompt
     ends = [0]
     for end in protocol.reused_prefixes(work) if _is_built_in(protocol.setup.plan) else ():

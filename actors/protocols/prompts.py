@@ -6,8 +6,10 @@ from pathlib import Path
 
 from jinja2 import TemplateSyntaxError
 
+from peerjury.actors.calls import Prompt
 from peerjury.actors.templates import variables
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, QuestionAsked
 
@@ -69,6 +71,12 @@ def check_variables(plan: Plan, own: Mapping[str, str], inputs: Iterable[Event] 
             )
 
 
-def approximate_tokens(texts: Iterable[str]) -> int:
+def approximate_tokens(texts: Iterable[str], attachments: Iterable[Attachment] = ()) -> int:
     """Count tokens roughly, at four bytes each, for estimates that say they are estimates."""
-    return sum(len(text.encode()) for text in texts) // 4 + 1
+    attached = sum(each.tokens for each in attachments)
+    return sum(len(text.encode()) for text in texts) // 4 + 1 + attached
+
+
+def prompt_tokens(*prompts: Prompt) -> int:
+    attachments = (each for prompt in prompts for each in prompt.attachments)
+    return approximate_tokens((prompt.text for prompt in prompts), attachments)

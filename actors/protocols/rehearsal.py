@@ -8,7 +8,7 @@ from functools import partial
 
 from peerjury.actors.calls import Reply
 from peerjury.actors.protocols.outcomes import failure
-from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Sample, Work
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import AnswerGiven, QuestionAsked
@@ -69,5 +69,5 @@ def sample_ballots(protocol: EvaluationProtocol) -> dict[str, list[Sample]]:
 def _size(plan: Plan, work: Work, sample: Sample) -> tuple[bool, int]:
     """Rank the ballots that a run would send above those that it would hold back as too long."""
     limit = next(model.context_tokens for model in plan.models if model.name == work.model)
-    tokens = approximate_tokens([sample.prompt.text])
+    tokens = prompt_tokens(sample.prompt)
     return limit is None or tokens <= limit, tokens

@@ -1,5 +1,6 @@
 """A prompt's messages and tools in each wire format. One function a format maps the parts."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from peerjury.actors.calls import Message, wire_name
 
 if TYPE_CHECKING:
-    from peerjury.events.messages.types import Part, Tool, ToolResult
+    from peerjury.events.messages.types import Attachment, Part, Tool, ToolResult
 
 Json = dict[str, Any]
 
@@ -24,6 +25,8 @@ def chat_messages(messages: Iterable[Message], *, rename: bool = True) -> list[J
     sent = []
     for each in messages:
         message: Json = {"role": each.role, "content": each.text}
+        if _has_attachments(each):
+            message["content"] = [_chat_part(part, each) for part in each.parts]
         for part in each.parts:
             if call := part.tool_call:
                 name = wire_name(call.name) if rename else call.name
@@ -35,6 +38,14 @@ def chat_messages(messages: Iterable[Message], *, rename: bool = True) -> list[J
                 message |= {"tool_call_id": result.id, "content": _result_text(result)}
         sent.append(message)
     return sent
+
+
+def _chat_part(part: "Part", message: Message) -> Json:
+    if not (attachment := part.attachment):
+        return {"type": "text", "text": part.text}
+    if attachment.pages:
+        return {"type": "file", "file": _as_file(attachment, message)}
+    return {"type": "image_url", "image_url": {"url": data_url(attachment, message)}}
 
 
 def chat_tools(tools: Iterable["Tool"], *, rename: bool = True) -> list[Json]:
@@ -50,7 +61,9 @@ def responses_input(messages: Iterable[Message]) -> list[Json]:
 
 
 def _responses_items(message: Message) -> Iterator[Json]:
-    if message.text or not message.parts:
+    if _has_attachments(message):
+        yield {"role": message.role, "content": [_input_part(p, message) for p in message.parts]}
+    elif message.text or not message.parts:
         yield {"role": message.role, "content": message.text}
     for part in message.parts:
         if call := part.tool_call:
@@ -59,6 +72,14 @@ def _responses_items(message: Message) -> Iterator[Json]:
         elif result := part.tool_result:
             output = _result_text(result)
             yield {"type": "function_call_output", "call_id": result.id, "output": output}
+
+
+def _input_part(part: "Part", message: Message) -> Json:
+    if not (attachment := part.attachment):
+        return {"type": "input_text", "text": part.text}
+    if attachment.pages:
+        return {"type": "input_file", **_as_file(attachment, message)}
+    return {"type": "input_image", "image_url": data_url(attachment, message), "detail": "auto"}
 
 
 def responses_tools(tools: Iterable["Tool"]) -> list[Json]:
@@ -70,13 +91,17 @@ def anthropic_messages(turns: Iterable[Message]) -> list[Json]:
     return [
         {
             "role": "user" if each.role == "tool" else each.role,
-            "content": [_anthropic_block(part) for part in each.parts] or each.text,
+            "content": [_anthropic_block(part, each) for part in each.parts] or each.text,
         }
         for each in _with_results_joined(turns)
     ]
 
 
-def _anthropic_block(part: "Part") -> Json:
+def _anthropic_block(part: "Part", message: Message) -> Json:
+    if attachment := part.attachment:
+        source = {"media_type": attachment.media_type, "data": _base64(attachment, message)}
+        kind = "document" if attachment.pages else "image"
+        return {"type": kind, "source": {"type": "base64", **source}}
     if call := part.tool_call:
         named = {"name": wire_name(call.name), "input": _as_object(call.arguments, "arguments")}
         return {"type": "tool_use", "id": call.id, **named}
@@ -94,13 +119,16 @@ def gemini_contents(turns: Iterable[Message]) -> list[Json]:
     return [
         {
             "role": "model" if each.role == "assistant" else "user",
-            "parts": [_gemini_part(part) for part in each.parts] or [{"text": each.text}],
+            "parts": [_gemini_part(part, each) for part in each.parts] or [{"text": each.text}],
         }
         for each in _with_results_joined(turns)
     ]
 
 
-def _gemini_part(part: "Part") -> Json:
+def _gemini_part(part: "Part", message: Message) -> Json:
+    if attachment := part.attachment:
+        data = _base64(attachment, message)
+        return {"inlineData": {"mimeType": attachment.media_type, "data": data}}
     if call := part.tool_call:
         made = {"name": wire_name(call.name), "args": _as_object(call.arguments, "arguments")}
         return {"functionCall": made, "thoughtSignature": _UNSIGNED}
@@ -112,6 +140,24 @@ def _gemini_part(part: "Part") -> Json:
 
 def gemini_tools(tools: Iterable["Tool"]) -> list[Json]:
     return [{"functionDeclarations": [_declared(t, "parametersJsonSchema") for t in tools]}]
+
+
+def _has_attachments(message: Message) -> bool:
+    return any(part.attachment for part in message.parts)
+
+
+def _base64(attachment: "Attachment", message: Message) -> str:
+    return base64.b64encode(message.data[str(attachment.sha256)]).decode()
+
+
+def data_url(attachment: "Attachment", message: Message) -> str:
+    return f"data:{attachment.media_type};base64,{_base64(attachment, message)}"
+
+
+def _as_file(attachment: "Attachment", message: Message) -> Json:
+    # Its own name could give the answer away, so it is not kept.
+    name = f"{attachment.sha256!s:.8}.pdf"
+    return {"filename": name, "file_data": data_url(attachment, message)}
 
 
 def _with_results_joined(turns: Iterable[Message]) -> Iterator[Message]:

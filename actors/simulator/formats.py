@@ -13,6 +13,7 @@ from peerjury.events.messages.types import Tool
 
 Finish = Literal["stop", "length", "refusal"]
 
+_ATTACHMENT_LABEL = re.compile(r"\(Attachment \w+: \S+\)")
 _GEMINI_PATH = re.compile(r"/models/(.+):generateContent$")
 _FINISH = {
     "openai": {"stop": "stop", "length": "length", "refusal": "content_filter"},
@@ -97,11 +98,16 @@ def _read_text(path: str, query: str, body: Any) -> WireCall | None:
 def _texts(turns: Any) -> tuple[str, str]:
     """Return all of the messages as one text, and the last alone."""
     texts = [
-        turn if isinstance(turn, str) else "".join(text_at(part, "text") for part in list_at(turn))
+        turn if isinstance(turn, str) else "".join(map(_words, list_at(turn)))
         for turn in turns
         if turn is not None
     ]
     return "\n\n".join(texts), "".join(texts[-1:])
+
+
+def _words(part: Any) -> str:
+    """A simulated model does not look at attachments, nor at their labels."""
+    return "" if _ATTACHMENT_LABEL.fullmatch(text := text_at(part, "text")) else text
 
 
 def tokens_in(text: str) -> int:

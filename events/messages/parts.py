@@ -8,6 +8,7 @@ from typing import Any
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.messages.types import (
+    BY_HASH,
     Attachment,
     Part,
     ToolCall,
@@ -57,7 +58,9 @@ def read_parts(content: object, attach: Attach) -> Iterator[Part]:
             if inner.get("output") is not None:  # A tool that the provider ran.
                 yield from read_result(inner, attach)
         elif kind == "attachment":  # As `chat_json` writes it.
-            yield Part(attachment=attach(optional(inner.get("media_type")) or "application/*", ""))
+            lost = Attachment(media_type=optional(inner.get("media_type")) or "application/*")
+            sha256 = inner.get("sha256")
+            yield Part(attachment=attach(lost.media_type, f"{BY_HASH}{sha256}") if sha256 else lost)
         elif _is_media(block):
             yield read_attachment(kind, block, attach)
         else:
@@ -148,12 +151,13 @@ def read_attachment(kind: str, block: object, attach: Attach) -> Part:
         **fields,
         **(inner if isinstance(inner, Mapping) else {"url": inner} if inner else {}),
     }
-    source = str(first(fields, *_LOCATIONS, "content") or "")
+    source = str(first(fields, *_LOCATIONS, "content", "base64", "path") or "")
     media_type = first(fields, "media_type", "mimeType", "mime_type")
     if source.startswith("data:"):
         media_type = source[:100].removeprefix("data:").replace(",", ";").partition(";")[0]
-    elif media_type and first(fields, "data", "content"):
-        source = f"data:{media_type};base64,{source}"
+    elif media_type and first(fields, "data", "content", "base64"):
+        # Google's SDK writes the URL-safe alphabet.
+        source = f"data:{media_type};base64,{source.replace('-', '+').replace('_', '/')}"
     family = next((each for each in ("image", "audio", "video") if each in kind), "application")
     return Part(attachment=attach(optional(media_type) or f"{family}/*", source))
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from peerjury.events.attachments.staging import if_inline
 from peerjury.events.base import storable, without_nulls
 from peerjury.events.messages.parts import (
     SHAPE,
@@ -74,7 +75,7 @@ def holds_answer(value: object) -> bool:
     return "assistant" in map(_role, replies)
 
 
-def read_answer(value: object, attach: Attach = unstored) -> Chat:
+def read_answer(value: object, attach: Attach = if_inline) -> Chat:
     """Read what `holds_answer` accepts. Messages that end in an error are no answer."""
     fields = value if isinstance(value, Mapping) else {"messages": value}
     items = first(fields, *_LISTS)
@@ -108,7 +109,7 @@ def _is_message(item: object) -> bool:
     return bool(said & fields.keys())
 
 
-def read_chat(value: object, attach: Attach = unstored) -> Chat:
+def read_chat(value: object, attach: Attach = if_inline) -> Chat:
     """Read a list of messages, or an object that holds one beside `system` and `tools`."""
     request = value if isinstance(value, Mapping) else {"messages": value}
     items = first(request, *_LISTS)

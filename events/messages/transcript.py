@@ -64,7 +64,6 @@ def _lines(message: Message, calls: _Calls) -> Iterator[str | None]:
             title = "Error from" if result.error else "Result of"
             yield f"{title} {calls.answered_by(result)}:\n{result.text}"
         elif attachment := part.attachment:
-            missing = "" if attachment.sha256 else ", not shown"
-            yield f"(Attachment: {attachment.media_type}{missing})"
+            yield attachment.note
         else:
             yield part.text

@@ -1,5 +1,6 @@
 """The columns of a table that a plan needs, beside those that peerjury itself reads."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -16,6 +17,8 @@ class NamedColumns(NamedTuple):
     """An earlier release began the run without any columns of media, and it must still finish."""
     has_user: bool = False
     """A simulated user plays the column `scenario`. Otherwise it is a column like any other."""
+    attachment_folders: tuple[Path, ...] = ()
+    """Where the paths in a table may lead, besides its own folder."""
 
     @property
     def names(self) -> frozenset[str]:

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from peerjury.events.base import Setting
+from peerjury.events.base import Name, Setting
 from peerjury.events.errors import suggest
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.audit import AuditSpec
@@ -40,6 +40,8 @@ class Plan(Setting):
     search: SearchSpec | None = None
     prompts: dict[str, str] = Field(default_factory=dict)
     """Files that replace the built-in prompt templates, by template name."""
+    attachment_folders: tuple[Name, ...] = Field((), exclude=True)
+    """Folders that a table may take attachments from, besides its own."""
     tournament: TournamentSpec | None = None
     audit: AuditSpec | None = None
     jury: JurySpec | None = None
@@ -141,7 +143,10 @@ class Plan(Setting):
         checks = self.rules.checks.values() if self.rules else ()
         hidden = frozenset(column.name for check in checks for column in check.columns)
         every, has_user = has_function and not self.jury, bool(self.with_role("user"))
-        return NamedColumns(frozenset(in_templates), every, hidden, has_user=has_user)
+        folders = tuple(self._folder / each for each in self.attachment_folders)
+        return NamedColumns(
+            frozenset(in_templates), every, hidden, has_user=has_user, attachment_folders=folders
+        )
 
     def stored(self) -> dict[str, Any]:
         """Return the plan for the log, defaults written out, since a release may change them."""

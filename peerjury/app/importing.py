@@ -21,6 +21,7 @@ from peerjury.datasets.readers.mapping import resolved
 from peerjury.datasets.readers.questions import Questions
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable
+from peerjury.events.attachments.staging import store_staged
 from peerjury.events.base import storable
 from peerjury.events.caveats import BlockingCaveat, Caveat, stored_warnings
 from peerjury.events.errors import BadInput, PeerjuryError
@@ -268,9 +269,10 @@ def _locked(store: EventStore) -> Iterator[None]:
                         path.rmdir()
 
 
-def _written(records: Iterator[Record], log: LogWriter) -> Iterator[Record]:
+def _written(records: Iterator[Record], log: LogWriter, out: EventStore) -> Iterator[Record]:
     """Append the records, and yield each with its number, its time and its batch's last hash."""
     while batch := list(islice(records, _BATCH_EVENTS)):
+        store_staged(batch, out)
         head = log.append_records(batch)
         for seq, record in enumerate(batch, head.seq - len(batch) + 1):
             yield {**record, "seq": seq, "at": log.stamp, "hash": head.hash}
@@ -281,10 +283,10 @@ def _append_all(records: Iterator[Record], out: EventStore) -> None:
         with out.transaction() as draft, LogWriter(draft) as log:
             # Tabulating a new run as it is written spares its first report from reading it all.
             if log.head.seq == 0:
-                tables = tabulate(_written(records, log))
+                tables = tabulate(_written(records, log, draft))
             else:
                 tables = None
-                deque(_written(records, log), maxlen=0)
+                deque(_written(records, log, draft), maxlen=0)
         if tables:
             keep_tables(out, tables)
     except (BadInput, RunLocked, StoreUnavailable):

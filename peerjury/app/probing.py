@@ -13,10 +13,11 @@ from peerjury.actors.engine.queues import MOST_ADAPTATIONS
 from peerjury.actors.engine.recording import identity_of
 from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.outcomes import asked_again
-from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import Sample
 from peerjury.actors.providers.clients import open_client
 from peerjury.app.metering import Meter
+from peerjury.events.attachments.staging import staged
 from peerjury.events.schema import IdentityStatus
 
 PROBE = Prompt("Reply with the one word: ready")
@@ -98,7 +99,7 @@ def _small(config: ModelConfig) -> ModelConfig:
 async def _send(client: Client, prompt: Prompt, refusals: list[str]) -> Reply:
     """Send again for as long as the client drops a field that was refused, and note each."""
     for _ in range(MOST_ADAPTATIONS + 1):
-        reply = await client.send(prompt)
+        reply = await client.send(prompt.loaded(staged))
         if not reply.fault or reply.fault.kind != "adapted":
             break
         refusals.append(reply.fault.message)
@@ -109,7 +110,7 @@ async def cast_ballot(
     client: Client, config: ModelConfig, ballot: Sample, refusals: list[str]
 ) -> tuple[Probe, Reply | None]:
     """Have a ballot cast as a run does, asking once more if the reply cannot be read."""
-    size = approximate_tokens([ballot.prompt.text])
+    size = prompt_tokens(ballot.prompt)
     if config.context_tokens and size > config.context_tokens:
         too_long = (
             f"A ballot has about {size:,} tokens, over its context_tokens of "

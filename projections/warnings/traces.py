@@ -10,11 +10,13 @@ _OLD_REQUEST = r'"role"\s*:\s*"(system|developer|user|human)"'
 
 
 def with_unseen_media(tables: Tables) -> pa.Table:
-    """Return the ids of the answers that hold media, or whose question does."""
+    """Return the ids of the answers that hold media without its bytes, or whose question does."""
     ids = ["question", "model", "trial"]
     answers = tables.read("answers", [*ids, "text", "messages", "old_trace"])
-    questions = tables.read("questions", ["question", "messages"])
-    pictured = questions["question"].take(_rows_with_media(questions))
+    questions = tables.read("questions", ["question", "messages", "attachments"])
+    listed = questions["attachments"].combine_chunks()
+    lacking = pc.list_parent_indices(listed).filter(listed.flatten().field("sha256").is_null())
+    pictured = questions["question"].take(pa.concat_arrays([lacking, _rows_with_media(questions)]))
     old = pc.and_(answers["old_trace"], pc.match_substring_regex(answers["text"], MEDIA))
     old = pc.or_(old, pc.match_substring(answers["text"], LEFT_OUT))
     found = answers.filter(pc.or_(old, pc.is_in(answers["question"], pictured.combine_chunks())))
@@ -37,5 +39,7 @@ def without_request(tables: Tables) -> set[str]:
 def _rows_with_media(table: pa.Table) -> pa.Array:
     messages = table["messages"].combine_chunks()
     parts = messages.flatten().field("parts")
-    owners = pc.list_parent_indices(parts).filter(parts.flatten().field("attachment").is_valid())
+    attached = parts.flatten().field("attachment")
+    unstored = pc.and_(attached.is_valid(), pc.struct_field(attached, "sha256").is_null())
+    owners = pc.list_parent_indices(parts).filter(unstored)
     return pc.list_parent_indices(messages).take(owners)

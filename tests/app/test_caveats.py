@@ -154,17 +154,17 @@ def test_a_trace_with_media_waits_for_a_person(tmp_path, image):
 )
 def test_a_question_is_not_asked_without_its_image(tmp_path, cells):
     questions = saved(tmp_path, [{"text": "Why?", **cells}])
-    with pytest.raises(BadInput, match="only text can be sent"):
+    with pytest.raises(BadInput, match=r"the attachment|would not be sent"):
         run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": questions})
     items = saved(tmp_path, answers(**cells))
-    with pytest.raises(BadInput, match="only text can be sent"):
+    with pytest.raises(BadInput, match=r"the attachment|would not be sent"):
         run(tmp_path, [JUDGE], jury={"items": items, "rubric": RUBRIC})
     assert not (tmp_path / "run").exists()
 
 
-def test_an_image_column_is_refused_in_parquet_but_not_where_it_is_empty(tmp_path):
+def test_a_column_of_other_bytes_is_refused_but_an_empty_image_column_is_not(tmp_path):
     pq.write_table(pa.table({"text": ["Why?"], "image": [b"\xff"]}), tmp_path / "q.parquet")
-    with pytest.raises(BadInput, match="'image' holds images"):
+    with pytest.raises(BadInput, match="is not a PNG"):
         run(tmp_path, [*AUTHORS, JUDGE], tournament={"questions": str(tmp_path / "q.parquet")})
     (tmp_path / "q.csv").write_text("text,image\nWhy?,\n")
     questions = str(tmp_path / "q.csv")

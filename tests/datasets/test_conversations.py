@@ -72,7 +72,7 @@ def test_other_spellings_of_a_conversation(row, tmp_path):
     ("row", "message"),
     [
         ({"messages": CHAT[:2]}, "ends with the assistant"),
-        ({"messages": [said("user", [{"type": "image_url", "image_url": {}}])]}, "only text"),
+        ({"messages": [said("user", [{"type": "image_url", "image_url": {}}])]}, "neither bytes"),
         ({"messages": [{**said("assistant", None), "tool_calls": [{}]}, *CHAT]}, "has no name"),
         ({"messages": [said("critic", "4"), *CHAT]}, "has no role among"),
         ({"text": "Why?", "messages": [said("user", [{"kind": "x"}])]}, "which is not text"),

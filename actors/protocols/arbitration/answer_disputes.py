@@ -24,7 +24,14 @@ from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
 from peerjury.actors.protocols.work import Setup, Work, work_id
 from peerjury.events.base import digest
-from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
+from peerjury.events.conversation import (
+    ANSWER_FIELDS,
+    attached_to,
+    attachments_of,
+    exchange,
+    question_of,
+)
+from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.judging import JudgedSection
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.schema import AnswerId, Event, JudgmentCast, QuestionAsked
@@ -57,8 +64,14 @@ class _ShownDispute:
 
 class AnswerCase(ArbitrationCase):
     def __init__(
-        self, answers: Sequence[AnswerId], shown: _ShownDispute, setup: Setup, spec: JudgedSection
+        self,
+        answers: Sequence[AnswerId],
+        shown: _ShownDispute,
+        setup: Setup,
+        spec: JudgedSection,
+        attachments: tuple[Attachment, ...] = (),
     ) -> None:
+        self._attachments = attachments
         self.question, self.trial, self.cells = answers[0].question, answers[0].trial, (_WHOLE,)
         self.subjects = tuple(answer.model for answer in answers)
         trials = {f"trial {place}": answer.trial for place, answer in enumerate(answers)}
@@ -76,6 +89,7 @@ class AnswerCase(ArbitrationCase):
             opinions=self._shown.opinions,
             rulings=round_.rulings_on(_WHOLE),
             chair=round_.chair,
+            attachments=self._attachments,
         )
 
     def prompt(self, templates: Mapping[str, str], round_: ArbitrationRound) -> Prompt:
@@ -139,12 +153,13 @@ def answer_cases(scores: Scores, limit: int | None, setup: Setup) -> list[Answer
     spec = tables.plan.judged
     asked = {question: QuestionAsked(question=question) for question in questions}
     asked |= {row["question"]: question_of(row) for row in rows("questions")}
-    answers = {}
+    answers, attached = {}, {}
     for row in rows("answers", ["question", "model", "trial", *ANSWER_FIELDS]):
         if row["old_trace"] and not jury:  # Arbiters were shown a tournament's trace as its JSON.
             row |= {"old_trace": False, "messages": ()}
         key = AnswerId(row["question"], row["model"], row["trial"])
         answers[key] = exchange(asked[key.question], row).answer
+        attached[key] = attached_to(row)
 
     def case(ids: Sequence[AnswerId], opinions: Sequence[_Opinion]) -> AnswerCase:
         question = asked[ids[0].question]
@@ -155,7 +170,8 @@ def answer_cases(scores: Scores, limit: int | None, setup: Setup) -> list[Answer
             opinions=_listed(opinions, names),
             scale=tables.scale,
         )
-        return AnswerCase(ids, shown, setup, spec)
+        attachments = attachments_of(question, *(attached.get(each, ()) for each in ids))
+        return AnswerCase(ids, shown, setup, spec, attachments)
 
     return [case(*each) for each in disputed]
 

@@ -15,7 +15,7 @@ from peerjury.actors.protocols.arbitration.disputes import (
     Findings,
 )
 from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_cases, sample_matrix
-from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup, Work
 from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat
@@ -227,9 +227,7 @@ class Arbitration(EvaluationProtocol):
 
     def forecast(self) -> Sequence[Forecast]:
         cases, templates = self._cases, self.setup.templates
-        tokens = approximate_tokens(
-            m.prompt(templates, ArbitrationRound(1, m.cells)).text for m in cases
-        )
+        tokens = prompt_tokens(*(m.prompt(templates, ArbitrationRound(1, m.cells)) for m in cases))
         return _forecasts(self.setup.plan, len(cases), sum(len(m.cells) for m in cases), tokens)
 
     def notices(self) -> Sequence[str]:

@@ -10,7 +10,8 @@ from peerjury.actors.protocols.tournament.layout import ANCHORS
 from peerjury.actors.protocols.work import Work, work_id
 from peerjury.events.ballots import alone_id, is_split
 from peerjury.events.base import digest
-from peerjury.events.conversation import exchange
+from peerjury.events.conversation import attached_to, exchange
+from peerjury.events.messages.types import Attachment
 from peerjury.events.schema import (
     AnswerGiven,
     EvidenceGathered,
@@ -67,6 +68,8 @@ class Round:
     answers: MutableMapping[str, str] = field(default_factory=dict)
     """Each as a judge reads it, with all of its turns."""
     masked: MutableMapping[str, str] = field(default_factory=dict)
+    attached: dict[str, list[Attachment]] = field(default_factory=dict)
+    """The attachments in each author's trace."""
     failed: set[str] = field(default_factory=set)
     """The authors whose answer, or whose simulated user, failed for good."""
     first_design: tuple[int, Design] | None = None
@@ -110,6 +113,8 @@ class Round:
             self.turns[event.model][event.turn] = event
         elif isinstance(event, AnswerGiven):
             self.answers[event.model] = exchange(self.asked, event).answer
+            if attached := attached_to(event):
+                self.attached[event.model] = attached
         elif isinstance(event, JudgmentCast):
             authors = [mark.model for mark in event.marks if not mark.anchor]
             self._cover(event.judge or "", event.mode, event.repeat, authors)

@@ -91,7 +91,9 @@ class Wording:
             if author not in round.masked:
                 round.masked[author] = self._masked(round.answers[author], author)
         texts = [(round.answers if named else round.masked)[author] for author in authors]
-        ballot = ballot_on(self._setup.plan, round.asked, texts, authors if named else ())
+        attached = (each for author in authors for each in round.attached.get(author, ()))
+        shown = authors if named else ()
+        ballot = ballot_on(self._setup.plan, round.asked, texts, shown, attached)
         return replace(
             ballot,
             question=self._masked(ballot.question, round.asked.asker or ""),

@@ -11,7 +11,7 @@ from peerjury.actors.protocols.tournament.dialogue import Dialogue
 from peerjury.actors.protocols.tournament.forecast import QUESTION_TOKENS, RoundForecast
 from peerjury.actors.protocols.tournament.history import History
 from peerjury.actors.protocols.tournament.round import Round, RoundId
-from peerjury.events.conversation import exchange, require_sendable, unsendable
+from peerjury.events.conversation import attachments_of, exchange, require_sendable, unsendable
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import QuestionAsked
 
@@ -54,7 +54,7 @@ class Workload:
         if unsendable(sent):
             self._unsendable[asked.question] = sent
         self.asked[asked.question] = QuestionSize(
-            approximate_tokens([exchange(asked).question]),
+            approximate_tokens([exchange(asked).question], attachments_of(asked)),
             asked.category,
             turns=spec_of(self._plan).max_turns if dialogue else len(asked.turns) or 1,
             is_conversation=bool(asked.messages or asked.turns or asked.tools or dialogue),
@@ -65,7 +65,8 @@ class Workload:
 
     def take_given(self, round: Round, author: str) -> None:
         text = round.answers.get(author)
-        self.given[round.id][author] = None if text is None else approximate_tokens([text])
+        tokens = approximate_tokens([text or ""], round.attached.get(author, ()))
+        self.given[round.id][author] = None if text is None else tokens
 
     def sizes(self) -> Iterator[tuple[str, QuestionSize]]:
         """Yield each planned question, with an assumed length if it is not written yet."""

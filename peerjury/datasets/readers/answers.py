@@ -2,14 +2,16 @@
 
 import math
 import re
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.datasets.columns import EARLIER, TRACE
 from peerjury.datasets.readers.arrays import records, roles, rounds, truths
-from peerjury.datasets.readers.conversations import listed_in
+from peerjury.datasets.readers.attachments import Attacher
 from peerjury.datasets.readers.errors import is_exception, is_outage, stated_error
+from peerjury.datasets.readers.options import listed_in
 from peerjury.datasets.reconcile import same_answer
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed
@@ -94,10 +96,11 @@ def _chats(table: InputTable) -> dict[int, Record]:
     """Return, by row, the fields of each answer whose cell holds a chat."""
     exported = EXPORT_MARK in table and TRACE in table
     cells, found = table.column(TRACE if exported else "answer"), {}
+    attacher = Attacher(table, strict=False)  # A trace whose media is lost goes to review.
     rows = pc.indices_nonzero(pc.match_substring_regex(cells, r"^\s*[\[{]"))
     for row, cell in zip(rows.to_pylist(), cells.take(rows).to_pylist(), strict=True):
         try:
-            said = chat_in(cell)
+            said = chat_in(cell, partial(attacher.attach, row))
         except UnknownShape as problem:
             remedy = "Or map `answer` to the reply's text, as in --map answer=COLUMN.-1.content."
             raise table.fault(row, f"{problem} {remedy}") from None

@@ -1,17 +1,19 @@
 """Questions that are conversations: `messages` to continue, or `turns` to answer in order."""
 
-import ast
 import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from peerjury.datasets.readers.options import printed_list, with_columns, with_options
+from peerjury.datasets.readers.attachments import Attacher, with_attachments
+from peerjury.datasets.readers.options import listed_in, with_columns, with_options
 from peerjury.datasets.tables.cells import as_text
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import Fact, Notice, storable
 from peerjury.events.conversation import readable
+from peerjury.events.messages.parts import Attach
 from peerjury.events.messages.reading import UnknownShape, is_chat, read_chat, read_tools
 from peerjury.events.messages.types import Message, Part
 
@@ -54,9 +56,12 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
 
     Options go under the user's last words.
     """
-    table = _with_tools(table)
+    # An import makes no call, so it takes a question even if its image is lost.
+    attacher = Attacher(table, strict=table.named is not None)
+    table = with_attachments(_with_tools(table), attacher)
     texts = table.texts(text)
-    found = _conversations(table, texts, notice)
+    found = _conversations(table, texts, attacher, notice)
+    attacher.report(notice)
     if any(name in table for name in CHAT_COLUMNS):
         table = with_columns(table, {}, without=CHAT_COLUMNS)
     if not found:
@@ -102,7 +107,7 @@ def _with_tools(table: InputTable) -> InputTable:
 
 
 def _conversations(
-    table: InputTable, texts: Sequence[str | None], notice: Notice
+    table: InputTable, texts: Sequence[str | None], attacher: Attacher, notice: Notice
 ) -> dict[int, _Conversation]:
     """Read each row's conversation, and refuse one that is not understood."""
     found: dict[int, _Conversation] = {}
@@ -120,9 +125,8 @@ def _conversations(
             given, text = {"messages": text}, ""
         try:
             if given:
-                found[row] = _conversation(given, "" if exported else text, unsent)
-                if not exported and "score" not in table and "winner" not in table:
-                    _refuse_unnoted_media(found[row], text)
+                attach = partial(attacher.attach, row)
+                found[row] = _conversation(given, "" if exported else text, unsent, attach)
         except (UnknownShape, _Unusable) as problem:
             if isinstance(problem, UnknownShape) or (not text and "model" not in table):
                 raise table.fault(row, str(problem)) from None
@@ -135,23 +139,13 @@ def _conversations(
     return found
 
 
-def _refuse_unnoted_media(chat: _Conversation, text: str) -> None:
-    """A question without its image is another question. A tool's reader notes it in the text."""
-    if (
-        any(each.attachments for each in chat.messages)
-        and text != readable(chat.messages, ()).strip()
-    ):
-        raise UnknownShape(
-            "a message holds an image or other media, and only text can be sent. Write it as "
-            "text, or remove the row."
-        )
-
-
 def _is_like_messages(text: str) -> bool:
     return text.startswith("[") and bool(_LIKE_MESSAGES.fullmatch(text) or is_chat(listed_in(text)))
 
 
-def _conversation(cells: Mapping[str, str], text: str, unsent: set[str]) -> _Conversation:
+def _conversation(
+    cells: Mapping[str, str], text: str, unsent: set[str], attach: Attach
+) -> _Conversation:
     if len(cells) > 1:
         raise _Unusable("the row has both messages and turns. Keep one.")
     ((column, cell),) = cells.items()
@@ -162,7 +156,8 @@ def _conversation(cells: Mapping[str, str], text: str, unsent: set[str]) -> _Con
         blank = not all(each.strip() for each in chat.turns)
     else:
         # BFCL has a list of messages for each turn.
-        said = read_chat(items[0] if len(items) == 1 and is_chat(items[0]) else items).messages
+        given = items[0] if len(items) == 1 and is_chat(items[0]) else items
+        said = read_chat(given, attach).messages
         chat = _Conversation(tuple(m for m in said if m.role != "system" or not _is_blank(m)))
         blank = any(map(_is_blank, chat.messages))
     if blank or not chat.said:
@@ -183,19 +178,6 @@ def _conversation(cells: Mapping[str, str], text: str, unsent: set[str]) -> _Con
 
 def _is_blank(message: Message) -> bool:
     return message.is_text and not message.text.strip()
-
-
-def listed_in(cell: str) -> list[object] | None:
-    """Read a list from JSON, or as Python prints one, which is how pandas saves it in a CSV."""
-    cell = cell.strip()
-    try:
-        try:
-            value = json.loads(cell)
-        except ValueError:
-            value = printed_list(cell) or ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-    return value if isinstance(value, list) else None
 
 
 def _turn(item: object) -> str:

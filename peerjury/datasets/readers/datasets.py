@@ -72,7 +72,7 @@ def read_dataset(
     if not isinstance(place, Path):
         return read_earlier_run(place, mapping, notice)
     source = open_source(place, telling(notice))
-    source = replace(source, mapping=resolved(mapping, source.path))
+    source = replace(source, mapping=resolved(mapping, source.path), named=named)
     dataset, known = Dataset(str(place)), Known()
     versions: dict[tuple[str, str], str] = {}
     for kind, table in read_plan_tables(source, wanted, named, notice).items():

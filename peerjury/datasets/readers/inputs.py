@@ -6,15 +6,15 @@ from pathlib import Path
 
 from peerjury.datasets.columns import EXPECTED, GUESSES, KINDS, RESULT_KINDS, SHEET_COLUMNS, TRACE
 from peerjury.datasets.readers.answers import check_errors
-from peerjury.datasets.readers.conversations import TOOL_COLUMNS, listed_in, with_whole_questions
+from peerjury.datasets.readers.conversations import TOOL_COLUMNS, with_whole_questions
 from peerjury.datasets.readers.hints import gold_beside_reply, hint
 from peerjury.datasets.readers.mapping import read_mapped
 from peerjury.datasets.readers.metadata import is_slice
-from peerjury.datasets.readers.options import OPTION_COLUMNS, with_columns, with_options
+from peerjury.datasets.readers.options import OPTION_COLUMNS, listed_in, with_columns, with_options
 from peerjury.datasets.readers.prompts import prompt_table, require_columns, require_rows
 from peerjury.datasets.readers.questions import can_be_numbered
 from peerjury.datasets.readers.registry import Part, format_of, formats
-from peerjury.datasets.tables.cells import as_text
+from peerjury.datasets.tables.cells import ATTACHMENT_COLUMNS, as_text
 from peerjury.datasets.tables.files import Source, WarningHandler, open_source
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import Notice
@@ -23,7 +23,7 @@ from peerjury.events.layout import LOG_FILE
 from peerjury.events.plan.named_columns import NamedColumns
 from peerjury.events.schema import ITEM_PREFIX
 
-_READ = (*EXPECTED, *KINDS["answers"].optional, *OPTION_COLUMNS, *TOOL_COLUMNS)
+_READ = (*EXPECTED, *KINDS["answers"].optional, *OPTION_COLUMNS, *TOOL_COLUMNS, *ATTACHMENT_COLUMNS)
 _ONLY_IN_EXPORTS = (TRACE, "other_columns")
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
 _LEGACY = ("cp1252",)
@@ -222,7 +222,8 @@ def _holds_only_questions(source: Source, table: InputTable) -> bool:
     if not all(column in table for column in KINDS["questions"].required):
         return False
     results = {name for key in ("model", "answer", "score") for name in GUESSES[key].split()}
-    own = {*KINDS["questions"].columns, *OPTION_COLUMNS, *TOOL_COLUMNS} - {"model"}
+    own = {*KINDS["questions"].columns, *OPTION_COLUMNS, *TOOL_COLUMNS, *ATTACHMENT_COLUMNS}
+    own -= {"model"}
     mapping = source.mapping
     columns = (*mapping.map, *mapping.set) if mapping.map else table.cells.column_names
     return EXPORT_MARK in table or all(

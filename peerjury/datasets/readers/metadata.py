@@ -61,6 +61,7 @@ def further_fields(table: InputTable, kind: str) -> list[str]:
         return []
     has_tools = pc.starts_with(table.column("tools"), "[{").true_count
     is_field = {"metadata": EXPORT_MARK in table, "tools": has_tools}
+    is_field["attachments"] = not (table.named and table.named.old_run)
     return [name for name in FURTHER_COLUMNS if name in table and is_field.get(name, True)]
 
 
@@ -114,8 +115,9 @@ def _refuse_media(table: InputTable, unsent: list[str]) -> None:
         filled = bool(cells) or table.path.suffix.lower() not in (".csv", ".tsv", ".xlsx")
         if (filled and _MEDIA_COLUMN.fullmatch(name)) or any(map(_MEDIA_CELL.match, cells)):
             raise BadInput(
-                f"{table.path}: the column {name[:40]!r} holds images or other media, and only "
-                "text can be sent. Remove the rows that need it, and then the column."
+                f"{table.path}: the column {name[:40]!r} holds images or other media, which "
+                "would not be sent. To send images or PDFs, call the column `attachments`. "
+                "Otherwise remove the rows that need it, and then the column."
             )
 
 

@@ -65,6 +65,19 @@ def _with_distractors(table: InputTable, text: str) -> InputTable:
     return with_columns(table, {"options": options, "reference": keys}, without=wrong)
 
 
+def listed_in(cell: str) -> list[object] | None:
+    """Read a list from JSON, or as Python prints one, which is how pandas saves it in a CSV."""
+    cell = cell.strip()
+    try:
+        try:
+            value = json.loads(cell)
+        except ValueError:
+            value = printed_list(cell) or ast.literal_eval(cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    return value if isinstance(value, list) else None
+
+
 def with_columns(
     table: InputTable, changed: Mapping[str, Sequence[str | None]], without: Collection[str] = ()
 ) -> InputTable:

@@ -13,6 +13,7 @@ from peerjury.datasets.readers.headerless import is_worded, question_table
 from peerjury.datasets.readers.hints import hint
 from peerjury.datasets.readers.mapping import read_mapped, with_values
 from peerjury.datasets.readers.options import OPTION_COLUMNS, with_columns
+from peerjury.datasets.tables.cells import ATTACHMENT_COLUMNS
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json
 from peerjury.datasets.tables.rows import InputTable, listed, read_sheet
@@ -38,7 +39,9 @@ def prompt_table(source: Source, named: NamedColumns, notice: Notice) -> InputTa
     further = (
         read_sheet(source).cells.column_names if named.every and not delimited else named.names
     )
-    table = bare or read_mapped(source, (*_HEADERS, *OPTION_COLUMNS, *TOOL_COLUMNS, *further))
+    attached = () if named.old_run else ATTACHMENT_COLUMNS
+    expected = (*_HEADERS, *OPTION_COLUMNS, *TOOL_COLUMNS, *attached, *further)
+    table = bare or read_mapped(source, expected)
     if any(name in table for name in CHAT_COLUMNS) and _holds_ids(table, "question"):
         table = table.aliased({"id": _ALIASES["id"]})
     if "text" in table and {"id", "question_id"}.isdisjoint(table.cells.column_names):

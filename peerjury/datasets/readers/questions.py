@@ -1,5 +1,6 @@
 """What is known of each question, gathered from every table that mentions it."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import Any
@@ -20,8 +21,8 @@ from peerjury.events.caveats import BlockingCaveat
 from peerjury.events.schema import QuestionAsked, Record
 
 _ASKED = ("text", "messages", "turns", "system")
-_DOUBTED = (*_ASKED, "context", "reference")
-_TOLD_APART_BY = ("text", "system", "context")
+_DOUBTED = (*_ASKED, "context", "reference", "attachments")
+_TOLD_APART_BY = ("text", "system", "context", "attachments")
 
 _Said = tuple[int, str, str]
 """A row, its question and one of its cells."""
@@ -66,7 +67,7 @@ class Questions:
             notice(f"{table.path} has no column `question`, so each row is one, numbered from 1.")
             return with_columns(table, {"question": [str(n + 1) for n in range(len(table))]})
         table.names("question_text", required=True)
-        ids = {tuple(map(each.get, _TOLD_APART_BY)): name for name, each in self._known.items()}
+        ids = {_as_cells(each): name for name, each in self._known.items()}
         unused = (name for name in map(str, count(1)) if name not in self._known)
         columns = (table.texts(QUESTION_COLUMNS.get(name, name)) for name in _TOLD_APART_BY)
         rows = list(zip(*columns, strict=True))
@@ -149,6 +150,11 @@ class Questions:
                 yield {"type": "QuestionAsked", "question": question, **self._known[question]}
 
 
+def _as_cells(question: Record) -> tuple[str | None, ...]:
+    values = map(question.get, _TOLD_APART_BY)
+    return tuple(json.dumps(each) if isinstance(each, list) else each for each in values)
+
+
 def can_be_numbered(table: InputTable, kind: str) -> bool:
     """Tell whether numbers can stand in for the missing column `question`.
 
@@ -188,7 +194,8 @@ def _reader(table: InputTable, field: str) -> Callable[[int, str], object]:
 
     def read(row: int, text: str) -> object:
         try:
-            return adapter.dump_python(adapter.validate_json(text), mode="json")
+            value = adapter.validate_json(text)
+            return adapter.dump_python(value, mode="json", exclude_defaults=True)
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
             raise table.fault(row, f"{field}: {problem}. Write it as JSON.") from None

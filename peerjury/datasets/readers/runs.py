@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from peerjury.datasets.dataset import Dataset, Provenance, answer_id
+from peerjury.events.attachments.staging import stage_run
 from peerjury.events.base import Notice, digest, storable
 from peerjury.events.caveats import BlockingCaveat
 from peerjury.events.codec import stored_plan
@@ -36,6 +37,7 @@ def read_run(run: EventStore) -> Dataset:
 def read_earlier_run(run: EventStore, mapping: ColumnMap, notice: Notice) -> Dataset:
     """Read a run that a plan names for its answers."""
     dataset = read_run(run)
+    stage_run([*dataset.questions.values(), *dataset.answers], run)
     history = dataset.history
     for model in sorted(history.substituted.keys() & {each["model"] for each in dataset.answers}):
         served = history.substituted[model]

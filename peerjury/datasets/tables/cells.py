@@ -18,6 +18,8 @@ TEXT = pa.large_string()
 CRITERION = "criterion_"
 """Starts the column of a criterion whose own name is taken, or has to keep its spelling."""
 
+ATTACHMENT_COLUMNS = ("attachments", "image", "images", *(f"image_{n}" for n in range(1, 10)))
+
 CHUNK_ROWS = 20_000
 
 

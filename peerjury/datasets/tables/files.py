@@ -17,6 +17,7 @@ from peerjury.datasets.tables.workbooks import Workbook, read_workbook
 from peerjury.datasets.text import CERTAIN, encoding_of
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
+from peerjury.events.plan.named_columns import NamedColumns
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 
 MAX_FILE_BYTES = 4 * 2**30
@@ -55,6 +56,8 @@ class Source:
     start: bytes
     encoding: str = "utf-8"
     mapping: ColumnMap = UNMAPPED
+    named: NamedColumns | None = None
+    """What the plan needs of the file. An import has no plan."""
 
     @property
     def is_archive(self) -> bool:

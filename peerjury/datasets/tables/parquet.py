@@ -7,18 +7,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from peerjury.datasets.tables.cells import CHUNK_ROWS, TEXT, Chunk, as_text, column_names
+from peerjury.datasets.tables.cells import (
+    ATTACHMENT_COLUMNS,
+    CHUNK_ROWS,
+    TEXT,
+    Chunk,
+    as_text,
+    column_names,
+)
 from peerjury.datasets.tables.files import (
     MAX_FILE_BYTES,
     Source,
     binary,
     too_large,
 )
+from peerjury.events.attachments.staging import stage_bytes
 from peerjury.events.errors import BadInput
 
 _OFFSET_BYTES = 8
 _BATCH_ROWS = 2**18
 _BATCH_BYTES = 2**26
+_ROWS_WITH_ATTACHMENTS = 32
 
 
 def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
@@ -38,7 +47,9 @@ def parquet_chunks(source: Source, expect: Collection[str]) -> Iterator[Chunk]:
             empty = (len(names) - len(wanted)) * file.metadata.num_rows * _OFFSET_BYTES
             if _decodes_past(MAX_FILE_BYTES - empty, stream, wanted):
                 raise too_large(source.path)
-            yield from _chunks(names, wanted, file.iter_batches(CHUNK_ROWS, columns=list(wanted)))
+            attached = any(name in ATTACHMENT_COLUMNS for name in wanted.values())
+            rows = _ROWS_WITH_ATTACHMENTS if attached else CHUNK_ROWS
+            yield from _chunks(names, wanted, file.iter_batches(rows, columns=list(wanted)))
     except BadInput:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError, RecursionError) as error:
@@ -64,13 +75,29 @@ def _chunks(names: list[str], wanted: dict[str, str], batches: Iterable[Any]) ->
     done = 0
     for batch in batches:
         batch.validate(full=True)
-        cells = pa.table({name: _text_column(batch[typed]) for typed, name in wanted.items()})
-        yield Chunk(cells, range(done + 1, done + len(batch) + 1))
+        cells = {
+            name: (_attachment_column if name in ATTACHMENT_COLUMNS else _text_column)(batch[typed])
+            for typed, name in wanted.items()
+        }
+        yield Chunk(pa.table(cells), range(done + 1, done + len(batch) + 1))
         done += len(batch)
 
 
 def _is_bulky(kind: pa.DataType) -> bool:
     return bool(pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()))
+
+
+def _attachment_column(column: pa.Array) -> pa.Array:
+    return pa.array((as_text(_staged(cell)) for cell in column.to_pylist()), TEXT, size=len(column))
+
+
+def _staged(value: object) -> object:
+    """Put a reference in place of bytes, which then wait on disk and not in the table."""
+    if isinstance(value, dict):
+        return {key: _staged(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [*map(_staged, value)]
+    return stage_bytes(value) if isinstance(value, bytes) else value
 
 
 def _text_column(column: pa.Array) -> pa.Array:

@@ -24,6 +24,7 @@ from peerjury.datasets.tables.files import (
 )
 from peerjury.datasets.tables.objects import is_json, json_objects, object_chunks
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.named_columns import NamedColumns
 
 EXPORT_MARK = "log_seq"
 """The column that only peerjury's own exports have: each row's event in the log it came from."""
@@ -50,6 +51,8 @@ class InputTable:
     unit: str = "line"
     separator: str | None = None
     shortest: tuple[int, int] | None = None
+    named: NamedColumns | None = None
+    """As in its `Source`."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -265,9 +268,8 @@ def joined(source: Source, chunks: Iterable[Chunk], unit: str | None = None) -> 
     filled = np.zeros(len(cells), np.bool_)
     for column in cells.columns:
         filled |= column.is_valid().to_numpy()
-    return InputTable(path, cells, np.concatenate(lines), unit or source.unit).only(
-        pa.array(filled)
-    )
+    table = InputTable(path, cells, np.concatenate(lines), unit or source.unit, named=source.named)
+    return table.only(pa.array(filled))
 
 
 def read_number(text: str, out_of: float | None = None, *, commas: bool = False) -> float | None:

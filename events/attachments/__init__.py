@@ -1,0 +1,1 @@
+"""Images and PDFs: what they are, and how their bytes reach a run."""
