@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import (
     Field,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     field_serializer,
@@ -32,6 +33,19 @@ def is_judged(models: Sequence[ModelSpec]) -> bool:
     return any(judges - {model.name} for model in models if "answer" in model.roles)
 
 
+GATE_LOOKS = (30, 60, 90, 130, 180, 240)
+"""After how many questions a gate goal is tested. From then on, whenever their number triples."""
+
+
+class GateGoal(Setting):
+    """The two models that `gate` compares."""
+
+    baseline: Name
+    candidate: Name
+    margin: NonNegativeFloat | None = None
+    """How much worse the candidate may be; by default, as for `gate`."""
+
+
 class Goal(Setting):
     """What an adaptive run must settle before it stops early. `goal: winner` means `top: 1`."""
 
@@ -39,13 +53,20 @@ class Goal(Setting):
     """Find the best this many models, in no particular order."""
     margin: PositiveFloat | None = None
     """Order every two models that are further apart than this many points."""
+    gate: GateGoal | None = Field(None, exclude_if=lambda gate: gate is None)
+    """Stop as soon as the gate passes or fails."""
     confidence: float = Field(0.95, ge=0.5, lt=1)
     """The chance that all it concludes is right, however often it looks."""
 
     @model_validator(mode="after")
     def _has_one_aim(self) -> Self:
-        if (self.top is None) == (self.margin is None):
-            raise ValueError("give one of top and margin, such as {top: 1} or {margin: 0.5}")
+        if [self.top, self.margin, self.gate].count(None) != 2:
+            raise ValueError(
+                "give one of top, margin and gate, such as {top: 1}, {margin: 0.5} or "
+                "{gate: {baseline: old, candidate: new}}"
+            )
+        if self.gate and self.gate.baseline == self.gate.candidate:
+            raise ValueError("the gate's baseline and candidate must be two different models")
         return self
 
 
@@ -120,7 +141,7 @@ class TournamentSpec(JudgedSection):
             given["answers"] = answers
         if all(given.get(key) is None for key in _SOURCES):
             given["questions_per_model"] = 5
-        if given.get("judges_per_answer", "all") != "all":
+        if given.get("judges_per_answer", "all") != "all" and not given.get("goal"):
             given.setdefault("bias_sample", 0.2)
         if given.get("ballot") == "pairwise":
             given.setdefault("modes", ["blind"])
@@ -130,7 +151,7 @@ class TournamentSpec(JudgedSection):
     @classmethod
     def _spells_out_winner(cls, goal: object) -> object:
         if isinstance(goal, str) and goal != "winner":
-            raise ValueError("write winner, {top: 3} or {margin: 0.5}")
+            raise ValueError("write winner, {top: 3}, {margin: 0.5} or {gate: {...}}")
         return {"top": 1} if goal == "winner" else goal
 
     @field_validator("judges_per_answer", "judges_per_newcomer", mode="before")
@@ -221,6 +242,12 @@ class TournamentSpec(JudgedSection):
             raise ValueError(
                 f"goal.top is {self.goal.top}, but only {len(authors)} models answer; lower it"
             )
+        if gate := self.goal and self.goal.gate:
+            for name in {gate.baseline, gate.candidate}.difference(authors):
+                raise ValueError(
+                    f"goal.gate names {name!r}, which is not a model that answers. "
+                    + suggest(name, authors)
+                )
         if self.goal and len(judges | set(authors)) < 3:
             raise ValueError("a goal needs a judge that sees both answers; add a third model")
         if self.ballot == "pairwise":

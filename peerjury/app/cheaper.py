@@ -6,14 +6,17 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from peerjury.actors.calls import FUNCTION
 from peerjury.actors.protocols.tournament.design import PERIOD, spec_of
 from peerjury.app.bills import Bill
+from peerjury.app.goals import with_goal_defaults
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
-from peerjury.events.plan.tournament import Goal
-from peerjury.events.schema import Event, QuestionAsked
+from peerjury.events.plan.tournament import GATE_LOOKS, Goal
+from peerjury.events.schema import AnswerGiven, Event, QuestionAsked
 from peerjury.events.store import Location
 from peerjury.projections.ranking.precision import TYPICAL, Spread, measurable
+from peerjury.projections.ranking.race import LOOKS
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 
 _JUDGES, _BIAS_SAMPLE = 3, 0.2
@@ -33,6 +36,8 @@ class CostOption:
     batched: bool
     at_most: bool
     """It stops when its goal is met, which cannot be foreseen."""
+    least_usd: float | None = None
+    """With a goal: the cost if its first look meets it."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,7 @@ class Advice:
         self.warnings: list[str] = []
         self._spread = self._measured(aim.pilot) if aim.pilot else TYPICAL
         self._rows = sum(isinstance(event, QuestionAsked) for event in inputs)
+        self._given = {event.model for event in inputs if isinstance(event, AnswerGiven)}
         asked = (self._spec.questions_per_model or 0) * len(plan.with_role("ask"))
         self._questions = self._rows or self._spec.total_questions or asked
         judges = plan.with_role("judge")
@@ -117,14 +123,21 @@ class Advice:
             questions, self._panel if judges == "all" else judges, plan.scale
         )
 
+    def least_usd(self, plan: Plan, estimate: Bill) -> float | None:
+        """Return the cost of a plan whose goal is met at its first look, given its whole cost."""
+        if not (goal := spec_of(plan).goal) or estimate.usd is None:
+            return None
+        first = GATE_LOOKS[0] if goal.gate else LOOKS[0]
+        return estimate.usd * first / max(self._questions, first)
+
     def options(self, estimate: Bill, batchable: Collection[str]) -> list[CostOption]:
         """List the changes that would cost less than the plan's own `estimate`."""
         options: list[CostOption] = []
         for name, change, plan in self._changes(batchable):
             batched, goal = plan.models != self._plan.models, spec_of(plan).goal
-            option = CostOption(
-                name, change, self._price(plan), self.margin(plan), batched, bool(goal)
-            )
+            bill = self._price(plan)
+            least = self.least_usd(plan, bill)
+            option = CostOption(name, change, bill, self.margin(plan), batched, bool(goal), least)
             if batched and options and option.estimate == options[0].estimate:
                 continue  # It saves nothing beyond what batches alone do.
             if batched or goal != self._spec.goal or _size(option.estimate) < _size(estimate):
@@ -152,8 +165,19 @@ class Advice:
                 "those, and batch: true",
                 _batched(_with(plan, **less), batchable),
             )
-        if not spec.goal and len(plan.models) > 2:
-            yield "A goal", "goal: winner", _with(plan, goal=Goal(top=1))
+        if self._panel > 1 and spec.judges_per_answer != 1 and self._answers_are_free():
+            one = {"judges_per_answer": 1, "bias_sample": 0}
+            yield "One judge in rotation", _written(one), _with(plan, **one)
+        if not spec.goal and len(plan.models) > 2 and len(plan.with_role("answer")) > 1:
+            yield "A goal", "goal: winner", with_goal_defaults(_with(plan, goal=Goal(top=1)))
+
+    def _answers_are_free(self) -> bool:
+        """Only then do more questions with one judge each cost less than fewer with three."""
+        authors = self._plan.with_role("answer")
+        return self._spec.ballot == "scores" and all(
+            m.provider == FUNCTION or m.name in self._given or not self._spec.is_asked(m)
+            for m in authors
+        )
 
     def recommendation(self) -> Recommendation | None:
         """Return the cheapest design that meets the margin, or the most precise in the budget."""

@@ -49,6 +49,8 @@ class PlanCheck(Result):
     simulated: bool
     budget_usd: float | None
     estimate: Bill
+    least_usd: float | None
+    """With a goal: the cost if its first look meets it. `estimate` is then the most."""
     full_design: Bill | None
     """Everyone judging everything, where the plan asks for less."""
     models: list[ModelCheck]
@@ -161,6 +163,7 @@ def check_plan(
         simulated=any(model.provider == "simulated" for model in plan.models),
         budget_usd=plan.budget_usd,
         estimate=estimate,
+        least_usd=advice.least_usd(plan, estimate) if advice else None,
         full_design=None if full == estimate else full,
         models=models,
         warnings=[*warnings, *(advice.warnings if advice else ())],

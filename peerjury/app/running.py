@@ -15,6 +15,7 @@ from peerjury.actors.engine.job import Job
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.actors.providers.presets import gateway_notices, with_gateway
+from peerjury.app.goals import with_goal_defaults
 from peerjury.app.old_logs import is_old
 from peerjury.app.progress_file import saving_progress
 from peerjury.datasets.reuse.contestants import with_answers
@@ -65,6 +66,7 @@ def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Pla
     named = plan.named_columns(columns_shown(own))._replace(old_run=bool(out and is_old(out)))
     rows = table_events(plan, notice, named)
     plan, inputs = with_answers(plan, rows, out, notice, template=own.get("answer"), named=named)
+    plan = with_goal_defaults(plan, out)
     for warning in preflight.check_panel(plan):
         notice(warning)
     preflight.check_measured(plan, inputs)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
+from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking import matches
@@ -21,7 +22,7 @@ from peerjury.projections.statistics.arrays import Columns
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import offsets, paired, sums
 from peerjury.projections.statistics.paired import MeanDifference
-from peerjury.projections.statistics.uncertainty import compact, figure, ratio
+from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, ratio
 
 _ELO_GAPS = np.linspace(-1200, 1200, 2401)
 """Wider than any that votes can measure: at the ends, one side wins 999 times in 1,000."""
@@ -47,6 +48,8 @@ class Pairs:
     share_a_judge: bool = True
     both_failed: int = 0
     """How many of the rows are ties only because neither side answered."""
+    alpha: float = ALPHA
+    """One less the level of its interval."""
 
     def __len__(self) -> int:
         return len(self.first)
@@ -62,7 +65,8 @@ class Pairs:
     @cached_property
     def mean(self) -> MeanDifference:
         every = self.differences, self.weight, self.span
-        return MeanDifference.of(*every, all_or_nothing=self.all_or_nothing)
+        mean = MeanDifference.of(*every, all_or_nothing=self.all_or_nothing)
+        return replace(mean, alpha=self.alpha)
 
     def in_units(self, difference: ArrayLike) -> Floats:
         """Return a mean difference in the units of the ranking figure."""
@@ -219,7 +223,8 @@ class Pairing:
         was, now = (run.scores.question_weight for run in self._runs)
         weight = np.where(self._later >= 0, np.append(now, 0)[self._later], was)
         codes = self._questions[0], self._later
-        return Pairs(*codes, means[0], means[1], weight, span, all_or_nothing)
+        alpha = min(alpha_of(run.scores.tables.plan) for run in self._runs)
+        return Pairs(*codes, means[0], means[1], weight, span, all_or_nothing, alpha=alpha)
 
     def _failed(self, run: int, model: str) -> Floats:
         if not self._count_failures:
@@ -295,6 +300,12 @@ class Pairing:
             [not (barred and name == other) for name in (*counted.scores.judges, "")]
         )
         return votes[(question >= 0) & (self._judge_codes[run][judge] >= 0) & neutral[judge]]
+
+
+def alpha_of(plan: Plan) -> float:
+    """A run that stops when the gate can decide has looked several times, so each is stricter."""
+    goal = plan.tournament.goal if plan.tournament else None
+    return (1 - goal.confidence) / 2 if goal and goal.gate else ALPHA
 
 
 def model_code(counted: WeightedScores, model: str) -> int:

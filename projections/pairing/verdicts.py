@@ -99,7 +99,7 @@ def surely_below(every: Sequence[Pairs], margins: Sequence[float]) -> list[bool]
         np.nan if not len(pairs) else pairs.mean.p_against(at) if pairs.mean.value < at else 1.0
         for pairs, at in zip(every, bounds, strict=True)
     ]
-    return [bool(p < ALPHA) for p in holm(tests)]
+    return [bool(p < pairs.alpha) for p, pairs in zip(holm(tests), every, strict=True)]
 
 
 def part_tests(parts: Sequence[Part]) -> list[GateTest]:

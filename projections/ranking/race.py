@@ -1,32 +1,57 @@
-"""When an adaptive run may stop: a race between models, valid however often it is looked at."""
+"""When a run with a goal may stop: a race between models, tested at a few planned sizes."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count as counting
 
 import numpy as np
 
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import Goal
 from peerjury.projections.statistics.arrays import Floats, Mask
+from peerjury.projections.statistics.uncertainty import t_quantile
 
-LAG = 12
-"""Questions between a conclusion and its effect. Fixed, so that timing decides nothing."""
+LOOKS = (20, 40, 80, 140, 240)
+"""After how many questions the goal is tested. From then on, whenever their number has doubled."""
+_LATER_SHARE = 0.1
+"""Of the error allowed: what is kept for all the tests after those."""
+LOOK_SHARE = (1 - _LATER_SHARE) / len(LOOKS)
 _FEWEST = 10
 """Questions on which a pair must have met. Scores are only roughly normal, and fewer can tie."""
 _PRIOR = 6.0
 """The mixture's precision: tightest for a gap of some 0.4 standard deviations of a difference."""
-_DISASTER = 2 / 3
-"""Of the scale. Half lets equal models on published scores name a winner in over 6% of races."""
+_DISASTER = 0.5
+"""Of the scale: a gap that is allowed for, although it has not come up."""
 _VOTES = (0.0, 50.0)
 """The scale on which a mean gap is the win rate above 50%, in points."""
+
+
+@dataclass
+class Trial:
+    """What came of one trial of a question."""
+
+    scores: list[tuple[str, str, float]] = field(default_factory=list)
+    """The blind scores, as judge, author and score."""
+    failed: set[str] = field(default_factory=set)
+    """The authors who failed to answer by their own fault."""
+    troubled: set[str] = field(default_factory=set)
+    """Those who lost an answer, a ballot or a score, which matters if they have none left."""
+
+
+def _looks() -> Iterator[tuple[int, float]]:
+    """Yield each size at which the goal is tested, with its share of the error allowed."""
+    yield from ((size, LOOK_SHARE) for size in LOOKS)
+    yield from ((LOOKS[-1] * 2**n, _LATER_SHARE / (n * (n + 1))) for n in counting(1))
 
 
 class Race:
     """Takes questions in planned order and retires each model whose place is settled.
 
-    Every pair has a confidence sequence for its mean difference on a question. The error allowed
-    is split over the claims that could make the conclusion wrong. Judges and questions weigh the
-    same, and a question on which a pair cannot be compared is left out for that pair. Own failures
-    are at the bottom of the scale, and so are the unscored answers of the side that is to lead.
+    At each look, every pair has a t interval for its mean difference on a question. The error
+    allowed is split over the looks, and over the claims that could make the conclusion wrong.
+    Judges and questions weigh the same, and a question on which a pair cannot be compared is left
+    out for that pair. Own failures are at the bottom of the scale, and so are the unscored answers
+    of the side that is to lead.
     """
 
     def __init__(
@@ -57,7 +82,10 @@ class Race:
         self._beats = np.zeros((size, size), dtype=bool)
         self._close = np.eye(size, dtype=bool)
         self._racing = np.ones(size, dtype=bool)
-        self.seen = 0
+        self._looks = _looks()
+        self.horizon, self._share = next(self._looks)
+        """How many questions the next look takes. No later one is opened before it."""
+        self.seen = self._looked = 0
         self.retired: dict[str, int] = {}
         """After how many questions each model's place was settled."""
         self.leaders: list[str] = []
@@ -66,7 +94,7 @@ class Race:
     @classmethod
     def of(cls, plan: Plan) -> "Race | None":
         """Return the race that a plan's goal asks for."""
-        if not ((spec := plan.tournament) and spec.goal):
+        if not ((spec := plan.tournament) and spec.goal) or spec.goal.gate:
             return None
         models = [model.name for model in plan.with_role("answer")]
         scale = None if spec.ballot == "pairwise" else plan.scale
@@ -77,14 +105,9 @@ class Race:
     def over(self) -> bool:
         return len(self.retired) == len(self._models)
 
-    @property
-    def horizon(self) -> int:
-        """How many questions have their entrants decided."""
-        return self.seen + LAG + 1
-
     def entrants(self, index: int) -> list[str]:
         """Return the models that are to answer a question within the horizon."""
-        gone = {m for m, at in self.retired.items() if at + LAG <= index and m != self._baseline}
+        gone = {m for m, at in self.retired.items() if at <= index and m != self._baseline}
         return [model for model in self._models if model not in gone]
 
     @staticmethod
@@ -103,26 +126,45 @@ class Race:
         failed: Collection[str] = (),
         troubled: Collection[str] = (),
     ) -> None:
-        """Take the next question's blind scores, as judge, author and score, and own failures.
+        """Take the next question, which has a single trial."""
+        self.observe_trials([Trial(list(scores), set(failed), set(troubled))])
 
-        The `troubled` lost an answer, a ballot or a score, which matters if they have none left.
-        """
+    def observe_trials(self, trials: Sequence[Trial]) -> None:
+        """Take the next question. Its trials are averaged, so that it counts once."""
         self.seen += 1
-        peers = sorted(mark for mark in scores if mark[0] != mark[1] and mark[1] in self._row)
-        lost = np.array([model in failed for model in self._models])
-        without = {*troubled, *self._unasked} - {*failed, *(mark[1] for mark in peers)}
+        present = {mark[1] for trial in trials for mark in trial.scores if mark[0] != mark[1]}
+        absent = set(self._unasked) - present
+        if found := [each for trial in trials if (each := self._trial_gaps(trial, absent))]:
+            gaps, known = map(np.array, zip(*found, strict=True))
+            linked = known.any(axis=0) & np.outer(self._racing, self._racing)
+            gap = (gaps * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1) * linked
+            self._count += linked
+            self._sum += gap
+            self._squares += gap**2
+        if self.seen == self.horizon:
+            self._look()
+            self.horizon, self._share = next(self._looks)
+
+    def end(self) -> None:
+        """Take the next look early, since the questions have run out."""
+        if not self.over and self.seen != self._looked:
+            self._look()
+
+    def _trial_gaps(self, trial: Trial, absent: set[str]) -> tuple[Floats, Mask] | None:
+        peers = sorted(mark for mark in trial.scores if mark[0] != mark[1] and mark[1] in self._row)
+        lost = np.array([model in trial.failed for model in self._models])
+        without = (trial.troubled | absent) - {*trial.failed, *(mark[1] for mark in peers)}
         unscored = np.array([model in without for model in self._models])
         if not peers and not (lost | unscored).any():
-            return
-        gap, linked = self._with_failures(peers, lost, unscored)
-        linked &= np.outer(self._racing, self._racing)
+            return None
         self._has_failed |= lost | unscored
-        self._count += linked
-        self._sum += gap * linked
-        self._squares += gap**2 * linked
+        return self._with_failures(peers, lost, unscored)
+
+    def _look(self) -> None:
+        self._looked = self.seen
         count = np.maximum(self._count, 1)
         mean = self._sum / count
-        radius = self.radius(count, mean, self._squares / count)
+        radius = self.radius(count, mean, self._squares / count, self._share)
         ahead, ahead_with_failures = mean > radius
         self._beats |= (ahead_with_failures | ahead & ~self._has_failed[:, None]) & ~self._beats.T
         if self._goal.margin:
@@ -133,13 +175,15 @@ class Race:
         else:
             self._settle_top(self._goal.top or 1)
 
-    def radius(self, count: Floats, mean: Floats, mean_square: Floats) -> Floats:
-        """Return how far a mean gap may be from the truth.
+    def radius(self, count: Floats, mean: Floats, mean_square: Floats, share: float) -> Floats:
+        """Return how far a mean gap may be from the truth, at a look with this share of the error.
 
         One large gap joins the variance, since a model's disasters may be too rare to have come up.
         """
         unseen = (_DISASTER * (self._scale[1] - self._scale[0])) ** 2 / count
-        return _radius(count, mean_square - mean**2 + unseen, self._alpha)
+        df = np.maximum(count - 1, 1)
+        error = np.sqrt((mean_square - mean**2 + unseen) / df)
+        return np.where(count >= _FEWEST, t_quantile(df, self._alpha * share) * error, np.inf)
 
     def _with_failures(
         self, peers: Sequence[tuple[str, str, float]], lost: Mask, unscored: Mask
@@ -215,16 +259,3 @@ class Race:
             found = f"The top {len(self.leaders)} are {', '.join(sorted(self.leaders))}"
         confidence = f"{self._goal.confidence * 100:g}%"
         return f"{found}, with {confidence} confidence, after {self.seen} questions."
-
-
-def _radius(count: Floats, variance: Floats, alpha: float) -> Floats:
-    """Return the half-width of a two-sided confidence sequence for a mean of unknown variance.
-
-    It inverts the t-test's likelihood ratio mixed over normal effect sizes, a martingale for
-    normal data, so by Ville's inequality it ever misses the mean with chance at most `alpha`.
-    """
-    weight = count + _PRIOR
-    shrink = (alpha**2 * _PRIOR / weight) ** (1 / count)
-    room = weight * shrink - _PRIOR
-    radius = np.sqrt(variance * weight * (1 - shrink) / np.maximum(room, 1e-12))
-    return np.where((count >= _FEWEST) & (room > 0), radius, np.inf)

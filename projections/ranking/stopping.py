@@ -1,11 +1,14 @@
 """Why an adaptive run stopped, and what that saved."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.projections.ranking.race import LAG, Race
+from peerjury.projections.ranking.race import Race, Trial
 from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.tables import Tables
 
@@ -28,6 +31,8 @@ class Stopping:
 
     top: int | None
     margin: float | None
+    gate: bool
+    """Whether the goal is a gate's verdict, which `gate` reports."""
     confidence: float
     met: bool
     conclusion: str | None
@@ -45,7 +50,7 @@ def stopping_report(tables: Tables) -> Stopping | None:
     """Run the race again on the log's blind scores. Rules have no say, as they had none then."""
     plan = tables.plan
     spec = plan.tournament
-    if spec is None or spec.goal is None or (race := Race.of(plan)) is None:
+    if spec is None or spec.goal is None:
         return None
     asked = tables.read("questions", ["question", "index", "work_id"]).to_pylist()
     own = [row for row in asked if row["work_id"]]
@@ -58,17 +63,26 @@ def stopping_report(tables: Tables) -> Stopping | None:
     places = {
         row["question"]: n if spec.has_questions else row["index"] for n, row in enumerate(own)
     }
-    scores, failed = _blind_scores(tables, places), _own_failures(tables, places)
-    troubled = _troubled(tables, places)
-    last = max([*scores, *failed, *troubled], default=-1)
-    while not race.over and race.seen <= last:
-        at = race.seen
-        race.observe(scores.get(at, ()), failed.get(at, ()), troubled.get(at, ()))
-    finished = _is_finished(tables)
-    met = race.over and finished
-
-    full = min(race.seen, min(race.retired.values(), default=race.seen) + LAG)
-    typical = {question for question, at in places.items() if at < full and at in scores}
+    results, finished = _results(tables, places), _is_finished(tables)
+    scored = {at for at, trials in results.items() if any(each.scores for each in trials.values())}
+    seen = max(results, default=-1) + 1
+    retired, leaders, conclusion = {}, [], None
+    if race := Race.of(plan):
+        while not race.over and race.seen < seen:
+            race.observe_trials([each for _, each in sorted(results[race.seen].items())])
+        if finished:
+            race.end()
+        seen, retired, leaders, conclusion = (
+            race.seen,
+            race.retired,
+            race.leaders,
+            race.conclusion(),
+        )
+    elif _reason(tables) == "settled":
+        conclusion = f"The gate could decide after {seen} questions."
+    met = finished and conclusion is not None
+    full = min(retired.values(), default=seen)
+    typical = {question for question, at in places.items() if at < full and at in scored}
     calls = tables.read("calls", ["step", "question", "experiment", "fault", "usd"]).to_pylist()
     calls = [call for call in calls if call["experiment"] is None and call["fault"] is None]
     weights = [
@@ -83,12 +97,13 @@ def stopping_report(tables: Tables) -> Stopping | None:
     return Stopping(
         top=spec.goal.top,
         margin=spec.goal.margin,
+        gate=spec.goal.gate is not None,
         confidence=spec.goal.confidence,
         met=met,
-        conclusion=race.conclusion() if met else None,
-        leaders=race.leaders if finished else [],
-        retired=[SettledModel(*each) for each in race.retired.items() if finished],
-        questions_used=sum(place < race.seen for place in scores),
+        conclusion=conclusion if met else None,
+        leaders=leaders if finished else [],
+        retired=[SettledModel(*each) for each in retired.items() if finished],
+        questions_used=sum(place < seen for place in scored),
         questions_planned=planned,
         calls=len(calls),
         fixed_calls=round(sum(weights)) if typical else None,
@@ -99,49 +114,60 @@ def stopping_report(tables: Tables) -> Stopping | None:
 
 def _is_finished(tables: Tables) -> bool:
     """Tell whether the latest plan ran to its end. Until then, questions may be half judged."""
+    return _reason(tables) in ("complete", "settled", "failed")
+
+
+def _reason(tables: Tables) -> str | None:
     stop = tables.state.stop
-    return stop is not None and stop["reason"] in ("complete", "settled", "failed")
+    return stop["reason"] if stop else None
 
 
-def _own_failures(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]:
-    failed = defaultdict(set)
-    for row in failed_tries(tables).to_pylist():
+def _results(tables: Tables, places: dict[str, int]) -> dict[int, dict[int, Trial]]:
+    """Return what came of each trial, by its question's place and its own number."""
+    found: dict[int, dict[int, Trial]] = defaultdict(lambda: defaultdict(Trial))
+    for question, trial, scores in _blind_scores(tables):
+        if question in places:
+            found[places[question]][trial].scores += scores
+    for question, trial, model in _own_failures(tables):
+        if question in places:
+            found[places[question]][trial].failed.add(model)
+    for row in _troubles(tables):
         if row["question"] in places:
-            failed[places[row["question"]]].add(row["model"])
-    answers = tables.read("answers", ["question", "model"]).to_pylist() if failed else []
-    for row in answers:
-        failed.get(places.get(row["question"], -1), set()).discard(row["model"])
-    return failed
-
-
-def _troubled(tables: Tables, places: dict[str, int]) -> dict[int, set[str]]:
-    """Return who lost an answer, a blind ballot or a score in the run's own work."""
-    found: dict[int, set[str]] = defaultdict(set)
-    live = pc.field("work_id").is_valid() & pc.field("experiment").is_null()
-    blind = (pc.field("role") == "peer") & (pc.field("mode") == "blind")
-    failures = tables.read("failures").filter(live & (blind | (pc.field("step") == "answer")))
-    marks = tables.read(
-        "marks", ["work_id", "experiment", "role", "mode", "question", "model", "score"]
-    )
-    invalid = marks.filter(live & blind & pc.field("score").is_null())
-    for row in (*failures.to_pylist(), *invalid.to_pylist()):
-        if row["question"] in places:
-            found[places[row["question"]]].update(row.get("subjects") or [row["model"]])
+            trial_of = found[places[row["question"]]][row["trial"]]
+            trial_of.troubled.update(row.get("subjects") or [row["model"]])
     return found
 
 
-def _blind_scores(
-    tables: Tables, places: dict[str, int]
-) -> dict[int, list[tuple[str, str, float]]]:
-    columns = ["work_id", "question", "role", "mode", "judge", "model", "score"]
-    marks = tables.read("marks", columns).to_pydict().values()
-    scores = defaultdict(list)
-    for work, question, role, mode, judge, model, score in zip(*marks, strict=True):
-        if work and (role, mode) == ("peer", "blind") and score is not None and question in places:
-            scores[places[question]].append((judge, model, score))
-    columns = [*columns[:5], "model_a", "model_b", "winner"]
-    battles = tables.read("battles", columns).to_pydict().values()
-    for work, question, role, mode, *vote in zip(*battles, strict=True):
-        if work and (role, mode) == ("peer", "blind") and question in places:
-            scores[places[question]] += Race.as_scores(*vote)
-    return scores
+def _own_failures(tables: Tables) -> set[tuple[str, int, str]]:
+    def keys(rows: pa.Table) -> set[tuple[str, int, str]]:
+        return {(row["question"], row["trial"], row["model"]) for row in rows.to_pylist()}
+
+    failed = keys(failed_tries(tables))
+    return failed and failed - keys(tables.read("answers", ["question", "trial", "model"]))
+
+
+def _troubles(tables: Tables) -> list[dict[str, Any]]:
+    """Return the lost answers, blind ballots and scores of the run's own work."""
+    live = pc.field("work_id").is_valid() & pc.field("experiment").is_null()
+    blind = (pc.field("role") == "peer") & (pc.field("mode") == "blind")
+    answering = pc.field("step").isin(["answer", "user"])
+    failures = tables.read("failures").filter(live & (blind | answering))
+    marks = tables.read(
+        "marks", ["work_id", "experiment", "role", "mode", "question", "trial", "model", "score"]
+    )
+    invalid = marks.filter(live & blind & pc.field("score").is_null())
+    return [*failures.to_pylist(), *invalid.to_pylist()]
+
+
+def _blind_scores(tables: Tables) -> Iterator[tuple[str, int, list[tuple[str, str, float]]]]:
+    columns = ["work_id", "question", "role", "mode", "judge"]
+    marks = tables.read("marks", ["trial", *columns, "model", "score"]).to_pydict().values()
+    for trial, work, question, role, mode, judge, model, score in zip(*marks, strict=True):
+        if work and (role, mode) == ("peer", "blind") and score is not None:
+            yield question, trial, [(judge, model, score)]
+    battles = tables.read(
+        "battles", ["trial_a", *columns, "model_a", "model_b", "winner"]
+    ).to_pydict()
+    for trial, work, question, role, mode, *vote in zip(*battles.values(), strict=True):
+        if work and (role, mode) == ("peer", "blind"):
+            yield question, trial, Race.as_scores(*vote)

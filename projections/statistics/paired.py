@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from peerjury.projections.statistics.arrays import Floats
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
-from peerjury.projections.statistics.uncertainty import clustered_means, p_value, t_quantile
+from peerjury.projections.statistics.uncertainty import ALPHA, clustered_means, p_value, t_quantile
 
 LEAST_SHOCK = 0.5
 """Of the scale: how far the next question may lie from the mean, however alike the others were.
@@ -34,6 +34,7 @@ class MeanDifference:
     shock: float
     span: float
     """The largest difference that is possible."""
+    alpha: float = ALPHA
 
     @classmethod
     def of(
@@ -48,7 +49,7 @@ class MeanDifference:
         return cls(value, float(np.nan_to_num(mean.error[0])) ** 2 * count, count, shock, span)
 
     def ends(self, count: ArrayLike | None = None) -> tuple[Floats, Floats]:
-        """Return the 95% interval, or those to expect of `count` such questions.
+        """Return the interval, or those to expect of `count` such questions.
 
         With too few questions it holds all that is possible.
         """
@@ -56,7 +57,9 @@ class MeanDifference:
 
         def end(side: int) -> Floats:
             mean, error = self._with_one_more(n, side)
-            reached = np.clip(mean + side * t_quantile(n) * error, -self.span, self.span)
+            reached = np.clip(
+                mean + side * t_quantile(n, self.alpha) * error, -self.span, self.span
+            )
             return np.where(n < FEWEST_QUESTIONS, side * self.span, reached)
 
         return end(-1), end(1)

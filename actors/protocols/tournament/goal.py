@@ -1,64 +1,107 @@
-"""Feeds a tournament's blind scores to the race that decides when its goal is met."""
+"""Decides when a tournament's goal is met, and who answers until then."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.events.failures import counts_against
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import AnswerGiven, Event, JudgmentCast, WorkFailed
-from peerjury.projections.ranking.race import Race
+from peerjury.projections.ranking.race import Race, Trial
+
+
+class GoalTracker(Protocol):
+    """Looks at whole questions in planned order, whichever of them finishes first."""
+
+    @property
+    def horizon(self) -> int:
+        """How many questions the next look takes."""
+
+    def entrants(self, index: int) -> Sequence[str]: ...
+
+    def conclusion(self) -> str | None: ...
+
+    def see(self, event: Event) -> None:
+        """Note any event that the protocol is shown."""
+
+    def take(self, index: int, trial: int, event: Event) -> None:
+        """Note an outcome on the question at this place in the agenda."""
+
+    def finish(self, index: int, planned: int) -> None:
+        """Note that one of the `planned` questions has no work left."""
+
+
+def tracker_for(plan: Plan) -> GoalTracker:
+    if race := Race.of(plan):
+        return RaceTracker(plan, race)
+    # Arrow is slow to load, and only a gate needs it.
+    from peerjury.actors.protocols.tournament.gate_goal import GateTracker
+
+    goal = spec_of(plan).goal
+    assert goal and goal.gate, "The plan has no goal."
+    return GateTracker(plan, goal.gate)
 
 
 @dataclass
 class _Result:
-    """What came of one question, over all of its trials."""
+    """What came of one question."""
 
-    scores: list[tuple[str, str, float]] = field(default_factory=list)
-    """Judge, author and score."""
-    answered: set[tuple[str, int]] = field(default_factory=set)
-    at_fault: set[tuple[str, int]] = field(default_factory=set)
-    """The author and trial of each failure that was the author's own."""
-    troubled: set[str] = field(default_factory=set)
-    """The authors who lost an answer, a blind ballot or a score, for whatever cause."""
+    trials: defaultdict[int, Trial] = field(default_factory=lambda: defaultdict(Trial))
+    answered: defaultdict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     finished: bool = False
 
 
-class GoalTracker:
-    """The race sees questions in planned order, whichever of them finishes first."""
+class RaceTracker:
+    """Feeds the blind scores to the race for a winner, a top or a margin."""
 
-    def __init__(self, plan: Plan) -> None:
-        race = Race.of(plan)
-        assert race is not None, "The plan has no goal."
-        self.race = race
+    def __init__(self, plan: Plan, race: Race) -> None:
+        self._race = race
         self._contexts = {model.name: model.context_tokens for model in plan.models}
         self._results: defaultdict[int, _Result] = defaultdict(_Result)
 
-    def take(self, index: int, event: Event) -> None:
-        """Note an outcome on the question at this place in the agenda."""
-        result = self._results[index]
+    @property
+    def horizon(self) -> int:
+        return self._race.horizon
+
+    def entrants(self, index: int) -> Sequence[str]:
+        return self._race.entrants(index)
+
+    def conclusion(self) -> str | None:
+        return self._race.conclusion()
+
+    def see(self, event: Event) -> None:
+        """The race needs only the outcomes."""
+
+    def take(self, index: int, trial: int, event: Event) -> None:
+        result = self._results[index].trials[trial]
         if isinstance(event, AnswerGiven):
-            result.answered.add((event.model, event.trial))
+            self._results[index].answered[trial].add(event.model)
         elif isinstance(event, JudgmentCast) and event.mode == "blind":
             self._take_ballot(result, event)
         elif isinstance(event, WorkFailed) and event.step == "answer":
             result.troubled.add(event.model)
             if counts_against(event.reason, event.max_tokens, self._contexts.get(event.model)):
-                result.at_fault.add((event.model, event.trial))
-        elif isinstance(event, WorkFailed) and event.mode == "blind":
+                result.failed.add(event.model)
+        elif isinstance(event, WorkFailed) and (event.mode == "blind" or event.step == "user"):
             result.troubled.update(event.subjects)
 
-    def _take_ballot(self, result: _Result, event: JudgmentCast) -> None:
+    def _take_ballot(self, result: Trial, event: JudgmentCast) -> None:
         judge = event.judge or ""
         result.scores += [(judge, m.model, m.score) for m in event.marks if m.score is not None]
         if event.winner:
             first, second = (mark.model for mark in event.marks)
-            result.scores += self.race.as_scores(judge, first, second, event.winner)
+            result.scores += Race.as_scores(judge, first, second, event.winner)
         else:
             result.troubled.update(mark.model for mark in event.marks if mark.score is None)
 
-    def finish(self, index: int) -> None:
-        self._results[index].finished = True
-        while self._results[self.race.seen].finished and not self.race.over:
-            result = self._results.pop(self.race.seen)
-            at_fault = {author for author, _ in result.at_fault - result.answered}
-            self.race.observe(result.scores, at_fault, result.troubled)
+    def finish(self, index: int, planned: int) -> None:
+        race, self._results[index].finished = self._race, True
+        while self._results[race.seen].finished and not race.over:
+            result = self._results.pop(race.seen)
+            for number, trial in result.trials.items():
+                trial.failed -= result.answered[number]
+            race.observe_trials([trial for _, trial in sorted(result.trials.items())])
+        if race.seen == planned:
+            race.end()

@@ -53,13 +53,16 @@ class Tournament(EvaluationProtocol):
         self._writer, self._wording = QuestionWriter(setup), Wording(setup)
         self._imported, self._workload = ImportedAnswers(), Workload(plan, self._history)
         self._goal: GoalTracker | None = None
+        self._horizon = 0
         if spec_of(plan).goal:
             # NumPy is slow to load, and only a goal needs it.
             from peerjury.actors.protocols.tournament import goal
 
-            self._goal = goal.GoalTracker(plan)
+            self._goal = goal.tracker_for(plan)
 
     def fold(self, event: Event) -> None:
+        if self._goal:
+            self._goal.see(event)
         if isinstance(event, RunStarted | RunResumed):
             self._imported.format = event.format
             if event.plan.get("models"):
@@ -105,7 +108,7 @@ class Tournament(EvaluationProtocol):
             return
         round.take(event)
         if self._goal:
-            self._goal.take(round.question.index, event)
+            self._goal.take(round.question.index, round.trial, event)
         if isinstance(event, JudgmentCast):
             self._fold_ballot(round, event)
             return
@@ -131,21 +134,31 @@ class Tournament(EvaluationProtocol):
     def pending(self) -> Iterable[Work]:
         self._history.catch_up()
         due: list[Work] = []
-        while not (self._goal and self._goal.race.over) and (changed := self._admit()):
+        while not self.settled() and (changed := self._admit()):
             for question in sorted(changed, key=self._history.agenda.index.__getitem__):
                 due += self._advance(question)
-        return () if self.settled() else due
+        return () if self.settled() else [*due, *self._written_ahead()]
+
+    def _written_ahead(self) -> Iterator[Work]:
+        """Have a goal's next questions written meanwhile, which saves a round of batches."""
+        agenda, batched = self._history.agenda, any(m.batch for m in self.setup.plan.models)
+        if not self._goal or self._goal.horizon == self._horizon or not batched:
+            return
+        self._horizon = self._goal.horizon
+        for question in agenda.questions[self._horizon : 2 * self._horizon]:
+            if (batch := agenda.batch_of.get(question)) and batch.missing:
+                yield from self._writer.work_for(batch, agenda, self._window.lead)
 
     def settled(self) -> str | None:
-        return self._goal.race.conclusion() if self._goal else None
+        return self._goal.conclusion() if self._goal else None
 
     def _admit(self) -> set[str]:
         """Open the next questions that there is room for, and return all that may have work."""
-        agenda, race = self._history.agenda, self._goal.race if self._goal else None
-        limit = race.horizon if race else len(agenda.questions)
+        agenda, goal = self._history.agenda, self._goal
+        limit = goal.horizon if goal else len(agenda.questions)
         for question in self._window.admit(agenda.questions, limit):
             index = agenda.index[question]
-            entrants = race.entrants(index) if race else self._design.authors
+            entrants = goal.entrants(index) if goal else self._design.authors
             self._rounds.start(question, index, entrants)
         return self._window.take_changed()
 
@@ -173,7 +186,7 @@ class Tournament(EvaluationProtocol):
         self._rounds.close(name)
         self._window.open.discard(name)
         if self._goal:
-            self._goal.finish(question.index)
+            self._goal.finish(question.index, len(self._history.agenda.questions))
 
     def _answers_due(self, round: Round) -> Iterator[Work]:
         for author in round.unanswered():

@@ -10,7 +10,7 @@ from peerjury.report.wording import dollars
 
 
 def cheaper_parts(check: PlanCheck) -> Iterator[Part]:
-    if check.cheaper or check.margin:
+    if check.cheaper or check.margin or check.least_usd:
         yield _ways(check)
     if best := check.recommendation:
         yield Paragraph(
@@ -21,22 +21,28 @@ def cheaper_parts(check: PlanCheck) -> Iterator[Part]:
 
 
 def _ways(check: PlanCheck) -> Table:
-    rows = [("This plan", "", dollars(check.estimate.usd), _margin(check.margin))]
+    own = _range(check.least_usd, dollars(check.estimate.usd))
+    rows = [("This plan", "", own, _margin(check.margin))]
     for way in check.cheaper:
         cost = _cost(way, check.estimate)
         if way.at_most:
-            rows.append((way.name, way.change, f"at most {cost}", "stops when sure"))
+            cost = _range(way.least_usd, cost) if way.least_usd else f"at most {cost}"
+            rows.append((way.name, way.change, cost, "stops when sure"))
         else:
             rows.append((way.name, way.change, cost, _margin(way.margin)))
     if not any(margin for *_, margin in rows):
-        return Table(("CostOption", "Set", "Cost"), [row[:3] for row in rows])
+        return Table(("Option", "Set", "Cost"), [row[:3] for row in rows])
     source = (
         "from the pilot's own scores"
         if check.margin_from == "pilot"
         else "if scores vary as in published studies. For your own, add --pilot RUN"
     )
     note = f"The margin is half of a typical model's 95% interval, in points, {source}."
-    return Table(("CostOption", "Set", "Cost", "Margin"), rows, note)
+    return Table(("Option", "Set", "Cost", "Margin"), rows, note)
+
+
+def _range(least_usd: float | None, most: str) -> str:
+    return f"{dollars(least_usd)} to {most}" if least_usd and dollars(least_usd) != most else most
 
 
 def _cost(way: CostOption, plan: Bill) -> str:

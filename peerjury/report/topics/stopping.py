@@ -20,23 +20,28 @@ def goal(sources: Sources) -> Iterator[Section]:
 
 def stopping_parts(stopping: "Stopping") -> Iterator[Part]:
     yield _outcome(stopping)
-    if stopping.retired and stopping.fixed_calls:
+    if (stopping.retired or stopping.met) and stopping.fixed_calls:
         yield Paragraph(_saving(stopping, stopping.fixed_calls))
     rows = [
         (each.model, _place(stopping, each.model), str(each.after_questions))
         for each in reversed(stopping.retired)
     ]
-    note = (
-        "A model stops answering soon after its place is settled, so compare adjusted scores. The "
-        "stated confidence is the goal's; the standings' intervals do not allow for stopping early."
+    if rows:
+        note = "A model answers no more once its place is settled, so compare adjusted scores."
+        yield Table(("Model", "Settled as", "After questions"), rows, note)
+    valid = "the gate's verdict" if stopping.gate else "the goal's result"
+    yield Paragraph(
+        f"Only {valid} allows for looking several times. This report's intervals do not, and may "
+        "cover less than 95% of the time: a run tends to stop when a gap looks larger than it is."
     )
-    yield Table(("Model", "Settled as", "After questions"), rows, note)
 
 
 def _outcome(stopping: "Stopping") -> Paragraph:
     if stopping.conclusion:
         return Paragraph(f"The goal was met. {stopping.conclusion}")
-    if stopping.margin:
+    if stopping.gate:
+        aim = "decide the gate"
+    elif stopping.margin:
         aim = f"order every gap over {stopping.margin:g} points"
     else:
         aim = "find the winner" if stopping.top == 1 else f"find the top {stopping.top}"

@@ -18,7 +18,7 @@ def test_equalised_multivac_models_seldom_name_a_winner(tmp_path):
 
 
 def test_the_study_ends_a_race_where_the_race_itself_ends():
-    gaps = np.random.default_rng(0).normal(1, 1.5, (3, 200))
+    gaps = np.random.default_rng(0).normal(1, 1.5, (3, 240))
     for row, end in zip(gaps, real.first_verdicts(gaps, (0, 10)), strict=True):
         race = Race("ab", Goal(top=1), scale=(0, 10))
         while not race.over:

@@ -19,7 +19,7 @@ def raced(
     *,
     lifelike: bool = False,
 ) -> Race:
-    """Feed the stopping rule alone, which looks after every question.
+    """Feed the stopping rule alone.
 
     Even `lifelike` judges have no tastes here, since those would make equal models unequal.
     """
@@ -41,4 +41,5 @@ def raced(
             for judge, row in zip(names, given, strict=True)
             for author, column in entrants
         )
+    race.end()
     return race

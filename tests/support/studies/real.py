@@ -12,7 +12,7 @@ from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.plan.tournament import Goal
 from peerjury.projections.cache import open_tables
 from peerjury.projections.ranking.across_judges import judge_margins, widened
-from peerjury.projections.ranking.race import Race
+from peerjury.projections.ranking.race import LOOK_SHARE, LOOKS, Race
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Marks, Scores, read_scores
 from tests.support.planted import fits_of
@@ -134,7 +134,7 @@ def first_verdicts(gaps: np.ndarray, scale: tuple[float, float]) -> np.ndarray:
     count = np.arange(1.0, gaps.shape[1] + 1)
     mean = gaps.cumsum(axis=1) / count
     radius = Race("ab", Goal(top=1), scale=scale).radius(
-        count, mean, (gaps**2).cumsum(axis=1) / count
+        count, mean, (gaps**2).cumsum(axis=1) / count, LOOK_SHARE
     )
-    over = np.abs(mean) > radius
+    over = (np.abs(mean) > radius) & np.isin(count, (*LOOKS, len(count)))
     return np.where(over.any(axis=1), over.argmax(axis=1) + 1, 0)

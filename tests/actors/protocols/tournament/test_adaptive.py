@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import peerjury
+from peerjury.actors.calls import Reply
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import RunStopped
-from peerjury.projections.ranking.race import LAG, Race
+from peerjury.projections.ranking.race import LOOKS, Race, Trial
 from peerjury.projections.ranking.stopping import stopping_report
 from tests.support import records
-from tests.support.panel import play, simulated_mind, simulated_plan, tables_of
+from tests.support.panel import opened, play, simulated_mind, simulated_plan, tables_of
 from tests.support.studies.races import NAMES, raced
 
 PERSONAS = {"a": {"quality": 7.5}, "b": {"quality": 6.7}, "c": {"quality": 4}, "d": {"quality": 4}}
@@ -25,7 +26,7 @@ def test_the_top_is_found_without_ordering_it():
     race = raced(np.array([7, 7, 5, 5, 5.0]), Goal(top=2), 0)
     assert sorted(race.leaders) == NAMES[:2]
     assert race.conclusion().startswith("The top 2 are m0, m1, with 95% confidence")
-    assert race.seen < 40
+    assert race.seen <= 40
 
 
 def test_a_margin_settles_ties_too_and_a_narrower_one_takes_longer():
@@ -54,7 +55,8 @@ def test_a_run_spends_on_open_places_and_stops_alike_whatever_happens(design):
     run = play(plan)
     assert run.protocol.settled().startswith("The winner is a,")
     answers = [work.model for work, _, _ in run.calls if work.step == "answer"]
-    assert answers.count("c") <= 15 + LAG < answers.count("b") < 120
+    assert answers.count("c") == LOOKS[0] < answers.count("b") < 200
+    assert answers.count("b") in LOOKS
     sitting = play(plan, most_calls=1)
     while sitting.calls:
         sitting = play(plan, sitting.events, disorder=random.Random(1), most_calls=90)
@@ -122,3 +124,46 @@ def test_a_goal_samples_the_whole_of_a_sorted_table_and_resumes_for_nothing(tmp_
     calls = records(tmp_path / "run", "CallRecorded")
     peerjury.run(plan, tmp_path / "run", use_ray=False)
     assert records(tmp_path / "run", "CallRecorded") == calls
+
+
+def test_a_questions_trials_count_once():
+    def leaders(questions, trials):
+        race = Race("ab", Goal(top=1))
+        for question in range(questions):
+            scores = [("j", "a", 6.0 + 3 * (question % 2)), ("j", "b", 7.0)]
+            race.observe_trials([Trial(scores)] * trials)
+        return race.leaders
+
+    assert (leaders(20, 12), leaders(240, 1)) == ([], ["a"])
+
+
+def test_a_run_and_its_report_count_one_failed_trial_as_a_share_of_the_question():
+    personas = {"a": {"quality": 9}, "b": {"quality": 3}, "c": {"quality": 3}}
+    plan = simulated_plan(personas, total_questions=20, bias_sample=0, trials=4, goal="winner")
+    usual = simulated_mind(plan)
+
+    def mind(work, prompt):
+        return (
+            "" if (work.step, work.model, work.trial) == ("answer", "a", 1) else usual(work, prompt)
+        )
+
+    run = play(plan, mind=mind)
+    stopping = stopping_report(tables_of([*run.events, RunStopped(reason="settled")]))
+    assert (stopping.leaders, stopping.conclusion) == (["a"], run.protocol.settled())
+
+
+def test_a_goal_in_batches_takes_two_rounds_a_look_and_one_to_write_the_first_questions():
+    equals = {name: {"quality": 6} for name in "abc"}
+    plan = simulated_plan(equals, total_questions=100, bias_sample=0, goal="winner")
+    models = tuple(model.model_copy(update={"batch": True}) for model in plan.models)
+    protocol, mind = (
+        opened(plan.model_copy(update={"models": models})).protocol,
+        simulated_mind(plan),
+    )
+    rounds = 0
+    while due := list(protocol.pending()):
+        rounds += 1
+        for work in due:
+            for event in protocol.read(work, Reply(mind(work, protocol.prompt(work)))):
+                protocol.fold(event)
+    assert not protocol.settled() and rounds == 1 + 2 * 4

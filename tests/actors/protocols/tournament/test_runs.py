@@ -172,7 +172,7 @@ def test_a_judge_that_echoes_its_prompt_gives_no_score():
         ([None] * 3, {"questions": "q.csv", "questions_per_model": 2}, "not both"),
         ([None] * 3, {"questions": "absent.csv"}, "absent.csv"),
         ([None] * 3, {"goal": {"top": 3}}, "only 3 models answer"),
-        ([None] * 3, {"goal": {"top": 1, "margin": 1}}, "one of top and margin"),
+        ([None] * 3, {"goal": {"top": 1, "margin": 1}}, "one of top, margin and gate"),
         ([None] * 2, {"goal": "winner"}, "add a third model"),
     ],
 )

@@ -1,0 +1,72 @@
+"""Stops a tournament once the gate can decide."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.tournament import GATE_LOOKS, GateGoal
+from peerjury.events.schema import Event, Record, RunStopped, to_record
+from peerjury.projections.comparing.gate import gate_of
+from peerjury.projections.pairing.verdicts import GateVerdict
+from peerjury.projections.tables import tabulate
+
+
+def looks() -> Iterator[int]:
+    yield from GATE_LOOKS
+    yield from (GATE_LOOKS[-1] * 3**n for n in count(1))
+
+
+def decides(verdict: GateVerdict, questions: int, planned: int) -> bool:
+    """Tell whether a verdict ends the run. The first look is too small to show rare disasters."""
+    return verdict == "fail" or (verdict == "pass" and questions >= min(GATE_LOOKS[1], planned))
+
+
+class GateTracker:
+    """Runs the gate itself on the events so far, so that `gate` later finds the same verdict."""
+
+    def __init__(self, plan: Plan, goal: GateGoal) -> None:
+        self._goal = goal
+        self._authors = [model.name for model in plan.with_role("answer")]
+        self._records: list[Record] = []
+        self._finished: set[int] = set()
+        self._seen = self._begun = 0
+        self._looks = looks()
+        self.horizon = next(self._looks)
+        self._conclusion: str | None = None
+
+    def entrants(self, index: int) -> Sequence[str]:
+        return self._authors
+
+    def conclusion(self) -> str | None:
+        return self._conclusion
+
+    def see(self, event: Event) -> None:
+        self._records.append(to_record(event))
+
+    def take(self, index: int, trial: int, event: Event) -> None:
+        if getattr(event, "work_id", None):
+            self._begun = max(self._begun, index + 1)
+
+    def finish(self, index: int, planned: int) -> None:
+        self._finished.add(index)
+        while self._seen in self._finished:
+            self._seen += 1
+        if self._seen < min(self.horizon, planned):
+            return
+        # A resumed run does not repeat the looks that it has already gone past.
+        if self._begun <= self._seen and decides(self._verdict(), self._seen, planned):
+            self._conclusion = f"The gate could decide after {self._seen} questions."
+        else:
+            self.horizon = next(self._looks)
+
+    def _verdict(self) -> GateVerdict:
+        records = [*self._records, to_record(RunStopped(reason="settled"))]
+        tables = tabulate({**each, "seq": n, "hash": "-"} for n, each in enumerate(records, 1))
+        goal = self._goal
+        try:
+            return gate_of(
+                [("The run", tables)], goal.baseline, goal.candidate, goal.margin
+            ).verdict
+        except BadInput:  # A side has no answer yet. If it stays so, `gate` says that.
+            return "inconclusive"
