@@ -1,5 +1,6 @@
 """The faults that a candidate has and its baseline has not, or has less often."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,7 +40,7 @@ def fault_changes(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -
         now = _by_question(aligned.later, fault, names[1], pairs.later)
         if earlier := before.get((fault.kind, fault.source)):
             was = _by_question(aligned.first, earlier, names[0], pairs.first)
-        elif _was_looked_for(aligned.first, fault):
+        elif _was_looked_for(aligned.first, fault, before.values()):
             was = np.zeros(len(pairs))
         else:
             continue
@@ -59,12 +60,12 @@ def fault_changes(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -
     return sorted(risen, key=lambda each: (-(each.difference.value or 0), each.kind))
 
 
-def _was_looked_for(run: WeightedScores, fault: Fault) -> bool:
+def _was_looked_for(run: WeightedScores, fault: Fault, found: Iterable[Fault]) -> bool:
     """A fault that a run lacks is absent only if its judges or checks could have found it."""
     if fault.source == "flag":
         tables = run.scores.tables
         offered = map(category_name, tables.plan.judged.flags if tables.kind != "import" else ())
-        return fault.kind in offered or any(each.source == "flag" for each in faults(run))
+        return fault.kind in offered or any(each.source == "flag" for each in found)
     return fault.source == "failure"
 
 

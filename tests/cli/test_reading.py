@@ -49,7 +49,8 @@ def test_text_opens_with_the_result_and_fits_the_terminal(tmp_path):
         assert max(map(len, lines)) <= 80
     lines = command("report", run).stdout.splitlines()
     assert lines[0] == "Result"
-    assert next(iter(names)) in lines[3] and "]" in lines[3]
+    first = lines[lines.index("Standings by adjusted score") + 3]
+    assert next(iter(names)) in lines[1] and next(iter(names)) in first and "]" in first
 
 
 def test_a_models_words_stay_text(tmp_path):
