@@ -1,14 +1,12 @@
 """`peerjury gate`."""
 
 from pathlib import Path
-from typing import Literal
 
 import click
 
 from peerjury.cli.output import PATH, RUN, deliver, format_option, show
 
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 4}
-_PROBLEMS: dict[str, Literal["failure", "error"]] = {"fail": "failure", "inconclusive": "error"}
 
 
 @click.command("gate")
@@ -40,19 +38,18 @@ def command(
     form: str,
     junit: Path | None,
 ) -> None:
-    """Say whether a candidate is no worse than a baseline. Calls no model.
+    """Test a candidate against a baseline and requirements. Calls no model.
 
-    Name both in one RUN, or give the baseline's RUN and then the candidate's. Exits with 0 for
-    pass, 1 for fail and 4 for inconclusive.
+    Name both in one RUN, or give the baseline's RUN and then the candidate's. With no baseline,
+    only the rule `require` is tested. Exits with 0 for pass, 1 for fail and 4 for inconclusive.
     """
-    from peerjury.report.documents.gate import gate_parts, headline
+    from peerjury.report.documents.gate import gate_cases, gate_parts
     from peerjury.report.render.junit import as_junit
     from peerjury.results import gate
 
     names = {"baseline": baseline, "candidate": candidate, "model": model}
     found = gate(run, candidate_run, **names, margin=margin, rules=rules)
-    test = f"{found.candidate.model} is no worse than {found.baseline.model}"
-    xml = as_junit(test, _PROBLEMS.get(found.verdict), headline(found), gate_parts(found))
+    xml = as_junit(gate_cases(found))
     if junit:
         deliver(xml, junit, "--junit")
     if form == "junit":

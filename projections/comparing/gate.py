@@ -1,4 +1,4 @@
-"""Whether a candidate is no worse than a baseline."""
+"""Whether a candidate is no worse than a baseline, and meets its requirements."""
 
 import math
 from collections.abc import Iterator
@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from peerjury.events.errors import BadInput, suggest
+from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
+from peerjury.projections.checks.measures import Measures
+from peerjury.projections.checks.requirements import Baseline, Requirement, requirements, unproven
 from peerjury.projections.common.convertible import Result
 from peerjury.projections.comparing.comparison import common_figure
+from peerjury.projections.comparing.sides import baseline_rules, lone_candidate, side_names
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.missing import Missing, missing
 from peerjury.projections.pairing.pairs import Pairing, Pairs, model_code, own_failure_shares
@@ -62,7 +65,8 @@ class Gate(Result):
     unpaired_questions: int
     more_questions: int | None
     """About how many more would settle an inconclusive verdict, if any number would."""
-    baseline: Side
+    baseline: Side | None
+    """None where only the requirements are tested."""
     candidate: Side
     simulated: bool
     warnings: list[str]
@@ -72,6 +76,9 @@ class Gate(Result):
     """The overall figure's, and then each part's."""
     unscored_answers: int
     """The candidate's, which a pass must also survive at the bottom of the scale."""
+    comparison: GateVerdict | None
+    """The verdict against the baseline, before the requirements."""
+    requirements: list[Requirement]
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -87,8 +94,13 @@ def gate_of(
     """Test a candidate within one run, or one of the second run against the first."""
     rules = Rules(failed_answers="lowest").over(rules or Rules())
     with one_thread():
-        fits = [fitted(tables, rules) for _, tables in runs]
-        names = _names([name for name, _ in runs], fits, baseline, candidate)
+        fits = [fitted(runs[-1][1], rules)]
+        in_force = fits[0].judged.counted.scores.rules
+        if len(runs) == 2:
+            fits.insert(0, fitted(runs[0][1], baseline_rules(runs[0][1], rules, in_force)))
+        elif baseline is None and (alone := lone_candidate(runs[0][0], fits[0], candidate)):
+            return _alone(runs[0], fits[0], alone, margin)
+        names = side_names([name for name, _ in runs], fits, baseline, candidate)
         by, aligned = _figure(fits), RunAlignment(fits[0].counted, fits[-1].counted)
         span = fits[0].counted.scores.scale.span
         margin = _margin(margin, by, span)
@@ -97,18 +109,30 @@ def gate_of(
         lost = missing(aligned, names, pairs)
         worst = pairing.of(*names, lost.losses) if lost.answers else pairs
         whole = Part("overall", by, pairs, worst, margin)
-        others = parts(aligned, names, whole, lost.losses, _margin_share(margin, by, span))
+        share = _margin_share(margin, by, span)
+        others = parts(aligned, names, whole, lost.losses, share)
         reports = [report_of(each) for each in fits]
     obstacles = list(_obstacles(aligned, names, pairs))
+    free = {name for name, rule in in_force.require.items() if rule == "any"}
+    others = [part for part in others if part.kind == "category" or part.name not in free]
     unsigned = [part for part in others if part.assumed]
     others = [part for part in others if not part.assumed]
     tests, more = _tests(whole, others, comparable=not obstacles)
-    blocking = [*obstacles, *_blocking_warnings(aligned, names, pairs, lost)]
+    doubts = list(_blocking_warnings(aligned, names, pairs, lost))
+    blocking = [*obstacles, *doubts]
+    ranking = {"accuracy": "accuracy", "pass_rate": in_force.rank_by}.get(by, "score")
+    if ranking in free:
+        tests[0] = replace(tests[0], verdict="pass")
     blocking += verdicts.unexplained_changes(unsigned)
     failed = any(test.verdict == "fail" for test in tests)
-    if not failed and not obstacles:
+    if not failed and not obstacles and ranking not in free:
         blocking += _unproven(whole, [*others, *unsigned], lost)
     passed = tests[0].verdict == "pass" and not blocking
+    compared: GateVerdict = "fail" if failed else "pass" if passed else "inconclusive"
+    was, now = (Measures(fits[at].judged.counted, names[at]) for at in (0, -1))
+    against = Baseline(was, tests, [whole, *others], share)
+    required = requirements(fits[-1].judged.counted, now, against)
+    required = unproven(required, doubts[0]) if doubts else required
     reported = list(_reported(runs, reports, aligned, names))
     advice = [each for each in lost.advice if not any(each in text for text in reported)]
     warnings = [*blocking, *advice, *reported, *aligned.cautions]
@@ -118,7 +142,7 @@ def gate_of(
         warnings.append(f"Left out: {counted(left_out, 'question')} without a result for both.")
     small = verdicts.is_too_small(pairs, margin) and len(blocking) == 1
     return Gate(
-        verdict="fail" if failed else "pass" if passed else "inconclusive",
+        verdict=_worst([compared, *(each.verdict for each in required)]),
         compared_by=by,
         difference=pairs.estimate,
         margin=margin,
@@ -133,7 +157,41 @@ def gate_of(
         regressions=regressions(aligned, names, pairs),
         tests=tests,
         unscored_answers=lost.answers,
+        comparison=compared,
+        requirements=required,
     )
+
+
+def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None) -> Gate:
+    """Test the requirements without a baseline."""
+    judged, report = fits.judged.counted, report_of(fits)
+    aligned, names, measures = RunAlignment(judged, judged), (model, model), Measures(judged, model)
+    doubts, required = list(_doubtful_data(aligned, names)), requirements(judged, measures)
+    required = unproven(required, doubts[0]) if doubts else required
+    failed = int(np.count_nonzero(own_failure_shares(judged, model) > 0))
+    return Gate(
+        verdict=_worst([each.verdict for each in required]),
+        compared_by=fits.ranked_by,
+        difference=Estimate(),
+        margin=_margin(margin, fits.ranked_by, fits.counted.scores.scale.span),
+        questions=measures.questions,
+        unpaired_questions=0,
+        more_questions=None,
+        baseline=None,
+        candidate=Side(run[0], model, None, failed, *_burdens(report, model)),
+        simulated=run[1].simulated,
+        warnings=list(dict.fromkeys([*doubts, *_reported([run], [report], aligned, names)])),
+        falls=[],
+        regressions=[],
+        tests=[],
+        unscored_answers=max(each.unknown for each in required),
+        comparison=None,
+        requirements=required,
+    )
+
+
+def _worst(every: list[GateVerdict]) -> GateVerdict:
+    return max(every, key=["pass", "inconclusive", "fail"].index)
 
 
 def _tests(
@@ -144,45 +202,12 @@ def _tests(
     if verdict == "pass" and verdicts.overall(whole.worst, whole.margin)[0] != "pass":
         verdict = "inconclusive"
     tests = [GateTest.of(whole, verdict), *verdicts.part_tests(others)]
-    if not comparable:  # Only accuracy does not depend on the judges.
-        tests = [t if t.kind == "accuracy" else replace(t, verdict="inconclusive") for t in tests]
+    if not comparable:  # Only these do not depend on the judges.
+        tests = [
+            t if t.kind in ("accuracy", "check") else replace(t, verdict="inconclusive")
+            for t in tests
+        ]
     return tests, more
-
-
-def _contestants(fits: Fits) -> list[str]:
-    """Return who could be tested, with any imported model that failed every question."""
-    scores = fits.counted.scores
-    failures = scores.tables.read("failures", ["model", "step"]).to_pylist()
-    failed = {row["model"] for row in failures if row["step"] == "answer"}
-    ranked = {name for name, is_in in zip(scores.models, scores.contestants, strict=True) if is_in}
-    return sorted(ranked | failed.difference(scores.rules.exclude.models))
-
-
-def _names(
-    runs: list[str], fits: list[Fits], baseline: str | None, candidate: str | None
-) -> tuple[str, str]:
-    was, now = _contestants(fits[0]), _contestants(fits[-1])
-    for run, known in ((runs[0], was), (runs[-1], now)):
-        if not known:
-            raise BadInput(f"{run} has no answers to test. Name a tournament, jury or import.")
-    if len(runs) == 1 and (not baseline or not candidate or baseline == candidate):
-        raise BadInput(
-            "Name two different models with --baseline and --candidate, or give a second run. "
-            f"{runs[0]} has {listed(was, 8)}."
-        )
-    both = sorted(set(was) & set(now))
-    usual = both if len(both) == 1 and not (baseline or candidate) else []
-    found = []
-    for run, name, known in ((runs[0], baseline, was), (runs[-1], candidate, now)):
-        if name is None and len(usual or known) > 1:
-            raise BadInput(
-                f"{run} has {listed(known, 8)}. Choose one with --model, or one of each run with "
-                "--baseline and --candidate."
-            )
-        if name is not None and name not in known:
-            raise BadInput(f"{run} has no model {name!r}. {suggest(name, known)}")
-        found.append(name or (usual or known)[0])
-    return found[0], found[1]
 
 
 def _figure(fits: list[Fits]) -> Figure:
@@ -265,6 +290,10 @@ def _blocking_warnings(
             f"Both failed {both:,} of the {counted(asked, 'question')}, which makes them look "
             "alike. Fix the cause, and run again with --retry-failed."
         )
+    yield from _doubtful_data(aligned, names)
+
+
+def _doubtful_data(aligned: RunAlignment, names: tuple[str, str]) -> Iterator[str]:
     for run, name in zip((aligned.first, aligned.later), names, strict=True):
         tables = run.scores.tables
         yield from blocking_caveats(tables)
@@ -326,7 +355,9 @@ def _side(run: str, fits: Fits, report: Report, model: str, pairs: Pairs, side: 
     values, codes = (pairs.candidate, pairs.later) if side else (pairs.baseline, pairs.first)
     mean = figure(np.average(values, weights=pairs.weight)) if len(pairs) else None
     failed = int(np.count_nonzero(own_failure_shares(fits.counted, model)[codes] > 0))
-    for row in report.tradeoffs:
-        if row.model == model:
-            return Side(run, model, mean, failed, row.usd_per_answer, row.latency_s)
-    return Side(run, model, mean, failed, None, None)
+    return Side(run, model, mean, failed, *_burdens(report, model))
+
+
+def _burdens(report: Report, model: str) -> tuple[float | None, float | None]:
+    rows = (row for row in report.tradeoffs if row.model == model)
+    return next(((row.usd_per_answer, row.latency_s) for row in rows), (None, None))

@@ -1,4 +1,4 @@
-"""What a gate tests beside the overall figure: accuracy, criteria, categories and a pass flag."""
+"""What a gate tests beside the overall figure: accuracy, checks, criteria and categories."""
 
 import re
 from collections.abc import Iterator
@@ -6,21 +6,23 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pyarrow.compute as pc
 
+from peerjury.projections.checks.results import check_names, check_results
 from peerjury.projections.pairing.pairs import Losses, Pairing, Pairs
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.criteria import by_criterion
-from peerjury.projections.scores.coded import Floats, Scores
+from peerjury.projections.scores.coded import Floats, Scores, codes
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import means, paired
 from peerjury.projections.truth import evidence
 
-PartKind = Literal["overall", "accuracy", "pass_rate", "criterion", "category"]
+PartKind = Literal["overall", "accuracy", "pass_rate", "check", "criterion", "category"]
 
 _PASS_FLAG = "pass"
 """The criterion under which an import keeps another tool's verdict, as 1 or 0."""
-_RATE = Scale(0.0, 1.0)
+RATE = Scale(0.0, 1.0)
 _MEASUREMENT = re.compile(
     r"(?:^|[\W_])(?:latency|duration|time|seconds|secs?|ms|tokens|cost|usd|price)(?:$|[\W_])", re.I
 )
@@ -59,6 +61,7 @@ def parts(
     """A part with a scale of its own has `share` of that scale for its margin."""
     found = [
         *_accuracy(aligned, names, losses, share),
+        *_checks(aligned, names, losses, share),
         *_criteria(aligned, names, whole, losses, share),
         *_categories(aligned, whole),
     ]
@@ -86,9 +89,9 @@ def _criteria(
     was = by_criterion(aligned.first, most=None)
     now = was if aligned.one_run else by_criterion(aligned.later, most=None)
     for name in (name for name in now if name in was and _is_a_score(name, was[name])):
-        scale = _scale_of(name, was[name], now[name])
-        kind: PartKind = "pass_rate" if name == _PASS_FLAG and scale == _RATE else "criterion"
-        known = _direction(name, was[name]) or _direction(name, now[name])
+        scale = scale_of(name, was[name], now[name])
+        kind: PartKind = "pass_rate" if name == _PASS_FLAG and scale == RATE else "criterion"
+        known = direction(name, was[name]) or direction(name, now[name])
         for better in [known] if known else ["higher", "lower"]:
             sides = [was[name], now[name]]
             if better == "lower":
@@ -102,7 +105,7 @@ def _criteria(
             yield Part(kind, name, seen, worst, round(share * scale.span, 12), assumed=not known)
 
 
-def _direction(name: str, part: WeightedScores) -> str | None:
+def direction(name: str, part: WeightedScores) -> str | None:
     """Say whether higher or lower is better, if the rules, the plan or a usual name tell."""
     if stated := part.scores.rules.criterion_directions.get(name):
         return stated
@@ -125,9 +128,9 @@ def _is_a_score(name: str, part: WeightedScores) -> bool:
     return bool(on_scale) and not _MEASUREMENT.search(name)
 
 
-def _scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:
+def scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:
     given, scale = np.append(was.marks.score, now.marks.score), was.scores.scale
-    return _RATE if _RATE.holds(given) and (name == _PASS_FLAG or not scale.holds(given)) else scale
+    return RATE if RATE.holds(given) and (name == _PASS_FLAG or not scale.holds(given)) else scale
 
 
 def _accuracy(
@@ -155,3 +158,35 @@ def _grades(scores: Scores) -> dict[str, Floats]:
     right = (grade[~grading.unread] == 1).astype(np.float64)
     table = means(paired(question, model, shape[1]), right, shape[0] * shape[1]).reshape(shape)
     return dict(zip(scores.models, table.T, strict=True))
+
+
+def _checks(
+    aligned: RunAlignment, names: tuple[str, str], losses: Losses, share: float
+) -> Iterator[Part]:
+    was, now = ((run.judged or run).scores for run in (aligned.first, aligned.later))
+    # The results already count a model's own failures.
+    pairing = Pairing(aligned, "adjusted_score", count_failures=False)
+    for name in check_names(now.tables, now.rules):
+        baseline, (seen, worst) = (
+            _pass_rates(was, names[0], name)[0],
+            _pass_rates(now, names[1], name),
+        )
+        absent = Losses(np.where(np.isnan(baseline), 0, losses.share), baseline_at_top=False)
+        both = (
+            pairing.of_grades(names, [baseline, seen]),
+            pairing.of_grades(names, [baseline, worst], absent),
+        )
+        yield Part("check", name, *both, round(share, 12))
+
+
+def _pass_rates(scores: Scores, model: str, check: str) -> tuple[Floats, Floats]:
+    """Return the share that passed by question, and the same with unknown results as fails."""
+    rows = check_results(scores.tables, scores.rules)
+    rows = rows.filter((pc.field("model") == model) & (pc.field("check") == check))
+    question = codes(rows["question"], scores.questions)
+    passed = pc.cast(rows["passed"], "float64").to_numpy()[question >= 0]
+    question, known = question[question >= 0], ~np.isnan(passed)
+    return (
+        means(question[known], passed[known], scores.clusters),
+        means(question, np.nan_to_num(passed), scores.clusters),
+    )

@@ -1,10 +1,19 @@
 """A gate's verdict, short enough for a pull request's comment."""
 
+from typing import Literal
+
 from peerjury.projections.comparing.gate import Gate, Side
 from peerjury.projections.pairing.regressions import Regression
 from peerjury.projections.pairing.verdicts import GateTest
 from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, listed
+from peerjury.report.documents.requirements import (
+    requirement_parts,
+    requirements_headline,
+    requirements_parts,
+    summary,
+)
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
+from peerjury.report.render.junit import Case
 from peerjury.report.wording import (
     MISSING,
     SPECS,
@@ -18,9 +27,16 @@ from peerjury.report.wording import (
 
 _SHOWN = 3
 _NAME = 60
+_PROBLEMS: dict[str, Literal["failure", "error"]] = {"fail": "failure", "inconclusive": "error"}
 
 
 def headline(gate: Gate) -> str:
+    if gate.comparison == gate.verdict:
+        return _comparison_headline(gate)
+    return requirements_headline(_names(gate)[-1], gate.requirements)
+
+
+def _comparison_headline(gate: Gate) -> str:
     was, now = _names(gate)
     failed = [_label(test) for test in gate.tests if test.verdict == "fail"]
     where = "" if gate.tests[0].verdict == "fail" else f" on {listed(failed, 3)}" if failed else ""
@@ -28,10 +44,40 @@ def headline(gate: Gate) -> str:
         "pass": f"Pass: {now} is no more than {_margin(gate)} worse than {was}",
         "fail": f"Fail: {now} is worse than {was}{where}",
         "inconclusive": f"Inconclusive: {now} may or may not be worse than {was}",
-    }[gate.verdict]
+    }[gate.comparison or gate.verdict]
 
 
 def gate_parts(gate: Gate) -> list[Part]:
+    parts: list[Part] = [Heading(headline(gate)), *requirements_parts(gate.requirements)]
+    if gate.baseline:
+        if gate.comparison != gate.verdict:
+            parts.append(Paragraph(f"{_comparison_headline(gate)}."))
+        return [*parts, *_comparison(gate)]
+    return [*parts, Paragraph(sentences(*gate.warnings), warning=True)] if gate.warnings else parts
+
+
+def gate_cases(gate: Gate) -> list[Case]:
+    """Return a JUnit case for the comparison, if there is one, and for each requirement."""
+    cases = []
+    if gate.baseline and gate.comparison:
+        name = f"{gate.candidate.model} is no worse than {gate.baseline.model}"
+        said = _comparison_headline(gate)
+        cases.append(
+            Case(name, _PROBLEMS.get(gate.comparison), said, [Heading(said), *_comparison(gate)])
+        )
+    for each in gate.requirements:
+        parts = requirement_parts(each, shown=len(each.examples))
+        cases.append(
+            Case(f"{each.name}: {each.rule}", _PROBLEMS.get(each.verdict), summary(each), parts)
+        )
+    return cases
+
+
+def _sides(gate: Gate) -> list[Side]:
+    return [gate.baseline, gate.candidate] if gate.baseline else [gate.candidate]
+
+
+def _comparison(gate: Gate) -> list[Part]:
     spec, scored = f"+{SPECS[gate.compared_by]}", gate.compared_by.endswith("score")
     each = ".2f" if scored else ".0%"
     difference = (
@@ -41,11 +87,11 @@ def gate_parts(gate: Gate) -> list[Part]:
     )
     rows = [
         [name, number(side.mean, each), str(side.own_failures), *_burdens(side)]
-        for name, side in zip(_names(gate), (gate.baseline, gate.candidate), strict=True)
+        for name, side in zip(_names(gate), _sides(gate), strict=True)
     ]
     title = {"elo": "Votes", "win_rate": "Votes"}.get(gate.compared_by, TITLES[gate.compared_by])
     columns = ["Model", "Score" if scored else title, "Own failures", "Per answer", "Latency"]
-    parts: list[Part] = [Heading(headline(gate))]
+    parts: list[Part] = []
     if gate.questions:
         parts.append(Paragraph(sentences(difference, _outlook(gate))))
     if fell := _falls(gate):
@@ -61,7 +107,7 @@ def gate_parts(gate: Gate) -> list[Part]:
 
 
 def _label(test: GateTest) -> str:
-    named = test.kind in ("criterion", "category")
+    named = test.kind in ("check", "criterion", "category")
     return f"{test.kind} {excerpt(test.name, _NAME)}" if named else test.kind.replace("_", " ")
 
 
@@ -83,10 +129,9 @@ def _falls(gate: Gate) -> str:
 
 
 def _names(gate: Gate) -> list[str]:
-    same = gate.baseline.model == gate.candidate.model
+    same = gate.baseline and gate.baseline.model == gate.candidate.model
     return [
-        excerpt(side.model, _NAME) + (f" in {side.run}" if same else "")
-        for side in (gate.baseline, gate.candidate)
+        excerpt(side.model, _NAME) + (f" in {side.run}" if same else "") for side in _sides(gate)
     ]
 
 
@@ -99,11 +144,11 @@ def _margin(gate: Gate) -> str:
 def _outlook(gate: Gate) -> str:
     if gate.more_questions:
         return f"About {counted(gate.more_questions, 'more question')} like these would settle it."
-    if gate.verdict == "inconclusive" and (gate.difference.low or 0) >= -gate.margin:
+    if gate.comparison == "inconclusive" and (gate.difference.low or 0) >= -gate.margin:
         return "The interval is within it, but the warning below rules out a pass."
-    if gate.verdict == "inconclusive" and not gate.margin:
+    if gate.comparison == "inconclusive" and not gate.margin:
         return "With no margin, only a candidate that is surely better passes."
-    if gate.verdict == "pass" and (gate.difference.high or 0) < 0:
+    if gate.comparison == "pass" and (gate.difference.high or 0) < 0:
         return "It is surely worse, but within the margin."
     return ""
 

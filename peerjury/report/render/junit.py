@@ -1,8 +1,8 @@
-"""A result as JUnit XML, which CI systems show as one test."""
+"""Results as JUnit XML, which CI systems show as tests."""
 
 import re
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from peerjury.report.model import Part
@@ -13,18 +13,27 @@ from peerjury.report.render.terminal import as_text
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
-def as_junit(
-    name: str, problem: Literal["failure", "error"] | None, message: str, parts: Iterable[Part]
-) -> str:
-    counts = {f"{kind}s": str(int(problem == kind)) for kind in ("failure", "error")}
-    root = Element("testsuites", counts, tests="1")
-    suite = SubElement(root, "testsuite", counts, name="peerjury", tests="1", skipped="0")
-    case = SubElement(suite, "testcase", classname="peerjury", name=harmless(name))
-    if problem:
-        detail = SubElement(case, problem, message=harmless(message))
-    else:
-        detail = SubElement(case, "system-out")
-    detail.text = as_text(parts)
+class Case(NamedTuple):
+    name: str
+    problem: Literal["failure", "error"] | None
+    message: str
+    parts: Iterable[Part]
+
+
+def as_junit(cases: Sequence[Case]) -> str:
+    problems = [case.problem for case in cases]
+    counts = {"failures": str(problems.count("failure")), "errors": str(problems.count("error"))}
+    root = Element("testsuites", counts, tests=str(len(cases)))
+    suite = SubElement(
+        root, "testsuite", counts, name="peerjury", tests=str(len(cases)), skipped="0"
+    )
+    for name, problem, message, parts in cases:
+        case = SubElement(suite, "testcase", classname="peerjury", name=harmless(name))
+        if problem:
+            detail = SubElement(case, problem, message=harmless(message))
+        else:
+            detail = SubElement(case, "system-out")
+        detail.text = as_text(parts)
     indent(root)
     written = _NOT_XML.sub("\ufffd", tostring(root, "unicode"))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{written}\n'
