@@ -78,10 +78,10 @@ def write_battles(path: Path) -> None:
     pq.write_table(pa.table(columns), path)
 
 
-def child(*arguments: object) -> Usage:
+def child(*arguments: object, python: str = sys.executable) -> Usage:
     """Run Python in a process of its own, so that its peak memory is its own."""
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([python, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, used = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:

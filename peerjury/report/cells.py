@@ -34,6 +34,7 @@ class Bounded:
     spec: str = ".2f"
     mark: str = ""
     """Points to the table's note."""
+    href: str | None = None
 
     @property
     def text(self) -> str:

@@ -21,6 +21,7 @@ from peerjury.report.cells import Bounded, Cell, Prose, Span, behind, source, te
 from peerjury.report.model import on_page
 from peerjury.report.overview import overview
 from peerjury.report.pages.evidence import QUESTIONS_AT_ONCE, Evidence, PageBudget
+from peerjury.report.pages.grid import MOST_CELLS
 from peerjury.report.pages.question_view import QuestionView
 from peerjury.report.pages.search import ALIKE
 from peerjury.report.wording import LONGEST_TEXT, clipped, excerpt, number
@@ -29,10 +30,14 @@ from peerjury.version import VERSION
 _LIBRARIES = ("d3.min.js", "plot.umd.min.js", "markdown-it.umd.min.js", "purify.min.js")
 _SCRIPTS = (
     *("charts", "names", "spans", "heat", "scatter", "sliders", "tips"),
-    *("search", "figure", "markdown", "evidence", "page"),
+    *("search", "order", "figure", "markdown", "evidence", "reading", "page"),
 )
 _LIVE_SCRIPTS = ("place", "live", "rules", "review")
 _STYLES = ("theme", "layout", "tables", "charts", "evidence", "forms")
+_BYTES_A_CELL = 150
+_IN_TRANSCRIPT = re.compile(
+    r"^(?:\[[A-Z][a-z ]+\d*\]$|Tool call \d+:.*|(?:Result of|Error from) .*:$)", re.MULTILINE
+)
 _TO_TYPE = re.compile(r"(?<!\S)`([a-z][\w :{}\[\]-]{0,60})`")
 _NUMERIC = re.compile(r"–?|unknown|\d+-\d+-\d+|[▲▼] \d+|[#$+-]?\d[\d,.]*(?:[%*kKMB]|[ –].{0,40})?")
 
@@ -76,7 +81,8 @@ def _evidence(evidence: Evidence, limit: PageBudget, served: Served | None) -> M
     if served and (not evidence.fits(limit) or evidence.clips()):
         views, paged = evidence.searched(limit, served.search)
     rendered: dict[str, tuple[QuestionView, Markup]] = {}
-    left = limit.bytes
+    cells = min(MOST_CELLS, limit.bytes // 20 // _BYTES_A_CELL)
+    left = limit.bytes - cells * _BYTES_A_CELL
     for view in views:
         markup = render("question_view.html", view=view, served_at=served and served.address)
         if (size := len(markup.encode())) <= left or served:
@@ -86,6 +92,7 @@ def _evidence(evidence: Evidence, limit: PageBudget, served: Served | None) -> M
         "evidence.html",
         evidence=evidence,
         views=[rendered[question] for question in evidence.sizes if question in rendered],
+        grid=evidence.grid(None if served else rendered, cells),
         paged=paged,
         alike=ALIKE,
         at_once=QUESTIONS_AT_ONCE,
@@ -146,6 +153,7 @@ def _environment() -> jinja2.Environment:
         "excerpt": excerpt,
         "number": number,
         "with_code": _with_code,
+        "transcript": _transcript,
         "source": source,
         "on_page": on_page,
     }
@@ -167,6 +175,15 @@ def _drawn(part: Any) -> dict[str, Any]:
 def _with_code(sentence: str) -> Markup:
     """Set as code the commands and keys that the report's own sentences put in backticks."""
     return Markup(_TO_TYPE.sub(r"<code>\1</code>", str(escape(sentence))))
+
+
+def _transcript(text: str) -> Markup:
+    """Set off the speakers, tool calls and results in a chat, without changing its text."""
+    kinds = {"[": "speaker", "T": "call", "R": "speaker", "E": "error"}
+    marked = _IN_TRANSCRIPT.sub(
+        lambda line: f'<span class="{kinds[line[0][0]]}">{line[0]}</span>', str(escape(text))
+    )
+    return Markup(marked)
 
 
 def _kind(part: object) -> str:

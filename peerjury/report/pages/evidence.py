@@ -1,27 +1,35 @@
 """The questions, answers and reasons behind a report, as many as a page has room for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
+from urllib.parse import urlencode
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Record
 from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.projections.report import Report
-from peerjury.projections.scores.coded import NOBODY, Mask, codes
+from peerjury.projections.scores.coded import NOBODY, Mask, codes, read_scores
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
+from peerjury.projections.truth.weights import judge_weights
+from peerjury.report.cells import LONGEST_FIELD
+from peerjury.report.pages.grid import Grid, grid
 from peerjury.report.pages.question_view import QuestionView, QuestionViews
+from peerjury.report.pages.results import AnswerResults
 from peerjury.report.pages.rows import AUTHORS, UNASKED, evidence_rows
 from peerjury.report.pages.search import find
-from peerjury.report.wording import LONGEST_TEXT
+from peerjury.report.wording import LONGEST_TEXT, excerpt
 
 QUESTIONS_AT_ONCE = 15
 _FEWEST_QUESTIONS = 10
 _MOST_CHOICES = 500
+_MOST_SLICES = 50
 _LONG = ("text", "reason", "context", "system")
 
 
@@ -59,7 +67,10 @@ class Evidence:
     """A log's questions, in the order in which they deserve room."""
 
     def __init__(self, tables: Tables, report: Report) -> None:
-        self._report, self._rows = report, evidence_rows(tables, report)
+        scores = read_scores(tables, Rules.model_validate(report.rules))
+        counted = WeightedScores.of(scores, judge_weights(scores))
+        self._report, self._rows = report, evidence_rows(counted, report)
+        self.results = AnswerResults(counted, report, self._rows["battles"])
         self.judgments = sum(len(self._rows[name]) for name in AUTHORS)
         self.sizes: Counter[str] = Counter()
         """The rows that each question has in the log, in the order of the questions' events."""
@@ -84,10 +95,10 @@ class Evidence:
         )
 
     def foremost(self, limit: PageBudget) -> Iterator[QuestionView]:
-        """Yield those that the report names, and then each category's in turn."""
+        """Yield those that the report names, the worst, and then each category's in turn."""
         share = limit if self.fits(limit) else limit.shared(min(len(self.sizes), _FEWEST_QUESTIONS))
         chosen, rows_left = [], limit.rows
-        for question in dict.fromkeys(chain(self._named(), self._spread())):
+        for question in dict.fromkeys(chain(self._named(), self._worst(), self._spread())):
             rows_left -= min(self.sizes[question], share.rows)
             if rows_left < 0:
                 break
@@ -98,17 +109,19 @@ class Evidence:
         self, limit: PageBudget, search: Mapping[str, str]
     ) -> tuple[Iterator[QuestionView], Paged]:
         found = find(self._rows, list(self.sizes), search)
-        pages = max(-(-len(found.questions) // QUESTIONS_AT_ONCE), 1)
+        questions = self.results.selected(found.questions, search)
+        pages = max(-(-len(questions) // QUESTIONS_AT_ONCE), 1)
         asked = search.get("page", "")
         page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
-        chosen = found.questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
+        chosen = questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
         views = self._views(chosen, limit.shared(len(chosen)), found.rows)
-        return views, Paged(search, page, pages, self._tally(found.questions, found.rows))
+        return views, Paged(search, page, pages, self._tally(questions, found.rows))
 
-    def choices(self) -> dict[str, list[str]]:
-        """Return the values that each of the evidence's menus offers."""
+    def choices(self) -> dict[str, dict[str, str]]:
+        """Return the values that each of the evidence's menus offers, with their labels."""
         sources = {
             "model": ("model", "model_a", "model_b"),
+            "opponent": ("model", "model_a", "model_b"),
             "judge": ("judge",),
             "category": ("category",),
             "mode": ("mode",),
@@ -119,7 +132,47 @@ class Evidence:
             found = (t[name] for t in tables for name in columns if name in t.column_names)
             return set().union(*(pc.unique(each).drop_null().to_pylist() for each in found))
 
-        return {name: sorted(values(each))[:_MOST_CHOICES] for name, each in sources.items()}
+        menus = {name: found for name, each in sources.items() if len(found := values(each)) > 1}
+        menus |= {"criterion": {*self.results.criteria}, "fault": {*self._faults()}}
+        labelled = {
+            name: {value: value for value in sorted(found)[:_MOST_CHOICES]}
+            for name, found in menus.items()
+        }
+        return {name: menu for name, menu in (labelled | {"slice": self._slices()}).items() if menu}
+
+    def grid(self, held: Iterable[str] | None, cells: int) -> Grid | None:
+        """Lay out the questions that a file holds, or else all of them."""
+        asked = self._rows["questions"].select(["question", "text"]).to_pydict()
+        texts = dict(zip(*asked.values(), strict=True))
+        named = (each for each in (self.sizes if held is None else held) if each[:1] != UNASKED)
+        return grid(self.results, self._report, {q: texts.get(q) or q for q in named}, cells)
+
+    def _faults(self) -> Iterator[str]:
+        return chain.from_iterable(self.results.faults.values())
+
+    def _slices(self) -> dict[str, str]:
+        """Offer the columns that have a few values, each of them short."""
+        values = defaultdict(set)
+        for cell in pc.list_flatten(self._rows["questions"]["metadata"]).to_pylist():
+            values[cell["name"]].add(cell["value"])
+        most = min(_MOST_SLICES, self.total.questions - 1)
+        return {
+            urlencode({"by": by, "value": value}): f"{by}: {excerpt(value, 40)}"
+            for by, each in sorted(values.items())
+            if 1 < len(each) <= most and max(map(len, each)) <= LONGEST_FIELD
+            for value in sorted(each)
+        }
+
+    def _worst(self) -> Iterator[str]:
+        """Yield each model's worst questions and some with each of its faults, in turns."""
+        piles = defaultdict(list)
+        for key, faults in self.results.faults.items():
+            for fault in faults:
+                piles[key.model, fault].append(key.question)
+        for model, own in self.results.by_model().items():
+            piles[model, ""] = sorted(own, key=own.__getitem__)
+        turns = islice(zip_longest(*piles.values()), QUESTIONS_AT_ONCE)
+        return (each for turn in turns for each in turn if each in self.sizes)
 
     def _tally(self, questions: Sequence[str], wanted: Mapping[str, Mask]) -> Tally:
         unasked = (
@@ -136,7 +189,7 @@ class Evidence:
             name: _by_question(table, chosen, wanted.get(name))
             for name, table in self._rows.items()
         }
-        views = QuestionViews(self._report)
+        views = QuestionViews(self._report, self.results, chosen)
         for question in chosen:
             # A question that must be cut keeps the ballots that were sought.
             every = (

@@ -12,6 +12,8 @@ from peerjury.events.messages.types import Tool
 from peerjury.events.schema import AnswerId, QuestionAsked, Record
 from peerjury.projections.ranking.findings import counted
 from peerjury.projections.report import Report
+from peerjury.report.cells import LONGEST_FIELD
+from peerjury.report.pages.results import AnswerResults
 from peerjury.report.pages.rows import UNASKED
 from peerjury.report.wording import number
 
@@ -35,6 +37,12 @@ class Answer:
     figure: Figure | None = None
     order: float = float("-inf")
     has_verdict: bool = False
+    failures: list[Record] = field(default_factory=list)
+    score: float | None = None
+    """Where it stands among its model's answers."""
+    criteria: list[tuple[str, float]] = field(default_factory=list)
+    faults: Sequence[str] = ()
+    checks: Sequence[Record] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class QuestionView:
     answers: list[Answer]
     battles: list[Record]
     failures: list[Record]
+    """Those that are not an answer's."""
     judgments: int
     rows_left_out: int
     audited: bool
@@ -59,6 +68,12 @@ class QuestionView:
     def has_trials(self) -> bool:
         fought = (row["trial_a"] or row["trial_b"] for row in self.battles)
         return any(each.trial for each in self.answers) or any(fought)
+
+    @cached_property
+    def slices(self) -> list[tuple[str, str]]:
+        cells = [(cell["name"], cell["value"]) for cell in self.asked.get("metadata") or ()]
+        cells += [("category", self.category)] if self.category else []
+        return [cell for cell in cells if len(cell[1] or "") <= LONGEST_FIELD]
 
     @property
     def unasked(self) -> bool:
@@ -74,7 +89,8 @@ def shown_answer(row: Record, turns: Sequence[str]) -> str:
 class QuestionViews:
     """Sets a question's rows beside what the report concluded from them."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, results: AnswerResults, questions: Sequence[str]) -> None:
+        self._results, self._checks = results, results.checks(questions)
         self._verdicts = {each.id: each for each in report.verdicts}
         audit = report.audit
         self._placings = {each.target: each for each in audit.ranking} if audit else {}
@@ -99,6 +115,9 @@ class QuestionViews:
         # A bare number would be read as a count.
         title = asked.get("text") or (f"Question {question}" if question.isdigit() else question)
         figure = None if left_out else _overall(rows)
+        if self._results.unit == "grade" and not left_out:
+            grades = [each.score > 0 for each in answers if each.score is not None]
+            figure = (f"{sum(grades)} of {len(grades)}", "answers pass") if grades else figure
         if placing := self._placings.get(question):
             title, figure = placing.name, (number(placing.score, ".1f"), "total")
         elif len(answers) == 1:
@@ -116,7 +135,7 @@ class QuestionViews:
             searches=rows["evidence"],
             answers=answers,
             battles=rows["battles"],
-            failures=rows["failures"],
+            failures=[row for row in rows["failures"] if row["step"] != "answer"],
             judgments=len(ballots),
             rows_left_out=left_out,
             audited=placing is not None,
@@ -126,12 +145,15 @@ class QuestionViews:
         self, question: str, rows: Mapping[str, list[Record]], turns: Sequence[str]
     ) -> list[Answer]:
         given = rows["answers"]
-        keys = sorted({(row["model"], row["trial"]) for row in (*given, *rows["marks"])})
-        answers = {key: Answer(*key) for key in keys}
+        failed = [row for row in rows["failures"] if row["step"] == "answer"]
+        keys = sorted({(row["model"], row["trial"]) for row in (*given, *rows["marks"], *failed)})
+        answers = {key: self._answer(AnswerId(question, *key)) for key in keys}
+        for row in failed:
+            answers[row["model"], row["trial"]].failures.append(row)
         for row in given:
             claims = [c | {"standing": self._standing(row, c)} for c in row.get("claims", ())]
             answers[row["model"], row["trial"]].texts.append(
-                row | {"text": shown_answer(row, turns), "claims": claims, "messages": ()}
+                row | {"text": shown_answer(row, turns), "claims": claims} | _chat(row)
             )
         for row in sorted(rows["marks"], key=lambda r: (r["counted"] is None, r["judge"] or "")):
             answers[row["model"], row["trial"]].marks.append(row)
@@ -143,7 +165,14 @@ class QuestionViews:
         for (model, trial), answer in answers.items():
             verdict = self._verdicts.get(AnswerId(question, model, trial))
             answer.has_verdict = verdict is not None
-            if verdict and verdict.score is not None:
+            if AnswerId(question, model, trial) in self._results.failed:
+                answer.figure = "failed", ""
+            elif answer.failures and not answer.texts:
+                answer.figure = "no answer", "not held against it"
+            elif self._results.unit == "grade" and answer.score is not None:
+                answer.order = answer.score
+                answer.figure = "pass" if answer.score else "fail", ""
+            elif verdict and verdict.score is not None:
                 by = _SETTLERS.get(verdict.settled_by or "", "the jury's score")
                 answer.order, answer.figure = verdict.score, (number(verdict.score, ".1f"), by)
             elif (mean := _mean(answer.marks)) is not None:
@@ -163,6 +192,13 @@ class QuestionViews:
                 answer.figure = str(len(answer.marks)), "totals stated for it"
         return sorted(answers.values(), key=lambda each: -round(each.order, 9))
 
+    def _answer(self, key: AnswerId) -> Answer:
+        results = self._results
+        criteria = [(n, round(of[key], 9)) for n, of in results.criteria.items() if key in of]
+        answer = Answer(key.model, key.trial, score=results.scores.get(key), criteria=criteria)
+        answer.faults, answer.checks = results.faults.get(key, ()), self._checks.get(key, ())
+        return answer
+
     def _standing(self, answer: Record, claim: Record) -> str:
         if answer["role"] == "arbiter":
             return "an arbiter's ruling"
@@ -173,6 +209,13 @@ class QuestionViews:
         if read.counted:
             return f"counted, with the flag {flags}" if flags else "counted"
         return f"not counted: {flags or 'it gives no value'}"
+
+
+def _chat(answer: Record) -> Record:
+    messages = answer.get("messages") or ()
+    calls = (part["tool_call"] for message in messages for part in message["parts"])
+    names = [call["name"] for call in calls if call]
+    return {"calls": names, "is_chat": bool(names or messages[1:]), "messages": ()}
 
 
 def _arbitrates(answer: Answer) -> bool:

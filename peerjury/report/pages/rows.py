@@ -8,15 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.events.conversation import ANSWER_FIELDS
-from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId
 from peerjury.projections.bias.ballots import measured_on
 from peerjury.projections.report import Report
-from peerjury.projections.scores.coded import NOBODY, Battles, Marks, Scores, read_scores
+from peerjury.projections.scores.coded import NOBODY, Battles, Marks, Scores
 from peerjury.projections.scores.uncounted import REASONS, reasons
 from peerjury.projections.scores.weighted import WeightedScores
-from peerjury.projections.tables import Tables
-from peerjury.projections.truth.weights import judge_weights
 from peerjury.report.uncounted import WHY
 
 Rows = Mapping[str, pa.Table]
@@ -34,7 +31,7 @@ _COLUMNS = {
     ],
     "evidence": ["query", "date", "sources"],
     "failures": ["model", "trial", "step", "reason", "message", "origin"],
-    "answers": [*_REPLY, "role", "round", "cited", "claims", "origin"],
+    "answers": [*_REPLY, "context", "role", "round", "cited", "claims", "origin"],
     "marks": [
         *(*_BALLOT, "model", "trial", "score", "rejected"),
         *("position", "flags", "criteria", "masked"),
@@ -48,11 +45,10 @@ _STANDINGS = {
 }
 
 
-def evidence_rows(tables: Tables, report: Report) -> Rows:
+def evidence_rows(counted: WeightedScores, report: Report) -> Rows:
     """Ballots gain `counted`, `weight`, `standing`, and in `bias` the kinds that they bear on."""
+    scores, tables = counted.scores, counted.scores.tables
     rows = {name: tables.read(name, ["seq", "question", *kept]) for name, kept in _COLUMNS.items()}
-    scores = read_scores(tables, Rules.model_validate(report.rules))
-    counted = WeightedScores.of(scores, judge_weights(scores))
     for name, every, used, values in (
         ("marks", scores.marks, counted.fresh, counted.fresh.score),
         ("battles", scores.battles, counted.battles, counted.battles.result),

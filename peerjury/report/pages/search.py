@@ -30,7 +30,7 @@ _TEXTS = {
     "metadata.name metadata.value",
     "evidence": "query sources.title sources.url sources.text",
     "failures": f"model message {_ORIGIN}",
-    "answers": f"model text cited {_ORIGIN} claims.metric claims.value claims.cited "
+    "answers": f"model text context cited {_ORIGIN} claims.metric claims.value claims.cited "
     "claims.denominator claims.source claims.reason",
     "marks": "judge model reason standing rejected flags criteria.name",
     "battles": "judge model_a model_b reason standing",
@@ -76,10 +76,10 @@ def find(rows: Rows, keys: Sequence[str], search: Mapping[str, str]) -> Found:
     kept = np.logical_or.reduce(list(found.values()))
     sides = _sides(search)
     if "opponent" in search:
+        own = {name: wanted[name] for name in ("answers", "marks")}
+        own["failures"] = wanted["failures"] & _is(rows["failures"]["step"], "answer")
         given = [
-            np.logical_or.reduce(
-                [holding(n, wanted[n] & _is(rows[n]["model"], side)) for n in ("answers", "marks")]
-            )
+            np.logical_or.reduce([holding(n, own[n] & _is(rows[n]["model"], side)) for n in own])
             for side in sides
         ]
         kept = found["battles"] | np.logical_and.reduce(given)
@@ -89,15 +89,28 @@ def find(rows: Rows, keys: Sequence[str], search: Mapping[str, str]) -> Found:
         kept &= np.array([key == search["question"] for key in keys], np.bool_)
     if "asker" in search:
         kept &= holding("questions", _is(rows["questions"]["asker"], search["asker"]))
-    if "category" in search:
+
+    def in_category(category: str) -> Mask:
         named = ("questions", *AUTHORS)
-        kept &= np.logical_or.reduce(
-            [holding(name, _is(rows[name]["category"], search["category"])) for name in named]
-        )
+        return np.any([holding(name, _is(rows[name]["category"], category)) for name in named], 0)
+
+    if "category" in search:
+        kept &= in_category(search["category"])
+    if by := search.get("by"):
+        value = search.get("value", "")
+        within = holding("questions", _in_slice(rows["questions"], by, value))
+        kept &= within | in_category(value) if by == "category" else within
     return Found(
         list(compress(keys, kept)),
         {name: mask & kept[place[name]] for name, mask in wanted.items()},
     )
+
+
+def _in_slice(questions: pa.Table, by: str, value: str) -> Mask:
+    cells = questions["metadata"].combine_chunks()
+    names, values = (pc.struct_field(cells.flatten(), each) for each in ("name", "value"))
+    owners = pc.list_parent_indices(cells).to_numpy()[_is(names, by) & _is(values, value)]
+    return np.isin(np.arange(len(questions)), owners)
 
 
 def _sides(search: Mapping[str, str]) -> list[str]:

@@ -5,7 +5,7 @@ from math import ceil
 
 from peerjury.projections.ranking.criteria import CriterionReport
 from peerjury.projections.ranking.standings import Standing
-from peerjury.report.cells import Bounded, Cell
+from peerjury.report.cells import Bounded, Cell, answers_of
 from peerjury.report.model import Bullets, Fold, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import MISSING, number, sentences
@@ -21,7 +21,7 @@ def criteria(sources: Sources) -> Iterator[Section]:
         standings = sources.report.standings
         tables = [_table(every[at : at + across], standings) for at in range(0, len(every), across)]
         meanings = [f"{each.criterion}: {each.description}" for each in every if each.description]
-        lead = "Each model's adjusted score on each criterion, fitted by itself."
+        lead = "Each criterion is fitted by itself. An adjusted score leads to its worst answers."
         asked = Fold("What the judges were asked", [Bullets(meanings)])
         yield Section("criteria", "Criteria", lead, [*tables, asked])
 
@@ -32,7 +32,8 @@ def _table(shown: list[CriterionReport], standings: Sequence[Standing]) -> Table
         real = {leader.model for leader in each.leaders if leader.real}
         for row in each.standings:
             mark = " ★" if row.model in real else ""
-            cells[row.model, each.criterion] = Bounded(row.score, mark=mark)
+            href = answers_of(row.model, criterion=each.criterion)
+            cells[row.model, each.criterion] = Bounded(row.score, mark=mark, href=href)
     names = [each.criterion for each in shown]
     apart = any((row.group or 0) > 1 for row in standings)
     rows = [

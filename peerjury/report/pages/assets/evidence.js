@@ -7,6 +7,10 @@ const FILTER_WORDS = {
   asker: "asked by",
   model: "answers of",
   opponent: "against",
+  fault: "with the fault",
+  criterion: "by the criterion",
+  by: "where",
+  value: "is",
   judge: "judged by",
   peer: "or by",
   mode: "in the mode",
@@ -30,8 +34,10 @@ function applyFilters(unfold) {
   const section = document.getElementById("evidence");
   if (!section) return;
   const { total, paged, cut, alike, atOnce } = specOf(section);
+  const values = { ...filters, slice: filters.by && String(new URLSearchParams({ by: filters.by, value: filters.value })) };
   for (const field of section.querySelector("#filters").elements) {
-    if (field.value !== (filters[field.name] ?? "")) field.value = filters[field.name] ?? "";
+    if (field.value !== (values[field.name] ?? "")) field.value = values[field.name] ?? "";
+    if (["opponent", "criterion"].includes(field.name)) field.parentElement.hidden = !filters.model && !field.value;
   }
   const said = described();
   const status = section.querySelector("#found span");
@@ -43,24 +49,49 @@ function applyFilters(unfold) {
   if (busy) return void (status.textContent = "Searching the whole log…");
 
   const { sought, holds } = seeker(filters, alike);
-  const cards = [...section.querySelectorAll(".question-view")];
+  const cards = (section.cardsInLogOrder ??= [...section.querySelectorAll(".question-view")]);
   // What the server found may lie in a part that was cut, and is shown all the same.
   const unseen = (card) => paged && { card, folds: [], marks: [], battles: [] };
   const matches = cards.map((card) => filterCard(card, filters, holds) ?? unseen(card)).filter(Boolean);
   const pages = paged?.pages ?? Math.max(Math.ceil(matches.length / atOnce), 1);
   const page = paged?.page ?? Math.min(Math.max(parseInt(filters.page) || 1, 1), pages);
-  const shown = paged ? matches : matches.slice((page - 1) * atOnce, page * atOnce);
+  const shown = paged ? matches : worstFirst(matches, filters).slice((page - 1) * atOnce, page * atOnce);
+  const standing = [...section.querySelectorAll(".question-view")].filter((card) => shown.some((match) => match.card === card));
+  // Moving a card would take the focus from it.
+  if (shown.some(({ card }, at) => card !== standing[at])) section.querySelector("#pages").before(...shown.map(({ card }) => card));
   const visible = new Set(shown.map(({ card }) => card));
   for (const card of cards) card.hidden = !visible.has(card);
   for (const match of shown) {
     showFigure(match, filters);
+    arrange(match);
     if (unfold) unfoldMatch(match, Boolean(said), holds);
     if (unfold) match.card.open = Boolean(said) && match === shown[0];
   }
   const counts = cut ? `${tallied(tally(matches), tallyInFile(cards))} in this file` : tallied(paged?.found ?? tally(matches), total);
-  status.textContent = `${counts}${said && ": "}${said}.`;
+  status.textContent = `${counts}${said && ": "}${said}.${order()}`;
   showPages(section.querySelector("#pages"), page, pages);
   showUnfolded(section);
+  if (!unfold) return;
+  onceFiltered?.();
+  onceFiltered = null;
+}
+
+function order() {
+  if (!filters.model || filters.question || filters.event) return "";
+  return filters.opponent ? " Furthest behind first." : " Worst first.";
+}
+
+/** Set two models side by side, mark the event that was linked to, and keep the models in the card's link. */
+function arrange({ card, folds }) {
+  const { model, opponent, criterion, event } = filters;
+  card.querySelector(".answers").classList.toggle("paired", Boolean(model && opponent));
+  for (const fold of folds) fold.classList.toggle("rival", fold.dataset.key === opponent);
+  for (const marked of card.querySelectorAll(".linked")) marked.classList.remove("linked");
+  for (const link of event ? card.querySelectorAll(".seq:not([hidden] *)") : []) {
+    if (link.textContent === `#${event}`) link.closest("li, .given, .failure")?.classList.add("linked");
+  }
+  const kept = Object.entries({ question: card.dataset.key, model, opponent, criterion }).filter(([, value]) => value);
+  card.querySelector(".permalink")?.setAttribute("href", `#evidence?${new URLSearchParams(kept)}`);
 }
 
 function described() {
@@ -96,9 +127,9 @@ function showPages(nav, page, pages) {
 function unfoldMatch({ card, folds, battles, inQuestion }, filtered, holds) {
   // Two models that met are read side by side, in their battle.
   if (filters.opponent && battles.length) folds = [];
-  const few = folds.length <= MOST_UNFOLDED || (filters.event && !inQuestion);
+  const few = folds.length <= MOST_UNFOLDED || filters.model || (filters.event && !inQuestion);
   for (const fold of card.querySelectorAll(".answer")) {
-    fold.open = filtered && folds.includes(fold) && (few || (!inQuestion && fold === folds[0]));
+    fold.open = filtered && folds.includes(fold) && Boolean(few || (!inQuestion && fold === folds[0]));
   }
   const fought = card.querySelector(".fought");
   if (fought) fought.open = filtered && folds.length <= MOST_UNFOLDED;
@@ -138,10 +169,14 @@ function startEvidence() {
   form.onsubmit = (event) => event.preventDefault();
   form.oninput = ({ target }) => {
     const { page, event, ...kept } = filters;
-    const wanted = Object.entries({ ...kept, [target.name]: target.value }).filter(([, value]) => value);
+    const slice = { by: "", value: "", ...Object.fromEntries(new URLSearchParams(target.value)) };
+    const chosen = target.name === "slice" ? slice : { [target.name]: target.value };
+    if (chosen.model === "") chosen.opponent = chosen.criterion = "";
+    const wanted = Object.entries({ ...kept, ...chosen }).filter(([, value]) => value);
     cameFrom = null;
     setFilters(Object.fromEntries(wanted));
     history.replaceState(null, "", `#evidence?${new URLSearchParams(wanted)}`);
+    readingAt = location.hash;
   };
   const { classList } = document.documentElement;
   const box = document.getElementById("markdown");
@@ -159,7 +194,10 @@ document.addEventListener(
   "toggle",
   () => {
     cancelAnimationFrame(unfolding);
-    unfolding = requestAnimationFrame(() => showUnfolded(document));
+    unfolding = requestAnimationFrame(() => {
+      showUnfolded(document);
+      noteReading();
+    });
   },
   true,
 );

@@ -22,7 +22,7 @@ function placeOf(link) {
 /** Return the report's links to this evidence, with charts' marks last, since a table says more. */
 function linksTo(query) {
   const leads = (link) => addressOf(link).startsWith("#evidence?") && queryOf(addressOf(link).slice(10)) === query;
-  const links = query ? [...document.querySelectorAll("section:not(#evidence) a")].filter(leads) : [];
+  const links = query ? [...document.querySelectorAll("section:not(#evidence, #grid) a")].filter(leads) : [];
   return links.sort((one, other) => (one instanceof SVGElement) - (other instanceof SVGElement));
 }
 
@@ -64,10 +64,17 @@ function figureAt(link) {
 }
 
 /** Return a number and what it is, for the part of a question that the filters leave. */
-function figureUnder({ folds, marks, battles }, filters) {
-  const { model, opponent, text, event } = filters;
+function figureUnder({ card, folds, marks, battles }, filters) {
+  const { model, opponent, criterion, text, event } = filters;
   const narrowed = OF_BALLOTS.some((name) => filters[name]);
   const own = (name) => folds.find((fold) => fold.dataset.key === name)?.querySelector(".figure").children;
+  const trials = [...card.querySelectorAll(".answer")].filter(({ dataset }) => dataset.key === model);
+  if (model && !narrowed && (criterion || (trials.length > 1 && !battles.length))) {
+    const means = [model, opponent].filter(Boolean).map((name) => resultOf(card, name, criterion)?.toFixed(2).replace("-0.00", "0.00") ?? "–");
+    const failed = trials.filter((fold) => fold.querySelector(".failure")).length;
+    const words = [criterion, trials.length > 1 && `mean of ${trials.length} trials`, failed && `${failed} failed`, opponent && `${model} against ${opponent}`];
+    return [means.join(" to "), words.filter(Boolean).join(", ")];
+  }
   if (model && !narrowed && !(opponent && battles.length)) {
     const [first, second] = [own(model), own(opponent)];
     if (first?.length && second?.length) return [`${first[1].textContent} to ${second[1].textContent}`, `${model} against ${opponent}`];

@@ -80,7 +80,7 @@ async function submit(form, action) {
 
 function searchWholeLog() {
   clearTimeout(searchTimer);
-  if (!document.querySelector("#evidence[data-partial]") || !Object.keys(filters).length) return;
+  if (!document.querySelector('#evidence[aria-busy="true"]') || !Object.keys(filters).length) return;
   searchTimer = setTimeout(() => refresh({ unfold: true }).catch(tell), 400);
 }
 

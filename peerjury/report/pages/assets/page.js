@@ -2,7 +2,9 @@
 
 root.classList.add("scripts");
 
-function followAddress() {
+function followAddress(anew) {
+  readingAt = location.hash;
+  if (history.state?.open && !anew) return resumeReading(history.state);
   const [id, query] = location.hash.slice(1).split("?");
   const target = document.getElementById(id);
   const fold = target?.closest("details");
@@ -10,11 +12,10 @@ function followAddress() {
     fold.open = true;
     target.scrollIntoView();
   }
-  if (!target || query === undefined) return;
-  setFilters(Object.fromEntries(new URLSearchParams(query)));
-  target.tabIndex = -1;
-  target.focus({ preventScroll: true });
+  if (id !== "evidence" || !target || query === undefined) return;
   target.scrollIntoView();
+  onceFiltered = land;
+  setFilters(Object.fromEntries(new URLSearchParams(query)));
 }
 
 function markCurrentSection() {
@@ -35,11 +36,11 @@ function startPage() {
   markCurrentSection();
 }
 
-addEventListener("hashchange", followAddress);
+addEventListener("hashchange", () => followAddress());
 addEventListener("scroll", markCurrentSection, { passive: true });
 // A link to the present address raises no hashchange.
 document.addEventListener("click", ({ target }) => {
-  if (target.closest("a")?.getAttribute("href") === location.hash) followAddress();
+  if (target.closest("a")?.getAttribute("href") === location.hash) followAddress(true);
 });
 startPage();
 followAddress();

@@ -43,14 +43,17 @@ function passes(ballot, { judge, peer, mode, slot, bias, kind }) {
 
 /** Hide what does not pass. Return the folds and ballots that do, or null if the question does not. */
 function filterCard(card, filters, holds) {
-  const { question, category, asker, model, opponent } = filters;
+  const { question, category, asker, model, opponent, fault, by, value = "" } = filters;
   const { dataset } = card;
+  if (by && !parsed(dataset.slices, []).some((slice) => slice[0] === by && slice[1] === value)) return null;
   if (!(agrees(question, dataset.key) && agrees(category, dataset.category) && agrees(asker, dataset.asker))) return null;
   const sides = [model, opponent].filter(Boolean);
   const onSide = (name) => !sides.length || sides.includes(name);
   const ofBallots = OF_BALLOTS.some((name) => filters[name]);
-  const inQuestion = holds(card.querySelector(".asked"));
+  const inQuestion = [...card.querySelectorAll(".asked, .answer .failure")].some(holds);
   const answers = [...card.querySelectorAll(".answer")];
+  const faulty = answers.filter(({ dataset }) => fault && agrees(model, dataset.key) && parsed(dataset.faults, []).includes(fault));
+  if (fault && !faulty.length) return null;
   const inAnswer = new Set(
     answers.filter((fold) => inQuestion || holds(fold.firstElementChild) || holds(fold.querySelector(".given"))).map((fold) => fold.dataset.key),
   );
@@ -67,7 +70,8 @@ function filterCard(card, filters, holds) {
   for (const fold of answers) {
     const name = fold.dataset.key;
     const kept = keep(fold, (mark) => onSide(name) && (inAnswer.has(name) || holds(mark)));
-    const matches = kept.length > 0 || (onSide(name) && inAnswer.has(name) && !ofBallots);
+    const sought = !fault || name === opponent || faulty.includes(fold);
+    const matches = sought && (kept.length > 0 || (onSide(name) && inAnswer.has(name) && !ofBallots));
     fold.hidden = !matches && !fighting.has(name);
     if (matches) folds.push(fold);
     marks.push(...kept);
