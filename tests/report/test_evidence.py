@@ -1,6 +1,5 @@
 """From a figure to its evidence, in the file and in the served page, through Chromium."""
 
-import json
 import re
 import threading
 from contextlib import ExitStack
@@ -11,6 +10,7 @@ import pytest
 
 from peerjury.app.importing import import_files
 from peerjury.app.reviewing import decide
+from peerjury.events.messages.types import Message
 from peerjury.events.schema import (
     AnswerGiven,
     Criterion,
@@ -32,7 +32,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 SHOWN = ".question-view:not([hidden])"
 BALLOTS = f"{SHOWN} > .fold:not([hidden]) > .ballots > li:not([hidden])"
-CHAT = [{"role": "assistant", "content": 'Open "C:\\temp" and\nwait.'}]
+CHAT = (Message.of("assistant", 'Open "C:\\temp" and\nwait.'), Message.of("assistant", "Done."))
 MARKDOWN = """# Plan
 Do **this first**, with \\(x\\):
 ```py
@@ -44,7 +44,7 @@ print("<b>")
 
 ![pixel](https://example.org/p.png) <img src="https://example.org/q.png"> <b>bold</b>
 [one](javascript:alert(1)) [two](#evidence) [three](//example.org/)"""
-SAID = {(2, "a"): json.dumps(CHAT), (3, "b"): "Zeno’s paradox", (4, "a"): MARKDOWN}
+SAID = {(2, "a"): "Done.", (3, "b"): "Zeno’s paradox", (4, "a"): MARKDOWN}
 
 
 def battle(question, judge, first, second, reason, role="peer"):
@@ -65,7 +65,8 @@ def pairs():
         yield QuestionAsked(question=name, text=f"Question {number}?", category="art")
         for model in "abc":
             text = SAID.get((number, model), f"For example, {model} on {name}.")
-            yield AnswerGiven(question=name, model=model, text=text)
+            chat = CHAT if (number, model) == (2, "a") else ()
+            yield AnswerGiven(question=name, model=model, text=text, messages=chat)
         for judge in "aj":
             for first, second in permutations("abc", 2):
                 yield battle(name, judge, first, second, f"{first} or {second}, says {judge}.")
