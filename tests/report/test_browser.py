@@ -83,8 +83,9 @@ def test_a_cell_of_a_chart_leads_to_its_answers_and_back(made, visit):
     expect(page.locator("#found")).to_contain_text("10 of 20 questions")
     expect(page.locator("#filters")).to_be_in_viewport()
     expect(page.locator(".answer:visible")).to_have_count(1)
-    expect(page.get_by_text("Answer of bo to q1.")).to_be_visible()
-    expect(page.locator(".said:visible", has_text="Reason of cy on q1.")).to_have_count(1)
+    worst = page.locator(SHOWN).first.get_attribute("data-key")
+    expect(page.get_by_text(f"Answer of bo to {worst}.")).to_be_visible()
+    expect(page.locator(".said:visible", has_text=f"Reason of cy on {worst}.")).to_have_count(1)
     page.go_back()
     until(page, f"scrollY === {place}")
 
