@@ -14,6 +14,7 @@ Each table has `seq` and the fields of its event, under the same names:
                and `model_b` and `trial_b`
 
 `failures` holds only the failures that stand: the last of each work that never succeeded.
+`check_runs` has the results that stand, and a row with no `passed` for each crash.
 `marks` and `battles` leave out the labels that were withdrawn.
 """
 
@@ -79,8 +80,8 @@ class Tables:
         self, name: str, columns: Sequence[str] | None = None, *, coded: Sequence[str] = ()
     ) -> pa.Table:
         """Return a table in log order. String columns named in `coded` come dictionary-encoded."""
-        if name == "failures":
-            standing = self._standing_failures()
+        if name in ("failures", "check_runs"):
+            standing = self._standing_failures() if name == "failures" else self._check_runs()
             return standing if columns is None else standing.select(columns)
         if name in BALLOT_TABLES and len(self.withdrawn):
             gone = pc.is_in(self._read(name, ["seq"])["seq"], self.withdrawn)
@@ -108,6 +109,23 @@ class Tables:
             0, pc.sum(pc.less_equal(file.read(["seq"])["seq"], self.head.seq)).as_py() or 0
         )
 
+    def _check_runs(self) -> pa.Table:
+        runs = self._since_reopened(self._read("check_runs", None))
+        crashes = self._standing_failures().filter(pc.field("step") == "check")
+        rows = [
+            row | {"check": row["model"], "model": row["subjects"][0], "reason": row["message"]}
+            for row in crashes.to_pylist()
+        ]
+        return pa.concat_tables([runs, pa.Table.from_pylist(rows, runs.schema)]).sort_by("seq")
+
+    def _since_reopened(self, outcomes: pa.Table) -> pa.Table:
+        """Leave out what a check said before it changed, even if it has yet to run again."""
+        at = {work: each["seq"] for each in self.openings for work in each.get("reopened", ())}
+        if not at:
+            return outcomes
+        rows = zip(outcomes["work_id"].to_pylist(), outcomes["seq"].to_pylist(), strict=True)
+        return outcomes.filter(pa.array([seq > at.get(work, 0) for work, seq in rows], pa.bool_()))
+
     def _standing_failures(self) -> pa.Table:
         failures = self._read("failures", None)
         works = failures["work_id"].to_pylist()
@@ -115,7 +133,8 @@ class Tables:
             return failures
         last = {work: row for row, work in enumerate(works)}
         for name in ("questions", "answers", "turns", "evidence", "check_runs", *BALLOT_TABLES):
-            done = self._read(name, ["work_id"])["work_id"]
+            outcomes = self._read(name, ["work_id", "seq"])
+            done = (self._since_reopened(outcomes) if name == "check_runs" else outcomes)["work_id"]
             for work in done.filter(pc.is_in(done, failures["work_id"].drop_null())).to_pylist():
                 last.pop(work, None)
         standing = failures.filter(

@@ -18,6 +18,7 @@ from peerjury.events.ballots import (
 )
 from peerjury.events.failures import cause_of
 from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.tournament import is_judged
 from peerjury.events.schema import Record, RunStopped
 
 _MOST_CAUSES = 5
@@ -30,7 +31,7 @@ _ACCOUNT_CLOSED = re.compile(
     r"|archived|inactive|not active)\b(?! for| on)",
     re.IGNORECASE,
 )
-_WORK = {"ask": "calls for questions", "answer": "answers", "judge": "ballots"}
+_WORK = {"ask": "calls for questions", "answer": "answers", "judge": "ballots", "check": "checks"}
 AGAIN = "run the same command again"
 _RETRY = f"{AGAIN} with --retry-failed (in Python, retry_failed=True)"
 _REMEDIES = {
@@ -162,7 +163,7 @@ class Failures:
 
     def stop(self, plan: Plan, experiment: str | None) -> RunStopped | None:
         """Return the stop of a run that reached its end with too little to show, if this did."""
-        barren = not self._scored and experiment is None and bool(plan.with_role("judge"))
+        barren = not self._scored and experiment is None and _has_judges(plan)
         lines = list(self._losses(plan, self.standing.values(), every=barren))
         if barren:
             cause = "" if lines else " No judge had an answer to score: check the plan's input."
@@ -191,6 +192,11 @@ class Failures:
             if every or count > done:
                 work = _WORK.get(step, f"{step} calls")
                 yield f"{model} lost {count} of its {count + done} {work}: {_explained(failures)}"
+
+
+def _has_judges(plan: Plan) -> bool:
+    """A lone contestant has the role of a judge by default, and nobody to judge."""
+    return is_judged(plan.models) if plan.kind == "tournament" else bool(plan.with_role("judge"))
 
 
 def _names_account(failure: Record) -> bool:

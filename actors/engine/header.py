@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine.failures import Failures
+from peerjury.actors.engine.stale_checks import CheckHistory
 from peerjury.actors.protocols.ballots import unshown_in
 from peerjury.actors.protocols.extension import differences
 from peerjury.actors.protocols.prompts import built_in
@@ -60,6 +62,7 @@ class _Past(RunState):
 
     replied: set[str] = field(default_factory=set)
     failures: Failures = field(default_factory=Failures)
+    checks: CheckHistory = field(default_factory=CheckHistory)
     reopened: dict[str, int] = field(default_factory=dict)
     seq: int = 0
     files: dict[str, Files] = field(default_factory=dict)
@@ -125,6 +128,9 @@ def header_for(
     fresh = _redacted([event for event in inputs if not rows.holds(event)], plan)
     setup = replace(setup, reopened=past.reopened)
     reopened = past.failures.to_reopen(setup, everything=retry_failed)
+    stale = dict(past.checks.stale(plan))
+    reopened = tuple(dict.fromkeys(chain(reopened, *stale.values())))
+    again = [f"The check {name} has changed, so it runs again on every answer." for name in stale]
     setup = replace(setup, reopened=past.reopened | dict.fromkeys(reopened, past.seq + 1))
     finished = None if fresh else _finished(past, setup, experiment)
     lost = past.failures.warnings(setup) if finished else []
@@ -135,7 +141,7 @@ def header_for(
         setup,
         [_header_event(setup, experiment, reopened, past, kept), *given_up, *fresh],
         finished,
-        [*changes, *rows.notices(), *lost],
+        [*changes, *rows.notices(), *lost, *again],
     )
 
 
@@ -179,6 +185,7 @@ def _recall(store: EventStore, experiment: str | None, rows: StoredRows) -> _Pas
             past.replied.add(record["model"])
         if past.own:
             past.failures.note(record)
+            past.checks.note(record)
             _note_files(past, record)
     return past
 
@@ -193,7 +200,7 @@ def _note_files(past: _Past, record: Record) -> None:
 def _edits(past: _Past, plan: Plan) -> Iterator[tuple[ModelSpec, list[str] | None]]:
     """Yield the functions that have answered, each with its edited files, or None if unknown."""
     for model in filter(is_unversioned_function, plan.models):
-        if model.name in past.replied | past.reused:
+        if model.name in past.replied | past.reused and "check" not in model.roles:
             files = past.files.get(model.name, {})
             folder = files_folder(model.model_id, plan.folder, model.root)
             # The code may be on a cluster's other nodes alone.

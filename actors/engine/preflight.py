@@ -19,6 +19,7 @@ from peerjury.actors.providers.retired import retirement
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.models import IMPORTED
 from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.rules import NO_REFERENCES, Rules
 from peerjury.events.plan.tournament import is_judged
 from peerjury.events.schema import Event, PriceInForce, QuestionAsked
 
@@ -45,13 +46,21 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
 
 def check_measured(plan: Plan, inputs: Iterable[Event]) -> None:
     """Refuse a tournament that would pay for answers, and then have nothing to say of them."""
-    has_checks = plan.with_role("check") or getattr(plan.rules, "checks", None)
-    if plan.kind != "tournament" or is_judged(plan.models) or has_checks:
+    rules = plan.rules or Rules()
+    checks = [*rules.checks, *(model.name for model in plan.with_role("check"))]
+    try:
+        rules.check_rank_by(checks)
+    except BadInput as error:
+        raise BadInput(f"{plan.where('rules', 'rank_by')}: {error}") from None
+    is_measured = plan.kind != "tournament" or is_judged(plan.models) or checks
+    if is_measured and rules.rank_by != "accuracy":
         return
     from peerjury.projections.truth.grading import gradable  # Its patterns are slow to compile.
 
     given = [each.reference for each in inputs if isinstance(each, QuestionAsked)]
     if not any(map(gradable, filter(None, given))):
+        if is_measured:
+            raise BadInput(f"{plan.where('rules', 'rank_by')}: {NO_REFERENCES}")
         lack = "every reference is too long to match" if any(given) else "there are no references"
         raise BadInput(
             f"{plan.where('models')}: no other model can judge {plan.with_role('answer')[0].name}, "

@@ -17,10 +17,13 @@ def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]
     if not replied:
         return
     now = {model.name: (index, model) for index, model in enumerate(new.models)}
+    others = {model.name for model in new.models if model.roles != ("check",)}
     same_experiment = _experiment(old) == _experiment(new)
     for before in old.models:
         if before.name not in replied or (before.roles == ("arbiter",) and not same_experiment):
             continue
+        if before.roles == ("check",) and before.name not in others:
+            continue  # No other call depends on it. If it has changed, it is run again.
         if before.name in now:
             yield from _model_differences(new, before, *now[before.name])
             yield from _moved(new, before, *now[before.name])

@@ -38,6 +38,7 @@ PROTOCOLS = [
     ProtocolSpec(
         ".jury.fallback:Fallback", lambda p: p.jury and p.jury.on_divergence == "fallback"
     ),
+    ProtocolSpec(".function_calls:Checks", lambda plan: plan.with_role("check")),
     _ARBITRATION,
 ]
 """A run's stages are those that its plan calls for, in this order."""
@@ -81,4 +82,6 @@ def is_folded(record: Record, setup: Setup) -> bool:
     """Tell whether a resumed protocol is shown this stored event."""
     if record["type"] == "WorkFailed":
         return not is_retried(record, setup)
+    if record["type"] == "CheckRun":  # A check that has changed since is run again.
+        return bool(record["seq"] > setup.reopened.get(record.get("work_id", ""), 0))
     return record["type"] in _FOLDED

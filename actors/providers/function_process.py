@@ -133,10 +133,12 @@ def _file(path: Path) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """Providers' SDKs give messages as pydantic objects."""
+    """Providers' SDKs give messages as pydantic objects, and NumPy has numbers of its own."""
+    if getattr(value, "shape", None) == ():
+        return value.item()
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True)
-    raise TypeError(f"it returned a {type(value).__name__}; return text or chat messages")
+    raise TypeError(f"it returned a {type(value).__name__}; return text, chat messages or a score")
 
 
 def _described(error: BaseException) -> str:

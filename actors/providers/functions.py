@@ -1,4 +1,4 @@
-"""A user's Python function as a contestant.
+"""A user's Python function as a contestant, a judge or a check.
 
 Each call in flight has a process to itself, which later calls reuse. So a deadline can end a call
 that hangs, and a crash costs one answer and is blamed on the right question.
@@ -6,6 +6,7 @@ that hangs, and a crash costs one answer and is blamed on the right question.
 
 import asyncio
 import json
+import math
 import os
 import signal
 import subprocess
@@ -46,6 +47,7 @@ _SET_ROOT = (
     "Set the model's `root` to its own checkout and read files from there, or to `.` if the "
     "other file is meant."
 )
+_ROLES = (("answer",), ("judge",), ("check",))
 _PROVIDERS_SETTINGS = ("base_url", "api_key_env", "headers", "params", "temperature", "effort")
 
 
@@ -57,8 +59,11 @@ def function_endpoint(model: ModelSpec, folder: Path, models: Sequence[ModelSpec
             "Write a function as python/app.py:answer or python/package.module:answer, "
             f"not {model.model}."
         )
-    if model.roles != ("answer",):
-        raise BadInput(f"{model.name} is a function, which only answers. Write roles: [answer].")
+    if model.roles not in _ROLES:
+        raise BadInput(
+            f"{model.name} is a function, which has one role. "
+            "Write roles: [answer], [judge] or [check]."
+        )
     for setting in _PROVIDERS_SETTINGS:
         if getattr(model, setting) not in (None, {}):
             raise BadInput(f"{model.name} is a function, which is sent no {setting}. Remove it.")
@@ -69,6 +74,7 @@ def function_endpoint(model: ModelSpec, folder: Path, models: Sequence[ModelSpec
         concurrency=model.concurrency,
         max_tokens=model.max_tokens,
         timeout_s=model.timeout_s,
+        params={"role": model.roles[0]},
         place=place_of(model, folder, models),
     )
 
@@ -225,14 +231,15 @@ class FunctionClient:
         ):
             remedy = "Each call in flight imports it anew; if only one can, set concurrency: 1."
             return Reply(fault=replace(fault, message=f"{fault.message} {remedy}"))
-        sent = chat_messages(prompt.messages, rename=False)
-        row = {**(prompt.row or {}), "text": sent[-1]["content"], "messages": sent}
-        if prompt.tools:
-            row["tools"] = chat_tools(prompt.tools, rename=False)
+        scores = endpoint.params.get("role") in ("judge", "check")
+        row = json.loads(prompt.text) if scores else _question_row(prompt)
         started = time.perf_counter()
         found = process.ask({"row": row}, endpoint.timeout_s)
         latency_s = time.perf_counter() - started
-        reply = _as_reply(found, prompt, process.redactor)
+        if isinstance(found, Fault) or not scores:
+            reply = _as_reply(found, prompt, process.redactor)
+        else:
+            reply = _as_verdict(found, process.redactor)
         return replace(
             reply, served=None if reply.fault else endpoint.model_id, latency_s=latency_s
         )
@@ -245,6 +252,25 @@ class FunctionClient:
 
 def _failed(message: str) -> Fault:
     return Fault("exception", message, maybe_billed=True)
+
+
+def _question_row(prompt: Prompt) -> dict[str, Any]:
+    sent = chat_messages(prompt.messages, rename=False)
+    row = {**(prompt.row or {}), "text": sent[-1]["content"], "messages": sent}
+    return row | ({"tools": chat_tools(prompt.tools, rename=False)} if prompt.tools else {})
+
+
+def _as_verdict(found: object, redactor: Redactor) -> Reply:
+    """Keep what a judge or a check returned as JSON, which `judges/function.py` reads."""
+    said = storable(json.dumps(found, ensure_ascii=False))
+    return Reply(redactor.answer(said), billed_usd=_stated_cost(found))
+
+
+def _stated_cost(found: object) -> float | None:
+    """Anything but an amount leaves the cost unknown."""
+    usd = found.get("cost_usd") if isinstance(found, dict) else None
+    is_amount = isinstance(usd, int | float) and not isinstance(usd, bool) and 0 <= usd < math.inf
+    return cast(float, usd) if is_amount else None
 
 
 def _as_reply(found: object, prompt: Prompt, redactor: Redactor) -> Reply:

@@ -1,17 +1,23 @@
 """Rules: how a log is read. Changing them costs nothing."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import Field, PositiveFloat, field_validator
 
 from peerjury.events.base import Name, Setting
+from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.audit import AuditRules
 from peerjury.events.plan.checks import Check, Required
 from peerjury.events.plan.jury import JuryRules
 
-Figure = Literal["adjusted_score", "peer_score", "elo", "win_rate"]
+Figure = Literal["adjusted_score", "peer_score", "elo", "win_rate", "accuracy", "pass_rate"]
 Weights = dict[str, Annotated[float, Field(ge=0, le=1e12)]]
+
+NO_REFERENCES = (
+    "rank_by is accuracy, but no question has a reference that is a number, a formula, a choice "
+    "or a short text. Add a column `reference`, or rank by something else."
+)
 
 _Rule = TypeVar("_Rule", bound=Setting)
 
@@ -62,7 +68,8 @@ class Rules(Setting):
     """What the gate needs of a check, criterion or figure: all, no_worse, any or ">= 0.9"."""
     pass_score: float | None = None
     """The mean score at which a trial passes. By default, the top of a 0:1 scale."""
-    rank_by: Figure = "adjusted_score"
+    rank_by: str = "adjusted_score"
+    """Also peer_score, elo, win_rate, accuracy, a check's name, or pass_rate for all checks."""
     elo: EloRule = Field(default_factory=EloRule)
     audit: AuditRules = Field(default_factory=AuditRules)
     jury: JuryRules = Field(default_factory=JuryRules)
@@ -73,6 +80,15 @@ class Rules(Setting):
         if weights and not any(weights.values()):
             raise ValueError("every criterion weighs 0. Give at least one a weight above 0")
         return weights
+
+    def check_rank_by(self, checks: Collection[str]) -> None:
+        """Raise `BadInput` unless it names a figure, or one of a run's `checks`."""
+        known = [name for name in (*get_args(Figure), *checks) if checks or name != "pass_rate"]
+        if self.rank_by not in known:
+            raise BadInput(
+                f"rank_by: no figure or check is named {self.rank_by!r}. "
+                + suggest(self.rank_by, known)
+            )
 
     def over(self, base: Self | None) -> Self:
         """Return `base` with the keys that these rules give. A list or weights replace its own."""

@@ -12,11 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.events.errors import BadInput
-from peerjury.events.plan.rules import Figure, Rules
+from peerjury.events.plan.rules import NO_REFERENCES, Figure, Rules
 from peerjury.events.plan.tournament import is_judged
 from peerjury.events.schema import AnswerId
+from peerjury.projections.checks.results import check_names, check_results
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes, read_scores
+from peerjury.projections.scores.failures import answered_keys
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.grouped import means
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth import evidence
 
@@ -53,15 +56,19 @@ def ranked_rows(judged: WeightedScores) -> WeightedScores:
     by_default = wanted == Rules().rank_by and _nobody_judges(scores.tables.whole)
     if wanted in JUDGED_FIGURES and not by_default:
         return judged
+    scores.rules.check_rank_by(check_names(scores.tables.whole, scores.rules))
     if wanted == "accuracy" or by_default:
         if questions := _gradable_questions(scores):
             return _graded(judged, "accuracy", *_accuracy(scores), questions)
         if not by_default and scores.tables is scores.tables.whole:
-            raise BadInput(
-                "rank_by is accuracy, but no question has a reference that is a number, a formula, "
-                "a choice or a short text. Add a column `reference`, or rank by something else."
-            )
-    return judged
+            raise BadInput(NO_REFERENCES)
+    names = _binding_checks(scores) if by_default or wanted == "pass_rate" else [wanted]
+    if not names or wanted == "accuracy":
+        return judged
+    results = check_results(scores.tables, scores.rules)
+    results = results.filter(codes(results["check"], names) != NOBODY)
+    questions = results["question"].unique().to_pylist()
+    return _graded(judged, "pass_rate", *_passes(scores, results), questions)
 
 
 def _nobody_judges(tables: Tables) -> bool:
@@ -70,6 +77,12 @@ def _nobody_judges(tables: Tables) -> bool:
         return False
     roles = (tables.read(name, ["role"], coded=["role"])["role"] for name in ("marks", "battles"))
     return all((codes(each, ["peer", "juror"]) == NOBODY).all() for each in roles)
+
+
+def _binding_checks(scores: Scores) -> list[str]:
+    """Return the checks, but for those that `require` lets fall."""
+    names = check_names(scores.tables, scores.rules)
+    return [name for name in names if scores.rules.require.get(name) != "any"]
 
 
 def _gradable_questions(scores: Scores) -> list[str]:
@@ -82,6 +95,16 @@ def _accuracy(scores: Scores) -> tuple[Codes, Floats]:
     """An answer with no clear final statement is not right, so evading cannot raise accuracy."""
     grading, answers, grade = evidence.grades(scores, evidence.references(scores))
     return answers[~grading.unread], (grade[~grading.unread] == 1).astype(np.float64)
+
+
+def _passes(scores: Scores, results: pa.Table) -> tuple[Codes, Floats]:
+    """Grade 0 an answer that failed any of these checks. Otherwise NaN if one is unknown, or 1."""
+    keys = scores.keys_in(results)
+    answered = np.isin(keys, answered_keys(scores))
+    passed = pc.cast(results["passed"], pa.float64()).to_numpy()[answered]
+    answers, answer = np.unique(keys[answered], return_inverse=True)
+    failed = means(answer, (passed == 0).astype(np.float64)) > 0
+    return answers, np.where(failed, 0.0, means(answer, passed))
 
 
 def _graded(

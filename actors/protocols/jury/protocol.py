@@ -8,6 +8,7 @@ from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.judges.judge import Ballot
 from peerjury.actors.protocols.ballots import Entry, ballot_on, judges_of, judgment, unshown
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
+from peerjury.actors.protocols.function_calls import FunctionCalls
 from peerjury.actors.protocols.masking import mask
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work, work_id
@@ -51,7 +52,9 @@ class Jury(EvaluationProtocol):
             _check_fallbacks(plan)
         self._spec = plan.jury
         self._models = {model.name: model for model in plan.models}
-        self._jurors = judges_of(setup)
+        self._functions = FunctionCalls(plan, "judge")
+        every = judges_of(setup).items()
+        self._jurors = {name: each for name, each in every if name not in self._functions.names}
         self._questions: dict[str, QuestionAsked] = {}
         self._tokens: dict[AnswerId, int] = {}
         self._open_items: dict[AnswerId, _OpenItem] = {}
@@ -63,6 +66,8 @@ class Jury(EvaluationProtocol):
         self._due: dict[str, Work] = {}
 
     def fold(self, event: Event) -> None:
+        if self._functions.fold(event):
+            return
         if isinstance(event, QuestionAsked):
             self._questions[event.question] = event
         elif isinstance(event, AnswerGiven) and event.role is None:
@@ -79,6 +84,7 @@ class Jury(EvaluationProtocol):
         if not answer.text.strip():
             self._blank.append(answer.question)
             return
+        self._functions.add(answer)
         asked = self._asked(answer.question)
         text = exchange(asked, answer).answer
         self._tokens[answer.id] = approximate_tokens([text])
@@ -119,7 +125,7 @@ class Jury(EvaluationProtocol):
 
     def pending(self) -> Iterable[Work]:
         due, self._due = self._due, {}
-        return due.values()
+        return [*due.values(), *self._functions.pending()]
 
     def _asked(self, question: str) -> QuestionAsked:
         return self._questions.get(question) or QuestionAsked(question=question)
@@ -129,6 +135,8 @@ class Jury(EvaluationProtocol):
         return ballot_on(self.setup.plan, self._asked(answer.question), [text])
 
     def prompt(self, work: Work) -> Prompt:
+        if work.model in self._functions.names:
+            return self._functions.prompt(work)
         return self._jurors[work.model].prompt(self._ballot(_answer_id(work)))
 
     def reused_prefixes(self, work: Work) -> tuple[int, int]:
@@ -139,6 +147,8 @@ class Jury(EvaluationProtocol):
         return instructions if len(self._tokens) > 1 else 0, 0
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
+        if work.model in self._functions.names:
+            return self._functions.read(work, reply)
         answer = _answer_id(work)
         decision = self._jurors[work.model].read(self._ballot(answer), reply.text)
         entry = Entry(answer.model, answer.trial, masked=self._open_items[answer].masked)
@@ -156,7 +166,7 @@ class Jury(EvaluationProtocol):
         for name, juror in self._jurors.items():
             sent = tokens + calls * approximate_tokens([juror.prompt(Ballot()).text])
             forecasts.append(Forecast(name, "judge", calls, sent, calls * REPLY_TOKENS, shared))
-        return forecasts
+        return [*forecasts, *self._functions.forecast()]
 
     def notices(self) -> Sequence[str]:
         if not self._tokens and not self._blank:
@@ -179,7 +189,7 @@ class Jury(EvaluationProtocol):
                     "larger context."
                 )
         rules = self.setup.plan.rules
-        if len(self._jurors) == 1 and not (rules and rules.jury.min_jurors):
+        if len(self.setup.plan.with_role("judge")) == 1 and not (rules and rules.jury.min_jurors):
             notices.append(
                 "With one juror every verdict requires review. Add another, or set the rule "
                 "`jury: {min_jurors: 1}`."

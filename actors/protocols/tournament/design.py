@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from peerjury.actors.calls import FUNCTION
 from peerjury.events.base import digest
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import TournamentSpec
@@ -48,7 +49,8 @@ class Design:
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
-        spec, judges = spec_of(plan), plan.with_role("judge")
+        # A function scores each answer alone, so it is on no ballot.
+        spec, judges = spec_of(plan), [m for m in plan.with_role("judge") if m.provider != FUNCTION]
         per_answer, per_newcomer = spec.judges_per_answer, spec.judges_per_newcomer
         authors = tuple(model.name for model in plan.with_role("answer"))
         # Pairs are shown in both orders, and a single answer has only one.

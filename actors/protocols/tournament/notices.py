@@ -7,6 +7,7 @@ from peerjury.actors.protocols.tournament.design import Design, spec_of
 from peerjury.actors.protocols.tournament.forecast import is_connected
 from peerjury.actors.protocols.tournament.workload import Workload, is_current_events
 from peerjury.actors.protocols.work import Setup
+from peerjury.events.plan.tournament import is_judged
 
 
 def notices(setup: Setup, workload: Workload) -> Iterator[str]:
@@ -33,7 +34,9 @@ def notices(setup: Setup, workload: Workload) -> Iterator[str]:
     yield from unshown(setup, own_rubrics=any(size.has_rubric for size in sizes))
     if spec.ballot == "pairwise":
         yield from _about_pairs(setup, workload)
-    if sizes and not is_connected(Design.of(plan), len(sizes)):
+    design = Design.of(plan)
+    only_ballots = is_judged(plan.models) and len(design.judges) == len(plan.with_role("judge"))
+    if sizes and only_ballots and not is_connected(design, len(sizes)):
         yield (
             "Some models never meet on another model's ballot, so they cannot be ranked "
             "against each other. Add judges or questions, or raise ballot_size."

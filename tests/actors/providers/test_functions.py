@@ -154,7 +154,7 @@ def test_a_function_that_always_raises_is_no_outage_and_can_be_mended(plan, tmp_
         ({"model": "python/app.py:HERE"}, "not a function"),
         ({"model": "python/dies.py:answer"}, "exited with status 7"),
         ({"model": "python/app.py"}, "python/app.py:answer"),
-        ({"roles": ["answer", "judge"]}, "only answers"),
+        ({"roles": ["answer", "judge"]}, "has one role"),
         ({"temperature": 0}, "no temperature"),
     ],
 )
@@ -236,7 +236,7 @@ def test_reading_a_run_never_imports_its_function(plan, tmp_path, out, monkeypat
         refused = httpx.post(f"{url}/v1/chat/completions", json={"model": "app", **chat})
         assert refused.is_error
         assert httpx.post(f"{url}/v1/chat/completions", json={"model": "a", **chat}).is_success
-    with pytest.raises(peerjury.BadInput, match="only answers"):
+    with pytest.raises(peerjury.BadInput, match="has one role"):
         peerjury.arbitrate(out, file, use_ray=False)
     assert not (tmp_path / "imported").exists()
 

@@ -1,0 +1,70 @@
+"""A Python function as a judge or a check: what it is given, and what its result means."""
+
+import json
+import math
+from typing import Any
+
+from peerjury.actors.calls import Message, Prompt
+from peerjury.actors.judges.judge import Score
+from peerjury.actors.providers.messages import chat_messages
+from peerjury.events import conversation
+from peerjury.events.messages import types
+from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.events.trimming import trimmed
+
+_QUOTED_CHARACTERS = 80
+
+
+def function_prompt(asked: QuestionAsked, given: AnswerGiven) -> Prompt:
+    """Return the function's argument as JSON, so that the prompt's hash covers all of it.
+
+    It holds neither the author nor the author's own system prompt.
+    """
+    if isinstance(short := trimmed(given, asked), AnswerGiven):
+        given = short
+    said = [*(given.messages or [types.Message.of("assistant", given.text)])]
+    if asked.text and not conversation.request_in(given):
+        said = [*conversation.chat(asked, None, given.earlier), *said]
+    named = {"category": asked.category, "system": asked.system, "rubric": asked.rubric}
+    named["context"] = given.context or asked.context
+    row: dict[str, Any] = {cell.name: cell.value for cell in asked.metadata}
+    row |= {name: value for name, value in named.items() if value}
+    row |= {
+        "id": asked.question,
+        "text": asked.text or conversation.request_in(given),
+        "reference": asked.reference,
+        "answer": given.text,
+        "messages": chat_messages((Message(m.role, m.text, m.parts) for m in said), rename=False),
+    }
+    return Prompt(json.dumps(row, ensure_ascii=False))
+
+
+def read_check(reply: str) -> tuple[bool | None, str | None]:
+    """Return whether the check passed, and why. A value that is merely truthy is no pass."""
+    value, reason = _returned(reply)
+    if isinstance(value, int | float) and value in (0, 1):
+        return bool(value), reason
+    return None, f"It returned {_quoted(value)}. A check returns True or False."
+
+
+def read_score(reply: str, scale: tuple[float, float]) -> Score:
+    """Return a judge's score. True and False are the ends of the scale."""
+    value, reason = _returned(reply)
+    if isinstance(value, bool):
+        return Score(scale[value], reason=reason)
+    if isinstance(value, int | float) and scale[0] <= value <= scale[1]:
+        return Score(float(value), reason=reason)
+    is_blank = value is None or (isinstance(value, float) and math.isnan(value))
+    return Score(rejected=None if is_blank else _quoted(value), reason=reason)
+
+
+def _returned(reply: str) -> tuple[object, str | None]:
+    value = json.loads(reply)
+    if not (isinstance(value, dict) and "score" in value):
+        return value, None
+    reason = value.get("reason")
+    return value["score"], None if reason is None else str(reason)
+
+
+def _quoted(value: object) -> str:
+    return repr(value)[:_QUOTED_CHARACTERS]
