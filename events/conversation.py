@@ -41,6 +41,8 @@ def unsendable(asked: QuestionAsked) -> str | None:
     """Say what keeps a question from being sent to a contestant, if anything does."""
     if not all(each.sha256 for each in _attached(asked)):
         return "an image or other media whose bytes were not given"
+    if asked.user_scenario:
+        return "a scenario and no model with the role user to play it"
     if with_paired_calls(asked.messages) is None:
         return "a tool call without its result, or a result without its call"
     return None
@@ -135,6 +137,9 @@ def exchange(
                 question if is_titled else _titled("User", question),
             ]
         )
+    if scenario := asked.user_scenario:
+        wanted = _titled("What the user wants, which the assistant was not told", scenario)
+        question = _joined([wanted, question.removesuffix(scenario).removesuffix("[User]\n")])
     if (count := len(asked.turns)) > 1:
         *earlier, answer = [*earlier, answer] if earlier else _replies(answer, count)
         replies = [*earlier, *[_UNRECORDED] * (count - 1 - len(earlier)), answer]

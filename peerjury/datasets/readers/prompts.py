@@ -33,20 +33,24 @@ def prompt_table(source: Source, named: NamedColumns, notice: Notice) -> InputTa
     delimited = not source.is_arrow and not is_json(source)
     headless = delimited and not source.mapping.map
     asking = (*_ALIASES["text"], *CHAT_COLUMNS, *_ALIASES["messages"])
-    bare = question_table(source, asking, _HEADERS, notice) if headless else None
+    played = ("scenario",) if named.has_user else ()
+    asking += played
+    bare = question_table(source, asking, (*_HEADERS, *played), notice) if headless else None
     bare = bare and with_values(bare, source)
     # A list or an object is read only in a column that is expected.
     further = (
         read_sheet(source).cells.column_names if named.every and not delimited else named.names
     )
     attached = () if named.old_run else ATTACHMENT_COLUMNS
-    expected = (*_HEADERS, *OPTION_COLUMNS, *TOOL_COLUMNS, *attached, *further)
+    expected = (*_HEADERS, *played, *OPTION_COLUMNS, *TOOL_COLUMNS, *attached, *further)
     table = bare or read_mapped(source, expected)
     if any(name in table for name in CHAT_COLUMNS) and _holds_ids(table, "question"):
         table = table.aliased({"id": _ALIASES["id"]})
     if "text" in table and {"id", "question_id"}.isdisjoint(table.cells.column_names):
         _check_ids(table, notice)
     table = table.aliased(_ALIASES)
+    if named.has_user and "scenario" in table:
+        table = _with_scenarios(table)
     if not any(name in table for name in CHAT_COLUMNS):
         require_columns(source, table, "text")
         table.names("text", required=True)
@@ -62,6 +66,20 @@ def prompt_table(source: Source, named: NamedColumns, notice: Notice) -> InputTa
         row = ids.index(repeated[0], ids.index(repeated[0]) + 1)
         raise table.fault(row, f"the id {repeated[0]!r} is used twice. Give each question its own.")
     return table
+
+
+def _with_scenarios(table: InputTable) -> InputTable:
+    """A row with nothing else to read has its scenario as its text. The user then speaks first."""
+    scenarios, texts = table.texts("scenario"), table.texts("text")
+    chats = zip(scenarios, table.texts("messages"), table.texts("turns"), strict=True)
+    for row, cells in enumerate(chats):
+        scenario, messages, turns = ((cell or "").strip() not in ("", "[]") for cell in cells)
+        if scenario and turns:
+            raise table.fault(row, "the row has both turns and a scenario. Keep one.")
+        if scenario and not messages and not (texts[row] or "").strip():
+            texts[row] = scenarios[row]
+    table = with_columns(table, {}, without=["scenario"])
+    return with_columns(table, {"text": texts, "user_scenario": scenarios})
 
 
 def require_columns(source: Source, table: InputTable, *columns: str) -> None:
