@@ -13,6 +13,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Kind, StopReason
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
+from peerjury.projections.checks.rates import CheckRate, check_rates
 from peerjury.projections.common.convertible import Result
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.judging.agreement import Agreement, agreement_report
@@ -41,7 +42,7 @@ from peerjury.projections.ranking.stopping import Stopping
 from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
 from peerjury.projections.scores.graded import ranked_rows
-from peerjury.projections.scores.names import check_names, has_claims
+from peerjury.projections.scores.names import check_names, check_requirements, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.setup import Setup, setup
@@ -101,6 +102,7 @@ class Report(Result):
     setup: Setup
     coverage: Coverage
     standings: list[Standing]
+    checks: list[CheckRate]
     weaknesses: list[Weakness]
     head_to_head: list[HeadToHead]
     categories: list[Category]
@@ -141,7 +143,9 @@ def rules_in_force(tables: Tables, given: Rules | None = None) -> Rules:
     """Lay the given rules over the plan's. Raises `BadInput` for a name that the log lacks."""
     rules = (given or Rules()).over(tables.plan.rules)
     # The plan's own rules may name a question or a criterion that the run has yet to reach.
-    check_names(tables, rules if is_finished(tables.whole) else given or Rules())
+    checked = rules if is_finished(tables.whole) else given or Rules()
+    check_requirements(tables, rules, checked)
+    check_names(tables, checked)
     return rules
 
 
@@ -227,6 +231,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         setup=setup(tables, table),
         coverage=covered,
         standings=table,
+        checks=check_rates(tables, rules),
         weaknesses=weaknesses(counted),
         head_to_head=head_to_head(fits, table),
         categories=by_category,

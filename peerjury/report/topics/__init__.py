@@ -43,6 +43,7 @@ RESULTS = (
     "verdicts",
     "people",
     "standings",
+    "checks",
     "more-findings",
 )
 OUTCOMES = ("stopping", "arbiters")
