@@ -10,7 +10,7 @@ from peerjury.projections.pairing.parts import Part, parts
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.pairing.verdicts import decided, overall, surely_below, unseen_share
 from peerjury.projections.statistics.paired import LEAST_SHOCK, MeanDifference
-from peerjury.projections.statistics.uncertainty import t_quantile
+from peerjury.projections.statistics.uncertainty import ALPHA, t_quantile
 from tests.support.planted import fits_of
 from tests.support.studies.real import FEWEST_SHARED
 
@@ -32,7 +32,7 @@ def drawn(values, mean, size, chance):
     return chance.choice(values - values.mean() + mean, (REPEATS, size))
 
 
-def gate_ends(samples, span, *, votes=False, drops=None):
+def gate_ends(samples, span, *, votes=False, drops=None, alpha=ALPHA):
     """Return the gate's interval for each row at once, checking the first against its own way.
 
     With `drops`, the low end also allows for unseen answers that fall so far, as a pass must.
@@ -40,9 +40,10 @@ def gate_ends(samples, span, *, votes=False, drops=None):
     size, value = samples.shape[1], samples.mean(axis=1)
     shock = np.maximum(np.abs(samples - value[:, None]).max(axis=1), LEAST_SHOCK * span)
     shock = 2 * span if votes else shock
-    ends = np.array(MeanDifference(value, samples.var(axis=1, ddof=1), size, shock, span).ends())
+    variance = samples.var(axis=1, ddof=1)
+    ends = np.array(MeanDifference(value, variance, size, shock, span, alpha).ends())
     own = MeanDifference.of(samples[0], np.ones(size), span, all_or_nothing=votes)
-    assert np.allclose(ends[:, 0], own.ends())
+    assert np.allclose(ends[:, 0], replace(own, alpha=alpha).ends())
     if drops is not None:
         ends[0] = np.minimum(ends[0], value - unseen_share(size) * drops)
     return ends

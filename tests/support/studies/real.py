@@ -1,7 +1,7 @@
 """Published judgments, resampled: how often intervals cover, and how often the race errs."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -15,6 +15,9 @@ from peerjury.projections.ranking.across_judges import judge_margins, widened
 from peerjury.projections.ranking.race import LOOK_SHARE, LOOKS, Race
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Marks, Scores, read_scores
+from peerjury.projections.scores.failures import FailedTrials, Unanswered
+from peerjury.projections.scores.unscored import Unscored
+from peerjury.projections.scores.weighted import WeightedScores
 from tests.support.planted import fits_of
 
 FEWEST_SHARED = 10
@@ -42,7 +45,16 @@ def resampled(scores: Scores, questions: np.ndarray, judges: np.ndarray | None =
 
     marks, battles = drawn(scores.marks), drawn(scores.battles)
     unknown = np.full(len(questions), NOBODY)
-    return fits_of(replace(scores, marks=marks, battles=battles, category=unknown))
+    sample = replace(scores, marks=marks, battles=battles, category=unknown)
+    # The log's failures name the set's own questions, so a sample has none.
+    none = [
+        kind(*(np.zeros(0, np.int64) for _ in fields(kind)))
+        for kind in (Unanswered, Unscored, FailedTrials)
+    ]
+    weights = np.ones(len(scores.judges) + 1)
+    return Fits(
+        WeightedScores(sample, weights, sample.counted_marks, sample.counted_battles, *none)
+    )
 
 
 def answered(fits: Fits, model: int) -> np.ndarray:
