@@ -10,10 +10,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from peerjury.actors.engine.checkpointing import checkpointing
 from peerjury.actors.engine.hosting import Hosted, OnThread, SupervisorLost
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import Progress
-from peerjury.actors.engine.resume import ResumeState, begin
+from peerjury.actors.engine.resume import ResumeState, begin, refold
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.schema import Event, RunStopped
 
@@ -114,8 +115,9 @@ def drive(
     """Run the job to a stop. Each supervisor's stretch of work begins with a header."""
     signals, listener = _Signals(how.stop), how.listener
     first = begin(job, header)
+    following = checkpointing(lambda: (next_header(), refold(job)))
     # Caught again inside, because Ray installs handlers of its own as it starts.
-    with signals.caught(), _host(job, how, signals) as host, signals.caught():
+    with signals.caught(), _host(job, how, signals) as host, signals.caught(), following:
         fruitless = 0
         told: set[str] = set()
         while fruitless < _MOST_FRUITLESS_RESTARTS:

@@ -2,9 +2,11 @@
 
 import gc
 import hashlib
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 
 import orjson
 
@@ -29,6 +31,8 @@ class Position:
     offset: int = 0
     format: int = FORMAT
     """The format in force there."""
+    checksum: int = 0
+    """The CRC-32 of every byte before it."""
 
 
 START = Position()
@@ -58,6 +62,42 @@ def log_contains(store: EventStore, *needles: bytes) -> bool:
             if any(needle in lines for needle in needles):
                 return True
     return False
+
+
+def is_unchanged(store: EventStore, position: Position) -> bool:
+    """Tell whether the log still begins with the bytes that were read up to a position.
+
+    The format there must be the current one, since an older one is read from the start anyway.
+    """
+    if position.format != FORMAT:
+        return False
+    acknowledged, checksum, left = store.head(), 0, position.offset
+    if acknowledged and acknowledged.seq == position.head.seq and acknowledged != position.head:
+        return False
+    with store.read() as log:
+        while left and (data := log.read(min(left, 2**20))):
+            checksum, left = zlib.crc32(data, checksum), left - len(data)
+    return not left and checksum == position.checksum
+
+
+def skim(
+    store: EventStore, end: Position, wanted: Callable[[int, bytes], bool]
+) -> Iterator[Record]:
+    """Yield the records whose number and line are wanted, up to a position known to be unchanged.
+
+    Records of an older format come wanted or not, since upgrading one may take those before it.
+    """
+    decoder, old = Decoder(), False
+    with store.read() as log:
+        for seq, line in enumerate(islice(log, end.head.seq), 1):
+            # A header that follows the current format has it too, so it can be passed over.
+            if seq == 1 or old or wanted(seq, line):
+                if (record := decoder.read_usual(line)) is None:
+                    if (record := orjson.loads(line))["type"] in OPENINGS:
+                        decoder.take_header(record)
+                        old = record.get("format", 1) < FORMAT
+                    record = decoder.read(record)
+                yield record
 
 
 @contextmanager
@@ -104,7 +144,9 @@ class LogReader:
                 raise self._damage(position.head.seq, "is not the event that was read before")
 
     def _read(self, start: Position) -> Iterator[Record]:
-        seq, link, offset = whole = start.head.seq, start.head.hash.encode(), start.offset
+        seq, link = start.head.seq, start.head.hash.encode()
+        offset, checksum = start.offset, start.checksum
+        whole = (seq, link, offset, checksum)
         outcome: list[Record] = []
         decoder, self._format = Decoder(), start.format
         expected = self.acknowledged or Head()
@@ -116,7 +158,7 @@ class LogReader:
                     self.torn = True
                     break
                 seq += 1
-                offset += len(line)
+                offset, checksum = offset + len(line), zlib.crc32(line, checksum)
                 try:
                     record, link = self._open(line, seq, link, decoder)
                 except BadInput as error:
@@ -129,7 +171,7 @@ class LogReader:
                 if outcome:
                     yield from outcome
                     outcome.clear()
-                whole = (seq, link, offset)
+                whole = (seq, link, offset, checksum)
                 yield record
         # A torn last line may be the acknowledged one; that costs one event and is tolerated.
         if expected.seq > seq + self.torn:
@@ -139,7 +181,9 @@ class LogReader:
                 f"delete {HEAD_FILE}."
             )
         self.torn = self.torn or bool(outcome)
-        self.position = Position(Head(whole[0], whole[1].decode()), whole[2], self._format)
+        self.position = Position(
+            Head(whole[0], whole[1].decode()), whole[2], self._format, whole[3]
+        )
 
     def _open(
         self, line: bytes, seq: int, previous: bytes, decoder: Decoder

@@ -1,17 +1,39 @@
 """Appending to a run's log: one writer at a time, durable before it acknowledges."""
 
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Self
 
 import orjson
 
+from peerjury.events.checkpoints import folded
 from peerjury.events.codec import check_written
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import MAX_LINE_BYTES, LogReader, has_log, seal
-from peerjury.events.schema import Event, Record, settled_work, to_record
-from peerjury.events.store import Location, open_store
+from peerjury.events.log import MAX_LINE_BYTES, LogReader, Position, has_log, seal, skim
+from peerjury.events.schema import FORMAT, OPENINGS, Event, Record, settled_work, to_record
+from peerjury.events.store import EventStore, Location, open_store
 from peerjury.events.store.base import Head, log_displaced
+
+
+class Settled(set[str]):
+    """The work that has an outcome."""
+
+    def take(self, record: Record) -> None:
+        self.difference_update(record.get("reopened", ()))
+        if work := settled_work(record):
+            self.add(work)
+
+
+def _settled(store: EventStore, checked: Position | None) -> tuple[Settled, Position]:
+    if checked is None:
+        return folded(store, Settled())
+    settled, rest = Settled(), LogReader(store, checked)
+    earlier = skim(store, checked, lambda _, line: b'"work_id"' in line or b'"reopened"' in line)
+    for record in chain(earlier, rest):
+        settled.take(record)
+    return settled, rest.position
 
 
 class LogWriter:
@@ -24,9 +46,12 @@ class LogWriter:
         wait_s: float = 0.0,
         begun: bool = False,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
-        on_read: Callable[[Record], None] = lambda record: None,
+        checked: Position | None = None,
     ) -> None:
-        """With `begun`, the run is under way, so a log that has gone is not started afresh."""
+        """With `begun`, the run is under way, so a log that has gone is not started afresh.
+
+        `checked` is a position up to which the caller has just found the log sound.
+        """
         self._store, self._clock = open_store(run), clock
         if begun and not has_log(self._store):
             raise log_displaced(self._store.log_name)
@@ -37,18 +62,15 @@ class LogWriter:
         try:
             if begun:
                 self._store.check_not_taken_over()
-            reader = LogReader(self._store)
-            self._settled: set[str] = set()
-            for record in reader:
-                on_read(record)
-                self._settled.difference_update(record.get("reopened", ()))
-                if work := settled_work(record):
-                    self._settled.add(work)
-            self.head = reader.position.head
-            self._appender.start(reader.position.offset, self.head)
+            self._settled, self.position = _settled(self._store, checked)
+            self._appender.start(self.position.offset, self.head)
         except BaseException:
             self.close()
             raise
+
+    @property
+    def head(self) -> Head:
+        return self.position.head
 
     def append(self, events: Iterable[Event]) -> Head:
         return self.append_records([to_record(event) for event in events])
@@ -84,13 +106,19 @@ class LogWriter:
             if len(line) > MAX_LINE_BYTES:
                 raise BadInput(f"An event is over {MAX_LINE_BYTES >> 20} MiB. Shorten its text.")
             lines.append(line)
-        head = Head(seq, link.decode())
+        head, data, before = Head(seq, link.decode()), b"".join(lines), self.position
         self._unconfirmed = list(records)
-        self._appender.append(b"".join(lines), head)
+        self._appender.append(data, head)
         self._unconfirmed = None
         self._settled.difference_update(*(record.get("reopened", ()) for record in records))
         self._settled |= settled
-        self.head = head
+        opened = any(record["type"] in OPENINGS for record in records)
+        self.position = Position(
+            head,
+            before.offset + len(data),
+            FORMAT if opened else before.format,
+            zlib.crc32(data, before.checksum),
+        )
         return head
 
     def close(self) -> None:

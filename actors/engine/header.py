@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import NamedTuple
 
 from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine.failures import Failures
@@ -15,11 +16,12 @@ from peerjury.actors.protocols.work import Setup
 from peerjury.datasets.resume import StoredRows
 from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat, stored_warnings
+from peerjury.events.checkpoints import folded
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import Files, add_files, files_folder
 from peerjury.events.identity_keys import edited_files, is_unversioned_function
-from peerjury.events.log import LogReader, has_log
+from peerjury.events.log import has_log
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.redaction import Redactor
@@ -101,7 +103,9 @@ def header_for(
     `heard` has the warnings that reading the plan's files gave.
     """
     rows = StoredRows(plan, inputs)
-    past = _recall(store, experiment, rows) if has_log(store) else _Past(experiment=experiment)
+    past = _Past(experiment=experiment)
+    if has_log(store):
+        (past, rows), _ = folded(store, _Recalled(past, rows), (plan, inputs, experiment))
     setup = fresh_setup(plan, past.date or today, experiment, own)
     own = {name: setup.templates[name] for name in plan.prompts}
     if experiment in past.experiments:
@@ -163,9 +167,12 @@ def _give_up(past: _Past, names: Collection[str]) -> list[BatchEnded]:
     ]
 
 
-def _recall(store: EventStore, experiment: str | None, rows: StoredRows) -> _Past:
-    past = _Past(experiment=experiment)
-    for record in LogReader(store):
+class _Recalled(NamedTuple):
+    past: _Past
+    rows: StoredRows
+
+    def take(self, record: Record) -> None:
+        past, rows = self
         kind, past.seq = record["type"], record["seq"]
         rows.take(record)
         past.take(record)
@@ -187,7 +194,6 @@ def _recall(store: EventStore, experiment: str | None, rows: StoredRows) -> _Pas
             past.failures.note(record)
             past.checks.note(record)
             _note_files(past, record)
-    return past
 
 
 def _note_files(past: _Past, record: Record) -> None:

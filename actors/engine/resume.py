@@ -8,12 +8,13 @@ from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
 from peerjury.events.attachments.staging import store_staged
+from peerjury.events.checkpoints import folded
 from peerjury.events.conversation import unsendable
 from peerjury.events.log import LogReader
 from peerjury.events.schema import Event, QuestionAsked, Record, from_record, to_record
 from peerjury.events.store import EventStore
 from peerjury.events.store.locks import LOCK_WAIT_S
-from peerjury.events.writer import LogWriter
+from peerjury.events.writer import LogWriter, Settled
 
 if TYPE_CHECKING:
     from peerjury.projections.tables import Tables
@@ -43,10 +44,12 @@ class ResumeState:
 
 
 def begin(job: Job, header: Sequence[Event]) -> ResumeState:
-    """Append the header, and fold the first stage in the pass that the writer must make."""
+    """Append the header, and return where the first stage then stands."""
+    stage = stages_of(job.setup.plan, job.experiment)[0]
     # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
-    state = ResumeState(job, stages_of(job.setup.plan, job.experiment)[0])
-    with LogWriter(job.store, wait_s=LOCK_WAIT_S, on_read=state.take) as log:
+    empty = ResumeState(job, stage)
+    with LogWriter(job.store, wait_s=LOCK_WAIT_S) as log:
+        state = _fold(job, stage, empty)
         for event in header:
             state.take(to_record(event))
         if any(isinstance(event, QuestionAsked) and unsendable(event) for event in header):
@@ -59,7 +62,19 @@ def begin(job: Job, header: Sequence[Event]) -> ResumeState:
 def recall(
     job: Job, stage: Stage, tables: Callable[[EventStore], "Tables"] = _cached
 ) -> ResumeState:
-    state = ResumeState(job, stage, tables)
+    return _fold(job, stage, ResumeState(job, stage, tables))
+
+
+def refold(job: Job) -> None:
+    """Bring up to date the checkpoints that `begin` starts from."""
+    folded(job.store, Settled())
+    if not (stage := stages_of(job.setup.plan, job.experiment)[0]).reads_results:
+        recall(job, stage)
+
+
+def _fold(job: Job, stage: Stage, state: ResumeState) -> ResumeState:
+    if not stage.reads_results:
+        return folded(job.store, state, (job, stage))[0]
     for record in LogReader(job.store):
         state.take(record)
     return state

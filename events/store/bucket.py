@@ -20,7 +20,7 @@ import orjson
 
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
-from peerjury.events.layout import ATTACHMENTS_FOLDER, HEAD_FILE, LOG_FILE
+from peerjury.events.layout import ATTACHMENTS_FOLDER, HEAD_FILE, LOG_FILE, user_cache
 from peerjury.events.store.base import Appender, EventStore, Head, StoreUnavailable, read_head
 from peerjury.events.store.files import FileAppender, FileStore
 from peerjury.events.store.lease import check_free, leased
@@ -40,9 +40,8 @@ class BucketStore(EventStore):
         parts = url.split("/")[2:]
         if not re.fullmatch(r"s3://[\w.-]+(/[^/]+)*", url) or {".", ".."} & set(parts):
             raise BadInput(f"{url} names no place in a bucket. Write it as s3://BUCKET/PATH.")
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
         place = digest(url, os.environ.get("AWS_ENDPOINT_URL"))
-        return cls(url, cache / "peerjury" / "buckets" / place)
+        return cls(url, user_cache() / "buckets" / place)
 
     def __str__(self) -> str:
         return self.url
