@@ -52,6 +52,8 @@ class Endpoint:
     temperature: float | None = None
     timeout_s: float = 300
     params: dict[str, Any] = field(default_factory=dict)
+    scores: bool = False
+    """For a function: it is a judge or a check, whose prompt is its argument as JSON."""
     persona: dict[str, Any] | None = None
     effort: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
@@ -218,6 +220,8 @@ class Reply:
     """For a reply read back from the log, the cap of the plan that it was requested under."""
     files: dict[str, str] | None = None
     """For a function, the files that its process has used since its last reply."""
+    context: str | None = None
+    """What a function retrieved for this answer."""
     chat: "Chat | None" = None
     """Set where the reply is more than one text. `text` is then its transcript."""
     attached: tuple[bytes, ...] = ()

@@ -17,7 +17,7 @@ from peerjury.events.messages.transcript import tool_list, transcript
 from peerjury.events.messages.types import Attachment, Message, Part
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 
-ANSWER_FIELDS = ("text", "earlier", "messages", "tools", "old_trace")
+ANSWER_FIELDS = ("text", "earlier", "messages", "tools", "context", "old_trace")
 """The columns of the table `answers` that `exchange` reads."""
 
 _UNRECORDED = "(This reply was not recorded.)"
@@ -145,6 +145,9 @@ def exchange(
         replies = [*earlier, *[_UNRECORDED] * (count - 1 - len(earlier)), answer]
         answer = _by_turn("Reply to turn", replies)
         reference = _by_turn("Reference for turn", [*asked.earlier_references, reference]) or None
+    if given and given.context:
+        retrieved = _titled("Context retrieved for this answer", given.context)
+        answer = _joined([retrieved, f"[Answer]\n{answer}"])
     return Exchange(question, answer, reference)
 
 

@@ -95,7 +95,8 @@ class Ledger:
             usage = Usage(call.get("input_tokens", 0), call["output_tokens"], reasoning=reasoning)
         text, finish = call.get("reply", ""), call.get("finish", "stop")
         cap = self._caps.get(call["model"])
-        return Reply(text, finish, usage=usage, max_tokens=cap, chat=stored_chat(call))
+        chat, context = stored_chat(call), call.get("context")
+        return Reply(text, finish, usage=usage, max_tokens=cap, chat=chat, context=context)
 
     def _note_failure(self, failure: Record, stored: bool) -> None:
         work_id = failure.get("work_id", "")

@@ -186,6 +186,7 @@ def call_record(
         model=model,
         reply=(reply.text or None) if fault else reply.text,
         **(reply.chat._asdict() if reply.chat and not fault else {}),
+        context=reply.context,
         finish=None if fault else reply.finish,
         served=reply.served,
         files=reply.files or None,

@@ -7,7 +7,10 @@ from peerjury.events.identity_keys import address, settings
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.section import Section
+from peerjury.events.plan.tournament import is_judged
 from peerjury.events.secret_patterns import is_typed_key, path_has_key
+
+_JUDGING = ("rubric", "criteria", "scale", "flags", "show_references")
 
 
 def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]:
@@ -32,7 +35,11 @@ def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]
                 f"{new.where('models')}: the model {before.name!r} was removed or renamed. "
                 "To leave it out of the results, use the rule `exclude`."
             )
-    yield from _section_differences(new, new.kind, old.section, new.section)
+    section = old.section
+    if old.tournament and new.tournament and not is_judged(old.models):
+        # No ballot has been cast, so the first judge may bring its own rubric.
+        section = section.model_copy(update={key: getattr(new.section, key) for key in _JUDGING})
+    yield from _section_differences(new, new.kind, section, new.section)
     if old.arbitration and new.arbitration and same_experiment:
         yield from _section_differences(new, "arbitration", old.arbitration, new.arbitration)
 

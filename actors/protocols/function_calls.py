@@ -35,7 +35,7 @@ class FunctionCalls:
         self._questions: dict[str, QuestionAsked] = {}
         self._seen: set[AnswerId] = set()
         self._settled: set[str] = set()
-        self._due: dict[str, Work] = {}
+        self._due: defaultdict[str, dict[str, Work]] = defaultdict(dict)
         self._open: defaultdict[str, dict[str, AnswerGiven]] = defaultdict(dict)
         """By question, the answer that each piece of unsettled work is about."""
 
@@ -48,8 +48,8 @@ class FunctionCalls:
         if _caller(event) not in self.names:
             return False
         self._settled.add(event.work_id)
-        self._due.pop(event.work_id, None)
-        self._open[event.question or ""].pop(event.work_id, None)
+        for unsettled in (self._due, self._open):
+            unsettled.get(event.question or "", {}).pop(event.work_id, None)
         return True
 
     def add(self, answer: AnswerGiven) -> None:
@@ -58,7 +58,8 @@ class FunctionCalls:
         self._seen.add(answer.id)
         for work in self._work_on(answer.id):
             if work.id not in self._settled:
-                self._due[work.id], self._open[answer.question][work.id] = work, answer
+                self._due[answer.question][work.id] = work
+                self._open[answer.question][work.id] = answer
 
     def _work_on(self, answer: AnswerId) -> Iterator[Work]:
         (question, author, trial), judging = answer, self._step == "judge"
@@ -80,9 +81,10 @@ class FunctionCalls:
     def awaits(self, question: str) -> bool:
         return bool(self._open.get(question))
 
-    def pending(self) -> Iterable[Work]:
-        due, self._due = self._due, {}
-        return due.values()
+    def pending(self, questions: Iterable[str] | None = None) -> list[Work]:
+        """Hand out the work that is due, on these questions or on all."""
+        wanted = [*self._due] if questions is None else questions if self._due else ()
+        return [work for each in wanted for work in self._due.pop(each, {}).values()]
 
     def prompt(self, work: Work) -> Prompt:
         answer = self._open[work.question or ""][work.id]

@@ -42,7 +42,8 @@ def answer(work: Work, reply: Reply) -> AnswerGiven:
     said = answer_fields(reply.chat) if reply.chat else {"text": without_thinking(reply.text)}
     if not (text := said.pop("text")).strip():
         raise Unreadable("the reply holds thinking but no answer")
-    return answer_event(work, storable(text), truncated=reply.finish == "length", **said)
+    cut = reply.finish == "length"
+    return answer_event(work, storable(text), truncated=cut, context=reply.context, **said)
 
 
 def answer_event(work: Work, text: str = "", **more: Any) -> AnswerGiven:

@@ -74,7 +74,7 @@ def function_endpoint(model: ModelSpec, folder: Path, models: Sequence[ModelSpec
         concurrency=model.concurrency,
         max_tokens=model.max_tokens,
         timeout_s=model.timeout_s,
-        params={"role": model.roles[0]},
+        scores="answer" not in model.roles,
         place=place_of(model, folder, models),
     )
 
@@ -231,18 +231,19 @@ class FunctionClient:
         ):
             remedy = "Each call in flight imports it anew; if only one can, set concurrency: 1."
             return Reply(fault=replace(fault, message=f"{fault.message} {remedy}"))
-        scores = endpoint.params.get("role") in ("judge", "check")
-        row = json.loads(prompt.text) if scores else _question_row(prompt)
+        row = json.loads(prompt.text) if endpoint.scores else _question_row(prompt)
         started = time.perf_counter()
         found = process.ask({"row": row}, endpoint.timeout_s)
         latency_s = time.perf_counter() - started
-        if isinstance(found, Fault) or not scores:
-            reply = _as_reply(found, prompt, process.redactor)
-        else:
+        if endpoint.scores and not isinstance(found, Fault):
             reply = _as_verdict(found, process.redactor)
-        return replace(
-            reply, served=None if reply.fault else endpoint.model_id, latency_s=latency_s
-        )
+        elif isinstance(found, dict) and "answer" in found and "messages" not in found:
+            context = process.redactor.answer(_as_context(found.get("context"))) or None
+            reply = replace(_as_reply(found["answer"], prompt, process.redactor), context=context)
+        else:
+            reply = _as_reply(found, prompt, process.redactor)
+        served = None if reply.fault else endpoint.model_id
+        return replace(reply, served=served, latency_s=latency_s, billed_usd=_stated_cost(found))
 
     async def aclose(self) -> None:
         loop, idle, self._idle = asyncio.get_running_loop(), self._idle, []
@@ -262,8 +263,16 @@ def _question_row(prompt: Prompt) -> dict[str, Any]:
 
 def _as_verdict(found: object, redactor: Redactor) -> Reply:
     """Keep what a judge or a check returned as JSON, which `judges/function.py` reads."""
-    said = storable(json.dumps(found, ensure_ascii=False))
-    return Reply(redactor.answer(said), billed_usd=_stated_cost(found))
+    return Reply(redactor.answer(storable(json.dumps(found, ensure_ascii=False))))
+
+
+def _as_context(value: object) -> str:
+    """A retriever may give a text, a list of passages, or documents with fields."""
+    if isinstance(value, list):
+        return "\n\n".join(filter(None, map(_as_context, value)))
+    if value is None or isinstance(value, str):
+        return storable(value or "")
+    return storable(json.dumps(value, ensure_ascii=False))
 
 
 def _stated_cost(found: object) -> float | None:
@@ -289,7 +298,8 @@ def _added(value: object, prompt: Prompt) -> Chat | Fault:
     """Return what an agent added to the conversation."""
     if not holds_answer(value):
         return _failed(
-            f"It returned {storable(repr(value))[:80]}. Return text, or a list of chat messages."
+            f"It returned {storable(repr(value))[:80]}. Return text, a list of chat messages, "
+            'or {"answer": …, "context": …}.'
         )
     try:
         sent = [

@@ -139,10 +139,14 @@ class Plan(Setting):
 
         A stored plan reads no files, so the caller says which columns its templates show.
         """
-        has_function = any(model.provider == "python" for model in self.models)
+        # A jury's items are answered already, so only a judge or a check is given their rows.
+        has_function = any(
+            model.provider == "python" and not (self.jury and "answer" in model.roles)
+            for model in self.models
+        )
         checks = self.rules.checks.values() if self.rules else ()
         hidden = frozenset(column.name for check in checks for column in check.columns)
-        every, has_user = has_function and not self.jury, bool(self.with_role("user"))
+        every, has_user = has_function, bool(self.with_role("user"))
         folders = tuple(self._folder / each for each in self.attachment_folders)
         return NamedColumns(
             frozenset(in_templates), every, hidden, has_user=has_user, attachment_folders=folders

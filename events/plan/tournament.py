@@ -233,6 +233,14 @@ class TournamentSpec(JudgedSection):
         fewest, author = min((len(judges - {author}), author) for author in authors)
         if not fewest and (is_judged(models) or self.ballot == "pairwise" or self.goal):
             raise ValueError(f"no other model can judge {author}; give one the role judge")
+        # A function scores every answer alone, so it is no part of a design.
+        functions = sorted(judges & {model.name for model in models if model.provider == "python"})
+        if functions and self.ballot == "pairwise":
+            raise ValueError(
+                f"{functions[0]} is a function, which scores one answer at a time; "
+                "remove `ballot: pairwise`, or give it the role check"
+            )
+        fewest -= len(functions)
         if self.judges_per_answer != "all" and self.judges_per_answer > fewest:
             raise ValueError(
                 f"judges_per_answer is {self.judges_per_answer}, but only {fewest} other "

@@ -57,11 +57,13 @@ def conclude(run: str, stop: "RunStopped", form: str) -> None:
     """Print the results so far, then why the run stopped, and exit if that was early."""
     if stop.reason != "interrupted":
         from peerjury.projections.cache import open_tables
-        from peerjury.projections.report import build_report
-        from peerjury.report.printed import summary_parts
+        from peerjury.projections.report import fitted, one_thread, report_of
+        from peerjury.report.summary import summary_parts
 
-        report = build_report(open_tables(run))
-        show(form, report, lambda: summary_parts(report))
+        with one_thread():
+            fits = fitted(open_tables(run))
+            report = report_of(fits)
+        show(form, report, lambda: summary_parts(report, fits))
         say(f"\nAll the results: peerjury report {run}")
     if stop.message:
         say(stop.message)

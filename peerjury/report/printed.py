@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from peerjury.projections.report import Report
 from peerjury.report.model import Bullets, Paragraph, Part, Section, in_print
 from peerjury.report.overview import Overview, overview
-from peerjury.report.topics import DETAIL, OUTCOMES, RESULTS, Sources, sections
-from peerjury.report.topics.coverage import failures
+from peerjury.report.topics import DETAIL, Sources, sections
 
 _FEW_MODELS = 10
 """With more, the tables of criteria would outgrow the rest of a short report."""
@@ -17,26 +16,19 @@ def report_parts(report: Report, *, full: bool = True) -> list[Part]:
     rules = "; ".join(top.changed_rules) or "the defaults"
     basis = f"Computed from events 1 to {report.seq}. Rules: {rules}."
     if full:
-        return [*_arranged(top, every), Paragraph(basis)]
+        return [*arranged(top, every), Paragraph(basis)]
     detail = (*DETAIL, "criteria") if len(report.standings) > _FEW_MODELS else DETAIL
     hidden = [each.label or each.title for each in every if each.id in detail and _prints(each)]
     more = f"Add --all for: {', '.join(['every figure', *hidden]).lower()}."
     shown = [each for each in every if each.id not in detail]
-    return [*_arranged(top, shown), Paragraph(f"{basis} {more} --format html adds the answers.")]
+    return [*arranged(top, shown), Paragraph(f"{basis} {more} --format html adds the answers.")]
 
 
 def _prints(section: Section) -> bool:
     return next(in_print([section]), None) is not None
 
 
-def summary_parts(report: Report) -> list[Part]:
-    """Return what a finished run prints: the results, and what failed."""
-    brief = [each for each in sections(Sources(report)) if each.id in RESULTS + OUTCOMES]
-    failed = Section("failures", "Failures", "", [failures(report.coverage)])
-    return _arranged(overview(report), [*brief, failed])
-
-
-def _arranged(top: Overview, topics: Sequence[Section]) -> list[Part]:
+def arranged(top: Overview, topics: Sequence[Section]) -> list[Part]:
     return [
         *(Paragraph(text, warning=True) for text in top.warnings),
         Section("findings", "Result", "", [Paragraph(top.findings[0]), Bullets(top.findings[1:])]),

@@ -143,5 +143,5 @@ def _as_marks(scores: Scores, answers: Codes, grades: Floats) -> pa.Table:
     for field in schema:
         if field.name not in columns:
             value = [] if pa.types.is_list(field.type) else constants.get(field.name)
-            columns[field.name] = pa.repeat(pa.scalar(value, field.type), len(rows))
+            columns[field.name] = pa.array([value], field.type).take(np.zeros(len(rows), np.int64))
     return pa.table({name: columns[name] for name in schema.names}, schema)

@@ -138,6 +138,17 @@ def usable_references(references: dict[int, str]) -> dict[int, str]:
 
 def grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, Floats]:
     """Return what could be graded, the answers to usable references, and 1, 0 or NaN for each."""
+    key, kept = (
+        ("grades", repr((scores.models, scores.questions, scores.trials))),
+        scores.tables.derived,
+    )
+    if key not in kept:
+        kept[key] = _grades(scores, references)
+    found: tuple[Grading, Codes, Floats] = kept[key]
+    return found
+
+
+def _grades(scores: Scores, references: dict[int, str]) -> tuple[Grading, Codes, Floats]:
     # Its patterns are slow to compile.
     from peerjury.projections.truth.grading import NeedsMath, grade_or_raise, needs_math
 

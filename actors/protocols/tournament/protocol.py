@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from peerjury.actors.calls import SEARCH, Prompt, Reply
 from peerjury.actors.protocols import rehearsal, steps
 from peerjury.actors.protocols.answering import with_tool_names
+from peerjury.actors.protocols.function_calls import FunctionCalls
 from peerjury.actors.protocols.tournament.asking import QuestionWriter
 from peerjury.actors.protocols.tournament.design import Design, spec_of
 from peerjury.actors.protocols.tournament.forecast import forecast
@@ -52,6 +53,7 @@ class Tournament(EvaluationProtocol):
         self._window, self._rounds = Window(plan), Rounds(plan)
         self._writer, self._wording = QuestionWriter(setup), Wording(setup)
         self._imported, self._workload = ImportedAnswers(), Workload(plan, self._history)
+        self._functions = FunctionCalls(plan, "judge")
         self._goal: GoalTracker | None = None
         self._horizon = 0
         if spec_of(plan).goal:
@@ -63,7 +65,9 @@ class Tournament(EvaluationProtocol):
     def fold(self, event: Event) -> None:
         if self._goal:
             self._goal.see(event)
-        if isinstance(event, RunStarted | RunResumed):
+        if self._functions.fold(event):
+            self._fold_function_outcome(event)
+        elif isinstance(event, RunStarted | RunResumed):
             self._imported.format = event.format
             if event.plan.get("models"):
                 self._history.take(stored_plan(vars(event)), self._workload.asked)
@@ -95,6 +99,12 @@ class Tournament(EvaluationProtocol):
             for each in imported:
                 self._fold_import(each)
 
+    def _fold_function_outcome(self, event: Event) -> None:
+        if question := self._rounds.questions.get(getattr(event, "question", "")):
+            self._window.touch([question.id])
+            if self._goal:
+                self._goal.take(question.index, event)
+
     def _fold_import(self, event: Imported) -> None:
         if not self._imported.counts(event):
             return
@@ -107,6 +117,8 @@ class Tournament(EvaluationProtocol):
         if (round := self._rounds.of(event)) is None:
             return
         round.take(event)
+        if isinstance(event, AnswerGiven):
+            self._functions.add(event)
         if self._goal:
             self._goal.take(round.question.index, round.trial, event)
         if isinstance(event, JudgmentCast):
@@ -137,6 +149,7 @@ class Tournament(EvaluationProtocol):
         while not self.settled() and (changed := self._admit()):
             for question in sorted(changed, key=self._history.agenda.index.__getitem__):
                 due += self._advance(question)
+        due += self._functions.pending(self._window.open)
         return () if self.settled() else [*due, *self._written_ahead()]
 
     def _written_ahead(self) -> Iterator[Work]:
@@ -181,7 +194,7 @@ class Tournament(EvaluationProtocol):
                 yield from self._ballots_due(round)
                 if not round.out:
                     self._rounds.finish(round)
-            if self._rounds.open_in(name):
+            if self._rounds.open_in(name) or self._functions.awaits(name):
                 return
         self._rounds.close(name)
         self._window.open.discard(name)
@@ -220,6 +233,8 @@ class Tournament(EvaluationProtocol):
         yield from round.assign(design, self._history.author_order)
 
     def prompt(self, work: Work) -> Prompt:
+        if work.model in self._functions.names:
+            return self._functions.prompt(work)
         if work.step == "ask":
             return self._writer.prompt(work)
         round = self._rounds.working_on(work)
@@ -239,6 +254,8 @@ class Tournament(EvaluationProtocol):
         return instructions if len(self._history.agenda.questions) > 1 else 0, 0
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
+        if work.model in self._functions.names:
+            return self._functions.read(work, reply)
         if work.step == "ask":
             return self._writer.read(work, reply.text, self._history.agenda)
         round = self._rounds.working_on(work)
@@ -266,7 +283,9 @@ class Tournament(EvaluationProtocol):
     def forecast(self) -> Sequence[Forecast]:
         self._history.catch_up()
         batches = [each for each in self._history.agenda.batches if each.asker in self._window.lead]
-        return forecast(self.setup, batches, [*self._workload.rounds()])
+        rounds = [*self._workload.rounds()]
+        answers = sum(len(each.designs[-1].authors) for each in rounds)
+        return [*forecast(self.setup, batches, rounds), *self._functions.forecast(answers)]
 
     def notices(self) -> Sequence[str]:
         self._history.catch_up()

@@ -54,8 +54,9 @@ class Wording:
             return dialogue.after_contestant(given, self._spec.max_turns)
         if turn := round.next_turn(given.model):
             # A turn is kept as text, so any tool calls in it are written out.
-            text = exchange(QuestionAsked(question=given.question), given).answer
-            fields = given.model_dump(exclude={"type", "messages", "tools", "context"})
+            said = given.model_copy(update={"context": None})
+            text = exchange(QuestionAsked(question=given.question), said).answer
+            fields = given.model_dump(exclude={"type", "messages", "tools"})
             return TurnAnswered.model_validate(
                 fields | {"turn": turn, "text": text}, extra="ignore"
             )
@@ -63,7 +64,9 @@ class Wording:
             return given
         cut = given.truncated or any(reply.truncated for reply in earlier)
         texts = tuple(reply.text for reply in earlier)
-        return given.model_copy(update={"earlier": texts, "truncated": cut})
+        contexts = dict.fromkeys([*(reply.context for reply in earlier), given.context])
+        context = "\n\n".join(filter(None, contexts)) or None
+        return given.model_copy(update={"earlier": texts, "truncated": cut, "context": context})
 
     def ballot_prompt(self, round: Round, work: Work) -> Prompt:
         return self._judges[work.model].prompt(self._ballot(round, work))

@@ -18,12 +18,12 @@ def spending(sources: Sources) -> Iterator[Section]:
         models = [[row.model, *_cells(row)] for row in cost.by_model]
         steps = [[row.step, *_cells(row)] for row in cost.by_step]
         tables = Table(["Model", *_COLUMNS], models), Table(["Step", *_COLUMNS], steps)
-        parts = Paragraph(_summary(cost)), *(tables if sources.full else [OnPage(tables)])
+        parts = Paragraph(cost_sentence(cost)), *(tables if sources.full else [OnPage(tables)])
         lead = "Every request is counted, retries included, at the price that the log recorded."
         yield Section("cost", "Cost", lead, parts)
 
 
-def _summary(cost: Cost) -> str:
+def cost_sentence(cost: Cost) -> str:
     made = counted(cost.calls, "call")
     if cost.searches:
         made += f" and {counted(cost.searches, 'search')}"

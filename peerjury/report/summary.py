@@ -1,0 +1,69 @@
+"""What a finished run prints: its result, accuracy, checks, worst answers and cost."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from peerjury.projections.ranking.findings import first_of
+from peerjury.projections.ranking.standings import Fits
+from peerjury.projections.ranking.worst_answers import WorstAnswer, worst_answers
+from peerjury.projections.report import Report
+from peerjury.report.model import Bullets, Paragraph, Part, Section
+from peerjury.report.overview import overview
+from peerjury.report.printed import arranged
+from peerjury.report.topics import OUTCOMES, RESULTS, Sources, sections
+from peerjury.report.topics.cost import cost_sentence
+from peerjury.report.topics.coverage import failures
+from peerjury.report.wording import excerpt, interval, with_trial
+
+_WORST = 3
+_MOST_NAMED = 4
+
+
+def summary_parts(report: Report, fits: Fits) -> list[Part]:
+    shown = {*RESULTS, *OUTCOMES} - {"more-findings"}
+    brief = [each for each in sections(Sources(report, full=False)) if each.id in shown]
+    worst = [_worst(each) for each in worst_answers(fits.judged.counted, _WORST)]
+    spent = [Paragraph(cost_sentence(report.cost))] if report.cost.calls else []
+    return arranged(
+        overview(report),
+        [
+            *brief,
+            Section("checks", "Accuracy and checks", "", [Bullets([*_rates(report)])]),
+            Section("worst", "Worst answers", "", [Bullets(worst)]),
+            Section("failures", "Failures", "", [failures(report.coverage)]),
+            Section("cost", "Cost", "", spent),
+        ],
+    )
+
+
+def _rates(report: Report) -> Iterator[str]:
+    """Yield a line for accuracy, unless the standings show it, and one for each check."""
+    references = report.truth.references if report.truth else None
+    if references and references.models and report.ranked_by != "accuracy":
+        each = [f"{row.model} {interval(row.accuracy, '.0%')}" for row in references.models]
+        yield f"Accuracy: {first_of(each, _MOST_NAMED)}."
+    faults: defaultdict[str, list[str]] = defaultdict(list)
+    for row in sorted(report.checks, key=lambda row: (-row.failed, -row.unknown)):
+        counts = {"fails": row.failed, "has no result on": row.unknown}
+        said = " and ".join(f"{verb} {count:,}" for verb, count in counts.items() if count)
+        faults[row.check] += [f"{row.model} {said}"] if said else []
+    for check, each in faults.items():
+        if each:
+            yield f"{check}: {first_of(each, _MOST_NAMED)}."
+    if clean := [check for check, each in faults.items() if not each]:
+        yield f"No answer fails {first_of(clean, 2 * _MOST_NAMED)}."
+
+
+def _worst(each: WorstAnswer) -> str:
+    why = list(each.faults)
+    if each.score is not None:
+        why.append(f"scored {each.score:.3g}" + (f": {each.reason}" if each.reason else ""))
+    asked = f"“{excerpt(each.asked, 50)}”" if each.asked else excerpt(each.question, 50)
+    said = f" “{_ending(each.answer)}”" if each.answer else ""
+    who = with_trial(each.model, each.trial)
+    return f"{who} on {asked}:{said} ({excerpt('; '.join(why), 100)})"
+
+
+def _ending(answer: str) -> str:
+    """An answer's end is where its conclusion stands."""
+    return excerpt(answer[::-1], 50)[::-1]
