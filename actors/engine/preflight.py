@@ -1,7 +1,7 @@
 """All that can be checked before the first call, and the model configs that come of it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -44,9 +44,13 @@ def check_panel(plan: Plan, *, arbiters_only: bool = False) -> list[str]:
     return [*warnings, *_outside_budget(plan)]
 
 
-def check_measured(plan: Plan, inputs: Iterable[Event]) -> None:
+def check_measured(plan: Plan, inputs: Sequence[Event]) -> None:
     """Refuse a tournament that would pay for answers, and then have nothing to say of them."""
     rules = plan.rules or Rules()
+    if rules.checks or rules.require:
+        from peerjury.projections.checks.refusals import refuse_bad_plan  # It loads Arrow.
+
+        refuse_bad_plan(plan, [each for each in inputs if isinstance(each, QuestionAsked)])
     checks = [*rules.checks, *(model.name for model in plan.with_role("check"))]
     try:
         rules.check_rank_by(checks)

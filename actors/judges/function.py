@@ -9,7 +9,7 @@ from peerjury.actors.judges.judge import Score
 from peerjury.actors.providers.messages import chat_messages
 from peerjury.events import conversation
 from peerjury.events.messages import types
-from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.events.schema import AnswerGiven, Criterion, QuestionAsked
 from peerjury.events.trimming import trimmed
 
 _QUOTED_CHARACTERS = 80
@@ -50,12 +50,25 @@ def read_check(reply: str) -> tuple[bool | None, str | None]:
 def read_score(reply: str, scale: tuple[float, float]) -> Score:
     """Return a judge's score. True and False are the ends of the scale."""
     value, reason = _returned(reply)
-    if isinstance(value, bool):
-        return Score(scale[value], reason=reason)
-    if isinstance(value, int | float) and scale[0] <= value <= scale[1]:
-        return Score(float(value), reason=reason)
+    if (score := _on_scale(value, scale)) is not None:
+        return Score(score, reason=reason, criteria=_criteria(reply, scale))
     is_blank = value is None or (isinstance(value, float) and math.isnan(value))
     return Score(rejected=None if is_blank else _quoted(value), reason=reason)
+
+
+def _on_scale(value: object, scale: tuple[float, float]) -> float | None:
+    if isinstance(value, bool):
+        return scale[value]
+    return (
+        float(value) if isinstance(value, int | float) and scale[0] <= value <= scale[1] else None
+    )
+
+
+def _criteria(reply: str, scale: tuple[float, float]) -> tuple[Criterion, ...]:
+    """A criterion that is off the scale is left out, as a model's is."""
+    given = value.get("criteria") if isinstance(value := json.loads(reply), dict) else None
+    scores = {k: _on_scale(v, scale) for k, v in given.items()} if isinstance(given, dict) else {}
+    return tuple(Criterion(name=k, value=v) for k, v in scores.items() if v is not None)
 
 
 def _returned(reply: str) -> tuple[object, str | None]:
