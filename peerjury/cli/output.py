@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from peerjury.report.render.plain import as_json, harmless
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from peerjury.report.model import Part
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_FORMS = {".html": "html", ".json": "json", ".md": "markdown"}
 
 PATH = click.Path(path_type=Path)
 RUN = click.Path(path_type=str)
@@ -23,6 +26,12 @@ RUN = click.Path(path_type=str)
 def format_option(*further: str) -> Callable[[_Command], _Command]:
     choices = click.Choice(["text", "json", "markdown", *further])
     return click.option("--format", "form", type=choices, default="text", show_default=True)
+
+
+def form_for(form: str, out: Path | None) -> str:
+    """Without --format, the suffix of --out gives the format."""
+    given = click.get_current_context().get_parameter_source("form") is not ParameterSource.DEFAULT
+    return form if given or not out else _FORMS.get(out.suffix.lower(), form)
 
 
 def warn(message: str, label: str = "Warning") -> None:

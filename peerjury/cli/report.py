@@ -5,14 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
-from peerjury.cli.output import PATH, RUN, deliver, format_option, show
+from peerjury.cli.output import PATH, RUN, deliver, form_for, format_option, show
 
 if TYPE_CHECKING:
     from peerjury.report.model import Part
-
-_FORMS = {".html": "html", ".json": "json", ".md": "markdown"}
 
 
 @click.command("report")
@@ -40,8 +37,7 @@ def command(
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
 
-    if out and click.get_current_context().get_parameter_source("form") is ParameterSource.DEFAULT:
-        form = _FORMS.get(out.suffix.lower(), form)
+    form = form_for(form, out)
     given = load_rules(rules) if rules else None
     tables = open_tables(run)
     if as_of is not None:

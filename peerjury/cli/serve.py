@@ -36,6 +36,7 @@ def command(
     Under /v1, a request's model is TASK, TASK:cheap or TASK:capped.
     """
     from peerjury.app.routing.policy import RouteSources
+    from peerjury.server.pages.app import front_address
     from peerjury.server.serving import application, open_router, serve, token_for
 
     sources = RouteSources.from_files(runs, plan, benchmarks, warn)
@@ -44,4 +45,10 @@ def command(
     app = application(runs, open_router(sources, out, warn), token, max_request_mb * 2**20)
     # uvicorn stops on Ctrl-C even where that is ignored, and would then exit as if it were done.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    serve(app, host, port, lambda url: say(f"Serving on {url} (pages at /, the router at /v1)"))
+    front = front_address(runs)
+    serve(
+        app,
+        host,
+        port,
+        lambda url: say(f"Serving on {url} (the router is at /v1)\nOpen {url}{front}"),
+    )

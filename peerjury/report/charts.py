@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.report.cells import Badge
 
 if TYPE_CHECKING:
@@ -70,6 +71,46 @@ class ChartRow:
 
 
 @dataclass(frozen=True)
+class TrendPoint:
+    model: str
+    run: int
+    estimate: Estimate
+    tip: str
+    href: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A line for each model over a series of runs."""
+
+    title: str
+    runs: Sequence[str]
+    points: Sequence[TrendPoint]
+    percent: bool
+    note: str
+
+
+@dataclass(frozen=True)
+class ContrastSide:
+    title: str
+    figure: str
+    answers: Sequence[str]
+    reasons: Sequence[tuple[str, str]]
+    """Each with who gave it."""
+    left_out: int
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two answers to one question, side by side."""
+
+    title: str
+    figure: str
+    asked: str
+    sides: Sequence[ContrastSide]
+
+
+@dataclass(frozen=True)
 class Sliders:
     """Weights, and the points of each target by factor, from which a reader re-ranks."""
 
@@ -99,7 +140,7 @@ class PageLink:
     href: str
 
 
-Chart = Heat | Scatter | ChartRow | Sliders | Case | PageLink
+Chart = Heat | Scatter | ChartRow | Trend | Contrast | Sliders | Case | PageLink
 
 
 def has_blanks(square: Sequence[Sequence[Patch | None]]) -> bool:

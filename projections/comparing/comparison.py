@@ -1,19 +1,30 @@
 """Runs side by side: what stayed the same, and what changed by more than the noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Literal
+from functools import partial
 
 import numpy as np
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.common.convertible import Result
+from peerjury.projections.comparing.compared import (
+    BiasFate,
+    Change,
+    ComparedBias,
+    ComparedGroup,
+    ComparedModel,
+    ComparedRun,
+    QuestionFall,
+)
+from peerjury.projections.comparing.findings import bias_findings, group_findings
+from peerjury.projections.comparing.names import short_names
 from peerjury.projections.comparing.replay import model_places, target_places
 from peerjury.projections.pairing.pairs import Pairing, Pairs
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.cautions import unscored_warnings
-from peerjury.projections.ranking.findings import bounded, listed
+from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.scores.coded import Codes, Floats
@@ -28,62 +39,11 @@ from peerjury.projections.statistics.uncertainty import (
     welch_df,
 )
 from peerjury.projections.tables import Tables
+from peerjury.projections.truth.report import headline
 
-BiasFate = Literal["held", "changed_sign", "appeared", "faded"]
-
+_MOST_FALLS = 10
 _LEAST_SHARED = 0.25
 """Of a model's questions. With fewer in common, pairing would throw away more than it gains."""
-
-
-@dataclass(frozen=True)
-class ComparedRun:
-    run: str
-    seq: int
-    simulated: bool
-    questions: int
-    winners: list[str]
-    warnings: list[str]
-
-
-@dataclass(frozen=True)
-class ComparedModel:
-    """A model, or an audit's target, with an entry for each run."""
-
-    model: str
-    ranks: list[int | None]
-    values: list[Estimate]
-
-
-@dataclass(frozen=True)
-class Change:
-    """One model in a later run against the first."""
-
-    run: str
-    model: str
-    places_gained: int
-    change: Estimate
-    relative: Estimate
-    """Less the median change of the models in both, which other questions or judges cause."""
-    exceeds_noise: bool | None
-    """Whether `relative` differs from 0, after Holm's correction over all the changes.
-
-    For a model with no others beside it, whether `change` does.
-    """
-    paired_questions: int = 0
-    """How many questions of both runs the change rests on; 0 where they count as independent."""
-    moved: bool | None = None
-    """Whether `change` itself differs from 0. None where anything else may be why."""
-
-
-@dataclass(frozen=True)
-class ComparedBias:
-    """A bias that is significant in at least one run, and measured in at least two."""
-
-    kind: str
-    subject: str
-    values: list[Estimate]
-    significant: list[bool | None]
-    fate: BiasFate
 
 
 @dataclass(frozen=True)
@@ -97,39 +57,102 @@ class Comparison(Result):
     models: list[ComparedModel]
     changes: list[Change]
     biases: list[ComparedBias]
+    _groups: list[ComparedGroup]
+    """What the tables show. JSON leaves this out."""
+
+
+@dataclass(frozen=True)
+class _Run:
+    shown: ComparedRun
+    fits: Fits
+    report: Report
 
 
 def compare(runs: Sequence[tuple[str, Tables]], rules: Rules | None = None) -> Comparison:
     if len(runs) < 2:
         raise BadInput("A comparison needs two runs or more. Name another run's folder.")
-    names, fits = [name for name, _ in runs], []
+    labels = short_names([name for name, _ in runs])
     with one_thread():
-        for name, tables in runs:
-            try:
-                fits.append(fitted(tables, rules))
-            except BadInput as error:
-                raise BadInput(f"{name}: {error}") from None
-        reports = [report_of(each) for each in fits]
-        by = common_figure(fits)
-        commons = [RunAlignment(fits[0].counted, each.counted) for each in fits[1:]]
-        changes = _changes(names, fits, commons, by) if by else []
-    models, biases = _models(reports, by), _biases(reports)
-    compared = [
-        ComparedRun(
-            name,
-            report.seq,
-            report.simulated,
-            report.coverage.questions,
-            sorted(row.model for row in models if row.ranks[at] == 1),
-            report.warnings
-            + ([*commons[at - 1].obstacles, *commons[at - 1].cautions] if at else []),
+        every = [_read(*run, label, rules) for run, label in zip(runs, labels, strict=True)]
+        related = _related(every)
+        groups = [_group(members, by) for members, by in related]
+    said = [line for group in groups for line in group_findings(group)]
+    grouped = {run.label for group in groups for run in group.runs}
+    if not groups:
+        said.append(
+            f"No model of {labels[0]} is ranked in another run, so nothing can be compared."
         )
-        for at, (name, report) in enumerate(zip(names, reports, strict=True))
+        groups = [_group(every, None)]
+    elif apart := [label for label in labels if label not in grouped]:
+        said.append(f"Left out, for sharing no model with another run: {listed(apart, 6)}.")
+    biases = _biases([run.report for run in every])
+    said += [*bias_findings(biases), *(line for run in every for line in _caveats(run))]
+    by = related[0][1] if related else common_figure([run.fits for run in every])
+    shown = {run.label: run for group in groups[::-1] for run in group.runs}
+    return Comparison(
+        [shown.get(run.shown.label, run.shown) for run in every],
+        by,
+        said,
+        _models([run.report for run in every], by),
+        [change for group in groups for change in group.changes],
+        biases,
+        groups,
+    )
+
+
+def _read(name: str, tables: Tables, label: str, rules: Rules | None) -> _Run:
+    try:
+        fits = fitted(tables, rules)
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}") from None
+    report = report_of(fits)
+    winners = sorted(model for model, rank in _ranks(report).items() if rank == 1)
+    facts = report.seq, report.simulated, report.coverage.questions, winners, report.warnings
+    return _Run(ComparedRun(name, *facts, label, bool(_peoples_ranks(report))), fits, report)
+
+
+def _peoples_ranks(report: Report) -> dict[str, int]:
+    """Return people's ranks where the run's own report leads with them."""
+    truth = report.truth
+    if not (truth and truth.leads and truth.correction) or truth.correction.of_evaluators:
+        return {}
+    return {row.model: row.rank for row in truth.standings}
+
+
+def _ranks(report: Report) -> Mapping[str, int | None]:
+    places = {**target_places(report), **model_places(report)}
+    return _peoples_ranks(report) or {name: rank for name, (rank, _) in places.items()}
+
+
+def _related(runs: Sequence[_Run]) -> list[tuple[list[_Run], Figure | None]]:
+    """Set each run against the first that shares a model with it, by a figure that both have.
+
+    So a run of other models, or on another scale, changes nothing for the rest.
+    """
+    ranked = [{name for name, rank in _ranks(run.report).items() if rank} for run in runs]
+    groups: dict[tuple[int, Figure | None], list[_Run]] = {}
+    for at, run in enumerate(runs):
+        options = [
+            (first, common_figure([runs[first].fits, run.fits]))
+            for first in range(at)
+            if ranked[first] & ranked[at]
+        ]
+        if options:
+            key = min(options, key=lambda option: option[1] is None)
+            groups.setdefault(key, [runs[key[0]]]).append(run)
+    return [(members, by) for (_, by), members in groups.items()]
+
+
+def _group(runs: Sequence[_Run], by: Figure | None) -> ComparedGroup:
+    first, *later = runs
+    commons = [RunAlignment(first.fits.counted, run.fits.counted) for run in later]
+    shown = [
+        replace(run.shown, warnings=[*run.shown.warnings, *common.obstacles, *common.cautions])
+        for run, common in zip(later, commons, strict=True)
     ]
-    said = list(_findings(compared, models, changes, biases))
-    for name, each in zip(names, fits, strict=True):
-        said += [f"In {name}, {warning}" for warning in unscored_warnings(each)]
-    return Comparison(compared, by, said, models, changes, biases)
+    changes = _changes(runs, commons, by) if by else []
+    models = _models([run.report for run in runs], by)
+    return ComparedGroup([first.shown, *shown], by, models, changes)
 
 
 def common_figure(fits: Sequence[Fits]) -> Figure | None:
@@ -144,6 +167,7 @@ def common_figure(fits: Sequence[Fits]) -> Figure | None:
 
 def _models(reports: Sequence[Report], by: Figure | None) -> list[ComparedModel]:
     places = [{**target_places(report), **model_places(report)} for report in reports]
+    ranks = list(map(_ranks, reports))
     values = [
         {name: Estimate(value) for name, (_, value) in each.items()}
         | {row.model: getattr(row, by or report.ranked_by) for row in report.standings}
@@ -152,7 +176,7 @@ def _models(reports: Sequence[Report], by: Figure | None) -> list[ComparedModel]
     return [
         ComparedModel(
             name,
-            [each[name][0] if name in each else None for each in places],
+            [each.get(name) for each in ranks],
             [each.get(name, Estimate()) for each in values],
         )
         for name in dict.fromkeys(name for each in places for name in each)
@@ -171,15 +195,15 @@ class _Moves:
     paired: list[int]
 
 
-def _changes(
-    names: Sequence[str], fits: Sequence[Fits], commons: Sequence[RunAlignment], by: Figure
-) -> list[Change]:
+def _changes(runs: Sequence[_Run], commons: Sequence[RunAlignment], by: Figure) -> list[Change]:
     rows, tests, own_tests, drops = [], [], [], []
-    for name, later, common in zip(names[1:], fits[1:], commons, strict=True):
-        old, new = fits[0].of(by), later.of(by)
+    first, earlier_ranks = runs[0].fits, _ranks(runs[0].report)
+    for run, common in zip(runs[1:], commons, strict=True):
+        later, ranks = run.fits, _ranks(run.report)
+        old, new = first.of(by), later.of(by)
         lowest = later.counted.scores.rules.failed_answers == "lowest"
         pairing = Pairing(common, by, count_failures=lowest)
-        for models, was, now in _shared(fits[0], later, by):
+        for models, was, now in _shared(first, later, by):
             pairs = [pairing.of(model, model) for model in models]
             fewer = np.minimum(old.questions[was], new.questions[now])
             enough = np.maximum(_LEAST_SHARED * fewer, FEWEST_QUESTIONS)
@@ -190,7 +214,6 @@ def _changes(
             change = np.array([each.value for each in moves.change], np.float64)
             relative = change - np.median(change) if len(models) > 1 else change * np.nan
             spread = _relative_error(moves.covariance, old.floor[was] + new.floor[now])
-            gained = fits[0].ranking.rank[was] - later.ranking.rank[now]
             # With no others to go by, only the same judging can vouch for a model's own change.
             own = moves.p * np.nan if common.obstacles else moves.p
             tests += (p_value(relative, spread, moves.df) if len(models) > 1 else own).tolist()
@@ -198,8 +221,11 @@ def _changes(
             for at, model in enumerate(models):
                 net = estimate(relative[at], spread[at], moves.df[at])
                 whole, shared = moves.change[at], moves.paired[at]
-                rows.append(Change(name, model, int(gained[at]), whole, net, None, shared))
-                drops.append((fits[0].worst(by).drop[was[at]], later.worst(by).drop[now[at]]))
+                before, after = earlier_ranks.get(model), ranks.get(model)
+                gained = before - after if before and after else 0
+                change_of = partial(Change, run.shown.run, model, gained, whole, net, None, shared)
+                rows.append(change_of(since=runs[0].shown.run, fell_most=_falls(common, pairs[at])))
+                drops.append((first.worst(by).drop[was[at]], later.worst(by).drop[now[at]]))
     return [
         replace(
             row,
@@ -210,6 +236,22 @@ def _changes(
         )
         for row, p, own, drop in zip(rows, holm(tests), holm(own_tests), drops, strict=True)
     ]
+
+
+def _falls(common: RunAlignment, pairs: Pairs) -> list[QuestionFall]:
+    old, new = common.first.scores.questions, common.later.scores.questions
+    pairs = pairs.where(
+        (pairs.differences < 0) & (pairs.first < len(old)) & (pairs.later < len(new))
+    )
+    found = []
+    for at in np.argsort(pairs.differences, kind="stable")[:_MOST_FALLS]:
+        question = new[pairs.later[at]]
+        asked = common.asked[1].get(question)
+        figures = figure(pairs.baseline[at]), figure(pairs.candidate[at])
+        found.append(
+            QuestionFall(question, old[pairs.first[at]], asked.text if asked else None, *figures)
+        )
+    return found
 
 
 def _significant(p: float, change: Estimate, earlier_drop: float, later_drop: float) -> bool | None:
@@ -300,51 +342,14 @@ def _biases(reports: Sequence[Report]) -> list[ComparedBias]:
     return found
 
 
-def _findings(
-    runs: Sequence[ComparedRun],
-    models: Sequence[ComparedModel],
-    changes: Sequence[Change],
-    biases: Sequence[ComparedBias],
-) -> Iterator[str]:
-    if not any(row.ranks[0] and any(row.ranks[1:]) for row in models):
-        yield f"No model of {runs[0].run} is ranked in another run, so nothing can be compared."
-        return
-    moved = [
-        f"{each.model} {'rose' if (each.change.value or 0) > 0 else 'fell'} in {each.run}, by "
-        + bounded(each.change, "+.2f")
-        + (f" on the same {each.paired_questions:,} questions" if each.paired_questions else "")
-        for each in changes
-        if each.moved
-    ]
-    if moved:
-        yield f"Beyond the noise: {listed(moved, 6)}."
-    if len(models) > 1:
-        yield from _among_models(runs, changes)
-    elif not moved and any(each.moved is not None for each in changes):
-        yield f"The change in {models[0].model} is within the noise."
-    elif not moved:
-        yield "The runs are too small, incomplete or unlike in judging to tell a change from noise."
-    if absent := [row.model for row in models if not all(row.ranks)]:
-        yield f"Not ranked in every run, which also shifts the others' ranks: {listed(absent)}."
-    for fate in ("changed_sign", "held"):
-        if named := [f"{b.kind.replace('_', ' ')} ({b.subject})" for b in biases if b.fate == fate]:
-            yield f"Biases that {fate.replace('_', ' ')}: {listed(named)}."
-
-
-def _among_models(runs: Sequence[ComparedRun], changes: Sequence[Change]) -> Iterator[str]:
-    if all(run.winners == runs[0].winners for run in runs):
-        yield f"First place stays with {listed(runs[0].winners)} in every run."
-    else:
-        each = [f"{listed(run.winners) or 'nobody'} in {run.run}" for run in runs]
-        yield f"First place differs: {'; '.join(each)}."
-    real = [
-        f"{each.model} {'rose' if (each.relative.value or 0) > 0 else 'fell'} in {each.run}"
-        for each in changes
-        if each.exceeds_noise and each.relative.value is not None
-    ]
-    if real:
-        yield f"Beyond the noise, against the other models: {listed(real, 6)}."
-    elif any(each.relative.low is not None for each in changes):
-        yield "No model's change against the others exceeds the noise."
-    elif all(each.moved is None for each in changes):
-        yield "These figures have no intervals in common, so no change can be told from noise."
+def _caveats(run: _Run) -> Iterator[str]:
+    """Say what the run's own report says that its judges' figures leave out."""
+    label, jury = run.shown.label, run.report.jury
+    if run.shown.ranked_by_people:
+        yield f"In {label}: {headline(run.report.truth)[0]} Changes are in the panel's figures."
+    if jury and jury.decided and jury.mean_score is not None:
+        yield (
+            f"In {label}, people have decided {counted(jury.decided, 'item')}, and the mean of the "
+            f"scores that stand is {jury.mean_score:.1f}. Changes are in the jurors' scores."
+        )
+    yield from (f"In {label}, {warning}" for warning in unscored_warnings(run.fits))

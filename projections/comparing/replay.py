@@ -52,11 +52,17 @@ class Replay(Result):
     after: Report
 
 
-def replay(tables: Tables, rules: Rules | None, score: ScoreFunction | None = None) -> Replay:
+def replay(
+    tables: Tables,
+    rules: Rules | None,
+    score: ScoreFunction | None = None,
+    before: Report | None = None,
+) -> Replay:
+    """`before` is the report under the plan's rules, where the caller has it already."""
     with one_thread():
         fits = fitted(tables, rules, score)
         after, robust = report_of(fits), robustness(fits)
-    before = build_report(tables)
+    before = before or build_report(tables)
     moves = _moves(model_places(before), model_places(after))
     audit_moves = _moves(target_places(before), target_places(after))
     verdict_moves = _verdict_moves(before, after)

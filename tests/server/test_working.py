@@ -164,7 +164,9 @@ def test_rules_live_in_the_address_and_reach_comparisons_and_a_file(tmp_path, vi
     runs = [write_log(tmp_path / str(count), contest(models, count)) for count in (6, 8)]
     with served(runs) as url:
         page = visit(url)
-        rows = page.locator("table", has=page.get_by_role("columnheader", name="Run 2")).first
+        rows = page.locator(
+            "table", has=page.get_by_role("columnheader", name="8", exact=True)
+        ).first
         rows = rows.locator("tbody tr")
         page.locator("#rules-panel summary").click()
         page.get_by_role("combobox", name="Rank by").select_option("elo")

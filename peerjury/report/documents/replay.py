@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.comparing.replay import Move, Replay, VerdictMove
 from peerjury.projections.ranking.findings import listed
-from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
+from peerjury.report.model import Bullets, Heading, Paragraph, Part, Section, Table
 from peerjury.report.topics.audit import handovers
 from peerjury.report.topics.audit_identity import rank_and_total
 from peerjury.report.topics.standings import standings_section
@@ -21,10 +21,23 @@ _VERDICTS_SHOWN = 30
 
 
 def replay_parts(replay: Replay) -> list[Part]:
+    after = replay.after
+    warnings = [Paragraph(text, warning=True) for text in after.warnings]
+    standings = [standings_section(after.standings, after.ranked_by)] if replay.moves else []
+    return [*warnings, *_moves(replay), *standings, *_upsets(replay)]
+
+
+def replay_section(replay: Replay) -> Section:
+    """For a page, which shows the new results already."""
+    lead = "The results under the plan's rules, beside those under yours."
+    parts = [*_moves(replay), *_upsets(replay)]
+    return Section("replay", "What your rules change", lead, parts, "Your rules")
+
+
+def _moves(replay: Replay) -> list[Part]:
     before, after = replay.before, replay.after
     changed = "; ".join(replay.changed_rules)
     parts: list[Part] = [
-        *(Paragraph(text, warning=True) for text in after.warnings),
         Paragraph(
             f"Replayed with {changed}." if changed else "These rules change no rule in force."
         ),
@@ -41,17 +54,18 @@ def replay_parts(replay: Replay) -> list[Part]:
         rows = [_move_cells(move, *specs) for move in replay.moves]
         columns = ["Model", "Rank before", "Rank after", "Move", *titles]
         parts += [Heading("Before and after"), Table(columns, rows)]
-        parts.append(standings_section(after.standings, after.ranked_by))
+    return parts
+
+
+def _upsets(replay: Replay) -> list[Part]:
     upsets = [
         [each.winner, f"{t.kind} {t.dropped}", number(t.rank, "d"), listed(t.winners) or MISSING]
         for each in replay.robustness
         for t in each.trials
         if not t.held
     ]
-    if upsets:
-        columns = ["Winner", "Without the", "Its rank", "First instead"]
-        parts += [Heading("What the win depends on"), Table(columns, upsets)]
-    return parts
+    columns = ["Winner", "Without the", "Its rank", "First instead"]
+    return [Heading("What the win depends on"), Table(columns, upsets)] if upsets else []
 
 
 def _audit_parts(before: AuditReport, after: AuditReport) -> list[Part]:

@@ -18,7 +18,7 @@ from peerjury.projections.tables import Tables
 from peerjury.report import topics
 from peerjury.report.cases import items_address
 from peerjury.report.cells import Bounded, Cell, Prose, Span, behind, source, text_of
-from peerjury.report.model import on_page
+from peerjury.report.model import Part, Section, on_page
 from peerjury.report.overview import overview
 from peerjury.report.pages.evidence import QUESTIONS_AT_ONCE, Evidence, PageBudget
 from peerjury.report.pages.grid import MOST_CELLS
@@ -29,7 +29,7 @@ from peerjury.version import VERSION
 
 _LIBRARIES = ("d3.min.js", "plot.umd.min.js", "markdown-it.umd.min.js", "purify.min.js")
 _SCRIPTS = (
-    *("charts", "names", "spans", "heat", "scatter", "sliders", "tips"),
+    *("charts", "names", "spans", "heat", "scatter", "trend", "sliders", "tips"),
     *("search", "order", "figure", "markdown", "evidence", "reading", "page"),
 )
 _LIVE_SCRIPTS = ("place", "live", "rules", "review")
@@ -49,6 +49,8 @@ class Served:
     before: Report | None = None
     search: Mapping[str, str] = field(default_factory=dict)
     address: str | None = None
+    replay: Section | None = None
+    """What the reader's rules change."""
 
 
 def report_body(
@@ -58,7 +60,8 @@ def report_body(
     sources = topics.Sources(report, tables)
     if served:
         sources = replace(sources, before=served.before, address=served.address)
-    sections = list(on_page(topics.sections(sources)))
+    replayed = [served.replay] if served and served.replay else []
+    sections = list(on_page([*replayed, *topics.sections(sources)]))
     figures = render("sections.html", sections=sections, live=bool(served), scale=report.scale)
     left = replace(limit, bytes=limit.bytes - len(figures.encode()))
     return render(
@@ -103,6 +106,11 @@ def _evidence(evidence: Evidence, limit: PageBudget, served: Served | None) -> M
 def document(title: str, body: Markup, **live: object) -> str:
     """Wrap a body as a whole page. With `live`, it may talk to the server that sent it."""
     return _wrapped(title, body, _style(), _scripts(bool(live)), live, talks=bool(live))
+
+
+def plain_document(title: str, parts: Sequence[Part]) -> str:
+    """Return a page that holds only these parts."""
+    return document(title, render("plain.html", title=title, parts=parts))
 
 
 def form_document(title: str, body: Markup, name: str) -> str:

@@ -16,9 +16,10 @@ from peerjury.app.reviewing import ANYONE, AlreadyDecided, decide
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.rules import Rules
 from peerjury.events.store import Location, open_store
+from peerjury.projections.comparing.names import short_names
 from peerjury.report.charts import PageLink
 from peerjury.report.model import Paragraph
-from peerjury.report.pages.document import document, render
+from peerjury.report.pages.document import document, plain_document
 from peerjury.server.pages.items import Wanted, items_body
 from peerjury.server.pages.rules import MENUS, addressed_rules, as_file, typed_rules
 from peerjury.server.pages.views import RunList, ServedRun
@@ -50,7 +51,10 @@ class _NotServed(PeerjuryError):
 
 class _Site:
     def __init__(self, runs: Sequence[Location]) -> None:
-        self.runs = [ServedRun(open_store(run)) for run in runs]
+        stores = list(map(open_store, runs))
+        names = short_names([str(store.resolve()) for store in stores])
+        self.runs = list(map(ServedRun, stores, names))
+        self.front = self.runs[0] if len(self.runs) == 1 else RunList(self.runs)
 
     def run(self, request: Request) -> ServedRun:
         name = request.path_params["run"]
@@ -62,9 +66,15 @@ class _Site:
         )
 
     def page(self, request: Request) -> _Page:
-        if "run" in request.path_params:
-            return self.run(request)
-        return self.runs[0] if len(self.runs) == 1 else RunList(self.runs)
+        name = request.path_params.get("run")
+        return (
+            self.front if not name or self.front.address == f"/runs/{name}" else self.run(request)
+        )
+
+
+def front_address(runs: Sequence[Location]) -> str:
+    """Return the path that leads to these runs, and never to others."""
+    return _Site(runs).front.address
 
 
 def page_routes(runs: Sequence[Location]) -> list[BaseRoute]:
@@ -131,8 +141,7 @@ def _whole(site: _Site, request: Request, sent: bytes) -> Response:
         page = site.page(request)
     except _NotServed as error:
         parts = [Paragraph(str(error), warning=True), PageLink("The front page", "/")]
-        body = render("plain.html", title="Not served", parts=parts)
-        return HTMLResponse(document("Not served", body), 404, FRESH)
+        return HTMLResponse(plain_document("Not served", parts), 404, FRESH)
     query, stamp, problem = dict(request.query_params), page.stamp(), ""
     items = Wanted.model_validate(query) if request.url.path.endswith("/items") else None
     try:
@@ -147,7 +156,7 @@ def _whole(site: _Site, request: Request, sent: bytes) -> Response:
         "items": items and items.model_dump(),
     }
     live = {"runs": site.runs, "setup": setup, "menus": MENUS, "problem": problem}
-    return HTMLResponse(document(page.name, body, **live), headers=FRESH)
+    return HTMLResponse(document(page.name, body, front=site.front.address, **live), headers=FRESH)
 
 
 def _view(site: _Site, request: Request, sent: bytes) -> Response:

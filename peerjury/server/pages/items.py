@@ -5,12 +5,15 @@ import math
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
+from peerjury.events.conversation import Exchange
 from peerjury.events.plan.rules import Rules
+from peerjury.projections.jury.verdicts import Verdict
 from peerjury.report.cases import (
     CASES_AT_ONCE,
     GROUPS,
     ROOM,
     cases,
+    exchanges,
     grouped,
     item_address,
     items_address,
@@ -32,8 +35,22 @@ class Wanted(BaseModel):
     page: int = Field(1, ge=1)
 
 
+def _plain(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _searched(verdict: Verdict, exchange: Exchange) -> str:
+    """Return every word that an item's card shows."""
+    texts = [verdict.question, verdict.model, *exchange, verdict.fallback_answer]
+    for opinion in verdict.opinions:
+        texts += [opinion.juror, opinion.reason, *opinion.failure_categories]
+    for ruling in filter(None, [*verdict.rulings, verdict.decision]):
+        texts += [ruling.by, ruling.reason]
+    return _plain("\0".join(filter(None, texts)))
+
+
 def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
-    reading, address, sought = run.read(), run.address, wanted.find.strip().casefold()
+    reading, address, sought = run.read(), run.address, _plain(wanted.find)
     report = reading.under(rules)
     groups = grouped(report.verdicts)
     found = [
@@ -43,8 +60,10 @@ def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
         for each in group
         if wanted.question in ("", each.question) and wanted.model in ("", each.model)
         if wanted.trial in ("", str(each.trial))
-        if sought in f"{each.question} {each.model}".casefold()
     ]
+    if sought:
+        said = exchanges(reading.tables, {each.id for each in found})
+        found = [each for each in found if sought in _searched(each, said[each.id])]
     last = max(math.ceil(len(found) / CASES_AT_ONCE), 1)
     page = min(wanted.page, last)
     shown = found[(page - 1) * CASES_AT_ONCE : page * CASES_AT_ONCE]

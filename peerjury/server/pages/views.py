@@ -16,10 +16,12 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.store import EventStore
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import compare
+from peerjury.projections.comparing.replay import Replay, replay
 from peerjury.projections.report import Report, build_report, one_thread
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge, Cell, Link, Prose
-from peerjury.report.documents.comparison import comparison_parts
+from peerjury.report.documents.comparison import Logs, comparison_parts
+from peerjury.report.documents.replay import replay_section
 from peerjury.report.model import Heading, Paragraph, Part, Table
 from peerjury.report.overview import overview
 from peerjury.report.pages.document import Served, render, report_body
@@ -38,23 +40,24 @@ class Reading:
         self.stamp, self.tables = stamp, tables
         self.report = build_report(tables)
         """Under the run's own rules."""
-        self._last: tuple[str, Report] | None = None
+        self._last: tuple[str, Replay] | None = None
 
     def under(self, rules: Rules | None) -> Report:
-        if rules is None:
-            return self.report
+        return self.report if rules is None else self.replayed(rules).after
+
+    def replayed(self, rules: Rules) -> Replay:
         key = rules.model_dump_json(exclude_unset=True)
         if self._last is None or self._last[0] != key:
-            self._last = key, build_report(self.tables, rules)
+            self._last = key, replay(self.tables, rules, before=self.report)
         return self._last[1]
 
 
 class ServedRun:
     """One run's page. Its methods are for one thread at a time."""
 
-    def __init__(self, store: EventStore) -> None:
+    def __init__(self, store: EventStore, name: str | None = None) -> None:
         self.store = store
-        self.name = store.name
+        self.name = name or store.name
         self._last: Reading | None = None
 
     @property
@@ -90,7 +93,8 @@ class ServedRun:
             own = self.read()
         except (PeerjuryError, OSError) as error:
             return render("plain.html", title=self.name, parts=[Paragraph(str(error), True)])
-        report, served = own.under(rules), Served(own.report, search, self.address)
+        changed = replay_section(own.replayed(rules)) if rules else None
+        report, served = own.under(rules), Served(own.report, search, self.address, changed)
         with one_thread():
             return report_body(own.tables, report, _ROOM, served)
 
@@ -100,7 +104,11 @@ class RunList:
     """The front page of several runs: what each found, and what changed between them."""
 
     runs: Sequence[ServedRun]
-    name, address = "All runs", ""
+    name = "All runs"
+
+    @property
+    def address(self) -> str:
+        return f"/runs/{digest(*(run.address for run in self.runs))[:12]}"
 
     def stamp(self) -> str:
         return digest(*((run.address, run.stamp(), run.status().badge) for run in self.runs))
@@ -125,9 +133,10 @@ class RunList:
                 raise BadInput(f"{run.name}: {error}") from None
             title = f"{top.title} (simulated)" if reading.report.simulated else top.title
             rows.append([link, run.status().badge, title, Prose(top.findings[0])])
-            readable.append((str(run.store), reading.tables))
+            readable.append((run.name, reading.tables))
         parts: list[Part] = [Paragraph(in_words(rules))] if rules else []
         parts.append(Table(["Run", "State", "What it is", "What it found"], rows, shown=60))
         if len(readable) > 1:
-            parts += [Heading("The runs compared"), *comparison_parts(compare(readable, rules))]
+            compared = comparison_parts(compare(readable, rules), Logs(dict(readable), rules))
+            parts += [Heading("The runs compared"), *compared]
         return render("plain.html", title=f"{len(self.runs)} runs", parts=parts)

@@ -86,6 +86,8 @@ function searchWholeLog() {
 
 document.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("filtered", searchWholeLog);
+// A link to "/" would later show whichever run is served then.
+if (location.pathname === "/") history.replaceState(history.state, "", new URL(address + location.search + location.hash, location.href));
 showStatus(shownStatus);
 searchWholeLog();
 setTimeout(poll, POLL_MS);

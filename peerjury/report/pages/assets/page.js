@@ -7,11 +7,8 @@ function followAddress(anew) {
   if (history.state?.open && !anew) return resumeReading(history.state);
   const [id, query] = location.hash.slice(1).split("?");
   const target = document.getElementById(id);
-  const fold = target?.closest("details");
-  if (fold) {
-    fold.open = true;
-    target.scrollIntoView();
-  }
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  if (target?.closest("details")) target.scrollIntoView();
   if (id !== "evidence" || !target || query === undefined) return;
   target.scrollIntoView();
   onceFiltered = land;

@@ -37,7 +37,7 @@ function readAddress() {
 }
 
 function applyRules() {
-  submit(rulesForm, async () => {
+  return submit(rulesForm, async () => {
     const wanted = rulesIn(new FormData(rulesForm));
     const short = ruled("/", wanted);
     if (short.length > LONGEST_QUERY) throw new Error("These rules are too long for an address. Give them to peerjury report --rules.");
@@ -53,7 +53,15 @@ addEventListener("popstate", async () => {
   await submit(rulesForm, () => refresh({ wanted }));
   if (rules !== wanted) rulesForm.parentElement.open = true;
 });
-rulesForm.onsubmit = applyRules;
+// Rules that are typed are applied first, so that the file holds what the page shows.
+document.getElementById("download").onclick = async (event) => {
+  event.preventDefault();
+  const problem = rulesForm.querySelector(".problem");
+  await applyRules();
+  if (!problem.textContent && ruled("/") === "/") problem.textContent = "No rule is set, so there is nothing to download.";
+  if (!problem.textContent) Object.assign(document.createElement("a"), { href: ruled("/rules.yaml"), download: "" }).click();
+};
+rulesForm.onsubmit = () => void applyRules();
 rulesForm.onchange = ({ target }) => target.matches("select") && applyRules();
 rulesForm.onreset = () => setTimeout(applyRules);
 document.addEventListener("refreshed", ruleLinks);

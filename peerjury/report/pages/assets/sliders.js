@@ -70,14 +70,13 @@ function startSliders() {
   const original = named.map(([, weight]) => weight);
   const factors = named.map(([name]) => name);
   let movedWeights;
-  const inputs = [...form.querySelectorAll("input")];
+  const rows = [...form.querySelectorAll(".weight")];
   const bars = form.querySelector('[data-chart="totals"]');
 
-  function show(weights) {
+  function show(weights, typing) {
     movedWeights = weights;
     (weights ?? original).forEach((weight, at) => {
-      inputs[at].value = 100 * weight;
-      inputs[at].nextElementSibling.value = `${Math.round(100 * weight)}%`;
+      for (const input of rows[at].querySelectorAll("input")) if (input !== typing) input.value = +(100 * weight).toFixed(1);
     });
     const rules = { factor_weights: Object.fromEntries(d3.zip(factors, weights ?? original)) };
     form.querySelector("a").href = `data:application/json,${encodeURIComponent(JSON.stringify(rules, null, 2))}`;
@@ -90,9 +89,14 @@ function startSliders() {
     drawCharts([bars]);
   }
 
-  form.oninput = ({ target }) =>
-    show(reweighed(movedWeights ?? original, original, inputs.indexOf(target), target.value / 100));
-  form.onchange = () => addressWeights(factors, movedWeights);
+  form.oninput = ({ target }) => {
+    if (target.value && target.validity.valid) show(reweighed(movedWeights ?? original, original, rows.indexOf(target.parentElement), target.value / 100), target);
+  };
+  form.onchange = () => {
+    show(movedWeights);
+    addressWeights(factors, movedWeights);
+  };
+  form.onsubmit = (event) => event.preventDefault();
   form.querySelector("button").onclick = () => {
     show(null);
     form.onchange();

@@ -6,6 +6,7 @@ function spanAxis(holder, width) {
   const table = holder.closest("table");
   const kind = table.dataset.axis;
   if (!domains.has(table)) {
+    table.style.setProperty("--columns", table.rows[0].cells.length - 1);
     const spans = [...table.querySelectorAll('[data-chart="span"]')].map(specOf);
     const values = spans.flatMap(({ value, low, high, raw }) => [value, low, high, raw]);
     const [low = 0, high = 0] = d3.extent(kind === "signed" ? [0, ...values] : values);
