@@ -60,6 +60,12 @@ def added_to(sent: Sequence[Message], said: Chat) -> Chat:
     return said._replace(messages=tuple(dropwhile(lambda each: each.role == "user", messages)))
 
 
+def user_opens(asked: QuestionAsked) -> bool:
+    """A row that gives only a scenario has that as its text, and a simulated user speaks first."""
+    scenario = (asked.user_scenario or "").strip()
+    return bool(scenario) and not asked.messages and (asked.text or "").strip() == scenario
+
+
 def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGiven | WorkFailed:
     """Leave out thinking, and what a trace repeats of its prompt. A blank is a failure."""
     if isinstance(given, WorkFailed):
@@ -68,7 +74,8 @@ def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGive
     if given.messages:
         # The judges are shown the question's own tools beside the question.
         tools = () if given.tools == asked.tools else given.tools
-        fields = answer_fields(added_to(chat(asked), Chat(given.messages, tools)))
+        said = Chat(tuple(each for each in given.messages if each.role != "system"), tools)
+        fields = answer_fields(said if user_opens(asked) else added_to(chat(asked), said))
     if given.old_trace:
         earlier = [each.text for each in chat(asked) if each.role != "system"][:-1]
         text = old_traces.without_prompt(given.text, earlier)

@@ -8,10 +8,13 @@ from collections import Counter
 
 import pytest
 
+from peerjury.actors.judges.function import function_prompt
 from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
+from peerjury.events.messages.types import Message
 from peerjury.events.plan.rules import Rules
+from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
 from tests.app.test_traces import ASK, JUDGE, STEPS, saved
@@ -228,3 +231,12 @@ def test_the_example_finds_the_more_reliable_agent(tmp_path):
     report = build_report(open_tables(tmp_path / "run"))
     every = {row.model: row.pass_all for row in report.trials if row.k == 4}
     assert every["old"].high < every["new"].low
+
+
+def test_a_function_that_judges_gets_the_scenario_apart_from_the_conversation():
+    said = (Message.of("user", "Hi."), Message.of("assistant", "Hello."))
+    asked = QuestionAsked(question="q", text=SCENARIO, user_scenario=SCENARIO)
+    given = AnswerGiven(question="q", model="m", text="Hello.", messages=said)
+    row = json.loads(function_prompt(asked, given).text)
+    assert row["scenario"] == SCENARIO
+    assert [each["content"] for each in row["messages"]] == ["Hi.", "Hello."]

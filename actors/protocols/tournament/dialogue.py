@@ -13,7 +13,7 @@ from peerjury.events.conversation import unsendable
 from peerjury.events.messages.reading import Chat
 from peerjury.events.messages.types import Message
 from peerjury.events.schema import AnswerGiven, QuestionAsked, TurnAnswered
-from peerjury.events.trimming import answer_fields
+from peerjury.events.trimming import answer_fields, user_opens
 
 END = "[END]"
 INSTRUCTIONS = (
@@ -40,11 +40,9 @@ class Dialogue:
 
     @property
     def _opening(self) -> tuple[Message, ...]:
-        """A row that gives only a scenario has that as its text, and the user then starts."""
-        text = self.asked.text or ""
-        if self.asked.messages or text.strip() == (self.asked.user_scenario or "").strip():
+        if self.asked.messages or user_opens(self.asked):
             return self.asked.messages
-        return (Message.of("user", text),)
+        return (Message.of("user", self.asked.text or ""),)
 
     def for_contestant(self) -> QuestionAsked:
         """Return the conversation as a question to continue, with no trace of the scenario."""
