@@ -42,4 +42,4 @@ def new(row):
 def reward(row):
     calls = [call for message in row["messages"] for call in message.get("tool_calls") or ()]
     orders = [json.loads(call["function"]["arguments"])["order"] for call in calls]
-    return {"score": int(orders == [int(row["reference"])]), "reason": f"It refunded {orders}."}
+    return {"score": int(orders == [int(row["order"])]), "reason": f"It refunded {orders}."}

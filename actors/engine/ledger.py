@@ -75,7 +75,9 @@ class Ledger:
             self._note_failure(record, stored)
         elif (calls := self.unsettled.pop(record.get("work_id", ""), None)) is not None:
             self.tallies[calls.model].done += 1
-            self.tallies[calls.model].truncated += record.get("truncated", False)
+            # A simulated user's last call settles an answer that is not its own.
+            if record.get("model") == calls.model:
+                self.tallies[calls.model].truncated += record.get("truncated", False)
 
     def _note_call(self, call: Record) -> None:
         model = call["model"]

@@ -26,6 +26,7 @@ def function_prompt(asked: QuestionAsked, given: AnswerGiven) -> Prompt:
     if asked.text and not conversation.request_in(given):
         said = [*conversation.chat(asked, None, given.earlier), *said]
     named = {"category": asked.category, "system": asked.system, "rubric": asked.rubric}
+    named["scenario"] = asked.user_scenario
     named["context"] = given.context or asked.context
     row: dict[str, Any] = {cell.name: cell.value for cell in asked.metadata}
     row |= {name: value for name, value in named.items() if value}

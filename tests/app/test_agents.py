@@ -19,6 +19,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.report import build_report
 from tests.app.test_traces import ASK, JUDGE, STEPS, saved
 from tests.support import COMMAND, ROOT, cut_log, data, records
+from tests.support.imports import command
 from tests.support.mock import Mock, chat
 
 SCENARIO = "You lost the receipt, and you admit it only if asked."
@@ -206,7 +207,7 @@ def test_conversations_on_ray_resume_after_a_kill(server, tmp_path):
     for model in plan["models"]:
         model["concurrency"] = 2
     (tmp_path / "plan.json").write_text(json.dumps(plan))
-    command = [*COMMAND, "run", tmp_path / "plan.json", "--out", out]
+    running = [*COMMAND, "run", tmp_path / "plan.json", "--out", out]
 
     def killing(sent):
         if len(server.sent) >= 20:
@@ -215,22 +216,24 @@ def test_conversations_on_ray_resume_after_a_kill(server, tmp_path):
         return respond(sent)
 
     server.respond = killing
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as driver:
+    with subprocess.Popen(running, stderr=subprocess.DEVNULL) as driver:
         assert driver.wait(300) < 0
     assert 0 < len(records(out, "TurnAnswered")) < 36
     server.respond = respond
-    subprocess.run(command, check=True, capture_output=True, timeout=300)
+    subprocess.run(running, check=True, capture_output=True, timeout=300)
     assert set(replies(out).values()) == {1}
     assert len(server.sent) <= 6 * 2 * 4 + 4  # Only the calls in flight are made again.
     whole = ["Reply 0.", "Ask 1.", "Reply 1.", "Bye."]
     assert list(map(words, records(out, "AnswerGiven"))) == [whole] * 12
 
 
+@pytest.mark.slow
 def test_the_example_finds_the_more_reliable_agent(tmp_path):
     run_plan(ROOT / "examples/agent.yaml", tmp_path / "run", use_ray=False)
     report = build_report(open_tables(tmp_path / "run"))
     every = {row.model: row.pass_all for row in report.trials if row.k == 4}
     assert every["old"].high < every["new"].low
+    command("gate", tmp_path / "run", "--baseline", "old", "--candidate", "new")
 
 
 def test_a_function_that_judges_gets_the_scenario_apart_from_the_conversation():
