@@ -41,7 +41,7 @@ from peerjury.events.log import uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import DEFAULT_SCALES, EVENT_TYPES, OPENINGS, Kind, Record
 from peerjury.events.state import RunState
-from peerjury.events.store.base import Head
+from peerjury.events.store.base import EventStore, Head
 
 _TABLE_OF = {
     "QuestionAsked": "questions",
@@ -75,6 +75,8 @@ class Tables:
     cache: Path | None = None
     """The folder for anything else that can be rebuilt, where the log is a run's."""
     cut_from: "Tables | None" = None
+    store: EventStore | None = None
+    """Where the attachments are, if the log is a run's."""
 
     def read(
         self, name: str, columns: Sequence[str] | None = None, *, coded: Sequence[str] = ()

@@ -22,8 +22,9 @@ from typing import IO, Any, cast
 
 from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.providers.function_places import place_of
-from peerjury.actors.providers.messages import chat_messages, chat_tools
+from peerjury.actors.providers.messages import chat_messages, chat_tools, data_url
 from peerjury.actors.providers.tool_calls import with_chat
+from peerjury.events.attachments.staging import hashes_in, staged
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import WRITTEN, Files, add_files
@@ -231,7 +232,10 @@ class FunctionClient:
         ):
             remedy = "Each call in flight imports it anew; if only one can, set concurrency: 1."
             return Reply(fault=replace(fault, message=f"{fault.message} {remedy}"))
-        row = json.loads(prompt.text) if endpoint.scores else _question_row(prompt)
+        first = prompt.messages[0]
+        row = json.loads(first.text) if endpoint.scores else _question_row(prompt)
+        if prompt.attachments:
+            row["attachments"] = [data_url(each, first) for each in prompt.attachments]
         started = time.perf_counter()
         found = process.ask({"row": row}, endpoint.timeout_s)
         latency_s = time.perf_counter() - started
@@ -257,7 +261,9 @@ def _failed(message: str) -> Fault:
 
 def _question_row(prompt: Prompt) -> dict[str, Any]:
     sent = chat_messages(prompt.messages, rename=False)
-    row = {**(prompt.row or {}), "text": sent[-1]["content"], "messages": sent}
+    last = sent[-1]["content"]
+    text = prompt.messages[-1].text if isinstance(last, list) else last
+    row = {**(prompt.row or {}), "text": text, "messages": sent}
     return row | ({"tools": chat_tools(prompt.tools, rename=False)} if prompt.tools else {})
 
 
@@ -291,7 +297,8 @@ def _as_reply(found: object, prompt: Prompt, redactor: Redactor) -> Reply:
     fields = {"text": storable(found)} if isinstance(found, str) else answer_fields(found)
     record = redactor.record(fields)
     said = stored_chat(record)
-    return with_chat(Reply(), said) if said else Reply(record["text"])
+    attached = tuple(map(staged, set(hashes_in([record]))))
+    return with_chat(Reply(attached=attached), said) if said else Reply(record["text"])
 
 
 def _added(value: object, prompt: Prompt) -> Chat | Fault:

@@ -1,7 +1,7 @@
 """Checking a plan before it is run: is it sound, do its models answer, what will it cost."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -21,10 +21,12 @@ from peerjury.app.metering import Meter
 from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment, with_inputs
 from peerjury.datasets.text import read_text
+from peerjury.events.conversation import attached_to, attachments_of
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
+from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import Event, to_record
+from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, to_record
 from peerjury.events.store import Location, open_store
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.projections.common.convertible import Result
@@ -193,13 +195,20 @@ def _try_models(
     }
     meter = Meter(plan.budget_usd and plan.budget_usd - (pending.spent_usd or 0), configs)
     ballots = _ballots(setup, inputs)
-    found = at_once(configs, lambda c: try_model(c, ballots.get(c.endpoint.name, ()), meter))
+    samples = _sample_attachments(plan, inputs)
+
+    def try_one(config: ModelConfig) -> Awaitable[Probe | None]:
+        name = config.endpoint.name
+        return try_model(config, ballots.get(name, ()), meter, samples.get(name, ()))
+
+    found = at_once(configs, try_one)
     probes = {name: probe for name, probe in found.items() if probe}
     named = [model.name for model in plan.with_role("judge")] if judges else []
     able = {name: configs[name] for name in named if name in probes and probes[name].ok}
     fitness = at_once(able, lambda config: try_pairs(config, setup, meter))
     warnings = [
         *_schemas_dropped(probes),
+        *(f"{name}: {each.message}" for name, each in probes.items() if each.ok and each.message),
         *fitness_warnings(fitness, setup),
         *meter.budget.overruns.values(),
     ]
@@ -209,6 +218,20 @@ def _try_models(
             "max_tokens."
         )
     return _Trials(probes, fitness, warnings, meter.calls, meter.usd)
+
+
+def _sample_attachments(plan: Plan, inputs: Sequence[Event]) -> dict[str, list[Attachment]]:
+    """Return, for each model, the smallest attachment of each type that it will be sent."""
+    asked = [a for each in inputs if isinstance(each, QuestionAsked) for a in attachments_of(each)]
+    given = [a for each in inputs if isinstance(each, AnswerGiven) for a in attached_to(each)]
+
+    def smallest(attachments: list[Attachment]) -> list[Attachment]:
+        stored = sorted((a for a in attachments if a.sha256), key=lambda a: -a.tokens)
+        return [*{each.media_type: each for each in stored}.values()]
+
+    samples = {model.name: smallest(asked) for model in plan.with_role("answer") if not plan.jury}
+    judging = (*plan.with_role("judge"), *plan.with_role("arbiter"))
+    return samples | {model.name: smallest(asked + given) for model in judging}
 
 
 def _advice(

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -20,10 +20,13 @@ from peerjury.datasets.columns import EARLIER, EXPECTED, FURTHER_COLUMNS, TRACE,
 from peerjury.datasets.importing.ballots import spell
 from peerjury.datasets.tables.cells import CRITERION, column_name
 from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
+from peerjury.events.attachments.staging import hashes_in
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.layout import ATTACHMENTS_FOLDER
 from peerjury.events.messages.reading import chat_json, stored_chat
 from peerjury.events.outputs import check_output
 from peerjury.events.schema import AnswerId
+from peerjury.events.store import EventStore
 from peerjury.projections.tables import BALLOT_TABLES, Tables
 from peerjury.projections.warnings.caveats import caveats
 
@@ -46,8 +49,26 @@ _CHUNK_TEXTS = 5_000
 def export_tables(tables: Tables, out: Path, form: Form) -> dict[str, int]:
     """Fill the folder `out`, or replace an earlier export there. Return each file's rows."""
     own = [f"{name}.{suffix}" for name in _TABLES for suffix in ("csv", "parquet")]
-    with replacing(out, own, signs=("run.csv", "run.parquet")) as draft:
+    with replacing(out, [*own, ATTACHMENTS_FOLDER], signs=("run.csv", "run.parquet")) as draft:
+        if tables.store:
+            copy_attachments(hashes_in(_rows_with_parts(tables)), tables.store, draft)
         return write_tables(tables, draft, form)
+
+
+def _rows_with_parts(tables: Tables) -> Iterator[Mapping[str, object]]:
+    yield from tables.read("questions", ["attachments", "messages"]).to_pylist()
+    traces = tables.read("answers", ["messages"])
+    traces = traces.filter(pc.greater(pc.list_value_length(traces["messages"]), 0))
+    for batch in traces.to_batches(_CHUNK_TEXTS):
+        yield from batch.to_pylist()
+
+
+def copy_attachments(hashes: Iterable[str], run: EventStore, folder: Path) -> None:
+    """Copy each into `attachments/` in the folder, checked against its hash."""
+    for sha256 in set(hashes):
+        data = run.attachment(sha256)
+        (folder / ATTACHMENTS_FOLDER).mkdir(exist_ok=True)
+        (folder / ATTACHMENTS_FOLDER / sha256).write_bytes(data)
 
 
 @contextmanager

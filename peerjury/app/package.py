@@ -13,11 +13,12 @@ from pathlib import Path
 import orjson
 import yaml
 
-from peerjury.app.exporting import replacing, write_tables
+from peerjury.app.exporting import copy_attachments, replacing, write_tables
 from peerjury.app.old_logs import logged_secrets
+from peerjury.events.attachments.staging import hashes_in
 from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
-from peerjury.events.layout import HEAD_FILE, LOG_FILE
+from peerjury.events.layout import ATTACHMENTS_FOLDER, HEAD_FILE, LOG_FILE
 from peerjury.events.log import LogReader
 from peerjury.events.outputs import CHECKSUMS
 from peerjury.events.plan.rules import Rules
@@ -38,6 +39,7 @@ PAGES = ("report.md", "report.html")
 _OWN = (
     *(CHECKSUMS, VERSIONS, RULES, FIGURES, PROMPTS, *PAGES, LOG_FILE, HEAD_FILE, CACHE_FOLDER),
     *("README.md", "plan.yaml", FLAGS, "experiments", "templates", "reports", "tables"),
+    ATTACHMENTS_FOLDER,
 )
 _LIBRARIES = ("numpy", "scipy", "pyarrow", "networkx", "onnxruntime")
 _FOLDERS = {"peer": "evaluators", "juror": "evaluators", "arbiter": "arbiters", "person": "people"}
@@ -137,10 +139,9 @@ def safe_name(name: str) -> str:
 
 
 def _copy_log(run: Location, folder: Path) -> None:
-    """Copy the whole events, checked: a run that is still going may be in mid-line."""
+    """Copy the whole events and their attachments, checked. A live run may be in mid-line."""
     reader = LogReader(run)
-    for _ in reader:
-        pass
+    copy_attachments(hashes_in(reader), reader.store, folder)
     with reader.store.read() as log, (folder / LOG_FILE).open("wb") as copy:
         shutil.copyfileobj(log, copy)
         copy.truncate(reader.position.offset)

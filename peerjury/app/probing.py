@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from peerjury.actors.calls import FUNCTION, SEARCH, Client, Prompt, Reply
+from peerjury.actors.calls import FUNCTION, SEARCH, Client, Message, Prompt, Reply
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.queues import MOST_ADAPTATIONS
 from peerjury.actors.engine.recording import identity_of
@@ -18,6 +18,7 @@ from peerjury.actors.protocols.work import Sample
 from peerjury.actors.providers.clients import open_client
 from peerjury.app.metering import Meter
 from peerjury.events.attachments.staging import staged
+from peerjury.events.messages.types import Attachment, Part
 from peerjury.events.schema import IdentityStatus
 
 PROBE = Prompt("Reply with the one word: ready")
@@ -35,6 +36,7 @@ class Probe:
 
     ok: bool
     message: str | None
+    """Why it is not `ok`, or else a doubt about it."""
     served: str | None = None
     identity: IdentityStatus | None = None
     latency_s: float | None = None
@@ -53,15 +55,22 @@ def at_once(
     return dict(zip(configs, asyncio.run(gathered()), strict=True))
 
 
-async def try_model(config: ModelConfig, ballots: Sequence[Sample], meter: Meter) -> Probe | None:
-    """Return None if the budget did not allow the model to be tried."""
+async def try_model(
+    config: ModelConfig, ballots: Sequence[Sample], meter: Meter, samples: Sequence[Attachment] = ()
+) -> Probe | None:
+    """Return None if the budget did not allow the model to be tried.
+
+    `samples` has an attachment of each type that the run will send to the model.
+    """
     if config.endpoint.provider == FUNCTION:
         # It has been imported. A made-up question would lack the columns that it reads.
         return Probe(True, None)
-    if not ballots:
+    small = None
+    if samples or not ballots:
         async with aclosing(meter.open(_small(config))) as client:
-            said = await _send(client, PROBE, [])
-        return None if _is_unpaid(said) else _verdict(config, said)
+            small = await _try_small(client, config, samples)
+        if not (small and small.ok and ballots):
+            return small
     refusals: list[str] = []
     async with aclosing(meter.open(config)) as client:
         for ballot in ballots:
@@ -70,9 +79,36 @@ async def try_model(config: ModelConfig, ballots: Sequence[Sample], meter: Meter
                 return None
             if not verdict.ok:
                 break
-    return replace(
-        verdict, ballot=True, schema_dropped=next(filter(_SCHEMA_REFUSED.match, refusals), None)
-    )
+    dropped = next(filter(_SCHEMA_REFUSED.match, refusals), None)
+    message = verdict.message or (small.message if small else None)
+    return replace(verdict, message=message, ballot=True, schema_dropped=dropped)
+
+
+async def _try_small(
+    client: Client, config: ModelConfig, samples: Sequence[Attachment]
+) -> Probe | None:
+    """Make one small call, and then the same with each attachment."""
+    plain = await _send(client, PROBE, [])
+    verdict = _verdict(config, plain)
+    for sample in () if plain.fault else samples:
+        said = Message("user", PROBE.text, (Part(attachment=sample), Part(text=PROBE.text)))
+        reply = await _send(client, Prompt([said]), [])
+        if _is_unpaid(reply):
+            return None
+        if reply.fault:
+            message = (
+                f"It answers text, but did not take an attachment ({sample.media_type}). Choose a "
+                f"model that takes that type. {reply.fault.message}"
+            )
+            return replace(verdict, ok=False, message=message)
+        before, after = plain.usage, reply.usage
+        if before and after and after.input <= before.input and not reply.simulated:
+            message = (
+                f"Its server counted no tokens for an attachment ({sample.media_type}), so it may "
+                "drop attachments unseen. Make sure that this model takes that type."
+            )
+            verdict = replace(verdict, message=message)
+    return None if _is_unpaid(plain) else verdict
 
 
 def _is_unpaid(reply: Reply | None) -> bool:

@@ -20,13 +20,14 @@ from peerjury.app.old_logs import is_old
 from peerjury.app.progress_file import saving_progress
 from peerjury.datasets.reuse.contestants import with_answers
 from peerjury.datasets.text import read_text
+from peerjury.events.attachments.staging import store_staged
 from peerjury.events.base import Notice, digest
 from peerjury.events.caveats import keeping
 from peerjury.events.errors import BadInput
 from peerjury.events.log import has_log
 from peerjury.events.plan.arbitration import ArbitrationSpec
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import Event, QuestionAsked, RunStopped
+from peerjury.events.schema import Event, QuestionAsked, RunStopped, to_record
 from peerjury.events.store import EventStore, Location, existing_store, open_store
 from peerjury.plans.loading import PlanSource, load_plan
 from peerjury.plans.named_files import table_events
@@ -152,6 +153,8 @@ def _carry_on(
         header = decide(retry_failed=how.retry_failed, give_up=how.give_up_batches)
         for warning in header.warnings:
             listener.notice(warning)
+        # Rows that the run has are stored again too, which restores a lost attachment.
+        store_staged(map(to_record, inputs), store)
         if header.finished is not None:
             state = "out of budget" if header.finished.reason == "budget" else "finished"
             listener.notice(f"The run was already {state}, so no call was made.")

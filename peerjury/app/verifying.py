@@ -12,9 +12,10 @@ from peerjury.app.package import (
 )
 from peerjury.app.recomputing import TOLERANCE, recompute
 from peerjury.app.verification import Verification
+from peerjury.events.attachments.staging import hashes_in
 from peerjury.events.codec import UnusableRecord, stored_plan
 from peerjury.events.errors import BadInput, LogDamaged
-from peerjury.events.layout import HEAD_FILE, LOG_FILE
+from peerjury.events.layout import ATTACHMENTS_FOLDER, HEAD_FILE, LOG_FILE
 from peerjury.events.log import LogReader, first_line, seal
 from peerjury.events.outputs import CHECKSUMS
 from peerjury.events.schema import OPENINGS, Record, settled_work
@@ -90,11 +91,14 @@ def _check_log(store: EventStore, result: Verification) -> None:
         )
     settled: dict[str, int] = {}
     failed: set[str] = set()
+    attached: dict[str, int] = {}
     answers = _OneAnswerEach(log, result)
     try:
         for record in reader:
             line = result.events = record["seq"]
             answers.take(record)
+            for sha256 in hashes_in([record]):
+                attached.setdefault(sha256, line)
             if flaw := _flaw(record):
                 result.fault(LOG_FILE, line, f"{log} line {line} {flaw}.")
             elif work := settled_work(record):
@@ -116,6 +120,7 @@ def _check_log(store: EventStore, result: Verification) -> None:
         hint = " If it is not newer, that line was changed." if isinstance(error, BadInput) else ""
         result.fault(LOG_FILE, int(named[1]) if named else None, f"{error}{hint}")
         return
+    _check_attachments(store, attached, result)
     result.head, line = reader.position.head.hash or None, reader.position.head.seq + 1
     if reader.torn:
         result.fault(
@@ -127,6 +132,14 @@ def _check_log(store: EventStore, result: Verification) -> None:
         )
     elif not result.events:
         result.fault(LOG_FILE, 1, f"{log} has no line 1: it is empty. Restore a copy.")
+
+
+def _check_attachments(store: EventStore, lines: dict[str, int], result: Verification) -> None:
+    for sha256, line in lines.items():
+        try:
+            store.attachment(sha256)
+        except LogDamaged as error:
+            result.fault(f"{ATTACHMENTS_FOLDER}/{sha256}", None, f"{error} Line {line} names it.")
 
 
 def _flaw(record: Record) -> str | None:

@@ -1,6 +1,7 @@
 """A fresh answer from the task's fallback model for each disputed verdict, judged in its turn."""
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from peerjury.actors.calls import Prompt, Reply
 from peerjury.actors.protocols import steps
@@ -9,7 +10,7 @@ from peerjury.actors.protocols.jury.protocol import REPLY_TOKENS, Jury
 from peerjury.actors.protocols.prompts import approximate_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work
 from peerjury.events.base import digest
-from peerjury.events.conversation import request_in, unsendable
+from peerjury.events.conversation import attachments_of, request_in, unsendable
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked, WorkFailed
 from peerjury.projections.jury.cases import answered
@@ -40,6 +41,7 @@ class Fallback(EvaluationProtocol):
                 work = Work(digest("fallback", question, model), model, "answer", 0, question)
                 self._wanted[question] = work
         self._asked: dict[str, QuestionAsked] = {}
+        self._attached_in_trace: set[str] = set()
         self._requests: dict[str, str] = {}
         self._due = dict(self._wanted)
 
@@ -52,6 +54,9 @@ class Fallback(EvaluationProtocol):
         if settles:
             self._due.pop(question, None)
         if isinstance(event, AnswerGiven) and not settles:
+            opening = takewhile(lambda each: each.role in ("system", "user"), event.messages)
+            if any(each.attachments for each in opening):
+                self._attached_in_trace.add(question)
             if request := request_in(event):
                 # Of several traces' openings, the same one whatever the order of events.
                 self._requests[question] = min(request, self._requests.get(question, request))
@@ -63,6 +68,8 @@ class Fallback(EvaluationProtocol):
     def _request(self, question: str) -> str | None:
         asked = self._asked.get(question)
         if asked and unsendable(asked):
+            return None
+        if question in self._attached_in_trace and not (asked and attachments_of(asked)):
             return None
         return (asked and asked.text) or self._requests.get(question)
 

@@ -10,10 +10,11 @@ from peerjury.actors.protocols.ballots import Entry, ballot_on, judges_of, judgm
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.function_calls import FunctionCalls
 from peerjury.actors.protocols.masking import mask
-from peerjury.actors.protocols.prompts import approximate_tokens
+from peerjury.actors.protocols.prompts import approximate_tokens, prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work, work_id
-from peerjury.events.conversation import exchange, request_in
+from peerjury.events.conversation import attached_to, exchange, request_in
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     AnswerGiven,
@@ -35,6 +36,7 @@ class _OpenItem:
     masked: bool
     waiting: set[str]
     """The ids of its unsettled work."""
+    attached: Sequence[Attachment]
 
 
 class Jury(EvaluationProtocol):
@@ -87,13 +89,14 @@ class Jury(EvaluationProtocol):
         self._functions.add(answer)
         asked = self._asked(answer.question)
         text = exchange(asked, answer).answer
-        self._tokens[answer.id] = approximate_tokens([text])
+        attached = attached_to(answer)
+        self._tokens[answer.id] = approximate_tokens([text], attached)
         self._ballots[answer.question] += self._spec.repeats
         if due := {w.id: w for w in self._work_on(answer.id) if w.id not in self._settled}:
             if not asked.text and not request_in(answer):
                 self._without_request[answer.question] = None
             shown = mask(text, self._models.get(answer.model), self.setup.masking)
-            self._open_items[answer.id] = _OpenItem(shown, shown != text, set(due))
+            self._open_items[answer.id] = _OpenItem(shown, shown != text, set(due), attached)
             self._due |= due
 
     def _work_on(self, answer: AnswerId) -> Iterator[Work]:
@@ -131,8 +134,8 @@ class Jury(EvaluationProtocol):
         return self._questions.get(question) or QuestionAsked(question=question)
 
     def _ballot(self, answer: AnswerId) -> Ballot:
-        text = self._open_items[answer].text
-        return ballot_on(self.setup.plan, self._asked(answer.question), [text])
+        item, asked = self._open_items[answer], self._asked(answer.question)
+        return ballot_on(self.setup.plan, asked, [item.text], attached=item.attached)
 
     def prompt(self, work: Work) -> Prompt:
         if work.model in self._functions.names:
@@ -155,14 +158,16 @@ class Jury(EvaluationProtocol):
         return [judgment(work, [entry], decision)]
 
     def forecast(self) -> Sequence[Forecast]:
-        calls, groups = self._ballots.total(), []
+        calls, groups, cached = self._ballots.total(), [], list[BallotGroup]()
         for question, ballots in self._ballots.items():
             ballot = ballot_on(self.setup.plan, self._asked(question), ())
-            context = approximate_tokens([ballot.question, ballot.reference or ""])
-            groups.append(BallotGroup(context, ballots))
+            texts = [ballot.question, ballot.reference or ""]
+            group = BallotGroup(approximate_tokens(texts, ballot.attachments), ballots)
+            groups.append(group)
+            cached += [] if ballot.attachments else [group]
         tokens = self._spec.repeats * sum(self._tokens.values())
         tokens += sum(group.ballots * group.context_tokens for group in groups)
-        shared, forecasts = prefixes(self.setup.plan, groups), []
+        shared, forecasts = prefixes(self.setup.plan, cached), []
         for name, juror in self._jurors.items():
             sent = tokens + calls * approximate_tokens([juror.prompt(Ballot()).text])
             forecasts.append(Forecast(name, "judge", calls, sent, calls * REPLY_TOKENS, shared))
@@ -200,7 +205,7 @@ class Jury(EvaluationProtocol):
         return [
             answer.question
             for answer in self._open_items
-            if approximate_tokens([self._jurors[juror].prompt(self._ballot(answer)).text]) > limit
+            if prompt_tokens(self._jurors[juror].prompt(self._ballot(answer))) > limit
         ]
 
 

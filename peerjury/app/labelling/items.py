@@ -1,5 +1,6 @@
 """What a labeller is shown of an item: all that a judge had, and nothing of who wrote it."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,11 +10,20 @@ import pyarrow.compute as pc
 
 from peerjury.actors.protocols.masking import MASK, mask
 from peerjury.actors.protocols.steps import evidence_text
-from peerjury.events.conversation import ANSWER_FIELDS, exchange, question_of
+from peerjury.events.conversation import (
+    ANSWER_FIELDS,
+    attached_to,
+    attachments_of,
+    exchange,
+    question_of,
+)
+from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.schema import AnswerId, Record, SampledItem, Source
+from peerjury.events.store import EventStore
 from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables, written_answers
+from peerjury.report.previews import Preview, Previews
 
 _TRACED_MODEL = re.compile(r'"model"\s*:\s*"(?:[^"\\]|\\.)*"')
 _SHORTEST_NAME = 3
@@ -31,6 +41,12 @@ class BlindItem:
     rubric: str
     reference: str
     sources: str
+    attachments: tuple[Attachment, ...] = ()
+    store: EventStore | None = None
+
+    def previews(self) -> list[Preview]:
+        """Load its attachments, which are not kept in memory."""
+        return Previews(self.store, math.inf)(self.attachments)
 
 
 def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindItem]:
@@ -62,6 +78,8 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
             "\n".join(filter(None, rubric)),
             whole[0].reference or "",
             evidence_text(sources),
+            attachments_of(question, *map(attached_to, given)),
+            tables.store,
         )
 
 

@@ -29,6 +29,11 @@ def write_sheet(session: Labelling, out: Path, person: str | None) -> int:
     """Write the items without a label, and return how many they are."""
     if not (items := session.left()):
         raise BadInput(f"All {session.size:,} items have a label. For more, give a higher -n.")
+    if any(item.attachments for item in items):
+        raise BadInput(
+            "These items have attachments, which a sheet cannot show. Label them on the page, by "
+            "leaving out --out."
+        )
     task = "Under score, write a number from {:g} to {:g}.".format(*session.scale)
     if session.pairs:
         task = "Under winner, write A, B, tie or both bad."

@@ -24,6 +24,7 @@ from peerjury.report.pages.question_view import QuestionView, QuestionViews
 from peerjury.report.pages.results import AnswerResults
 from peerjury.report.pages.rows import AUTHORS, UNASKED, evidence_rows
 from peerjury.report.pages.search import find
+from peerjury.report.previews import ROOM_IN_A_FILE, ROOM_WHEN_SERVED, Previews
 from peerjury.report.wording import LONGEST_TEXT, excerpt
 
 QUESTIONS_AT_ONCE = 15
@@ -71,6 +72,7 @@ class Evidence:
         counted = WeightedScores.of(scores, judge_weights(scores))
         self._report, self._rows = report, evidence_rows(counted, report)
         self.results = AnswerResults(counted, report, self._rows["battles"])
+        self._store = tables.store
         self.judgments = sum(len(self._rows[name]) for name in AUTHORS)
         self.sizes: Counter[str] = Counter()
         """The rows that each question has in the log, in the order of the questions' events."""
@@ -83,7 +85,8 @@ class Evidence:
 
     def fits(self, limit: PageBudget) -> bool:
         size = sum(table.nbytes for table in self._rows.values())
-        return self.sizes.total() <= limit.rows and size <= limit.bytes // 2
+        is_small = self.sizes.total() <= limit.rows and size <= limit.bytes // 2
+        return is_small and self._attached_bytes() <= ROOM_IN_A_FILE
 
     def clips(self) -> bool:
         """Tell whether some text is too long to be shown whole."""
@@ -94,6 +97,13 @@ class Evidence:
             if name in table.column_names
         )
 
+    def _attached_bytes(self) -> int:
+        listed = pc.list_flatten(self._rows["questions"]["attachments"])
+        said = (pc.list_flatten(self._rows[name]["messages"]) for name in ("questions", "answers"))
+        parts = (pc.list_flatten(pc.struct_field(each, "parts")) for each in said)
+        found = (listed, *(pc.struct_field(each, "attachment") for each in parts))
+        return sum(pc.sum(pc.struct_field(each, "size")).as_py() or 0 for each in found)
+
     def foremost(self, limit: PageBudget) -> Iterator[QuestionView]:
         """Yield those that the report names, the worst, and then each category's in turn."""
         share = limit if self.fits(limit) else limit.shared(min(len(self.sizes), _FEWEST_QUESTIONS))
@@ -103,7 +113,7 @@ class Evidence:
             if rows_left < 0:
                 break
             chosen.append(question)
-        yield from self._views(chosen, share, {})
+        yield from self._views(chosen, share, {}, ROOM_IN_A_FILE)
 
     def searched(
         self, limit: PageBudget, search: Mapping[str, str]
@@ -114,7 +124,7 @@ class Evidence:
         asked = search.get("page", "")
         page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
         chosen = questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
-        views = self._views(chosen, limit.shared(len(chosen)), found.rows)
+        views = self._views(chosen, limit.shared(len(chosen)), found.rows, ROOM_WHEN_SERVED)
         return views, Paged(search, page, pages, self._tally(questions, found.rows))
 
     def choices(self) -> dict[str, dict[str, str]]:
@@ -183,13 +193,13 @@ class Evidence:
         return Tally(asked, int(sum(map(np.count_nonzero, unasked))))
 
     def _views(
-        self, chosen: Sequence[str], share: PageBudget, wanted: Mapping[str, Mask]
+        self, chosen: Sequence[str], share: PageBudget, wanted: Mapping[str, Mask], room: int
     ) -> Iterator[QuestionView]:
         indexed = {
             name: _by_question(table, chosen, wanted.get(name))
             for name, table in self._rows.items()
         }
-        views = QuestionViews(self._report, self.results, chosen)
+        views = QuestionViews(self._report, self.results, chosen, Previews(self._store, room))
         for question in chosen:
             # A question that must be cut keeps the ballots that were sought.
             every = (

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
-from peerjury.events.conversation import exchange
+from peerjury.events.conversation import attached_to, attachments_of, exchange, question_of
 from peerjury.events.messages.transcript import tool_list
-from peerjury.events.messages.types import Tool
+from peerjury.events.messages.types import Attachment, Tool
 from peerjury.events.schema import AnswerId, QuestionAsked, Record
 from peerjury.projections.ranking.findings import counted
 from peerjury.projections.report import Report
 from peerjury.report.cells import LONGEST_FIELD
 from peerjury.report.pages.results import AnswerResults
 from peerjury.report.pages.rows import UNASKED
+from peerjury.report.previews import Previews
 from peerjury.report.wording import number
 
 _SETTLERS = {
@@ -63,6 +64,7 @@ class QuestionView:
     rows_left_out: int
     audited: bool
     """Whether it is an audit's target, which the log keeps as a question."""
+    previews: Previews
 
     @cached_property
     def has_trials(self) -> bool:
@@ -74,6 +76,11 @@ class QuestionView:
         cells = [(cell["name"], cell["value"]) for cell in self.asked.get("metadata") or ()]
         cells += [("category", self.category)] if self.category else []
         return [cell for cell in cells if len(cell[1] or "") <= LONGEST_FIELD]
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        parts = {name: self.asked.get(name) for name in ("attachments", "messages")}
+        return attachments_of(question_of(parts | {"question": self.question}))
 
     @property
     def unasked(self) -> bool:
@@ -89,7 +96,10 @@ def shown_answer(row: Record, turns: Sequence[str]) -> str:
 class QuestionViews:
     """Sets a question's rows beside what the report concluded from them."""
 
-    def __init__(self, report: Report, results: AnswerResults, questions: Sequence[str]) -> None:
+    def __init__(
+        self, report: Report, results: AnswerResults, questions: Sequence[str], previews: Previews
+    ) -> None:
+        self._previews = previews
         self._results, self._checks = results, results.checks(questions)
         self._verdicts = {each.id: each for each in report.verdicts}
         audit = report.audit
@@ -139,6 +149,7 @@ class QuestionViews:
             judgments=len(ballots),
             rows_left_out=left_out,
             audited=placing is not None,
+            previews=self._previews,
         )
 
     def _answers(
@@ -215,7 +226,12 @@ def _chat(answer: Record) -> Record:
     messages = answer.get("messages") or ()
     calls = (part["tool_call"] for message in messages for part in message["parts"])
     names = [call["name"] for call in calls if call]
-    return {"calls": names, "is_chat": bool(names or messages[1:]), "messages": ()}
+    return {
+        "calls": names,
+        "is_chat": bool(names or messages[1:]),
+        "messages": (),
+        "attachments": attached_to(answer),
+    }
 
 
 def _arbitrates(answer: Answer) -> bool:

@@ -27,7 +27,7 @@ _REPLY = ["model", "trial", *ANSWER_FIELDS, "truncated"]
 _COLUMNS = {
     "questions": [
         *("text", "asker", "category", "reference", "turns", "earlier_references"),
-        *("system", "context", "tools", "rubric", "metadata"),
+        *("system", "context", "tools", "rubric", "metadata", "attachments", "messages"),
     ],
     "evidence": ["query", "date", "sources"],
     "failures": ["model", "trial", "step", "reason", "message", "origin"],

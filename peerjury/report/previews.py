@@ -1,0 +1,50 @@
+"""Attachments as a page holds them: inside it, as data URLs that a browser never runs."""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from peerjury.events.attachments.formats import IMAGE_TYPES, MAX_BYTES
+from peerjury.events.errors import PeerjuryError
+from peerjury.events.messages.types import PDF, Attachment
+from peerjury.events.store import EventStore
+
+ROOM_IN_A_LIST = 2_000_000
+"""The bytes of attachments in one list of cases."""
+ROOM_IN_A_FILE = 5_000_000
+ROOM_WHEN_SERVED = 4 * MAX_BYTES
+_NO_ROOM = "is left out to keep this page small. `peerjury serve` shows it, if you open its link."
+
+
+@dataclass(frozen=True)
+class Preview:
+    note: str
+    url: str | None = None
+    file: str | None = None
+    """For a PDF, which is only offered for download, the name to save it under."""
+    problem: str | None = None
+
+
+class Previews:
+    """Loads attachments for one page, until they have filled its room."""
+
+    def __init__(self, store: EventStore | None, room: float) -> None:
+        self._store, self._room = store, room
+
+    def __call__(self, attachments: Iterable[Attachment]) -> list[Preview]:
+        return [self._preview(each) for each in dict.fromkeys(attachments) if each.sha256]
+
+    def _preview(self, attachment: Attachment) -> Preview:
+        note, media_type = attachment.note, attachment.media_type
+        # The log may be a stranger's, and an SVG or an HTML file could hold a script.
+        if self._store is None or media_type not in (*IMAGE_TYPES, PDF):
+            return Preview(note, problem="cannot be shown.")
+        if (attachment.size or 0) > self._room:
+            return Preview(note, problem=_NO_ROOM)
+        try:
+            data = self._store.attachment(str(attachment.sha256))
+        except PeerjuryError:
+            return Preview(note, problem="is missing or damaged. `peerjury verify` says which.")
+        self._room -= len(data)
+        url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+        return Preview(note, url, f"{attachment.sha256!s:.8}.pdf" if media_type == PDF else None)
