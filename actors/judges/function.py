@@ -6,6 +6,7 @@ from typing import Any
 
 from peerjury.actors.calls import Message, Prompt
 from peerjury.actors.judges.judge import Score
+from peerjury.actors.judges.model import with_attachments
 from peerjury.actors.providers.messages import chat_messages
 from peerjury.events import conversation
 from peerjury.events.messages import types
@@ -20,6 +21,7 @@ def function_prompt(asked: QuestionAsked, given: AnswerGiven) -> Prompt:
 
     It holds neither the author nor the author's own system prompt.
     """
+    attachments = conversation.attachments_of(asked, conversation.attached_to(given))
     if isinstance(short := trimmed(given, asked), AnswerGiven):
         given = short
     said = [*(given.messages or [types.Message.of("assistant", given.text)])]
@@ -35,9 +37,16 @@ def function_prompt(asked: QuestionAsked, given: AnswerGiven) -> Prompt:
         "text": asked.text or conversation.request_in(given),
         "reference": asked.reference,
         "answer": given.text,
-        "messages": chat_messages((Message(m.role, m.text, m.parts) for m in said), rename=False),
+        "messages": chat_messages(map(_with_notes, said), rename=False),
     }
-    return Prompt(json.dumps(row, ensure_ascii=False))
+    return Prompt(with_attachments(json.dumps(row, ensure_ascii=False), attachments))
+
+
+def _with_notes(message: types.Message) -> Message:
+    """Leave a note for each attachment. The function is given their bytes apart."""
+    parts = [types.Part(text=p.attachment.note) if p.attachment else p for p in message.parts]
+    noted = types.Message(role=message.role, parts=tuple(parts))
+    return Message(noted.role, noted.text, noted.parts)
 
 
 def read_check(reply: str) -> tuple[bool | None, str | None]:

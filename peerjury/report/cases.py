@@ -6,13 +6,21 @@ from urllib.parse import urlencode
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.events.conversation import ANSWER_FIELDS, Exchange, exchange, question_of
-from peerjury.events.schema import AnswerId
+from peerjury.events.conversation import (
+    ANSWER_FIELDS,
+    Exchange,
+    attached_to,
+    attachments_of,
+    exchange,
+    question_of,
+)
+from peerjury.events.schema import AnswerId, QuestionAsked, Record
 from peerjury.projections.jury.verdicts import Verdict, most_disputed
 from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge
 from peerjury.report.charts import Case
+from peerjury.report.previews import ROOM_IN_A_LIST, Previews
 
 CASES_AT_ONCE = 30
 GROUPS = {
@@ -59,15 +67,17 @@ def item_address(run: str, verdict: Verdict) -> str:
 
 def exchanges(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, Exchange]:
     """Return what was asked and answered in each item, with every turn and tool call."""
+    return {item: exchange(*each) for item, each in _rows(tables, items).items()}
+
+
+def _rows(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, tuple[QuestionAsked, Record]]:
     about = pc.field("question").isin(pa.array({item.question for item in items}, pa.string()))
     asked = {row["question"]: row for row in tables.read("questions").filter(about).to_pylist()}
     given = tables.read("answers", [*AnswerId._fields, "role", *ANSWER_FIELDS]).filter(about)
     rows = zip(answer_ids(given), given.to_pylist(), strict=True)
     answers = {item: row for item, row in reversed([*rows]) if row["role"] != "arbiter"}
     return {
-        item: exchange(
-            question_of(asked.get(item[0], {"question": item[0]})), answers.get(item, {})
-        )
+        item: (question_of(asked.get(item[0], {"question": item[0]})), answers.get(item, {}))
         for item in items
     }
 
@@ -76,9 +86,11 @@ def cases(
     tables: Tables, verdicts: Sequence[Verdict], run: str | None, room: float = ROOM
 ) -> Iterator[Case]:
     """`run` is the run's address, where it is served."""
-    said, left = exchanges(tables, {each.id for each in verdicts}), room
+    said, left = _rows(tables, {each.id for each in verdicts}), room
+    previews = Previews(tables.store, ROOM_IN_A_LIST if room == ROOM else room)
     for each in verdicts:
-        question, answer, reference = said[each.id]
+        asked, given = said[each.id]
+        question, answer, reference = exchange(asked, given)
         titled = (
             ("The task", question),
             ("The answer", answer),
@@ -92,4 +104,5 @@ def cases(
         if whole := size <= left:
             left -= size
         href = item_address(run, each) if run else None
-        yield Case(each, status(each), texts, whole, href)
+        attached = previews(attachments_of(asked, attached_to(given)))
+        yield Case(each, status(each), texts, whole, href, attached)

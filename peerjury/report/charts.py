@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.report.cells import Badge
+from peerjury.report.previews import Preview
 
 if TYPE_CHECKING:
     from peerjury.projections.jury.verdicts import Verdict
@@ -130,6 +131,7 @@ class Case:
     """Whether there is room for all of its long texts."""
     href: str | None
     """The item's own page, where the run is served."""
+    previews: Sequence[Preview] = ()
 
 
 @dataclass(frozen=True)
