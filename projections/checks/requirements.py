@@ -8,6 +8,7 @@ import numpy as np
 
 from peerjury.events.plan.checks import MEASURED, Bound
 from peerjury.projections.checks.measures import Measure, MeasureKind, Measures
+from peerjury.projections.pairing.pairs import alpha_of
 from peerjury.projections.pairing.parts import Part
 from peerjury.projections.pairing.verdicts import GateTest, GateVerdict
 from peerjury.projections.ranking.findings import counted
@@ -16,7 +17,7 @@ from peerjury.projections.statistics.arrays import Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import means
 from peerjury.projections.statistics.paired import MeanDifference
-from peerjury.projections.statistics.uncertainty import figure, wilson
+from peerjury.projections.statistics.uncertainty import ALPHA, figure, wilson
 
 _MOST_EXAMPLES = 20
 _LONGEST_TEXT = 2000
@@ -112,13 +113,16 @@ class _Test:
             kind=self._measure.kind,
             rule=self._rule,
             verdict=verdict,
-            value=_estimate(self._measure, self._values),
+            value=self._estimate(self._values),
             answers=len(self._keys),
             broken=int(broken.sum()),
             unknown=int(self._unknown.sum()),
             reason=why,
             examples=[] if verdict == "pass" else self._examples(broken, verdict),
         )
+
+    def _estimate(self, values: Floats) -> Estimate:
+        return _estimate(self._measure, values, alpha_of(self._run.scores.tables.plan))
 
     def _short_of(self, bound: Bound) -> Mask:
         holds = np.array([bound.holds(value) for value in self._values.tolist()], np.bool_)
@@ -140,8 +144,8 @@ class _Test:
         )
 
     def _within(self, bound: Bound) -> tuple[GateVerdict, Mask, str | None]:
-        seen = _ends(_estimate(self._measure, self._values))
-        worst = _ends(_estimate(self._measure, np.where(self._unknown, self._bottom, self._values)))
+        seen = _ends(self._estimate(self._values))
+        worst = _ends(self._estimate(np.where(self._unknown, self._bottom, self._values)))
         broken = self._short_of(bound)
         if not any(map(bound.holds, seen)):
             return "fail", broken, None
@@ -207,7 +211,7 @@ def _ends(estimate: Estimate) -> list[float]:
     return [value if end is None else end for end in (estimate.low, estimate.high)]
 
 
-def _estimate(measure: Measure, values: Floats) -> Estimate:
+def _estimate(measure: Measure, values: Floats, alpha: float = ALPHA) -> Estimate:
     if not (known := ~np.isnan(values)).any():
         return Estimate()
     if measure.kind == "latency_p95_s":
@@ -222,9 +226,10 @@ def _estimate(measure: Measure, values: Floats) -> Estimate:
     if measure.kind in ("check", "accuracy") or (
         scale.span == 1 and np.isin(values[known], (0, 1)).all()
     ):
-        return wilson(float(each.mean()), len(each))
+        return wilson(float(each.mean()), len(each), alpha)
     # As distances from the middle of the scale, scores get the gate's own interval.
     low, high = min(scale.low, each.min()), max(scale.high, each.max())
     middle = (low + high) / 2
     mean = MeanDifference.of(each - middle, np.ones(len(each)), (high - low) / 2)
+    mean = replace(mean, alpha=alpha)
     return Estimate(*(figure(float(middle + at)) for at in (mean.value, *mean.ends())))

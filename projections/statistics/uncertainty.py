@@ -129,9 +129,9 @@ def clustered_means(
     return Means(mean, np.where(count > 1, np.sqrt(variance), np.nan), count)
 
 
-def wilson(share: float, questions: float) -> Estimate:
+def wilson(share: float, questions: float, alpha: float = ALPHA) -> Estimate:
     """Return a rate with Wilson's interval. Trials of a question are not independent cases."""
-    z = float(ndtri(1 - ALPHA / 2))
+    z = float(ndtri(1 - alpha / 2))
     middle = (share * questions + z**2 / 2) / (questions + z**2)
     reach = z * np.sqrt(questions * share * (1 - share) + z**2 / 4) / (questions + z**2)
     return Estimate(*map(figure, (share, middle - reach, middle + reach)))

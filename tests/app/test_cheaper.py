@@ -119,3 +119,20 @@ def test_a_pilot_of_too_few_questions_is_refused(tmp_path):
     api.import_tables(rows, out=tmp_path / "run", scale=(1, 10))
     with pytest.raises(BadInput, match="Run about 30"):
         check(study(3), pilot=tmp_path / "run")
+
+
+def test_a_goal_is_priced_from_its_first_look_to_its_last_question():
+    found = check(study(goal="winner"))
+    assert found.estimate == check(study(judges_per_answer=2, bias_sample=0)).estimate
+    assert found.least_usd == pytest.approx(found.estimate.usd * 20 / 200)
+    (way,) = (way for way in check(study()).cheaper if way.name == "A goal")
+    assert (way.least_usd, way.estimate) == (found.least_usd, found.estimate)
+
+
+def test_one_judge_in_rotation_is_offered_only_where_answers_are_free(tmp_path):
+    (tmp_path / "app.py").write_text("def answer(question):\n    return 'Yes.'\n", "utf-8")
+    plan = study(3, model={"roles": ["ask", "judge"]})
+    own = {"model": f"python/{tmp_path / 'app.py'}:answer", "roles": ["answer"]}
+    plan["models"] += [{"name": name, **own} for name in ("old", "new")]
+    assert "One judge in rotation" in [way.name for way in check(plan).cheaper]
+    assert "One judge in rotation" not in [way.name for way in check(study()).cheaper]

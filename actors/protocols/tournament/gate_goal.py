@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from peerjury.events.errors import BadInput
+from peerjury.events.plan.checks import MEASURED
 from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.rules import Rules
 from peerjury.events.plan.tournament import GATE_LOOKS, GateGoal
 from peerjury.events.schema import Event, Record, RunStopped, to_record
 from peerjury.projections.comparing.gate import gate_of
@@ -22,11 +24,22 @@ def decides(verdict: GateVerdict, questions: int, planned: int) -> bool:
     return verdict == "fail" or (verdict == "pass" and questions >= min(GATE_LOOKS[1], planned))
 
 
+def _without_unseen(plan: Plan) -> Rules:
+    """Lift the requirements that a protocol cannot see, and that any number of questions decides.
+
+    Latency and cost are in the calls, and Python checks run after the last ballot.
+    """
+    later = {model.name for model in plan.with_role("check")}
+    require = plan.rules.require if plan.rules else {}
+    lifted = [n for n, rule in require.items() if n in MEASURED or (n in later and rule == "all")]
+    return Rules(require=dict.fromkeys(lifted, "any"))
+
+
 class GateTracker:
     """Runs the gate itself on the events so far, so that `gate` later finds the same verdict."""
 
     def __init__(self, plan: Plan, goal: GateGoal) -> None:
-        self._goal = goal
+        self._goal, self._rules = goal, _without_unseen(plan)
         self._authors = [model.name for model in plan.with_role("answer")]
         self._records: list[Record] = []
         self._finished: set[int] = set()
@@ -63,10 +76,8 @@ class GateTracker:
     def _verdict(self) -> GateVerdict:
         records = [*self._records, to_record(RunStopped(reason="settled"))]
         tables = tabulate({**each, "seq": n, "hash": "-"} for n, each in enumerate(records, 1))
-        goal = self._goal
+        goal, runs = self._goal, [("The run", tables)]
         try:
-            return gate_of(
-                [("The run", tables)], goal.baseline, goal.candidate, goal.margin
-            ).verdict
+            return gate_of(runs, goal.baseline, goal.candidate, goal.margin, self._rules).verdict
         except BadInput:  # A side has no answer yet. If it stays so, `gate` says that.
             return "inconclusive"

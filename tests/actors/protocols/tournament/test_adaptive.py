@@ -9,6 +9,7 @@ import peerjury
 from peerjury.actors.calls import Reply
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import RunStopped
+from peerjury.projections.cache import open_tables
 from peerjury.projections.ranking.race import LOOKS, Race, Trial
 from peerjury.projections.ranking.stopping import stopping_report
 from tests.support import records
@@ -167,3 +168,17 @@ def test_a_goal_in_batches_takes_two_rounds_a_look_and_one_to_write_the_first_qu
             for event in protocol.read(work, Reply(mind(work, protocol.prompt(work)))):
                 protocol.fold(event)
     assert not protocol.settled() and rounds == 1 + 2 * 4
+
+
+def test_a_goal_gets_two_judges_and_no_bias_ballots_but_a_begun_run_keeps_its_design(tmp_path):
+    def design(out, **settings):
+        models = [{"name": name, "model": f"simulated/{name}"} for name in PERSONAS]
+        plan = {"models": models, "tournament": {"total_questions": 2, **settings}}
+        run = peerjury.run(plan, tmp_path / out, use_ray=False)
+        spec = open_tables(tmp_path / out).plan.tournament
+        return spec.judges_per_answer, spec.bias_sample, run.report().cost.calls
+
+    assert design("new", goal="winner")[:2] == (2, 0)
+    assert design("own", goal="winner", judges_per_answer=3)[:2] == (3, 0)
+    before = design("old")
+    assert design("old", goal="winner") == before == ("all", 1, before[2])
