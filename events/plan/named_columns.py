@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
+MOST_SLICE_VALUES = 60
+"""A column with more is stored only if the plan names it, and cannot slice a report."""
+
 
 class NamedColumns(NamedTuple):
     """They are stored as each question's metadata, however many values they have."""

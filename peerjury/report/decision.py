@@ -24,12 +24,12 @@ def result_sentences(report: Report) -> list[str]:
         return []
     rows = groups[0]
     if len(groups) > 1:
-        return [_apart(groups), _scale(report)] if len(rows) > 1 else []
+        return list(filter(None, [*_apart(report, groups), _scale(report)])) if rows[1:] else []
     if len(rows) == 1:
         said = [_alone(report, rows[0]), _price(report, rows[0]), _fault(report, rows[0])]
     else:
-        figures = sentences(_figures(report, rows), _price(report, rows[0]))
-        said = [_best(report, rows), figures, *_alternatives(report, rows), *_upsets(report, rows)]
+        said = [_best(report, rows), _figures(report, rows), _price(report, rows[0])]
+        said += [*_alternatives(report, rows), *_upsets(report, rows)]
     return list(filter(None, said))
 
 
@@ -55,16 +55,17 @@ def _could_be_first(row: Standing) -> bool:
     return row.rank_interval is not None and row.rank_interval[0] == 1
 
 
-def _apart(groups: Sequence[Sequence[Standing]]) -> str:
-    def leader(rows: Sequence[Standing]) -> str:
+def _apart(report: Report, groups: Sequence[Sequence[Standing]]) -> Iterator[str]:
+    yield f"There is no single best: the models are in {len(groups)} groups that never met."
+    for rows in (rows for rows in groups[:3] if len(rows) > 1):
         first = listed([row.model for row in rows if row.rank == 1])
-        settled = "settled" if rows[0].rank_interval == (1, 1) else "not settled"
-        return f"First among {len(rows)}: {first} ({settled})."
-
-    return sentences(
-        f"There is no single best: the models are in {len(groups)} groups that never met.",
-        *(leader(rows) for rows in groups[:3] if len(rows) > 1),
-    )
+        settled = (
+            "and that is settled" if rows[0].rank_interval == (1, 1) else "but that is not settled"
+        )
+        yield (
+            f"Of the {len(rows)} in group {rows[0].group}, first place goes to {first}, with "
+            f"{_shown(report, rows[0])} on {counted(rows[0].questions, 'question')}, {settled}."
+        )
 
 
 def _estimate(report: Report, row: Standing) -> Estimate:

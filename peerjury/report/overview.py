@@ -115,7 +115,7 @@ def _jury_findings(jury: JurySummary, verdicts: Sequence[Verdict]) -> Iterator[s
 
 def _tiles(report: Report) -> Iterator[tuple[str, str]]:
     coverage, audit, jury = report.coverage, report.audit, report.jury
-    counts = {"questions": coverage.questions, "scores counted": coverage.scores}
+    counts = {"questions": coverage.questions, "judges": len(report.judges)}
     if audit:
         counts = {
             "evaluators": len(audit.discipline),
@@ -129,15 +129,13 @@ def _tiles(report: Report) -> Iterator[tuple[str, str]]:
             "to review": jury.waiting,
             "not judged yet": jury.pending,
         }
-    else:
-        counts |= {"matches": coverage.matches, "judges": len(report.judges)}
     yield from ((f"{count:,}", name) for name, count in counts.items() if count)
     if jury and jury.mean_score is not None:
         yield (f"{jury.mean_score:.1f}", "mean score")
     alphas = (report.agreement.alpha, report.agreement.alpha_battles)
     if known := [alpha for alpha in alphas if alpha is not None]:
-        yield (f"{known[0]:z.2f}", "agreement (alpha)")
+        yield (f"{known[0]:z.2f}", "judges' agreement (1 is full)")
     if report.cost.usd is not None and report.cost.calls:
-        yield (dollars(report.cost.usd), f"cost of the run's {counted(report.cost.calls, 'call')}")
+        yield (dollars(report.cost.usd), f"spent on {counted(report.cost.calls, 'call')}")
     elif report.cost.calls:
         yield (f"{report.cost.calls:,}", "calls, cost unknown")

@@ -14,6 +14,7 @@ from peerjury.projections.common.convertible import Result
 from peerjury.projections.comparing.comparison import common_figure
 from peerjury.projections.comparing.sides import baseline_rules, lone_candidate, side_names
 from peerjury.projections.pairing import verdicts
+from peerjury.projections.pairing.faults import FaultChange, fault_changes
 from peerjury.projections.pairing.missing import Missing, missing
 from peerjury.projections.pairing.pairs import Pairing, Pairs, model_code, own_failure_shares
 from peerjury.projections.pairing.parts import Part, parts
@@ -72,6 +73,8 @@ class Gate(Result):
     warnings: list[str]
     falls: list[Fall]
     regressions: list[Regression]
+    faults: list[FaultChange]
+    """Those that are new or more frequent in the candidate. They do not decide the verdict."""
     tests: list[GateTest]
     """The overall figure's, and then each part's."""
     unscored_answers: int
@@ -155,6 +158,7 @@ def gate_of(
         warnings=list(dict.fromkeys(warnings)),
         falls=verdicts.falls(others),
         regressions=regressions(aligned, names, pairs),
+        faults=fault_changes(aligned, names, pairs),
         tests=tests,
         unscored_answers=lost.answers,
         comparison=compared,
@@ -183,6 +187,7 @@ def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None
         warnings=list(dict.fromkeys([*doubts, *_reported([run], [report], aligned, names)])),
         falls=[],
         regressions=[],
+        faults=[],
         tests=[],
         unscored_answers=max(each.unknown for each in required),
         comparison=None,

@@ -1,12 +1,14 @@
 """The standings for each value of a column, and the values on which a model surely does worse."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.events.errors import BadInput, suggest
+from peerjury.events.plan.jury import category_name
+from peerjury.events.plan.named_columns import MOST_SLICE_VALUES
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.common.grouping import group_by
 from peerjury.projections.ranking.categories import Category, fitted_apart, split_by
@@ -26,7 +28,6 @@ from peerjury.projections.statistics.uncertainty import (
 )
 
 CATEGORY = "category"
-MOST_SLICE_VALUES = 60
 BY_MATCHES = ("elo", "win_rate")
 """Under these figures, a slice is set against the rest by its win rate."""
 
@@ -52,11 +53,25 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class _Column:
+class SliceColumn:
     name: str
     values: Sequence[str]
     value_of: Codes
     """For each cluster."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One model's mean on a slice, set against its other questions."""
+
+    by: str
+    value: str
+    model: str
+    questions: int
+    mean: float
+    against_rest: Estimate
+    p: float
+    worse: bool = False
 
 
 def slices(fits: Fits, columns: Sequence[str]) -> list[Slice]:
@@ -71,14 +86,31 @@ def slices(fits: Fits, columns: Sequence[str]) -> list[Slice]:
         for value, part in split_by(counted, column.values, column.value_of)
     }
     fitted = dict(zip(parts, fitted_apart((key[1], parts[key]) for key in parts), strict=True))
-    results = _results(fits)
-    found = [row for column in read.values() for row in _rows(fits, column, results, fitted)]
-    sure = holm([p for _, p in found]) < ALPHA
-    rows = [
-        replace(row, worse=bool(apart) and (row.against_rest.value or 0) < 0)
-        for (row, _), apart in zip(found, sure, strict=True)
-    ]
+    found = gaps(counted.scores.models, question_results(fits), read.values())
+    rows = [_row(gap, fitted.get((gap.by, gap.value)), fits.ranked_by) for gap in found]
     return sorted(rows, key=lambda r: (r.by, r.value, r.group is None, r.group, r.rank, r.model))
+
+
+def _row(gap: Gap, fitted: Category | None, ranked_by: Figure) -> Slice:
+    # Where every answer failed there is nothing to fit, and the mean is the lowest result.
+    row = Slice(
+        by=gap.by,
+        value=gap.value,
+        model=gap.model,
+        questions=gap.questions,
+        ranked_by="win_rate" if ranked_by in BY_MATCHES else ranked_by,
+        score=Estimate(figure(gap.mean)),
+        group=None,
+        rank=None,
+        real_lead=False,
+        against_rest=gap.against_rest,
+        worse=gap.worse,
+    )
+    if fitted and (own := next((s for s in fitted.standings if s.model == gap.model), None)):
+        row = replace(row, ranked_by=fitted.ranked_by, score=own.score)
+        leads = any(each.real and each.model == gap.model for each in fitted.leaders)
+        return replace(row, group=own.group, rank=own.rank, real_lead=leads)
+    return row
 
 
 def usual_columns(fits: Fits) -> list[str]:
@@ -88,12 +120,12 @@ def usual_columns(fits: Fits) -> list[str]:
     return [CATEGORY] if alone and 1 < len(scores.categories) <= MOST_SLICE_VALUES else []
 
 
-def _column(scores: Scores, given: str) -> _Column:
+def _column(scores: Scores, given: str) -> SliceColumn:
     asked = scores.tables.read("questions", ["question", "metadata"])
     cells = pc.list_flatten(asked["metadata"])
     names = pc.struct_field(cells, "name")
     stored = sorted({*pc.unique(names).to_pylist(), *([CATEGORY] if scores.categories else [])})
-    alike = [each for each in stored if each.casefold() == given.strip().casefold()]
+    alike = [each for each in stored if category_name(each) == category_name(given)]
     if not alike:
         advice = suggest(given, stored) if stored else "It has no column to slice by."
         raise BadInput(
@@ -102,7 +134,7 @@ def _column(scores: Scores, given: str) -> _Column:
         )
     name = given if given in alike else alike[0]
     if name == CATEGORY and scores.categories:
-        return _Column(name, scores.categories, scores.category)
+        return SliceColumn(name, scores.categories, scores.category)
     own = pc.equal(names, name)
     texts = pc.struct_field(cells, "value").filter(own)
     values = sorted(set(pc.unique(texts).to_pylist()) - {""})
@@ -115,10 +147,10 @@ def _column(scores: Scores, given: str) -> _Column:
     question = codes(asked["question"], scores.questions)[owner]
     value_of = np.full(scores.clusters, NOBODY)
     value_of[question[question != NOBODY]] = codes(texts, values)[question != NOBODY]
-    return _Column(name, values, value_of)
+    return SliceColumn(name, values, value_of)
 
 
-def _results(fits: Fits) -> tuple[Floats, Floats]:
+def question_results(fits: Fits) -> tuple[Floats, Floats]:
     """Return each model's result on each question, or NaN: as seen, and in the worst case.
 
     In the worst case, the answers that lack a score are at the bottom of the scale.
@@ -142,41 +174,32 @@ def _results(fits: Fits) -> tuple[Floats, Floats]:
     return seen, worst
 
 
-def _rows(
-    fits: Fits,
-    column: _Column,
-    results: tuple[Floats, Floats],
-    fitted: dict[tuple[str, str], Category],
-) -> Iterator[tuple[Slice, float]]:
-    """Yield each slice and model with the p-value of its gap to the rest."""
+def gaps(
+    models: Sequence[str], results: tuple[Floats, Floats], columns: Iterable[SliceColumn]
+) -> list[Gap]:
+    """Test every model on every slice, as one family."""
+    found = [gap for column in columns for gap in _gaps_in(column, models, results)]
+    sure = holm([gap.p for gap in found]) < ALPHA
+    return [
+        replace(gap, worse=bool(apart) and (gap.against_rest.value or 0) < 0)
+        for gap, apart in zip(found, sure, strict=True)
+    ]
+
+
+def _gaps_in(
+    column: SliceColumn, models: Sequence[str], results: tuple[Floats, Floats]
+) -> Iterator[Gap]:
     for code, value in enumerate(column.values):
-        inside, own = column.value_of == code, fitted.get((column.name, value))
-        placed = {row.model: row for row in own.standings} if own else {}
-        real = {each.model for each in own.leaders if each.real} if own else set()
-        for model, seen, worst in zip(fits.counted.scores.models, *results, strict=True):
+        inside = column.value_of == code
+        for model, seen, worst in zip(models, *results, strict=True):
             if not len(here := _known(seen[inside])):
                 continue
             gap, p = _gap(here, _known(seen[~inside]))
-            worst_gap, worst_p = _gap(here, _known(worst[~inside]))
-            if (gap.value or 0) < 0:
-                p = np.maximum(p, worst_p) if (worst_gap.value or 0) < 0 else 1.0
-            # Where every answer failed, there is nothing to fit, and the mean is the lowest score.
-            row, plain = placed.get(model), Estimate(figure(here.mean()))
-            unfitted: Figure = "win_rate" if fits.ranked_by in BY_MATCHES else fits.ranked_by
-            found = Slice(
-                by=column.name,
-                value=value,
-                model=model,
-                questions=len(here),
-                ranked_by=own.ranked_by if own and row else unfitted,
-                score=row.score if row else plain,
-                group=row.group if row else None,
-                rank=row.rank if row else None,
-                real_lead=model in real,
-                against_rest=gap,
-                worse=False,
-            )
-            yield found, p
+            if p < ALPHA and (gap.value or 0) < 0:
+                # The rest must still be better with its unscored answers at the bottom.
+                worst_gap, worst_p = _gap(here, _known(worst[~inside]))
+                p = max(p, worst_p) if (worst_gap.value or 0) < 0 else 1.0
+            yield Gap(column.name, value, model, len(here), float(here.mean()), gap, p)
 
 
 def _known(results: Floats) -> Floats:
@@ -211,7 +234,7 @@ def slice_findings(found: Sequence[Slice], ranked_by: Figure) -> Iterator[str]:
     worse = sorted((row for row in found if row.worse), key=lambda row: row.against_rest.value or 0)
     places = list(group_by(worse, lambda row: (row.by, row.value)).items())
     for (by, value), rows in places[:3]:
-        gaps = [f"{row.model} {bounded(row.against_rest, gap_spec(ranked_by))}" for row in rows]
-        yield f"Surely worse where {by} is {value} than on the rest: {first_of(gaps, 4)}."
+        sizes = [f"{row.model} {bounded(row.against_rest, gap_spec(ranked_by))}" for row in rows]
+        yield f"Surely worse where {by} is {value} than on the rest: {first_of(sizes, 4)}."
     if others := [f"{by} is {value}" for (by, value), _ in places[3:]]:
         yield f"Some model is also surely worse where {listed(others, 6)}."

@@ -14,9 +14,8 @@ from peerjury.datasets.columns import FURTHER_COLUMNS, KINDS, PASS_COLUMNS, REFE
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, read_number
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
-from peerjury.events.plan.named_columns import NamedColumns
+from peerjury.events.plan.named_columns import MOST_SLICE_VALUES, NamedColumns
 
-MOST_SLICE_VALUES = 60
 LONGEST_SLICE_VALUE = 80
 
 _SAMPLE_ROWS = 1000

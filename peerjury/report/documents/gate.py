@@ -5,7 +5,7 @@ from typing import Literal
 from peerjury.projections.comparing.gate import Gate, Side
 from peerjury.projections.pairing.regressions import Regression
 from peerjury.projections.pairing.verdicts import GateTest
-from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, listed
+from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, first_of, listed
 from peerjury.report.documents.requirements import (
     requirement_parts,
     requirements_headline,
@@ -20,6 +20,7 @@ from peerjury.report.wording import (
     TITLES,
     dollars,
     excerpt,
+    fault_name,
     interval,
     number,
     sentences,
@@ -96,6 +97,8 @@ def _comparison(gate: Gate) -> list[Part]:
         parts.append(Paragraph(sentences(difference, _outlook(gate))))
     if fell := _falls(gate):
         parts.append(Paragraph(fell))
+    if risen := _faults(gate):
+        parts.append(Paragraph(risen))
     if gate.warnings:
         parts.append(Paragraph(sentences(*gate.warnings), warning=True))
     if gate.questions:
@@ -126,6 +129,31 @@ def _falls(gate: Gate) -> str:
         f"Surely worse by more than the margin: {listed(beyond, 6)}." if beyond else "",
         f"Surely worse, though perhaps within the margin: {listed(others, 6)}." if others else "",
     )
+
+
+def _faults(gate: Gate) -> str:
+    """Name the faults that rose, keeping apart the rises that chance could explain."""
+    openings = {
+        (True, True): "New faults",
+        (False, True): "Faults that are surely more frequent",
+        (True, False): "New faults, perhaps by chance",
+        (False, False): "More frequent, perhaps by chance",
+    }
+    said = []
+    for (new, sure), opening in openings.items():
+        named = [
+            f"{fault_name(each.kind, each.source)} ({_share(each.candidate)} of answers"
+            + (")" if new else f", up from {_share(each.baseline)})")
+            for each in gate.faults
+            if (each.new, each.sure) == (new, sure)
+        ]
+        if named:
+            said.append(f"{opening}: {first_of(named, _SHOWN)}.")
+    return sentences(*said)
+
+
+def _share(share: float | None) -> str:
+    return number(share, ".0%" if (share or 0) >= 0.1 else ".1%")
 
 
 def _names(gate: Gate) -> list[str]:

@@ -1,0 +1,130 @@
+"""A report opens with the result in plain words, for every kind of run."""
+
+import random
+
+import pytest
+
+from peerjury.app.importing import import_files
+from peerjury.app.running import run_plan
+from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.report.overview import overview
+from peerjury.report.printed import report_parts
+from peerjury.report.render.terminal import as_text
+from tests.support import ROOT, data, write_log
+from tests.support.runs import ballot, battles, file_of, report_of
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compared") / "run"
+    run_plan(ROOT / "examples/compare.yaml", folder, use_ray=False)
+    return folder
+
+
+def opening(folder, **rules):
+    return overview(report_of(folder, **rules)).findings
+
+
+def priced(levels, questions=20):
+    """Each model is given as its usual score and its price."""
+    chance = random.Random(3)
+    for number in range(questions):
+        for model, (_, usd) in levels.items():
+            yield AnswerGiven(question=f"q{number}", model=model, text="So.", cost_usd=usd)
+        scores = {model: level + chance.uniform(-1, 1) for model, (level, _) in levels.items()}
+        yield ballot(f"q{number}", "j", scores)
+
+
+def test_the_short_report_has_the_decision_and_leaves_the_rest_to_all(compared):
+    report = report_of(compared)
+    short, full = (" ".join(as_text(report_parts(report, full=f)).split()) for f in (False, True))
+    for said in (
+        "large-strict is the best of the 5, and that is settled.",
+        "on a scale of 1 to 10",
+        "small-strict costs 94% less",
+        "large-warm beats large-strict on tone",
+        "Usual faults",
+        "simulated/large You are Acme's support agent.",
+        "Rubric: Judge as the customer would.",
+    ):
+        assert said in short and said in full
+    for detail in ("Elo", "Could not be tested", "Failed calls", "Median latency (s)"):
+        assert detail in full and detail not in short
+    assert "Latency (s)" not in full and "--all" in short
+
+
+def test_an_open_result_says_what_would_settle_it_and_what_is_cheaper(tmp_path):
+    write_log(tmp_path, priced({"big": (8, 0.01), "small": (7.6, 0.001), "tiny": (3, 0.0001)}))
+    more = report_of(tmp_path).decision.more_questions
+    headline, _, price, cheaper = opening(tmp_path)
+    assert headline == (
+        "big is ahead, but that is not settled: small could still be the best. "
+        f"About {more:,} more questions would probably settle it."
+    )
+    assert price == "big costs $10.00 for 1,000 answers."
+    assert cheaper.startswith("small costs 90% less ($1.00 for 1,000 answers), and may be just as")
+
+
+def test_a_tie_names_no_winner(tmp_path):
+    write_log(tmp_path, [ballot(f"q{n}", "j", {"a": 5 + n % 3, "b": 5 + n % 3}) for n in range(9)])
+    assert opening(tmp_path)[0] == "No model is ahead: a and b are tied."
+
+
+def test_one_contestant_gets_its_score_and_no_contest(tmp_path):
+    write_log(tmp_path, priced({"bot": (7, 0.002)}))
+    headline, price = opening(tmp_path)
+    assert "on a scale of 1 to 10, over 20 questions. Over many more like them" in headline
+    assert price == "bot costs $2.00 for 1,000 answers."
+
+
+def test_accuracy_and_votes_are_said_in_their_own_terms(tmp_path):
+    events = []
+    for number in range(20):
+        events.append(QuestionAsked(question=f"q{number}", text="Sum?", reference="4"))
+        for model, right in (("a", 18), ("b", 5)):
+            text = f"Final answer: {4 if number < right else 5}"
+            events.append(AnswerGiven(question=f"q{number}", model=model, text=text))
+    said = opening(write_log(tmp_path / "graded", events))[1]
+    assert said == "On 20 questions, a gets 90.0% of the answers right, against 25.0% for b."
+    battles(tmp_path / "votes")
+    assert (
+        "a has an Elo rating of" in opening(tmp_path / "votes", exclude={"judges": ["someone"]})[1]
+    )
+
+
+@pytest.mark.parametrize("lucky", [1, 2])
+def test_a_few_lucky_questions_do_not_take_first_place(tmp_path, lucky):
+    events = [
+        ballot(f"q{n}", "j", {"a": 7 + n % 2, "b": 5, **({"new": 10} if n < lucky else {})})
+        for n in range(20)
+    ]
+    report = report_of(write_log(tmp_path, events))
+    assert [(row.model, row.rank, row.provisional) for row in report.standings] == [
+        ("a", 1, False),
+        ("b", 2, False),
+        ("new", 3, True),
+    ]
+    assert report.standings[2].rank_interval == (1, 3) and not report.decision.clear
+    assert "new could still be the best" in opening(tmp_path)[0]
+
+
+def test_multivac_is_led_by_a_model_with_many_questions(tmp_path):
+    import_files([data("multivac-sample") / "scores.csv"], tmp_path, scale=(0, 10))
+    assert "first place goes to gpt_5_4, with 9.20 on 27 questions" in opening(tmp_path)[1]
+
+
+@pytest.mark.slow
+def test_the_page_opens_with_the_decision_and_a_fault_leads_to_its_answers(compared, visit):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    page = visit(file_of(compared), viewport={"width": 1280, "height": 900})
+    expect(page.locator(".findings li").first).to_contain_text("large-strict is the best")
+    table = page.locator("#standings table").first
+    expect(table.locator("tbody tr").last).to_be_in_viewport()
+    expect(table.locator("thead")).to_contain_text("Cost of 1,000 answers")
+    expect(table.locator("thead")).not_to_contain_text("Elo")
+    expect(page.locator("#setup")).to_contain_text("Be warm, and always offer a way forward.")
+    expect(page.locator("#cost thead").first).to_contain_text("Failed calls")
+    row = page.locator("#weaknesses tr", has_text="small-warm").first
+    row.get_by_role("link", name="hallucination").click()
+    assert "model=small-warm&fault=hallucination" in page.url
+    expect(page.locator("#evidence")).to_be_in_viewport()
