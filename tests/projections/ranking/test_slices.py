@@ -70,7 +70,8 @@ def test_a_column_of_a_jurys_table_can_slice_it(tmp_path):
         rows = [[f"Why {n}?", "bot", f"Because {n}.", LANGUAGES[n % 3]] for n in range(6)]
         csv.writer(file).writerows([["question", "model", "answer", "language"], *rows])
     (tmp_path / "plan.yaml").write_text(
-        "models: [{name: j, model: simulated/j, roles: [judge]}]\njury: {rubric: Is it right, items: traces.csv}"
+        "models: [{name: j, model: simulated/j, roles: [judge]}]\n"
+        "jury: {rubric: Is it right, items: traces.csv}"
     )
     run_plan(tmp_path / "plan.yaml", tmp_path / "run", use_ray=False)
     found = peerjury.open_run(tmp_path / "run").report(by="language").slices
