@@ -12,7 +12,7 @@ from peerjury.app.bills import Bill
 from peerjury.app.goals import with_goal_defaults
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
-from peerjury.events.plan.tournament import GATE_LOOKS, Goal
+from peerjury.events.plan.tournament import GATE_LOOKS, Goal, is_judged
 from peerjury.events.schema import AnswerGiven, Event, QuestionAsked
 from peerjury.events.store import Location
 from peerjury.projections.ranking.precision import TYPICAL, Spread, measurable
@@ -84,7 +84,7 @@ class Advice:
         self._given = {event.model for event in inputs if isinstance(event, AnswerGiven)}
         asked = (self._spec.questions_per_model or 0) * len(plan.with_role("ask"))
         self._questions = self._rows or self._spec.total_questions or asked
-        judges = plan.with_role("judge")
+        judges = [judge for judge in plan.with_role("judge") if judge.provider != FUNCTION]
         self._panel = len(judges) - any("answer" in judge.roles for judge in judges)
 
     def _measured(self, pilot: Location) -> Spread:
@@ -149,7 +149,7 @@ class Advice:
         if batchable:
             whose = "" if len(batchable) == len(plan.models) else f" on {', '.join(batchable)}"
             yield "Batches", f"batch: true{whose}", _batched(plan, batchable)
-        if not _is_tournament(plan):
+        if not (_is_tournament(plan) and _has_panel(plan)):
             return
         less: dict[str, Any] = {}
         if spec.bias_sample > _BIAS_SAMPLE:
@@ -227,7 +227,12 @@ def _is_tournament(plan: Plan) -> bool:
 
 
 def _has_margins(plan: Plan) -> bool:
-    return _is_tournament(plan) and spec_of(plan).ballot == "scores"
+    return _is_tournament(plan) and spec_of(plan).ballot == "scores" and _has_panel(plan)
+
+
+def _has_panel(plan: Plan) -> bool:
+    """Tell whether models cast ballots, which is what a design's settings and margins are about."""
+    return is_judged([m for m in plan.models if m.provider != FUNCTION or "answer" in m.roles])
 
 
 def _size(bill: Bill) -> float:

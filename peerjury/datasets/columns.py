@@ -18,6 +18,8 @@ FURTHER_COLUMNS = tuple(
     if field not in ("type", "work_id", "question", "index", *QUESTION_COLUMNS)
 )
 """A question's other fields, by their names. In a table of ballots these may be criteria."""
+OWN_CONTEXT = "answer_context"
+"""What a contestant retrieved for one answer. So is a `context` that differs between answers."""
 EARLIER = "earlier"
 """The replies before the last one, for a question with turns."""
 TRACE = "trace"
@@ -70,7 +72,7 @@ KINDS = {
         ("question", "model", "answer"),
         (
             *(*QUESTION_COLUMNS.values(), *FURTHER_COLUMNS, EARLIER, "trial", "repeat"),
-            *("error", "failure", "truncated", "latency_s", "cost_usd"),
+            *("error", "failure", "truncated", "latency_s", "cost_usd", OWN_CONTEXT),
         ),
         {"question": ("question_id",), "answer": ("messages",)},
     ),

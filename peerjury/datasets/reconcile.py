@@ -14,7 +14,7 @@ from peerjury.events.trimming import as_read_today
 
 Fields = Mapping[str, Any]
 
-ANSWER_CONTENT = ("text", "earlier", "messages", "tools", "claims")
+ANSWER_CONTENT = ("text", "earlier", "messages", "tools", "context", "claims")
 """What a model said, as opposed to its cost, its timing or its origin."""
 
 
@@ -74,6 +74,8 @@ def same_answer(stored: Record, incoming: Record) -> bool:
     )
     # Before format 3, a tournament dropped the tools on offer.
     allowed = {"tools"} if stored.get("old_trace") else set()
+    if "context" not in before:  # An earlier release left an answer's own context out.
+        allowed.add("context")
     return allowed.issuperset(reconcile(before, after).differing)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.datasets.columns import EARLIER, TRACE
+from peerjury.datasets.columns import EARLIER, OWN_CONTEXT, TRACE
 from peerjury.datasets.readers.arrays import records, roles, rounds, truths
 from peerjury.datasets.readers.attachments import Attacher
 from peerjury.datasets.readers.errors import is_exception, is_outage, stated_error
@@ -72,6 +72,8 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
         "error": table.mapped("error", stated_error),
         "failure": table.mapped("failure", lambda text: text if is_own_failure(text) else None),
     }
+    if OWN_CONTEXT in table:
+        columns["context"] = table.mapped(OWN_CONTEXT, lambda text: text if text.strip() else None)
     if EARLIER in table:
         columns["earlier"] = _earlier_replies(table)
     if EXPORT_MARK in table:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from peerjury.datasets.columns import OWN_CONTEXT
 from peerjury.datasets.readers.attachments import Attacher, with_attachments
 from peerjury.datasets.readers.options import listed_in, with_columns, with_options
 from peerjury.datasets.tables.cells import as_text
@@ -205,14 +206,17 @@ def _references(
 
 
 def _without_private(table: InputTable, notice: Notice) -> InputTable:
-    """Leave out what differs between the answers to a question, since it is a contestant's own."""
+    """What differs between a question's answers is a contestant's own. Only a context is kept."""
     for column in _SHARED if "model" in table else ():
         if column not in table:
             continue
         given: dict[str | None, set[str]] = defaultdict(set)
         for question, cell in zip(table.texts("question"), table.texts(column), strict=True):
             given[question].add((cell or "").strip())
-        if mixed := [question for question, cells in given.items() if len(cells) > 1]:
+        mixed = [question for question, cells in given.items() if len(cells) > 1]
+        if mixed and column == "context" and OWN_CONTEXT not in table:
+            table = with_columns(table, {OWN_CONTEXT: table.texts(column)}, without=[column])
+        elif mixed:
             notice(
                 f"{table.path}: the answers to {mixed[0]!r:.60} differ in their {column}, so that "
                 "column is taken for each model's own, and no judge sees it. To show it, give "

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
-from peerjury.datasets.columns import FURTHER_COLUMNS, GUESSES, QUESTION_COLUMNS
+from peerjury.datasets.columns import FURTHER_COLUMNS, GUESSES, OWN_CONTEXT, QUESTION_COLUMNS
 from peerjury.datasets.readers.metadata import further_fields, question_ids
 from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.reconcile import Match, reconcile
@@ -140,6 +140,8 @@ class Questions:
             f"{value[:60]!r}, but had {str(before)[:60]!r} before "
             f"({len(clashes):,} in all). Give different questions different ids."
         )
+        if column == "context":
+            problem += f" If it is each answer's own, name the column `{OWN_CONTEXT}`."
         self._warn(BlockingCaveat(problem) if doubt else problem, "The earlier one was kept.")
 
     def records(self, questions: Iterable[str]) -> Iterator[Record]:

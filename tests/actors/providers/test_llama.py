@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from peerjury.actors.calls import Prompt
-from tests.support import COMMAND, data, engine, records
+from tests.support import COMMAND, data, engine, json_of, records
 from tests.support.mock import SCHEMA, endpoint, send
 from tests.support.real_models import llama, relay, trial
 
@@ -82,3 +82,15 @@ def test_mt_bench_second_turns_carry_the_models_own_first_answer(url, tmp_path):
         opening = [("system", systems[answer["model"]]), ("user", first)]
         assert opening in sent
         assert [*opening, ("assistant", *answer["earlier"]), ("user", second)] in sent
+
+
+def test_one_line_grades_a_real_models_answers(url, tmp_path):
+    rows = "text,reference\nWhat is 2 + 2?,4\nWhat is the capital of France?,Paris\n"
+    (tmp_path / "q.csv").write_text(rows, "utf-8")
+    line = "run", "q.csv", "--model", "openai/smol", "--out", "run", "--no-ray"
+    env = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "unused"}
+    report = json_of(*line, env=env, cwd=tmp_path)
+    (graded,) = report["truth"]["references"]["models"]
+    assert (report["ranked_by"], graded["answered"]) == ("accuracy", 2)
+    assert report["standings"][0]["accuracy"]["value"] == graded["correct"] / 2
+    assert all(call["output_tokens"] for call in records(tmp_path / "run", "CallRecorded"))
