@@ -246,6 +246,8 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
     plan = setup.plan
     if not past.stop or past.stop["reason"] not in _STANDING_STOPS:
         return None
+    if past.stop["reason"] == "settled" and past.header.get("version") != VERSION:
+        return None  # Another release's rule stopped it, so its goal is tested again.
     if not _is_same_plan(stored_plan(past.header), plan, spent=past.stop["reason"] == "budget"):
         return None
     if past.stop["reason"] != "budget":

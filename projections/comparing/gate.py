@@ -16,7 +16,13 @@ from peerjury.projections.comparing.sides import baseline_rules, lone_candidate,
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.faults import FaultChange, fault_changes
 from peerjury.projections.pairing.missing import Missing, missing
-from peerjury.projections.pairing.pairs import Pairing, Pairs, model_code, own_failure_shares
+from peerjury.projections.pairing.pairs import (
+    Pairing,
+    Pairs,
+    alpha_of,
+    model_code,
+    own_failure_shares,
+)
 from peerjury.projections.pairing.parts import Part, parts
 from peerjury.projections.pairing.regressions import Regression, regressions
 from peerjury.projections.pairing.runs import RunAlignment
@@ -82,6 +88,8 @@ class Gate(Result):
     comparison: GateVerdict | None
     """The verdict against the baseline, before the requirements."""
     requirements: list[Requirement]
+    confidence: float
+    """The level of its intervals. It is higher where the run stopped once the gate could decide."""
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -96,6 +104,8 @@ def gate_of(
 ) -> Gate:
     """Test a candidate within one run, or one of the second run against the first."""
     rules = Rules(failed_answers="lowest").over(rules or Rules())
+    if len(runs) == 1:
+        baseline, candidate, margin = _as_planned(runs[0][1], baseline, candidate, margin)
     with one_thread():
         fits = [fitted(runs[-1][1], rules)]
         in_force = fits[0].judged.counted.scores.rules
@@ -162,8 +172,21 @@ def gate_of(
         tests=tests,
         unscored_answers=lost.answers,
         comparison=compared,
+        confidence=1 - pairs.alpha,
         requirements=required,
     )
+
+
+def _as_planned(
+    tables: Tables, baseline: str | None, candidate: str | None, margin: float | None
+) -> tuple[str | None, str | None, float | None]:
+    """Fill in what is not given from the run's gate goal, unless other models are named."""
+    spec = tables.plan.tournament
+    if not (spec and spec.goal and (goal := spec.goal.gate)):
+        return baseline, candidate, margin
+    if (baseline, candidate) not in ((None, None), (goal.baseline, goal.candidate)):
+        return baseline, candidate, margin
+    return goal.baseline, goal.candidate, goal.margin if margin is None else margin
 
 
 def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None) -> Gate:
@@ -191,6 +214,7 @@ def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None
         tests=[],
         unscored_answers=max(each.unknown for each in required),
         comparison=None,
+        confidence=1 - alpha_of(run[1].plan),
         requirements=required,
     )
 

@@ -83,7 +83,7 @@ def _comparison(gate: Gate) -> list[Part]:
     each = ".2f" if scored else ".0%"
     difference = (
         f"The difference in {FIGURE_NAMES[gate.compared_by]} is {interval(gate.difference, spec)} "
-        f"(95% interval), paired on {counted(gate.questions, 'question')}. "
+        f"({gate.confidence * 100:g}% interval), paired on {counted(gate.questions, 'question')}. "
         f"The margin is {_margin(gate)}."
     )
     rows = [

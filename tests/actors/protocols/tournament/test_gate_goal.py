@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import peerjury
 from peerjury.events.schema import RunStopped
 from peerjury.projections.comparing.gate import gate_of
 from peerjury.projections.ranking.stopping import stopping_report
@@ -58,3 +59,17 @@ def test_the_gates_models_are_checked_before_anything_is_paid_for(names, said):
     with pytest.raises(ValueError, match=said):
         plan = gated(7, **names)
         plan.tournament.check_panel(plan.models)
+
+
+def test_a_whole_run_stops_with_requirements_and_gate_needs_no_options(tmp_path):
+    (tmp_path / "checks.py").write_text("def fine(row):\n    return True\n", "utf-8")
+    plan = gated(7, margin=1.5).stored()
+    check = f"python/{tmp_path / 'checks.py'}:fine"
+    plan["models"].append({"name": "fine", "model": check, "roles": ["check"]})
+    plan["rules"] = {"require": {"fine": "all", "latency_p95_s": "<= 60"}}
+    run = peerjury.run(plan, tmp_path / "run", use_ray=False)
+    found = peerjury.gate(run)
+    assert (found.verdict, found.questions, found.margin) == ("pass", 60, 1.5)
+    assert found.confidence == 0.975
+    assert [each.verdict for each in found.requirements] == ["pass", "pass"]
+    assert run.report().stopping.met
