@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import bdtr
 
 from peerjury.events.plan.jury import category_name
 from peerjury.projections.pairing.pairs import Pairs, model_code
@@ -50,7 +51,7 @@ def fault_changes(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -
             change = FaultChange(
                 fault.kind, fault.source, *sides, shares.estimate, not sides[0], sure=False
             )
-            found.append((change, shares.mean.p))
+            found.append((change, _sign_test(shares.differences)))
     sure = holm([p for _, p in found]) < ALPHA
     risen = [
         replace(change, sure=bool(apart))
@@ -58,6 +59,12 @@ def fault_changes(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -
         if (change.difference.value or 0) > 0
     ]
     return sorted(risen, key=lambda each: (-(each.difference.value or 0), each.kind))
+
+
+def _sign_test(differences: Floats) -> float:
+    """Test two-sided whether as many questions rose as fell. It is exact for rare faults too."""
+    rose, fell = np.count_nonzero(differences > 0), np.count_nonzero(differences < 0)
+    return min(2 * float(bdtr(min(rose, fell), rose + fell, 0.5)), 1) if rose + fell else np.nan
 
 
 def _was_looked_for(run: WeightedScores, fault: Fault, found: Iterable[Fault]) -> bool:

@@ -1,13 +1,86 @@
-"""The findings that do not open the report."""
+"""A report's warnings and findings: those that open it, and those that follow the standings."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from peerjury.projections.audit.figures import AuditReport
+from peerjury.projections.jury.verdicts import JurySummary, Verdict
+from peerjury.projections.ranking.findings import counted, coverage_findings, listed
+from peerjury.projections.report import Report
+from peerjury.report.decision import result_sentences
 from peerjury.report.model import Bullets, Section
-from peerjury.report.overview import overview
 from peerjury.report.topics import Sources, topic
+from peerjury.report.topics.audit import nearest_tipping_point, target_names
+from peerjury.report.topics.audit_identity import other_reading
 
 
 @topic
 def findings(sources: Sources) -> Iterator[Section]:
-    further = overview(sources.report).further
+    _, further = opening_and_further(sources.report)
     yield Section("more-findings", "Findings in detail", "", [Bullets(further)], "In detail")
+
+
+def all_warnings(report: Report) -> list[str]:
+    warnings = [
+        *report.warnings,
+        *(_audit_warnings(report.audit) if report.audit else ()),
+        *(report.jury.notes if report.jury else ()),
+        *coverage_findings(report.coverage),
+    ]
+    return list(dict.fromkeys(warnings))
+
+
+def opening_and_further(report: Report) -> tuple[list[str], list[str]]:
+    """The result in plain words opens a report. Where there is none, the findings do."""
+    found = [
+        *(_audit_findings(report.audit) if report.audit else ()),
+        *(
+            _jury_findings(report.jury, report.verdicts)
+            if report.jury and not report.shadow
+            else ()
+        ),
+        *report.findings,
+        *filter(None, [report.stopping.conclusion if report.stopping else None]),
+    ]
+    warnings, result = all_warnings(report), result_sentences(report)
+    further = [each for each in found if each not in warnings]
+    # A jury's verdicts are long, and would bury findings that came after them.
+    return ([*result, *further], []) if report.jury or not result else (result, further)
+
+
+def _audit_warnings(audit: AuditReport) -> Iterator[str]:
+    if swapped := [flag for flag in audit.flags if flag.kind == "identity_substituted"]:
+        names = target_names(audit)
+        who = listed(list(dict.fromkeys(flag.evaluator for flag in swapped)))
+        whom = listed(list(dict.fromkeys(names[flag.target] for flag in swapped)))
+        fate = "leaves those figures out" if audit.identity == "strict" else "counts those figures"
+        said = f"Substituted: {who} rated a look-alike in place of {whom}. The ranking {fate}."
+        yield f"{said} {other_reading(audit)}"
+    yield from audit.notes
+
+
+def _audit_findings(audit: AuditReport) -> Iterator[str]:
+    ranked = [each for each in audit.ranking if each.score is not None]
+    if first := [each for each in ranked if each.rank == 1]:
+        verb = "comes first" if len(first) == 1 else "share first place"
+        said = f"{listed([each.name for each in first])} {verb}, with {first[0].score:.1f} points"
+        behind = [f", ahead of {each.name} with {each.score:.1f}" for each in ranked[len(first) :]]
+        yield f"{said}{''.join(behind[:1])}."
+    yield from nearest_tipping_point(audit)
+    if kinds := Counter(flag.kind.replace("_", " ") for flag in audit.flags):
+        named = [f"{kind} ({count})" for kind, count in kinds.most_common()]
+        most = listed([*named[:3], f"{len(named) - 3} other kinds"] if named[4:] else named)
+        yield f"The reports raised {counted(len(audit.flags), 'flag')}: {most}."
+
+
+def _jury_findings(jury: JurySummary, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    if heard := jury.items - jury.pending:
+        waiting = f"{jury.waiting:,} {'waits' if jury.waiting == 1 else 'wait'}"
+        items = counted(heard, "item")
+        yield f"The jurors diverge on {jury.disputed:,} of {items}, and {waiting} for review."
+    if jury.decided:
+        yield f"People have decided {counted(jury.decided, 'item')}."
+    if jury.pending:
+        yield f"The jury has yet to judge {counted(jury.pending, 'item')}."
+    if unscored := sum(each.score is None and not each.pending for each in verdicts):
+        yield f"No juror scored {counted(unscored, 'item')}."

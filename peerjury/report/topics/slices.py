@@ -1,6 +1,7 @@
 """The standings for each value of a column."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from peerjury.projections.common.grouping import group_by
 from peerjury.projections.ranking.slices import BY_MATCHES, Slice, gap_spec
@@ -51,5 +52,5 @@ def _table(report: Report, by: str, found: Sequence[Slice]) -> Table:
         "Findings allow for the number of slices and models.",
         _TOO_FEW if any(row.questions < FEWEST_QUESTIONS for row in found) else "",
     )
-    axis = "plain" if figures[0].endswith(("score", "elo")) else "percent"
-    return Table(columns, rows, note, len(found) - len(rows), shown=40, axis=axis).filled()
+    table = Table(columns, rows, note, len(found) - len(rows), shown=40).filled()
+    return replace(table, axis="percent") if "%" in SPECS[figures[0]] else table

@@ -38,8 +38,10 @@ def _link(fault: Weakness) -> Link:
 def _commonest(ranked: Sequence[Sequence[Weakness]], note: str) -> Table:
     rows: list[list[Cell]] = []
     for faults in ranked:
-        cells = [cell for each in faults[:2] for cell in (_link(each), Bounded(each.share, ".0%"))]
-        rows.append([faults[0].model, *cells, "", ""][:5])
+        cells: list[Cell] = [faults[0].model]
+        for each in faults[:2]:
+            cells += [_link(each), Bounded(each.share, ".0%")]
+        rows.append(cells if faults[1:] else [*cells, "", ""])
     return Table(["Model", "Most often", "Share", "Next", "Share"], rows, note, printed=10).filled()
 
 
