@@ -7,6 +7,7 @@ from peerjury.datasets.dataset import row_work_id
 from peerjury.datasets.reconcile import ANSWER_CONTENT, reconcile, same_answer
 from peerjury.events.messages.reading import Chat, stored_chat
 from peerjury.events.plan.plan import Plan
+from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import (
     FORMAT,
     LINE_KEYS,
@@ -41,6 +42,8 @@ class StoredRows:
         self._removed: dict[str, None] = {}
         self._gained: dict[str, set[str]] = {}
         self._without_slices: dict[str, None] = {}
+        self._checked_columns = plan.named_columns().hidden
+        self._stale_columns: set[str] = set()
         self._shows_references = False
         self._format = FORMAT
 
@@ -69,6 +72,12 @@ class StoredRows:
             yield (
                 f"The run did not store the {' and '.join(columns)}, which a function is given. "
                 "To add one, start a new run with this one under `answers:`."
+            )
+        if self._stale_columns:
+            yield (
+                f"A check reads the column {min(self._stale_columns)!r}, which the run did not "
+                "store as the table now has it. To keep the answers, start a new run with this "
+                "one under `answers:`."
             )
         if self._removed:
             yield (
@@ -106,6 +115,9 @@ class StoredRows:
         hidden = (cell for cell in after.get("metadata", ()) if cell.get("hidden"))
         if any(cell not in before.get("metadata", ()) for cell in hidden):
             self._without_slices[before["question"]] = None
+        for name in self._checked_columns:
+            if not same_but_for_secrets(_cell(before, name), _cell(after, name)):
+                self._stale_columns.add(name)
         # An earlier release read fewer columns of the very same file, and its runs must resume.
         gained = changed.intersection(found.added) - {"category"}
         if "tools" in gained:  # They were a column like any other.
@@ -151,6 +163,10 @@ class StoredRows:
             return bool(as_read_today(before).get("text") == after["text"])
         said = (stored_chat(after) or Chat()).messages
         return (said[-1].text if said else after.get("text", "")) in before.get("text", "")
+
+
+def _cell(record: Record, column: str) -> str | None:
+    return next((c["value"] for c in record.get("metadata", ()) if c["name"] == column), None)
 
 
 def _is_traced(record: Record) -> bool:

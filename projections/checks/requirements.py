@@ -16,7 +16,7 @@ from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.arrays import Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import means
-from peerjury.projections.statistics.paired import MeanDifference
+from peerjury.projections.statistics.paired import LEAST_SHOCK, MeanDifference
 from peerjury.projections.statistics.uncertainty import ALPHA, figure, wilson
 
 _MOST_EXAMPLES = 20
@@ -126,7 +126,8 @@ class _Test:
 
     def _short_of(self, bound: Bound) -> Mask:
         holds = np.array([bound.holds(value) for value in self._values.tolist()], np.bool_)
-        return ~holds & ~self._unknown
+        short: Mask = ~holds & ~self._unknown
+        return short
 
     def _on_every_answer(self) -> tuple[GateVerdict, Mask, str | None]:
         scale, why = self._measure.scale, None
@@ -190,7 +191,7 @@ class _Test:
 
     def _examples(self, broken: Mask, verdict: GateVerdict) -> list[Example]:
         order = np.argsort(self._values if self._higher else -self._values, kind="stable")
-        unknown = np.flatnonzero(self._unknown) if verdict == "inconclusive" else []
+        unknown = np.flatnonzero(self._unknown & (verdict == "inconclusive"))
         asked = self._run.scores.tables.read("questions", ["question", "text"])
         wording = dict(zip(*(column.to_pylist() for column in asked.columns), strict=True))
         found = []
@@ -231,5 +232,5 @@ def _estimate(measure: Measure, values: Floats, alpha: float = ALPHA) -> Estimat
     low, high = min(scale.low, each.min()), max(scale.high, each.max())
     middle = (low + high) / 2
     mean = MeanDifference.of(each - middle, np.ones(len(each)), (high - low) / 2)
-    mean = replace(mean, alpha=alpha)
+    mean = replace(mean, alpha=alpha, shock=max(mean.shock, LEAST_SHOCK * (high - low)))
     return Estimate(*(figure(float(middle + at)) for at in (mean.value, *mean.ends())))
