@@ -16,6 +16,7 @@ from peerjury.projections.bias.report import Bias, bias_findings, bias_report
 from peerjury.projections.checks.rates import CheckRate, check_rates
 from peerjury.projections.common.convertible import Result
 from peerjury.projections.extras import extra_statistics
+from peerjury.projections.grades import ranked_rows
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.judges import Judge, judges_report
@@ -41,7 +42,6 @@ from peerjury.projections.ranking.standings import (
 from peerjury.projections.ranking.stopping import Stopping
 from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
-from peerjury.projections.scores.graded import ranked_rows
 from peerjury.projections.scores.names import check_names, check_requirements, has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores

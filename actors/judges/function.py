@@ -7,7 +7,7 @@ from typing import Any
 from peerjury.actors.calls import Message, Prompt
 from peerjury.actors.judges.judge import Score
 from peerjury.actors.judges.model import with_attachments
-from peerjury.actors.providers.messages import chat_messages
+from peerjury.actors.wire_messages import chat_messages
 from peerjury.events import conversation
 from peerjury.events.messages import types
 from peerjury.events.schema import AnswerGiven, Criterion, QuestionAsked

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal
 from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
-from peerjury.actors.providers.messages import anthropic_messages, anthropic_tools
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import (
     Provider,
@@ -14,6 +13,7 @@ from peerjury.actors.providers.wire import (
     broken_off,
     marked,
 )
+from peerjury.actors.wire_messages import anthropic_messages, anthropic_tools
 
 _VERSION = "2026-10-21"
 _PREVIOUS_VERSION = "2023-06-01"

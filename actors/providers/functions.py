@@ -22,8 +22,8 @@ from typing import IO, Any, cast
 
 from peerjury.actors.calls import FUNCTION, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.providers.function_places import place_of
-from peerjury.actors.providers.messages import chat_messages, chat_tools, data_url
 from peerjury.actors.providers.tool_calls import with_chat
+from peerjury.actors.wire_messages import chat_messages, chat_tools, data_url
 from peerjury.events.attachments.staging import hashes_in, staged
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput

@@ -9,8 +9,8 @@ from urllib.parse import quote
 from peerjury.actors.bodies import NotAReply, at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
-from peerjury.actors.providers.messages import gemini_contents, gemini_tools
 from peerjury.actors.providers.wire import Provider, Request, Wire, broken_off
+from peerjury.actors.wire_messages import gemini_contents, gemini_tools
 
 _BLOCKED = {
     "SAFETY",

@@ -6,7 +6,6 @@ from typing import Any, Literal
 from peerjury.actors.bodies import NotAReply, amount_at, at, count_at, text_at
 from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
-from peerjury.actors.providers.messages import chat_messages, chat_tools, responses_input
 from peerjury.actors.providers.schemas import closed
 from peerjury.actors.providers.wire import (
     Provider,
@@ -15,6 +14,7 @@ from peerjury.actors.providers.wire import (
     broken_off,
     marked,
 )
+from peerjury.actors.wire_messages import chat_messages, chat_tools, responses_input
 
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN_FIELD = (

@@ -8,9 +8,9 @@ from typing import Any
 from peerjury.actors.bodies import at, count_at, list_at, text_at
 from peerjury.actors.calls import Endpoint, Prompt, Reply, Usage
 from peerjury.actors.providers.faults import ProviderError
-from peerjury.actors.providers.messages import responses_tools
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.wire import Provider, Request, broken_off
+from peerjury.actors.wire_messages import responses_tools
 
 _CHAT = "Chat Completions"
 _NO_CHAT_IDS = re.compile(r"(gpt-|o\d).*-(pro|codex|deep-research)\b|codex-")

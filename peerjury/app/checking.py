@@ -5,10 +5,12 @@ from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from peerjury.actors.calls import FUNCTION
 from peerjury.actors.engine import preflight
 from peerjury.actors.engine.header import RunHeader, fresh_setup, header_for
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.resume import ResumeState, recall
+from peerjury.actors.protocols.function_calls import Checks, FunctionCalls
 from peerjury.actors.protocols.prompts import check_variables, replacements
 from peerjury.actors.protocols.rehearsal import rehearse, sample_ballots
 from peerjury.actors.protocols.stages import Stage, open_stage, stages_of
@@ -203,7 +205,7 @@ def _try_models(
 
     found = at_once(configs, try_one)
     probes = {name: probe for name, probe in found.items() if probe}
-    named = [model.name for model in plan.with_role("judge")] if judges else []
+    named = [m.name for m in plan.with_role("judge") if judges and m.provider != FUNCTION]
     able = {name: configs[name] for name in named if name in probes and probes[name].ok}
     fitness = at_once(able, lambda config: try_pairs(config, setup, meter))
     warnings = [
@@ -251,7 +253,7 @@ def _batchable(configs: Mapping[str, ModelConfig]) -> list[str]:
 
 def _cautions(pending: _PendingCalls, estimate: Bill) -> list[str]:
     plan, cautions = pending.setup.plan, list(pending.notices)
-    if estimate.calls and len(stages_of(plan)) > 1:
+    if estimate.calls and any(stage is not Checks for stage in stages_of(plan)[1:]):
         cautions.append("Arbiters are estimated at their most; fallback answers are left out.")
     if (
         plan.budget_usd
@@ -279,7 +281,11 @@ def _whole(setup: Setup, inputs: Sequence[Event]) -> _PendingCalls:
     if setup.plan.arbiters_only:
         return _PendingCalls(setup, later)
     protocol = _opened(setup, inputs)
-    return _PendingCalls(setup, [*later, *protocol.forecast()], protocol.notices())
+    first = protocol.forecast()
+    answers = sum(each.calls for each in first if each.step == "answer")
+    answers += sum(isinstance(event, AnswerGiven) for event in inputs)
+    checks = FunctionCalls(setup.plan, "check").forecast(answers)
+    return _PendingCalls(setup, [*later, *first, *checks], protocol.notices())
 
 
 def _lacking(job: Job, header: RunHeader) -> _PendingCalls:
@@ -295,6 +301,10 @@ def _lacking(job: Job, header: RunHeader) -> _PendingCalls:
     if later and (ahead := _ahead(job.setup.plan)):
         # While the first stage has work left, what will be disputed is not yet known.
         forecasts = [*forecasts, *ahead] if forecasts else _rest(_resumed(job, later[-1], header))
+    if Checks in later:
+        answers = sum(each.calls for each in forecasts if each.step == "answer")
+        forecasts = [*forecasts, *_rest(_resumed(job, Checks, header))]
+        forecasts += FunctionCalls(job.setup.plan, "check").forecast(answers)
     return _PendingCalls(job.setup, forecasts, notices, spent)
 
 

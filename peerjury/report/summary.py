@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from peerjury.projections.ranking.findings import first_of
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.ranking.worst_answers import WorstAnswer, worst_answers
 from peerjury.projections.report import Report
+from peerjury.projections.worst_answers import WorstAnswer, worst_answers
 from peerjury.report.model import Bullets, Paragraph, Part, Section
 from peerjury.report.overview import overview
 from peerjury.report.printed import arranged

@@ -124,7 +124,7 @@ def test_imported_answers_are_ranked_gated_and_routed_by_accuracy():
     gate = result("gate", RUN, "--baseline", "sure", "--candidate", "shy", status=1)
     assert (gate["verdict"], gate["difference"]["value"]) == ("fail", -0.5)
     (route,) = result("route", RUN)["routes"][:1]
-    assert route["primary"] == "sure"
+    assert route["primary"]["model"] == "sure"
     assert "Accuracy" in command("report", RUN, "--format", "html").stdout
     assert "accuracy" in command("explain", RUN, "shy").stdout
 

@@ -102,8 +102,9 @@ class Tournament(EvaluationProtocol):
     def _fold_function_outcome(self, event: Event) -> None:
         if question := self._rounds.questions.get(getattr(event, "question", "")):
             self._window.touch([question.id])
-            if self._goal:
-                self._goal.take(question.index, event)
+            if self._goal and isinstance(event, JudgmentCast | WorkFailed):
+                about = event.marks[0] if isinstance(event, JudgmentCast) else event
+                self._goal.take(question.index, about.trial, event)
 
     def _fold_import(self, event: Imported) -> None:
         if not self._imported.counts(event):

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from peerjury.events.schema import AnswerId, Record
 from peerjury.projections.checks.results import check_results
+from peerjury.projections.grades import ranked_rows
 from peerjury.projections.ranking.criteria import by_criterion
 from peerjury.projections.ranking.weaknesses import faults
 from peerjury.projections.report import Report
@@ -23,7 +24,6 @@ from peerjury.projections.scores.coded import (
     unanswered,
 )
 from peerjury.projections.scores.failures import failed_tries
-from peerjury.projections.scores.graded import ranked_rows
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import sums
 from peerjury.projections.statistics.uncertainty import compact

@@ -122,6 +122,7 @@ def test_a_function_judges_a_tournament_and_an_edit_is_refused(run, tmp_path):
         run(GOOD, BAD, JUDGE)
 
 
+@pytest.mark.slow
 def test_a_function_judge_settles_a_goal(run):
     report = run(GOOD, BAD, JUDGE, count=400, section={"goal": "winner"}).report()
     assert report.stopped.reason == "settled"
@@ -159,6 +160,16 @@ def test_judges_see_a_functions_context_without_its_secrets(run, tmp_path):
     assert len(ballots) == 2 and all(context in text for text in ballots)
     assert "Zq81x0" not in (tmp_path / "run" / "events.jsonl").read_text("utf-8")
     assert {row.model: row.usd for row in report.cost.by_model}["good"] == 0.5
+
+
+def test_check_prices_functions_that_judge_or_check(run):
+    run(GOOD, BAD)
+    priced = [each | {"price": {"call": 0.5}} for each in (LOUD, JUDGE)]
+    section = {"questions": "q.csv", "modes": ["blind"]}
+    plan = {"models": [GOOD, BAD, *priced], "tournament": section}
+    for out in (None, "run"):
+        found = {each.model: each.estimate.usd for each in peerjury.check(plan, out=out).models}
+        assert (found["loud"], found["reward"]) == (4, 4)
 
 
 @pytest.mark.parametrize(
