@@ -15,11 +15,14 @@ from openai.types.responses.response_create_params import ResponseCreateParamsNo
 from pydantic import TypeAdapter
 
 from peerjury.actors.calls import Message, Prompt
+from peerjury.actors.judges.model import with_attachments
 from peerjury.actors.protocols.answering import as_written
-from peerjury.actors.protocols.outcomes import asked_again, fingerprint
+from peerjury.actors.protocols.outcomes import REMINDER, asked_again, fingerprint
+from peerjury.events.attachments.staging import stage_inline, staged
 from peerjury.events.messages.reading import read_chat
 from peerjury.events.plan.models import Effort
 from peerjury.events.schema import QuestionAsked
+from tests.support.attachments import data_url, files_in, image_part, pdf, picture
 from tests.support.mock import BALLOT, chat, endpoint, error, send
 
 adapter = functools.cache(TypeAdapter)
@@ -173,3 +176,37 @@ def test_tools_calls_and_results_are_a_request_that_the_sdk_knows(mock, model):
 def test_tools_and_arguments_count_in_a_prompts_hash_and_size():
     prompts = [with_tools(), with_tools("Bergen"), Prompt(with_tools().messages)]
     assert len(set(map(fingerprint, prompts))) == len({len(each.text) for each in prompts}) == 3
+
+
+@pytest.mark.parametrize("model", CHECKS)
+def test_images_and_pdfs_are_a_request_that_the_sdk_knows(mock, model):
+    """Providers take them only from the user, wherever a file has them."""
+    files = [pdf(), *map(picture, ("red", "blue", "green"))]
+    parts = [image_part(data_url(each)) for each in files[1:]]
+    call = {"id": "1", "function": {"name": "look", "arguments": "{}"}}
+    said = read_chat(
+        [
+            {"role": "system", "content": [{"type": "text", "text": "Be brief."}, parts[0]]},
+            {"role": "user", "content": [{"type": "text", "text": "Compare."}, parts[1]]},
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": [parts[2]]},
+        ]
+    )
+    attached = (stage_inline(data_url(files[0])),)
+    asked = QuestionAsked(question="q", attachments=attached, messages=said.messages)
+    body = body_sent(mock, model, as_written(asked, None).loaded(staged))
+    CHECKS[model](body)
+    assert files_in(body) == files
+    sent = read_chat({"messages": body.get("input"), **body}).messages
+    assert [each.role for each in sent if each.attachments] == ["user", "user"]
+
+
+@pytest.mark.parametrize("model", CHECKS)
+def test_a_ballot_that_is_asked_again_keeps_its_labelled_attachment(mock, model):
+    image = stage_inline(data_url(picture()))
+    ballot = Prompt(with_attachments("Reply in JSON.", [image]), BALLOT.schema)
+    body = body_sent(mock, model, asked_again(ballot).loaded(staged))
+    CHECKS[model](body)
+    (sent,) = read_chat({"messages": body.get("input"), **body}).messages
+    assert [part.text for part in sent.parts] == [image.note, None, f"Reply in JSON.{REMINDER}"]
+    assert files_in(body) == [picture()]
