@@ -11,7 +11,7 @@ PDF = "application/pdf"
 BY_HASH = "sha256:"
 """Starts a source that names an attachment by its hash."""
 
-# Providers count differently. These are the highest figures that any of them states.
+# Providers count differently. These follow Anthropic's figures, and Gemini's for a small image.
 _PATCH_PIXELS, _LEAST_IMAGE_TOKENS, _MOST_IMAGE_TOKENS, _PAGE_TOKENS = 28, 1120, 4784, 3000
 
 

@@ -17,7 +17,7 @@ from peerjury.app.checking import check_plan
 from peerjury.app.exporting import export_tables
 from peerjury.app.importing import import_files
 from peerjury.app.package import export_package
-from peerjury.app.running import arbitrate, run_plan
+from peerjury.app.running import run_plan
 from peerjury.app.verifying import verify
 from peerjury.events.attachments import staging
 from peerjury.events.errors import BadInput
@@ -90,8 +90,8 @@ def test_jurors_and_arbiters_see_the_screenshots_in_a_trace(study):
     ]
     row = {"question": "q", "image": "red.png", "model": "agent", "answer": trace}
     jury = {"items": study.table([row]), "rubric": "Is it right?", "scale": [1, 10]}
-    study.run({"models": [study.model(n, "judge") for n in ("harsh", "kind")], "jury": jury})
-    arbitrate(study.out, {"models": [study.model("chief", "arbiter")]}, use_ray=False)
+    models = [*(study.model(n, "judge") for n in ("harsh", "kind")), study.model("chief", "arbiter")]
+    study.run({"models": models, "jury": jury | {"on_divergence": "arbiter"}})
     assert study.sent_to("harsh") == study.sent_to("chief") == [[RED, BLUE]]
     (verdict,) = report_of(study.out).verdicts
     assert verdict.settled_by == "arbiter"

@@ -43,7 +43,7 @@ def test_a_plan_that_is_now_refused_still_finishes(tmp_path, monkeypatch, image,
     def run():
         return running.run_plan(plan, tmp_path / "run", use_ray=False)
 
-    with pytest.raises(BadInput, match=r"media|params|secret"):
+    with pytest.raises(BadInput, match=r"attachment|params|secret"):
         run()
     with monkeypatch.context() as then:
         then.setattr(header, "VERSION", "0.2.0")
