@@ -5,8 +5,8 @@ import io
 import logging
 import warnings
 
+from peerjury.events.attachments.types import PDF, Attachment
 from peerjury.events.errors import BadInput
-from peerjury.events.messages.types import PDF, Attachment
 
 MAX_BYTES = 10_000_000
 MAX_PIXELS_A_SIDE = 8000

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from peerjury.events.attachments.formats import Unusable, check_size, describe
+from peerjury.events.attachments.types import BY_HASH, Attachment
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.messages.types import BY_HASH, Attachment
 from peerjury.events.store import EventStore
 
 _ENCODED = re.compile(r"data:[^,]{0,200};base64,|(?=(iVBORw0K|/9j/|R0lGOD|UklGR|JVBERi0)[^.]{30})")

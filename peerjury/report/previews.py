@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from peerjury.events.attachments.formats import IMAGE_TYPES, MAX_BYTES
+from peerjury.events.attachments.types import PDF, Attachment
 from peerjury.events.errors import PeerjuryError
-from peerjury.events.messages.types import PDF, Attachment
 from peerjury.events.store import EventStore
 
 ROOM_IN_A_LIST = 2_000_000

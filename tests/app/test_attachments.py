@@ -90,7 +90,10 @@ def test_jurors_and_arbiters_see_the_screenshots_in_a_trace(study):
     ]
     row = {"question": "q", "image": "red.png", "model": "agent", "answer": trace}
     jury = {"items": study.table([row]), "rubric": "Is it right?", "scale": [1, 10]}
-    models = [*(study.model(n, "judge") for n in ("harsh", "kind")), study.model("chief", "arbiter")]
+    models = [
+        *(study.model(n, "judge") for n in ("harsh", "kind")),
+        study.model("chief", "arbiter"),
+    ]
     study.run({"models": models, "jury": jury | {"on_divergence": "arbiter"}})
     assert study.sent_to("harsh") == study.sent_to("chief") == [[RED, BLUE]]
     (verdict,) = report_of(study.out).verdicts
