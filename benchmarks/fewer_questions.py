@@ -1,6 +1,6 @@
 """What rank verification, a goal and a stopping gate save on published judgments, resampled.
 
-    python -m benchmarks.fewer_questions {power,equals,goal,gate} [REPEATS]
+    python -m benchmarks.fewer_questions {power,equals,goal,gate} [REPEATS] [--set NAME]
 
 A set's questions stand for the population, and the figures on all of them for the truth.
 """
@@ -77,8 +77,9 @@ def power(name: str, scores: Scores, repeats: int) -> None:
     part, pool = among(scores, field := ranked(scores))
     value = real.resampled(part, pool).ranking.value
     order = sorted(field, key=lambda model: -value[model])
-    # On scores, the runner-up is so close that no affordable study tells it from the best.
-    models = [order[0], *order[1 + bool(len(scores.marks)) :]][:8]
+    # No affordable study tells the best from a rival within 2% of the scale, under either rule.
+    close = 0.02 * scores.scale.span if len(scores.marks) else 0
+    models = [order[0], *(m for m in order[1:] if value[order[0]] - value[m] > close)][:8]
     part, pool = among(scores, models)
     truth, chance = real.resampled(part, pool).ranking.value, np.random.default_rng(0)
     best, sizes, found, held = int(np.nanargmax(truth)), [], [], []
@@ -311,8 +312,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("repeats", type=int, nargs="?", default=300)
+    parser.add_argument("--set", choices=SETS)
     given = parser.parse_args()
-    for name, (file, scale) in SETS.items():
+    for name in [given.set] if given.set else SETS:
+        file, scale = SETS[name]
         with tempfile.TemporaryDirectory() as folder:
             scores = real.imported(DATA / file, scale, Path(folder) / "run")
             studies[given.study](name, scores, given.repeats)
