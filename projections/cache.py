@@ -3,17 +3,17 @@
 import os
 import zlib
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import orjson
 import pyarrow as pa
 
 from peerjury.events.base import Fact, digest
-from peerjury.events.log import LogReader
+from peerjury.events.log import START, LogReader, Position, is_unchanged
 from peerjury.events.schema import EVENT_TYPES, FORMAT
 from peerjury.events.store import EventStore, Location, existing_store
-from peerjury.events.store.base import Head
+from peerjury.events.store.base import Head, StoreUnavailable
 from peerjury.projections.tables import Tables, tabulate
 from peerjury.version import VERSION
 
@@ -23,25 +23,39 @@ _MANIFEST = "manifest.json"
 
 def open_tables(run: Location) -> Tables:
     """Return a run's tables. A stale or damaged cache is rebuilt; a read-only run needs none."""
-    store = existing_store(run)
-    key, cache = _key(store), store.folder / CACHE_FOLDER
+    return checked_tables(existing_store(run))[0]
+
+
+def checked_tables(store: EventStore) -> tuple[Tables, Position]:
+    """Return the tables and where they end. Only events that the cache lacks are parsed."""
+    version, cache = _version(store), store.folder / CACHE_FOLDER
+    earlier, start = None, START
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return _load(cache, key)
-    tables = replace(tabulate(LogReader(store)), cache=cache)
+        cached, position, cached_version = _load(cache)
+        if cached_version == version:
+            return replace(cached, store=store), position
+        # An edited log is read from its start, which names the line that was changed.
+        if is_unchanged(store, position):
+            earlier, start = cached, position
+    reader = LogReader(store, start)
+    tables = replace(tabulate(reader, earlier), cache=cache, store=store)
     with suppress(OSError):
-        _save(cache, key, tables)
-    return tables
+        _save(cache, tables, reader.position, version, earlier)
+    return tables, reader.position
 
 
-def keep_tables(store: EventStore, tables: Tables) -> None:
+def keep_tables(store: EventStore, tables: Tables, end: Position, earlier: Tables | None) -> None:
     """Cache the tables of a log that the caller has just written, and still has locked."""
-    with suppress(OSError):
-        _save(store.folder / CACHE_FOLDER, _key(store), tables)
+    with suppress(OSError, StoreUnavailable):
+        _save(store.folder / CACHE_FOLDER, tables, end, _version(store), earlier)
 
 
-def _key(store: EventStore) -> str:
-    # The log's version is in the key so that an edited log is read, and refused.
-    return digest(VERSION, FORMAT, _columns(), store.head(), store.version())
+def _version(store: EventStore) -> str:
+    return digest(store.head(), store.version())
+
+
+def _seal(manifest: object) -> str:
+    return digest(VERSION, FORMAT, _columns(), manifest)
 
 
 def _columns() -> list[str]:
@@ -50,31 +64,50 @@ def _columns() -> list[str]:
     return sorted({f"{fact.__name__}.{name}" for fact in facts for name in fact.model_fields})
 
 
-def _load(cache: Path, key: str) -> Tables:
+def _part_name(table: str, number: int) -> str:
+    return f"{table}.{number}.parquet" if number else f"{table}.parquet"
+
+
+def _load(cache: Path) -> tuple[Tables, Position, str]:
     manifest, checksum = orjson.loads((cache / _MANIFEST).read_bytes())
-    if checksum != digest(key, manifest):
+    if checksum != _seal(manifest):
         raise ValueError("stale")
     parquet = {}
-    for name, crc in manifest["tables"].items():
-        data = (cache / f"{name}.parquet").read_bytes()
-        if zlib.crc32(data) != crc:
+    for name, crcs in manifest["tables"].items():
+        parts = [(cache / _part_name(name, number)).read_bytes() for number in range(len(crcs))]
+        if list(map(zlib.crc32, parts)) != crcs:
             raise ValueError("damaged")
-        parquet[name] = pa.py_buffer(data)
-    return Tables(parquet, manifest["openings"], Head(**manifest["head"]), cache)
+        parquet[name] = list(map(pa.py_buffer, parts))
+    end = Position(**manifest["end"] | {"head": Head(**manifest["end"]["head"])})
+    return Tables(parquet, manifest["openings"], end.head, cache), end, manifest["version"]
 
 
-def _save(cache: Path, key: str, tables: Tables) -> None:
+def _save(cache: Path, tables: Tables, end: Position, version: str, earlier: Tables | None) -> None:
+    """The parts that came from `earlier` are in the folder already."""
     cache.mkdir(parents=True, exist_ok=True)
     manifest = {
-        "tables": {name: zlib.crc32(data) for name, data in tables.parquet.items()},
+        "tables": {name: list(map(zlib.crc32, parts)) for name, parts in tables.parquet.items()},
         "openings": tables.openings,
-        "head": {"seq": tables.head.seq, "hash": tables.head.hash},
+        "end": asdict(end),
+        "version": version,
     }
-    files = {f"{name}.parquet": data for name, data in tables.parquet.items()}
-    for name, data in {**files, _MANIFEST: orjson.dumps([manifest, digest(key, manifest)])}.items():
+    files, kept = _files(tables), _files(earlier) if earlier else {}
+    for name, data in {**files, _MANIFEST: orjson.dumps([manifest, _seal(manifest)])}.items():
+        if data is kept.get(name):
+            continue
         draft = cache / f".{os.getpid()}.draft"
         try:
             draft.write_bytes(data)
             draft.replace(cache / name)
         finally:
             draft.unlink(missing_ok=True)
+    for name in kept.keys() - files.keys():
+        (cache / name).unlink(missing_ok=True)
+
+
+def _files(tables: Tables) -> dict[str, pa.Buffer]:
+    return {
+        _part_name(name, number): part
+        for name, parts in tables.parquet.items()
+        for number, part in enumerate(parts)
+    }

@@ -19,7 +19,7 @@ Each table has `seq` and the fields of its event, under the same names:
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -61,6 +61,8 @@ BALLOT_TABLES = ("marks", "battles")
 _CHUNK_EVENTS = 2_000
 """So many records are turned into columns while the processor's cache still holds them."""
 _GROUP_EVENTS = 20_000
+_PART_RATIO = 4
+_COMPRESSION = {"compression": "zstd", "write_statistics": False}
 _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
@@ -68,7 +70,8 @@ _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.boo
 class Tables:
     """The events up to `head`, stored as compressed Parquet and decoded a column at a time."""
 
-    parquet: Mapping[str, pa.Buffer]
+    parquet: Mapping[str, Sequence[pa.Buffer]]
+    """Each table's parts, in log order. New events add a part."""
     openings: Sequence[Record]
     """The `RunStarted`, `RunResumed` and `ExperimentStarted` records, in order."""
     head: Head
@@ -103,13 +106,11 @@ class Tables:
     def _read(
         self, name: str, columns: Sequence[str] | None, coded: Sequence[str] = ()
     ) -> pa.Table:
-        file = pq.ParquetFile(pa.BufferReader(self.parquet[name]), read_dictionary=list(coded))
-        table = file.read(columns)
+        table = _decoded(self.parquet[name], columns, coded)
         if self.head.hash:
             return table
-        return table.slice(
-            0, pc.sum(pc.less_equal(file.read(["seq"])["seq"], self.head.seq)).as_py() or 0
-        )
+        seqs = _decoded(self.parquet[name], ["seq"])["seq"]
+        return table.slice(0, pc.sum(pc.less_equal(seqs, self.head.seq)).as_py() or 0)
 
     def _check_runs(self) -> pa.Table:
         runs = self._since_reopened(self._read("check_runs", None))
@@ -208,13 +209,50 @@ class Tables:
         return any(pc.any(each).as_py() for each in flags)
 
 
+def _decoded(
+    parts: Sequence[pa.Buffer], columns: Sequence[str] | None, coded: Sequence[str] = ()
+) -> pa.Table:
+    files = (pq.ParquetFile(pa.BufferReader(part), read_dictionary=list(coded)) for part in parts)
+    return pa.concat_tables([file.read(columns) for file in files])
+
+
+def _joined(earlier: Sequence[pa.Buffer], new: pa.Buffer) -> list[pa.Buffer]:
+    """Add a part. Parts of like size are merged, so they stay few and each is seldom rewritten."""
+    if earlier and not pq.ParquetFile(pa.BufferReader(new)).metadata.num_rows:
+        return list(earlier)
+    parts = [*earlier, new]
+    while len(parts) > 1 and len(parts[-2]) < _PART_RATIO * len(parts[-1]):
+        files = [pq.ParquetFile(pa.BufferReader(part)) for part in parts[-2:]]
+        stream = pa.BufferOutputStream()
+        with pq.ParquetWriter(stream, files[0].schema_arrow, **_COMPRESSION) as writer:
+            batches = (batch for file in files for batch in file.iter_batches(_GROUP_EVENTS))
+            for group in _row_groups(batches):
+                writer.write_table(group)
+        parts[-2:] = [stream.getvalue()]
+    return parts
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    group: list[pa.RecordBatch] = []
+    for batch in batches:
+        group.append(batch)
+        if sum(map(len, group)) >= _GROUP_EVENTS:
+            yield pa.Table.from_batches(group)
+            group = []
+    if group:
+        yield pa.Table.from_batches(group)
+
+
 @uncollected()
-def tabulate(records: Iterable[Record]) -> Tables:
-    """Turn records into tables, a chunk at a time so that memory stays near the compressed size."""
+def tabulate(records: Iterable[Record], earlier: Tables | None = None) -> Tables:
+    """Turn records into tables, a chunk at a time so that memory stays near the compressed size.
+
+    With `earlier`, the records are those that follow its head.
+    """
     sinks: dict[str, tuple[pa.BufferOutputStream, pq.ParquetWriter]] = {}
     pending: dict[str, list[Record]] = defaultdict(list)
     chunks: dict[str, list[pa.Table]] = defaultdict(list)
-    openings: list[Record] = []
+    openings: list[Record] = list(earlier.openings) if earlier else []
 
     def convert() -> None:
         for kind, name in _TABLE_OF.items():
@@ -229,8 +267,7 @@ def tabulate(records: Iterable[Record]) -> Tables:
             table = pa.concat_tables(parts)
             if name not in sinks:
                 stream = pa.BufferOutputStream()
-                options = {"compression": "zstd", "write_statistics": False}
-                sinks[name] = stream, pq.ParquetWriter(stream, table.schema, **options)
+                sinks[name] = stream, pq.ParquetWriter(stream, table.schema, **_COMPRESSION)
             if len(table):
                 sinks[name][1].write_table(table)
 
@@ -254,13 +291,18 @@ def tabulate(records: Iterable[Record]) -> Tables:
                 chunks.clear()
     if compressing:
         compressing.result()
+    if earlier and not last:
+        return earlier
     if not openings:
         raise BadInput("The run has no events yet. Run its plan again, or import a table.")
     convert()
     compress(chunks)
     for _, writer in sinks.values():
         writer.close()
-    parquet = {name: stream.getvalue() for name, (stream, _) in sinks.items()}
+    parquet = {
+        name: _joined(earlier.parquet[name] if earlier else (), stream.getvalue())
+        for name, (stream, _) in sinks.items()
+    }
     return Tables(parquet, openings, Head(last["seq"], last["hash"]))
 
 

@@ -182,10 +182,11 @@ class _Tidy:
         self._labs = {model.name: model.lab for model in tables.plan.models if model.lab}
 
     def _chunks(self, name: str, size: int = _CHUNK_TEXTS) -> Iterator[pa.Table]:
-        file = pq.ParquetFile(pa.BufferReader(self._tables.parquet[name]))
-        if not file.metadata.num_rows:  # An empty table keeps its columns.
-            return iter([file.schema_arrow.empty_table()])
-        chunks = (pa.Table.from_batches([batch]) for batch in file.iter_batches(size))
+        files = [pq.ParquetFile(pa.BufferReader(part)) for part in self._tables.parquet[name]]
+        if not any(file.metadata.num_rows for file in files):  # An empty table keeps its columns.
+            return iter([files[0].schema_arrow.empty_table()])
+        batches = (batch for file in files for batch in file.iter_batches(size))
+        chunks = (pa.Table.from_batches([batch]) for batch in batches)
         if name in BALLOT_TABLES and len(gone := self._tables.withdrawn):
             return (rows.filter(~pc.field("seq").isin(gone)) for rows in chunks)
         return chunks

@@ -1,7 +1,7 @@
 """Importing files into a run: check everything, then append it in one transaction."""
 
 import codecs
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ from peerjury.events.attachments.staging import store_staged
 from peerjury.events.base import storable
 from peerjury.events.caveats import BlockingCaveat, Caveat, stored_warnings
 from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.log import LogReader, has_log, uncollected
+from peerjury.events.log import START, Position, has_log, uncollected
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.redaction import Redactor
@@ -34,8 +34,8 @@ from peerjury.events.store import EventStore, Location, open_store
 from peerjury.events.store.base import StoreUnavailable
 from peerjury.events.store.locks import DRIVER_LOCK, WRITER_LOCK, RunLocked, lock_folder
 from peerjury.events.writer import LogWriter
-from peerjury.projections.cache import keep_tables
-from peerjury.projections.tables import tabulate
+from peerjury.projections.cache import checked_tables, keep_tables
+from peerjury.projections.tables import Tables, tabulate
 from peerjury.version import VERSION
 
 _BATCH_EVENTS = 2000
@@ -99,10 +99,12 @@ def import_files(
 
     known = ImportState(Known(Questions(warn)))
     counts: Counter[str] = Counter()
+    earlier, end = None, START
     with ExitStack() as stack:
         if has_log(out):
             stack.enter_context(_locked(out))
-            known.recall(LogReader(out))
+            earlier, end = checked_tables(out)
+            known.recall(out, earlier, end)
         inputs, files = _read(paths, _codec(encoding), mapping, known, role, warn)
         events = [
             event
@@ -121,7 +123,7 @@ def import_files(
             if has_log(out):
                 raise RunLocked(f"Another peerjury began a run in {out} meanwhile. Import again.")
         if first := next(records, None):
-            _append_all(_counted(chain([first], records), counts), out)
+            _append_all(_counted(chain([first], records), counts), out, earlier, end)
     return Imported(_printable(out), files, Added(**counts), list(map(str, warnings)))
 
 
@@ -278,17 +280,16 @@ def _written(records: Iterator[Record], log: LogWriter, out: EventStore) -> Iter
             yield {**record, "seq": seq, "at": log.stamp, "hash": head.hash}
 
 
-def _append_all(records: Iterator[Record], out: EventStore) -> None:
+def _append_all(
+    records: Iterator[Record], out: EventStore, earlier: Tables | None, end: Position
+) -> None:
     try:
-        with out.transaction() as draft, LogWriter(draft) as log:
-            # Tabulating a new run as it is written spares its first report from reading it all.
-            if log.head.seq == 0:
-                tables = tabulate(_written(records, log, draft))
-            else:
-                tables = None
-                deque(_written(records, log, draft), maxlen=0)
-        if tables:
-            keep_tables(out, tables)
+        with out.transaction() as draft, LogWriter(draft, checked=end) as log:
+            if log.position != end:
+                raise RunLocked(f"Another peerjury wrote to {out} meanwhile. Import again.")
+            # Tabulating the records as they are written spares the next report from reading them.
+            tables = tabulate(_written(records, log, draft), earlier)
+        keep_tables(out, tables, log.position, earlier)
     except (BadInput, RunLocked, StoreUnavailable):
         raise
     except (OSError, PeerjuryError) as error:

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+import peerjury
 from peerjury.actors.engine import checkpointing
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.events import checkpoints
@@ -12,8 +13,12 @@ from peerjury.events.errors import LogDamaged, PeerjuryError
 from peerjury.events.log import LogReader
 from peerjury.events.store import open_store
 from peerjury.events.writer import LogWriter, Settled
+from peerjury.projections.cache import open_tables
+from peerjury.projections.report import build_report
+from peerjury.projections.tables import tabulate
 from tests.events.test_store import append, asked, end_of
 from tests.support import engine, records, write_log
+from tests.support.logs import ballot
 
 
 @pytest.fixture(autouse=True)
@@ -97,3 +102,49 @@ def test_a_killed_run_resumes_from_the_checkpoints_that_it_left(tmp_path, monkey
         assert 2 not in parsed
         assert len(server.requests) - before == calls - logged
     assert engine.report(run).standings == engine.report(tmp_path / "undisturbed").standings
+
+
+def scores(questions, judge="j", score=5):
+    row = {"judge": judge, "score": score}
+    return [{"question": f"q{q}", "model": model, **row} for q in questions for model in "abc"]
+
+
+def test_the_cache_adds_new_events_and_equals_one_built_afresh(tmp_path, parsed):
+    peerjury.import_tables(scores(range(3000)), run := tmp_path / "run")
+    for number in range(12):
+        head = append(run, [ballot(f"q{number}", "k", {"a": 3, "d": 9}), *asked(f"n{number}")])
+        parsed.clear()
+        tables = open_tables(run)
+        assert parsed == [head.seq - 1, head.seq]
+    assert 1 < len(tables.parquet["marks"]) <= 3
+    assert len(list((run / "cache").glob("*.parquet"))) == sum(map(len, tables.parquet.values()))
+    parsed.clear()
+    cached = open_tables(run)
+    assert not parsed
+    afresh = tabulate(LogReader(run))
+    for name in afresh.parquet:
+        assert cached.read(name).equals(afresh.read(name))
+        assert cached.as_of(head.seq - 5).read(name).equals(afresh.as_of(head.seq - 5).read(name))
+    assert build_report(cached) == build_report(afresh)
+    assert peerjury.open_run(run).table("scores").num_rows == 9024
+
+
+@pytest.mark.parametrize("grown", [False, True])
+def test_an_edited_log_is_refused_despite_its_cache(tmp_path, grown):
+    peerjury.import_tables(scores(range(5)), run := tmp_path / "run")
+    if grown:
+        append(run, asked("new"))
+    log = run / "events.jsonl"
+    log.write_bytes(log.read_bytes().replace(b'"score":5', b'"score":9', 1))
+    for use in (open_tables, lambda run: peerjury.import_tables(scores([7]), run)):
+        with pytest.raises(LogDamaged, match="was changed"):
+            use(run)
+
+
+def test_a_later_import_checks_no_old_line_and_still_knows_copies_and_repeats(tmp_path, parsed):
+    peerjury.import_tables(scores(range(5)), run := tmp_path / "run")
+    assert peerjury.import_tables(scores(range(3, 6)), run).table("scores").num_rows == 18
+    peerjury.import_tables(scores([0], score=8), run)
+    assert not parsed
+    marks = open_tables(run).read("marks", ["question", "repeat"]).to_pylist()
+    assert marks[-1] == {"question": "q0", "repeat": 1}

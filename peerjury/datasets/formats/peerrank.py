@@ -89,6 +89,7 @@ class Phase:
     def answers(self, state: ImportState) -> list[Record]:
         """Return the answers. One that is blank or an error message is a failure."""
         records: list[Record] = []
+        state.recall_scores(_question_id(text) for text, _ in self._answered())
         scored = {(key[0], model) for key, models in state.judged.items() for model in models}
         for question, entry in {_question_id(text): e for text, e in self._answered()}.items():
             for author, given in self._part(entry.get("answers", {}), dict, "answers").items():

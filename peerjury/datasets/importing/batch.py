@@ -260,6 +260,7 @@ class Batch:
                 named = (name for name in scores.column_names if name.startswith(CRITERION))
                 self.state.count("criteria", named, rows.path)
                 self.state.count("judges", rows.names("judge").dictionary.to_pylist(), rows.path)
+                self.state.recall_scores(pc.unique(rows.names("question")).to_pylist())
                 scores = self.state.earlier.new_scores(rows.path, scores, self.warn)
                 part.scores += [scores] if len(scores) else []
 

@@ -9,13 +9,17 @@ from peerjury.datasets.importing.ballots import Judged, ballot_key
 from peerjury.datasets.importing.reimports import EarlierRows
 from peerjury.datasets.importing.sheets import Samples
 from peerjury.datasets.importing.spellings import Spellings
+from peerjury.datasets.importing.unread import UnreadBallots
 from peerjury.datasets.readers.answers import answer_key
 from peerjury.datasets.readers.datasets import Known
 from peerjury.datasets.tables.cells import CRITERION
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
+from peerjury.events.log import Position
 from peerjury.events.schema import Record
 from peerjury.events.state import RunState
+from peerjury.events.store import EventStore
+from peerjury.projections.tables import Tables
 
 RANKING_ROLES = ("peer", "juror")
 MOST_NAMES = {"models": 2000, "judges": 10_000, "categories": 2000, "criteria": 2000}
@@ -42,8 +46,26 @@ class ImportState(RunState):
     model_names: Spellings = field(default_factory=lambda: Spellings("names"))
     category_names: Spellings = field(default_factory=lambda: Spellings("categories"))
     question_ids: Spellings = field(default_factory=lambda: Spellings("questions"))
+    unread: UnreadBallots | None = None
 
-    def recall(self, records: Iterable[Record]) -> None:
+    def recall(self, store: EventStore, tables: Tables, end: Position) -> None:
+        """Take in a log that is sound up to `end`, apart from the details of most scores."""
+        self.unread = UnreadBallots(store, tables, end)
+        self._take_all(self.unread.others())
+        for model in (models := self.unread.distinct("model")):
+            self.model_names.recall(model)
+        self.names["models"].update(models)
+        self.names["judges"].update(judge or "" for judge in self.unread.distinct("judge"))
+        self.names["criteria"].update(CRITERION + name for name in self.unread.criteria())
+        self.scored |= not set(self.unread.distinct("role")).isdisjoint(RANKING_ROLES)
+        stored_plan(self.header)  # Nothing is added to a run that cannot be reported.
+
+    def recall_scores(self, questions: Iterable[str | None]) -> None:
+        """Complete `judged` and `earlier` for these questions."""
+        for ballot in self.unread.on(questions) if self.unread else ():
+            self._recall_ballot(ballot)
+
+    def _take_all(self, records: Iterable[Record]) -> None:
         for record in records:
             self.take(record)
             match record["type"]:
@@ -72,7 +94,6 @@ class ImportState(RunState):
                     self.ran = True
                 case "RunStarted" | "RunResumed":
                     self.ran = self.ran or bool(record["templates"])
-        stored_plan(self.header)  # Nothing is added to a run that cannot be reported.
 
     def count(self, kind: str, names: Iterable[str], path: Path) -> None:
         """Note some names, and refuse a file that takes their kind past its limit."""
