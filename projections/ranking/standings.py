@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -157,7 +156,7 @@ class Fits:
     def wanted(self) -> Figure:
         """The judges' figure that the rules ask for."""
         name = self.counted.scores.rules.rank_by
-        return cast(Figure, name) if name in JUDGED_FIGURES else "adjusted_score"
+        return name if name in JUDGED_FIGURES else "adjusted_score"
 
     @cached_property
     def ranked_by(self) -> Figure:

@@ -54,10 +54,10 @@ def pooled(runs: Sequence[PooledRun]) -> WeightedScores:
     scored both, or through a chain of such comparisons. A question that runs share is still one
     question, so repeating it adds less certainty than a new one.
     """
-    every = [fitted(run.tables) for run in runs]
-    if len({fits.graded_by for fits in every}) > 1:  # A mean of grades and scores is neither.
-        every = [fits.judged for fits in every]
-    parts = [_without(fits.counted, run.outdated) for fits, run in zip(every, runs, strict=True)]
+    results = [fitted(run.tables) for run in runs]
+    if len({fits.graded_by for fits in results}) > 1:  # A mean of grades and scores is neither.
+        results = [fits.judged for fits in results]
+    parts = [_without(fits.counted, run.outdated) for fits, run in zip(results, runs, strict=True)]
     latest = parts[-1].scores
     models = sorted({model for part in parts for model in part.scores.models})
     spelled = {category_name(c): c for part in parts for c in part.scores.categories}
