@@ -13,8 +13,7 @@ from peerjury.events.plan.checks import REFERENCE_COLUMNS, Column
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId
 from peerjury.events.thinking import CLOSES, without_thinking
-from peerjury.projections.scores.coded import answer_ids, unanswered
-from peerjury.projections.scores.failures import failed_tries
+from peerjury.projections.common.own_failures import is_own
 from peerjury.projections.tables import Tables, written_answers
 
 KEY = list(AnswerId._fields)
@@ -37,11 +36,10 @@ def counted_rows(table: pa.Table, rules: Rules) -> pa.Table:
 def failed_answers(tables: Tables, rules: Rules) -> pa.Table:
     """Return the failures that left no answer. `own` tells a model's own from an outage."""
     failures = tables.read("failures").filter(pc.field("step") == "answer")
-    lacking = unanswered(tables, failures)
-    kept = pa.array([each in lacking for each in answer_ids(failures)], pa.bool_())
-    failures = counted_rows(failures.filter(kept), rules)
-    own = pc.is_in(failures["seq"], failed_tries(tables)["seq"].combine_chunks())
-    return failures.append_column("own", own)
+    named = failures.select([*KEY, "seq"]).drop_null()
+    lacking = named.join(tables.read("answers", KEY), KEY, join_type="left anti")["seq"]
+    failures = counted_rows(failures.filter(pc.field("seq").isin(lacking.combine_chunks())), rules)
+    return failures.append_column("own", is_own(failures, tables.plan))
 
 
 def stored_columns(tables: Tables) -> dict[str, dict[str, str]]:

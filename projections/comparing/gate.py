@@ -8,10 +8,15 @@ import numpy as np
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
-from peerjury.projections.checks.measures import Measures
-from peerjury.projections.checks.requirements import Baseline, Requirement, requirements, unproven
 from peerjury.projections.common.convertible import Result
 from peerjury.projections.comparing.comparison import common_figure
+from peerjury.projections.comparing.measures import Measures
+from peerjury.projections.comparing.requirements import (
+    Baseline,
+    Requirement,
+    requirements,
+    unproven,
+)
 from peerjury.projections.comparing.sides import baseline_rules, lone_candidate, side_names
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.faults import FaultChange, fault_changes

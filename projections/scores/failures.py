@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from peerjury.events.failures import counts_against
 from peerjury.events.schema import AnswerId
+from peerjury.projections.common.own_failures import is_own
 from peerjury.projections.scores.coded import Battles, Marks, Scores
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Columns, Floats
 from peerjury.projections.statistics.uncertainty import compact
@@ -36,13 +36,7 @@ class FailedTrials(Unanswered):
 def failed_tries(tables: Tables) -> pa.Table:
     """Return the rows of `failures` in which a model failed to answer by itself."""
     failures = tables.read("failures")
-    context = {spec.name: spec.context_tokens for spec in tables.plan.models}
-    own = [
-        row["step"] == "answer"
-        and counts_against(row["reason"], row["max_tokens"], context.get(row["model"]))
-        for row in failures.select(["step", "model", "reason", "max_tokens"]).to_pylist()
-    ]
-    return failures.filter(pa.array(own, pa.bool_()))
+    return failures.filter(is_own(failures, tables.plan))
 
 
 def own_failures(scores: Scores) -> Codes:

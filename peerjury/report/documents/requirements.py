@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from peerjury.projections.checks.requirements import Example, Requirement
+from peerjury.projections.comparing.requirements import Example, Requirement
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.report.model import Bullets, Paragraph, Part, Table
 from peerjury.report.wording import dollars, excerpt, interval, sentences

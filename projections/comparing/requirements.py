@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peerjury.events.plan.checks import MEASURED, Bound
-from peerjury.projections.checks.measures import Measure, MeasureKind, Measures
+from peerjury.projections.comparing.measures import Measure, MeasureKind, Measures
 from peerjury.projections.pairing.pairs import alpha_of
 from peerjury.projections.pairing.parts import Part
 from peerjury.projections.pairing.verdicts import GateTest, GateVerdict
