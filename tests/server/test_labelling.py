@@ -48,6 +48,8 @@ def worths(page):
 
 
 def press(page, *keys, then):
+    if keys[0] in "abtx":
+        expect(page.locator(".points :disabled")).to_have_count(0)
     for key in keys:
         page.keyboard.press(key)
     expect(page.locator("#count")).to_contain_text(re.compile(f"^{then} of"))
@@ -102,3 +104,42 @@ def test_pairs_are_labelled_put_off_and_guarded(run, visit):
     *votes, tie = (each for each in records(run, "JudgmentCast") if each["role"] == "person")
     winners = [vote["marks"][vote["winner"] == "second"]["model"] for vote in votes]
     assert (winners, tie["winner"]) == (["birchmodel"] * 3, "tie")
+
+
+def test_a_score_is_shown_typed_afresh_after_a_failure_and_undone_under_a_lower_n(tmp_path, visit):
+    events = []
+    for name in map(str, range(6)):
+        events.append(QuestionAsked(question=name, text="A long question.\n" * 60))
+        events.append(AnswerGiven(question=name, model="a", text="The answer."))
+        events.append(ballot(name, "j", {"a": 5}))
+    run = write_log(tmp_path / "run", events)
+    with labelled_here(run, 6) as url:
+        page = visit(url, refusals=True, viewport={"width": 1280, "height": 640})
+        expect(page.get_by_text("The answer.")).to_be_in_viewport(ratio=1)
+        page.route("**/labels", lambda route: route.abort(), times=1)
+        press(page, "5", "Enter", then=0)
+        expect(page.get_by_role("alert")).to_contain_text("may not be saved")
+        for count, score in enumerate("567", 1):
+            press(page, score, "Enter", then=count)
+            expect(page.locator("#saved")).to_have_text(f"Last saved: {score}.")
+    with labelled_here(run, 2) as url:
+        page = visit(url)
+        press(page, "u", then=2)
+        expect(page.locator("#saved")).to_have_text("Withdrawn: 7.")
+    given = [each for each in records(run, "JudgmentCast") if each["role"] == "person"]
+    assert [each["marks"][0]["score"] for each in given] == [5, 6, 7]
+    assert [each["label"] for each in records(run, "LabelWithdrawn")] == [given[-1]["seq"]]
+
+
+def test_a_double_key_press_does_not_label_the_next_pair(run, visit):
+    with labelled_here(run, 4, pairs=True) as url:
+        page = visit(url)
+        page.clock.install(time=0)
+        page.clock.pause_at(1000)
+        press(page, "a", then=1)
+        page.keyboard.press("a")
+        page.clock.run_for(500)
+        press(page, "t", then=2)
+        expect(page.locator("#saved")).to_have_text("Last saved: a tie.")
+    votes = [each for each in records(run, "JudgmentCast") if each["role"] == "person"]
+    assert [each["winner"] for each in votes] == ["first", "tie"]

@@ -33,11 +33,13 @@ from peerjury.projections.truth.predictors import judged_keys, written_keys
 from peerjury.projections.truth.sampling import Subject, drawn, strata_of
 
 USUAL_SIZE = 100
+_VOTES = {"first": "A is better", "second": "B is better", "tie": "a tie", "both_bad": "both bad"}
 
 
 class _Label(NamedTuple):
     seq: int
     item: str
+    said: str
 
 
 class Labelling:
@@ -54,8 +56,9 @@ class Labelling:
         ids = {_subject(item.question, item.trial, item.models): item.id for item in sample}
         given = [(ids[key], row) for key, row in _labels(tables) if key in ids]
         self._done = {item for item, _ in given}
+        self._withdrawn: _Label | None = None
         self._own = [
-            _Label(row["seq"], item)
+            _Label(row["seq"], item, _in_words(row.get("score"), row.get("winner")))
             for item, row in given
             if row["work_id"] and row["judge"] == person
         ]
@@ -72,6 +75,13 @@ class Labelling:
     def last(self) -> str | None:
         """The item whose label `undo` would withdraw."""
         return self._own[-1].item if self._own else None
+
+    @property
+    def notice(self) -> str:
+        """What became of this person's last label."""
+        if self._withdrawn:
+            return f"Withdrawn: {self._withdrawn.said}."
+        return f"Last saved: {self._own[-1].said}." if self._own else ""
 
     def left(self, later: Collection[str] = ()) -> list[BlindItem]:
         """Return the items that nobody has labelled, with those put off until `later` last."""
@@ -100,7 +110,8 @@ class Labelling:
             ),
             winner=winner,
         )
-        self._own.append(_Label(self._log.append([label]).seq, item))
+        self._own.append(_Label(self._log.append([label]).seq, item, _in_words(score, winner)))
+        self._withdrawn = None
         self._done.add(item)
 
     def undo(self, item: str) -> None:
@@ -108,7 +119,12 @@ class Labelling:
         if item != self.last:
             raise BadInput("That is no longer your last label, so nothing was undone.")
         self._log.append([LabelWithdrawn(label=self._own[-1].seq)])
-        self._done.remove(self._own.pop().item)
+        self._withdrawn = self._own.pop()
+        self._done.remove(item)
+
+
+def _in_words(score: float | None, winner: Winner | None) -> str:
+    return _VOTES[winner] if winner else f"{score:g}"
 
 
 @contextmanager
@@ -136,11 +152,12 @@ def _sample(
         pairs = len(earlier[-1].models) == 2 if earlier else _judged_in_pairs(tables)
     sample = [item for item in earlier if len(item.models) == 1 + pairs]
     size = size or len(sample) or USUAL_SIZE
+    labelled = {key for key, _ in _labels(tables)}
+    keys = [_subject(item.question, item.trial, item.models) for item in sample]
     if size <= len(sample):
-        return sample[:size]
-    taken = {key for key, _ in _labels(tables)} | {
-        _subject(i.question, i.trial, i.models) for i in sample
-    }
+        # Labelled items stay, or the last label could not be the one that is undone.
+        return [item for at, item in enumerate(sample) if at < size or keys[at] in labelled]
+    taken = labelled.union(keys)
     subjects = _more(tables, taken, size - len(sample), pairs, warn)
     more = [
         SampledItem(
@@ -213,6 +230,6 @@ def _labels(tables: Tables) -> Iterator[tuple[Subject, Record]]:
     marks = tables.read("marks", [*head, "model", "trial", "score"])
     for row in marks.filter(theirs & pc.field("score").is_valid()).to_pylist():
         yield _subject(row["question"], row["trial"], [row["model"]]), row
-    battles = tables.read("battles", [*head, "model_a", "model_b", "trial_a"])
+    battles = tables.read("battles", [*head, "model_a", "model_b", "trial_a", "winner"])
     for row in battles.filter(theirs).to_pylist():
         yield _subject(row["question"], row["trial_a"], [row["model_a"], row["model_b"]]), row

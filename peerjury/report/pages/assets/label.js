@@ -1,5 +1,6 @@
 // The page of `label`. The server draws each item; this sends it the keys and clicks.
 
+const UNREAD_MS = 400;
 const frame = document.getElementById("body");
 const find = (selector) => frame.querySelector(selector);
 let later = [];
@@ -9,6 +10,14 @@ async function post(path, sent) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ ...sent, later }) };
   // Whole, since fetch refuses a path relative to an address that holds a password.
   return (await fetch(location.origin + path, request)).json();
+}
+
+/** Nobody reads an item this fast, so a choice made now was meant for the last one. */
+function showAnew() {
+  scrollTo(0, 0);
+  const choices = frame.querySelectorAll(".points button");
+  for (const button of choices) button.disabled = true;
+  setTimeout(() => choices.forEach((button) => (button.disabled = false)), UNREAD_MS);
 }
 
 /** Keys are ignored meanwhile, so that none labels an item that has not been seen. */
@@ -21,11 +30,12 @@ async function send(path, sent) {
     const { html } = answer.error ? await post("/view") : answer;
     const before = find("main").dataset.item;
     if (html) frame.innerHTML = html;
-    if (find("main").dataset.item !== before) scrollTo(0, 0);
+    if (find("main").dataset.item !== before) showAnew();
     find("main").focus({ preventScroll: true });
     find(".problem").textContent = answer.error?.message ?? "";
   } catch {
     find(".problem").textContent = "The server does not answer, so that may not be saved. Start peerjury label again, and repeat it.";
+    find("input")?.select(); // What is typed next replaces the score, and does not extend it.
   }
   busy = false;
 }
