@@ -58,7 +58,7 @@ def show(
         deliver(as_text(parts(), styled=out is None), out)
 
 
-def deliver(text: str, out: Path | None, option: str = "--out") -> None:
+def deliver(text: str | bytes, out: Path | None, option: str = "--out") -> None:
     if out is None:
         try:
             click.echo(text, nl=False)
@@ -69,4 +69,4 @@ def deliver(text: str, out: Path | None, option: str = "--out") -> None:
         return
     from peerjury.events.outputs import write_output
 
-    write_output(out, text.encode(), option)
+    write_output(out, text.encode() if isinstance(text, str) else text, option)

@@ -1,5 +1,6 @@
 """`peerjury report`."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,11 +34,14 @@ def command(
 
     Without --format, an --out that ends in .html, .json or .md gives the format.
     """
+    form = form_for(form, out)
+    if form == "html":
+        # Arrow's own allocator keeps what it has freed, which Python then cannot use for the page.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from peerjury.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
 
-    form = form_for(form, out)
     given = load_rules(rules) if rules else None
     tables = open_tables(run)
     if as_of is not None:
@@ -50,8 +54,8 @@ def command(
         return report_parts(report, full=full or form != "text")
 
     if form == "html":
-        from peerjury.report.render.html import as_html
+        from peerjury.report.render.html import as_html_bytes
 
-        deliver(as_html(tables, report), out)
+        deliver(as_html_bytes(tables, report), out)
     else:
         show(form, report, parts, out)

@@ -113,7 +113,7 @@ def test_a_score_is_shown_typed_afresh_after_a_failure_and_undone_under_a_lower_
         events.append(AnswerGiven(question=name, model="a", text="The answer."))
         events.append(ballot(name, "j", {"a": 5}))
     run = write_log(tmp_path / "run", events)
-    with labelled_here(run, 6) as url:
+    with label(run, "-n", "6") as url:
         page = visit(url, refusals=True, viewport={"width": 1280, "height": 640})
         expect(page.get_by_text("The answer.")).to_be_in_viewport(ratio=1)
         page.route("**/labels", lambda route: route.abort(), times=1)
@@ -122,7 +122,7 @@ def test_a_score_is_shown_typed_afresh_after_a_failure_and_undone_under_a_lower_
         for count, score in enumerate("567", 1):
             press(page, score, "Enter", then=count)
             expect(page.locator("#saved")).to_have_text(f"Last saved: {score}.")
-    with labelled_here(run, 2) as url:
+    with label(run, "-n", "2") as url:
         page = visit(url)
         press(page, "u", then=2)
         expect(page.locator("#saved")).to_have_text("Withdrawn: 7.")
@@ -132,7 +132,7 @@ def test_a_score_is_shown_typed_afresh_after_a_failure_and_undone_under_a_lower_
 
 
 def test_a_double_key_press_does_not_label_the_next_pair(run, visit):
-    with labelled_here(run, 4, pairs=True) as url:
+    with label(run, "-n", "4", "--ballot", "pairwise") as url:
         page = visit(url)
         page.clock.install(time=0)
         page.clock.pause_at(1000)

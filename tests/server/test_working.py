@@ -291,3 +291,37 @@ def test_a_run_on_ray_is_followed_through_a_kill_to_its_end(tmp_path, visit):
             expect(progress).to_contain_text(f"{calls} of {calls} done")
             expect(page.locator(".question-view")).to_have_count(24)
             page.close()
+
+
+def test_typed_rules_are_downloaded_and_replayed_at_an_address_that_names_the_run(made, visit):
+    with served([made["scores"]]) as url:
+        page = visit(url, refusals=True)
+        assert page.url == url + ServedRun(open_store(made["scores"])).address
+        page.locator("#rules-panel summary").click()
+        link = page.get_by_role("link", name="Download")
+        for text, problem in (("", "nothing to download"), ("rankby: elo", "line 1")):
+            page.get_by_label("Any other rule").fill(text)
+            link.click()
+            expect(page.locator("#rules .problem")).to_contain_text(problem)
+        page.get_by_label("Any other rule").fill("exclude: {models: [ada]}")
+        with page.expect_download() as download:
+            link.click()
+        assert "- ada" in download.value.path().read_text(encoding="utf-8")
+        before = report_of(made["scores"]).standings[1].adjusted_score.value
+        for words in ("passes from ada to bo", "bo stays first", number(before)):
+            expect(page.locator("#replay")).to_contain_text(words)
+        page.close()
+
+
+def test_the_finder_searches_traces_reasons_and_reviewers(tmp_path, visit):
+    run = many_items(tmp_path)
+    decide(run, "d7", None, 50, "The sum is wrong", "Ingrid")
+    with served([run]) as url:
+        page = visit(url)
+        page.goto(f"{page.url}/items")
+        for words, item in (("a FIRST  reply", "d1"), ("sum is wrong", "d7"), ("ingrid", "d7")):
+            page.get_by_label("Item or model").fill(words)
+            with page.expect_navigation():
+                page.keyboard.press("Enter")
+            expect(page.locator(".case")).to_have_attribute("data-key", f"{item} agent")
+        page.close()

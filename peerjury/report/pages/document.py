@@ -20,9 +20,10 @@ from peerjury.report.cases import items_address
 from peerjury.report.cells import Bounded, Cell, Prose, Span, behind, source, text_of
 from peerjury.report.model import Part, Section, on_page
 from peerjury.report.overview import overview
+from peerjury.report.pages.ballots import battle_items, mark_items
 from peerjury.report.pages.evidence import QUESTIONS_AT_ONCE, Evidence, PageBudget
 from peerjury.report.pages.grid import MOST_CELLS
-from peerjury.report.pages.question_view import QuestionView
+from peerjury.report.pages.rows import UNASKED
 from peerjury.report.pages.search import ALIKE
 from peerjury.report.wording import LONGEST_TEXT, clipped, excerpt, number
 from peerjury.version import VERSION
@@ -57,6 +58,23 @@ def report_body(
     tables: Tables, report: Report, limit: PageBudget, served: Served | None = None
 ) -> Markup:
     """Return the contents and the sections: all that changes when a run grows."""
+    return Markup(_filled(*_report_frame(tables, report, limit, served)).decode())
+
+
+def report_file(tables: Tables, report: Report, limit: PageBudget) -> bytes:
+    frame, cards = _report_frame(tables, report, limit, None)
+    return _filled(document(overview(report).title, frame), cards)
+
+
+def _filled(frame: str, cards: Sequence[bytes]) -> bytes:
+    """Put the questions in last. They are most of a page, and each template would copy them."""
+    before, _, after = frame.encode().partition(b"<!--questions-->")
+    return b"".join([before, *cards, after])
+
+
+def _report_frame(
+    tables: Tables, report: Report, limit: PageBudget, served: Served | None
+) -> tuple[Markup, list[bytes]]:
     sources = topics.Sources(report, tables)
     if served:
         sources = replace(sources, before=served.before, address=served.address)
@@ -64,43 +82,53 @@ def report_body(
     sections = list(on_page([*replayed, *topics.sections(sources)]))
     figures = render("sections.html", sections=sections, live=bool(served), scale=report.scale)
     left = replace(limit, bytes=limit.bytes - len(figures.encode()))
-    return render(
+    evidence, cards = _evidence(Evidence(tables, report), left, served)
+    frame = render(
         "report.html",
         tables=tables,
         report=report,
         overview=overview(report),
         sections=sections,
         figures=figures,
-        evidence=_evidence(Evidence(tables, report), left, served),
+        evidence=evidence,
         live=bool(served),
     )
+    return frame, cards
 
 
-def _evidence(evidence: Evidence, limit: PageBudget, served: Served | None) -> Markup:
+def _evidence(
+    evidence: Evidence, limit: PageBudget, served: Served | None
+) -> tuple[Markup, list[bytes]]:
     """A file holds what it has room for. A server sends all, or else a page of a search."""
     if not evidence.sizes:
-        return Markup()
+        return Markup(), []
     views, paged = evidence.foremost(limit), None
     if served and (not evidence.fits(limit) or evidence.clips()):
         views, paged = evidence.searched(limit, served.search)
-    rendered: dict[str, tuple[QuestionView, Markup]] = {}
+    rendered: dict[str, bytes] = {}
+    judgments = 0
     cells = min(MOST_CELLS, limit.bytes // 20 // _BYTES_A_CELL)
     left = limit.bytes - cells * _BYTES_A_CELL
     for view in views:
-        markup = render("question_view.html", view=view, served_at=served and served.address)
-        if (size := len(markup.encode())) <= left or served:
-            rendered[view.question] = view, markup
-            left -= size
-    return render(
+        card = render("question_view.html", view=view, served_at=served and served.address).encode()
+        if len(card) <= left or served:
+            rendered[view.question] = card
+            left, judgments = left - len(card), judgments + view.judgments
+    # A search has an order of its own.
+    held = list(rendered) if paged else [each for each in evidence.sizes if each in rendered]
+    frame = render(
         "evidence.html",
         evidence=evidence,
-        views=[rendered[question] for question in evidence.sizes if question in rendered],
+        held=len(held),
+        questions=sum(not each.startswith(UNASKED) for each in held),
+        judgments=judgments,
         grid=evidence.grid(None if served else rendered, cells),
         paged=paged,
         alike=ALIKE,
         at_once=QUESTIONS_AT_ONCE,
         longest=LONGEST_TEXT,
     )
+    return frame, [rendered[each] for each in held]
 
 
 def document(title: str, body: Markup, **live: object) -> str:
@@ -162,6 +190,8 @@ def _environment() -> jinja2.Environment:
         "number": number,
         "with_code": _with_code,
         "transcript": _transcript,
+        "mark_items": mark_items,
+        "battle_items": battle_items,
         "source": source,
         "on_page": on_page,
     }

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
+from operator import itemgetter
 from urllib.parse import urlencode
 
 import numpy as np
@@ -29,6 +30,7 @@ from peerjury.report.wording import LONGEST_TEXT, excerpt
 
 QUESTIONS_AT_ONCE = 15
 _FEWEST_QUESTIONS = 10
+_ROWS_AT_ONCE = 2_000
 _MOST_CHOICES = 500
 _MOST_SLICES = 50
 _LONG = ("text", "reason", "context", "system")
@@ -195,23 +197,13 @@ class Evidence:
     def _views(
         self, chosen: Sequence[str], share: PageBudget, wanted: Mapping[str, Mask], room: int
     ) -> Iterator[QuestionView]:
-        indexed = {
-            name: _by_question(table, chosen, wanted.get(name))
-            for name, table in self._rows.items()
-        }
         views = QuestionViews(self._report, self.results, chosen, Previews(self._store, room))
-        for question in chosen:
-            # A question that must be cut keeps the ballots that were sought.
-            every = (
-                (name, row)
-                for sought in (True, False)
-                for name, (table, places) in indexed.items()
-                if (found := places.get((question, sought)))
-                for row in table.take(found[: share.rows]).to_pylist()
-            )
-            kept: dict[str, list[Record]] = {name: [] for name in indexed}
-            for name, row in sorted(_within(share, every), key=lambda each: each[1]["seq"]):
-                kept[name].append(row)
+        sources = [
+            _by_question(table, chosen, wanted.get(name), share.rows)
+            for name, table in self._rows.items()
+        ]
+        for question, *found in zip(chosen, *sources, strict=True):
+            kept = dict(zip(self._rows, _within(share, found), strict=True))
             yield views.of(question, kept, self.sizes[question])
 
     def _named(self) -> list[str]:
@@ -230,24 +222,57 @@ class Evidence:
 
 
 def _by_question(
-    table: pa.Table, chosen: Sequence[str], wanted: Mask | None
-) -> tuple[pa.Table, dict[tuple[str, bool], list[int]]]:
-    """Return the chosen questions' rows, and where they are by question and whether sought."""
-    is_chosen = codes(table["question"], chosen) != NOBODY
+    table: pa.Table, chosen: Sequence[str], wanted: Mask | None, most: int
+) -> Iterator[tuple[list[Record], list[Record]]]:
+    """Yield for each question the rows that were sought and the others, at most `most` of each."""
+    place = codes(table["question"], chosen).astype(np.int64)
     # Answers stay with the sought ballots, which make no sense without them.
-    sought = wanted[is_chosen] if wanted is not None and "judge" in table.column_names else None
-    table = table.filter(is_chosen).combine_chunks()
-    places = defaultdict(list)
-    for row, question in enumerate(table["question"].to_pylist()):
-        places[question, sought is None or bool(sought[row])].append(row)
-    return table, places
+    unsought = ~wanted if wanted is not None and "judge" in table.column_names else False
+    rows = np.flatnonzero(place != NOBODY)
+    pile = (2 * place + unsought)[rows]
+    order = np.argsort(pile, kind="stable")
+    rows, pile = rows[order], pile[order]
+    kept = np.arange(len(pile)) - np.searchsorted(pile, pile) < most
+    ends = np.searchsorted(pile[kept], np.arange(2 * len(chosen) + 1)).tolist()
+    batches = table.take(rows[kept]).to_batches(_ROWS_AT_ONCE)
+    records = chain.from_iterable(map(_records, batches))
+    piles = (list(islice(records, end - start)) for start, end in pairwise(ends))
+    return zip(piles, piles, strict=True)
 
 
-def _within(limit: PageBudget, rows: Iterator[tuple[str, Record]]) -> Iterator[tuple[str, Record]]:
+def _records(batch: pa.RecordBatch) -> Iterator[Record]:
+    """Do as `to_pylist`, which takes several times as long."""
+    names = batch.schema.names
+    return (
+        dict(zip(names, row, strict=True)) for row in zip(*map(_values, batch.columns), strict=True)
+    )
+
+
+def _values(column: pa.Array) -> list[object]:
+    if column.null_count == len(column):
+        return [None] * len(column)
+    if pa.types.is_list(column.type) and not len(column.flatten()):
+        return [()] * len(column)
+    if pa.types.is_nested(column.type):
+        return list(column.to_pylist())
+    coded = column.dictionary_encode(null_encoding="encode")
+    return list(map(coded.dictionary.to_pylist().__getitem__, coded.indices.to_numpy().tolist()))
+
+
+def _within(
+    limit: PageBudget, tables: Sequence[tuple[list[Record], list[Record]]]
+) -> list[list[Record]]:
+    """Return each table's rows in log order. A cut question keeps those that were sought."""
+    kept: list[list[Record]] = [[] for _ in tables]
+    every = ((at, row) for part in (0, 1) for at, each in enumerate(tables) for row in each[part])
     size = 0
-    for name, row in islice(rows, limit.rows):
-        yield name, row
-        size += sum(min(len(row.get(key) or ""), LONGEST_TEXT) for key in _LONG)
-        size += min(sum(map(len, row.get("earlier", ()))), LONGEST_TEXT)
+    for at, row in islice(every, limit.rows):
+        kept[at].append(row)
+        for key in _LONG:
+            if text := row.get(key):
+                size += min(len(text), LONGEST_TEXT)
+        if earlier := row.get("earlier"):
+            size += min(sum(map(len, earlier)), LONGEST_TEXT)
         if size > limit.bytes:
             break
+    return [sorted(rows, key=itemgetter("seq")) for rows in kept]

@@ -80,6 +80,8 @@ class QuestionView:
     @property
     def attachments(self) -> tuple[Attachment, ...]:
         parts = {name: self.asked.get(name) for name in ("attachments", "messages")}
+        if not any(parts.values()):
+            return ()
         return attachments_of(question_of(parts | {"question": self.question}))
 
     @property
@@ -89,6 +91,8 @@ class QuestionView:
 
 def shown_answer(row: Record, turns: Sequence[str]) -> str:
     """Lay out a chat, or the replies to several turns, as the judges were shown them."""
+    if len(turns) < 2 and not (row["messages"] or row["old_trace"]):
+        return str(row["text"] or "")
     asked = QuestionAsked.model_construct(question="", turns=tuple(turns))
     return exchange(asked, row).answer
 
@@ -230,7 +234,7 @@ def _chat(answer: Record) -> Record:
         "calls": names,
         "is_chat": bool(names or messages[1:]),
         "messages": (),
-        "attachments": attached_to(answer),
+        "attachments": attached_to(answer) if messages else (),
     }
 
 

@@ -1,0 +1,109 @@
+"""Runs compared, as text and as a page."""
+
+import pytest
+from click.testing import CliRunner
+
+from peerjury.cli import cli
+from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.projections.cache import open_tables
+from peerjury.projections.comparing.comparison import compare
+from peerjury.projections.comparing.names import short_names
+from peerjury.server.pages.app import front_address
+from tests.report.test_browser import PHONE
+from tests.support import write_log
+from tests.support.router import served
+from tests.support.runs import ballot, report_of
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def night(folder, fall=0, people=False):
+    """`bot` loses `fall` points on every question, and two more on q5."""
+    events = []
+    for number in range(12):
+        name = f"q{number}"
+        scores = {"bot": 9 - fall - 2 * bool(fall and number == 5), "rival": 7 + number % 2}
+        events.append(QuestionAsked(question=name, text=f"Question {number}?"))
+        events += [
+            AnswerGiven(question=name, model=model, text=f"<b>{model} in {folder.name} on {name}")
+            for model in scores
+        ]
+        events.append(ballot(name, "judge", scores, f"Reason in {folder.name} on {name}."))
+        if people:
+            events.append(ballot(name, "ann", {"bot": 2 + number % 2, "rival": 9}, role="person"))
+    return write_log(folder, events)
+
+
+def compared(*runs):
+    return compare([(str(run), open_tables(run)) for run in runs])
+
+
+def printed(*arguments):
+    done = CliRunner().invoke(cli, ["compare", *map(str, arguments)], env={"COLUMNS": "80"})
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory):
+    root = tmp_path_factory.mktemp("nights")
+    return [night(root / f"nightly-{day:02}", 3 * (day > 28)) for day in range(1, 31)]
+
+
+def test_thirty_runs_read_as_a_row_each_under_the_names_in_the_findings(nights):
+    text = printed(*nights)
+    rows = [line.split() for line in text.splitlines()]
+    assert ["nightly-01", "9.00", "(1)", "7.50", "(2)"] in rows
+    assert ["nightly-30", "5.83", "(2)", "7.50", "(1)"] in rows
+    words = " ".join(text.split())
+    assert "bot from nightly-01 to nightly-28, rival from nightly-29 to nightly-30" in words
+    assert "bot nightly-30 Question 5? 9.00 to 4.00" in words
+    assert str(nights[0].parent) not in text and max(map(len, text.splitlines())) <= 80
+
+
+def test_a_fall_in_the_trend_leads_to_both_answers_and_their_reasons(nights, tmp_path, visit):
+    printed(*nights[-6:], "--out", tmp_path / "trend.html")
+    page = visit((tmp_path / "trend.html").as_uri())
+    expect(page.locator('[data-chart="trend"] svg a')).to_have_count(12)
+    page.locator('[aria-label^="bot in nightly-30"]').click()
+    first = page.locator(".contrast:visible").first
+    expect(first.locator("summary")).to_have_text("Question 5?9.00 to 4.00")
+    expect(first).to_be_in_viewport()
+    sides = first.locator(".side-by-side > div").all()
+    for side, run in zip(sides, ("nightly-25", "nightly-30"), strict=True):
+        expect(side).to_contain_text(f"<b>bot in {run} on q5")
+        expect(side).to_contain_text(f"Reason in {run} on q5.")
+    assert sides[0].bounding_box()["y"] == sides[1].bounding_box()["y"]
+    page.set_viewport_size(PHONE["viewport"])
+    expect(page.locator('[data-chart="trend"] > div > svg')).to_have_attribute("width", "343")
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_an_unrelated_run_changes_no_finding(nights, made, place):
+    runs = [nights[0], nights[-1]]
+    alone = compared(*runs)
+    assert "bot fell in nightly-30" in alone.findings[0]
+    runs.insert(place, made["battles"])
+    found = compared(*runs)
+    assert found.changes == alone.changes and set(alone.findings) < set(found.findings)
+
+
+def test_served_runs_are_told_apart_and_have_one_winner_each(tmp_path, made, visit):
+    runs = [night(tmp_path / "main" / "run"), night(tmp_path / "branch" / "run", people=True)]
+    assert report_of(runs[1]).findings[0].startswith("rival is first by people's")
+    with served([*runs, made["battles"]]) as url:
+        page = visit(url)
+        assert page.url == url + front_address([*runs, made["battles"]])
+        page.reload()
+        expect(page.locator(".runs a")).to_have_text(
+            ["All runs", "main/run", "branch/run", "battles"]
+        )
+        expect(page.locator("main")).to_contain_text("bot in main/run, rival in branch/run")
+        expect(page.locator("main")).to_contain_text("7.50 (1†)")
+        page.close()
+
+
+def test_short_names_are_distinct():
+    given = ["runs/a/", "x/b", "y/b", "s3://bucket/c", "runs/a", "b"]
+    assert short_names(given) == ["a", "x/b", "y/b", "c", "a (2)", "b"]
