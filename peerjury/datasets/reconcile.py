@@ -76,7 +76,17 @@ def same_answer(stored: Record, incoming: Record) -> bool:
     allowed = {"tools"} if stored.get("old_trace") else set()
     if "context" not in before:  # An earlier release left an answer's own context out.
         allowed.add("context")
+    if stored.get("old_trace"):  # Its attachments were not stored.
+        before, after = _without_media(before), _without_media(after)
     return allowed.issuperset(reconcile(before, after).differing)
+
+
+def _without_media(answer: Record) -> Record:
+    messages = [
+        each | {"parts": [part for part in each.get("parts", ()) if "attachment" not in part]}
+        for each in answer.get("messages", ())
+    ]
+    return answer | {"messages": messages}
 
 
 def _is_same(stored: object, incoming: object, loosely: bool) -> bool:

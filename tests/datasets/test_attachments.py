@@ -9,12 +9,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from peerjury.app.importing import import_files
+from peerjury.datasets.reconcile import same_answer
 from peerjury.events.attachments import formats
 from peerjury.events.attachments.staging import staged
 from peerjury.events.conversation import attachments_of
 from peerjury.events.errors import BadInput
 from peerjury.events.identity_keys import question_key
+from peerjury.events.messages.reading import chat_record, read_answer, unstored
 from peerjury.events.store import open_store
+from peerjury.events.trimming import answer_fields, chat_in
 from peerjury.plans.loading import load_plan
 from peerjury.plans.named_files import table_events
 from tests.support import records
@@ -154,3 +157,16 @@ def test_an_import_stores_what_it_finds_and_tells_questions_apart_by_it(folder):
     store = open_store(folder / "run")
     assert [store.attachment(each["sha256"]) for each in (red, blue)] == [RED, BLUE]
     assert "sha256" not in lost
+
+
+def test_a_trace_that_an_earlier_release_stored_without_its_image_is_still_the_same():
+    def trace(words):
+        return json.dumps([*in_a_message(image_part(data_url(RED)))["messages"], reply(words)])
+
+    def reply(words):
+        return {"role": "assistant", "content": words}
+
+    old = {"text": trace("Red."), "old_trace": True}
+    old |= chat_record(read_answer(json.loads(old["text"]), unstored))
+    assert same_answer(old, answer_fields(chat_in(trace("Red."))))
+    assert not same_answer(old, answer_fields(chat_in(trace("Blue."))))
