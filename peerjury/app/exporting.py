@@ -16,11 +16,19 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
-from peerjury.datasets.columns import EARLIER, EXPECTED, FURTHER_COLUMNS, TRACE, is_criterion
+from peerjury.datasets.columns import (
+    EARLIER,
+    EXPECTED,
+    FURTHER_COLUMNS,
+    OWN_CONTEXT,
+    TRACE,
+    is_criterion,
+)
 from peerjury.datasets.importing.ballots import spell
 from peerjury.datasets.tables.cells import CRITERION, column_name
 from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.events.attachments.staging import hashes_in
+from peerjury.events.base import without_nulls
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.layout import ATTACHMENTS_FOLDER
 from peerjury.events.messages.reading import chat_json, stored_chat
@@ -209,6 +217,7 @@ class _Tidy:
     def _further(self) -> Columns:
         """The conversation, the context and the like, where any question has one."""
         columns = {name: _flat(self._asked[name]) for name in FURTHER_COLUMNS}
+        columns["metadata"] = _as_json(without_nulls(self._asked["metadata"].to_pylist()))
         columns["messages"] = _chats(self._asked.select(["messages"]))
         return {name: each for name, each in columns.items() if each.null_count < len(each)}
 
@@ -259,6 +268,7 @@ class _Tidy:
             len(pc.list_flatten(given["messages"]))
             or pc.any(pc.match_substring(given["text"], '"role"')).as_py()
         )
+        contexts = self._tables.read("answers", ["context"])["context"]
         seqs, known = self._provenance()
         trial = self._if_trials("answers", "trial")
         for chunk in self._chunks("answers"):
@@ -270,6 +280,7 @@ class _Tidy:
                 "model": rows["model"],
                 "answer": rows["text"],
                 "question_text": self._of_question(rows.select(["question"]), "text"),
+                **({OWN_CONTEXT: rows["context"]} if contexts.null_count < len(contexts) else {}),
                 **({EARLIER: _flat(rows["earlier"])} if has_turns else {}),
                 **({TRACE: _chats(rows.select(["messages", "tools"]))} if has_traces else {}),
                 **{name: each.take(asked) for name, each in self._further.items()},

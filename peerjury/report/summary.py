@@ -20,7 +20,7 @@ _MOST_NAMED = 4
 
 
 def summary_parts(report: Report, fits: Fits) -> list[Part]:
-    shown = {*RESULTS, *OUTCOMES} - {"more-findings"}
+    shown = {*RESULTS, *OUTCOMES} - {"more-findings", "checks"}
     brief = [each for each in sections(Sources(report, full=False)) if each.id in shown]
     worst = [_worst(each) for each in worst_answers(fits.judged.counted, _WORST)]
     spent = [Paragraph(cost_sentence(report.cost))] if report.cost.calls else []

@@ -9,6 +9,7 @@ import pytest
 import peerjury
 from peerjury.actors.protocols.sent_prompts import exact_prompts
 from tests.support import cut_log, records
+from tests.support.imports import command
 
 APP = """
 import os
@@ -158,6 +159,9 @@ def test_judges_see_a_functions_context_without_its_secrets(run, tmp_path):
     assert {each["context"] for each in records(Path("run"), "AnswerGiven")} == {context}
     ballots = [each.text for each in exact_prompts("run") if each.model == "judge"]
     assert len(ballots) == 2 and all(context in text for text in ballots)
+    command("export", "run", "--format", "csv", "--out", "tables")
+    command("import", "tables", "--out", "copy")
+    assert {each["context"] for each in records(Path("copy"), "AnswerGiven")} == {context}
     assert "Zq81x0" not in (tmp_path / "run" / "events.jsonl").read_text("utf-8")
     assert {row.model: row.usd for row in report.cost.by_model}["good"] == 0.5
 
