@@ -21,7 +21,7 @@ from benchmarks.scale import CALLS_PER_QUESTION, DESIGN, MODELS
 from peerjury.events.store import open_store
 from peerjury.events.store.base import Head
 
-ADDED, ROUNDS = 2000, 3
+ADDED, ROUNDS = 2000, 2
 
 
 def cpu(*arguments):

@@ -10,6 +10,7 @@ import peerjury
 from peerjury.actors.driver import ProgressListener
 from peerjury.actors.engine import durable
 from peerjury.actors.simulator.server import SimulatedServer
+from peerjury.app.routing.policy import RouteSources
 from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput, LogDamaged
 from peerjury.events.log import LogReader
@@ -19,6 +20,8 @@ from peerjury.events.store.locks import RunLocked
 from peerjury.events.store.s3 import Objects
 from peerjury.events.store.segments import segment_key
 from peerjury.events.writer import LogWriter
+from peerjury.server.pages.views import ServedRun
+from peerjury.server.router.route_table import RouteTable
 from tests.events.test_store import append, asked, questions
 from tests.support import engine, write_log
 from tests.support.logs import command
@@ -205,3 +208,15 @@ def test_what_is_lacking_is_named(bucket, monkeypatch):
     monkeypatch.setitem(sys.modules, "obstore", None)
     assert "peerjury[s3]" in command("report", bucket.run, status=2).stderr
     assert not bucket.requests
+
+
+def test_served_pages_and_routes_outlast_an_outage(bucket, provider):
+    engine.run(engine.plan_for(provider.url), bucket.run)
+    served, table = ServedRun(open_store(bucket.run)), RouteTable(RouteSources([bucket.run]), print)
+    routes, stamp = table.policy, served.stamp()
+    bucket.fault = lambda *_: "refuse"
+    table._draw_if_changed()
+    assert ("SlowDown" in table.trouble, table.policy, served.stamp()) == (True, routes, "absent")
+    bucket.reset()
+    table._draw_if_changed()
+    assert (table.trouble, served.stamp()) == (None, stamp)

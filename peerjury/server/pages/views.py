@@ -64,7 +64,7 @@ class ServedRun:
     def address(self) -> str:
         """Named after the first event and the location, so no other run or copy ever has it."""
         identity = hashlib.sha256(os.fsencode(str(self.store.resolve())))
-        with suppress(OSError):
+        with suppress(PeerjuryError, OSError):
             identity.update(first_line(self.store))
         return f"/runs/{identity.hexdigest()[:12]}"
 
@@ -72,7 +72,7 @@ class ServedRun:
         """Return something that changes whenever the log does."""
         try:
             return digest(self.store.version())
-        except OSError:
+        except (PeerjuryError, OSError):
             return "absent"
 
     def read(self) -> Reading:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from peerjury.actors.calls import Fault
@@ -13,6 +14,7 @@ from peerjury.actors.providers.transport import Failed
 from peerjury.app.routing.policy import Policy, RouteSources
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.plan.models import ModelSpec
+from peerjury.events.store.base import StoreUnavailable
 from peerjury.server.router.errors import Refused
 from peerjury.server.router.upstream import Upstream
 
@@ -38,11 +40,18 @@ class RouteTable:
         return self._policy
 
     def _draw(self) -> None:
-        self._heads = self._sources.heads()
+        self._heads: object = None
         try:
+            self._heads = self._sources.heads()
             self._policy, self.trouble = self._sources.policy(), None
         except (PeerjuryError, OSError) as error:
             self.trouble = str(error)
+
+    def _draw_if_changed(self) -> None:
+        with suppress(StoreUnavailable):  # Drawing then fails too, and notes why.
+            if self._sources.heads() == self._heads:
+                return
+        self._draw()
 
     async def follow(self) -> None:
         """Draw the routes again whenever a run has changed. If that fails, the last ones stand."""
@@ -50,8 +59,7 @@ class RouteTable:
         while True:
             await asyncio.sleep(max(_POLL_S, _IDLE_PER_WORK * took))
             started, before = time.monotonic(), self.trouble
-            if self._sources.heads() != self._heads:
-                await asyncio.to_thread(self._draw)
+            await asyncio.to_thread(self._draw_if_changed)
             if self.trouble not in (None, before):
                 self._tell(f"The routes were not updated. {self.trouble}")
             took = time.monotonic() - started
