@@ -13,7 +13,7 @@ _REST = 10
 
 
 @contextmanager
-def checkpointing(refold: Callable[[], object]) -> Iterator[None]:
+def checkpointing(*folds: Callable[[], object]) -> Iterator[None]:
     """Now and then, fold the log just as a resume would, which leaves checkpoints behind."""
     done = threading.Event()
 
@@ -22,7 +22,8 @@ def checkpointing(refold: Callable[[], object]) -> Iterator[None]:
         while not done.wait(max(_EVERY_S, took * _REST)):
             began = time.thread_time()
             with suppress(PeerjuryError, OSError):  # The writer reports any trouble with the log.
-                refold()
+                for fold in folds:
+                    fold()
             took = time.thread_time() - began
 
     threading.Thread(target=follow, daemon=True).start()

@@ -70,7 +70,8 @@ def test_a_run_cut_off_at_any_segment_is_finished_by_a_new_machine(
         assert engine.report(run).standings == standings
 
 
-def test_calls_wait_for_the_bucket_and_an_outage_repeats_none(bucket, provider):
+@pytest.mark.parametrize("use_ray", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_calls_wait_for_the_bucket_and_an_outage_repeats_none(bucket, provider, use_ray):
     seen, notices, during = Counter(), [], set()
 
     def fault(method, path):
@@ -84,7 +85,7 @@ def test_calls_wait_for_the_bucket_and_an_outage_repeats_none(bucket, provider):
         return None
 
     bucket.fault, plan = fault, engine.plan_for(provider.url)
-    stop = run_plan(plan, bucket.run, use_ray=False, listener=ProgressListener(notices.append))
+    stop = run_plan(plan, bucket.run, use_ray=use_ray, listener=ProgressListener(notices.append))
     assert (stop.reason, seen["failing"], len(during)) == ("complete", 10, 1)
     assert any("paused" in notice and "SlowDown" in notice for notice in notices)
     assert len(provider.requests) == len(replies(bucket.run))
