@@ -92,7 +92,8 @@ def find(rows: Rows, keys: Sequence[str], search: Mapping[str, str]) -> Found:
 
     def in_category(category: str) -> Mask:
         named = ("questions", *AUTHORS)
-        return np.any([holding(name, _is(rows[name]["category"], category)) for name in named], 0)
+        held = [holding(name, _is(rows[name]["category"], category)) for name in named]
+        return np.asarray(np.any(held, 0))
 
     if "category" in search:
         kept &= in_category(search["category"])

@@ -18,7 +18,7 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.store import Location, open_store
 from peerjury.projections.comparing.names import short_names
 from peerjury.report.charts import PageLink
-from peerjury.report.model import Paragraph
+from peerjury.report.model import Paragraph, Part
 from peerjury.report.pages.document import document, plain_document
 from peerjury.server.pages.items import Wanted, items_body
 from peerjury.server.pages.rules import MENUS, addressed_rules, as_file, typed_rules
@@ -140,7 +140,7 @@ def _whole(site: _Site, request: Request, sent: bytes) -> Response:
     try:
         page = site.page(request)
     except _NotServed as error:
-        parts = [Paragraph(str(error), warning=True), PageLink("The front page", "/")]
+        parts: list[Part] = [Paragraph(str(error), warning=True), PageLink("The front page", "/")]
         return HTMLResponse(plain_document("Not served", parts), 404, FRESH)
     query, stamp, problem = dict(request.query_params), page.stamp(), ""
     items = Wanted.model_validate(query) if request.url.path.endswith("/items") else None
