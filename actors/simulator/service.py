@@ -183,7 +183,7 @@ def _reply(
         body = formats.reply_body(call, served, "", "refusal")
     elif fault == "garbage":
         body = formats.reply_body(call, served, "They all have their merits, I would say.")
-    elif call.tools:
+    elif call.tools and not call.has_schema:
         body = formats.tool_call_body(call, served, *agents.tool_call(call))
     elif agents.is_user(call):
         body = formats.reply_body(call, served, agents.user_turn(call))
