@@ -186,7 +186,7 @@ def test_a_judge_that_prefers_the_runner_up_is_a_finding_and_widens_the_interval
     plain = getattr(rows(alike)["b"], rank_by)
     assert narrow.low < plain.low < plain.value == narrow.value < plain.high < narrow.high
     assert wide.high - wide.low > 3 * (narrow.high - narrow.low)
-    [shown] = standings_section(split.standings, rank_by).parts[1].parts
+    [shown] = standings_section(split.standings, rank_by).parts[-1].parts
     [column] = [at for at, name in enumerate(shown.columns) if name.endswith("across judges")]
     assert wide in [row[column].estimate for row in shown.rows]
 
