@@ -54,7 +54,7 @@ def main(earlier: str, questions: int, rounds: int, given: Path | None) -> None:
             )
         for name, (_, copy) in sides.items():
             page = copy.with_suffix(".html").read_bytes()
-            held = page.count(b'class="card question-view"')
+            held = page.count(b" data-asker=")
             print(f"{name}: {len(page) / 1e6:.1f} MB, {held:,} questions")
 
 

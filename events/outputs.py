@@ -40,25 +40,28 @@ def check_output(path: Path, option: str = "--out") -> None:
             raise BadInput(f"{path} would replace a run's own files. Choose another {option}.")
 
 
-def write_output(path: Path, content: bytes, option: str = "--out") -> None:
+def write_output(path: Path, content: bytes | list[bytes], option: str = "--out") -> None:
+    pieces = [content] if isinstance(content, bytes) else content
     check_output(path, option)
     try:
-        if path.is_file() and _may_be_an_input(path, content):
+        if path.is_file() and _may_be_an_input(path, pieces):
             raise BadInput(
                 f"{path} exists and is no earlier output of this kind, so it was left alone. "
                 f"Choose another {option}, or delete the file."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        with path.open("wb") as file:
+            file.writelines(pieces)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}. Choose another {option}.") from None
 
 
-def _may_be_an_input(path: Path, content: bytes) -> bool:
+def _may_be_an_input(path: Path, pieces: list[bytes]) -> bool:
     """Tell a plan, a table or a function from what the same command wrote before."""
     suffix = path.suffix.lower() or path.name
     if suffix not in _INPUT_SUFFIXES or not (old := path.read_bytes()):
         return False
+    content = b"".join(pieces)
     with suppress(ValueError, AttributeError, RecursionError):
         keys = json.loads(content).keys()
         return 2 * len(keys & json.loads(old).keys()) <= len(keys)

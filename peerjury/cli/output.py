@@ -58,10 +58,11 @@ def show(
         deliver(as_text(parts(), styled=out is None), out)
 
 
-def deliver(text: str | bytes, out: Path | None, option: str = "--out") -> None:
+def deliver(text: str | list[bytes], out: Path | None, option: str = "--out") -> None:
     if out is None:
         try:
-            click.echo(text, nl=False)
+            for piece in [text] if isinstance(text, str) else text:
+                click.echo(piece, nl=False)
         except BrokenPipeError:
             # The reader, such as `head`, has seen enough. The command goes on to its own exit
             # status, and the flush at exit is spared the same error.

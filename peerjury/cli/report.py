@@ -54,8 +54,8 @@ def command(
         return report_parts(report, full=full or form != "text")
 
     if form == "html":
-        from peerjury.report.render.html import as_html_bytes
+        from peerjury.report.render.html import html_pieces
 
-        deliver(as_html_bytes(tables, report), out)
+        deliver(html_pieces(tables, report), out)
     else:
         show(form, report, parts, out)

@@ -46,7 +46,7 @@ def answers(question, number, trial):
     key = {"question": question, "trial": trial}
     if number == 12:
         del scores["new"]
-        why = {"reason": "refused", "message": "It declined.", "retry": False}
+        why = {"reason": "refusal", "message": "It declined.", "retry": False}
         yield WorkFailed(model="new", step="answer", **key, **why)
     for model in scores:
         leaks, called = (model, number, trial) == ("new", 9, 1), (model, number) == ("new", 4)
@@ -97,16 +97,16 @@ def test_the_worst_answers_come_first_from_a_model_a_criterion_a_fault_or_a_slic
     listed(page, "q19", "q0")
     expect(page.locator(f"{SHOWN} > summary").first).to_contain_text("tone")
 
-    page.get_by_label("Model").select_option("new")
-    page.get_by_label("Criterion").select_option("")
-    page.get_by_label("Slice").select_option(label="tier: paid")
+    page.get_by_role("combobox", name="Model").select_option("new")
+    page.get_by_role("combobox", name="Criterion").select_option("")
+    page.get_by_role("combobox", name="Slice").select_option(label="tier: paid")
     expect(page.locator("#found")).to_contain_text("5 of 20")
     listed(page, "q12", "q4", "q0")
     expect(page.locator(".answer:visible")).to_have_count(2)
 
     for fault, question, trials in (
         ("made_up", "q7", 2),
-        ("refused", "q12", 2),
+        ("refusal", "q12", 2),
         ("no_secret", "q9", 1),
     ):
         href = page.locator(f'#weaknesses a[href$="fault={fault}"]').first.get_attribute("href")
@@ -120,7 +120,7 @@ def test_the_worst_answers_come_first_from_a_model_a_criterion_a_fault_or_a_slic
 def test_a_rival_orders_by_the_gap_and_stands_beside_the_answer(address, visit):
     page = visit(address)
     follow(page, model="new")
-    page.get_by_label("Against").select_option("old")
+    page.get_by_role("combobox", name="Against").select_option("old")
     listed(page, "q12", "q17", "q4")
     page.locator(f'{SHOWN}[data-key="q4"] > summary').click()
     new, old = (
@@ -159,7 +159,8 @@ def test_links_keep_the_model_and_land_on_their_ballot_and_back_returns(address,
 def test_an_audits_weight_can_be_typed(made, visit):
     page = visit(file_of(made["audit"]))
     page.get_by_label("reasoning, in percent").fill("")
-    page.keyboard.type("62.5\t")
+    page.keyboard.type("62.5")
+    page.keyboard.press("Tab")
     page.reload()
     expect(page.get_by_label("reasoning, in percent")).to_have_value("62.5")
     assert "weight.reasoning=0.625" in page.url

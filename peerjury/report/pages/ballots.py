@@ -7,7 +7,7 @@ reads `.prose` and `bdi`, which hold the columns that search.py lists.
 from collections.abc import Iterable
 from functools import lru_cache
 from html import escape
-from urllib.parse import urlencode
+from urllib.parse import quote_plus
 
 from markupsafe import Markup
 
@@ -15,11 +15,12 @@ from peerjury.events.schema import Record
 from peerjury.report.wording import clipped, number
 
 _name = lru_cache(4096)(escape)
+_quoted = lru_cache(4096)(quote_plus)
 _number = lru_cache(4096)(number)
 
 
 def mark_items(marks: Iterable[Record], model: str) -> Markup:
-    of_model = f"&amp;{urlencode({'model': model})}"
+    of_model = f"&amp;model={_quoted(model)}"
     return Markup("".join([_mark(row, of_model) for row in marks]))
 
 

@@ -58,18 +58,19 @@ def report_body(
     tables: Tables, report: Report, limit: PageBudget, served: Served | None = None
 ) -> Markup:
     """Return the contents and the sections: all that changes when a run grows."""
-    return Markup(_filled(*_report_frame(tables, report, limit, served)).decode())
+    return Markup(b"".join(_filled(*_report_frame(tables, report, limit, served))).decode())
 
 
-def report_file(tables: Tables, report: Report, limit: PageBudget) -> bytes:
+def report_file(tables: Tables, report: Report, limit: PageBudget) -> list[bytes]:
+    """Return the whole page in pieces."""
     frame, cards = _report_frame(tables, report, limit, None)
     return _filled(document(overview(report).title, frame), cards)
 
 
-def _filled(frame: str, cards: Sequence[bytes]) -> bytes:
+def _filled(frame: str, cards: Sequence[bytes]) -> list[bytes]:
     """Put the questions in last. They are most of a page, and each template would copy them."""
     before, _, after = frame.encode().partition(b"<!--questions-->")
-    return b"".join([before, *cards, after])
+    return [before, *cards, after]
 
 
 def _report_frame(

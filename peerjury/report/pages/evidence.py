@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise, zip_longest
+from itertools import chain, islice, pairwise, repeat, zip_longest
 from operator import itemgetter
 from urllib.parse import urlencode
 
@@ -234,7 +234,9 @@ def _by_question(
     rows, pile = rows[order], pile[order]
     kept = np.arange(len(pile)) - np.searchsorted(pile, pile) < most
     ends = np.searchsorted(pile[kept], np.arange(2 * len(chosen) + 1)).tolist()
-    batches = table.take(rows[kept]).to_batches(_ROWS_AT_ONCE)
+    table, rows = table.combine_chunks(), rows[kept]
+    parts = (table.take(rows[at : at + _ROWS_AT_ONCE]) for at in range(0, len(rows), _ROWS_AT_ONCE))
+    batches = (batch for part in parts for batch in part.to_batches())
     records = chain.from_iterable(map(_records, batches))
     piles = (list(islice(records, end - start)) for start, end in pairwise(ends))
     return zip(piles, piles, strict=True)
@@ -242,10 +244,8 @@ def _by_question(
 
 def _records(batch: pa.RecordBatch) -> Iterator[Record]:
     """Do as `to_pylist`, which takes several times as long."""
-    names = batch.schema.names
-    return (
-        dict(zip(names, row, strict=True)) for row in zip(*map(_values, batch.columns), strict=True)
-    )
+    rows = zip(*map(_values, batch.columns), strict=True)
+    return map(dict, map(zip, repeat(batch.schema.names), rows))
 
 
 def _values(column: pa.Array) -> list[object]:
@@ -269,10 +269,10 @@ def _within(
     for at, row in islice(every, limit.rows):
         kept[at].append(row)
         for key in _LONG:
-            if text := row.get(key):
+            if key in row and (text := row[key]):
                 size += min(len(text), LONGEST_TEXT)
-        if earlier := row.get("earlier"):
-            size += min(sum(map(len, earlier)), LONGEST_TEXT)
+        if "earlier" in row:
+            size += min(sum(map(len, row["earlier"] or ())), LONGEST_TEXT)
         if size > limit.bytes:
             break
     return [sorted(rows, key=itemgetter("seq")) for rows in kept]

@@ -8,9 +8,10 @@ from peerjury.report.pages.evidence import PageBudget
 
 def as_html(tables: Tables, report: Report, most_bytes: int = PageBudget.bytes) -> str:
     """Return the page. The same log and rules always give the same bytes."""
-    return as_html_bytes(tables, report, most_bytes).decode()
+    return b"".join(html_pieces(tables, report, most_bytes)).decode()
 
 
-def as_html_bytes(tables: Tables, report: Report, most_bytes: int = PageBudget.bytes) -> bytes:
+def html_pieces(tables: Tables, report: Report, most_bytes: int = PageBudget.bytes) -> list[bytes]:
+    """Return the page in pieces, so that writing it takes no second copy."""
     with one_thread():
         return report_file(tables, report, PageBudget(most_bytes))
