@@ -104,15 +104,15 @@ def test_the_worst_answers_come_first_from_a_model_a_criterion_a_fault_or_a_slic
     listed(page, "q12", "q4", "q0")
     expect(page.locator(".answer:visible")).to_have_count(2)
 
-    for fault, question, trials in (
-        ("made_up", "q7", 2),
-        ("refusal", "q12", 2),
-        ("no_secret", "q9", 1),
-    ):
+    # A failure fails every check too.
+    for fault, found in (("made_up", ["q7"]), ("refusal", ["q12"]), ("no_secret", ["q12", "q9"])):
         href = page.locator(f'#weaknesses a[href$="fault={fault}"]').first.get_attribute("href")
         page.evaluate("(href) => (location.hash = href)", href)
-        expect(page.locator(SHOWN)).to_have_attribute("data-key", question)
-        expect(page.locator(".answer:visible")).to_have_count(trials)
+        listed(page, *found)
+        expect(page.locator(SHOWN)).to_have_count(len(found))
+    for card in page.locator(SHOWN).all():
+        card.locator("summary").first.click()
+    expect(page.locator(".answer:visible")).to_have_count(1)
     for words in ("trial 1", "no_secret: failed"):
         expect(page.locator(".answer:visible")).to_contain_text(words)
 
