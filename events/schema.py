@@ -250,6 +250,8 @@ class AnswerGiven(Outcome):
     experiment: str | None = None
     round: int | None = None
     origin: Origin | None = None
+    source_span: str | None = None
+    """For an answer from a tracing tool, its ids there, as TRACE/SPAN."""
 
     @property
     def id(self) -> AnswerId:
@@ -513,6 +515,8 @@ class WorkFailed(Outcome):
     max_tokens: int | None = None
     """Where the output cap was the cause: only a higher one is worth another call."""
     origin: Origin | None = None
+    source_span: str | None = None
+    """As in `AnswerGiven`."""
 
 
 class RunStopped(Fact):

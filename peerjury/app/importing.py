@@ -156,7 +156,7 @@ def _read(
     warn: WarningHandler,
 ) -> tuple[list[Input], list[ImportedFile]]:
     inputs, files, unknown = [], [], None
-    for source, in_folder in sources(paths, encoding, warn):
+    for source, in_folder in sources(paths, encoding, warn, mapping):
         name = _printable(source.path)
         source = replace(source, mapping=resolved(mapping, source.path))
         read = source.sha256, source.mapping.spelled

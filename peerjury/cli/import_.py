@@ -55,6 +55,13 @@ def _pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) ->
     callback=_pairs,
     help="Give a column one value. {file} stands for the file's name.",
 )
+@click.option(
+    "--sample",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Take N questions at random from each file, or folder of traces.",
+)
+@click.option("--seed", type=int, help="Chooses the sample.  [default: 0]")
 @format_option()
 def command(
     files: tuple[Path, ...],
@@ -65,19 +72,23 @@ def command(
     encoding: str | None,
     paths: dict[str, str],
     values: dict[str, str],
+    sample: int | None,
+    seed: int | None,
     form: str,
 ) -> None:
     """Make a run from tables or other tools' files, or add them to one.
 
     FILES are scores, battles, answers or claims as CSV, TSV, JSONL, Parquet or .xlsx; the files of
     Inspect, promptfoo, lm-evaluation-harness, MT-Bench, Arena-Hard, AlpacaEval, OpenAI or
-    PeerRank; or folders of these.
+    PeerRank; OpenTelemetry or Langfuse traces; or folders of these.
     """
     from peerjury.app.importing import import_files
     from peerjury.datasets.importing.ballots import read_scale
     from peerjury.events.plan.table import ColumnMap
     from peerjury.plans.loading import load_plan
 
+    if seed is not None and sample is None:
+        raise click.UsageError("--seed chooses a sample. Add --sample N.")
     imported = import_files(
         files,
         out,
@@ -85,7 +96,7 @@ def command(
         scale=None if scale is None else read_scale(scale),
         role=role,
         encoding=encoding,
-        mapping=ColumnMap(map=paths, set=values),
+        mapping=ColumnMap(map=paths, set=values, sample=sample, seed=seed),
     )
     for warning in imported.warnings:
         warn(warning)

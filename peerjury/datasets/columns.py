@@ -24,6 +24,8 @@ EARLIER = "earlier"
 """The replies before the last one, for a question with turns."""
 TRACE = "trace"
 """In an export, the messages of an answer whose cell has only its final words."""
+SOURCE_SPAN = "source_span"
+"""An answer's ids in a tracing tool, as TRACE/SPAN."""
 TEXT_COLUMNS = ("text", "question_text", "question", "prompt", "problem", "questions")
 REFERENCES = REFERENCE_COLUMNS
 PASS_COLUMNS = ("pass", "passed", "success", "is_pass", "pass_fail")
@@ -72,7 +74,7 @@ KINDS = {
         ("question", "model", "answer"),
         (
             *(*QUESTION_COLUMNS.values(), *FURTHER_COLUMNS, EARLIER, "trial", "repeat"),
-            *("error", "failure", "truncated", "latency_s", "cost_usd", OWN_CONTEXT),
+            *("error", "failure", "truncated", "latency_s", "cost_usd", OWN_CONTEXT, SOURCE_SPAN),
         ),
         {"question": ("question_id",), "answer": ("messages",)},
     ),

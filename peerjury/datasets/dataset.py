@@ -23,6 +23,16 @@ class LeftOut(Enum):
     UNFINISHED = "is a failed call that its own run will try again"
     OTHER_KIND = "holds scores or answers that the plan does not read from this file"
     BEYOND_TOTAL = "is past total_questions"
+    NOT_SAMPLED = "is outside the sample"
+    NO_MODEL_CALL = "is a trace with no call to a model"
+    NO_CONTENT = (
+        "is a trace whose prompt or reply was not recorded. Turn on content capture in the "
+        "instrumentation"
+    )
+    UNKNOWN_TRACE = (
+        "is a trace whose messages were cut short or have an unknown shape. Record them whole, "
+        "as roles and contents"
+    )
 
 
 @dataclass(frozen=True)

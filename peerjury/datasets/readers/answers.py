@@ -7,7 +7,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.datasets.columns import EARLIER, OWN_CONTEXT, TRACE
+from peerjury.datasets.columns import EARLIER, OWN_CONTEXT, SOURCE_SPAN, TRACE
 from peerjury.datasets.readers.arrays import records, roles, rounds, truths
 from peerjury.datasets.readers.attachments import Attacher
 from peerjury.datasets.readers.errors import is_exception, is_outage, stated_error
@@ -74,6 +74,8 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
     }
     if OWN_CONTEXT in table:
         columns["context"] = table.mapped(OWN_CONTEXT, lambda text: text if text.strip() else None)
+    if SOURCE_SPAN in table:
+        columns[SOURCE_SPAN] = table.column(SOURCE_SPAN)
     if EARLIER in table:
         columns["earlier"] = _earlier_replies(table)
     if EXPORT_MARK in table:
@@ -85,7 +87,8 @@ def answer_records(table: InputTable, answered: Answered) -> list[Record]:
             record |= chats[row]
         blank = (reason or trial is not None) and not record["text"].strip()
         if blank or (error and _failed(record["text"], error)):
-            found.append(failed_answer(record["question"], record["model"], error, reason, trial))
+            failure = failed_answer(record["question"], record["model"], error, reason, trial)
+            found.append(failure | {key: record[key] for key in record.keys() & {SOURCE_SPAN}})
             continue
         if trial:
             record["trial"] = trial

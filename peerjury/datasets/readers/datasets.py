@@ -6,13 +6,14 @@ from typing import Literal
 
 from peerjury.datasets.dataset import Dataset, LeftOut, Provenance, answer_id
 from peerjury.datasets.readers.answers import Answered, answer_records
-from peerjury.datasets.readers.inputs import read_plan_tables
+from peerjury.datasets.readers.inputs import plan_source, read_plan_tables
 from peerjury.datasets.readers.mapping import resolved
 from peerjury.datasets.readers.metadata import metadata_columns
 from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.readers.questions import Questions
 from peerjury.datasets.readers.runs import read_earlier_run
-from peerjury.datasets.tables.files import open_source, refuse, telling
+from peerjury.datasets.readers.sampling import sampled, sampled_run
+from peerjury.datasets.tables.files import refuse, telling
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed
 from peerjury.events.base import Notice, storable, unheard
 from peerjury.events.errors import BadInput
@@ -48,6 +49,7 @@ def table_dataset(
     metadata = metadata_columns(table, kind, named, notice)
     questions, changed = known.questions.gather(table, kind, metadata, hashed_ids=hashed_ids)
     dataset = Dataset(str(table.path), questions, answers, metadata=[*metadata])
+    dataset.left_out.update(table.left_out)
     if kind in ("questions", "answers"):
         dataset.left_out[LeftOut.DUPLICATE] = len(table) - (
             len(answers) if kind == "answers" else changed
@@ -70,15 +72,17 @@ def read_dataset(
     theirs, which takes the column `version` for the author's.
     """
     if not isinstance(place, Path):
-        return read_earlier_run(place, mapping, notice)
-    source = open_source(place, telling(notice))
+        return sampled_run(read_earlier_run(place, mapping, notice), mapping)
+    source = plan_source(place, mapping, telling(notice))
     source = replace(source, mapping=resolved(mapping, source.path), named=named)
     dataset, known = Dataset(str(place)), Known()
     versions: dict[tuple[str, str], str] = {}
-    for kind, table in read_plan_tables(source, wanted, named, notice).items():
+    tables = read_plan_tables(source, wanted, named, notice)
+    # Numbered before they are sampled, so that a row keeps its id in a larger sample.
+    tables = {kind: known.questions.numbered(each, kind, notice) for kind, each in tables.items()}
+    for kind, table in sampled(tables, mapping).items():
         if kind == "answers" and with_provenance:
             versions, table = _versions(table), with_columns(table, {}, without=["version"])
-        table = known.questions.numbered(table, kind, notice)
         if kind in (wanted, "prompts"):
             dataset.add(table_dataset(table, kind, known, named, notice))
         else:  # Another tool's other tables may still say what was asked.

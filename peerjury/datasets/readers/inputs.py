@@ -12,8 +12,9 @@ from peerjury.datasets.readers.mapping import read_mapped
 from peerjury.datasets.readers.metadata import is_slice
 from peerjury.datasets.readers.options import OPTION_COLUMNS, listed_in, with_columns, with_options
 from peerjury.datasets.readers.prompts import prompt_table, require_columns, require_rows
-from peerjury.datasets.readers.questions import can_be_numbered
-from peerjury.datasets.readers.registry import Part, format_of, formats
+from peerjury.datasets.readers.questions import Questions, can_be_numbered
+from peerjury.datasets.readers.registry import Part, format_of, formats, join_files
+from peerjury.datasets.readers.sampling import sampled
 from peerjury.datasets.tables.cells import ATTACHMENT_COLUMNS, as_text
 from peerjury.datasets.tables.files import Source, WarningHandler, open_source
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
@@ -21,10 +22,12 @@ from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.layout import LOG_FILE
 from peerjury.events.plan.named_columns import NamedColumns
+from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.schema import ITEM_PREFIX
 
 _READ = (*EXPECTED, *KINDS["answers"].optional, *OPTION_COLUMNS, *TOOL_COLUMNS, *ATTACHMENT_COLUMNS)
 _ONLY_IN_EXPORTS = (TRACE, "other_columns")
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json", ".gz")
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
 _LEGACY = ("cp1252",)
 """Excel saves Western text as cp1252. Short files in other code pages are too often mistaken."""
@@ -53,9 +56,9 @@ class Input:
 
 
 def sources(
-    paths: Sequence[Path], encoding: str | None, warn: WarningHandler
+    paths: Sequence[Path], encoding: str | None, warn: WarningHandler, mapping: ColumnMap = UNMAPPED
 ) -> Iterator[tuple[Source, bool]]:
-    """Yield each file, and whether it was only found in a folder."""
+    """Yield each file, and whether it was only found in a folder. A folder's traces come as one."""
     suffixes = (*_SUFFIXES, *(suffix for spec in formats() for suffix in spec.suffixes))
     for path in paths:
         if (path / LOG_FILE).exists() or path.name == LOG_FILE:
@@ -75,7 +78,10 @@ def sources(
                 raise BadInput(
                     f"{path} holds no table. Give files that end in {', '.join(suffixes)}."
                 )
-            yield from ((open_source(file, warn, encoding, _LEGACY), True) for file in found)
+            files = [open_source(file, warn, encoding, _LEGACY) for file in found]
+            by_file = any("{file}" in value for value in mapping.set.values())
+            whole, files = (None, files) if by_file else join_files(path, files, mapping)
+            yield from ((each, True) for each in (whole, *files) if each)
         # A pattern such as `results/*` also matches PeerRank's report, and a licence.
         elif len(paths) == 1 or not (
             path.is_file() and (path.suffix.lower() == ".md" or path.name.startswith("LICEN"))
@@ -91,9 +97,11 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
 
     spec, first = format_of(source)
     if spec and spec.part:
+        if source.mapping.sample:
+            raise BadInput(f"{source.path} is a {spec.name} file, which cannot be sampled.")
         return [Input(source, spec.name, spec.part(source, first))]
     if spec:
-        tables = spec.tables(source, notice)
+        tables = sampled(spec.tables(source, notice), source.mapping)
         return [
             Input(source, kind, each, scale=spec.scale, hashed_ids=spec.hashed_ids)
             for kind, each in tables.items()
@@ -120,7 +128,24 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
         except BadInput as error:
             warn(str(error), "The column 'answer' is left out.")
             table = with_columns(table, {}, without=["answer"])
-    return [Input(source, kind, _as_asked(table, kind, notice))]
+    table = _as_asked(table, kind, notice)
+    if source.mapping.sample and "question_text" not in table:
+        table = Questions(warn).numbered(table, kind, notice)  # By its rows in the whole file.
+    return [Input(source, kind, sampled({kind: table}, source.mapping)[kind])]
+
+
+def plan_source(path: Path, mapping: ColumnMap, warn: WarningHandler) -> Source:
+    """Open the file that a plan names, or its folder of traces."""
+    if not path.is_dir():
+        return open_source(path, warn)
+    found = sorted(file for file in path.iterdir() if file.suffix.lower() in _JSON_SUFFIXES)
+    files = (open_source(file, warn) for file in found if not file.name.startswith("."))
+    whole, others = join_files(path, files, mapping)
+    if whole is None:
+        raise BadInput(f"{path} is a folder with no run and no traces. Name a table in it.")
+    if others:
+        warn(f"{others[0].path} holds no traces ({len(others):,} in all).", "It was skipped.")
+    return whole
 
 
 def read_plan_tables(

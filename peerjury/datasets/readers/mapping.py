@@ -96,6 +96,8 @@ def resolved(mapping: ColumnMap, path: Path) -> ColumnMap:
     return ColumnMap(
         map={column_name(name): each for name, each in mapping.map.items()},
         set={column_name(name): text.replace("{file}", stem) for name, text in mapping.set.items()},
+        sample=mapping.sample,
+        seed=mapping.seed,
     )
 
 

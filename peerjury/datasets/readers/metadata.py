@@ -1,7 +1,7 @@
 """Choosing which of a table's further columns are stored with its questions.
 
-A column is stored if the plan names it, or if it could serve as a slice. The rest stay out of
-the log, since they may be private.
+A column is stored if the plan names it, if it could serve as a slice, or if it is a trace's
+metadata. The rest stay out of the log, since they may be private.
 """
 
 import re
@@ -41,10 +41,11 @@ def metadata_columns(
     hidden = [
         name
         for name in further
-        if name not in sent and ((named and name in named.hidden) or is_slice(table, name, kind))
+        if name not in sent
+        and (table.has_metadata or (named and name in named.hidden) or is_slice(table, name, kind))
     ]
     if named:
-        if not named.old_run:
+        if not (named.old_run or table.has_metadata):
             _refuse_media(table, [name for name in further if name not in sent])
         _report_unused(table, [name for name in further if name not in (*sent, *hidden)], notice)
         _report_empty(table, [name for name in sent if name in named.shown], notice)

@@ -1,13 +1,16 @@
 """Other tools' files. Each module in `datasets/formats/` registers one format."""
 
+import hashlib
 import pkgutil
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from peerjury.datasets.columns import is_criterion
+from peerjury.datasets.dataset import LeftOut
 from peerjury.datasets.readers.conversations import with_whole_questions
 from peerjury.datasets.readers.mapping import steps_of, with_paths, with_values
 from peerjury.datasets.tables.cells import column_name
@@ -17,6 +20,7 @@ from peerjury.datasets.tables.rows import InputTable, joined
 from peerjury.events.base import Notice, unheard
 from peerjury.events.errors import BadInput
 from peerjury.events.messages.reading import UnknownShape
+from peerjury.events.plan.table import ColumnMap
 from peerjury.events.schema import Record
 
 _WHOLE_TABLE = {"question", "question_text", "text", "messages", "turns", "answer", "winner"}
@@ -32,6 +36,15 @@ class Row(NamedTuple):
     table: Literal["questions", "answers", "scores", "battles", "claims"]
     place: int
     cells: dict[str, Any]
+
+
+class Remark(NamedTuple):
+    """Why an entry of a file gave no row, or a doubt about the row that it gave."""
+
+    entry: str
+    what: LeftOut | str
+    """A doubt completes a sentence that starts with the entry."""
+    detail: str = ""
 
 
 class Part(Protocol):
@@ -51,7 +64,7 @@ class ImportFormat:
     name: str
     recognises: Callable[[Source, Record], bool]
     """Given the file and its first JSON object, which is empty for a file that is not JSON."""
-    rows: Callable[[Source], Iterable[Row]] | None = None
+    rows: Callable[[Source], Iterable[Row | Remark]] | None = None
     """They are checked as any table's are, and serve `import` and a plan's tables alike."""
     part: Callable[[Source, Record], Part] | None = None
     """For a file whose meaning depends on what the run holds, which only `import` can read."""
@@ -71,13 +84,21 @@ class ImportFormat:
     """A question's id comes from its content, though its text may be a prompt made from that."""
     when_asked: str | None = None
     """What to tell a user whose plan takes its questions from such a file."""
+    joins_files: bool = False
+    """A folder of its files is one table, whose `rows` come from the source's `parts`."""
+    has_metadata: bool = False
+    """All further columns of its rows are kept with their questions."""
 
     def tables(self, source: Source, notice: Notice) -> dict[str, InputTable]:
         """Gather the rows into a table of each kind that the file has."""
         found: dict[str, list[tuple[int, Record]]] = defaultdict(list)
+        remarks: dict[LeftOut | str, list[Remark]] = defaultdict(list)
         try:
             for row in self.rows(source) if self.rows else ():
-                found[row.table].append((row.place, row.cells))
+                if isinstance(row, Remark):
+                    remarks[row.what].append(row)
+                else:
+                    found[row.table].append((row.place, row.cells))
         except UnknownShape as problem:
             raise BadInput(f"{source.path}: {problem} Or name its columns with --map.") from None
         except BadInput:
@@ -87,8 +108,13 @@ class ImportFormat:
                 f"{source.path} starts like a {self.name} file, but a record has another shape "
                 f"({error!r:.100}). Give it as it was written, or name its columns with --map."
             ) from None
+        said = [_sentence(source, alike) for alike in remarks.values()]
         if not found:
-            raise BadInput(f"{source.path} is a {self.name} file with no results. Give another.")
+            empty = f"{source.path} is a {self.name} file with no results. Give another."
+            raise BadInput(" ".join(said) or empty)
+        for sentence in said:
+            notice(sentence)
+        left_out = {why: len(each) for why, each in remarks.items() if isinstance(why, LeftOut)}
         paths = self._paths_by_table(source, found)
         tables = {}
         for kind, rows in found.items():
@@ -101,7 +127,7 @@ class ImportFormat:
             # Beside scores, a column such as `rubric` or `turns` is a criterion.
             if kind != "scores":
                 table = with_whole_questions(table, "question_text", notice)
-            tables[kind] = table
+            tables[kind] = replace(table, left_out=left_out, has_metadata=self.has_metadata)
         return tables
 
     def _paths_by_table(
@@ -136,6 +162,13 @@ class ImportFormat:
                     "mapped. Save it as JSON Lines, with one record a line."
                 )
         return values
+
+
+def _sentence(source: Source, alike: Sequence[Remark]) -> str:
+    entry, what, detail = alike[0]
+    said = f"is left out. It {what.value}." if isinstance(what, LeftOut) else what
+    count = f" (and {len(alike) - 1:,} more)" if len(alike) > 1 else ""
+    return f"{source.path}: {entry}{count} {said} {detail}".strip()
 
 
 def _tables_for(column: str, kinds: list[str]) -> list[str]:
@@ -178,8 +211,23 @@ def formats() -> list[ImportFormat]:
 
 def format_of(source: Source) -> tuple[ImportFormat | None, Record]:
     """Return a file's format, or None for a plain table, and its first JSON object."""
+    if source.parts:
+        return format_of(replace(source.parts[0], mapping=source.mapping))
     _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
     own = {name for name, path in source.mapping.map.items() if steps_of(path, first)}
     if own & _WHOLE_TABLE or ("score" in own and "model" in first):
         return None, first
     return next((spec for spec in formats() if spec.recognises(source, first)), None), first
+
+
+def join_files(
+    folder: Path, files: Iterable[Source], mapping: ColumnMap
+) -> tuple[Source | None, list[Source]]:
+    """Return one source for those of a folder's files that make one table, and the other files."""
+    parts: list[Source] = []
+    others: list[Source] = []
+    for file in files:
+        spec, _ = format_of(replace(file, mapping=mapping)) if is_json(file) else (None, {})
+        (parts if spec and spec.joins_files else others).append(file)
+    sha256 = hashlib.sha256("".join(part.sha256 for part in parts).encode()).hexdigest()
+    return Source(folder, sha256, b"", parts=tuple(parts)) if parts else None, others

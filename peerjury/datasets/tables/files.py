@@ -58,6 +58,8 @@ class Source:
     mapping: ColumnMap = UNMAPPED
     named: NamedColumns | None = None
     """What the plan needs of the file. An import has no plan."""
+    parts: tuple["Source", ...] = ()
+    """For a folder that is read as one table, its files."""
 
     @property
     def is_archive(self) -> bool:

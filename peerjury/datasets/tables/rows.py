@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from peerjury.datasets.dataset import LeftOut
 from peerjury.datasets.tables.cells import TEXT, Chunk
 from peerjury.datasets.tables.delimited import Delimited
 from peerjury.datasets.tables.files import (
@@ -53,6 +54,10 @@ class InputTable:
     shortest: tuple[int, int] | None = None
     named: NamedColumns | None = None
     """As in its `Source`."""
+    left_out: Mapping[LeftOut, int] = field(default_factory=dict)
+    """The file's rows that are not among these."""
+    has_metadata: bool = False
+    """Its tool calls the further columns metadata, so all of them are kept."""
 
     def __len__(self) -> int:
         return len(self.lines)
