@@ -39,8 +39,8 @@ def existing_store(location: Location) -> EventStore:
 
 
 def find_run(location: str, start: Path) -> EventStore | None:
-    """Return the run that a plan names by its location or by its log, or None for another file."""
+    """Return the run that a plan names by its location or by its log, or None for anything else."""
     store = open_store(location, start)
-    if not isinstance(store, FileStore) or store.folder.is_dir():
+    if not isinstance(store, FileStore) or (store.folder / LOG_FILE).exists():
         return store
     return FileStore(store.folder.parent) if store.folder.name == LOG_FILE else None

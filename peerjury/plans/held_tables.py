@@ -7,6 +7,7 @@ from typing import Any
 
 from peerjury.datasets.tables.memory import MemoryTable
 from peerjury.events.errors import BadInput
+from peerjury.events.plan.table import MappedTable
 
 _TABLE_KEYS = (("tournament", "questions"), ("tournament", "answers"), ("jury", "items"))
 
@@ -63,7 +64,9 @@ def as_table(table: Any, name: str) -> Any:
 
 
 def _is_row(given: object) -> bool:
-    return isinstance(given, Mapping) and not {"file"} <= set(given) <= {"file", "map", "set"}
+    return (
+        isinstance(given, Mapping) and not {"file"} <= set(given) <= MappedTable.model_fields.keys()
+    )
 
 
 def _frame_rows(frame: Any, name: str) -> Any:

@@ -142,7 +142,10 @@ def plan_source(path: Path, mapping: ColumnMap, warn: WarningHandler) -> Source:
     files = (open_source(file, warn) for file in found if not file.name.startswith("."))
     whole, others = join_files(path, files, mapping)
     if whole is None:
-        raise BadInput(f"{path} is a folder with no run and no traces. Name a table in it.")
+        raise BadInput(
+            f"{path} is not a run: it has no {LOG_FILE}. Nor does it hold traces. Name a run, a "
+            "table or a folder of traces."
+        )
     if others:
         warn(f"{others[0].path} holds no traces ({len(others):,} in all).", "It was skipped.")
     return whole
