@@ -100,6 +100,11 @@ def _grew(old: object, new: object) -> bool:
         return all(item in new for item in old)
     if isinstance(old, int | float) and isinstance(new, int | float):
         return new >= old
+    if isinstance(old, dict) and "sample" in old:  # A table, whose sample may grow to all of it.
+        table = new if isinstance(new, dict) else {"file": new, "map": {}, "set": {}}
+        same = ("file", "map", "set", *(["seed"] if "sample" in table else []))
+        is_same = all(old.get(key) == table.get(key) for key in same)
+        return is_same and bool(table.get("sample", old["sample"]) >= old["sample"])
     return new == "all"
 
 

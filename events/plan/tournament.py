@@ -78,6 +78,7 @@ class TournamentSpec(JudgedSection):
         {
             "questions_per_model",
             "total_questions",
+            "questions",
             "categories",
             "modes",
             "judges_per_answer",

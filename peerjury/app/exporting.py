@@ -298,13 +298,14 @@ class _Tidy:
 
     def _provenance(self) -> tuple[pa.ChunkedArray, Columns]:
         """Return each answer's version and origin, where any has one, so none is reused stale."""
-        rows = self._tables.read("answers", ["seq", "model", "origin"])
+        rows = self._tables.read("answers", ["seq", "model", "origin", "source_span"])
         models = self._tables.plan.models
         names = pa.array([model.name for model in models], pa.string())
         versions = pa.array([model.version for model in models], pa.string())
         given, origin = (pc.struct_field(rows["origin"], name) for name in ("version", "source"))
         planned = versions.take(pc.index_in(rows["model"], names))
         found = {"version": pc.if_else(origin.is_valid(), given, planned), "origin": origin}
+        found["source_span"] = rows["source_span"]
         return rows["seq"], {n: each for n, each in found.items() if each.null_count < len(each)}
 
     def scores(self) -> Iterator[Columns]:

@@ -3,6 +3,7 @@
 import pytest
 
 from peerjury.app.running import run_plan
+from peerjury.events.errors import BadInput
 from tests.support import juries, records
 from tests.support.imports import command, events, imported, saved
 from tests.support.traces import batch, call
@@ -53,6 +54,9 @@ def test_a_tournaments_sample_of_questions_can_be_raised(tmp_path):
         assert len(records(tmp_path / "run", "AnswerGiven")) == 3 * size
         assert len(records(tmp_path / "run", "CallRecorded")) == 6 * size
     assert seen[0] < seen[1]
+    spec["questions"]["seed"] = 4
+    with pytest.raises(BadInput, match=r"tournament\.questions was"):
+        run_plan({"models": models, "tournament": spec}, tmp_path / "run", use_ray=False)
 
 
 def test_an_earlier_run_can_be_sampled(tmp_path):

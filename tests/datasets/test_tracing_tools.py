@@ -301,3 +301,28 @@ def test_langfuses_rows_of_observations_and_pages_of_traces(tmp_path):
     dataset = read(tmp_path, observation, {"data": [trace | {"totalCost": 0.5}], "meta": {}})
     assert [each["text"] for each in dataset.questions.values()] == ["Why?", "How?"]
     assert [(a["text"], a.get("cost_usd")) for a in dataset.answers] == [("42", None), ("So.", 0.5)]
+
+
+def test_a_failure_under_an_alias_counts_against_its_snapshot(tmp_path):
+    failed = [call(n, reply=None, error="429", model=m) for n, m in ((2, "acme-7"), (3, "acme"))]
+    dataset = read(
+        tmp_path, batch(call(1, model="acme-7-2026-01-01"), call(4, model="acme-x"), failed[0])
+    )
+    assert [each["model"] for each in dataset.answers][::2] == ["acme-7-2026-01-01"] * 2
+    dataset = read(tmp_path, batch(call(4, model="acme-x"), failed[1]))
+    assert [each["model"] for each in dataset.answers] == ["acme-x", "acme"]
+
+
+def test_a_model_that_names_itself_in_a_trace_is_masked_for_jurors(tmp_path):
+    trace = call(1, reply="I am GPT-4o, made by OpenAI. Because.", model="gpt-4o")
+    run = judged(tmp_path, str(saved(tmp_path, [batch(trace)], "t.json")))
+    ballots = [repr(each) for each in exact_prompts(run)]
+    assert ballots and all("Because." in each and "GPT-4o" not in each for each in ballots)
+
+
+def test_exported_tables_keep_the_tie_to_the_trace(tmp_path):
+    imported(tmp_path, [batch(call(1), call(2, reply=None, error="429"))], name="t.json")
+    command("export", tmp_path / "run", "--out", tmp_path / "tables")
+    command("import", tmp_path / "tables", "--out", tmp_path / "again")
+    outcomes = [each for each in events(tmp_path / "again") if "source_span" in each]
+    assert sorted(each["type"] for each in outcomes) == ["AnswerGiven", "WorkFailed"]

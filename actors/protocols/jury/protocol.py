@@ -15,6 +15,7 @@ from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, 
 from peerjury.events.conversation import attached_to, exchange, request_in
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.messages.types import Attachment
+from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     AnswerGiven,
@@ -95,9 +96,15 @@ class Jury(EvaluationProtocol):
         if due := {w.id: w for w in self._work_on(answer.id) if w.id not in self._settled}:
             if not asked.text and not request_in(answer):
                 self._without_request[answer.question] = None
-            shown = mask(text, self._models.get(answer.model), self.setup.masking)
+            shown = mask(text, self._author(answer), self.setup.masking)
             self._open_items[answer.id] = _OpenItem(shown, shown != text, set(due), attached)
             self._due |= due
+
+    def _author(self, answer: AnswerGiven) -> ModelSpec | None:
+        """A trace names its real model, which the plan does not list."""
+        if answer.model in self._models or not answer.source_span:
+            return self._models.get(answer.model)
+        return ModelSpec.model_construct(name=answer.model, model=f"{IMPORTED}/{answer.model}")
 
     def _work_on(self, answer: AnswerId) -> Iterator[Work]:
         question, author, trial = answer

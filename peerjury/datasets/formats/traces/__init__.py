@@ -32,6 +32,7 @@ _GUESS = (
 
 def _rows(source: Source) -> Iterator[Row | Remark]:
     traces = _traces(source.parts or (source,))
+    rows = []
     for place, name in enumerate(list(traces), 1):
         trace = traces.pop(name)  # Frees its spans.
         try:
@@ -41,7 +42,23 @@ def _rows(source: Source) -> Iterator[Row | Remark]:
             continue
         if outcome.is_guess:
             yield Remark(f"trace {name:.60}", _GUESS)
-        yield Row("answers", place, _cells(trace, outcome))
+        rows.append(Row("answers", place, _cells(trace, outcome)))
+    _name_failures([row.cells for row in rows])
+    yield from rows
+
+
+def _name_failures(rows: list[Record]) -> None:
+    """Count a failure against the model that answered the other traces.
+
+    A reply names a dated snapshot, where a failed call has only the alias, or no name at all.
+    """
+    answering = {cells["model"] for cells in rows if cells["answer"]} - {None}
+    for cells in rows:
+        if not cells["answer"] and (name := cells["model"]) not in answering:
+            snapshot = re.compile(rf"{re.escape(name)}[-@][\d-]+" if name else ".+")
+            found = [each for each in answering if snapshot.fullmatch(each)]
+            cells["model"] = found[0] if len(found) == 1 else name
+        cells["model"] = cells["model"] or cells.get("service") or "traced"
 
 
 def _traces(files: tuple[Source, ...]) -> dict[str, Trace]:
@@ -70,7 +87,6 @@ def _has_logs(file: Source) -> bool:
 
 def _cells(trace: Trace, outcome: Outcome) -> Record:
     span = outcome.span
-    metadata = _metadata(trace, span)
     models = (each.model for each in (span, *reversed(trace.in_order())) if each.kind != "tool")
     if outcome.error:
         result = {"answer": None, "error": outcome.error}
@@ -80,13 +96,13 @@ def _cells(trace: Trace, outcome: Outcome) -> Record:
         result = {"failure": "empty"} | ended(None, outcome.finish_reason)
     return {
         "question": trace.id,
-        "model": next(filter(None, models), None) or metadata.get("service") or "traced",
+        "model": next(map(str, filter(None, models)), None),
         **question_cells(outcome.request),
         **result,
         "latency_s": trace.seconds(),
         "cost_usd": trace.usd(),
         SOURCE_SPAN: f"{trace.id}/{span.id}",
-        **metadata,
+        **_metadata(trace, span),
     }
 
 

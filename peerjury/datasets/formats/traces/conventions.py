@@ -58,7 +58,10 @@ def describe(span: Span, fields: Fields, events: Sequence[Event], resource: Fiel
     for event in events:
         if event.name.startswith(_DETAIL_EVENTS):
             fields = event.fields | fields
-    span.model = first(fields, *_MODELS)
+    # The name that was asked for, since a call that failed has no other.
+    settings = decoded(fields.get("llm.invocation_parameters"))
+    asked = settings.get("model") if isinstance(settings, dict) else None
+    span.model = asked or first(fields, *_MODELS)
     if (kind := first(fields, *_KIND_KEYS)) is not None:
         span.kind = _KINDS.get(str(kind).lower(), "other")
     span.input, span.output = _input(fields, events), _output(fields, events)
