@@ -111,7 +111,7 @@ def test_biases_come_largest_first_and_say_what_they_are(tmp_path, visit):
             events.append(ballot(f"q{number}", judge, scores))
     write_log(tmp_path / "run", events)
     page = visit(file_of(tmp_path / "run"))
-    finding = page.locator(".findings li", has_text="self bias")
+    finding = page.locator("#more-findings li", has_text="self bias")
     expect(finding).to_have_text(re.compile(r"m6 \+.*m5 \+.*m4 \+.* and 4 more\."))
     section = page.locator("#bias")
     expect(section.locator("table").first.locator("a")).to_contain_text(["m6", "m5", "m4"])
