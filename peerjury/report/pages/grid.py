@@ -59,7 +59,7 @@ def grid(
         return GridCell(text, tone, behind(question=question, model=model))
 
     kept = sorted(scores, key=lambda question: _interest(scores[question]))[: cells // len(models)]
-    rows = [(q, excerpt(titles[q], 80), [cell(q, model) for model in models]) for q in kept]
+    rows = [(q, excerpt(titles[q], 70), [cell(q, model) for model in models]) for q in kept]
     return Grid(models, rows, results.unit, len(scores) - len(kept))
 
 
