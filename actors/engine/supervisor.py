@@ -8,7 +8,7 @@ calls go out. So a slot is never used again before its last reply is safe.
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -34,7 +34,7 @@ from peerjury.actors.protocols.caching import with_prefixes
 from peerjury.actors.protocols.outcomes import failure, fingerprint
 from peerjury.actors.protocols.stages import stages_of
 from peerjury.actors.protocols.work import Work
-from peerjury.events.schema import BudgetReserved, RunStopped, to_record
+from peerjury.events.schema import BudgetReserved, Record, RunStopped, to_record
 
 
 class Supervisor:
@@ -102,7 +102,10 @@ class Supervisor:
             queue, most = unaffordable
             why = ledger.budget.shortfall(queue.config, most)
             return RunStopped(reason="budget", message=f"{why}\nRaise budget_usd and {AGAIN}.")
-        outages = last_rejections(self._queues)
+        return self._outage_stop()
+
+    def _outage_stop(self) -> RunStopped | None:
+        outages, ledger = last_rejections(self._queues), self._recorder.ledger
         outages |= {name: Outage("unavailable", why) for name, why in ledger.silent().items()}
         return outage_stop(outages | {n: q.outage for n, q in self._queues.items() if q.outage})
 
@@ -133,6 +136,7 @@ class Supervisor:
             writes = self._batches.pace.awaiting_disk()
             if records := self._recorder.take_unwritten():
                 await self._log.append(records)
+            self._written(records)
             for written in writes:
                 written.set()
             for replica in self._every_replica:
@@ -145,6 +149,9 @@ class Supervisor:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(times) - time.monotonic() if times else None):
                     await self._awake.wait()
+
+    def _written(self, records: Sequence[Record]) -> None:
+        """For a subclass: these records, which may be none, and all before them are on disk."""
 
     def _direct_work(self) -> Iterator[Work]:
         for replica in self._every_replica:
