@@ -1,16 +1,18 @@
-"""Attachments: a run's peak memory as their total size grows tenfold.
+"""Attachments: a run's peak memory as their total size grows.
 
 Two models answer a question on each image, and a third judges them, on a simulated server in a
 process of its own. The measured process holds the supervisor, the models' clients and the writer.
 """
 
 import argparse
+import io
 import os
 import resource
 import subprocess
 import sys
 import tempfile
 import threading
+from itertools import pairwise
 from pathlib import Path
 
 SELF = [sys.executable, "-m", "benchmarks.attachments"]
@@ -48,10 +50,10 @@ def measured(images, url):
     from PIL import Image
 
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for n in range(images):
-            noise = Image.frombytes("RGB", (SIDE, SIDE), os.urandom(3 * SIDE**2))
-            noise.save(folder / f"{n}.png", compress_level=0)
+        folder, noise = Path(scratch), io.BytesIO()
+        Image.frombytes("RGB", (SIDE, SIDE), os.urandom(3 * SIDE**2)).save(noise, "PNG")
+        for n in range(images):  # Bytes after an image's end give each file a hash of its own.
+            (folder / f"{n}.png").write_bytes(noise.getvalue() + b"%d" % n)
         rows = (f"What does picture {n} show?,{n}.png\n" for n in range(images))
         (folder / "questions.csv").write_text("text,image\n" + "".join(rows), "utf-8")
         ballots, peak = map(int, subprocess.check_output([*SELF, "--run", scratch, url]).split())
@@ -61,20 +63,21 @@ def measured(images, url):
     return size, peak
 
 
-def main(images):
+def main(counts):
     print("Simulated provider")
     with subprocess.Popen([*SELF, "--serve"], stdout=subprocess.PIPE, text=True) as server:
         try:
             url = server.stdout.readline().strip()
-            (few, low), (many, high) = (measured(n, url) for n in (images // 10, images))
+            results = [measured(count, url) for count in counts]
         finally:
             server.kill()
-    print(f"{many - few:,} MiB more attachments took {high - low} MiB more memory")
+    for (few, low), (many, high) in pairwise(results):
+        print(f"{many - few:,} MiB more attachments took {high - low} MiB more memory")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=1000)
+    parser.add_argument("--images", type=int, nargs="+", default=[100, 1000, 2000])
     parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--run", nargs=2, help=argparse.SUPPRESS)
     given = parser.parse_args()
