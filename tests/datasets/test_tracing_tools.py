@@ -18,6 +18,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from peerjury.actors.protocols.sent_prompts import exact_prompts
 from peerjury.app.running import run_plan
+from peerjury.datasets.dataset import LeftOut
 from peerjury.datasets.readers.datasets import read_dataset
 from peerjury.events.messages.reading import stored_chat
 from tests.support import data, juries, mock, records
@@ -326,3 +327,34 @@ def test_exported_tables_keep_the_tie_to_the_trace(tmp_path):
     command("import", tmp_path / "tables", "--out", tmp_path / "again")
     outcomes = [each for each in events(tmp_path / "again") if "source_span" in each]
     assert sorted(each["type"] for each in outcomes) == ["AnswerGiven", "WorkFailed"]
+
+
+@pytest.mark.parametrize(
+    ("returned", "answer"),
+    [
+        ("I cannot say.", "I cannot say."),
+        ("None", "Because."),
+        ("Result(output='Because.')", "Because."),
+        ({"status": "ok"}, "Because."),
+    ],
+)
+def test_the_words_that_the_application_returned_are_the_answer(returned, answer, tmp_path):
+    root = span(1, 1, {"output.value": returned})
+    assert only(read(tmp_path, batch(root, call(1, parent=1))))[1]["text"] == answer
+
+
+def test_metadata_can_give_the_question_and_the_model(tmp_path):
+    spans = [call(n, fields={"case": "why", "app.build": f"v{n}"}) for n in (1, 2)]
+    options = ("--map", "question=case", "--map", "model=app_build")
+    imported(tmp_path, [batch(*spans)], *options, name="t.json")
+    answers = events(tmp_path / "run", "AnswerGiven")
+    assert [(each["question"], each["model"]) for each in answers] == [("why", "v1"), ("why", "v2")]
+
+
+def test_an_earlier_step_does_not_pass_for_an_answer_that_was_not_recorded(tmp_path):
+    unrecorded = {"ask": None, "reply": None}
+    after = [call(1, 2, reply="Let me see."), call(1, 3, **unrecorded)]
+    retried_inside = [call(2, 2), call(2, 3, **unrecorded, parent=2, error="429")]
+    dataset = read(tmp_path, batch(*after, *retried_inside))
+    assert only(dataset)[1]["text"] == "Because."
+    assert dataset.left_out[LeftOut.NO_CONTENT] == 1

@@ -1,5 +1,6 @@
 """Finding a trace's request and its answer among its spans."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,9 @@ from peerjury.events.messages.reading import Chat, UnknownShape
 from peerjury.events.messages.types import Message, Tool
 
 Messages = tuple[Message, ...]
+
+_PYTHON_VALUE = re.compile(r"""(None|True|False)$|[\[({]+['"]|\[?[A-Z]\w*\(\w+=|<[\w.]+ object """)
+"""How a decorator records a function's result that is not text."""
 
 
 class Unusable(Exception):
@@ -77,7 +81,7 @@ def outcome_of(trace: Trace) -> Outcome:
     exact = [each for each in named if each.words == returned]
     chosen = (exact or named or conversations)[-1]
     messages = list(chosen.messages)
-    if returned and returned != chosen.words:
+    if returned and returned != (messages[-1].text.strip() if messages else ""):
         messages = messages[:-1] if chosen.words else messages
         messages.append(Message.of("assistant", returned))
     error = _error(trace, spans, chosen, is_answered=bool(returned or chosen.words))
@@ -99,9 +103,14 @@ def _calls(trace: Trace, spans: Sequence[Span], root: Span | None) -> list[Span]
     """Return the calls to models, each once. If none was recorded, the whole trace is one."""
     calls = trace.innermost(span for span in spans if span.kind == "call" and span.input)
     if calls:
-        # A call that failed before anything was recorded still ends the trace.
-        bare = [span for span in spans if span.kind == "call" and span.error and not span.input]
-        calls = sorted([*calls, *bare], key=lambda span: span.start or 0)
+        # A call that was not recorded still counts, or an earlier step would pass for the answer.
+        recorded = {span.id for span in calls}
+        calls += [
+            span
+            for span in trace.innermost(span for span in spans if span.kind == "call")
+            if not span.input and not any(each.id in recorded for each in trace.ancestors(span))
+        ]
+        calls.sort(key=lambda span: span.start or 0)
         return trace.outside_tools(calls) or calls
     if trace.input:
         return [Span(root.id if root else "", input=trace.input, output=trace.output)]
@@ -155,6 +164,8 @@ def _key(reply: Message) -> object:
 
 def _final_words(stated: object) -> str:
     """Return the words of a trace's stated output, if it is text or messages."""
+    if isinstance(stated, str) and _PYTHON_VALUE.match(stated):
+        return ""
     try:
         said = read_output(stated)
     except UnknownShape:
