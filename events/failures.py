@@ -21,3 +21,8 @@ def cause_of(message: str) -> str:
     """Return what messages of one cause share, such as an exception's type or an HTTP status."""
     opening = message.partition(": ")[0]
     return re.sub(r"(?<!HTTP )\b\d[\d.,]*|'[^']*'", "", opening)
+
+
+def is_not_found(message: str) -> bool:
+    """Tell whether a provider said that it has no such model, whatever the prompt."""
+    return "HTTP 404" in message or "HTTP 410" in message

@@ -128,7 +128,7 @@ class Failures:
 
     def turned_away(self, plan: Plan) -> dict[str, str]:
         """Return the models that lost work to their account, each with its last message."""
-        names = {model.name for model in plan.models}
+        names = {model.name for model in plan.models if not model.retired}
         named = {
             failure["model"]: failure["message"]
             for failure in self.standing.values()
@@ -182,7 +182,7 @@ class Failures:
         ]
 
     def _losses(self, plan: Plan, among: Iterable[Record], *, every: bool) -> Iterator[str]:
-        names = {model.name for model in plan.models}
+        names = {model.name for model in plan.models if not model.retired}
         lost = defaultdict(list)
         for failure in counted_once(among, ()):
             if failure["model"] in names:

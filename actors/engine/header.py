@@ -117,6 +117,12 @@ def header_for(
         )
     given_up = _give_up(past, give_up)
     past.replied.update(past.batches.values())  # Their replies are already paid for.
+    for batch, model in past.batches.items():
+        if model in plan.retired:
+            raise BadInput(
+                f"{model} cannot retire while its batch {batch} is open, since that is paid for. "
+                f"Collect it by a run without `retired`, or add --give-up-batch {batch}."
+            )
     if past.header:
         if problems := list(_problems(past, plan, own, rows)):
             remedy = "choose another --out" if experiment is None else "choose another --name"
@@ -206,7 +212,8 @@ def _note_files(past: _Past, record: Record) -> None:
 def _edits(past: _Past, plan: Plan) -> Iterator[tuple[ModelSpec, list[str] | None]]:
     """Yield the functions that have answered, each with its edited files, or None if unknown."""
     for model in filter(is_unversioned_function, plan.models):
-        if model.name in past.replied | past.reused and "check" not in model.roles:
+        answers = "check" not in model.roles and not model.retired
+        if answers and model.name in past.replied | past.reused:
             files = past.files.get(model.name, {})
             folder = files_folder(model.model_id, plan.folder, model.root)
             # The code may be on a cluster's other nodes alone.
@@ -251,7 +258,8 @@ def _finished(past: _Past, setup: Setup, experiment: str | None) -> RunStopped |
     if not _is_same_plan(stored_plan(past.header), plan, spent=past.stop["reason"] == "budget"):
         return None
     if past.stop["reason"] != "budget":
-        failures = past.failures.standing.values()
+        retired = plan.retired
+        failures = (f for f in past.failures.standing.values() if f["model"] not in retired)
         if past.seq + 1 in setup.reopened.values() or any(is_retried(f, setup) for f in failures):
             return None
         if failed := past.failures.stop(plan, experiment):

@@ -83,8 +83,8 @@ def configs_for(
     """
     configs = {}
     for index, model in enumerate(plan.models):
-        if model.provider == IMPORTED and plan.tournament:
-            continue  # It enters by its answers alone.
+        if model.retired or (model.provider == IMPORTED and plan.tournament):
+            continue  # It enters by what the log holds of it.
         with _at(plan, "models", index, "model"):
             configs[model.name] = ModelConfig(
                 function_endpoint(model, plan.folder, plan.models)
@@ -177,6 +177,7 @@ def _outside_budget(plan: Plan) -> list[str]:
         "out. To count it, add `price: {call: 0.01}` with what one call costs."
         for model in plan.models
         if plan.budget_usd and model.provider == FUNCTION and model.price is None
+        if not model.retired
     ]
 
 

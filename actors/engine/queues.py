@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,7 +16,9 @@ from peerjury.actors.engine.failures import (
 )
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.protocols.work import Work
+from peerjury.actors.providers.retired import KEEP_ITS_WORK
 from peerjury.events.ballots import is_prompts_fault, is_too_long
+from peerjury.events.failures import is_not_found
 from peerjury.events.schema import RunStopped
 
 _MOST_STRIKES = 12
@@ -259,7 +261,8 @@ def last_rejections(queues: Mapping[str, ModelQueue]) -> dict[str, Outage]:
     return {work.model: Outage("unavailable", f"{why} {message}") for _, work, message in last}
 
 
-def outage_stop(outages: Mapping[str, Outage]) -> RunStopped | None:
+def outage_stop(outages: Mapping[str, Outage], replied: Collection[str] = ()) -> RunStopped | None:
+    """Explain the outages. A model that has `replied` and is now not found may be withdrawn."""
     # Without the search service questions are ungrounded, which the report says.
     models = {name: outage for name, outage in outages.items() if name != SEARCH}
     if not models:
@@ -271,6 +274,9 @@ def outage_stop(outages: Mapping[str, Outage]) -> RunStopped | None:
         for name, outage in models.items()
     )
     message = f"{causes}\nFix that and {AGAIN}; it fills in only what is missing."
+    for name, outage in models.items():
+        if name in replied and is_not_found(outage.message):
+            message += f"\n{name} answered before, so it may have been retired. {KEEP_ITS_WORK}"
     return RunStopped(reason="credit" if spent else "unavailable", message=message)
 
 

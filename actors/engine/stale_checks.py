@@ -39,7 +39,7 @@ class CheckHistory:
 
     def stale(self, plan: Plan) -> Iterator[tuple[str, list[str]]]:
         """Yield each check that is no longer what was called, with the ids of its work."""
-        for model in plan.with_role("check"):
+        for model in plan.active("check"):
             if (calls := self._calls.get(model.name)) and (
                 settings(calls.spec) != settings(model) or edited_files(model, plan, calls.files)
             ):

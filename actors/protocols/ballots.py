@@ -34,7 +34,7 @@ def ballot_template(plan: Plan) -> str:
 
 def judges_of(setup: Setup) -> dict[str, Judge]:
     """Return the judges of a tournament or a jury, by name."""
-    return {model.name: model_judge(setup) for model in setup.plan.with_role("judge")}
+    return {model.name: model_judge(setup) for model in setup.plan.active("judge")}
 
 
 def model_judge(setup: Setup) -> Judge:

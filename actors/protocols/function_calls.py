@@ -31,6 +31,7 @@ class FunctionCalls:
     def __init__(self, plan: Plan, role: Literal["check", "judge"]) -> None:
         self._plan, self._step = plan, role
         self.names = [model.name for model in plan.with_role(role) if model.provider == FUNCTION]
+        self._retired = plan.retired
         self._repeats = plan.judged.repeats if role == "judge" else 1
         self._questions: dict[str, QuestionAsked] = {}
         self._seen: set[AnswerId] = set()
@@ -63,7 +64,7 @@ class FunctionCalls:
 
     def _work_on(self, answer: AnswerId) -> Iterator[Work]:
         (question, author, trial), judging = answer, self._step == "judge"
-        for name in self.names:
+        for name in self._active():
             for repeat in range(self._repeats):
                 yield Work(
                     work_id("function", name, question, author, trial=trial, repeat=repeat),
@@ -77,6 +78,9 @@ class FunctionCalls:
                     trial=trial,
                     repeat=repeat,
                 )
+
+    def _active(self) -> list[str]:
+        return [name for name in self.names if name not in self._retired]
 
     def awaits(self, question: str) -> bool:
         return bool(self._open.get(question))
@@ -104,7 +108,7 @@ class FunctionCalls:
     def forecast(self, answers: int | None = None) -> list[Forecast]:
         """Count the calls on so many answers, or on those that were handed over."""
         calls = self._repeats * (len(self._seen) if answers is None else answers)
-        return [Forecast(name, self._step, calls, 0, 0) for name in self.names]
+        return [Forecast(name, self._step, calls, 0, 0) for name in self._active()]
 
 
 def _caller(event: CheckRun | JudgmentCast | WorkFailed) -> str | None:

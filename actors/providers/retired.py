@@ -49,6 +49,7 @@ _ENDS = {
         "2026-12-01": "gemini-2.5-flash gemini-2.5-pro",
     },
 }
+KEEP_ITS_WORK = "To carry on a run without it and keep its work, give it `retired: true`."
 _REROUTED = ("gemini-2.5-flash", "gemini-2.5-pro")
 _CURRENT = {
     "openai": "gpt-6-luna or gpt-6-sol",
@@ -71,7 +72,7 @@ def retirement(provider: str, model_id: str, today: str) -> Retirement | None:
     if (end := next(ends, None)) is None:
         return None
     model = f"{provider}/{model_id}"
-    remedy = f"For a new run, name a current model, such as {_CURRENT[provider]}."
+    remedy = f"For a new run, name a current model, such as {_CURRENT[provider]}. {KEEP_ITS_WORK}"
     if today < end:
         return Retirement(f"{model} will be retired on {end}. {remedy}", gone=False)
     if model_id in _REROUTED:

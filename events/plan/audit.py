@@ -219,6 +219,12 @@ class AuditSpec(Section):
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         if not self.targets:
             raise ValueError("an audit needs `targets`. List each as {id: lab/model, name: ...}")
+        for model in evaluators(models):
+            if model.retired:
+                raise ValueError(
+                    f"{model.name} is retired, but an audit's evaluators cannot retire. Start a "
+                    "new audit without it"
+                )
         if not evaluators(models):
             raise ValueError("an audit needs an evaluator. Add a model that is not an arbiter")
 

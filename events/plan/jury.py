@@ -102,8 +102,8 @@ class JurySpec(JudgedSection):
 
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         judges = [model.name for model in models if "judge" in model.roles]
-        if not judges:
-            raise ValueError("a jury needs jurors. Add models with the role judge")
+        if not any("judge" in model.roles and not model.retired for model in models):
+            raise ValueError("a jury needs jurors. Add models with the role judge, not retired")
         for name in self.jurors:
             if name not in judges:
                 raise ValueError(

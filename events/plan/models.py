@@ -154,6 +154,8 @@ class ModelSpec(Setting):
     """Further HTTP headers. Write a secret as ${VARIABLE}, which is read where the call is made."""
     batch: bool = Field(False, exclude_if=lambda batch: not batch)
     """Use the provider's batch API, at half of `price`. Replies may take a day."""
+    retired: bool = Field(False, exclude_if=lambda retired: not retired)
+    """Keep its answers and ballots, and never call it again."""
     params: dict[str, Any] = Field(default_factory=dict)
     """Further fields for the request body."""
     timeout_s: PositiveFloat = 600

@@ -134,6 +134,14 @@ class Plan(Setting):
     def with_role(self, role: ModelRole) -> list[ModelSpec]:
         return [model for model in self.models if role in model.roles]
 
+    def active(self, role: ModelRole) -> list[ModelSpec]:
+        """Return the models with a role that may still be called."""
+        return [model for model in self.with_role(role) if not model.retired]
+
+    @property
+    def retired(self) -> frozenset[str]:
+        return frozenset(model.name for model in self.models if model.retired)
+
     def named_columns(self, in_templates: Iterable[str] = ()) -> NamedColumns:
         """List the further columns of its tables that the plan needs, which a run stores.
 

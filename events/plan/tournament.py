@@ -33,6 +33,22 @@ def is_judged(models: Sequence[ModelSpec]) -> bool:
     return any(judges - {model.name} for model in models if "answer" in model.roles)
 
 
+def _check_remaining(models: Sequence[ModelSpec]) -> None:
+    """Refuse to pay for answers that only a retired model could judge or reply to."""
+    judges = {model.name for model in models if "judge" in model.roles and not model.retired}
+    for model in models:
+        if model.retired and "user" in model.roles:
+            raise ValueError(
+                f"{model.name} has the role user and cannot retire, since every contestant must "
+                "meet the same user; start a new run with another"
+            )
+        answers = "answer" in model.roles and not model.retired
+        if answers and not judges - {model.name} and is_judged(models):
+            raise ValueError(
+                f"every model that could judge {model.name} is retired; add one with the role judge"
+            )
+
+
 GATE_LOOKS = (30, 60, 90, 130, 180, 240)
 """After how many questions a gate goal is tested. From then on, whenever their number triples."""
 
@@ -212,7 +228,7 @@ class TournamentSpec(JudgedSection):
 
     def is_asked(self, model: ModelSpec) -> bool:
         """Tell whether an author is called for the answers that the run was not given."""
-        return model.provider != IMPORTED and model.name not in self.unasked
+        return not (model.provider == IMPORTED or model.retired or model.name in self.unasked)
 
     def check_panel(self, models: Sequence[ModelSpec]) -> None:
         authors = [model.name for model in models if "answer" in model.roles]
@@ -261,6 +277,7 @@ class TournamentSpec(JudgedSection):
             raise ValueError("a goal needs a judge that sees both answers; add a third model")
         if self.ballot == "pairwise":
             self._check_pairs(authors, judges)
+        _check_remaining(models)
 
     def _check_pairs(self, authors: Sequence[str], judges: set[str]) -> None:
         if self.baseline and self.baseline not in authors:

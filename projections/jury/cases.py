@@ -94,7 +94,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
         [each.name for each in tables.plan.with_role("judge")] if tables.kind == "jury" else []
     )
     unwanted = set(rules.exclude.questions), set(rules.exclude.models)
-    cases = []
+    retired, cases = tables.plan.retired, []
     for item in sorted({*heard, *absences, *answered(tables)}):
         question, model, trial = item
         if question in unwanted[0] or model in unwanted[1]:
@@ -115,7 +115,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
                 tuple(
                     Absence(juror, why)
                     for juror, why in sorted(missing.items())
-                    if juror not in rows and juror not in barred
+                    if juror not in rows and juror not in barred and juror not in retired
                 ),
                 _last_words(ruled.get(item, [])),
                 _decision(decided.get(item, [])),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from peerjury.events.failures import cause_of
+from peerjury.events.failures import cause_of, is_not_found
 from peerjury.projections.common.grouping import group_by
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Codes, Scores, codes
@@ -106,12 +106,13 @@ def _is_ballot(failure: dict[str, Any]) -> bool:
 
 
 def _failures(scores: Scores) -> list[dict[str, Any]]:
-    left_out = scores.rules.exclude
+    left_out, retired = scores.rules.exclude, scores.tables.plan.retired
     return [
-        row
+        row | {"retry": False} if row["model"] in retired else row
         for row in scores.tables.read("failures").to_pylist()
         if row["question"] not in left_out.questions
         and row["model"] not in (left_out.models if row["step"] == "answer" else left_out.judges)
+        and not (row["model"] in retired and is_not_found(row["message"]))
     ]
 
 

@@ -103,6 +103,9 @@ class Field:
     answering: Answering
     outside: Sequence[OutsideResult]
 
+    def is_retired(self, model: str) -> bool:
+        return model in self.specs and self.specs[model].retired
+
     def unrated(self, model: str, task: str) -> Candidate:
         return self.candidate(model, task, Estimate(), Estimate(), False, 0)
 
@@ -121,7 +124,8 @@ class Field:
         return figure(fmean(known)) if known else None
 
     def results(self, task: str) -> list[OutsideResult]:
-        return [row for row in self.outside if category_name(row.task) == task]
+        rows = (row for row in self.outside if not self.is_retired(row.model))
+        return [row for row in rows if category_name(row.task) == task]
 
     def measured(self, task: str, fits: Fits, spec: RoutingSpec) -> list[Candidate]:
         """Return the largest group of models that were compared on the task, best first.
@@ -130,7 +134,13 @@ class Field:
         A model is chosen over another only if that holds with its unscored answers at the bottom.
         """
         fit, models = fits.with_failures.ranking, fits.counted.scores.models
-        order = [model for group, model in placed(fit) if group == 1 and fits.ranking.rated[model]]
+        usable = [
+            (group, model)
+            for group, model in placed(fit)
+            if fits.ranking.rated[model] and not self.is_retired(models[model])
+        ]
+        if not (order := [model for group, model in usable if group == usable[0][0]]):
+            return []
         worst = fits.worst(fits.ranked_by)
         if (shaky := doubtful(fits, fits.ranked_by)).any():
             order.sort(key=lambda model: worst.drop[model] * shaky[model] - fit.value[model])

@@ -100,7 +100,7 @@ def routes(
     names = _names(rated if used or specs else [row.model for row in benchmarks], specs)
     outside = [replace(row, model=names[row.model]) for row in benchmarks if row.model in names]
     field = Field(specs, Answering(used), outside)
-    pins = {category_name(task): pair for task, pair in _pins(spec, names).items()}
+    pins = {category_name(task): pair for task, pair in _pins(spec, names, field).items()}
     spelled = (
         *(each.task_type for each in spec.strategies),
         *(row.task for row in outside),
@@ -111,6 +111,9 @@ def routes(
     by_task = (*by_category(counted), (DEFAULT_TASK, counted)) if counted else ()
     parts = {category_name(name): part for name, part in by_task}
 
+    active = [model for model in rated if not field.is_retired(model)]
+    if rated and not (active or pins or outside):
+        raise BadInput("There is nothing to route: every rated model is retired. Add a newcomer.")
     found = Routes(any(run.tables.simulated for run in used), [], [], [])
     for key in sorted(titles, key=lambda key: (key != DEFAULT_TASK, key)):
         fits = Fits(parts[key]) if key in parts else None
@@ -124,7 +127,7 @@ def routes(
             chosen = tiers(task.task, task.candidates, field, spec, pins.get(key))
             found.tasks.append(task)
             found.routes.extend(chosen)
-            said = (*pin_warnings(chosen[0], task.candidates), *_benchmark_warnings(task, rated))
+            said = (*pin_warnings(chosen[0], task.candidates), *_benchmark_warnings(task, active))
             said += tuple(unscored_warnings(fits)) if fits else ()
             found.warnings.extend(f"{task.task}: {warning}" for warning in said)
     if not found.routes and found.warnings:
@@ -151,13 +154,20 @@ def _names(rated: Sequence[str], specs: Mapping[str, ModelSpec]) -> dict[str, st
     return unique | {name: name for name in (*rated, *specs)}
 
 
-def _pins(spec: RoutingSpec, names: Mapping[str, str]) -> dict[str, tuple[str, str | None]]:
+def _pins(
+    spec: RoutingSpec, names: Mapping[str, str], field: Field
+) -> dict[str, tuple[str, str | None]]:
     for each in spec.strategies:
         for name in filter(None, (each.primary, each.fallback)):
             if name not in names:
                 raise BadInput(
                     f"The strategy for {each.task_type!r} names {name!r}, which is in neither the "
                     f"runs nor the plan's models. {suggest(name, set(names.values()))}"
+                )
+            if field.is_retired(names[name]):
+                raise BadInput(
+                    f"The strategy for {each.task_type!r} names {name!r}, which is retired. Name "
+                    "another model there."
                 )
     return {e.task_type: (names[e.primary], names.get(e.fallback or "")) for e in spec.strategies}
 

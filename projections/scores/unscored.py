@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from peerjury.events.failures import is_not_found
 from peerjury.events.schema import AnswerId
 from peerjury.projections.scores.coded import Battles, Marks, Scores
 from peerjury.projections.scores.failures import (
@@ -95,7 +96,7 @@ def unscored_answers(scores: Scores) -> tuple[Unscored, FailedTrials]:
     """Return what lacks a score through no fault of the model, and what it failed by itself.
 
     Both are sorted by question. They leave out what the rules exclude, and what a sparse design
-    or a goal never meant to score.
+    or a goal never meant to score, and the questions that came after a model retired.
     """
     scored, place = compact(judged_answers(scores, scores.counted_marks, scores.counted_battles))
     keys, cause, share = _lacking(scores, scored, np.bincount(place))
@@ -142,7 +143,8 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
     known = np.concatenate([scored, *found.values()])
     absent = _missing_rows(scores, _cells(scores, known[known != NOBODY]))
     question, model = np.divmod(absent, max(len(scores.models), 1))
-    found["missing_row"] = scores.answer_keys(question, np.zeros_like(model), model)
+    owed = ~np.isin(np.array(scores.models, np.str_), [*scores.tables.plan.retired])[model]
+    found["missing_row"] = scores.answer_keys(question, np.zeros_like(model), model)[owed]
     keys, first = np.unique(np.concatenate([found[each] for each in CAUSES]), return_index=True)
     cause = np.repeat(np.arange(len(CAUSES)), [len(found[each]) for each in CAUSES])[first]
 
@@ -192,10 +194,13 @@ def _after_failures(scores: Scores) -> Iterator[tuple[Cause, Codes]]:
 
 def _failed(scores: Scores) -> Iterator[tuple[Cause, AnswerId]]:
     """Yield each answer that a failure touched, with the cause."""
-    rules = scores.rules
+    rules, retired = scores.rules, scores.tables.plan.retired
     of_answers: dict[str, Cause] = {"output_cap": "output_cap", "error": "imported_error"}
     for row in scores.tables.read("failures").to_pylist():
         if row["step"] == "answer":
+            # Any other failure may depend on the question, and retiring must not hide that.
+            if row["model"] in retired and is_not_found(row["message"]):
+                continue
             answer = AnswerId(row["question"], row["model"], row["trial"])
             yield of_answers.get(row["reason"], "outage"), answer
         elif row["step"] == "user":

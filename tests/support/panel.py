@@ -29,6 +29,11 @@ def simulated_plan(personas: dict[str, dict], seed: int = 0, **tournament: objec
     return Plan.model_validate({"seed": seed, "models": models, "tournament": tournament})
 
 
+def with_retired(plan: Plan, *names: str) -> Plan:
+    models = (model.model_copy(update={"retired": model.name in names}) for model in plan.models)
+    return plan.model_copy(update={"models": tuple(models)})
+
+
 def simulated_mind(plan: Plan) -> Mind:
     personas = {model.name: model.simulated or Persona() for model in plan.models}
 

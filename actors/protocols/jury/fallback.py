@@ -35,11 +35,21 @@ class Fallback(EvaluationProtocol):
         self._unrouted = unrouted(plan, {verdict.category for verdict in disputed})
         present = {(each.question, each.model) for each in answered(tables)}
         self._wanted: dict[str, Work] = {}
+        retired: set[str] = set()
         for verdict in disputed:
             question, model = verdict.question, fallback_of(plan, verdict.category)
-            if model is not None and (question, model) not in present:
+            if model is None or (question, model) in present:
+                continue
+            if model in plan.retired:
+                retired.add(model)
+            else:
                 work = Work(digest("fallback", question, model), model, "answer", 0, question)
                 self._wanted[question] = work
+        self._unrouted += [
+            f"The fallback {model} is retired, so its disputed verdicts stay in the review queue. "
+            "Name another under routing.strategies."
+            for model in sorted(retired)
+        ]
         self._asked: dict[str, QuestionAsked] = {}
         self._attached_in_trace: set[str] = set()
         self._requests: dict[str, str] = {}
@@ -95,7 +105,7 @@ class Fallback(EvaluationProtocol):
         return self._jury.read(work, reply)
 
     def forecast(self) -> Sequence[Forecast]:
-        jurors = self.setup.plan.with_role("judge") * self.setup.plan.judged.repeats
+        jurors = self.setup.plan.active("judge") * self.setup.plan.judged.repeats
         forecasts = []
         for question, work in self._wanted.items():
             if request := self._request(question):

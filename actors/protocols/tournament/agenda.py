@@ -46,14 +46,15 @@ class Agenda:
 
     def cover(self, plan: Plan) -> None:
         """Add the questions that a plan wants beyond those planned, askers taking turns."""
-        spec = spec_of(plan)
+        spec, retired = spec_of(plan), plan.retired
         askers = [] if spec.has_questions else [model.name for model in plan.with_role("ask")]
         wanted: dict[str, dict[str, str]] = {asker: {} for asker in askers}
         # The places of an asker that never replied and was then removed do not count.
         planned = sum(self._slots[asker] for asker in askers)
         for slot in range(spec.questions_per_model or spec.total_questions or 0):
             for rank, asker in enumerate(askers):
-                if self._slots[asker] == slot and planned != spec.total_questions:
+                is_next = self._slots[asker] == slot and asker not in retired
+                if is_next and planned != spec.total_questions:
                     planned += 1
                     self._slots[asker] += 1
                     self.add(question := f"q{len(self.questions) + 1:03d}")

@@ -1,7 +1,7 @@
 """A design: who answers, who judges, and how much of it."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -27,6 +27,10 @@ class Slate:
     """It exists because a model joined after the question was judged."""
 
 
+Scored = Mapping[str, Set[str]]
+"""The authors whom each retired judge really scored on a question. One not listed scored all."""
+
+
 @dataclass(frozen=True)
 class Design:
     """The part of a plan that decides the ballots."""
@@ -46,13 +50,19 @@ class Design:
     adaptive: bool
     pairwise: bool = False
     baseline: str | None = None
+    retired: frozenset[str] = frozenset()
+    """They are not among `judges`. They stay among `authors`, for the answers that they gave."""
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
         # A function scores each answer alone, so it is on no ballot.
-        spec, judges = spec_of(plan), [m for m in plan.with_role("judge") if m.provider != FUNCTION]
+        spec, judges = spec_of(plan), [m for m in plan.active("judge") if m.provider != FUNCTION]
         per_answer, per_newcomer = spec.judges_per_answer, spec.judges_per_newcomer
         authors = tuple(model.name for model in plan.with_role("answer"))
+        if plan.retired and per_answer != "all":
+            # The setting cannot be lowered in mid-run, so it yields to the judges that remain.
+            others = len(judges) - any(judge.name in authors for judge in judges)
+            per_answer = min(per_answer, others) or "all"
         # Pairs are shown in both orders, and a single answer has only one.
         has_order = spec.ballot != "pairwise" and len(authors) > 1
         return cls(
@@ -69,13 +79,15 @@ class Design:
             adaptive=spec.goal is not None,
             pairwise=spec.ballot == "pairwise",
             baseline=spec.baseline,
+            retired=plan.retired,
         )
 
     def among(self, answered: Collection[str]) -> Self:
-        """Narrow an adaptive design to the models that were still answering."""
-        if not self.adaptive:
+        """Leave out the authors that a goal or their retirement kept from answering."""
+        if not (self.adaptive or self.retired):
             return self
-        return replace(self, authors=tuple(name for name in self.authors if name in answered))
+        gone = set(self.authors if self.adaptive else self.retired).difference(answered)
+        return replace(self, authors=tuple(name for name in self.authors if name not in gone))
 
     def samples(self, index: int, share: float = 1.0) -> bool:
         """Tell whether a question is in the bias sample, or in the first `share` of it.

@@ -2,23 +2,24 @@
 
 A question's slates follow from its place and from the designs that the run has had since it was
 first judged. They never depend on what was answered or when, so a resume finds the same ones.
+The exception is what a retired judge left unscored, which goes to others and cannot change again.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from peerjury.actors.protocols.tournament.design import Design, Slate, split
+from peerjury.actors.protocols.tournament.design import Design, Scored, Slate, split
 from peerjury.actors.protocols.tournament.pairs import pair_slates
 
 ANCHORS = 2
 """How many answers that a judge has scored are shown again beside a late one."""
 
 
-def lay_out(designs: Sequence[Design], index: int) -> list[Slate]:
+def lay_out(designs: Sequence[Design], index: int, scored: Scored | None = None) -> list[Slate]:
     """Return a question's slates under its first design, then those that later ones add."""
-    first = designs[0]
+    first, scored = designs[0], scored or {}
     if first.pairwise:
-        return pair_slates(designs, index)
+        return pair_slates(designs, index, scored)
     if first.judges_per_answer is None:
         slates = _full(first, index)
     else:
@@ -28,7 +29,7 @@ def lay_out(designs: Sequence[Design], index: int) -> list[Slate]:
         slates = sparse_slates(first, index)
     for design in designs[1:]:
         if design != first:
-            slates += _extension(slates, first, design, index)
+            slates += _extension(_seen(slates, design, scored), first, design, index)
     return slates
 
 
@@ -60,18 +61,26 @@ def _parts(order: list[str], judge: str, most: int) -> list[tuple[str, ...]]:
     return split(order[1:] + order[:1], most) if (judge,) in parts else parts
 
 
-def _extension(slates: Sequence[Slate], first: Design, design: Design, index: int) -> list[Slate]:
-    """Return the slates that bring a question up to a later design, repeating none."""
+def _seen(slates: Sequence[Slate], design: Design, scored: Scored) -> dict[str, set[str]]:
+    """Return the answers that each judge has been given, less those that it retired without."""
     seen: dict[str, set[str]] = defaultdict(set)
     for slate in slates:
         seen[slate.judge].update(slate.authors)
+    for judge in design.retired & scored.keys():
+        seen[judge] &= scored[judge]
+    return seen
+
+
+def _extension(seen: dict[str, set[str]], first: Design, design: Design, index: int) -> list[Slate]:
+    """Return the slates that bring a question up to a later design, repeating none."""
     newcomers = set(design.authors) - set(first.authors)
     added = []
     for judge, lacking in _lacking(seen, first, design, index).items():
         chance = design.chance("extension", index, judge, lacking)
         scored = sorted(seen[judge] - {judge})
-        if not scored and len(set(lacking) - {judge}) == 1:
-            # With nothing to anchor on, a lone answer gets company that is scored in earnest.
+        unlinked = bool(design.retired) and newcomers.issuperset(lacking)
+        if not scored and (unlinked or len(set(lacking) - {judge}) == 1):
+            # With nothing to anchor on, such answers get company that is scored in earnest.
             spare = [author for author in design.authors if author not in (judge, *lacking)]
             lacking += chance.sample(spare, min(ANCHORS, len(spare)))
         count = min(ANCHORS, len(scored), design.ballot_size // 2)
@@ -91,10 +100,13 @@ def _lacking(
     for author in design.authors:
         others = [judge for judge in design.judges if judge != author]
         free = [judge for judge in others if author not in seen[judge]]
-        wanted = design.judges_per_answer or len(others)
-        if not design.judges_per_answer and author not in first.authors:
-            wanted = design.judges_per_newcomer or wanted
-        short = min(wanted - len(others) + len(free), len(free))
+        kept = sum(author in seen[judge] for judge in design.retired if judge != author)
+        wanted = design.judges_per_answer
+        if not wanted and author not in first.authors:
+            wanted = design.judges_per_newcomer
+        short = len(free)
+        if wanted:
+            short = min(wanted - kept - len(others) + len(free), len(free))
         # A judge that has scored this question has anchors to compare with.
         if author not in first.authors and sum(bool(seen[judge]) for judge in free) >= short:
             free = [judge for judge in free if seen[judge]]

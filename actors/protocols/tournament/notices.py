@@ -35,8 +35,9 @@ def notices(setup: Setup, workload: Workload) -> Iterator[str]:
     if spec.ballot == "pairwise":
         yield from _about_pairs(setup, workload)
     design = Design.of(plan)
-    only_ballots = is_judged(plan.models) and len(design.judges) == len(plan.with_role("judge"))
-    if sizes and only_ballots and not is_connected(design, len(sizes)):
+    only_ballots = is_judged(plan.models) and len(design.judges) == len(plan.active("judge"))
+    # After a retirement, the ballots that link two models may be ones that were cast before it.
+    if sizes and only_ballots and not plan.retired and not is_connected(design, len(sizes)):
         yield (
             "Some models never meet on another model's ballot, so they cannot be ranked "
             "against each other. Add judges or questions, or raise ballot_size."

@@ -4,17 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from peerjury.actors.protocols.tournament.design import PERIOD, Design, Slate
+from peerjury.actors.protocols.tournament.design import PERIOD, Design, Scored, Slate
 
 Pair = tuple[str, str]
 _Assigned = dict[tuple[str, frozenset[str]], Pair]
 """By judge and by the two authors."""
 
 
-def pair_slates(designs: Sequence[Design], index: int) -> list[Slate]:
+def pair_slates(designs: Sequence[Design], index: int, scored: Scored) -> list[Slate]:
     """Return a question's slates. Each later design only adds what the earlier ones left short."""
     assigned: _Assigned = {}
     for design in designs:
+        gone = design.retired & scored.keys()
+        for judge, pair in [*assigned] if gone else ():
+            if judge in gone and not pair <= scored[judge]:
+                del assigned[judge, pair]
         if design.judges_per_answer:
             _assign_some(assigned, design, index)
         else:

@@ -129,6 +129,8 @@ class Tournament(EvaluationProtocol):
             self._workload.take_given(round, event.model)
         elif isinstance(event, AnswerGiven | TurnAnswered):
             self._history.under_way = True
+            if isinstance(event, AnswerGiven) and event.model in self._design.retired:
+                self._workload.take_given(round, event.model)
         self._window.touch([round.question.id])
 
     def _fold_ballot(self, round: Round, event: JudgmentCast) -> None:
@@ -223,11 +225,12 @@ class Tournament(EvaluationProtocol):
             if round.unanswered() and (design.adaptive or not round.answers):
                 return
             start, first = round.first_design or (len(designs) - 1, design.among(round.answers))
-            # A model that a goal has retired is not judged just because its answer was given.
+            # A model that a goal has dropped is not judged just because its answer was given.
             given = self._workload.given.get(round.id, ())
             present = [a for a in round.answers if a in entrants or a not in given]
             narrowed = [each.among(present) for each in (first, *designs[start:])]
-            round.waiting = lay_out(narrowed, round.question.index)
+            scored = {judge: round.scored_by(judge) for judge in design.retired}
+            round.waiting = lay_out(narrowed, round.question.index, scored)
         if len(entrants) < len(design.authors):
             # The other modes say nothing of the places that are left to settle.
             design = replace(design, modes=("blind",))
@@ -286,7 +289,8 @@ class Tournament(EvaluationProtocol):
         batches = [each for each in self._history.agenda.batches if each.asker in self._window.lead]
         rounds = [*self._workload.rounds()]
         answers = sum(len(each.designs[-1].authors) for each in rounds)
-        return [*forecast(self.setup, batches, rounds), *self._functions.forecast(answers)]
+        every = [*forecast(self.setup, batches, rounds), *self._functions.forecast(answers)]
+        return [each for each in every if each.model not in self._design.retired]
 
     def notices(self) -> Sequence[str]:
         self._history.catch_up()

@@ -50,7 +50,7 @@ class OpenQuestion:
     may_search: bool = True
     """Until it is searched or answered. Once anyone answers without evidence, nobody sees any."""
     entrants: Sequence[str] = ()
-    """The models that a goal has not retired."""
+    """The models that a goal has not dropped."""
 
 
 @dataclass
@@ -128,6 +128,10 @@ class Round:
 
     def has_every_score(self) -> bool:
         return self.peer_scores == self.peer_scores_due and self.alone.keys() <= self.settled
+
+    def scored_by(self, judge: str) -> set[str]:
+        """Return the authors on a judge's settled blind ballots."""
+        return self.covered.get((judge, "blind", 0), set())
 
     def hand_out(self, work: Work) -> Work:
         """Place work in this round. Its priority becomes relative to the question's place."""
@@ -235,7 +239,8 @@ class PairRound(Round):
     cast: set[tuple[str, Mode, int, tuple[str, ...]]] = field(default_factory=set)
 
     def _cover(self, judge: str, mode: Mode, repeat: int, authors: Iterable[str]) -> None:
-        self.cast.add((judge, mode, repeat, tuple(authors)))
+        self.cast.add((judge, mode, repeat, pair := tuple(authors)))
+        self.covered[judge, mode, repeat].update(pair)
 
     def _split(self, failed: WorkFailed) -> None:
         """An answer cannot win a pair alone."""

@@ -17,11 +17,12 @@ class Window:
         # Answers run ahead of ballots so that no model waits at the end, unless money is short:
         # then it goes into finishing questions, so that a stopped run is still usable.
         thrifty = plan.budget_usd is not None or spec_of(plan).goal is not None
-        self.lead = {model.name: 0 if thrifty else 2 * model.concurrency for model in plan.models}
+        models = [model for model in plan.models if not model.retired]
+        self.lead = {model.name: 0 if thrifty else 2 * model.concurrency for model in models}
         """By how many questions each model's answers come before its ballots."""
-        widest = max((model.concurrency for model in plan.models), default=1)
+        widest = max((model.concurrency for model in models), default=1)
         self._size = 2 * widest + 2 if plan.budget_usd else max(_SIZE, 4 * widest)
-        if any(model.batch for model in plan.models):
+        if any(model.batch for model in models):
             self._size = sys.maxsize  # Each window would cost its own rounds of batches.
         self.open: set[str] = set()
         self._changed: set[str] = set()

@@ -70,9 +70,11 @@ class Workload:
 
     def sizes(self) -> Iterator[tuple[str, QuestionSize]]:
         """Yield each planned question, with an assumed length if it is not written yet."""
-        agenda = self._history.agenda
+        agenda, retired = self._history.agenda, self._plan.retired
         for question in agenda.questions:
             if (size := self.asked.get(question)) is None:
+                if agenda.batch_of[question].asker in retired:
+                    continue
                 size = QuestionSize(QUESTION_TOKENS, agenda.batch_of[question].categories[question])
             yield question, size
 
@@ -84,7 +86,7 @@ class Workload:
         unasked = [model.name for model in plan.models if not spec_of(plan).is_asked(model)]
         authors = {model.name for model in plan.with_role("answer")}
         planned = range(spec_of(plan).trials)
-        for index, (question, size) in enumerate(self.sizes()):
+        for question, size in self.sizes():
             numbers = sorted({*planned, *trials[question]})
             given = {trial: self.given.get((question, trial), {}) for trial in numbers}
             user_turns = size.turns - 1 + size.user_opens if size.has_scenario else 0
@@ -95,9 +97,10 @@ class Workload:
                 uncalled = dict.fromkeys(unasked if trial in planned else authors) | answers
                 if question in self._unsendable and authors - uncalled.keys():
                     require_sendable(self._unsendable[question])
+                present = authors - {name for name, tokens in uncalled.items() if not tokens}
                 yield RoundForecast(
-                    index,
-                    tuple(designs),
+                    self._history.agenda.index[question],
+                    tuple(each if each.adaptive else each.among(present) for each in designs),
                     size.tokens,
                     searched and not trial,
                     size.turns,

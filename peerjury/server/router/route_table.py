@@ -82,6 +82,8 @@ class RouteTable:
         spec = self.policy.models.get(model)
         if spec is None or spec.provider == "imported":
             return "The provider is unknown. Start the server with a --plan that lists the model."
+        if spec.retired:
+            return "The plan marks it as retired. Ask for a route, or for another model."
         try:
             endpoint = endpoint_of(spec)
             given = self._sources.plan is not None and spec in self._sources.plan.models
