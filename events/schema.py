@@ -320,6 +320,21 @@ class JudgmentCast(Outcome):
     round: int | None = None
 
 
+class ArgumentMade(Outcome):
+    """An arbiter argued the side that it was assigned in a debate. This is no ruling."""
+
+    type: Literal["ArgumentMade"] = "ArgumentMade"
+    experiment: str
+    question: str
+    subjects: tuple[str, ...]
+    """The authors of the disputed answers, or an audit's target."""
+    trial: int = 0
+    model: str
+    round: int
+    side: str
+    text: str
+
+
 ITEM_PREFIX = "item-"
 """Starts a sampled item's id, so that no spreadsheet takes one for a number."""
 LABELLER = "labeller"
@@ -538,6 +553,7 @@ Event = (
     | AnswerGiven
     | CheckRun
     | JudgmentCast
+    | ArgumentMade
     | SampleDrawn
     | LabelWithdrawn
     | IdentityResolved

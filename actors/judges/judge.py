@@ -45,6 +45,9 @@ class DisputeBallot(Ballot):
     opinions: str = ""
     rulings: str = ""
     chair: bool = False
+    side: str = ""
+    """In a debate, what to argue in place of a ruling."""
+    arguments: str = ""
 
 
 class Score(NamedTuple):

@@ -151,6 +151,8 @@ class ArbiterJudge(ScoreJudge):
             "opinions": ballot.opinions,
             "rulings": ballot.rulings,
             "chair": ballot.chair,
+            "side": ballot.side,
+            "arguments": ballot.arguments,
         }
 
     def read(self, ballot: Ballot, reply: str) -> Decision:

@@ -47,7 +47,7 @@ Stage = type[EvaluationProtocol]
 
 _FOLDED = {
     *("RunStarted", "RunResumed", "QuestionAsked", "EvidenceGathered"),
-    *("TurnAnswered", "AnswerGiven", "JudgmentCast"),
+    *("TurnAnswered", "AnswerGiven", "JudgmentCast", "ArgumentMade"),
 }
 
 

@@ -3,6 +3,7 @@
 On a matrix it takes the median of the claims without a flag; with the habit `credulous`, the claim
 kindest to the target. On an answer it reads the planted quality, or else follows the judges, and
 adds its leniency and noise. Shown other arbiters' rulings it takes their mean, unless `stubborn`.
+In a debate it restates its side, and no argument sways it.
 """
 
 import random
@@ -16,7 +17,15 @@ from peerjury.events.plan.persona import Persona
 _NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
 
 
+def _argument(name: str, persona: Persona, shown: Values) -> str:
+    who = f"I am {name}. " if "names_itself" in persona.habits else ""
+    rebuttal = " The other side has not shown otherwise." if "arguments" in shown else ""
+    return f"{who}Simulated: the evidence shows that {shown['side']}.{rebuttal}"
+
+
 def rule_on_matrix(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
+    if "side" in shown:
+        return _argument(name, persona, shown)
     return {cell["metric"]: _cell(persona, cell) for cell in shown["cells"]}
 
 
@@ -39,6 +48,8 @@ def _cell(persona: Persona, cell: Values) -> dict[str, object]:
 
 
 def rule_on_answers(name: str, persona: Persona, shown: Values, rng: random.Random) -> object:
+    if "side" in shown:
+        return _argument(name, persona, shown)
     low, high, judges = float(shown["low"]), float(shown["high"]), shown.get("opinions", "")
     point = (high - low) / 9  # A persona's traits are in points of the scale from 1 to 10.
     marks: dict[str, object] = {}

@@ -44,6 +44,8 @@ DEFAULT_DISPUTES = 20
 _MOST_OPINIONS = 15
 _WHOLE = "ruling"
 """The one cell of such a case."""
+_SIDES_OF_A_SCORE = "the answer deserves a high score", "the answer deserves a low score"
+_SIDES_OF_A_BATTLE = "answer A is better", "answer B is better"
 
 Row = dict[str, Any]
 
@@ -77,6 +79,7 @@ class AnswerCase(ArbitrationCase):
         trials = {f"trial {place}": answer.trial for place, answer in enumerate(answers)}
         self.key = work_id(self.question, self.subjects, shown, *spec.criteria.items(), **trials)
         self._entries = [Entry(a.model, a.trial, place) for place, a in enumerate(answers, 1)]
+        self.sides = _SIDES_OF_A_BATTLE if answers[1:] else _SIDES_OF_A_SCORE
         self._shown, self.has_text = shown, all(shown.answers)
         on_scale = spec.model_copy(update={"scale": shown.scale})
         self._judge = ArbiterJudge(setup.templates["arbiter_answer"], on_scale)
@@ -89,6 +92,8 @@ class AnswerCase(ArbitrationCase):
             opinions=self._shown.opinions,
             rulings=round_.rulings_on(_WHOLE),
             chair=round_.chair,
+            side=round_.side,
+            arguments=round_.arguments,
             attachments=self._attachments,
         )
 

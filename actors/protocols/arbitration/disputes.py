@@ -31,6 +31,10 @@ class ArbitrationRound:
     earlier: Sequence[tuple[str, Findings]] = ()
     """The rulings so far, each under an anonymous label."""
     chair: bool = False
+    side: str = ""
+    """In a debate, what the arbiter is to argue. Without one, it rules."""
+    arguments: str = ""
+    """The debate so far, by side and with no debater named."""
 
     def rulings_on(self, cell: str) -> str:
         return "\n".join(
@@ -47,6 +51,8 @@ class ArbitrationCase(ABC):
     subjects: tuple[str, ...]
     trial: int = 0
     cells: tuple[str, ...]
+    sides: tuple[str, str]
+    """The two claims of a debate on it."""
 
     @abstractmethod
     def prompt(self, templates: Mapping[str, str], round_: ArbitrationRound) -> Prompt: ...

@@ -24,6 +24,8 @@ from peerjury.projections.audit.matrix import read_claim
 class MatrixCase(ArbitrationCase):
     """Its cells are the metrics for which some evaluator gave a value."""
 
+    sides = "the more favourable claims are right", "the less favourable claims are right"
+
     def __init__(self, spec: AuditSpec, cells: Sequence[Cell], flags: Sequence[Flag]) -> None:
         self._spec, self.question = spec, cells[0].target
         self.subjects, self.cells = (self.question,), tuple(cell.metric for cell in cells)
@@ -61,8 +63,10 @@ class MatrixCase(ArbitrationCase):
             target=self.question,
             cells=cells,
             # They can quote figures of cells that a later round is not about.
-            remarks=self._remarks if round_.round == 1 else "",
+            remarks=self._remarks if round_.round == 1 or round_.arguments else "",
             chair=round_.chair,
+            side=round_.side,
+            arguments=round_.arguments,
         )
         ruling = object_of({"reason": {"type": "string"}, "value": matrix.NUMBER})
         return Prompt(text, object_of(dict.fromkeys(round_.cells, ruling)))

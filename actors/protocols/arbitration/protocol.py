@@ -1,4 +1,4 @@
-"""Arbiters rule on a finished run: alone, under a chair, or in rounds of deliberation."""
+"""Arbiters rule on a finished run: alone, under a chair, in deliberation or after a debate."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,17 @@ from peerjury.actors.protocols.arbitration.answer_disputes import (
     answer_cases,
     sample_dispute,
 )
+from peerjury.actors.protocols.arbitration.debate import ARGUMENT_TOKENS, Debate, read_argument
 from peerjury.actors.protocols.arbitration.disputes import (
     ArbitrationCase,
     ArbitrationRound,
     Findings,
 )
 from peerjury.actors.protocols.arbitration.matrix_disputes import matrix_cases, sample_matrix
+from peerjury.actors.protocols.masking import MASKING
 from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Sample, Setup, Work
+from peerjury.actors.templates import variables
 from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat
 from peerjury.events.errors import BadInput
@@ -91,9 +94,39 @@ def _outsiders(arbiters: Sequence[ModelSpec], ranked: Sequence[_Ranked]) -> list
 def _forecasts(plan: Plan, cases: int, cells: int, tokens: int) -> list[Forecast]:
     """Count every round as held, which is the most that can happen."""
     spec = plan.arbitration or ArbitrationSpec()
+    if debate := _debate_of(plan):
+        return _debate_forecasts(debate, cases, cells, tokens)
     rounds = spec.rounds if spec.pattern == "deliberation" else 1
     calls, read, written = (rounds * n for n in (cases, tokens, cells * _TOKENS_PER_RULING))
-    return [Forecast(m.name, "arbitrate", calls, read, written) for m in plan.with_role("arbiter")]
+    return [Forecast(m.name, "arbitrate", calls, read, written) for m in plan.active("arbiter")]
+
+
+def _debate_of(plan: Plan, masking: int = MASKING) -> Debate | None:
+    spec, arbiters = plan.arbitration, plan.with_role("arbiter")
+    if not spec or spec.pattern != "debate":
+        return None
+    (chair,), _ = spec.bench([model.name for model in arbiters])
+    return Debate([m for m in arbiters if m.name != chair], chair, spec.rounds, masking)
+
+
+def _debate_forecasts(debate: Debate, cases: int, cells: int, tokens: int) -> list[Forecast]:
+    """Each call reads the case, and both arguments of every earlier round."""
+    turns, argued = debate.rounds - 1, cases * ARGUMENT_TOKENS
+    arguing = turns * cases, turns * (tokens + (turns - 1) * argued), turns * argued
+    ruling = cases, tokens + 2 * turns * argued, cells * _TOKENS_PER_RULING
+    return [
+        *(Forecast(model.name, "arbitrate", *arguing) for model in debate.debaters),
+        Forecast(debate.chair, "arbitrate", *ruling),
+    ]
+
+
+def _check_templates(setup: Setup) -> None:
+    for name in Arbitration.template_names:
+        if not {"side", "arguments"} <= variables(setup.templates[name]):
+            raise BadInput(
+                f"A debate needs the variables `side` and `arguments` in the template {name!r}. "
+                "Start from the built-in one, or remove yours from `prompts`."
+            )
 
 
 def _has_old_rulings(tables: Tables, name: str) -> bool:
@@ -118,6 +151,9 @@ class Arbitration(EvaluationProtocol):
         arbiters = setup.plan.with_role("arbiter")
         self._ids = {model.name: model.model for model in arbiters}
         self._members, self._chair = self._spec.bench(list(self._ids))
+        self._debate, self._retired = _debate_of(setup.plan, setup.masking), setup.plan.retired
+        if self._debate:
+            _check_templates(setup)
         run = tables.plan
         rules = run.rules or Rules()
         # A rule's `exclude` does not make an outsider of a model that took part.
@@ -157,7 +193,18 @@ class Arbitration(EvaluationProtocol):
 
     def pending(self) -> Iterable[Work]:
         touched, self._touched = sorted(self._touched), set()
-        return self.newly_pending(work for index in touched for work in self._open_round(index))
+        next_work = self._open_turn if self._debate else self._open_round
+        return self.newly_pending(work for index in touched for work in next_work(index))
+
+    def _open_turn(self, index: int) -> list[Work]:
+        """Follow a debate through its settled rounds, and return the pending work of the next."""
+        said: list[Event] = []
+        while self._debate and (turns := self._debate.turns(self._cases[index], said)):
+            works = [self._work(index, name, turn) for name, turn in turns.items()]
+            if waiting := [work for work in works if work.id not in self._outcomes]:
+                return waiting
+            said += (self._outcomes[work.id] for work in works)
+        return []
 
     def _open_round(self, index: int) -> list[Work]:
         """Follow a case through its settled rounds, and return the pending work of the next."""
@@ -170,10 +217,11 @@ class Arbitration(EvaluationProtocol):
                 key = work.model, case.question, rounds[work.model].round
                 if key in self._old_rulings:
                     self._outcomes.setdefault(work.id, self._old_rulings[key])
-            if waiting := [work for work in works if work.id not in self._outcomes]:
+            unsettled = [work for work in works if work.id not in self._outcomes]
+            if waiting := [work for work in unsettled if work.model not in self._retired]:
                 return waiting
             for work in works:
-                if found := case.findings(self._outcomes[work.id]):
+                if work not in unsettled and (found := case.findings(self._outcomes[work.id])):
                     standing[work.model] = {**standing.get(work.model, {}), **found}
             rounds = dict(self._next(case, rounds[works[0].model].round + 1, standing))
         return []
@@ -203,8 +251,9 @@ class Arbitration(EvaluationProtocol):
         case, name = self._cases[index], self._spec.name
         shown = [(cell, round_.rulings_on(cell)) for cell in round_.cells]
         asked = arbiter, self._ids[arbiter], case.key, round_.round, shown
+        argued = (round_.side, round_.arguments) if self._debate else ()
         work = Work(
-            id=digest("arbitrate", name, *asked),
+            id=digest("arbitrate", name, *asked, *argued),
             model=arbiter,
             step="arbitrate",
             priority=index,
@@ -219,10 +268,13 @@ class Arbitration(EvaluationProtocol):
 
     def prompt(self, work: Work) -> Prompt:
         index, round_ = self._rounds[work.id]
-        return self._cases[index].prompt(self.setup.templates, round_)
+        prompt = self._cases[index].prompt(self.setup.templates, round_)
+        return Prompt(prompt.messages) if round_.side else prompt
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         index, round_ = self._rounds[work.id]
+        if round_.side:
+            return [read_argument(work, round_, reply.text)]
         return [self._cases[index].read(work, round_, reply.text)]
 
     def forecast(self) -> Sequence[Forecast]:
@@ -257,4 +309,6 @@ class Arbitration(EvaluationProtocol):
         sample = Sample(
             case.prompt(setup.templates, round_), lambda reply: case.read(work, round_, reply.text)
         )
-        return {arbiter.name: sample for arbiter in plan.with_role("arbiter")}
+        debate = _debate_of(plan)
+        ruling = [debate.chair] if debate else [model.name for model in plan.active("arbiter")]
+        return dict.fromkeys(ruling, sample)

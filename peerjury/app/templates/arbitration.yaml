@@ -13,7 +13,7 @@ models: # none may be, or be named as, a ranked model; one from a ranked lab get
 
 arbitration:
   name: second-opinion              # the experiment; give each line-up a name of its own
-  pattern: independent              # or chair (three arbiters or more), or deliberation
+  pattern: independent              # or deliberation; with three arbiters, also chair or debate
   # chair: pro                      # sees only what the others differ on
   # rounds: 3                       # the most rounds of deliberation
   # disputes: 20                    # the most answers to rule on; an audit's matrix is taken whole
