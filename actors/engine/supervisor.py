@@ -107,7 +107,8 @@ class Supervisor:
     def _outage_stop(self) -> RunStopped | None:
         outages, ledger = last_rejections(self._queues), self._recorder.ledger
         outages |= {name: Outage("unavailable", why) for name, why in ledger.silent().items()}
-        return outage_stop(outages | {n: q.outage for n, q in self._queues.items() if q.outage})
+        outages |= {name: queue.outage for name, queue in self._queues.items() if queue.outage}
+        return outage_stop(outages, [name for name in outages if ledger.tallies[name].replies])
 
     def interrupt(self, *, at_once: bool = False) -> None:
         """Make no more calls. Those in flight are paid for, so they finish unless `at_once`."""

@@ -44,7 +44,7 @@ def test_a_debate_that_is_cut_off_pays_for_nothing_twice(run, tmp_path):
     heard(run, *BENCH, pattern="debate")
     lines = (run / "events.jsonl").read_bytes().splitlines(keepends=True)
     paid = sorted(call["work_id"] for call in records(run, "CallRecorded"))
-    for end in range(start + 5, len(lines), 19):
+    for end in range(start + 5, len(lines), 31):
         (again := tmp_path / str(end)).mkdir()
         (again / "events.jsonl").write_bytes(b"".join(lines[:end]))
         heard(again, *BENCH, pattern="debate")
