@@ -14,6 +14,7 @@ class Contestant:
     """The provider and the model's id there, or the function."""
     version: str | None
     system: str | None
+    retired: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,5 +27,5 @@ class Setup:
 def setup(tables: Tables, table: Sequence[Standing]) -> Setup:
     planned = {spec.name: spec for spec in tables.plan.with_role("answer")}
     specs = [planned[row.model] for row in table if row.model in planned]
-    contestants = [Contestant(each.name, each.model, each.version, each.system) for each in specs]
+    contestants = [Contestant(m.name, m.model, m.version, m.system, m.retired) for m in specs]
     return Setup(contestants, tables.plan.judged.rubric)

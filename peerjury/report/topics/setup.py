@@ -24,6 +24,8 @@ def setup(sources: Sources) -> Iterator[Section]:
     ]
     columns = ["Name", "Model", "Version", "System prompt"]
     parts: list[Part] = [Table(columns, rows, printed=None if whole else 10).filled()]
+    if retired := [each.model for each in found.contestants if each.retired]:
+        parts.append(Paragraph(f"Retired, and ranked on earlier answers: {', '.join(retired)}."))
     if found.rubric:
         parts.append(Paragraph(f"Rubric: {shown(found.rubric, _BRIEF_RUBRIC)}"))
     title = "What was compared" if len(rows) > 1 else "What was tested"
