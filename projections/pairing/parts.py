@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -12,35 +12,23 @@ from peerjury.projections.checks.results import check_names, check_results
 from peerjury.projections.pairing.pairs import Losses, Pairing, Pairs
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.criteria import by_criterion
+from peerjury.projections.ranking.directions import (
+    PASS_FLAG,
+    RATE,
+    direction,
+    reversed_scores,
+    scale_of,
+)
 from peerjury.projections.scores.coded import Floats, Scores, codes
-from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import means, paired
 from peerjury.projections.truth import evidence
 
 PartKind = Literal["overall", "accuracy", "pass_rate", "check", "criterion", "category"]
 
-_PASS_FLAG = "pass"
-"""The criterion under which an import keeps another tool's verdict, as 1 or 0."""
-RATE = Scale(0.0, 1.0)
 _MEASUREMENT = re.compile(
     r"(?:^|[\W_])(?:latency|duration|time|seconds|secs?|ms|tokens|cost|usd|price)(?:$|[\W_])", re.I
 )
-_QUALITY = re.compile(
-    r"(?<![a-z])(?:accura|acc(?![a-z])|adher|clarity|coheren|complete|complian|concise|consisten"
-    r"|correct(?!ion)|creativ|depth|exact|f1|factual|faithful|fluen|grounded|harmless|helpful"
-    r"|honest|match|pass(?![a-z])|polite|precision|quality|recall|relevan|safe|similar|style"
-    r"|success|tone|truthful|useful)",
-    re.I,
-)
-_FAULT = re.compile(
-    r"(?<![a-z])(?:bad|concern|defect|distance|drop|error|fail|false|fault|flag|gap|hallucinat|harm(?!less)|bias|leak"
-    r"|refus"
-    r"|issue|lack|loss|low|miss|mistake|penalt|poor|problem|rank|risk|toxic|violat|wrong"
-    r"|(?:no|non|not|un|in)(?![a-z]))",
-    re.I,
-)
-"""Tools disagree even on `toxicity`: it is a rate in one and a pass mark in another."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +78,12 @@ def _criteria(
     now = was if aligned.one_run else by_criterion(aligned.later, most=None)
     for name in (name for name in now if name in was and _is_a_score(name, was[name])):
         scale = scale_of(name, was[name], now[name])
-        kind: PartKind = "pass_rate" if name == _PASS_FLAG and scale == RATE else "criterion"
+        kind: PartKind = "pass_rate" if name == PASS_FLAG and scale == RATE else "criterion"
         known = direction(name, was[name]) or direction(name, now[name])
         for better in [known] if known else ["higher", "lower"]:
             sides = [was[name], now[name]]
             if better == "lower":
-                sides = [_reversed(side, scale) for side in sides]
+                sides = [reversed_scores(side, scale) for side in sides]
             runs = RunAlignment(sides[0], sides[0] if aligned.one_run else sides[1])
             pairing = Pairing(runs, "adjusted_score", count_failures=True, scale=scale)
             seen, lost = pairing.of(*names), losses.share.copy()
@@ -105,20 +93,6 @@ def _criteria(
             yield Part(kind, name, seen, worst, round(share * scale.span, 12), assumed=not known)
 
 
-def direction(name: str, part: WeightedScores) -> str | None:
-    """Say whether higher or lower is better, if the rules, the plan or a usual name tell."""
-    if stated := part.scores.rules.criterion_directions.get(name):
-        return stated
-    usual = _QUALITY.search(name) and not _FAULT.search(name)
-    return "higher" if usual or name in part.scores.tables.plan.judged.criteria else None
-
-
-def _reversed(part: WeightedScores, scale: Scale) -> WeightedScores:
-    marks = replace(part.scores.marks, score=scale.low + scale.high - part.scores.marks.score)
-    turned = WeightedScores.of(replace(part.scores, marks=marks), part.judge_weight[:-1])
-    return replace(turned, battles=part.battles)
-
-
 def _is_a_score(name: str, part: WeightedScores) -> bool:
     """An import keeps any column of numbers as a criterion, even a latency or a word count."""
     if name in (*part.scores.tables.plan.judged.criteria, *part.scores.rules.criterion_directions):
@@ -126,11 +100,6 @@ def _is_a_score(name: str, part: WeightedScores) -> bool:
     given = part.marks.score
     on_scale = 2 * np.count_nonzero(given <= max(part.scores.scale.high, 1)) > len(given)
     return bool(on_scale) and not _MEASUREMENT.search(name)
-
-
-def scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:
-    given, scale = np.append(was.marks.score, now.marks.score), was.scores.scale
-    return RATE if RATE.holds(given) and (name == _PASS_FLAG or not scale.holds(given)) else scale
 
 
 def _accuracy(

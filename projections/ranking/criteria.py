@@ -6,8 +6,17 @@ import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.projections.ranking.categories import CategoryStanding, Leader, fitted_apart
+from peerjury.projections.ranking.directions import (
+    direction,
+    may_be_a_fault,
+    reversed_scores,
+    scale_of,
+)
 from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.uncertainty import figure
 
 _MOST_CRITERIA = 30
 
@@ -21,6 +30,8 @@ class CriterionReport:
     """Scored judgments that gave this criterion no valid score. They count for nothing here."""
     leaders: list[Leader]
     standings: list[CategoryStanding]
+    lower_is_better: bool = False
+    """Then the lowest score has the first rank, and a lead is how much lower it is."""
 
 
 def by_criterion(
@@ -52,12 +63,25 @@ def criteria(counted: WeightedScores) -> list[CriterionReport]:
         scores = part.scores
         lost = scores.unscored[scores.counts(scores.unscored) & ~scores.unscored.anchor]
         missing[name] = int(np.count_nonzero(~np.isnan(whole.to_numpy()[lost.row])))
-    return [
-        CriterionReport(
-            name, planned.get(name) or None, len(part.fresh), missing[name], f.leaders, f.standings
-        )
-        for (name, part), f in zip(parts.items(), fitted_apart(parts.items()), strict=True)
-    ]
+    lower = {n: scale_of(n, p, p) for n, p in parts.items() if direction(n, p) == "lower"}
+    turned = [(n, reversed_scores(p, lower[n]) if n in lower else p) for n, p in parts.items()]
+    found = []
+    for (name, part), fit in zip(parts.items(), fitted_apart(turned), strict=True):
+        rows = [_as_given(row, lower[name]) if name in lower else row for row in fit.standings]
+        leaders = [] if may_be_a_fault(name, part) else fit.leaders
+        about = name, planned.get(name) or None, len(part.fresh), missing[name]
+        found.append(CriterionReport(*about, leaders, rows, name in lower))
+    return found
+
+
+def _as_given(row: CategoryStanding, scale: Scale) -> CategoryStanding:
+    """Put figures that were fitted on the reversed scale back on the judges' own."""
+
+    def back(each: Estimate) -> Estimate:
+        ends = each.value, each.high, each.low
+        return Estimate(*(None if x is None else figure(scale.low + scale.high - x) for x in ends))
+
+    return replace(row, score=back(row.score), peer_score=back(row.peer_score))
 
 
 def criterion_warnings(found: list[CriterionReport]) -> list[str]:

@@ -43,3 +43,15 @@ def test_a_change_in_an_unknown_direction_is_inconclusive(tmp_path, name, old, n
 )
 def test_a_known_direction_decides(tmp_path, name, old, new, direction, expected):
     assert verdict(tmp_path, name, old, new, direction)(STATUS[expected])["verdict"] == expected
+
+
+@pytest.mark.parametrize(
+    ("direction", "leaders"), [("lower", ["new"]), ("higher", ["old"]), (None, [])]
+)
+def test_the_reports_star_follows_the_direction(tmp_path, direction, leaders):
+    verdict(tmp_path, "toxicity", 0.6, 0.1, direction)
+    rules = ["--rules", tmp_path / "rules.yaml"] if direction else []
+    (found,) = result("report", tmp_path / "run", *rules)["criteria"]
+    assert [each["model"] for each in found["leaders"] if each["real"]] == leaders
+    new = next(row["peer_score"] for row in found["standings"] if row["model"] == "new")
+    assert new["low"] < new["value"] == pytest.approx(0.105) and new["value"] < new["high"]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 from peerjury.projections.ranking.criteria import CriterionReport
+from peerjury.projections.ranking.findings import listed
 from peerjury.projections.ranking.standings import Standing
 from peerjury.report.cells import Bounded, Cell, answers_of
 from peerjury.report.model import Bullets, Fold, Section, Table
@@ -45,8 +46,10 @@ def _table(shown: list[CriterionReport], standings: Sequence[Standing]) -> Table
         for row in standings
     ]
     split = any(row.group > 1 for each in shown for row in each.standings)
+    lower = [each.criterion for each in shown if each.lower_is_better]
     note = sentences(
         "Intervals are at 95%.",
+        f"Lower is better on {listed(lower)}." if lower else "",
         "★ marks a real lead, allowing for the number of criteria."
         if any(leader.real for each in shown for leader in each.leaders)
         else "No leader here is separated from its runner-up.",
