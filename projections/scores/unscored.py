@@ -21,6 +21,7 @@ from peerjury.projections.scores.failures import (
     answered_keys,
     own_failures,
 )
+from peerjury.projections.scores.unjudgeable import unjudgeable
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import lookup, sums
 from peerjury.projections.statistics.uncertainty import compact, ratio
@@ -139,6 +140,8 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
     invalid_keys = scores.answer_keys(invalid.question, invalid.trial, invalid.model)
     given = np.array(list(map(bool, rejected)), np.bool_)
     found = dict(_after_failures(scores))
+    unreadable = unjudgeable(scores, np.append(scored, invalid_keys))
+    found["own_failure"] = np.append(found["own_failure"], unreadable)
     found["off_scale"], found["empty_score"] = invalid_keys[given], invalid_keys[~given]
     known = np.concatenate([scored, *found.values()])
     absent = _missing_rows(scores, _cells(scores, known[known != NOBODY]))

@@ -24,11 +24,22 @@ ANSWER_FAILURES = {
 }
 BALLOT_FAILURES = {
     "copied": {"reason": "copied", "retry": False},
-    "bad_ballot": {"reason": "rejected", "retry": False},
+    "unreadable": {"reason": "unreadable", "retry": False},
+    "too_long": {"reason": "too_long", "retry": True},
+    "rejected": {"reason": "rejected", "retry": False},
+    "bad_ballot": {"reason": "output_cap", "max_tokens": 500, "retry": True},
     "lost_ballot": {"reason": "timeout", "retry": True},
 }
 REJECTED = {"below": "0", "off_scale": "15", "empty_score": None}
-AT_THE_BOTTOM = ("exception", "default_cap", "copied", "below")
+AT_THE_BOTTOM = (
+    "exception",
+    "default_cap",
+    "copied",
+    "below",
+    "unreadable",
+    "too_long",
+    "rejected",
+)
 LEFT_OUT = [cause for cause in CAUSES if cause != "own_failure"]
 
 
@@ -52,6 +63,8 @@ def run(lost, questions=100, quality=(8, 7, 4), *, votes=False):
             for x, y in ((x, y) for x in given for y in given if x < y):
                 winner = ("tie", "first", "second")[np.sign(given[x] - given[y])]
                 events.append(battle(x, y, winner, question, "j"))
+                swapped = ("tie", "first", "second")[np.sign(given[y] - given[x])]
+                events.append(battle(y, x, swapped, question, "j"))
             continue
         cast = ballot(question, "j", given)
         marks = [*cast.marks, *[Mark(model="a", rejected=REJECTED.get(how))] * (how in REJECTED)]
@@ -103,6 +116,46 @@ def test_a_few_lost_answers_among_hundreds_change_nothing():
     result = report(events)
     assert "clearly ahead" in result.findings[0] and not result.warnings
     assert primaries(events) == {"a"}
+
+
+def failed_ballot(question, subjects, judge="j", reason="unreadable"):
+    about = {"mode": "blind", "role": "peer", "subjects": list(subjects), "question": question}
+    retry = reason == "timeout"
+    return WorkFailed(model=judge, step="judge", reason=reason, message="", retry=retry, **about)
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        # The judge scored nothing on the question, so it may be the one at fault.
+        ([failed_ballot("x", "a"), failed_ballot("x", "b")], ["bad_ballot"] * 2),
+        # Another judge, who was working, may yet score it.
+        (
+            [
+                *(ballot("x", judge, {"b": 7}) for judge in "jk"),
+                *(failed_ballot("x", "a"), failed_ballot("x", "a", "k", "timeout")),
+            ],
+            ["bad_ballot"],
+        ),
+        # A judge that is down altogether excuses nothing.
+        (
+            [
+                ballot("x", "j", {"b": 7}),
+                *(failed_ballot("x", "a"), failed_ballot("x", "a", "k", "timeout")),
+            ],
+            ["own_failure"],
+        ),
+        ([ballot("x", "j", {"b": 7}), failed_ballot("x", "a"), ballot("x", "k", {"a": 7})], []),
+        ([battle("b", "c", "first", "x", "j"), failed_ballot("x", "ab")], ["bad_ballot"]),
+        (
+            [battle("b", "c", "tie", "x", "j"), failed_ballot("x", "ab"), failed_ballot("x", "ca")],
+            ["own_failure"],
+        ),
+    ],
+)
+def test_a_failed_ballot_counts_against_an_answer_only_where_it_is_singled_out(events, expected):
+    found = causes([*run({}, 3), QuestionAsked(question="x", text="Why?"), *events])
+    assert [cause for cause in found if cause != "missing_row"] == expected
 
 
 def test_a_ballot_that_both_sides_lost_counts_against_the_leader():
