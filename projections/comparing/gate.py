@@ -19,6 +19,7 @@ from peerjury.projections.comparing.requirements import (
 )
 from peerjury.projections.comparing.sides import baseline_rules, lone_candidate, side_names
 from peerjury.projections.pairing import verdicts
+from peerjury.projections.pairing.discrimination import undiscriminating
 from peerjury.projections.pairing.faults import FaultChange, fault_changes
 from peerjury.projections.pairing.missing import Missing, missing
 from peerjury.projections.pairing.pairs import (
@@ -33,6 +34,7 @@ from peerjury.projections.pairing.regressions import Regression, regressions
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.pairing.verdicts import Fall, GateTest, GateVerdict
 from peerjury.projections.ranking.findings import counted, identity_warnings, listed
+from peerjury.projections.ranking.order import FEWEST_BATTLES, WIDEST_ORDER_GAP
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.report import Report, fitted, one_thread, report_of
 from peerjury.projections.statistics.estimate import Estimate
@@ -47,8 +49,6 @@ MARGIN_SHARE = 0.05
 MARGIN_ELO = 35.0
 """The same for votes: winning 45% of them, rather than 50%."""
 _WIDEST_ELO_MARGIN = 1000
-_WIDEST_ORDER_GAP, _FEWEST_BATTLES = 0.5, 20
-"""One side is first in over three quarters of their battles, which chance seldom gives in 20."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,10 @@ def gate_of(
         tests[0] = replace(tests[0], verdict="pass")
     blocking += verdicts.unexplained_changes(unsigned)
     failed = any(test.verdict == "fail" for test in tests)
+    noted: list[str] = []
     if not failed and not obstacles and ranking not in free:
+        flat, noted = undiscriminating(aligned, names, by, whole, others)
+        blocking += flat
         blocking += _unproven(whole, [*others, *unsigned], lost)
     passed = tests[0].verdict == "pass" and not blocking
     compared: GateVerdict = "fail" if failed else "pass" if passed else "inconclusive"
@@ -153,7 +156,7 @@ def gate_of(
     required = unproven(required, doubts[0]) if doubts else required
     reported = list(_reported(runs, reports, aligned, names))
     advice = [each for each in lost.advice if not any(each in text for text in reported)]
-    warnings = [*blocking, *advice, *reported, *aligned.cautions]
+    warnings = [*blocking, *noted, *advice, *reported, *aligned.cautions]
     if len(runs) == 2 and runs[0][1].head == runs[1][1].head and names[0] == names[1]:
         warnings.append("The two runs are copies of one log, so nothing new was tested.")
     if (left_out := lost.unpaired - (len(worst) - len(pairs))) > 0 and len(pairs):
@@ -305,8 +308,8 @@ def _one_sided_order(aligned: RunAlignment, names: tuple[str, str]) -> Iterator[
     for run, name in zip((aligned.first, aligned.later), names, strict=True):
         code, battles = model_code(run, name), run.battles
         first, second = (np.count_nonzero(at == code) for at in (battles.first, battles.second))
-        shares.append(first / (first + second) if first + second >= _FEWEST_BATTLES else math.nan)
-    if abs(shares[0] - shares[1]) > _WIDEST_ORDER_GAP:
+        shares.append(first / (first + second) if first + second >= FEWEST_BATTLES else math.nan)
+    if abs(shares[0] - shares[1]) > WIDEST_ORDER_GAP:
         yield (
             f"{names[0]} was shown first in {shares[0]:.0%} of its battles and {names[1]} in "
             f"{shares[1]:.0%}, so the difference may be only the judges' taste for a position. "

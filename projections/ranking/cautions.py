@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
-from peerjury.projections.ranking.findings import largest_first
+from peerjury.projections.ranking.findings import first_of, largest_first
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Mask
 from peerjury.projections.scores.unscored import judged_answers
@@ -26,6 +26,7 @@ def ranking_warnings(fits: Fits) -> Iterator[str]:
             fate = "Those are left out, which can flatter a model" + _fall(fits)
         yield f"{failure_counts(fits.counted)} {fate}"
     yield from unscored_warnings(fits)
+    yield from _order_warnings(fits)
     yield from _scale_warnings(fits)
     if rules.judge_weights == "reliability":
         yield (
@@ -66,8 +67,8 @@ def failure_counts(counted: WeightedScores) -> str:
         for name, lost, rest in zip(counted.scores.models, failed, judged, strict=True)
         if lost
     ]
-    causes = "a refusal, a blank, an exception or silence up to the output cap"
-    return f"{largest_first(shares, 8)}, by {causes}."
+    causes = "a refusal, a blank, an exception, an answer that no judge could score"
+    return f"{largest_first(shares, 8)}, by {causes} or silence up to the output cap."
 
 
 def _fall(fits: Fits) -> str:
@@ -81,6 +82,17 @@ def _fall(fits: Fits) -> str:
     if not falls:
         return "; failed_answers: lowest counts them."
     return f"; failed_answers: lowest counts them, and drops {largest_first(falls)}."
+
+
+def _order_warnings(fits: Fits) -> Iterator[str]:
+    if fits.ranked_by in ("elo", "win_rate") and fits.one_sided is not None:
+        names = fits.counted.scores.models
+        pairs = [f"{names[a]} against {names[b]}" for a, b in np.argwhere(np.triu(fits.one_sided))]
+        yield (
+            "One side was shown first far more often, so its gap may be only the judges' taste "
+            f"for a position, and no lead is claimed: {first_of(pairs, _MOST_NAMED)}. Judge each "
+            "pair in both orders. If the order was random, make model_a the first shown."
+        )
 
 
 def _scale_warnings(fits: Fits) -> Iterator[str]:

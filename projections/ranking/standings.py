@@ -10,6 +10,7 @@ from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.across_judges import judge_margins, widened
 from peerjury.projections.ranking.adjusted import adjusted_scores, peer_scores, score_groups
 from peerjury.projections.ranking.matches import Matches
+from peerjury.projections.ranking.order import one_sided_pairs, with_confounded
 from peerjury.projections.ranking.ratings import (
     EloMark,
     bradley_terry,
@@ -118,14 +119,23 @@ class Fits:
 
     @cached_property
     def win_rate(self) -> Fit:
-        return win_rates(self.matches)
+        return with_confounded(win_rates(self.matches), self.one_sided)
+
+    @cached_property
+    def one_sided(self) -> Mask | None:
+        """The pairs that differ too much in how often each was shown first. None if none does."""
+        return one_sided_pairs(self.rows.battles, self.matches)
+
+    @cached_property
+    def _bradley_terry(self) -> Fit:
+        return with_confounded(bradley_terry(self.matches), self.one_sided)
 
     @cached_property
     def elo(self) -> Fit:
         rule = self.counted.scores.rules.elo
         if rule.method == "sequential":
             return sequential_elo(self.matches, rule)
-        return bradley_terry(self.matches)
+        return self._bradley_terry
 
     @cached_property
     def graded_by(self) -> Figure | None:
@@ -192,7 +202,7 @@ class Fits:
     def _testable(self, name: Figure) -> Fit:
         """Sequential Elo has no errors, so Bradley–Terry stands in for it."""
         if name == "elo" and self.counted.scores.rules.elo.method == "sequential":
-            return bradley_terry(self.matches)
+            return self._bradley_terry
         return self.of(name)
 
     @cached_property
