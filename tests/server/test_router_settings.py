@@ -112,7 +112,7 @@ def test_a_stream_keeps_its_signs_of_life_and_a_last_event_that_is_not_ended(run
 @pytest.mark.parametrize(
     ("own", "sent"), [(None, "Be kind."), ("Be brief.", "Be kind.\n\nBe brief.")]
 )
-def test_the_system_prompt_that_was_ranked_is_sent_or_named(run, mock, own, sent):
+def test_the_system_prompt_that_was_ranked_is_sent_and_exported(run, mock, own, sent):
     plan = plan_for("openai", mock.url, {})
     plan["models"][0]["system"] = "Be kind."
     talk = [{"role": "system", "content": own}] * bool(own) + HELLO
@@ -121,7 +121,7 @@ def test_the_system_prompt_that_was_ranked_is_sent_or_named(run, mock, own, sent
     assert mock.seen[0][2]["messages"] == [{"role": "system", "content": sent}, *HELLO]
     runs, checked = [open_tables(run)], Plan.model_validate(plan)
     exported = as_litellm(routes(runs, checked), models_of(runs, checked))
-    assert "# 'chat' was ranked with a system prompt" in exported
+    assert "litellm_system_prompt: Be kind." in exported
 
 
 def test_the_callers_own_settings_win(run, mock):

@@ -29,23 +29,16 @@ _OPENAI_FIELDS = {
 def as_litellm(routes: Routes, models: Mapping[str, ModelSpec]) -> str:
     """Give each route a model name, as `serve` does, and a second one for its fallback."""
     entries, fallbacks, to_set = [], [], dict[str, str]()
-    prompted = []
     for route in routes.routes:
         spare = f"{route.name}:fallback"
         for name, chosen in ((route.name, route.primary), (spare, route.fallback)):
             if chosen is not None:
                 params = _params(chosen.model, models.get(chosen.model), to_set)
                 entries.append({"model_name": name, "litellm_params": params})
-                if models[chosen.model].system:
-                    prompted.append(name)
         if route.fallback is not None:
             fallbacks.append({route.name: [spare]})
     document = {"model_list": entries, "router_settings": {"fallbacks": fallbacks}}
     label = "# Simulated models: LiteLLM cannot call them.\n" if routes.simulated else ""
-    label += "".join(
-        f"# {entry!r} was ranked with a system prompt, which its callers must send.\n"
-        for entry in prompted
-    )
     label += "".join(f"# Set the variable {name} to: {value}\n" for name, value in to_set.items())
     return label + yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
 
@@ -76,6 +69,8 @@ def _params(name: str, spec: ModelSpec | None, to_set: dict[str, str]) -> dict[s
         params["extra_headers"] = {
             header: _header(text, to_set) for header, text in endpoint.headers.items()
         }
+    if spec.system:
+        params["litellm_system_prompt"] = spec.system
     return params | _settings(endpoint)
 
 
