@@ -10,6 +10,7 @@ import pytest
 from peerjury.events.codec import Decoder
 from peerjury.events.log import LogReader
 from peerjury.events.schema import FORMAT
+from peerjury.projections.cache import open_tables
 from tests.support.imports import imported, result
 from tests.support.logs import rules_file
 
@@ -66,3 +67,15 @@ def test_trials_imported_into_an_old_run_come_under_the_new_format(tmp_path):
     run = shutil.copytree(RUNS / "repeated-ballots", tmp_path / "run")
     imported(tmp_path, "question,model,trial,answer,judge,score\nq0,a,1,New,j,2\n")
     assert [each["format"] for each in LogReader(run) if "format" in each] == [2, FORMAT]
+
+
+@pytest.mark.parametrize("release", ["1", "2"])
+def test_an_import_into_an_old_run_with_calls_comes_under_the_new_format(tmp_path, release):
+    run = shutil.copytree(Path(__file__).parent / release / "tournament", tmp_path / "run")
+    before = open_tables(run).state
+    imported(tmp_path, "question,model,trial,answer,judge,score\nq0,a,1,New,j,2\n")
+    after = open_tables(run).state
+    assert after.header["format"] == FORMAT
+    assert (after.plan, after.header["templates"]) == (before.plan, before.header["templates"])
+    assert after.header.get("masking", 1) == before.header.get("masking", 1)
+    assert after.last_stop["reason"] == before.last_stop["reason"]

@@ -9,7 +9,7 @@ from peerjury.datasets.importing.state import RANKING_ROLES, ImportState
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
-from peerjury.events.schema import DEFAULT_SCALES, FORMAT, Kind, Record, Role
+from peerjury.events.schema import DEFAULT_SCALES, FORMAT, LINE_KEYS, Kind, Record, Role
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,22 @@ class ImportHeader:
         return replace(self, plan={**self.plan, "models": [*models.values()]}) if labs else self
 
     def records(self, known: ImportState, version: str) -> list[Record]:
-        """Return the event that starts the run or changes it, if one is needed."""
+        """Return the events that start the run or change it, if any are needed."""
         common = {"format": FORMAT, "version": version, "plan": self.plan, "templates": {}}
         if known.kind is None:
             start = {"kind": self.kind, "date": self.date, "scale": self.scale}
             return [{"type": "RunStarted", **start, "seed": self.plan.get("seed", 0), **common}]
         now: Record = {"kind": self.kind, "scale": self.scale}
         changed = {key: value for key, value in now.items() if value != getattr(known, key)}
-        # An earlier release must refuse what it would misread. A run with calls keeps its header,
-        # whose templates and format decide how it resumes.
-        outdated = known.header["format"] < FORMAT and not known.ran
-        if changed or outdated or self.plan != known.plan:
-            return [{"type": "RunResumed", **common, **changed}]
-        return []
+        # An earlier release must refuse what it would misread.
+        if not (changed or known.header["format"] < FORMAT or self.plan != known.plan):
+            return []
+        # The run must resume with the same prompts, and a finished one must not look killed.
+        prompts = {
+            key: known.header[key] for key in ("templates", "masking") if key in known.header
+        }
+        stop = {key: value for key, value in (known.stop or {}).items() if key not in LINE_KEYS}
+        return [{"type": "RunResumed", **common, **prompts, **changed}, *([stop] if stop else [])]
 
 
 def import_header(
