@@ -19,10 +19,15 @@ class NamedColumns(NamedTuple):
     old_run: bool = False
     """An earlier release began the run without any columns of media, and it must still finish."""
     has_user: bool = False
-    """A simulated user plays the column `scenario`. Otherwise it is a column like any other."""
+    """A simulated user plays the column `scenario`. Otherwise it is `withheld`."""
     attachment_folders: tuple[Path, ...] = ()
     """Where the paths in a table may lead, besides its own folder."""
 
     @property
     def names(self) -> frozenset[str]:
         return self.shown | self.hidden
+
+    @property
+    def withheld(self) -> frozenset[str]:
+        """What judges and checks are given, and a contestant only if a template shows it."""
+        return self.hidden | {"scenario"} if self.every else self.hidden

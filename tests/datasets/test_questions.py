@@ -132,14 +132,22 @@ def test_options_are_shown_lettered(content, tmp_path):
     assert read(saved(tmp_path, content)) == ([(SHOWN, "B")], "")
 
 
-@pytest.mark.parametrize(
-    ("key", "reference", "warning"),
-    [(1, "B", "counted from 0"), ("Argon", "Argon", "names none of the options")],
-)
-def test_a_doubtful_key_gets_a_warning(key, reference, warning, tmp_path):
-    found, heard = read(saved(tmp_path, [{"text": GAS, "choices": ["Iron", "Neon"], "gold": key}]))
-    assert found == [(SHOWN, reference)]
-    assert warning in heard
+def keyed(folder, *keys):
+    rows = [{"text": GAS, "choices": ["Iron", "Neon"], "gold": key} for key in keys]
+    return read(saved(folder, rows))
+
+
+def test_a_key_that_names_no_option_gets_a_warning(tmp_path):
+    found, heard = keyed(tmp_path, "Argon")
+    assert found == [(SHOWN, "Argon")]
+    assert "names none of the options" in heard
+
+
+def test_option_numbers_that_could_count_from_0_or_1_are_refused(tmp_path):
+    with pytest.raises(BadInput, match="whether 1 is A or B"):
+        keyed(tmp_path, 1)
+    assert [key for _, key in keyed(tmp_path, 1, 0)[0]] == ["B", "A"]
+    assert [key for _, key in keyed(tmp_path, 1, 2)[0]] == ["A", "B"]
 
 
 def test_accepted_answers_are_not_options(tmp_path):

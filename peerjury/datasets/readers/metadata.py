@@ -42,7 +42,9 @@ def metadata_columns(
         name
         for name in further
         if name not in sent
-        and (table.has_metadata or (named and name in named.hidden) or is_slice(table, name, kind))
+        and (
+            table.has_metadata or (named and name in named.withheld) or is_slice(table, name, kind)
+        )
     ]
     if named:
         if not (named.old_run or table.has_metadata):
@@ -72,7 +74,7 @@ def question_ids(table: InputTable, kind: str) -> pa.DictionaryArray:
 def _is_sent(name: str, named: NamedColumns) -> bool:
     # A function that is given the whole row must not find a second reference in it.
     if named.every:
-        return name not in REFERENCES and (name in named.shown or name not in named.hidden)
+        return name not in REFERENCES and (name in named.shown or name not in named.withheld)
     return name in named.shown
 
 

@@ -191,6 +191,12 @@ def _lettered_references(
     from_1 = places(lambda shown: [str(n + 1) for n in range(len(shown))])
     chosen = max(letters, texts, from_0, from_1, key=len)
     if chosen is from_0 and len(from_0) == len(from_1):
+        if not (table.named and table.named.old_run):  # Such a run must still finish.
+            raise table.fault(
+                next(iter(from_0)),
+                "the references are numbers of options, and nothing shows whether 1 is A or B. "
+                "Write the right option's letter or its text instead.",
+            )
         notice(
             f"{table.path}: the references are numbers of options, and were counted from 0, so "
             "that 1 is B. If 1 is A, write letters instead."
