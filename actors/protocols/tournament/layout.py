@@ -5,7 +5,7 @@ first judged. They never depend on what was answered or when, so a resume finds 
 The exception is what a retired judge left unscored, which goes to others and cannot change again.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from peerjury.actors.protocols.tournament.design import Design, Scored, Slate, split
@@ -97,16 +97,16 @@ def _lacking(
 ) -> dict[str, list[str]]:
     """Return the answers that each judge has yet to be given."""
     lacking: dict[str, list[str]] = defaultdict(list)
+    panel = (*design.judges, *design.retired)
+    given = Counter(author for judge in panel for author in seen[judge] if author != judge)
     for author in design.authors:
-        others = [judge for judge in design.judges if judge != author]
-        free = [judge for judge in others if author not in seen[judge]]
-        kept = sum(author in seen[judge] for judge in design.retired if judge != author)
         wanted = design.judges_per_answer
         if not wanted and author not in first.authors:
             wanted = design.judges_per_newcomer
-        short = len(free)
-        if wanted:
-            short = min(wanted - kept - len(others) + len(free), len(free))
+        if wanted and given[author] >= wanted:
+            continue
+        free = [judge for judge in design.judges if judge != author and author not in seen[judge]]
+        short = min(wanted - given[author], len(free)) if wanted else len(free)
         # A judge that has scored this question has anchors to compare with.
         if author not in first.authors and sum(bool(seen[judge]) for judge in free) >= short:
             free = [judge for judge in free if seen[judge]]
