@@ -318,6 +318,10 @@ class JudgmentCast(Outcome):
     """From 0. The same judge was given the same answers again."""
     experiment: str | None = None
     round: int | None = None
+    carried_from: str | None = None
+    """The run from which a person's label followed its answer."""
+    scale: tuple[float, float] | None = None
+    """That of such a label, which may not be this run's."""
 
 
 class ArgumentMade(Outcome):

@@ -14,6 +14,7 @@ from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
 from peerjury.projections.common.convertible import Result
 from peerjury.projections.common.grouping import group_by
+from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report, fitted, one_thread, report_of
@@ -21,6 +22,7 @@ from peerjury.projections.scores.coded import Battles, Marks
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
+from peerjury.projections.truth.disagreements import AsJudge, as_judge
 
 if TYPE_CHECKING:
     from peerjury.projections.audit.figures import Cell, Flag, Placing
@@ -97,18 +99,28 @@ class Explanation(Result):
     """For an audit's target, like the two that follow."""
     matrix: "list[Cell]"
     flags: "list[Flag]"
+    as_judge: AsJudge | None
+    """Where it and people disagree. None for a model that judged nothing."""
 
     def on(self, question: str) -> "Explanation":
         """Keep only what concerns one question."""
         known = {row.question for row in self.questions if row.question}
         known |= {row.question for row in self.failures if row.question}
+        differing = self.as_judge.disagreements if self.as_judge else []
+        known |= {row.question for row in differing}
         if question not in known:
             hint = suggest(question, known)
-            raise BadInput(f"{self.model} has nothing on a question {question!r}. {hint}")
+            what = (
+                "nothing" if self.standing or not self.as_judge else "no disagreement with people"
+            )
+            raise BadInput(f"{self.model} has {what} on a question {question!r}. {hint}")
         parts = ("questions", "ballots", "failures", "verdicts")
         kept: dict[str, Any] = {
             part: [row for row in getattr(self, part) if row.question == question] for part in parts
         }
+        if self.as_judge:
+            there = [row for row in differing if row.question == question]
+            kept["as_judge"] = replace(self.as_judge, disagreements=there)
         return replace(self, **kept)
 
 
@@ -141,6 +153,7 @@ def explain(tables: Tables, model: str, rules: Rules | None = None) -> Explanati
         placing=next((p for p in audit.ranking if p.target == model), None) if audit else None,
         matrix=[cell for cell in audit.matrix if cell.target == model] if audit else [],
         flags=[flag for flag in audit.flags if flag.target == model] if audit else [],
+        as_judge=as_judge(Panel(fits.judged.counted.scores), model),
     )
 
 
@@ -148,11 +161,14 @@ def _resolved(name: str, report: Report, rules: Rules) -> str:
     targets = report.audit.ranking if report.audit else []
     known = {row.name: row.target for row in targets} | {row.target: row.target for row in targets}
     known |= {row.model: row.model for row in report.standings}
+    known = {row.judge: row.judge for row in report.judges} | known
     if name in known:
         return known[name]
     if name in rules.exclude.models:
         raise BadInput(f"The rules exclude {name!r}. Take it out of exclude.models to explain it.")
-    raise BadInput(f"This run ranks no model {name!r}. {suggest(name, known)}")
+    if name in rules.exclude.judges:
+        raise BadInput(f"The rules exclude {name!r}. Take it out of exclude.judges to explain it.")
+    raise BadInput(f"This run has no model or judge {name!r}. {suggest(name, known)}")
 
 
 def _facts(counted: WeightedScores, rows: Marks | Battles, *more: str) -> Iterator[dict[str, Any]]:

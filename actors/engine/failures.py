@@ -82,7 +82,7 @@ class Failures:
 
     def note(self, record: Record) -> None:
         kind, work = record["type"], record.get("work_id")
-        self._scored |= kind == "JudgmentCast"
+        self._scored |= kind == "JudgmentCast" and "carried_from" not in record
         if kind == "RunStopped":
             self._was_unavailable = record["reason"] == "unavailable"
         if work is None:

@@ -17,7 +17,10 @@ from peerjury.cli.output import PATH, RUN, format_option, show
 def command(
     run: str, model: str, rules: Path | None, question: str | None, whole: bool, form: str
 ) -> None:
-    """Show the questions, ballots and events behind a model's figures."""
+    """Show the questions, ballots and events behind a model's figures.
+
+    For a judge, show where it and people disagree.
+    """
     from peerjury.report.documents.explanation import explanation_parts
     from peerjury.results import open_run
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from peerjury.datasets.labels import RunLabels
 from peerjury.events.base import digest
 from peerjury.events.fingerprints import Files
 from peerjury.events.plan.models import ModelSpec
@@ -61,6 +62,7 @@ class RunHistory:
     """What a provider served in place of each model that it substituted."""
     in_format_1: bool = False
     """The tournament began before imported answers were judged."""
+    labels: RunLabels = field(default_factory=RunLabels)
 
 
 @dataclass

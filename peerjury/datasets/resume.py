@@ -58,7 +58,8 @@ class StoredRows:
             return
         if (row := self._inputs.get(work)) is not None:
             self._stored.add(work)
-            self._compare(record, row)
+            if row["type"] != "JudgmentCast":  # A label's work id covers what it says.
+                self._compare(record, row)
         elif self._has_table and is_table_row(record) and not _is_comment(record):
             self._removed[record["question"]] = None
 

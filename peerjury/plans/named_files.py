@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from peerjury.datasets.dataset import Dataset, LeftOut, answer_id
+from peerjury.datasets.labels import carried_labels
 from peerjury.datasets.text import read_text
 from peerjury.events.base import Notice, unheard
 from peerjury.events.caveats import keeping
@@ -43,9 +44,12 @@ def table_events(
         dataset = read_dataset(place, "answers", keeping(notice), mapping, named)
         if not isinstance(place, Path):
             _keep_settled(dataset)
-    for line in dataset.notices():
+    given = (answer_id(each) for each in dataset.answers if each["type"] == "AnswerGiven")
+    same = {each: each.question for each in given}
+    labels, lines = carried_labels(dataset.history.labels, dataset.name, same)
+    for line in (*dataset.notices(), *lines):
         notice(line)
-    return dataset.events()
+    return [*dataset.events(), *labels]
 
 
 def _keep_settled(run: Dataset) -> None:

@@ -148,7 +148,7 @@ def _by_item(scores: Scores, marks: Marks) -> dict[AnswerId, list[_Row]]:
     if not len(marks):
         return {}
     marks = marks[np.argsort(marks.row)]
-    rows = scores.tables.read("marks", [*_COLUMNS, "trial"]).take(marks.row).to_pylist()
+    rows = scores.tables.read("marks", [*_COLUMNS, "trial", "scale"]).take(marks.row).to_pylist()
     columns = marks.question.tolist(), marks.model.tolist(), marks.score.tolist()
     found: dict[AnswerId, list[_Row]] = defaultdict(list)
     for row, question, model, score in zip(rows, *columns, strict=True):

@@ -62,11 +62,12 @@ def _left_empty(tables: Tables) -> Mask:
 
 def _sampled_labels(tables: Tables) -> Mask:
     """`label` asks for one score and no criteria, so that score stands under any weights."""
-    marks = tables.read("marks", ["seq", "role", "mode", "criteria"])
+    marks = tables.read("marks", ["seq", "role", "mode", "criteria", "carried_from"])
     since = pc.min(tables.read("samples", ["seq"])["seq"]).as_py() or tables.head.seq
     theirs = pc.and_(pc.equal(marks["role"], "person"), pc.equal(marks["mode"], "blind"))
     plain = pc.list_value_length(marks["criteria"]).to_numpy() == 0
-    found: Mask = theirs.to_numpy() & plain & (marks["seq"].to_numpy() > since)
+    sampled = (marks["seq"].to_numpy() > since) | marks["carried_from"].is_valid().to_numpy()
+    found: Mask = theirs.to_numpy() & plain & sampled
     return found
 
 

@@ -40,8 +40,14 @@ PERCENT = Scale(0.0, 100.0)
 
 
 def row_scales(tables: Tables) -> Callable[[Mapping[str, Any]], Scale]:
-    """Return what tells a score's scale. Arbiters' and people's imports may have their own."""
+    """Return what tells a score's scale. An import or a label from another run may have its own."""
     imports = tables.read("imports", ["seq", "scale"]).to_pydict()
     run = Scale(*tables.scale)
     scales = [run, *(Scale(*ends) if ends else run for ends in imports["scale"])]
-    return lambda row: run if row["work_id"] else scales[bisect(imports["seq"], row["seq"])]
+
+    def scale_of(row: Mapping[str, Any]) -> Scale:
+        if ends := row.get("scale"):
+            return Scale(*ends)
+        return run if row["work_id"] else scales[bisect(imports["seq"], row["seq"])]
+
+    return scale_of

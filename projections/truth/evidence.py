@@ -36,6 +36,8 @@ class CheckedOpinions:
     said: Floats
     own: Mask
     in_pairs: bool
+    keys: Codes
+    """Each case's answer or pair, once."""
 
     def without_order(self) -> "CheckedOpinions":
         """Return the votes with position taken out: each judge's mean over both orders."""
@@ -68,7 +70,7 @@ def on_answers(panel: Panel, answers: Codes, truth: Floats) -> CheckedOpinions:
     cases, chosen, said = _scores_of(panel, answers)
     question, _, model = panel.scores.split_keys(answers[cases])
     own = model[:, None] == panel.scores.judge_model[chosen]
-    return CheckedOpinions(chosen, question, truth[cases], said, own, in_pairs=False)
+    return CheckedOpinions(chosen, question, truth[cases], said, own, False, answers[cases])
 
 
 def pair_keys(battles: Battles, scores: Scores) -> tuple[Codes, Floats]:
@@ -109,7 +111,7 @@ def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> CheckedOpinions:
     own = (lower[kept, None] == author) | (higher[kept, None] == author)
     both = _mirrored(truth[kept], -truth[kept])
     return CheckedOpinions(
-        chosen, np.repeat(question[kept], 2), both, votes, _mirrored(own, own), True
+        chosen, np.repeat(question[kept], 2), both, votes, _mirrored(own, own), True, pairs[kept]
     )
 
 

@@ -18,12 +18,15 @@ from peerjury.projections.scores.coded import (
 from peerjury.projections.scores.scale import Scale, row_scales
 from peerjury.projections.tables import Tables
 
+_ORIGIN = ("seq", "work_id", "carried_from")
+
 
 @dataclass(frozen=True)
 class Labels:
     """A person's later label of an item replaces their earlier one.
 
     The blind rows of one imported file all stand, since a file may give one name to a crowd.
+    So do the labels that came together from another run.
     """
 
     marks: Marks
@@ -37,14 +40,14 @@ class Labels:
         marks, battles = scores.marks, scores.battles
         marks, battles = marks[marks.role == PERSON], battles[battles.role == PERSON]
         if len(marks):
-            origins = tables.read("marks", ["seq", "work_id"]).take(marks.row)
+            origins = tables.read("marks", [*_ORIGIN, "scale"]).take(marks.row)
             given = list(map(row_scales(tables), origins.to_pylist()))
             scale = given[0] if len(set(given)) == 1 else scale
             moved = [own.convert(x, scale) for own, x in zip(given, marks.score, strict=True)]
             marks = replace(marks, score=np.array(moved))
             marks = marks[_stands(tables, origins, marks, marks.model)]
         if len(battles):
-            origins = tables.read("battles", ["seq", "work_id"]).take(battles.row)
+            origins = tables.read("battles", _ORIGIN).take(battles.row)
             pair = battles.oriented(len(scores.models))[0]
             battles = battles[_stands(tables, origins, battles, pair)]
         return cls(marks, battles, scale)
@@ -64,6 +67,9 @@ def _stands(tables: Tables, origins: pa.Table, rows: Marks | Battles, item: Code
     imports = np.append(0, tables.read("imports", ["seq"])["seq"].to_numpy())
     in_file = origins["work_id"].is_null().to_numpy() & (rows.mode == BLIND)
     when = np.where(in_file, imports[np.searchsorted(imports, seq) - 1], seq)
+    openings = np.array([each["seq"] for each in tables.openings])
+    carried = origins["carried_from"].is_valid().to_numpy()
+    when = np.where(carried, openings[np.searchsorted(openings, seq) - 1], when)
     keys = np.column_stack([rows.question, rows.trial, rows.judge, rows.mode, item])
     label = np.unique(keys, axis=0, return_inverse=True)[1]
     latest = np.zeros(len(rows), np.int64)

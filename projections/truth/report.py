@@ -17,6 +17,7 @@ from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.grouped import lookup, paired, sums
 from peerjury.projections.statistics.uncertainty import ALPHA, compact, figure, ratio, wilson
 from peerjury.projections.truth import evidence
+from peerjury.projections.truth.best_panel import BestPanel, Standard, advice, best_panel
 from peerjury.projections.truth.fidelity import (
     Fidelity,
     correlates,
@@ -94,6 +95,8 @@ class Truth:
     correction: Correction | None
     fitted_weights: WeightsTrial | None
     """Under `judge_weights: fitted`, where there is enough to fit them to."""
+    best_panel: BestPanel | None
+    """None with one judge, or too few labels and references to choose by."""
 
     @property
     def leads(self) -> bool:
@@ -111,7 +114,25 @@ def truth_report(panel: Panel, weights: Floats, table: Sequence[Standing] = ()) 
     if not (references or people):
         return None
     corrected = peoples_standings(WeightedScores.of(scores, weights), labels, table)
-    return Truth(references, people, *corrected, _trial(references, people) if fitted else None)
+    trial = _trial(references, people) if fitted else None
+    fewer = best_panel(panel, standards(panel, labels))
+    return Truth(references, people, *corrected, trial, fewer)
+
+
+def standards(panel: Panel, labels: Labels) -> Iterator[Standard]:
+    scores = panel.scores
+    if len(labels):
+        scored = evidence.on_answers(panel, *evidence.peoples_scores(scores, labels))
+        yield Standard("people's scores", scored, correlates)
+        yield Standard("people's verdicts", _decided(panel, labels), right_wins)
+    if scores.models and (given := evidence.references(scores)):
+        _, answers, grade = evidence.grades(scores, given)
+        yield _against_references(panel, answers, grade)
+
+
+def _decided(panel: Panel, labels: Labels) -> evidence.CheckedOpinions:
+    pairs, verdict = evidence.peoples_verdicts(panel.scores, labels)
+    return evidence.on_pairs(panel, pairs[verdict != 0], verdict[verdict != 0])
 
 
 def weights_trial(panel: Panel) -> WeightsTrial | None:
@@ -145,11 +166,10 @@ def _people(panel: Panel, weights: Floats, labels: Labels) -> People | None:
         return None
     scores, scored = panel.scores, evidence.peoples_scores(panel.scores, labels)
     pairs, verdict = evidence.peoples_verdicts(scores, labels)
-    decided = evidence.on_pairs(panel, pairs[verdict != 0], verdict[verdict != 0])
     return People(
         len(labels),
         fidelity(scores, evidence.on_pairs(panel, pairs, verdict), weights, same_verdict),
-        fidelity(scores, decided, weights, right_wins),
+        fidelity(scores, _decided(panel, labels), weights, right_wins),
         fidelity(scores, evidence.on_answers(panel, *scored), weights, correlates),
     )
 
@@ -183,13 +203,14 @@ def _references(panel: Panel, weights: Floats) -> References | None:
     ]
     both = (read > 0) & ~np.isnan(peer)
     accuracy, peer = correct[both] / read[both], peer[both]
+    standard = _against_references(panel, answers, grade)
     return References(
         questions=usable.questions,
         ungradable_questions=len(given) - usable.questions,
         models=sorted(rows, key=lambda row: -(row.accuracy.value or 0)),
         correlation=_fisher(_correlation(accuracy, peer), len(peer)),
         rank_correlation=figure(_correlation(_ranks(accuracy), _ranks(peer))),
-        judging=_judging(panel, answers[graded], grade[graded], weights),
+        judging=fidelity(scores, standard.seen, weights, standard.measure),
         unread_formulas=usable.formulas,
     )
 
@@ -218,14 +239,15 @@ def _peer_scores(panel: Panel, answers: Codes, weights: Floats) -> Floats:
     return ratio(sums(model, weight * value, models), sums(model, weight, models))
 
 
-def _judging(panel: Panel, answers: Codes, right: Floats, weights: Floats) -> Fidelity | None:
+def _against_references(panel: Panel, answers: Codes, grade: Floats) -> Standard:
     scores, models = panel.scores, len(panel.scores.models)
+    answers, right = answers[~np.isnan(grade)], grade[~np.isnan(grade)]
     if len(panel.marks):
         seen = evidence.on_answers(panel, answers, right)
-        return fidelity(scores, seen, weights, right_scores_higher)
+        return Standard("the references", seen, right_scores_higher)
     pairs = compact(evidence.pair_keys(panel.battles, scores)[0])[0]
     seen = evidence.on_pairs(panel, *evidence.right_and_wrong(pairs, answers, right, models))
-    return fidelity(scores, seen, weights, right_wins)
+    return Standard("the references", seen, right_wins)
 
 
 def _correlation(first: Floats, second: Floats) -> float:
@@ -265,6 +287,8 @@ def truth_findings(truth: Truth | None, rules: Rules) -> Iterator[str]:
             of_those = f"the {decided.cases:,} that they decided"
             share += f", and took their side on {bounded(decided.jury, '.1%')} of {of_those}"
         yield f"The jury gave people's verdict on {share}."
+    if truth and truth.best_panel:
+        yield from advice(truth.best_panel)
     if truth and truth.correction and not truth.leads:
         few = counted(truth.correction.labels, "label")
         yield f"The standings are the panel's alone: {few} from people cannot correct them."

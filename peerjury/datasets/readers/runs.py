@@ -71,6 +71,7 @@ def _renamed(dataset: Dataset, mapping: ColumnMap, run: EventStore) -> Dataset:
             f"{run} has several models, which cannot all be named {pattern!r}. Keep them apart, "
             f'as by set: {{model: "{pattern}-{{model}}"}}.'
         )
+    dataset.history.labels.names = names
     return replace(
         dataset,
         answers=[each | {"model": names[each["model"]]} for each in dataset.answers],
@@ -99,6 +100,7 @@ class _RunReader:
     def take(self, record: Record) -> None:
         self._state.take(record)
         history, question = self.dataset.history, record.get("question", "")
+        history.labels.take(record)
         if record.get("experiment") or record.get("role", "peer") != "peer":
             return
         if files := record.get("origin", record).get("files"):

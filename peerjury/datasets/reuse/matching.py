@@ -7,6 +7,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from peerjury.datasets.dataset import LeftOut, row_notices
+from peerjury.datasets.labels import carried_labels
 from peerjury.datasets.reconcile import reconcile, same_answer
 from peerjury.datasets.reuse.sources import AnswerSource, CandidateAnswer
 from peerjury.events.base import digest
@@ -153,10 +154,12 @@ class Matching:
         for (_, model, _), candidate in stored.candidates.items():
             self._authors.setdefault(model, (candidate, stored.name))
         self._stored = set(self._authors)
+        self._labels: list[Event] = []
+        self._label_ids = stored.history.labels.ids()
 
     @property
     def events(self) -> list[Event]:
-        return [*self._evidence.values(), *self._new.values()]
+        return [*self._evidence.values(), *self._new.values(), *self._labels]
 
     def take(self, source: AnswerSource, *, some_left_out: bool) -> list[str]:
         """Return what the user should hear. `some_left_out`: the plan takes its first questions."""
@@ -168,6 +171,7 @@ class Matching:
         left: defaultdict[str, list[str]] = defaultdict(list)
         used: Counter[str] = Counter()
         warnings: dict[str, None] = {}
+        same: dict[AnswerId, str] = {}
         settled = 0
         # An answer under the question's own id goes before one that only has its text.
         for (name, model, trial), given in sorted(
@@ -188,9 +192,13 @@ class Matching:
                 warnings |= dict.fromkeys(self._warnings(source, candidate, model))
             else:
                 settled += 1
+            held = self.taken.get(AnswerId(asked.question, model, trial))
+            if source.history.labels.given and held and _is_same_answer(held, candidate):
+                same[AnswerId(name, model, trial)] = asked.question
         counts = ", ".join(f"{model} {count:,}" for model, count in used.items() if count)
         return [
             *([f"{source.name}: answers reused, at no cost: {counts}."] if counts else ()),
+            *self._carry_labels(source, same),
             *warnings,
             *row_notices(source.name, [], {LeftOut.DUPLICATE: settled}),
             *(
@@ -199,6 +207,12 @@ class Matching:
                 for why, names in left.items()
             ),
         ]
+
+    def _carry_labels(self, source: AnswerSource, same: Mapping[AnswerId, str]) -> list[str]:
+        labels, lines = carried_labels(source.history.labels, source.name, same, self._label_ids)
+        self._labels += labels
+        self._label_ids |= {str(label.work_id) for label in labels}
+        return lines
 
     def _unmatched(self, source: AnswerSource, name: str, some_left_out: bool) -> str:
         was = source.questions[name]
@@ -342,6 +356,15 @@ class Matching:
 
 def says_the_same(stored: AnswerGiven | WorkFailed, incoming: AnswerGiven | WorkFailed) -> bool:
     return same_answer(to_record(stored), to_record(incoming))
+
+
+def _is_same_answer(held: CandidateAnswer, candidate: CandidateAnswer) -> bool:
+    one, other = held.outcome, candidate.outcome
+    return (
+        isinstance(one, AnswerGiven)
+        and isinstance(other, AnswerGiven)
+        and (one is other or says_the_same(one, other))
+    )
 
 
 def _other_settings(

@@ -1,11 +1,12 @@
 """An explanation."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from peerjury.projections.explanation import Answered, ExplainedBallot, Explanation
 from peerjury.projections.ranking.findings import counted
+from peerjury.projections.truth.disagreements import AsJudge, Disagreement
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Table
 from peerjury.report.topics.standings import standings_section
 from peerjury.report.wording import (
@@ -54,7 +55,46 @@ def explanation_parts(explanation: Explanation, *, whole: bool = False) -> list[
     ]
     if failures:
         parts += [Heading("Failures"), Bullets(failures if whole else _cut(failures))]
+    as_judge = explanation.as_judge
+    if as_judge and (as_judge.compared or not explanation.standing):
+        parts += _against_people(explanation.model, as_judge, whole)
     return parts
+
+
+def _against_people(judge: str, judged: AsJudge, whole: bool) -> Iterator[Part]:
+    yield Heading(f"Where {judge} and people disagree")
+    if not judged.compared:
+        yield Paragraph(f"People have labelled nothing that {judge} judged. Use `peerjury label`.")
+        return
+    every = judged.disagreements
+    shown = every if whole else every[: 2 * _AT_EACH_END]
+    said = f"They disagree in {judged.disagreed:,} of {counted(judged.compared, 'case')}."
+    if len(shown) < len(every):
+        said += f" Below are the worst {len(shown)}. Use --question ID for another, or --all."
+    yield Paragraph(said)
+    for case in shown:
+        yield from _disagreement_parts(judge, case, whole)
+
+
+def _disagreement_parts(judge: str, case: Disagreement, whole: bool) -> Iterator[Part]:
+    def opinion(value: float) -> str:
+        if len(case.models) == 1:
+            return f"gave {value:.3g}"
+        return f"preferred {case.models[value < 0]}" if value else "saw a tie"
+
+    def line(lead: str, text: str | None) -> str:
+        return f"{lead}: {text if whole else excerpt(text, 240)}" if text else lead
+
+    title = with_trial(f"Question {case.question}", case.trial)
+    sides = f"{judge} {opinion(case.judge)}, people {opinion(case.people)}"
+    yield Heading(f"{title}, {' against '.join(case.models)}: {sides}")
+    lines = [line("Asked", case.text)] if case.text else []
+    answers = zip(case.models, case.answers, strict=True)
+    lines += [line(f"{model} answered", answer) for model, answer in answers if answer]
+    for each in (*case.judge_said, *case.people_said):
+        what = f"gave {each.value:.3g} to {each.model}" if each.model else opinion(each.value)
+        lines.append(line(f"Event {each.seq}, {each.by or 'a person'} {what}", each.reason))
+    yield Bullets(lines)
 
 
 def _cut(items: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.jury.verdicts import JurySummary, Verdict
 from peerjury.projections.ranking.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report
+from peerjury.projections.truth.best_panel import advice
 from peerjury.report.decision import result_sentences
 from peerjury.report.model import Bullets, Section
 from peerjury.report.topics import Sources, topic
@@ -43,7 +44,9 @@ def opening_and_further(report: Report) -> tuple[list[str], list[str]]:
         *filter(None, [report.stopping.conclusion if report.stopping else None]),
     ]
     warnings, result = all_warnings(report), result_sentences(report)
-    further = [each for each in found if each not in warnings]
+    if result and report.truth and (best := report.truth.best_panel) and best.left_out:
+        result += advice(best)
+    further = [each for each in found if each not in warnings and each not in result]
     # A jury's verdicts are long, and would bury findings that came after them.
     return ([*result, *further], []) if report.jury or not result else (result, further)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from peerjury.projections.truth.best_panel import BestPanel, figure_spec
 from peerjury.projections.truth.fidelity import Fidelity
 from peerjury.projections.truth.report import People, References, Truth
 from peerjury.report.cells import Bounded, Cell, behind
 from peerjury.report.charts import Point, Scatter
 from peerjury.report.model import Bullets, Heading, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import interval, number
+from peerjury.report.wording import dollars, interval, number
 
 _MOST_JUDGES = 12
 MEASURES = {
@@ -26,9 +27,26 @@ def ground_truth(sources: Sources) -> Iterator[Section]:
 
 def truth_parts(truth: Truth | None) -> list[Part]:
     return [
+        *(_best_panel(truth.best_panel) if truth and truth.best_panel else ()),
         *(_references(truth.references) if truth and truth.references else ()),
         *(_people(truth.people) if truth and truth.people else ()),
     ]
+
+
+def _best_panel(best: BestPanel) -> Iterator[Part]:
+    if not best.left_out:
+        return
+    spec, every = figure_spec(best.measure), f"All {len(best.judges) + len(best.left_out)} judges"
+    rows: list[list[Cell]] = [
+        [", ".join(best.judges), Bounded(best.agreement, spec), dollars(best.usd_per_answer)],
+        [every, Bounded(best.whole_agreement, spec), dollars(best.whole_usd_per_answer)],
+    ]
+    note = (
+        f"Against {best.chosen_by}, on {best.questions:,} questions. Each was measured with judges "
+        "that were chosen on other questions."
+    )
+    yield Heading("Fewer judges")
+    yield Table(["Judges", MEASURES[best.measure][0], "Cost an answer"], rows, note)
 
 
 def _references(references: References) -> Iterator[Part]:
