@@ -326,7 +326,7 @@ class _Tidy:
             yield {**columns, **self._closing(rows, "experiment", "round", *trial)}
 
     def _scales(self, marks: pa.Table) -> pa.Array:
-        """Imported scores are on their file's scale, and all others on the run's."""
+        """Imported scores are on their file's scale, and labels from another run keep theirs."""
         imports = self._tables.read("imports", ["seq", "scale"])
         scales = [
             self._tables.scale,
@@ -334,6 +334,9 @@ class _Tidy:
         ]
         which = np.searchsorted(imports["seq"].to_numpy(), marks["seq"].to_numpy())
         which[marks["work_id"].is_valid().to_numpy()] = 0
+        carried = np.flatnonzero(pc.list_value_length(marks["scale"]).to_numpy())
+        which[carried] = len(scales) + np.arange(len(carried))
+        scales += marks["scale"].take(carried).to_pylist()
         return pa.array([spell(scale) for scale in scales]).take(which)
 
     def battles(self) -> Iterator[Columns]:

@@ -11,7 +11,7 @@ from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.truth.labels import Labels
 from tests.datasets.test_reuse import JUDGE, model, plan, rows, run
 from tests.support import records
-from tests.support.imports import saved
+from tests.support.imports import command, saved
 
 
 def standing(out):
@@ -100,3 +100,17 @@ def test_labels_follow_into_a_jury(old, tmp_path):
     assert standing(new) == standing(old) and len(carried(new)) == 5
     verdicts = peerjury.open_run(new).report().verdicts
     assert [each.score for each in verdicts if (each.question, each.model) == ("q1", "b")] == [9]
+
+
+def test_an_export_states_a_carried_labels_scale(old, tmp_path):
+    run(plan(answers=old), new := tmp_path / "new")
+    command("export", new, "--format", "csv", "--out", tmp_path / "tables")
+    import_files([tmp_path / "tables"], back := tmp_path / "back")
+    assert standing(back) == standing(old)
+
+
+def test_importing_the_same_labels_again_does_not_double_them(old, tmp_path):
+    run(plan(answers=old), new := tmp_path / "new")
+    for name, scale in (("again.csv", (0, 100)), ("votes.csv", None)):
+        import_files([tmp_path / name], new, role="person", scale=scale)
+    assert standing(new) == standing(old)
