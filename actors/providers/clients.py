@@ -137,6 +137,8 @@ class HttpClient:
     def _remedy(self, status: int) -> str | None:
         if status == 403 and self._endpoint.provider == "searxng":
             return "Add json to search.formats in SearXNG's settings.yml."
+        if status in (401, 403) and self._transport.tokens:
+            return "Check that your Google account may use Vertex AI in this project."
         if status in (401, 403) and self._endpoint.variables:
             return f"Check the key in {' and '.join(self._endpoint.variables)}."
         if status in (401, 403):

@@ -43,7 +43,7 @@ def load_env_file(path: Path) -> None:
 
 def with_keys_for_its_address(endpoint: Endpoint, address_variable: str | None) -> Endpoint:
     """Have the endpoint use the keys of the file that chose who sees them, or refuse it."""
-    for variable in filter(None, (address_variable, _proxy_that_reads_keys(endpoint))):
+    for variable in filter(None, (address_variable, proxy_that_reads_keys(endpoint))):
         if file := _source(variable):
             names = {name: _name_in(file, name, variable) for name in endpoint.variables}
             filled = {old: f"${{{new}}}" for old, new in names.items()}
@@ -60,7 +60,7 @@ def _source(variable: str) -> _EnvFile | None:
     return file if file and os.environ.get(variable) == file.values[variable] else None
 
 
-def _proxy_that_reads_keys(endpoint: Endpoint) -> str | None:
+def proxy_that_reads_keys(endpoint: Endpoint) -> str | None:
     """A proxy cannot read HTTPS, unless a file also chose the certificates to trust."""
     proxy = next((name for name in _SOURCES if name.lower() in _PROXIES and _source(name)), None)
     if proxy is None or endpoint.base_url is None:

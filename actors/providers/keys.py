@@ -24,6 +24,17 @@ class Secrets:
             name: Template(text).substitute(values) for name, text in endpoint.headers.items()
         }
         self._keys = {name: value for name, value in values.items() if not _problem(name, value)}
+        self._find_echoes()
+
+    def use_token(self, token: str) -> None:
+        """Take a renewed token as the key. The last one stays hidden, for calls in flight."""
+        if token != self.key:
+            self._keys |= {"ACCESS_TOKEN": token, "LAST_ACCESS_TOKEN": self.key or token}
+            self.key = token
+            self._find_echoes()
+            vars(self).pop("_redactor", None)
+
+    def _find_echoes(self) -> None:
         # The longest first, since one key may hold another.
         longest = sorted(self._keys.values(), key=len, reverse=True)
         self._echoes = [(key, echo) for key in longest for echo in echoes(key) if len(key) >= 4]

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from importlib.util import find_spec
 from urllib.parse import parse_qs, quote, urlsplit
 
 from pydantic import TypeAdapter
 
 from peerjury.actors.bodies import at
 from peerjury.actors.calls import FUNCTION, SEARCH, Endpoint
-from peerjury.actors.providers.env_files import with_keys_for_its_address
+from peerjury.actors.providers.env_files import proxy_that_reads_keys, with_keys_for_its_address
 from peerjury.actors.providers.registry import PROVIDERS, SIMULATED
 from peerjury.actors.providers.search import Search
 from peerjury.events.base import digest
@@ -18,7 +19,7 @@ from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.models import IMPORTED, Address, ModelSpec, SearchSpec
 from peerjury.events.redaction import Redactor
 
-_SPELLINGS = {"google": "gemini", "llama.cpp": "llamacpp", "x-ai": "xai"}
+_SPELLINGS = {"google": "gemini", "llama.cpp": "llamacpp", "x-ai": "xai", "vertex_ai": "vertex"}
 _CALL_PATH = re.compile(
     r"(/chat/completions|/responses|/messages|/models/[^/]+:generateContent|/search)$"
 )
@@ -84,7 +85,19 @@ def endpoint_of(model: ModelSpec, *, old_run: bool = False) -> Endpoint:
         effort=model.effort,
         headers=dict(model.headers),
     )
+    if provider != SIMULATED and PROVIDERS[provider].gets_google_token(endpoint):
+        _check_google_auth(where, endpoint)
     return with_keys_for_its_address(endpoint, _gateway_variable(model))
+
+
+def _check_google_auth(where: str, endpoint: Endpoint) -> None:
+    if not (find_spec("google") and find_spec("google.auth") and find_spec("requests")):
+        raise BadInput(f"{where} needs google-auth. Install peerjury's extra `vertex`.")
+    if proxy := proxy_that_reads_keys(endpoint):
+        raise BadInput(
+            f"{where}: a .env file sets {proxy}, and that proxy could read your Google token. "
+            f"If you trust it, export {proxy} in the shell."
+        )
 
 
 def search_endpoint(search: SearchSpec) -> Endpoint:
@@ -176,6 +189,8 @@ def gateway_notices(models: Iterable[ModelSpec]) -> list[str]:
 def _base_url(where: str, provider: str, written: str | None, model_id: str) -> str:
     """Complete an address in whichever of the usual ways it was written."""
     spec = PROVIDERS[provider]
+    if spec.address:
+        return spec.address(where, written and _CALL_PATH.sub("", written.rstrip("/ ")), model_id)
     if written is None:
         if spec.base_url is None:
             usual = "https://NAME.openai.azure.com" if provider == "azure" else "http://HOST:8888"
@@ -220,7 +235,7 @@ def _check_effort(where: str, provider: str, model: ModelSpec) -> None:
     if model.effort is None:
         return
     spec = PROVIDERS.get(provider)
-    if spec and (nearest := spec.wire.nearest_effort.get(model.effort)):
+    if spec and (nearest := spec.wire_of(model.model_id).nearest_effort.get(model.effort)):
         raise BadInput(f"{where}: {provider} has no effort {model.effort!r}. Write {nearest}.")
     for path in _EFFORT_PARAMS:
         if at(model.params, *path) is not None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from peerjury.actors.calls import Endpoint
 from peerjury.actors.providers.anthropic import Anthropic
+from peerjury.actors.providers.clouds import BEDROCK, VERTEX
 from peerjury.actors.providers.gemini import Gemini
 from peerjury.actors.providers.responses import ChatOrResponses
 from peerjury.actors.providers.search import SearXNG, Tavily
@@ -52,6 +53,8 @@ PROVIDERS = {
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         "GOOGLE_GEMINI_BASE_URL",
     ),
+    "bedrock": BEDROCK,
+    "vertex": VERTEX,
     "tavily": Provider(Tavily, "https://api.tavily.com", ("TAVILY_API_KEY",)),
     "searxng": Provider(SearXNG, None),
 }
@@ -60,4 +63,4 @@ PROVIDERS = {
 def wire_for(endpoint: Endpoint) -> Wire:
     provider = PROVIDERS[endpoint.provider]
     endpoint = replace(endpoint, base_url=endpoint.base_url or provider.base_url)
-    return provider.wire(endpoint, provider)
+    return provider.wire_of(endpoint.model_id)(endpoint, provider)

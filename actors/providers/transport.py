@@ -3,8 +3,8 @@
 import os
 import socket
 import ssl
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from peerjury.actors.bodies import NotAReply, at, parse
 from peerjury.actors.calls import Endpoint, Fault
 from peerjury.actors.providers.connections import Connections, Content, Unusable, read_body
 from peerjury.actors.providers.faults import ProviderError, error_in, fault_of, page_text
+from peerjury.actors.providers.google_tokens import GoogleTokens
 from peerjury.actors.providers.keys import Secrets
 from peerjury.actors.providers.registry import SIMULATED, wire_for
 from peerjury.actors.providers.wire import Request, Wire
@@ -61,6 +62,7 @@ class Transport:
                 f"{endpoint.name} has no usable address ({error}). Check base_url."
             ) from None
         self.secrets = Secrets(endpoint)
+        self.tokens = GoogleTokens() if self.wire.provider.gets_google_token(endpoint) else None
         self._address = self.wire.base.netloc.decode("ascii")
         # Connecting and the TLS handshake both give up before the call's deadline, so a call
         # that reaches the deadline was sent.
@@ -77,6 +79,29 @@ class Transport:
         return self.stream(wire, "POST", request.url, request.headers, orjson.dumps(request.body))
 
     def stream(
+        self, wire: Wire, method: str, url: httpx.URL, headers: dict[str, str], content: Content
+    ) -> AbstractAsyncContextManager[httpx.Response]:
+        if self.tokens:
+            return self._with_token(self.tokens, wire, method, url, headers, content)
+        return self._with_key(wire, method, url, headers, content)
+
+    @asynccontextmanager
+    async def _with_token(
+        self,
+        tokens: GoogleTokens,
+        wire: Wire,
+        method: str,
+        url: httpx.URL,
+        headers: dict[str, str],
+        content: Content,
+    ) -> AsyncIterator[httpx.Response]:
+        if fault := await tokens.renew():
+            raise Failed(fault)
+        self.secrets.use_token(tokens.token)
+        async with self._with_key(wire, method, url, tokens.headers | headers, content) as response:
+            yield response
+
+    def _with_key(
         self, wire: Wire, method: str, url: httpx.URL, headers: dict[str, str], content: Content
     ) -> AbstractAsyncContextManager[httpx.Response]:
         key = wire.authorization(self.secrets.key) if self.secrets.key else {}

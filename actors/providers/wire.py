@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -33,9 +33,27 @@ class Provider:
     """Where the provider's own SDK looks for a gateway."""
     cap_field: str = "max_tokens"
     other_hosts: tuple[str, ...] = ()
+    claude_wire: type["Wire"] | None = None
+    """The format of Claude, where a cloud serves it beside other models."""
+    address: Callable[[str, str | None, str], str] | None = None
+    """Makes a cloud's address from how errors name the model, its base_url, and its id."""
+    own_origins: str | None = None
+    """A pattern for the scheme and host of a provider that has one in each region."""
+    google_auth: bool = False
+
+    def wire_of(self, model_id: str) -> type["Wire"]:
+        return self.claude_wire if self.claude_wire and is_claude(model_id) else self.wire
+
+    def gets_google_token(self, endpoint: Endpoint) -> bool:
+        """As a key does, the token goes only to the provider's own address."""
+        named = endpoint.key_env or "authorization" in endpoint.headers
+        return self.google_auth and not named and self.is_own_address(endpoint.base_url)
 
     def is_own_address(self, base_url: str | None) -> bool:
         """Say whether calls go to the provider itself, rather than to a server in its format."""
+        if base_url and self.own_origins:
+            origin = "://".join(urlsplit(base_url.lower())[:2])
+            return re.fullmatch(self.own_origins, origin) is not None
         if base_url is None or self.base_url is None:
             return True
         url, own = urlsplit(base_url), urlsplit(self.base_url)
@@ -151,6 +169,10 @@ class Wire(ABC):
     def lacks_chat(self, error: ProviderError) -> bool:
         """Say whether an error from `chat_path` is a reason to ask in this format."""
         return error.status in (404, 405)
+
+
+def is_claude(model_id: str) -> bool:
+    return "claude" in model_id.lower()
 
 
 def marked(prompt: Prompt, mark: dict[str, Any], kind: str = "text") -> list[dict[str, Any]]:
