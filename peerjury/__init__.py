@@ -12,7 +12,7 @@ from peerjury.version import VERSION
 if TYPE_CHECKING:
     from peerjury.actors.judges.reading.ballots import read_ballot
     from peerjury.api import arbitrate, arun, check, import_tables, run
-    from peerjury.app.judging import judge
+    from peerjury.app.judging import Jury, judge
     from peerjury.events.errors import BadInput, LogDamaged, PeerjuryError
     from peerjury.events.plan.rules import Rules
     from peerjury.plans.loading import load_rules
@@ -32,6 +32,7 @@ __all__ = [
     "Estimate",
     "Explanation",
     "Judgment",
+    "Jury",
     "LogDamaged",
     "PeerjuryError",
     "Replay",
@@ -58,7 +59,7 @@ _NAMES_IN = {
     "events.errors": ("BadInput", "LogDamaged", "PeerjuryError"),
     "events.plan.rules": ("Rules",),
     "plans.loading": ("load_rules",),
-    "app.judging": ("judge",),
+    "app.judging": ("Jury", "judge"),
     "projections.comparing.comparison": ("Comparison",),
     "projections.statistics.estimate": ("Estimate",),
     "projections.explanation": ("Explanation",),

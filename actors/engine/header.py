@@ -135,7 +135,8 @@ def header_for(
             # A newer release may word its prompts differently; a run keeps the ones it began with.
             templates = {**setup.templates, **past.header["templates"]}
             setup = replace(setup, templates=templates, masking=past.header.get("masking", 1))
-    fresh = _redacted([event for event in inputs if not rows.holds(event)], plan)
+    unstored = [event for event in inputs if not rows.holds(event)]
+    fresh = redacted(unstored, Redactor(folders=[plan.folder]))
     setup = replace(setup, reopened=past.reopened)
     reopened = past.failures.to_reopen(setup, everything=retry_failed)
     stale = dict(past.checks.stale(plan))
@@ -155,8 +156,8 @@ def header_for(
     )
 
 
-def _redacted(inputs: list[Event], plan: Plan) -> list[Event]:
-    redactor, safe = Redactor(folders=[plan.folder]), []
+def redacted(inputs: Sequence[Event], redactor: Redactor) -> list[Event]:
+    safe = []
     for event in inputs:
         given = to_record(event)
         record = redactor.record(given)

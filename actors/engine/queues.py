@@ -152,8 +152,17 @@ class ModelQueue:
         self.unexplained = [each for each in self.unexplained if each[0] > called_at]
         regained = max(1 / self._limit, _LEAST_RECOVERY)
         self._limit = min(self._limit + regained, self.config.endpoint.concurrency)
+        self.account.limited_rounds = 0
+        self._forget_failures()
+
+    def restore(self) -> None:
+        """End an outage, so that the model is tried again with its whole patience."""
+        self.outage = None
+        self._forget_failures()
+
+    def _forget_failures(self) -> None:
         self._failing_since = None
-        self._failing_rounds = self.account.limited_rounds = 0
+        self._failing_rounds = 0
         self._failing_work.clear()
         self._rejected.clear()
 

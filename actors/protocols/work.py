@@ -102,6 +102,8 @@ class EvaluationProtocol(ABC):
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+        self.more_to_come = False
+        """Its judges are also sent ballots that it knows nothing of, with the same instructions."""
         self._handed_out: set[str] = set()
 
     def newly_pending(self, works: Iterable[Work]) -> list[Work]:

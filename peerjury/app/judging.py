@@ -1,25 +1,85 @@
-"""One trace before a jury, from Python."""
+"""Traces before a jury, from Python."""
 
+import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from os import PathLike
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
-from peerjury.app.running import run_plan
+from peerjury.app.live_jury import OpenJury, open_jury
 from peerjury.events.base import digest, storable
-from peerjury.events.errors import BadInput, PeerjuryError
-from peerjury.events.plan.rules import Rules
+from peerjury.events.errors import BadInput
+from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.events.trimming import answer_fields, chat_in
 from peerjury.plans.loading import PlanSource, load_plan
-from peerjury.projections.cache import open_tables
-from peerjury.projections.jury.verdicts import Verdict, verdicts
+from peerjury.projections.jury.verdicts import Verdict
 
 Trace = str | Sequence[Mapping[str, Any]] | Mapping[str, Any]
+
+
+class Jury:
+    """A plan's jury that stays open, for reward functions and live traffic. Use `async with`.
+
+    With `out` the log is kept in that run, where the same trace is never paid for twice. The
+    plan's `items` are not judged, and Ray is not started.
+    """
+
+    def __init__(self, plan: PlanSource, out: str | PathLike[str] | None = None) -> None:
+        self._plan, self._out = _jury_plan(plan), out
+        self._resources = ExitStack()
+        self._jury: OpenJury | None = None
+        self._calls: set[asyncio.Future[Verdict]] = set()
+
+    async def __aenter__(self) -> Self:
+        if self._jury is not None:
+            raise BadInput("The jury is already open. Enter it once, and share it.")
+        joining = open_jury(self._plan, self._out, lasting=True)
+        opening = asyncio.create_task(asyncio.to_thread(self._resources.enter_context, joining))
+        try:
+            self._jury = await asyncio.shield(opening)
+        except asyncio.CancelledError:
+            await asyncio.wait([opening])  # A thread cannot be cancelled, and it takes the lock.
+            await self.__aexit__(asyncio.CancelledError)
+            raise
+        return self
+
+    async def __aexit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        """Answer those who still wait, unless there was an error. Calls in flight are logged."""
+        self._jury = None
+        try:
+            if self._calls and raised is None:
+                await asyncio.wait(self._calls)
+        finally:
+            loop = asyncio.get_running_loop()
+            await asyncio.shield(loop.run_in_executor(None, self._resources.close))
+
+    async def judge(
+        self,
+        trace: Trace,
+        *,
+        question: str | None = None,
+        reference: str | float | None = None,
+        category: str | None = None,
+        model: str = "candidate",
+    ) -> Verdict:
+        """Put one output, or a list of chat messages, before the jury. Calls may overlap.
+
+        `question` is what was asked, `reference` a right answer, `category` the task type and
+        `model` the author. A juror that fails is listed in `absent`; if all do, the score is None.
+        Raises `BadInput` for a bad trace, and `PeerjuryError` when the budget stops the jury.
+        """
+        if self._jury is None:
+            raise BadInput("The jury is not open. Use it inside `async with peerjury.Jury(...)`.")
+        events = _events(trace, question, reference, category, model)
+        self._calls.add(call := asyncio.wrap_future(self._jury.submit(*events)))
+        try:
+            return await call
+        finally:
+            self._calls.discard(call)
 
 
 def judge(
@@ -27,45 +87,56 @@ def judge(
     plan: PlanSource,
     *,
     question: str | None = None,
+    reference: str | float | None = None,
     category: str | None = None,
     model: str = "candidate",
     out: str | PathLike[str] | None = None,
 ) -> Verdict:
-    """Put one output, or a list of chat messages, before the plan's jury and wait for the verdict.
+    """Open a `Jury`, wait for its verdict on one trace, and close it.
 
-    `question` is what was asked, `category` its task type and `model` its author. The plan's
-    `items` are not judged. Ray is not started, and a running event loop is no obstacle. With
-    `out` the log is kept in that folder, where the same trace is never paid for twice.
-
-    A juror that fails is listed in `absent`; if all do, the score is None. Raises `BadInput` for
-    a bad plan or trace, and `PeerjuryError` when the budget stops the jury.
+    It may be called from several threads at once, and inside a running event loop.
     """
-    plan = load_plan(plan)
+    plan, events = _jury_plan(plan), _events(trace, question, reference, category, model)
+    with open_jury(plan, out, lasting=False) as jury:
+        return jury.submit(*events).result()
+
+
+def _jury_plan(source: PlanSource) -> Plan:
+    plan = load_plan(source)
     if plan.jury is None:
         raise BadInput(f"{plan.where()}: there is no jury. Add a `jury:` section with a rubric.")
-    plan = plan.model_copy(update={"jury": plan.jury.model_copy(update={"items": None})})
+    return plan.model_copy(update={"jury": plan.jury.model_copy(update={"items": None})})
+
+
+def _events(
+    trace: Trace,
+    question: str | None,
+    reference: str | float | None,
+    category: str | None,
+    model: str,
+) -> tuple[QuestionAsked, AnswerGiven]:
+    if isinstance(reference, int | float):
+        reference = str(reference)
+    named = {"question": question, "reference": reference, "category": category, "model": model}
+    for name, value in named.items():
+        if not isinstance(value, str | None):
+            raise BadInput(f"`{name}` is a {type(value).__name__}. Give it as text.")
     text, model = _as_text(trace), storable(model)
     said = answer_fields(chat) if (chat := chat_in(text)) else {"text": text}
-    question, category = (storable(each) if each else None for each in (question, category))
-    item = f"trace-{digest(question, category, text)[:12]}"
-    given = (
-        QuestionAsked(
-            work_id=digest("traced", item), question=item, text=question, category=category
-        ),
-        AnswerGiven(work_id=digest("traced", item, model), question=item, model=model, **said),
+    question, reference, category = (
+        storable(each) if each else None for each in (question, reference, category)
     )
-    with TemporaryDirectory() if out is None else nullcontext(out) as folder:
-        stop = run_plan(plan, folder, use_ray=False, extra_inputs=given)
-        if stop.reason == "interrupted":
-            raise KeyboardInterrupt
-        tables = open_tables(folder)
-        found = verdicts(tables, plan.rules or Rules())
-    for verdict in found:
-        if (verdict.question, verdict.model) == (item, model):
-            if stop.reason == "budget" and verdict.absent:
-                raise PeerjuryError(stop.message or "The budget is spent. Raise budget_usd.")
-            return verdict
-    raise BadInput(f"The plan's rules exclude the model {model!r}. Name another `model`.")
+    # Without a reference, the id is the one that earlier releases gave.
+    item = f"trace-{digest(question, category, text, *filter(None, [reference]))[:12]}"
+    asked = QuestionAsked(
+        work_id=digest("traced", item),
+        question=item,
+        text=question,
+        reference=reference,
+        category=category,
+    )
+    work = digest("traced", item, model)
+    return asked, AnswerGiven(work_id=work, question=item, model=model, **said)
 
 
 def _as_text(trace: Trace) -> str:

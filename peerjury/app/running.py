@@ -1,6 +1,7 @@
 """Starting, resuming and extending runs, and putting them before arbiters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -10,8 +11,8 @@ from typing import Any
 
 from peerjury.actors.driver import RunOptions, drive
 from peerjury.actors.engine import preflight
-from peerjury.actors.engine.header import header_for
-from peerjury.actors.engine.job import Job
+from peerjury.actors.engine.header import RunHeader, header_for
+from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.gemini import ignored_settings
 from peerjury.actors.providers.presets import gateway_notices, with_gateway
@@ -129,26 +130,8 @@ def _carry_on(
     how: RunOptions,
     heard: Sequence[str] = (),
 ) -> RunStopped:
-    listener, today = how.listener, date.today().isoformat()
-    if {"runtime_resources", "working_dir_files"} <= set(store.folder.resolve().parts):
-        raise BadInput(
-            f"{store} is in a Ray job's working folder, which Ray deletes. Give --out an absolute "
-            "path on a lasting disk, such as /data/runs/big, or a bucket, such as s3://runs/big."
-        )
-    preflight.load_keys(plan)
-    configs = preflight.configs_for(plan, today, old_run=experiment is None and is_old(store))
-    # A run that has begun may have work left for its other models, so it is only warned.
-    retired = preflight.check_retired(plan, configs, today, refuse=not has_log(store))
-    if how.cluster in (None, "local"):
-        preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
-        preflight.check_functions(plan, configs)
-    own = replacements(plan, read_text)
-    check_variables(plan, own, inputs if experiment is None else None)
-    decide = partial(
-        header_for, store, plan, today, inputs=inputs, experiment=experiment, own=own, heard=heard
-    )
-    if not store.exists():
-        decide()  # So that a bad template leaves no empty folder behind.
+    listener = how.listener
+    configs, retired, decide = _preflight(plan, store, experiment, inputs, how, heard)
     with store.hold():
         header = decide(retry_failed=how.retry_failed, give_up=how.give_up_batches)
         for warning in header.warnings:
@@ -166,3 +149,50 @@ def _carry_on(
         with saving_progress(store) as save:
             how = replace(how, listener=listener.also(save))
             return drive(job, header.events, lambda: decide().events, how)
+
+
+@contextmanager
+def held_for_live_calls(plan: Plan, store: EventStore) -> Iterator[tuple[Job, Sequence[Event]]]:
+    """Check a plan as a run does, and hold the run. Yield the job and the header to append."""
+    heard: list[str] = []
+    plan, inputs = with_inputs(plan, store, heard.append)
+    how = RunOptions(use_ray=False)
+    configs, _, decide = _preflight(plan, store, None, inputs, how, heard, direct=True)
+    with store.hold():
+        header = decide()
+        yield Job(store, header.setup, configs), header.events
+
+
+def _preflight(
+    plan: Plan,
+    store: EventStore,
+    experiment: str | None,
+    inputs: Sequence[Event],
+    how: RunOptions,
+    heard: Sequence[str],
+    *,
+    direct: bool = False,
+) -> tuple[dict[str, ModelConfig], list[str], Callable[..., RunHeader]]:
+    """Return the models' configs, warnings of retirement, and the function that gives a header."""
+    today = date.today().isoformat()
+    if {"runtime_resources", "working_dir_files"} <= set(store.folder.resolve().parts):
+        raise BadInput(
+            f"{store} is in a Ray job's working folder, which Ray deletes. Give --out an absolute "
+            "path on a lasting disk, such as /data/runs/big, or a bucket, such as s3://runs/big."
+        )
+    preflight.load_keys(plan)
+    old_run = experiment is None and is_old(store)
+    configs = preflight.configs_for(plan, today, direct=direct, old_run=old_run)
+    # A run that has begun may have work left for its other models, so it is only warned.
+    retired = preflight.check_retired(plan, configs, today, refuse=not has_log(store))
+    if how.cluster in (None, "local"):
+        preflight.check_keys(plan, configs)  # On a cluster, each node is asked for its own.
+        preflight.check_functions(plan, configs)
+    own = replacements(plan, read_text)
+    check_variables(plan, own, inputs if experiment is None else None)
+    decide = partial(
+        header_for, store, plan, today, inputs=inputs, experiment=experiment, own=own, heard=heard
+    )
+    if not store.exists():
+        decide()  # So that a bad template leaves no empty folder behind.
+    return configs, retired, decide
