@@ -10,6 +10,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from weakref import WeakValueDictionary
 
+import numpy as np
 import orjson
 
 from peerjury.actors.engine.header import redacted
@@ -36,13 +37,15 @@ from peerjury.events.schema import (
 from peerjury.events.store import EventStore, Location, open_store
 from peerjury.projections.cache import open_tables
 from peerjury.projections.common.grouping import group_by
-from peerjury.projections.jury.cases import relative_weights
 from peerjury.projections.jury.live import QuestionRecords
 from peerjury.projections.jury.verdicts import Verdict, verdicts
 from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.truth.weights import judge_weights
 
 _LINE_MARGIN = 1024
 """Room for the number, time and hash that the writer adds to an event."""
+_GATHER_S = 0.05
+"""Under load, verdicts wait this long for others, which leaves the processor to the calls."""
 _NOT_OUTAGES = ("too_long", "output_cap", "attachment")
 
 
@@ -174,6 +177,8 @@ class OpenJury:
             else:
                 for question, each in waiting.items():
                     each.set_result(found.get(question, []))
+            if self._unread:
+                await asyncio.sleep(_GATHER_S)
 
     def _verdicts_on(self, questions: list[str]) -> dict[str, list[Verdict]]:
         found = verdicts(self._records.tables(questions), self._rules)
@@ -185,7 +190,12 @@ def _fixed_rules(job: Job) -> Rules:
     rules = job.setup.plan.rules or Rules()
     if isinstance(rules.judge_weights, dict) or rules.judge_weights in ("equal", "by_lab"):
         return rules
-    weights = relative_weights(read_scores(open_tables(job.store), rules))
+    scores = read_scores(open_tables(job.store), rules)
+    shares = judge_weights(scores) if scores.judges else np.zeros(0)
+    if not shares.any():
+        return rules.model_copy(update={"judge_weights": "equal"})
+    # A juror who has yet to judge weighs 1, so that is made the mean.
+    weights = dict(zip(scores.judges, (shares / shares[shares > 0].mean()).tolist(), strict=False))
     return rules.model_copy(update={"judge_weights": weights})
 
 

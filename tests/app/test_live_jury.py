@@ -156,3 +156,32 @@ def test_bad_calls_leave_the_jury_open_and_keys_stay_out_of_the_log(server, tmp_
     assert key not in json.dumps([records(tmp_path), [each.body for each in server.sent]])
     with pytest.raises(peerjury.BadInput, match="async with"):
         asyncio.run(closed.judge("x"))
+
+
+def test_learned_weights_are_those_of_the_log_at_opening(tmp_path):
+    document = simulated() | {"rules": {"judge_weights": "reliability"}}
+    document["models"][0]["simulated"]["noise"] = 2
+    traces = [f"[Simulated trace, quality {2 + n / 4}]" for n in range(24)]
+    session(document, tmp_path, each_of(traces))
+    again = session(document, tmp_path, each_of(traces))
+    whole = report(tmp_path, judge_weights="reliability").verdicts
+    assert {v.id: v.score for v in again} == pytest.approx({v.id: v.score for v in whole})
+
+
+def test_functions_judge_and_check_with_the_reference(tmp_path, monkeypatch):
+    (tmp_path / "graders.py").write_text(
+        "def exact(row): return row['answer'] == row['reference']\n"
+        "def reward(row): return 100 * exact(row)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    models = [
+        {"name": name, "model": f"python/graders.py:{name}", "roles": [role]}
+        for name, role in (("reward", "judge"), ("exact", "check"))
+    ]
+    found = session(
+        {"models": models, "jury": {"rubric": "Exact."}},
+        "run",
+        lambda jury: asyncio.gather(*(jury.judge("7", reference=r) for r in (7, 8))),
+    )
+    assert [each.score for each in found] == [100, 0]
+    assert sorted(each["passed"] for each in records(tmp_path / "run", "CheckRun")) == [False, True]

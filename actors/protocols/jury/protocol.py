@@ -154,7 +154,7 @@ class Jury(EvaluationProtocol):
         instructions, question = self._jurors[work.model].prefix_ends(self._ballot(answer))
         if self._ballots[answer.question] > 1:
             return instructions, question
-        return instructions if len(self._tokens) > 1 else 0, 0
+        return instructions if len(self._tokens) > 1 or self.more_to_come else 0, 0
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         if work.model in self._functions.names:

@@ -54,6 +54,11 @@ def _params(name: str, spec: ModelSpec | None, to_set: dict[str, str]) -> dict[s
     prefix, address = _PREFIXES.get(provider), dict[str, str | None]()
     if provider == SIMULATED:
         return {"model": f"openai/{endpoint.model_id}", "mock_response": "A simulated answer."}
+    if PROVIDERS[provider].claude_wire and wire_for(endpoint).chat_path is None:
+        raise BadInput(
+            f"{name} is on {provider}, for which no LiteLLM entry can be written. Use "
+            "`peerjury serve`, or add --plan that lists it behind a gateway."
+        )
     url = urlsplit(base or "")
     if version := parse_qs(url.query).get("api-version"):
         prefix = "azure"
