@@ -34,7 +34,7 @@ _FINISH: dict[str, Literal["length", "refusal"]] = {
 
 class Anthropic(Wire):
     name = "anthropic"
-    chat_path = "/chat/completions"
+    chat_path: ClassVar[str | None] = "/chat/completions"
     nearest_effort: ClassVar = {"minimal": "low"}
 
     def __init__(self, endpoint: Endpoint, provider: Provider) -> None:
@@ -98,7 +98,8 @@ class Anthropic(Wire):
         ours = at(self.endpoint.params, "output_config", "format") is None
         if ours and at(sent.body, "output_config", "format") and error.names(_FORMAT_FIELDS):
             return self.drop(_FORMAT)
-        if sent.headers["anthropic-version"] == _VERSION and error.names("anthropic-version"):
+        version = sent.headers.get("anthropic-version") or at(sent.body, "anthropic_version")
+        if version == _VERSION and error.names("anthropic[-_]version"):
             return self.drop(_VERSION, of="anthropic-version")
         return None
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import replace
+from typing import ClassVar
 from urllib.parse import quote, urlsplit
 
 from peerjury.actors.calls import Endpoint, Prompt
@@ -23,7 +23,7 @@ _AWS_REGION = r"[a-z]{2}(-[a-z]+)+-\d"
 class _OnACloud(Wire):
     """It takes a bearer token, and has no Chat Completions beside it."""
 
-    chat_path = None
+    chat_path: ClassVar[str | None] = None
     authorization = Wire.authorization
     avoids_chat = Wire.avoids_chat
 
@@ -44,7 +44,7 @@ class VertexClaude(_OnACloud, Anthropic):
         body = {name: value for name, value in (request.body or {}).items() if name != "model"}
         version = request.headers["anthropic-version"]
         body.setdefault("anthropic_version", _VERTEX_VERSIONS.get(version, version))
-        return replace(request, body=body)
+        return Request(request.url, body)
 
 
 class VertexGemini(_OnACloud, Gemini):

@@ -121,10 +121,11 @@ class OpenJury:
     def _new(self, asked: QuestionAsked, answer: AnswerGiven) -> list[Event]:
         """Return what the log lacks, made ready for it. A fault here stops this call alone."""
         stored = {record.get("work_id") for record in self._records.of(asked.question)}
-        new = redacted([e for e in (asked, answer) if e.work_id not in stored], self._redactor)
+        given: list[QuestionAsked | AnswerGiven] = [asked, answer]
+        new = redacted([e for e in given if e.work_id not in stored], self._redactor)
         if any(len(orjson.dumps(to_record(e))) > MAX_LINE_BYTES - _LINE_MARGIN for e in new):
             raise BadInput(f"The trace is over {MAX_LINE_BYTES >> 20} MiB. Shorten it.")
-        store_staged(map(to_record, (asked, answer)), self._job.store)
+        store_staged(map(to_record, given), self._job.store)
         return new
 
     async def _settle(self, question: str, stage: Stage, new: Sequence[Event] = ()) -> None:
@@ -157,7 +158,8 @@ class OpenJury:
         )
 
     async def _verdict(self, answer: AnswerGiven) -> Verdict:
-        found = self._unread[answer.question] = self._loop.create_future()
+        found: asyncio.Future[list[Verdict]] = self._loop.create_future()
+        self._unread[answer.question] = found
         if self._reader is None or self._reader.done():
             self._reader = asyncio.create_task(self._read_verdicts())
         for verdict in await found:

@@ -111,6 +111,13 @@ def test_claude_on_vertex_is_called_as_anthropics_sdk_calls_it(own, google):
     alike(own, f"vertex/{model}", "anthropic", lambda: create(**asked))
 
 
+def test_claude_on_vertex_falls_back_to_the_older_version(own, google):
+    refusal, old = (400, error("anthropic_version is invalid")), "vertex-2023-10-16"
+    own.respond = lambda s: (200, GOOD["anthropic"]) if old in s.body.values() else refusal
+    first, second = send(endpoint("vertex/claude-x", base_url=own.url), "Hello", "Hello")
+    assert (first.fault.kind, second.text) == ("adapted", "Hi")
+
+
 def genai_client(location, **options):
     from google import genai
     from google.oauth2.credentials import Credentials
