@@ -55,6 +55,9 @@ def run(lost, questions=100, quality=(8, 7, 4), *, votes=False):
             del given["a"]
         if how in ANSWER_FAILURES:
             events.append(WorkFailed(model="a", step="answer", **failure, **ANSWER_FAILURES[how]))
+        elif how == "user_failure":
+            about = {"step": "user", "reason": "server", "subjects": ["a"]}
+            events.append(WorkFailed(model="customer", **failure, **about))
         elif how in BALLOT_FAILURES:
             about = {"mode": "blind", "role": "peer", "subjects": ["a"], **BALLOT_FAILURES[how]}
             events.append(AnswerGiven(question=question, model="a", text="So."))
