@@ -15,6 +15,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.routes import routes
 from peerjury.projections.scores.coded import read_scores
 from peerjury.projections.scores.unscored import unscored_answers
+from tests.actors.protocols.test_jury import DISPUTED, with_fallback
 from tests.support import juries, records
 from tests.support.engine import personas, plan_for, report, run
 from tests.support.panel import play, simulated_mind, simulated_plan, tables_of, with_retired
@@ -140,3 +141,20 @@ def test_a_retired_juror_keeps_its_opinions_and_is_not_absent_later(tmp_path):
     assert sorted(len(each.opinions) for each in verdicts) == [2, 3]
     assert not any(each.absent for each in verdicts)
     assert len(records(tmp_path, "CallRecorded")) == 5
+
+
+@pytest.mark.usefixtures("without_model")
+def test_a_retired_fallback_leaves_its_dispute_for_review(tmp_path):
+    plan = with_fallback()
+    plan["models"][-1]["retired"] = True
+    verdict = judge(DISPUTED, plan, question="Sort it.", category="coding", out=tmp_path)
+    assert verdict.requires_review and len(records(tmp_path, "CallRecorded")) == 3
+
+
+@pytest.mark.parametrize(("calls", "met"), [(40, False), (300, True)])
+def test_a_goal_is_met_only_if_a_retired_rival_answered_enough(calls, met):
+    qualities = {name: {"quality": 9 - 1.5 * place} for place, name in enumerate(NAMES[:5])}
+    plan = simulated_plan(qualities, total_questions=40, goal="winner", modes=["blind"])
+    rest = play(with_retired(plan, NAMES[1]), play(plan, most_calls=calls).events)
+    assert rest.calls and NAMES[1] not in {work.model for work, _, _ in rest.calls}
+    assert bool(rest.protocol.settled()) == met
