@@ -15,12 +15,26 @@ _KOREAN_ENDINGS = re.compile(
 )
 _NOT_BEFORE = "not|nicht|pas|no es|não é|non è|niet|не|不 是|并 非"
 _NOT_AFTER = "(?:で は|じ ゃ) (?:な|あ り ま せ)|아니|아닙"
+_OPERATORS = {"<=": "le", "≤": "le", ">=": "ge", "≥": "ge", "!=": "ne", "<>": "ne", "≠": "ne"}
+_OPERATORS |= {"<": "lt", ">": "gt", "==": "eq", "=": "eq"}
+_TAG = re.compile(r"</?[a-z]\w*>")
+_OPERATOR = re.compile(rf"""(?<=[\w)'"]) ?({"|".join(_OPERATORS)}) ?(?=[-\w('"])""")
+_NO_VERDICT = re.compile(
+    r" (?:no (?:idea|clue|problem|worries|doubt|comment|information)"
+    r"|(?:yes|true) (?:or|and|nor) (?:no|false))(?= )"
+)
 _OR = "or|oder|ou|или|或|或 者|还 是|ま た は|또"
 
 
 def words(text: str) -> str:
-    """Return the words without case, accents, punctuation or articles."""
-    letters = unicodedata.normalize("NFKD", text.casefold().replace("n't", " not"))
+    """Return the words without case, accents, punctuation or articles.
+
+    A comparison, a minus sign and a decimal point change the meaning, and so are kept.
+    """
+    text = _TAG.sub(" ", text.casefold().replace("n't", " not"))
+    text = _OPERATOR.sub(lambda found: f" _{_OPERATORS[found[1]]} ", text)
+    text = re.sub(r"(?<![\w)-])-(?=\d)|(?<=\d)\.(?=\d)", "_", text)
+    letters = unicodedata.normalize("NFKD", text)
     bare = unicodedata.normalize("NFC", _ACCENTS.sub("", letters))
     found = _WORD.findall(_KOREAN_ENDINGS.sub("", bare))
     return " ".join([word for word in found if word not in ("a", "an", "the")] or found)
@@ -32,7 +46,8 @@ def states(text: str, expected: str) -> bool | None:
     said = [f" {words(plain(each))} " for each in ([final] if final else sentences(text))]
     for pair in (("yes", "no"), ("true", "false")):
         if expected in pair:
-            ends = (*said[0].split()[:1], *said[-1].split()[-1:], *said[-1].split()[:1])
+            first, last = _verdict_words(said[0]), _verdict_words(said[-1])
+            ends = (*first[:1], *last[-1:], *last[:1])
             return next((word == expected for word in ends if word in pair), None)
     phrase = f" {expected} "
     if not any(phrase in sentence for sentence in said):
@@ -44,3 +59,9 @@ def states(text: str, expected: str) -> bool | None:
     doubted = re.compile(rf"{denied}| (?:never|than|nor|{_OR}){mention}|{mention}(?:{_OR}) ")
     stated = [sentence for sentence in (said[0], said[-1]) if phrase in sentence]
     return True if stated and not any(map(doubted.search, stated)) else None
+
+
+def _verdict_words(sentence: str) -> list[str]:
+    """Drop "no idea" and "yes or no", which choose neither, and read "not true" as false."""
+    sentence = _NO_VERDICT.sub("", sentence)
+    return sentence.replace(" not true ", " false ").replace(" not false ", " true ").split()

@@ -8,7 +8,7 @@ from peerjury.projections.truth.statements import UNSPACED, plain
 
 _BOLD = re.compile(r"\*\*(.+?)\*\*")
 _NUMBER = re.compile(
-    r"(?P<sign>(?<![\w)])-)?[$€£¥]?(?<![\w.^])"
+    r"(?P<sign>(?<![\w)])-)?(?P<currency>[¤€£¥])?(?<![\w.^])"
     r"(?:(?P<whole>\d+) (?=\d+/\d))?"
     r"(?:(?P<comma>(?<!\d,)(?:0,\d+|(?:\d{1,3}(?:[. ]\d{3})+|\d+),\d\d?)(?![.,]?\d))"
     # Points group thousands where there are several, or before euros, which have two decimals.
@@ -43,8 +43,15 @@ _MEASURES = {
     "month": "months?",
     "year": "years?",
     "cent": "cents?",
-    "dollar": "dollars?",
+    "dollar": "dollars?|usd",
+    "euro": "euros?|eur",
+    "pound": "pounds?|gbp",
+    "am": r"a\.?m",
+    "pm": r"p\.?m",
+    "celsius": "° ?c|(?:degrees )?celsius",
+    "fahrenheit": "° ?f|(?:degrees )?fahrenheit",
 }
+_CURRENCIES = {"¤": "dollar", "€": "euro", "£": "pound"}
 _MEASURE = re.compile(
     r" ?(?:{})\b".format("|".join(f"(?P<{name}>{forms})" for name, forms in _MEASURES.items())),
     re.I,
@@ -108,7 +115,7 @@ class Quantity:
 
 def lone_quantity(text: str, *, with_unit: bool = True) -> Quantity | None:
     """Return the number that is all of a text."""
-    text = _in_digits(plain(text))
+    text = _readable(text)
     number = _NUMBER.match(text)
     # One lower-case word after a number is its unit; "12 Angry Men" is a title.
     unit = rf"(?: ?[a-z°][a-z/]*| ?[{UNSPACED}가-힣]{{1,2}})?" if with_unit else ""
@@ -120,7 +127,7 @@ def lone_quantity(text: str, *, with_unit: bool = True) -> Quantity | None:
 def quantities(statement: str) -> list[Quantity]:
     """Return the numbers that a statement may be giving as its result."""
     bold = [part for part in _BOLD.findall(statement) if re.search(r"\d", part)]
-    text = _in_digits(plain(bold[-1] if len(bold) == 1 else statement))
+    text = _readable(bold[-1] if len(bold) == 1 else statement)
     aside_removed = re.sub(r"\([^()]*\)|,? (?:because|since|which)\b.*|, ?因[为為].*", "", text)
     for part in (aside_removed.rpartition("=")[2], text):
         if found := [_quantity(match) for match in _NUMBER.finditer(part)]:
@@ -128,6 +135,11 @@ def quantities(statement: str) -> list[Quantity]:
             return found[:1] if _NUMBER.match(part.strip()) and not hedged else found
     spelt = _SPELT.findall(text)
     return [Quantity(float(_WORDS[a.lower()] + _WORDS.get(b.lower(), 0))) for a, b in spelt]
+
+
+def _readable(text: str) -> str:
+    """A lone dollar sign is money and not LaTeX, so it is kept from `plain` as ¤."""
+    return _in_digits(plain(re.sub(r"\$(?=\d)", "¤", text) if text.count("$") == 1 else text))
 
 
 def _in_digits(text: str) -> str:
@@ -166,5 +178,5 @@ def _quantity(match: re.Match[str]) -> Quantity:
         int(min(decimals + float(power[1:]), 400)) if power[:1] == "-" else decimals,
         bool(match["over"]),
         abroad,
-        measure.lastgroup if measure else None,
+        measure.lastgroup if measure else _CURRENCIES.get(match["currency"]),
     )
