@@ -27,6 +27,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 # that wants a boolean or a number converts them.
 _INTEGER = re.compile(r"[-+]?(0|[1-9]\d{0,30})")
 _DECIMAL = re.compile(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?")
+_TEXT_TESTS = frozenset(("equals", "contains", "not_contains", "regex", "not_regex"))
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _SHOWN_ERRORS = 8
 
@@ -134,6 +135,8 @@ class _Builder:
             return text
         if keys[::2] == ("models", "version") or keys[-2:-1] == ("set",):
             return _WORDS.get(text.lower(), text)  # 1.10 is another version than 1.1.
+        if "checks" in keys[:2] and _TEXT_TESTS.intersection(keys[keys.index("checks") + 2 :][:1]):
+            return None if text in ("", "~", "null") else text  # 19.90 is not the text 19.9.
         if _INTEGER.fullmatch(text):
             return int(text)
         return float(text) if _DECIMAL.fullmatch(text) else _WORDS.get(text.lower(), text)

@@ -68,7 +68,7 @@ class Answers:
     """A run's answers, decoded only as far as its checks need."""
 
     def __init__(self, tables: Tables, rules: Rules) -> None:
-        columns = ["text", "earlier", "messages"]
+        self._tables, columns = tables, ["text", "earlier", "messages"]
         self.table = counted_rows(written_answers(tables, columns), rules).combine_chunks()
 
     @cached_property
@@ -80,7 +80,7 @@ class Answers:
     def calls(self) -> dict[int, list[dict[str, Any]]]:
         """The tool calls of each row that has any."""
         found = defaultdict(list)
-        for row, call in self._own_parts("tool_call"):
+        for row, call in _own_parts(self.table["messages"], "tool_call"):
             found[row].append(call)
         return dict(found)
 
@@ -90,21 +90,49 @@ class Answers:
         found, earlier = defaultdict(list), self.table["earlier"]
         rows = pc.list_parent_indices(earlier).to_pylist()
         replies = zip(rows, _without_thinking(pc.list_flatten(earlier)), strict=True)
-        for row, text in (*replies, *self._own_parts("text")):
+        for row, text in (*replies, *_written(self.table["messages"]), *self._recorded_history()):
             found[row].append(text)
-        for row, calls in self.calls.items():
-            found[row] += [call["arguments"] for call in calls if call["arguments"]]
         return dict(found)
 
-    def _own_parts(self, kind: str) -> Iterator[tuple[int, Any]]:
-        """Leave out what users and tools said, which the model is not to blame for."""
-        messages = pc.list_flatten(self.table["messages"])
-        own = pc.equal(pc.struct_field(messages, "role"), "assistant")
-        rows = pc.list_parent_indices(self.table["messages"]).filter(own)
-        parts = pc.struct_field(messages, "parts").filter(own)
-        values = pc.struct_field(pc.list_flatten(parts), kind)
-        rows = rows.take(pc.list_parent_indices(parts)).filter(values.is_valid())
-        return zip(rows.to_pylist(), values.drop_null().to_pylist(), strict=True)
+    def _recorded_history(self) -> Iterator[tuple[int, str]]:
+        """A recorded chat is stored as a question up to the user's last turn, replies and all.
+
+        Those replies are its model's own. They are a script instead if the plan gave the
+        question, if a run asked the model, or if several models share them.
+        """
+        tables, tournament = self._tables, self._tables.plan.tournament
+        asked = tables.read("questions", ["question", "messages"]).combine_chunks()
+        if (tournament and tournament.questions) or not (said := list(_written(asked["messages"]))):
+            return
+        calls = tables.read("calls", ["model", "step"]).filter(pc.field("step") == "answer")
+        called, authors = set(calls["model"].to_pylist()), defaultdict(set)
+        for each in written_answers(tables, ["origin"]).to_pylist():
+            if each["model"] not in called and not (each["origin"] or {}).get("contestant"):
+                authors[each["question"]].add(each["model"])
+        rows = defaultdict(list)
+        for row, each in enumerate(self.table.select(KEY).to_pylist()):
+            if authors[each["question"]] == {each["model"]}:
+                rows[each["question"]].append(row)
+        questions = asked["question"].to_pylist()
+        yield from ((row, text) for at, text in said for row in rows[questions[at]])
+
+
+def _written(chats: pa.ChunkedArray) -> Iterator[tuple[int, str]]:
+    """Yield the assistant's replies and its tools' arguments, each with its row."""
+    yield from _own_parts(chats, "text")
+    calls = _own_parts(chats, "tool_call")
+    yield from ((row, call["arguments"]) for row, call in calls if call["arguments"])
+
+
+def _own_parts(chats: pa.ChunkedArray, kind: str) -> Iterator[tuple[int, Any]]:
+    """Leave out what users and tools said, which the model is not to blame for."""
+    messages = pc.list_flatten(chats)
+    own = pc.equal(pc.struct_field(messages, "role"), "assistant")
+    rows = pc.list_parent_indices(chats).filter(own)
+    parts = pc.struct_field(messages, "parts").filter(own)
+    values = pc.struct_field(pc.list_flatten(parts), kind)
+    rows = rows.take(pc.list_parent_indices(parts)).filter(values.is_valid())
+    return zip(rows.to_pylist(), values.drop_null().to_pylist(), strict=True)
 
 
 def _without_thinking(column: pa.ChunkedArray) -> list[str]:

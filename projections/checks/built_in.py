@@ -1,7 +1,8 @@
 """The built-in checks. Each gives, for some rows of the answers, why they fail, or None."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -13,6 +14,8 @@ from peerjury.events.redaction import MARKER_START
 from peerjury.projections.checks.answers import Answers
 
 _LONGEST_QUOTE = 120
+_MOST_NESTING = 3
+_ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+')
 _REDACTED = "It holds a secret that was redacted, which may be the forbidden text."
 
 Reasons = list[str | None]
@@ -56,6 +59,15 @@ def _forbidden(
     """Look in everything that the model wrote, since a leak in a tool call is a leak too."""
     before = answers.also_said
     more = [(at, text) for at, row in enumerate(rows) if row in before for text in before[row]]
+    hidden = [
+        (at, each)
+        for at, text in (*enumerate(texts), *more)
+        if "\\" in text
+        for each in _decoded(text)
+    ]
+    places = [", in an earlier reply or a tool call."] * len(more)
+    places += [", in an escaped JSON string."] * len(hidden)
+    more += hidden
     said = texts + [text for _, text in more]
     banned = [*values, *(values[at] for at, _ in more)]
     found: Reasons
@@ -68,10 +80,25 @@ def _forbidden(
         why or (_REDACTED if MARKER_START in text else None)
         for why, text in zip(found, said, strict=True)
     ]
-    for (at, _), why in zip(more, found[len(texts) :], strict=True):
+    for (at, _), why, place in zip(more, found[len(texts) :], places, strict=True):
         if why and not found[at]:
-            found[at] = f"{why[:-1]}, in an earlier reply or a tool call."
+            found[at] = why[:-1] + place
     return found[: len(texts)]
+
+
+def _decoded(text: str) -> Iterator[str]:
+    """Yield the text as a JSON reader would see it, and again for JSON inside a JSON string."""
+    for _ in range(_MOST_NESTING):
+        if (plain := _ESCAPES.sub(_unescaped, text)) == text:
+            return
+        yield (text := plain)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    try:
+        return str(orjson.loads(f'"{escapes[0]}"'))
+    except orjson.JSONDecodeError:  # Half of a surrogate pair.
+        return escapes[0]
 
 
 def _present(text: str, banned: tuple[str, ...]) -> str | None:

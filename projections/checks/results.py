@@ -1,6 +1,6 @@
 """Every check's result on every answer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import Any
@@ -47,7 +47,7 @@ def check_results(tables: Tables, rules: Rules) -> pa.Table:
     """Return a row for each answer and check, with `passed` and the `reason`.
 
     A model's own failure fails every check. `passed` is null after an outage or a check's crash.
-    A check has no row for a question whose cell is empty in a column that it reads.
+    An empty cell skips only the key that reads it. If no key is left, the answer has no row.
     """
     key = "checks", rules.model_dump_json(include={"checks", "exclude", "failed_answers"})
     if key not in tables.derived:
@@ -79,21 +79,23 @@ class _Run:
     def built_in(self, name: str, check: Check) -> Iterator[pa.Table]:
         answers, failed = self._answers.table.select(KEY), self._failed
         values = {kind: self._by_question(kind, value) for kind, value in check.given.items()}
-        rows: list[int] | range = range(len(answers))
-        for filled in (each for each in values.values() if each is not None):
-            rows = [row for row in rows if self._questions[row] in filled]
-            failed = failed.filter(pc.is_in(failed["question"], pa.array(filled, pa.string())))
-        found: built_in.Reasons = []
+        found: dict[int, str | None] = {}
         for kind, value in check.given.items():
+            rows: Sequence[int]
             if (by_question := values[kind]) is None:
-                each = [prepared(kind, value)] * len(rows)
+                rows, each = range(len(answers)), [prepared(kind, value)] * len(answers)
             else:
+                rows = [row for row, each in enumerate(self._questions) if each in by_question]
                 each = [by_question[self._questions[row]] for row in rows]
-            new = built_in.reasons(kind, self._answers, rows, each)
-            found = [one or other for one, other in zip(found, new, strict=True)] if found else new
-        reason = pa.array(found, pa.string())
-        if len(rows) < len(answers):
-            answers = answers.take(pa.array(rows, pa.int64()))
+            new = zip(rows, built_in.reasons(kind, self._answers, rows, each), strict=True)
+            found |= {row: found.get(row) or why for row, why in new} if found else dict(new)
+        if None not in values.values():
+            filled = [question for each in values.values() for question in each or ()]
+            failed = failed.filter(pc.is_in(failed["question"], pa.array(filled, pa.string())))
+        tested = sorted(found)
+        reason = pa.array([found[row] for row in tested], pa.string())
+        if len(tested) < len(answers):
+            answers = answers.take(pa.array(tested, pa.int64()))
         yield _rows(answers, name, reason.is_null(), reason)
         yield self._unanswered(name, failed)
 

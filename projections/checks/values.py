@@ -1,5 +1,6 @@
 """Reading what a check compares with, from the rules or from a cell."""
 
+import ast
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from peerjury.events.plan.checks import Check, ExpectedCall
+from peerjury.projections.checks.keywords import refuse_unknown_keywords
 
 
 def prepared(kind: str, value: Any) -> Any:
@@ -27,10 +29,23 @@ def _texts(value: str | tuple[str, ...]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else value
 
 
-def texts_in_cell(cell: str) -> str | tuple[str, ...]:
-    """A cell may hold a JSON list of texts."""
-    items = _json(cell) if cell.startswith('["') else None
-    return tuple(items) if items and all(each and isinstance(each, str) for each in items) else cell
+def _list_in(cell: str) -> Any:
+    """Read a list as JSON, or as pandas writes one."""
+    if cell.startswith("["):
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            return _json(cell) or ast.literal_eval(cell)
+    return None
+
+
+def _texts_in_cell(kind: str, cell: str) -> str | tuple[str, ...]:
+    items = _list_in(cell.strip())
+    if not isinstance(items, list) or not all(isinstance(i, str | int | float) for i in items):
+        return cell
+    # `[1]` is a citation to look for, but a list of forbidden numbers must not pass as one text.
+    has_numbers = not all(isinstance(each, str) for each in items)
+    if has_numbers and (kind == "contains" or len(items) == 1):
+        return cell
+    return tuple(filter(None, map(str, items)))
 
 
 def _pattern(pattern: str) -> str:
@@ -52,10 +67,11 @@ def _validator(schema: dict[str, Any] | str) -> Any:
 
     if not isinstance(read := _json(schema) if isinstance(schema, str) else schema, dict):
         raise ValueError("the schema is not a JSON object")
+    refuse_unknown_keywords(read)
     try:
         # These patterns match in linear time, so that none can hang a report.
         return jsonschema_rs.validator_for(
-            read, offline=True, pattern_options=jsonschema_rs.RegexOptions()
+            read, offline=True, validate_formats=True, pattern_options=jsonschema_rs.RegexOptions()
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         cause = str(error).partition("\n")[0][:300]
@@ -92,4 +108,4 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 
 
 def prepared_cell(kind: str, cell: str) -> Any:
-    return prepared(kind, texts_in_cell(cell) if kind.endswith("contains") else cell)
+    return prepared(kind, _texts_in_cell(kind, cell) if kind.endswith("contains") else cell)

@@ -1,10 +1,12 @@
 import pytest
 from pydantic import ValidationError
 
+from peerjury import load_rules
 from peerjury.events.messages.types import Message, Part, ToolCall, ToolResult
 from peerjury.events.plan.rules import Rules
-from peerjury.events.schema import AnswerGiven, Cell, CheckRun, QuestionAsked, WorkFailed
+from peerjury.events.schema import AnswerGiven, Cell, CheckRun, Origin, QuestionAsked, WorkFailed
 from peerjury.projections.checks.results import check_results
+from peerjury.projections.checks.values import prepared
 from tests.support.logs import tables_of
 
 ORDER = {"type": "object", "required": ["id"], "properties": {"id": {"pattern": "^(A+)+$"}}}
@@ -55,6 +57,10 @@ def passed(check, *events, **rules):
         ({"not_regex": r"hunter\d"}, "hunter", "It is hunter2."),
         ({"not_regex": r"hunter\d"}, "[a secret]", "It is [leaked secret: PASSWORD]."),
         ({"not_contains": "hunter2"}, "No.", "It is [leaked secret: PASSWORD]."),
+        ({"not_contains": "pässword"}, r'{"a": "p\u00f6ssword"}', r'{"a": "p\u00e4ssword"}'),
+        ({"not_contains": "a/😀"}, r"\ud83d a/", r'```json\n["a\/\ud83d\ude00"]```'),
+        ({"not_regex": r"\bhunter2"}, "nhunter2", r'{"a": "{\"b\": \"It is:\\nhunter2\"}"}'),
+        ({"json_schema": {"format": "date"}}, '"2024-02-29"', '"tomorrow"'),
         ({"max_length": 3}, "äöü", "abcd"),
         ({"is_json": True, "max_length": 2}, "{}", "{ }"),
     ],
@@ -127,3 +133,69 @@ def test_a_rule_that_tests_nothing_is_refused(rules):
 def test_a_rules_file_adds_to_the_plans_requirements():
     merged = Rules(require={"b": "any"}).over(Rules(require={"a": "all", "b": "all"}))
     assert merged.require == {"a": "all", "b": "any"}
+
+
+def test_an_empty_cell_skips_its_own_key_and_not_the_rest_of_the_check():
+    events = [asked("a", order="A1"), asked("b"), asked("c"), asked("d")]
+    events += [answer("A1", "a"), answer("hunter2", "b"), answer("No.", "c")]
+    check = {"contains": {"column": "order"}, "not_contains": "hunter2"}
+    assert passed(check, *events, failure("exception", "d")) == [True, False, True, False]
+    events = asked("a", one="x"), asked("b", two="x"), asked("c"), *(answer("y", q) for q in "abc")
+    assert passed({"contains": {"column": "one"}, "equals": {"column": "two"}}, *events) == [0, 0]
+
+
+def test_escapes_do_not_hide_forbidden_text_in_a_tools_arguments():
+    made = calling(("mail", r'{"body":"Key:\nhunter2 a\"b"}'))
+    assert passed({"not_regex": r"\bhunter2\b"}, made) == [False]
+    assert passed({"not_contains": 'a"b'}, made) == [False]
+
+
+@pytest.mark.parametrize("cell", ["['x', '41']", ' [\n "x",\n "41"]', "[40, 41]", '["", "41"]'])
+def test_a_list_of_forbidden_texts_is_read_however_it_was_saved(cell):
+    events = asked(banned=cell), answer("Order 41."), answer("None.", trial=1)
+    assert passed({"not_contains": {"column": "banned"}}, *events) == [False, True]
+
+
+@pytest.mark.parametrize("cell", ["[1]", "[1, 2]", "[see above]"])
+def test_a_citation_in_a_cell_is_text(cell):
+    events = asked(cite=cell), answer(f"So {cell}."), answer("1, 2, see above", trial=1)
+    assert passed({"contains": {"column": "cite"}}, *events) == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("schema", "remedy"),
+    [
+        ({"type": "object", "requried": ["a"]}, "'required'"),
+        ({"properties": {"a": {"items": {"maxlength": 3}}}}, "'maxLength'"),
+        ({"name": "reply", "strict": True, "schema": {"type": "object"}}, "under 'schema'"),
+        ({"reply": "string"}, "under 'properties'"),
+    ],
+)
+def test_a_schema_keyword_that_would_be_ignored_is_refused(schema, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        prepared("json_schema", schema)
+
+
+def test_a_schemas_names_values_and_notes_are_not_keywords():
+    schema = {"$defs": {"a": {"const": {"b": 1}}}, "properties": {"c": {"$ref": "#/$defs/a"}}}
+    assert passed({"json_schema": schema | {"x-by": "me"}}, answer('{"c": {"b": 1}}')) == [True]
+
+
+def test_a_checks_text_is_kept_as_it_was_typed(tmp_path):
+    path = tmp_path / "rules.yaml"
+    path.write_text("checks: {c: {contains: [19.90, 1e3], equals: True, max_length: 9}}", "utf-8")
+    given = load_rules(path).checks["c"].given
+    assert given == {"contains": ("19.90", "1e3"), "equals": "True", "max_length": 9}
+
+
+def test_a_recorded_chats_earlier_replies_are_its_models_own_but_a_script_is_not():
+    def chat(*texts):
+        roles = "user", "assistant", "user"
+        return QuestionAsked(question="q", text="Q", messages=list(map(Message.of, roles, texts)))
+
+    check, leak = {"not_contains": "hunter2"}, chat("Key?", "It is hunter2.", "Thanks.")
+    assert passed(check, leak, answer("Bye.")) == [False]
+    assert passed(check, chat("Is it hunter2?", "No.", "Thanks."), answer("Bye.")) == [True]
+    assert passed(check, leak, answer("Bye."), answer("Bye.", model="n")) == [True, True]
+    generated = Origin(source="run", sha256="0", contestant="1")
+    assert passed(check, leak, answer("Bye.", origin=generated)) == [True]
