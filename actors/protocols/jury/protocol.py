@@ -201,7 +201,7 @@ class Jury(EvaluationProtocol):
                     "larger context."
                 )
         rules = self.setup.plan.rules
-        if len(self.setup.plan.with_role("judge")) == 1 and not (rules and rules.jury.min_jurors):
+        if len(self.setup.plan.active("judge")) == 1 and not (rules and rules.jury.min_jurors):
             notices.append(
                 "With one juror every verdict requires review. Add another, or set the rule "
                 "`jury: {min_jurors: 1}`."
