@@ -104,15 +104,28 @@ class Measures:
         tables, scores = self._tables, self._run.scores
         tried = Counter(question for question, _ in {*self.texts, *self._failures, *self._judged})
         trials = max(tried.values(), default=1)
+        spec = tables.plan.tournament
         if not is_finished(tables):
             expected = list(scores.questions)
-        elif tables.kind == "import":
-            expected, trials = self._usual_questions(set(tried)), 1
+        elif not self._is_given():
+            return {}  # A finished run leaves out an answer that it could ask for only by design.
+        elif spec and spec.questions:
+            expected, trials = list(scores.questions), 1
         else:
-            return {}  # A finished run leaves an answer out only by design.
+            expected, trials = self._usual_questions(set(tried)), 1
         lacking = Reading(reason="No answer is in the log. Finish the run, or import every row.")
         # Negative numbers keep these apart from the trials that were made.
         return {(q, -1 - at): lacking for q in expected for at in range(trials - tried[q])}
+
+    def _is_given(self) -> bool:
+        """Tell whether the model's answers came from tables or runs, so that none was asked for."""
+        plan = self._tables.plan
+        if self._tables.kind == "import":
+            return True
+        if plan.jury:  # A fallback answers only the disputed items.
+            return all(model.name != self._model for model in plan.with_role("answer"))
+        spec, models = plan.tournament, (each for each in plan.models if each.name == self._model)
+        return spec is not None and not all(map(spec.is_asked, models))
 
     def _usual_questions(self, own: set[str]) -> list[str]:
         """Return those that most of the models that share this one's questions have."""

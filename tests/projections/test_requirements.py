@@ -2,6 +2,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
+import peerjury
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import CheckRun, Criterion, JudgmentCast, Mark, QuestionAsked
@@ -154,3 +155,24 @@ def test_the_summary_shows_what_broke_and_junit_has_a_case_for_each_requirement(
 def test_with_nothing_required_a_baseline_is_needed():
     with pytest.raises(BadInput, match="put `require` in the rules"):
         gate(answers())
+
+
+@pytest.mark.parametrize("source", ["questions", "baseline", "jury"])
+@pytest.mark.parametrize(("given", "verdict"), [(3, "inconclusive"), (5, "pass")])
+def test_a_requirement_is_unproven_where_given_answers_lack_rows(tmp_path, source, given, verdict):
+    def rows(model, count):
+        cells = {"model": model, "answer": "7"}
+        return [{"question": f"q{n}", "question_text": f"Q{n}?", **cells} for n in range(count)]
+
+    judge = {"name": "j", "model": "simulated/j", "roles": ["judge"]}
+    asked = [{"id": f"q{n}", "text": f"Q{n}?"} for n in range(5)]
+    both = rows("old", 5) + rows("new", given)
+    section = {
+        "questions": {"tournament": {"questions": asked, "answers": [rows("new", given)]}},
+        "baseline": {"tournament": {"answers": [both]}},
+        "jury": {"jury": {"rubric": "Right?", "items": both}},
+    }[source]
+    plan = {"models": [judge], "rules": {"checks": CHECKS, "require": {"no_secret": "all"}}}
+    run = peerjury.run(plan | section, tmp_path / "run", use_ray=False)
+    (found,) = peerjury.gate(run, candidate="new").requirements
+    assert (found.verdict, found.unknown) == (verdict, 5 - given)
