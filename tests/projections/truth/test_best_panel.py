@@ -1,5 +1,7 @@
 """Which judges to keep, and where one of them and people disagree."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import yaml
@@ -135,3 +137,20 @@ def test_explain_compares_with_peoples_votes_in_either_order(votes):
     assert "labelled nothing" in as_text(explanation_parts(explain(scores_of(said).tables, "j")))
     with pytest.raises(BadInput, match="no model or judge"):
         explain(tables, "k")
+
+
+def test_votes_in_both_orders_are_priced_by_the_answer():
+    events = []
+    for q in range(40):
+        better = "AB"[q % 2]
+        events.append(battle(q, "ann", better, "BA"[q % 2], "first", role="person"))
+        for judge, (a, b) in product(PRICES, ("AB", "BA")):
+            winner = "first" if a == better or judge in ("noisy", "wild") else "second"
+            work = f"{q} {judge} {a}"
+            events += [
+                call(work, judge, PRICES[judge]),
+                battle(q, judge, a, b, winner, work_id=work),
+            ]
+    best = report(events).truth.best_panel
+    assert (best.judges, best.agreement.value) == (["cheap"], 1)
+    assert best.usd_per_answer == pytest.approx(0.002)
