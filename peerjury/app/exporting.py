@@ -25,6 +25,7 @@ from peerjury.datasets.columns import (
     is_criterion,
 )
 from peerjury.datasets.importing.ballots import spell
+from peerjury.datasets.readers.inputs import STANDINGS_FILE
 from peerjury.datasets.tables.cells import CRITERION, column_name
 from peerjury.datasets.tables.rows import EXPORT_MARK, FORMULA
 from peerjury.events.attachments.staging import hashes_in
@@ -33,6 +34,7 @@ from peerjury.events.errors import BadInput, suggest
 from peerjury.events.layout import ATTACHMENTS_FOLDER
 from peerjury.events.messages.reading import chat_json, stored_chat
 from peerjury.events.outputs import check_output
+from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId
 from peerjury.events.store import EventStore
 from peerjury.projections.tables import BALLOT_TABLES, Tables
@@ -54,13 +56,22 @@ _CHUNK_ROWS = 250_000
 _CHUNK_TEXTS = 5_000
 
 
-def export_tables(tables: Tables, out: Path, form: Form) -> dict[str, int]:
+def export_tables(
+    tables: Tables, out: Path, form: Form, rules: Rules | None = None
+) -> dict[str, int]:
     """Fill the folder `out`, or replace an earlier export there. Return each file's rows."""
     own = [f"{name}.{suffix}" for name in _TABLES for suffix in ("csv", "parquet")]
-    with replacing(out, [*own, ATTACHMENTS_FOLDER], signs=("run.csv", "run.parquet")) as draft:
+    own += [ATTACHMENTS_FOLDER, STANDINGS_FILE]
+    with replacing(out, own, signs=("run.csv", "run.parquet")) as draft:
         if tables.store:
             copy_attachments(hashes_in(_rows_with_parts(tables)), tables.store, draft)
-        return write_tables(tables, draft, form)
+        written = write_tables(tables, draft, form)
+        if form == "csv":
+            from peerjury.app.standings_table import standings_columns  # It loads SciPy.
+
+            if rows := write_table(draft / STANDINGS_FILE, standings_columns(tables, rules)):
+                written[STANDINGS_FILE] = rows
+        return written
 
 
 def _rows_with_parts(tables: Tables) -> Iterator[Mapping[str, object]]:

@@ -14,16 +14,19 @@ from peerjury.events.errors import BadInput
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["parquet", "csv", "package", "otlp"]),
+    type=click.Choice(["parquet", "csv", "latex", "svg", "package", "otlp"]),
     default="parquet",
     show_default=True,
 )
 @click.option("--out", required=True, type=PATH, help="The folder to write.")
-@click.option("--rules", type=PATH, help="The rules for a package's results, or for otlp's checks.")
+@click.option("--rules", type=PATH, help="The rules for the standings, a package or otlp's checks.")
 def command(
-    run: str, form: Literal["parquet", "csv", "package", "otlp"], out: Path, rules: Path | None
+    run: str,
+    form: Literal["parquet", "csv", "latex", "svg", "package", "otlp"],
+    out: Path,
+    rules: Path | None,
 ) -> None:
-    """Write a run as tidy tables, a package that others can verify, or OpenTelemetry events."""
+    """Write a run as tables, figures for a paper, a verifiable package or OpenTelemetry events."""
     from peerjury.report.model import Paragraph, Table
 
     if form == "package":
@@ -37,13 +40,23 @@ def command(
     if form == "otlp":
         _export_otlp(run, out, rules)
         return
-    if rules:
+    if rules and form == "parquet":
         raise BadInput("Tables hold the raw scores, which rules do not change. Leave --rules out.")
     from peerjury.app.exporting import export_tables
     from peerjury.app.old_logs import logged_secrets
+    from peerjury.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
 
-    written = export_tables(open_tables(run), out, form)
+    tables, given = open_tables(run), load_rules(rules) if rules else None
+    if form == "latex" or form == "svg":
+        from peerjury.app.figures import export_figures
+        from peerjury.projections.report import build_report
+
+        titles = export_figures(build_report(tables, given), out, form)
+        files = [(str(out / name), title) for name, title in titles.items()]
+        show("text", None, lambda: [Table(("File", "Shows"), files)])
+        return
+    written = export_tables(tables, out, form, given)
     if secrets := logged_secrets(run):
         warn(secrets)
     rows = [(str(out / name), f"{count:,}") for name, count in written.items()]

@@ -155,6 +155,15 @@ def test_a_hidden_column_is_stored_but_not_given_to_a_function(tmp_path):
     assert asked.columns == {"user": "u1"}
 
 
+def test_a_scenario_that_nobody_plays_is_stored_but_not_given_to_a_function(tmp_path):
+    path = saved(tmp_path / "t.jsonl", [{"text": "Hi.", "Scenario": "A refund.", "user": "u1"}])
+    (asked,) = read_dataset(path, "questions", named=NamedColumns(every=True)).events()
+    assert asked.columns == {"user": "u1"}
+    assert [(cell.name, cell.value) for cell in asked.metadata if cell.hidden] == [
+        ("scenario", "A refund.")
+    ]
+
+
 def test_a_slice_reaches_no_contestant(tmp_path):
     (tmp_path / "bot.py").write_text('def answer(row):\n    return " ".join(row)\n')
     bot = {"name": "bot", "model": f"python/{tmp_path}/bot.py:answer", "roles": ["answer"]}

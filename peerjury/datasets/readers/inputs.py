@@ -27,6 +27,7 @@ from peerjury.events.schema import ITEM_PREFIX
 
 _READ = (*EXPECTED, *KINDS["answers"].optional, *OPTION_COLUMNS, *TOOL_COLUMNS, *ATTACHMENT_COLUMNS)
 _ONLY_IN_EXPORTS = (TRACE, "other_columns")
+STANDINGS_FILE = "standings.csv"
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json", ".gz")
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".gz")
 _LEGACY = ("cp1252",)
@@ -78,15 +79,22 @@ def sources(
                 raise BadInput(
                     f"{path} holds no table. Give files that end in {', '.join(suffixes)}."
                 )
+            found = [file for file in found if not _is_exported_standings(file)]
             files = [open_source(file, warn, encoding, _LEGACY) for file in found]
             by_file = any("{file}" in value for value in mapping.set.values())
             whole, files = (None, files) if by_file else join_files(path, files, mapping)
             yield from ((each, True) for each in (whole, *files) if each)
         # A pattern such as `results/*` also matches PeerRank's report, and a licence.
         elif len(paths) == 1 or not (
-            path.is_file() and (path.suffix.lower() == ".md" or path.name.startswith("LICEN"))
+            (path.is_file() and (path.suffix.lower() == ".md" or path.name.startswith("LICEN")))
+            or _is_exported_standings(path)
         ):
             yield open_source(path, warn, encoding, _LEGACY), False
+
+
+def _is_exported_standings(path: Path) -> bool:
+    """They are conclusions, which the tables beside them give again."""
+    return path.name == STANDINGS_FILE and (path.parent / "run.csv").is_file()
 
 
 def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
