@@ -15,12 +15,15 @@ from peerjury.actors.protocols.work import EvaluationProtocol, Prefix, Work
 from peerjury.events.plan.plan import Plan
 
 _LEAST_TOKENS = 1024
+_FIRST_ANSWER = "\n<<<Answer A "
 
 
 def with_prefixes(prompt: Prompt, protocol: EvaluationProtocol, work: Work) -> Prompt:
     if work.step != "judge" or not prompt.is_plain:
         return prompt
-    if approximate_tokens([text := prompt.text]) < _LEAST_TOKENS:
+    text = prompt.text
+    # Finding the prefixes renders the ballot again, and most have too little before their answers.
+    if approximate_tokens([text.partition(_FIRST_ANSWER)[0]]) < _LEAST_TOKENS:
         return prompt
     ends = [0]
     for end in protocol.reused_prefixes(work) if _is_built_in(protocol.setup.plan) else ():
