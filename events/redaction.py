@@ -100,7 +100,7 @@ class Redactor:
             return self.error(value) if key == "message" else self.answer(value)
         if isinstance(value, dict):
             return self.record(value, whole=key in _TOOL_FIELDS)
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)) and (key in _TOOL_FIELDS or _may_hold_text(value)):
             return type(value)([self._field(key, each) for each in value])
         return value
 
@@ -108,6 +108,14 @@ class Redactor:
         password = unquote(found["secret"])
         real = looks_random(password) and not is_placeholder(password + " " + found["host"])
         return _hidden("password", found) if real or password in self._values else found[0]
+
+
+def _may_hold_text(values: Iterable[object]) -> bool:
+    """An import has millions of marks, and most have no field of text to look into."""
+    for each in values:  # noqa: SIM110 (a generator costs as much as the test)
+        if not (isinstance(each, dict) and _TEXT_FIELDS.isdisjoint(each)):
+            return True
+    return False
 
 
 def same_but_for_secrets(stored: object, given: object) -> bool:

@@ -88,11 +88,15 @@ def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
 
 
 def _battle(record: Record) -> Record:
-    models = record.pop("one"), record.pop("other")
-    trials = [{"trial": number} if (number := record.pop(name, 0)) else {} for name in _TRIALS]
+    one, other = {"model": record.pop("one")}, {"model": record.pop("other")}
+    if trial := record.pop("trial_b", 0):
+        other["trial"] = trial
+    if trial := record.pop("trial_a", 0):
+        one["trial"] = trial
     if "winner" not in record:
-        return lost_ballot(record, models, "The table gives no winner.") | trials[0]
-    record["marks"] = [{"model": models[0], **trials[0]}, {"model": models[1], **trials[1]}]
+        lost = lost_ballot(record, (one["model"], other["model"]), "The table gives no winner.")
+        return lost | {"trial": trial} if trial else lost
+    record["marks"] = [one, other]
     return record
 
 
