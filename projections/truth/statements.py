@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"
 """The scripts that are written without spaces."""
@@ -95,6 +96,7 @@ def _boxes(text: str) -> str:
     return " ".join(", ".join(dict.fromkeys(parts)).split())
 
 
+@lru_cache(maxsize=64)  # Reading one statement asks for it several times.
 def regular(text: str) -> str:
     """Write signs, digits and powers one way, and drop degrees and the powers of units."""
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
@@ -118,6 +120,7 @@ def slashed(text: str) -> str:
     return _FRACTION.sub(written, text)
 
 
+@lru_cache(maxsize=64)
 def plain(text: str) -> str:
     """Take off Markdown, LaTeX and calculator notes."""
     text = slashed(regular(text))
