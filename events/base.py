@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import orjson
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
+from peerjury.events import field_help
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -34,7 +36,7 @@ class Setting(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings=field_help.wanted,
         defer_build=True,
     )
 

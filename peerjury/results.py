@@ -16,7 +16,6 @@ from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader
 from peerjury.events.plan.rules import Rules
 from peerjury.events.store import EventStore, open_store
-from peerjury.plans.loading import load_rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import Comparison, compare
 from peerjury.projections.comparing.gate import Gate as GateResult
@@ -170,6 +169,8 @@ def _read(rules: GivenRules) -> Rules | None:
     if rules is None or isinstance(rules, Rules):
         return rules
     if isinstance(rules, str | PathLike):
+        from peerjury.plans.loading import load_rules
+
         return load_rules(Path(rules))
     from peerjury.events.plan.places import Places
     from peerjury.plans.documents import validated

@@ -1,7 +1,5 @@
 """The command line. Each command is the `command` of its own module, loaded only when needed."""
 
-import atexit
-import gc
 import io
 import sys
 from contextlib import suppress
@@ -10,6 +8,7 @@ from typing import TextIO
 
 import click
 
+from peerjury.cli.startup import prepare
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.version import VERSION
 
@@ -55,14 +54,6 @@ def cli() -> None:
     """
 
 
-class _NoPandas:
-    """Arrow imports pandas wherever it finds it, which takes 0.4 s, and no command needs it."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("The command line does without pandas.", name=name)
-
-
 class _Expendable:
     """Messages for a terminal or pipe that may close. That must not cost the calls in flight."""
 
@@ -88,8 +79,5 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     sys.stderr = _Expendable(sys.stderr)
-    sys.meta_path.insert(0, _NoPandas())
-    # Imports and records make many objects and few cycles, which the default seeks every 700.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)  # Collecting them at exit would take a tenth of a short command.
+    prepare(next((word for word in sys.argv[1:] if word in _COMMANDS), ""))
     cli(prog_name="peerjury")

@@ -38,11 +38,14 @@ def command(
     if form == "html":
         # Arrow's own allocator keeps what it has freed, which Python then cannot use for the page.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from peerjury.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.report import build_report
 
-    given = load_rules(rules) if rules else None
+    given = None
+    if rules:
+        from peerjury.plans.loading import load_rules
+
+        given = load_rules(rules)
     tables = open_tables(run)
     if as_of is not None:
         tables = tables.as_of(as_of)

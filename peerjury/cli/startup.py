@@ -1,0 +1,42 @@
+"""Settings for a process that is the command line's own. Most of a short command is start-up."""
+
+import atexit
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import LazyLoader
+
+from peerjury.events import field_help
+
+_READING = ("import", "report", "replay", "compare", "gate", "explain", "export", "verify")
+"""Commands that are soon over, and share their process with no model's code."""
+_SELDOM_USED = ("numpy.f2py", "numpy.testing")
+"""SciPy imports all that NumPy has, these included."""
+
+
+class _FewerImports:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        if name == "pandas":  # Arrow imports it wherever it finds it, which takes 0.4 s.
+            raise ModuleNotFoundError("The command line does without pandas.", name=name)
+        if name in _SELDOM_USED and (spec := PathFinder.find_spec(name, path)) and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+            return spec
+        return None
+
+
+def prepare(command: str) -> None:
+    """Call it before the command imports its libraries."""
+    sys.meta_path.insert(0, _FewerImports())
+    field_help.wanted = command == "schema"
+    # Imports and records make many objects and few cycles, which the default seeks every 700.
+    gc.set_threshold(500_000 if command in _READING else 20_000)
+    atexit.register(gc.freeze)  # Collecting them at exit would take a tenth of a short command.
+    if command in _READING:
+        # Figures are computed on one thread. OpenBLAS's others would spin from the moment it loads.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Looking for plugins reads the metadata of every installed package.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
