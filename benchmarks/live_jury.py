@@ -79,7 +79,7 @@ async def measure(url, latency, given):
     own = math.ceil(count / given.concurrency) * given.latency
     print(f"Simulated provider. Its own time is {own:g} s.")
     with tempfile.TemporaryDirectory() as out:
-        for earlier in (0, given.earlier):
+        for earlier in sorted({0, given.earlier}):
             if earlier:
                 latency.value = 0
                 await judged(plan, out, traces("earlier", earlier))

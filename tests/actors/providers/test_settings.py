@@ -2,7 +2,6 @@
 
 import asyncio
 import socket
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -218,9 +217,22 @@ def test_a_silent_connection_is_probed(mock):
     assert asyncio.run(option())
 
 
-def test_the_manuals_bedrock_and_vertex_models_send_what_the_sdks_send(mock, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs/reference/providers.md").read_text("utf-8")
-    example = manual.split("## Bedrock and Vertex")[1].split("```")[1].removeprefix("yaml")
+def test_bedrock_and_vertex_are_still_reached_by_address_and_header(mock, monkeypatch):
+    """An earlier manual showed these, before the two had providers of their own."""
+    example = """
+- name: gpt-on-bedrock
+  model: openai/ID
+  base_url: https://bedrock-mantle.REGION.api.aws/openai/v1
+  api_key_env: AWS_BEARER_TOKEN_BEDROCK
+- name: claude-on-bedrock
+  model: anthropic/ID
+  base_url: https://bedrock-mantle.REGION.api.aws/anthropic
+  headers: {authorization: "Bearer ${AWS_BEARER_TOKEN_BEDROCK}"}
+- name: gemini-on-vertex
+  model: gemini/ID
+  base_url: https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global/publishers/google
+  headers: {authorization: "Bearer ${VERTEX_TOKEN}"}
+"""
     for variable in ("AWS_BEARER_TOKEN_BEDROCK", "VERTEX_TOKEN"):
         monkeypatch.setenv(variable, SECRET)
     for model in yaml.safe_load(example):
