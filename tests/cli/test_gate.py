@@ -216,7 +216,9 @@ def test_two_models_that_both_fail_most_questions_do_not_pass(tmp_path, judged):
 
 def test_a_sample_that_could_have_missed_rare_disasters_does_not_pass(tmp_path):
     def run(questions):
-        events = [ballot(q, "j", {"old": 9, "new": 9}) for q in range(questions)]
+        events = [
+            ballot(q, "j", dict.fromkeys(("old", "new"), 9 - (q == 0))) for q in range(questions)
+        ]
         return write_log(tmp_path / str(questions), events)
 
     found = gated("inconclusive", run(30), *NAMES)
@@ -401,8 +403,11 @@ def table(path, rows):
 def test_imported_questions_whose_texts_conflict_do_not_pass(tmp_path, reworded, verdict):
     def scores(model):
         texts = [f"{model if q < reworded else 'Sum'} {q}" for q in range(80)]
-        row = {"judge": "j", "model": model, "score": 8}
-        rows = [row | {"question": q, "question_text": text} for q, text in enumerate(texts)]
+        row = {"judge": "j", "model": model}
+        rows = [
+            row | {"question": q, "question_text": text, "score": 7 + q % 2}
+            for q, text in enumerate(texts)
+        ]
         return table(tmp_path / f"{model}.jsonl", rows)
 
     command("import", scores("old"), scores("new"), "--out", tmp_path / "run")
@@ -441,8 +446,8 @@ def test_a_candidate_that_overflows_the_judge_does_not_pass(tmp_path):
     def answer(question, model):
         return "again " * 5000 if model == "new" and question % 4 == 0 else "Fine."
 
-    said = str(gated("inconclusive", judged_answers(tmp_path, answer), *NAMES)["warnings"])
-    assert said.count("20 on a ballot that was too long") == 1
+    said = str(gated("fail", judged_answers(tmp_path, answer), *NAMES)["warnings"])
+    assert said.count("new failed 20 of 80 answers") == 1
 
 
 @pytest.mark.parametrize(("served", "verdict"), [("gpt-new", "pass"), ("gpt-old", "inconclusive")])

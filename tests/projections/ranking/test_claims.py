@@ -94,8 +94,9 @@ def failing(reason, failures=24, battles=False):
             )
             for e in events
             if e.type == "JudgmentCast"
-            for at, x in enumerate(e.marks)
-            for y in e.marks[at + 1 :]
+            for at, one in enumerate(e.marks)
+            for other in e.marks[at + 1 :]
+            for x, y in [(one, other) if int(e.question) % 2 else (other, one)]
         ]
     cause = {"reason": reason, "message": "No.", "retry": False}
     lost = (WorkFailed(model="a", step="answer", question=str(q), **cause) for q in range(failures))
