@@ -1,6 +1,7 @@
 """The answers that a model failed by itself, and the rows that count them against it."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,36 +52,43 @@ def answered_keys(scores: Scores) -> Codes:
     return compact(keys[keys != NOBODY])[0]
 
 
-def with_failed_trials(scores: Scores, marks: Marks, failed: FailedTrials) -> Marks:
-    """Lower each score, so that a question's mean has the failed trials at the scale's bottom."""
-    if not len(failed):
-        return marks
-    models = np.int64(len(scores.models))
-    keys, own = failed.question * models + failed.model, marks.question * models + marks.model
-    order = np.argsort(keys)
-    at = order[np.minimum(np.searchsorted(keys[order], own), len(keys) - 1)]
-    share = np.where(keys[at] == own, failed.share[at], 0)
-    return replace(marks, score=marks.score - share * (marks.score - scores.scale.low))
+def with_lowest_marks(scores: Scores, marks: Marks, failed: FailedTrials, each: int) -> Marks:
+    """Give each failed trial as many marks as an answer has, at the bottom of the scale.
 
-
-def with_lowest_marks(scores: Scores, marks: Marks, failed: Unanswered, each: int) -> Marks:
-    """Put each failure, at the bottom of the scale, on `each` of its question's ballots.
-
-    Where the question has none to join, the model's judges get one more ballot each.
+    That is `each`, unless the model has scored trials of the same question. The marks join the
+    question's ballots that lack the model. Where those run out, its judges get one more ballot.
     """
-    starts = marks.ballots[0]
-    asked, author = marks.question[starts], np.append(scores.judge_model, NOBODY)
-    barred = np.where(scores.rules.exclude_self, author[marks.judge[starts]], NOBODY)
+    starts, sizes = marks.ballots
+    asked, judge = marks.question[starts], marks.judge[starts]
+    barred = np.where(
+        scores.rules.exclude_self, np.append(scores.judge_model, NOBODY)[judge], NOBODY
+    )
+    # If only failures shared a ballot with another answer, the fit would rest on them alone.
+    compares = np.isin(judge, judge[sizes > 1])
+    given = cache(lambda model: np.flatnonzero(marks.model == model))
     alone, joining = [], []
-    for question, model in zip(failed.question.tolist(), failed.model.tolist(), strict=True):
-        first, last = np.searchsorted(asked, [question, question + 1])
-        if len(free := starts[first:last][barred[first:last] != model]):
-            joining += [(row, row, question, model) for row in _spread(free, each, question)]
-            continue
-        given = np.flatnonzero(marks.model == model)
-        rows = _spread(given if len(given) else starts, each, question)
-        at = np.searchsorted(marks.question, question)
-        alone += [(at, row, question, model) for row in rows]
+    for question, model, count, share in zip(
+        failed.question.tolist(), failed.model.tolist(), failed.count, failed.share, strict=True
+    ):
+        at, end = np.searchsorted(marks.question, [question, question + 1])
+        own = at + np.flatnonzero(marks.model[at:end] == model)
+        near = np.arange(*np.searchsorted(asked, [question, question + 1]))
+        free = near[
+            (barred[near] != model) & ~np.isin(marks.ballot[starts[near]], marks.ballot[own])
+        ]
+        if share < 1:
+            like = own[~marks.anchor[own]]
+            needed = round(len(like) * share / (1 - share))
+        else:
+            like = starts[free] if len(free) else given(model) if len(given(model)) else starts
+            needed = count * min(each, len(like))
+        for ballot in (taken := _spread(free, needed, question)):
+            row = starts[ballot]
+            (joining if compares[ballot] else alone).append((row, row, question, model))
+        rest = np.resize(_spread(like, needed - len(taken), question), needed - len(taken))
+        alone += [(at, row, question, model) for row in rest]
+    if not alone and not joining:
+        return marks
     place, like, question, model = np.array(alone + joining).T
     lowest = np.full(len(like), min(scores.scale.low, marks.score.min()))
     ballot = marks.ballot[like]

@@ -9,7 +9,6 @@ from peerjury.projections.scores.coded import Battles, Codes, Floats, Marks, Mas
 from peerjury.projections.scores.failures import (
     FailedTrials,
     Unanswered,
-    with_failed_trials,
     with_lost_battles,
     with_lowest_marks,
 )
@@ -55,10 +54,10 @@ class WeightedScores:
     def with_failures(self) -> "WeightedScores":
         """Count each failure as the lowest score, and as lost battles."""
         failed, partly = self.failed, self.failed_trials[self.failed_trials.share < 1]
-        marks = with_failed_trials(self.scores, self.marks, partly)
-        if len(marks) and len(failed):
-            each = round(len(marks) / len(self.cells[0]))
-            marks = with_lowest_marks(self.scores, marks, failed, each)
+        if len(marks := self.marks) and len(self.failed_trials):
+            scored = compact(self.scores.answer_keys(marks.question, marks.trial, marks.model))[0]
+            each = round(len(marks) / len(scored))
+            marks = with_lowest_marks(self.scores, marks, self.failed_trials, each)
         return replace(self, marks=marks, battles=with_lost_battles(self.battles, failed, partly))
 
     def weight(self, rows: Marks | Battles) -> Floats:

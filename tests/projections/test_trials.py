@@ -61,6 +61,35 @@ def test_each_crash_counts_for_its_own_trial(lost, mean, texts):
     assert (gate.verdict, gate.difference.value) == ("fail", pytest.approx(mean - 9))
 
 
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("lost", [[0, 3], [0, 4], [1, 2, 4], [0, 0, 0, 1]])
+def test_crashes_weigh_as_much_as_answers_however_they_fall(lost, together):
+    """`new` crashes in the first trials of some questions, and otherwise scores 9."""
+    given = []
+    for q in range(24):
+        for trial in range(4):
+            marks = {"old": 5 + q % 5, "new": 9}
+            if trial < lost[q % len(lost)]:
+                given.append(failed(q, trial, "exception"))
+                del marks["new"]
+            ballots = [marks] if together else [{m: score} for m, score in marks.items()]
+            given += [scored(q, trial, ballot) for ballot in ballots]
+    found = rows(report(given))
+    mean = 9 - 8 * sum(lost) / (4 * len(lost))
+    assert found["new"].peer_score.value == pytest.approx(mean)
+    assert found["new"].adjusted_score.value == pytest.approx(mean)
+    assert found["old"].adjusted_score.value == pytest.approx(found["old"].peer_score.value)
+
+
+def test_one_crash_does_not_decide_a_run_whose_judge_sees_one_answer_at_a_time():
+    given = [failed(0, 0, "exception"), scored(0, 0, {"old": 9})]
+    for q in range(1, 30):
+        given += [scored(q, 0, {"old": 5 + q % 3}), scored(q, 0, {"new": 9})]
+    found = report(given)
+    assert found.decision.winner == "new"
+    assert rows(found)["new"].adjusted_score.value == pytest.approx((29 * 9 + 1) / 30)
+
+
 def test_an_outage_of_one_trial_is_counted_and_is_no_score():
     given = losing({1}, "timeout")
     found = report(given)
