@@ -8,6 +8,8 @@ from peerjury.events.schema import Record
 
 COPIED = "copied"
 """The reason of a ballot whose only verdict was one that a judged text asks for."""
+NO_MEDIA = "no_media"
+"""The reason of a ballot that was not sent, because the bytes of its media were never given."""
 GAVE = "; it gave "
 """In the message of an unreadable ballot, this leads to a score that was not valid."""
 BY_AN_ANSWER = "One of the ballot's answers may be the cause."
@@ -36,7 +38,7 @@ def is_caused_by_an_answer(reason: str, message: str) -> bool:
     """Tell whether the same judge may well score a ballot's other answers without one of them."""
     if reason == "rejected":
         return is_prompts_fault(message)
-    return reason in ("too_long", "refusal", "unreadable", COPIED)
+    return reason in ("too_long", "refusal", "unreadable", COPIED, NO_MEDIA)
 
 
 def alone_id(judge: str, question: str | None, repeat: int, author: str, trial: int = 0) -> str:

@@ -50,8 +50,12 @@ def unsendable(asked: QuestionAsked) -> str | None:
 
 def attachments_of(asked: QuestionAsked, *more: Iterable[Attachment]) -> tuple[Attachment, ...]:
     """Return, once each, the stored attachments of a question and then those of its answers."""
-    found = chain(_attached(asked), *more)
-    return tuple({each.sha256: each for each in found if each.sha256}.values())
+    return tuple(each for each in needed_to_judge(asked, *more) if each.sha256)
+
+
+def needed_to_judge(asked: QuestionAsked, *more: Iterable[Attachment]) -> tuple[Attachment, ...]:
+    """Return the same, and one of any whose bytes were not given. That keeps a ballot unsent."""
+    return tuple({each.sha256: each for each in chain(_attached(asked), *more)}.values())
 
 
 def attached_to(given: AnswerGiven | Mapping[str, Any]) -> list[Attachment]:

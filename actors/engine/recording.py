@@ -13,6 +13,7 @@ from peerjury.actors.engine.resume import ResumeState
 from peerjury.actors.protocols.outcomes import asked_again, failure, outcome
 from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol
+from peerjury.events.ballots import NO_MEDIA
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.schema import (
@@ -68,6 +69,13 @@ class Recorder:
 
     def loaded(self, task: Task, prompt: Prompt) -> Prompt | None:
         """Add the bytes of a prompt's attachments. If one is lost, the work fails unsent."""
+        if not all(each.sha256 for each in prompt.attachments):
+            message = (
+                "Not judged, because an image or other media cannot be shown. Give it as a PNG, "
+                "JPEG, GIF, WebP or PDF, by path or inline, in a new run."
+            )
+            self.write([failure(task.work, NO_MEDIA, message, retry=False)])
+            return None
         try:
             return prompt.loaded(self._store.attachment)
         except PeerjuryError as error:

@@ -16,12 +16,13 @@ from peerjury.events.trimming import trimmed
 _QUOTED_CHARACTERS = 80
 
 
-def function_prompt(asked: QuestionAsked, given: AnswerGiven) -> Prompt:
+def function_prompt(asked: QuestionAsked, given: AnswerGiven, *, judging: bool = False) -> Prompt:
     """Return the function's argument as JSON, so that the prompt's hash covers all of it.
 
     It holds neither the author nor the author's own system prompt.
     """
-    attachments = conversation.attachments_of(asked, conversation.attached_to(given))
+    listed = conversation.needed_to_judge if judging else conversation.attachments_of
+    attachments = listed(asked, conversation.attached_to(given))
     if isinstance(short := trimmed(given, asked), AnswerGiven):
         given = short
     said = [*(given.messages or [types.Message.of("assistant", given.text)])]

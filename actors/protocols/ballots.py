@@ -9,7 +9,7 @@ from peerjury.actors.protocols import steps
 from peerjury.actors.protocols.answering import template_values
 from peerjury.actors.protocols.work import Setup, Work
 from peerjury.actors.templates import variables
-from peerjury.events.conversation import attachments_of, exchange
+from peerjury.events.conversation import exchange, needed_to_judge
 from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import Event, JudgmentCast, Mark, QuestionAsked
@@ -65,7 +65,7 @@ def ballot_on(
         own_rubric=asked.rubric,
         category=asked.category,
         row=template_values(asked),
-        attachments=attachments_of(asked, attached),
+        attachments=needed_to_judge(asked, attached),
     )
     return NamedBallot(**vars(ballot), authors=authors) if authors else ballot
 

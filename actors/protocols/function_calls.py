@@ -93,7 +93,7 @@ class FunctionCalls:
     def prompt(self, work: Work) -> Prompt:
         answer = self._open[work.question or ""][work.id]
         asked = self._questions.get(answer.question) or QuestionAsked(question=answer.question)
-        return function_prompt(asked, answer)
+        return function_prompt(asked, answer, judging=self._step == "judge")
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         answer = AnswerId(work.question or "", work.subjects[0], work.trial)

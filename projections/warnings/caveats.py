@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from peerjury.events.ballots import NO_MEDIA
 from peerjury.events.schema import AnswerId, StoredWarning
 from peerjury.projections.tables import Tables
 from peerjury.projections.warnings.traces import with_unseen_media, without_request
@@ -25,14 +26,15 @@ def blocking_caveats(tables: Tables) -> list[str]:
 
 
 def answers_with_media(tables: Tables) -> set[AnswerId]:
-    """Return the answers that the run's judges saw only the text of."""
+    """Return the answers whose media the run's judges could not be shown."""
     if not _judges_live(tables):
         return set()
     return {AnswerId(**row) for row in with_unseen_media(tables).to_pylist()}
 
 
 def _judges_live(tables: Tables) -> bool:
-    return "judge" in tables.read("calls", ["step"])["step"].unique().to_pylist()
+    called = "judge" in tables.read("calls", ["step"])["step"].unique().to_pylist()
+    return called or NO_MEDIA in tables.read("failures", ["reason"])["reason"].unique().to_pylist()
 
 
 def _unseen(tables: Tables) -> Iterator[StoredWarning]:

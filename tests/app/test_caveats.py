@@ -141,6 +141,23 @@ def test_a_trace_with_media_waits_for_a_person(tmp_path, image):
     assert (pictured.settled_by, pictured.waits, plain.settled_by) == (None, True, "jury")
     assert [each.question for each in gate(found, 0, (0, 100)).shortfalls] == ["pictured"]
     assert blocking_caveats(tables)
+    assert set(tables.read("calls")["question"].to_pylist()) == {"plain"}
+
+
+@pytest.mark.parametrize("judge", [JUDGE["model"], "python/judge.py:score"])
+def test_an_answer_is_not_judged_without_its_media_but_its_rivals_are(tmp_path, judge):
+    (tmp_path / "judge.py").write_text("def score(row):\n    return 5\n")
+    judges = [JUDGE | {"model": judge.replace("python/", f"python/{tmp_path}/")}]
+    drawn = [{"role": "assistant", "content": [{"type": "text", "text": "See."}, IMAGES[1]]}]
+    rows = [each | {"question": str(q)} for q in range(3) for each in answers()]
+    rows[0]["answer"] = drawn
+    spec = {"answers": saved(tmp_path, rows), "modes": ["blind"]}
+    for _ in range(2):
+        tables = run(tmp_path, judges, tournament=spec)
+        scored = [row["question"] + row["model"] for row in tables.read("marks").to_pylist()]
+        assert sorted(scored) == ["0b", "1a", "1b", "2a", "2b"]
+        assert blocking_caveats(tables)
+        assert "1 with media that judges cannot" in str(report_of(tmp_path / "run").warnings)
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ from peerjury.events.base import digest
 from peerjury.events.conversation import (
     ANSWER_FIELDS,
     attached_to,
-    attachments_of,
     exchange,
+    needed_to_judge,
     question_of,
 )
 from peerjury.events.messages.types import Attachment
@@ -175,7 +175,7 @@ def answer_cases(scores: Scores, limit: int | None, setup: Setup) -> list[Answer
             opinions=_listed(opinions, names),
             scale=tables.scale,
         )
-        attachments = attachments_of(question, *(attached.get(each, ()) for each in ids))
+        attachments = needed_to_judge(question, *(attached.get(each, ()) for each in ids))
         return AnswerCase(ids, shown, setup, spec, attachments)
 
     return [case(*each) for each in disputed]
