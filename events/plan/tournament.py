@@ -248,7 +248,12 @@ class TournamentSpec(JudgedSection):
         if not self.has_questions and not any("ask" in model.roles for model in models):
             raise ValueError("no model has the role ask; give it to one, or set questions: FILE")
         fewest, author = min((len(judges - {author}), author) for author in authors)
-        if not fewest and (is_judged(models) or self.ballot == "pairwise" or self.goal):
+        if self.goal and not is_judged(models):
+            raise ValueError(
+                "a goal is tested on judges' scores, and no other model can judge; give one the "
+                "role judge, or remove the goal to rank by references or checks"
+            )
+        if not fewest and (is_judged(models) or self.ballot == "pairwise"):
             raise ValueError(f"no other model can judge {author}; give one the role judge")
         # A function scores every answer alone, so it is no part of a design.
         functions = sorted(judges & {model.name for model in models if model.provider == "python"})

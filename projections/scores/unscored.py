@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from peerjury.events.ballots import NO_MEDIA
 from peerjury.events.failures import is_not_found
 from peerjury.events.schema import AnswerId
 from peerjury.projections.scores.coded import Battles, Marks, Scores
@@ -33,6 +34,7 @@ Cause = Literal[
     "outage",
     "user_failure",
     "off_scale",
+    "no_media",
     "bad_ballot",
     "lost_ballot",
     "empty_score",
@@ -51,6 +53,7 @@ _ADVICE: dict[Cause, tuple[str, str]] = {
     "outage": ("not answered by the provider", _RETRY),
     "user_failure": ("cut short by a failure of the simulated user", _RETRY),
     "off_scale": ("scored off the scale", "correct the scale or the judge, and judge again"),
+    "no_media": ("with media that judges cannot be shown", "give it by path or inline"),
     "bad_ballot": (
         "on a ballot that was too long, refused or unreadable",
         f"fix that, then {_RETRY}",
@@ -191,6 +194,7 @@ def _after_failures(scores: Scores) -> Iterator[tuple[Cause, Codes]]:
     for cause in unanswered:
         yield cause, np.setdiff1d(keys[causes == cause], answered)
     yield "own_failure", np.append(own_failures(scores), keys[causes == "own_failure"])
+    yield "no_media", keys[causes == "no_media"]
     yield "bad_ballot", keys[causes == "bad_ballot"]
     yield "lost_ballot", keys[causes == "lost_ballot"]
 
@@ -214,6 +218,8 @@ def _failed(scores: Scores) -> Iterator[tuple[Cause, AnswerId]]:
             cause: Cause = "lost_ballot" if outage else "bad_ballot"
             if row["reason"] == "copied" and len(row["subjects"]) == 1:
                 cause = "own_failure"  # The answer dictated its own score.
+            elif row["reason"] == NO_MEDIA:
+                cause = "no_media"
             for author in row["subjects"] if judge not in rules.exclude.judges else ():
                 if author != judge or not rules.exclude_self:
                     yield cause, AnswerId(row["question"], author, row["trial"])
