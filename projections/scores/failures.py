@@ -52,48 +52,58 @@ def answered_keys(scores: Scores) -> Codes:
     return compact(keys[keys != NOBODY])[0]
 
 
-def with_lowest_marks(scores: Scores, marks: Marks, failed: FailedTrials, each: int) -> Marks:
-    """Give each failed trial as many marks as an answer has, at the bottom of the scale.
+def with_failed_trials(scores: Scores, marks: Marks, failed: FailedTrials) -> Marks:
+    """Lower each score, so that a question's mean has the failed trials at the scale's bottom."""
+    if not len(failed):
+        return marks
+    models = np.int64(len(scores.models))
+    keys, own = failed.question * models + failed.model, marks.question * models + marks.model
+    order = np.argsort(keys)
+    at = order[np.minimum(np.searchsorted(keys[order], own), len(keys) - 1)]
+    share = np.where(keys[at] == own, failed.share[at], 0)
+    return replace(marks, score=marks.score - share * (marks.score - scores.scale.low))
 
-    That is `each`, unless the model has scored trials of the same question. The marks join the
-    question's ballots that lack the model. Where those run out, its judges get one more ballot.
+
+def with_failure_marks(scores: Scores, marks: Marks, failed: FailedTrials, each: int) -> Marks:
+    """Give each failed trial as many marks as an answer has, so that it weighs as much as one.
+
+    Where every trial failed, each gets `each` marks at the bottom of the scale. Otherwise they
+    have the question's mean, which `with_failed_trials` has lowered. They join the question's
+    ballots that lack the model. Where those run out, the model's judges get further ballots.
     """
     starts, sizes = marks.ballots
     asked, judge = marks.question[starts], marks.judge[starts]
-    barred = np.where(
-        scores.rules.exclude_self, np.append(scores.judge_model, NOBODY)[judge], NOBODY
-    )
+    author = np.append(scores.judge_model, NOBODY)
+    barred = np.where(scores.rules.exclude_self, author[judge], NOBODY)
     # If only failures shared a ballot with another answer, the fit would rest on them alone.
     compares = np.isin(judge, judge[sizes > 1])
     given = cache(lambda model: np.flatnonzero(marks.model == model))
-    alone, joining = [], []
-    for question, model, count, share in zip(
-        failed.question.tolist(), failed.model.tolist(), failed.count, failed.share, strict=True
-    ):
+    lowest, alone, joining = min(scores.scale.low, marks.score.min()), [], []
+    cells = failed.question.tolist(), failed.model.tolist(), failed.count, failed.share
+    for question, model, count, share in zip(*cells, strict=True):
         at, end = np.searchsorted(marks.question, [question, question + 1])
         own = at + np.flatnonzero(marks.model[at:end] == model)
         near = np.arange(*np.searchsorted(asked, [question, question + 1]))
-        free = near[
-            (barred[near] != model) & ~np.isin(marks.ballot[starts[near]], marks.ballot[own])
-        ]
-        if share < 1:
-            like = own[~marks.anchor[own]]
-            needed = round(len(like) * share / (1 - share))
+        holds = np.isin(marks.ballot[starts[near]], marks.ballot[own])
+        free = near[(barred[near] != model) & ~holds]
+        if share == 1:
+            like = next(rows for rows in (starts[free], given(model), starts) if len(rows))
+            needed, score = count * min(each, len(like)), lowest
+        elif len(like := own[~marks.anchor[own]]):
+            needed, score = round(len(like) * share / (1 - share)), marks.score[like].mean()
         else:
-            like = starts[free] if len(free) else given(model) if len(given(model)) else starts
-            needed = count * min(each, len(like))
+            continue
         for ballot in (taken := _spread(free, needed, question)):
             row = starts[ballot]
-            (joining if compares[ballot] else alone).append((row, row, question, model))
+            (joining if compares[ballot] else alone).append((row, row, question, model, score))
         rest = np.resize(_spread(like, needed - len(taken), question), needed - len(taken))
-        alone += [(at, row, question, model) for row in rest]
+        alone += [(at, row, question, model, score) for row in rest]
     if not alone and not joining:
         return marks
-    place, like, question, model = np.array(alone + joining).T
-    lowest = np.full(len(like), min(scores.scale.low, marks.score.min()))
-    ballot = marks.ballot[like]
-    ballot[: len(alone)] = -2 - np.arange(len(alone))
-    changes = {"question": question, "model": model, "score": lowest, "ballot": ballot}
+    place, like, asked, author, values = map(np.array, zip(*alone, *joining, strict=True))
+    ballots = marks.ballot[like]
+    ballots[: len(alone)] = -2 - np.arange(len(alone))
+    changes = {"question": asked, "model": author, "score": values, "ballot": ballots}
     return _inserted(marks, place, like, anchor=np.zeros(len(like), np.bool_), **changes)
 
 

@@ -9,8 +9,9 @@ from peerjury.projections.scores.coded import Battles, Codes, Floats, Marks, Mas
 from peerjury.projections.scores.failures import (
     FailedTrials,
     Unanswered,
+    with_failed_trials,
+    with_failure_marks,
     with_lost_battles,
-    with_lowest_marks,
 )
 from peerjury.projections.scores.unscored import Unscored, unscored_answers
 from peerjury.projections.statistics.uncertainty import UNBOUNDED, compact
@@ -57,7 +58,8 @@ class WeightedScores:
         if len(marks := self.marks) and len(self.failed_trials):
             scored = compact(self.scores.answer_keys(marks.question, marks.trial, marks.model))[0]
             each = round(len(marks) / len(scored))
-            marks = with_lowest_marks(self.scores, marks, self.failed_trials, each)
+            marks = with_failed_trials(self.scores, marks, partly)
+            marks = with_failure_marks(self.scores, marks, self.failed_trials, each)
         return replace(self, marks=marks, battles=with_lost_battles(self.battles, failed, partly))
 
     def weight(self, rows: Marks | Battles) -> Floats:

@@ -28,6 +28,7 @@ BALLOT_FAILURES = {
     "too_long": {"reason": "too_long", "retry": True},
     "rejected": {"reason": "rejected", "retry": False},
     "bad_ballot": {"reason": "output_cap", "max_tokens": 500, "retry": True},
+    "no_media": {"reason": "no_media", "retry": False},
     "lost_ballot": {"reason": "timeout", "retry": True},
 }
 REJECTED = {"below": "0", "off_scale": "15", "empty_score": None}
