@@ -15,6 +15,8 @@ from peerjury.projections.statistics.uncertainty import compact
 from peerjury.projections.tables import Tables
 
 _Rows = TypeVar("_Rows", Marks, Battles)
+_Added = tuple[int, int, int, int, float]
+"""A mark to add: its place, the row that it copies, and its question, model and score."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def with_failure_marks(scores: Scores, marks: Marks, failed: FailedTrials, each:
     # If only failures shared a ballot with another answer, the fit would rest on them alone.
     compares = np.isin(judge, judge[sizes > 1])
     given = cache(lambda model: np.flatnonzero(marks.model == model))
-    lowest, alone, joining = min(scores.scale.low, marks.score.min()), [], []
+    lowest = min(scores.scale.low, marks.score.min())
+    alone: list[_Added] = []
+    joining: list[_Added] = []
     cells = failed.question.tolist(), failed.model.tolist(), failed.count, failed.share
     for question, model, count, share in zip(*cells, strict=True):
         at, end = np.searchsorted(marks.question, [question, question + 1])
