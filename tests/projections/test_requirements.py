@@ -29,13 +29,15 @@ def answers(model="new", odd=(), text="7", count=80, **more):
 
 
 def judged(model, tones):
-    def mark(tone):
+    def mark(score, tone):
         return Mark(
-            model=model, score=8, reason="Curt.", criteria=[Criterion(name="tone", value=tone)]
+            model=model, score=score, reason="Curt.", criteria=[Criterion(name="tone", value=tone)]
         )
 
     return [
-        JudgmentCast(question=f"q{n}", judge="j", role="peer", mode="blind", marks=[mark(tone)])
+        JudgmentCast(
+            question=f"q{n}", judge="j", role="peer", mode="blind", marks=[mark(7 + n % 3, tone)]
+        )
         for n, tone in enumerate(tones)
     ]
 
