@@ -50,7 +50,7 @@ def ignored_settings(endpoints: Iterable[Endpoint]) -> list[str]:
 
 class Gemini(Wire):
     name = "gemini"
-    chat_path = "/openai/chat/completions"
+    chat_path: ClassVar[str | None] = "/openai/chat/completions"
     nearest_effort: ClassVar = {"max": "xhigh"}
 
     def __init__(self, endpoint: Endpoint, provider: Provider) -> None:
