@@ -117,8 +117,8 @@ def test_a_python_check_that_crashed_is_never_met():
 
 
 def test_a_check_or_criterion_that_fell_fails_the_gate_unless_it_may():
-    old = [*answers("old"), *judged("old", [9] * 80)]
-    leaky = [*old, *answers(odd=["hunter2 is 7"] * 30), *judged("new", [9] * 80)]
+    old = [*answers("old"), *judged("old", [9, 8] * 40)]
+    leaky = [*old, *answers(odd=["hunter2 is 7"] * 30), *judged("new", [9, 8] * 40)]
     found = gate(leaky, "old", accuracy="any")
     assert [(t.kind, t.name) for t in found.tests if t.verdict == "fail"] == [
         ("check", "no_secret")

@@ -61,7 +61,7 @@ class ImportHeader:
         if not (changed or known.header["format"] < FORMAT or self.plan != known.plan):
             return []
         # The run must resume with the same prompts, and a finished one must not look killed.
-        prompts = {
+        prompts: Record = {
             key: known.header[key] for key in ("templates", "masking") if key in known.header
         }
         stop = {key: value for key, value in (known.stop or {}).items() if key not in LINE_KEYS}
