@@ -44,7 +44,8 @@ def formula(text: str) -> str | None:
     if len(spans) == 1 and not re.search(r"\d|\b(?:not|or)\b", _SPAN.sub("", text)):
         text = spans[0]
     text = re.sub(r"\$|\\(?:left|right|displaystyle|[()\[\]])", "", text).strip().rstrip(". ")
-    text = re.sub(rf"(?<=[\w}})]) *{UNIT}\}}(?: *(?:/|\\cdot)? *{UNIT}\}})*$", "", text)
+    if "\\" in text:
+        text = re.sub(rf"(?<=[\w}})]) *{UNIT}\}}(?: *(?:/|\\cdot)? *{UNIT}\}})*$", "", text)
     bare = slashed(text).strip()
     return (
         text

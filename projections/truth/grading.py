@@ -98,7 +98,7 @@ def _grade_one(answer: str, reference: str, question: str) -> bool | None:
     return phrases.states(text, expected.words) if expected.words else None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**20)  # A report goes through all of its references several times.
 def _read_reference(reference: str) -> _Reference:
     if _STRUCTURED.fullmatch(re.sub(r"\A```\w*|```\Z", "", reference.strip()).strip()):
         return _Reference()

@@ -24,6 +24,12 @@ _NO_VERDICT = re.compile(
     r"|(?:yes|true) (?:or|and|nor) (?:no|false))(?= )"
 )
 _OR = "or|oder|ou|или|或|或 者|还 是|ま た は|또"
+_MENTION = " @ "
+"""It stands for the phrase that is sought. `words` leaves no such sign."""
+_DENIED = re.compile(rf" (?:{_NOT_BEFORE}){_MENTION}|{_MENTION}(?:{_NOT_AFTER})")
+_DOUBTED = re.compile(
+    rf"{_DENIED.pattern}| (?:never|than|nor|{_OR}){_MENTION}|{_MENTION}(?:{_OR}) "
+)
 
 
 def words(text: str) -> str:
@@ -34,9 +40,10 @@ def words(text: str) -> str:
     text = _TAG.sub(" ", text.casefold().replace("n't", " not"))
     text = _OPERATOR.sub(lambda found: f" _{_OPERATORS[found[1]]} ", text)
     text = re.sub(r"(?<![\w)-])-(?=\d)|(?<=\d)\.(?=\d)", "_", text)
-    letters = unicodedata.normalize("NFKD", text)
-    bare = unicodedata.normalize("NFC", _ACCENTS.sub("", letters))
-    found = _WORD.findall(_KOREAN_ENDINGS.sub("", bare))
+    if not text.isascii():
+        letters = unicodedata.normalize("NFKD", text)
+        text = _KOREAN_ENDINGS.sub("", unicodedata.normalize("NFC", _ACCENTS.sub("", letters)))
+    found = _WORD.findall(text)
     return " ".join([word for word in found if word not in ("a", "an", "the")] or found)
 
 
@@ -52,13 +59,13 @@ def states(text: str, expected: str) -> bool | None:
     phrase = f" {expected} "
     if not any(phrase in sentence for sentence in said):
         return False
-    mention = re.escape(phrase)
-    denied = rf" (?:{_NOT_BEFORE}){mention}|{mention}(?:{_NOT_AFTER})"
-    if not any(phrase in re.sub(denied, " ", sentence) for sentence in said):
+    # With one sign for the phrase, the patterns are the same for every reference.
+    # Two mentions side by side share a space, so the second takes another pass.
+    marked = [sentence.replace(phrase, _MENTION).replace(phrase, _MENTION) for sentence in said]
+    if not any(_MENTION in _DENIED.sub(" ", sentence) for sentence in marked):
         return False
-    doubted = re.compile(rf"{denied}| (?:never|than|nor|{_OR}){mention}|{mention}(?:{_OR}) ")
-    stated = [sentence for sentence in (said[0], said[-1]) if phrase in sentence]
-    return True if stated and not any(map(doubted.search, stated)) else None
+    stated = [sentence for sentence in (marked[0], marked[-1]) if _MENTION in sentence]
+    return True if stated and not any(map(_DOUBTED.search, stated)) else None
 
 
 def _verdict_words(sentence: str) -> list[str]:

@@ -99,11 +99,14 @@ def _boxes(text: str) -> str:
 @lru_cache(maxsize=64)  # Reading one statement asks for it several times.
 def regular(text: str) -> str:
     """Write signs, digits and powers one way, and drop degrees and the powers of units."""
-    text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
-    text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda raised: f"^{{{raised[0].translate(_RAISED)}}}", text)
-    text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
-    text = re.sub(r"<<[^<>]*(?:>>|$)|\\!|(?<=\d)\\,(?=\d)|\^\{?\\circ\}?", "", text)
-    text = re.sub(r"(?<!\\)\\[,;: ]", " ", text).replace("{,}", ",")
+    if not text.isascii():
+        text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
+        text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda raised: f"^{{{raised[0].translate(_RAISED)}}}", text)
+        text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
+    text = re.sub(r"<<[^<>]*(?:>>|$)|\\!|\\(?<=\d\\),(?=\d)|\^\{?\\circ\}?", "", text)
+    text = re.sub(r"\\(?<!\\\\)[,;: ]", " ", text).replace("{,}", ",")
+    if "^" not in text:
+        return text
     text = re.sub(
         r"(?<=\d) ?(?:\\times|\\cdot|[×x*·]) ?10\^(?:\{(-?\d+)\}|(-?\d+))", r"e\1\2", text
     )
@@ -117,7 +120,7 @@ def slashed(text: str) -> str:
         sign = "-" if match[1] != (match[2] or "") else ""
         return f" {sign}{match[3] or match[4]}/{match[5] or match[6]}"
 
-    return _FRACTION.sub(written, text)
+    return _FRACTION.sub(written, text) if "frac" in text else text
 
 
 @lru_cache(maxsize=64)
