@@ -115,7 +115,7 @@ def drive(
     """Run the job to a stop. Each supervisor's stretch of work begins with a header."""
     signals, listener = _Signals(how.stop), how.listener
     first = begin(job, header)
-    following = checkpointing(next_header, partial(refold, job))
+    following = checkpointing(job.store, next_header, partial(refold, job))
     # Caught again inside, because Ray installs handlers of its own as it starts.
     with signals.caught(), _host(job, how, signals) as host, signals.caught(), following:
         fruitless = 0

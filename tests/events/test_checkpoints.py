@@ -1,6 +1,8 @@
 """A resume and the cache parse only new events, and come to what a full reading does."""
 
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -94,6 +96,7 @@ def test_a_killed_run_resumes_from_the_checkpoints_that_it_left(tmp_path, monkey
         with monkeypatch.context() as patch, pytest.raises(PeerjuryError, match="killed"):
             patch.setattr(checkpointing, "_EVERY_S", 0.01)
             patch.setattr(checkpointing, "_REST", 0)
+            patch.setattr(checkpointing, "_LEAST_EVENTS", 1)
             patch.setattr(LogWriter, "append_records", dying)
             engine.run(plan, run)
         logged, before = len(records(run, "CallRecorded")), len(server.requests)
@@ -102,6 +105,22 @@ def test_a_killed_run_resumes_from_the_checkpoints_that_it_left(tmp_path, monkey
         assert 2 not in parsed
         assert len(server.requests) - before == calls - logged
     assert engine.report(run).standings == engine.report(tmp_path / "undisturbed").standings
+
+
+def test_a_log_is_folded_again_only_once_it_has_grown(monkeypatch):
+    monkeypatch.setattr(checkpointing, "_EVERY_S", 0.001)
+    monkeypatch.setattr(checkpointing, "_LEAST_EVENTS", 10)
+    seqs, heads, seen, ended = iter([3, 10, 10, 19, 25]), [], [], threading.Event()
+
+    def head():
+        if (seq := next(seqs, None)) is None:
+            return ended.set()
+        heads.append(seq)
+        return SimpleNamespace(seq=seq)
+
+    with checkpointing.checkpointing(SimpleNamespace(head=head), lambda: seen.append(heads[-1])):
+        assert ended.wait(30)
+    assert seen == [10, 25]
 
 
 def scores(questions, judge="j", score=5):
