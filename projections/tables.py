@@ -62,6 +62,8 @@ _CHUNK_EVENTS = 2_000
 """So many records are turned into columns while the processor's cache still holds them."""
 _GROUP_EVENTS = 20_000
 _PART_RATIO = 4
+_SMALL_BYTES = 2**15
+"""Opening a table of this size costs more than decoding it, so what was read of it is kept."""
 _COMPRESSION = {"compression": "zstd", "write_statistics": False}
 _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -103,8 +105,22 @@ class Tables:
         """The `seq` of each label that was undone."""
         return self._read("withdrawals", ["label"])["label"].combine_chunks()
 
+    @cached_property
+    def _small(self) -> dict[object, pa.Table]:
+        return {}
+
     def _read(
         self, name: str, columns: Sequence[str] | None, coded: Sequence[str] = ()
+    ) -> pa.Table:
+        if sum(map(len, self.parquet[name])) > _SMALL_BYTES:
+            return self._up_to_head(name, columns, coded)
+        key = name, None if columns is None else tuple(columns), tuple(coded)
+        if key not in self._small:
+            self._small[key] = self._up_to_head(name, columns, coded)
+        return self._small[key]
+
+    def _up_to_head(
+        self, name: str, columns: Sequence[str] | None, coded: Sequence[str]
     ) -> pa.Table:
         table = _decoded(self.parquet[name], columns, coded)
         if self.head.hash:

@@ -157,7 +157,7 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
     # A judge who goes below the scale has said something, even where others gave valid scores.
     below = np.array([scores.scale.is_above(text) for text in rejected], np.bool_)
     under = np.bincount(np.searchsorted(keys, invalid_keys[below]), minlength=len(keys))
-    valid = np.append(counts, 0)[np.searchsorted(scored, keys)] * np.isin(keys, scored)
+    valid = np.append(counts, 0)[lookup(scored, keys)]
     share = np.where(valid, under / np.maximum(under + valid, 1), 1.0)
     kept = (keys != NOBODY) & (share > 0)
     return keys[kept], cause[kept], share[kept]
