@@ -40,6 +40,8 @@ _FROM_CONSENSUS = re.compile(
     r"|(findings|warnings)\b"
 )
 _FROM_FORMULAS = re.compile(r"(truth|reconciliation\.checks|findings|warnings)\b")
+_FROM_ACCURACY = re.compile(r"(?!(kind|seq|rules|ranked_by|setup|cost)\b)")
+"""In a run that is ranked by accuracy, every figure but these."""
 
 
 @dataclass(frozen=True)
@@ -166,9 +168,10 @@ def _missing_extras(stored: Any, found: Any) -> dict[re.Pattern[str], str]:
         )
     if _has_unread_formulas(stored) != _has_unread_formulas(found):
         where = "is not installed here" if _has_unread_formulas(found) else "was not used for it"
-        extras[_FROM_FORMULAS] = (
-            "The package's figures on references, and its findings, could not be recomputed: the "
-            f"math extra {where}."
+        affected = _FROM_ACCURACY if found["ranked_by"] == "accuracy" else _FROM_FORMULAS
+        extras[affected] = (
+            "The package's figures that rest on references could not be recomputed: the math "
+            f"extra {where}."
         )
     return extras
 

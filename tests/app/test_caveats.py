@@ -58,8 +58,8 @@ def test_an_unused_column_is_in_the_report_without_the_files_folder(tmp_path):
     assert not blocking_caveats(tables)
 
 
-def test_a_context_that_judges_never_saw_is_in_the_report(tmp_path):
-    rows = [row | {"context": row["model"]} for row in answers()]
+def test_a_system_prompt_that_judges_never_saw_is_in_the_report(tmp_path):
+    rows = [row | {"system": row["model"]} for row in answers()]
     tables = run(tmp_path, [JUDGE], tournament={"answers": [saved(tmp_path, rows)]})
     assert said(tables, "no judge sees it") and not said(tables, "reused")
 

@@ -52,7 +52,7 @@ def accuracies(report):
 
 def test_a_table_is_ranked_by_accuracy_and_nothing_is_paid_for_twice(monkeypatch):
     summary = command(*line(EVASIVE)).stdout
-    assert "50.0%" in summary and summary.count("no clear final answer") == 3
+    assert "50.0%" in summary and " ".join(summary.split()).count("no clear final answer") == 3
     assert "24 calls" in summary and len(summary.splitlines()) <= 24
     assert accuracies(result(*line(EVASIVE, CRASHING))) == {CRASHING: 0.75, EVASIVE: 0.5}
     command(*line(EVASIVE, CRASHING))

@@ -112,7 +112,7 @@ def test_the_public_api_is_exactly_this():
         *("run", "arbitrate", "judge", "open_run", "compare_runs", "load_rules", "read_ballot"),
         *("Run", "Rules", "Report", "Replay", "Comparison", "Explanation", "Verdict"),
         *("Estimate", "Judgment", "PeerjuryError", "BadInput", "LogDamaged"),
-        *("arun", "check", "gate", "import_tables"),
+        *("arun", "check", "gate", "import_tables", "Jury"),
     }
     assert all(inspect.getdoc(getattr(api, name)) for name in api.__all__)
 

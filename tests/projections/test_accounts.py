@@ -134,7 +134,7 @@ def test_the_pareto_front_reads_calls_and_imported_answers():
             ],
             "a changed during the run",
         ),
-        ([], "Standings"),
+        ([], "Result"),
     ],
 )
 def test_what_a_reader_must_know_comes_first(events, opening):
