@@ -41,7 +41,7 @@ class OneLine:
             )
         if not self.models:
             raise BadInput(
-                f"{self.questions} is a table, so say who answers it: --model openai/gpt-5-mini, "
+                f"{self.questions} is a table, so say who answers it: --model openai/gpt-6-luna, "
                 "or for your own function --model python/app.py:answer."
             )
         for option, ids in (("--model", self.models), ("--judge", self.judges)):

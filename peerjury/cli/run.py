@@ -19,7 +19,11 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
 @click.command("run")
 @click.argument("file", type=PATH, metavar="PLAN_OR_QUESTIONS")
 @click.option(
-    "--model", "models", multiple=True, metavar="ID", help="A contestant, such as openai/gpt-5."
+    "--model",
+    "models",
+    multiple=True,
+    metavar="ID",
+    help="A contestant, such as openai/gpt-6-luna.",
 )
 @click.option("--judge", "judges", multiple=True, metavar="ID", help="A model that scores answers.")
 @click.option("--rubric", metavar="TEXT", help="What the judges are to judge by.")
