@@ -40,6 +40,8 @@ class Measure:
     readings: dict[Attempt, Reading]
     scale: Scale = RATE
     lower_is_better: bool = False
+    ungradable: int = 0
+    """The answers whose reference is too long to grade."""
 
 
 class Measures:
@@ -155,9 +157,12 @@ class Measures:
 
     def _accuracy(self) -> Measure:
         scores = self._run.scores
-        if not (references := evidence.references(scores)):
-            return Measure("accuracy", {})
+        references = evidence.references(scores)
         usable = {scores.questions[code] for code in evidence.usable_references(references)}
+        if not usable:
+            return Measure("accuracy", {})
+        long = {scores.questions[code] for code, text in references.items() if text.strip()}
+        long -= usable
         lacking = self._unread("Only its scores were imported.") | self._failures
         readings = {key: each for key, each in lacking.items() if key[0] in usable}
         grading, answers, grades = evidence.grades(scores, references)
@@ -168,7 +173,9 @@ class Measures:
                 formula = Reading(reason="It is a formula. Install peerjury[math].")
                 key = scores.questions[question], scores.trials[trial]
                 readings[key] = formula if unread else reading
-        return Measure("accuracy", readings)
+        why = "Its reference is too long to grade. Shorten it, or exclude the question."
+        ungraded = {key: Reading(reason=why) for key in (*self.texts, *lacking) if key[0] in long}
+        return Measure("accuracy", readings | ungraded, ungradable=len(ungraded))
 
     def _scores(self, run: WeightedScores) -> dict[Attempt, Reading]:
         """Return each answer's weighted mean, with the reason of its harshest judge."""

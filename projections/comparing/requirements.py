@@ -181,6 +181,11 @@ class _Test:
             f"The difference from the baseline is {gap.value or 0:+.3g} ({gap.low or 0:+.3g} to "
             f"{gap.high or 0:+.3g}), and the margin is {test.margin:g}."
         )
+        if test.verdict == "pass" and (ungradable := self._measure.ungradable):
+            share = ungradable / len(self._keys)
+            if (gap.low or 0) * (1 - share) - share < -test.margin:
+                lacking = counted(ungradable, "ungraded answer")
+                return "inconclusive", broken, f"It does not hold with the worst for {lacking}."
         return test.verdict, broken, why if test.questions else "No question has it for both."
 
     def _is_about(self, test: GateTest | Part) -> bool:

@@ -178,3 +178,27 @@ def test_a_requirement_is_unproven_where_given_answers_lack_rows(tmp_path, sourc
     run = peerjury.run(plan | section, tmp_path / "run", use_ray=False)
     (found,) = peerjury.gate(run, candidate="new").requirements
     assert (found.verdict, found.unknown) == (verdict, 5 - given)
+
+
+@pytest.mark.parametrize(
+    ("rule", "long", "verdict"),
+    [
+        ("all", 0, "pass"),
+        ("all", 1, "inconclusive"),
+        (">= 0.9", 1, "pass"),
+        (">= 0.9", 40, "inconclusive"),
+        ("no_worse", 1, "pass"),
+        ("no_worse", 100, "inconclusive"),
+    ],
+)
+def test_a_reference_too_long_to_grade_is_not_left_out(rule, long, verdict):
+    references = ["a long reference " * 9] * long + ["7"] * (400 - long) + [None]
+    events = [QuestionAsked(question=f"q{n}", reference=r) for n, r in enumerate(references)]
+    events += [*answers("old", count=401), *answers(count=401)]
+    baseline = "old" if rule == "no_worse" else None
+    rules = Rules(require={"accuracy": rule})
+    found = gate_of([("run", tables_of(events))], baseline, "new", rules=rules)
+    (accuracy,) = found.requirements
+    assert (accuracy.verdict, accuracy.answers, accuracy.unknown) == (verdict, 400, long)
+    said = " ".join(as_text(gate_parts(found)).split())
+    assert baseline or (f"({long} of 400 answers not graded)" in said) == bool(long)

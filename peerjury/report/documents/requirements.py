@@ -12,6 +12,15 @@ _NAME = 60
 
 
 def requirements_headline(model: str, found: Sequence[Requirement]) -> str:
+    ungraded = (
+        f" ({each.unknown:,} of {counted(each.answers, 'answer')} not graded)"
+        for each in found
+        if each.kind == "accuracy" and each.unknown
+    )
+    return _outcome(model, found) + "".join(ungraded)
+
+
+def _outcome(model: str, found: Sequence[Requirement]) -> str:
     if failed := _with_verdict(found, "fail"):
         return f"Fail: {model} breaks {listed(failed, 4)}"
     if unproven := _with_verdict(found, "inconclusive"):
