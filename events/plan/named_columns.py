@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 MOST_SLICE_VALUES = 60
 """A column with more is stored only if the plan names it, and cannot slice a report."""
+EXPECTED_COLUMNS = frozenset({"expected", "expected_output", "expected_answer", "target", "ideal"})
+"""Other tools keep the right answer in these, so they are for judges and checks."""
 
 
 class NamedColumns(NamedTuple):
@@ -13,7 +15,7 @@ class NamedColumns(NamedTuple):
     shown: frozenset[str] = frozenset()
     """Templates show these."""
     every: bool = False
-    """A function is given every column of the questions, except references and `hidden`."""
+    """A function is given every column of the questions, except references and `withheld`."""
     hidden: frozenset[str] = frozenset()
     """These are stored, but no contestant is given them."""
     old_run: bool = False
@@ -30,4 +32,4 @@ class NamedColumns(NamedTuple):
     @property
     def withheld(self) -> frozenset[str]:
         """What judges and checks are given, and a contestant only if a template shows it."""
-        return self.hidden | {"scenario"} if self.every else self.hidden
+        return self.hidden | EXPECTED_COLUMNS | {"scenario"} if self.every else self.hidden

@@ -6,6 +6,7 @@ from functools import cached_property
 from peerjury.datasets.dataset import row_work_id
 from peerjury.datasets.reconcile import ANSWER_CONTENT, reconcile, same_answer
 from peerjury.events.messages.reading import Chat, stored_chat
+from peerjury.events.plan.named_columns import EXPECTED_COLUMNS
 from peerjury.events.plan.plan import Plan
 from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import (
@@ -109,6 +110,7 @@ class StoredRows:
     def _compare(self, before: Record, after: Record) -> None:
         if (before["type"], after["type"]) == ("AnswerGiven", "WorkFailed") and not _bare(before):
             return  # An earlier release stored a row with an error as a blank answer.
+        after = self._as_shown_before(before, after)
         found = reconcile(_compared(before), _compared(after))
         changed = set(found.differing)
         if after["type"] == before["type"] == "AnswerGiven" and same_answer(before, after):
@@ -144,6 +146,21 @@ class StoredRows:
             self._edited.append(f"The {' and '.join(edits)} of {row} changed in the plan's table.")
         elif gained:
             self._gained.setdefault(before["question"], set()).update(gained)
+
+    def _as_shown_before(self, before: Record, after: Record) -> Record:
+        """A run that began with an expected answer among its visible columns goes on with it."""
+        visible = {cell["name"] for cell in before.get("metadata", ()) if not cell.get("hidden")}
+        if not (shown := visible & EXPECTED_COLUMNS):
+            return after
+        cells = after.get("metadata", ())
+        if any(cell.get("hidden") and cell["name"] in shown for cell in cells):
+            contestants = self._plan.with_role("answer")
+            self._shows_references |= any(each.provider == "python" for each in contestants)
+        kept = [
+            {"name": cell["name"], "value": cell["value"]} if cell["name"] in shown else cell
+            for cell in cells
+        ]
+        return {**after, "metadata": kept}
 
     @cached_property
     def _traced(self) -> set[str]:

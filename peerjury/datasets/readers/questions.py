@@ -18,6 +18,7 @@ from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, listed
 from peerjury.events.base import Notice
 from peerjury.events.caveats import BlockingCaveat
+from peerjury.events.plan.named_columns import EXPECTED_COLUMNS
 from peerjury.events.schema import QuestionAsked, Record
 
 _ASKED = ("text", "messages", "turns", "system")
@@ -109,9 +110,11 @@ class Questions:
 
     def _gather_cells(self, table: InputTable, ids: pa.Array, column: str, *, hidden: bool) -> None:
         # A template or a function is also given an empty cell.
+        named = table.named
+        for_graders = named and named.every and column in EXPECTED_COLUMNS - named.hidden
         values = (
             table.names(column)
-            if hidden
+            if hidden and not for_graders
             else table.column(column).fill_null("").dictionary_encode()
         )
         cell, before = {"hidden": True} if hidden else {}, ""
