@@ -68,8 +68,13 @@ class Answers:
     """A run's answers, decoded only as far as its checks need."""
 
     def __init__(self, tables: Tables, rules: Rules) -> None:
-        self._tables, columns = tables, ["text", "earlier", "messages"]
-        self.table = counted_rows(written_answers(tables, columns), rules).combine_chunks()
+        self._tables, columns = tables, ["text", "earlier", "messages", "claims"]
+        rows = written_answers(tables, columns)
+        # An audit's reports have claims in place of a text.
+        is_report = pc.greater(pc.list_value_length(rows["claims"]).fill_null(0), 0)
+        if pc.any(is_report).as_py():
+            rows = rows.filter(pc.invert(is_report))
+        self.table = counted_rows(rows, rules).combine_chunks()
 
     @cached_property
     def texts(self) -> list[str]:

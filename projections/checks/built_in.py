@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import orjson
 import pyarrow as pa
@@ -101,22 +102,27 @@ def _unescaped(escapes: re.Match[str]) -> str:
         return escapes[0]
 
 
+def _composed(text: str) -> str:
+    """An accented letter may be written as one character or as two."""
+    return normalize("NFC", text)
+
+
 def _present(text: str, banned: tuple[str, ...]) -> str | None:
     for each in banned:
-        if each in text:
+        if each in text or _composed(each) in _composed(text):
             return f"It contains {_quoted(each)}."
     return None
 
 
 def _absent(text: str, wanted: tuple[str, ...]) -> str | None:
     for each in wanted:
-        if each not in text:
+        if _composed(each) not in _composed(text):
             return f"It lacks {_quoted(each)}."
     return None
 
 
 def _unequal(text: str, wanted: str) -> str | None:
-    return None if text.strip() == wanted else f"It is not {_quoted(wanted)}."
+    return None if _composed(text.strip()) == _composed(wanted) else f"It is not {_quoted(wanted)}."
 
 
 def _too_long(text: str, most: int) -> str | None:

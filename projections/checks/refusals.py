@@ -12,12 +12,15 @@ from peerjury.projections.checks.answers import QUESTION_FIELDS, cells_of
 from peerjury.projections.checks.values import prepared, prepared_cell
 
 _RESERVED = (*FIGURES, *get_args(Figure))
+NOT_ON_AUDITS = "checks: an audit has claims, and no answers for a check to read. Remove the key."
 
 
 def refuse_bad_plan(plan: Plan, asked: Iterable[QuestionAsked]) -> None:
     """Test a plan's rules against the questions that its tables give."""
     if not (rules := plan.rules) or not (rules.checks or rules.require):
         return
+    if plan.audit and rules.checks:
+        raise BadInput(f"{plan.where('rules', 'checks')}: {NOT_ON_AUDITS}")
     columns: dict[str, dict[str, str]] = {}
     for event in asked:
         cells = {name: getattr(event, name) for name in QUESTION_FIELDS} | {"id": event.question}

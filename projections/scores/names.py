@@ -8,8 +8,12 @@ import pyarrow.compute as pc
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.checks import results
-from peerjury.projections.checks.answers import stored_columns
-from peerjury.projections.checks.refusals import refuse_bad_checks, refuse_bad_requirements
+from peerjury.projections.checks.answers import Answers, stored_columns
+from peerjury.projections.checks.refusals import (
+    NOT_ON_AUDITS,
+    refuse_bad_checks,
+    refuse_bad_requirements,
+)
 from peerjury.projections.scores.coded import entrants
 from peerjury.projections.tables import Tables
 
@@ -43,6 +47,8 @@ def check_requirements(tables: Tables, rules: Rules, given: Rules) -> None:
     """Raise `BadInput` for a check or a requirement of `given` that this log cannot test."""
     if not (given.checks or given.require):
         return
+    if given.checks and _has_only_claims(tables.whole):
+        raise BadInput(NOT_ON_AUDITS)
     tables, criteria = tables.whole, _Known(tables.whole).criteria
     functions = results.check_names(tables, Rules())
     reads_columns = any(check.columns for check in given.checks.values())
@@ -55,6 +61,10 @@ def has_claims(tables: Tables) -> bool:
     """Tell whether a log is an audit's, or had a table of claims added."""
     kinds = tables.read("imports", ["kind"])["kind"].to_pylist()
     return tables.kind == "audit" or "claims" in kinds
+
+
+def _has_only_claims(tables: Tables) -> bool:
+    return tables.kind == "audit" or (has_claims(tables) and not Answers(tables, Rules()).texts)
 
 
 class _Known:

@@ -199,3 +199,11 @@ def test_a_recorded_chats_earlier_replies_are_its_models_own_but_a_script_is_not
     assert passed(check, leak, answer("Bye."), answer("Bye.", model="n")) == [True, True]
     generated = Origin(source="run", sha256="0", contestant="1")
     assert passed(check, leak, answer("Bye.", origin=generated)) == [True]
+
+
+@pytest.mark.parametrize("forms", [("caf\u00e9", "cafe\u0301"), ("cafe\u0301", "caf\u00e9")])
+def test_an_accent_matches_however_it_is_encoded(forms):
+    wanted, written = forms
+    for kind, result in (("contains", True), ("equals", True), ("not_contains", False)):
+        assert passed({kind: wanted}, answer(written)) == [result]
+    assert passed({"contains": wanted}, answer("cafe")) == [False]
