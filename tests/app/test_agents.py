@@ -243,3 +243,24 @@ def test_a_function_that_judges_gets_the_scenario_apart_from_the_conversation():
     row = json.loads(function_prompt(asked, given).text)
     assert row["scenario"] == SCENARIO
     assert [each["content"] for each in row["messages"]] == ["Hi.", "Hello."]
+
+
+@pytest.mark.parametrize(
+    ("last", "more"),
+    [("Yes, go ahead. ", ["Yes, go ahead.", "Done."]), ("Thanks! ", ["Thanks!"]), ("", [])],
+)
+def test_a_request_before_the_end_mark_gets_one_last_reply(server, tmp_path, last, more):
+    def respond(sent):
+        reply = "Done." if "go ahead" in str(sent.body) else "Shall I?"
+        said = reply if sent.body["model"] == "bot" else f"{last}[END]"
+        return 200, chat(said, model=sent.body["model"])
+
+    server.respond = respond
+    run(plan := plan_of(server, tmp_path), out := tmp_path / "run")
+    (answer,) = records(out, "AnswerGiven")
+    assert (words(answer) if more else [answer["text"]]) == ["Shall I?", *more]
+    assert not any("[END]" in str(s.body) for s in server.sent if s.body["model"] == "bot")
+    paid = replies(out)
+    cut_log(out, records(out, "TurnAnswered")[-1]["seq"] + 1)
+    run(plan, out)
+    assert replies(out) == paid

@@ -3,6 +3,7 @@
 Stored prompts are checked against their hashes, so the words here are part of the log's format.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -22,6 +23,12 @@ INSTRUCTIONS = (
     "none that the scenario lacks. Do not quote the scenario. When you have what you wanted, or "
     f"it is clear that you will not get it, reply with only {END}\n\nThe scenario:\n"
 )
+_FAREWELL = re.compile(
+    r"(?:\W|thanks?|you|(?:good)?bye|cheers|(?:so|very) much|for (?:your|the) help"
+    r"|that(?:['’]s| is) all)*+",
+    re.IGNORECASE,
+)
+"""Words before the end mark that leave the contestant nothing to act on."""
 _START = "(The assistant is waiting for your first message.)"
 _SILENT = "(The assistant said nothing.)"
 
@@ -67,6 +74,7 @@ class Dialogue:
         """A reply that ends in tool calls is the last, since nobody here runs tools."""
         turn = self._turn(given, user=None)
         is_last = sum(not each.user for each in self.turns) + 1 >= max_turns
+        is_last |= any(each.user and each.text.endswith(END) for each in self.turns)
         return self._answer(turn) if is_last or _messages(turn)[-1].tool_calls else turn
 
     def after_user(self, given: AnswerGiven) -> AnswerGiven | TurnAnswered:
@@ -76,6 +84,9 @@ class Dialogue:
         turn = self._turn(given.model_copy(update={"text": words.strip()}), user=given.model)
         if ended and not self.turns:
             raise Unreadable("The simulated user ended the conversation before it began.")
+        if ended and not _FAREWELL.fullmatch(turn.text):
+            # "Yes, go ahead" needs a reply. The mark stays in the log, so that it is the last.
+            return turn.model_copy(update={"text": turn.text + END})
         return self._answer(turn) if ended else turn
 
     def _turn(self, given: AnswerGiven, user: str | None) -> TurnAnswered:
@@ -104,7 +115,9 @@ def _has_words(turn: TurnAnswered) -> bool:
 
 
 def _messages(turn: TurnAnswered) -> tuple[Message, ...]:
-    return turn.messages or (Message.of("user" if turn.user else "assistant", turn.text),)
+    if turn.user:
+        return (Message.of("user", turn.text.removesuffix(END)),)
+    return turn.messages or (Message.of("assistant", turn.text),)
 
 
 def _resendable(turn: TurnAnswered) -> Iterator[Message]:
