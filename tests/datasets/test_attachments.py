@@ -170,3 +170,16 @@ def test_a_trace_that_an_earlier_release_stored_without_its_image_is_still_the_s
     old |= chat_record(read_answer(json.loads(old["text"]), unstored))
     assert same_answer(old, answer_fields(chat_in(trace("Red."))))
     assert not same_answer(old, answer_fields(chat_in(trace("Blue."))))
+
+
+@pytest.mark.parametrize(
+    ("row", "count"),
+    [
+        ({"image": "in/red.png", "attachments": ["in/red.png"]}, 1),
+        ({"image": data_url(RED), "attachments": ["in/red.png", data_url(BLUE)]}, 2),
+        ({"image_1": "in/red.png", "image_2": "in/red.png"}, 2),
+    ],
+)
+def test_a_picture_that_two_columns_list_is_sent_once(folder, row, count):
+    (question,) = asked(saved(folder, row))
+    assert len(question.attachments) == count

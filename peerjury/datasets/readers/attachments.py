@@ -83,12 +83,24 @@ def with_attachments(table: InputTable, attacher: Attacher) -> InputTable:
         return table
     stored = []
     for row in range(len(table)):
-        cells = (table.column(name)[row].as_py() for name in columns)
-        found = [attacher.attach(row, *each) for cell in cells for each in _sources(cell)]
-        dumped = [each.model_dump(exclude_defaults=True) for each in found]
+        found = [
+            (name, attacher.attach(row, *each))
+            for name in columns
+            for each in _sources(table.column(name)[row].as_py())
+        ]
+        dumped = [each.model_dump(exclude_defaults=True) for each in _without_copies(found)]
         stored.append(json.dumps(dumped) if dumped else None)
     dropped = [name for name in columns if not _is_also_sent(table, name)]
     return with_columns(table, {"attachments": stored}, without=dropped)
+
+
+def _without_copies(found: list[tuple[str, Attachment]]) -> Iterator[Attachment]:
+    """Drop a file that another column has listed. A list, or numbered columns, may repeat one."""
+    listed_by: dict[str | None, str] = {}
+    for column, each in found:
+        series = "numbered" if column[-1].isdigit() else column
+        if listed_by.setdefault(each.sha256, series) == series or not each.sha256:
+            yield each
 
 
 def _is_also_sent(table: InputTable, column: str) -> bool:
