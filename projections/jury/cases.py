@@ -21,6 +21,7 @@ from peerjury.projections.warnings.caveats import answers_with_media
 UNHEARD = "Not heard yet."
 
 MEDIA_UNSEEN = "the jurors were not shown its images or other media"
+BLANK = "the answer is blank"
 SCORE_LOST = "a juror's score was off the scale, or may be copied from the answer"
 
 _COLUMNS = ("seq", "work_id", "judge", "mode", "reason", "flags", "rejected", "experiment", "round")
@@ -95,7 +96,10 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     )
     unwanted = set(rules.exclude.questions), set(rules.exclude.models)
     retired, cases = tables.plan.retired, []
-    for item in sorted({*heard, *absences, *answered(tables)}):
+    given = answered(tables)
+    unheard = answer_texts(tables, given - heard.keys())
+    blank = {item for item, text in unheard.items() if not text.strip()}
+    for item in sorted({*heard, *absences, *given}):
         question, model, trial = item
         if question in unwanted[0] or model in unwanted[1]:
             continue
@@ -104,6 +108,7 @@ def read_cases(scores: Scores) -> list[JuryCase]:
         rows = group_by(ballots, lambda row: row["judge"])
         missing = dict.fromkeys(planned, UNHEARD) | absences.get(item, {})
         flaws = {MEDIA_UNSEEN: item in pictured, SCORE_LOST: unusable[item] - barred - set(rows)}
+        flaws[BLANK] = item in blank
         task = scores.category_of.get(question)
         cases.append(
             JuryCase(

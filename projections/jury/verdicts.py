@@ -10,6 +10,7 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId
 from peerjury.projections.jury.cases import (
+    BLANK,
     MEDIA_UNSEEN,
     SCORE_LOST,
     UNHEARD,
@@ -139,7 +140,7 @@ def verdicts(tables: Tables, rules: Rules, scores: Scores | None = None) -> list
         if case.decision:
             verdict = _settled(verdict, "person", case.decision.score)
         elif ruled and leads_to == "arbiter" and verdict.requires_review:
-            if MEDIA_UNSEEN not in case.flaws:  # Arbiters see no more than jurors.
+            if not {MEDIA_UNSEEN, BLANK} & {*case.flaws}:  # Arbiters see no more than jurors.
                 verdict = _settled(verdict, "arbiter", fmean(ruled))
         elif not (complete or verdict.quorate or verdict.disputed):
             verdict = replace(verdict, pending=any(each.why == UNHEARD for each in case.absent))

@@ -37,6 +37,7 @@ from peerjury.events.plan.models import ModelSpec
 from peerjury.events.schema import AnswerId, Event, JudgmentCast, QuestionAsked
 from peerjury.projections.arbiters.disputes import Dispute, PanelMeans
 from peerjury.projections.arbiters.rulings import battle_result
+from peerjury.projections.jury.cases import BLANK
 from peerjury.projections.jury.verdicts import has_jury, verdicts
 from peerjury.projections.scores.coded import Scores
 
@@ -191,7 +192,9 @@ def _unsettled_verdicts(scores: Scores) -> list[_Disputed]:
     found = [
         verdict
         for verdict in verdicts(scores.tables, scores.rules, scores)
-        if verdict.review_reasons and verdict.settled_by in (None, "arbiter")
+        if verdict.review_reasons
+        and verdict.settled_by in (None, "arbiter")
+        and BLANK not in verdict.review_reasons
     ]
     return [
         (

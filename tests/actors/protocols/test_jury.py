@@ -191,3 +191,14 @@ def test_a_blank_output_is_not_paid_for_has_no_score_and_fails_the_gate(tmp_path
     blank = next(each for each in report(tmp_path / "run").verdicts if each.question == "2")
     assert (blank.score, blank.requires_review) == (None, True)
     peerjury("review", tmp_path / "run", "--min-score", 1, status=1)
+
+
+def test_an_arbiter_does_not_score_a_blank_output(tmp_path):
+    items = tmp_path / "items.csv"
+    items.write_text(f'question,model,answer\n1,agent,"{DISPUTED}"\n2,agent," "\n', "utf-8")
+    chair = juror("chair", roles=["arbiter"])
+    document = plan(chair, items=str(items), on_divergence="arbiter")
+    run_plan(document, tmp_path / "run", use_ray=False)
+    disputed, blank = report(tmp_path / "run").verdicts
+    assert disputed.settled_by == "arbiter"
+    assert (blank.score, blank.requires_review, calls(tmp_path / "run")) == (None, True, 4)
