@@ -151,5 +151,8 @@ def _ended(folder: str | PathLike[str], stop: RunStopped) -> Run:
     if stop.reason == "interrupted":
         raise KeyboardInterrupt
     if stop.reason not in ("complete", "settled"):
-        warnings.warn(f"The run stopped early. {stop.message}", stacklevel=3)
+        how = (
+            "ended, but too much of its work failed" if stop.reason == "failed" else "stopped early"
+        )
+        warnings.warn(f"The run {how}. {stop.message}", stacklevel=3)
     return open_run(folder)

@@ -66,7 +66,6 @@ _EARLY_STOPS = {
     "budget": "its budget ran out",
     "credit": "a provider's credit was spent",
     "unavailable": "a model did not answer",
-    "failed": "too much of its work failed",
     "interrupted": "it was interrupted",
     "waiting": "it is waiting for batches",
 }
@@ -269,7 +268,7 @@ def _imported(tables: Tables) -> bool:
 
 def is_finished(tables: Tables) -> bool:
     stop = _stop(tables)
-    return _imported(tables) or (stop is not None and stop.reason not in _EARLY_STOPS)
+    return _imported(tables) or (stop is not None and stop.reason not in (*_EARLY_STOPS, "failed"))
 
 
 def _stop(tables: Tables) -> Stop | None:
@@ -283,6 +282,8 @@ def run_warnings(tables: Tables) -> Iterator[str]:
         yield "Simulated: these results come from simulated models, and say nothing of real ones."
     if stop is None and not _imported(tables):
         yield f"The run was unfinished at event {tables.head.seq}: still going, or killed."
+    if stop and stop.reason == "failed":
+        yield f"The run ended, but too much of its work failed. {stop.message or ''}".strip()
     if stop and stop.reason in _EARLY_STOPS:
         cause = _EARLY_STOPS[stop.reason]
         yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()

@@ -36,7 +36,7 @@ def result_sentences(report: Report) -> list[str]:
 def _best(report: Report, rows: Sequence[Standing]) -> str:
     decision = report.decision
     if decision.winner is None:
-        return f"No model is ahead: {listed([r.model for r in rows if r.rank == 1])} are tied."
+        return _level(report, [row.model for row in rows if row.rank == 1])
     if decision.clear:
         return f"{decision.winner} is the best of the {len(rows)}, and that is settled."
     others = [row for row in rows if row.model != decision.winner]
@@ -48,6 +48,21 @@ def _best(report: Report, rows: Sequence[Standing]) -> str:
     return (
         f"{decision.winner} is ahead, but that is not settled: {listed(rivals, 3, 'or')} could "
         f"still be the best. {outlook}"
+    )
+
+
+def _level(report: Report, models: Sequence[str]) -> str:
+    """Equal figures are no tie where the missing scores could part them."""
+    lost = [
+        f"{row.sought - row.judged:,} of {row.sought:,} for {row.model}"
+        for row in report.coverage.models
+        if row.model in models and row.judged < row.sought
+    ]
+    if not lost:
+        return f"No model is ahead: {listed(models)} are tied."
+    return (
+        f"No model is shown to be ahead: {listed(models)} are level on the scores that were "
+        f"given, but judgments are missing ({listed(lost, 3)})."
     )
 
 

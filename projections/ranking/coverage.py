@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.events.failures import cause_of, is_not_found
 from peerjury.projections.common.grouping import group_by
+from peerjury.projections.common.own_failures import is_own
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Codes, Scores, codes
 from peerjury.projections.scores.uncounted import Uncounted, uncounted
+from peerjury.projections.scores.weighted import WeightedScores
 
 _CURRENT_EVENTS = re.compile(r"current[\W_]*events?", re.IGNORECASE)
 
@@ -94,11 +97,17 @@ def coverage(fits: Fits) -> Coverage:
         ungrounded_questions=_ungrounded(scores),
         models=models,
         failures=_by_reason(failures),
-        scored_lowest=int(counted.failed_trials.count.sum())
-        if scores.rules.failed_answers == "lowest"
-        else 0,
+        scored_lowest=_scored_lowest(counted, failures),
         uncounted=uncounted(counted),
     )
+
+
+def _scored_lowest(counted: WeightedScores, failures: list[dict[str, Any]]) -> int:
+    """An answer that no judge could score is also at the bottom, but is not one of `failures`."""
+    if not failures or counted.scores.rules.failed_answers != "lowest":
+        return 0
+    own = is_own(pa.Table.from_pylist(failures), counted.scores.tables.plan).true_count
+    return int(min(own, counted.failed_trials.count.sum()))
 
 
 def _is_ballot(failure: dict[str, Any]) -> bool:

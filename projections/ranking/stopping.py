@@ -78,7 +78,8 @@ def stopping_report(tables: Tables) -> Stopping | None:
             race.leaders,
             race.conclusion(),
         )
-    elif _reason(tables) == "settled":
+    elif _reason(tables) == "settled" or (_reason(tables) == "failed" and 0 < seen < planned):
+        # "failed" replaces the reason for an end, and only a verdict leaves questions unasked.
         conclusion = f"The gate could decide after {seen} questions."
     met = finished and conclusion is not None
     full = min(retired.values(), default=seen)
