@@ -131,9 +131,10 @@ def test_a_released_run_takes_an_import_under_its_own_plan(tmp_path):
     stored = events(tmp_path / "run", "RunStarted")[0]["plan"]
     assert load_plan(stored).stored() != stored, "The plan must have gained a key since."
     plan = saved(tmp_path, json.dumps(stored), "plan.yaml")
-    before = len(events(tmp_path / "run", "RunResumed"))
     imported(tmp_path, "question,model,answer\n1,bot,Fine\n", "--plan", plan)
-    assert len(events(tmp_path / "run", "RunResumed")) == before
+    (header,) = events(tmp_path / "run", "RunResumed")
+    assert header["format"] > 1, "An earlier release must not misread what was added."
+    assert load_plan(header["plan"]).stored() == load_plan(stored).stored()
     other = saved(tmp_path, json.dumps(stored | {"seed": 99}), "plan.yaml")
     file = saved(tmp_path, "question,model,answer\n2,bot,Fine\n")
     done = command("import", file, "--out", tmp_path / "run", "--plan", other, status=2)

@@ -56,7 +56,8 @@ def test_inspect_keeps_epochs_and_failures_with_their_question(tmp_path, name):
     failures = [("sums/3", "error"), ("sums/4", "refusal")]
     assert held(tmp_path, "WorkFailed", "question", "reason") == failures
     (row,) = result("report", tmp_path / "run")["standings"]
-    assert row["peer_score"]["value"] == pytest.approx(0.3)  # The refusal counts as 0.
+    # The refusal counts as a trial that scored 0, and the timeout not at all.
+    assert row["peer_score"]["value"] == pytest.approx((0 + 1 + 0.5 + 0) / 4)
 
 
 def test_trials_come_back_from_an_export(tmp_path):
