@@ -30,6 +30,8 @@ _SYMBOLS = str.maketrans(
 _MARKS = re.compile(rf"\\(?:[dtc]?frac|sqrt|pi|infty|pm|cup|begin|binom|{_GREEK})|{_FUNCTIONS}|\^")
 _WORD = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{4}|\b(?:or|and|is|the|of|to|so)\b|[^\x00-\x7f]")
 _ARITHMETIC = re.compile(
+    # The plus of 1.5E+03, as spreadsheets save a number, is no sum.
+    r"(?!(?<=\d)[eE]\+\d\d\b)"
     r"[\w)] ?[+=<>*] ?[-\w(\\]|[\w)] - [\w(]|\b[a-z]-\d|\d-\d*[a-z]\b|\d[ixyz]\b|\d!.|\d_"
     r"|\\(?:[lg]eq?|times|cdot)\b|^[(\[].*,.*[)\]]$|^\\\{|\d(?:, |, ?-|,\d\d?,)\d"
 )

@@ -14,7 +14,7 @@ _NUMBER = re.compile(
     # Points group thousands where there are several, or before euros, which have two decimals.
     r"|(?P<dotted>[1-9]\d{0,2}(?:(?:\.\d{3}){2,}(?![.,]?\d)|\.\d{3}(?= ?(?:€|(?i:euros?|eur)\b))))"
     r"|(?P<digits>(?:\d{1,3}(?:(?:,\d{3})+|(?: \d{3})+(?!/))(?!\d)|\d+)"
-    r"(?:\.\d+)?(?:e[-+]?\d+)?|\.\d+))"
+    r"(?:\.\d+)?(?:e[-+]?\d+|E[-+]\d+)?|\.\d+))"
     r"(?: ?/ ?(?P<over>\d+))?"
     r"(?: ?(?P<unit>%|(?:percent|thousand|million|billion)\b))?"
 )
