@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from peerjury.app.live_jury import OpenJury, open_jury
+from peerjury.app.live_jury import OpenJury, as_item, open_jury
 from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.plan import Plan
@@ -128,15 +128,8 @@ def _events(
     )
     # Without a reference, the id is the one that earlier releases gave.
     item = f"trace-{digest(question, category, text, *filter(None, [reference]))[:12]}"
-    asked = QuestionAsked(
-        work_id=digest("traced", item),
-        question=item,
-        text=question,
-        reference=reference,
-        category=category,
-    )
-    work = digest("traced", item, model)
-    return asked, AnswerGiven(work_id=work, question=item, model=model, **said)
+    asked = QuestionAsked(question=item, text=question, reference=reference, category=category)
+    return as_item(item, asked, AnswerGiven(question=item, model=model, **said))
 
 
 def _as_text(trace: Trace) -> str:

@@ -22,6 +22,7 @@ from peerjury.actors.protocols.arbitration.protocol import Arbitration
 from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
 from peerjury.app.running import held_for_live_calls
 from peerjury.events.attachments.staging import store_staged
+from peerjury.events.base import digest
 from peerjury.events.errors import BadInput
 from peerjury.events.log import MAX_LINE_BYTES, LogReader
 from peerjury.events.plan.plan import Plan
@@ -31,6 +32,7 @@ from peerjury.events.schema import (
     AnswerGiven,
     Event,
     QuestionAsked,
+    Record,
     from_record,
     to_record,
 )
@@ -49,6 +51,22 @@ _GATHER_S = 0.05
 _NOT_OUTAGES = ("too_long", "output_cap", "attachment")
 
 
+def as_item(
+    item: str, asked: QuestionAsked, answer: AnswerGiven
+) -> tuple[QuestionAsked, AnswerGiven]:
+    """Give a trace and its question the ids of this item."""
+    work = digest("traced", item, answer.model)
+    return (
+        asked.model_copy(update={"question": item, "work_id": digest("traced", item)}),
+        answer.model_copy(update={"question": item, "work_id": work}),
+    )
+
+
+def _content(asked: Record, answer: Record) -> str:
+    about = [asked.get(key) for key in ("text", "reference", "category")]
+    return digest(about, [answer.get(key) for key in ("text", "messages", "tools")])
+
+
 class OpenJury:
     """Its public methods may be called from any thread. The others run on its own loop."""
 
@@ -57,7 +75,12 @@ class OpenJury:
         self._job, self._stages = job, stages_of(plan)
         self._rules, self._redactor = _fixed_rules(job), Redactor(folders=[plan.folder])
         self._records = QuestionRecords()
-        self._records.take_all(LogReader(job.store))
+        self._items: dict[str, str] = {}
+        """Each item's id, by the hash of what jurors see of it."""
+        for record in LogReader(job.store):
+            self._records.take(record)
+            if record["type"] == "AnswerGiven" and record.get("messages"):
+                self._recall(record)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._judging: dict[str | None, asyncio.Task[Verdict]] = {}
         self._unread: dict[str, asyncio.Future[list[Verdict]]] = {}
@@ -96,7 +119,17 @@ class OpenJury:
         await self._loop.shutdown_asyncgens()
         await self._loop.shutdown_default_executor()
 
+    def _recall(self, answer: Record) -> None:
+        item = answer["question"]
+        for asked in self._records.of(item):
+            if asked.get("work_id") == digest("traced", item):
+                self._items.setdefault(_content(asked, answer), item)
+
     async def _once(self, asked: QuestionAsked, answer: AnswerGiven) -> Verdict:
+        if answer.messages:
+            # An id hashes the caller's JSON, as earlier releases did, so key order changes it.
+            content = _content(to_record(asked), to_record(answer))
+            asked, answer = as_item(self._items.setdefault(content, asked.question), asked, answer)
         if (task := self._judging.get(answer.work_id)) is None:
             task = self._judging[answer.work_id] = asyncio.create_task(self._judge(asked, answer))
             # Reading the error keeps asyncio from reporting it when every caller has gone.

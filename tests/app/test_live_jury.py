@@ -45,6 +45,18 @@ def each_of(traces):
     return lambda jury: asyncio.gather(*(jury.judge(t, question="Why?") for t in traces))
 
 
+def test_the_order_of_a_messages_keys_makes_no_other_trace(server, tmp_path):
+    def said(reply, *keys):
+        messages = [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": reply}]
+        return [{key: message[key] for key in keys} for message in messages]
+
+    usual, reordered = said("So.", "role", "content"), said("So.", "content", "role")
+    session(plan(server), tmp_path, each_of([usual, reordered]))
+    assert len(records(tmp_path, "CallRecorded")) == 2
+    session(plan(server), tmp_path, each_of([reordered, said("No.", "content", "role")]))
+    assert len(records(tmp_path, "CallRecorded")) == 4
+
+
 def test_a_trace_is_paid_for_once_whether_sent_twice_at_once_or_after_a_restart(server, tmp_path):
     traces = [f"Because {n % 10}." for n in range(30)]
     first = session(plan(server), tmp_path, each_of(traces))
