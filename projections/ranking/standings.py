@@ -219,7 +219,8 @@ class Fits:
         """Return a figure's gaps with each row's unscored answers at the bottom of the scale."""
         if name not in self._worst:
             fits = self.with_failures
-            self._worst[name] = worst_case(fits._testable(name), name, fits.rows)
+            lowest = fits.rows.scores.scale.low
+            self._worst[name] = worst_case(fits._testable(name), name, fits.rows, lowest)
         return self._worst[name]
 
     def p_with_unscored(self, model: int) -> Floats:

@@ -1,4 +1,8 @@
-"""Each model's leads if its unscored answers were all at the bottom of the scale."""
+"""Each model's leads if its unscored answers were all at the bottom of the scale.
+
+The panel's standings and people's both use this. A gate has a value for each question, so it
+counts those answers as failures there (`pairing.pairs.Losses`).
+"""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -29,12 +33,17 @@ class WorstCase(Fit):
         return self.worst_gaps
 
 
-def worst_case(fit: Fit, by: Figure, rows: WeightedScores) -> WorstCase:
-    """Lower the gaps of a fit to `rows`, in closed form, since a refit for each model is slow."""
+def worst_case(fit: Fit, by: Figure, rows: WeightedScores, lowest: float) -> WorstCase:
+    """Lower the gaps of a fit to `rows`, in closed form, since a refit for each model is slow.
+
+    `lowest` is the bottom of the fit's scale, where its figure is a score.
+    """
     lead, error, df = fit.gaps
-    share = _lost_shares(rows) if len(rows.unscored) else np.zeros(lead.shape)
+    share, questions = np.zeros(lead.shape), fit.questions
+    if len(rows.unscored):
+        share, questions = _lost_shares(rows)
     # Which answers are lost varies between samples too.
-    share_error = np.sqrt(share * (1 - share) ** 2 / np.maximum(fit.questions, 1)[:, None])
+    share_error = np.sqrt(share * (1 - share) ** 2 / np.maximum(questions, 1)[:, None])
     rivals = np.maximum(fit.rivals.sum(axis=1), 1)
     if by == "elo":
         chance = expit(lead / ELO_UNIT)
@@ -45,7 +54,7 @@ def worst_case(fit: Fit, by: Figure, rows: WeightedScores) -> WorstCase:
             spread /= 1 - left
     else:
         # In a win rate, the matches that one model loses are also its rivals' wins.
-        above = fit.value - rows.scores.scale.low
+        above = fit.value - lowest
         stake = fit.value * (1 + 1 / rivals) if by == "win_rate" else np.maximum(above, 0)
         worst = lead - share * stake[:, None]
         spread = np.hypot(error, share_error * stake[:, None])
@@ -56,20 +65,22 @@ def worst_case(fit: Fit, by: Figure, rows: WeightedScores) -> WorstCase:
     return WorstCase(**same, worst_gaps=(worst, spread, df), drop=drop)
 
 
-def _lost_shares(rows: WeightedScores) -> Floats:
+def _lost_shares(rows: WeightedScores) -> tuple[Floats, Codes]:
     """Return the share of each row's answers to put at the bottom, when set against each column.
+
+    Also return each model's number of scored questions.
 
     Where only some of an answer's scores are below the scale, the rival's such scores offset them:
     a judge may write 0 for "no opinion" of everyone.
     """
     lost, weight = rows.unscored, rows.scores.question_weight
     models = np.int64(rows.models)
-    keys = scored_keys(rows.models, rows.marks, rows.battles), lost.question * models + lost.model
-    question, model = np.divmod(compact(np.concatenate(keys))[0], models)
+    scored = compact(scored_keys(rows.models, rows.marks, rows.battles))[0]
+    question, model = np.divmod(np.union1d(scored, lost.question * models + lost.model), models)
     total = np.maximum(sums(model, weight[question], rows.models), 1e-12)
     whole, part = (
         sums(lost.model, weight[lost.question] * share, rows.models) / total
         for share in (lost.whole, lost.share - lost.whole)
     )
-    shares: Floats = whole[:, None] + np.maximum(part[:, None] - part, 0)
-    return np.minimum(shares, 1 - 1e-9)
+    shares = whole[:, None] + np.maximum(part[:, None] - part, 0)
+    return np.minimum(shares, 1 - 1e-9), np.bincount(scored % models, minlength=rows.models)

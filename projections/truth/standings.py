@@ -10,7 +10,8 @@ import numpy as np
 from peerjury.projections.ranking.findings import bounded, counted, listed
 from peerjury.projections.ranking.matches import Matches
 from peerjury.projections.ranking.standings import Standing
-from peerjury.projections.scores.coded import NOBODY, Floats, Mask
+from peerjury.projections.ranking.worst_case import worst_case
+from peerjury.projections.scores.coded import NOBODY, Floats
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import Fit
@@ -148,7 +149,10 @@ def peoples_standings(
         sure = sure & with_them
         if lowest:
             sure, value, (low, high) = with_them, failures.mixed(value), failures.ends(low, high)
-    sure = sure & _despite_unscored(heard, tested, within[0])
+    measure: Measure = "mean_score" if sample.rival is None else "win_rate"
+    if len(heard.questions):
+        # Labels are drawn from the judged answers, so they say nothing of the unscored ones.
+        sure = sure & worst_case(tested, measure, heard, within[0]).surely_better
     rank = replace(certainty, value=value).rank
     figures = np.clip(np.column_stack([value, low, high]), *within)
     rows = [
@@ -168,7 +172,7 @@ def peoples_standings(
     further = min(_FURTHER_LABELS, sample.unlabelled)
     pairs = sorted(np.argwhere(crossed).tolist(), key=lambda p: (not sure[*p], *rank[p]))
     return rows, Correction(
-        measure="mean_score" if sample.rival is None else "win_rate",
+        measure=measure,
         scale=(scale.low, scale.high),
         labels=sample.labels,
         not_blind=len(labels) - len(labels.sample),
@@ -181,24 +185,6 @@ def peoples_standings(
         further_labels=further,
         further_width=_median_width(*found.ends(1 + further / sample.labels)),
     )
-
-
-def _despite_unscored(heard: WeightedScores, fit: Fit, lowest: float) -> Mask:
-    """Tell which leads survive with the leader's unscored answers at the bottom of the scale.
-
-    Labels are drawn from the judged answers, so they say nothing of these.
-    """
-    lost, models = heard.unscored, heard.models
-    holds = np.ones((models, models), np.bool_)
-    if not len(lost) or not len(heard.questions):
-        return holds
-    missing = sums(lost.model, np.where(lost.whole > 0, lost.count, lost.share), models)
-    share = ratio(missing, missing + sums(judged_keys(heard) % models, None, models))
-    for model in np.flatnonzero(missing):
-        value = fit.value.copy()
-        value[model] -= share[model] * (value[model] - lowest)
-        holds[model] = replace(fit, value=value).surely_better[model]
-    return holds
 
 
 def _sample(heard: WeightedScores, labels: Labels) -> Sample | None:
