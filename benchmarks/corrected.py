@@ -27,7 +27,8 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.report import one_thread
-from peerjury.projections.scores.coded import PERSON, Scores, read_scores
+from peerjury.projections.scores.coded import PERSON, Scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import means
 from peerjury.projections.statistics.prediction import Corrected

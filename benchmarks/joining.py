@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from peerjury.events.plan.rules import Rules
 from peerjury.plans.loading import load_plan
-from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.coded import Scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.statistics.fits import Fit
 from tests.support.panel import play, tables_of
 from tests.support.planted import fits_of

@@ -18,7 +18,7 @@ import numpy as np
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.statistics.uncertainty import clustered_means
 from peerjury.projections.truth import evidence
 from peerjury.projections.truth.fidelity import fit_weights, folds, same_verdict, weighted

@@ -12,7 +12,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from peerjury.events.plan.rules import Rules
-from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.coded import Scores
+from peerjury.projections.scores.reading import read_scores
 from tests.support.panel import play, simulated_plan, tables_of, with_retired
 from tests.support.planted import fits_of
 from tests.support.studies.lifelike import QUALITY_SD, Lineup

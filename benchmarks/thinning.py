@@ -18,7 +18,8 @@ from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.app.importing import import_files
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
-from peerjury.projections.scores.coded import Battles, Marks, Scores, read_scores
+from peerjury.projections.scores.coded import Battles, Marks, Scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.statistics.fits import Fit
 from tests.support import DATA
 from tests.support.panel import simulated_plan

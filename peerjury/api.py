@@ -17,8 +17,8 @@ from peerjury.app.cheaper import SizingTarget
 from peerjury.app.checking import PlanCheck, check_plan
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.schema import Role, RunStopped
-from peerjury.plans.held_tables import as_tables
 from peerjury.plans.loading import PlanSource, load_plan
+from peerjury.plans.memory_tables import as_tables
 from peerjury.results import Run, open_run
 
 _LOGGED = ProgressListener(logging.getLogger("peerjury").warning)

@@ -66,7 +66,7 @@ class Run:
 
     def table(self, name: str) -> pa.Table:
         """Return `questions`, `answers`, `scores`, `battles` or `calls`, as `export` writes it."""
-        from peerjury.app.exporting import tidy_table
+        from peerjury.app.tidy_tables import tidy_table
 
         return tidy_table(self._tables, name)
 

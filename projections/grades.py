@@ -16,9 +16,10 @@ from peerjury.events.plan.rules import NO_REFERENCES, Figure, Rules
 from peerjury.events.plan.tournament import is_judged
 from peerjury.events.schema import AnswerId
 from peerjury.projections.checks.results import check_names, check_results
-from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes, read_scores
+from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes
 from peerjury.projections.scores.failures import answered_keys
 from peerjury.projections.scores.graded import JUDGED_FIGURES, GradedTables
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import means
 from peerjury.projections.tables import Tables

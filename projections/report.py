@@ -41,8 +41,9 @@ from peerjury.projections.ranking.standings import (
 )
 from peerjury.projections.ranking.stopping import Stopping
 from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
-from peerjury.projections.scores.coded import ARBITER, JUROR, Scores, read_scores
+from peerjury.projections.scores.coded import ARBITER, JUROR, Scores
 from peerjury.projections.scores.names import check_names, check_requirements, has_claims
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.setup import Setup, setup

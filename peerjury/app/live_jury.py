@@ -41,7 +41,7 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.common.grouping import group_by
 from peerjury.projections.jury.live import QuestionRecords
 from peerjury.projections.jury.verdicts import Verdict, verdicts
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.truth.weights import judge_weights
 
 _LINE_MARGIN = 1024

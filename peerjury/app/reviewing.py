@@ -21,7 +21,8 @@ from peerjury.projections.jury.verdicts import (
     verdicts,
 )
 from peerjury.projections.report import rules_in_force
-from peerjury.projections.scores.coded import read_scores, unanswered
+from peerjury.projections.scores.coded import unanswered
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.tables import Tables
 from peerjury.report.cases import exchanges
 

@@ -136,7 +136,7 @@ def _uncounted(imported: "Imported", run: str) -> list["Part"]:
     from peerjury.events.errors import BadInput
     from peerjury.events.plan.rules import Rules
     from peerjury.projections.cache import open_tables
-    from peerjury.projections.scores.coded import read_scores
+    from peerjury.projections.scores.reading import read_scores
     from peerjury.projections.scores.uncounted import uncounted
     from peerjury.projections.scores.weighted import WeightedScores
     from peerjury.projections.truth.weights import judge_weights

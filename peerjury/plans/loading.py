@@ -11,8 +11,8 @@ from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.plans.documents import read_document, validated
-from peerjury.plans.held_tables import with_table_names
 from peerjury.plans.keys import refuse_keys
+from peerjury.plans.memory_tables import with_table_names
 from peerjury.plans.named_files import inlined
 
 PlanSource = Plan | Mapping[str, Any] | str | PathLike[str]

@@ -19,7 +19,7 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import file_and_map
 from peerjury.events.schema import Event
 from peerjury.events.store import find_run
-from peerjury.plans.held_tables import as_table
+from peerjury.plans.memory_tables import as_table
 
 
 def table_events(

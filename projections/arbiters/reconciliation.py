@@ -22,7 +22,7 @@ from peerjury.projections.arbiters.rulings import (
 )
 from peerjury.projections.audit.totals import places
 from peerjury.projections.common.grouping import group_by
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.tables import Tables
 
 BASES: dict[Basis, str] = {

@@ -18,7 +18,8 @@ from peerjury.projections.audit.matrix import Row, read_claim
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.audit.totals import factor_points, total
 from peerjury.projections.common.grouping import group_by
-from peerjury.projections.scores.coded import RESULTS, Scores, read_scores
+from peerjury.projections.scores.coded import RESULTS, Scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.scale import PERCENT, Scale, row_scales
 from peerjury.projections.tables import Tables
 

@@ -24,8 +24,9 @@ from peerjury.projections.jury.cases import (
 from peerjury.projections.jury.consensus import Agreements, Theory, agreements, consensus, theories
 from peerjury.projections.jury.embedding import embedded
 from peerjury.projections.jury.jurors import JurorRecord, juror_records
-from peerjury.projections.scores.coded import Scores, answer_ids, read_scores
+from peerjury.projections.scores.coded import Scores, answer_ids
 from peerjury.projections.scores.failures import failed_tries
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.scale import PERCENT, Scale
 from peerjury.projections.tables import Tables
 

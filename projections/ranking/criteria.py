@@ -12,7 +12,7 @@ from peerjury.projections.ranking.directions import (
     reversed_scores,
     scale_of,
 )
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.estimate import Estimate

@@ -7,7 +7,7 @@ from peerjury.app.importing import import_files
 from peerjury.app.labelling.session import labelling
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.truth.labels import Labels
 from tests.datasets.test_reuse import JUDGE, model, plan, rows, run
 from tests.support import records

@@ -7,7 +7,8 @@ from peerjury.projections.bias.report import bias_report
 from peerjury.projections.judging.agreement import agreement_report
 from peerjury.projections.judging.judges import judges_report
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.coded import Scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.tables import tabulate
 from peerjury.projections.truth.report import truth_report
 from peerjury.projections.truth.weights import judge_weights

@@ -32,7 +32,7 @@ from peerjury.events.schema import AnswerGiven, Event, Outcome
 from peerjury.projections.arbiters.rulings import differ
 from peerjury.projections.audit.report import audit_report
 from peerjury.projections.common.identity import is_same_model, spelling
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.tables import Tables
 
 _TOKENS_PER_RULING = 80

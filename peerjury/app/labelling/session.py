@@ -26,7 +26,8 @@ from peerjury.events.store import Location, existing_store
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
 from peerjury.projections.report import rules_in_force
-from peerjury.projections.scores.coded import NOBODY, Scores, read_scores
+from peerjury.projections.scores.coded import NOBODY, Scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables, written_answers
 from peerjury.projections.truth.predictors import judged_keys, written_keys

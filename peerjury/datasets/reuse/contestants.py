@@ -7,15 +7,12 @@ from pathlib import Path
 from peerjury.datasets.readers.runs import read_run
 from peerjury.datasets.reuse.matching import (
     Matching,
-    QuestionList,
     contestant_changes,
-    copied_id,
-    described,
     is_asked_again,
     is_outage,
-    question_changes,
     says_the_same,
 )
+from peerjury.datasets.reuse.questions import QuestionList, copied_id, described, question_changes
 from peerjury.datasets.reuse.sources import (
     AnswerSource,
     CandidateAnswer,

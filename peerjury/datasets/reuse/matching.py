@@ -1,14 +1,14 @@
 """Deciding which candidate answers are to a run's questions, and by its contestants."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from enum import Enum, auto
 
 from peerjury.datasets.dataset import LeftOut, row_notices
 from peerjury.datasets.labels import carried_labels
-from peerjury.datasets.reconcile import reconcile, same_answer
+from peerjury.datasets.reconcile import same_answer
+from peerjury.datasets.reuse.questions import PART_NAMES, QuestionList, question_changes
 from peerjury.datasets.reuse.sources import AnswerSource, CandidateAnswer
 from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat
@@ -17,13 +17,10 @@ from peerjury.events.failures import is_own_failure
 from peerjury.events.fingerprints import WRITTEN, Files
 from peerjury.events.identity_keys import (
     Contestant,
-    asked_parts,
     edited_files,
     is_unversioned_function,
-    question_key,
 )
 from peerjury.events.plan.plan import Plan
-from peerjury.events.redaction import MARKER_START
 from peerjury.events.schema import (
     AnswerGiven,
     AnswerId,
@@ -35,34 +32,12 @@ from peerjury.events.schema import (
 )
 from peerjury.events.trimming import trimmed
 
-_AN_ID = re.compile(r"[\w./:#@|=+-]+|\w+[ -]\d+", re.ASCII)
-_WORDS = {"system": "system prompt", "simulated": "simulated traits"}
-
 
 class Verdict(Enum):
     REUSE = auto()
     SETTLED = auto()
     """The run has an outcome there already, and it stands."""
     REJECT = auto()
-
-
-def described(asked: QuestionAsked) -> QuestionAsked:
-    """A table may have the question itself where its id belongs."""
-    if asked.text or _AN_ID.fullmatch(asked.question):
-        return asked
-    return asked.model_copy(update={"text": asked.question})
-
-
-def copied_id(question: str) -> str:
-    """Return the work id of a question that came with the answers."""
-    return digest("carried", question)
-
-
-def question_changes(was: QuestionAsked, now: QuestionAsked, *, whole: bool) -> list[str]:
-    """Name the parts that differ. Unless `was` is known whole, only those that it states count."""
-    found = reconcile(asked_parts(was), asked_parts(now))
-    names = found.differing if whole else (*found.changed, *found.missing)
-    return [_WORDS.get(name, name) for name in names]
 
 
 def contestant_changes(
@@ -74,7 +49,7 @@ def contestant_changes(
         return []
     was = candidate.settings | {"version": origin.version}
     names = was | facts if origin.contestant and candidate.settings else was
-    changed = [_WORDS.get(name, name) for name in names if was.get(name) != facts.get(name)]
+    changed = [PART_NAMES.get(name, name) for name in names if was.get(name) != facts.get(name)]
     return changed or (["settings"] if origin.contestant else [])
 
 
@@ -86,49 +61,6 @@ def is_asked_again(outcome: AnswerGiven | WorkFailed, now: Contestant) -> bool:
     """Tell whether a failed call is made again. Under the same cap it would be cut off again."""
     cap = outcome.max_tokens if isinstance(outcome, WorkFailed) else None
     return is_outage(outcome) and now.model.max_tokens > (cap or 0)
-
-
-class QuestionList:
-    """A run's questions, found by their id or by what they ask."""
-
-    def __init__(self, questions: Iterable[QuestionAsked] = ()) -> None:
-        self.by_id: dict[str, QuestionAsked] = {}
-        self._by_text: defaultdict[str | None, list[QuestionAsked]] = defaultdict(list)
-        for asked in questions:
-            self._add(asked)
-
-    def _add(self, asked: QuestionAsked) -> None:
-        self.by_id[asked.question] = asked
-        self._by_text[asked_parts(asked).get("text")].append(asked)
-
-    def find(self, asked: QuestionAsked, *, whole: bool) -> QuestionAsked | None:
-        """Prefer its own id. Rows that are named by their number move when one is inserted."""
-        named = [self.by_id[asked.question]] if asked.question in self.by_id else []
-        if named and not question_changes(asked, named[0], whole=whole):
-            return named[0]
-        asked = described(asked)
-        alike = self._by_text.get(asked_parts(asked).get("text"), ())
-        if MARKER_START in (asked.text or ""):  # The plan's table still has the secret.
-            alike = list(self.by_id.values())
-        alike = [each for each in alike if not question_changes(asked, each, whole=whole)]
-        # A text alone cannot choose among questions that differ in their context.
-        return alike[0] if len(set(map(question_key, alike))) == 1 else None
-
-    def copy_from(self, source: AnswerSource, most: int | None) -> Iterator[QuestionAsked]:
-        """Add a source's questions that are new. Another question under a used id gets its own."""
-        new = [
-            described(asked)
-            for asked in source.questions.values()
-            if described(asked).text
-            and not self.find(asked, whole=asked.question in source.history.asked)
-        ]
-        for asked in new if most is None else new[: max(most - len(self.by_id), 0)]:
-            name = asked.question
-            if name in self.by_id:
-                name = f"{name}@{(question_key(asked) or '')[:6]}"
-            place = {"question": name, "index": len(self.by_id)}
-            self._add(asked.model_copy(update=place | {"work_id": copied_id(name)}))
-            yield self.by_id[name]
 
 
 class Matching:
@@ -192,8 +124,8 @@ class Matching:
                 warnings |= dict.fromkeys(self._warnings(source, candidate, model))
             else:
                 settled += 1
-            held = self.taken.get(AnswerId(asked.question, model, trial))
-            if source.history.labels.given and held and _is_same_answer(held, candidate):
+            taken_now = self.taken.get(AnswerId(asked.question, model, trial))
+            if source.history.labels.given and taken_now and _is_same_answer(taken_now, candidate):
                 same[AnswerId(name, model, trial)] = asked.question
         counts = ", ".join(f"{model} {count:,}" for model, count in used.items() if count)
         return [
@@ -358,8 +290,8 @@ def says_the_same(stored: AnswerGiven | WorkFailed, incoming: AnswerGiven | Work
     return same_answer(to_record(stored), to_record(incoming))
 
 
-def _is_same_answer(held: CandidateAnswer, candidate: CandidateAnswer) -> bool:
-    one, other = held.outcome, candidate.outcome
+def _is_same_answer(taken: CandidateAnswer, candidate: CandidateAnswer) -> bool:
+    one, other = taken.outcome, candidate.outcome
     return (
         isinstance(one, AnswerGiven)
         and isinstance(other, AnswerGiven)
@@ -401,7 +333,7 @@ def _author_changes(
     was, now = (each.settings | {"version": each.origin.version} for each in (first, candidate))
     known = all(each.origin.contestant and each.settings for each in (first, candidate))
     names = (was | now).keys() - {"columns", "answer template"} if known else {"version"}
-    changed = sorted(_WORDS.get(name, name) for name in names if was.get(name) != now.get(name))
+    changed = sorted(PART_NAMES.get(name, name) for name in names if was.get(name) != now.get(name))
     if first.files and candidate.files and _differ(first.files, candidate.files):
         changed.append("code")
     keys = {each.origin.contestant for each in (beside, candidate) if each} - {None}

@@ -15,7 +15,8 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import Record
 from peerjury.projections.jury.verdicts import most_disputed
 from peerjury.projections.report import Report
-from peerjury.projections.scores.coded import NOBODY, Mask, codes, read_scores
+from peerjury.projections.scores.coded import NOBODY, Mask, codes
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.weights import judge_weights

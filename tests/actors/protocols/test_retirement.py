@@ -13,7 +13,7 @@ from peerjury.events.plan.persona import Persona
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
 from peerjury.projections.routing.routes import routes
-from peerjury.projections.scores.coded import read_scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.unscored import unscored_answers
 from tests.actors.protocols.test_jury import DISPUTED, with_fallback
 from tests.support import juries, records

@@ -8,15 +8,8 @@ import numpy as np
 
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.scores.coded import (
-    BLIND,
-    NOBODY,
-    PEER,
-    Battles,
-    Marks,
-    Scores,
-    read_scores,
-)
+from peerjury.projections.scores.coded import BLIND, NOBODY, PEER, Battles, Marks, Scores
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.tables import tabulate
 from tests.support.planted import LENIENCY_SD, NOISE_SD, QUALITY_SD, World, fits_of
 from tests.support.studies.lifelike import Lineup

@@ -7,7 +7,8 @@ from peerjury.actors.protocols.tournament.design import Design
 from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import JudgmentCast, Mark
-from peerjury.projections.scores.coded import Scores, read_scores
+from peerjury.projections.scores.coded import Scores
+from peerjury.projections.scores.reading import read_scores
 from tests.support.panel import Stretch, opened, simulated_plan, tables_of
 from tests.support.planted import QUALITY_SD, World, misses
 from tests.support.studies.lifelike import Lineup

@@ -14,8 +14,9 @@ from peerjury.projections.cache import open_tables
 from peerjury.projections.ranking.across_judges import judge_margins, widened
 from peerjury.projections.ranking.race import LOOK_SHARE, LOOKS, Race
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.scores.coded import NOBODY, Marks, Scores, read_scores
+from peerjury.projections.scores.coded import NOBODY, Marks, Scores
 from peerjury.projections.scores.failures import FailedTrials, Unanswered
+from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.unscored import Unscored
 from peerjury.projections.scores.weighted import WeightedScores
 from tests.support.planted import fits_of
