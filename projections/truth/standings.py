@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from peerjury.events.plan.rules import Figure
 from peerjury.projections.ranking.findings import bounded, counted, listed
 from peerjury.projections.ranking.matches import Matches
 from peerjury.projections.ranking.standings import Standing
@@ -93,19 +94,19 @@ class _Failures:
     """Of the share."""
 
     @classmethod
-    def of(cls, heard: WeightedScores, sample: Sample, lowest: float) -> "_Failures":
-        failed, every, models = heard.failed_trials, sample.every, heard.models
+    def of(cls, panel: WeightedScores, sample: Sample, lowest: float) -> "_Failures":
+        failed, every, models = panel.failed_trials, sample.every, panel.models
         if sample.rival is None:
-            weight = heard.scores.question_weight[failed.question]
+            weight = panel.scores.question_weight[failed.question]
             added = sums(failed.model, weight * failed.count, models)
             given, result = sums(every.model, every.weight, models), np.full(models, lowest)
         else:
-            before = Matches(heard).totals.points
-            more = np.maximum(Matches(heard.with_failures()).totals.points - before, 0)
+            before = Matches(panel).totals.points
+            more = np.maximum(Matches(panel.with_failures()).totals.points - before, 0)
             given, added = ((points + points.T).sum(axis=1) for points in (before, more))
             result = np.nan_to_num(ratio(more.sum(axis=1), added))
         share = np.nan_to_num(ratio(added, added + given))
-        questions = len(heard.questions) or len(np.unique(every.question))
+        questions = len(panel.questions) or len(np.unique(every.question))
         return cls(share, result, np.sqrt(share * (1 - share) / questions))
 
     def mixed(self, value: Floats) -> Floats:
@@ -122,10 +123,10 @@ class _Failures:
 
 
 def peoples_standings(
-    heard: WeightedScores, labels: Labels, table: Sequence[Standing]
+    panel: WeightedScores, labels: Labels, table: Sequence[Standing]
 ) -> tuple[list[PeoplesStanding], Correction | None]:
-    """Correct what was `heard` from the panel, for the models that its `table` rates."""
-    sample, names = _sample(heard, labels.sample), heard.scores.models
+    """Correct the `panel`'s judgments, for the models that its `table` rates."""
+    sample, names = _sample(panel, labels.sample), panel.scores.models
     if sample is None:
         return [], None
     scale = labels.scale if sample.rival is None else SHARE
@@ -133,26 +134,26 @@ def peoples_standings(
     within = min(scale.low, sample.said.min()), max(scale.high, sample.said.max())
     found = Corrected(sample, len(names), within)
     panels = {row.model: (row.group, row.rank) for row in table if row.group}
-    unjudged = (NOBODY if len(heard.questions) else 1), 0
+    unjudged = (NOBODY if len(panel.questions) else 1), 0
     group, panel_rank = np.array([panels.get(name, unjudged) for name in names]).T
     certainty = found.certainty(group)
     rated = np.flatnonzero(certainty.group > 0)
     value, (low, high), sure = found.value, found.ends(), certainty.surely_better
     # A failure loses the panel's matches, so votes without a panel cannot count one.
-    countable = sample.rival is None or len(heard.questions) > 0
-    lowest = heard.scores.rules.failed_answers == "lowest" and countable
+    countable = sample.rival is None or len(panel.questions) > 0
+    lowest = panel.scores.rules.failed_answers == "lowest" and countable
     tested = certainty
-    if len(heard.failed_trials):
-        failures = _Failures.of(heard, sample, within[0])
+    if len(panel.failed_trials):
+        failures = _Failures.of(panel, sample, within[0])
         tested = failures.counted_in(certainty)
         with_them = tested.surely_better
         sure = sure & with_them
         if lowest:
             sure, value, (low, high) = with_them, failures.mixed(value), failures.ends(low, high)
-    measure: Measure = "mean_score" if sample.rival is None else "win_rate"
-    if len(heard.questions):
+    if len(panel.questions):
         # Labels are drawn from the judged answers, so they say nothing of the unscored ones.
-        sure = sure & worst_case(tested, measure, heard, within[0]).surely_better
+        by: Figure = "peer_score" if sample.rival is None else "win_rate"
+        sure = sure & worst_case(tested, by, panel, within[0]).surely_better
     rank = replace(certainty, value=value).rank
     figures = np.clip(np.column_stack([value, low, high]), *within)
     rows = [
@@ -164,7 +165,7 @@ def peoples_standings(
             Estimate(*map(figure, figures[model])),
             int(panel_rank[model]) or None,
             int(found.questions[model]),
-            int(heard.failed_trials.count[heard.failed_trials.model == model].sum()),
+            int(panel.failed_trials.count[panel.failed_trials.model == model].sum()),
         )
         for model in rated[np.lexsort((rank[rated], group[rated]))]
     ]
@@ -172,13 +173,13 @@ def peoples_standings(
     further = min(_FURTHER_LABELS, sample.unlabelled)
     pairs = sorted(np.argwhere(crossed).tolist(), key=lambda p: (not sure[*p], *rank[p]))
     return rows, Correction(
-        measure=measure,
+        measure="mean_score" if sample.rival is None else "win_rate",
         scale=(scale.low, scale.high),
         labels=sample.labels,
         not_blind=len(labels) - len(labels.sample),
         unused=len(labels.sample) - sample.labels,
         failures_counted=lowest,
-        of_evaluators=heard.scores.tables.kind == "audit" and not len(heard.questions),
+        of_evaluators=panel.scores.tables.kind == "audit" and not len(panel.questions),
         leads=sample.labels >= _LEAST_TO_LEAD,
         conflicts=[Conflict(names[a], names[b], bool(sure[a, b])) for a, b in pairs],
         width=_median_width(*found.ends()),
@@ -187,13 +188,13 @@ def peoples_standings(
     )
 
 
-def _sample(heard: WeightedScores, labels: Labels) -> Sample | None:
+def _sample(panel: WeightedScores, labels: Labels) -> Sample | None:
     """Return the scores or the votes, whichever has more labels of what the panel judged."""
-    if not len(labels) or not len(judged_keys(heard)):
+    if not len(labels) or not len(judged_keys(panel)):
         return None
     samples = [
-        *([from_scores(heard, labels.marks, labels.scale)] if len(labels.marks) else []),
-        *([from_votes(heard, labels.battles)] if len(labels.battles) else []),
+        *([from_scores(panel, labels.marks, labels.scale)] if len(labels.marks) else []),
+        *([from_votes(panel, labels.battles)] if len(labels.battles) else []),
     ]
     return max((each for each in samples if each.labels), key=lambda s: s.labels, default=None)
 
