@@ -25,7 +25,8 @@ def as_text(parts: Iterable[Part], *, styled: bool = False) -> str:
     """Lay the parts out, in colour only if `styled` and stdout is a terminal."""
     page, blocks = io.StringIO(), list(in_print(parts))
     width = min(shutil.get_terminal_size((100, 24)).columns, 120)
-    console = Console(file=page, width=width, force_terminal=styled and sys.stdout.isatty())
+    colour = styled and sys.stdout.isatty()
+    console = Console(file=page, width=width, force_terminal=colour, emoji=False, highlight=False)
     for index, block in enumerate(blocks):
         if index and not isinstance(blocks[index - 1], Heading):
             console.print()
@@ -39,7 +40,7 @@ def as_text(parts: Iterable[Part], *, styled: bool = False) -> str:
                 grid.add_column()
                 grid.add_column(overflow="fold")
                 for item in block.items:
-                    grid.add_row("-", _text(item))
+                    grid.add_row(Text("-"), _text(item))
                 console.print(grid)
             case Table():
                 console.print(_table(block, width))

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from peerjury.projections.audit.figures import AuditReport
-from peerjury.projections.jury.verdicts import JurySummary, Verdict
 from peerjury.projections.ranking.findings import counted, coverage_findings, listed
 from peerjury.projections.report import Report
 from peerjury.projections.truth.best_panel import advice
@@ -13,6 +13,9 @@ from peerjury.report.model import Bullets, Section
 from peerjury.report.topics import Sources, topic
 from peerjury.report.topics.audit import nearest_tipping_point, target_names
 from peerjury.report.topics.audit_identity import other_reading
+
+if TYPE_CHECKING:
+    from peerjury.projections.jury.verdicts import JurySummary, Verdict
 
 
 @topic
@@ -76,7 +79,7 @@ def _audit_findings(audit: AuditReport) -> Iterator[str]:
         yield f"The reports raised {counted(len(audit.flags), 'flag')}: {most}."
 
 
-def _jury_findings(jury: JurySummary, verdicts: Sequence[Verdict]) -> Iterator[str]:
+def _jury_findings(jury: "JurySummary", verdicts: Sequence["Verdict"]) -> Iterator[str]:
     if heard := jury.items - jury.pending:
         waiting = f"{jury.waiting:,} {'waits' if jury.waiting == 1 else 'wait'}"
         items = counted(heard, "item")
