@@ -1,6 +1,7 @@
 """Write the current format's fixtures: `python -m tests.formats.make`.
 
-Run it once the format is final, just before its release. The plans are those of format 1.
+Run it once the format is final, just before its release. The plans are those of format 1, and
+those in `plans/`. Between them, the runs hold every kind of event.
 """
 
 import json
@@ -12,12 +13,15 @@ import yaml
 import peerjury
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app.importing import import_files
+from peerjury.app.labelling.session import labelling
 from peerjury.app.running import arbitrate, run_plan
 from peerjury.events.schema import FORMAT
+from tests.support import ROOT
+from tests.support.attachments import picture
 from tests.support.imports import SCORES
 
 HERE = Path(__file__).parent
-KINDS = ("tournament", "audit", "jury")
+KINDS = ("tournament", "audit", "jury", "agent")
 COUNTS = ("questions", "scores", "matches", "failed_answers", "failed_ballots", "invalid_scores")
 
 
@@ -26,6 +30,13 @@ def make(folder):
     folder.mkdir()
     for source in (*(HERE / "1").glob("*.yaml"), HERE / "1" / "traces.jsonl"):
         shutil.copy(source, folder)
+    shutil.copytree(HERE / "plans", folder, dirs_exist_ok=True)
+    (folder / "kettle.png").write_bytes(picture())
+    once = yaml.safe_load((folder / "agent.yaml").read_bytes())
+    once["tournament"]["trials"] = 1  # The plan itself then resumes this run.
+    (draft := folder / "draft.yaml").write_text(yaml.safe_dump(once), "utf-8")
+    run_plan(draft, folder / "agent", use_ray=False)
+    draft.unlink()
     with SimulatedServer({}) as search:
         path = folder / "tournament.yaml"
         plan = yaml.safe_load(path.read_bytes())
@@ -35,14 +46,26 @@ def make(folder):
             run_plan(folder / f"{kind}.yaml", folder / kind, use_ray=False)
     for kind in ("tournament", "audit"):
         arbitrate(folder / kind, folder / "arbiters.yaml", use_ray=False)
+    arbitrate(folder / "jury", folder / "debate.yaml", use_ray=False)
+    label(folder / "tournament")
     (folder / "scores.csv").write_text(SCORES, "utf-8")
     import_files([folder / "scores.csv"], folder / "import")
-    expected = {kind: lasting(folder / kind) for kind in (*KINDS, "import")}
+    import_files([ROOT / "examples" / "battles.csv"], folder / "import-battles")
+    runs = (*KINDS, "import", "import-battles")
+    expected = {kind: lasting(folder / kind) for kind in runs}
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n", "utf-8")
-    for cache in folder.glob("*/cache"):
+    for cache in (*folder.glob("*/cache"), *folder.glob("__pycache__")):
         shutil.rmtree(cache)
     for lock in folder.glob("*/.*"):
         lock.unlink()
+
+
+def label(run):
+    """Store two made-up labels, and withdraw the second."""
+    with labelling(run, 2, None, "simulated", print) as session:
+        for item in session.left():
+            session.give(item.id, 7, None)
+        session.undo(session.last)
 
 
 def lasting(run):

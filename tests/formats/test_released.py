@@ -13,7 +13,7 @@ import pytest
 import peerjury
 from peerjury.app.verifying import verify
 from peerjury.events.log import LogReader
-from peerjury.events.schema import FORMAT, LINE_KEYS, from_record
+from peerjury.events.schema import EVENT_TYPES, FORMAT, LINE_KEYS, from_record
 from peerjury.version import VERSION
 from tests.support import records
 
@@ -46,6 +46,12 @@ def test_every_released_format_has_a_fixture():
     assert {f"{number}/tournament" for number in range(1, newest + 1)} <= set(RUNS)
 
 
+@pytest.mark.skipif(".dev" in VERSION, reason="The format may still gain events.")
+def test_the_fixtures_of_the_current_format_hold_every_kind_of_event():
+    runs = [HERE / run for run in RUNS if run.startswith(f"{FORMAT}/")]
+    assert {record["type"] for run in runs for record in records(run)} == set(EVENT_TYPES)
+
+
 @pytest.mark.parametrize("run", RUNS, indirect=True)
 def test_every_field_of_every_event_is_read(run):
     read = [from_record(record).model_dump(mode="json") for record in LogReader(run)]
@@ -57,8 +63,8 @@ def test_every_field_of_every_event_is_read(run):
 def test_it_verifies_and_reports_what_it_did_then(run):
     assert verify(run).problems == []
     expected = json.loads((run.parent / "expected.json").read_bytes())[run.name]
-    # Those releases left failed answers out by default.
-    then = peerjury.Rules(failed_answers="exclude")
+    # Before format 3, failed answers were left out by default.
+    then = peerjury.Rules(failed_answers="exclude") if int(run.parent.name) < 3 else None
     assert_holds(peerjury.open_run(run).report(then).to_dict(), expected)
 
 
