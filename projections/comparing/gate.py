@@ -143,10 +143,8 @@ def gate_of(
         tests[0] = replace(tests[0], verdict="pass")
     blocking += verdicts.unexplained_changes(unsigned)
     failed = any(test.verdict == "fail" for test in tests)
-    noted: list[str] = []
     if not failed and not obstacles and ranking not in free:
-        flat, noted = undiscriminating(aligned, names, by, whole, others)
-        blocking += flat
+        blocking += undiscriminating(aligned, names, by, whole, others)
         blocking += _unproven(whole, [*others, *unsigned], lost)
     passed = tests[0].verdict == "pass" and not blocking
     compared: GateVerdict = "fail" if failed else "pass" if passed else "inconclusive"
@@ -156,7 +154,7 @@ def gate_of(
     required = unproven(required, doubts[0]) if doubts else required
     reported = list(_reported(runs, reports, aligned, names))
     advice = [each for each in lost.advice if not any(each in text for text in reported)]
-    warnings = [*blocking, *noted, *advice, *reported, *aligned.cautions]
+    warnings = [*blocking, *advice, *reported, *aligned.cautions]
     if len(runs) == 2 and runs[0][1].head == runs[1][1].head and names[0] == names[1]:
         warnings.append("The two runs are copies of one log, so nothing new was tested.")
     if (left_out := lost.unpaired - (len(worst) - len(pairs))) > 0 and len(pairs):
@@ -238,6 +236,8 @@ def _tests(
     verdict, more = verdicts.overall(whole.seen, whole.margin)
     if verdict == "pass" and verdicts.overall(whole.worst, whole.margin)[0] != "pass":
         verdict = "inconclusive"
+    if verdict == "inconclusive" and verdicts.overall(whole.best, whole.margin)[0] == "fail":
+        verdict = "fail"
     tests = [GateTest.of(whole, verdict), *verdicts.part_tests(others)]
     if not comparable:  # Only these do not depend on the judges.
         tests = [

@@ -1,7 +1,7 @@
 """The judges who told no answers apart, and so make any two systems look alike."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,6 +11,7 @@ from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.pairs import Pairing, model_code
 from peerjury.projections.pairing.parts import Part
 from peerjury.projections.pairing.runs import RunAlignment
+from peerjury.projections.ranking.directions import RATE
 from peerjury.projections.scores.coded import NOBODY, Codes, codes
 from peerjury.projections.scores.weighted import WeightedScores
 
@@ -20,54 +21,58 @@ _ONE_POSITION = 0.9
 _FEW_DIFFER = 0.05
 """If no greater share of the answers differ, even the worst ones stay within the usual margin."""
 _UNKNOWN = -1
+_NO_SIGN_OF_QUALITY = {"not_contains", "not_regex", "max_length"}
+"""An answer of nonsense passes these checks."""
 
 
-@dataclass(frozen=True)
-class _Flat:
+class _Flat(NamedTuple):
     judge: str
     habit: str
-    plausible: bool
-    """A sound judge does the same when all the answers are right."""
 
 
 def undiscriminating(
     aligned: RunAlignment, names: tuple[str, str], by: Figure, whole: Part, others: list[Part]
-) -> tuple[list[str], list[str]]:
-    """Return the warnings that rule out a pass, and those that do not.
+) -> list[str]:
+    """Return the warnings that rule out a pass.
 
-    Nothing is said where the answers are the same, or where the references or the other judges
-    give the pass by themselves.
+    A sound judge also gives full marks or ties when all answers are right, but the ballots cannot
+    show which it is. So the pass needs other grounds: equal answers, references, checks or judges.
     """
     if by in ("accuracy", "pass_rate") or not len(whole.seen):
-        return [], []
+        return []
     if not any(_flat_judges(aligned, names, None)):
-        return [], []
+        return []
     differ = _texts_differ(aligned, names)
     paired = differ[whole.seen.first]
     if np.mean(paired != 0) <= _FEW_DIFFER or any(
-        part.kind == "accuracy" and 2 * len(part.seen) > len(paired) and _passes(part)
-        for part in others
+        2 * len(part.seen) > len(paired) and _shows_quality(part, aligned) for part in others
     ):
-        return [], []
+        return []
     flat = list(_flat_judges(aligned, names, differ))
     rest = _without(aligned, {each.judge for each in flat})
     pairs = Pairing(rest, by, count_failures=True).of(*names)
     others_heard = len(rest.first.questions) and len(rest.later.questions) and len(pairs)
     if others_heard and verdicts.overall(pairs, whole.margin)[0] == "pass":
-        return [], []
-    blocking, noted = [], []
-    for each in flat:
-        said = f"{each.judge or 'The judge'} {each.habit}, so it tells no answers apart."
-        if each.plausible and not others_heard:
-            noted.append(f"{said} Check that it marks a wrong answer down.")
-        else:
-            remedy = "Fix or exclude that judge, or give the questions references."
-            blocking.append(f"{said} That makes any two systems look alike. {remedy}")
-    return blocking, noted
+        return []
+    return [
+        f"{judge or 'The judge'} {habit}, so it tells no answers apart. That makes any two systems "
+        "look alike. Fix or exclude that judge, give the questions references or checks, or add a "
+        "weak contestant for it to mark down."
+        for judge, habit in flat
+    ]
 
 
-def _passes(part: Part) -> bool:
-    return verdicts.overall(part.worst, part.margin)[0] == "pass"
+def _shows_quality(part: Part, aligned: RunAlignment) -> bool:
+    if part.kind in ("check", "pass_rate"):
+        built_in = aligned.later.scores.rules.checks.get(part.name)
+        if built_in and built_in.given.keys() <= _NO_SIGN_OF_QUALITY:
+            return False
+    elif part.kind != "accuracy":
+        return False
+    # Where both sides get everything wrong, no fall can show.
+    return bool(part.seen.candidate.any()) and (
+        verdicts.overall(part.worst, part.margin)[0] == "pass"
+    )
 
 
 def _flat_judges(
@@ -91,23 +96,24 @@ def _flat_judges(
         ):
             for code, value in zip(judge.tolist(), values.tolist(), strict=True):
                 found.setdefault(judges[code], []).append(value)
-    top = aligned.first.scores.scale.high
-    unread = differ is None or not (differ == 1).any()
+    first = aligned.first.scores
+    # An imported table of right and wrong holds the results of a check, and all may be right.
+    are_checks = first.tables.kind == "import" and first.scale == RATE
     for name, scores in given.items():
-        if len(scores) >= _FEWEST and min(scores) == max(scores):
-            habit = f"gave every answer {scores[0]:g}"
-            yield _Flat(name, habit, plausible=bool(unread) or scores[0] >= top)
+        is_flat = len(scores) >= _FEWEST and min(scores) == max(scores)
+        if is_flat and not (are_checks and scores[0] == 1):
+            yield _Flat(name, f"gave every answer {scores[0]:g}")
     for name, votes in voted.items():
         if len(votes) < _FEWEST:
             continue
         ties = votes.count(0.5)
         if ties == len(votes):
-            yield _Flat(name, "called every pair a tie", plausible=True)
+            yield _Flat(name, "called every pair a tie")
         for result, place in ((1, "first"), (0, "second")):
             picked = votes.count(result)
             if picked and picked >= _ONE_POSITION * (len(votes) - ties * (differ is None)):
                 habit = f"picked the answer shown {place} in {picked:,} of {len(votes):,} battles"
-                yield _Flat(name, habit, plausible=False)
+                yield _Flat(name, habit)
 
 
 def _texts_differ(aligned: RunAlignment, names: tuple[str, str]) -> Codes:

@@ -50,13 +50,16 @@ class Pairs:
     """How many of the rows are ties only because neither side answered."""
     alpha: float = ALPHA
     """One less the level of its interval."""
+    ceiling: Floats | None = None
+    """Where scores were lost, the highest difference that each row could have had."""
 
     def __len__(self) -> int:
         return len(self.first)
 
     def where(self, kept: Mask) -> Self:
         names = ("first", "later", "baseline", "candidate", "weight")
-        return replace(self, **{name: getattr(self, name)[kept] for name in names})
+        ceiling = None if self.ceiling is None else self.ceiling[kept]
+        return replace(self, ceiling=ceiling, **{name: getattr(self, name)[kept] for name in names})
 
     @cached_property
     def differences(self) -> Floats:
@@ -172,12 +175,22 @@ class Pairing:
         asked = found.later >= 0
         if losses:
             asked |= losses.share > 0
+            found = replace(found, ceiling=self._ceiling(found, losses.share))
         if losses and losses.baseline_at_top:
             unknown = np.isnan(found.baseline) & (losses.share == 1)
             top = (found.lowest or 0) + found.span
             found = replace(found, baseline=np.where(unknown, top, found.baseline))
         kept = ~np.isnan(found.differences) & (found.weight > 0) & asked
         return replace(found.where(kept), both_failed=int((np.minimum(*own)[kept] == 1).sum()))
+
+    def _ceiling(self, worst: Pairs, share: Floats) -> Floats:
+        """Put the candidate's lost answers at the top, and the baseline's at the bottom."""
+        low, was = worst.lowest or 0, worst.baseline
+        if self._by in ("elo", "win_rate"):  # A vote that one side gains, the other loses.
+            was = np.maximum(was - share, 0)
+        now = np.minimum(worst.candidate + share * worst.span, low + worst.span)
+        ceiling: Floats = now - np.nan_to_num(was, nan=low)
+        return ceiling
 
     def _scored(self, names: tuple[str, str], failed: tuple[Floats, Floats]) -> Pairs:
         sides = self._marks(0, names[0]), self._marks(1, names[1])

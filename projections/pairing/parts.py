@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -41,6 +41,14 @@ class Part:
     margin: float
     assumed: bool = False
     """Its direction is not known, so it can stop a pass but never cause a fail."""
+
+    @property
+    def best(self) -> Pairs:
+        """The same with the candidate's unscored answers at the top of the scale."""
+        # A check's worst case also fails its crashed results, which have no ceiling.
+        if self.worst.ceiling is None or self.kind == "check":
+            return self.seen
+        return replace(self.worst, candidate=self.worst.baseline + self.worst.ceiling)
 
 
 def parts(

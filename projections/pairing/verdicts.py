@@ -103,9 +103,11 @@ def surely_below(every: Sequence[Pairs], margins: Sequence[float]) -> list[bool]
 
 
 def part_tests(parts: Sequence[Part]) -> list[GateTest]:
-    fell = surely_below([part.seen for part in parts], [part.margin for part in parts])
+    margins = [part.margin for part in parts]
+    fell = surely_below([part.seen for part in parts], margins)
+    at_best = surely_below([part.best for part in parts], margins)
     found = []
-    for part, failed in zip(parts, fell, strict=True):
+    for part, failed in zip(parts, np.logical_or(fell, at_best), strict=True):
         passed = all(overall(each, part.margin)[0] == "pass" for each in (part.seen, part.worst))
         found.append(GateTest.of(part, "fail" if failed else "pass" if passed else "inconclusive"))
     return found

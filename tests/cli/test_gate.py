@@ -140,7 +140,8 @@ def test_votes_in_one_order_decide_nothing(tmp_path, shown, won):
 
 
 def test_two_models_that_are_both_always_first_can_be_compared(tmp_path):
-    events = [battle(name, "x", "tie", q, "j") for name in ("old", "new") for q in range(200)]
+    winners = list(enumerate(["first", "second"] * 100))
+    events = [battle(name, "x", won, q, "j") for name in ("old", "new") for q, won in winners]
     gated("pass", write_log(tmp_path, events), *NAMES)
 
 

@@ -9,8 +9,8 @@ STATUS = {"pass": 0, "fail": 1, "inconclusive": 4}
 
 def verdict(folder, name, old, new, direction=None):
     rows = [
-        {"question": q, "judge": "j", "model": model, "score": 8, name: value + q % 2 / 100}
-        for q in range(100)
+        {"question": q, "judge": "j", "model": model, "score": 8 + odd, name: value + odd / 100}
+        for q, odd in enumerate([0, 1] * 50)
         for model, value in (("old", old), ("new", new))
     ]
     imported(folder, rows, name="scores.jsonl")

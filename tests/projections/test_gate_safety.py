@@ -94,26 +94,46 @@ def tied(questions, **more):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_candidate_made_worse_never_gains_a_verdict_or_a_rank(seed):
+def test_a_candidate_made_worse_gains_no_pass_no_lead_and_no_escape_from_a_proven_fall(seed):
+    """An outage can hide a fail or lift a rank, since it is never a score. It can do no more."""
     chance, votes, two = np.random.default_rng(seed), seed % 2 == 1, seed % 4 >= 2
-    quality = {"old": 7, "new": 7 + (0, -0.5, -1.5)[seed // 4], "third": 6.7}
+    quality = {"old": 7, "new": 7 + (0, -0.5, -3)[seed // 4], "third": 6.7}
     table = [
         {m: float(np.clip(round(q + chance.normal(0, 0.5)), 1, 10)) for m, q in quality.items()}
         for _ in range(150)
     ]
     sound = runs(table, {}, votes=votes, two=two)
-    before, rank = gate(*sound).verdict, rows(report(sound[-1]))["new"].rank
+    before, stood = gate(*sound).verdict, rows(report(sound[-1]))["new"]
     # Bad answers are the likelier to go missing, which flatters whatever is left.
     worst_first = np.argsort([row["new"] - row["old"] + chance.normal(0, 0.3) for row in table])
-    for kinds, count in ((OWN, chance.integers(1, 60)), (OWN + OTHERS, 30), (OTHERS, 30)):
-        for_now = chance.choice(kinds, chance.integers(1, len(kinds) + 1), replace=False)
-        losses = {q: str(chance.choice(for_now)) for q in worst_first[:count].tolist()}
+    for kinds, count in ((OWN, chance.integers(1, 60)), (OWN + OTHERS, 20), (OTHERS, 30)):
+        mix = chance.choice(kinds, chance.integers(1, len(kinds) + 1), replace=False)
+        losses = {q: str(chance.choice(mix)) for q in worst_first[:count].tolist()}
         worse = runs(table, losses, votes=votes, two=two)
-        after = gate(*worse).verdict
+        after, stands = gate(*worse).verdict, rows(report(worse[-1]))["new"]
         assert after != "pass" or (before == "pass" and count < 30), losses
-        if kinds == OWN:  # Other losses can hide a fail, since an outage never causes one.
-            assert ORDER.index(after) <= ORDER.index(before), losses
-            assert rows(report(worse[-1]))["new"].rank >= rank, losses
+        assert stands.rank_interval[1] >= stood.rank_interval[1], losses
+        if kinds == OWN:
+            assert ORDER.index(after) <= ORDER.index(before) and stands.rank >= stood.rank, losses
+        elif after != "fail":
+            assert gate(*at_best(table, losses, votes=votes, two=two)).verdict != "fail", losses
+
+
+def at_best(table, losses, **how):
+    """Give each lost answer the top score, and the baseline's the bottom if that is lost too."""
+    table = [dict(row) for row in table]
+    for q in (q for q, loss in losses.items() if loss in OTHERS):
+        both = how["votes"] or losses[q] in ("overflow", "unreadable")
+        table[q] |= {"new": 10} | ({"old": 1} if both else {})
+    return runs(table, {q: loss for q, loss in losses.items() if loss in OWN}, **how)
+
+
+@pytest.mark.parametrize("two", [False, True])
+@pytest.mark.parametrize(("old", "verdict"), [(10, "fail"), (7, "inconclusive")])
+def test_too_few_scores_still_fail_if_the_best_that_was_lost_could_not_make_up(old, verdict, two):
+    table, losses = [{"old": old, "new": 1}] * 8, dict.fromkeys(range(3), "timeout")
+    assert gate(*at_best(table, losses, votes=False, two=two)).verdict == verdict
+    assert gate(*runs(table, losses, two=two)).verdict == verdict
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -220,12 +240,13 @@ def test_accuracy_that_falls_under_a_lenient_judge_fails(wrong, verdict, votes):
     assert failing(found) == [("accuracy", "accuracy")] * (verdict == "fail")
 
 
-def with_criterion(name, values, score=8):
-    def mark(model, value):
+def with_criterion(name, values):
+    def mark(model, q, value):
         given = () if value is None else (Criterion(name=name, value=value),)
-        return Mark(model=model, score=score, criteria=given)
+        return Mark(model=model, score=7 + q % 2, criteria=given)
 
-    return [cast(q, mark("old", was), mark("new", now)) for q, (was, now) in enumerate(values)]
+    both = enumerate(values)
+    return [cast(q, mark("old", q, was), mark("new", q, now)) for q, (was, now) in both]
 
 
 @pytest.mark.parametrize(
@@ -297,7 +318,8 @@ def test_a_warning_about_the_input_is_shown_and_may_rule_out_a_pass(blocks, verd
     ("questions", "score", "word"), [(80, 8, None), (80, 2, "Fail"), (8, 8, "Inconclusive")]
 )
 def test_only_a_pass_is_true_in_python(tmp_path, questions, score, word):
-    run = write_log(tmp_path, [ballot(q, "j", {"old": 8, "new": score}) for q in range(questions)])
+    scores = [{"old": 8 + q % 2, "new": score + q % 2} for q in range(questions)]
+    run = write_log(tmp_path, [ballot(q, "j", each) for q, each in enumerate(scores)])
     found = peerjury.gate(run, baseline="old", candidate="new")
     assert bool(found) == (word is None)
     if word is None:

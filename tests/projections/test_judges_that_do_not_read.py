@@ -4,6 +4,7 @@ from itertools import combinations
 
 import pytest
 
+from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.projections.comparing.gate import gate_of
 from tests.support.logs import ballot, battle, report, tables_of
@@ -28,14 +29,14 @@ def test_models_that_were_both_shown_second_can_be_compared():
     assert report(events).standings[0].rank_interval == (1, 2)
 
 
-def gate(judged, new="It is 5.", reference=None):
+def gate(judged, new="It is 5.", reference=None, **rules):
     events = []
     for q in map(str, range(200)):
         events.append(QuestionAsked(question=q, text=f"Sum {q}?", reference=reference))
         for model, text in (("old", "It is 4."), ("new", new)):
             events.append(AnswerGiven(question=q, model=model, text=text))
         events += judged(q)
-    return gate_of([("run", tables_of(events))], "old", "new")
+    return gate_of([("run", tables_of(events))], "old", "new", rules=Rules(**rules))
 
 
 def always(winner):
@@ -46,7 +47,9 @@ def every_answer(score):
     return lambda q: [ballot(q, "j", {"old": score, "new": score})]
 
 
-@pytest.mark.parametrize("judged", [always("first"), always("second"), every_answer(7)])
+@pytest.mark.parametrize(
+    "judged", [*map(always, ("first", "second", "tie")), *map(every_answer, (7, 10))]
+)
 def test_a_judge_that_tells_nothing_apart_passes_only_the_same_or_equally_right_answers(judged):
     blocked = gate(judged)
     assert blocked.verdict == "inconclusive" and "tells no answers apart" in blocked.warnings[0]
@@ -55,10 +58,29 @@ def test_a_judge_that_tells_nothing_apart_passes_only_the_same_or_equally_right_
     assert gate(judged, reference="4").verdict == "fail"
 
 
-@pytest.mark.parametrize("judged", [always("tie"), every_answer(10)])
-def test_full_marks_or_ties_throughout_pass_with_a_warning(judged):
-    found = gate(judged, new="Four.")
-    assert found.verdict == "pass" and "tells no answers apart" in found.warnings[0]
+@pytest.mark.parametrize(
+    ("check", "verdict"),
+    [
+        ({"contains": "4"}, "pass"),
+        ({"contains": "9"}, "inconclusive"),
+        ({"not_contains": "hunter2"}, "inconclusive"),
+    ],
+)
+def test_full_marks_throughout_pass_on_a_check_that_nonsense_would_fail(check, verdict):
+    assert gate(every_answer(10), new="Surely 4.", checks={"it": check}).verdict == verdict
+
+
+def test_full_marks_pass_once_the_judge_has_marked_another_answer_down():
+    assert gate(lambda q: [ballot(q, "j", {"old": 10, "new": 10, "weak": 2})])
+
+
+@pytest.mark.parametrize(
+    ("score", "scale", "verdict"),
+    [(10, (1, 10), "inconclusive"), (0, (0, 1), "inconclusive"), (1, (0, 1), "pass")],
+)
+def test_one_imported_score_without_texts_passes_only_as_all_right(score, scale, verdict):
+    events = [ballot(q, "j", {"old": score, "new": score}) for q in range(200)]
+    assert gate_of([("run", tables_of(events, scale=scale))], "old", "new").verdict == verdict
 
 
 @pytest.mark.parametrize(("fall", "passes"), [(0.7, False), (0, True)])
