@@ -27,6 +27,7 @@ from pydantic_core import CoreSchema, SchemaValidator, core_schema
 
 from peerjury.events.base import Fact
 from peerjury.events.errors import BadInput, PeerjuryError
+from peerjury.events.packed import PACKED_TYPES, has_uneven_columns
 from peerjury.events.schema import EVENT_TYPES, FORMAT, LINE_KEYS, OPENINGS, Record
 from peerjury.events.upgrades import CHANGED_KEYS, Upgrade, upgrades
 from peerjury.version import VERSION
@@ -40,7 +41,8 @@ class UnusableRecord(BadInput):
 
 
 _KIND = re.compile(rb'"type":"(\w+)"')
-_USUAL = {kind.encode(): kind for kind in EVENT_TYPES if kind not in OPENINGS}
+_LINE_TYPES: dict[str, type[Fact]] = {**EVENT_TYPES, **PACKED_TYPES}
+_USUAL = {kind.encode(): kind for kind in _LINE_TYPES if kind not in OPENINGS}
 
 
 def check_written(record: Record) -> None:
@@ -92,7 +94,7 @@ class Decoder:
             record = _parser(kind)(line)
         except (ValueError, msgspec.DecodeError, RecursionError):
             return None
-        if _is_uneven_battle(record):
+        if _unevenness(record):
             return None
         for upgrade in needed:
             record = upgrade(record)
@@ -131,18 +133,21 @@ def _flaw(
     record: Record, *, line: bool, extra: Literal["forbid", "ignore"] = "forbid"
 ) -> str | None:
     kind = record.get("type")
-    if not isinstance(kind, str) or kind not in EVENT_TYPES:
+    if not isinstance(kind, str) or kind not in _LINE_TYPES:
         return f"holds the unknown event {kind!r}"
     try:
         _validator(kind, line).validate_python(record, extra=extra)
     except ValidationError as error:
         return f"is not a valid {kind}: {_first_error(error)}"
-    return "is a battle, but not between two answers" if _is_uneven_battle(record) else None
+    return _unevenness(record)
 
 
-def _is_uneven_battle(record: Record) -> bool:
+def _unevenness(record: Record) -> str | None:
+    if record["type"] in PACKED_TYPES and has_uneven_columns(record):
+        return "has columns of unequal lengths"
     battle = record["type"] == "JudgmentCast" and record.get("winner") is not None
-    return battle and len(record["marks"]) != 2
+    uneven = battle and len(record["marks"]) != 2
+    return "is a battle, but not between two answers" if uneven else None
 
 
 def _first_error(error: ValidationError) -> str:
@@ -155,7 +160,7 @@ def _first_error(error: ValidationError) -> str:
 def _validator(kind: str, line: bool) -> SchemaValidator:
     """Check an event as plain values, which is several times faster than building its object."""
     added = core_schema.typed_dict_field(core_schema.any_schema(), required=False)
-    fields = _fields(EVENT_TYPES[kind]) | dict.fromkeys(sorted(LINE_KEYS) if line else (), added)
+    fields = _fields(_LINE_TYPES[kind]) | dict.fromkeys(sorted(LINE_KEYS) if line else (), added)
     return SchemaValidator(core_schema.typed_dict_schema(fields))
 
 
@@ -191,7 +196,7 @@ _SCALARS: dict[type, CoreSchema] = {
 @cache
 def _parser(kind: str) -> Callable[[bytes], Record]:
     """The rules of `_validator`, for msgspec. It drops unknown keys, so it checks no write."""
-    fact = EVENT_TYPES[kind]
+    fact = _LINE_TYPES[kind]
     added = dict.fromkeys(LINE_KEYS, Any) | {"type": Required[fact.model_fields["type"].annotation]}
     parse: Callable[[bytes], Record] = msgspec.json.Decoder(_typed_dict(fact, added)).decode
     return parse

@@ -1,9 +1,10 @@
 """Appending to a run's log: one writer at a time, durable before it acknowledges."""
 
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from itertools import chain
+from functools import cached_property
 from typing import Self
 
 import orjson
@@ -12,6 +13,7 @@ from peerjury.events.checkpoints import folded
 from peerjury.events.codec import check_written
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import MAX_LINE_BYTES, LogReader, Position, has_log, seal, skim
+from peerjury.events.packed import event_count
 from peerjury.events.schema import FORMAT, OPENINGS, Event, Record, settled_work, to_record
 from peerjury.events.store import EventStore, Location, open_store
 from peerjury.events.store.base import Head, log_displaced
@@ -26,14 +28,16 @@ class Settled(set[str]):
             self.add(work)
 
 
-def _settled(store: EventStore, checked: Position | None) -> tuple[Settled, Position]:
-    if checked is None:
-        return folded(store, Settled())
-    settled, rest = Settled(), LogReader(store, checked)
-    earlier = skim(store, checked, lambda _, line: b'"work_id"' in line or b'"reopened"' in line)
-    for record in chain(earlier, rest):
+def _settled_before(store: EventStore, end: Position) -> Settled:
+    settled = Settled()
+    for record in skim(store, end, lambda _, line: b'"work_id"' in line or b'"reopened"' in line):
         settled.take(record)
-    return settled, rest.position
+    return settled
+
+
+def _end_of(store: EventStore, checked: Position) -> Position:
+    deque(rest := LogReader(store, checked, packed=True), maxlen=0)
+    return rest.position
 
 
 class LogWriter:
@@ -62,11 +66,19 @@ class LogWriter:
         try:
             if begun:
                 self._store.check_not_taken_over()
-            self._settled, self.position = _settled(self._store, checked)
+            if checked is None:
+                self._settled, self.position = folded(self._store, Settled())
+            else:
+                self.position = _end_of(self._store, checked)
             self._appender.start(self.position.offset, self.head)
         except BaseException:
             self.close()
             raise
+
+    @cached_property
+    def _settled(self) -> Settled:
+        """Read only when it is needed, since imported events have no work id."""
+        return _settled_before(self._store, self.position)
 
     @property
     def head(self) -> Head:
@@ -89,7 +101,7 @@ class LogWriter:
         lines: list[bytes] = []
         settled: set[str] = set()
         for record, work, following in zip(records, works, [*works[1:], None], strict=True):
-            seq += 1
+            seq += event_count(record)
             stored = {"seq": seq, "at": self.stamp, **record}
             if work is not None:
                 if work in self._settled or work in settled:
@@ -110,14 +122,17 @@ class LogWriter:
         self._unconfirmed = list(records)
         self._appender.append(data, head)
         self._unconfirmed = None
-        self._settled.difference_update(*(record.get("reopened", ()) for record in records))
-        self._settled |= settled
+        reopened = [work for record in records for work in record.get("reopened", ())]
+        if reopened or settled:
+            self._settled.difference_update(reopened)
+            self._settled |= settled
         opened = any(record["type"] in OPENINGS for record in records)
         self.position = Position(
             head,
             before.offset + len(data),
             FORMAT if opened else before.format,
             zlib.crc32(data, before.checksum),
+            before.lines + len(lines),
         )
         return head
 

@@ -37,7 +37,7 @@ def checked_tables(store: EventStore) -> tuple[Tables, Position]:
         # An edited log is read from its start, which names the line that was changed.
         if is_unchanged(store, position):
             earlier, start = cached, position
-    reader = LogReader(store, start)
+    reader = LogReader(store, start, packed=True)
     tables = replace(tabulate(reader, earlier), cache=cache, store=store)
     with suppress(OSError):
         _save(cache, tables, reader.position, version, earlier)

@@ -38,6 +38,7 @@ from peerjury.events.codec import stored_plan
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.log import uncollected
+from peerjury.events.packed import PACKED_TYPES, columns_of, event_count
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import DEFAULT_SCALES, EVENT_TYPES, OPENINGS, Kind, Record
 from peerjury.events.state import RunState
@@ -62,6 +63,7 @@ _CHUNK_EVENTS = 2_000
 """So many records are turned into columns while the processor's cache still holds them."""
 _GROUP_EVENTS = 20_000
 _PART_RATIO = 4
+_FROM_ZERO = ("trial", "trial_a", "trial_b", "repeat")
 _SMALL_BYTES = 2**15
 """Opening a table of this size costs more than decoding it, so what was read of it is kept."""
 _COMPRESSION = {"compression": "zstd", "write_statistics": False}
@@ -289,18 +291,25 @@ def tabulate(records: Iterable[Record], earlier: Tables | None = None) -> Tables
 
     last: Record = {}
     compressing: Future[None] | None = None
+    grouped = 0
     # Arrow compresses one group while Python reads the next.
     with ThreadPoolExecutor(1) as beside:
         for count, last in enumerate(records, 1):
             if last["type"] in OPENINGS:
                 openings.append({key: last[key] for key in last if key != "hash"})
+            elif last["type"] in PACKED_TYPES:
+                convert()
+                name = last["type"].lower()
+                chunks[name].append(_packed_table(last, chunks[name][0].schema))
             elif last["type"] == "CallRecorded":
                 pending["CallRecorded"].append({**last, "usd": call_usd(last)})
             else:
                 pending[last["type"]].append(last)
             if count % _CHUNK_EVENTS == 0:
                 convert()
-            if count % _GROUP_EVENTS == 0:
+            if (grouped := grouped + event_count(last)) >= _GROUP_EVENTS:
+                convert()
+                grouped = 0
                 if compressing:
                     compressing.result()
                 compressing = beside.submit(compress, dict(chunks))
@@ -340,6 +349,17 @@ def _ballot_tables(ballots: list[Record]) -> dict[str, pa.Table]:
     return {"marks": pa.table(heads.columns + marks.columns, names), "battles": battles}
 
 
+def _packed_table(record: Record, schema: pa.Schema) -> pa.Table:
+    count = event_count(record)
+    given = {"seq": np.arange(1 - count, 1) + record["seq"], **columns_of(record)}
+    columns = []
+    for field in schema:
+        values = given.get(field.name, [None])
+        column = _with_default(field, pa.array(values, field.type))
+        columns.append(column if len(column) == count else pa.repeat(column[0], count))
+    return pa.table(columns, schema=schema)
+
+
 def _table(fields: Sequence[pa.Field], records: list[Record]) -> pa.Table:
     # Most fields are absent from every record, and looking for them is most of the work.
     keys = set().union(*records)
@@ -356,7 +376,7 @@ def _with_default(field: pa.Field, column: pa.Array) -> pa.Array:
         return pa.ListArray.from_arrays(column.offsets, column.values, field.type)
     if field.type == pa.bool_() and field.name != "passed":
         return column.fill_null(False)
-    return column.fill_null(0) if field.name in ("trial", "repeat") else column
+    return column.fill_null(0) if field.name in _FROM_ZERO else column
 
 
 @cache

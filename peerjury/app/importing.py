@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from peerjury.datasets.dataset import Dataset
@@ -26,6 +26,7 @@ from peerjury.events.base import storable
 from peerjury.events.caveats import BlockingCaveat, Caveat, stored_warnings
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.log import START, Position, has_log, uncollected
+from peerjury.events.packed import event_count
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 from peerjury.events.redaction import Redactor
@@ -234,6 +235,8 @@ def _with_warnings(
 def _counted(records: Iterable[Record], counts: Counter[str]) -> Iterator[Record]:
     for record in records:
         match record["type"]:
+            case "Battles" | "Questions":
+                counts[record["type"].lower()] += event_count(record)
             case "JudgmentCast" if "winner" in record:
                 counts["battles"] += 1
             case "JudgmentCast":
@@ -273,11 +276,21 @@ def _locked(store: EventStore) -> Iterator[None]:
 
 def _written(records: Iterator[Record], log: LogWriter, out: EventStore) -> Iterator[Record]:
     """Append the records, and yield each with its number, its time and its batch's last hash."""
-    while batch := list(islice(records, _BATCH_EVENTS)):
+    while batch := _next_batch(records):
         store_staged(batch, out)
-        head = log.append_records(batch)
-        for seq, record in enumerate(batch, head.seq - len(batch) + 1):
+        seq, head = log.head.seq, log.append_records(batch)
+        for record in batch:
+            seq += event_count(record)
             yield {**record, "seq": seq, "at": log.stamp, "hash": head.hash}
+
+
+def _next_batch(records: Iterator[Record]) -> list[Record]:
+    batch, events = [], 0
+    for record in records:
+        batch.append(record)
+        if (events := events + event_count(record)) >= _BATCH_EVENTS:
+            break
+    return batch
 
 
 def _append_all(

@@ -61,9 +61,8 @@ class _OneAnswerEach:
         self._lines: dict[tuple[object, ...], int] = {}
         self._strict = self._noted = False
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Record, line: int) -> None:
         self._state.take(record)
-        line = record["seq"]
         if record["type"] == "RunStarted":
             # Under format 1, a run paid for answers that had been imported into it.
             self._strict = record["format"] > 1
@@ -84,7 +83,7 @@ class _OneAnswerEach:
 
 
 def _check_log(store: EventStore, result: Verification) -> None:
-    reader, log = LogReader(store), store.log_name
+    reader, log = LogReader(store, packed=True), store.log_name
     if reader.acknowledged is None:
         result.unchecked.append(
             f"{HEAD_FILE} is missing or unreadable, so whole lines cut from the end would not show."
@@ -95,8 +94,8 @@ def _check_log(store: EventStore, result: Verification) -> None:
     answers = _OneAnswerEach(log, result)
     try:
         for record in reader:
-            line = result.events = record["seq"]
-            answers.take(record)
+            line, result.events = reader.line_of(record), record["seq"]
+            answers.take(record, line)
             for sha256 in hashes_in([record]):
                 attached.setdefault(sha256, line)
             if flaw := _flaw(record):
@@ -121,7 +120,7 @@ def _check_log(store: EventStore, result: Verification) -> None:
         result.fault(LOG_FILE, int(named[1]) if named else None, f"{error}{hint}")
         return
     _check_attachments(store, attached, result)
-    result.head, line = reader.position.head.hash or None, reader.position.head.seq + 1
+    result.head, line = reader.position.head.hash or None, reader.position.lines + 1
     if reader.torn:
         result.fault(
             LOG_FILE,

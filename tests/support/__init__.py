@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from peerjury.events.packed import unpacked
 from peerjury.events.schema import FORMAT, RunStarted
 from peerjury.events.writer import LogWriter
 
@@ -60,7 +61,8 @@ def write_log(folder, events, *, kind="import", plan=None, scale=(1, 10), date="
 
 def records(folder, kind=None):
     lines = map(json.loads, (folder / "events.jsonl").read_bytes().splitlines())
-    return [line for line in lines if kind in (None, line["type"])]
+    events = (event for line in lines for event in unpacked(line))
+    return [event for event in events if kind in (None, event["type"])]
 
 
 def cut_log(folder, lines):

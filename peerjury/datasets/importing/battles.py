@@ -1,6 +1,7 @@
 """Tables of battles: each row is a ballot of its own."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,9 +9,11 @@ import pyarrow.compute as pc
 from peerjury.datasets.importing.reimports import EarlierRows
 from peerjury.datasets.readers import arrays
 from peerjury.datasets.readers.answers import trial_numbers
+from peerjury.datasets.readers.arrays import packed_records
 from peerjury.datasets.tables.cells import TEXT
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, first, keyword
+from peerjury.events.base import without_nulls
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
 
@@ -38,8 +41,8 @@ def battle_records(
         "winner": _winners(table, one, other),
         "reason": table.column("reason"),
         "category": arrays.own_category(table, questions),
-        "one": one,
-        "other": other,
+        "model_a": one,
+        "model_b": other,
         **{name: trial_numbers(table, name if name in table else "trial") for name in _TRIALS},
         **arrays.rounds(table),
     }
@@ -55,7 +58,9 @@ def battle_records(
         warn(problem, "Such rows say nothing of any ranking, and are left out.")
         checked = {name: column.filter(pc.invert(alone)) for name, column in checked.items()}
     fresh = earlier.new_battles(table.path, checked, warn)
-    return map(_battle, arrays.records(fresh, type="JudgmentCast"))
+    decided = fresh["winner"].is_valid()
+    won, lost = (pa.table(fresh).filter(rows) for rows in (decided, pc.invert(decided)))
+    return chain(packed_records("Battles", won), map(_undecided, lost.to_pylist()))
 
 
 def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
@@ -87,17 +92,10 @@ def _winners(table: InputTable, one: pa.Array, other: pa.Array) -> pa.Array:
     return winners
 
 
-def _battle(record: Record) -> Record:
-    one, other = {"model": record.pop("one")}, {"model": record.pop("other")}
-    if trial := record.pop("trial_b", 0):
-        other["trial"] = trial
-    if trial := record.pop("trial_a", 0):
-        one["trial"] = trial
-    if "winner" not in record:
-        lost = lost_ballot(record, (one["model"], other["model"]), "The table gives no winner.")
-        return lost | {"trial": trial} if trial else lost
-    record["marks"] = [one, other]
-    return record
+def _undecided(row: Record) -> Record:
+    models = row["model_a"], row["model_b"]
+    lost = lost_ballot(without_nulls(row), models, "The table gives no winner.")
+    return lost | {"trial": row["trial_a"]} if row["trial_a"] else lost
 
 
 def lost_ballot(ballot: Record, subjects: Sequence[str], message: str) -> Record:

@@ -1,8 +1,11 @@
 """Leaving out the rows that a run already has, when a table has grown since it was imported."""
 
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import compress, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +13,14 @@ from numpy.typing import NDArray
 
 from peerjury.datasets.readers.arrays import records
 from peerjury.datasets.tables.files import WarningHandler
+from peerjury.datasets.tables.rows import listed
+from peerjury.events.packed import column_values
 from peerjury.events.schema import Record
 
 _FEWEST = 5
 """Fewer equal rows than this may be chance."""
 _BALLOT = ("question", "judge", "role", "mode", "category", "experiment", "round")
+_VERDICT = ("winner", "question", "judge")
 
 
 class EarlierRows:
@@ -30,6 +36,14 @@ class EarlierRows:
     def recall(self, record: Record) -> None:
         if record["type"] == "TableImported":
             self._battle_files.append(array("q"))
+        elif record["type"] == "Battles":
+            column = partial(column_values, record)
+            self._battle_files[-1].extend(_battle_keys(column, with_winner=True))
+            if "question" in record and "judge" in record:
+                rows = zip(_battle_keys(column), *map(column, _VERDICT), strict=True)
+                for key, winner, question, judge in rows:
+                    if question is not None and judge is not None:
+                        self._verdicts.setdefault(key, winner)
         elif "winner" in record:
             models = [(mark["model"], mark.get("trial", 0)) for mark in record["marks"]]
             self._battle_files[-1].append(_judged(record, record["winner"], *models))
@@ -56,9 +70,7 @@ class EarlierRows:
     def new_battles(
         self, path: Path, columns: Mapping[str, pa.Array], warn: WarningHandler
     ) -> Mapping[str, pa.Array]:
-        copies = self._whole_files(columns) or self._copies(
-            (_judged(row, *_sides(row)), row.get("winner")) for row in records(columns)
-        )
+        copies = self._whole_files(columns) or self._copies(_battle_verdicts(columns))
         if not copies:
             return columns
         rest = self._rest(path, len(columns["winner"]), copies, warn)
@@ -111,10 +123,28 @@ def _judged(ballot: Record, *more: object) -> int:
     return hash((*map(ballot.get, _BALLOT), ballot.get("repeat", 0), *more))
 
 
-def _sides(row: Record) -> list[tuple[str, int]]:
-    return [(row["one"], row.get("trial_a", 0)), (row["other"], row.get("trial_b", 0))]
+def _battle_keys(
+    column: Callable[[str], Iterable[Any]], *, with_winner: bool = False
+) -> Iterator[int]:
+    """Return what `_judged` gives for each battle, without making a record of it."""
+    sides = (
+        zip(column(f"model_{x}"), (trial or 0 for trial in column(f"trial_{x}")), strict=False)
+        for x in "ab"
+    )
+    winner = [column("winner")] if with_winner else []
+    return map(hash, zip(*map(column, _BALLOT), repeat(0), *winner, *sides, strict=False))
+
+
+def _values(columns: Mapping[str, pa.Array], name: str) -> Iterable[Any]:
+    given = name in columns and columns[name].null_count < len(columns[name])
+    return listed(columns[name]) if given else repeat(None)
+
+
+def _battle_verdicts(columns: Mapping[str, pa.Array]) -> Iterator[tuple[int, object]]:
+    keys = _battle_keys(partial(_values, columns))
+    yield from zip(keys, _values(columns, "winner"), strict=False)
 
 
 def _battles(columns: Mapping[str, pa.Array]) -> Iterable[int]:
-    rows = (row for row in records(columns) if "winner" in row)
-    return (_judged(row, row["winner"], *_sides(row)) for row in rows)
+    keys = _battle_keys(partial(_values, columns), with_winner=True)
+    return compress(keys, listed(columns["winner"]))

@@ -10,6 +10,7 @@ from peerjury.datasets.importing.battles import WINNERS
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, keyword, listed
 from peerjury.events.errors import BadInput
+from peerjury.events.packed import unpacked
 from peerjury.events.schema import LABELLER, Record
 
 _Key = tuple[str, tuple[tuple[str, int], ...], str | None]
@@ -27,8 +28,10 @@ class Samples:
             self._items |= {item["id"]: item for item in record["items"]}
         elif record["type"] == "LabelWithdrawn":
             self._given = {k: v for k, v in self._given.items() if v["seq"] != record["label"]}
-        elif self._items and (record["role"], record["mode"]) == ("person", "blind"):
-            self._given[_key(record)] = record
+        elif self._items:
+            for ballot in unpacked(record):
+                if (ballot["role"], ballot["mode"]) == ("person", "blind"):
+                    self._given[_key(ballot)] = ballot
 
     def labels(
         self, table: InputTable, scale: Scale, warn: WarningHandler

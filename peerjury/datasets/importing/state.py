@@ -16,6 +16,7 @@ from peerjury.datasets.tables.cells import CRITERION
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.log import Position
+from peerjury.events.packed import unpacked
 from peerjury.events.schema import Record
 from peerjury.events.state import RunState
 from peerjury.events.store import EventStore
@@ -52,9 +53,7 @@ class ImportState(RunState):
         """Take in a log that is sound up to `end`, apart from the details of most scores."""
         self.unread = UnreadBallots(store, tables, end)
         self._take_all(self.unread.others())
-        for model in (models := self.unread.distinct("model")):
-            self.model_names.recall(model)
-        self.names["models"].update(models)
+        self._recall_models(self.unread.distinct("model"))
         self.names["judges"].update(judge or "" for judge in self.unread.distinct("judge"))
         self.names["criteria"].update(CRITERION + name for name in self.unread.criteria())
         self.scored |= not set(self.unread.distinct("role")).isdisjoint(RANKING_ROLES)
@@ -72,6 +71,12 @@ class ImportState(RunState):
                 case "JudgmentCast":
                     self._recall_ballot(record)
                     self.samples.recall(record)
+                case "Battles":
+                    self._recall_models(dict.fromkeys((*record["model_a"], *record["model_b"])))
+                    self.earlier.recall(record)
+                    self.samples.recall(record)
+                case "Questions":
+                    self._take_all(unpacked(record))
                 case "SampleDrawn" | "LabelWithdrawn":
                     self.samples.recall(record)
                 case "QuestionAsked":
@@ -111,11 +116,14 @@ class ImportState(RunState):
         """Only another mapping, or another role in so many words, imports a file again."""
         return read in self.files and (role is None or bool(self.files[read] & {role, None}))
 
-    def _recall_ballot(self, ballot: Record) -> None:
-        models = [sys.intern(mark["model"]) for mark in ballot["marks"]]
+    def _recall_models(self, models: Iterable[str]) -> None:
         for model in models:
             self.model_names.recall(model)
-        self.names["models"].update(models)
+            self.names["models"].add(model)
+
+    def _recall_ballot(self, ballot: Record) -> None:
+        models = [sys.intern(mark["model"]) for mark in ballot["marks"]]
+        self._recall_models(models)
         self.earlier.recall(ballot)
         if "winner" not in ballot:
             self.names["judges"].add(ballot.get("judge", ""))

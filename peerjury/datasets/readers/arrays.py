@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import get_args
 
 import numpy as np
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 
 from peerjury.datasets.tables.cells import TEXT, as_text
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed, tidy_name
+from peerjury.events.packed import FEWEST_PACKED, FULL_COLUMN, unpacked
 from peerjury.events.schema import Mode, Record, Role
 
 CHUNK_ROWS = 50_000
+_PACKED_ROWS, _PACKED_BYTES = 20_000, 2**23
+"""The most rows, and about the most text, on one line of the log."""
 
 _ROLES = {role: role for role in get_args(Role)} | {"human": "person"}
 _MODES = {mode: mode for mode in get_args(Mode)}
@@ -81,6 +85,31 @@ def records(columns: Mapping[str, pa.Array], **constants: object) -> Iterator[Re
                     if value is not None:
                         row[name] = value
         yield from rows
+
+
+def packed_records(kind: str, table: pa.Table) -> Iterator[Record]:
+    """Yield a table's rows as packed lines for the log, or as single events if they are few."""
+    columns = {name: table[name].combine_chunks() for name in table.column_names}
+    columns = {name: each for name, each in columns.items() if each.null_count < len(each)}
+    sizes = np.full(len(table), _PACKED_BYTES // _PACKED_ROWS)
+    lines = np.cumsum(np.maximum(sizes, sum(map(_text_bytes, columns.values())))) // _PACKED_BYTES
+    for start, end in pairwise([*np.flatnonzero(np.diff(lines, prepend=-1)), len(table)]):
+        record: Record = {"type": kind}
+        for name, column in columns.items():
+            values = listed(column[start:end])
+            alike = name != FULL_COLUMN[kind] and values == values[:1] * len(values)
+            record[name] = values[:1] if alike else values
+        yield from [record] if len(table) >= FEWEST_PACKED else unpacked(record)
+
+
+def _text_bytes(column: pa.Array) -> NDArray[np.int64] | int:
+    if pa.types.is_dictionary(column.type):
+        sizes = pc.binary_length(column.dictionary).take(column.indices)
+    elif column.type == TEXT:
+        sizes = pc.binary_length(column)
+    else:
+        return 0
+    return np.asarray(sizes.fill_null(0), np.int64)
 
 
 def own_category(table: InputTable, questions: pa.Array) -> pa.Array:

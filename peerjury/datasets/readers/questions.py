@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
 from peerjury.datasets.columns import FURTHER_COLUMNS, GUESSES, OWN_CONTEXT, QUESTION_COLUMNS
+from peerjury.datasets.readers.arrays import packed_records
 from peerjury.datasets.readers.metadata import further_fields, question_ids
 from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.reconcile import Match, reconcile
+from peerjury.datasets.tables.cells import TEXT
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, listed
 from peerjury.events.base import Notice
@@ -148,11 +150,20 @@ class Questions:
         self._warn(BlockingCaveat(problem) if doubt else problem, "The earlier one was kept.")
 
     def records(self, questions: Iterable[str]) -> Iterator[Record]:
-        """Yield, once, a whole `QuestionAsked` for each that is new or has gained something."""
-        for question in questions:
-            if question in self._changed:
-                self._changed.remove(question)
-                yield {"type": "QuestionAsked", "question": question, **self._known[question]}
+        """Yield, once, a whole `QuestionAsked` for each that is new or has gained something.
+
+        Where all of them are mere ids, as in an arena, they may come packed.
+        """
+        new = [question for question in dict.fromkeys(questions) if question in self._changed]
+        self._changed.difference_update(new)
+        known = [self._known[question] for question in new]
+        if set().union(*known) <= {"category"}:
+            columns = {"question": new, "category": [each.get("category") for each in known]}
+            table = pa.table({name: pa.array(each, TEXT) for name, each in columns.items()})
+            yield from packed_records("Questions", table)
+        else:
+            for question, fields in zip(new, known, strict=True):
+                yield {"type": "QuestionAsked", "question": question, **fields}
 
 
 def _as_cells(question: Record) -> tuple[str | None, ...]:
