@@ -30,6 +30,7 @@ _DECIMAL = re.compile(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?")
 _TEXT_TESTS = frozenset(("equals", "contains", "not_contains", "regex", "not_regex"))
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _SHOWN_ERRORS = 8
+_NO_BREAK_SPACE = "there is a no-break space, as in text from a web page. Type a plain space."
 
 
 def validated(document: object, model: type[_Model], places: Places, **context: object) -> _Model:
@@ -63,6 +64,22 @@ def read_document(path: Path) -> tuple[dict[str, Any], Places]:
     return document, Places(str(path), builder.lines)
 
 
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+    """Return the line, from 0, and a message. The error's own text quotes what might be a key."""
+    mark = error.problem_mark or error.context_mark
+    line = mark.line if mark else 0
+    lines = text.split("\n")[: line + 1]
+    for number, each in enumerate(lines):
+        if re.match(r"[ -]*[\w-]+:\xa0", each):
+            return number, _NO_BREAK_SPACE
+    remedy = "Check the indentation, and quote text that holds `:` or `#`."
+    if "'\\t'" in str(error.problem):
+        remedy = "Indent with spaces, not tabs."
+    elif lines[-1].startswith("```"):
+        remedy = "Remove the lines of the code fence, which start with ```."
+    return line, f"this is not valid YAML ({error.problem}). {remedy}"
+
+
 class _Builder:
     """Turns YAML into plain values, noting lines and holding the limits."""
 
@@ -80,13 +97,7 @@ class _Builder:
         except RecursionError:
             raise self._error(0, f"values nest over {MAX_DEPTH} deep. Flatten them.") from None
         except yaml.MarkedYAMLError as error:
-            # Not the error's own text: it quotes the line, which might hold a key.
-            mark = error.problem_mark or error.context_mark
-            remedy = "Check the indentation, and quote text that holds `:` or `#`."
-            if "'\\t'" in str(error.problem):
-                remedy = "Indent with spaces, not tabs."
-            message = f"this is not valid YAML ({error.problem}). {remedy}"
-            raise self._error(mark.line if mark else 0, message) from None
+            raise self._error(*_syntax_problem(error, text)) from None
         except yaml.reader.ReaderError as error:
             line = text.count("\n", 0, error.position)
             raise self._error(line, "there is a control character. Save as UTF-8 text.") from None
@@ -149,6 +160,8 @@ class _Builder:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._error(line, "a key must be plain text.")
             name = storable(key.value)
+            if name.startswith("\xa0") and not key.style:
+                raise self._error(line, _NO_BREAK_SPACE)
             if name in own:
                 raise self._error(line, f"{name!r} is given twice. Keep one of them.")
             self.lines[(*keys, name)] = line + 1

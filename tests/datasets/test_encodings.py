@@ -42,6 +42,8 @@ def test_what_the_bytes_prove_is_read_without_a_warning(encoding, tmp_path):
         *tables("😀"),
         *tables("a\0b"),
         *tables("\x1b[0mé"),
+        *tables("\x1b[32mgreen\x1b[0m"),
+        *tables("page\x0cbreak"),
         *tables('<meta charset="cp1252">é'),
     ):
         assert read(tmp_path, text.encode(encoding)) == (text, False)

@@ -132,9 +132,12 @@ def open_source(
         found = encoding_of(file.read(), () if encoding else legacy)
     # A byte-order mark, or the zeros of UTF-16, outrank a name given for all of the files.
     source = replace(source, encoding=encoding if encoding and found == "utf-8" else found)
-    if source.encoding not in (*CERTAIN, encoding):
+    if source.encoding in (*CERTAIN, encoding):
+        return source
+    # ASCII with a control character may be named as a legacy encoding, which reads it the same.
+    if (place := source.first(_BEYOND_ASCII)) or found not in legacy:
         warn(
-            f"{path}{source.first(_BEYOND_ASCII)} is not UTF-8 text. {_SAVE_AS_UTF_8}",
+            f"{path}{place} is not UTF-8 text. {_SAVE_AS_UTF_8}",
             f"It was read as {found}, which is a guess; check its accented letters.",
         )
     return source
