@@ -11,6 +11,7 @@ from peerjury.cli.route import benchmarks_option, plan_option
 @click.argument("runs", type=RUN, nargs=-1, required=True, metavar="RUN...")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Others need PEERJURY_TOKEN.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True)
+@click.option("--by", multiple=True, metavar="COLUMN", help="Add standings for each of its values.")
 @plan_option
 @benchmarks_option
 @click.option(
@@ -26,6 +27,7 @@ def command(
     runs: tuple[str, ...],
     host: str,
     port: int,
+    by: tuple[str, ...],
     plan: Path | None,
     benchmarks: Path | None,
     out: str,
@@ -42,7 +44,7 @@ def command(
     sources = RouteSources.from_files(runs, plan, benchmarks, warn)
     sources.load_keys()
     token = token_for(host)
-    app = application(runs, open_router(sources, out, warn), token, max_request_mb * 2**20)
+    app = application(runs, open_router(sources, out, warn), token, max_request_mb * 2**20, by)
     # uvicorn stops on Ctrl-C even where that is ignored, and would then exit as if it were done.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     front = front_address(runs)

@@ -48,9 +48,13 @@ def open_router(sources: RouteSources, shadow_run: Location, tell: Callable[[str
 
 
 def application(
-    runs: Sequence[Location], router: Router, token: str | None, max_bytes: int
+    runs: Sequence[Location],
+    router: Router,
+    token: str | None,
+    max_bytes: int,
+    by: Sequence[str] = (),
 ) -> ASGIApp:
-    routes = [Mount("/v1", routes=[Route("/{path:path}", router)]), *page_routes(runs)]
+    routes = [Mount("/v1", routes=[Route("/{path:path}", router)]), *page_routes(runs, by)]
     return Guard(Starlette(routes=routes, lifespan=lambda _: router.running()), token, max_bytes)
 
 

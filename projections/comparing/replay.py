@@ -57,11 +57,12 @@ def replay(
     rules: Rules | None,
     score: ScoreFunction | None = None,
     before: Report | None = None,
+    by: Sequence[str] = (),
 ) -> Replay:
     """`before` is the report under the plan's rules, where the caller has it already."""
     with one_thread():
         fits = fitted(tables, rules, score)
-        after, robust = report_of(fits), robustness(fits)
+        after, robust = report_of(fits, by), robustness(fits)
     before = before or build_report(tables)
     moves = _moves(model_places(before), model_places(after))
     audit_moves = _moves(target_places(before), target_places(after))

@@ -168,10 +168,10 @@ def test_a_bad_request_is_explained_and_changes_nothing(jury, route, sent, messa
 def test_the_router_answers_while_a_page_is_being_computed(made, monkeypatch):
     begun, release, build = threading.Event(), threading.Event(), views.build_report
 
-    def held(*arguments):
+    def held(*arguments, **named):
         begun.set()
         release.wait(120)
-        return build(*arguments)
+        return build(*arguments, **named)
 
     monkeypatch.setattr(views, "build_report", held)
     with served([made["scores"]]) as url, ThreadPoolExecutor() as pool:
@@ -183,3 +183,22 @@ def test_the_router_answers_while_a_page_is_being_computed(made, monkeypatch):
         finally:
             release.set()
         assert "judged by each other" in page.result().text
+
+
+def test_the_menu_ranks_by_accuracy_and_checks_where_every_run_has_them(made, tmp_path, visit):
+    rules = {"checks": {"not_ada": {"not_regex": "ada"}}}
+    run = write_log(tmp_path / "run", contest(MODELS, 8), plan={"rules": rules})
+    with served([run, made["scores"]]) as url:
+        page = visit(url)
+        options = page.locator("[name=rank_by] option")
+        expect(options.last).to_have_text("accuracy")
+        page.locator(".runs").get_by_role("link", name="run", exact=True).click()
+        page.locator("#rules-panel summary").click()
+        for label, title, last in (
+            ("accuracy", "accuracy", "di"),
+            ("passing not_ada", "pass rate", "ada"),
+        ):
+            page.get_by_role("combobox", name="Rank by").select_option(label=label)
+            expect(page.locator("#standings h2")).to_have_text(f"Standings by {title}")
+            expect(page.locator("#standings > .grid td.name a").last).to_have_text(last)
+        page.close()

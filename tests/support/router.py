@@ -110,11 +110,13 @@ class Mock:
 
 
 @contextmanager
-def served(runs, plan=None, *, token=None, shadow=None, told=None, port=0):
+def served(runs, plan=None, *, token=None, shadow=None, told=None, port=0, by=()):
     """Serve in a thread, on loopback, and yield the address."""
     sources = RouteSources(runs, plan and load_plan(plan))
     router = open_router(sources, shadow, ([] if told is None else told).append)
-    config = uvicorn.Config(application(runs, router, token, 100_000), log_config=None, ws="none")
+    config = uvicorn.Config(
+        application(runs, router, token, 100_000, by), log_config=None, ws="none"
+    )
     server = uvicorn.Server(config)
     with socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -21,7 +21,7 @@ from peerjury.report.charts import PageLink
 from peerjury.report.model import Paragraph, Part
 from peerjury.report.pages.document import document, plain_document
 from peerjury.server.pages.items import Wanted, items_body
-from peerjury.server.pages.rules import MENUS, addressed_rules, as_file, typed_rules
+from peerjury.server.pages.rules import addressed_rules, as_file, menus, typed_rules
 from peerjury.server.pages.views import RunList, ServedRun
 
 _Page = ServedRun | RunList
@@ -50,10 +50,10 @@ class _NotServed(PeerjuryError):
 
 
 class _Site:
-    def __init__(self, runs: Sequence[Location]) -> None:
+    def __init__(self, runs: Sequence[Location], by: Sequence[str] = ()) -> None:
         stores = list(map(open_store, runs))
         names = short_names([str(store.resolve()) for store in stores])
-        self.runs = list(map(ServedRun, stores, names))
+        self.runs = [ServedRun(*each, by) for each in zip(stores, names, strict=True)]
         self.front = self.runs[0] if len(self.runs) == 1 else RunList(self.runs)
 
     def run(self, request: Request) -> ServedRun:
@@ -77,10 +77,10 @@ def front_address(runs: Sequence[Location]) -> str:
     return _Site(runs).front.address
 
 
-def page_routes(runs: Sequence[Location]) -> list[BaseRoute]:
+def page_routes(runs: Sequence[Location], by: Sequence[str] = ()) -> list[BaseRoute]:
     """Return `/`, and for each run `/runs/ID` with the routes that keep its page live."""
     # One thread of its own: however many people read, the router keeps its loop and its pool.
-    site, worker = _Site(runs), ThreadPoolExecutor(1, "pages")
+    site, worker = _Site(runs, by), ThreadPoolExecutor(1, "pages")
 
     def route(method: str, path: str, handler: Callable[..., Response]) -> Route:
         async def endpoint(request: Request) -> Response:
@@ -155,7 +155,7 @@ def _whole(site: _Site, request: Request, sent: bytes) -> Response:
         "status": asdict(page.status()),
         "items": items and items.model_dump(),
     }
-    live = {"runs": site.runs, "setup": setup, "menus": MENUS, "problem": problem}
+    live = {"runs": site.runs, "setup": setup, "menus": menus(page.reports()), "problem": problem}
     return HTMLResponse(document(page.name, body, front=site.front.address, **live), headers=FRESH)
 
 

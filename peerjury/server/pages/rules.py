@@ -1,6 +1,6 @@
 """The rules that a reader sets in the browser. They live in the address, so links carry them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,8 +11,9 @@ from peerjury.events.plan.places import Places
 from peerjury.events.plan.rules import Rules, rule_changes
 from peerjury.plans.documents import validated
 from peerjury.plans.loading import load_rules
+from peerjury.projections.report import Report
 
-MENUS = {
+_MENUS = {
     "rank_by": (
         "Rank by",
         {
@@ -39,8 +40,24 @@ MENUS = {
 _RULES = "The rules"
 
 
+def menus(reports: Sequence[Report]) -> dict[str, tuple[str, dict[str, str]]]:
+    """Return each menu's label and options. A grade is offered only if every run has it."""
+    label, figures = _MENUS["rank_by"]
+    first, *others = [dict(_grades(report)) for report in reports] or [{}]
+    shared = {name: text for name, text in first.items() if all(name in each for each in others)}
+    return _MENUS | {"rank_by": (label, figures | shared)}
+
+
+def _grades(report: Report) -> Iterator[tuple[str, str]]:
+    if report.truth and report.truth.references and report.truth.references.questions:
+        yield "accuracy", "accuracy"
+    if report.checks:
+        yield "pass_rate", "passing every check"
+    yield from ((row.check, f"passing {row.check}") for row in report.checks)
+
+
 def addressed_rules(query: Mapping[str, str]) -> Rules | None:
-    picked = {name: query[name] for name in MENUS if query.get(name)}
+    picked = {name: query[name] for name in _MENUS if query.get(name)}
     return typed_rules(picked, query.get("rules", ""))
 
 

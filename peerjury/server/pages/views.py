@@ -36,10 +36,15 @@ _UNREADABLE = Badge("Unreadable", "bad")
 class Reading:
     """A run as it was when its log had this stamp."""
 
-    def __init__(self, stamp: str, tables: Tables) -> None:
-        self.stamp, self.tables = stamp, tables
-        self.report = build_report(tables)
-        """Under the run's own rules."""
+    def __init__(self, stamp: str, tables: Tables, by: Sequence[str] = ()) -> None:
+        self.stamp, self.tables, self._by = stamp, tables, by
+        try:
+            self.report = build_report(tables, by=by)
+            """Under the run's own rules."""
+        except BadInput as error:
+            # One of several runs may lack the column, and a new run has no questions yet.
+            self.report, self._by = build_report(tables), ()
+            self.report.warnings.append(f"--by is not applied. {error}")
         self._last: tuple[str, Replay] | None = None
 
     def under(self, rules: Rules | None) -> Report:
@@ -48,15 +53,15 @@ class Reading:
     def replayed(self, rules: Rules) -> Replay:
         key = rules.model_dump_json(exclude_unset=True)
         if self._last is None or self._last[0] != key:
-            self._last = key, replay(self.tables, rules, before=self.report)
+            self._last = key, replay(self.tables, rules, before=self.report, by=self._by)
         return self._last[1]
 
 
 class ServedRun:
     """One run's page. Its methods are for one thread at a time."""
 
-    def __init__(self, store: EventStore, name: str | None = None) -> None:
-        self.store = store
+    def __init__(self, store: EventStore, name: str | None = None, by: Sequence[str] = ()) -> None:
+        self.store, self._by = store, by
         self.name = name or store.name
         self._last: Reading | None = None
 
@@ -78,8 +83,15 @@ class ServedRun:
     def read(self) -> Reading:
         stamp = self.stamp()
         if self._last is None or self._last.stamp != stamp:
-            self._last = Reading(stamp, open_tables(self.store))
+            self._last = Reading(stamp, open_tables(self.store), self._by)
         return self._last
+
+    def reports(self) -> list[Report]:
+        """Return its report, or nothing if its log cannot be read."""
+        try:
+            return [self.read().report]
+        except (PeerjuryError, OSError):
+            return []
 
     def status(self) -> Status:
         try:
@@ -112,6 +124,9 @@ class RunList:
 
     def stamp(self) -> str:
         return digest(*((run.address, run.stamp(), run.status().badge) for run in self.runs))
+
+    def reports(self) -> list[Report]:
+        return [report for run in self.runs for report in run.reports()]
 
     def status(self) -> Status:
         going = sum(run.status().badge == RUNNING for run in self.runs)
