@@ -63,12 +63,16 @@ def _tiles(report: Report) -> Iterator[tuple[str, str]]:
             "to review": jury.waiting,
             "not judged yet": jury.pending,
         }
-    yield from ((f"{count:,}", name) for name, count in counts.items() if count)
+    yield from (
+        (f"{count:,}", name.removesuffix("s") if count == 1 else name)
+        for name, count in counts.items()
+        if count
+    )
     if jury and jury.mean_score is not None:
         yield (f"{jury.mean_score:.1f}", "mean score")
     alphas = (report.agreement.alpha, report.agreement.alpha_battles)
     if known := [alpha for alpha in alphas if alpha is not None]:
-        yield (f"{known[0]:z.2f}", "judges' agreement (1 is full)")
+        yield (f"{known[0]:z.2f}", "judges agree, out of 1")
     if report.cost.usd is not None and report.cost.calls:
         yield (dollars(report.cost.usd), f"spent on {counted(report.cost.calls, 'call')}")
     elif report.cost.calls:

@@ -47,12 +47,16 @@ def unscored_warnings(fits: Fits) -> Iterator[str]:
         return
     models = np.flatnonzero(doubtful(fits, fits.ranked_by)).tolist()
     models.sort(key=lambda model: -len(lost.of(model)))
-    if said := [lost.of(model).advice(names[model]) for model in models[:_MOST_NAMED]]:
-        more = f" So it is with {len(models) - len(said)} more." if models[_MOST_NAMED:] else ""
-        yield (
-            f"{' '.join(said)}{more} The figures rest on the other answers, so a lead is claimed "
-            "only if it also holds with these at the bottom of the scale."
-        )
+    if not models:
+        return
+    first, *others = models
+    said = [f"{names[first]} has no score for {lost.of(first).in_answers()}"]
+    said += [f"{names[model]} for {lost.of(model).count.sum():,}" for model in others]
+    yield (
+        f"{first_of(said, _MOST_NAMED)}: {lost[np.isin(lost.model, models)].causes()}. The figures "
+        "rest on the other answers, so a lead is claimed only if it also holds with these at the "
+        "bottom of the scale."
+    )
 
 
 def failure_counts(counted: WeightedScores) -> str:
@@ -111,7 +115,7 @@ def _scale_warnings(fits: Fits) -> Iterator[str]:
     ]
     if named:
         yield (
-            "A model that squeezes or stretches the scale as a judge moves its rivals and spares "
-            f"itself. Against the usual judge's gaps between models: {largest_first(named)}. The "
+            "Some models, as judges, put their rivals unusually close together or far apart. "
+            f"Against the usual judge's gaps between models: {largest_first(named)}. The "
             "adjusted score corrects for that; the peer score, Elo and win rate do not."
         )

@@ -25,6 +25,19 @@ FIGURE_NAMES: dict[Figure, str] = {
 }
 
 
+class Headline(str):
+    """A finding that a report's result also gives, in plainer words."""
+
+    rest = ""
+    """What it says beyond the result."""
+
+    @classmethod
+    def of(cls, said: str, rest: str = "") -> "Headline":
+        headline = cls(said)
+        headline.rest = rest
+        return headline
+
+
 def listed(names: Sequence[str], most: int = 4, last: str = "and") -> str:
     """Join names as in a sentence: `a, b and c`, or `a, b, c and 9 others`."""
     if len(names) > most:
@@ -75,13 +88,15 @@ def standing_findings(
         yield no_order([rows[0].model for rows in groups])
     elif len(groups) > 1:
         sizes = listed([str(len(rows)) for rows in groups], 6)
-        yield (
+        yield Headline(
             f"The models fall into {len(groups)} groups that never met, of {sizes}. "
             "Each is ranked by itself, and figures cannot be compared between them."
         )
     for rows in (rows for rows in groups[:3] if len(rows) > 1 and not overruled):
         where = f"In group {rows[0].group}, " if len(groups) > 1 else ""
-        yield where + _winner(fits, rows)
+        first, lead = _winner(fits, rows), _lead(fits, rows)
+        rest = lead and f"{where}{rows[0].model} {lead}"
+        yield Headline.of(where + first + (lead and f" It {lead}"), rest)
         yield from _dissent(fits, rows[0].model)
         if tangles := _tangles(fits, rows):
             sentence = where + _unseparated(tangles, len(rows))
@@ -109,16 +124,22 @@ def _winner(fits: Fits, rows: Sequence[Standing]) -> str:
         return f"{listed(top)} share first place by {by}."
     if rows[0].questions < 2:
         return f"{name} is first by {by}, on one question, which says nothing of the next."
-    first, second = (fits.counted.scores.models.index(row.model) for row in rows[:2])
-    size = ""
-    if (lead := fits.ranking.lead(first, second)).low is not None:
-        size = f" It leads {rows[1].model} by {_gap(lead, fits.ranked_by)}."
     if rows[0].rank_interval == (1, 1):
-        return f"{name} is first by {by}, clearly ahead of {rows[1].model}.{size}"
+        return f"{name} is first by {by}, clearly ahead of {rows[1].model}."
     rivals = [row.model for row in rows[1:] if row.rank_interval and row.rank_interval[0] == 1]
     others = listed(rivals or [rows[1].model])
-    opening = f"{name} is first by {by}, but the data leaves that place open to {others}."
-    return opening + size + _doubt(fits, first, rows)
+    return f"{name} is first by {by}, but the data leaves that place open to {others}."
+
+
+def _lead(fits: Fits, rows: Sequence[Standing]) -> str:
+    """Word the first model's lead over the second, to follow its name."""
+    first, second = (fits.counted.scores.models.index(row.model) for row in rows[:2])
+    if rows[1].rank == 1 or rows[0].questions < 2:
+        return ""
+    if (lead := fits.ranking.lead(first, second)).low is None:
+        return ""
+    doubt = "" if rows[0].rank_interval == (1, 1) else _doubt(fits, first, rows)
+    return f"leads {rows[1].model} by {_gap(lead, fits.ranked_by)}.{doubt}"
 
 
 def _gap(lead: Estimate, by: Figure) -> str:

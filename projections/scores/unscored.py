@@ -86,14 +86,18 @@ class Unscored(Unanswered):
 
     def advice(self, name: str) -> str:
         """Count one model's rows by cause, and say what to retry."""
+        return f"{name} has no score for {self.in_answers()}: {self.causes()}."
+
+    def in_answers(self) -> str:
+        return "1 answer" if self.count.sum() == 1 else f"{self.count.sum():,} answers"
+
+    def causes(self) -> str:
         tally = np.bincount(np.repeat(self.cause, self.count), minlength=len(CAUSES)).tolist()
-        causes = [
+        return "; ".join(
             f"{count:,} {_ADVICE[cause][0]} ({_ADVICE[cause][1]})"
             for cause, count in zip(CAUSES, tally, strict=True)
             if count
-        ]
-        answers = "1 answer" if sum(tally) == 1 else f"{sum(tally):,} answers"
-        return f"{name} has no score for {answers}: {'; '.join(causes)}."
+        )
 
 
 def unscored_answers(scores: Scores) -> tuple[Unscored, FailedTrials]:

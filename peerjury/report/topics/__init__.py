@@ -48,6 +48,7 @@ RESULTS = (
 )
 OUTCOMES = ("stopping", "arbiters")
 _ANALYSES = (
+    "trials",
     "slices",
     "weaknesses",
     "criteria",

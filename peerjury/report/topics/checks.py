@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 
+from peerjury.report.cells import Bounded, Cell, Link, answers_of
 from peerjury.report.model import Section, Table
 from peerjury.report.topics import Sources, topic
-from peerjury.report.wording import MISSING, interval, sentences
+from peerjury.report.wording import MISSING, sentences
 
 
 @topic
 def checks(sources: Sources) -> Iterator[Section]:
     if not (every := sources.report.checks):
         return
-    rows = [
+    rows: list[list[Cell]] = [
         [
             each.check,
             each.model,
-            interval(each.rate, ".1%"),
-            f"{each.failed:,}",
+            Bounded(each.rate, ".1%"),
+            Link(f"{each.failed:,}", answers_of(each.model, fault=each.check))
+            if each.failed
+            else "0",
             f"{each.unknown:,}" if each.unknown else MISSING,
         ]
         for each in every
@@ -28,6 +31,5 @@ def checks(sources: Sources) -> Iterator[Section]:
         else "",
     )
     table = Table(["Check", "Model", "Passed", "Failed", "Unknown"], rows, note, printed=40)
-    yield Section(
-        "checks", "Checks", "The share of answers that pass each check.", [table.filled()]
-    )
+    lead = "The share of answers that pass each check. Choose a count to read those that failed."
+    yield Section("checks", "Checks", lead, [table.filled()])

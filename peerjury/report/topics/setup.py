@@ -8,7 +8,7 @@ from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import clipped, excerpt
 
 _LONGEST = 4000
-_BRIEF_PROMPT, _BRIEF_RUBRIC = 56, 180
+_BRIEF_PROMPT, _BRIEF_RUBRIC = 80, 180
 
 
 @topic
@@ -19,7 +19,12 @@ def setup(sources: Sources) -> Iterator[Section]:
         return clipped(text, _LONGEST) if whole else excerpt(text, brief)
 
     rows: list[list[Cell]] = [
-        [each.model, each.id, each.version or "", Prose(shown(each.system or "", _BRIEF_PROMPT))]
+        [
+            each.model,
+            each.id,
+            each.version or "",
+            Prose(shown(each.system, _BRIEF_PROMPT)) if each.system else "",
+        ]
         for each in found.contestants
     ]
     columns = ["Name", "Model", "Version", "System prompt"]

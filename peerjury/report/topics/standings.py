@@ -20,7 +20,7 @@ _PLACES = "Places are the ranks that each model could have, at 95% for all model
 _PROVISIONAL = "† Too few questions to compare with the others, so it is listed after them."
 _ACROSS = "Intervals cover other questions. The one across judges also covers another panel."
 _MEANINGS = {
-    "adjusted_score": "The mean blind score, net of how judges use the scale and of difficulty.",
+    "adjusted_score": "The judges' mean score, corrected for harsh judges and hard questions.",
     "peer_score": "The plain mean of the blind scores.",
     "elo": "A rating from the wins, losses and ties between pairs of answers.",
     "win_rate": "The share of matches won, with a tie as half.",
@@ -72,7 +72,7 @@ def standings_section(
         parts += [Heading(name)] if name else []
         parts.append(_ranking(rows, by, was or {}, costs or {}, note))
         parts += [*(_other_figures(rows, by) if full else ()), _every_figure(rows, by)]
-    lead = f"{_MEANINGS[by]} Lines are 95% intervals."
+    lead = f"{_MEANINGS[by]} Lines show the margin of error, at 95%."
     if several:
         lead += " Groups never met, so their figures cannot be compared."
     return Section("standings", title, lead, parts, "Standings")

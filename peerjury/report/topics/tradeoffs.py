@@ -22,7 +22,7 @@ def tradeoffs(sources: Sources) -> Iterator[Section]:
         if charts := list(_charts(report, rows, suffix)):
             parts.append(ChartRow(charts))
     lead = (
-        "Up and to the left is better. Filled points lie on the Pareto front: no model is as good "
+        "Up and to the left is better. A filled point is on the front: no other model is as good "
         "for less. Vertical lines are 95% intervals."
     )
     if len(report.tradeoffs) > 1:
@@ -75,6 +75,8 @@ def _charts(report: Report, rows: Sequence[Tradeoff], suffix: str) -> Iterator[S
         if row.usd_per_answer is not None
         for usd in [1000 * row.usd_per_answer]
     ]
+    if len({number(each.x) for each in speed}) == 1:
+        speed = []  # The axis would magnify a difference too small for the table to show.
     charts = {"speed": ("Seconds an answer", speed), "cost": ("USD for 1,000 answers", cost)}
     for name, (axis, points) in charts.items():
         if len({each.x for each in points}) > 1:

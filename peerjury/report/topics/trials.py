@@ -6,6 +6,7 @@ from peerjury.projections.extras import trials as found
 from peerjury.report.cells import Bounded, Cell, Link, behind
 from peerjury.report.model import Heading, Part, Section, Table
 from peerjury.report.topics import Sources, topic
+from peerjury.report.wording import sentences
 
 _SHOWN_K = (1, 2, 3, 4, 5, 8, 10, 20, 50)
 
@@ -25,15 +26,20 @@ def trials(sources: Sources) -> Iterator[Section]:
     rates = report.extra(found.trials)
     most = {each.model: each.k for each in rates}
     rows: list[list[Cell]] = [
-        [each.model, str(each.k), Bounded(each.pass_any), Bounded(each.pass_all)]
+        [each.model, str(each.k), Bounded(each.pass_any, ".0%"), Bounded(each.pass_all, ".0%")]
         for each in rates
         if each.k in (*_SHOWN_K, most[each.model])
     ]
     missing = ", ".join(f"{model} {count:,}" for model, count in summary.missing.items())
-    note = missing and f"Trials with no result count as not passed: {missing}."
+    note = sentences(
+        "pass@k is the chance that at least one of k trials passes, and pass^k that all do.",
+        missing and f"Trials with no result count as not passed: {missing}.",
+    )
     parts: list[Part] = [
         Table(["Model", "k", "pass@k [95%]", "pass^k [95%]"], rows, note, printed=40),
-        *_listed("Flaky questions", "The model's own trials differ.", summary.flaky),
+        *_listed(
+            "Flaky questions", "The model passed some trials and failed others.", summary.flaky
+        ),
         *_listed(
             "Questions on which judges disagree",
             "Some judges passed a trial that others did not.",
@@ -41,8 +47,8 @@ def trials(sources: Sources) -> Iterator[Section]:
         ),
     ]
     lead = (
-        f"A trial passes at a score of {summary.pass_score:g}. pass@k is the chance that at least "
-        "one of k trials passes, and pass^k that all of them do."
+        "Each question was tried several times. "
+        f"A trial passes at a score of {summary.pass_score:g}."
     )
     yield Section("trials", "Trials", lead, parts)
 
@@ -50,7 +56,7 @@ def trials(sources: Sources) -> Iterator[Section]:
 def _listed(title: str, note: str, questions: Sequence[found.QuestionTrials]) -> Iterator[Part]:
     rows: list[list[Cell]] = [
         [
-            Link(each.question, behind(question=each.question)),
+            Link(each.question, behind(question=each.question, model=each.model)),
             each.model,
             f"{each.passed} of {each.trials}",
         ]
