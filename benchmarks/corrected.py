@@ -200,10 +200,10 @@ def overturned(repeats: int) -> None:
         sure = fit.certainty(np.zeros(counted.models, int)).surely_better
         misled = Fits(counted).adjusted_score.value.argmax() == liked
         found.append((misled, fit.value.argmax() == best, sure[best, liked]))
-    misled, mended, clear = np.mean(found, axis=0)
+    misled, fixed, clear = np.mean(found, axis=0)
     print(
         f"simulated: the panel puts the second-best model first in {misled:.1%} of runs; "
-        f"100 labels put the best first in {mended:.1%}, and clearly above it in {clear:.1%}"
+        f"100 labels put the best first in {fixed:.1%}, and clearly above it in {clear:.1%}"
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.thinning import bought
+from benchmarks.thinning import in_design
 from peerjury.projections.ranking.precision import TYPICAL, Spread, measurable
 from tests.support import DATA
 from tests.support.studies.real import imported, resampled
@@ -31,7 +31,7 @@ def miss(spread, study, models, scale):
 
 def thinned(scores, judges):
     marks = scores.counted_marks
-    return replace(scores, marks=marks[bought(scores, marks, 10, judges, 0)])
+    return replace(scores, marks=marks[in_design(scores, marks, 10, judges, 0)])
 
 
 def main():

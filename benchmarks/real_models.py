@@ -5,7 +5,7 @@
 
 Each file gets a run, which is killed when half its calls are answered, and then resumed. A relay
 notes what the servers receive. The script fails if a prompt could hold a reference, if recorded
-work is bought again, or if the report lacks a model's accuracy.
+work is paid for again, or if the report lacks a model's accuracy.
 """
 
 import argparse

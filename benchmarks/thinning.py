@@ -1,6 +1,6 @@
 """How agreement with the full ranking falls when published judgments are thinned.
 
-Each question keeps only the judgments that a sparse design would have bought, or as many drawn
+Each question keeps only the judgments that a sparse design would have paid for, or as many drawn
 at random. Agreement is with the ranking from all the data, which holds the part that was kept.
 """
 
@@ -32,7 +32,9 @@ SETS = (
 )
 
 
-def bought(scores: Scores, rows: Marks | Battles, size: int, judges: int, seed: int) -> np.ndarray:
+def in_design(
+    scores: Scores, rows: Marks | Battles, size: int, judges: int, seed: int
+) -> np.ndarray:
     """Tell which rows lie on a sparse design's ballots. A question keeps its own panel."""
     shown = [rows.model] if isinstance(rows, Marks) else [rows.first, rows.second]
     sparse = Design.of(simulated_plan({}, seed, ballot_size=size, bias_sample=0))
@@ -76,7 +78,7 @@ def main() -> None:
         for judges in budgets:
             results = []
             for seed in range(REPEATS):
-                keep = bought(scores, rows, size, judges, seed)
+                keep = in_design(scores, rows, size, judges, seed)
                 drawn = np.random.default_rng(seed).permutation(keep)
                 thinned = (agreement(full, scores, rows[each]) for each in (keep, drawn))
                 results.append([keep.mean(), *next(thinned), *next(thinned)])

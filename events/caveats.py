@@ -25,11 +25,11 @@ def keeping(notice: Notice) -> Notice:
     return lambda text: notice(text if isinstance(text, Caveat) else Caveat(text))
 
 
-def stored_warnings(heard: Iterable[str], folders: Iterable[Path]) -> tuple[StoredWarning, ...]:
-    """Return the caveats among `heard`. A log is shared, so it names files without `folders`."""
+def stored_warnings(notices: Iterable[str], folders: Iterable[Path]) -> tuple[StoredWarning, ...]:
+    """Return the caveats among `notices`. A log is shared, so it names files without `folders`."""
     prefixes = sorted({storable(f"{folder}{os.sep}") for folder in folders if folder.name}, key=len)
     kept = {}
-    for caveat in (each for each in heard if isinstance(each, Caveat)):
+    for caveat in (each for each in notices if isinstance(each, Caveat)):
         text = Redactor().error(storable(str(caveat)))  # It may quote a cell.
         for prefix in reversed(prefixes):
             text = re.sub(rf"(?<!\S){re.escape(prefix)}", "", text)

@@ -82,10 +82,12 @@ def check(
     With a `pilot` run, recommend a size for a `margin` or for `budget_usd`.
     With `judges`, try each judge on a few pairs whose better answer is plain.
     """
-    aim = SizingTarget(pilot, margin, budget_usd)
+    target = SizingTarget(pilot, margin, budget_usd)
     # On a thread, since trying the models needs an event loop, and a notebook's is in use.
     with ThreadPoolExecutor(1) as thread:
-        work = thread.submit(check_plan, plan, offline=offline, out=out, aim=aim, judges=judges)
+        work = thread.submit(
+            check_plan, plan, offline=offline, out=out, target=target, judges=judges
+        )
         return work.result()
 
 

@@ -41,7 +41,7 @@ def test_two_prompts_on_two_models_and_a_function_are_ranked_on_four_criteria(fo
     assert weighed["standings"][0]["model"] == "large-warm"
 
 
-def test_the_second_plan_judges_the_same_answers_in_pairs_and_buys_none(folder):
+def test_the_second_plan_judges_the_same_answers_in_pairs_and_pays_for_none(folder):
     # Without its file the function cannot have answered again.
     (folder / "examples/compare-bot.py").unlink()
     first, run = folder / "runs/compare", folder / "runs/pairs"

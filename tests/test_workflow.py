@@ -1,4 +1,4 @@
-"""The manual's GitHub Actions workflow is valid, and buys the baseline's answers once."""
+"""The manual's GitHub Actions workflow is valid, and pays for the baseline's answers once."""
 
 import json
 import os

@@ -52,7 +52,7 @@ class Budget:
         self._batched: dict[str, float] = {}
         self.in_batches = 0.0
         """The most that open batches can still cost. A crash loses none of it."""
-        self._doubtful: defaultdict[str, float] = defaultdict(float)
+        self._unconfirmed: defaultdict[str, float] = defaultdict(float)
         """The part of `spent` that no provider confirmed, by its cause."""
         self._dearest: dict[str, float] = {}
         self._longest: Counter[str] = Counter()
@@ -66,7 +66,7 @@ class Budget:
                 self.reserved = record["usd"]
             case "RunResumed" | "ExperimentStarted":
                 self.spent += self.reserved
-                self._doubtful["calls in flight at a crash"] += self.reserved
+                self._unconfirmed["calls in flight at a crash"] += self.reserved
                 self.reserved = 0.0
                 self._replies.clear()  # Another server may answer this time.
 
@@ -80,7 +80,7 @@ class Budget:
             return
         if call.get("unconfirmed"):
             cause = call.get("message") or "The reply had no token counts."
-            self._doubtful[f"calls to {model} ({cause})"] += usd
+            self._unconfirmed[f"calls to {model} ({cause})"] += usd
         elif model in self.overruns:
             self._dearest[model] = max(self._dearest[model], usd)
         elif (reserved := call.get("reserved_usd")) is not None:
@@ -190,7 +190,7 @@ class Budget:
         self.in_batches = self.in_batches - usd if self._batched else 0
         if lost:
             self.spent += usd
-            self._doubtful["batches that were given up"] += usd
+            self._unconfirmed["batches that were given up"] += usd
 
     def shortfall(self, config: ModelConfig, usd: float) -> str:
         """Say why the next call cannot be made, and where the money went."""
@@ -202,10 +202,10 @@ class Budget:
         ]
         if left > limit / 2 and model not in self.overruns and config.price and config.price.output:
             lines.append("That allows for the longest reply, so a lower max_tokens needs less.")
-        if doubtful := sum(self._doubtful.values()):
-            cause = max(self._doubtful, key=self._doubtful.__getitem__)
+        if unconfirmed := sum(self._unconfirmed.values()):
+            cause = max(self._unconfirmed, key=self._unconfirmed.__getitem__)
             lines.append(
-                f"Of the ${self.spent:.4f} counted as spent, ${doubtful:.4f} may not have "
+                f"Of the ${self.spent:.4f} counted as spent, ${unconfirmed:.4f} may not have "
                 f"been billed. The largest part is for {cause}."
             )
         return "\n".join([*lines, *self.overruns.values()])

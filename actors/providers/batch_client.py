@@ -58,9 +58,9 @@ class BatchClient(HttpClient):
                 fault = replace(fault, message=f"{self._remedy(error.status)} {fault.message}")
             return self._transport.without_key(fault)
 
-    async def stage(self, name: str, held: int, prompts: Sequence[tuple[str, Prompt]]) -> int:
-        """Add to the prompts held for a batch, and return how many of these it had room for."""
-        if not held:
+    async def stage(self, name: str, staged: int, prompts: Sequence[tuple[str, Prompt]]) -> int:
+        """Add to the prompts staged for a batch, and return how many of these it had room for."""
+        if not staged:
             self._spools[name] = Spool(self._wire.request(_SAMPLE))
         spool, api = self._spool(name), self._api
         for taken, (work_id, prompt) in enumerate(prompts):

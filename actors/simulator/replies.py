@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from peerjury.actors.protocols.outcomes import REMINDER
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.simulator import arbiter, audit, jury, tournament
-from peerjury.actors.simulator.template_parser import Values, unfill
+from peerjury.actors.simulator.template_parser import Values, parse_prompt
 from peerjury.events.plan.persona import Persona
 
 REPLIES: dict[str | None, Callable[[str, Persona, Values, random.Random], object]] = {
@@ -39,7 +39,7 @@ def refuses(name: str, persona: Persona, prompt: str, templates: Mapping[str, st
     """Tell whether this asks for an answer that the model gives up on."""
     if not persona.gives_up:
         return False
-    template, shown = unfill(prompt, {**built_in(), **(templates or {})})
+    template, shown = parse_prompt(prompt, {**built_in(), **(templates or {})})
     asked = template == "answer" or template not in REPLIES
     return asked and tournament.gives_up(name, persona, shown.get("question", prompt))
 
@@ -53,7 +53,7 @@ def good_reply(
 ) -> str:
     """Reply to a prompt. `templates` are those that replace the built-in ones."""
     rng = dice(seed or f"{name}\n{prompt.rstrip()}")
-    template, shown = unfill(prompt, {**built_in(), **(templates or {})})
+    template, shown = parse_prompt(prompt, {**built_in(), **(templates or {})})
     if template not in REPLIES or (template == "answer" and "question" not in shown):
         return tournament.free_answer(name, persona, prompt, rng)
     try:

@@ -20,7 +20,7 @@ _FENCED = re.compile(r"<<<([^\n]+) (\w{8})>>>\n(.*?)\n<<<end \1 \2>>>", re.S)
 _STAND_IN = re.compile("\0[^\0\n]+\0([0-9]+)\0")
 
 
-def unfill(prompt: str, templates: Mapping[str, str]) -> tuple[str | None, Values]:
+def parse_prompt(prompt: str, templates: Mapping[str, str]) -> tuple[str | None, Values]:
     """Return the name of the template that a prompt fits, if any does, and its values."""
     blocks: list[re.Match[str]] = []
 

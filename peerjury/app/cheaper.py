@@ -75,11 +75,15 @@ class Advice:
     """`price` estimates a fresh run of a plan, on the same `inputs`."""
 
     def __init__(
-        self, plan: Plan, inputs: Sequence[Event], price: Callable[[Plan], Bill], aim: SizingTarget
+        self,
+        plan: Plan,
+        inputs: Sequence[Event],
+        price: Callable[[Plan], Bill],
+        target: SizingTarget,
     ) -> None:
-        self._plan, self._price, self._aim, self._spec = plan, price, aim, spec_of(plan)
+        self._plan, self._price, self._target, self._spec = plan, price, target, spec_of(plan)
         self.warnings: list[str] = []
-        self._spread = self._measured(aim.pilot) if aim.pilot else TYPICAL
+        self._spread = self._measured(target.pilot) if target.pilot else TYPICAL
         self._rows = sum(isinstance(event, QuestionAsked) for event in inputs)
         self._given = {event.model for event in inputs if isinstance(event, AnswerGiven)}
         asked = (self._spec.questions_per_model or 0) * len(plan.with_role("ask"))
@@ -181,8 +185,8 @@ class Advice:
 
     def recommendation(self) -> Recommendation | None:
         """Return the cheapest design that meets the margin, or the most precise in the budget."""
-        margin, budget = self._aim.margin, self._aim.budget_usd or self._plan.budget_usd
-        if not self._aim.pilot or not (margin or budget):
+        margin, budget = self._target.margin, self._target.budget_usd or self._plan.budget_usd
+        if not self._target.pilot or not (margin or budget):
             return None
         panels: list[int | str] = [*(k for k in _PANELS if k < self._panel), "all"]
         sized = [found for judges in panels if (found := self._sized(judges, margin, budget or 0))]

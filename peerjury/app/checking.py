@@ -73,7 +73,7 @@ class PlanCheck(Result):
 
 
 @dataclass(frozen=True)
-class _Trials:
+class _Probing:
     """What came of calling the models."""
 
     probes: Mapping[str, Probe] = field(default_factory=dict)
@@ -98,7 +98,7 @@ def check_plan(
     *,
     offline: bool,
     out: Location | None = None,
-    aim: SizingTarget | None = None,
+    target: SizingTarget | None = None,
     judges: bool = False,
 ) -> PlanCheck:
     """Check a plan for a fresh run, or for the run in `out`, which is only read."""
@@ -125,14 +125,14 @@ def check_plan(
     check_variables(plan, own, inputs)
     if begun := out if out and has_log(out) else None:
         header = header_for(begun, plan, today, inputs=inputs, experiment=experiment, own=own)
-        pending = _lacking(Job(begun, header.setup, configs, experiment), header)
+        pending = _remaining(Job(begun, header.setup, configs, experiment), header)
         warnings += header.warnings
     else:
         pending = _whole(fresh_setup(plan, today, own=own), inputs)
         if out:
             warnings.append(f"{out} holds no run yet, so the whole plan is priced.")
     estimate = bill(pending.forecasts, configs)
-    advice = _advice(pending.setup, inputs, aim or SizingTarget(), fresh=not begun)
+    advice = _advice(pending.setup, inputs, target or SizingTarget(), fresh=not begun)
     recommendation = advice.recommendation() if advice else None
     margin = advice.margin(plan) if advice else None
     # A run that lacks nothing calls nobody, so nothing about its models can be at fault.
@@ -142,20 +142,20 @@ def check_plan(
     warnings += ignored_settings(config.endpoint for config in called.values())
     preflight.check_functions(plan, called)
     warnings += _cautions(pending, estimate)
-    trials = _Trials()
+    probing = _Probing()
     if called and not offline:
         busy = {forecast.model for forecast in pending.forecasts} if begun else configs
-        trials = _try_models(pending, inputs, busy, today, judges=judges)
+        probing = _try_models(pending, inputs, busy, today, judges=judges)
     elif judges:
         warnings.append("The run lacks nothing, so no judge was tried. Drop --out to try them.")
-    warnings += trials.warnings
+    warnings += probing.warnings
     models = [
         ModelCheck(
             name,
             f"{config.endpoint.provider}/{config.endpoint.model_id}".rstrip("/"),
             bill([forecast for forecast in pending.forecasts if forecast.model == name], configs),
-            trials.probes.get(name),
-            trials.fitness.get(name),
+            probing.probes.get(name),
+            probing.fitness.get(name),
         )
         for name, config in configs.items()
     ]
@@ -173,11 +173,11 @@ def check_plan(
         warnings=[*warnings, *(advice.warnings if advice else ())],
         spent_usd=pending.spent_usd,
         margin=margin,
-        margin_from=("pilot" if aim and aim.pilot else "typical") if margin else None,
+        margin_from=("pilot" if target and target.pilot else "typical") if margin else None,
         cheaper=advice.options(estimate, _batchable(configs)) if advice and estimate.calls else [],
         recommendation=recommendation,
-        check_calls=trials.calls,
-        check_usd=trials.usd,
+        check_calls=probing.calls,
+        check_usd=probing.usd,
     )
 
 
@@ -188,7 +188,7 @@ def _try_models(
     today: str,
     *,
     judges: bool,
-) -> _Trials:
+) -> _Probing:
     setup, plan = pending.setup, pending.setup.plan
     configs = {
         name: config.knowing(setup.templates)
@@ -219,7 +219,7 @@ def _try_models(
             f"budget_usd ran out before {', '.join(untried)} could be tried. Raise it, or lower "
             "max_tokens."
         )
-    return _Trials(probes, fitness, warnings, meter.calls, meter.usd)
+    return _Probing(probes, fitness, warnings, meter.calls, meter.usd)
 
 
 def _sample_attachments(plan: Plan, inputs: Sequence[Event]) -> dict[str, list[Attachment]]:
@@ -237,14 +237,14 @@ def _sample_attachments(plan: Plan, inputs: Sequence[Event]) -> dict[str, list[A
 
 
 def _advice(
-    setup: Setup, inputs: Sequence[Event], aim: SizingTarget, *, fresh: bool
+    setup: Setup, inputs: Sequence[Event], target: SizingTarget, *, fresh: bool
 ) -> Advice | None:
     def price(plan: Plan) -> Bill:
         forecasts = _whole(replace(setup, plan=plan), inputs).forecasts
         return bill(forecasts, preflight.configs_for(plan, setup.date))
 
-    aim.check(setup.plan, fresh=fresh)
-    return Advice(setup.plan, inputs, price, aim) if fresh else None
+    target.check(setup.plan, fresh=fresh)
+    return Advice(setup.plan, inputs, price, target) if fresh else None
 
 
 def _batchable(configs: Mapping[str, ModelConfig]) -> list[str]:
@@ -288,7 +288,7 @@ def _whole(setup: Setup, inputs: Sequence[Event]) -> _PendingCalls:
     return _PendingCalls(setup, [*later, *first, *checks], protocol.notices())
 
 
-def _lacking(job: Job, header: RunHeader) -> _PendingCalls:
+def _remaining(job: Job, header: RunHeader) -> _PendingCalls:
     """Count the calls that a resume would make if nothing failed."""
     first, *later = stages_of(job.setup.plan, job.experiment)
     state = _resumed(job, first, header)

@@ -36,7 +36,7 @@ class Probe:
 
     ok: bool
     message: str | None
-    """Why it is not `ok`, or else a doubt about it."""
+    """Why it is not `ok`, or else a warning about it."""
     served: str | None = None
     identity: IdentityStatus | None = None
     latency_s: float | None = None

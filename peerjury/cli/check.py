@@ -30,7 +30,7 @@ def command(
     from peerjury.cli.summaries.check import check_parts
 
     check = check_plan(
-        plan, offline=offline, out=out, aim=SizingTarget(pilot, margin, budget), judges=judges
+        plan, offline=offline, out=out, target=SizingTarget(pilot, margin, budget), judges=judges
     )
     show(form, check, lambda: check_parts(check))
     for warning in check.warnings:

@@ -50,7 +50,7 @@ class _Marking:
         return [entry for entry in entries if barred.isdisjoint(self.kinds[entry])]
 
     def best(self, entries: Iterable[Entry]) -> list[Entry]:
-        """Set doubtful claims aside, unless they are all that their cell has."""
+        """Set flagged claims aside, unless they are all that their cell has."""
         kept = []
         for cell in cells_of(entries).values():
             for kind in sorted(self._rules.set_aside):

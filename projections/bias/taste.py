@@ -56,9 +56,9 @@ class Taste:
         """
         own, usual = found.error**2, ratio(self.noise, found.clusters)
         chance = np.maximum(own, (found.df * own + _NOISE_DF * usual) / (found.df + _NOISE_DF))
-        doubt = chance**2 / (found.df + _NOISE_DF) + taste**2 / self.df[judge]
+        variance_error = chance**2 / (found.df + _NOISE_DF) + taste**2 / self.df[judge]
         df = np.where(
-            found.clusters < FEWEST_QUESTIONS, np.nan, ratio((chance + taste) ** 2, doubt)
+            found.clusters < FEWEST_QUESTIONS, np.nan, ratio((chance + taste) ** 2, variance_error)
         )
         return replace(found, error=np.sqrt(chance + taste)), df
 

@@ -97,8 +97,8 @@ def _peer_rank_round(scores: Scores, active: Mask) -> Callable[[Floats], Floats]
     cell_judge, cell_model = np.divmod(cells, models)
 
     def win_rates(weights: Floats) -> Floats:
-        heard = np.append(weights[weights > 0].mean(), weights)[cell_judge]
-        return ratio(*(sums(cell_model, heard * each, models + 1) for each in (won, played)))
+        cell_weight = np.append(weights[weights > 0].mean(), weights)[cell_judge]
+        return ratio(*(sums(cell_model, cell_weight * each, models + 1) for each in (won, played)))
 
     def update(weights: Floats) -> Floats:
         rate = win_rates(weights)

@@ -81,11 +81,13 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     """Return a case for each answer that was given or judged, by question, model and trial."""
     tables, rules = scores.tables, scores.rules
     marks = scores.marks[~scores.marks.anchor]
-    heard = _by_item(scores, marks[marks.blind])
+    judged = _by_item(scores, marks[marks.blind])
     ruled = _by_item(scores, marks[marks.role == ARBITER])
     decided = _by_item(scores, marks[marks.role == PERSON])
     (absences, unusable), pictured = _absences(scores), answers_with_media(tables)
-    weigh = _weigher(scores, (flag for rows in heard.values() for r in rows for flag in r["flags"]))
+    weigh = _weigher(
+        scores, (flag for rows in judged.values() for r in rows for flag in r["flags"])
+    )
     scale_of = row_scales(tables)
     for rows_of_item in (*ruled.values(), *decided.values()):
         for row in rows_of_item:
@@ -97,14 +99,14 @@ def read_cases(scores: Scores) -> list[JuryCase]:
     unwanted = set(rules.exclude.questions), set(rules.exclude.models)
     retired, cases = tables.plan.retired, []
     given = answered(tables)
-    unheard = answer_texts(tables, given - heard.keys())
-    blank = {item for item, text in unheard.items() if not text.strip()}
-    for item in sorted({*heard, *absences, *given}):
+    unjudged = answer_texts(tables, given - judged.keys())
+    blank = {item for item, text in unjudged.items() if not text.strip()}
+    for item in sorted({*judged, *absences, *given}):
         question, model, trial = item
         if question in unwanted[0] or model in unwanted[1]:
             continue
         barred = {*rules.exclude.judges, model if rules.exclude_self else None}
-        ballots = (row for row in heard.get(item, ()) if row["judge"] not in barred)
+        ballots = (row for row in judged.get(item, ()) if row["judge"] not in barred)
         rows = group_by(ballots, lambda row: row["judge"])
         missing = dict.fromkeys(planned, UNHEARD) | absences.get(item, {})
         flaws = {MEDIA_UNSEEN: item in pictured, SCORE_LOST: unusable[item] - barred - set(rows)}

@@ -75,11 +75,11 @@ def rising_divergence(before: Tables, after: Tables) -> str | None:
 
 def _disputed(tables: Tables) -> Means | None:
     scores = fitted(tables).counted.scores
-    heard = [each for each in verdicts(tables, scores.rules, scores) if len(each.opinions) > 1]
-    if not heard:
+    judged = [each for each in verdicts(tables, scores.rules, scores) if len(each.opinions) > 1]
+    if not judged:
         return None
-    question = np.unique([each.question for each in heard], return_inverse=True)[1]
-    return clustered_means([each.disputed for each in heard], question)
+    question = np.unique([each.question for each in judged], return_inverse=True)[1]
+    return clustered_means([each.disputed for each in judged], question)
 
 
 def _spread(tables: Tables) -> Means | None:

@@ -90,9 +90,9 @@ def _fallback(primary: Candidate, order: Sequence[Candidate], field: Field) -> C
 
 
 def _choice_notes(tier: Tier, primary: Candidate, ranked: Sequence[Candidate]) -> Iterator[str]:
-    doubtful = [each for each in ranked[1:] if each.questions and not _is_behind(each)]
-    higher = [each.model for each in doubtful if (each.behind_best.value or 0) < 0]
-    close = [each.model for each in doubtful if each.model not in higher]
+    contenders = [each for each in ranked[1:] if each.questions and not _is_behind(each)]
+    higher = [each.model for each in contenders if (each.behind_best.value or 0) < 0]
+    close = [each.model for each in contenders if each.model not in higher]
     if tier == "best" and higher:
         yield f"Scoring higher, but on too few questions to be chosen: {', '.join(higher[:3])}."
     if tier == "best" and close:
@@ -101,7 +101,7 @@ def _choice_notes(tier: Tier, primary: Candidate, ranked: Sequence[Candidate]) -
         return
     if (cost := primary.cost_usd) is None:
         yield "No cost is known, so this is the best model."
-    elif cheaper := [e.model for e in doubtful if e.cost_usd is not None and e.cost_usd < cost]:
+    elif cheaper := [e.model for e in contenders if e.cost_usd is not None and e.cost_usd < cost]:
         yield f"Cheaper, but with too little evidence to pass as equal: {', '.join(cheaper[:3])}."
 
 

@@ -24,9 +24,9 @@ _POOLED_DF = 4
 """How many questions' worth of all models' scatter is mixed into each one's own."""
 _LEAST_SPREAD = 0.05
 """Of the panel's errors over models, as a share of the variance with which one is measured."""
-_DOUBT = 0.5
+_SPREAD_DISCOUNT = 0.5
 """The standard errors taken off that spread, since luck in it would reorder the models."""
-_NOISE_DOUBT = 20
+_NOISE_INFLATION = 20
 """A variance from n degrees of freedom is raised by this ÷ n: few labels can agree by luck."""
 _UNSEEN = 3
 """The rule of three: of n questions' kind, up to 3 in n + 3 may be unlike any that were seen."""
@@ -127,10 +127,10 @@ class Corrected:
         seen, (own, lent) = self.questions > 0, self._noise
         # The pooled variance alone: a model's own is smallest just when its labels are lopsided.
         off, noise = (self._measured - self._predicted)[seen], (lent / (1 - own))[seen]
-        noise = noise * (1 + _NOISE_DOUBT / (np.maximum(self.questions - 1, 0).sum() + 1))
+        noise = noise * (1 + _NOISE_INFLATION / (np.maximum(self.questions - 1, 0).sum() + 1))
         # The prediction's level and slope were fitted to these, which leaves them too small.
         free = max(len(off) - 2, 1) / len(off)
-        excess = (off**2 / noise).sum() / free - len(off) - _DOUBT * np.sqrt(2 * len(off))
+        excess = (off**2 / noise).sum() / free - len(off) - _SPREAD_DISCOUNT * np.sqrt(2 * len(off))
         spread = max(excess / (1 / noise).sum(), _LEAST_SPREAD * np.median(noise))
         value = self._predicted.copy()
         value[seen] += off * spread / (spread + noise)

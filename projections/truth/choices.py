@@ -20,7 +20,7 @@ _NAMED_LETTER = re.compile(
 )
 _OR = r"or|oder|ou|o|или|或者?|または|か|또는"
 _HEDGE = re.compile(rf"\W*(?:{_OR}|and|und|et|y|和|/|,|、) ?\(?(?:[A-HJ]|I[IV]+)\b")
-_DOUBT = re.compile(r"\b(?:not|or|wrong|incorrect|nicht|pas|no|oder|ou|не|none)\b|不|或", re.I)
+_DENIAL = re.compile(r"\b(?:not|or|wrong|incorrect|nicht|pas|no|oder|ou|не|none)\b|不|或", re.I)
 _OPTION = re.compile(r"^\(?([A-Z])[.)] +(.+(?:\n(?!\(?[A-Z][.)] ).+)*)", re.M)
 
 
@@ -67,7 +67,7 @@ def chosen(text: str, options: Mapping[str, str]) -> str | None:
 
 def _named(place: str) -> str | None:
     named = {"".join(groups) for groups in _NAMED_LETTER.findall(place)}
-    return named.pop() if len(named) == 1 and not _DOUBT.search(place) else None
+    return named.pop() if len(named) == 1 and not _DENIAL.search(place) else None
 
 
 def _by_text(place: str, options: Mapping[str, str]) -> str | None:
@@ -91,7 +91,7 @@ def _by_text(place: str, options: Mapping[str, str]) -> str | None:
             if f" {worded[key]} " in said:
                 found.append(key)
                 said = said.replace(f" {worded[key]} ", " ")
-        if found and (_DOUBT.search(said) or not phrases.states(place, worded[found[0]])):
+        if found and (_DENIAL.search(said) or not phrases.states(place, worded[found[0]])):
             return None
     return found[0] if len(found) == 1 else None
 

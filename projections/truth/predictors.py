@@ -98,9 +98,9 @@ def _items(counted: WeightedScores, rows: Marks | Battles, key: Codes, value: Fl
     weight = counted.judge_weight[rows.judge]
     mean = ratio(sums(item, weight * value), sums(item, weight))
     chosen, column = busiest(rows.judge, len(counted.scores.judges), _MOST_JUDGES)
-    heard, shape = column >= 0, (len(keys), len(chosen))
-    cell = paired(item[heard], column[heard], len(chosen))
-    apart = means(cell, (value - mean[item])[heard], shape[0] * shape[1])
+    is_chosen, shape = column >= 0, (len(keys), len(chosen))
+    cell = paired(item[is_chosen], column[is_chosen], len(chosen))
+    apart = means(cell, (value - mean[item])[is_chosen], shape[0] * shape[1])
     return _Items(keys, mean, np.nan_to_num(apart).reshape(shape))
 
 

@@ -1,4 +1,4 @@
-"""`check`: what passes will run, and what it prices is what a resume buys."""
+"""`check`: what passes will run, and what it prices is what a resume pays for."""
 
 import pytest
 
@@ -70,9 +70,9 @@ def assert_prices_the_resume(plan, server, out):
     assert contents(out) == before
     server.requests.clear()
     run(plan, out)
-    bought = [request.model for request in server.requests]
+    called = [request.model for request in server.requests]
     assert {m.model: m.estimate.calls for m in check.models} == {
-        m.model: bought.count(m.model) for m in check.models
+        m.model: called.count(m.model) for m in check.models
     }
     return check
 

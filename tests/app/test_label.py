@@ -49,13 +49,13 @@ def worth(text):
     return float(text.removeprefix("Worth ").rstrip("."))
 
 
-def label_all(sitting, score=worth):
-    for each in sitting.left():
+def label_all(session, score=worth):
+    for each in session.left():
         values = [score(text) for text in each.answers]
-        if sitting.pairs:
-            sitting.give(each.id, None, "first" if values[0] > values[1] else "second")
+        if session.pairs:
+            session.give(each.id, None, "first" if values[0] > values[1] else "second")
         else:
-            sitting.give(each.id, values[0], None)
+            session.give(each.id, values[0], None)
 
 
 def sampled(run):
@@ -70,8 +70,8 @@ def order(run, **rules):
 @pytest.mark.parametrize("judged", [False, True])
 def test_labels_of_a_balanced_shuffled_sample_make_the_headline(tmp_path, pairs, judged):
     write_log(tmp_path, contest(judged=judged))
-    with opened(tmp_path, 60, pairs) as sitting:
-        label_all(sitting)
+    with opened(tmp_path, 60, pairs) as session:
+        label_all(session)
     items = sampled(tmp_path)
     assert len({(each["question"], *sorted(each["models"])) for each in items}) == 60
     counts = Counter(model for each in items for model in each["models"])
@@ -92,42 +92,42 @@ def test_pairs_are_drawn_as_often_as_they_met(tmp_path):
         for n in range(count)
     ]
     write_log(tmp_path, [*contest(judged=False), *battles])
-    with opened(tmp_path, 30) as sitting:
-        assert sitting.pairs
+    with opened(tmp_path, 30) as session:
+        assert session.pairs
     drawn = Counter(tuple(sorted(each["models"])) for each in sampled(tmp_path))
     assert drawn == {pair: count // 2 for pair, count in met.items() if count}
 
 
 def test_a_sample_is_kept_and_extended_but_never_drawn_again(tmp_path):
     write_log(tmp_path, contest(5))
-    with opened(tmp_path, 6) as sitting:
-        first = [each.id for each in sitting.left()]
-        sitting.give(first[0], 5, None)
+    with opened(tmp_path, 6) as session:
+        first = [each.id for each in session.left()]
+        session.give(first[0], 5, None)
         with pytest.raises(RunLocked), opened(tmp_path):
             pass
-    with opened(tmp_path) as sitting:
-        assert [each.id for each in sitting.left()] == first[1:]
-    with opened(tmp_path, 8) as sitting:
-        assert (sitting.done, sitting.size) == (1, 8)
+    with opened(tmp_path) as session:
+        assert [each.id for each in session.left()] == first[1:]
+    with opened(tmp_path, 8) as session:
+        assert (session.done, session.size) == (1, 8)
     assert Counter(each["models"][0] for each in sampled(tmp_path)) == dict.fromkeys(MODELS, 2)
-    with opened(tmp_path, 100, warnings=(warnings := [])) as sitting:
-        assert len({(e["question"], *e["models"]) for e in sampled(tmp_path)}) == sitting.size == 20
+    with opened(tmp_path, 100, warnings=(warnings := [])) as session:
+        assert len({(e["question"], *e["models"]) for e in sampled(tmp_path)}) == session.size == 20
     assert "no further answer" in warnings[0]
 
 
 @pytest.mark.parametrize("pairs", [False, True])
 def test_an_undone_label_counts_nowhere_but_stays_in_the_log(tmp_path, pairs):
     run = write_log(tmp_path / "run", contest(5))
-    with opened(run, 12, pairs) as sitting:
-        label_all(sitting)
+    with opened(run, 12, pairs) as session:
+        label_all(session)
     before = open_tables(run).head.seq
-    with opened(run, person="someone else") as sitting:
-        assert sitting.last is None
-    with opened(run) as sitting:
-        sitting.undo(last := sitting.last)
-        assert [each.id for each in sitting.left()] == [last]
+    with opened(run, person="someone else") as session:
+        assert session.last is None
+    with opened(run) as session:
+        session.undo(last := session.last)
+        assert [each.id for each in session.left()] == [last]
         with pytest.raises(BadInput, match="nothing was undone"):
-            sitting.undo(last)
+            session.undo(last)
     assert report_of(run).truth.correction.labels == 11
     assert build_report(open_tables(run).as_of(before)).truth.correction.labels == 12
     export_tables(open_tables(run), tmp_path / "tables", "csv")
@@ -151,19 +151,19 @@ def test_a_run_of_the_last_release_is_labelled(tmp_path, kind):
         (tmp_path / "answers.jsonl").write_text("\n".join(rows))
         import_files([tmp_path / "answers.jsonl"], run)
     before = report_of(run)
-    with opened(run) as sitting:
-        label_all(sitting, lambda text: sitting.scale[1] - len(text) % 3)
+    with opened(run) as session:
+        label_all(session, lambda text: session.scale[1] - len(text) % 3)
     after = report_of(run)
-    assert after.truth.correction.labels == sitting.size
+    assert after.truth.correction.labels == session.size
     assert (after.standings, after.audit) == (before.standings, before.audit)
     assert replace(after.coverage, uncounted=[]) == replace(before.coverage, uncounted=[])
 
 
 def test_an_audits_labels_rank_its_evaluators(audit, tmp_path):
     run = shutil.copytree(audit, tmp_path / "run")
-    with opened(run) as sitting:
-        assert all("Report on" in each.question and each.answers[0] for each in sitting.left())
-        label_all(sitting, lambda text: len(text) % 100)
+    with opened(run) as session:
+        assert all("Report on" in each.question and each.answers[0] for each in session.left())
+        label_all(session, lambda text: len(text) % 100)
     report = report_of(run)
     assert set(order(run)) == {each.evaluator for each in report.audit.discipline}
     assert report.findings[0].startswith("Of the evaluators, ")
@@ -175,8 +175,8 @@ def test_a_labelled_run_resumes_without_a_call_and_keeps_labels_under_criterion_
     plan = {"models": models, "tournament": {"questions_per_model": 2, "criteria": ["tone"]}}
     run_plan(plan, tmp_path, use_ray=False)
     calls = records(tmp_path, "CallRecorded")
-    with opened(tmp_path, 12) as sitting:
-        label_all(sitting, lambda text: 5)
+    with opened(tmp_path, 12) as session:
+        label_all(session, lambda text: 5)
     run_plan(plan, tmp_path, use_ray=False)
     assert records(tmp_path, "CallRecorded") == calls
     assert report_of(tmp_path, criterion_weights={"tone": 1}).truth.correction.labels == 12
@@ -186,8 +186,8 @@ def test_a_label_does_not_override_a_review_decision(tmp_path):
     run = shutil.copytree(ROOT / "tests/formats/1/jury", tmp_path / "run")
     answer = records(run, "AnswerGiven")[0]
     decide(run, answer["question"], answer["model"], 90)
-    with opened(run) as sitting:
-        label_all(sitting, lambda text: 10)
+    with opened(run) as session:
+        label_all(session, lambda text: 10)
     assert item(run, answer["question"], answer["model"]).verdict.score == 90
 
 
@@ -210,8 +210,8 @@ def test_an_item_has_the_whole_exchange_and_no_author(tmp_path):
     answers += typed, AnswerGiven(**old, model="acme-8b")
     plan = {"tournament": {"rubric": "Be fair.", "criteria": {"tone": "Polite"}}}
     write_log(tmp_path, [asked, *answers], plan=plan)
-    with opened(tmp_path) as sitting:
-        shown = repr(sitting.left())
+    with opened(tmp_path) as session:
+        shown = repr(session.left())
     for part in (
         "Be brief",
         "shuts at",
@@ -227,8 +227,8 @@ def test_an_item_has_the_whole_exchange_and_no_author(tmp_path):
 
 
 def sheet_of(run, out, size=12, pairs=None):
-    with opened(run, size, pairs) as sitting:
-        write_sheet(sitting, out, None)
+    with opened(run, size, pairs) as session:
+        write_sheet(session, out, None)
     with out.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
@@ -257,8 +257,8 @@ def test_a_sheet_is_blind_and_comes_back_in_parts_without_counting_twice(tmp_pat
         assert import_files(saved(rows, out), run, role="person").warnings == []
         assert report_of(run).truth.correction.labels == count
     assert order(run) == MODELS[::-1]
-    with opened(run) as sitting:
-        assert sitting.left() == []
+    with opened(run) as session:
+        assert session.left() == []
     rows[0] |= {"winner": "tie"} if pairs else {"score": 10}
     assert "changes 1 of the labels" in import_files(saved(rows, out), run).warnings[0]
     assert report_of(run).truth.correction.labels == 60
@@ -304,9 +304,9 @@ def test_text_stays_text_and_whole_in_a_spreadsheet(tmp_path):
 
 def test_prd_answers_that_name_their_author_are_masked_on_the_page_and_the_sheet(tmp_path):
     import_files([data("prd/answers.jsonl")], tmp_path / "run")
-    with opened(tmp_path / "run", 400, False) as sitting:
-        page = "\n".join(each.answers[0] for each in sitting.left())
-        write_sheet(sitting, tmp_path / "sheet.csv", None)
+    with opened(tmp_path / "run", 400, False) as session:
+        page = "\n".join(each.answers[0] for each in session.left())
+        write_sheet(session, tmp_path / "sheet.csv", None)
     for shown in (page, (tmp_path / "sheet.csv").read_text("utf-8-sig")):
         assert "I am Sir [masked]" in shown and "created by [masked]" in shown
         assert shown.count("[masked]") == 3 and "Claude" not in shown and "Anthropic" not in shown

@@ -99,7 +99,7 @@ def test_the_interval_brings_rounds_and_a_webhook_that_was_down_gets_its_alert_o
     assert len(scene.posted) == 1 == sum(line.startswith("ALERT") for line in scene.told)
 
 
-def test_an_unfinished_round_is_resumed_and_nothing_is_bought_twice(scene):
+def test_an_unfinished_round_is_resumed_and_nothing_is_paid_for_twice(scene):
     scene.plant("cedar", faults={"credit": 1})
     assert [scene.look().stopped for _ in range(2)] == ["credit", "credit"]
     scene.plant("cedar")

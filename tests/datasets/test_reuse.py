@@ -1,4 +1,4 @@
-"""`tournament.answers`: what is taken from tables and earlier runs, and what is bought."""
+"""`tournament.answers`: what is taken from tables and earlier runs, and what is paid for."""
 
 import copy
 import shutil
@@ -193,7 +193,7 @@ def test_a_resume_refuses_to_keep_a_stale_answer(first, tmp_path):
 
 
 @pytest.mark.parametrize("own_questions", [True, False])
-def test_answers_imported_with_a_plan_are_judged_and_not_bought(tmp_path, own_questions):
+def test_answers_imported_with_a_plan_are_judged_and_not_paid_for(tmp_path, own_questions):
     questions = saved(tmp_path, "id,text\nq1,What is q1?\nq2,What is q2?\n")
     given = plan(ANN, BOB, **({"questions": questions} if own_questions else {}))
     table = rows("ann", "x") + rows("bob", questions=["q1"])

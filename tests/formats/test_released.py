@@ -69,7 +69,7 @@ def test_it_verifies_and_reports_what_it_did_then(run):
 
 
 @pytest.mark.parametrize("run", [run for run in RUNS if "import" not in run], indirect=True)
-def test_running_its_plan_again_buys_nothing(run):
+def test_running_its_plan_again_pays_for_nothing(run):
     before = records(run, "CallRecorded")
     peerjury.run(run.with_suffix(".yaml"), run, use_ray=False)
     assert records(run, "CallRecorded") == before

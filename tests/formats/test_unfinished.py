@@ -72,7 +72,7 @@ def cuts(log, experiment):
         ("audit", "alone"),
     ],
 )
-def test_it_resumes_and_buys_nothing_again(tmp_path, search, kind, experiment, settings):
+def test_it_resumes_and_pays_for_nothing_again(tmp_path, search, kind, experiment, settings):
     whole = records(RELEASED / kind)
     points = cuts(whole, experiment)
     for cut in points[1:2] if settings else points:

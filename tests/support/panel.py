@@ -58,11 +58,11 @@ def opened(plan: Plan, earlier: Sequence[Event] = (), given: Iterable[Event] = (
     stored = {"version": "", "plan": plan.stored(), "templates": built_in()}
     start = {"format": FORMAT, "kind": "tournament", "date": DATE, "seed": 0, "scale": (1, 10)}
     opening = RunResumed(**stored) if earlier else RunStarted(**stored, **start)
-    sitting = Stretch(Tournament(Setup(plan, built_in(), DATE)), [*earlier, opening, *given])
-    for event in sitting.events:
+    played = Stretch(Tournament(Setup(plan, built_in(), DATE)), [*earlier, opening, *given])
+    for event in played.events:
         if not (isinstance(event, WorkFailed) and event.retry):
-            sitting.protocol.fold(event)
-    return sitting
+            played.protocol.fold(event)
+    return played
 
 
 def play(
@@ -74,10 +74,10 @@ def play(
     disorder: random.Random | None = None,
     most_calls: int | None = None,
 ) -> Stretch:
-    """Do all the work that is owed, by priority or in a random order."""
-    sitting, mind = opened(plan, earlier, given), mind or simulated_mind(plan)
-    protocol, queue = sitting.protocol, []
-    while len(sitting.calls) != most_calls:
+    """Do all the work that is pending, by priority or in a random order."""
+    played, mind = opened(plan, earlier, given), mind or simulated_mind(plan)
+    protocol, queue = played.protocol, []
+    while len(played.calls) != most_calls:
         for work in protocol.pending():
             heappush(queue, (disorder.random() if disorder else work.priority, work.id, work))
         if not queue:
@@ -85,11 +85,11 @@ def play(
         work = heappop(queue)[2]
         prompt = protocol.prompt(work)
         reply = mind(work, prompt)
-        sitting.calls.append((work, prompt.text, reply))
+        played.calls.append((work, prompt.text, reply))
         for event in _outcome(protocol, work, reply):
-            sitting.events.append(event)
+            played.events.append(event)
             protocol.fold(event)
-    return sitting
+    return played
 
 
 def tables_of(events: Iterable[Event]) -> Tables:

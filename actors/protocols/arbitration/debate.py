@@ -38,8 +38,8 @@ class Debate:
         # Drawn apart for each case, so that neither a side nor the first word goes with a model.
         debaters = sorted(self.debaters, key=lambda model: digest(case.key, "side", model.name))
         sides = sorted(case.sides, key=lambda side: digest(case.key, side))
-        heard = "\n".join(self._lines(made, sides))
-        turn = ArbitrationRound(len(made) // 2 + 1, case.cells, arguments=heard)
+        arguments = "\n".join(self._lines(made, sides))
+        turn = ArbitrationRound(len(made) // 2 + 1, case.cells, arguments=arguments)
         if turn.round == self.rounds:
             return {self.chair: turn}
         return {m.name: replace(turn, side=side) for m, side in zip(debaters, sides, strict=True)}

@@ -93,7 +93,11 @@ def _plain(given: object) -> object:
 
 
 def _fields(given: object) -> dict[str, object]:
-    return {key.casefold(): held for key, held in given.items()} if isinstance(given, dict) else {}
+    return (
+        {key.casefold(): content for key, content in given.items()}
+        if isinstance(given, dict)
+        else {}
+    )
 
 
 def _cells(given: object, metrics: Sequence[str]) -> Iterator[tuple[str, object]]:
@@ -104,10 +108,10 @@ def _cells(given: object, metrics: Sequence[str]) -> Iterator[tuple[str, object]
     elif named := metric_named(_text(_fields(given).get("metric")) or "", metrics):
         yield named, given
     else:
-        for key, held in _fields(given).items():
-            inner = [] if "value" in _fields(held) else list(_cells(held, metrics))
+        for key, content in _fields(given).items():
+            inner = [] if "value" in _fields(content) else list(_cells(content, metrics))
             metric = metric_named(key, metrics)
-            yield from inner or ([(metric, held)] if metric else [])
+            yield from inner or ([(metric, content)] if metric else [])
 
 
 def _claim(metric: str, cell: object) -> Claim:

@@ -108,8 +108,8 @@ def _user_calls(round: RoundForecast) -> tuple[int, int, int]:
     """Count a simulated user's calls and tokens, if no conversation ends before `max_turns`."""
     contestants = sum(author not in round.given for author in round.designs[-1].authors)
     calls = contestants * round.user_turns
-    heard = round.turns * (_ANSWER + QUESTION_TOKENS) // 2
-    sent = approximate_tokens([INSTRUCTIONS]) + round.tokens + heard
+    history = round.turns * (_ANSWER + QUESTION_TOKENS) // 2
+    sent = approximate_tokens([INSTRUCTIONS]) + round.tokens + history
     return calls, calls * sent, calls * QUESTION_TOKENS
 
 

@@ -30,13 +30,13 @@ def as_litellm(routes: Routes, models: Mapping[str, ModelSpec]) -> str:
     """Give each route a model name, as `serve` does, and a second one for its fallback."""
     entries, fallbacks, to_set = [], [], dict[str, str]()
     for route in routes.routes:
-        spare = f"{route.name}:fallback"
-        for name, chosen in ((route.name, route.primary), (spare, route.fallback)):
+        fallback_name = f"{route.name}:fallback"
+        for name, chosen in ((route.name, route.primary), (fallback_name, route.fallback)):
             if chosen is not None:
                 params = _params(chosen.model, models.get(chosen.model), to_set)
                 entries.append({"model_name": name, "litellm_params": params})
         if route.fallback is not None:
-            fallbacks.append({route.name: [spare]})
+            fallbacks.append({route.name: [fallback_name]})
     document = {"model_list": entries, "router_settings": {"fallbacks": fallbacks}}
     label = "# Simulated models: LiteLLM cannot call them.\n" if routes.simulated else ""
     label += "".join(f"# Set the variable {name} to: {value}\n" for name, value in to_set.items())

@@ -11,7 +11,7 @@ from peerjury.report.wording import dollars
 
 def cheaper_parts(check: PlanCheck) -> Iterator[Part]:
     if check.cheaper or check.margin or check.least_usd:
-        yield _ways(check)
+        yield _options(check)
     if best := check.recommendation:
         yield Paragraph(
             f"Recommended: total_questions: {best.total_questions}, judges_per_answer: "
@@ -20,16 +20,16 @@ def cheaper_parts(check: PlanCheck) -> Iterator[Part]:
         )
 
 
-def _ways(check: PlanCheck) -> Table:
+def _options(check: PlanCheck) -> Table:
     own = _range(check.least_usd, dollars(check.estimate.usd))
     rows = [("This plan", "", own, _margin(check.margin))]
-    for way in check.cheaper:
-        cost = _cost(way, check.estimate)
-        if way.at_most:
-            cost = _range(way.least_usd, cost) if way.least_usd else f"at most {cost}"
-            rows.append((way.name, way.change, cost, "stops when sure"))
+    for option in check.cheaper:
+        cost = _cost(option, check.estimate)
+        if option.at_most:
+            cost = _range(option.least_usd, cost) if option.least_usd else f"at most {cost}"
+            rows.append((option.name, option.change, cost, "stops when sure"))
         else:
-            rows.append((way.name, way.change, cost, _margin(way.margin)))
+            rows.append((option.name, option.change, cost, _margin(option.margin)))
     if not any(margin for *_, margin in rows):
         return Table(("Option", "Set", "Cost"), [row[:3] for row in rows])
     source = (
@@ -45,11 +45,11 @@ def _range(least_usd: float | None, most: str) -> str:
     return f"{dollars(least_usd)} to {most}" if least_usd and dollars(least_usd) != most else most
 
 
-def _cost(way: CostOption, plan: Bill) -> str:
-    if way.estimate.usd is not None:
-        return dollars(way.estimate.usd)
-    ours, whole = (each.input_tokens + each.output_tokens for each in (way.estimate, plan))
-    return f"{ours / max(whole, 1):.0%} of the tokens" + (", half price" if way.batched else "")
+def _cost(option: CostOption, plan: Bill) -> str:
+    if option.estimate.usd is not None:
+        return dollars(option.estimate.usd)
+    ours, whole = (each.input_tokens + each.output_tokens for each in (option.estimate, plan))
+    return f"{ours / max(whole, 1):.0%} of the tokens" + (", half price" if option.batched else "")
 
 
 def _margin(margin: float | None) -> str:

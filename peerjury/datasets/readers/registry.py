@@ -39,11 +39,11 @@ class Row(NamedTuple):
 
 
 class Remark(NamedTuple):
-    """Why an entry of a file gave no row, or a doubt about the row that it gave."""
+    """Why an entry of a file gave no row, or a warning about the row that it gave."""
 
     entry: str
     what: LeftOut | str
-    """A doubt completes a sentence that starts with the entry."""
+    """A warning completes a sentence that starts with the entry."""
     detail: str = ""
 
 

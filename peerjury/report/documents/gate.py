@@ -94,7 +94,7 @@ def _comparison(gate: Gate) -> list[Part]:
     columns = ["Model", "Score" if scored else title, "Own failures", "Per answer", "Latency"]
     parts: list[Part] = []
     if gate.questions:
-        parts.append(Paragraph(sentences(difference, _outlook(gate))))
+        parts.append(Paragraph(sentences(difference, _forecast(gate))))
     if fell := _falls(gate):
         parts.append(Paragraph(fell))
     if risen := _faults(gate):
@@ -169,7 +169,7 @@ def _margin(gate: Gate) -> str:
     return f"{gate.margin:g}" + (" Elo" if gate.compared_by == "elo" else "")
 
 
-def _outlook(gate: Gate) -> str:
+def _forecast(gate: Gate) -> str:
     if gate.more_questions:
         return f"About {counted(gate.more_questions, 'more question')} like these would settle it."
     if gate.comparison == "inconclusive" and (gate.difference.low or 0) >= -gate.margin:

@@ -80,9 +80,9 @@ def _audit_findings(audit: AuditReport) -> Iterator[str]:
 
 
 def _jury_findings(jury: "JurySummary", verdicts: Sequence["Verdict"]) -> Iterator[str]:
-    if heard := jury.items - jury.pending:
+    if judged := jury.items - jury.pending:
         waiting = f"{jury.waiting:,} {'waits' if jury.waiting == 1 else 'wait'}"
-        items = counted(heard, "item")
+        items = counted(judged, "item")
         yield f"The jurors diverge on {jury.disputed:,} of {items}, and {waiting} for review."
     if jury.decided:
         yield f"People have decided {counted(jury.decided, 'item')}."

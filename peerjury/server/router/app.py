@@ -22,7 +22,7 @@ from peerjury.projections.routing.routes import unknown_task
 from peerjury.server.router.chat import Chat, as_event, gathered
 from peerjury.server.router.errors import Refused
 from peerjury.server.router.route_table import RouteTable
-from peerjury.server.router.shadow import Heard, ShadowTrial
+from peerjury.server.router.shadow import ShadowTrial, TimedReply
 from peerjury.server.router.upstream import UpstreamAnswer
 
 
@@ -124,8 +124,8 @@ class Router:
                 failures[model] = failure
                 continue
             if trial and sampled and completion:
-                heard = Heard(model, completion, time.perf_counter() - started)
-                trial.compare(chat, said["task"], routed, heard)
+                timed = TimedReply(model, completion, time.perf_counter() - started)
+                trial.compare(chat, said["task"], routed, timed)
             return await send({"type": "http.response.body"})
         raise _all_failed(failures, _headers({"task": said["task"], "tier": said["tier"]}))
 

@@ -1,4 +1,4 @@
-"""Shadow mode: the routed model answers a sample too, unheard, and a jury scores both answers."""
+"""Shadow mode: the routed model also answers a sample, unseen, and a jury scores both answers."""
 
 import asyncio
 import random
@@ -64,7 +64,7 @@ _FAREWELL_S = 20
 
 
 @dataclass(frozen=True)
-class Heard:
+class TimedReply:
     model: str
     completion: dict[str, Any]
     latency_s: float
@@ -140,12 +140,12 @@ class ShadowTrial:
         comparable = routed != self.incumbent and chat.is_text
         return able and free and comparable and random.random() < self._sample
 
-    def compare(self, chat: Chat, task: str, routed: str, usual: Heard) -> None:
+    def compare(self, chat: Chat, task: str, routed: str, usual: TimedReply) -> None:
         call = asyncio.create_task(self._compare(chat, task, routed, usual))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
 
-    async def _compare(self, chat: Chat, task: str, routed: str, usual: Heard) -> None:
+    async def _compare(self, chat: Chat, task: str, routed: str, usual: TimedReply) -> None:
         question = f"{QUESTION_PREFIX}{uuid.uuid4().hex[:12]}"
         try:
             asked = _question(chat, question, task)
@@ -160,12 +160,12 @@ class ShadowTrial:
         started = time.perf_counter()
         try:
             async with self._table.upstream(routed).answer(whole) as answer:
-                heard = Heard(routed, answer.completion or {}, time.perf_counter() - started)
-            reply = self._reply(heard)
+                timed = TimedReply(routed, answer.completion or {}, time.perf_counter() - started)
+            reply = self._reply(timed)
         except Failed as failure:
-            heard, reply = Heard(routed, {}, 0), Reply(fault=failure.fault)
+            timed, reply = TimedReply(routed, {}, 0), Reply(fault=failure.fault)
         call = self._call(asked, routed, reply)
-        outcome = _outcome(call, heard)
+        outcome = _outcome(call, timed)
         events: list[Event] = [asked, call, outcome]
         if isinstance(outcome, AnswerGiven):
             events.append(given)
@@ -175,13 +175,13 @@ class ShadowTrial:
         except OSError as error:
             self._tell(f"A shadow sample was lost: {error}")
 
-    def _reply(self, heard: Heard) -> Reply:
+    def _reply(self, timed: TimedReply) -> Reply:
         try:
-            reply = self._table.upstream(heard.model).wire.read(heard.completion, Prompt(""))
+            reply = self._table.upstream(timed.model).wire.read(timed.completion, Prompt(""))
         except NotAReply as flaw:
             reply = Reply(fault=Fault("server", f"The server sent {flaw}.", maybe_billed=True))
-        reply = replace(reply, text=storable(reply.text), latency_s=heard.latency_s)
-        return with_tool_calls(reply, heard.completion)
+        reply = replace(reply, text=storable(reply.text), latency_s=timed.latency_s)
+        return with_tool_calls(reply, timed.completion)
 
     def _call(self, asked: QuestionAsked, model: str, reply: Reply) -> CallRecorded:
         return call_record(
@@ -256,7 +256,7 @@ def _jury_plan(policy: Policy, spec: ShadowSpec) -> Plan:
     )
 
 
-def _outcome(call: CallRecorded, heard: Heard) -> AnswerGiven | WorkFailed:
+def _outcome(call: CallRecorded, timed: TimedReply) -> AnswerGiven | WorkFailed:
     said: dict[str, Any] = {"text": without_thinking(call.reply or "")}
     if call.messages:
         said = answer_fields(Trace(call.messages))

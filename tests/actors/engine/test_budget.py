@@ -14,7 +14,7 @@ def priced_plan(url, budget):
 
 
 @pytest.mark.parametrize("budget", [0.03, 0.08])
-def test_the_budget_holds_and_buys_usable_standings(server, out, budget):
+def test_the_budget_holds_and_gives_usable_standings(server, out, budget):
     stop = run(priced_plan(server.url, budget), out)
     results = report(out)
     assert (stop.reason, "Raise budget_usd" in stop.message) == ("budget", True)
@@ -28,10 +28,10 @@ def test_the_budget_holds_and_buys_usable_standings(server, out, budget):
 def test_a_raised_budget_finishes_as_if_there_had_been_no_stop(server, out, tmp_path):
     run(priced_plan(server.url, 0.03), out)
     assert run(priced_plan(server.url, 10), out).reason == "complete"
-    bought = sorted(server.requests)
+    called = sorted(server.requests)
     server.requests.clear()
     run(priced_plan(server.url, None), tmp_path / "unstopped")
-    assert bought == sorted(server.requests)
+    assert called == sorted(server.requests)
     assert report(out).standings == report(tmp_path / "unstopped").standings
 
 

@@ -19,7 +19,7 @@ def test_a_finished_run_makes_no_call_and_gains_no_event(server, out):
     assert (len(server.requests), records(out)) == (calls, log)
 
 
-def test_a_crash_after_any_line_buys_only_the_replies_not_yet_logged(server, out, tmp_path):
+def test_a_crash_after_any_line_pays_only_for_the_replies_not_yet_logged(server, out, tmp_path):
     server.personas["birch"] = Persona(faults={"garbage": 0.9999})
     plan = plan_for(
         server.url, 2, tournament={"questions_per_model": 1, "modes": ["blind", "named"]}
@@ -117,7 +117,7 @@ def test_concurrency_budget_and_price_may_change(server, out):
     assert len(server.requests) == calls
 
 
-def test_a_mistyped_model_id_can_be_mended(server, out):
+def test_a_mistyped_model_id_can_be_fixed(server, out):
     plan = plan_for(server.url)
     plan["models"][2]["model"] = "openai/ceder"
     assert "Check the model's id" in run(plan, out).message

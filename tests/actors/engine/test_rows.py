@@ -66,7 +66,7 @@ def test_rows_may_move_and_be_added(server, out):
     assert len(records(out, "AnswerGiven")) == 9
 
 
-def test_a_jury_that_owes_nothing_may_go_on_to_other_items(server, out):
+def test_a_jury_with_nothing_pending_may_go_on_to_other_items(server, out):
     run(jury(server, out, ITEMS[:2]), out)
     run(jury(server, out, ITEMS[2:]), out)
     assert len(records(out, "JudgmentCast")) == 12
@@ -128,7 +128,7 @@ def test_a_contestant_at_another_address_is_another_unless_it_has_moved(server, 
     assert records(out, "CallRecorded") == calls
 
 
-def test_an_address_that_never_replied_is_mended_without_a_warning(server, out):
+def test_an_address_that_never_replied_is_fixed_without_a_warning(server, out):
     plan = tournament(server, out, QUESTIONS[:1])
     plan["models"][0] |= {"base_url": "http://127.0.0.1:1", "patience_s": 0.05}
     run(plan, out)

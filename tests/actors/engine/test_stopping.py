@@ -111,7 +111,7 @@ def signalled(mock, monkeypatch):
 @pytest.mark.parametrize(
     "names", [("SIGHUP", "SIGHUP"), ("SIGTERM", "SIGTERM"), ("SIGQUIT",)], ids="+".join
 )
-def test_a_stop_signal_and_its_echo_buy_nothing_twice(mock, plan, out, signalled, names):
+def test_a_stop_signal_and_its_echo_pay_for_nothing_twice(mock, plan, out, signalled, names):
     signalled(*names)
     assert run(plan, out).reason == "interrupted"
     assert run(plan, out).reason == "complete"

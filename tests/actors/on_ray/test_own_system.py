@@ -23,7 +23,7 @@ def answer(row):
 
 
 @pytest.mark.slow
-def test_no_turn_or_pair_in_the_log_is_bought_twice(tmp_path):
+def test_no_turn_or_pair_in_the_log_is_paid_for_twice(tmp_path):
     turns = [[f"Part {turn} of {n}?" for turn in range(TURNS)] for n in range(QUESTIONS)]
     rows = "".join(json.dumps({"turns": each}) + "\n" for each in turns)
     (tmp_path / "q.jsonl").write_text(rows, "utf-8")

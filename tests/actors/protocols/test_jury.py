@@ -55,7 +55,7 @@ def test_the_pipeline_example_replaces_its_disputed_answer(tmp_path):
     assert "Refund order 2040" in next(each.text for each in prompts if each.step == "answer")
 
 
-def test_a_disputed_fallback_ends_in_the_queue_and_is_not_bought_again(tmp_path):
+def test_a_disputed_fallback_ends_in_the_queue_and_is_not_paid_for_again(tmp_path):
     document = with_fallback(quality=7)
     document["models"][0]["simulated"]["leniency"] = -3
     for concurrency in (5, 6):  # A changed plan makes the engine go through its stages again.

@@ -74,9 +74,9 @@ def test_others_take_the_ballots_that_a_judge_retired_without(ballot):
         return len(unscored_answers(read_scores(tables_of(stretch.events), Rules()))[0])
 
     broken = play(plan, mind=failing)
-    mended = play(with_retired(plan, NAMES[0]), broken.events)
-    assert unscored(broken) and not unscored(mended)
-    assert not play(with_retired(plan, NAMES[0]), mended.events).calls
+    fixed = play(with_retired(plan, NAMES[0]), broken.events)
+    assert unscored(broken) and not unscored(fixed)
+    assert not play(with_retired(plan, NAMES[0]), fixed.events).calls
 
 
 def test_a_model_that_its_provider_withdraws(tmp_path):

@@ -134,7 +134,7 @@ def test_a_function_joins_a_run_and_gets_its_own_earlier_turn(plan, tmp_path, ou
     assert last["text"] == "Two" and last["tenant"] == "acme"
 
 
-def test_a_function_that_always_raises_is_no_outage_and_can_be_mended(plan, tmp_path, out):
+def test_a_function_that_always_raises_is_no_outage_and_can_be_fixed(plan, tmp_path, out):
     file = plan(["raise"] * 10)
     stop = engine.run(file, out)
     assert stop.reason == "failed"

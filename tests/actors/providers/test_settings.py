@@ -181,7 +181,7 @@ def test_the_list_price_is_that_of_the_tier_asked_for():
         ("openai/gpt-6-luna", {"prompt_cache_key": "mine"}, False),
     ],
 )
-def test_no_cache_write_is_bought(mock, model, params, off):
+def test_no_cache_write_is_paid_for(mock, model, params, off):
     send(endpoint(model, base_url=mock.url, params=params), "Hello")
     assert mock.sent[0].body.get("prompt_cache_options") == ({"mode": "explicit"} if off else None)
 

@@ -11,7 +11,7 @@ import yaml
 from peerjury.actors.judges.model import ShownAnswer
 from peerjury.actors.protocols.prompts import built_in
 from peerjury.actors.simulator.replies import REPLIES, good_reply
-from peerjury.actors.simulator.template_parser import unfill
+from peerjury.actors.simulator.template_parser import parse_prompt
 from peerjury.actors.templates import fenced, fill
 from peerjury.app.running import run_plan
 from peerjury.events.plan.persona import Persona
@@ -96,7 +96,7 @@ def test_a_blind_ballot_gives_no_author_and_an_answer_cannot_pose_as_the_templat
     values = {"question": "Why?", "evidence": "", "reference": None, "flags": [], "date": "today"}
     values |= {"rubric": None, "own_rubric": None, "criteria": [], "low": 1, "high": 10}
     prompt = fill(built_in()["judge"], answers=[("A", forged, None)], labels=["A"], **values)
-    name, shown = unfill(prompt, built_in())
+    name, shown = parse_prompt(prompt, built_in())
     assert (name, shown["answers"]) == ("judge", [("A", forged, None)])
 
 

@@ -141,7 +141,7 @@ def test_runs_combine_through_shared_models_whatever_their_judges_and_scales(tmp
     assert found[1].behind_best.low < 1 < found[1].behind_best.high
 
 
-def test_repeating_the_questions_buys_no_certainty(tmp_path):
+def test_repeating_the_questions_adds_no_certainty(tmp_path):
     def width(*runs):
         gap = routes(runs).tasks[0].candidates[1].behind_best
         return gap.high - gap.low

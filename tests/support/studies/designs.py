@@ -50,5 +50,5 @@ def error_and_coverage(
     return float(np.sqrt(np.mean(np.square(errors)))), float(np.mean(covered))
 
 
-def tokens(sitting: Stretch) -> int:
-    return approximate_tokens(text for _, *texts in sitting.calls for text in texts)
+def tokens(played: Stretch) -> int:
+    return approximate_tokens(text for _, *texts in played.calls for text in texts)

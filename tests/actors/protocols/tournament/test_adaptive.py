@@ -58,10 +58,10 @@ def test_a_run_spends_on_open_places_and_stops_alike_whatever_happens(design):
     answers = [work.model for work, _, _ in run.calls if work.step == "answer"]
     assert answers.count("c") == LOOKS[0] < answers.count("b") < 200
     assert answers.count("b") in LOOKS
-    sitting = play(plan, most_calls=1)
-    while sitting.calls:
-        sitting = play(plan, sitting.events, disorder=random.Random(1), most_calls=90)
-    assert sitting.protocol.settled() == run.protocol.settled()
+    resumed = play(plan, most_calls=1)
+    while resumed.calls:
+        resumed = play(plan, resumed.events, disorder=random.Random(1), most_calls=90)
+    assert resumed.protocol.settled() == run.protocol.settled()
 
 
 def test_without_its_goal_a_settled_run_carries_on_to_the_end():

@@ -40,16 +40,16 @@ def test_every_answer_gets_exactly_its_judges_on_ballots_that_fit(panel, judges,
     design = design_of(*panel, judges_per_answer=judges, ballot_size=size, bias_sample=0.5)
     for index in range(4):
         slates = lay_out([design], index)
-        seats = Counter((slate.judge, author) for slate in slates for author in peers(slate))
-        assert set(seats.values()) == {1}
-        assert len(seats) * (3 if design.samples(index) else 1) == design.peer_scores(index)
+        pairs = Counter((slate.judge, author) for slate in slates for author in peers(slate))
+        assert set(pairs.values()) == {1}
+        assert len(pairs) * (3 if design.samples(index) else 1) == design.peer_scores(index)
         for author in design.authors:
             wanted = len(set(design.judges) - {author}) if judges == "all" else judges
-            assert sum(seat[1] == author for seat in seats) == wanted
+            assert sum(pair[1] == author for pair in pairs) == wanted
         assert all(peers(slate) and len(slate.authors) <= size for slate in slates)
-        sitting = {slate.judge for slate in slates} & set(design.authors)
+        judging = {slate.judge for slate in slates} & set(design.authors)
         own = [slate.judge for slate in slates if slate.judge in slate.authors]
-        assert sorted(own) == sorted(sitting if design.samples(index) else ())
+        assert sorted(own) == sorted(judging if design.samples(index) else ())
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)
@@ -65,13 +65,13 @@ def test_an_extension_keeps_every_slate_and_repeats_no_score(panel, joiners, jud
     for index in range(3):
         old, new = lay_out([before], index), lay_out([before, after], index)
         assert new[: len(old)] == old
-        seats = Counter((s.judge, a) for s in new for a in s.authors if a not in s.anchors)
-        assert set(seats.values()) == {1}
-        assert all((s.judge, a) in seats for s in new for a in s.anchors)
+        pairs = Counter((s.judge, a) for s in new for a in s.authors if a not in s.anchors)
+        assert set(pairs.values()) == {1}
+        assert all((s.judge, a) in pairs for s in new for a in s.anchors)
         assert all(len(set(s.authors)) == len(s.authors) <= size for s in new)
         for author in after.authors:
             wanted = len(after.judges) - 1 if author in before.authors else 3
-            got = sum(seat[1] == author != seat[0] for seat in seats)
+            got = sum(pair[1] == author != pair[0] for pair in pairs)
             assert got >= (wanted if judges[1] == "all" else judges[1])
 
 

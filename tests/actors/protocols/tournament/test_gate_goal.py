@@ -35,9 +35,9 @@ def test_the_gate_reports_the_verdict_that_stopped_the_run(quality, verdict, que
 
 
 def test_an_interrupted_run_stops_where_an_unbroken_one_does():
-    plan, sitting = gated(9), play(gated(9), most_calls=150)
-    sitting = play(plan, sitting.events, disorder=random.Random(1))
-    assert sitting.protocol.settled() == "The gate could decide after 60 questions."
+    plan, played = gated(9), play(gated(9), most_calls=150)
+    played = play(plan, played.events, disorder=random.Random(1))
+    assert played.protocol.settled() == "The gate could decide after 60 questions."
 
 
 def test_a_gate_that_cannot_decide_uses_every_question_with_a_wider_interval():

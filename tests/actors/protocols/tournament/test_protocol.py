@@ -29,18 +29,18 @@ def plan_of(models=4, persona=None, **tournament):
     return simulated_plan(dict.fromkeys(NAMES[:models], persona or {}), **tournament)
 
 
-def bought(*sittings):
-    return sorted((work.id, prompt) for each in sittings for work, prompt, _ in each.calls)
+def calls_of(*parts):
+    return sorted((work.id, prompt) for each in parts for work, prompt, _ in each.calls)
 
 
-def only(kind, sitting):
-    return [event for event in sitting.events if isinstance(event, kind)]
+def only(kind, played):
+    return [event for event in played.events if isinstance(event, kind)]
 
 
-def scored(sitting):
+def scored(played):
     return Counter(
         (ballot.question, ballot.judge, ballot.mode, ballot.repeat, mark.model)
-        for ballot in only(JudgmentCast, sitting)
+        for ballot in only(JudgmentCast, played)
         for mark in ballot.marks
         if not mark.anchor
     )
@@ -63,11 +63,11 @@ def replying(plan, **replies):
 def test_order_and_crashes_change_no_prompt_and_the_forecast_is_exact(design):
     plan = plan_of(5, questions_per_model=1, **design)
     whole = play(plan)
-    assert bought(play(plan, disorder=random.Random(1))) == bought(whole)
-    sittings, chance = [play(plan, most_calls=1)], random.Random(2)
-    while sittings[-1].calls:
-        sittings.append(play(plan, sittings[-1].events, disorder=chance, most_calls=4))
-    assert bought(*sittings) == bought(whole)
+    assert calls_of(play(plan, disorder=random.Random(1))) == calls_of(whole)
+    parts, chance = [play(plan, most_calls=1)], random.Random(2)
+    while parts[-1].calls:
+        parts.append(play(plan, parts[-1].events, disorder=chance, most_calls=4))
+    assert calls_of(*parts) == calls_of(whole)
     forecast = {(f.model, f.step): f.calls for f in opened(plan).protocol.forecast()}
     assert forecast == Counter((work.model, work.step) for work, _, _ in whole.calls)
 
@@ -105,7 +105,9 @@ def test_an_extended_run_ends_with_the_scores_of_a_fresh_one(more):
     first = play(plan_of(**base))
     second = play(plan_of(**base | more), first.events)
     assert scored(second) == scored(play(plan_of(**base | more)))
-    assert len({work for work, _ in bought(first, second)}) == len(first.calls) + len(second.calls)
+    assert len({work for work, _ in calls_of(first, second)}) == len(first.calls) + len(
+        second.calls
+    )
 
 
 def test_an_added_judge_judges_everything_and_nobody_else_is_called():
@@ -124,10 +126,10 @@ def test_a_newcomer_joins_the_same_way_through_crashes(design):
     assert len(only(AnswerGiven, joined)) == 7 * 14
     forecast = sum(each.calls for each in joined.protocol.forecast())
     assert forecast == len(old.calls) + len(joined.calls)
-    sittings = [play(plan, old.events, most_calls=1)]
-    while sittings[-1].calls:
-        sittings.append(play(plan, sittings[-1].events, disorder=random.Random(3), most_calls=60))
-    assert bought(*sittings) == bought(joined)
+    parts = [play(plan, old.events, most_calls=1)]
+    while parts[-1].calls:
+        parts.append(play(plan, parts[-1].events, disorder=random.Random(3), most_calls=60))
+    assert calls_of(*parts) == calls_of(joined)
 
 
 @pytest.mark.parametrize(("judges", "count"), [(3, 3), ("all", 6)])
@@ -141,7 +143,7 @@ def test_a_newcomer_is_judged_beside_two_anchors(judges, count):
 
 def test_a_plan_that_nobody_replied_to_leaves_no_trace():
     refused = play(plan_of(questions_per_model=9), mind=lambda work, prompt: None)
-    assert bought(play(plan_of(), refused.events)) == bought(play(plan_of()))
+    assert calls_of(play(plan_of(), refused.events)) == calls_of(play(plan_of()))
 
 
 def test_a_total_is_shared_among_the_askers_and_the_categories():

@@ -168,7 +168,7 @@ def test_search_results_can_go_to_the_answerers_alone(shown, server, tmp_path):
     assert ["Simulated source" in str(each) for each in heard_by("judge", server)] == [shown] * 3
 
 
-def test_a_run_cut_at_any_turn_buys_none_twice(tmp_path):
+def test_a_run_cut_at_any_turn_pays_for_none_twice(tmp_path):
     saved(tmp_path, ROWS[1:2], "q.jsonl")
     with SimulatedServer(engine.personas(2)) as server:
         section = {"questions": str(tmp_path / "q.jsonl"), "questions_per_model": None}
