@@ -28,7 +28,12 @@ from peerjury.projections.ranking.categories import Category, categories
 from peerjury.projections.ranking.cautions import ranking_warnings
 from peerjury.projections.ranking.cost import Cost, Tradeoff, cost, tradeoffs
 from peerjury.projections.ranking.coverage import Coverage, coverage
-from peerjury.projections.ranking.criteria import CriterionReport, criteria, criterion_warnings
+from peerjury.projections.ranking.criteria import (
+    CriterionReport,
+    by_criterion,
+    criteria,
+    criterion_warnings,
+)
 from peerjury.projections.ranking.decision import Decision, decision
 from peerjury.projections.ranking.questions import QuestionReport, questions
 from peerjury.projections.ranking.slices import Slice, slice_findings, slices, usual_columns
@@ -181,7 +186,6 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
     counted, judged = fits.counted, fits.judged
     scores, weights = judged.counted.scores, judged.counted.judge_weight[:-1]
     tables, rules = scores.tables, scores.rules
-    has_ballots = bool(scores.judges or len(judged.counted.questions))
     panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
     # NumPy lets the judges' figures run beside the ranking. The biases and the standings need the
     # most memory, so they take turns, and the standings' peak comes last, beside the least.
@@ -193,12 +197,11 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         by_chance = beside.submit(lambda: list(chance_warnings(panel)))
         agreement = beside.submit(agreement_report, panel, wins)
         judges = beside.submit(judges_report, panel, weights)
-        table, covered = standings(fits), coverage(judged if has_ballots else fits)
+        table, covered = standings(fits), _coverage(fits)
     truth = truth_report(panel, weights, table if judged is fits else standings(judged))
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow, peoples = _shadow(judged.counted), headline(truth)
-    cut_off = [row for row in covered.models if row.truncated_answers]
-    by_criterion = criteria(counted)
+    parts = by_criterion(counted)
     report = Report(
         kind=tables.kind,
         seq=tables.head.seq,
@@ -208,15 +211,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         rules=_sorted(rules.model_dump(mode="json")),
         ranked_by=fits.ranked_by,
         scale=tables.scale,
-        warnings=[
-            *run_warnings(tables),
-            *findings.identity_warnings(served),
-            *criterion_warnings(by_criterion),
-            *(truncation_warning(row.model, row.truncated_answers) for row in cut_off),
-            *ranking_warnings(fits),
-            *weight_warnings(scores),
-            *by_chance.result(),
-        ],
+        warnings=[*_warnings(fits, served, parts, covered), *by_chance.result()],
         findings=[
             *([shadow.finding] if shadow else []),
             *peoples,
@@ -236,7 +231,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         head_to_head=head_to_head(fits, table),
         categories=by_category,
         slices=by_slice,
-        criteria=by_criterion,
+        criteria=criteria(counted, parts),
         questions=by_question,
         judges=judges.result(),
         agreement=agreement.result(),
@@ -255,6 +250,48 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
     for name, value in extra_statistics(fits).items():
         setattr(report, name, value)
     return report
+
+
+@dataclass(frozen=True)
+class ReportExcerpt:
+    """The fields of a report that the gate quotes."""
+
+    warnings: list[str]
+    coverage: Coverage
+    tradeoffs: list[Tradeoff]
+
+
+def excerpt_of(fits: Fits) -> ReportExcerpt:
+    """Compute them without the rest of the report. Call it within `one_thread`."""
+    scores, covered = fits.judged.counted.scores, _coverage(fits)
+    warnings = _warnings(
+        fits, served_identities(scores.tables), by_criterion(fits.counted), covered
+    )
+    return ReportExcerpt(
+        [*warnings, *chance_warnings(Panel(scores))],
+        covered,
+        tradeoffs(scores.tables, standings(fits), fits.ranked_by),
+    )
+
+
+def _coverage(fits: Fits) -> Coverage:
+    judged = fits.judged.counted
+    return coverage(fits.judged if judged.scores.judges or len(judged.questions) else fits)
+
+
+def _warnings(
+    fits: Fits, served: list[ServedIdentity], parts: dict[str, WeightedScores], covered: Coverage
+) -> Iterator[str]:
+    """Yield all but those about judges at chance, which a report computes on another thread."""
+    scores = fits.judged.counted.scores
+    yield from run_warnings(scores.tables)
+    yield from findings.identity_warnings(served)
+    yield from criterion_warnings(parts)
+    for row in covered.models:
+        if row.truncated_answers:
+            yield truncation_warning(row.model, row.truncated_answers)
+    yield from ranking_warnings(fits)
+    yield from weight_warnings(scores)
 
 
 def _sorted(value: Any) -> Any:

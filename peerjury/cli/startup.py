@@ -12,16 +12,18 @@ from peerjury.events import field_help
 
 _READING = ("import", "report", "replay", "compare", "gate", "explain", "export", "verify")
 """Commands that are soon over, and share their process with no model's code."""
-_SELDOM_USED = ("numpy.f2py", "numpy.testing")
+_SELDOM_USED = ("numpy.f2py", "numpy.testing", "numpy.polynomial", "numpy.fft")
 """SciPy imports all that NumPy has, these included."""
+_UNUSED = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
+"""Arrow imports these wherever it finds them, and works without them. pandas alone takes 0.4 s."""
 
 
 class _FewerImports:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
-        if name == "pandas":  # Arrow imports it wherever it finds it, which takes 0.4 s.
-            raise ModuleNotFoundError("The command line does without pandas.", name=name)
+        if name in _UNUSED:
+            raise ModuleNotFoundError(f"The command line does without {name}.", name=name)
         if name in _SELDOM_USED and (spec := PathFinder.find_spec(name, path)) and spec.loader:
             spec.loader = LazyLoader(spec.loader)
             return spec
@@ -38,5 +40,7 @@ def prepare(command: str) -> None:
     if command in _READING:
         # Figures are computed on one thread. OpenBLAS's others would spin from the moment it loads.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Arrow's allocator would ask for huge pages, each of which the kernel must first clear.
+        os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
         # Looking for plugins reads the metadata of every installed package.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

@@ -53,25 +53,27 @@ def by_criterion(
     return parts
 
 
-def criteria(counted: WeightedScores) -> list[CriterionReport]:
-    """Fit each criterion by itself."""
-    if not (parts := by_criterion(counted)):
+def criteria(counted: WeightedScores, parts: dict[str, WeightedScores]) -> list[CriterionReport]:
+    """Fit each criterion by itself. `parts` are those of `by_criterion`."""
+    if not parts:
         return []
-    tables, missing = (counted.judged or counted).scores.tables, {}
-    planned, whole = tables.plan.judged.criteria, tables.read("marks", ["score"])["score"]
-    for name, part in parts.items():
-        scores = part.scores
-        lost = scores.unscored[scores.counts(scores.unscored) & ~scores.unscored.anchor]
-        missing[name] = int(np.count_nonzero(~np.isnan(whole.to_numpy()[lost.row])))
+    planned = (counted.judged or counted).scores.tables.plan.judged.criteria
     lower = {n: scale_of(n, p, p) for n, p in parts.items() if direction(n, p) == "lower"}
     turned = [(n, reversed_scores(p, lower[n]) if n in lower else p) for n, p in parts.items()]
     found = []
     for (name, part), fit in zip(parts.items(), fitted_apart(turned), strict=True):
         rows = [_as_given(row, lower[name]) if name in lower else row for row in fit.standings]
         leaders = [] if may_be_a_fault(name, part) else fit.leaders
-        about = name, planned.get(name) or None, len(part.fresh), missing[name]
+        about = name, planned.get(name) or None, len(part.fresh), _missing(part)
         found.append(CriterionReport(*about, leaders, rows, name in lower))
     return found
+
+
+def _missing(part: WeightedScores) -> int:
+    scores = part.scores
+    whole = scores.tables.read("marks", ["score"])["score"].to_numpy()
+    lost = scores.unscored[scores.counts(scores.unscored) & ~scores.unscored.anchor]
+    return int(np.count_nonzero(~np.isnan(whole[lost.row])))
 
 
 def _as_given(row: CategoryStanding, scale: Scale) -> CategoryStanding:
@@ -84,9 +86,11 @@ def _as_given(row: CategoryStanding, scale: Scale) -> CategoryStanding:
     return replace(row, score=back(row.score), peer_score=back(row.peer_score))
 
 
-def criterion_warnings(found: list[CriterionReport]) -> list[str]:
+def criterion_warnings(parts: dict[str, WeightedScores]) -> list[str]:
     gaps = [
-        f"{c.criterion} in {c.missing:,} of {c.missing + c.scores:,}" for c in found if c.missing
+        f"{name} in {missing:,} of {missing + len(part.fresh):,}"
+        for name, part in parts.items()
+        if (missing := _missing(part))
     ]
     if not gaps:
         return []

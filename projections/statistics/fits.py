@@ -213,6 +213,8 @@ def mean_fit(
 
 def components(links: Mask, present: Mask) -> Codes:
     """Label each strongly connected set of models by its first member."""
+    if (np.logical_and(links, links.T) | np.eye(len(links), dtype=np.bool_)).all(axis=1).any():
+        return np.where(present, 0, NOBODY)  # One model is linked both ways to every other.
     from scipy.sparse.csgraph import connected_components  # Slow to import.
 
     _, label = connected_components(links, connection="strong")

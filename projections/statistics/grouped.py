@@ -9,6 +9,8 @@ from peerjury.projections.statistics.fits import gram
 from peerjury.projections.statistics.uncertainty import ratio
 
 _MOST_STEPS = 100
+_FEW_GROUPS, _FEW_CELLS = 64, 500_000
+"""Up to here, a direct solution takes less time than importing SciPy's iterative one."""
 
 
 def sums(group: Codes, values: ArrayLike | None = None, groups: int = 0) -> Floats:
@@ -41,10 +43,8 @@ def offsets(
     """Fit `value = offset[group] + loading × level[stratum]`, and return the offsets.
 
     They are centred within each set of groups that share strata, and 0 for a group without rows.
-    The fit is by conjugate gradients, so a hundred thousand groups cost no more than ten.
+    A large fit is by conjugate gradients, so a hundred thousand groups cost no more than ten.
     """
-    from scipy.sparse.linalg import LinearOperator, cg  # Slow to import.
-
     mass = sums(stratum, None if loading is None else loading**2)
     mass[mass == 0] = 1
 
@@ -56,11 +56,21 @@ def offsets(
 
     # Dividing by the root of each group's size makes large and small groups converge alike.
     root = np.sqrt(np.maximum(sums(group, None, groups), 1))
-    system = LinearOperator(
-        (groups, groups), lambda x: unexplained((x / root)[group]) / root, dtype=np.float64
-    )
-    tolerance = 1e-10 * float(np.linalg.norm(values))
-    found, _ = cg(system, unexplained(values) / root, rtol=0, atol=tolerance, maxiter=_MOST_STEPS)
+
+    def normal(offset: Floats) -> Floats:
+        return unexplained((offset / root)[group]) / root
+
+    target, tolerance = unexplained(values) / root, 1e-10 * float(np.linalg.norm(values))
+    if np.linalg.norm(target) <= tolerance:
+        return np.zeros(groups)
+    if groups <= _FEW_GROUPS and groups * len(values) <= _FEW_CELLS:
+        matrix = np.array([normal(unit) for unit in np.eye(groups)])
+        found = np.linalg.lstsq(matrix, target, rcond=1e-10)[0]
+        return np.where(matrix.any(axis=0), found / root, 0)
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    system = LinearOperator((groups, groups), normal, dtype=np.float64)
+    found, _ = cg(system, target, rtol=0, atol=tolerance, maxiter=_MOST_STEPS)
     return found / root
 
 
