@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from peerjury.events.plan.checks import Check, Column
 from peerjury.events.plan.rules import Rules
-from peerjury.projections.checks import built_in
 from peerjury.projections.checks.answers import (
     KEY,
     Answers,
@@ -77,6 +76,8 @@ class _Run:
         self._answers, self._failed = Answers(tables, rules), failed_answers(tables, rules)
 
     def built_in(self, name: str, check: Check) -> Iterator[pa.Table]:
+        from peerjury.projections.checks import built_in  # Most runs have no checks.
+
         answers, failed = self._answers.table.select(KEY), self._failed
         values = {kind: self._by_question(kind, value) for kind, value in check.given.items()}
         found: dict[int, str | None] = {}

@@ -36,7 +36,7 @@ from peerjury.projections.pairing.verdicts import Fall, GateTest, GateVerdict
 from peerjury.projections.ranking.findings import counted, identity_warnings, listed
 from peerjury.projections.ranking.order import FEWEST_BATTLES, WIDEST_ORDER_GAP
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.report import Report, fitted, one_thread, report_of
+from peerjury.projections.report import ReportExcerpt, excerpt_of, fitted, one_thread
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
@@ -129,7 +129,7 @@ def gate_of(
         whole = Part("overall", by, pairs, worst, margin)
         share = _margin_share(margin, by, span)
         others = parts(aligned, names, whole, lost.losses, share)
-        reports = [report_of(each) for each in fits]
+        reports = [excerpt_of(each) for each in fits]
     obstacles = list(_obstacles(aligned, names, pairs))
     free = {name for name, rule in in_force.require.items() if rule == "any"}
     others = [part for part in others if part.kind == "category" or part.name not in free]
@@ -197,7 +197,7 @@ def _as_planned(
 
 def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None) -> Gate:
     """Test the requirements without a baseline."""
-    judged, report = fits.judged.counted, report_of(fits)
+    judged, report = fits.judged.counted, excerpt_of(fits)
     aligned, names, measures = RunAlignment(judged, judged), (model, model), Measures(judged, model)
     doubts, required = list(_doubtful_data(aligned, names)), requirements(judged, measures)
     required = unproven(required, doubts[0]) if doubts else required
@@ -367,7 +367,7 @@ def _unproven(whole: Part, others: list[Part], lost: Missing) -> Iterator[str]:
 
 def _reported(
     runs: list[tuple[str, Tables]],
-    reports: list[Report],
+    reports: list[ReportExcerpt],
     aligned: RunAlignment,
     names: tuple[str, str],
 ) -> Iterator[str]:
@@ -388,13 +388,13 @@ def _reported(
         yield from (warning for warning in report.warnings if warning not in unrelated)
 
 
-def _side(run: str, fits: Fits, report: Report, model: str, pairs: Pairs, side: int) -> Side:
+def _side(run: str, fits: Fits, report: ReportExcerpt, model: str, pairs: Pairs, side: int) -> Side:
     values, codes = (pairs.candidate, pairs.later) if side else (pairs.baseline, pairs.first)
     mean = figure(np.average(values, weights=pairs.weight)) if len(pairs) else None
     failed = int(np.count_nonzero(own_failure_shares(fits.counted, model)[codes] > 0))
     return Side(run, model, mean, failed, *_burdens(report, model))
 
 
-def _burdens(report: Report, model: str) -> tuple[float | None, float | None]:
+def _burdens(report: ReportExcerpt, model: str) -> tuple[float | None, float | None]:
     rows = (row for row in report.tradeoffs if row.model == model)
     return next(((row.usd_per_answer, row.latency_s) for row in rows), (None, None))

@@ -24,6 +24,8 @@ FEWEST_QUESTIONS = 6
 _MOST_UNSEEN = 1 / 24
 """Of the way to the scale's end. With fewer questions, Student's t is cautious enough itself."""
 _TIE = 1e-7
+_FEW_MODELS = 64
+"""Up to here, a power of the matrix takes less time than importing SciPy's graph routines."""
 _DENSE_CELLS = 1 << 19
 """The most cells of a sparse matrix that are made dense at once: 4 MB."""
 
@@ -213,9 +215,10 @@ def mean_fit(
 
 def components(links: Mask, present: Mask) -> Codes:
     """Label each strongly connected set of models by its first member."""
-    if (np.logical_and(links, links.T) | np.eye(len(links), dtype=np.bool_)).all(axis=1).any():
-        return np.where(present, 0, NOBODY)  # One model is linked both ways to every other.
-    from scipy.sparse.csgraph import connected_components  # Slow to import.
+    if 0 < (models := len(links)) <= _FEW_MODELS:
+        reached = np.linalg.matrix_power(np.logical_or(links, np.eye(models)), models)
+        return np.where(present, (reached & reached.T).argmax(axis=1), NOBODY)
+    from scipy.sparse.csgraph import connected_components
 
     _, label = connected_components(links, connection="strong")
     _, first = np.unique(label, return_index=True)
