@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from peerjury.actors.engine.checkpointing import checkpointing
 from peerjury.actors.engine.hosting import Hosted, OnThread, SupervisorLost
 from peerjury.actors.engine.job import Job
 from peerjury.actors.engine.progress import Progress
-from peerjury.actors.engine.resume import ResumeState, begin, refold
+from peerjury.actors.engine.resume import ResumeState, begin, resume_checkpoints
+from peerjury.events.checkpoints import Checkpoint
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.events.schema import Event, RunStopped
 
@@ -110,12 +112,16 @@ class _Signals:
 
 
 def drive(
-    job: Job, header: Sequence[Event], next_header: Callable[[], Sequence[Event]], how: RunOptions
+    job: Job,
+    header: Sequence[Event],
+    next_header: Callable[[], Sequence[Event]],
+    header_checkpoint: Callable[[], Checkpoint[Any]],
+    how: RunOptions,
 ) -> RunStopped:
     """Run the job to a stop. Each supervisor's stretch of work begins with a header."""
     signals, listener = _Signals(how.stop), how.listener
     first = begin(job, header)
-    following = checkpointing(job.store, next_header, partial(refold, job))
+    following = checkpointing(job.store, lambda: [header_checkpoint(), *resume_checkpoints(job)])
     # Caught again inside, because Ray installs handlers of its own as it starts.
     with signals.caught(), _host(job, how, signals) as host, signals.caught(), following:
         fruitless = 0

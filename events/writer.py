@@ -27,6 +27,14 @@ class Settled(set[str]):
         if work := settled_work(record):
             self.add(work)
 
+    def __reduce__(self) -> tuple[Callable[[bytes], "Settled"], tuple[bytes]]:
+        """Pickle would take several times as long over a million ids."""
+        return _settled_from, (orjson.dumps(list(self)),)
+
+
+def _settled_from(ids: bytes) -> Settled:
+    return Settled(orjson.loads(ids))
+
 
 def _settled_before(store: EventStore, end: Position) -> Settled:
     settled = Settled()
@@ -53,6 +61,7 @@ class LogWriter:
         checked: Position | None = None,
     ) -> None:
         """With `begun`, the run is under way, so a log that has gone is not started afresh.
+        The log was checked when the run began or resumed.
 
         `checked` is a position up to which the caller has just found the log sound.
         """
@@ -67,7 +76,7 @@ class LogWriter:
             if begun:
                 self._store.check_not_taken_over()
             if checked is None:
-                self._settled, self.position = folded(self._store, Settled())
+                self._settled, self.position = folded(self._store, Settled(), checked=begun)
             else:
                 self.position = _end_of(self._store, checked)
             self._appender.start(self.position.offset, self.head)

@@ -2,34 +2,48 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
+from peerjury.events.checkpoints import Checkpoint, catch_up
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.store import EventStore
 
-_EVERY_S = 10
+_EVERY_S = 3
 _LEAST_EVENTS = 4000
-"""Fewer new events seldom fill a checkpoint, and without one the next fold reads them again."""
-_REST = 10
-"""It rests this many times as long as it worked, and so takes under a tenth of a core."""
+"""A shorter log is read in a moment, so it is not followed."""
+_REST = 30
+"""It rests this many times as long as saving took, since saving grows with the run."""
 
 
 @contextmanager
-def checkpointing(store: EventStore, *folds: Callable[[], object]) -> Iterator[None]:
-    """Now and then, fold the log just as a resume would, which leaves checkpoints behind."""
+def checkpointing(
+    store: EventStore, empty: Callable[[], Sequence[Checkpoint[Any]]]
+) -> Iterator[None]:
+    """Keep a resume's states up to date in memory, and save them now and then.
+
+    This is the driver's work, so the supervisor never waits for it.
+    """
     done = threading.Event()
 
     def follow() -> None:
-        took, folded_to = 0.0, 0
+        followed: Sequence[Checkpoint[Any]] = ()
+        took = 0.0
         while not done.wait(max(_EVERY_S, took * _REST)):
-            began = time.thread_time()
+            # An error leaves the states partly updated, so they are kept only after a success.
+            checkpoints, followed = followed, ()
             with suppress(PeerjuryError, OSError):  # The writer reports any trouble with the log.
-                if (head := store.head()) and head.seq - folded_to >= _LEAST_EVENTS:
-                    for fold in folds:
-                        fold()
-                    folded_to = head.seq
-            took = time.thread_time() - began
+                if not checkpoints:
+                    if not (head := store.head()) or head.seq < _LEAST_EVENTS:
+                        continue
+                    for each in (checkpoints := empty()):
+                        each.load(checked=True)
+                catch_up(store, *checkpoints)
+                began = time.thread_time()
+                for each in checkpoints:
+                    each.save()
+                followed, took = checkpoints, time.thread_time() - began
 
     threading.Thread(target=follow, daemon=True).start()
     try:

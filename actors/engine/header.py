@@ -16,7 +16,7 @@ from peerjury.actors.protocols.work import Setup
 from peerjury.datasets.resume import StoredRows
 from peerjury.events.base import digest
 from peerjury.events.caveats import Caveat, stored_warnings
-from peerjury.events.checkpoints import folded
+from peerjury.events.checkpoints import Checkpoint
 from peerjury.events.codec import stored_plan
 from peerjury.events.errors import BadInput
 from peerjury.events.fingerprints import Files, add_files, files_folder
@@ -102,10 +102,8 @@ def header_for(
 
     `heard` has the warnings that reading the plan's files gave.
     """
-    rows = StoredRows(plan, inputs)
-    past = _Past(experiment=experiment)
-    if has_log(store):
-        (past, rows), _ = folded(store, _Recalled(past, rows), (plan, inputs, experiment))
+    checkpoint = header_checkpoint(store, plan, inputs, experiment)
+    past, rows = checkpoint.renewed() if has_log(store) else checkpoint.state
     setup = fresh_setup(plan, past.date or today, experiment, own)
     own = {name: setup.templates[name] for name in plan.prompts}
     if experiment in past.experiments:
@@ -201,6 +199,14 @@ class _Recalled(NamedTuple):
             past.failures.note(record)
             past.checks.note(record)
             _note_files(past, record)
+
+
+def header_checkpoint(
+    store: EventStore, plan: Plan, inputs: Sequence[Event], experiment: str | None
+) -> Checkpoint[_Recalled]:
+    """Return the checkpoint that `header_for` starts from, with nothing taken yet."""
+    empty = _Recalled(_Past(experiment=experiment), StoredRows(plan, inputs))
+    return Checkpoint(store, empty, (plan, inputs), str(experiment))
 
 
 def _note_files(past: _Past, record: Record) -> None:

@@ -1,16 +1,17 @@
 """Folding a run's log into the state from which a supervisor carries on."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from peerjury.actors.engine.job import Job
+from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
 from peerjury.events.attachments.staging import store_staged
-from peerjury.events.checkpoints import folded
+from peerjury.events.checkpoints import Checkpoint, catch_up
 from peerjury.events.conversation import unsendable
-from peerjury.events.log import LogReader
+from peerjury.events.log import has_log
 from peerjury.events.schema import Event, QuestionAsked, Record, from_record, to_record
 from peerjury.events.store import EventStore
 from peerjury.events.store.locks import LOCK_WAIT_S
@@ -44,12 +45,19 @@ class ResumeState:
 
 
 def begin(job: Job, header: Sequence[Event]) -> ResumeState:
-    """Append the header, and return where the first stage then stands."""
+    """Append the header, and return where the first stage then stands.
+
+    The header comes from `header_for`, which has checked the log.
+    """
     stage = stages_of(job.setup.plan, job.experiment)[0]
     # A protocol refuses what it cannot do, such as a ranked arbiter, before the log is touched.
-    empty = ResumeState(job, stage)
-    with LogWriter(job.store, wait_s=LOCK_WAIT_S) as log:
-        state = _fold(job, stage, empty)
+    checkpoint = _checkpoint(job, stage)
+    if begun := has_log(job.store):
+        _renew(job, stage, checkpoint)
+    checked = checkpoint.position if begun else None
+    with LogWriter(job.store, wait_s=LOCK_WAIT_S, checked=checked) as log:
+        catch_up(job.store, checkpoint)  # A dying writer may have added more before it let go.
+        state = checkpoint.state
         for event in header:
             state.take(to_record(event))
         if any(isinstance(event, QuestionAsked) and unsendable(event) for event in header):
@@ -62,19 +70,37 @@ def begin(job: Job, header: Sequence[Event]) -> ResumeState:
 def recall(
     job: Job, stage: Stage, tables: Callable[[EventStore], "Tables"] = _cached
 ) -> ResumeState:
-    return _fold(job, stage, ResumeState(job, stage, tables))
+    """Return where a stage stands, in a log that `header_for` has checked."""
+    _renew(job, stage, checkpoint := _checkpoint(job, stage, tables))
+    return checkpoint.state
 
 
-def refold(job: Job) -> None:
-    """Bring up to date the checkpoints that `begin` starts from."""
-    folded(job.store, Settled())
-    if not (stage := stages_of(job.setup.plan, job.experiment)[0]).reads_results:
-        recall(job, stage)
+def resume_checkpoints(job: Job) -> list[Checkpoint[Any]]:
+    """Return the checkpoints that `begin` and the writer start from, with nothing taken yet."""
+    stage = stages_of(job.setup.plan, job.experiment)[0]
+    settled = Checkpoint(job.store, Settled())
+    return [settled] if stage.reads_results else [settled, _checkpoint(job, stage)]
 
 
-def _fold(job: Job, stage: Stage, state: ResumeState) -> ResumeState:
-    if not stage.reads_results:
-        return folded(job.store, state, (job, stage))[0]
-    for record in LogReader(job.store):
-        state.take(record)
-    return state
+def _checkpoint(
+    job: Job, stage: Stage, tables: Callable[[EventStore], "Tables"] = _cached
+) -> Checkpoint[ResumeState]:
+    # The state uses none of what is evened out here, which differs from one day to the next.
+    configs = {name: _undated(config) for name, config in job.configs.items()}
+    job = replace(job, store=job.store.resolve(), configs=configs, wait=True)
+    # To `==`, the order of a plan's criteria makes no difference. To a prompt it does.
+    basis = job, repr(job.setup.plan.stored())
+    name = f"{stage.__qualname__} {job.experiment}"
+    return Checkpoint(job.store, ResumeState(job, stage, tables), basis, name)
+
+
+def _undated(config: ModelConfig) -> ModelConfig:
+    price = config.price and config.price.model_copy(update={"date": ""})
+    return replace(config, price=price, other_prices={})
+
+
+def _renew(job: Job, stage: Stage, checkpoint: Checkpoint[ResumeState]) -> None:
+    if stage.reads_results:  # It was built from the results so far, so no earlier state fits.
+        catch_up(job.store, checkpoint)
+    else:
+        checkpoint.renewed(checked=True)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from peerjury.events.checkpoints import folded
 from peerjury.events.codec import stored_plan
-from peerjury.events.log import LogReader, has_log
+from peerjury.events.log import has_log
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import TournamentSpec
 from peerjury.events.state import RunState
@@ -36,7 +37,5 @@ def _cheapest(plan: Plan, spec: TournamentSpec) -> dict[str, Any]:
 
 
 def _stored_spec(out: EventStore) -> TournamentSpec | None:
-    state = RunState()
-    for record in LogReader(out):
-        state.take(record)
+    state, _ = folded(out, RunState())
     return stored_plan(state.header).tournament if state.plan else None

@@ -11,7 +11,7 @@ from typing import Any
 
 from peerjury.actors.driver import RunOptions, drive
 from peerjury.actors.engine import preflight
-from peerjury.actors.engine.header import RunHeader, header_for
+from peerjury.actors.engine.header import RunHeader, header_checkpoint, header_for
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.protocols.prompts import check_variables, columns_shown, replacements
 from peerjury.actors.providers.gemini import ignored_settings
@@ -148,7 +148,8 @@ def _carry_on(
         job = Job(store, header.setup, configs, experiment, how.wait)
         with saving_progress(store) as save:
             how = replace(how, listener=listener.also(save))
-            return drive(job, header.events, lambda: decide().events, how)
+            checkpoint = partial(header_checkpoint, store, plan, inputs, experiment)
+            return drive(job, header.events, lambda: decide().events, checkpoint, how)
 
 
 @contextmanager

@@ -1,8 +1,6 @@
 """A resume and the cache parse only new events, and come to what a full reading does."""
 
-import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -73,7 +71,7 @@ def test_a_checkpoint_that_may_not_fit_is_passed_over(store, folder, parsed, mon
     if spoiled == "code":
         monkeypatch.setattr(checkpoints, "_code", lambda: "other")
     elif spoiled == "bytes":
-        file.write_bytes(file.read_bytes().replace(b"\x011", b"\x019"))
+        file.write_bytes(file.read_bytes().replace(b'"1"', b'"9"'))
     elif spoiled == "folder":
         folder.chmod(0o777)
     assert folded(store, Settled(), spoiled == "basis" or None)[0] == {"1", "2"}
@@ -105,22 +103,6 @@ def test_a_killed_run_resumes_from_the_checkpoints_that_it_left(tmp_path, monkey
         assert 2 not in parsed
         assert len(server.requests) - before == calls - logged
     assert engine.report(run).standings == engine.report(tmp_path / "undisturbed").standings
-
-
-def test_a_log_is_folded_again_only_once_it_has_grown(monkeypatch):
-    monkeypatch.setattr(checkpointing, "_EVERY_S", 0.001)
-    monkeypatch.setattr(checkpointing, "_LEAST_EVENTS", 10)
-    seqs, heads, seen, ended = iter([3, 10, 10, 19, 25]), [], [], threading.Event()
-
-    def head():
-        if (seq := next(seqs, None)) is None:
-            return ended.set()
-        heads.append(seq)
-        return SimpleNamespace(seq=seq)
-
-    with checkpointing.checkpointing(SimpleNamespace(head=head), lambda: seen.append(heads[-1])):
-        assert ended.wait(30)
-    assert seen == [10, 25]
 
 
 def scores(questions, judge="j", score=5):
