@@ -22,6 +22,7 @@ from peerjury.events.log import LogReader
 
 ANSWER = "A simulated answer of ordinary length. " * 25
 _LABEL = re.compile(rb"<<<Answer ([A-Z]+) ")
+_LENGTH = re.compile(rb"(?i)content-length: (\d+)")
 _HEADER = (
     b"HTTP/1.1 200 OK\r\nx-peerjury-simulated: 1\r\n"
     b"content-type: application/json\r\ncontent-length: %d\r\n\r\n"
@@ -31,8 +32,8 @@ _HEADER = (
 class _Instant(asyncio.Protocol):
     """The least HTTP that the OpenAI wire needs, so that the server is not what is measured."""
 
-    def __init__(self, arrivals, delay_s):
-        self.buffer, self.arrivals, self.delay_s = b"", arrivals, delay_s
+    def __init__(self, arrivals, delay_s, bodies):
+        self.buffer, self.arrivals, self.delay_s, self.bodies = b"", arrivals, delay_s, bodies
 
     def connection_made(self, transport):
         self.transport = transport
@@ -40,10 +41,10 @@ class _Instant(asyncio.Protocol):
     def data_received(self, data):
         self.buffer += data
         head, found, body = self.buffer.partition(b"\r\n\r\n")
-        if not found or len(body) < int(re.search(rb"(?i)content-length: (\d+)", head)[1]):
+        if not found or len(body) < int(_LENGTH.search(head)[1]):
             return
         self.buffer = b""
-        self.arrivals.write(b"%f %b\n" % (time.time(), body))
+        self.arrivals.write(b"%f %b\n" % (time.time(), body if self.bodies else b""))
         marks = {
             label.decode(): {
                 "reason": "Sound, with one small gap.",
@@ -68,19 +69,20 @@ class _Instant(asyncio.Protocol):
             self.transport.write(response)
 
 
-async def _serve(journal, delay_s):
+async def _serve(journal, delay_s, bodies):
     with open(journal, "ab", buffering=0) as arrivals:  # noqa: PTH123
         server = await asyncio.get_running_loop().create_server(
-            lambda: _Instant(arrivals, delay_s), "127.0.0.1", 0, backlog=4096
+            lambda: _Instant(arrivals, delay_s, bodies), "127.0.0.1", 0, backlog=4096
         )
         print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", flush=True)
         await server.serve_forever()
 
 
 @contextmanager
-def provider(journal, delay_s=0.0):
+def provider(journal, delay_s=0.0, *, bodies=True):
     """Yield the address of a server that notes each request's time and body in `journal`."""
     command = [sys.executable, "-m", "benchmarks.engine_rig", "serve", journal, str(delay_s)]
+    command.append("bodies" if bodies else "times")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip()
@@ -118,18 +120,23 @@ class Usage:
         return float(np.interp(end, times, totals) - np.interp(start, times, totals))
 
 
-def measured(command, *, every_s=0.1, memory=False, until=lambda: False):
-    """Run a command, sampling it. When `until` comes true it is killed."""
+def measured(command, *, every_s=0.1, memory=False, until=lambda: False, show=lambda usage: None):
+    """Run a command, and `show` each sample of it. When `until` comes true it is killed."""
     usage, done = Usage(), threading.Event()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
     def sample():
-        while not done.wait(every_s):
-            with suppress(psutil.NoSuchProcess):
-                root = psutil.Process(process.pid)
-                _sample(usage, [root, *root.children(recursive=True)], memory)
-            if until():
+        due = time.monotonic()
+        while not done.wait(min(every_s, 0.1)):
+            if (ending := until()) or time.monotonic() >= due:
+                due = time.monotonic() + every_s
+                with suppress(psutil.NoSuchProcess):
+                    root = psutil.Process(process.pid)
+                    _sample(usage, [root, *root.children(recursive=True)], memory)
+                    show(usage)
+            if ending:
                 process.kill()
+                return
 
     sampler = threading.Thread(target=sample)
     sampler.start()
@@ -214,7 +221,7 @@ def bare_command(url, journal, in_flight):
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case "serve", journal, delay_s:
-            asyncio.run(_serve(journal, float(delay_s)))
+        case "serve", journal, delay_s, noted:
+            uvloop.run(_serve(journal, float(delay_s), noted == "bodies"))
         case "bare", url, journal, in_flight:
             uvloop.run(_bare_loop(url, journal, int(in_flight)))
