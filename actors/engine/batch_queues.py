@@ -37,6 +37,7 @@ class BatchQueue:
         self._unstaged: list[tuple[SentCall, Prompt]] = []
         self._characters = 0
         self._worker: WorkerHandle | None = None
+        self._client = 0
         self._starting = asyncio.Lock()
 
     def add(self, task: Task, order: int) -> None:
@@ -118,12 +119,14 @@ class BatchQueue:
         """Have the actor's `BatchClient` do something. What goes wrong comes back as a `Fault`."""
         async with self._starting:
             try:
-                worker = self._worker = self._worker or (await self._runtime.spawn(self._config))[0]
+                if self._worker is None:
+                    self._worker, self._client = await self._runtime.spawn(self._config)
+                worker, client = self._worker, self._client
             except Exception as error:
                 why = f"Its actor did not start: {error}"
                 return Fault("denied" if isinstance(error, PeerjuryError) else "lost", why)
         try:
-            return await worker.batch(action, *arguments)
+            return await worker.batch(client, action, *arguments)
         except CallerLost:
             if worker is self._worker:
                 self._worker = None

@@ -1,4 +1,4 @@
-"""What a model's actor does: make calls, and hand back replies in batches."""
+"""What a model actor does: make calls, and hand back replies in batches."""
 
 import asyncio
 import os
@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from peerjury.actors.calls import Endpoint, Fault, Prompt, Reply
+from peerjury.actors.calls import Client, Endpoint, Fault, Prompt, Reply
 from peerjury.actors.engine.first_writes import FirstWrites
 from peerjury.actors.providers.clients import open_client
 from peerjury.events.errors import BadInput
@@ -19,6 +19,9 @@ from peerjury.version import VERSION
 # travel together: each waits this long for the next, and the first no longer than the most.
 _LINGER_S = 0.004
 _MOST_LINGER_S = 0.05
+
+Order = tuple[int, str, Prompt]
+"""A call to make: the number of its model's client, the id of its work, and its prompt."""
 
 
 def _allow_sockets() -> None:
@@ -31,33 +34,35 @@ def _allow_sockets() -> None:
 
 
 class Caller:
-    """Holds one model's connections. It never retries and remembers nothing that matters."""
+    """Holds connections to models. It never retries and remembers nothing that matters."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    node: str | None = None
+
+    def __init__(self) -> None:
+        self._clients: list[tuple[Endpoint, Client, FirstWrites]] = []
         self._calls: set[asyncio.Task[None]] = set()
         self._replies: list[tuple[str, Reply]] = []
         self._changed = asyncio.Event()
         self._turn = 0
-        self._batches: Any = None
-        self._first_writes = FirstWrites()
+        self._batches: dict[int, Any] = {}
 
-    async def open(self, version: str) -> None:
-        """Get ready to call, or say what this machine lacks."""
+    def open(self, version: str, endpoint: Endpoint) -> int:
+        """Get ready to call a model and return its client's number, or say what this node lacks."""
         node = socket.gethostname()
         if version != VERSION:
             raise BadInput(f"{node} has peerjury {VERSION}. Install {version} there.")
-        for variable in self._endpoint.variables:
+        for variable in endpoint.variables:
             if not os.environ.get(variable):
                 raise BadInput(f"{node} lacks {variable}. Set it there before Ray starts.")
         _allow_sockets()
-        self._client = open_client(self._endpoint)
+        self._clients.append((endpoint, open_client(endpoint), FirstWrites()))
+        return len(self._clients) - 1
 
-    async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]:
+    async def exchange(self, orders: Sequence[Order]) -> list[tuple[str, Reply]]:
         """Start these calls, then wait for replies to any. A later exchange takes over the wait."""
         self._turn = turn = self._turn + 1
-        for work_id, prompt in prompts:
-            self._calls.add(asyncio.create_task(self._call(work_id, prompt)))
+        for order in orders:
+            self._calls.add(asyncio.create_task(self._call(*order)))
         self._wake()
         while turn == self._turn and self._calls and not self._replies:
             await self._changed.wait()
@@ -68,10 +73,11 @@ class Caller:
         replies, self._replies = self._replies, []
         return replies
 
-    async def _call(self, work_id: str, prompt: Prompt) -> None:
+    async def _call(self, number: int, work_id: str, prompt: Prompt) -> None:
+        _, client, first_writes = self._clients[number]
         started = time.perf_counter()
         try:
-            reply = await self._first_writes.send(self._client, prompt)
+            reply = await first_writes.send(client, prompt)
         except Exception as error:
             # A fault in a client must cost one call, not the actor. Its text might hold a key.
             message = f"The reply could not be handled ({type(error).__name__})."
@@ -82,12 +88,12 @@ class Caller:
         self._replies.append((work_id, reply))
         self._wake()
 
-    async def batch(self, action: str, *arguments: Any) -> Any:
-        if self._batches is None:
+    async def batch(self, client: int, action: str, *arguments: Any) -> Any:
+        if client not in self._batches:
             from peerjury.actors.providers.batch_client import BatchClient
 
-            self._batches = BatchClient(self._endpoint)
-        return await self._batches.do(action, *arguments)
+            self._batches[client] = BatchClient(self._clients[client][0])
+        return await self._batches[client].do(action, *arguments)
 
     def _wake(self) -> None:
         self._changed.set()
@@ -97,6 +103,5 @@ class Caller:
         for call in self._calls:
             call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
-        await self._client.aclose()
-        if self._batches is not None:
-            await self._batches.aclose()
+        for each in (*(client for _, client, _ in self._clients), *self._batches.values()):
+            await each.aclose()

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from peerjury.actors.calls import Prompt, Reply
-from peerjury.actors.engine.caller import Caller
+from peerjury.actors.calls import Reply
+from peerjury.actors.engine.caller import Caller, Order
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.events.schema import Record
 from peerjury.events.store import EventStore
@@ -20,17 +20,20 @@ class CallerLost(Exception):
 class WorkerHandle(Protocol):
     """The supervisor's end of one caller."""
 
-    async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]: ...
+    node: str | None
+    """Where it runs, if there are several."""
 
-    async def batch(self, action: str, *arguments: Any) -> Any:
+    async def exchange(self, orders: Sequence[Order]) -> list[tuple[str, Reply]]: ...
+
+    async def batch(self, client: int, action: str, *arguments: Any) -> Any:
         """Call a method of the model's `BatchClient`."""
 
     async def close(self) -> None: ...
 
 
 class Runtime(Protocol):
-    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
-        """Start a caller. Return it when it is ready, with its node if there are several."""
+    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, int]:
+        """Return a caller that is ready to call this model, and the number of its client there."""
 
     async def append(self, records: Sequence[Record]) -> None:
         """Return once the records are on disk."""
@@ -42,10 +45,9 @@ class LocalRuntime:
     def __init__(self, store: EventStore) -> None:
         self._writer = LogWriter(store, begun=True)
 
-    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
-        caller = Caller(config.endpoint)
-        await caller.open(VERSION)
-        return caller, None
+    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, int]:
+        caller = Caller()
+        return caller, caller.open(VERSION, config.endpoint)
 
     async def append(self, records: Sequence[Record]) -> None:
         await asyncio.to_thread(self._writer.append_records, records)

@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 
 from peerjury.actors.engine.batch_queues import BatchQueue
 from peerjury.actors.engine.batching import Batches
@@ -27,7 +26,7 @@ from peerjury.actors.engine.queues import (
     queues_for,
 )
 from peerjury.actors.engine.recording import Arrival, Recorder, SentCall, too_long
-from peerjury.actors.engine.replicas import Replica
+from peerjury.actors.engine.replicas import Replica, Workers
 from peerjury.actors.engine.resume import ResumeState, recall
 from peerjury.actors.engine.runtime import Runtime
 from peerjury.actors.protocols.caching import with_prefixes
@@ -46,17 +45,14 @@ class Supervisor:
         self._log = PatientWriter(runtime, self._recorder.notify)
         self._queues = queues_for(job.configs)
         self._awake = asyncio.Event()
-        self._arrivals: list[Arrival] = []
+        self._workers = Workers(runtime, self._awake.set)
         self._replicas = {
             name: [
-                Replica(
-                    config.knowing(job.setup.templates), runtime, self._arrivals, self._awake.set
-                )
+                Replica(config.knowing(job.setup.templates), self._workers)
                 for _ in range(config.replicas)
             ]
             for name, config in job.configs.items()
         }
-        self._every_replica = list(chain.from_iterable(self._replicas.values()))
         batch_queues = {
             name: BatchQueue(queue, queue.config.knowing(job.setup.templates), runtime)
             for name, queue in self._queues.items()
@@ -75,7 +71,7 @@ class Supervisor:
             return stop
         finally:
             await self._batches.close()
-            await asyncio.gather(*(replica.close() for replica in self._every_replica))
+            await self._workers.close()
 
     async def _stages(self, first: ResumeState) -> RunStopped:
         job, recorder, stop = self._job, self._recorder, RunStopped(reason="complete")
@@ -116,8 +112,7 @@ class Supervisor:
         self._batches.leave(at_once=at_once)
         if at_once:
             self._log.given_up = True
-            for replica in self._every_replica:
-                replica.abandon("The run was interrupted with the call in flight.")
+            self._workers.abandon("The run was interrupted with the call in flight.")
         self._awake.set()
 
     async def _work(self) -> None:
@@ -125,9 +120,9 @@ class Supervisor:
         while True:
             self._awake.clear()
             now = time.monotonic()
-            for arrival in self._arrivals:
+            for arrival in self._workers.arrivals:
                 self._receive(arrival, now)
-            self._arrivals.clear()
+            self._workers.arrivals.clear()
             self._batches.reap()
             self._advance(now)
             if not self._interrupted:
@@ -140,8 +135,7 @@ class Supervisor:
             self._written(records)
             for written in writes:
                 written.set()
-            for replica in self._every_replica:
-                replica.send()
+            self._workers.send()
             stopping = self._interrupted or self._unaffordable
             calling = any(queue.in_flight or (len(queue) and not stopping) for queue in queues)
             if not (calling or self._batches.busy):
@@ -155,8 +149,7 @@ class Supervisor:
         """For a subclass: these records, which may be none, and all before them are on disk."""
 
     def _direct_work(self) -> Iterator[Work]:
-        for replica in self._every_replica:
-            yield from (call.task.work for call in replica.calls.values())
+        yield from (call.task.work for call in self._workers.calls())
         for queue in self._queues.values():
             yield from queue.works()
 
@@ -249,7 +242,7 @@ class Supervisor:
         task.called_at = now
         if config.shortest_prefix:
             loaded = with_prefixes(loaded, self._recorder.protocol, work)
-        replica = min(free, key=lambda replica: len(replica.calls))
+        replica = min(free, key=lambda replica: replica.in_flight)
         replica.assign(SentCall(task, fingerprint(prompt), most, prompt.max_tokens), loaded)
         return True
 

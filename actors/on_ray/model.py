@@ -1,19 +1,31 @@
-"""The actor for one model. Hundreds may start, so it imports only what a call needs."""
+"""The actor that calls models. Hundreds may start, so it imports only what a call needs."""
 
 import gc
+import pickle
+from typing import Any
 
 import ray
 
+from peerjury.actors.calls import Endpoint
 from peerjury.actors.engine.caller import Caller
 
 
 @ray.remote
-class ModelActor(Caller):
-    async def open(self, version: str) -> None:
-        await super().open(version)
-        # httpx leaves cycles behind each call. Collecting them need not walk all of Ray.
-        gc.freeze()
-        gc.set_threshold(10_000)
+class ModelActor:
+    def __init__(self) -> None:
+        self._caller = Caller()
 
-    def node(self) -> str:
-        return str(ray.util.get_node_ip_address())
+    async def open(self, version: str, endpoint: Endpoint) -> tuple[int, str]:
+        """Return the number of the model's client, and this node's address."""
+        if not (client := self._caller.open(version, endpoint)):
+            # httpx leaves cycles behind each call. Collecting them need not walk all of Ray.
+            gc.freeze()
+            gc.set_threshold(100_000)
+        return client, str(ray.util.get_node_ip_address())
+
+    async def exchange(self, orders: bytes) -> bytes:
+        """Both ways are pickled here, since Ray's pickler runs Python code for every object."""
+        return pickle.dumps(await self._caller.exchange(pickle.loads(orders)))
+
+    async def batch(self, client: int, action: str, *arguments: Any) -> Any:
+        return await self._caller.batch(client, action, *arguments)

@@ -5,7 +5,9 @@ record of the first, so the supervisor replaces dead actors itself.
 """
 
 import asyncio
+import itertools
 import os
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +16,8 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from peerjury.actors.calls import Prompt, Reply
+from peerjury.actors.calls import FUNCTION, Endpoint, Reply
+from peerjury.actors.engine.caller import Order
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.runtime import CallerLost, WorkerHandle
 from peerjury.actors.on_ray.model import ModelActor
@@ -32,6 +35,8 @@ _UNREPORTED = {"enable_task_events": False}
 _START_S = 120
 _MOST_WRITERS = 4
 _SMALL_PANEL = 12
+_MOST_SHARED = 8
+"""So many model actors make more calls than a supervisor can record."""
 
 
 def on_this_node() -> dict[str, Any]:
@@ -52,15 +57,34 @@ def own_errors() -> Iterator[None]:
 
 
 class _ActorHandle:
-    def __init__(self, actor: Any) -> None:
-        self._actor = actor
+    def __init__(self, options: dict[str, Any], *, private: bool) -> None:
+        self._actor = ModelActor.options(**options, **_UNREPORTED).remote()  # type: ignore[attr-defined]
+        self._private = private
+        self.node: str | None = None
+        self.closed = False
 
-    async def exchange(self, prompts: Sequence[tuple[str, Prompt]]) -> list[tuple[str, Reply]]:
-        replies: list[tuple[str, Reply]] = await self._ask("exchange", prompts)
+    async def open(self, endpoint: Endpoint, *, shared: bool) -> int:
+        try:
+            with own_errors():
+                async with asyncio.timeout(_START_S):
+                    client, node = await self._actor.open.remote(VERSION, endpoint)
+        except Exception as error:
+            # What one model lacks is no reason to end the calls of the others.
+            if not (shared and isinstance(error, PeerjuryError | RayTaskError)):
+                await self.close()
+            if isinstance(error, TimeoutError):
+                raise TimeoutError(f"no node had room for it within {_START_S} s.") from None
+            raise
+        self.node = None if self._private else node
+        return int(client)
+
+    async def exchange(self, orders: Sequence[Order]) -> list[tuple[str, Reply]]:
+        pickled = await self._ask("exchange", pickle.dumps(orders))
+        replies: list[tuple[str, Reply]] = pickle.loads(pickled)
         return replies
 
-    async def batch(self, action: str, *arguments: Any) -> Any:
-        return await self._ask("batch", action, *arguments)
+    async def batch(self, client: int, action: str, *arguments: Any) -> Any:
+        return await self._ask("batch", client, action, *arguments)
 
     async def _ask(self, method: str, *arguments: Any) -> Any:
         try:
@@ -69,6 +93,7 @@ class _ActorHandle:
             raise CallerLost from error
 
     async def close(self) -> None:
+        self.closed = True
         ray.kill(self._actor)
 
 
@@ -82,28 +107,33 @@ class RayRuntime:
         cores = os.cpu_count() if private else ray.cluster_resources().get("CPU")
         at_once = _SMALL_PANEL if callers <= _SMALL_PANEL else max(int(cores or 0), 2)
         self._starts = asyncio.Semaphore(at_once)
+        self._shared: dict[int, _ActorHandle] = {}
+        self._turns = itertools.cycle(range(min(max(int(cores or 0), 2), _MOST_SHARED)))
 
     def _start_writer(self) -> None:
         self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
         self._opened: Any = self._writer.open.remote(self._store)
 
-    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, str | None]:
+    async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, int]:
+        # A function's processes end with its actor, and batches keep theirs busy with files.
+        if self._private and not config.batch and config.endpoint.provider != FUNCTION:
+            handle = self._next_shared()
+            return handle, await handle.open(config.endpoint, shared=True)
         options: dict[str, Any] = {"num_cpus": 0}
         if not self._private:
             options = {"num_cpus": _SHARE, "scheduling_strategy": "SPREAD"}
             if config.resource:
                 options = {"num_cpus": 0, "resources": {config.resource: _SHARE}}
         async with self._starts:
-            actor = ModelActor.options(**options, **_UNREPORTED).remote(config.endpoint)  # type: ignore[attr-defined]
-            try:
-                with own_errors():
-                    async with asyncio.timeout(_START_S):
-                        await actor.open.remote(VERSION)
-                        node = None if self._private else await actor.node.remote()
-                        return _ActorHandle(actor), node
-            except TimeoutError:
-                ray.kill(actor)
-                raise TimeoutError(f"no node had room for it within {_START_S} s.") from None
+            handle = _ActorHandle(options, private=self._private)
+            return handle, await handle.open(config.endpoint, shared=False)
+
+    def _next_shared(self) -> _ActorHandle:
+        """On one machine, more actors than cores only cost memory, start-up and messages."""
+        turn = next(self._turns)
+        if turn not in self._shared or self._shared[turn].closed:
+            self._shared[turn] = _ActorHandle({"num_cpus": 0}, private=True)
+        return self._shared[turn]
 
     async def append(self, records: Sequence[Record]) -> None:
         for _ in range(_MOST_WRITERS):
