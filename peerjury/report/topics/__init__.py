@@ -64,6 +64,8 @@ _ANALYSES = (
 DETAIL = ("categories", "bias", "judges", "tradeoffs", "questions", "head-to-head")
 """What the short text report leaves out. Anything found there is among its findings."""
 _ACCOUNTS = ("coverage", "cost")
+_NEEDS = {"arbiters": "reconciliation", "audit_matrix": "audit", "verdicts": "jury"}
+"""Modules that are slow to import, and the field of a report without which they show nothing."""
 
 
 def topic(build: Topic) -> Topic:
@@ -71,13 +73,15 @@ def topic(build: Topic) -> Topic:
     return build
 
 
-def load_topics() -> None:
+def load_topics(report: Report | None = None) -> None:
+    """Import every topic, less those that this report has nothing for."""
     for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
+        if not (report and module.name in _NEEDS and getattr(report, _NEEDS[module.name]) is None):
+            import_module(f"{__name__}.{module.name}")
 
 
 def sections(sources: Sources) -> list[Section]:
-    load_topics()
+    load_topics(sources.report)
     built = {section.id: section for build in TOPICS for section in build(sources)}
     first = [*RESULTS, *OUTCOMES, *_ANALYSES]
     order = [*first, *sorted(built.keys() - {*first, *_ACCOUNTS}), *_ACCOUNTS]
