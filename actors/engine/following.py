@@ -25,8 +25,8 @@ _POLL_GROWTH = 1.5
 LISTING_LAG_S = 120.0
 """How long a batch of a few requests may be absent from the provider's list, though it was sent."""
 _REQUESTS_PER_LAG = 2500
-_SETTLED_S = 3600
-"""A batch that is still absent this long after its intent needs no second look."""
+_SETTLED_S = 24 * 3600
+"""Providers finish a batch within a day, so one that is not listed by then was never created."""
 _LEAST_FAILURES = 4
 
 
@@ -129,7 +129,7 @@ class Follower:
         batch = self._batch
         batch.state = "being looked for"
         lag = LISTING_LAG_S * (1 + batch.size / _REQUESTS_PER_LAG)
-        sure_at = time.monotonic() + (0 if time.time() - batch.since > _SETTLED_S else lag)
+        give_up_at = time.monotonic() + lag
         for delay in _delays():
             asked, others = time.monotonic(), self._recorder.ledger.batches.ids
             found = await self._ask("find", batch.size, batch.since, others)
@@ -144,15 +144,18 @@ class Follower:
                     "No other is created meanwhile."
                 )
                 await self._pace.pause(delay, for_provider=True)
-            elif asked >= sure_at:
+            elif time.time() - batch.since > _SETTLED_S:
                 break
+            elif asked >= give_up_at:
+                unlisted = "Its provider does not list it, but may do so later."
+                remedy = f"Wait, and {AGAIN}. It is sent again if it is not listed within a day."
+                raise self._unreachable(unlisted, remedy)
             else:
                 self._recorder.notify(
                     f"It is not certain that batch {batch.name} of {batch.model} was created. It "
-                    f"is looked for until {lag / 60:.0f} minutes have passed, and sent again only "
-                    "if it is still not listed."
+                    f"is looked for until {lag / 60:.0f} minutes have passed."
                 )
-                await self._pace.pause(min(delay, sure_at - asked), for_provider=True)
+                await self._pace.pause(min(delay, give_up_at - asked), for_provider=True)
         return False
 
     async def _collect(self, *, fresh: bool) -> None:
@@ -173,7 +176,7 @@ class Follower:
             finally:
                 self.reading = False
             if (broken := broken + 1) >= _LEAST_FAILURES:
-                raise self._unreachable(fault)
+                raise self._unreachable(fault.message)
         return None
 
     async def _read(self, status: BatchStatus) -> Fault | None:
@@ -234,17 +237,17 @@ class Follower:
                 break
             hopeless = answer.kind == "denied" or time.monotonic() >= give_up_at
             if failures >= _LEAST_FAILURES and hopeless:
-                raise self._unreachable(answer)
+                raise self._unreachable(answer.message)
             await self._pace.pause(min(max(delay, answer.retry_after_s or 0), _LAST_POLL_S))
         return answer
 
-    def _unreachable(self, fault: Fault) -> _LeftAtProvider:
+    def _unreachable(self, why: str, remedy: str = f"Fix that and {AGAIN}.") -> _LeftAtProvider:
         batch = self._batch
         batch.state = "out of reach"
         trouble = f"({batch.id}) cannot be collected" if batch.id else "may or may not exist"
         self.problem = (
             f"Batch {batch.name} of {batch.model} {trouble}, so its requests "
-            f"were not sent again. {fault.message}\nFix that and {AGAIN}. To send them again, at "
+            f"were not sent again. {why}\n{remedy} To send them now, at "
             f"the risk of paying twice, add --give-up-batch {batch.name}."
         )
         return _LeftAtProvider()

@@ -149,6 +149,7 @@ def test_a_kill_at_any_line_buys_nothing_twice(server, out, tmp_path, monkeypatc
             return serve(scope, content)
 
     lock, server.batches.serve = threading.Lock(), serving
+    monkeypatch.setattr(following, "_SETTLED_S", 0)  # Each resume comes a day later.
     with monkeypatch.context() as patched:
         patched.setattr(LogWriter, "append_records", noting)
         run(plan, out)
@@ -356,9 +357,9 @@ def is_create(scope):
 
 
 @pytest.mark.parametrize("wire", WIRES)
-@pytest.mark.parametrize(("listed_after_s", "twice"), [(10, 0), (100, 0), (math.inf, 1)])
+@pytest.mark.parametrize(("listed_after_s", "stops"), [(10, 0), (100, 0), (330, 2)])
 def test_a_batch_that_is_listed_late_is_not_sent_again(
-    server, out, monkeypatch, wire, listed_after_s, twice
+    server, out, monkeypatch, wire, listed_after_s, stops
 ):
     """Each look at the list takes ten seconds of the follower's clock."""
     now, hidden, serve = [0], [], server.batches.serve
@@ -378,8 +379,24 @@ def test_a_batch_that_is_listed_late_is_not_sent_again(
         return answered
 
     server.batches.serve = lagging
-    assert run(batch_plan(server, (wire,) * 2), out).reason == "complete"
-    assert repeats(server.requests) == twice
+    plan = batch_plan(server, (wire,) * 2)
+    for _ in range(stops):
+        stop = run(plan, out)
+        assert stop.reason == "unavailable" and "--give-up-batch" in stop.message
+    assert run(plan, out).reason == "complete"
+    assert repeats(server.requests) == 0
+
+
+def test_a_batch_that_was_never_created_is_sent_again_a_day_later(server, out, monkeypatch):
+    serve, plan = server.batches.serve, batch_plan(server, ("openai",) * 2)
+    server.batches.serve = lambda scope, body: TIMED_OUT if is_create(scope) else serve(scope, body)
+    assert run(plan, out).reason == "unavailable"
+    server.batches.serve, now = serve, following.time
+    for hours, reason in ((23, "unavailable"), (25, "complete")):
+        clock = SimpleNamespace(monotonic=now.monotonic, time=lambda h=hours: now.time() + h * 3600)
+        monkeypatch.setattr(following, "time", clock)
+        assert run(plan, out).reason == reason
+    assert repeats(server.requests) == 0
 
 
 def test_without_waiting_a_batch_in_doubt_is_left_for_later(server, out, monkeypatch):
