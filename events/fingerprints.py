@@ -5,24 +5,36 @@ A function's process imports this module, so it needs only the standard library.
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from peerjury.events.secret_patterns import URL_PASSWORD, is_secret_name
 
 Files = dict[str, str]
-"""By path from `files_folder`, a file's fingerprint or `WRITTEN`. `$NAME` is a variable."""
+"""By path from `files_folder`, a file's fingerprint or `WRITTEN`.
+
+`$NAME` is a variable, and `$* in FILE` stands for all the variables that a file names.
+"""
 
 WRITTEN = "written"
 """The function wrote it, as it would a cache or a log, so its changes are no edit."""
 ABSENT = "absent"
 _EDITED = "edited"
 _OF_THE_MACHINE = {"HOME", "HOSTNAME", "PATH", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR", "USER"}
+_OF_THE_TERMINAL = {"CI", "COLUMNS", "DISPLAY", "EDITOR", "LANG", "LINES", "SHELL", "TERM", "_"}
+"""These are also everyday words, so a file that holds one has not named the variable."""
+NAMED_IN = "$* in "
+_WORD = re.compile(rb"[a-z0-9]+")
+_ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(.*?)\s*?$", re.MULTILINE)
 
 
 def fingerprint(path: Path) -> str:
-    """Hash a file's content, or the names in a folder."""
+    """Hash a file's content, the settings in a `.env` file, or the names in a folder."""
     try:
+        if is_env_file(path.name) and path.is_file():
+            lines = _ASSIGNMENT.findall(path.read_text("utf-8-sig", errors="replace"))
+            return _short_hash(ascii(sorted(variable_fingerprints(dict(lines)).items())))
         if path.is_dir():
             names = sorted(each.name for each in path.iterdir() if not is_hidden(each.name))
             return hashlib.sha256(ascii(names).encode()).hexdigest()[:24]
@@ -39,15 +51,40 @@ def is_setting(variable: str) -> bool:
     return not is_secret_name(variable) and variable not in _OF_THE_MACHINE
 
 
-def variable_fingerprints() -> Files:
-    """Hash each setting in the environment, too briefly to give a long value away."""
+def variable_fingerprints(environ: Mapping[str, str] = os.environ) -> Files:
     return {
-        f"${name}": hashlib.sha256(
-            os.fsencode(name + URL_PASSWORD.sub(r"\g<host>", value))
-        ).hexdigest()[:8]
-        for name, value in os.environ.items()
+        f"${name}": _short_hash(name + URL_PASSWORD.sub(r"\g<host>", value))
+        for name, value in environ.items()
         if is_setting(name)
     }
+
+
+def named_variables(source: Path, variables: Files) -> str:
+    """Hash the variables whose words are all in a file, as APP_STYLE is in `"APP_"` and `style`.
+
+    No reading from a copy of the environment can be seen. To count every variable instead would
+    keep a run from resuming in another terminal.
+    """
+    try:
+        words = set(_WORD.findall(source.read_bytes().lower()))
+    except OSError:
+        return ABSENT
+    named = (
+        found
+        for name, found in variables.items()
+        if name[1:] not in _OF_THE_TERMINAL
+        and words.issuperset(_WORD.findall(os.fsencode(name).lower()))
+    )
+    return _short_hash(" ".join(sorted(named)))
+
+
+def _short_hash(text: str) -> str:
+    """It is too short to give a long value away."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
+
+
+def is_env_file(name: str) -> bool:
+    return name.endswith(".env") or name.startswith(".env.")
 
 
 def is_hidden(name: str) -> bool:
@@ -82,8 +119,10 @@ def add_files(known: Files, more: Mapping[str, str]) -> None:
 
 def changed_files(files: Mapping[str, str], folder: Path) -> list[str]:
     variables = variable_fingerprints()
-    return [
-        path
-        for path, was in sorted(files.items())
-        if was not in (WRITTEN, variables.get(path) or fingerprint(folder / path))
-    ]
+
+    def now(path: str) -> str:
+        if path.startswith(NAMED_IN):
+            return named_variables(folder / path.removeprefix(NAMED_IN), variables)
+        return variables.get(path) or fingerprint(folder / path)
+
+    return [path for path, was in sorted(files.items()) if was != WRITTEN and was != now(path)]

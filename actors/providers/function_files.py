@@ -2,23 +2,39 @@
 
 import json
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from peerjury.events.fingerprints import ABSENT, WRITTEN, Files, fingerprint, is_hidden, is_setting
+from peerjury.events.fingerprints import (
+    ABSENT,
+    NAMED_IN,
+    WRITTEN,
+    Files,
+    fingerprint,
+    is_env_file,
+    is_hidden,
+    is_setting,
+    named_variables,
+)
+from peerjury.events.secret_patterns import is_secret_name
 
 _STANDARD_LIBRARY = Path(os.__file__).resolve().parent
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/")
+_NO_FILES = ("/proc/", "/sys/", "/dev/")
+_SYSTEM = ("/etc/", "/usr/", "/lib", "/run/", "/System/", "/Library/", "/private/etc/")
+_HOLDS_KEYS = re.compile(r"\.(pem|crt|key|p12)$|^\.?(netrc|pgpass|id_rsa|id_ed25519)$")
 _CHOOSES_A_MODEL = ("_BASE_URL", "_API_BASE", "_ENDPOINT", "_MODEL")
 """Of the many variables that libraries read, only these are taken to bear on an answer."""
+_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".ts", ".rb", ".R", ".jl", ".pl")
+_OPENS_FOR_ITS_CALLER = ("peerjury", "pathlib", "configparser", "codecs", "gzip", "dotenv", "glob")
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
@@ -111,6 +127,10 @@ class FileWatch:
         self._seen: dict[Path, str] = {}
         self._unreported: Files = {}
         self._inside = threading.local()
+        self._has_copied_environment = False
+        self._unsearched: list[Path] = []
+        """The source files that have not been searched for the names of variables."""
+        self._databases: dict[Path, list[int]] = {}
 
     def start(self) -> None:
         cached = SourceFileLoader.get_code
@@ -137,8 +157,11 @@ class FileWatch:
                 self._note_variable(name)
             return get(environ, name)
 
-        kind.__getitem__ = get_noted
-        kind.__iter__ = lambda environ: (listed.setdefault(each, each) for each in names(environ))
+        def names_noted(environ: Any) -> Iterator[str]:
+            self._has_copied_environment = True
+            return (listed.setdefault(each, each) for each in names(environ))
+
+        kind.__getitem__, kind.__iter__ = get_noted, names_noted
 
     def _note_variable(self, name: str) -> None:
         reader = sys._getframe(2)
@@ -151,6 +174,13 @@ class FileWatch:
 
     def take(self) -> Files:
         """Return the files that were used since the last time."""
+        with self._unheard():
+            while self._has_copied_environment and self._unsearched:
+                source = self._unsearched.pop()
+                self._report(source, named_variables(source, self._place.variables), NAMED_IN)
+            for path, was in [*self._databases.items()]:
+                if _write_times(path) != was:
+                    self._note(path, writes=True)
         files, self._unreported = self._unreported, {}
         return files
 
@@ -162,16 +192,32 @@ class FileWatch:
             paths, writes = arguments[: 1 + (event == "os.rename")], True
         elif event in ("os.listdir", "os.scandir") and not _is_importing():
             paths, writes = arguments, False
+        elif event == "sqlite3.connect" and ":memory:" not in str(arguments[0]):
+            paths, writes = (re.sub(r"^file:|\?.*", "", os.fsdecode(arguments[0])),), False
+        elif event == "subprocess.Popen":
+            # What it opens cannot be seen, but its script is among its arguments.
+            self._has_copied_environment = True
+            words = [word for each in arguments[1] for word in os.fsdecode(each).split()]
+            named = (Path(os.fsdecode(arguments[2] or ""), word) for word in words)
+            paths, writes = tuple(filter(_is_script, named)), False
         else:
             return
         if vars(self._inside):  # Taking a fingerprint opens the file too.
             return
-        self._inside.busy = True
-        try:
+        with self._unheard():
             for path in paths:
                 if isinstance(path, str | bytes | os.PathLike):
                     with suppress(OSError, ValueError):
-                        self._note(Path(os.fsdecode(path)).absolute(), writes=writes)
+                        whole = Path(os.fsdecode(path)).absolute()
+                        if event == "sqlite3.connect":  # Only a change shows that it writes.
+                            self._databases.setdefault(whole, _write_times(whole))
+                        self._note(whole, writes=writes)
+
+    @contextmanager
+    def _unheard(self) -> Iterator[None]:
+        self._inside.busy = True
+        try:
+            yield
         finally:
             del self._inside.busy
 
@@ -179,7 +225,7 @@ class FileWatch:
         if self._seen.get(path) == WRITTEN or (path in self._seen and not writes):
             return
         self._seen[path] = WRITTEN if writes else ABSENT
-        if not self._is_projects(real := path.resolve()):
+        if not self._is_input(real := path.resolve()):
             return
         if writes:
             self._report(path, WRITTEN)
@@ -191,11 +237,15 @@ class FileWatch:
         # A project's top folder also gains runs and reports.
         if self._place.is_tracked and real not in self._tops:
             self._report(path, fingerprint(path))
+            if path.suffix in _SCRIPTS:
+                self._unsearched.append(path)
 
-    def _report(self, path: Path, found: str) -> None:
+    def _report(self, path: Path, found: str, prefix: str = "") -> None:
         if self._place.is_tracked and os.fsencode(path).decode(errors="ignore") == str(path):
-            name = Path(os.path.relpath(path, self._place.files_folder)).as_posix()
-            self._unreported[name] = found
+            # A project can move, and leave the data outside it where it is.
+            if any(path.resolve().is_relative_to(top) for top in [*self._tops]):
+                path = Path(os.path.relpath(path, self._place.files_folder))
+            self._unreported[prefix + path.as_posix()] = found
 
     def _is_code(self, path: Path) -> bool:
         return not _is_library(path) or path in self._installed or self._is_in_package(path)
@@ -204,21 +254,47 @@ class FileWatch:
         names = (path.stem, *path.parts)
         return self._package in names and any(part.endswith("-packages") for part in path.parts)
 
-    def _is_projects(self, path: Path) -> bool:
-        """Tell the user's code, and the data that lies with it, from the machine's files."""
-        if str(path).startswith(_SYSTEM) or path.suffix == ".pyc" or not self._is_code(path):
+    def _is_input(self, path: Path) -> bool:
+        """Tell the user's code and data, wherever they lie, from keys and the machine's files."""
+        if str(path).startswith(_NO_FILES) or path.suffix == ".pyc" or not self._is_code(path):
             return False
-        if path.suffix == ".py":
-            if not self._is_under_top(path):
-                self._tops.add(path.parent)
+        if is_env_file(path.name) or self._is_under_top(path):
             return True
-        return self._is_under_top(path)
+        if path.suffix == ".py" and not str(path).startswith("/etc/"):
+            self._tops.add(path.parent)
+            return True
+        names = path.stem, path.parent.name
+        if _HOLDS_KEYS.search(path.name) or any(map(is_secret_name, names)):
+            return False
+        # Libraries keep their caches and settings in such places.
+        is_machines = str(path).startswith((*_SYSTEM, sys.prefix, sys.base_prefix))
+        if is_machines or any(map(is_hidden, path.parts)):
+            return self._is_opened_by_its_code()
+        return True
+
+    def _is_opened_by_its_code(self) -> bool:
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_globals.get("__name__", "").split(".")[0] in _OPENS_FOR_ITS_CALLER:
+            frame = frame.f_back
+        file = frame.f_code.co_filename if frame else "<"
+        return file[0] != "<" and self._is_code(Path(file))
 
     def _is_under_top(self, path: Path) -> bool:
         return any(
             path.is_relative_to(top) and not any(map(is_hidden, path.relative_to(top).parts))
             for top in [*self._tops]
         )
+
+
+def _is_script(path: Path) -> bool:
+    with suppress(OSError, ValueError):  # An argument may be too long to be a file's name.
+        return path.suffix in _SCRIPTS and path.is_file()
+    return False
+
+
+def _write_times(database: Path) -> list[int]:
+    files = (database, Path(f"{database}-wal"))
+    return [each.stat().st_mtime_ns for each in files if each.is_file() and each.stat().st_size]
 
 
 def _is_library(path: Path) -> bool:

@@ -1,6 +1,8 @@
 """An answer is reused only if the same thing would be sent to the same contestant."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -26,7 +28,7 @@ FILES = {
     "prompt.txt": "Be kind.",
     "notes/a.md": "A",
     "count.json": "0",
-    ".env": "A=1",
+    ".env": "A=1\nMY_API_KEY=old",
     "q.csv": "id,text\nq1,What is q1?\nq2,What is q2?\n",
 }
 FUNCTION = {"name": "app", "model": "python/app.py:answer", "concurrency": 1}
@@ -52,6 +54,7 @@ def with_function(**more):
         ("lib/tone.py", "QUALITY = 1", "lib/tone.py"),
         ("prompt.txt", "Be rude.", "prompt.txt"),
         ("notes/b.md", "B", "notes"),
+        (".env", "A=2", ".env"),
     ],
 )
 def test_an_edited_function_is_another_contestant(project, tmp_path, file, text, named):
@@ -66,7 +69,7 @@ def test_an_edited_function_is_another_contestant(project, tmp_path, file, text,
 def test_an_unchanged_function_resumes_and_is_reused_wherever_it_moves(project, tmp_path):
     run(with_function(), first := tmp_path / "first")
     cut_log(first, next(c["seq"] for c in records(first, "CallRecorded") if c["model"] == "app"))
-    (project / ".env").write_text("A=2", "utf-8")
+    (project / ".env").write_text("# New key.\nMY_API_KEY=new\nA=1\n", "utf-8")
     (project / "unused.py").touch()
     run(with_function(), first)
     assert calls(first)["app"] == 2
@@ -110,7 +113,13 @@ def test_a_request_that_would_differ_is_sent_again(project, tmp_path, change, as
 
 
 @pytest.mark.parametrize(
-    ("before", "read"), [("kind-style", "os.environ['STYLE']"), (None, "os.getenv('STYLE')")]
+    ("before", "read"),
+    [
+        ("kind-style", "os.environ['STYLE']"),
+        (None, "os.getenv('STYLE')"),
+        ("kind-style", "whole[0]['STYLE']"),
+        (None, "{name.lower(): value for name, value in whole[2]}.get('style')"),
+    ],
 )
 def test_a_variable_that_a_function_reads_is_part_of_it(project, monkeypatch, before, read):
     app = f"""import os, tempfile
@@ -129,8 +138,47 @@ def answer(row):
     run(with_function(), first)
     assert (first / "events.jsonl").read_text("utf-8") == log
     monkeypatch.setenv("STYLE", "rude")
-    with pytest.raises(BadInput, match=r"it used another \$STYLE\."):
+    with pytest.raises(BadInput, match=r"it used another \$(STYLE|\* in app.py)"):
         run(with_function(), first)
     run(with_function(answers=[str(first)]), second := project.with_name("second"))
     asked = [each for each in records(second, "CallRecorded") if each["step"] == "answer"]
     assert [each["model"] for each in asked] == ["app", "app"]
+
+
+OUTSIDE = """import pathlib, sqlite3, subprocess
+DATA = pathlib.Path({data!r})
+def answer(row):
+    with sqlite3.connect(DATA / "cache.db") as cache:
+        cache.execute("create table if not exists seen (id)")
+        cache.execute("insert into seen values (1)")
+    with open(DATA / "calls.txt", "a") as calls:
+        calls.write(".")
+    rates = sqlite3.connect(DATA / "rates.db").execute("pragma user_version").fetchall()
+    tool = subprocess.check_output(["sh", DATA / "tool.sh"])
+    return str([rates, tool, *((DATA / n).read_text() for n in ("faq.txt", ".tone", ".api_key"))])
+"""
+
+
+def test_data_outside_the_project_is_part_of_a_function(project, tmp_path):
+    def write(name, number):
+        if not name.endswith(".db"):
+            return (data / name).write_text(f"echo {number}", "utf-8")
+        with closing(sqlite3.connect(data / name)) as rates:
+            return rates.execute(f"pragma user_version = {number}")
+
+    (data := tmp_path / "data").mkdir()
+    (project / "app.py").write_text(OUTSIDE.format(data=str(data)), "utf-8")
+    inputs = ("faq.txt", ".tone", "rates.db", "tool.sh")
+    for name in (*inputs, ".api_key"):
+        write(name, 1)
+    run(with_function(), first := tmp_path / "first")
+    assert not records(first, "WorkFailed")
+    write(".api_key", 2)
+    shutil.move(project, tmp_path / "data" / "moved")
+    assert "already finished" in run(with_function(), first)
+    for name in inputs:
+        before = (data / name).read_bytes()
+        write(name, 2)
+        with pytest.raises(BadInput, match=f"it used another .*/{name}"):
+            run(with_function(), first)
+        (data / name).write_bytes(before)

@@ -129,9 +129,9 @@ def at_best(table, losses, **how):
 
 
 @pytest.mark.parametrize("two", [False, True])
-@pytest.mark.parametrize(("old", "verdict"), [(10, "fail"), (7, "inconclusive")])
+@pytest.mark.parametrize(("old", "verdict"), [(10, "fail"), (5, "inconclusive")])
 def test_too_few_scores_still_fail_if_the_best_that_was_lost_could_not_make_up(old, verdict, two):
-    table, losses = [{"old": old, "new": 1}] * 8, dict.fromkeys(range(3), "timeout")
+    table, losses = [{"old": old, "new": 2}] * 7, dict.fromkeys(range(2), "timeout")
     assert gate(*at_best(table, losses, votes=False, two=two)).verdict == verdict
     assert gate(*runs(table, losses, two=two)).verdict == verdict
 
