@@ -2,8 +2,8 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
-from datetime import datetime
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId, Record
 from peerjury.projections.checks.results import check_results
+from peerjury.projections.report import rules_in_force
 from peerjury.projections.tables import Tables
 from peerjury.version import VERSION
 
@@ -32,8 +33,8 @@ class Written(NamedTuple):
 
 def export_evaluations(tables: Tables, out: Path, rules: Rules | None = None) -> Written:
     """Fill the folder `out`, or replace an earlier export of this kind there."""
-    rules = rules or tables.plan.rules or Rules()
-    spans, now = _source_spans(tables), str(int(datetime.now().timestamp() * 1e9))
+    rules = rules_in_force(tables, rules)
+    spans, now = _source_spans(tables), str(time.time_ns())
     events = (
         _event(answer, fields, spans.get(answer), now, simulated=tables.simulated)
         for answer, fields in chain(_scores(tables, rules), _checks(tables, rules))

@@ -27,27 +27,23 @@ def command(
     rules: Path | None,
 ) -> None:
     """Write a run as tables, figures for a paper, a verifiable package or OpenTelemetry events."""
+    from peerjury.plans.loading import load_rules
     from peerjury.report.model import Paragraph, Table
 
+    if rules and form == "parquet":
+        raise BadInput("Tables hold the raw scores, which rules do not change. Leave --rules out.")
+    given = load_rules(rules) if rules else None
     if form == "package":
         from peerjury.app.package import export_package
-        from peerjury.plans.loading import load_rules
 
-        names = export_package(run, out, load_rules(rules) if rules else None)
+        names = export_package(run, out, given)
         done = f"Wrote a package of {len(names)} files. Check it with `peerjury verify {out}`."
         show("text", None, lambda: [Paragraph(done)])
         return
-    if form == "otlp":
-        _export_otlp(run, out, rules)
-        return
-    if rules and form == "parquet":
-        raise BadInput("Tables hold the raw scores, which rules do not change. Leave --rules out.")
-    from peerjury.app.exporting import export_tables
     from peerjury.app.old_logs import logged_secrets
-    from peerjury.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
 
-    tables, given = open_tables(run), load_rules(rules) if rules else None
+    tables = open_tables(run)
     if form == "latex" or form == "svg":
         from peerjury.app.figures import export_figures
         from peerjury.projections.report import build_report
@@ -56,27 +52,20 @@ def command(
         files = [(str(out / name), title) for name, title in titles.items()]
         show("text", None, lambda: [Table(("File", "Shows"), files)])
         return
-    written = export_tables(tables, out, form, given)
+    if form == "otlp":
+        from peerjury.app.evaluation_events import export_evaluations
+
+        written, untied = export_evaluations(tables, out, given)
+        if untied:
+            warn(
+                f"{untied:,} of the events are tied to no trace, since their answers have no "
+                "OpenTelemetry ids. Their attributes name the question and the model."
+            )
+    else:
+        from peerjury.app.exporting import export_tables
+
+        written = export_tables(tables, out, form, given)
     if secrets := logged_secrets(run):
         warn(secrets)
     rows = [(str(out / name), f"{count:,}") for name, count in written.items()]
-    show("text", None, lambda: [Table(("File", "Rows"), rows)])
-
-
-def _export_otlp(run: str, out: Path, rules: Path | None) -> None:
-    from peerjury.app.evaluation_events import export_evaluations
-    from peerjury.app.old_logs import logged_secrets
-    from peerjury.plans.loading import load_rules
-    from peerjury.projections.cache import open_tables
-    from peerjury.report.model import Table
-
-    written = export_evaluations(open_tables(run), out, load_rules(rules) if rules else None)
-    if secrets := logged_secrets(run):
-        warn(secrets)
-    if written.untied:
-        warn(
-            f"{written.untied:,} of the events are tied to no trace, since their answers have no "
-            "OpenTelemetry ids. Their attributes name the question and the model."
-        )
-    rows = [(str(out / name), f"{count:,}") for name, count in written.files.items()]
-    show("text", None, lambda: [Table(("File", "Events"), rows)])
+    show("text", None, lambda: [Table(("File", "Events" if form == "otlp" else "Rows"), rows)])

@@ -17,10 +17,14 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from peerjury.actors.protocols.sent_prompts import exact_prompts
+from peerjury.app.evaluation_events import export_evaluations
 from peerjury.app.running import run_plan
 from peerjury.datasets.dataset import LeftOut
 from peerjury.datasets.readers.datasets import read_dataset
+from peerjury.events.errors import BadInput
 from peerjury.events.messages.reading import stored_chat
+from peerjury.plans.loading import load_rules
+from peerjury.projections.cache import open_tables
 from tests.support import data, juries, mock, records
 from tests.support.imports import command, events, imported, refusal, result, saved
 from tests.support.traces import batch, call, said, span
@@ -125,6 +129,18 @@ def test_a_score_that_was_not_given_is_exported_with_no_value_and_no_trace(tmp_p
     assert "2 of the events are tied to no trace" in done.stderr
     found = parsed_events(json.loads((tmp_path / "out/evaluations-0001.json").read_text()))
     assert found == {("", ""): [("score", None, None), ("score", 7, None)]}
+
+
+def test_rules_for_an_export_are_laid_over_the_plans_and_their_names_checked(tmp_path):
+    plan = saved(tmp_path, "rules: {exclude: {judges: [ann]}}", "plan.yaml")
+    imported(tmp_path, "question,judge,model,score\nq,ann,bob,2\nq,cyd,bob,7\n", "--plan", plan)
+    export = ("export", tmp_path / "run", "--format", "otlp", "--out", tmp_path / "out", "--rules")
+    command(*export, saved(tmp_path, "rank_by: peer_score", "rules.yaml"))
+    found = parsed_events(json.loads((tmp_path / "out/evaluations-0001.json").read_text()))
+    assert found == {("", ""): [("score", 7, None)]}
+    misspelt = saved(tmp_path, "exclude: {judges: [cid]}", "misspelt.yaml")
+    with pytest.raises(BadInput, match="cid"):
+        export_evaluations(open_tables(tmp_path / "run"), tmp_path / "out", load_rules(misspelt))
 
 
 def run_agent(tracer):
