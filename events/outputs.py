@@ -56,6 +56,23 @@ def write_output(path: Path, content: bytes | list[bytes], option: str = "--out"
         raise BadInput(f"Cannot write {path}: {error.strerror}. Choose another {option}.") from None
 
 
+def replace_file(path: Path, data: bytes | memoryview, *, sync: bool = False) -> None:
+    """Write one of our own files so that a reader meets the old one or the new one, whole.
+
+    With `sync`, that also holds after a power cut.
+    """
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _may_be_an_input(path: Path, pieces: list[bytes]) -> bool:
     """Tell a plan, a table or a function from what the same command wrote before."""
     suffix = path.suffix.lower() or path.name

@@ -1,6 +1,5 @@
 """Opening a run through a disposable Parquet cache."""
 
-import os
 import zlib
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -11,6 +10,7 @@ import pyarrow as pa
 
 from peerjury.events.base import Fact, digest
 from peerjury.events.log import START, LogReader, Position, is_unchanged
+from peerjury.events.outputs import replace_file
 from peerjury.events.schema import EVENT_TYPES, FORMAT
 from peerjury.events.store import EventStore, Location, existing_store
 from peerjury.events.store.base import Head, StoreUnavailable
@@ -93,14 +93,8 @@ def _save(cache: Path, tables: Tables, end: Position, version: str, earlier: Tab
     }
     files, kept = _files(tables), _files(earlier) if earlier else {}
     for name, data in {**files, _MANIFEST: orjson.dumps([manifest, _seal(manifest)])}.items():
-        if data is kept.get(name):
-            continue
-        draft = cache / f".{os.getpid()}.draft"
-        try:
-            draft.write_bytes(data)
-            draft.replace(cache / name)
-        finally:
-            draft.unlink(missing_ok=True)
+        if data is not kept.get(name):
+            replace_file(cache / name, data)
     for name in kept.keys() - files.keys():
         (cache / name).unlink(missing_ok=True)
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from peerjury.actors.engine.progress import Progress
+from peerjury.events.outputs import replace_file
 from peerjury.events.store import EventStore
 from peerjury.events.store.base import Head, StoreUnavailable
 from peerjury.events.store.locks import LOCK_WAIT_S, lock_folder
@@ -32,13 +33,11 @@ def saving_progress(store: EventStore) -> Iterator[Callable[[Progress], None]]:
     """Mark the run as running, and yield the function that saves its progress."""
 
     def save(progress: Progress) -> None:
-        draft = store.folder / f"{_FILE}.draft"
         # Nothing rests on it, so a full disk or an outage is left to the writer to report.
         with suppress(OSError, StoreUnavailable):
             seq = (store.head() or Head()).seq
             saved = SavedProgress(seq=seq, progress=replace(progress, notices=()))
-            draft.write_text(saved.model_dump_json(), encoding="utf-8")
-            draft.replace(store.folder / _FILE)
+            replace_file(store.folder / _FILE, saved.model_dump_json().encode())
 
     lock = lock_folder(store.folder, _LOCK_FILE, LOCK_WAIT_S)
     try:

@@ -56,7 +56,7 @@ class _Difference:
 def recompute(folder: Path, result: Verification) -> None:
     """Build the package again from its log and rules, somewhere else, and compare the two."""
     try:
-        maker = _other_release(orjson.loads((folder / VERSIONS).read_bytes()))
+        maker = str(orjson.loads((folder / VERSIONS).read_bytes())["peerjury"])
         stored = orjson.loads((folder / FIGURES).read_bytes())
     except (OSError, ValueError, KeyError, TypeError):
         result.fault(FIGURES, None, f"{FIGURES} or {VERSIONS} is missing or unreadable.")
@@ -71,7 +71,7 @@ def recompute(folder: Path, result: Verification) -> None:
         found = orjson.loads((fresh / FIGURES).read_bytes())
         figures = list(_different_figures(stored, found, result))
         files = list(_different_files(folder, fresh, rounded=stored != found))
-    if maker is None:
+    if maker == VERSION:
         _report_differences(figures, files, _missing_extras(stored, found), result)
     elif figures or files:
         # Anyone can write versions.json, so the release that it names excuses nothing.
@@ -82,12 +82,6 @@ def recompute(folder: Path, result: Verification) -> None:
             "Verify it with that release, or run `peerjury report` on it for this release's "
             f"figures. Here the log gives other values for: {shorten(names, 2000)}"
         )
-
-
-def _other_release(versions: Any) -> str | None:
-    """Return the version that made a package, unless it is this one."""
-    version = str(versions["peerjury"])
-    return None if version == VERSION else version
 
 
 def _report_differences(

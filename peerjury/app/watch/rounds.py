@@ -15,11 +15,12 @@ from peerjury.app.routing.policy import RouteSources
 from peerjury.app.running import with_inputs
 from peerjury.app.watch.alerts import deliver
 from peerjury.app.watch.probes import logged_probes
-from peerjury.app.watch.state import Alert, AlertKind, Round, State, replace_file
+from peerjury.app.watch.state import Alert, AlertKind, Round, State
 from peerjury.events.base import digest, unheard
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
+from peerjury.events.outputs import replace_file
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import MonitoringSpec, seconds
 from peerjury.events.schema import AnswerGiven, RunStopped, to_record
@@ -272,8 +273,9 @@ class Watch:
         if self._plan.kind != "audit":
             try:
                 policy = RouteSources([folder / round_.folder], self._plan).policy()
-                replace_file(folder / "routes.json", as_json(policy.routes))
-                replace_file(folder / "litellm.yaml", as_litellm(policy.routes, policy.models))
+                litellm = as_litellm(policy.routes, policy.models)
+                replace_file(folder / "routes.json", as_json(policy.routes).encode(), sync=True)
+                replace_file(folder / "litellm.yaml", litellm.encode(), sync=True)
             except BadInput as error:
                 self._tell(f"The routes were not updated. {error}")
         with suppress(OSError):  # Not every system allows links.

@@ -1,12 +1,12 @@
 """What a watch remembers between restarts. The rounds' own logs hold the results."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from peerjury.events.errors import PeerjuryError
+from peerjury.events.outputs import replace_file
 
 STATE_FILE = "watch.json"
 
@@ -58,14 +58,4 @@ class State(BaseModel):
             ) from None
 
     def save(self, folder: Path) -> None:
-        replace_file(folder / STATE_FILE, self.model_dump_json(indent=2))
-
-
-def replace_file(path: Path, text: str) -> None:
-    """Write a file so that a reader, or a crash, meets the old one or the new one, whole."""
-    draft = path.with_name(f".{path.name}.draft")
-    with draft.open("w", encoding="utf-8", newline="") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+        replace_file(folder / STATE_FILE, self.model_dump_json(indent=2).encode(), sync=True)

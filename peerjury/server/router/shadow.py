@@ -31,6 +31,7 @@ from peerjury.events.errors import BadInput, PeerjuryError, suggest
 from peerjury.events.log import has_log
 from peerjury.events.messages.reading import Chat as Trace
 from peerjury.events.messages.reading import UnknownShape, read_chat
+from peerjury.events.outputs import replace_file
 from peerjury.events.plan.jury import JurySpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.routing import RoutingSpec, ShadowSpec
@@ -196,9 +197,8 @@ class ShadowTrial:
         )
 
     def _spool(self, question: str, events: Sequence[Event]) -> None:
-        draft = self._pending / f"{question}.draft"
-        draft.write_bytes(orjson.dumps([self._redactor.record(to_record(each)) for each in events]))
-        draft.replace(draft.with_suffix(".json"))
+        records = [self._redactor.record(to_record(each)) for each in events]
+        replace_file(self._pending / f"{question}.json", orjson.dumps(records))
         self._waiting += 1
 
     def _spooled(self) -> list[Path]:
