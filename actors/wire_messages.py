@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-_UNSIGNED = "skip_thought_signature_validator"
+UNSIGNED = "skip_thought_signature_validator"
 """Gemini 3 refuses a call in the history that it did not sign, unless it carries this."""
 _PYTHON_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 """As function-calling benchmarks write them. Providers take only JSON Schema's names."""
@@ -103,7 +103,7 @@ def _anthropic_block(part: "Part", message: Message) -> Json:
         kind = "document" if attachment.pages else "image"
         return {"type": kind, "source": {"type": "base64", **source}}
     if call := part.tool_call:
-        named = {"name": wire_name(call.name), "input": _as_object(call.arguments, "arguments")}
+        named = {"name": wire_name(call.name), "input": as_object(call.arguments, "arguments")}
         return {"type": "tool_use", "id": call.id, **named}
     if result := part.tool_result:
         failed = {"is_error": True} if result.error else {}
@@ -130,8 +130,8 @@ def _gemini_part(part: "Part", message: Message) -> Json:
         data = _base64(attachment, message)
         return {"inlineData": {"mimeType": attachment.media_type, "data": data}}
     if call := part.tool_call:
-        made = {"name": wire_name(call.name), "args": _as_object(call.arguments, "arguments")}
-        return {"functionCall": made, "thoughtSignature": _UNSIGNED}
+        made = {"name": wire_name(call.name), "args": as_object(call.arguments, "arguments")}
+        return {"functionCall": made, "thoughtSignature": UNSIGNED}
     if result := part.tool_result:
         response = {"error" if result.error else "output": result.text}
         return {"functionResponse": {"name": wire_name(result.name or ""), "response": response}}
@@ -170,7 +170,7 @@ def _with_results_joined(turns: Iterable[Message]) -> Iterator[Message]:
 
 
 def _declared(tool: "Tool", schema_key: str, *, rename: bool = True) -> Json:
-    schema = _with_json_types(_as_object(tool.parameters or "{}", "description"))
+    schema = _with_json_types(as_object(tool.parameters or "{}", "description"))
     described = {"description": tool.description} if tool.description else {}
     name = wire_name(tool.name) if rename else tool.name
     return {"name": name, **described, schema_key: {"type": "object", "properties": {}} | schema}
@@ -191,7 +191,7 @@ def _with_json_types(schema: Any) -> Any:
     return fixed
 
 
-def _as_object(text: str, key: str) -> Json:
+def as_object(text: str, key: str) -> Json:
     """Read a JSON object. Anything else is kept as text, under this key."""
     try:
         value = json.loads(text)

@@ -203,3 +203,40 @@ def test_anthropics_effort_is_kept_on_a_request_with_tools(run, mock, stream):
     ]
     assert '"finish_reason":"tool_calls"' in reply
     assert r'{"name":"find","arguments":"{\"q\":\"x\"}"}' in reply
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_geminis_top_k_is_kept_on_a_request_with_tools(run, mock, stream):
+    made = {"functionCall": {"name": "find", "args": {"q": "x"}}, "thoughtSignature": "c2ln"}
+    mock.script = (
+        200,
+        [],
+        [{"candidates": [{"content": {"parts": [made]}, "finishReason": "STOP"}]}],
+    )
+    call = {"id": "t1", "function": {"name": "find", "arguments": '{"q":"x"}'}}
+    call["extra_content"] = {"google": {"thought_signature": "c2ln"}}
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    talk = [
+        {"role": "system", "content": "Be brief"},
+        {"role": "user", "content": [image]},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "t1", "content": "Nothing"},
+    ]
+    asked = {"model": "chat", "messages": talk, "stream": stream, "tool_choice": "required"}
+    asked |= {"tools": [{"type": "function", "function": {"name": "find"}}], "stop": "END"}
+    with served([run], plan_for("gemini", mock.url, {"generationConfig": {"topK": 5}})) as url:
+        reply = httpx.post(f"{url}/v1/chat/completions", json=asked).text
+        [(_, _, body)] = mock.seen
+        httpx.post(f"{url}/v1/chat/completions", json=asked | {"logprobs": True})
+    config = body["generationConfig"]
+    assert (config["topK"], config["stopSequences"], config["temperature"]) == (5, ["END"], 0.2)
+    assert body["systemInstruction"] == {"parts": [{"text": "Be brief"}]}
+    assert body["tools"][0]["functionDeclarations"][0]["name"] == "find"
+    assert body["toolConfig"] == {"functionCallingConfig": {"mode": "ANY"}}
+    assert [each["parts"] for each in body["contents"]] == [
+        [{"inlineData": {"mimeType": "image/png", "data": "AAAA"}}],
+        [made],
+        [{"functionResponse": {"name": "find", "response": {"output": "Nothing"}}}],
+    ]
+    assert '"finish_reason":"tool_calls"' in reply and '"thought_signature":"c2ln"' in reply
+    assert [sent["model"] for _, _, sent in mock.seen[1:]] == ["n"]

@@ -8,6 +8,7 @@ from peerjury.actors.calls import Message, Prompt
 from peerjury.actors.providers.presets import chosen_cap
 from peerjury.actors.providers.registry import wire_for
 from peerjury.actors.providers.wire import Request, Wire
+from peerjury.server.router import gemini
 from peerjury.server.router.anthropic import message_fields
 from peerjury.server.router.chat import Chat, text_of
 
@@ -47,15 +48,21 @@ def native_request(wire: Wire, chat: Chat) -> tuple[Wire, Request] | None:
     asked = {name for name, value in chat.body.items() if value is not None}
     plain = not (asked - _PLAIN_FIELDS or chat.uses_tools) and chat.is_text
     lost = "functions" in asked or chat.body.get("n") not in (None, 1)
-    if not plain and (wire.name != "anthropic" or lost):
+    lost |= wire.name == "gemini" and bool(asked - _PLAIN_FIELDS - gemini.FIELDS)
+    if not plain and (wire.name not in ("anthropic", "gemini") or lost):
         return None
     temperature = chat.body.get("temperature", wire.endpoint.temperature)
     cap = _cap(chat) or wire.endpoint.max_tokens
-    tuned = wire_for(replace(wire.endpoint, temperature=temperature, max_tokens=cap))
+    endpoint = replace(wire.endpoint, temperature=temperature, max_tokens=cap)
+    if wire.name == "gemini" and (effort := text_at(chat.body, "reasoning_effort")):
+        endpoint = replace(endpoint, effort=effort)
+    tuned = wire_for(endpoint)
     tuned.refused |= wire.refused
     said = (Message(_ROLES.get(text_at(m, "role"), "user"), text_of(m)) for m in chat.messages)
     request = tuned.request(Prompt(said))
-    if not plain:
+    if not plain and wire.name == "gemini":
+        request = replace(request, body=gemini.with_chat(dict(request.body or {}), chat))
+    elif not plain:
         request = replace(request, body={**(request.body or {}), **message_fields(chat)})
     return tuned, request
 

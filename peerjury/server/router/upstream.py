@@ -14,7 +14,7 @@ from peerjury.actors.bodies import NotAReply, at, list_at, parse
 from peerjury.actors.calls import Endpoint, Fault, Prompt
 from peerjury.actors.providers.openai import OpenAI
 from peerjury.actors.providers.transport import Failed, Transport
-from peerjury.server.router.anthropic import tool_calls
+from peerjury.server.router import anthropic, gemini
 from peerjury.server.router.chat import DONE, Chat, as_completion, as_event, as_stream, events_in
 from peerjury.server.router.dialects import compatible_request, native_request
 
@@ -77,6 +77,9 @@ class Upstream:
             return answer
         if self._native.chat_path is None:
             raise Failed(Fault("denied", "Its provider can be sent plain conversations only."))
+        if self._native.name == "gemini" and self._native.avoids_chat():
+            why = "The request has a field that cannot be sent with the model's `params`."
+            raise Failed(Fault("denied", f"{why} Leave out `n`, `functions` or the like."))
         try:
             return await self._compatibly(chat, held)
         except Failed as failure:
@@ -109,7 +112,8 @@ class Upstream:
         if reply.fault:
             raise Failed(reply.fault)
         self._native_first = True
-        completion = as_completion(reply, wire.endpoint.model_id, tool_calls(document))
+        calls = anthropic.tool_calls(document) or gemini.tool_calls(document)
+        completion = as_completion(reply, wire.endpoint.model_id, calls)
         return self._whole(orjson.dumps(completion))
 
     def _whole(self, body: bytes) -> UpstreamAnswer:
