@@ -85,6 +85,8 @@ def test_other_spellings_of_a_conversation(row, tmp_path):
         ({"turns": CHAT}, "Call them messages"),
         ({"turns": ["Hello"], "messages": CHAT}, "both messages and turns"),
         ({"turns": []}, "is empty"),
+        ({"text": "Why?", "messages": CHAT[:2]}, "must end with the user"),
+        ({"text": "Why?", "messages": "[{role: user"}, "are not a list"),
     ],
 )
 def test_a_conversation_that_cannot_be_sent_is_refused_by_its_line(row, message, tmp_path):
@@ -95,7 +97,6 @@ def test_a_conversation_that_cannot_be_sent_is_refused_by_its_line(row, message,
 @pytest.mark.parametrize(
     ("row", "notice"),
     [
-        ({"text": "Why?", "messages": CHAT[:2]}, "(1 in all) are left out"),
         ({"messages": [{**said("user", "Why?"), "name": "Ann"}]}, "and not 'name'"),
     ],
 )

@@ -30,7 +30,7 @@ _SHAPES = {
 
 
 class _Unusable(Exception):
-    """A cell is no conversation to continue. A row with a text or an answer can do without it."""
+    """A cell is no conversation to continue. A row that is not asked can do without it."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _conversations(
     found: dict[int, _Conversation] = {}
     left_out: list[str] = []
     unsent: set[str] = set()
-    exported = EXPORT_MARK in table
+    exported, named = EXPORT_MARK in table, table.named
     for row, (text, *cells) in enumerate(zip(texts, *map(table.texts, CHAT_COLUMNS), strict=True)):
         given = {
             name: cell
@@ -129,7 +129,9 @@ def _conversations(
                 attach = partial(attacher.attach, row)
                 found[row] = _conversation(given, "" if exported else text, unsent, attach)
         except (UnknownShape, _Unusable) as problem:
-            if isinstance(problem, UnknownShape) or (not text and "model" not in table):
+            # Its text alone is another question. An earlier release asked that, and must resume.
+            is_asked = "model" not in table and (not text or (named and not named.old_run))
+            if isinstance(problem, UnknownShape) or is_asked:
                 raise table.fault(row, str(problem)) from None
             left_out.append(f"{table.place(row)}: {problem}")
     if left_out:
