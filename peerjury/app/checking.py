@@ -20,6 +20,7 @@ from peerjury.app.bills import Bill, bill
 from peerjury.app.cheaper import Advice, CostOption, Recommendation, SizingTarget
 from peerjury.app.fitness import Fitness, fitness_warnings, try_pairs
 from peerjury.app.metering import Meter
+from peerjury.app.old_logs import is_old
 from peerjury.app.probing import Probe, at_once, try_model
 from peerjury.app.running import as_experiment, with_inputs
 from peerjury.datasets.text import read_text
@@ -103,7 +104,8 @@ def check_plan(
 ) -> PlanCheck:
     """Check a plan for a fresh run, or for the run in `out`, which is only read."""
     warnings: list[str] = []
-    plan, today = load_plan(path, notice=warnings.append), date.today().isoformat()
+    old_run, today = out is not None and is_old(out), date.today().isoformat()
+    plan = load_plan(path, old_run=old_run, notice=warnings.append)
     arbiters_only, experiment = plan.arbiters_only, None
     if judges and offline:
         raise BadInput("Judges cannot be tried offline. Drop --judges or --offline.")
@@ -120,7 +122,8 @@ def check_plan(
     else:
         plan, inputs = with_inputs(plan, out, warnings.append)
     preflight.load_keys(plan)
-    configs = preflight.configs_for(plan, today)
+    old_run &= not arbiters_only
+    configs = preflight.configs_for(plan, today, old_run=old_run)
     own = replacements(plan, read_text)
     check_variables(plan, own, inputs)
     if begun := out if out and has_log(out) else None:
@@ -145,7 +148,7 @@ def check_plan(
     probing = _Probing()
     if called and not offline:
         busy = {forecast.model for forecast in pending.forecasts} if begun else configs
-        probing = _try_models(pending, inputs, busy, today, judges=judges)
+        probing = _try_models(pending, inputs, busy, today, judges=judges, old_run=old_run)
     elif judges:
         warnings.append("The run lacks nothing, so no judge was tried. Drop --out to try them.")
     warnings += probing.warnings
@@ -188,11 +191,12 @@ def _try_models(
     today: str,
     *,
     judges: bool,
+    old_run: bool,
 ) -> _Probing:
     setup, plan = pending.setup, pending.setup.plan
     configs = {
         name: config.knowing(setup.templates)
-        for name, config in preflight.configs_for(plan, today, direct=True).items()
+        for name, config in preflight.configs_for(plan, today, direct=True, old_run=old_run).items()
         if name in names
     }
     meter = Meter(plan.budget_usd and plan.budget_usd - (pending.spent_usd or 0), configs)

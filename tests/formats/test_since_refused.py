@@ -4,6 +4,7 @@ import pytest
 
 from peerjury.actors.engine import header
 from peerjury.app import running
+from peerjury.app.checking import check_plan
 from peerjury.events.errors import BadInput
 from peerjury.projections.audit import values
 from tests.support import audits, cut_log, records
@@ -49,4 +50,5 @@ def test_a_plan_that_is_now_refused_still_finishes(tmp_path, monkeypatch, image,
         then.setattr(header, "VERSION", "0.2.0")
         then.setattr(running, "is_old", lambda _: True)
         run()
+    assert check_plan(plan, offline=False, out=tmp_path / "run").models
     assert_resumes(tmp_path / "run", run)
