@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from peerjury.events.errors import BadInput
+from peerjury.events.plan import named_columns
 from tests.datasets.test_reuse import ANN, BOB, calls, plan, rows, run
 from tests.support import cut_log, records
 from tests.support.imports import saved
@@ -182,3 +183,18 @@ def test_data_outside_the_project_is_part_of_a_function(project, tmp_path):
         with pytest.raises(BadInput, match=f"it used another .*/{name}"):
             run(with_function(), first)
         (data / name).write_bytes(before)
+
+
+def test_an_expected_answer_that_an_earlier_run_showed_is_withheld(project, tmp_path, monkeypatch):
+    (project / "app.py").write_text("def answer(row): return str(row)", "utf-8")
+    (project / "q.csv").write_text("id,text,expected,tier\nq1,Why?,GOLD,basic\n", "utf-8")
+    with monkeypatch.context() as then:
+        then.setattr(named_columns, "EXPECTED_COLUMNS", frozenset())
+        run(with_function(), tmp_path / "old")
+    for _ in range(2):
+        run(plan(FUNCTION, BOB, answers=tmp_path / "old"), tmp_path / "new")
+    was, now = (
+        next(e["text"] for e in records(tmp_path / name, "AnswerGiven") if e["model"] == "app")
+        for name in ("old", "new")
+    )
+    assert "GOLD" in was and "GOLD" not in now and "basic" in now

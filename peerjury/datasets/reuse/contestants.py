@@ -77,7 +77,7 @@ def with_answers(
         asked
         for source in (stored, *sources)
         if spec.answers and not spec.questions
-        for asked in questions.copy_from(source, spec.total_questions)
+        for asked in questions.copy_from(source, spec.total_questions, named.withheld - named.shown)
     ]
     if bare := [asked.question for asked in copied if asked.text == asked.question]:
         keeping(notice)(

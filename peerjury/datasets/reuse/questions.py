@@ -65,8 +65,13 @@ class QuestionList:
         # A text alone cannot choose among questions that differ in their context.
         return alike[0] if len(set(map(question_key, alike))) == 1 else None
 
-    def copy_from(self, source: AnswerSource, most: int | None) -> Iterator[QuestionAsked]:
-        """Add a source's questions that are new. Another question under a used id gets its own."""
+    def copy_from(
+        self, source: AnswerSource, most: int | None, withheld: frozenset[str]
+    ) -> Iterator[QuestionAsked]:
+        """Add a source's questions that are new. Another question under a used id gets its own.
+
+        The `withheld` columns are hidden from contestants, though the source may have shown them.
+        """
         new = [
             described(asked)
             for asked in source.questions.values()
@@ -77,6 +82,10 @@ class QuestionList:
             name = asked.question
             if name in self.by_id:
                 name = f"{name}@{(question_key(asked) or '')[:6]}"
-            place = {"question": name, "index": len(self.by_id)}
+            cells = tuple(
+                cell.model_copy(update={"hidden": True}) if cell.name in withheld else cell
+                for cell in asked.metadata
+            )
+            place = {"question": name, "index": len(self.by_id), "metadata": cells}
             self._add(asked.model_copy(update=place | {"work_id": copied_id(name)}))
             yield self.by_id[name]

@@ -147,4 +147,5 @@ def test_on_ray_a_baseline_has_its_own_code_and_its_files_are_logged(tmp_path, o
     peerjury.run(file, out)
     assert [a["text"] for a in records(out, "AnswerGiven") if a["model"] == "old"] == ["GOOD"]
     (call,) = [each for each in records(out, "CallRecorded") if each["model"] == "old"]
-    assert set(call["files"]) == {"main.py", "core.py", "__init__.py"}
+    files = {path.removeprefix("$* in ") for path in call["files"]}
+    assert files == {"main.py", "core.py", "__init__.py"}
