@@ -262,10 +262,8 @@ def _delay(failures: int, most: float) -> float:
 
 
 def last_rejections(queues: Mapping[str, ModelQueue]) -> dict[str, Outage]:
-    """Return the models whose work ended in rejections, unless one question explains them all."""
+    """Return the models whose work ended in rejections. Even one may be the account's."""
     last = [each for name, q in queues.items() if name != SEARCH for each in q.unexplained]
-    if len({work.question or work.id for _, work, _ in last}) < 2:
-        return {}
     why = "Its last prompts were rejected, so check the account and the model."
     return {work.model: Outage("unavailable", f"{why} {message}") for _, work, message in last}
 

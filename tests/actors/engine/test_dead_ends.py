@@ -160,12 +160,21 @@ def test_a_disabled_account_is_not_sent_the_rest_of_the_run(gate, out, tmp_path)
     assert len(gate.sent) < 12 + 3 * 12
 
 
-def test_one_question_that_everyone_rejects_fails_for_good(gate, out, tmp_path):
+def test_one_last_rejection_in_unknown_words_stops_the_run(gate, out, tmp_path):
+    plan = on_questions(gate, tmp_path)
+    gate.fault = after(gate, 59, (422, error("Konto gesperrt")))
+    assert run(plan, out).reason == "unavailable"
+    mend(gate)
+    assert (run(plan, out).reason, len(gate.sent)) == ("complete", 1)
+    assert_whole(out)
+
+
+def test_one_question_that_everyone_rejects_twice_fails_for_good(gate, out, tmp_path):
     plan = on_questions(gate, tmp_path)
     gate.fault = lambda sent: is_ballot(sent) and "What is 9" in str(sent.body) and (400, error())
     plan["tournament"]["repeats"] = 3
     plan["models"] = [{**model, "concurrency": 1} for model in plan["models"]]
-    assert run(plan, out).reason == "complete"
+    assert [run(plan, out).reason for _ in range(2)] == ["unavailable", "complete"]
     mend(gate)
     assert (run(plan, out).reason, gate.sent) == ("complete", [])
 
