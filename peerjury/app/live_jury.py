@@ -128,7 +128,7 @@ class OpenJury:
     async def _once(self, asked: QuestionAsked, answer: AnswerGiven) -> Verdict:
         if answer.messages:
             # An id hashes the caller's JSON, as earlier releases did, so key order changes it.
-            content = _content(to_record(asked), to_record(answer))
+            content = _content(*(self._redactor.record(to_record(e)) for e in (asked, answer)))
             asked, answer = as_item(self._items.setdefault(content, asked.question), asked, answer)
         if (task := self._judging.get(answer.work_id)) is None:
             task = self._judging[answer.work_id] = asyncio.create_task(self._judge(asked, answer))
