@@ -1,5 +1,6 @@
 """The judges' opinions beside something better: a reference answer, or people's votes."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,12 @@ from peerjury.projections.truth.labels import Labels
 
 _MOST_PAIRS = 20_000
 """Of answers that people scored; beyond it, whole questions are left out."""
+_PLACEHOLDER = re.compile(
+    r"NA|nan|[-–—?_]+|(?i:n ?[/.] ?a|tb[acd]|to ?do|not (?:applicable|available|provided|given)"
+    r"|no(?:ne)? (?:reference|provided|given)(?: answer)?|see rubric|open[- ]ended"
+    r"|(?:answers? (?:may|will) vary))"
+)
+"""`Na`, `NaN`, `None` and `null` can be right answers, so they are not among these."""
 
 
 @dataclass(frozen=True)
@@ -115,12 +122,19 @@ def on_pairs(panel: Panel, pairs: Codes, truth: Floats) -> CheckedOpinions:
     )
 
 
+def is_placeholder(reference: str) -> bool:
+    """Tell whether a cell only says that there is no reference."""
+    return _PLACEHOLDER.fullmatch(reference.strip(" \t\r\n.()[]<>#")) is not None
+
+
 def references(scores: Scores) -> dict[int, str]:
     """Return the reference of each question that has one."""
     asked = scores.tables.read("questions", ["question", "reference"]).drop_null()
     places = codes(asked["question"], scores.questions).tolist()
     given = zip(places, asked["reference"].to_pylist(), strict=True)
-    return {question: text for question, text in given if question >= 0}
+    return {
+        question: text for question, text in given if question >= 0 and not is_placeholder(text)
+    }
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,16 @@ _NO_VERDICT = re.compile(
     r"|(?:yes|true) (?:or|and|nor) (?:no|false))(?= )"
 )
 _OR = "or|oder|ou|или|或|或 者|还 是|ま た は|또"
+_NAMES_ANOTHER = (
+    "New|Old|(?:North|South|East|West)(?:ern)?|Central|Upper|Lower|Inner|Outer|Little|Latin"
+    "|Equatorial|Papua|Nova|Nouvelle|Nueva|Nuevo|Neu|Holy"
+)
+_COMPOUND = re.compile(
+    rf"(?P<before>\b(?:{_NAMES_ANOTHER})[ -](?=[A-Z])|(?i:\b(?:vice[ -]|(?:non|anti|ex|semi)-)))"
+    r"(?=(?P<after>\w+))"
+    r"|\b(?P<first>\w+)(?= (?P<last>City|Jr|(?:di|mon|per)?oxide|(?:chlor|fluor|sulf)ide)\b)"
+)
+"""New York is not York, though William Shakespeare is Shakespeare, so only known words count."""
 _MENTION = " @ "
 """It stands for the phrase that is sought. `words` leaves no such sign."""
 _DENIED = re.compile(rf" (?:{_NOT_BEFORE}){_MENTION}|{_MENTION}(?:{_NOT_AFTER})")
@@ -50,7 +60,8 @@ def words(text: str) -> str:
 def states(text: str, expected: str) -> bool | None:
     """Whether the answer gives `expected`, which `words` made; None if it only mentions it."""
     final = statement(text)
-    said = [f" {words(plain(each))} " for each in ([final] if final else sentences(text))]
+    written = [plain(each) for each in ([final] if final else sentences(text))]
+    said = [f" {words(_longer_names_marked(each, expected))} " for each in written]
     for pair in (("yes", "no"), ("true", "false")):
         if expected in pair:
             first, last = _verdict_words(said[0]), _verdict_words(said[-1])
@@ -66,6 +77,19 @@ def states(text: str, expected: str) -> bool | None:
         return False
     stated = [sentence for sentence in (marked[0], marked[-1]) if _MENTION in sentence]
     return True if stated and not any(map(_DOUBTED.search, stated)) else None
+
+
+def _longer_names_marked(sentence: str, expected: str) -> str:
+    """Mark the "York" of "New York" as another word, unless `expected` has the whole name."""
+
+    def marked(found: re.Match[str]) -> str:
+        if found["before"]:
+            is_expected = words(found["before"] + found["after"]) in expected
+        else:  # New York City is New York, but Mexico City is not Mexico.
+            is_expected = words(found["last"]) in expected or " " in expected
+        return found[0] if is_expected else f"{found[0]}_"
+
+    return _COMPOUND.sub(marked, sentence)
 
 
 def _verdict_words(sentence: str) -> list[str]:

@@ -3,10 +3,24 @@ import json
 
 import pytest
 
+from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.projections.truth.grading import gradable, grade
 from tests.support import data
+from tests.support.logs import ballot, report
 
 CASES = [
+    ("York", "The answer is New York.", False),
+    ("York", "It is York, and not New York.", True),
+    ("New York", "It is New York City.", True),
+    ("Mexico", "Mexico City", False),
+    ("Virginia", "It lies in West Virginia.", False),
+    ("West Virginia", "It lies in West Virginia.", True),
+    ("polar", "It is non-polar.", False),
+    ("president", "The Vice President does.", False),
+    ("carbon", "Carbon dioxide", False),
+    ("carbon dioxide", "It is carbon dioxide.", True),
+    ("Shakespeare", "William Shakespeare wrote it.", True),
+    ("battery", "New battery", True),
     ("18", "She sells 9 eggs.\n#### 18", True),
     ("9 * 2 = 18\n#### 18", "She has 18 eggs, so 18 * 2 = 36\nA: 36", False),
     ("#### 1,200", "The final answer is $\\boxed{1{,}200}$.", True),
@@ -213,3 +227,15 @@ def test_every_gsm8k_label_is_matched():
             grades = {grade(solver["solution"], r) for r in (gold["answer"], row["ground_truth"])}
             matched += grades == {solver["is_correct"]}
     assert matched == 5276
+
+
+@pytest.mark.parametrize(
+    ("other", "accuracy"), [("n/a", 1), ("#N/A", 1), ("NA", 1), ("TBD.", 1), ("Na", 0.5)]
+)
+def test_a_placeholder_is_no_reference(other, accuracy):
+    events = []
+    for q, reference in enumerate(["Paris", other] * 3):
+        events.append(QuestionAsked(question=str(q), text="Where?", reference=reference))
+        events.append(AnswerGiven(question=str(q), model="a", text="Paris"))
+        events.append(ballot(q, "j", {"a": 8}))
+    assert [each.accuracy.value for each in report(events).truth.references.models] == [accuracy]
