@@ -23,7 +23,7 @@ def timed(command):
     return time.perf_counter() - started, usage.cpu[-1][1]
 
 
-def one_round(folder, python, questions):
+def one_round(folder, python, questions, forms):
     our_calls, script = folder / "ours.journal", Path(__file__).with_name("peer_inspect.py")
     with rig.provider(our_calls) as url:
         rig.write_plan(folder, url, MODELS, questions, CONCURRENCY)
@@ -31,15 +31,16 @@ def one_round(folder, python, questions):
     asked = sorted(rig.requested_models(our_calls))
     print(f"{len(asked):,} calls in {ours:.1f} s", flush=True)
     figures = {"peerjury, s": ours, "  of CPU": cpu}
-    for each in ("1", "4"):
+    for each in forms:
         their_calls = folder / f"{each}.journal"
         with rig.provider(their_calls) as url:
             theirs, cpu = timed([python, "-I", script, url, our_calls, str(CONCURRENCY), each])
+        print(f"Inspect, {each} to a sample: {theirs:.1f} s", flush=True)
         assert asked == sorted(rig.requested_models(their_calls)), "the two made different calls"
         figures |= {
             f"Inspect, {each} to a sample, s": theirs,
             f"  of CPU, at {each}": cpu,
-            f"  times ours, at {each} (at least 5)": theirs / ours,
+            f"  times ours, at {each}": theirs / ours,
         }
     return figures
 
@@ -49,6 +50,9 @@ def main():
     parser.add_argument("python", help="the Python that has Inspect")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--questions", type=int, default=100, help="each takes 32 calls")
+    parser.add_argument(
+        "--sample", nargs="+", choices=("1", "4"), default=("1", "4"), help="calls to a sample"
+    )
     given = parser.parse_args()
     os.environ.pop("INSPECT_TELEMETRY", None)  # Inspect has none unless this names a package.
     # Also compiles its modules, which the first round should not pay for.
@@ -58,7 +62,7 @@ def main():
     rounds = []
     for _ in range(given.rounds):
         with tempfile.TemporaryDirectory() as scratch:
-            rounds.append(one_round(Path(scratch), given.python, given.questions))
+            rounds.append(one_round(Path(scratch), given.python, given.questions, given.sample))
     for name in rounds[0]:
         print(f"{name}: {rig.spread([each[name] for each in rounds])}")
 
