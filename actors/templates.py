@@ -24,7 +24,9 @@ _JINJA.filters["fenced"] = fenced
 
 @lru_cache(maxsize=64)
 def _compiled(template: str) -> Template:
-    return _JINJA.from_string(template)
+    compiled = _JINJA.from_string(template)
+    compiled.globals = dict(compiled.globals)  # Each rendering copies them, and a ChainMap is slow.
+    return compiled
 
 
 def fill(template: str, row: Mapping[str, object] | None = None, /, **values: object) -> str:

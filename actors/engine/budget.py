@@ -48,7 +48,12 @@ class Budget:
         self.overruns: dict[str, str] = {}
         """A warning for each model that has billed more than was set aside."""
         self._configs = configs
-        self._reservations: dict[str, tuple[str, float]] = {}
+        self._reservations: dict[str, str] = {}
+        """The model of each call in flight."""
+        self._held: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        """By model, what each of those calls could cost."""
+        self._subtotals: dict[str, float] = {}
+        """By model, so that a call does not add up all the others in flight."""
         self._batched: dict[str, float] = {}
         self.in_batches = 0.0
         """The most that open batches can still cost. A crash loses none of it."""
@@ -92,6 +97,8 @@ class Budget:
                 "cannot stop a call in flight. Check that its server obeys the cap, and that its "
                 "price is right."
             )
+        if model in self._dearest:
+            self._add_up(model)
 
     def charge(self, call: Record) -> float | None:
         if (usd := call_usd(call)) is not None:
@@ -113,18 +120,25 @@ class Budget:
 
     @property
     def in_flight(self) -> float:
-        return sum(self._allowing(*call) for call in self._reservations.values())
+        return sum(self._subtotals.values())
+
+    def _add_up(self, model: str) -> None:
+        held = self._held[model].values()
+        if model in self._dearest:
+            self._subtotals[model] = sum(self._allowing(model, usd) for usd in held)
+        else:
+            self._subtotals[model] = sum(held)
 
     def is_too_soon(self, model: str, usd: float | None) -> bool:
         """Say whether a call must wait for replies to show what models really bill."""
         if self.limit is None or not self._reservations:
             return False
-        calls = self._reservations.values()
-        if sum(name == model for name, _ in calls) > self._replies[model]:
+        if len(self._held[model]) > self._replies[model]:
             return True
         if self._keeps_to_cap(model):
             return False
-        doubted = [self._allowing(*call) for call in calls if not self._keeps_to_cap(call[0])]
+        busy = (name for name, calls in self._held.items() if calls)
+        doubted = [self._subtotals[name] for name in busy if not self._keeps_to_cap(name)]
         at_risk = _UNTRIED_MARGIN * (sum(doubted) + (usd or 0))
         return bool(doubted) and self.spent + at_risk > self.limit
 
@@ -168,11 +182,14 @@ class Budget:
         room = (self.limit - self.spent - self.in_batches) / (2 if self._reservations else 1)
         if self.in_flight + usd > room:
             return False
-        self._reservations[work_id] = model, usd
+        self._reservations[work_id], self._held[model][work_id] = model, usd
+        self._add_up(model)
         return True
 
     def release(self, work_id: str) -> None:
-        self._reservations.pop(work_id, None)
+        if (model := self._reservations.pop(work_id, None)) is not None:
+            del self._held[model][work_id]
+            self._add_up(model)
 
     def has_room(self, usd: float | None) -> bool:
         """Say whether there is money for one more request in a batch."""

@@ -55,8 +55,7 @@ class HttpClient:
         started = time.perf_counter()
         deadline = asyncio.get_running_loop().time() + self._endpoint.timeout_s
         try:
-            said = tuple(replace(each, text=encodable(each.text)) for each in prompt.messages)
-            request = self._wire.request(replace(prompt, messages=said))
+            request = self._wire.request(_encodable(prompt))
             reply, document = await self._exchange(request, prompt, deadline)
             for _ in range(_MOST_PARTS - 1):
                 if reply.fault or not (sequel := self._wire.sequel(request, document, reply)):
@@ -157,6 +156,13 @@ class HttpClient:
             simulated=self._simulated,
             fault=reply.fault and self._transport.without_key(reply.fault),
         )
+
+
+def _encodable(prompt: Prompt) -> Prompt:
+    if all(each.text.isascii() for each in prompt.messages):
+        return prompt
+    said = tuple(replace(each, text=encodable(each.text)) for each in prompt.messages)
+    return replace(prompt, messages=said)
 
 
 def _joined(first: Reply, then: Reply) -> Reply:
