@@ -91,11 +91,14 @@ def skim(
     Records of an older format come wanted or not, since upgrading one may take those before it.
     A packed line comes as it is.
     """
-    decoder, old = Decoder(), False
+    decoder, old, ahead = Decoder(), False, 0
+    ahead_at_end = end.head.seq - end.lines
     with store.read() as log:
         for number, line in enumerate(islice(log, end.lines), 1):
+            if ahead < ahead_at_end:  # This line or a later one is packed.
+                ahead = _seq_of(line) - number
             # A header that follows the current format has it too, so it can be passed over.
-            if number == 1 or old or wanted(_seq_of(line), line):
+            if number == 1 or old or wanted(number + ahead, line):
                 if (record := decoder.read_usual(line)) is None:
                     if (record := orjson.loads(line))["type"] in OPENINGS:
                         decoder.take_header(record)

@@ -356,7 +356,7 @@ def _packed_table(record: Record, schema: pa.Schema) -> pa.Table:
     for field in schema:
         values = given.get(field.name, [None])
         column = _with_default(field, pa.array(values, field.type))
-        columns.append(column if len(column) == count else pa.repeat(column[0], count))
+        columns.append(column if len(column) == count else column.take(np.zeros(count, np.int32)))
     return pa.table(columns, schema=schema)
 
 
