@@ -11,6 +11,7 @@ from peerjury.cli.output import PATH, RUN, format_option, show, warn
 if TYPE_CHECKING:
     from peerjury.app.importing import Imported
     from peerjury.events.schema import Role
+    from peerjury.projections.tables import Tables
     from peerjury.report.model import Part
 
 
@@ -105,7 +106,7 @@ def command(
 
 def _parts(imported: "Imported") -> list["Part"]:
     from peerjury.datasets.dataset import LeftOut, row_notices
-    from peerjury.projections.ranking.findings import counted
+    from peerjury.projections.common.counting import counted
     from peerjury.report.model import Paragraph, Table
     from peerjury.report.wording import number
 
@@ -133,9 +134,18 @@ def _parts(imported: "Imported") -> list["Part"]:
 
 def _uncounted(imported: "Imported", run: str) -> list["Part"]:
     """Say at once why the standings will count fewer scores or battles than the run holds."""
+    from peerjury.projections.cache import open_tables
+    from peerjury.projections.scores.all_counted import surely_all_count
+
+    if not (imported.added.scores or imported.added.battles):
+        return []
+    tables = open_tables(run)
+    return [] if surely_all_count(tables) else _reasons_not_counted(tables)
+
+
+def _reasons_not_counted(tables: "Tables") -> list["Part"]:
     from peerjury.events.errors import BadInput
     from peerjury.events.plan.rules import Rules
-    from peerjury.projections.cache import open_tables
     from peerjury.projections.scores.reading import read_scores
     from peerjury.projections.scores.uncounted import uncounted
     from peerjury.projections.scores.weighted import WeightedScores
@@ -143,9 +153,6 @@ def _uncounted(imported: "Imported", run: str) -> list["Part"]:
     from peerjury.report.model import Bullets, Paragraph
     from peerjury.report.uncounted import uncounted_sentences
 
-    if not (imported.added.scores or imported.added.battles):
-        return []
-    tables = open_tables(run)
     try:
         scores = read_scores(tables, tables.plan.rules or Rules())
         left_out = uncounted(WeightedScores.of(scores, judge_weights(scores)))

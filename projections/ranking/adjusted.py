@@ -153,15 +153,26 @@ class _Design:
         shares = csr_array((np.repeat(1 / sizes, sizes), marks.model, ends), shape)
         each = np.arange(len(starts) + 1)
         self._ballots = shares + csr_array((np.ones(len(starts)), models + self.judge, each), shape)
-        self._grams = {
-            int(size): gram(self._ballots[sizes == size], self.weight[sizes == size])
-            for size in compact(sizes)[0]
-        }
+        self._grams = {int(size): self._gram(shares, sizes == size) for size in compact(sizes)[0]}
         self._mass = sums(marks.model, counted.mark_weight, models)
         self._within = np.diag(np.pad(self._mass, (0, self.width - models)))
         for size, products in self._grams.items():
             self._within[:models, :models] -= size * products[:models, :models]
         self._within_sums = sums(marks.model, counted.mark_weight * self._deviation, self.width)
+
+    def _gram(self, shares: csr_array, ballots: Mask) -> Floats:
+        """Return the `gram` of some ballots. Each has one judge, so the judges' part is sums."""
+        models, judges = self._models, self.width - self._models
+        rows = shares if ballots.all() else shares[ballots]
+        weight, judge = self.weight[ballots], self.judge[ballots]
+        sizes = np.diff(rows.indptr)
+        cell = paired(np.repeat(judge, sizes), rows.indices, models)
+        mixed = sums(cell, rows.data * np.repeat(weight, sizes), judges * models)
+        mixed = mixed.reshape(judges, models)
+        among = gram(
+            csr_array((rows.data, rows.indices, rows.indptr), (len(weight), models)), weight
+        )
+        return np.block([[among, mixed.T], [mixed, np.diag(sums(judge, weight, judges))]])
 
     def ballot_variance(self) -> float:
         """Estimate the variance of ballots' levels over that of scores, as Swamy and Arora do."""

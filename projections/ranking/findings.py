@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
+from peerjury.projections.common.counting import counted as counted
 from peerjury.projections.ranking.across_judges import dissents
 from peerjury.projections.ranking.categories import Category
 from peerjury.projections.ranking.coverage import Coverage
@@ -48,11 +49,6 @@ def listed(names: Sequence[str], most: int = 4, last: str = "and") -> str:
 def first_of(names: Sequence[str], most: int) -> str:
     """Name the first few: `a, b, c and 9 more`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
-def counted(count: int, noun: str) -> str:
-    plural = "es" if noun.endswith("ch") else "s"
-    return f"{count:,} {noun}{'' if count == 1 else plural}"
 
 
 def bounded(size: Estimate, spec: str = "z.2f") -> str:

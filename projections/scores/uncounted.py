@@ -35,7 +35,7 @@ Reason = Literal[
     "weightless",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
-"""Of several that apply, the first is given."""
+"""Of several that apply, the first is given. `surely_all_count` must rule out each of them."""
 _KINDS = {"marks": "scores", "battles": "battles"}
 
 

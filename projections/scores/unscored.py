@@ -250,4 +250,4 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     size: Codes = has.sum(axis=1)
     usual &= size[others.row] < np.ceil(has.T @ size / np.maximum(own, 1) - 0.5)[others.col]
     expected: Codes = others.row[usual] * np.int64(models) + others.col[usual]
-    return np.setdiff1d(expected, known)
+    return np.unique(expected[lookup(np.sort(known), expected) < 0])

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -123,9 +124,14 @@ class InputTable:
         changed = pa.array([change(text) for text in typed.dictionary.to_pylist()], TEXT)
         return changed.dictionary_encode().take(typed.indices)
 
+    @cached_property
+    def _names(self) -> dict[str, pa.DictionaryArray]:
+        return {}
+
     def names(self, column: str, *, required: bool = False) -> pa.DictionaryArray:
         """Return ids or names: always text, trimmed, with accents composed."""
-        names = self.mapped(column, tidy_name)
+        if (names := self._names.get(column)) is None:
+            names = self._names[column] = self.mapped(column, tidy_name)
         if required and names.null_count:
             row = first(names.is_null())
             raise self.fault(row, f"the {column} is empty. Fill it in, or remove the row.")
