@@ -130,7 +130,7 @@ def explain(tables: Tables, model: str, rules: Rules | None = None) -> Explanati
         report = report_of(fits)
     counted, audit = fits.counted, report.audit
     model = _resolved(model, report, counted.scores.rules)
-    standing = next((row for row in report.standings if row.model == model), None)
+    standing = next((row for row in report.final_standings if row.model == model), None)
     ballots = []
     if standing:
         code = counted.scores.models.index(model)

@@ -107,6 +107,8 @@ class Report(Result):
     setup: Setup
     coverage: Coverage
     standings: list[Standing]
+    reviewed_standings: list[Standing]
+    """For a jury whose items people have decided, the standings with those decisions."""
     checks: list[CheckRate]
     weaknesses: list[Weakness]
     head_to_head: list[HeadToHead]
@@ -132,6 +134,11 @@ class Report(Result):
 
     def _repr_html_(self) -> str | None:
         return self._html() if self._html else None
+
+    @property
+    def final_standings(self) -> list[Standing]:
+        """The standings that pages show, and that the findings and `decision` follow."""
+        return self.reviewed_standings or self.standings
 
     def extra(self, statistic: Callable[[Fits], _Value]) -> _Value:
         """Return what a statistic of `projections.extras` found."""
@@ -201,6 +208,11 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
     truth = truth_report(panel, weights, table if judged is fits else standings(judged))
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow, peoples = _shadow(judged.counted), headline(truth)
+    # Labels that lead are a sample, and have standings of their own.
+    final = fits if peoples else reviewed(fits, verdicts)
+    places = table if final is fits else standings(final)
+    if final is not fits:
+        by_slice = slices(final, by or usual_columns(final))
     parts = by_criterion(counted)
     report = Report(
         kind=tables.kind,
@@ -215,17 +227,18 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         findings=[
             *([shadow.finding] if shadow else []),
             *peoples,
-            *findings.standing_findings(fits, table, overruled=bool(peoples) and judged is fits),
+            *findings.standing_findings(final, places, overruled=bool(peoples) and judged is fits),
             *findings.category_findings(by_category, table),
             *slice_findings(by_slice, fits.ranked_by),
             *bias_findings(bias),
             *truth_findings(truth, rules),
             *findings.coverage_findings(covered),
         ],
-        decision=decision(fits, table, overruled=bool(peoples)),
+        decision=decision(final, places, overruled=bool(peoples)),
         setup=setup(tables, table),
         coverage=covered,
         standings=table,
+        reviewed_standings=[] if final is fits else places,
         checks=check_rates(tables, rules),
         weaknesses=weaknesses(counted),
         head_to_head=head_to_head(fits, table),
@@ -238,7 +251,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         bias=bias,
         truth=truth,
         cost=cost(tables),
-        tradeoffs=tradeoffs(tables, table, fits.ranked_by),
+        tradeoffs=tradeoffs(tables, places, fits.ranked_by),
         identities=[*served, *(audit.identities if audit else [])],
         audit=audit,
         reconciliation=_reconciliation(scores),
@@ -292,6 +305,14 @@ def _warnings(
             yield truncation_warning(row.model, row.truncated_answers)
     yield from ranking_warnings(fits)
     yield from weight_warnings(scores)
+
+
+def reviewed(fits: Fits, verdicts: "Sequence[Verdict]") -> Fits:
+    if not verdicts:
+        return fits
+    from peerjury.projections.jury.reviewed import with_decisions
+
+    return with_decisions(fits, verdicts)
 
 
 def _sorted(value: Any) -> Any:

@@ -26,7 +26,7 @@ from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.cautions import unscored_warnings
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.report import Report, fitted, one_thread, report_of
+from peerjury.projections.report import Report, fitted, one_thread, report_of, reviewed
 from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS, Fit, mean_fit, standard_error
@@ -106,6 +106,8 @@ def _read(name: str, tables: Tables, label: str, rules: Rules | None) -> _Run:
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
     report = report_of(fits)
+    if report.reviewed_standings:
+        fits = reviewed(fits, report.verdicts)
     winners = sorted(model for model, rank in _ranks(report).items() if rank == 1)
     facts = report.seq, report.simulated, report.coverage.questions, winners, report.warnings
     return _Run(ComparedRun(name, *facts, label, bool(_peoples_ranks(report))), fits, report)
@@ -170,7 +172,7 @@ def _models(reports: Sequence[Report], by: Figure | None) -> list[ComparedModel]
     ranks = list(map(_ranks, reports))
     values = [
         {name: Estimate(value) for name, (_, value) in each.items()}
-        | {row.model: getattr(row, by or report.ranked_by) for row in report.standings}
+        | {row.model: getattr(row, by or report.ranked_by) for row in report.final_standings}
         for each, report in zip(places, reports, strict=True)
     ]
     return [
@@ -347,9 +349,9 @@ def _caveats(run: _Run) -> Iterator[str]:
     label, jury = run.shown.label, run.report.jury
     if run.shown.ranked_by_people:
         yield f"In {label}: {headline(run.report.truth)[0]} Changes are in the panel's figures."
-    if jury and jury.decided and jury.mean_score is not None:
+    if jury and run.report.reviewed_standings and jury.mean_score is not None:
         yield (
             f"In {label}, people have decided {counted(jury.decided, 'item')}, and the mean of the "
-            f"scores that stand is {jury.mean_score:.1f}. Changes are in the jurors' scores."
+            f"scores that stand is {jury.mean_score:.1f}. Its figures count those decisions."
         )
     yield from (f"In {label}, {warning}" for warning in unscored_warnings(run.fits))

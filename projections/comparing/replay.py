@@ -86,7 +86,10 @@ def replay(
 
 
 def model_places(report: Report) -> _Places:
-    return {row.model: (row.rank, getattr(row, report.ranked_by).value) for row in report.standings}
+    return {
+        row.model: (row.rank, getattr(row, report.ranked_by).value)
+        for row in report.final_standings
+    }
 
 
 def target_places(report: Report) -> _Places:

@@ -23,7 +23,7 @@ _VERDICTS_SHOWN = 30
 def replay_parts(replay: Replay) -> list[Part]:
     after = replay.after
     warnings = [Paragraph(text, warning=True) for text in after.warnings]
-    standings = [standings_section(after.standings, after.ranked_by)] if replay.moves else []
+    standings = [standings_section(after.final_standings, after.ranked_by)] if replay.moves else []
     return [*warnings, *_moves(replay), *standings, *_upsets(replay)]
 
 

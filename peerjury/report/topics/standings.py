@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from peerjury.events.plan.rules import Figure
@@ -11,13 +12,23 @@ from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report
 from peerjury.projections.scores.graded import JUDGED_FIGURES
 from peerjury.report.cells import Bounded, Cell, Link, Span, behind
-from peerjury.report.model import Detail, Fold, Heading, OptionalColumn, Part, Section, Table
+from peerjury.report.model import (
+    Detail,
+    Fold,
+    Heading,
+    OptionalColumn,
+    Paragraph,
+    Part,
+    Section,
+    Table,
+)
 from peerjury.report.topics import Sources, topic
 from peerjury.report.wording import MISSING, SPECS, TITLES, dollars, number, places, sentences
 
 _MOST_GROUPS_DRAWN = 4
 _PLACES = "Places are the ranks that each model could have, at 95% for all models together."
 _PROVISIONAL = "† Too few questions to compare with the others, so it is listed after them."
+_REVIEWED = "Where people decided an item, their score replaces the jurors'."
 _ACROSS = "Intervals cover other questions. The one across judges also covers another panel."
 _MEANINGS = {
     "adjusted_score": "The judges' mean score, corrected for harsh judges and hard questions.",
@@ -39,9 +50,11 @@ def standings(sources: Sources) -> Iterator[Section]:
     report, before = sources.report, sources.before
     # A jury over one model's outputs has nobody to rank it against.
     if not (report.jury and len(report.standings) == 1):
-        was = {row.model: row.rank for row in before.standings} if before else {}
+        was = {row.model: row.rank for row in before.final_standings} if before else {}
         by, costs = report.ranked_by, {each.model: each for each in report.tradeoffs}
-        yield standings_section(report.standings, by, was, costs, full=sources.full)
+        section = standings_section(report.final_standings, by, was, costs, full=sources.full)
+        notes = [Paragraph(_REVIEWED)] if report.reviewed_standings else []
+        yield replace(section, parts=[*section.parts, *notes])
 
 
 def standings_section(
@@ -80,7 +93,7 @@ def standings_section(
 
 def drawn_groups(report: Report) -> Iterator[tuple[str, list[str]]]:
     """Yield the groups that get charts of their own: a suffix for titles, and the models."""
-    rated = (row for row in report.standings if row.group)
+    rated = (row for row in report.final_standings if row.group)
     groups = [[row.model for row in rows] for _, rows in groupby(rated, lambda row: row.group)]
     among = f" of {len(groups)}" if len(groups) > _MOST_GROUPS_DRAWN else ""
     for group, models in enumerate(groups[:_MOST_GROUPS_DRAWN], 1):
