@@ -1,14 +1,13 @@
 """A run's result in words, for a reader who knows no statistics."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
 
+from peerjury.projections.extras.trials import trials
 from peerjury.projections.ranking.cost import Tradeoff
 from peerjury.projections.ranking.findings import counted, listed
-from peerjury.projections.ranking.standings import Standing
 from peerjury.projections.report import Report
-from peerjury.projections.statistics.estimate import Estimate
-from peerjury.projections.truth.report import headline
+from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
+from peerjury.report.ranking import Entry, Ranking, leading_ranking
 from peerjury.report.wording import SPECS, dollars, fault_name, number, sentences
 
 _WORTH_NAMING = 0.8
@@ -18,145 +17,197 @@ _NOTICEABLE_S = 0.1
 
 def result_sentences(report: Report) -> list[str]:
     """Return the headline and what supports it, or nothing where the findings must open."""
-    rated = (row for row in report.standings if row.group)
-    groups = [list(rows) for _, rows in groupby(rated, lambda row: row.group)]
-    if report.audit or report.shadow or headline(report.truth) or not groups:
+    ranking = leading_ranking(report)
+    if report.audit or report.shadow or not ranking.groups:
         return []
-    rows = groups[0]
-    if len(groups) > 1:
-        return list(filter(None, [*_apart(report, groups), _scale(report)])) if rows[1:] else []
-    if len(rows) == 1:
-        said = [_alone(report, rows[0]), _price(report, rows[0]), _fault(report, rows[0])]
+    rows, *others = ranking.groups
+    if others and len(rows) == 1:
+        return []
+    if others:
+        said = [*_apart(ranking), _scale(ranking)]
+    elif len(rows) == 1:
+        said = [_alone(report, ranking), _price(report, rows[0]), _fault(report, rows[0])]
+        said.append(_reliability(report, rows))
     else:
-        said = [_best(report, rows), _figures(report, rows), _price(report, rows[0])]
-        said += [*_alternatives(report, rows), *_upsets(report, rows)]
+        said = [_best(report, ranking), _figures(report, ranking), _reliability(report, rows)]
+        said += [_price(report, rows[0]), *_alternatives(report, ranking), *_upsets(report, rows)]
+    if ranking.by_people:
+        said[1:1] = _labels_beside_judges(report)
     return list(filter(None, said))
 
 
-def _best(report: Report, rows: Sequence[Standing]) -> str:
-    decision = report.decision
-    if decision.winner is None:
-        return _level(report, [row.model for row in rows if row.rank == 1])
-    if decision.clear:
-        return f"{decision.winner} is the best of the {len(rows)}, and that is settled."
-    others = [row for row in rows if row.model != decision.winner]
-    rivals = [row.model for row in others if _could_be_first(row)] or [others[0].model]
-    outlook = "More questions alone may not settle it."
-    if decision.more_questions:
-        more = counted(decision.more_questions, "more question")
-        outlook = f"About {more} would probably settle it."
+def _basis(ranking: Ranking) -> str:
+    return " by people's labels" if ranking.by_people else ""
+
+
+def _best(report: Report, ranking: Ranking) -> str:
+    first, *others = rows = ranking.groups[0]
+    if others[0].rank == 1:
+        return _level(report, [row.model for row in rows if row.rank == 1], _basis(ranking))
+    if first.places == (1, 1):
+        best = f"the best of the {len(rows)}" if others[1:] else f"better than {others[0].model}"
+        return f"{first.model} is {best}{_basis(ranking)}, and that is settled."
+    rivals = [row.model for row in others if row.could_be_first] or [others[0].model]
+    basis = " by the labels so far" if ranking.by_people else ""
     return (
-        f"{decision.winner} is ahead, but that is not settled: {listed(rivals, 3, 'or')} could "
-        f"still be the best. {outlook}"
+        f"{first.model} is ahead{basis}, but that is not settled: {listed(rivals, 3, 'or')} could "
+        f"still be the best. {_outlook(report)}"
     )
 
 
-def _level(report: Report, models: Sequence[str]) -> str:
+def _outlook(report: Report) -> str:
+    if (truth := report.truth) and truth.correction and truth.leads:
+        more = "labels" if truth.correction.further_labels else "questions"
+        return f"More {more} may settle it."
+    if count := report.decision.more_questions:
+        return f"About {counted(count, 'more question')} would probably settle it."
+    return "More questions alone may not settle it."
+
+
+def _labels_beside_judges(report: Report) -> Iterator[str]:
+    """Say whether the judges agree with people, and what the labels cannot speak for."""
+    if not (report.truth and (correction := report.truth.correction)):
+        return
+    rows = report.truth.standings
+    top = [row for row in rows if row.rank == 1]
+    judges_top = [row for row in rows if row.panel_rank == 1]
+    if judges_top and judges_top != top:
+        yield f"The judges alone prefer {listed([row.model for row in judges_top])}."
+    elif judges_top and rows[1:] and all(row.rank_interval == (1, 1) for row in top):
+        # Labels that settle nothing borrow the judges' order, so they do not confirm it.
+        yield "The judges agree."
+    for row in top:
+        if not row.labelled_questions:
+            yield f"No label is of {row.model}, so its place is only predicted from the judges."
+        if row.own_failures and not correction.failures_counted:
+            yield f"That leaves out {counted(row.own_failures, 'answer')} that {row.model} failed."
+
+
+def _level(report: Report, models: Sequence[str], basis: str) -> str:
     """Equal figures are no tie where the missing scores could part them."""
     lost = [
         f"{row.sought - row.judged:,} of {row.sought:,} for {row.model}"
         for row in report.coverage.models
         if row.model in models and row.judged < row.sought
     ]
-    if not lost:
-        return f"No model is ahead: {listed(models)} are tied."
+    if basis or not lost:
+        return f"No model is ahead{basis}: {listed(models)} are tied."
     return (
         f"No model is shown to be ahead: {listed(models)} are level on the scores that were "
         f"given, but judgments are missing ({listed(lost, 3)})."
     )
 
 
-def _could_be_first(row: Standing) -> bool:
-    return row.rank_interval is not None and row.rank_interval[0] == 1
-
-
-def _apart(report: Report, groups: Sequence[Sequence[Standing]]) -> Iterator[str]:
+def _apart(ranking: Ranking) -> Iterator[str]:
+    groups = ranking.groups
     yield f"There is no single best: the models are in {len(groups)} groups that never met."
     for rows in (rows for rows in groups[:3] if len(rows) > 1):
+        members = f"the {len(rows)} in group {rows[0].group}"
+        if (most := max(row.questions for row in rows)) < FEWEST_QUESTIONS:
+            few = counted(most, "labelled question" if ranking.by_people else "question")
+            yield f"None of {members} has more than {few}, which is too few to name a best."
+            continue
         first = listed([row.model for row in rows if row.rank == 1])
-        settled = (
-            "and that is settled" if rows[0].rank_interval == (1, 1) else "but that is not settled"
-        )
+        settled = "and that is settled" if rows[0].places == (1, 1) else "but that is not settled"
         yield (
-            f"Of the {len(rows)} in group {rows[0].group}, first place goes to {first}, with "
-            f"{_shown(report, rows[0])} on {counted(rows[0].questions, 'question')}, {settled}."
+            f"Of {members}, first place{_basis(ranking)} goes to {first}, with "
+            f"{ranking.shown(rows[0])} on {counted(rows[0].questions, 'question')}, {settled}."
         )
 
 
-def _estimate(report: Report, row: Standing) -> Estimate:
-    found: Estimate = getattr(row, report.ranked_by)
-    return found
-
-
-def _shown(report: Report, row: Standing) -> str:
-    return number(_estimate(report, row).value, SPECS[report.ranked_by])
-
-
-def _achieves(report: Report, figure: str) -> str:
+def _achieves(report: Report, ranking: Ranking, figure: str) -> str:
     """Word a ranking figure with its scale, to follow a model's name."""
-    (low, high), check = report.scale, report.rules["rank_by"]
+    (low, high), check = ranking.scale, report.rules["rank_by"]
     checks = "every check" if check in SPECS else f"the check {check}"
     return {
         "elo": f"has an Elo rating of {figure}",
         "win_rate": f"wins {figure} of its comparisons",
         "accuracy": f"gets {figure} of the answers right",
         "pass_rate": f"passes {checks} on {figure} of its answers",
-    }.get(report.ranked_by, f"scores {figure} on a scale of {low:g} to {high:g}")
+    }.get(ranking.figure, f"scores {figure} on a scale of {low:g} to {high:g}")
 
 
-def _scale(report: Report) -> str:
-    if report.ranked_by == "elo":
+def _scale(ranking: Ranking) -> str:
+    if ranking.figure == "elo":
         return "The average rating is 1500, and a lead of 100 wins about 64% of comparisons."
-    low, high = report.scale
-    return f"Scores run from {low:g} to {high:g}." if report.ranked_by.endswith("score") else ""
+    low, high = ranking.scale
+    return f"Scores run from {low:g} to {high:g}." if ranking.figure.endswith("score") else ""
 
 
-def _figures(report: Report, rows: Sequence[Standing]) -> str:
-    first, second = rows[:2]
+def _figures(report: Report, ranking: Ranking) -> str:
+    first, second = ranking.groups[0][:2]
     return sentences(
-        f"On {counted(first.questions, 'question')}, {first.model} "
-        f"{_achieves(report, _shown(report, first))}, against {_shown(report, second)} for "
+        f"{_labels(report) or 'On ' + counted(first.questions, 'question')}, {first.model} "
+        f"{_achieves(report, ranking, ranking.shown(first))}, against {ranking.shown(second)} for "
         f"{second.model}.",
-        _scale(report) if report.ranked_by == "elo" else "",
+        _scale(ranking) if ranking.figure == "elo" else "",
     )
 
 
-def _alone(report: Report, row: Standing) -> str:
-    if (jury := report.jury) and jury.mean_score is not None:
+def _labels(report: Report) -> str:
+    """Open a sentence with what people's figures rest on, if the result is theirs."""
+    if not ((truth := report.truth) and truth.correction and truth.leads):
+        return ""
+    helped = truth.correction.further_labels and any(row.panel_rank for row in truth.standings)
+    labels = f"By people's {counted(truth.correction.labels, 'label')}"
+    return f"{labels}, with the judges filling the gaps" if helped else labels
+
+
+def _alone(report: Report, ranking: Ranking) -> str:
+    row, jury = ranking.groups[0][0], report.jury
+    if jury and jury.mean_score is not None and not ranking.by_people:
         # The jury's own weights and people's decisions are in this mean, as in its verdicts.
         scored = counted(sum(each.score is not None for each in report.verdicts), "item")
-        return f"{row.model} {_achieves(report, f'{jury.mean_score:.1f}')}, over {scored}."
-    found, spec = _estimate(report, row), SPECS[report.ranked_by]
-    said = f"{row.model} {_achieves(report, _shown(report, row))}"
-    said += f", over {counted(row.questions, 'question')}."
+        return f"{row.model} {_achieves(report, ranking, f'{jury.mean_score:.1f}')}, over {scored}."
+    found, spec = row.estimate, SPECS[ranking.figure]
+    said = f"{row.model} {_achieves(report, ranking, ranking.shown(row))}"
+    if ranking.by_people:
+        said = f"{_labels(report)}, {said}."
+    else:
+        said += f", over {counted(row.questions, 'question')}."
     if found.low is None or found.high is None:
         return f"{said} That is too few to say how it does on others."
     ends = f"{number(found.low, spec)} to {number(found.high, spec)}"
     return f"{said} Over many more like them, expect {ends}."
 
 
-def _costs(report: Report, row: Standing) -> Tradeoff | None:
-    return next((each for each in report.tradeoffs if each.model == row.model), None)
+def _reliability(report: Report, rows: Sequence[Entry]) -> str:
+    """Give pass^k of the first two models, for the most trials that both have."""
+    rates = {(each.model, each.k): each.pass_all.value for each in report.extra(trials)}
+    names = [row.model for row in rows[:2]]
+    k = max((k for _, k in rates if all((name, k) in rates for name in names)), default=0)
+    if k < 2:
+        return ""
+    shares = [number(rates[name, k], ".0%") for name in names]
+    against = f", against {shares[1]} for {names[1]}" if names[1:] else ""
+    return f"{names[0]} passes a question {k} times out of {k} in {shares[0]} of cases{against}."
 
 
-def _price(report: Report, row: Standing) -> str:
-    facts, costs = [], _costs(report, row)
-    if costs and costs.usd_per_answer is not None:
-        facts.append(f"costs {dollars(1000 * costs.usd_per_answer)} for 1,000 answers")
+def _price(report: Report, row: Entry) -> str:
+    facts, costs = [], next((each for each in report.tradeoffs if each.model == row.model), None)
+    if costs and (usd := costs.usd_per_answer) is not None:
+        facts.append(f"costs {dollars(1000 * usd)} for 1,000 answers" if usd else "costs nothing")
     if costs and costs.latency_s is not None:
-        facts.append(f"takes {costs.latency_s:.2f} s an answer on average")
+        facts.append(f"takes {_seconds(costs.latency_s)} an answer on average")
     return f"{row.model} {listed(facts)}." if facts else ""
 
 
-def _fault(report: Report, row: Standing) -> str:
+def _seconds(latency: float) -> str:
+    return f"{latency:.2f} s" if latency >= 0.005 else "under 0.01 s"
+
+
+def _fault(report: Report, row: Entry) -> str:
     if not (own := [each for each in report.weaknesses if each.model == row.model]):
         return ""
-    name, answers = fault_name(own[0].kind, own[0].source), counted(own[0].answers, "answer")
-    return f"Most common fault: {name}, in {own[0].count:,} of {answers}."
+    count, answers = own[0].count, own[0].answers
+    names = [fault_name(e.kind, e.source) for e in own if (e.count, e.answers) == (count, answers)]
+    said = f"faults: {listed(names, 3)}, each" if names[1:] else f"fault: {names[0]},"
+    return f"Most common {said} in {count:,} of {counted(answers, 'answer')}."
 
 
-def _alternatives(report: Report, rows: Sequence[Standing]) -> Iterator[str]:
+def _alternatives(report: Report, ranking: Ranking) -> Iterator[str]:
     """Name the best rival that is much cheaper, and the best that is much faster."""
+    rows = ranking.groups[0]
     gains: dict[str, list[str]] = {}
     if found := _lighter(report, rows, lambda each: each.usd_per_answer, 0):
         model, own, first = found
@@ -164,16 +215,16 @@ def _alternatives(report: Report, rows: Sequence[Standing]) -> Iterator[str]:
         cheaper = f"costs {saved:.0%} less ({dollars(1000 * own)} for 1,000 answers)"
         gains[model] = [cheaper if own else "costs nothing"]
     if found := _lighter(report, rows, lambda each: each.latency_s, _NOTICEABLE_S):
-        gains.setdefault(found[0], []).append(f"answers faster ({found[1]:.2f} s)")
+        gains.setdefault(found[0], []).append(f"answers faster ({_seconds(found[1])})")
     for row in (row for row in rows if row.model in gains):
-        figures = f"{_shown(report, row)} against {_shown(report, rows[0])}"
-        verdict = "and may be just as good" if _could_be_first(row) else "but does worse"
+        figures = f"{ranking.shown(row)} against {ranking.shown(rows[0])}"
+        verdict = "and may be just as good" if row.could_be_first else "but does worse"
         yield f"{row.model} {listed(gains[row.model])}, {verdict}: {figures}."
 
 
 def _lighter(
     report: Report,
-    rows: Sequence[Standing],
+    rows: Sequence[Entry],
     burden: Callable[[Tradeoff], float | None],
     least_gain: float,
 ) -> tuple[str, float, float] | None:
@@ -187,7 +238,7 @@ def _lighter(
     return None
 
 
-def _upsets(report: Report, rows: Sequence[Standing]) -> Iterator[str]:
+def _upsets(report: Report, rows: Sequence[Entry]) -> Iterator[str]:
     """Name the rivals that surely win a criterion."""
     first = rows[0].model
     won: dict[str, list[str]] = {}

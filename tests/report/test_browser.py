@@ -5,6 +5,7 @@ import re
 import pytest
 
 from peerjury.app.importing import import_files
+from peerjury.report.topics.findings import opening_and_further
 from tests.support import data
 from tests.support.runs import ANSWER, AWKWARD, KINDS, NAMES, REASON, SCRIPT, file_of, report_of
 
@@ -169,7 +170,9 @@ def test_without_scripts_the_findings_standings_and_evidence_remain(made, visit)
         report_of(made["scores"]),
     )
     text = page.locator("main").inner_text()
-    assert all(each in text for each in report.findings) and "Question q19?" in text
+    opening, further = opening_and_further(report)
+    assert all(each in text for each in [*opening, *further, *report.findings[1:]])
+    assert "Question q19?" in text
     for row, line in zip(
         report.standings, page.locator("#standings tbody tr:visible").all(), strict=True
     ):

@@ -3,6 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
+from peerjury.app.reviewing import decide
 from peerjury.cli import cli
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.projections.cache import open_tables
@@ -12,7 +13,7 @@ from peerjury.server.pages.app import front_address
 from tests.report.test_browser import PHONE
 from tests.support import write_log
 from tests.support.router import served
-from tests.support.runs import ballot, report_of
+from tests.support.runs import ballot, file_of, report_of
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -101,7 +102,45 @@ def test_served_runs_are_told_apart_and_have_one_winner_each(tmp_path, made, vis
         )
         expect(page.locator("main")).to_contain_text("bot in main/run, rival in branch/run")
         expect(page.locator("main")).to_contain_text("7.50 (1†)")
+        expect(page.locator("main")).to_contain_text("rival is better than bot by people's labels")
         page.close()
+
+
+def jury(folder):
+    events = [
+        ballot(f"q{number}", juror, {model: level + number % 3 + at}, role="juror")
+        for number in range(12)
+        for model, level in (("bot", 80), ("rival", 60))
+        for at, juror in enumerate("jk")
+    ]
+    return write_log(
+        folder, events, plan={"jury": {"rubric": "Is it right?"}}, kind="jury", scale=(0, 100)
+    )
+
+
+def test_review_decisions_give_a_run_one_winner_on_every_page(tmp_path, visit):
+    runs = [jury(tmp_path / "before"), jury(tmp_path / "after")]
+    for number in range(12):
+        decide(runs[1], f"q{number}", "bot", 20 + number % 3, "It made that up.", "Ann")
+    report, found = report_of(runs[1]), compared(*runs)
+    assert (report.decision.winner, report.standings[0].model) == ("rival", "bot")
+    assert [run.winners for run in found.runs] == [["bot"], ["rival"]]
+    assert found.changes[0].change.value == pytest.approx(-60.5)
+    own = visit(file_of(runs[1]))
+    expect(own.locator(".findings")).to_contain_text("rival is better than bot")
+    expect(own.locator("#standings td.name a").first).to_have_text("rival")
+    with served(runs) as url:
+        page = visit(url)
+        for words in ("rival is better than bot", "bot in before, rival in after", "bot fell"):
+            expect(page.locator("main")).to_contain_text(words)
+        page.close()
+
+
+def test_one_decision_moves_a_figure_by_its_share(tmp_path):
+    runs = [jury(tmp_path / "before"), jury(tmp_path / "after")]
+    decide(runs[1], "q0", "rival", 0.5)
+    moved = {each.model: each.change.value for each in compared(*runs).changes}
+    assert moved == pytest.approx({"bot": 0, "rival": -5})
 
 
 def test_short_names_are_distinct():

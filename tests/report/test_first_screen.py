@@ -50,6 +50,7 @@ def test_the_short_report_has_the_decision_and_leaves_the_rest_to_all(compared):
         assert said in short and said in full
     for detail in ("Elo", "Could not be tested", "Failed calls", "Median latency (s)"):
         assert detail in full and detail not in short
+    assert "large-strict leads large-warm by" in short and "is first by" not in full
     assert "Latency (s)" not in full and "--all" in short
 
 
@@ -110,20 +111,31 @@ def test_a_few_lucky_questions_do_not_take_first_place(tmp_path, lucky):
 
 def test_multivac_is_led_by_a_model_with_many_questions(tmp_path):
     import_files([data("multivac-sample") / "scores.csv"], tmp_path, scale=(0, 10))
-    assert "first place goes to gpt_5_4, with 9.20 on 27 questions" in opening(tmp_path)[1]
+    _, large, small, _ = opening(tmp_path)
+    assert "first place goes to gpt_5_4, with 9.20 on 27 questions" in large
+    assert "more than 3 questions, which is too few to name a best" in small
 
 
 @pytest.mark.slow
 def test_the_page_opens_with_the_decision_and_a_fault_leads_to_its_answers(compared, visit):
     expect = pytest.importorskip("playwright.sync_api").expect
-    page = visit(file_of(compared), viewport={"width": 1280, "height": 900})
+    page = visit(file_of(compared), viewport={"width": 1280, "height": 800})
     expect(page.locator(".findings li").first).to_contain_text("large-strict is the best")
     table = page.locator("#standings table").first
     expect(table.locator("tbody tr").last).to_be_in_viewport()
     expect(table.locator("thead")).to_contain_text("Cost of 1,000 answers")
     expect(table.locator("thead")).not_to_contain_text("Elo")
     expect(page.locator("#setup")).to_contain_text("Be warm, and always offer a way forward.")
-    expect(page.locator("#cost thead").first).to_contain_text("Failed calls")
+    expect(page.locator("#setup")).to_contain_text("Rubric: Judge as the customer would.")
+    expect(table.locator("thead")).to_contain_text("Mean latency (s)")
+    for words in ("Failed calls", "Median latency (s)"):
+        expect(page.locator("#cost thead").first).to_contain_text(words)
+    for words in ("scale of 1 to 10", "small-strict costs 94% less", "beats large-strict on tone"):
+        expect(page.locator(".findings")).to_contain_text(words)
+    for words in ("Elo",):
+        expect(page.get_by_text(words).first).to_be_hidden()
+    page.get_by_text("Every figure with its interval").click()
+    expect(page.get_by_role("columnheader", name="Elo")).to_be_visible()
     row = page.locator("#weaknesses tr", has_text="small-warm").first
     row.get_by_role("link", name="hallucination").click()
     assert "model=small-warm&fault=hallucination" in page.url

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from peerjury.projections.audit.figures import AuditReport
-from peerjury.projections.ranking.findings import counted, coverage_findings, listed
+from peerjury.projections.ranking.findings import Headline, counted, coverage_findings, listed
 from peerjury.projections.report import Report
 from peerjury.projections.truth.best_panel import advice
+from peerjury.projections.truth.report import headline
 from peerjury.report.decision import result_sentences
 from peerjury.report.model import Bullets, Section
 from peerjury.report.topics import Sources, topic
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 @topic
 def findings(sources: Sources) -> Iterator[Section]:
     _, further = opening_and_further(sources.report)
-    yield Section("more-findings", "Findings in detail", "", [Bullets(further)], "In detail")
+    yield Section("more-findings", "More findings", "", [Bullets(further)])
 
 
 def all_warnings(report: Report) -> list[str]:
@@ -49,9 +50,17 @@ def opening_and_further(report: Report) -> tuple[list[str], list[str]]:
     warnings, result = all_warnings(report), result_sentences(report)
     if result and report.truth and (best := report.truth.best_panel) and best.left_out:
         result += advice(best)
+    if result:
+        found = _beyond_the_result(report, found)
     further = [each for each in found if each not in warnings and each not in result]
     # A jury's verdicts are long, and would bury findings that came after them.
     return ([*result, *further], []) if report.jury or not result else (result, further)
+
+
+def _beyond_the_result(report: Report, found: Sequence[str]) -> list[str]:
+    if peoples := headline(report.truth):
+        return [each for each in found if each not in peoples]
+    return list(filter(None, (each.rest if isinstance(each, Headline) else each for each in found)))
 
 
 def _audit_warnings(audit: AuditReport) -> Iterator[str]:

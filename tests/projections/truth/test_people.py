@@ -60,9 +60,12 @@ def test_people_who_put_b_three_points_above_a_make_the_headline():
         [*panel_for_a(), *(label(q, {"A": 4 + q % 2, "B": 7 + q % 2}) for q in range(50))]
     )
     assert [row.score.value for row in found.truth.standings] == pytest.approx([7.5, 4.5], abs=0.05)
-    headline = overview(found).findings[0]
-    assert headline.startswith("B is first") and "clearly ahead of A" in headline
-    assert "The panel alone prefers A" in headline
+    assert overview(found).findings[:3] == [
+        "B is better than A by people's labels, and that is settled.",
+        "The judges alone prefer A.",
+        "By people's 100 labels, B scores 7.50 on a scale of 1 to 10, against 4.50 for A.",
+    ]
+    assert "clearly ahead of A" in found.findings[0] and "alone prefers A" in found.findings[0]
     assert not any("A is first" in each for each in found.findings)
     shown = text(found)
     assert shown.index("by people's labels") < shown.index("by adjusted score")
@@ -115,6 +118,9 @@ def test_an_order_that_few_labels_leave_to_the_panel_is_not_called_peoples_own()
     found = report([*panel_for_a(), *labels])
     assert found.findings[0].startswith("A is first by people's 12 labels and the panel")
     assert "agrees" not in found.findings[0]
+    headline, figures = overview(found).findings[:2]
+    assert headline.startswith("A is ahead by the labels so far, but that is not settled: B could")
+    assert figures.startswith("By people's 12 labels, with the judges filling the gaps, A scores")
     assert "do not conflict" not in text(found)
 
 
