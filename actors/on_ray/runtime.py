@@ -8,7 +8,7 @@ import asyncio
 import itertools
 import os
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -98,25 +98,34 @@ class _ActorHandle:
 
 
 class RayRuntime:
-    def __init__(self, store: EventStore, callers: int, *, private: bool) -> None:
+    def __init__(
+        self, store: EventStore, configs: Collection[ModelConfig], *, private: bool
+    ) -> None:
         self._store, self._private = store, private
         self._seq: int | None = None
         self._start_writer()
         # Starting an actor takes a second of CPU. A large panel's start in turn, so that the first
         # can call meanwhile. A small one's start together, since any ballot needs them all.
         cores = os.cpu_count() if private else ray.cluster_resources().get("CPU")
+        callers = sum(config.replicas for config in configs)
         at_once = _SMALL_PANEL if callers <= _SMALL_PANEL else max(int(cores or 0), 2)
         self._starts = asyncio.Semaphore(at_once)
         self._shared: dict[int, _ActorHandle] = {}
         self._turns = itertools.cycle(range(min(max(int(cores or 0), 2), _MOST_SHARED)))
+        if any(map(self._is_shared, configs)):
+            # It starts while the supervisor works out which models have calls to make.
+            self._shared[0] = _ActorHandle({"num_cpus": 0}, private=True)
+
+    def _is_shared(self, config: ModelConfig) -> bool:
+        """A function's processes end with its actor, and batches keep theirs busy with files."""
+        return self._private and not config.batch and config.endpoint.provider != FUNCTION
 
     def _start_writer(self) -> None:
         self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
         self._opened: Any = self._writer.open.remote(self._store)
 
     async def spawn(self, config: ModelConfig) -> tuple[WorkerHandle, int]:
-        # A function's processes end with its actor, and batches keep theirs busy with files.
-        if self._private and not config.batch and config.endpoint.provider != FUNCTION:
+        if self._is_shared(config):
             handle = self._next_shared()
             return handle, await handle.open(config.endpoint, shared=True)
         options: dict[str, Any] = {"num_cpus": 0}

@@ -24,8 +24,8 @@ class SupervisorActor:
         # A long run makes millions of short-lived objects and hardly any cycles.
         gc.freeze()
         gc.set_threshold(50_000)
-        callers = sum(config.replicas for config in job.configs.values())
-        self._supervisor = Supervisor(job, RayRuntime(job.store, callers, private=private))
+        runtime = RayRuntime(job.store, job.configs.values(), private=private)
+        self._supervisor = Supervisor(job, runtime)
 
     async def run(self, first: ResumeState) -> RunStopped:
         return await self._supervisor.run(first)
