@@ -1,7 +1,8 @@
 """What a little more costs on a large run: `import SCORES`, or `resume CALLS`. All is simulated.
 
 `import` adds 2,000 scores and reports again, against the first import and report. `resume` kills a
-run of 100 models and times a resume to its first call, in turns with and without its checkpoints.
+run of 100 models at a tenth of CALLS and at CALLS. Each time it times a resume to its first call,
+in turns with and without the checkpoints that the kill left.
 """
 
 import os
@@ -17,11 +18,11 @@ import pyarrow.parquet as pq
 
 from benchmarks import engine_rig as rig
 from benchmarks.report_speed import child, write_scores
-from benchmarks.scale import CALLS_PER_QUESTION, DESIGN, MODELS
+from benchmarks.scale import DESIGN
 from peerjury.events.store import open_store
 from peerjury.events.store.base import Head
 
-ADDED, ROUNDS = 2000, 2
+ADDED, ROUNDS, MODELS = 2000, 2, 100
 
 
 def cpu(*arguments):
@@ -59,18 +60,25 @@ def to_first_call(command, journal, cache):
 
 def resumes(folder, calls):
     """In one process, since starting Ray adds the same few seconds to any resume."""
+    (folder / "cache").mkdir()
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
     command, store = [*rig.run_command(folder), "--no-ray"], open_store(folder / "run")
-    with rig.provider(journal := folder / "journal") as url:
-        rig.write_plan(folder, url, MODELS, 2 * calls // CALLS_PER_QUESTION, 8, **DESIGN)
-        rig.measured(command, every_s=1, until=lambda: (store.head() or Head()).seq > 2 * calls)
-        print(f"A log of {(store.folder / 'events.jsonl').stat().st_size / 2**20:.0f} MiB")
-        for turn in range(ROUNDS):
-            shutil.copytree(folder / "cache", kept := folder / f"kept{turn}")
-            for name, cache in (("with", kept), ("without", folder / f"empty{turn}")):
-                time.sleep(1)  # For the last one's requests to arrive.
-                seconds, used = to_first_call(command, journal, cache)
-                print(f"First call {name} checkpoints: {seconds:.2f} s, {used:.2f} s of CPU")
+    with rig.provider(journal := folder / "journal", bodies=False) as url:
+        rig.write_plan(folder, url, MODELS, calls // MODELS, 8, **DESIGN)
+        for end in (calls // 10, calls):
+            rig.measured(command, every_s=5, until=lambda end=end: calls_in(store) > end)
+            print(f"A log of {(store.folder / 'events.jsonl').stat().st_size / 2**20:.0f} MiB")
+            for turn in range(ROUNDS):
+                shutil.copytree(folder / "cache", kept := folder / f"kept{end}-{turn}")
+                for name, cache in (("with", kept), ("without", folder / f"empty{end}-{turn}")):
+                    time.sleep(1)  # For the last one's requests to arrive.
+                    seconds, used = to_first_call(command, journal, cache)
+                    print(f"First call {name} checkpoints: {seconds:.2f} s, {used:.2f} s of CPU")
+
+
+def calls_in(store):
+    """Each call is followed by its outcome."""
+    return (store.head() or Head()).seq // 2
 
 
 if __name__ == "__main__":
