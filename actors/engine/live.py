@@ -22,6 +22,7 @@ class LiveSupervisor(Supervisor):
         self, job: Job, runtime: Runtime, on_written: Callable[[Sequence[Record]], None]
     ) -> None:
         super().__init__(job, runtime)
+        self._recorder.retries_graders = True
         self._on_written = on_written
         self._questions = ByQuestion(job.setup)
         self._inbox: list[tuple[str, EvaluationProtocol, Sequence[Event]]] = []

@@ -52,6 +52,8 @@ class Recorder:
     """Shows each new event to the ledger and the protocol, and holds it until it is written."""
 
     protocol: EvaluationProtocol
+    retries_graders = False
+    """A Python judge or check that raised is asked again, without `--retry-failed`."""
 
     def __init__(self, job: Job) -> None:
         self._configs, self._store = job.configs, job.store
@@ -130,7 +132,8 @@ class Recorder:
     def give_up(self, task: Task, fault: Fault) -> None:
         # A model that has turned every prompt away is misconfigured, which can be fixed.
         final = fault.kind == "rejected" and self.ledger.tallies[task.work.model].replies > 0
-        final |= fault.kind == "exception"
+        is_grader = task.work.step in ("judge", "check")
+        final |= fault.kind == "exception" and not (is_grader and self.retries_graders)
         self.write([failure(task.work, fault.kind, fault.message, retry=not final)])
 
     def _identify(self, endpoint: Endpoint, served: str | None) -> None:

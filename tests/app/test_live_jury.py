@@ -45,8 +45,12 @@ def each_of(traces):
     return lambda jury: asyncio.gather(*(jury.judge(t, question="Why?") for t in traces))
 
 
-def test_the_order_of_a_messages_keys_makes_no_other_trace(server, tmp_path):
+@pytest.mark.parametrize("more", ["", " The key is k-93hf7Qx2Lm80z."])
+def test_the_order_of_a_messages_keys_makes_no_other_trace(server, tmp_path, monkeypatch, more):
+    monkeypatch.setenv("MY_API_KEY", "k-93hf7Qx2Lm80z")
+
     def said(reply, *keys):
+        reply += more
         messages = [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": reply}]
         return [{key: message[key] for key in keys} for message in messages]
 
@@ -197,3 +201,25 @@ def test_functions_judge_and_check_with_the_reference(tmp_path, monkeypatch):
     )
     assert [each.score for each in found] == [100, 0]
     assert sorted(each["passed"] for each in records(tmp_path / "run", "CheckRun")) == [False, True]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_function_that_raised_is_asked_again(server, tmp_path, monkeypatch, restart):
+    (tmp_path / "graders.py").write_text(
+        "import os\ndef reward(row): return 60 if os.path.exists('up') else 1 / 0\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    document = plan(server)
+    document["models"].append(
+        {"name": "f", "model": "python/graders.py:reward", "roles": ["judge"]}
+    )
+
+    async def mending(jury):
+        first = await jury.judge("So.")
+        (tmp_path / "up").touch()
+        return first, None if restart else await jury.judge("So.")
+
+    first, second = session(document, "run", mending)
+    second = second or session(document, "run", lambda jury: jury.judge("So."))
+    assert (len(first.absent), len(second.absent), len(server.sent)) == (1, 0, 2)
+    assert second.score < first.score == 80
