@@ -4,12 +4,13 @@ An error loses whatever may be a secret. An answer is scored, so it loses only w
 placeholders, short values and common words stay.
 """
 
+import base64
 import glob
 import html
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,8 @@ MARKER_START = "[leaked secret: "
 MARKER = re.compile(re.escape(MARKER_START) + r"([^\]]{1,100})\]")
 
 _SHORTEST = 6
+_SHORTEST_IN_BASE64 = 10
+"""A shorter value could turn up by chance in other encoded data."""
 _ENOUGH_OF_A_SECRET = 16
 """An error may have been cut short inside a secret, and so many characters give it away."""
 _HIDDEN = ("[leaked", "[key]", "**", "${", "{", "<")
@@ -131,7 +134,19 @@ def echoes(value: str) -> list[str]:
     in_json = [json.dumps(value, ensure_ascii=each)[1:-1] for each in (True, False)]
     in_urls = (quote(value, safe="", errors="replace"), quote_plus(value, errors="replace"))
     written = {value, *in_json, *in_urls, html.escape(value), value.replace("/", "\\/")}
+    if len(value) >= _SHORTEST_IN_BASE64:
+        written.update(_in_base64(value.encode(errors="replace")))
     return sorted(written, key=lambda echo: (-len(echo), echo))
+
+
+def _in_base64(value: bytes) -> Iterator[str]:
+    """Yield what a value surely becomes inside a longer text, such as `user:password`.
+
+    A character holds six bits, so it depends on the value's place, and its ends on its neighbours.
+    """
+    for before in range(3):
+        encoded = base64.b64encode(bytes(before) + value).decode()
+        yield encoded[(8 * before + 5) // 6 : 8 * (before + len(value)) // 6]
 
 
 def _marker(what: str) -> str:

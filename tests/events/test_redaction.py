@@ -1,5 +1,6 @@
 """What is taken for a secret, and what is left alone. Every secret here is made up."""
 
+import base64
 import json
 
 import pytest
@@ -68,6 +69,16 @@ def test_a_secret_is_replaced_and_nothing_else(redactor, text, secret):
 )
 def test_an_error_loses_whatever_may_be_a_secret(redactor, text, secret):
     assert MARKER.sub("@@", redactor.error(text.format(secret))) == text.format("@@")
+
+
+@pytest.mark.parametrize("user", ["", "a:", "bob:", "anna:"])
+def test_a_secret_in_base64_is_replaced_wherever_it_starts(redactor, user):
+    secret, other = (
+        base64.b64encode(f"{user}{v}".encode()).decode() for v in ("v9/Qx+7Lm2Zr", "v9")
+    )
+    before, name, after = MARKER.split(redactor.answer(secret))
+    assert name == "MY_API_KEY" and len(before) <= 4 * len(user) / 3 + 1 and len(after) <= 3
+    assert redactor.answer(other) == other
 
 
 @pytest.mark.parametrize(
