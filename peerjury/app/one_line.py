@@ -92,6 +92,11 @@ def run_one_line(
     """Run the line's plan, and save it once the run has accepted it."""
     line.check()
     file = _plan_file(open_store(out))
+    if file.exists() and _is_edited(file):
+        raise BadInput(
+            f"{file} has been edited, and this line would drop its changes, such as a budget. "
+            f"Make your change there, and run: peerjury run {file} --out {out}"
+        )
     document = line.document(file.parent)
     # No path leads from a folder that does not exist yet, so the table is found as it was typed.
     tables = {document["tournament"]["questions"]: line.questions}
@@ -111,15 +116,15 @@ def _plan_file(store: EventStore) -> Path:
 
 def _save(document: dict[str, Any], file: Path, out: Location, notice: Notice) -> None:
     body = yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
-    if file.exists():
-        first, _, rest = file.read_text("utf-8", "replace").partition("\n")
-        if first != _heading(rest):
-            notice(f"{file} has been edited, so it was left alone. This run did not read it.")
-            return
-        if rest == body:
-            return
+    if file.exists() and (_is_edited(file) or file.read_text("utf-8").endswith(f"\n{body}")):
+        return
     file.write_text(f"{_heading(body)}\n{body}", "utf-8")
     notice(f"Saved the plan. To add checks, edit it and run: peerjury run {file} --out {out}")
+
+
+def _is_edited(file: Path) -> bool:
+    first, _, rest = file.read_text("utf-8", "replace").partition("\n")
+    return first != _heading(rest)
 
 
 def _heading(body: str) -> str:

@@ -87,7 +87,7 @@ def test_an_edited_plan_is_left_alone_and_a_refused_line_is_not_saved():
     assert plan.read_text("utf-8") == saved
     plan.write_text(edited := f"{saved}rules: {{checks: {{short: {{max_length: 1}}}}}}\n", "utf-8")
     assert "short: simulated/a fails 24" in command("run", plan, "--out", RUN).stdout
-    assert "left alone" in command(*line("simulated/a", "simulated/b")).stderr
+    assert "has been edited" in command(*line("simulated/a", "simulated/b"), status=2).stderr
     assert plan.read_text("utf-8") == edited
 
 
