@@ -240,3 +240,18 @@ def test_geminis_top_k_is_kept_on_a_request_with_tools(run, mock, stream):
     ]
     assert '"finish_reason":"tool_calls"' in reply and '"thought_signature":"c2ln"' in reply
     assert [sent["model"] for _, _, sent in mock.seen[1:]] == ["n"]
+
+
+def test_a_callers_schema_reaches_anthropic(run, mock):
+    plan = plan_for("anthropic", mock.url, {})
+    del plan["models"][0]["effort"]
+    asked = {"model": "chat", "messages": [{"role": "user", "content": "Hello"}]}
+    wanted = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"type": "object"}}}
+    with served([run], plan) as url:
+        for more in ({"response_format": wanted}, {}):
+            httpx.post(f"{url}/v1/chat/completions", json=asked | more).raise_for_status()
+    (_, _, body), (path, _, _) = mock.seen
+    assert body["output_config"] == {
+        "format": {"type": "json_schema", "schema": {"type": "object"}}
+    }
+    assert path == "/v1/chat/completions"

@@ -12,8 +12,13 @@ from peerjury.server.router.chat import Chat, text_of
 _CHOICES = {"required": "any", "none": "none"}
 
 
-def message_fields(chat: Chat) -> dict[str, Any]:
-    """Return what the compatible endpoint would have read of a request, bar the settings."""
+def wanted_schema(chat: Chat) -> Any:
+    """The compatible endpoint ignores it without an error."""
+    return at(chat.body, "response_format", "json_schema", "schema")
+
+
+def message_fields(chat: Chat, settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields to lay over a request that has the plan's `settings`."""
     body = chat.body
     fields = {name: body[name] for name in ("top_p", "thinking") if body.get(name) is not None}
     # The API joins neighbouring messages of one role, as the results of parallel calls must be.
@@ -22,6 +27,9 @@ def message_fields(chat: Chat) -> dict[str, Any]:
         for each in chat.messages
         if each.get("role") not in ("system", "developer") and (blocks := list(_blocks(each)))
     ]
+    if schema := wanted_schema(chat):
+        wanted = {"format": {"type": "json_schema", "schema": schema}}
+        fields["output_config"] = settings.get("output_config", {}) | wanted
     if stop := body.get("stop"):
         fields["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     if tools := list_at(body, "tools"):

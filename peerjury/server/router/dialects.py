@@ -63,7 +63,8 @@ def native_request(wire: Wire, chat: Chat) -> tuple[Wire, Request] | None:
     if not plain and wire.name == "gemini":
         request = replace(request, body=gemini.with_chat(dict(request.body or {}), chat))
     elif not plain:
-        request = replace(request, body={**(request.body or {}), **message_fields(chat)})
+        body = dict(request.body or {})
+        request = replace(request, body=body | message_fields(chat, body))
     return tuned, request
 
 

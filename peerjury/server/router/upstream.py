@@ -61,7 +61,7 @@ class Upstream:
         """Raise `Failed` unless an answer begins in time. A stream may raise it later as well."""
         chat, timeout_s = chat.under(self._system), self.wire.endpoint.timeout_s
         # An answer in the provider's own format arrives whole, so silence is no stall.
-        whole = self._native_first and native_request(self._native, chat) is not None
+        whole = self._goes_natively(chat) and native_request(self._native, chat) is not None
         wait_s = min(stall_s, timeout_s) if stall_s and chat.streams and not whole else timeout_s
         async with AsyncExitStack() as held:
             with self._failures(wait_s):
@@ -72,8 +72,12 @@ class Upstream:
                 answer = UpstreamAnswer(events=_replayed(answer.completion, chat.wants_usage))
             yield answer
 
+    def _goes_natively(self, chat: Chat) -> bool:
+        has_schema = self._native.name == "anthropic" and anthropic.wanted_schema(chat)
+        return self._native_first or bool(has_schema)
+
     async def _begin(self, chat: Chat, held: AsyncExitStack) -> UpstreamAnswer:
-        if self._native_first and (answer := await self._natively(chat)):
+        if self._goes_natively(chat) and (answer := await self._natively(chat)):
             return answer
         if self._native.chat_path is None:
             raise Failed(Fault("denied", "Its provider can be sent plain conversations only."))
@@ -111,7 +115,7 @@ class Upstream:
         reply = wire.read(document, Prompt(""))
         if reply.fault:
             raise Failed(reply.fault)
-        self._native_first = True
+        self._native_first |= not self._goes_natively(chat)
         calls = anthropic.tool_calls(document) or gemini.tool_calls(document)
         completion = as_completion(reply, wire.endpoint.model_id, calls)
         return self._whole(orjson.dumps(completion))
