@@ -48,8 +48,9 @@ def _matches(texts: list[str], patterns: Sequence[str]) -> list[bool]:
         places[pattern].append(at)
     found = [False] * len(texts)
     for pattern, rows in places.items():
-        column = pa.array([texts[at] for at in rows], pa.large_string())
-        for at in pc.indices_nonzero(pc.match_substring_regex(column, pattern)).to_pylist():
+        column = pa.array([_composed(texts[at]) for at in rows], pa.large_string())
+        matched = pc.match_substring_regex(column, _composed(pattern))
+        for at in pc.indices_nonzero(matched).to_pylist():
             found[rows[at]] = True
     return found
 

@@ -61,6 +61,7 @@ def passed(check, *events, **rules):
         ({"not_contains": "a/😀"}, r"\ud83d a/", r'```json\n["a\/\ud83d\ude00"]```'),
         ({"not_regex": r"\bhunter2"}, "nhunter2", r'{"a": "{\"b\": \"It is:\\nhunter2\"}"}'),
         ({"json_schema": {"format": "date"}}, '"2024-02-29"', '"tomorrow"'),
+        ({"not_regex": "p[äö]ss"}, "pass", "pa\u0308ss"),
         ({"max_length": 3}, "äöü", "abcd"),
         ({"is_json": True, "max_length": 2}, "{}", "{ }"),
     ],
