@@ -35,7 +35,7 @@ def worst_answers(judged: WeightedScores, most: int) -> list[WorstAnswer]:
     """Return one answer for each of the worst questions. None that is faultless and top-scored."""
     scores, marks = judged.scores, judged.fresh
     marks = marks[marks.question < len(scores.questions)]
-    marked = scores.answer_keys(marks.question, marks.trial, marks.model)
+    marked = scores.keys_of(marks)
     keys, answer = np.unique(marked, return_inverse=True)
     score = dict(zip(keys.tolist(), means(answer, marks.score).tolist(), strict=True))
     faults: defaultdict[int, list[str]] = defaultdict(list)

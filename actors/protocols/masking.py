@@ -7,7 +7,7 @@ since a gap there would spoil the answer and point at the author besides.
 import re
 from functools import lru_cache
 
-from peerjury.events.plan.models import ModelSpec
+from peerjury.events.plan.models import IMPORTED, ModelSpec
 
 MASK = "[masked]"
 MASKING = 2
@@ -43,6 +43,11 @@ _I_AM = r"I(?: am|['’]m| was| have been|['’]ve been| used to be)"
 _MACHINE = r"(?:AI|model|assistant|chatbot|program|system)"
 _GAP = r"[ \t,*_\"“”(]{1,4}"
 _SENTENCE_END = re.compile(r"[.!?](?=\s|$)|\n|$")
+
+
+def unlisted_author(name: str) -> ModelSpec:
+    """Stand in for an author that the plan does not list, so that its name can be masked."""
+    return ModelSpec.model_construct(name=name, model=f"{IMPORTED}/{name}")
 
 
 def mask(text: str, model: ModelSpec | None, rules: int = MASKING) -> str:

@@ -1,11 +1,10 @@
-"""Deciding whether an incoming question or answer is new, the same as a stored one, or not.
+"""Deciding whether an incoming question or answer is the same as a stored one.
 
 Imports, reused answers and resumed runs all decide it here. They differ only in the fields that
 they compare, and in what they do about a conflict.
 """
 
 from collections.abc import Mapping
-from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from peerjury.events.redaction import same_but_for_secrets
@@ -18,20 +17,11 @@ ANSWER_CONTENT = ("text", "earlier", "messages", "tools", "context", "claims")
 """What a model said, as opposed to its cost, its timing or its origin."""
 
 
-class Match(Enum):
-    NEW = auto()
-    """Nothing is stored under this id."""
-    SAME = auto()
-    PARTIAL = auto()
-    """The fields that both have agree, but one has fields that the other lacks."""
-    CONFLICT = auto()
-
-
 class Reconciled(NamedTuple):
     """How two records compare, with the names of the fields that differ."""
 
-    match: Match
     changed: tuple[str, ...] = ()
+    """Both have these, and they conflict."""
     added: tuple[str, ...] = ()
     """Only the incoming record has these."""
     missing: tuple[str, ...] = ()
@@ -42,19 +32,14 @@ class Reconciled(NamedTuple):
         return (*self.changed, *self.missing, *self.added)
 
 
-_NEW, _SAME = Reconciled(Match.NEW), Reconciled(Match.SAME)
-
-
-def reconcile(stored: Fields | None, incoming: Fields, *, loosely: bool = False) -> Reconciled:
+def reconcile(stored: Fields, incoming: Fields, *, loosely: bool = False) -> Reconciled:
     """Compare two records that have one id. A secret equals the marker that the log has for it.
 
     `loosely` also ignores letter case and spacing, for the text that describes a question in
     several imported files.
     """
-    if stored is None:
-        return _NEW
     if stored == incoming:
-        return _SAME
+        return Reconciled()
     changed = tuple(
         name
         for name, value in incoming.items()
@@ -62,8 +47,7 @@ def reconcile(stored: Fields | None, incoming: Fields, *, loosely: bool = False)
     )
     added = tuple(name for name in incoming if name not in stored)
     missing = tuple(name for name in stored if name not in incoming)
-    match = Match.CONFLICT if changed else Match.PARTIAL if added or missing else Match.SAME
-    return Reconciled(match, changed, added, missing)
+    return Reconciled(changed, added, missing)
 
 
 def same_answer(stored: Record, incoming: Record) -> bool:

@@ -153,7 +153,7 @@ def _cells(counted: WeightedScores, threshold: float) -> _Cells:
 def _verdicts(counted: WeightedScores, threshold: float) -> tuple[Codes, Mask, Floats]:
     """Return the scored answers, whether each passes, and the share of its judges who say so."""
     scores, marks, least = counted.scores, counted.fresh, threshold - _ROUNDING
-    answers, answer = compact(scores.answer_keys(marks.question, marks.trial, marks.model))
+    answers, answer = compact(scores.keys_of(marks))
     weight, judges = counted.weight(marks), len(scores.judges) + 1
     mean = sums(answer, weight * marks.score, len(answers)) / sums(answer, weight, len(answers))
     opinions, opinion = compact(paired(answer, marks.judge + 1, judges))

@@ -155,7 +155,7 @@ def _trials(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
         return _repeats(scores, code, run.marks), own, _repeats(scores, code, run.marks, blank)
     scored = judged_answers(scores, run.marks, run.battles)
     failures = scores.tables.read("failures").filter(pc.field("step") == "answer")
-    others = scores.answer_keys(blank.question, blank.trial, blank.model), scores.keys_in(failures)
+    others = scores.keys_of(blank), scores.keys_in(failures)
     return count(scored), own, count(scored, answered_keys(scores), *others)
 
 

@@ -153,7 +153,7 @@ def _models(scores: Scores, failures: list[dict[str, Any]]) -> list[ModelCoverag
     )
     marks, battles, unscored = scores.counted_marks, scores.counted_battles, scores.unscored
     hidden = marks[scores.tables.read("marks", ["masked"])["masked"].to_numpy()[marks.row]]
-    masked = by_model(scores.answer_keys(hidden.question, hidden.trial, hidden.model))
+    masked = by_model(scores.keys_of(hidden))
     judged = np.concatenate([marks.model[~marks.anchor], battles.first, battles.second])
     empty = unscored.model[scores.counts(unscored) & ~unscored.anchor]
     judged, empty = (np.bincount(x, minlength=count) for x in (judged, empty))

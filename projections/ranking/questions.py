@@ -99,7 +99,7 @@ def _dispute(counted: WeightedScores) -> Floats:
     marks, battles, models = counted.fresh, counted.battles, counted.models
     if len(marks):
         # Each trial is an answer of its own, or a flaky model would pass for a split panel.
-        answers = counted.scores.answer_keys(marks.question, marks.trial, marks.model)
+        answers = counted.scores.keys_of(marks)
         question, (_, item) = marks.question, compact(answers)
         leniency = means(marks.judge + 1, centred(marks.score, item))
         values = marks.score - leniency[marks.judge + 1]

@@ -77,7 +77,7 @@ def _flags(counted: WeightedScores) -> Iterator[Fault]:
     cited, citer = pc.list_flatten(lists), pc.list_parent_indices(lists).to_numpy()
     spellings = pc.unique(cited).to_pylist()
     names = np.array([category_name(each) for each in spellings], object)[codes(cited, spellings)]
-    keys, answer = compact(scores.answer_keys(marks.question, marks.trial, marks.model))
+    keys, answer = compact(scores.keys_of(marks))
     judges = len(scores.judges) + 1
     opinions = paired(answer, marks.judge + 1, judges)
 

@@ -184,6 +184,10 @@ class Scores:
         """Return a number for each answer. They sort by question, then trial, then model."""
         return self.question_trials(question, trial) * len(self.models) + model
 
+    def keys_of(self, marks: Marks) -> Codes:
+        """Return the answer key of each score."""
+        return self.answer_keys(marks.question, marks.trial, marks.model)
+
     def split_keys(self, keys: Codes) -> tuple[Codes, Codes, Codes]:
         """Return the question, trial and model of each answer."""
         rest, model = np.divmod(keys, max(len(self.models), 1))

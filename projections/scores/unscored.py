@@ -144,7 +144,7 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
     """Return the key of each answer that lacks scores, the cause, and the share that it lacks."""
     invalid = scores.unscored[scores.counts(scores.unscored)]
     rejected = scores.tables.read("marks", ["rejected"])["rejected"].take(invalid.row).to_pylist()
-    invalid_keys = scores.answer_keys(invalid.question, invalid.trial, invalid.model)
+    invalid_keys = scores.keys_of(invalid)
     given = np.array(list(map(bool, rejected)), np.bool_)
     found = dict(_after_failures(scores))
     unreadable = unjudgeable(scores, np.append(scored, invalid_keys))
@@ -169,7 +169,7 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
 
 def judged_answers(scores: Scores, marks: Marks, battles: Battles) -> Codes:
     """Return the answer key of each score, and of each side of a battle."""
-    keys = [scores.answer_keys(marks.question, marks.trial, marks.model)]
+    keys = [scores.keys_of(marks)]
     for model, name in ((battles.first, "trial_a"), (battles.second, "trial_b")):
         trial = battles.trial
         if scores.trials[0] < 0:  # Some battles mix two trials.

@@ -56,7 +56,7 @@ class WeightedScores:
         """Count each failure as the lowest score, and as lost battles."""
         failed, partly = self.failed, self.failed_trials[self.failed_trials.share < 1]
         if len(marks := self.marks) and len(self.failed_trials):
-            scored = compact(self.scores.answer_keys(marks.question, marks.trial, marks.model))[0]
+            scored = compact(self.scores.keys_of(marks))[0]
             each = round(len(marks) / len(scored))
             marks = with_failed_trials(self.scores, marks, partly)
             marks = with_failure_marks(self.scores, marks, self.failed_trials, each)

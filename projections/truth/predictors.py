@@ -39,7 +39,7 @@ class _Items:
 def from_scores(counted: WeightedScores, labels: Marks, scale: Scale) -> Sample:
     """Line up people's scores, on `scale`, with the answers that the panel judged."""
     keys, every = _answers(counted, scale)
-    wanted = lookup(keys, counted.scores.answer_keys(labels.question, labels.trial, labels.model))
+    wanted = lookup(keys, counted.scores.keys_of(labels))
     answers, answer = compact(wanted[wanted >= 0])
     said = means(answer, labels.score[wanted >= 0])
     return Sample(every, every[answers], said, None, len(answer), len(keys) - len(answers))
@@ -88,7 +88,7 @@ def judged_keys(counted: WeightedScores) -> Codes:
         keys = np.union1d(written_keys(counted.scores), _labelled_keys(counted.scores))
         return keys[counted.scores.question_weight[counted.scores.split_keys(keys)[0]] > 0]
     if len(marks := counted.fresh):
-        return np.unique(counted.scores.answer_keys(marks.question, marks.trial, marks.model))
+        return np.unique(counted.scores.keys_of(marks))
     fought = counted.battles.both_ways()
     return np.unique(counted.scores.answer_keys(fought.question, fought.trial, fought.first))
 
@@ -108,7 +108,7 @@ def _answers(counted: WeightedScores, scale: Scale) -> tuple[Codes, Cases]:
     """Return each answer. Without scores, the panel's opinion of one is its share of wins."""
     scores, marks = counted.scores, counted.fresh
     if len(marks):
-        key, value = scores.answer_keys(marks.question, marks.trial, marks.model), marks.score
+        key, value = scores.keys_of(marks), marks.score
         leniency = offsets(value, marks.judge + 1, len(scores.judges) + 1, compact(key)[1])
         value = scores.scale.convert(value - leniency[marks.judge + 1], scale)
         items = _items(counted, marks, key, value)

@@ -11,7 +11,7 @@ from peerjury.app.importing import import_files
 from peerjury.app.running import run_plan
 from peerjury.datasets.dataset import LeftOut
 from peerjury.datasets.readers.datasets import read_dataset
-from peerjury.datasets.reconcile import Match, reconcile
+from peerjury.datasets.reconcile import reconcile
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.named_columns import NamedColumns
 from tests.support import cut_log, records
@@ -36,18 +36,17 @@ def metadata(out):
 
 
 @pytest.mark.parametrize(
-    ("stored", "incoming", "match", "differing"),
+    ("stored", "incoming", "changed", "differing"),
     [
-        (None, {"text": "a"}, Match.NEW, ()),
-        ({"turns": ["a"]}, {"turns": ("a",)}, Match.SAME, ()),
-        ({"text": "Use [leaked secret: KEY]."}, {"text": "Use abc123."}, Match.SAME, ()),
-        ({"text": "a"}, {"text": "a", "system": "b"}, Match.PARTIAL, ("system",)),
-        ({"text": "a", "system": "b"}, {"text": "A"}, Match.CONFLICT, ("text", "system")),
+        ({"turns": ["a"]}, {"turns": ("a",)}, (), ()),
+        ({"text": "Use [leaked secret: KEY]."}, {"text": "Use abc123."}, (), ()),
+        ({"text": "a"}, {"text": "a", "system": "b"}, (), ("system",)),
+        ({"text": "a", "system": "b"}, {"text": "A"}, ("text",), ("text", "system")),
     ],
 )
-def test_reconcile(stored, incoming, match, differing):
+def test_reconcile(stored, incoming, changed, differing):
     found = reconcile(stored, incoming)
-    assert (found.match, found.differing) == (match, differing)
+    assert (found.changed, found.differing) == (changed, differing)
 
 
 def random_rows(kind, chance):

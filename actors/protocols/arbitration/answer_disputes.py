@@ -20,7 +20,7 @@ from peerjury.actors.protocols.arbitration.disputes import (
     one_line,
 )
 from peerjury.actors.protocols.ballots import Entry, judgment
-from peerjury.actors.protocols.masking import MASK, mask
+from peerjury.actors.protocols.masking import MASK, mask, unlisted_author
 from peerjury.actors.protocols.rehearsal import ANSWER, QUESTION
 from peerjury.actors.protocols.work import Setup, Work, work_id
 from peerjury.events.base import digest
@@ -33,7 +33,6 @@ from peerjury.events.conversation import (
 )
 from peerjury.events.messages.types import Attachment
 from peerjury.events.plan.judging import JudgedSection
-from peerjury.events.plan.models import ModelSpec
 from peerjury.events.schema import AnswerId, Event, JudgmentCast, QuestionAsked
 from peerjury.projections.arbiters.disputes import Dispute, PanelMeans
 from peerjury.projections.arbiters.rulings import battle_result
@@ -153,7 +152,7 @@ def answer_cases(scores: Scores, limit: int | None, setup: Setup) -> list[Answer
     def masked(text: str | None, author: str | None) -> str | None:
         if not text or not author:
             return text
-        model = specs.get(author) or ModelSpec(name=author, model=f"imported/{author}")
+        model = specs.get(author) or unlisted_author(author)
         return mask(text, model, setup.masking)
 
     spec = tables.plan.judged

@@ -9,13 +9,13 @@ from peerjury.actors.judges.judge import Ballot
 from peerjury.actors.protocols.ballots import Entry, ballot_on, judges_of, judgment, unshown
 from peerjury.actors.protocols.caching import BallotGroup, prefixes
 from peerjury.actors.protocols.function_calls import FunctionCalls
-from peerjury.actors.protocols.masking import mask
+from peerjury.actors.protocols.masking import mask, unlisted_author
 from peerjury.actors.protocols.prompts import approximate_tokens, prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol, Forecast, Setup, Work, work_id
 from peerjury.events.conversation import attached_to, exchange, request_in
 from peerjury.events.errors import BadInput, suggest
 from peerjury.events.messages.types import Attachment
-from peerjury.events.plan.models import IMPORTED, ModelSpec
+from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import (
     AnswerGiven,
@@ -104,7 +104,7 @@ class Jury(EvaluationProtocol):
         """A trace names its real model, which the plan does not list."""
         if answer.model in self._models or not answer.source_span:
             return self._models.get(answer.model)
-        return ModelSpec.model_construct(name=answer.model, model=f"{IMPORTED}/{answer.model}")
+        return unlisted_author(answer.model)
 
     def _work_on(self, answer: AnswerId) -> Iterator[Work]:
         question, author, trial = answer

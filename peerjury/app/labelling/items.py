@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.actors.protocols.masking import MASK, mask
+from peerjury.actors.protocols.masking import MASK, mask, unlisted_author
 from peerjury.actors.protocols.steps import evidence_text
 from peerjury.events.conversation import (
     ANSWER_FIELDS,
@@ -18,7 +18,6 @@ from peerjury.events.conversation import (
     question_of,
 )
 from peerjury.events.messages.types import Attachment
-from peerjury.events.plan.models import IMPORTED, ModelSpec
 from peerjury.events.schema import AnswerId, Record, SampledItem, Source
 from peerjury.events.store import EventStore
 from peerjury.projections.scores.coded import answer_ids
@@ -59,7 +58,7 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
 
     def masked(text: str, name: str | None) -> str:
         if name not in specs and name and len(name.strip()) >= _SHORTEST_NAME:
-            specs[name] = ModelSpec(name=name, model=f"{IMPORTED}/{name}")
+            specs[name] = unlisted_author(name)
         # Some models start every reply with a space, which would give them away.
         return mask(text, specs.get(name or "")).strip()
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from peerjury.datasets.readers.chats import criteria
-from peerjury.datasets.readers.options import any_of, printed_list
+from peerjury.datasets.readers.options import any_of
 from peerjury.datasets.readers.registry import ImportFormat, Row, register
 from peerjury.datasets.tables.files import Source
+from peerjury.datasets.tables.lists import printed_list
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.schema import Record
 

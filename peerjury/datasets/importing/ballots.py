@@ -15,7 +15,6 @@ from peerjury.datasets.columns import EXPORT_COLUMNS, PASS_COLUMNS, is_criterion
 from peerjury.datasets.readers import arrays
 from peerjury.datasets.readers.answers import trial_numbers
 from peerjury.datasets.readers.arrays import CHUNK_ROWS, groups, records
-from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.tables.cells import CRITERION, TEXT
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import (
@@ -188,7 +187,7 @@ def _with_pass_flag(table: InputTable) -> InputTable:
         flags = table.verdicts(column)
         others = [text for text in flags.dictionary.to_pylist() if text not in ("0", "1")]
         if len(others) < len(flags.dictionary) and not any(map(read_number, others)):
-            return with_columns(table, {"pass": listed(flags)}, without=[column])
+            return table.with_columns({"pass": listed(flags)}, without=[column])
         if column == "pass":
             break
     return table

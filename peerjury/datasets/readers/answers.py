@@ -11,9 +11,9 @@ from peerjury.datasets.columns import EARLIER, OWN_CONTEXT, SOURCE_SPAN, TRACE
 from peerjury.datasets.readers.arrays import records, roles, rounds, truths
 from peerjury.datasets.readers.attachments import Attacher
 from peerjury.datasets.readers.errors import is_exception, is_outage, stated_error
-from peerjury.datasets.readers.options import listed_in
 from peerjury.datasets.reconcile import same_answer
 from peerjury.datasets.tables.files import WarningHandler
+from peerjury.datasets.tables.lists import listed_in
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed
 from peerjury.events.base import Notice, storable
 from peerjury.events.errors import BadInput

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from peerjury.datasets.readers.options import listed_in, with_columns
 from peerjury.datasets.tables.cells import ATTACHMENT_COLUMNS
+from peerjury.datasets.tables.lists import listed_in
 from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.attachments.formats import Unusable
 from peerjury.events.attachments.staging import stage_file, stage_inline
@@ -91,7 +91,7 @@ def with_attachments(table: InputTable, attacher: Attacher) -> InputTable:
         dumped = [each.model_dump(exclude_defaults=True) for each in _without_copies(found)]
         stored.append(json.dumps(dumped) if dumped else None)
     dropped = [name for name in columns if not _is_also_sent(table, name)]
-    return with_columns(table, {"attachments": stored}, without=dropped)
+    return table.with_columns({"attachments": stored}, without=dropped)
 
 
 def _without_copies(found: list[tuple[str, Attachment]]) -> Iterator[Attachment]:

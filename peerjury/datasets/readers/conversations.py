@@ -9,8 +9,9 @@ from functools import partial
 
 from peerjury.datasets.columns import OWN_CONTEXT
 from peerjury.datasets.readers.attachments import Attacher, with_attachments
-from peerjury.datasets.readers.options import listed_in, with_columns, with_options
+from peerjury.datasets.readers.options import with_options
 from peerjury.datasets.tables.cells import as_text
+from peerjury.datasets.tables.lists import listed_in
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import Fact, Notice, storable
 from peerjury.events.conversation import readable
@@ -64,11 +65,11 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
     found = _conversations(table, texts, attacher, notice)
     attacher.report(notice)
     if any(name in table for name in CHAT_COLUMNS):
-        table = with_columns(table, {}, without=CHAT_COLUMNS)
+        table = table.without(*CHAT_COLUMNS)
     if not found:
         return _without_private(with_options(table, text, notice), notice)
     last = [found[row].said[-1] if row in found else each for row, each in enumerate(texts)]
-    table = with_columns(table, {text: last, **_references(table, found)})
+    table = table.with_columns({text: last, **_references(table, found)})
     table = with_options(table, text, notice)
     texts = table.texts(text)
     chats = [_Conversation()] * len(table)
@@ -80,7 +81,7 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
         "messages": [_stored(chat.messages) for chat in chats],
         "turns": [as_json(chat.turns) for chat in chats],
     }
-    return _without_private(with_columns(table, changed), notice)
+    return _without_private(table.with_columns(changed), notice)
 
 
 def as_json(values: Sequence[object]) -> str | None:
@@ -103,7 +104,7 @@ def _with_tools(table: InputTable) -> InputTable:
                 tools.append(_stored(read_tools(items)))
             except UnknownShape as problem:
                 raise table.fault(row, str(problem)) from None
-        return with_columns(with_columns(table, {}, without=[column]), {"tools": tools})
+        return table.without(column).with_columns({"tools": tools})
     return table
 
 
@@ -217,12 +218,12 @@ def _without_private(table: InputTable, notice: Notice) -> InputTable:
             given[question].add((cell or "").strip())
         mixed = [question for question, cells in given.items() if len(cells) > 1]
         if mixed and column == "context" and OWN_CONTEXT not in table:
-            table = with_columns(table, {OWN_CONTEXT: table.texts(column)}, without=[column])
+            table = table.with_columns({OWN_CONTEXT: table.texts(column)}, without=[column])
         elif mixed:
             notice(
                 f"{table.path}: the answers to {mixed[0]!r:.60} differ in their {column}, so that "
                 "column is taken for each model's own, and no judge sees it. To show it, give "
                 "each answer a question id of its own."
             )
-            table = with_columns(table, {}, without=[column])
+            table = table.without(column)
     return table

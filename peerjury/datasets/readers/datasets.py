@@ -9,7 +9,6 @@ from peerjury.datasets.readers.answers import Answered, answer_records
 from peerjury.datasets.readers.inputs import plan_source, read_plan_tables
 from peerjury.datasets.readers.mapping import resolved
 from peerjury.datasets.readers.metadata import metadata_columns
-from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.readers.questions import Questions
 from peerjury.datasets.readers.runs import read_earlier_run
 from peerjury.datasets.readers.sampling import sampled, sampled_run
@@ -82,7 +81,7 @@ def read_dataset(
     tables = {kind: known.questions.numbered(each, kind, notice) for kind, each in tables.items()}
     for kind, table in sampled(tables, mapping).items():
         if kind == "answers" and with_provenance:
-            versions, table = _versions(table), with_columns(table, {}, without=["version"])
+            versions, table = _versions(table), table.without("version")
         if kind in (wanted, "prompts"):
             dataset.add(table_dataset(table, kind, known, named, notice))
         else:  # Another tool's other tables may still say what was asked.

@@ -10,13 +10,14 @@ from peerjury.datasets.readers.conversations import TOOL_COLUMNS, with_whole_que
 from peerjury.datasets.readers.hints import gold_beside_reply, hint
 from peerjury.datasets.readers.mapping import read_mapped
 from peerjury.datasets.readers.metadata import is_slice
-from peerjury.datasets.readers.options import OPTION_COLUMNS, listed_in, with_columns, with_options
+from peerjury.datasets.readers.options import OPTION_COLUMNS, with_options
 from peerjury.datasets.readers.prompts import prompt_table, require_columns, require_rows
 from peerjury.datasets.readers.questions import Questions, can_be_numbered
 from peerjury.datasets.readers.registry import Part, format_of, formats, join_files
 from peerjury.datasets.readers.sampling import sampled
 from peerjury.datasets.tables.cells import ATTACHMENT_COLUMNS, as_text
 from peerjury.datasets.tables.files import Source, WarningHandler, open_source
+from peerjury.datasets.tables.lists import listed_in
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput, suggest
@@ -135,7 +136,7 @@ def read_inputs(source: Source, warn: WarningHandler) -> list[Input]:
             gold_beside_reply(source, table)
         except BadInput as error:
             warn(str(error), "The column 'answer' is left out.")
-            table = with_columns(table, {}, without=["answer"])
+            table = table.without("answer")
     table = _as_asked(table, kind, notice)
     if source.mapping.sample and "question_text" not in table:
         table = Questions(warn).numbered(table, kind, notice)  # By its rows in the whole file.
@@ -205,7 +206,7 @@ def _with_judges_names(table: InputTable, warn: WarningHandler) -> InputTable:
     text, name = next(iter(lists.items()))
     warn(f"{table.path} has the judge {text[:60]}.", f"Its name is taken to be {name!r:.60}.")
     names = [as_text(lists.get(text, text)) for text in table.texts("judge")]
-    return with_columns(table, {"judge": names})
+    return table.with_columns({"judge": names})
 
 
 def _as_asked(table: InputTable, kind: str, notice: Notice) -> InputTable:

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from peerjury.datasets.readers.options import with_columns
 from peerjury.datasets.tables.cells import as_text, column_name
 from peerjury.datasets.tables.files import Source
-from peerjury.datasets.tables.objects import is_json, json_objects
+from peerjury.datasets.tables.objects import first_object
 from peerjury.datasets.tables.rows import InputTable, listed, read_sheet
 from peerjury.events.base import storable
 from peerjury.events.errors import BadInput, suggest
@@ -40,7 +39,7 @@ def read_mapped(source: Source, expect: Collection[str]) -> InputTable:
 
 def _refuse_objects(source: Source, table: InputTable) -> None:
     """A JSON object would reach a prompt or a ranking as raw JSON, unless the user asks for it."""
-    _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
+    first = first_object(source)
     for key, value in first.items():
         name = column_name(key)
         given = name in source.mapping.map or name in source.mapping.set
@@ -69,7 +68,7 @@ def _with_winner(table: InputTable) -> InputTable:
         if not won and "winner_tie" not in columns and None not in cells:
             raise table.fault(row, "neither model won. If that is a tie, add a column winner_tie.")
         winners.append(won[0].removeprefix("winner_") if won else None)
-    return with_columns(table, {"winner": winners}, without=columns)
+    return table.with_columns({"winner": winners}, without=columns)
 
 
 def _with_trials(table: InputTable) -> InputTable:
@@ -83,9 +82,7 @@ def _with_trials(table: InputTable) -> InputTable:
 def with_values(table: InputTable, source: Source) -> InputTable:
     if not (values := source.mapping.set):
         return table
-    return with_columns(
-        table, {name: [as_text(text)] * len(table) for name, text in values.items()}
-    )
+    return table.with_columns({name: [as_text(text)] * len(table) for name, text in values.items()})
 
 
 def resolved(mapping: ColumnMap, path: Path) -> ColumnMap:
@@ -125,7 +122,7 @@ def with_paths(table: InputTable, paths: Mapping[str, str]) -> InputTable:
         cells = table.cells.take(owners).combine_chunks()
         table = replace(table, cells=cells, lines=table.lines[owners])
     columns |= {name: table.texts(each[0]) for name, each in steps.items() if name not in nested}
-    return with_columns(table, columns, without={each[0] for each in steps.values()})
+    return table.with_columns(columns, without={each[0] for each in steps.values()})
 
 
 def steps_of(path: str, columns: Iterable[str]) -> Steps | None:

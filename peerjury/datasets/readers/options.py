@@ -1,16 +1,13 @@
 """Multiple choice: the options go into the question's text, and the reference becomes a letter."""
 
-import ast
 import json
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase
 
-import pyarrow as pa
-
-from peerjury.datasets.tables.cells import TEXT, as_text
+from peerjury.datasets.tables.cells import as_text
+from peerjury.datasets.tables.lists import printed_list
 from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.base import Notice, digest, storable
 
@@ -26,8 +23,6 @@ _SERIES = [
 # Single letters are left out, or a row whose options are a, b and c would pass for the header.
 OPTION_COLUMNS = (*_LISTS, *(name for series in _SERIES[1:] for name in series[:10]))
 _DISTRACTOR = re.compile(r"((incorrect|wrong)_?(answer|option|choice)|distractor)_?\d+")
-_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
-_PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)*\s*\]")
 
 
 def with_options(table: InputTable, text: str, notice: Notice) -> InputTable:
@@ -42,7 +37,7 @@ def with_options(table: InputTable, text: str, notice: Notice) -> InputTable:
         text: list(map(_shown, table.texts(text), options)),
         "reference": _lettered_references(table, options, notice),
     }
-    return with_columns(table, changed, without=columns)
+    return table.with_columns(changed, without=columns)
 
 
 def _with_distractors(table: InputTable, text: str) -> InputTable:
@@ -62,28 +57,7 @@ def _with_distractors(table: InputTable, text: str) -> InputTable:
         shown = [option for _, option in sorted({(digest(asked, each), each) for each in given})]
         options.append(json.dumps(shown) if shown[1:] else None)
         keys.append(chr(ord("A") + shown.index(given[0])) if shown[1:] else given[0])
-    return with_columns(table, {"options": options, "reference": keys}, without=wrong)
-
-
-def listed_in(cell: str) -> list[object] | None:
-    """Read a list from JSON, or as Python prints one, which is how pandas saves it in a CSV."""
-    cell = cell.strip()
-    try:
-        try:
-            value = json.loads(cell)
-        except ValueError:
-            value = printed_list(cell) or ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-    return value if isinstance(value, list) else None
-
-
-def with_columns(
-    table: InputTable, changed: Mapping[str, Sequence[str | None]], without: Collection[str] = ()
-) -> InputTable:
-    cells = {name: table.column(name) for name in table.cells.column_names if name not in without}
-    cells |= {name: pa.array(values, TEXT) for name, values in changed.items()}
-    return replace(table, cells=pa.table(cells), shortest=None)
+    return table.with_columns({"options": options, "reference": keys}, without=wrong)
 
 
 def _shown(text: str | None, options: Options) -> str | None:
@@ -121,13 +95,6 @@ def _options(table: InputTable, columns: Sequence[str]) -> list[Options]:
 def any_of(targets: Sequence[object]) -> str:
     """Write the reference that accepts any one of these answers."""
     return "One of: " + " | ".join(map(str, targets)) if targets[1:] else str(targets[0])
-
-
-def printed_list(cell: str) -> list[object] | None:
-    """Read a list of texts as Python prints it, or NumPy, which puts no commas."""
-    if not _PRINTED_LIST.fullmatch(cell):
-        return None
-    return [ast.literal_eval(item) for item in re.findall(_QUOTED, cell)]
 
 
 def _split(cell: str) -> Sequence[object]:

@@ -12,7 +12,7 @@ from peerjury.datasets.readers.conversations import (
 from peerjury.datasets.readers.headerless import is_worded, question_table
 from peerjury.datasets.readers.hints import hint
 from peerjury.datasets.readers.mapping import read_mapped, with_values
-from peerjury.datasets.readers.options import OPTION_COLUMNS, with_columns
+from peerjury.datasets.readers.options import OPTION_COLUMNS
 from peerjury.datasets.tables.cells import ATTACHMENT_COLUMNS
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json
@@ -60,7 +60,7 @@ def prompt_table(source: Source, named: NamedColumns, notice: Notice) -> InputTa
     if table.value("text", len(table) - 1).casefold() in ("total", "totals", "sum"):
         raise table.fault(len(table) - 1, "this is a row of totals, not a question. Remove it.")
     if "id" not in table:
-        return with_columns(table, {"id": [str(row + 1) for row in range(len(table))]})
+        return table.with_columns({"id": [str(row + 1) for row in range(len(table))]})
     ids = listed(table.names("id", required=True))
     if repeated := [name for name, count in Counter(ids).items() if count > 1]:
         row = ids.index(repeated[0], ids.index(repeated[0]) + 1)
@@ -78,8 +78,8 @@ def _with_scenarios(table: InputTable) -> InputTable:
             raise table.fault(row, "the row has both turns and a scenario. Keep one.")
         if scenario and not messages and not (texts[row] or "").strip():
             texts[row] = scenarios[row]
-    table = with_columns(table, {}, without=["scenario"])
-    return with_columns(table, {"text": texts, "user_scenario": scenarios})
+    table = table.without("scenario")
+    return table.with_columns({"text": texts, "user_scenario": scenarios})
 
 
 def require_columns(source: Source, table: InputTable, *columns: str) -> None:

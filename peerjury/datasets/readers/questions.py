@@ -13,8 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from peerjury.datasets.columns import FURTHER_COLUMNS, GUESSES, OWN_CONTEXT, QUESTION_COLUMNS
 from peerjury.datasets.readers.arrays import packed_records
 from peerjury.datasets.readers.metadata import further_fields, question_ids
-from peerjury.datasets.readers.options import with_columns
-from peerjury.datasets.reconcile import Match, reconcile
+from peerjury.datasets.reconcile import reconcile
 from peerjury.datasets.tables.cells import TEXT
 from peerjury.datasets.tables.files import WarningHandler
 from peerjury.datasets.tables.rows import InputTable, listed
@@ -24,7 +23,7 @@ from peerjury.events.plan.named_columns import EXPECTED_COLUMNS
 from peerjury.events.schema import QuestionAsked, Record
 
 _ASKED = ("text", "messages", "turns", "system")
-_DOUBTED = (*_ASKED, "context", "reference", "attachments")
+_BLOCKING = (*_ASKED, "context", "reference", "attachments")
 _TOLD_APART_BY = ("text", "system", "context", "attachments")
 
 _Said = tuple[int, str, str]
@@ -68,14 +67,14 @@ class Questions:
             return table
         if "question_text" not in table:
             notice(f"{table.path} has no column `question`, so each row is one, numbered from 1.")
-            return with_columns(table, {"question": [str(n + 1) for n in range(len(table))]})
+            return table.with_columns({"question": [str(n + 1) for n in range(len(table))]})
         table.names("question_text", required=True)
         ids = {_as_cells(each): name for name, each in self._known.items()}
         unused = (name for name in map(str, count(1)) if name not in self._known)
         columns = (table.texts(QUESTION_COLUMNS.get(name, name)) for name in _TOLD_APART_BY)
         rows = list(zip(*columns, strict=True))
         ids |= {row: next(unused) for row in dict.fromkeys(rows) if row not in ids}
-        return with_columns(table, {"question": [ids[row] for row in rows]})
+        return table.with_columns({"question": [ids[row] for row in rows]})
 
     def gather(
         self,
@@ -103,7 +102,7 @@ class Questions:
             clashes = [(r, q, v) for r, q, v in said if self.describe(q, {field: read(r, v)})]
             if clashes and not (hashed_ids and field in _ASKED):
                 before = self._known[clashes[0][1]][field]
-                self._report(table, column, clashes, before, doubt=field in _DOUBTED)
+                self._report(table, column, clashes, before, blocking=field in _BLOCKING)
         for column, hidden in metadata.items():
             self._gather_cells(table, ids, column, hidden=hidden)
         changed = len(self._changed)
@@ -134,10 +133,16 @@ class Questions:
                 before = before if clashes else stored
                 clashes.append((row, question, value))
         if clashes:
-            self._report(table, column, clashes, before, doubt=False)
+            self._report(table, column, clashes, before, blocking=False)
 
     def _report(
-        self, table: InputTable, column: str, clashes: list[_Said], before: object, *, doubt: bool
+        self,
+        table: InputTable,
+        column: str,
+        clashes: list[_Said],
+        before: object,
+        *,
+        blocking: bool,
     ) -> None:
         row, question, value = clashes[0]
         problem = (
@@ -147,7 +152,7 @@ class Questions:
         )
         if column == "context":
             problem += f" If it is each answer's own, name the column `{OWN_CONTEXT}`."
-        self._warn(BlockingCaveat(problem) if doubt else problem, "The earlier one was kept.")
+        self._warn(BlockingCaveat(problem) if blocking else problem, "The earlier one was kept.")
 
     def records(self, questions: Iterable[str]) -> Iterator[Record]:
         """Yield, once, a whole `QuestionAsked` for each that is new or has gained something.
@@ -224,5 +229,4 @@ def _said(text: str) -> str | None:
 
 
 def _conflicts(stored: object, incoming: object) -> bool:
-    found = reconcile({"value": stored}, {"value": incoming}, loosely=True)
-    return found.match is Match.CONFLICT
+    return bool(reconcile({"value": stored}, {"value": incoming}, loosely=True).changed)

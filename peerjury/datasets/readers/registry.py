@@ -15,7 +15,7 @@ from peerjury.datasets.readers.conversations import with_whole_questions
 from peerjury.datasets.readers.mapping import steps_of, with_paths, with_values
 from peerjury.datasets.tables.cells import column_name
 from peerjury.datasets.tables.files import Source
-from peerjury.datasets.tables.objects import is_json, json_objects, object_chunks
+from peerjury.datasets.tables.objects import first_object, is_json, json_objects, object_chunks
 from peerjury.datasets.tables.rows import InputTable, joined
 from peerjury.events.base import Notice, unheard
 from peerjury.events.errors import BadInput
@@ -213,7 +213,7 @@ def format_of(source: Source) -> tuple[ImportFormat | None, Record]:
     """Return a file's format, or None for a plain table, and its first JSON object."""
     if source.parts:
         return format_of(replace(source.parts[0], mapping=source.mapping))
-    _, first = next(json_objects(source), (0, {})) if is_json(source) else (0, {})
+    first = first_object(source)
     own = {name for name, path in source.mapping.map.items() if steps_of(path, first)}
     if own & _WHOLE_TABLE or ("score" in own and "model" in first):
         return None, first

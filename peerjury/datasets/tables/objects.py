@@ -79,6 +79,11 @@ def json_objects(source: Source) -> Iterator[tuple[int, dict[str, Any]]]:
                 yield from _objects_in(source.path, text, number, decode)
 
 
+def first_object(source: Source) -> dict[str, Any]:
+    """Return an empty one for a file that is not JSON."""
+    return next(json_objects(source), (0, {}))[1] if is_json(source) else {}
+
+
 def json_value(content: bytes, place: str) -> Any:
     try:
         return json.loads(content)

@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -79,6 +79,16 @@ class InputTable:
             if column not in names and (other := next((o for o in others if o in names), None)):
                 names[names.index(other)] = column
         return replace(self, cells=self.cells.rename_columns(names))
+
+    def with_columns(
+        self, changed: Mapping[str, Sequence[str | None]], without: Collection[str] = ()
+    ) -> "InputTable":
+        cells = {name: self.column(name) for name in self.cells.column_names if name not in without}
+        cells |= {name: pa.array(values, TEXT) for name, values in changed.items()}
+        return replace(self, cells=pa.table(cells), shortest=None)
+
+    def without(self, *columns: str) -> "InputTable":
+        return self.with_columns({}, without=columns)
 
     def only(self, rows: pa.Array) -> "InputTable":
         """Return the rows where a mask is true."""

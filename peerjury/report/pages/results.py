@@ -115,7 +115,7 @@ def _ids(scores: Scores, keys: Codes) -> list[AnswerId]:
 
 def _mean_scores(counted: WeightedScores) -> dict[AnswerId, float]:
     marks = counted.fresh
-    keys = counted.scores.answer_keys(marks.question, marks.trial, marks.model)
+    keys = counted.scores.keys_of(marks)
     return _means(counted.scores, keys, marks.score, counted.weight(marks))
 
 
