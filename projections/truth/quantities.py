@@ -51,6 +51,16 @@ _MEASURES = {
     "celsius": "° ?c|(?:degrees )?celsius",
     "fahrenheit": "° ?f|(?:degrees )?fahrenheit",
 }
+_SIZES = (
+    {"mm": 1, "cm": 10, "m": 1e3, "km": 1e6, "inch": 25.4, "foot": 304.8, "mile": 1_609_344},
+    {"mg": 1, "g": 1e3, "kg": 1e6},
+    {"ml": 1, "l": 1e3},
+    {"ms": 1, "second": 1e3, "minute": 6e4, "hour": 3.6e6, "day": 8.64e7, "week": 6.048e8},
+    {"month": 1, "year": 12},
+    {"cent": 1, "dollar": 100},
+    {"cent": 1, "euro": 100},
+)
+"""The units that convert exactly into each other, each in the smallest of them."""
 _CURRENCIES = {"¤": "dollar", "€": "euro", "£": "pound"}
 _MEASURE = re.compile(
     r" ?(?:{})\b".format("|".join(f"(?P<{name}>{forms})" for name, forms in _MEASURES.items())),
@@ -85,10 +95,15 @@ class Quantity:
     def verdict(self, reference: "Quantity") -> bool | None:
         """Return None where only the other meaning of a separator would make the two match.
 
-        Units are not converted, so another number in another unit is unclear too.
+        A number in another unit that does not convert to the reference is unclear too.
         """
         if self.measure and reference.measure and self.measure != reference.measure:
-            return False if self.matches(reference) else None
+            if self.matches(reference):
+                return False
+            both = {self.measure, reference.measure}
+            ratios = (s[self.measure] / s[reference.measure] for s in _SIZES if both <= s.keys())
+            converted = (replace(self, written=self.written * each) for each in ratios)
+            return any(each.matches(reference) for each in converted) or None
         if self.matches(reference):
             return True
         if self.abroad and replace(self, written=self.abroad).matches(reference):
