@@ -18,7 +18,7 @@ Notice = Callable[[str], None]
 """Hears a warning for the user."""
 
 
-def unheard(warning: str) -> None:
+def ignore_notice(warning: str) -> None:
     """The `Notice` of a caller that shows no warnings."""
 
 

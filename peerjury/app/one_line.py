@@ -68,7 +68,8 @@ class OneLine:
         return {"models": models, "tournament": section | {"show_references": True}}
 
     def _entry(self, model: str, folder: Path) -> dict[str, Any]:
-        roles = ["answer"] * (model in self.models) + ["judge"] * (model in self.judges)
+        named = {"answer": self.models, "judge": self.judges}
+        roles = [role for role, models in named.items() if model in models]
         entry = {"name": model, "model": model, "roles": roles}
         provider, _, target = model.partition("/")
         where, _, function = target.rpartition(":")

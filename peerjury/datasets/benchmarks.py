@@ -6,7 +6,7 @@ import numpy as np
 
 from peerjury.datasets.tables.files import open_source, telling
 from peerjury.datasets.tables.rows import listed, read_sheet
-from peerjury.events.base import Notice, unheard
+from peerjury.events.base import Notice, ignore_notice
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.routing import OutsideResult
@@ -15,7 +15,7 @@ _COLUMNS = ("model", "task", "score", "benchmark", "cost_usd", "latency_s")
 _SPELLINGS = {"task": ("task_type", "category"), "benchmark": ("source",)}
 
 
-def read_benchmarks(path: Path, notice: Notice = unheard) -> list[OutsideResult]:
+def read_benchmarks(path: Path, notice: Notice = ignore_notice) -> list[OutsideResult]:
     """Read `model, task, score`. A row without a score is a result that nobody measured."""
     table = read_sheet(open_source(path, telling(notice)), _COLUMNS).aliased(_SPELLINGS)
     table.require("model", "task", "score")

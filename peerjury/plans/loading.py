@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from peerjury.events.base import Notice, unheard
+from peerjury.events.base import Notice, ignore_notice
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.places import Places
 from peerjury.events.plan.plan import Plan
@@ -21,7 +21,11 @@ _SECTIONS = ("tournament", "audit", "jury", "arbitration")
 
 
 def load_plan(
-    source: PlanSource, *, for_import: bool = False, old_run: bool = False, notice: Notice = unheard
+    source: PlanSource,
+    *,
+    for_import: bool = False,
+    old_run: bool = False,
+    notice: Notice = ignore_notice,
 ) -> Plan:
     """Read and validate a plan. Whether its models can carry it out is checked when it is run.
 

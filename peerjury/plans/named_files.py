@@ -9,7 +9,7 @@ from typing import Any
 from peerjury.datasets.dataset import Dataset, LeftOut, answer_id
 from peerjury.datasets.labels import carried_labels
 from peerjury.datasets.text import read_text
-from peerjury.events.base import Notice, unheard
+from peerjury.events.base import Notice, ignore_notice
 from peerjury.events.caveats import keeping
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.audit import KnownModel
@@ -23,7 +23,7 @@ from peerjury.plans.memory_tables import as_table
 
 
 def table_events(
-    plan: Plan, notice: Notice = unheard, named: NamedColumns | None = None
+    plan: Plan, notice: Notice = ignore_notice, named: NamedColumns | None = None
 ) -> list[Event]:
     """Read a tournament's `questions` or a jury's `items`, with a work id for each row."""
     table = (plan.jury and plan.jury.items) or (plan.tournament and plan.tournament.questions)

@@ -20,7 +20,7 @@ from peerjury.projections.scores.coded import answer_ids
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge
 from peerjury.report.charts import Case
-from peerjury.report.previews import ROOM_IN_A_LIST, Previews
+from peerjury.report.previews import MAX_BYTES_IN_A_LIST, Previews
 
 CASES_AT_ONCE = 30
 GROUPS = {
@@ -30,7 +30,7 @@ GROUPS = {
     "pending": "Not judged yet",
 }
 
-ROOM = 500_000
+TEXT_BUDGET = 500_000
 """The characters that one list of cases holds whole."""
 
 
@@ -83,11 +83,11 @@ def _rows(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, tuple[Question
 
 
 def cases(
-    tables: Tables, verdicts: Sequence[Verdict], run: str | None, room: float = ROOM
+    tables: Tables, verdicts: Sequence[Verdict], run: str | None, room: float = TEXT_BUDGET
 ) -> Iterator[Case]:
     """`run` is the run's address, where it is served."""
     said, left = _rows(tables, {each.id for each in verdicts}), room
-    previews = Previews(tables.store, ROOM_IN_A_LIST if room == ROOM else room)
+    previews = Previews(tables.store, MAX_BYTES_IN_A_LIST if room == TEXT_BUDGET else room)
     for each in verdicts:
         asked, given = said[each.id]
         question, answer, reference = exchange(asked, given)

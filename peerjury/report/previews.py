@@ -9,10 +9,10 @@ from peerjury.events.attachments.types import PDF, Attachment
 from peerjury.events.errors import PeerjuryError
 from peerjury.events.store import EventStore
 
-ROOM_IN_A_LIST = 2_000_000
+MAX_BYTES_IN_A_LIST = 2_000_000
 """The bytes of attachments in one list of cases."""
-ROOM_IN_A_FILE = 5_000_000
-ROOM_WHEN_SERVED = 4 * MAX_BYTES
+MAX_BYTES_IN_A_FILE = 5_000_000
+MAX_BYTES_WHEN_SERVED = 4 * MAX_BYTES
 _NO_ROOM = "is left out to keep this page small. `peerjury serve` shows it, if you open its link."
 
 

@@ -147,12 +147,12 @@ def _related(runs: Sequence[_Run]) -> list[tuple[list[_Run], Figure | None]]:
 
 def _group(runs: Sequence[_Run], by: Figure | None) -> ComparedGroup:
     first, *later = runs
-    commons = [RunAlignment(first.fits.counted, run.fits.counted) for run in later]
+    alignments = [RunAlignment(first.fits.counted, run.fits.counted) for run in later]
     shown = [
-        replace(run.shown, warnings=[*run.shown.warnings, *common.obstacles, *common.cautions])
-        for run, common in zip(later, commons, strict=True)
+        replace(run.shown, warnings=[*run.shown.warnings, *aligned.obstacles, *aligned.cautions])
+        for run, aligned in zip(later, alignments, strict=True)
     ]
-    changes = _changes(runs, commons, by) if by else []
+    changes = _changes(runs, alignments, by) if by else []
     models = _models([run.report for run in runs], by)
     return ComparedGroup([first.shown, *shown], by, models, changes)
 
@@ -197,14 +197,14 @@ class _Moves:
     paired: list[int]
 
 
-def _changes(runs: Sequence[_Run], commons: Sequence[RunAlignment], by: Figure) -> list[Change]:
+def _changes(runs: Sequence[_Run], alignments: Sequence[RunAlignment], by: Figure) -> list[Change]:
     rows, tests, own_tests, drops = [], [], [], []
     first, earlier_ranks = runs[0].fits, _ranks(runs[0].report)
-    for run, common in zip(runs[1:], commons, strict=True):
+    for run, aligned in zip(runs[1:], alignments, strict=True):
         later, ranks = run.fits, _ranks(run.report)
         old, new = first.of(by), later.of(by)
         lowest = later.counted.scores.rules.failed_answers == "lowest"
-        pairing = Pairing(common, by, count_failures=lowest)
+        pairing = Pairing(aligned, by, count_failures=lowest)
         for models, was, now in _shared(first, later, by):
             pairs = [pairing.of(model, model) for model in models]
             fewer = np.minimum(old.questions[was], new.questions[now])
@@ -217,7 +217,7 @@ def _changes(runs: Sequence[_Run], commons: Sequence[RunAlignment], by: Figure) 
             relative = change - np.median(change) if len(models) > 1 else change * np.nan
             spread = _relative_error(moves.covariance, old.floor[was] + new.floor[now])
             # With no others to go by, only the same judging can vouch for a model's own change.
-            own = moves.p * np.nan if common.obstacles else moves.p
+            own = moves.p * np.nan if aligned.obstacles else moves.p
             tests += (p_value(relative, spread, moves.df) if len(models) > 1 else own).tolist()
             own_tests += (own if any(moves.paired) or len(models) == 1 else own * np.nan).tolist()
             for at, model in enumerate(models):
@@ -226,7 +226,9 @@ def _changes(runs: Sequence[_Run], commons: Sequence[RunAlignment], by: Figure) 
                 before, after = earlier_ranks.get(model), ranks.get(model)
                 gained = before - after if before and after else 0
                 change_of = partial(Change, run.shown.run, model, gained, whole, net, None, shared)
-                rows.append(change_of(since=runs[0].shown.run, fell_most=_falls(common, pairs[at])))
+                rows.append(
+                    change_of(since=runs[0].shown.run, fell_most=_falls(aligned, pairs[at]))
+                )
                 drops.append((first.worst(by).drop[was[at]], later.worst(by).drop[now[at]]))
     return [
         replace(
@@ -240,15 +242,15 @@ def _changes(runs: Sequence[_Run], commons: Sequence[RunAlignment], by: Figure) 
     ]
 
 
-def _falls(common: RunAlignment, pairs: Pairs) -> list[QuestionFall]:
-    old, new = common.first.scores.questions, common.later.scores.questions
+def _falls(aligned: RunAlignment, pairs: Pairs) -> list[QuestionFall]:
+    old, new = aligned.first.scores.questions, aligned.later.scores.questions
     pairs = pairs.where(
         (pairs.differences < 0) & (pairs.first < len(old)) & (pairs.later < len(new))
     )
     found = []
     for at in np.argsort(pairs.differences, kind="stable")[:_MOST_FALLS]:
         question = new[pairs.later[at]]
-        asked = common.asked[1].get(question)
+        asked = aligned.asked[1].get(question)
         figures = figure(pairs.baseline[at]), figure(pairs.candidate[at])
         found.append(
             QuestionFall(question, old[pairs.first[at]], asked.text if asked else None, *figures)

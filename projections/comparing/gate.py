@@ -136,8 +136,8 @@ def gate_of(
     unsigned = [part for part in others if part.assumed]
     others = [part for part in others if not part.assumed]
     tests, more = _tests(whole, others, comparable=not obstacles)
-    doubts = list(_blocking_warnings(aligned, names, pairs, lost))
-    blocking = [*obstacles, *doubts]
+    warned = list(_blocking_warnings(aligned, names, pairs, lost))
+    blocking = [*obstacles, *warned]
     ranking = {"accuracy": "accuracy", "pass_rate": in_force.rank_by}.get(by, "score")
     if ranking in free:
         tests[0] = replace(tests[0], verdict="pass")
@@ -151,7 +151,7 @@ def gate_of(
     was, now = (Measures(fits[at].judged.counted, names[at]) for at in (0, -1))
     against = Baseline(was, tests, [whole, *others], share)
     required = requirements(fits[-1].judged.counted, now, against)
-    required = unproven(required, doubts[0]) if doubts else required
+    required = unproven(required, warned[0]) if warned else required
     reported = list(_reported(runs, reports, aligned, names))
     advice = [each for each in lost.advice if not any(each in text for text in reported)]
     warnings = [*blocking, *advice, *reported, *aligned.cautions]
@@ -199,8 +199,8 @@ def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None
     """Test the requirements without a baseline."""
     judged, report = fits.judged.counted, excerpt_of(fits)
     aligned, names, measures = RunAlignment(judged, judged), (model, model), Measures(judged, model)
-    doubts, required = list(_doubtful_data(aligned, names)), requirements(judged, measures)
-    required = unproven(required, doubts[0]) if doubts else required
+    warned, required = list(_data_warnings(aligned, names)), requirements(judged, measures)
+    required = unproven(required, warned[0]) if warned else required
     failed = int(np.count_nonzero(own_failure_shares(judged, model) > 0))
     return Gate(
         verdict=_worst([each.verdict for each in required]),
@@ -213,7 +213,7 @@ def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None
         baseline=None,
         candidate=Side(run[0], model, None, failed, *_burdens(report, model)),
         simulated=run[1].simulated,
-        warnings=list(dict.fromkeys([*doubts, *_reported([run], [report], aligned, names)])),
+        warnings=list(dict.fromkeys([*warned, *_reported([run], [report], aligned, names)])),
         falls=[],
         regressions=[],
         faults=[],
@@ -327,10 +327,10 @@ def _blocking_warnings(
             f"Both failed {both:,} of the {counted(asked, 'question')}, which makes them look "
             "alike. Fix the cause, and run again with --retry-failed."
         )
-    yield from _doubtful_data(aligned, names)
+    yield from _data_warnings(aligned, names)
 
 
-def _doubtful_data(aligned: RunAlignment, names: tuple[str, str]) -> Iterator[str]:
+def _data_warnings(aligned: RunAlignment, names: tuple[str, str]) -> Iterator[str]:
     for run, name in zip((aligned.first, aligned.later), names, strict=True):
         tables = run.scores.tables
         yield from blocking_caveats(tables)

@@ -51,8 +51,8 @@ def undiscriminating(
     flat = list(_flat_judges(aligned, names, differ))
     rest = _without(aligned, {each.judge for each in flat})
     pairs = Pairing(rest, by, count_failures=True).of(*names)
-    others_heard = len(rest.first.questions) and len(rest.later.questions) and len(pairs)
-    if others_heard and verdicts.overall(pairs, whole.margin)[0] == "pass":
+    others_judged = len(rest.first.questions) and len(rest.later.questions) and len(pairs)
+    if others_judged and verdicts.overall(pairs, whole.margin)[0] == "pass":
         return []
     return [
         f"{judge or 'The judge'} {habit}, so it tells no answers apart. That makes any two systems "
@@ -136,7 +136,7 @@ def _texts_differ(aligned: RunAlignment, names: tuple[str, str]) -> Codes:
 
 def _without(aligned: RunAlignment, judges: set[str]) -> RunAlignment:
     def rest(run: WeightedScores) -> WeightedScores:
-        heard = np.array([name not in judges for name in (*run.scores.judges, "")])
-        return run.where(heard[run.marks.judge], heard[run.battles.judge])
+        kept = np.array([name not in judges for name in (*run.scores.judges, "")])
+        return run.where(kept[run.marks.judge], kept[run.battles.judge])
 
     return RunAlignment(rest(aligned.first), rest(aligned.later))

@@ -141,7 +141,7 @@ class Pairing:
         self, aligned: RunAlignment, by: Figure, *, count_failures: bool, scale: Scale | None = None
     ) -> None:
         self._scale = scale or aligned.first.scores.scale
-        self._common, self._by, self._count_failures = aligned, by, count_failures
+        self._aligned, self._by, self._count_failures = aligned, by, count_failures
         self._runs = aligned.first, aligned.later
         self._size = aligned.first.scores.clusters
         self._questions = np.arange(self._size), aligned.questions
@@ -162,7 +162,7 @@ class Pairing:
         self, names: tuple[str, str], grades: list[Floats], losses: Losses | None = None
     ) -> Pairs:
         """Pair each side's 1 or 0 for each question of its own run. NaN is no answer."""
-        was, now = (self._common.in_first(run, each, np.nan) for run, each in enumerate(grades))
+        was, now = (self._aligned.in_first(run, each, np.nan) for run, each in enumerate(grades))
         if losses:  # An answer whose score was lost still has its grade.
             losses = Losses(np.where(np.isnan(now), losses.share, 0), baseline_at_top=False)
         own = self._failed(0, names[0]), self._failed(1, names[1])
@@ -215,7 +215,7 @@ class Pairing:
         alike = self._alike(*sides)
         met = sides[1][sides[1].setting == self._model_codes.get(names[0], NOBODY)]
         through_others = np.count_nonzero(~np.isnan(alike[0]))
-        if self._common.one_run and 2 * len(np.unique(met.question)) >= through_others:
+        if self._aligned.one_run and 2 * len(np.unique(met.question)) >= through_others:
             was, now = map(np.nan_to_num, failed)
             won = _with_failures(_with_failures(met.means(self._size), was, 1), now, was / 2)
             # A failure loses to an answer, and not to an outage.
@@ -243,7 +243,7 @@ class Pairing:
         if not self._count_failures:
             return np.full(self._size, np.nan)
         shares = own_failure_shares(self._runs[run], model)
-        return self._common.in_first(run, shares, np.nan)
+        return self._aligned.in_first(run, shares, np.nan)
 
     def _alike(self, one: _Results, other: _Results) -> tuple[Floats, Floats]:
         """Return each side's mean on each question, over the settings that both have there."""
@@ -263,9 +263,9 @@ class Pairing:
     @cached_property
     def _judge_codes(self) -> list[Codes]:
         """For each run, its judges in one numbering. One who does not count is `NOBODY`."""
-        aligned = self._common
-        heard = aligned.shared_judges or aligned.judges[0] | aligned.judges[1]
-        code = {name: at for at, name in enumerate(sorted(heard))}
+        aligned = self._aligned
+        judges = aligned.shared_judges or aligned.judges[0] | aligned.judges[1]
+        code = {name: at for at, name in enumerate(sorted(judges))}
         return [np.array([code.get(n, NOBODY) for n in (*r.scores.judges, "")]) for r in self._runs]
 
     @cached_property
@@ -288,7 +288,7 @@ class Pairing:
         question, judge = self._questions[run][marks.question], self._judge_codes[run][marks.judge]
         kept = (marks.model == model_code(counted, model)) & (question >= 0) & (judge >= 0)
         # A judge who scores a newcomer later, beside anchors, may be in another mood.
-        anchored = np.isin(marks.ballot, marks.ballot[marks.anchor]) & self._common.one_run
+        anchored = np.isin(marks.ballot, marks.ballot[marks.anchor]) & self._aligned.one_run
         columns = marks.score, counted.mark_weight, self._leniencies[run]
         return _Results(question, 2 * judge + anchored, *columns)[kept]
 
@@ -308,7 +308,7 @@ class Pairing:
         question, weight = self._questions[run][asked], counted.judge_weight[judge]
         votes = _Results(question, names[opponent], result, weight, np.zeros(len(result)))
         # In one run, each side would otherwise have a judge that the other lacks: its rival.
-        barred = self._common.one_run and counted.scores.rules.exclude_self
+        barred = self._aligned.one_run and counted.scores.rules.exclude_self
         neutral = np.array(
             [not (barred and name == other) for name in (*counted.scores.judges, "")]
         )

@@ -35,7 +35,7 @@ def ranking_warnings(fits: Fits) -> Iterator[str]:
         )
 
 
-def doubtful(fits: Fits, by: Figure) -> Mask:
+def sensitive_to_unscored(fits: Fits, by: Figure) -> Mask:
     """Tell the models whose unscored answers could lower their figure by over two errors."""
     worst = fits.worst(by)
     return worst.rated & (worst.drop > 2 * worst.error)
@@ -45,7 +45,7 @@ def unscored_warnings(fits: Fits) -> Iterator[str]:
     lost, names = fits.counted.unscored, fits.counted.scores.models
     if not len(lost):
         return
-    models = np.flatnonzero(doubtful(fits, fits.ranked_by)).tolist()
+    models = np.flatnonzero(sensitive_to_unscored(fits, fits.ranked_by)).tolist()
     models.sort(key=lambda model: -len(lost.of(model)))
     if not models:
         return

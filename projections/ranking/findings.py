@@ -134,7 +134,7 @@ def _lead(fits: Fits, rows: Sequence[Standing]) -> str:
         return ""
     if (lead := fits.ranking.lead(first, second)).low is None:
         return ""
-    doubt = "" if rows[0].rank_interval == (1, 1) else _doubt(fits, first, rows)
+    doubt = "" if rows[0].rank_interval == (1, 1) else _uncertainty(fits, first, rows)
     return f"leads {rows[1].model} by {_gap(lead, fits.ranked_by)}.{doubt}"
 
 
@@ -142,7 +142,7 @@ def _gap(lead: Estimate, by: Figure) -> str:
     return bounded(lead, "z.0f" if by == "elo" else "z.2f" if by.endswith("score") else "z.1%")
 
 
-def _doubt(fits: Fits, first: int, rows: Sequence[Standing]) -> str:
+def _uncertainty(fits: Fits, first: int, rows: Sequence[Standing]) -> str:
     """Say why a lead whose interval lies above zero is not called clear."""
     second, models = rows[1].model, fits.counted.scores.models
     if (fits.ranking.lead(first, models.index(second)).low or 0) <= 0:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.models import ModelSpec
 from peerjury.events.plan.routing import DEFAULT_TASK, OutsideResult, RoutingSpec
-from peerjury.projections.ranking.cautions import doubtful
+from peerjury.projections.ranking.cautions import sensitive_to_unscored
 from peerjury.projections.ranking.standings import Fits, placed
 from peerjury.projections.routing.pooling import PooledRun
 from peerjury.projections.statistics.estimate import Estimate
@@ -142,7 +142,7 @@ class Field:
         if not (order := [model for group, model in usable if group == usable[0][0]]):
             return []
         worst = fits.worst(fits.ranked_by)
-        if (shaky := doubtful(fits, fits.ranked_by)).any():
+        if (shaky := sensitive_to_unscored(fits, fits.ranked_by)).any():
             order.sort(key=lambda model: worst.drop[model] * shaky[model] - fit.value[model])
         # One lucky answer must not lead a field that was far better measured.
         enough = min(spec.min_questions, fit.questions[order].max() / 2)

@@ -153,8 +153,8 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
     known = np.concatenate([scored, *found.values()])
     absent = _missing_rows(scores, _cells(scores, known[known != NOBODY]))
     question, model = np.divmod(absent, max(len(scores.models), 1))
-    owed = ~np.isin(np.array(scores.models, np.str_), [*scores.tables.plan.retired])[model]
-    found["missing_row"] = scores.answer_keys(question, np.zeros_like(model), model)[owed]
+    active = ~np.isin(np.array(scores.models, np.str_), [*scores.tables.plan.retired])[model]
+    found["missing_row"] = scores.answer_keys(question, np.zeros_like(model), model)[active]
     keys, first = np.unique(np.concatenate([found[each] for each in CAUSES]), return_index=True)
     cause = np.repeat(np.arange(len(CAUSES)), [len(found[each]) for each in CAUSES])[first]
 

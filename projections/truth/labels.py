@@ -68,8 +68,8 @@ def _stands(tables: Tables, origins: pa.Table, rows: Marks | Battles, item: Code
     in_file = origins["work_id"].is_null().to_numpy() & (rows.mode == BLIND)
     when = np.where(in_file, imports[np.searchsorted(imports, seq) - 1], seq)
     openings = np.array([each["seq"] for each in tables.openings])
-    carried = origins["carried_from"].is_valid().to_numpy()
-    when = np.where(carried, openings[np.searchsorted(openings, seq) - 1], when)
+    copied = origins["carried_from"].is_valid().to_numpy()
+    when = np.where(copied, openings[np.searchsorted(openings, seq) - 1], when)
     keys = np.column_stack([rows.question, rows.trial, rows.judge, rows.mode, item])
     label = np.unique(keys, axis=0, return_inverse=True)[1]
     latest = np.zeros(len(rows), np.int64)

@@ -86,7 +86,7 @@ def run(tmp_path_factory):
 def addresses(run):
     """The file holds all of the run, and the server has room for less than half."""
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
-        patch.setattr(views, "_ROOM", PageBudget(rows=300))
+        patch.setattr(views, "_PAGE_BUDGET", PageBudget(rows=300))
         yield {"file": file_of(run), "served": stack.enter_context(served([run]))}
 
 

@@ -72,7 +72,7 @@ def addresses(tmp_path_factory):
     rules = {"checks": {"no_secret": {"not_regex": r"hunter\d"}}}
     run = write_log(tmp_path_factory.mktemp("reasons"), events(), plan={"rules": rules})
     with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
-        patch.setattr(views, "_ROOM", PageBudget(rows=400))  # Too few, so the server searches.
+        patch.setattr(views, "_PAGE_BUDGET", PageBudget(rows=400))  # So few that it searches.
         yield {"file": file_of(run), "served": stack.enter_context(served([run]))}
 
 

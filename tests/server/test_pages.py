@@ -100,7 +100,7 @@ def test_a_person_works_the_queue(jury, visit):
 
 
 def test_a_search_reaches_what_the_page_left_out(made, visit, monkeypatch):
-    monkeypatch.setattr(views, "_ROOM", PageBudget(rows=220))
+    monkeypatch.setattr(views, "_PAGE_BUDGET", PageBudget(rows=220))
     with served([made["scores"]]) as url:
         page = visit(url)
         held = page.locator(".question-view").evaluate_all(

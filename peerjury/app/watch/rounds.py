@@ -16,7 +16,7 @@ from peerjury.app.running import with_inputs
 from peerjury.app.watch.alerts import deliver
 from peerjury.app.watch.probes import logged_probes
 from peerjury.app.watch.state import Alert, AlertKind, Round, State
-from peerjury.events.base import digest, unheard
+from peerjury.events.base import digest, ignore_notice
 from peerjury.events.cost import call_usd
 from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader, has_log
@@ -287,7 +287,7 @@ class Watch:
 
 def _checked_configs(plan: Plan, spec: MonitoringSpec) -> dict[str, ModelConfig]:
     """Refuse a plan that cannot be run, or whose prices cannot keep the cap."""
-    plan, inputs = with_inputs(plan, None, unheard)
+    plan, inputs = with_inputs(plan, None, ignore_notice)
     given = {event.model for event in inputs if isinstance(event, AnswerGiven) and event.origin}
     for model in plan.models:
         if model.name in given and plan.tournament and plan.tournament.is_asked(model):

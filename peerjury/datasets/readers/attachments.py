@@ -10,7 +10,7 @@ from peerjury.datasets.tables.lists import listed_in
 from peerjury.datasets.tables.rows import InputTable
 from peerjury.events.attachments.formats import Unusable
 from peerjury.events.attachments.staging import stage_file, stage_inline
-from peerjury.events.base import Notice, storable, unheard
+from peerjury.events.base import Notice, ignore_notice, storable
 from peerjury.events.layout import ATTACHMENTS_FOLDER
 from peerjury.events.messages.parts import first, parsed
 from peerjury.events.messages.types import BY_HASH, Attachment
@@ -46,7 +46,7 @@ class Attacher:
             self._problems.append(f"{self._table.place(row)}: {message}")
         return Attachment(media_type=media_type)
 
-    def report(self, notice: Notice = unheard) -> None:
+    def report(self, notice: Notice = ignore_notice) -> None:
         if self._problems:
             count = len(self._problems)
             notice(f"{self._problems[0]} No judge can be shown such media ({count:,} in all).")

@@ -14,7 +14,7 @@ from peerjury.datasets.readers.runs import read_earlier_run
 from peerjury.datasets.readers.sampling import sampled, sampled_run
 from peerjury.datasets.tables.files import refuse, telling
 from peerjury.datasets.tables.rows import EXPORT_MARK, InputTable, listed
-from peerjury.events.base import Notice, storable, unheard
+from peerjury.events.base import Notice, ignore_notice, storable
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.named_columns import NamedColumns
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
@@ -37,7 +37,7 @@ def table_dataset(
     kind: str,
     known: Known,
     named: NamedColumns | None = None,
-    notice: Notice = unheard,
+    notice: Notice = ignore_notice,
     *,
     hashed_ids: bool = False,
 ) -> Dataset:
@@ -59,7 +59,7 @@ def table_dataset(
 def read_dataset(
     place: Path | EventStore,
     wanted: Literal["questions", "answers"],
-    notice: Notice = unheard,
+    notice: Notice = ignore_notice,
     mapping: ColumnMap = UNMAPPED,
     named: NamedColumns = _UNNAMED,
     *,

@@ -17,7 +17,7 @@ from peerjury.datasets.tables.cells import column_name
 from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import first_object, is_json, json_objects, object_chunks
 from peerjury.datasets.tables.rows import InputTable, joined
-from peerjury.events.base import Notice, unheard
+from peerjury.events.base import Notice, ignore_notice
 from peerjury.events.errors import BadInput
 from peerjury.events.messages.reading import UnknownShape
 from peerjury.events.plan.table import ColumnMap
@@ -121,7 +121,7 @@ class ImportFormat:
             table = joined(source, object_chunks(source.path, iter(rows), ()), self.unit)
             table = with_values(with_paths(table, paths[kind]), source)
             if kind == "scores":
-                _check_score(source, table, notice if self.picks_score else unheard)
+                _check_score(source, table, notice if self.picks_score else ignore_notice)
             if "model" in table and not table.column("model").is_valid().true_count:
                 raise BadInput(f"{source.path} does not name its model. Give --set model=NAME.")
             # Beside scores, a column such as `rubric` or `turns` is a criterion.

@@ -82,14 +82,15 @@ class _Group:
                 tip = f"{row.model} in {run.label}\n{interval(value, self._spec)}"
                 href = f"#{self._anchors.get((run.run, row.model), 'findings')}"
                 points.append(TrendPoint(row.model, at, value, tip, href))
-        cut = f"Only the first {_MOST_LINES} models are drawn." * bool(group.models[_MOST_LINES:])
+        is_cut = len(group.models) > _MOST_LINES
+        cut = f"Only the first {_MOST_LINES} models are drawn." if is_cut else ""
         note = sentences("Bars are 95% intervals.", cut)
         title = f"The {self._figure} from run to run"
         return Trend(title, [run.label for run in group.runs], points, "%" in self._spec, note)
 
     def _ranks(self) -> Iterator[Table]:
         runs, models = self._group.runs, self._group.models
-        marks = ["†" * run.ranked_by_people for run in runs]
+        marks = ["†" if run.ranked_by_people else "" for run in runs]
         rows = [["Model", *(run.label for run in runs)]]
         for row in models:
             each = zip(row.ranks, row.values, marks, strict=True)
@@ -206,7 +207,7 @@ def _biases(comparison: Comparison) -> list[Part]:
             bias.kind.replace("_", " "),
             bias.subject,
             *(
-                number(bias.values[at].value, "+.2f") + "*" * bool(bias.significant[at])
+                number(bias.values[at].value, "+.2f") + ("*" if bias.significant[at] else "")
                 for at in shown
             ),
             f"{bias.significant.count(True)} of {len(runs)}" if many else "",

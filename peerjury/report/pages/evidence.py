@@ -26,7 +26,7 @@ from peerjury.report.pages.question_view import QuestionView, QuestionViews
 from peerjury.report.pages.results import AnswerResults
 from peerjury.report.pages.rows import AUTHORS, UNASKED, evidence_rows
 from peerjury.report.pages.search import find
-from peerjury.report.previews import ROOM_IN_A_FILE, ROOM_WHEN_SERVED, Previews
+from peerjury.report.previews import MAX_BYTES_IN_A_FILE, MAX_BYTES_WHEN_SERVED, Previews
 from peerjury.report.wording import LONGEST_TEXT, excerpt
 
 QUESTIONS_AT_ONCE = 15
@@ -89,7 +89,7 @@ class Evidence:
     def fits(self, limit: PageBudget) -> bool:
         size = sum(table.nbytes for table in self._rows.values())
         is_small = self.sizes.total() <= limit.rows and size <= limit.bytes // 2
-        return is_small and self._attached_bytes() <= ROOM_IN_A_FILE
+        return is_small and self._attached_bytes() <= MAX_BYTES_IN_A_FILE
 
     def clips(self) -> bool:
         """Tell whether some text is too long to be shown whole."""
@@ -116,7 +116,7 @@ class Evidence:
             if rows_left < 0:
                 break
             chosen.append(question)
-        yield from self._views(chosen, share, {}, ROOM_IN_A_FILE)
+        yield from self._views(chosen, share, {}, MAX_BYTES_IN_A_FILE)
 
     def searched(
         self, limit: PageBudget, search: Mapping[str, str]
@@ -127,7 +127,7 @@ class Evidence:
         asked = search.get("page", "")
         page = min(max(int(asked), 1), pages) if asked.isdecimal() else 1
         chosen = questions[(page - 1) * QUESTIONS_AT_ONCE : page * QUESTIONS_AT_ONCE]
-        views = self._views(chosen, limit.shared(len(chosen)), found.rows, ROOM_WHEN_SERVED)
+        views = self._views(chosen, limit.shared(len(chosen)), found.rows, MAX_BYTES_WHEN_SERVED)
         return views, Paged(search, page, pages, self._tally(questions, found.rows))
 
     def choices(self) -> dict[str, dict[str, str]]:

@@ -83,7 +83,7 @@ def _scatter(svg: Element, chart: Scatter) -> tuple[float, float]:
         _line(svg, x(tick), top, x(tick), bottom, _LINE)
         _write(svg, f"{tick:g}", x(tick), bottom + 16, fill=_MUTED, text_anchor="middle")
     _write(svg, chart.y, _MARGIN, _TOP, fill=_MUTED)
-    label = chart.x + " (log scale)" * log
+    label = f"{chart.x} (log scale)" if log else chart.x
     _write(svg, label, right, bottom + 36, fill=_MUTED, text_anchor="end")
     if best := sorted((p.x, p.y) for p in chart.points if p.strong and chart.front):
         steps = "".join(f"H{x(a):.1f}V{y(b):.1f}" for a, b in best[1:])

@@ -11,7 +11,7 @@ from peerjury.projections.jury.verdicts import Verdict
 from peerjury.report.cases import (
     CASES_AT_ONCE,
     GROUPS,
-    ROOM,
+    TEXT_BUDGET,
     cases,
     exchanges,
     grouped,
@@ -82,7 +82,7 @@ def items_body(run: ServedRun, rules: Rules | None, wanted: Wanted) -> Markup:
         rules=in_words(rules),
         wanted=wanted,
         groups={name: GROUPS[name].partition(",")[0] for name in groups},
-        cases=list(cases(reading.tables, shown, address, math.inf if alone else ROOM)),
+        cases=list(cases(reading.tables, shown, address, math.inf if alone else TEXT_BUDGET)),
         first=(page - 1) * CASES_AT_ONCE + 1,
         found=len(found),
         alone=alone,

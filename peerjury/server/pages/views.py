@@ -29,7 +29,7 @@ from peerjury.report.pages.evidence import PageBudget
 from peerjury.server.pages.rules import in_words
 
 # Less than a file has, since it is sent again at every change and a search reaches the rest.
-_ROOM = PageBudget(bytes=5_000_000, rows=12_000)
+_PAGE_BUDGET = PageBudget(bytes=5_000_000, rows=12_000)
 _UNREADABLE = Badge("Unreadable", "bad")
 
 
@@ -108,7 +108,7 @@ class ServedRun:
         changed = replay_section(own.replayed(rules)) if rules else None
         report, served = own.under(rules), Served(own.report, search, self.address, changed)
         with one_thread():
-            return report_body(own.tables, report, _ROOM, served)
+            return report_body(own.tables, report, _PAGE_BUDGET, served)
 
 
 @dataclass(frozen=True)

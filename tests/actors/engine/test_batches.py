@@ -1,4 +1,4 @@
-"""Batches cost half, and none is bought twice."""
+"""Batches cost half, and none is paid for twice."""
 
 import copy
 import json
@@ -132,7 +132,7 @@ def test_on_ray_a_resume_collects_what_was_left(server, out, tmp_path):
     assert (len(server.requests), len(server.batches.batches)) == (3 + 6 * 3 + 6 * 3, 3 * 3)
 
 
-def test_a_kill_at_any_line_buys_nothing_twice(server, out, tmp_path, monkeypatch):
+def test_a_kill_at_any_line_pays_for_nothing_twice(server, out, tmp_path, monkeypatch):
     """Each kill leaves the provider as it was when that line was written."""
     design = {"tournament": {"questions_per_model": None, "total_questions": 1}}
     direct, requests = direct_twin(server, tmp_path, **design)
@@ -206,13 +206,13 @@ def test_another_runs_batch_of_the_same_size_is_not_taken_for_ours(server, out, 
 
 
 def test_in_doubt_no_batch_is_created_until_the_user_asks(server, out):
-    plan, mend = batch_plan(server, budget_usd=5), losing_ids(server, listing=False)
+    plan, fix = batch_plan(server, budget_usd=5), losing_ids(server, listing=False)
     for _ in range(2):
         stop = run(plan, out)
         assert (stop.reason, len(server.batches.batches)) == ("unavailable", 3)
     intent = records(out, "BatchIntended")[0]
     assert f"--give-up-batch {intent['batch']}" in stop.message
-    mend()
+    fix()
     seen = []
     options = {
         "give_up_batches": [intent["batch"]],
@@ -285,7 +285,7 @@ def test_a_server_without_batches_is_named(server, out):
     assert "remove `batch`" in stop.message
 
 
-def test_results_that_stop_short_are_fetched_again_not_bought_again(server, out):
+def test_results_that_stop_short_are_fetched_again_not_paid_for_again(server, out):
     serve, cut = server.batches.serve, set()
 
     def cutting(scope, content):

@@ -41,7 +41,7 @@ def gate(server):
         gate.shutdown()
 
 
-def mend(gate):
+def fix(gate):
     gate.fault = lambda sent: None
     gate.sent.clear()
 
@@ -82,7 +82,7 @@ def test_many_rejections_in_a_row_are_the_accounts(gate, server, out, tmp_path, 
         stop = run(plan, out)
         assert stop.reason == "unavailable"
         assert said[1]["error"]["message"] in stop.message
-    mend(gate)
+    fix(gate)
     assert run(plan, out).reason == "complete"
     assert_whole(out)
     assert len(server.requests) == 60
@@ -106,7 +106,7 @@ def test_an_account_that_closes_at_the_end_stops_the_run(gate, server, out, tmp_
         stop = run(plan, out)
         assert (stop.reason, said[1]["error"]["message"] in stop.message) == ("unavailable", True)
     assert all(failure["retry"] for failure in records(out, "WorkFailed"))
-    mend(gate)
+    fix(gate)
     assert (run(plan, out).reason, len(gate.sent)) == ("complete", lost)
     assert_whole(out)
 
@@ -125,16 +125,16 @@ def rejecting_two_ballots_before_any_reply(gate, said):
     gate.fault = fault
 
 
-@pytest.mark.parametrize("mended", [True, False])
-def test_last_rejections_in_unknown_words_get_one_more_try(gate, out, tmp_path, mended):
+@pytest.mark.parametrize("fixed", [True, False])
+def test_last_rejections_in_unknown_words_get_one_more_try(gate, out, tmp_path, fixed):
     plan = on_questions(gate, tmp_path, model={"concurrency": 10})
     rejecting_two_ballots_before_any_reply(gate, (422, error("Konto gesperrt")))
     stop = run(plan, out)
     assert (stop.reason, "Konto gesperrt" in stop.message) == ("unavailable", True)
-    if mended:
-        mend(gate)
+    if fixed:
+        fix(gate)
     assert run(plan, out).reason == "complete"
-    assert report(out).coverage.failed_ballots == (0 if mended else 2)
+    assert report(out).coverage.failed_ballots == (0 if fixed else 2)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_last_rejections_that_blame_the_prompt_are_named_with_their_remedy(
     stop = run_plan(plan, out, use_ray=False, listener=ProgressListener(notices.append))
     assert stop.reason == "complete"
     assert any(re.search("ash lost 2 of its 10 ballots.*--retry-failed", n) for n in notices)
-    mend(gate)
+    fix(gate)
     assert (retry(plan, out).reason, len(gate.sent)) == ("complete", 2)
     assert_whole(out)
 
@@ -164,7 +164,7 @@ def test_one_last_rejection_in_unknown_words_stops_the_run(gate, out, tmp_path):
     plan = on_questions(gate, tmp_path)
     gate.fault = after(gate, 59, (422, error("Konto gesperrt")))
     assert run(plan, out).reason == "unavailable"
-    mend(gate)
+    fix(gate)
     assert (run(plan, out).reason, len(gate.sent)) == ("complete", 1)
     assert_whole(out)
 
@@ -175,7 +175,7 @@ def test_one_question_that_everyone_rejects_twice_fails_for_good(gate, out, tmp_
     plan["tournament"]["repeats"] = 3
     plan["models"] = [{**model, "concurrency": 1} for model in plan["models"]]
     assert [run(plan, out).reason for _ in range(2)] == ["unavailable", "complete"]
-    mend(gate)
+    fix(gate)
     assert (run(plan, out).reason, gate.sent) == ("complete", [])
 
 
@@ -206,7 +206,7 @@ def test_a_run_with_no_score_says_why_and_is_finished_by_a_retry(
     for words in ("Nothing was scored", "ash lost 10 of its 10 ballots", cause, "--retry-failed"):
         assert words in stop.message
     assert retry(plan, out) == stop
-    mend(gate)
+    fix(gate)
     assert (run(plan, out), gate.sent) == (stop, [])
     assert retry(plan, out).reason == "complete"
     assert (retry(plan, out).reason, len(gate.sent)) == ("complete", 30)
@@ -230,7 +230,7 @@ def test_the_command_exits_3_for_one_lost_judge(gate, server, out, tmp_path):
     said = command("run", path, "--out", out, "--no-ray", status=3).stderr
     assert "birch lost 10 of its 10 ballots" in said
     assert "ash lost" not in said
-    mend(gate)
+    fix(gate)
     command("run", path, "--out", out, "--no-ray", "--retry-failed")
     assert_whole(out)
     assert not repeats(server.requests)
@@ -245,7 +245,7 @@ def test_a_log_that_calls_a_lost_run_complete_is_not_believed(gate, out, tmp_pat
     shutil.rmtree(out)
     with LogWriter(out) as log:
         log.append([*events, type(stop)(reason="complete")])
-    mend(gate)
+    fix(gate)
     assert run(plan, out) == stop
     assert retry(plan, out).reason == "complete"
     assert_whole(out)
@@ -258,7 +258,7 @@ def test_an_arbiters_failures_are_retried_apart_from_the_runs(gate, out, tmp_pat
     bench = {"models": plan_for(gate.url, 4)["models"][3:]}
     gate.fault = lambda sent: (200, chat("No comment."))
     assert "damson lost" in arbitrate(out, bench, use_ray=False).message
-    mend(gate)
+    fix(gate)
     found = peerjury.arbitrate(out, bench, use_ray=False, retry_failed=True).report()
     assert {sent.body["model"] for sent in gate.sent} == {"damson"}
     assert {(each.step, each.count) for each in found.coverage.failures} == {("judge", 1)}
