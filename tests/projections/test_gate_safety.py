@@ -333,3 +333,16 @@ def test_the_summary_names_the_part_that_failed(tmp_path):
     run = write_log(tmp_path, with_criterion("faithful", [(9, 3)] * 60))
     said = command("gate", run, "--baseline", "old", "--candidate", "new", status=1).stdout
     assert "new is worse than old on criterion faithful" in said and "-6.00" in said
+
+
+@pytest.mark.parametrize("votes", [False, True])
+@pytest.mark.parametrize("goal", [None, {"gate": {"baseline": "old", "candidate": "new"}}])
+@pytest.mark.parametrize(("skipped", "verdict"), [(40, "inconclusive"), (1, "pass")])
+def test_a_given_author_that_skips_questions_does_not_pass(skipped, verdict, goal, votes):
+    """A third author skips the same ones, so that they do not look usual for this panel."""
+    table = [{"old": 8}] * skipped + tied(200 - skipped, third=7)
+    models = [{"name": m, "model": f"imported/{m}", "roles": ["answer"]} for m in table[-1]]
+    models.append({"name": "j", "model": "simulated/j", "roles": ["judge"]})
+    plan = {"models": models, "tournament": {"answers": ["a.csv"], "goal": goal}}
+    found = gate(*runs(table, {}, votes=votes), kind="tournament", plan=plan)
+    assert (found.verdict, found.unscored_answers) == (verdict, skipped)
