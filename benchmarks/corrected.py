@@ -24,9 +24,9 @@ import numpy as np
 from peerjury.app.importing import import_files
 from peerjury.events.plan.rules import Rules
 from peerjury.projections.cache import open_tables
+from peerjury.projections.fitting import one_thread
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.report import one_thread
 from peerjury.projections.scores.coded import PERSON, Scores
 from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.weighted import WeightedScores

@@ -7,7 +7,7 @@ same panel, since an interval speaks of new questions, not of new judges.
 import sys
 from dataclasses import replace
 
-from peerjury.projections.report import one_thread
+from peerjury.projections.fitting import one_thread
 from tests.support.studies.coverage import (
     FIGURES,
     REPEATS,

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from peerjury.projections.comparing.gate import MARGIN_ELO, MARGIN_SHARE
+from peerjury.projections.fitting import one_thread
 from peerjury.projections.pairing.verdicts import decided
-from peerjury.projections.report import one_thread
 from tests.support.studies import gates, vote_gates
 from tests.support.studies.real import imported
 

@@ -9,7 +9,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from peerjury.projections.report import one_thread
+from peerjury.projections.fitting import one_thread
 from tests.support.studies.placebos import alarms, as_pass_or_fail, power
 from tests.support.studies.real import imported
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from peerjury.projections.report import one_thread
+from peerjury.projections.fitting import one_thread
 from peerjury.projections.scores.coded import Scores
 from tests.support import DATA
 from tests.support.studies import real

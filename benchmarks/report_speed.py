@@ -21,8 +21,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from peerjury.projections.cache import CACHE_FOLDER, open_tables
+from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.ranking.standings import standings
-from peerjury.projections.report import fitted, one_thread
 
 MODELS, BALLOT, CATEGORIES = 50, 8, 5
 ARENA_MODELS, ARENA_BATTLES = 130, 1_500_000

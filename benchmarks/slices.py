@@ -10,7 +10,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from peerjury.projections.report import one_thread
+from peerjury.projections.fitting import one_thread
 from tests.support.planted import fits_of
 from tests.support.studies.placebos import as_pass_or_fail
 from tests.support.studies.real import imported

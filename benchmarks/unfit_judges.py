@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from peerjury.projections.report import one_thread
+from peerjury.projections.fitting import one_thread
 from tests.support.real_models import llama
 from tests.support.studies.placebos import named_unfit
 from tests.support.studies.real import imported

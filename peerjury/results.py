@@ -12,7 +12,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from peerjury.events.errors import BadInput
 from peerjury.events.log import LogReader
 from peerjury.events.plan.rules import Rules
 from peerjury.events.store import EventStore, open_store
@@ -21,6 +20,7 @@ from peerjury.projections.comparing.comparison import Comparison, compare
 from peerjury.projections.comparing.gate import Gate as GateResult
 from peerjury.projections.comparing.gate import gate_of
 from peerjury.projections.comparing.replay import Replay, replay
+from peerjury.projections.comparing.sides import given_sides
 from peerjury.projections.explanation import Explanation, explain
 from peerjury.projections.report import Report, build_report
 from peerjury.projections.scores.rescoring import ScoreFunction
@@ -132,15 +132,11 @@ def gate(
     Name both in `run`, or give the baseline's run and then the candidate's, with a `model` if they
     have several. The `verdict` is `pass`, `fail` or `inconclusive`.
     """
-    if model is not None and (baseline or candidate or candidate_run is None):
-        raise BadInput(
-            "--model names one model of two runs. Give two runs and only --model, or name "
-            "--baseline and --candidate instead."
-        )
+    sides = given_sides(baseline, candidate, model, two_runs=candidate_run is not None)
     given = [run] if candidate_run is None else [run, candidate_run]
     opened = [each if isinstance(each, Run) else open_run(each) for each in given]
     runs = [(os.fspath(each), each._tables) for each in opened]
-    return Gate(**vars(gate_of(runs, baseline or model, candidate or model, margin, _read(rules))))
+    return Gate(**vars(gate_of(runs, *sides, margin, _read(rules))))
 
 
 def _presented(report: Report, tables: Tables, score: ScoreFunction | None) -> Report:

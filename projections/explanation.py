@@ -14,10 +14,11 @@ from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.schema import Mode, Role
 from peerjury.projections.common.convertible import Result
 from peerjury.projections.common.grouping import group_by
+from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.matches import tally
 from peerjury.projections.ranking.standings import Standing
-from peerjury.projections.report import Report, fitted, one_thread, report_of
+from peerjury.projections.report import Report, report_of
 from peerjury.projections.scores.coded import Battles, Marks
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.uncertainty import figure

@@ -1,38 +1,35 @@
 """Everything that a log says under some rules."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import pyarrow as pa
-from threadpoolctl import threadpool_limits
-
-from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
-from peerjury.events.schema import Kind, StopReason
+from peerjury.events.schema import Kind
 from peerjury.projections.bias.report import Bias, bias_findings, bias_report
 from peerjury.projections.checks.rates import CheckRate, check_rates
 from peerjury.projections.common.convertible import Result
+from peerjury.projections.excerpt import judged_coverage, report_warnings
 from peerjury.projections.extras import extra_statistics
-from peerjury.projections.grades import ranked_rows
+from peerjury.projections.fitting import (
+    Stop,
+    fitted,
+    last_stop,
+    one_thread,
+)
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.judges import Judge, judges_report
-from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.judging.weights import weight_warnings
 from peerjury.projections.ranking import findings
 from peerjury.projections.ranking.categories import Category, categories
-from peerjury.projections.ranking.cautions import ranking_warnings
 from peerjury.projections.ranking.cost import Cost, Tradeoff, cost, tradeoffs
-from peerjury.projections.ranking.coverage import Coverage, coverage
+from peerjury.projections.ranking.coverage import Coverage
 from peerjury.projections.ranking.criteria import (
     CriterionReport,
     by_criterion,
     criteria,
-    criterion_warnings,
 )
 from peerjury.projections.ranking.decision import Decision, decision
 from peerjury.projections.ranking.questions import QuestionReport, questions
@@ -47,18 +44,13 @@ from peerjury.projections.ranking.standings import (
 from peerjury.projections.ranking.stopping import Stopping
 from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
 from peerjury.projections.scores.coded import ARBITER, JUROR, Scores
-from peerjury.projections.scores.names import check_names, check_requirements, has_claims
-from peerjury.projections.scores.reading import read_scores
+from peerjury.projections.scores.names import has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.setup import Setup, setup
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.report import Truth, headline, truth_findings, truth_report
-from peerjury.projections.truth.weights import judge_weights
-from peerjury.projections.warnings.caveats import caveats
-from peerjury.projections.warnings.leaks import leak_warnings
 from peerjury.projections.warnings.served import ServedIdentity, served_identities
-from peerjury.projections.warnings.truncation import truncation_warning
 
 if TYPE_CHECKING:
     from peerjury.projections.arbiters.reconciliation import Reconciliation
@@ -67,22 +59,6 @@ if TYPE_CHECKING:
     from peerjury.projections.jury.verdicts import JurySummary, Verdict
 
 _Value = TypeVar("_Value")
-
-_EARLY_STOPS = {
-    "budget": "its budget ran out",
-    "credit": "a provider's credit was spent",
-    "unavailable": "a model did not answer",
-    "interrupted": "it was interrupted",
-    "waiting": "it is waiting for batches",
-}
-
-
-@dataclass(frozen=True)
-class Stop:
-    """How the last stretch of work ended."""
-
-    reason: StopReason
-    message: str | None
 
 
 @dataclass
@@ -145,37 +121,6 @@ class Report(Result):
         return cast(_Value, getattr(self, statistic.__name__))
 
 
-def one_thread() -> AbstractContextManager[object]:
-    """Hold linear algebra to one thread. More would split sums differently, and move digits."""
-    limit: AbstractContextManager[object] = threadpool_limits(1)
-    return limit
-
-
-def rules_in_force(tables: Tables, given: Rules | None = None) -> Rules:
-    """Lay the given rules over the plan's. Raises `BadInput` for a name that the log lacks."""
-    rules = (given or Rules()).over(tables.plan.rules)
-    # The plan's own rules may name a question or a criterion that the run has yet to reach.
-    checked = rules if is_finished(tables.whole) else given or Rules()
-    check_requirements(tables, rules, checked)
-    check_names(tables, checked)
-    return rules
-
-
-def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | None = None) -> Fits:
-    """Return the figures behind the standings, for whatever needs more than the report shows."""
-    scores = read_scores(tables, rules_in_force(tables, given), score)
-    # Arrow keeps what it decoded for itself, though the figures are NumPy's from here on.
-    pa.default_memory_pool().release_unused()
-    counted = WeightedScores.of(scores, judge_weights(scores))
-    offered = len(scores.counted_marks) + len(scores.counted_battles)
-    if offered and not len(counted.questions) and tables is tables.whole and is_finished(tables):
-        raise BadInput(
-            "Under these judge_weights and category_weights every judgment weighs 0. "
-            "Give at least one judge and one category a weight above 0."
-        )
-    return Fits(ranked_rows(counted))
-
-
 def build_report(
     tables: Tables,
     rules: Rules | None = None,
@@ -193,7 +138,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
     counted, judged = fits.counted, fits.judged
     scores, weights = judged.counted.scores, judged.counted.judge_weight[:-1]
     tables, rules = scores.tables, scores.rules
-    panel, served, stop = Panel(scores), served_identities(tables), _stop(tables)
+    panel, served, stop = Panel(scores), served_identities(tables), last_stop(tables)
     # NumPy lets the judges' figures run beside the ranking. The biases and the standings need the
     # most memory, so they take turns, and the standings' peak comes last, beside the least.
     # Under OpenMP, each thread has a limit of its own.
@@ -204,7 +149,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         by_chance = beside.submit(lambda: list(chance_warnings(panel)))
         agreement = beside.submit(agreement_report, panel, wins)
         judges = beside.submit(judges_report, panel, weights)
-        table, covered = standings(fits), _coverage(fits)
+        table, covered = standings(fits), judged_coverage(fits)
     truth = truth_report(panel, weights, table if judged is fits else standings(judged))
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow, peoples = _shadow(judged.counted), headline(truth)
@@ -223,7 +168,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         rules=_sorted(rules.model_dump(mode="json")),
         ranked_by=fits.ranked_by,
         scale=tables.scale,
-        warnings=[*_warnings(fits, served, parts, covered), *by_chance.result()],
+        warnings=[*report_warnings(fits, served, parts, covered), *by_chance.result()],
         findings=[
             *([shadow.finding] if shadow else []),
             *peoples,
@@ -265,48 +210,6 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
     return report
 
 
-@dataclass(frozen=True)
-class ReportExcerpt:
-    """The fields of a report that the gate quotes."""
-
-    warnings: list[str]
-    coverage: Coverage
-    tradeoffs: list[Tradeoff]
-
-
-def excerpt_of(fits: Fits) -> ReportExcerpt:
-    """Compute them without the rest of the report. Call it within `one_thread`."""
-    scores, covered = fits.judged.counted.scores, _coverage(fits)
-    warnings = _warnings(
-        fits, served_identities(scores.tables), by_criterion(fits.counted), covered
-    )
-    return ReportExcerpt(
-        [*warnings, *chance_warnings(Panel(scores))],
-        covered,
-        tradeoffs(scores.tables, standings(fits), fits.ranked_by),
-    )
-
-
-def _coverage(fits: Fits) -> Coverage:
-    judged = fits.judged.counted
-    return coverage(fits.judged if judged.scores.judges or len(judged.questions) else fits)
-
-
-def _warnings(
-    fits: Fits, served: list[ServedIdentity], parts: dict[str, WeightedScores], covered: Coverage
-) -> Iterator[str]:
-    """Yield all but those about judges at chance, which a report computes on another thread."""
-    scores = fits.judged.counted.scores
-    yield from run_warnings(scores.tables)
-    yield from findings.identity_warnings(served)
-    yield from criterion_warnings(parts)
-    for row in covered.models:
-        if row.truncated_answers:
-            yield truncation_warning(row.model, row.truncated_answers)
-    yield from ranking_warnings(fits)
-    yield from weight_warnings(scores)
-
-
 def reviewed(fits: Fits, verdicts: "Sequence[Verdict]") -> Fits:
     if not verdicts:
         return fits
@@ -317,38 +220,6 @@ def reviewed(fits: Fits, verdicts: "Sequence[Verdict]") -> Fits:
 
 def _sorted(value: Any) -> Any:
     return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
-
-
-def _imported(tables: Tables) -> bool:
-    """Tell whether the run began as an import, and has called no model since."""
-    first = tables.whole.read("imports", ["seq"])["seq"][:1].to_pylist()
-    return (tables.kind == "import" or first == [2]) and not len(tables.read("calls", ["seq"]))
-
-
-def is_finished(tables: Tables) -> bool:
-    stop = _stop(tables)
-    return _imported(tables) or (stop is not None and stop.reason not in (*_EARLY_STOPS, "failed"))
-
-
-def _stop(tables: Tables) -> Stop | None:
-    stop = tables.state.last_stop
-    return Stop(stop["reason"], stop["message"]) if stop else None
-
-
-def run_warnings(tables: Tables) -> Iterator[str]:
-    stop = _stop(tables)
-    if tables.simulated:
-        yield "Simulated: these results come from simulated models, and say nothing of real ones."
-    if stop is None and not _imported(tables):
-        yield f"The run was unfinished at event {tables.head.seq}: still going, or killed."
-    if stop and stop.reason == "failed":
-        yield f"The run ended, but too much of its work failed. {stop.message or ''}".strip()
-    if stop and stop.reason in _EARLY_STOPS:
-        cause = _EARLY_STOPS[stop.reason]
-        yield f"The run stopped early, because {cause}. {stop.message or ''}".strip()
-    yield from leak_warnings(tables)
-    yield from same_model_warnings(tables)
-    yield from (caveat.text for caveat in caveats(tables))
 
 
 def _shadow(counted: WeightedScores) -> "Shadow | None":

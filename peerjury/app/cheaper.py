@@ -93,8 +93,8 @@ class Advice:
 
     def _measured(self, pilot: Location) -> Spread:
         from peerjury.projections.cache import open_tables
+        from peerjury.projections.fitting import rules_in_force
         from peerjury.projections.ranking.standings import Fits
-        from peerjury.projections.report import rules_in_force
         from peerjury.projections.scores.reading import read_scores
         from peerjury.projections.scores.weighted import WeightedScores
         from peerjury.projections.truth.weights import judge_weights

@@ -13,7 +13,7 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId, Record
 from peerjury.projections.checks.results import check_results
-from peerjury.projections.report import rules_in_force
+from peerjury.projections.fitting import rules_in_force
 from peerjury.projections.tables import Tables
 from peerjury.version import VERSION
 

@@ -11,6 +11,7 @@ from peerjury.events.store import Location
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
 from peerjury.projections.common.grouping import group_by
+from peerjury.projections.fitting import rules_in_force
 from peerjury.projections.jury.cases import JuryCase, Ruling, read_cases
 from peerjury.projections.jury.verdicts import (
     JurySummary,
@@ -20,7 +21,6 @@ from peerjury.projections.jury.verdicts import (
     most_disputed,
     verdicts,
 )
-from peerjury.projections.report import rules_in_force
 from peerjury.projections.scores.coded import unanswered
 from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.tables import Tables

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
+from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.ranking.standings import standings
-from peerjury.projections.report import fitted, one_thread
 from peerjury.projections.tables import Tables
 
 

@@ -57,7 +57,8 @@ def conclude(run: str, stop: "RunStopped", form: str) -> None:
     """Print the results so far, then why the run stopped, and exit if that was early."""
     if stop.reason != "interrupted":
         from peerjury.projections.cache import open_tables
-        from peerjury.projections.report import fitted, one_thread, report_of
+        from peerjury.projections.fitting import fitted, one_thread
+        from peerjury.projections.report import report_of
         from peerjury.report.summary import summary_parts
 
         with one_thread():

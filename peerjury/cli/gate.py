@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from peerjury.cli.output import PATH, RUN, deliver, format_option, show
+from peerjury.cli.output import PATH, RUN, deliver, format_option, given_rules, show
 
 _STATUS = {"pass": 0, "fail": 1, "inconclusive": 4}
 
@@ -43,12 +43,17 @@ def command(
     Name both in one RUN, or give the baseline's RUN and then the candidate's. With no baseline,
     only the rule `require` is tested. Exits with 0 for pass, 1 for fail and 4 for inconclusive.
     """
+    from peerjury.events.store import open_store
+    from peerjury.projections.cache import open_tables
+    from peerjury.projections.comparing.gate import gate_of
+    from peerjury.projections.comparing.sides import given_sides
     from peerjury.report.documents.gate import gate_cases, gate_parts
     from peerjury.report.render.junit import as_junit
-    from peerjury.results import gate
 
-    names = {"baseline": baseline, "candidate": candidate, "model": model}
-    found = gate(run, candidate_run, **names, margin=margin, rules=rules)
+    sides = given_sides(baseline, candidate, model, two_runs=candidate_run is not None)
+    stores = [open_store(each) for each in (run, candidate_run) if each is not None]
+    runs = [(str(store), open_tables(store)) for store in stores]
+    found = gate_of(runs, *sides, margin, given_rules(rules))
     xml = as_junit(gate_cases(found))
     if junit:
         deliver(xml, junit, "--junit")

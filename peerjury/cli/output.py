@@ -12,6 +12,7 @@ from click.core import ParameterSource
 from peerjury.report.render.plain import as_json, harmless
 
 if TYPE_CHECKING:
+    from peerjury.events.plan.rules import Rules
     from peerjury.report.model import Part
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -32,6 +33,14 @@ def form_for(form: str, out: Path | None) -> str:
     """Without --format, the suffix of --out gives the format."""
     given = click.get_current_context().get_parameter_source("form") is not ParameterSource.DEFAULT
     return form if given or not out else _FORMS.get(out.suffix.lower(), form)
+
+
+def given_rules(path: Path | None) -> "Rules | None":
+    if path is None:
+        return None
+    from peerjury.plans.loading import load_rules
+
+    return load_rules(path)
 
 
 def warn(message: str, label: str = "Warning") -> None:

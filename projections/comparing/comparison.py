@@ -21,12 +21,14 @@ from peerjury.projections.comparing.compared import (
 from peerjury.projections.comparing.findings import bias_findings, group_findings
 from peerjury.projections.comparing.names import short_names
 from peerjury.projections.comparing.replay import model_places, target_places
+from peerjury.projections.comparing.sides import common_figure
+from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.pairing.pairs import Pairing, Pairs
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.cautions import unscored_warnings
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.report import Report, fitted, one_thread, report_of, reviewed
+from peerjury.projections.report import Report, report_of, reviewed
 from peerjury.projections.scores.coded import Codes, Floats
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS, Fit, mean_fit, standard_error
@@ -155,16 +157,6 @@ def _group(runs: Sequence[_Run], by: Figure | None) -> ComparedGroup:
     changes = _changes(runs, alignments, by) if by else []
     models = _models([run.report for run in runs], by)
     return ComparedGroup([first.shown, *shown], by, models, changes)
-
-
-def common_figure(fits: Sequence[Fits]) -> Figure | None:
-    one_scale = len({each.counted.scores.scale for each in fits}) == 1
-    choices: list[Figure] = [fits[0].ranked_by, "elo", "adjusted_score"]
-    for name in choices:
-        usable = one_scale or not name.endswith("score")
-        if usable and all(each.of(name).rated.any() for each in fits):
-            return name
-    return None
 
 
 def _models(reports: Sequence[Report], by: Figure | None) -> list[ComparedModel]:

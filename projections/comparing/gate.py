@@ -9,7 +9,6 @@ import numpy as np
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.common.convertible import Result
-from peerjury.projections.comparing.comparison import common_figure
 from peerjury.projections.comparing.measures import Measures
 from peerjury.projections.comparing.requirements import (
     Baseline,
@@ -17,7 +16,14 @@ from peerjury.projections.comparing.requirements import (
     requirements,
     unproven,
 )
-from peerjury.projections.comparing.sides import baseline_rules, lone_candidate, side_names
+from peerjury.projections.comparing.sides import (
+    baseline_rules,
+    common_figure,
+    lone_candidate,
+    side_names,
+)
+from peerjury.projections.excerpt import ReportExcerpt, excerpt_of
+from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.discrimination import undiscriminating
 from peerjury.projections.pairing.faults import FaultChange, fault_changes
@@ -36,7 +42,6 @@ from peerjury.projections.pairing.verdicts import Fall, GateTest, GateVerdict
 from peerjury.projections.ranking.findings import counted, identity_warnings, listed
 from peerjury.projections.ranking.order import FEWEST_BATTLES, WIDEST_ORDER_GAP
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.report import ReportExcerpt, excerpt_of, fitted, one_thread
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from peerjury.events.plan.checks import MEASURED
 from peerjury.projections.checks.answers import counted_rows, failed_answers
 from peerjury.projections.checks.results import check_names, check_results
+from peerjury.projections.fitting import is_finished
 from peerjury.projections.ranking.criteria import by_criterion
 from peerjury.projections.ranking.directions import RATE, direction, scale_of
-from peerjury.projections.report import is_finished
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import written_answers

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from peerjury.events.plan.rules import Rules, rule_changes
 from peerjury.projections.common.convertible import Result
+from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.ranking.robustness import Robustness, robustness
-from peerjury.projections.report import Report, build_report, fitted, one_thread, report_of
+from peerjury.projections.report import Report, build_report, report_of
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.tables import Tables
 

@@ -1,7 +1,9 @@
 """Which models a gate tests, and under which rules."""
 
+from collections.abc import Sequence
+
 from peerjury.events.errors import BadInput, suggest
-from peerjury.events.plan.rules import Rules
+from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.checks.answers import cells_of, stored_columns
 from peerjury.projections.ranking.findings import listed
 from peerjury.projections.ranking.standings import Fits
@@ -66,3 +68,25 @@ def baseline_rules(baseline: Tables, given: Rules, candidate: Rules) -> Rules:
     }
     require = {name: rule for name, rule in candidate.require.items() if name in checks}
     return given.model_copy(update={"checks": checks, "require": require})
+
+
+def common_figure(fits: Sequence[Fits]) -> Figure | None:
+    one_scale = len({each.counted.scores.scale for each in fits}) == 1
+    choices: list[Figure] = [fits[0].ranked_by, "elo", "adjusted_score"]
+    for name in choices:
+        usable = one_scale or not name.endswith("score")
+        if usable and all(each.of(name).rated.any() for each in fits):
+            return name
+    return None
+
+
+def given_sides(
+    baseline: str | None, candidate: str | None, model: str | None, *, two_runs: bool
+) -> tuple[str | None, str | None]:
+    """Return the baseline's name and the candidate's, as far as they were given."""
+    if model is not None and (baseline or candidate or not two_runs):
+        raise BadInput(
+            "--model names one model of two runs. Give two runs and only --model, or name "
+            "--baseline and --candidate instead."
+        )
+    return baseline or model, candidate or model

@@ -7,8 +7,8 @@ import numpy as np
 
 from peerjury.events.plan.rules import Exclusions, Rules
 from peerjury.projections.comparing.comparison import compare
+from peerjury.projections.fitting import fitted, rules_in_force
 from peerjury.projections.jury.verdicts import has_jury, verdicts
-from peerjury.projections.report import fitted, rules_in_force
 from peerjury.projections.statistics.grouped import centred, sums
 from peerjury.projections.statistics.uncertainty import Means, clustered_means, compact, p_value
 from peerjury.projections.tables import Tables

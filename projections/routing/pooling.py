@@ -8,7 +8,7 @@ import numpy as np
 
 from peerjury.events.plan.jury import category_name
 from peerjury.events.plan.rules import EloRule
-from peerjury.projections.report import fitted
+from peerjury.projections.fitting import fitted
 from peerjury.projections.scores.coded import NOBODY, Battles, Codes, Marks, Scores
 from peerjury.projections.scores.failures import FailedTrials, Unanswered
 from peerjury.projections.scores.unscored import Unscored, scored_keys

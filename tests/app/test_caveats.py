@@ -13,7 +13,7 @@ from peerjury.app.running import run_plan
 from peerjury.events.errors import BadInput
 from peerjury.plans.loading import load_plan
 from peerjury.projections.cache import open_tables
-from peerjury.projections.report import run_warnings
+from peerjury.projections.excerpt import run_warnings
 from peerjury.projections.warnings.caveats import blocking_caveats
 from tests.support.juries import RUBRIC, juror
 from tests.support.mock import Mock, chat, generated, message

@@ -25,7 +25,7 @@ from peerjury.events.schema import (
 from peerjury.events.store import Location, existing_store
 from peerjury.events.writer import LogWriter
 from peerjury.projections.cache import open_tables
-from peerjury.projections.report import rules_in_force
+from peerjury.projections.fitting import rules_in_force
 from peerjury.projections.scores.coded import NOBODY, Scores
 from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.weighted import WeightedScores

@@ -9,7 +9,7 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId, Record
 from peerjury.projections.checks.results import check_results
 from peerjury.projections.comparing.compared import Change
-from peerjury.projections.report import rules_in_force
+from peerjury.projections.fitting import rules_in_force
 from peerjury.projections.scores.coded import answer_ids, unanswered
 from peerjury.projections.tables import Tables
 from peerjury.report.cases import exchanges

@@ -1,6 +1,7 @@
 """A report as one HTML file that works offline."""
 
-from peerjury.projections.report import Report, one_thread
+from peerjury.projections.fitting import one_thread
+from peerjury.projections.report import Report
 from peerjury.projections.tables import Tables
 from peerjury.report.pages.document import report_file
 from peerjury.report.pages.evidence import PageBudget

@@ -17,7 +17,8 @@ from peerjury.events.store import EventStore
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.comparing.replay import Replay, replay
-from peerjury.projections.report import Report, build_report, one_thread
+from peerjury.projections.fitting import one_thread
+from peerjury.projections.report import Report, build_report
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge, Cell, Link, Prose
 from peerjury.report.documents.comparison import Logs, comparison_parts

@@ -9,8 +9,8 @@ from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import Goal
 from peerjury.events.schema import AnswerGiven, Mark, QuestionAsked, WorkFailed, to_record
 from peerjury.projections.comparing.comparison import compare
+from peerjury.projections.fitting import fitted
 from peerjury.projections.ranking.race import Race
-from peerjury.projections.report import fitted
 from peerjury.projections.routing.routes import routes
 from peerjury.projections.scores.unscored import CAUSES, unscored_answers
 from tests.support.logs import ballot, battle, report, rows, tables_of, values
