@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from peerjury.events.plan.plan import Plan
 from peerjury.projections.pairing.pairs import Losses, Pairs, model_code, own_failure_shares
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.findings import counted
@@ -15,6 +14,7 @@ from peerjury.projections.scores.unscored import (
     CAUSES,
     OWN_FAILURE,
     Unscored,
+    given_authors,
     judged_answers,
     scored_keys,
 )
@@ -92,17 +92,12 @@ def _absent(
         # questions an author skipped, if its answers were given to the run.
         was, now = (~np.isnan(own_failure_shares(aligned.first, name)) for name in names)
         skipped: Mask = (judged[0] | (was & by_votes)) & ~(judged[1] | now)
-        return skipped & _is_given(first.tables.plan, names[1])
+        return skipped & (names[1] in given_authors(first.tables.plan))
     has = judged[1] | (by_votes & (own_failure_shares(aligned.later, names[1]) == 0))
     named = np.arange(first.clusters) < len(first.questions)
     expected = named & (judged[0] | (own_failure_shares(aligned.first, names[0]) > 0))
     absent: Mask = expected & (aligned.in_first(1, has.astype(np.float64), 0) == 0)
     return absent
-
-
-def _is_given(plan: Plan, model: str) -> bool:
-    spec, listed = plan.tournament, (each for each in plan.models if each.name == model)
-    return spec is not None and any(not (spec.is_asked(each) or each.retired) for each in listed)
 
 
 def _unscored(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:

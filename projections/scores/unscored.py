@@ -14,6 +14,7 @@ from scipy import sparse
 
 from peerjury.events.ballots import NO_MEDIA
 from peerjury.events.failures import is_not_found
+from peerjury.events.plan.plan import Plan
 from peerjury.events.schema import AnswerId
 from peerjury.projections.scores.coded import Battles, Marks, Scores
 from peerjury.projections.scores.failures import (
@@ -231,8 +232,7 @@ def _failed(scores: Scores) -> Iterator[tuple[Cause, AnswerId]]:
 
 def _missing_rows(scores: Scores, known: Codes) -> Codes:
     """Return the answers that most models of the same pool have, with no trace of this one's."""
-    spec, models = scores.tables.plan.tournament, len(scores.models)
-    if (spec and spec.goal) or models < 2:
+    if (models := len(scores.models)) < 2:
         return np.zeros(0, np.int64)
     known = known[known < len(scores.questions) * models]
     shape = len(scores.questions), models
@@ -250,4 +250,16 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
     size: Codes = has.sum(axis=1)
     usual &= size[others.row] < np.ceil(has.T @ size / np.maximum(own, 1) - 0.5)[others.col]
     expected: Codes = others.row[usual] * np.int64(models) + others.col[usual]
+    plan = scores.tables.plan
+    if plan.tournament and plan.tournament.goal:
+        # A goal stops asking and judging on purpose, but it takes away no answer that was given.
+        is_given = np.isin(np.array(scores.models, np.str_), given_authors(plan))
+        expected = expected[is_given[expected % models]]
+        known = np.append(known, _cells(scores, answered_keys(scores)))
     return np.unique(expected[lookup(np.sort(known), expected) < 0])
+
+
+def given_authors(plan: Plan) -> list[str]:
+    """Return a tournament's authors who are not asked for the answers that it was not given."""
+    spec = plan.tournament
+    return [m.name for m in plan.models if spec and not (spec.is_asked(m) or m.retired)]

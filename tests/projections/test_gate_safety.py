@@ -346,3 +346,15 @@ def test_a_given_author_that_skips_questions_does_not_pass(skipped, verdict, goa
     plan = {"models": models, "tournament": {"answers": ["a.csv"], "goal": goal}}
     found = gate(*runs(table, {}, votes=votes), kind="tournament", plan=plan)
     assert (found.verdict, found.unscored_answers) == (verdict, skipped)
+
+
+@pytest.mark.parametrize(("skipped", "said"), [(40, True), (0, False)])
+def test_a_goal_does_not_hide_the_questions_that_a_given_author_skipped(skipped, said):
+    table = [{"old": 7}] * skipped + [{"old": 7, "new": 8}] * 100
+    models = [{"name": m, "model": f"imported/{m}", "roles": ["answer"]} for m in table[-1]]
+    models.append({"name": "j", "model": "simulated/j", "roles": ["judge"]})
+    plan = {"models": models, "tournament": {"answers": ["a.csv"], "goal": {"margin": 0.5}}}
+    events = runs(table, {})[0] + answered(140, "old", "new") + [ballot(140, "j", {"old": 7})]
+    found = report(events, kind="tournament", plan=plan)
+    assert ("new has no score for 40 answers" in str(found.warnings)) == said
+    assert found.decision.clear != said
