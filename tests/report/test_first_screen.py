@@ -132,7 +132,7 @@ def test_the_page_opens_with_the_decision_and_a_fault_leads_to_its_answers(compa
         expect(page.locator("#cost thead").first).to_contain_text(words)
     for words in ("scale of 1 to 10", "small-strict costs 94% less", "beats large-strict on tone"):
         expect(page.locator(".findings")).to_contain_text(words)
-    for words in ("Elo",):
+    for words in ("Elo", "Could not be tested"):
         expect(page.get_by_text(words).first).to_be_hidden()
     page.get_by_text("Every figure with its interval").click()
     expect(page.get_by_role("columnheader", name="Elo")).to_be_visible()

@@ -83,6 +83,7 @@ def _parts(bias: Bias, suffix: str) -> Iterator[Part]:
     note = sentences(_HOW_TO_READ, _UNITS[bias.unit], artefacts, *_cautions(effects))
     yield Table(["Bias", *_columns(bias)], rows, note, axis="signed")
     yield Bullets(list(_notes(bias)))
+    yield from _untested(bias)
     yield OnPage(_families(bias, suffix))
 
 
@@ -139,12 +140,16 @@ def _notes(bias: Bias) -> Iterator[str]:
         clean.append(_PAIRS)
     if clean:
         yield f"Tested and not found: {', '.join(clean)}. A small run can miss a real bias."
+
+
+def _untested(bias: Bias) -> Iterator[Fold]:
     untested = [
         f"{', '.join(TITLES.get(family, _PAIRS) for family in alike)} ({why})"
         for why, alike in group_by(bias.untested, bias.untested.__getitem__).items()
     ]
     if untested:
-        yield f"Could not be tested: {'; '.join(untested)}."
+        said = Bullets([f"Could not be tested: {'; '.join(untested)}."])
+        yield Fold("Tests that this run does not allow", [said], printed=True)
 
 
 def _outcome(bias: Bias, family: str) -> str:
