@@ -64,10 +64,10 @@ def inlined(
     document: dict[str, Any], places: Places, folder: Path, notice: Notice
 ) -> dict[str, Any]:
     """Put rubrics, system prompts and a catalogue into the plan, so a log replays without them."""
-    catalogue = partial(_catalogue, notice=notice)
+    rubric, catalogue = partial(_from_file, "rubric"), partial(_catalogue, notice=notice)
     for name, key, read in (
-        ("tournament", "rubric_file", _rubric),
-        ("jury", "rubric_file", _rubric),
+        ("tournament", "rubric_file", rubric),
+        ("jury", "rubric_file", rubric),
         ("audit", "catalogue", catalogue),
     ):
         section = document.get(name)
@@ -81,7 +81,7 @@ def inlined(
         for index, model in enumerate(models):
             if isinstance(model, Mapping) and model.get("system_file") is not None:
                 try:
-                    models[index] = {**model, **_system(model, folder)}
+                    models[index] = {**model, **_from_file("system", model, folder)}
                 except BadInput as error:
                     where = places.where("models", index, "system_file")
                     raise BadInput(f"{where}: system_file: {error}") from None
@@ -89,22 +89,15 @@ def inlined(
     return document
 
 
-def _system(model: Mapping[str, Any], folder: Path) -> dict[str, object]:
-    if model.get("system") is not None:
-        raise BadInput("give system or system_file, not both.")
-    system = read_text(path := folder / str(model["system_file"]))
-    if not system.strip():
-        raise BadInput(f"{path} is empty. Write the system prompt there, or remove system_file.")
-    return {"system": system.replace("\r\n", "\n"), "system_file": None}
-
-
-def _rubric(section: Mapping[str, Any], folder: Path) -> dict[str, object]:
-    if section.get("rubric") is not None:
-        raise BadInput("give rubric or rubric_file, not both.")
-    rubric = read_text(path := folder / str(section["rubric_file"]))
-    if not rubric.strip():
-        raise BadInput(f"the rubric in {path} is empty. Write what to judge by.")
-    return {"rubric": rubric.replace("\r\n", "\n"), "rubric_file": None}
+def _from_file(key: str, section: Mapping[str, Any], folder: Path) -> dict[str, object]:
+    """Read `rubric` from `rubric_file`, or `system` from `system_file`."""
+    file_key = f"{key}_file"
+    if section.get(key) is not None:
+        raise BadInput(f"give {key} or {file_key}, not both.")
+    text = read_text(path := folder / str(section[file_key]))
+    if not text.strip():
+        raise BadInput(f"{path} is empty. Write the text there, or remove {file_key}.")
+    return {key: text.replace("\r\n", "\n"), file_key: None}
 
 
 def _catalogue(audit: Mapping[str, Any], folder: Path, notice: Notice) -> dict[str, object]:
