@@ -39,7 +39,8 @@ def command(
         # Arrow's own allocator keeps what it has freed, which Python then cannot use for the page.
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from peerjury.projections.cache import open_tables
-    from peerjury.projections.report import build_report
+    from peerjury.projections.fitting import fitted, one_thread
+    from peerjury.projections.report import report_of
 
     given = None
     if rules:
@@ -49,12 +50,16 @@ def command(
     tables = open_tables(run)
     if as_of is not None:
         tables = tables.as_of(as_of)
-    report = build_report(tables, given, by=by)
+    with one_thread():
+        report = report_of(fits := fitted(tables, given), by)
+    # Only text quotes from the fits, and a page needs their memory.
+    quoted = fits if form == "text" else None
+    del fits
 
     def parts() -> Sequence["Part"]:
         from peerjury.report.printed import report_parts
 
-        return report_parts(report, full=full or form != "text")
+        return report_parts(report, full=full or form != "text", fits=quoted)
 
     if form == "html":
         from peerjury.report.render.html import html_pieces

@@ -72,7 +72,7 @@ def _tiles(report: Report) -> Iterator[tuple[str, str]]:
         yield (f"{jury.mean_score:.1f}", "mean score")
     alphas = (report.agreement.alpha, report.agreement.alpha_battles)
     if known := [alpha for alpha in alphas if alpha is not None]:
-        yield (f"{known[0]:z.2f}", "judges agree, out of 1")
+        yield (f"{known[0]:z.2f} of 1", "judges' agreement")
     if report.cost.usd is not None and report.cost.calls:
         yield (dollars(report.cost.usd), f"spent on {counted(report.cost.calls, 'call')}")
     elif report.cost.calls:

@@ -6,30 +6,28 @@ from collections.abc import Iterator
 from peerjury.projections.ranking.findings import first_of
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.report import Report
-from peerjury.projections.worst_answers import WorstAnswer, worst_answers
 from peerjury.report.model import Bullets, Paragraph, Part, Section
 from peerjury.report.overview import overview
 from peerjury.report.printed import arranged
 from peerjury.report.topics import OUTCOMES, RESULTS, Sources, sections
 from peerjury.report.topics.cost import cost_sentence
 from peerjury.report.topics.coverage import failures
-from peerjury.report.wording import excerpt, interval, with_trial
+from peerjury.report.wording import interval
+from peerjury.report.worst import worst_section
 
-_WORST = 3
 _MOST_NAMED = 4
 
 
 def summary_parts(report: Report, fits: Fits) -> list[Part]:
     shown = {*RESULTS, *OUTCOMES} - {"more-findings", "checks"}
     brief = [each for each in sections(Sources(report, full=False)) if each.id in shown]
-    worst = [_worst(each) for each in worst_answers(fits.judged.counted, _WORST)]
     spent = [Paragraph(cost_sentence(report.cost))] if report.cost.calls else []
     return arranged(
         overview(report),
         [
             *brief,
             Section("checks", "Accuracy and checks", "", [Bullets([*_rates(report)])]),
-            Section("worst", "Worst answers", "", [Bullets(worst)]),
+            worst_section(fits),
             Section("failures", "Failures", "", [failures(report.coverage)]),
             Section("cost", "Cost", "", spent),
         ],
@@ -52,18 +50,3 @@ def _rates(report: Report) -> Iterator[str]:
             yield f"{check}: {first_of(each, _MOST_NAMED)}."
     if clean := [check for check, each in faults.items() if not each]:
         yield f"No answer fails {first_of(clean, 2 * _MOST_NAMED)}."
-
-
-def _worst(each: WorstAnswer) -> str:
-    why = list(each.faults)
-    if each.score is not None:
-        why.append(f"scored {each.score:.3g}" + (f": {each.reason}" if each.reason else ""))
-    asked = f"“{excerpt(each.asked, 50)}”" if each.asked else excerpt(each.question, 50)
-    said = f" “{_ending(each.answer)}”" if each.answer else ""
-    who = with_trial(each.model, each.trial)
-    return f"{who} on {asked}:{said} ({excerpt('; '.join(why), 100)})"
-
-
-def _ending(answer: str) -> str:
-    """An answer's end is where its conclusion stands."""
-    return excerpt(answer[::-1], 50)[::-1]

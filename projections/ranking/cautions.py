@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
-from peerjury.projections.ranking.findings import first_of, largest_first
+from peerjury.projections.ranking.findings import first_of, largest_first, listed
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Mask
 from peerjury.projections.scores.unscored import judged_answers
@@ -53,9 +53,9 @@ def unscored_warnings(fits: Fits) -> Iterator[str]:
     said = [f"{names[first]} has no score for {lost.of(first).in_answers()}"]
     said += [f"{names[model]} for {lost.of(model).count.sum():,}" for model in others]
     yield (
-        f"{first_of(said, _MOST_NAMED)}: {lost[np.isin(lost.model, models)].causes()}. The figures "
-        "rest on the other answers, so a lead is claimed only if it also holds with these at the "
-        "bottom of the scale."
+        f"{listed(said, _MOST_NAMED + 1)}: {lost[np.isin(lost.model, models)].causes()}. "
+        "The figures rest on the other answers, so a lead is claimed only if it also holds with "
+        "these at the bottom of the scale."
     )
 
 

@@ -196,7 +196,7 @@ def _unseparated(tangles: Sequence[tuple[int, int]], places: int) -> str:
     if len(tangles) > 3 and len(tied_to_next) == places - 1:
         return "no place is separated from the next, though places further apart are."
     spans = [f"{first} to {last}" for first, last in tangles]
-    return f"places {listed(spans, 6)} are not separated."
+    return f"places {listed(spans, 6)} are not separated, so their order may be chance."
 
 
 def _method_notes(fits: Fits) -> Iterator[str]:

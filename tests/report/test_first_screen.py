@@ -3,9 +3,11 @@
 import random
 
 import pytest
+from click.testing import CliRunner
 
 from peerjury.app.importing import import_files
 from peerjury.app.running import run_plan
+from peerjury.cli import cli
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.report.overview import overview
 from peerjury.report.printed import report_parts
@@ -52,6 +54,13 @@ def test_the_short_report_has_the_decision_and_leaves_the_rest_to_all(compared):
         assert detail in full and detail not in short
     assert "large-strict leads large-warm by" in short and "is first by" not in full
     assert "Latency (s)" not in full and "--all" in short
+
+
+def test_the_text_report_quotes_the_worst_answers(compared):
+    text = CliRunner().invoke(cli, ["report", str(compared)]).stdout
+    worst = text.partition("Worst answers\n")[2].partition("\n\n")[0]
+    assert worst.count("\n- ") == 2 and worst.startswith("- small-warm on “")
+    assert text.index("Usual faults") < text.index("Worst answers")
 
 
 def test_an_open_result_says_what_would_settle_it_and_what_is_cheaper(tmp_path):

@@ -132,9 +132,12 @@ def test_two_questions_that_happen_to_agree_settle_nothing():
 def test_findings_name_the_places_that_are_not_separated():
     result = report(tournament({"a": 9, "b": 6, "c": 6, "d": 6, "e": 3}))
     assert result.findings[0].startswith("a is first by adjusted score, clearly ahead")
-    assert result.findings[1] == "Places 2 to 4 are not separated."
+    assert result.findings[1] == "Places 2 to 4 are not separated, so their order may be chance."
     chain = report([ballot(q, "j", {"a": 7, "b": 3 + q % 2 * 6, "c": 5}) for q in range(8)])
-    assert chain.findings[1] == "Places 1 to 2 and 2 to 3 are not separated."
+    assert (
+        chain.findings[1]
+        == "Places 1 to 2 and 2 to 3 are not separated, so their order may be chance."
+    )
     assert "leaves that place open" in report(tournament(dict.fromkeys("abc", 6))).findings[0]
 
 
