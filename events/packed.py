@@ -74,18 +74,16 @@ def unpacked(record: Record) -> Iterator[Record]:
         yield record
         return
     names = list(columns_of(record))
-    shared = {key: record[key] for key in ("at", "hash") if key in record}
+    shared: Record = {key: record[key] for key in ("at", "hash") if key in record}
     rows = zip(*(column_values(record, name) for name in names), strict=True)
     for from_last, row in enumerate(rows, 1 - event_count(record)):
-        event: Record = {
-            name: value for name, value in zip(names, row, strict=True) if value is not None
-        }
-        place: Record = {"seq": record["seq"] + from_last, **shared} if shared else {}
+        event: Record = {"seq": record["seq"] + from_last, **shared} if shared else {}
+        event["type"] = "JudgmentCast" if record["type"] == "Battles" else "QuestionAsked"
+        event.update(cell for cell in zip(names, row, strict=True) if cell[1] is not None)
         if record["type"] == "Battles":
-            marks = [_mark(event.pop(f"model_{x}"), event.pop(f"trial_{x}", 0)) for x in "ab"]
-            yield {**place, "type": "JudgmentCast", **event, "marks": marks}
-        else:
-            yield {**place, "type": "QuestionAsked", **event}
+            sides = ((event.pop(f"model_{x}"), event.pop(f"trial_{x}", 0)) for x in "ab")
+            event["marks"] = [_mark(*side) for side in sides]
+        yield event
 
 
 def _mark(model: str, trial: int) -> Record:

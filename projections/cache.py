@@ -77,9 +77,16 @@ def _load(cache: Path) -> tuple[Tables, Position, str]:
         parts = [(cache / _part_name(name, number)).read_bytes() for number in range(len(crcs))]
         if list(map(zlib.crc32, parts)) != crcs:
             raise ValueError("damaged")
-        parquet[name] = list(map(pa.py_buffer, parts))
+        parquet[name] = list(map(_owned_by_arrow, parts))
     end = Position(**manifest["end"] | {"head": Head(**manifest["end"]["head"])})
     return Tables(parquet, manifest["openings"], end.head, cache), end, manifest["version"]
+
+
+def _owned_by_arrow(data: bytes) -> pa.Buffer:
+    """An Arrow thread that frees Python's bytes while Python exits aborts the process."""
+    stream = pa.BufferOutputStream()
+    stream.write(data)
+    return stream.getvalue()
 
 
 def _save(cache: Path, tables: Tables, end: Position, version: str, earlier: Tables | None) -> None:
