@@ -59,6 +59,16 @@ def among(scores: Scores, models: list[int]) -> tuple[Scores, np.ndarray]:
     return part, np.flatnonzero(answered == len(models))
 
 
+def as_panel(scores: Scores, models: list[int]) -> Scores:
+    """Keep what a run of these models could hold. Where contestants judge, nobody else does."""
+    marks = among(scores, models)[0].marks
+    if not len(marks):
+        return among(scores, models)[0]
+    if (scores.judge_model >= 0).any():
+        marks = marks[np.isin(scores.judge_model[marks.judge], models)]
+    return replace(scores, marks=marks)
+
+
 def equalised(scores: Scores, questions: np.ndarray) -> Scores:
     """Shift each model's scores until all have one adjusted score. None leaves the scale."""
     for _ in range(12):
@@ -88,20 +98,23 @@ def power(name: str, scores: Scores, repeats: int) -> None:
         runs = []
         for _ in range(repeats):
             fits = real.resampled(part, chance.choice(pool, sizes[-1]))
-            old = best in clear(fits.certainty.surely_better, fits)
-            old = old and not (fits.p_without_rivals(best) >= ALPHA).any()
+            verified = np.nanmax(fits.certainty.p_ahead(best)) < ALPHA
+            all_pairs = best in clear(fits.certainty.surely_better, fits)
+            old = all_pairs and not (fits.p_without_rivals(best) >= ALPHA).any()
             wrong = (fits.surely_better & (truth[:, None] < truth)).any()
-            runs.append((best in clear(fits.surely_better, fits), old, not wrong))
+            named = best in clear(fits.surely_better, fits)
+            runs.append((named, old, verified, all_pairs, not wrong))
         found.append(np.mean(runs, axis=0))
-        held.append(found[-1][2])
-    new, old = (
+        held.append(found[-1][-1])
+    new, old, new_alone, old_alone = (
         np.exp(np.interp(0.8, np.maximum.accumulate(each), np.log(sizes), right=np.nan))
-        for each in np.transpose(found)[:2]
+        for each in np.transpose(found)[:-1]
     )
     print(
         f"{name}, {len(models)} models: 80% power at {new:.0f} questions, against {old:.0f} for "
         f"all pairs ({old / new:.2f} times, target 1.4). Rank intervals hold jointly in at least "
-        f"{min(held):.1%} (target 93%), at {sizes} questions."
+        f"{min(held):.1%} (target 93%), at {sizes} questions. Without the check of rivals' "
+        f"ballots: {new_alone:.0f} against {old_alone:.0f} ({old_alone / new_alone:.2f} times)."
     )
 
 
@@ -212,9 +225,16 @@ def goal(name: str, scores: Scores, repeats: int) -> None:
     """Draw eight of the set's models for each run. The fixed study has three judges an answer."""
     chance, field, found = np.random.default_rng(0), ranked(scores), defaultdict(list)
     part, pool = among(scores, field)
-    replay, truth = Replay(part), real.resampled(part, pool).ranking.value
+    replay = Replay(part)
+
+    @cache
+    def truth_among(*models: int) -> np.ndarray:
+        """An interval covers the choice of questions, for the run's own judges."""
+        return real.resampled(as_panel(part, [*models]), pool).ranking.value
+
     for _ in range(repeats):
         models, questions = chance.permutation(field)[:8].tolist(), chance.choice(pool, QUESTIONS)
+        truth = truth_among(*sorted(models))
         best, counted = max(models, key=truth.__getitem__), real.resampled(part, questions).counted
         race, used, usd, looks = replay.race(models, questions)
         whole = {
@@ -224,32 +244,27 @@ def goal(name: str, scores: Scores, repeats: int) -> None:
         }
         ours, fixed = (fitted(counted, each).ranking for each in (used, whole))
         first = part.models.index(race.leaders[0]) if race.leaders else np.nanargmax(ours.value)
-        gaps = [(ours.lead(best, m), truth[best] - truth[m]) for m in models if m != best]
         found["usd"].append(usd)
         found["rounds"].append(2 * looks + 1)
         found["met"].append(race.over)
         found["right"].append(first == best)
         found["fixed right"].append(np.nanargmax(fixed.value) == best)
-        found["covered"] += [
-            gap.low <= true <= gap.high for gap, true in gaps if gap.low is not None
-        ]
+        for key, fit in (("covered", ours), ("fixed covered", fixed)):
+            gaps = [(fit.lead(best, m), truth[best] - truth[m]) for m in models if m != best]
+            found[key] += [gap.low <= true <= gap.high for gap, true in gaps if gap.low is not None]
     mean = {key: np.mean(values) for key, values in found.items()}
     fixed_usd = QUESTIONS * replay.design(len(models), len(models), 3)[1]
     print(
         f"{name}: ${mean['usd']:.2f} (target 2.50) against ${fixed_usd:.2f}, in at most "
         f"{max(found['rounds'])} rounds (target 12). Met in {mean['met']:.0%}. The right model is "
         f"first in {mean['right']:.1%}, against {mean['fixed right']:.1%}. Intervals of its leads "
-        f"cover {mean['covered']:.1%}."
+        f"cover {mean['covered']:.1%}, against {mean['fixed covered']:.1%}."
     )
     if replay.votes:
         return
     for count in (8,) if replay.judge_of else (2, 3, 8):
-        part, pool = among(scores, models := field[:count])
-        if replay.judge_of:  # They judge each other, so they must be equal in their own eyes.
-            part = replace(
-                part, marks=part.marks[np.isin(part.judge_model[part.marks.judge], models)]
-            )
-        level = Replay(equalised(part, pool))
+        pool = among(scores, models := field[:count])[1]
+        level = Replay(equalised(as_panel(scores, models), pool))
         races = [level.race(models, chance.choice(pool, QUESTIONS))[0] for _ in range(repeats)]
         dropped = [
             [m in r.retired and m not in r.leaders for r in races]
@@ -311,14 +326,16 @@ def main() -> None:
     studies = {study.__name__: study for study in (power, equals, goal, gate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument("repeats", type=int, nargs="?", default=300)
+    parser.add_argument("repeats", type=int, nargs="?")
     parser.add_argument("--set", choices=SETS)
     given = parser.parse_args()
+    # The worst of a hundred pairs is mostly chance at 300: it would exceed 5% if each erred in 3%.
+    repeats = given.repeats or (3000 if given.study == "gate" else 300)
     for name in [given.set] if given.set else SETS:
         file, scale = SETS[name]
         with tempfile.TemporaryDirectory() as folder:
             scores = real.imported(DATA / file, scale, Path(folder) / "run")
-            studies[given.study](name, scores, given.repeats)
+            studies[given.study](name, scores, repeats)
 
 
 if __name__ == "__main__":

@@ -75,8 +75,8 @@ class Race:
             self._alpha = min(2 * one_sided / (1 + one_sided), error)
         else:
             self._alpha = error / max(size * (size - 1) // 2, 1)
-        # Each is kept twice: without the failures, and with them.
-        self._count, self._sum, self._squares = np.zeros((3, 2, size, size))
+        # Each is kept without the failures and with them, and for both kinds of `gaps`.
+        self._count, self._sum, self._squares = np.zeros((3, 2, 2, size, size))
         self._has_failed = np.zeros(size, dtype=bool)
         self._levels, self._scored = np.zeros((2, size))
         self._beats = np.zeros((size, size), dtype=bool)
@@ -165,10 +165,10 @@ class Race:
         count = np.maximum(self._count, 1)
         mean = self._sum / count
         radius = self.radius(count, mean, self._squares / count, self._share)
-        ahead, ahead_with_failures = mean > radius
+        ahead, ahead_with_failures = (mean > radius).all(axis=1)
         self._beats |= (ahead_with_failures | ahead & ~self._has_failed[:, None]) & ~self._beats.T
         if self._goal.margin:
-            close = (np.abs(mean) + radius < self._goal.margin).all(axis=0)
+            close = (np.abs(mean) + radius < self._goal.margin).all(axis=(0, 1))
             self._close |= close & close.T
             undecided = ~(self._beats | self._beats.T | self._close)
             self._retire(undecided.sum(axis=1) == 0)
@@ -190,7 +190,7 @@ class Race:
     ) -> tuple[Floats, Mask]:
         """Return the gaps and which are known: as judged, then with failures at the bottom."""
         size, (low, high) = len(lost), self._scale
-        gap, linked = self.gaps(peers) if peers else (np.zeros((size, size)), np.eye(size) > 0)
+        gap, linked = self.gaps(peers) if peers else (np.zeros((2, size, size)), np.eye(size) > 0)
         author = np.array([self._row[mark[1]] for mark in peers], np.int64)
         marks = np.bincount(author, minlength=size)
         above = np.bincount(author, [mark[2] - low for mark in peers], size) / np.maximum(marks, 1)
@@ -204,13 +204,17 @@ class Race:
         # An unscored answer is set against the rival's, or where that has none, its usual one.
         rival = np.where(known, level, self._levels / np.maximum(self._scored, 1))
         fallen = np.where(unscored[:, None], -rival, fallen)
-        return np.stack([gap, fallen]), np.stack([linked, linked | counted | unscored[:, None]])
+        compared = np.stack([linked, linked | counted | unscored[:, None]])
+        return np.stack([gap, fallen]), compared[:, None]
 
     def gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, Mask]:
-        """Return the differences between one question's answers, and which are identified.
+        """Return the differences between one question's answers twice, and which are identified.
 
-        A gap comes from the judges that scored both sides, so neither rival has a say in it.
-        Where there is none, it comes from a fit of score = answer + judge.
+        The first come from the judges that scored both sides, so neither rival has a say in them.
+        Where there is none, they come from a fit of score = answer + judge.
+
+        If contestants judge, each pair has other judges, whose tastes can put three equals each
+        ahead of the next. So the second then come from that fit alone, which has no such cycles.
         """
         judges, authors, given = zip(*peers, strict=True)
         column = {judge: column for column, judge in enumerate(dict.fromkeys(judges))}
@@ -227,8 +231,10 @@ class Race:
         scored = np.sign(marks)
         shared, given_beside = scored @ scored.T, points / np.maximum(marks, 1) @ scored.T
         direct = (given_beside - given_beside.T) / np.maximum(shared, 1)
-        gap = np.where(shared > 0, direct, quality[:, None] - quality)
-        return gap, vectors[:, free] @ vectors[:, free].T > 1e-6
+        fitted = quality[:, None] - quality
+        gap = np.where(shared > 0, direct, fitted)
+        both = np.stack([gap, gap if self._row.keys().isdisjoint(judges) else fitted])
+        return both, vectors[:, free] @ vectors[:, free].T > 1e-6
 
     def _settle_top(self, top: int) -> None:
         while not self.over:

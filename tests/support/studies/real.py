@@ -133,7 +133,7 @@ def equalised_gaps(scores: Scores) -> dict[tuple[str, str], np.ndarray]:
         here = marks[marks.question == question]
         judges, models = np.array(scores.judges)[here.judge], np.array(scores.models)[here.model]
         gap, linked = race.gaps(list(zip(judges, models, here.score, strict=True)))
-        seen.append(np.where(linked, gap, np.nan))
+        seen.append(np.where(linked, gap[0], np.nan))
     pairs = {}
     for one, other in combinations(range(len(scores.models)), 2):
         gaps = np.array([each[one, other] for each in seen])
