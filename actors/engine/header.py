@@ -133,8 +133,7 @@ def header_for(
             # A newer release may word its prompts differently; a run keeps the ones it began with.
             templates = {**setup.templates, **past.header["templates"]}
             setup = replace(setup, templates=templates, masking=past.header.get("masking", 1))
-    unstored = [event for event in inputs if not rows.holds(event)]
-    fresh = redacted(unstored, Redactor(folders=[plan.folder]))
+    fresh = redacted(rows.unstored(inputs), Redactor(folders=[plan.folder]))
     setup = replace(setup, reopened=past.reopened)
     reopened = past.failures.to_reopen(setup, everything=retry_failed)
     stale = dict(past.checks.stale(plan))

@@ -4,9 +4,22 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import Literal
 
 from peerjury.events.base import digest, storable
-from peerjury.events.schema import AnswerId, JudgmentCast, Record, from_record
+from peerjury.events.schema import AnswerId, JudgmentCast, LabelWithdrawn, Record, from_record
+
+_Fate = Literal["standing", "replaced", "withdrawn"]
+
+
+class CopyWithdrawn(LabelWithdrawn):
+    """A source's word that the copy with this work id is to be withdrawn. It is never stored.
+
+    Only the run that holds the copy knows its `seq`, so `StoredRows` writes the event.
+    """
+
+    label: int = 0
+    work_id: str
 
 
 @dataclass
@@ -42,21 +55,22 @@ class RunLabels:
                 in_file = self._file["seq"] if imported and label.mode == "blind" else seq
                 self.together[seq] = self._opening if label.carried_from else in_file
 
-    def standing(self) -> Iterator[JudgmentCast]:
-        """Yield what was neither withdrawn nor replaced, a label for each answer or pair."""
-        labels = [
-            (self.together[seq], part)
-            for seq, label in self.given.items()
-            if seq not in self.withdrawn
-            for part in self._parts(label)
-        ]
-        latest = {_subject(label): when for when, label in labels}
-        return (each for when, each in labels if not each.judge or when == latest[_subject(each)])
+    def fates(self) -> Iterator[tuple[JudgmentCast, _Fate]]:
+        """Yield a label for each answer or pair, in order, with what has become of it."""
+        labels = [(seq, part) for seq, label in self.given.items() for part in self._parts(label)]
+        kept = ((seq, label) for seq, label in labels if seq not in self.withdrawn)
+        latest = {_subject(label): self.together[seq] for seq, label in kept}
+        for seq, label in labels:
+            if seq in self.withdrawn:
+                yield label, "withdrawn"
+            else:
+                is_latest = not label.judge or self.together[seq] == latest[_subject(label)]
+                yield label, "standing" if is_latest else "replaced"
 
     def ids(self) -> set[str]:
-        """Return the work ids that every label here would have as a copy, standing or not."""
-        parts = (part for label in self.given.values() for part in self._parts(label))
-        return {work for work, _ in _identified(parts)}
+        """Return the work ids that every label here has or would have as a copy."""
+        copies = {str(label.work_id) for label in self.given.values() if label.carried_from}
+        return copies.union(_copy_ids(label for label, _ in self.fates()))
 
     def _parts(self, label: JudgmentCast) -> list[JudgmentCast]:
         marks = tuple(
@@ -75,36 +89,38 @@ def _subject(label: JudgmentCast) -> tuple[object, ...]:
     return label.question, label.judge, label.mode, *answers
 
 
-def _identified(labels: Iterable[JudgmentCast]) -> Iterator[tuple[str, JudgmentCast]]:
+def _copy_ids(labels: Iterable[JudgmentCast]) -> Iterator[str]:
     """Name each label by what it says, so that it is the same by whatever runs it came."""
     seen: Counter[str] = Counter()
     for label in labels:
         marks = [(mark.model, mark.trial, mark.score) for mark in label.marks]
         said = digest(label.question, label.judge, label.mode, marks, label.winner, label.scale)
-        seen[said] += 1  # A crowd may say the same twice under one name.
-        yield digest("carried label", said, seen[said]), label
+        seen[said] += 1  # The same may be said twice, by a crowd or after a change of mind.
+        yield digest("carried label", said, seen[said])
 
 
 def carried_labels(
     labels: RunLabels, source: str, same: Mapping[AnswerId, str], held: Collection[str] = ()
-) -> tuple[list[JudgmentCast], list[str]]:
-    """Return the labels that follow their answers, and what the user should hear.
+) -> tuple[list[JudgmentCast | CopyWithdrawn], list[str]]:
+    """Return the labels and withdrawals that follow their answers, and what the user should hear.
 
     `same` has the new run's question for each answer that both hold. `held` are its `ids`.
     """
-    standing = list(labels.standing())
-    moved = [each for label in standing if (each := _moved(label, same))]
+    every = [(_moved(label, same), fate) for label, fate in labels.fates()]
+    moved = [(label, fate) for label, fate in every if label]
+    named = list(zip(_copy_ids(label for label, _ in moved), moved, strict=True))
     fresh = [
         label.model_copy(update={"work_id": work, "carried_from": storable(PurePath(source).name)})
-        for work, label in _identified(moved)
-        if work not in held
+        for work, (label, fate) in named
+        if fate == "standing" and work not in held
     ]
+    gone = [CopyWithdrawn(work_id=work) for work, (_, fate) in named if fate == "withdrawn"]
     lines = [f"{source}: people's labels that follow their answers: {len(fresh):,}."] * bool(fresh)
-    if left := len(standing) - len(moved):
+    if left := every.count((None, "standing")):
         lines.append(
             f"{source}: people's labels left behind, since this run lacks their answers: {left:,}."
         )
-    return fresh, lines
+    return [*fresh, *gone], lines
 
 
 def _moved(label: JudgmentCast, same: Mapping[AnswerId, str]) -> JudgmentCast | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from peerjury.datasets.dataset import row_work_id
+from peerjury.datasets.labels import CopyWithdrawn
 from peerjury.datasets.reconcile import ANSWER_CONTENT, reconcile, same_answer
 from peerjury.events.messages.reading import Chat, stored_chat
 from peerjury.events.plan.named_columns import EXPECTED_COLUMNS
@@ -14,6 +15,7 @@ from peerjury.events.schema import (
     LINE_KEYS,
     OPENINGS,
     Event,
+    LabelWithdrawn,
     Record,
     settled_work,
     to_record,
@@ -36,6 +38,9 @@ class StoredRows:
     def __init__(self, plan: Plan, inputs: Sequence[Event]) -> None:
         self._plan = plan
         self._inputs = {record["work_id"]: record for record in map(to_record, inputs)}
+        self._withdrawn = {each.work_id for each in inputs if isinstance(each, CopyWithdrawn)}
+        self._to_withdraw: set[int] = set()
+        """The `seq` of each copy that stands here, although its source has withdrawn it."""
         self._has_table = any(map(is_table_row, self._inputs.values()))
         self._stored: set[str] = set()
         self._called: set[str] = set()
@@ -55,18 +60,28 @@ class StoredRows:
             self._removed.clear()  # A jury may go on to another file, once nothing is pending.
         if record["type"] == "CallRecorded" and record["work_id"] in self._inputs:
             self._called.add(record["work_id"])
+        if record["type"] == "LabelWithdrawn":
+            self._to_withdraw.discard(record["label"])
         if (work := settled_work(record)) is None:
             return
-        if (row := self._inputs.get(work)) is not None:
+        if work in self._withdrawn:
+            self._to_withdraw.add(record["seq"])
+        elif (row := self._inputs.get(work)) is not None:
             self._stored.add(work)
             if row["type"] != "JudgmentCast":  # A label's work id covers what it says.
                 self._compare(record, row)
         elif self._has_table and is_table_row(record) and not _is_comment(record):
             self._removed[record["question"]] = None
 
-    def holds(self, event: Event) -> bool:
+    def unstored(self, inputs: Sequence[Event]) -> list[Event]:
+        """Return the events that bring the run up to these inputs."""
+        withdrawals = [LabelWithdrawn(label=seq) for seq in sorted(self._to_withdraw)]
+        return [*withdrawals, *filter(self._lacks, inputs)]
+
+    def _lacks(self, event: Event) -> bool:
         known = self._called if event.type == "CallRecorded" else self._stored
-        return to_record(event)["work_id"] in known
+        work = to_record(event)["work_id"]
+        return work not in known and work not in self._withdrawn
 
     def problems(self, *, function_joins: bool) -> Iterator[str]:
         parts = set().union(*self._gained.values())
@@ -101,6 +116,8 @@ class StoredRows:
 
     def notices(self) -> Iterator[str]:
         """These change no figure, so the report does not repeat them."""
+        if count := len(self._to_withdraw):
+            yield f"People's labels withdrawn in the run they came from, and now here: {count:,}."
         if self._without_slices:
             yield (
                 f"The run stored {_rows(self._without_slices)} without the metadata that the "

@@ -78,6 +78,38 @@ def test_a_withdrawn_label_stays_behind(tmp_path):
     assert standing(new) == standing(old)
 
 
+@pytest.mark.parametrize("kind", ["tournament", "jury"])
+def test_a_label_that_is_withdrawn_later_is_withdrawn_from_its_copies(tmp_path, kind):
+    run(plan(answers=saved(tmp_path, rows("a", "b"), "answers.csv")), old := tmp_path / "old")
+    jury = {"models": [JUDGE], "jury": {"items": str(old), "rubric": "Be brief."}}
+    follower, new = jury if kind == "jury" else plan(answers=old), tmp_path / "new"
+    with labelling(old, 4, False, "ann", print) as session:
+        one, other, *_ = session.left()
+        session.give(one.id, 3, None)
+        session.give(other.id, 9, None)
+    run(follower, new)
+    paid = len(records(new, "CallRecorded"))
+    with labelling(old, 4, False, "ann", print) as session:
+        session.undo(other.id)
+    assert "and now here: 1" in run(follower, new)
+    assert standing(new) == standing(old) and len(standing(new)[0]) == 1
+    assert "already finished" in run(follower, new)
+    with labelling(old, 4, False, "ann", print) as session:
+        session.give(other.id, 9, None)
+    run(follower, new)
+    assert standing(new) == standing(old) and len(standing(new)[0]) == 2
+    assert "already finished" in run(follower, new)
+    assert len(records(new, "CallRecorded")) == paid
+
+
+def test_a_label_that_returns_to_its_earlier_score_follows(old, tmp_path):
+    for name, score in (("one.csv", 55), ("two.csv", 60), ("three.csv", 55)):
+        given = [scores(("q1", "b", score))[0] | {"reason": name}]
+        add(tmp_path, old, name, given, scale=(0, 100))
+        run(plan(answers=old), new := tmp_path / "new")
+        assert standing(new) == standing(old) and ("q1", "b", 0, score) in standing(new)[0]
+
+
 def test_a_label_does_not_follow_to_another_answer(old, tmp_path):
     heard = run(plan(model("a", "answer", version="2"), answers=old), new := tmp_path / "new")
     assert "left behind, since this run lacks their answers: 3" in heard
