@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.corrected import SETS, imported, in_random_order
+from peerjury.projections.fitting import one_thread
 from peerjury.projections.judging.panel import Panel
-from peerjury.projections.report import one_thread
 from peerjury.projections.truth import evidence
 from peerjury.projections.truth.best_panel import best_panel
 from peerjury.projections.truth.fidelity import heard, right_wins, weighted
@@ -39,7 +39,7 @@ def measure(scores, size: int, repeats: int) -> dict[str, np.ndarray]:
         kept = scores.battles.panel | np.isin(scores.battles.row, labels.row)
         panel = Panel(replace(scores, battles=scores.battles[kept]))
         found = best_panel(panel, standards(panel, Labels.of(panel.scores)))
-        chosen = tuple(name in found.judges for name in names)
+        chosen = tuple(name in (found.judges or names) for name in names)  # Or nothing changes.
         rest = np.repeat(~np.isin(seen.keys, evidence.pair_keys(labels, scores)[0]), 2)
         ours, top, every = (parts[each][rest].mean() for each in (chosen, best, whole))
         rows.append(

@@ -18,6 +18,7 @@ from peerjury.projections.truth.evidence import CheckedOpinions
 from peerjury.projections.truth.fidelity import (
     MEASURE_NAMES,
     Measure,
+    beats_chance,
     correlates,
     folds,
     heard,
@@ -59,7 +60,7 @@ class BestPanel:
     """The cheapest set of judges that agrees with the truth as well as the best set does."""
 
     judges: list[str]
-    """Chosen on every question."""
+    """Chosen on every question. Empty where no set is shown to do better than chance."""
     agreement: Estimate
     """Each question is judged by the set that the other questions chose."""
     usd_per_answer: float | None
@@ -84,26 +85,29 @@ def best_panel(panel: Panel, standards: Iterable[Standard]) -> BestPanel | None:
     scores, judges, prices = panel.scores, standard.seen.judges, judge_prices(panel)
     if (seen := evidence_of(panel, standard, prices)) is None:
         return None
-    ours = seen.measure(_held_out(seen), seen.truth)
-    whole = seen.measure(seen.opinions(np.ones((1, len(judges)), np.bool_))[0], seen.truth)
+    chosen = choose(seen)
+    final, whole = map(seen.parts, seen.opinions(np.stack([chosen, np.ones_like(chosen)])))
+    ours = seen.parts(_held_out(seen))
     if np.isnan(ours + whole).any():
         return None
     active = np.flatnonzero(_answers_judged(panel))
     # Judges that met no label are left out only where the others were shown to be too many.
-    kept = active if (chosen := choose(seen)).all() else judges[chosen]
+    kept = active if chosen.all() else judges[chosen]
     left_out = [scores.judges[each] for each in np.setdiff1d(active, kept)]
-    least = -1 if seen.measure is correlates else 0
+    least, measure = -1 if seen.measure is correlates else 0, MEASURE_NAMES[seen.measure]
+    if not all(beats_chance(mean_of(x, seen.question, least), measure) for x in (ours, final)):
+        kept, left_out = kept[:0], []
     return BestPanel(
         judges=[scores.judges[each] for each in kept],
         agreement=mean_of(ours, seen.question, least),
-        usd_per_answer=figure(prices[kept].sum()),
+        usd_per_answer=figure(prices[kept].sum()) if len(kept) else None,
         left_out=left_out,
         rule=_rule(panel, left_out, len(kept)) if left_out else None,
         whole_agreement=mean_of(whole, seen.question, least),
         whole_usd_per_answer=figure(prices[active].sum()),
         gain=mean_of(ours - whole, seen.question, -1),
         chosen_by=standard.name,
-        measure=MEASURE_NAMES[seen.measure],
+        measure=measure,
         questions=standard.questions,
     )
 
@@ -187,7 +191,7 @@ def figure_spec(measure: str) -> str:
 def advice(best: BestPanel) -> Iterator[str]:
     """Say which judges to use, unless nothing shows that they beat chance."""
     spec, by_scores = figure_spec(best.measure), best.measure == "correlation"
-    if (best.agreement.low or 0) <= (0 if by_scores else 0.5):
+    if not best.judges:
         yield f"No set of these judges is shown to agree with {best.chosen_by} beyond chance."
         return
     every = counted(len(best.judges) + len(best.left_out), "judge")

@@ -102,6 +102,15 @@ MEASURE_NAMES: dict[Measure, str] = {
 }
 
 
+def as_correlation(value: float, measure: str) -> float:
+    """Put an agreement on a scale where chance is 0. It is one half in telling right from wrong."""
+    return value if measure == "correlation" else 2 * value - 1
+
+
+def beats_chance(agreement: Estimate, measure: str) -> bool:
+    return agreement.low is not None and as_correlation(agreement.low, measure) > 0
+
+
 def fidelity(
     scores: Scores, seen: CheckedOpinions, weights: Floats, measure: Measure
 ) -> Fidelity | None:

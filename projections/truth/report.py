@@ -140,13 +140,18 @@ def weights_trial(panel: Panel) -> WeightsTrial | None:
     return _trial(_references(panel, equal), _people(panel, equal, Labels.of(panel.scores)))
 
 
-def _trial(references: References | None, people: People | None) -> WeightsTrial | None:
-    """Try one truth only, that with most questions: the best of several would gain by luck."""
+def fidelities(references: References | None, people: People | None) -> dict[str, Fidelity]:
+    """Return how closely the judges follow each kind of truth that the run has."""
     truths = {
         "people's scores": people.scores if people else None,
         "people's verdicts": people.decided if people else None,
         "the references": references.judging if references else None,
     }
+    return {name: found for name, found in truths.items() if found}
+
+
+def _trial(references: References | None, people: People | None) -> WeightsTrial | None:
+    """Try one truth only, that with most questions: the best of several would gain by luck."""
     trials = [
         WeightsTrial(
             name,
@@ -155,8 +160,8 @@ def _trial(references: References | None, people: People | None) -> WeightsTrial
             (found.fitted.gain.low or 0) > 0,
             {row.judge: row.fitted_weight or 0 for row in found.judges},
         )
-        for name, found in truths.items()
-        if found and found.fitted and found.fitted.gain.value is not None
+        for name, found in fidelities(references, people).items()
+        if found.fitted and found.fitted.gain.value is not None
     ]
     return max(trials, key=lambda trial: trial.questions, default=None)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from peerjury.projections.scores.coded import Codes, Floats, Mask
 from peerjury.projections.statistics.uncertainty import clustered_means, ratio
-from peerjury.projections.truth.fidelity import Measure
+from peerjury.projections.truth.fidelity import Measure, correlates
 
 MARGIN = 0.02
 """A cheaper set may agree this much less than the best one, or than the whole panel."""
@@ -43,12 +43,21 @@ class Evidence:
         mean = ratio(members @ np.nan_to_num(self.said).T, members @ ~np.isnan(self.said).T)
         return np.nan_to_num(mean, nan=self.neutral)
 
+    def parts(self, opinion: Floats) -> Floats:
+        """Measure an opinion of each case. One that never varies has a correlation of 0.
+
+        That is the mean opinion of a judge and its opposite.
+        """
+        parts = self.measure(opinion, self.truth)
+        can_agree = self.measure is correlates and np.ptp(self.truth) > 0
+        return np.nan_to_num(parts) if can_agree else parts
+
 
 def choose(seen: Evidence) -> Mask:
     """Return which judges to keep. Where the cases tell nothing, that is all of them."""
     seen = seen.on(_at_most(seen.question, _MOST_ROWS))
     sets = _candidates(seen)
-    parts = np.array([seen.measure(each, seen.truth) for each in seen.opinions(sets)])
+    parts = np.array([seen.parts(each) for each in seen.opinions(sets)])
     agreement = np.nan_to_num(parts.mean(axis=1), nan=-np.inf)
     best, whole = int(agreement.argmax()), int(sets.sum(axis=1).argmax())
 
@@ -77,7 +86,7 @@ def _candidates(seen: Evidence) -> Mask:
     """Return each judge alone, every set of the five best, the best n, and the cheapest n."""
     judges = len(seen.price)
     alone = np.eye(judges, dtype=np.bool_)
-    own = [seen.measure(each, seen.truth).mean() for each in seen.opinions(alone)]
+    own = [seen.parts(each).mean() for each in seen.opinions(alone)]
     best_first = np.argsort(-np.nan_to_num(own, nan=-np.inf), kind="stable")
     cheap_first = best_first[np.argsort(seen.price[best_first], kind="stable")]
     groups = [
