@@ -22,10 +22,10 @@ from peerjury.actors.protocols.tournament.layout import lay_out
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.tournament import Goal
 from peerjury.projections.comparing.gate import MARGIN_SHARE
+from peerjury.projections.fitting import one_thread
 from peerjury.projections.pairing.verdicts import decided
 from peerjury.projections.ranking.race import Race
 from peerjury.projections.ranking.standings import Fits
-from peerjury.projections.report import one_thread
 from peerjury.projections.scores.coded import Scores
 from peerjury.projections.statistics.uncertainty import ALPHA
 from tests.support import DATA

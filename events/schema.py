@@ -544,6 +544,8 @@ class RunStopped(Fact):
     type: Literal["RunStopped"] = "RunStopped"
     reason: StopReason
     message: str | None = None
+    settled: bool = False
+    """With the reason `failed`: it was the plan's goal that ended the work."""
 
 
 Event = (

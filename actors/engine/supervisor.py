@@ -84,7 +84,9 @@ class Supervisor:
                 return early
             if goal := recorder.protocol.settled():
                 stop = RunStopped(reason="settled", message=goal)
-        return recorder.ledger.failures.stop(job.setup.plan, job.experiment) or stop
+        if failed := recorder.ledger.failures.stop(job.setup.plan, job.experiment):
+            return failed.model_copy(update={"settled": stop.reason == "settled"})
+        return stop
 
     def _stopped_early(self) -> RunStopped | None:
         ledger = self._recorder.ledger

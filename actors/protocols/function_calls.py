@@ -24,15 +24,21 @@ from peerjury.events.schema import (
     WorkFailed,
 )
 
+_Role = Literal["check", "judge"]
+
 
 class FunctionCalls:
-    """The work of a plan's functions of one role, on the answers that it is handed."""
+    """The work of a plan's functions in some roles, on the answers that it is handed."""
 
-    def __init__(self, plan: Plan, role: Literal["check", "judge"]) -> None:
-        self._plan, self._step = plan, role
-        self.names = [model.name for model in plan.with_role(role) if model.provider == FUNCTION]
-        self._retired = plan.retired
-        self._repeats = plan.judged.repeats if role == "judge" else 1
+    def __init__(self, plan: Plan, *roles: _Role) -> None:
+        self._plan, self._retired = plan, plan.retired
+        self.names = {
+            model.name: role
+            for role in roles
+            for model in plan.with_role(role)
+            if model.provider == FUNCTION
+        }
+        """Each function's role, which is also its step."""
         self._questions: dict[str, QuestionAsked] = {}
         self._seen: set[AnswerId] = set()
         self._settled: set[str] = set()
@@ -63,13 +69,14 @@ class FunctionCalls:
                 self._open[answer.question][work.id] = answer
 
     def _work_on(self, answer: AnswerId) -> Iterator[Work]:
-        (question, author, trial), judging = answer, self._step == "judge"
-        for name in self._active():
-            for repeat in range(self._repeats):
+        question, author, trial = answer
+        for name, role in self.names.items():
+            judging = role == "judge"
+            for repeat in range(self._calls_per_answer(name)):
                 yield Work(
                     work_id("function", name, question, author, trial=trial, repeat=repeat),
                     name,
-                    self._step,
+                    role,
                     priority=len(self._seen),
                     question=question,
                     mode="blind" if judging else None,
@@ -79,8 +86,10 @@ class FunctionCalls:
                     repeat=repeat,
                 )
 
-    def _active(self) -> list[str]:
-        return [name for name in self.names if name not in self._retired]
+    def _calls_per_answer(self, name: str) -> int:
+        if name in self._retired:
+            return 0
+        return self._plan.judged.repeats if self.names[name] == "judge" else 1
 
     def awaits(self, question: str) -> bool:
         return bool(self._open.get(question))
@@ -93,11 +102,11 @@ class FunctionCalls:
     def prompt(self, work: Work) -> Prompt:
         answer = self._open[work.question or ""][work.id]
         asked = self._questions.get(answer.question) or QuestionAsked(question=answer.question)
-        return function_prompt(asked, answer, judging=self._step == "judge")
+        return function_prompt(asked, answer, judging=work.step == "judge")
 
     def read(self, work: Work, reply: Reply) -> Sequence[Event]:
         answer = AnswerId(work.question or "", work.subjects[0], work.trial)
-        if self._step == "judge":
+        if work.step == "judge":
             score = read_score(reply.text, self._plan.scale)
             mark = Mark(model=answer.model, trial=answer.trial, **score._asdict())
             return [steps.judgment(work, [mark])]
@@ -107,8 +116,12 @@ class FunctionCalls:
 
     def forecast(self, answers: int | None = None) -> list[Forecast]:
         """Count the calls on so many answers, or on those that were handed over."""
-        calls = self._repeats * (len(self._seen) if answers is None else answers)
-        return [Forecast(name, self._step, calls, 0, 0) for name in self._active()]
+        count = len(self._seen) if answers is None else answers
+        return [
+            Forecast(name, role, count * calls, 0, 0)
+            for name, role in self.names.items()
+            if (calls := self._calls_per_answer(name))
+        ]
 
 
 def _caller(event: CheckRun | JudgmentCast | WorkFailed) -> str | None:

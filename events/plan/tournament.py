@@ -68,7 +68,7 @@ class Goal(Setting):
     top: PositiveInt | None = None
     """Find the best this many models, in no particular order."""
     margin: PositiveFloat | None = None
-    """Order every two models that are further apart than this many points."""
+    """Order every two models that are further apart than this many points, or this rate."""
     gate: GateGoal | None = Field(None, exclude_if=lambda gate: gate is None)
     """Stop as soon as the gate passes or fails."""
     confidence: float = Field(0.95, ge=0.5, lt=1)
@@ -248,11 +248,6 @@ class TournamentSpec(JudgedSection):
         if not self.has_questions and not any("ask" in model.roles for model in models):
             raise ValueError("no model has the role ask; give it to one, or set questions: FILE")
         fewest, author = min((len(judges - {author}), author) for author in authors)
-        if self.goal and not is_judged(models):
-            raise ValueError(
-                "a goal is tested on judges' scores, and no other model can judge; give one the "
-                "role judge, or remove the goal to rank by references or checks"
-            )
         if not fewest and (is_judged(models) or self.ballot == "pairwise"):
             raise ValueError(f"no other model can judge {author}; give one the role judge")
         # A function scores every answer alone, so it is no part of a design.
@@ -278,8 +273,6 @@ class TournamentSpec(JudgedSection):
                     f"goal.gate names {name!r}, which is not a model that answers. "
                     + suggest(name, authors)
                 )
-        if self.goal and len(judges | set(authors)) < 3:
-            raise ValueError("a goal needs a judge that sees both answers; add a third model")
         if self.ballot == "pairwise":
             self._check_pairs(authors, judges)
         _check_remaining(models)

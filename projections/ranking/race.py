@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count as counting
+from typing import get_args
 
 import numpy as np
 
 from peerjury.events.plan.plan import Plan
-from peerjury.events.plan.tournament import Goal
+from peerjury.events.plan.rules import Figure, Rules
+from peerjury.events.plan.tournament import Goal, is_judged
 from peerjury.projections.statistics.arrays import Floats, Mask
 from peerjury.projections.statistics.uncertainty import t_quantile
 
@@ -36,6 +38,13 @@ class Trial:
     """The authors who failed to answer by their own fault."""
     troubled: set[str] = field(default_factory=set)
     """Those who lost an answer, a ballot or a score, which matters if they have none left."""
+
+
+def is_graded(plan: Plan) -> bool:
+    """Tell whether a plan ranks by references or checks, so that its goal is tested on those."""
+    wanted = (plan.rules or Rules()).rank_by
+    by_default = wanted == Rules().rank_by and not is_judged(plan.models)
+    return by_default or wanted in ("accuracy", "pass_rate") or wanted not in get_args(Figure)
 
 
 def _looks() -> Iterator[tuple[int, float]]:
@@ -97,7 +106,7 @@ class Race:
         if not ((spec := plan.tournament) and spec.goal) or spec.goal.gate:
             return None
         models = [model.name for model in plan.with_role("answer")]
-        scale = None if spec.ballot == "pairwise" else plan.scale
+        scale = (0, 1) if is_graded(plan) else None if spec.ballot == "pairwise" else plan.scale
         unasked = {model.name for model in plan.with_role("answer") if not spec.is_asked(model)}
         return cls(models, spec.goal, spec.baseline, scale, unasked)
 
@@ -258,7 +267,8 @@ class Race:
         if not self.over:
             return None
         if self._goal.margin:
-            found = f"Every two models more than {self._goal.margin:g} points apart are in order"
+            unit = "" if self._scale == (0, 1) else " points"
+            found = f"Every two models more than {self._goal.margin:g}{unit} apart are in order"
         elif len(self.leaders) == 1:
             found = f"The winner is {self.leaders[0]}"
         else:

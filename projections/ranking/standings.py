@@ -265,7 +265,7 @@ class Fits:
 
     @cached_property
     def stopping(self) -> Stopping | None:
-        return stopping_report(self.counted.scores.tables)
+        return stopping_report((self.counted.judged or self.counted).scores.tables)
 
     def lacks_goal(self, leaders: Sequence[int]) -> bool:
         """Tell whether the run has a goal for this many leaders, which did not find these.

@@ -5,12 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from peerjury.projections.ranking.race import Race, Trial
+from peerjury.events.plan.rules import Rules
+from peerjury.projections.grades import ranked_rows
+from peerjury.projections.ranking.race import Race, Trial, is_graded
 from peerjury.projections.scores.failures import failed_tries
+from peerjury.projections.scores.graded import graded_figure
+from peerjury.projections.scores.reading import read_scores
+from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
+
+Results = defaultdict[int, defaultdict[int, Trial]]
+"""What came of each trial, by its question's place and its own number."""
 
 
 @dataclass(frozen=True)
@@ -47,29 +56,23 @@ class Stopping:
 
 
 def stopping_report(tables: Tables) -> Stopping | None:
-    """Run the race again on the log's blind scores. Rules have no say, as they had none then."""
+    """Run the race again on the log. A report's own rules have no say, as they had none then."""
     plan = tables.plan
     spec = plan.tournament
     if spec is None or spec.goal is None:
         return None
-    asked = tables.read("questions", ["question", "index", "work_id"]).to_pylist()
-    own = [row for row in asked if row["work_id"]]
-    planned = len(own)
+    places = _places(tables)
+    planned = len(places)
     if not spec.has_questions:
         planned = spec.total_questions or (spec.questions_per_model or 0) * len(
             plan.with_role("ask")
         )
-        own.sort(key=lambda row: row["index"])
-    places = {
-        row["question"]: n if spec.has_questions else row["index"] for n, row in enumerate(own)
-    }
-    results, finished = _results(tables, places), _is_finished(tables)
+    results, finished = race_results(tables), _is_finished(tables)
     scored = {at for at, trials in results.items() if any(each.scores for each in trials.values())}
     seen = max(results, default=-1) + 1
     retired, leaders, conclusion = {}, [], None
     if race := Race.of(plan):
-        while not race.over and race.seen < seen:
-            race.observe_trials([each for _, each in sorted(results[race.seen].items())])
+        advance(race, results, seen)
         if finished:
             race.end()
         seen, retired, leaders, conclusion = (
@@ -78,8 +81,7 @@ def stopping_report(tables: Tables) -> Stopping | None:
             race.leaders,
             race.conclusion(),
         )
-    elif _reason(tables) == "settled" or (_reason(tables) == "failed" and 0 < seen < planned):
-        # "failed" replaces the reason for an end, and only a verdict leaves questions unasked.
+    elif (stop := tables.state.stop) and (stop["reason"] == "settled" or stop.get("settled")):
         conclusion = f"The gate could decide after {seen} questions."
     met = finished and conclusion is not None
     full = min(retired.values(), default=seen)
@@ -87,7 +89,7 @@ def stopping_report(tables: Tables) -> Stopping | None:
     calls = tables.read("calls", ["step", "question", "experiment", "fault", "usd"]).to_pylist()
     calls = [call for call in calls if call["experiment"] is None and call["fault"] is None]
     weights = [
-        planned / max(len(own), 1)
+        planned / max(len(places), 1)
         if call["step"] == "ask"
         else planned * (call["question"] in typical) / max(len(typical), 1)
         for call in calls
@@ -115,17 +117,38 @@ def stopping_report(tables: Tables) -> Stopping | None:
 
 def _is_finished(tables: Tables) -> bool:
     """Tell whether the latest plan ran to its end. Until then, questions may be half judged."""
-    return _reason(tables) in ("complete", "settled", "failed")
-
-
-def _reason(tables: Tables) -> str | None:
     stop = tables.state.stop
-    return stop["reason"] if stop else None
+    return stop is not None and stop["reason"] in ("complete", "settled", "failed")
 
 
-def _results(tables: Tables, places: dict[str, int]) -> dict[int, dict[int, Trial]]:
-    """Return what came of each trial, by its question's place and its own number."""
-    found: dict[int, dict[int, Trial]] = defaultdict(lambda: defaultdict(Trial))
+def advance(race: Race, results: Results, size: int) -> None:
+    """Give a race its next questions, until it is over or has had `size`."""
+    while not race.over and race.seen < size:
+        race.observe_trials([each for _, each in sorted(results[race.seen].items())])
+
+
+def _places(tables: Tables) -> dict[str, int]:
+    """Return each of the run's own questions with its place in the planned order."""
+    asked = tables.read("questions", ["question", "index", "work_id"]).to_pylist()
+    own, spec = [row for row in asked if row["work_id"]], tables.plan.tournament
+    given = spec and spec.has_questions
+    return {row["question"]: n if given else row["index"] for n, row in enumerate(own)}
+
+
+def _with_grades(tables: Tables) -> Tables:
+    """Return tables whose only marks are the grades that the plan ranks by."""
+    plan = tables.plan.rules or Rules()
+    rules = Rules(rank_by=plan.rank_by, checks=plan.checks, require=plan.require)
+    scores = read_scores(tables, rules)
+    return ranked_rows(WeightedScores.of(scores, np.ones(len(scores.judges)))).scores.tables
+
+
+def race_results(tables: Tables) -> Results:
+    """Return the scores, failures and losses that the plan's goal is tested on."""
+    found: Results = defaultdict(lambda: defaultdict(Trial))
+    places = _places(tables)
+    if is_graded(tables.plan):
+        tables = _with_grades(tables)
     for question, trial, scores in _blind_scores(tables):
         if question in places:
             found[places[question]][trial].scores += scores
@@ -156,16 +179,18 @@ def _troubles(tables: Tables) -> list[dict[str, Any]]:
     marks = tables.read(
         "marks", ["work_id", "experiment", "role", "mode", "question", "trial", "model", "score"]
     )
-    invalid = marks.filter(live & blind & pc.field("score").is_null())
+    cast = blind if graded_figure(tables) else live & blind
+    invalid = marks.filter(cast & pc.field("score").is_null())
     return [*failures.to_pylist(), *invalid.to_pylist()]
 
 
 def _blind_scores(tables: Tables) -> Iterator[tuple[str, int, list[tuple[str, str, float]]]]:
-    columns = ["work_id", "question", "role", "mode", "judge"]
+    """Imported ballots have no work id, and no part in a goal. A grade has none either."""
+    columns, graded = ["work_id", "question", "role", "mode", "judge"], graded_figure(tables)
     marks = tables.read("marks", ["trial", *columns, "model", "score"]).to_pydict().values()
     for trial, work, question, role, mode, judge, model, score in zip(*marks, strict=True):
-        if work and (role, mode) == ("peer", "blind") and score is not None:
-            yield question, trial, [(judge, model, score)]
+        if (work or graded) and (role, mode) == ("peer", "blind") and score is not None:
+            yield question, trial, [(judge or "", model, score)]
     battles = tables.read(
         "battles", ["trial_a", *columns, "model_a", "model_b", "winner"]
     ).to_pydict()

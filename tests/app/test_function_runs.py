@@ -52,16 +52,26 @@ def test_expected_answers_reach_checks_and_no_contestant(tmp_path, monkeypatch):
     assert len(peerjury.run(plan, tmp_path / "old", use_ray=False).table("calls")) == 2
 
 
-def test_a_run_with_many_crashes_did_not_stop_early_and_met_its_goal(tmp_path):
+@pytest.mark.parametrize("questions", [90, 30, 24])
+def test_a_run_with_many_crashes_did_not_stop_early_and_met_its_goal(tmp_path, questions):
     roles = {"good": "answer", "crash": "answer", "judge": "judge"}
     goal = {"gate": {"baseline": "good", "candidate": "crash"}}
-    plan = plan_of(tmp_path, roles, numbers(90), goal=goal)
+    plan = plan_of(tmp_path, roles, numbers(questions), goal=goal)
     with pytest.warns(UserWarning, match="The run ended, but too much of its work failed"):
         run = peerjury.run(plan, tmp_path / "run", use_ray=False)
     report = run.report()
     assert not any("stopped early" in each for each in report.warnings)
     assert report.stopping.met
     assert peerjury.gate(run, baseline="good", candidate="crash").verdict == "fail"
+
+
+def test_many_crashes_do_not_meet_a_goal_that_the_gate_cannot_decide(tmp_path):
+    roles = {"good": "answer", "crash": "answer", "judge": "judge"}
+    goal = {"gate": {"baseline": "good", "candidate": "crash"}}
+    plan = plan_of(tmp_path, roles, numbers(5), goal=goal)
+    with pytest.warns(UserWarning, match="too much of its work failed"):
+        run = peerjury.run(plan, tmp_path / "run", use_ray=False)
+    assert (peerjury.gate(run).verdict, run.report().stopping.met) == ("inconclusive", False)
 
 
 def test_equal_figures_are_no_tie_where_scores_are_missing(tmp_path):

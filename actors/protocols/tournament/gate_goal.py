@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+from peerjury.actors.protocols.tournament.graded_goal import tables_so_far
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.checks import MEASURED
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Rules
 from peerjury.events.plan.tournament import GATE_LOOKS, GateGoal
-from peerjury.events.schema import Event, Record, RunStopped, to_record
+from peerjury.events.schema import Event, Record, to_record
 from peerjury.projections.comparing.gate import gate_of
 from peerjury.projections.pairing.verdicts import GateVerdict
-from peerjury.projections.tables import tabulate
 
 
 def looks() -> Iterator[int]:
@@ -25,14 +25,9 @@ def decides(verdict: GateVerdict, questions: int, planned: int) -> bool:
 
 
 def _without_unseen(plan: Plan) -> Rules:
-    """Lift the requirements that a protocol cannot see, and that any number of questions decides.
-
-    Latency and cost are in the calls, and Python checks run after the last ballot.
-    """
-    later = {model.name for model in plan.with_role("check")}
+    """Lift the requirements on latency and cost. Those are in the calls, which no protocol sees."""
     require = plan.rules.require if plan.rules else {}
-    lifted = [n for n, rule in require.items() if n in MEASURED or (n in later and rule == "all")]
-    return Rules(require=dict.fromkeys(lifted, "any"))
+    return Rules(require={name: "any" for name in require if name in MEASURED})
 
 
 class GateTracker:
@@ -74,9 +69,7 @@ class GateTracker:
             self.horizon = next(self._looks)
 
     def _verdict(self) -> GateVerdict:
-        records = [*self._records, to_record(RunStopped(reason="settled"))]
-        tables = tabulate({**each, "seq": n, "hash": "-"} for n, each in enumerate(records, 1))
-        goal, runs = self._goal, [("The run", tables)]
+        goal, runs = self._goal, [("The run", tables_so_far(self._records))]
         try:
             return gate_of(runs, goal.baseline, goal.candidate, goal.margin, self._rules).verdict
         except BadInput:  # A side has no answer yet. If it stays so, `gate` says that.

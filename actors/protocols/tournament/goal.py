@@ -8,8 +8,9 @@ from typing import Protocol
 from peerjury.actors.protocols.tournament.design import spec_of
 from peerjury.events.failures import counts_against
 from peerjury.events.plan.plan import Plan
+from peerjury.events.plan.tournament import is_judged
 from peerjury.events.schema import AnswerGiven, Event, JudgmentCast, WorkFailed
-from peerjury.projections.ranking.race import Race, Trial
+from peerjury.projections.ranking.race import Race, Trial, is_graded
 
 
 class GoalTracker(Protocol):
@@ -33,12 +34,34 @@ class GoalTracker(Protocol):
         """Note that one of the `planned` questions has no work left."""
 
 
-def tracker_for(plan: Plan) -> GoalTracker:
-    if race := Race.of(plan):
-        return RaceTracker(plan, race)
-    # Arrow is slow to load, and only a gate needs it.
-    from peerjury.actors.protocols.tournament.gate_goal import GateTracker
+def check_goal(plan: Plan) -> None:
+    """Raise `ValueError`, with the remedy, if nothing in the plan could test its goal."""
+    goal = spec_of(plan).goal
+    if is_graded(plan):
+        if goal and (goal.margin or 0) >= 1:
+            raise ValueError(
+                f"goal.margin is {goal.margin:g}, but accuracy and pass rates go from 0 to 1; "
+                "write 0.05 for five points in a hundred"
+            )
+    elif not is_judged(plan.models):
+        raise ValueError(
+            "rank_by names a figure from judges, and no other model can judge; give one the role "
+            "judge, or remove rank_by to test the goal on references or checks"
+        )
+    elif len({model.name for model in (*plan.with_role("answer"), *plan.with_role("judge"))}) < 3:
+        raise ValueError("a goal needs a judge that sees both answers; add a third model")
 
+
+def tracker_for(plan: Plan) -> GoalTracker:
+    race = Race.of(plan)
+    if race and not is_graded(plan):
+        return RaceTracker(plan, race)
+    # Arrow is slow to load, and only these two need it.
+    from peerjury.actors.protocols.tournament.gate_goal import GateTracker
+    from peerjury.actors.protocols.tournament.graded_goal import GradeTracker
+
+    if race:
+        return GradeTracker(race)
     goal = spec_of(plan).goal
     assert goal and goal.gate, "The plan has no goal."
     return GateTracker(plan, goal.gate)

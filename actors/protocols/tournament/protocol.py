@@ -61,6 +61,16 @@ class Tournament(EvaluationProtocol):
             from peerjury.actors.protocols.tournament import goal
 
             self._goal = goal.tracker_for(plan)
+            # A goal may rest on Python checks, so they cannot wait for their own stage.
+            self._functions = FunctionCalls(plan, "check", "judge")
+
+    @classmethod
+    def check(cls, plan: Plan) -> Sequence[str]:
+        if plan.tournament and plan.tournament.goal:
+            from peerjury.actors.protocols.tournament.goal import check_goal
+
+            check_goal(plan)
+        return ()
 
     def fold(self, event: Event) -> None:
         if self._goal:
@@ -289,7 +299,9 @@ class Tournament(EvaluationProtocol):
         batches = [each for each in self._history.agenda.batches if each.asker in self._window.lead]
         rounds = [*self._workload.rounds()]
         answers = sum(len(each.designs[-1].authors) for each in rounds)
-        every = [*forecast(self.setup, batches, rounds), *self._functions.forecast(answers)]
+        # The checks' own stage counts their calls.
+        functions = [each for each in self._functions.forecast(answers) if each.step == "judge"]
+        every = [*forecast(self.setup, batches, rounds), *functions]
         return [each for each in every if each.model not in self._design.retired]
 
     def notices(self) -> Sequence[str]:

@@ -29,13 +29,27 @@ def test_the_study_ends_a_race_where_the_race_itself_ends():
 def test_a_judge_that_gives_everyone_ten_does_not_win():
     race, chance = Race("abcd", Goal(top=1)), np.random.default_rng(0)
     quality = {"a": 8, "b": 7.5, "c": 5, "d": 4}
-    while not race.over:
+    while not race.over and race.seen < 240:
         race.observe(
-            (judge, model, 10 if judge == "b" else level + chance.normal(0, 0.6))
+            (judge, model, 10 if judge == "b" else quality[model] + chance.normal(0, 0.6))
             for judge in quality
-            for model, level in quality.items()
+            for model in race.entrants(race.seen)
         )
     assert race.leaders == ["a"]
+
+
+@pytest.mark.parametrize(("lead", "leaders"), [(0, []), (2, ["a"])])
+def test_judges_tastes_do_not_drop_one_of_equal_contestants(lead, leaders):
+    """Each likes the next model and dislikes the last, so all have the same mean score."""
+    race, chance = Race("abcd", Goal(top=1)), np.random.default_rng(0)
+    while not race.over and race.seen < 240:
+        race.observe(
+            (judge, model, 6 + (0, 1, 0, -1)[m - j] + lead * (m == 0) + chance.normal(0, 0.3))
+            for j, judge in enumerate("abcd")
+            for m, model in enumerate("abcd")
+            if model in race.entrants(race.seen)
+        )
+    assert race.leaders == leaders and bool(race.retired) == bool(lead)
 
 
 @pytest.mark.parametrize(("how", "leaders"), [("failed", ["b"]), ("troubled", [])])
