@@ -102,10 +102,15 @@ def logged(log):
     return counts, repeated
 
 
+def peak_gib(each):
+    return max(size for _, size in each.usage.memory) / 2**30
+
+
 def describe(name, each, journal, in_log):
     first, last = (arrival(journal, each.calls[place]) for place in (0, -1))
     print(
-        f"{name}: {each.ended - each.began:.0f} s, {each.usage.cpu[-1][1]:.0f} s of CPU. "
+        f"{name}: {each.ended - each.began:.0f} s, {each.usage.cpu[-1][1]:.0f} s of CPU, "
+        f"{peak_gib(each):.1f} GiB at the peak. "
         f"First call after {first - each.began:.1f} s, "
         f"of which {first - each.usage.ray_up:.1f} s after Ray was up. "
         f"It ended {each.ended - last:.1f} s after its last call. "
@@ -135,7 +140,7 @@ def describe_report(run):
         _, status, used = os.wait4(report.pid, 0)
     assert status == 0, "the report failed"
     print(
-        f"A report on the finished run: {time.perf_counter() - began:.1f} s, "
+        f"Another report, from the cache: {time.perf_counter() - began:.1f} s, "
         f"{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss / 2**20:.1f} GiB"
     )
 
@@ -152,11 +157,12 @@ def measure(folder, models, calls, every_s):
     names = ("Start", "First resume", "Second resume")
     for name, each, in_log in zip(names, attempts, counts, strict=True):
         describe(name, each, journal, in_log)
+    print("The last command's closing report is in that time and memory.")
     describe_steady(attempts[1], journal)
     print(
         f"In all: {attempts[-1].ended - attempts[0].began:.0f} s, "
         f"{sum(each.usage.cpu[-1][1] for each in attempts):.0f} s of CPU without the provider's, "
-        f"{max(size for each in attempts for _, size in each.usage.memory) / 2**30:.1f} GiB at "
+        f"{max(map(peak_gib, attempts)):.1f} GiB at "
         f"the peak, and a log of {log.stat().st_size / 2**20:,.0f} MiB"
     )
     sizes = [size for _, size in attempts[1].usage.supervisor_memory]
@@ -180,7 +186,7 @@ def main():
     parser.add_argument("--models", type=int, default=100, help="at least 11")
     parser.add_argument("--calls", type=int, default=100_000)
     parser.add_argument("--folder", type=Path, help="a new folder, in which the run is kept")
-    parser.add_argument("--every", type=float, default=10, help="seconds between samples")
+    parser.add_argument("--every", type=float, default=5, help="seconds between samples")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.folder or Path(scratch) / "scale"
