@@ -40,6 +40,11 @@ _IN_TURN = threading.RLock()
 _LONGEST_TEMP_PREFIX = 24
 """Ray's socket paths must fit 107 bytes, which leaves about 40 for its folder."""
 _OBJECT_STORE_BYTES = 512 * 2**20
+_TUNING = {
+    # A batch of ballots is read once, so the object store would only add messages.
+    "max_direct_call_object_size": 8 * 2**20,
+    "enable_metrics_collection": False,
+}
 
 
 @contextmanager
@@ -92,6 +97,7 @@ def private_ray() -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                     _temp_dir=folder,
+                    _system_config=dict(_TUNING),
                 )
             except Exception as error:  # Ray raises plain ones.
                 raise PeerjuryError(
