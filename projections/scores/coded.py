@@ -237,7 +237,7 @@ def entrants(tables: Tables) -> set[str]:
 
 def codes(column: pa.ChunkedArray, names: Sequence[str]) -> Codes:
     """Return each string's place in `names`, or `NOBODY`."""
-    if not len(column) or not names:
+    if column.null_count == len(column) or not names:
         return np.full(len(column), NOBODY, np.int32)
     known = pa.array(names, pa.string())
     if pa.types.is_dictionary(column.type):
@@ -252,5 +252,7 @@ def codes(column: pa.ChunkedArray, names: Sequence[str]) -> Codes:
 def sorted_names(
     columns: Sequence[pa.ChunkedArray], more: Iterable[str] = (), without: Sequence[str] = ()
 ) -> tuple[str, ...]:
-    found = (pc.unique(column).cast(pa.string()).drop_null().to_pylist() for column in columns)
-    return tuple(sorted(set(more).union(*found).difference(without)))
+    found = [pc.unique(column).cast(pa.string()) for column in columns]
+    names = pc.unique(pa.chunked_array([*found, pa.array(list(more), pa.string())])).drop_null()
+    names = names.filter(pc.invert(pc.is_in(names, pa.array(without, pa.string()))))
+    return tuple(names.sort().to_pylist())  # UTF-8 sorts as Python's strings do.

@@ -109,7 +109,7 @@ def read_scores(
     def by_question(column: str, names: Sequence[str]) -> Codes:
         found = np.full(len(questions) + 1, NOBODY, np.int32)
         known = codes(asked[column], names)
-        found[codes(asked["question"], questions)[known >= 0]] = known[known >= 0]
+        found[codes(asked["question"].filter(known >= 0), questions)] = known[known >= 0]
         return found[:-1]
 
     lab_of = {spec.name: spec.lab for spec in tables.plan.models if spec.lab}

@@ -11,17 +11,20 @@ class Spellings:
 
     def __init__(self, what: str) -> None:
         self._what = what
-        self._met: set[str] = set()
         self._first: dict[str, str] = {}
+        self._later: set[str] = set()
+        """The names that resemble one of the first."""
 
     def recall(self, name: str) -> str | None:
         """Note a name. If it is new, return the earlier one that it resembles."""
-        if name in self._met:
+        likeness = unicodedata.normalize("NFKC", name).casefold()
+        # Most names are their own likeness, and then one string serves as both.
+        likeness = name if likeness == name else likeness
+        earlier = self._first.setdefault(likeness.removesuffix(".").removesuffix(".0"), name)
+        if earlier == name or name in self._later:
             return None
-        self._met.add(name)
-        likeness = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
-        earlier = self._first.setdefault(likeness.removesuffix(".0"), name)
-        return None if earlier == name else earlier
+        self._later.add(name)
+        return earlier
 
     def check(self, names: Iterable[str], warn: WarningHandler) -> None:
         if pairs := [(earlier, name) for name in names if (earlier := self.recall(name))]:

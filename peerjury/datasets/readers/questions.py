@@ -91,9 +91,9 @@ class Questions:
         """
         ids = question_ids(table, kind)
         questions: list[str] = ids.dictionary.to_pylist()
-        earlier, self._changed = self._changed, set()
-        for question in questions:
-            self.describe(question, {})
+        new: dict[str, Record] = {each: {} for each in questions if each not in self._known}
+        self._known |= new
+        earlier, self._changed = self._changed, set(new)
         for field, column in _field_columns(table, kind).items():
             is_name = field in ("asker", "category")
             values = table.names(column) if is_name else table.mapped(column, _said)
@@ -107,6 +107,8 @@ class Questions:
             self._gather_cells(table, ids, column, hidden=hidden)
         changed = len(self._changed)
         self._changed |= earlier
+        if len(new) == len(questions):
+            return new, changed
         return {question: self._known[question] for question in questions}, changed
 
     def _gather_cells(self, table: InputTable, ids: pa.Array, column: str, *, hidden: bool) -> None:

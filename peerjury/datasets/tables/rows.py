@@ -278,7 +278,7 @@ def joined(source: Source, chunks: Iterable[Chunk], unit: str | None = None) -> 
             raise too_large(path)
         if chunk.cells.num_columns:
             tables.append(chunk.cells)
-            lines.append(np.array(chunk.lines, np.int64))
+            lines.append(_as_array(chunk.lines))
     if not tables:
         raise BadInput(f"{path} is empty. It needs named columns and at least one row.")
     cells = pa.concat_tables(tables, promote_options="default")
@@ -291,6 +291,12 @@ def joined(source: Source, chunks: Iterable[Chunk], unit: str | None = None) -> 
         filled |= column.is_valid().to_numpy()
     table = InputTable(path, cells, np.concatenate(lines), unit or source.unit, named=source.named)
     return table.only(pa.array(filled))
+
+
+def _as_array(numbers: Sequence[int]) -> NDArray[np.int64]:
+    if isinstance(numbers, range):  # NumPy would read it number by number.
+        return np.arange(numbers.start, numbers.stop, numbers.step, np.int64)
+    return np.array(numbers, np.int64)
 
 
 def read_number(text: str, out_of: float | None = None, *, commas: bool = False) -> float | None:
