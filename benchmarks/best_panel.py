@@ -19,7 +19,7 @@ from peerjury.projections.fitting import one_thread
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.truth import evidence
 from peerjury.projections.truth.best_panel import best_panel
-from peerjury.projections.truth.fidelity import heard, right_wins, weighted
+from peerjury.projections.truth.fidelity import admitted_opinions, right_wins, weighted
 from peerjury.projections.truth.labels import Labels
 from peerjury.projections.truth.report import standards
 
@@ -27,7 +27,7 @@ from peerjury.projections.truth.report import standards
 def measure(scores, size: int, repeats: int) -> dict[str, np.ndarray]:
     pairs, verdict = evidence.peoples_verdicts(scores, Labels.of(scores))
     seen = evidence.on_pairs(Panel(scores), pairs[verdict != 0], verdict[verdict != 0])
-    names, votes = [scores.judges[each] for each in seen.judges], heard(scores, seen)
+    names, votes = [scores.judges[each] for each in seen.judges], admitted_opinions(scores, seen)
     # A pair that a set leaves unjudged counts as a tie.
     parts = {
         members: right_wins(np.nan_to_num(weighted(votes, np.array(members, float))), seen.truth)

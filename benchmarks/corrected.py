@@ -34,7 +34,7 @@ from peerjury.projections.statistics.grouped import means
 from peerjury.projections.statistics.prediction import Corrected
 from peerjury.projections.truth import evidence
 from peerjury.projections.truth.evidence import pair_keys
-from peerjury.projections.truth.fidelity import heard, right_wins, weighted
+from peerjury.projections.truth.fidelity import admitted_opinions, right_wins, weighted
 from peerjury.projections.truth.labels import Labels
 from peerjury.projections.truth.predictors import from_scores, from_votes
 from peerjury.projections.truth.weights import judge_weights
@@ -171,7 +171,7 @@ def weights(name: str, scores: Scores, repeats: int) -> None:
     pairs, verdict = evidence.peoples_verdicts(scores, Labels.of(scores))
     pairs, verdict = pairs[verdict != 0], verdict[verdict != 0]
     seen = evidence.on_pairs(Panel(scores), pairs, verdict)
-    votes, equal, found = heard(scores, seen), np.ones(len(scores.judges)), []
+    votes, equal, found = admitted_opinions(scores, seen), np.ones(len(scores.judges)), []
     assert len(votes) == 2 * len(pairs), "The panel judged every pair that people did."
     for repeat in range(repeats):
         labels = in_random_order(scores, np.random.default_rng(repeat))[np.arange(50)]

@@ -179,8 +179,8 @@ class Replay:
         """Yield the keys of `given` that a question's slates ask for."""
         order = [*racing, *(model for model in models if model not in racing)]
         for slate in self.design(len(racing), len(models), judges)[0][index % 100]:
-            seat = int(slate.judge[1:])
-            judge = self.judge_of.get(order[seat]) if self.judge_of else seat
+            place = int(slate.judge[1:])
+            judge = self.judge_of.get(order[place]) if self.judge_of else place
             shown = [order[int(author[1:])] for author in slate.authors]
             keys = (
                 [(question, judge, *shown)] if self.votes else [(question, judge, m) for m in shown]

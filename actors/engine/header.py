@@ -96,11 +96,11 @@ def header_for(
     own: Mapping[str, str] | None = None,
     retry_failed: bool = False,
     give_up: Collection[str] = (),
-    heard: Sequence[str] = (),
+    notices: Sequence[str] = (),
 ) -> RunHeader:
     """Decide how this plan enters the run, without writing anything.
 
-    `heard` has the warnings that reading the plan's files gave.
+    `notices` has the warnings that reading the plan's files gave.
     """
     checkpoint = header_checkpoint(store, plan, inputs, experiment)
     past, rows = checkpoint.renewed() if has_log(store) else checkpoint.state
@@ -144,7 +144,7 @@ def header_for(
     lost = past.failures.warnings(setup) if finished else []
     changes = [*rows.warnings(), *_unconfirmed(past, plan)]
     caveats = map(Caveat, [*changes, *unshown_in(setup, inputs)])
-    kept = stored_warnings([*heard, *caveats], [plan.folder, store.folder.parent])
+    kept = stored_warnings([*notices, *caveats], [plan.folder, store.folder.parent])
     return RunHeader(
         setup,
         [_header_event(setup, experiment, reopened, past, kept), *given_up, *fresh],

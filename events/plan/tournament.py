@@ -75,7 +75,7 @@ class Goal(Setting):
     """The chance that all it concludes is right, however often it looks."""
 
     @model_validator(mode="after")
-    def _has_one_aim(self) -> Self:
+    def _has_one_target(self) -> Self:
         if [self.top, self.margin, self.gate].count(None) != 2:
             raise ValueError(
                 "give one of top, margin and gate, such as {top: 1}, {margin: 0.5} or "

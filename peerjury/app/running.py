@@ -46,10 +46,10 @@ def run_plan(
     `extra_inputs` join the rows of the plan's own tables.
     """
     store, how = open_store(out), RunOptions(**options)
-    heard: list[str] = []
+    notices: list[str] = []
 
     def notice(warning: str) -> None:
-        heard.append(warning)
+        notices.append(warning)
         how.listener.notice(str(warning))
 
     plan = load_plan(plan, old_run=is_old(store), notice=keeping(notice))
@@ -59,7 +59,7 @@ def run_plan(
             "Use `peerjury arbitrate RUN --plan PLAN`."
         )
     plan, inputs = with_inputs(plan, store, notice)
-    return _carry_on(plan, store, None, [*inputs, *extra_inputs], how, heard)
+    return _carry_on(plan, store, None, [*inputs, *extra_inputs], how, notices)
 
 
 def with_inputs(plan: Plan, out: EventStore | None, notice: Notice) -> tuple[Plan, list[Event]]:
@@ -128,10 +128,10 @@ def _carry_on(
     experiment: str | None,
     inputs: Sequence[Event],
     how: RunOptions,
-    heard: Sequence[str] = (),
+    notices: Sequence[str] = (),
 ) -> RunStopped:
     listener = how.listener
-    configs, retired, decide = _preflight(plan, store, experiment, inputs, how, heard)
+    configs, retired, decide = _preflight(plan, store, experiment, inputs, how, notices)
     with store.hold():
         header = decide(retry_failed=how.retry_failed, give_up=how.give_up_batches)
         for warning in header.warnings:
@@ -155,10 +155,10 @@ def _carry_on(
 @contextmanager
 def held_for_live_calls(plan: Plan, store: EventStore) -> Iterator[tuple[Job, Sequence[Event]]]:
     """Check a plan as a run does, and hold the run. Yield the job and the header to append."""
-    heard: list[str] = []
-    plan, inputs = with_inputs(plan, store, heard.append)
+    notices: list[str] = []
+    plan, inputs = with_inputs(plan, store, notices.append)
     how = RunOptions(use_ray=False)
-    configs, _, decide = _preflight(plan, store, None, inputs, how, heard, direct=True)
+    configs, _, decide = _preflight(plan, store, None, inputs, how, notices, direct=True)
     with store.hold():
         header = decide()
         yield Job(store, header.setup, configs), header.events
@@ -170,7 +170,7 @@ def _preflight(
     experiment: str | None,
     inputs: Sequence[Event],
     how: RunOptions,
-    heard: Sequence[str],
+    notices: Sequence[str],
     *,
     direct: bool = False,
 ) -> tuple[dict[str, ModelConfig], list[str], Callable[..., RunHeader]]:
@@ -192,7 +192,14 @@ def _preflight(
     own = replacements(plan, read_text)
     check_variables(plan, own, inputs if experiment is None else None)
     decide = partial(
-        header_for, store, plan, today, inputs=inputs, experiment=experiment, own=own, heard=heard
+        header_for,
+        store,
+        plan,
+        today,
+        inputs=inputs,
+        experiment=experiment,
+        own=own,
+        notices=notices,
     )
     if not store.exists():
         decide()  # So that a bad template leaves no empty folder behind.

@@ -99,12 +99,12 @@ def _copy_ids(labels: Iterable[JudgmentCast]) -> Iterator[str]:
         yield digest("carried label", said, seen[said])
 
 
-def carried_labels(
-    labels: RunLabels, source: str, same: Mapping[AnswerId, str], held: Collection[str] = ()
+def copied_labels(
+    labels: RunLabels, source: str, same: Mapping[AnswerId, str], stored: Collection[str] = ()
 ) -> tuple[list[JudgmentCast | CopyWithdrawn], list[str]]:
     """Return the labels and withdrawals that follow their answers, and what the user should hear.
 
-    `same` has the new run's question for each answer that both hold. `held` are its `ids`.
+    `same` has the new run's question for each answer that both hold. `stored` are its `ids`.
     """
     every = [(_moved(label, same), fate) for label, fate in labels.fates()]
     moved = [(label, fate) for label, fate in every if label]
@@ -112,10 +112,12 @@ def carried_labels(
     fresh = [
         label.model_copy(update={"work_id": work, "carried_from": storable(PurePath(source).name)})
         for work, (label, fate) in named
-        if fate == "standing" and work not in held
+        if fate == "standing" and work not in stored
     ]
     gone = [CopyWithdrawn(work_id=work) for work, (_, fate) in named if fate == "withdrawn"]
-    lines = [f"{source}: people's labels that follow their answers: {len(fresh):,}."] * bool(fresh)
+    lines = []
+    if fresh:
+        lines.append(f"{source}: people's labels that follow their answers: {len(fresh):,}.")
     if left := every.count((None, "standing")):
         lines.append(
             f"{source}: people's labels left behind, since this run lacks their answers: {left:,}."

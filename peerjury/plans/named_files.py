@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from peerjury.datasets.dataset import Dataset, LeftOut, answer_id
-from peerjury.datasets.labels import carried_labels
+from peerjury.datasets.labels import copied_labels
 from peerjury.datasets.text import read_text
 from peerjury.events.base import Notice, ignore_notice
 from peerjury.events.caveats import keeping
@@ -46,7 +46,7 @@ def table_events(
             _keep_settled(dataset)
     given = (answer_id(each) for each in dataset.answers if each["type"] == "AnswerGiven")
     same = {each: each.question for each in given}
-    labels, lines = carried_labels(dataset.history.labels, dataset.name, same)
+    labels, lines = copied_labels(dataset.history.labels, dataset.name, same)
     for line in (*dataset.notices(), *lines):
         notice(line)
     return [*dataset.events(), *labels]

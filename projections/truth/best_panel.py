@@ -18,10 +18,10 @@ from peerjury.projections.truth.evidence import CheckedOpinions
 from peerjury.projections.truth.fidelity import (
     MEASURE_NAMES,
     Measure,
+    admitted_opinions,
     beats_chance,
     correlates,
     folds,
-    heard,
     mean_of,
     right_scores_higher,
 )
@@ -115,7 +115,7 @@ def best_panel(panel: Panel, standards: Iterable[Standard]) -> BestPanel | None:
 def evidence_of(panel: Panel, standard: Standard, prices: Floats) -> Evidence | None:
     """Return the cases on which the rules admit some judge's opinion, if they are enough."""
     scores, seen = panel.scores, standard.seen
-    said = heard(scores, seen)
+    said = admitted_opinions(scores, seen)
     judged = np.count_nonzero(~np.isnan(said), axis=1) > 0
     if folds(seen.question[judged]) is None:
         return None

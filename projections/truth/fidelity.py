@@ -131,7 +131,7 @@ def fidelity(
             mean_of(other, seen.question, least), mean_of(other - jury, seen.question, -1)
         )
 
-    votes = heard(scores, seen)
+    votes = admitted_opinions(scores, seen)
     verdict = weighted(votes, weights)
     jury, fold = parts(verdict), folds(seen.question)
     fitted, held_out = np.full(len(weights), np.nan), None
@@ -161,7 +161,9 @@ def fidelity(
         figure(effective),
         figure(correlation),
         held_out,
-        trial(weighted(heard(scores, seen.without_order()), weights)) if ordered else None,
+        trial(weighted(admitted_opinions(scores, seen.without_order()), weights))
+        if ordered
+        else None,
     )
 
 
@@ -176,7 +178,7 @@ def mean_of(parts: Floats, question: Codes, least: float) -> Estimate:
     return estimate(value, error, questions - 1, (least, 1))
 
 
-def heard(scores: Scores, seen: CheckedOpinions) -> Floats:
+def admitted_opinions(scores: Scores, seen: CheckedOpinions) -> Floats:
     """Return the opinions that the rules admit; scores come net of each judge's leniency."""
     said = np.where(seen.own & scores.rules.exclude_self, np.nan, seen.said)
     if seen.in_pairs:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from peerjury.datasets.dataset import LeftOut, row_notices
-from peerjury.datasets.labels import carried_labels
+from peerjury.datasets.labels import copied_labels
 from peerjury.datasets.reconcile import same_answer
 from peerjury.datasets.reuse.questions import PART_NAMES, QuestionList, question_changes
 from peerjury.datasets.reuse.sources import AnswerSource, CandidateAnswer
@@ -130,7 +130,7 @@ class Matching:
         counts = ", ".join(f"{model} {count:,}" for model, count in used.items() if count)
         return [
             *([f"{source.name}: answers reused, at no cost: {counts}."] if counts else ()),
-            *self._carry_labels(source, same),
+            *self._copy_labels(source, same),
             *warnings,
             *row_notices(source.name, [], {LeftOut.DUPLICATE: settled}),
             *(
@@ -140,8 +140,8 @@ class Matching:
             ),
         ]
 
-    def _carry_labels(self, source: AnswerSource, same: Mapping[AnswerId, str]) -> list[str]:
-        labels, lines = carried_labels(source.history.labels, source.name, same, self._label_ids)
+    def _copy_labels(self, source: AnswerSource, same: Mapping[AnswerId, str]) -> list[str]:
+        labels, lines = copied_labels(source.history.labels, source.name, same, self._label_ids)
         self._labels += labels
         self._label_ids |= {str(label.work_id) for label in labels}
         return lines

@@ -40,15 +40,15 @@ def _outcome(stopping: "Stopping") -> Paragraph:
     if stopping.conclusion:
         return Paragraph(f"The goal was met. {stopping.conclusion}")
     if stopping.gate:
-        aim = "decide the gate"
+        purpose = "decide the gate"
     elif stopping.margin:
-        aim = f"order every gap over {stopping.margin:g} points"
+        purpose = f"order every gap over {stopping.margin:g} points"
     else:
-        aim = "find the winner" if stopping.top == 1 else f"find the top {stopping.top}"
+        purpose = "find the winner" if stopping.top == 1 else f"find the top {stopping.top}"
     used, planned = stopping.questions_used, stopping.questions_planned
     remedy = "Add questions" if used >= planned else "Run the plan again"
     return Paragraph(
-        f"The goal, to {aim} with {stopping.confidence * 100:g}% confidence, is not met after "
+        f"The goal, to {purpose} with {stopping.confidence * 100:g}% confidence, is not met after "
         f"{used} of {planned} questions. {remedy} to go on.",
         warning=True,
     )
