@@ -116,6 +116,8 @@ def stored_plan(header: Mapping[str, Any]) -> "Plan":
     """Return the plan in a header's record, without the keys that this release does not know."""
     from peerjury.events.plan.plan import Plan  # Slow to import, and Ray's writer needs none.
 
+    if header["plan"] == {}:  # An import's. Building the validator is a twentieth of a report.
+        return Plan.model_construct()
     try:
         return Plan.model_validate(header["plan"], extra="ignore")
     except ValidationError as error:

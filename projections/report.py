@@ -43,13 +43,13 @@ from peerjury.projections.ranking.standings import (
 )
 from peerjury.projections.ranking.stopping import Stopping
 from peerjury.projections.ranking.weaknesses import Weakness, weaknesses
-from peerjury.projections.scores.coded import ARBITER, JUROR, Scores
+from peerjury.projections.scores.coded import ARBITER, JUROR, PERSON, Scores
 from peerjury.projections.scores.names import has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.setup import Setup, setup
 from peerjury.projections.tables import Tables
-from peerjury.projections.truth.report import Truth, headline, truth_findings, truth_report
+from peerjury.projections.truth.evidence import references
 from peerjury.projections.warnings.served import ServedIdentity, served_identities
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from peerjury.projections.audit.figures import AuditReport, CitedIdentity
     from peerjury.projections.jury.shadow import Shadow
     from peerjury.projections.jury.verdicts import JurySummary, Verdict
+    from peerjury.projections.truth.report import Truth
 
 _Value = TypeVar("_Value")
 
@@ -95,7 +96,7 @@ class Report(Result):
     judges: list[Judge]
     agreement: Agreement
     bias: Bias
-    truth: Truth | None
+    truth: "Truth | None"
     cost: Cost
     tradeoffs: list[Tradeoff]
     identities: "list[ServedIdentity | CitedIdentity]"
@@ -150,9 +151,9 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         agreement = beside.submit(agreement_report, panel, wins)
         judges = beside.submit(judges_report, panel, weights)
         table, covered = standings(fits), judged_coverage(fits)
-    truth = truth_report(panel, weights, table if judged is fits else standings(judged))
+    truth, peoples, on_truth = _truth(panel, fits, table)
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
-    shadow, peoples = _shadow(judged.counted), headline(truth)
+    shadow = _shadow(judged.counted)
     # Labels that lead are a sample, and have standings of their own.
     final = fits if peoples else reviewed(fits, verdicts)
     places = table if final is fits else standings(final)
@@ -176,7 +177,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
             *findings.category_findings(by_category, table),
             *slice_findings(by_slice, fits.ranked_by),
             *bias_findings(bias),
-            *truth_findings(truth, rules),
+            *on_truth,
             *findings.coverage_findings(covered),
         ],
         decision=decision(final, places, overruled=bool(peoples)),
@@ -220,6 +221,23 @@ def reviewed(fits: Fits, verdicts: "Sequence[Verdict]") -> Fits:
 
 def _sorted(value: Any) -> Any:
     return {key: _sorted(value[key]) for key in sorted(value)} if isinstance(value, dict) else value
+
+
+def _truth(
+    panel: Panel, fits: Fits, table: list[Standing]
+) -> "tuple[Truth | None, list[str], list[str]]":
+    """Also return what people's labels say of first place, and the other findings."""
+    scores = panel.scores
+    if not (
+        _has_role(scores, PERSON) or references(scores) or scores.rules.judge_weights == "fitted"
+    ):
+        return None, [], []
+    from peerjury.projections.truth.report import headline, truth_findings, truth_report
+
+    judged = fits.judged
+    weights = judged.counted.judge_weight[:-1]
+    truth = truth_report(panel, weights, table if judged is fits else standings(judged))
+    return truth, headline(truth), list(truth_findings(truth, scores.rules))
 
 
 def _shadow(counted: WeightedScores) -> "Shadow | None":

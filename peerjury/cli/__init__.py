@@ -8,7 +8,7 @@ from typing import TextIO
 
 import click
 
-from peerjury.cli.startup import prepare
+from peerjury.cli.startup import leave, prepare
 from peerjury.events.errors import BadInput, PeerjuryError
 from peerjury.version import VERSION
 
@@ -79,5 +79,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     sys.stderr = _Expendable(sys.stderr)
-    prepare(next((word for word in sys.argv[1:] if word in _COMMANDS), ""))
-    cli(prog_name="peerjury")
+    command = next((word for word in sys.argv[1:] if word in _COMMANDS), "")
+    prepare(command)
+    try:
+        cli(prog_name="peerjury")
+    except SystemExit as end:
+        leave(command, end.code)
+        raise

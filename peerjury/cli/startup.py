@@ -16,6 +16,7 @@ _SELDOM_USED = ("numpy.f2py", "numpy.testing", "numpy.polynomial", "numpy.fft")
 """SciPy imports all that NumPy has, these included."""
 _UNUSED = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
 """Arrow imports these wherever it finds them, and works without them. pandas alone takes 0.4 s."""
+_EXIT_STATUS: list[int] = []
 
 
 class _FewerImports:
@@ -30,12 +31,26 @@ class _FewerImports:
         return None
 
 
+def leave(command: str, status: object) -> None:
+    """End a short command once its exit handlers have run, without freeing each object."""
+    if command in _READING and isinstance(status, int):
+        _EXIT_STATUS.append(status)
+
+
+def _exit_at_once() -> None:
+    if _EXIT_STATUS:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(_EXIT_STATUS[0])
+
+
 def prepare(command: str) -> None:
     """Call it before the command imports its libraries."""
     sys.meta_path.insert(0, _FewerImports())
     field_help.wanted = command == "schema"
     # Imports and records make many objects and few cycles, which the default seeks every 700.
     gc.set_threshold(500_000 if command in _READING else 20_000)
+    atexit.register(_exit_at_once)  # The first handler runs last.
     atexit.register(gc.freeze)  # Collecting them at exit would take a tenth of a short command.
     if command in _READING:
         # Figures are computed on one thread. OpenBLAS's others would spin from the moment it loads.

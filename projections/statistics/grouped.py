@@ -71,7 +71,7 @@ def offsets(
 
     system = LinearOperator((groups, groups), normal, dtype=np.float64)
     found, _ = cg(system, target, rtol=0, atol=tolerance, maxiter=_MOST_STEPS)
-    return found / root
+    return np.asarray(found / root, np.float64)
 
 
 def products(row: Codes, column: Codes, width: int, values: Floats) -> Floats:

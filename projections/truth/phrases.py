@@ -19,6 +19,8 @@ _OPERATORS = {"<=": "le", "≤": "le", ">=": "ge", "≥": "ge", "!=": "ne", "<>"
 _OPERATORS |= {"<": "lt", ">": "gt", "==": "eq", "=": "eq"}
 _TAG = re.compile(r"</?[a-z]\w*>")
 _OPERATOR = re.compile(rf"""(?<=[\w)'"]) ?({"|".join(_OPERATORS)}) ?(?=[-\w('"])""")
+_ANY_OPERATOR = re.compile(f"[{''.join(_OPERATORS)}]")
+_IN_A_NUMBER = re.compile(r"-(?<![\w)-]-)(?=\d)|\.(?<=\d\.)(?=\d)")
 _NO_VERDICT = re.compile(
     r" (?:no (?:idea|clue|problem|worries|doubt|comment|information)"
     r"|(?:yes|true) (?:or|and|nor) (?:no|false))(?= )"
@@ -48,8 +50,9 @@ def words(text: str) -> str:
     A comparison, a minus sign and a decimal point change the meaning, and so are kept.
     """
     text = _TAG.sub(" ", text.casefold().replace("n't", " not"))
-    text = _OPERATOR.sub(lambda found: f" _{_OPERATORS[found[1]]} ", text)
-    text = re.sub(r"(?<![\w)-])-(?=\d)|(?<=\d)\.(?=\d)", "_", text)
+    if _ANY_OPERATOR.search(text):  # Several times quicker to rule out.
+        text = _OPERATOR.sub(lambda found: f" _{_OPERATORS[found[1]]} ", text)
+    text = _IN_A_NUMBER.sub("_", text)
     if not text.isascii():
         letters = unicodedata.normalize("NFKD", text)
         text = _KOREAN_ENDINGS.sub("", unicodedata.normalize("NFC", _ACCENTS.sub("", letters)))
@@ -61,7 +64,10 @@ def states(text: str, expected: str) -> bool | None:
     """Whether the answer gives `expected`, which `words` made; None if it only mentions it."""
     final = statement(text)
     written = [plain(each) for each in ([final] if final else sentences(text))]
-    said = [f" {words(_longer_names_marked(each, expected))} " for each in written]
+    said = [
+        f" {words(_longer_names_marked(each, expected))} " if _may_hold(each, expected) else ""
+        for each in written
+    ]
     for pair in (("yes", "no"), ("true", "false")):
         if expected in pair:
             first, last = _verdict_words(said[0]), _verdict_words(said[-1])
@@ -77,6 +83,14 @@ def states(text: str, expected: str) -> bool | None:
         return False
     stated = [sentence for sentence in (marked[0], marked[-1]) if _MENTION in sentence]
     return True if stated and not any(map(_DOUBTED.search, stated)) else None
+
+
+def _may_hold(sentence: str, expected: str) -> bool:
+    """Rule most sentences out quickly. `words` adds none but "not", and those with a sign."""
+    if not sentence.isascii() or expected in ("yes", "no", "true", "false"):
+        return True
+    lower = sentence.lower()
+    return all(word in lower for word in expected.split() if word.isalnum() and word[:3] != "not")
 
 
 def _longer_names_marked(sentence: str, expected: str) -> str:

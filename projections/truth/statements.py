@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff"
@@ -38,6 +39,14 @@ _LOOSE_MARKERS = (
     ),
 )
 _AFTER_A = re.compile(r"(?:^|\s)A:[ \t]*(.+)")
+_CUES = {
+    _FIRM_MARKERS[-1].pattern: ["final answer"],
+    _LOOSE_MARKERS[0].pattern: ["answer", "correct "],
+    _LOOSE_MARKERS[2].pattern: re.findall(r"(?:^|\|)([a-z]+)(?=[|(])", _ANSWER_ABROAD),
+    _LOOSE_MARKERS[3].pattern: [],
+    _AFTER_A.pattern: ["a:"],
+}
+"""The markers that are slow to search for. ASCII text that has none of its cues cannot hold one."""
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|St)\.)(?<!\\!)\s+(?=[A-ZÀ-ÞА-Я가-힣])"
     r"|(?<=[。！？।])\s*(?=\S)|\n+"
@@ -47,6 +56,7 @@ _THEREFORE = re.compile(
     r"|deshalb|donc|así que|por lo tanto|portanto|quindi|поэтому|значит)\b"
     r"|所以|因此|[,，]\s*(?:一共|总共|總共|共计)|したがって|よって|なので|따라서|그래서|므로"
 )
+_FORMATTING = re.compile(r"[\\{}`$*_^<]")
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _SIGNS = str.maketrans("−–‒⁄٫٬。", "---/.,.")
 UNIT = r"\\(?:text|mbox|mathrm)\{(?![eixyz]\})[a-zA-Z ./~]*"
@@ -75,7 +85,8 @@ def statement(text: str, *, after_a: bool = True) -> str | None:
 def located(text: str, *, after_a: bool = True) -> tuple[str | None, str]:
     """Return the final statement, and the text from where its marker ends."""
     for markers in (_FIRM_MARKERS, (*_LOOSE_MARKERS, _AFTER_A) if after_a else _LOOSE_MARKERS):
-        if found := [match for marker in markers for match in marker.finditer(text)]:
+        possible = _possible(markers, text)
+        if found := [match for marker in possible for match in marker.finditer(text)]:
             last = max(found, key=lambda match: match.start())
             said, after = last[last.lastindex or 0], text[last.end() :]
             if last.re is _BOXED:
@@ -84,6 +95,13 @@ def located(text: str, *, after_a: bool = True) -> tuple[str | None, str]:
                 said = text[last.end(last.lastindex or 0) :].strip()
             return sentences(said)[0], after
     return None, ""
+
+
+def _possible(markers: Sequence[re.Pattern[str]], text: str) -> Sequence[re.Pattern[str]]:
+    if not text.isascii():
+        return markers
+    holds = text.lower().__contains__
+    return [each for each in markers if any(map(holds, _CUES.get(each.pattern, [""])))]
 
 
 def _boxes(text: str) -> str:
@@ -96,9 +114,16 @@ def _boxes(text: str) -> str:
     return " ".join(", ".join(dict.fromkeys(parts)).split())
 
 
+def _is_bare(text: str) -> bool:
+    """Tell quickly that a text has no formatting, as most sentences have none."""
+    return text.isascii() and not _FORMATTING.search(text)
+
+
 @lru_cache(maxsize=64)  # Reading one statement asks for it several times.
 def regular(text: str) -> str:
     """Write signs, digits and powers one way, and drop degrees and the powers of units."""
+    if _is_bare(text):
+        return text
     if not text.isascii():
         text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
         text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda raised: f"^{{{raised[0].translate(_RAISED)}}}", text)
@@ -126,6 +151,8 @@ def slashed(text: str) -> str:
 @lru_cache(maxsize=64)
 def plain(text: str) -> str:
     """Take off Markdown, LaTeX and calculator notes."""
+    if _is_bare(text):
+        return " ".join(text.split())
     text = slashed(regular(text))
     text = re.sub(r"\\(?:text\w*|math\w+|mbox|boxed)|\\[()\[\]]|[\\{}`$]|\*\*|__|^\*|\*$", "", text)
     if not text.isascii():  # No space parts a number or a letter from these scripts.

@@ -64,7 +64,13 @@ _ANALYSES = (
 DETAIL = ("categories", "bias", "judges", "tradeoffs", "questions", "head-to-head")
 """What the short text report leaves out. Anything found there is among its findings."""
 _ACCOUNTS = ("coverage", "cost")
-_NEEDS = {"arbiters": "reconciliation", "audit_matrix": "audit", "verdicts": "jury"}
+_NEEDS = {
+    "arbiters": "reconciliation",
+    "audit_matrix": "audit",
+    "verdicts": "jury",
+    "truth": "truth",
+    "people": "truth",
+}
 """Modules that are slow to import, and the field of a report without which they show nothing."""
 
 

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.ranking.findings import Headline, counted, coverage_findings, listed
 from peerjury.projections.report import Report
-from peerjury.projections.truth.best_panel import advice
-from peerjury.projections.truth.report import headline
 from peerjury.report.decision import result_sentences
 from peerjury.report.model import Bullets, Section
 from peerjury.report.topics import Sources, topic
@@ -49,6 +47,8 @@ def opening_and_further(report: Report) -> tuple[list[str], list[str]]:
     ]
     warnings, result = all_warnings(report), result_sentences(report)
     if result and report.truth and (best := report.truth.best_panel) and best.left_out:
+        from peerjury.projections.truth.best_panel import advice
+
         result += advice(best)
     if result:
         found = _beyond_the_result(report, found)
@@ -58,8 +58,11 @@ def opening_and_further(report: Report) -> tuple[list[str], list[str]]:
 
 
 def _beyond_the_result(report: Report, found: Sequence[str]) -> list[str]:
-    if peoples := headline(report.truth):
-        return [each for each in found if each not in peoples]
+    if report.truth:
+        from peerjury.projections.truth.report import headline  # Slow to import.
+
+        if peoples := headline(report.truth):
+            return [each for each in found if each not in peoples]
     return list(filter(None, (each.rest if isinstance(each, Headline) else each for each in found)))
 
 
