@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from peerjury.cli.output import PATH, RUN, deliver, form_for, format_option, show
+from peerjury.cli.output import PATH, RUN, deliver, form_for, format_option, given_rules, show
+from peerjury.cli.startup import collect_often
 
 if TYPE_CHECKING:
     from peerjury.report.model import Part
@@ -42,11 +43,7 @@ def command(
     from peerjury.projections.fitting import fitted, one_thread
     from peerjury.projections.report import report_of
 
-    given = None
-    if rules:
-        from peerjury.plans.loading import load_rules
-
-        given = load_rules(rules)
+    given = given_rules(rules)
     tables = open_tables(run)
     if as_of is not None:
         tables = tables.as_of(as_of)
@@ -64,6 +61,7 @@ def command(
     if form == "html":
         from peerjury.report.render.html import html_pieces
 
+        collect_often()
         deliver(html_pieces(tables, report), out)
     else:
         show(form, report, parts, out)

@@ -31,6 +31,12 @@ class _FewerImports:
         return None
 
 
+def collect_often() -> None:
+    """Call it before drawing a page: a cycle in each template's call holds a question's rows."""
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+
 def leave(command: str, status: object) -> None:
     """End a short command once its exit handlers have run, without freeing each object."""
     if command in _READING and isinstance(status, int):
