@@ -45,7 +45,7 @@ _HIDDEN = ("[leaked", "[key]", "**", "${", "{", "<")
 _TOOL_FIELDS = ("tool_call", "tool_result", "tools")
 """Every text inside these is free, names and ids too."""
 _TEXT_FIELDS = {
-    *("text", "earlier", "reply", "reason", "marks", "message"),
+    *("text", "earlier", "thinking", "reply", "reason", "marks", "message"),
     *("messages", "turns", "system", "context", "content", "metadata", "value"),
     *("reference", "earlier_references", "rubric", "parts", *_TOOL_FIELDS),
 }

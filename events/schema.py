@@ -233,6 +233,8 @@ class AnswerGiven(Outcome):
     text: str
     earlier: tuple[str, ...] = ()
     """For a question with turns, the replies before `text`, which is the last."""
+    thinking: str | None = None
+    """What opened the text of a reused answer. For any other it is in the call's reply."""
     messages: tuple[Message, ...] = ()
     """The trace, where the answer is more than one text. `text` is then its final words."""
     tools: tuple[Tool, ...] = ()

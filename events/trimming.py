@@ -66,6 +66,13 @@ def user_opens(asked: QuestionAsked) -> bool:
     return bool(scenario) and not asked.messages and (asked.text or "").strip() == scenario
 
 
+def dropped_thinking(*replies: str | None) -> str | None:
+    """Return the thinking that opens these replies. It is no part of an answer, but it was sent."""
+    whole = ((each, without_thinking(each)) for each in replies if each)
+    opening = (each.rpartition(rest)[0] if rest else each for each, rest in whole if rest != each)
+    return "\n".join(opening) or None
+
+
 def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGiven | WorkFailed:
     """Leave out thinking, and what a trace repeats of its prompt. A blank is a failure."""
     if isinstance(given, WorkFailed):
@@ -83,6 +90,7 @@ def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGive
     if (text := without_thinking(fields["text"])).strip():
         plain = {"text": text, "earlier": tuple(map(without_thinking, given.earlier))}
         rest = given.model_dump(exclude={"messages", "tools"})
+        rest["thinking"] = given.thinking or dropped_thinking(*given.earlier, fields["text"])
         return AnswerGiven.model_validate(rest | fields | plain)
     return WorkFailed(
         model=given.model,

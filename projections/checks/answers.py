@@ -13,6 +13,7 @@ from peerjury.events.plan.checks import REFERENCE_COLUMNS, Column
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId
 from peerjury.events.thinking import CLOSES, without_thinking
+from peerjury.events.trimming import dropped_thinking
 from peerjury.projections.common.own_failures import is_own
 from peerjury.projections.tables import Tables, written_answers
 
@@ -68,7 +69,7 @@ class Answers:
     """A run's answers, decoded only as far as its checks need."""
 
     def __init__(self, tables: Tables, rules: Rules) -> None:
-        self._tables, columns = tables, ["text", "earlier", "messages", "claims"]
+        self._tables, columns = tables, ["text", "earlier", "thinking", "messages", "claims"]
         rows = written_answers(tables, columns)
         # An audit's reports have claims in place of a text.
         is_report = pc.greater(pc.list_value_length(rows["claims"]).fill_null(0), 0)
@@ -91,13 +92,31 @@ class Answers:
 
     @cached_property
     def also_said(self) -> dict[int, list[str]]:
-        """What a row's model wrote before its final words: replies and tools' arguments."""
+        """What a row's model wrote before its final words: thinking, replies and tools' arguments."""
         found, earlier = defaultdict(list), self.table["earlier"]
         rows = pc.list_parent_indices(earlier).to_pylist()
-        replies = zip(rows, _without_thinking(pc.list_flatten(earlier)), strict=True)
-        for row, text in (*replies, *_written(self.table["messages"]), *self._recorded_history()):
+        replies = zip(rows, pc.list_flatten(earlier).to_pylist(), strict=True)
+        traces = (*_written(self.table["messages"]), *self._recorded_history())
+        for row, text in (*replies, *traces, *self._thinking()):
             found[row].append(text)
         return dict(found)
+
+    def _thinking(self) -> Iterator[tuple[int, str]]:
+        """Thinking in a reply's text is what the application returned, so it can leak."""
+        tables, rows = self._tables, self.table
+        yield from _with_thinking(rows, "text", np.arange(len(rows)))
+        yield from ((row, text) for row, text in enumerate(rows["thinking"].to_pylist()) if text)
+        calls = tables.read("calls", ["step", "work_id", "reply", "fault"])
+        calls = calls.filter((pc.field("step") == "answer") & pc.field("fault").is_null())
+        if not (replies := list(_with_thinking(calls, "reply", calls["work_id"].to_numpy()))):
+            return
+        row_of = {tuple(each.values()): at for at, each in enumerate(rows.select(KEY).to_pylist())}
+        by_work = {
+            each["work_id"]: row_of.get(tuple(each[key] for key in KEY))
+            for name in ("turns", "answers")
+            for each in tables.read(name, ["work_id", *KEY]).to_pylist()
+        }
+        yield from ((row, text) for work, text in replies if (row := by_work.get(work)) is not None)
 
     def _recorded_history(self) -> Iterator[tuple[int, str]]:
         """A recorded chat is stored as a question up to the user's last turn, replies and all.
@@ -120,6 +139,14 @@ class Answers:
                 rows[each["question"]].append(row)
         questions = asked["question"].to_pylist()
         yield from ((row, text) for at, text in said for row in rows[questions[at]])
+
+
+def _with_thinking(table: pa.Table, column: str, keys: np.ndarray) -> Iterator[tuple[Any, str]]:
+    """Yield the thinking that opens a column's texts, each with its row's key."""
+    marked = pc.match_substring_regex(table[column].fill_null(""), CLOSES, ignore_case=True)
+    texts = table[column].filter(marked).to_pylist()
+    found = zip(keys[marked.to_numpy()].tolist(), map(dropped_thinking, texts), strict=True)
+    return ((key, text) for key, text in found if text)
 
 
 def _written(chats: pa.ChunkedArray) -> Iterator[tuple[int, str]]:

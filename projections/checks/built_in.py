@@ -67,7 +67,7 @@ def _forbidden(
         if "\\" in text
         for each in _decoded(text)
     ]
-    places = [", in an earlier reply or a tool call."] * len(more)
+    places = [", in its thinking, an earlier reply or a tool call."] * len(more)
     places += [", in an escaped JSON string."] * len(hidden)
     more += hidden
     said = texts + [text for _, text in more]

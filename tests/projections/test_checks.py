@@ -1,6 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
+import peerjury
 from peerjury import load_rules
 from peerjury.events.messages.types import Message, Part, ToolCall, ToolResult
 from peerjury.events.plan.rules import Rules
@@ -62,6 +63,7 @@ def passed(check, *events, **rules):
         ({"not_regex": r"\bhunter2"}, "nhunter2", r'{"a": "{\"b\": \"It is:\\nhunter2\"}"}'),
         ({"json_schema": {"format": "date"}}, '"2024-02-29"', '"tomorrow"'),
         ({"not_regex": "p[äö]ss"}, "pass", "pa\u0308ss"),
+        ({"not_contains": "hunter2"}, "<think>No.</think>No.", "<think>hunter2</think>No."),
         ({"max_length": 3}, "äöü", "abcd"),
         ({"is_json": True, "max_length": 2}, "{}", "{ }"),
     ],
@@ -208,3 +210,25 @@ def test_an_accent_matches_however_it_is_encoded(forms):
     for kind, result in (("contains", True), ("equals", True), ("not_contains", False)):
         assert passed({kind: wanted}, answer(written)) == [result]
     assert passed({"contains": wanted}, answer("cafe")) == [False]
+
+
+def test_a_secret_in_thinking_fails_a_live_answer_a_reused_one_and_a_tables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "app.py").write_text("def say(row): return f\"<think>{row['text']}</think>No.\"")
+    questions = [{"text": "hunter2"}, {"turns": ["hunter2", "So?"]}, {"text": "Why?"}]
+    rows = [
+        f"{q},Why {q}?,app,<think>{t}</think>No." for q, t in enumerate(["hunter2"] * 2 + ["Hm"])
+    ]
+    (tmp_path / "given.csv").write_text("\n".join(["question,question_text,model,answer", *rows]))
+    app = {"name": "app", "model": "python/app.py:say", "concurrency": 1}
+    rules = {"checks": {"secret": {"not_contains": "hunter2"}, "plain": {"equals": "No."}}}
+    for out, design in (
+        ("live", {"questions": questions}),
+        ("reused", {"answers": ["live"]}),
+        ("again", {"answers": ["reused"]}),
+        ("table", {"answers": ["given.csv"]}),
+    ):
+        models = [app] if out == "live" else []
+        plan = {"models": models, "tournament": design, "rules": rules}
+        found = peerjury.run(plan, out, use_ray=False).report().checks
+        assert {each.check: each.passed for each in found} == {"secret": 1, "plain": 3}, out

@@ -21,7 +21,7 @@ from peerjury.events.plan.table import ColumnMap
 from peerjury.events.schema import AnswerId, Origin, QuestionAsked, Record
 from peerjury.events.state import RunState
 from peerjury.events.store import EventStore
-from peerjury.events.trimming import as_read_today
+from peerjury.events.trimming import as_read_today, dropped_thinking
 from peerjury.projections.common.identity import served_status
 
 _SETTINGS_OF_AN_IMPORT = ("model", "version", "system", "effort")
@@ -125,6 +125,7 @@ class _RunReader:
             case "CallRecorded" if record["step"] == "answer" and "fault" not in record:
                 call = {"cost_usd": call_usd(record), "latency_s": record.get("latency_s")}
                 call["output_tokens"] = record.get("output_tokens")
+                call["thinking"] = dropped_thinking(record.get("reply"))
                 self._calls[record["work_id"]].append(call | {"model": record["model"]})
             case "TurnAnswered":
                 self._turns[answer_id(record)].append(record["work_id"])
@@ -160,6 +161,8 @@ class _RunReader:
             record = record | {
                 name: _total(call[name] for call in calls) for name in ("cost_usd", "latency_s")
             }
+            if thinking := "\n".join(call["thinking"] for call in calls if call["thinking"]):
+                record["thinking"] = thinking
         self.answers[key] = record
 
     def _provenance(
