@@ -15,7 +15,8 @@ from peerjury.actors.engine.failures import (
     turned_away,
 )
 from peerjury.actors.engine.job import ModelConfig
-from peerjury.actors.protocols.work import Work
+from peerjury.actors.protocols.probe import PROBE_STEP
+from peerjury.actors.protocols.work import Work, work_id
 from peerjury.actors.providers.retired import KEEP_ITS_WORK
 from peerjury.events.ballots import is_prompts_fault, is_too_long
 from peerjury.events.failures import is_not_found
@@ -99,7 +100,7 @@ class ModelQueue:
         self._failing_since: float | None = None
         self._failing_work: set[str] = set()
         self._rejected: dict[str, str | None] = {}
-        self.unexplained: list[tuple[float, Work, str]] = []
+        self.unexplained: list[tuple[float, Task, str]] = []
         """Rejections that may be the account's: no call that was sent later has had a reply."""
 
     def __len__(self) -> int:
@@ -200,10 +201,23 @@ class ModelQueue:
         # Only first calls count, so that a resume gets past a row of prompts that are all bad.
         if task.attempts - task.adaptations == 1 and not is_too_long(fault.message):
             self._rejected[task.work.id] = task.work.question
-            if not is_prompts_fault(fault.message):
-                self.unexplained.append((now, task.work, fault.message))
+        if not is_prompts_fault(fault.message):
+            self.unexplained.append((now, task, fault.message))
         if not self.in_flight and blames_account(self._rejected):
             self.outage = Outage("unavailable", turned_away(fault.message))
+
+    def add_probe(self) -> None:
+        """Try a harmless prompt if the last ones were rejected again.
+
+        Only a reply to it shows that the prompts were at fault, and not the account.
+        """
+        tasks = [task for _, task, _ in self.unexplained]
+        name = self.config.endpoint.name
+        if not tasks or self.outage or name == SEARCH:
+            return
+        if all(task.attempts - task.adaptations > 1 for task in tasks):
+            probe = work_id(PROBE_STEP, tasks[-1].work.id, tasks[-1].attempts)
+            self.add(Task(Work(probe, name, PROBE_STEP, experiment=tasks[-1].work.experiment)))
 
     def _slow_down(self, fault: Fault, now: float) -> None:
         account = self.account
@@ -265,7 +279,7 @@ def last_rejections(queues: Mapping[str, ModelQueue]) -> dict[str, Outage]:
     """Return the models whose work ended in rejections. Even one may be the account's."""
     last = [each for name, q in queues.items() if name != SEARCH for each in q.unexplained]
     why = "Its last prompts were rejected, so check the account and the model."
-    return {work.model: Outage("unavailable", f"{why} {message}") for _, work, message in last}
+    return {task.work.model: Outage("unavailable", f"{why} {said}") for _, task, said in last}
 
 
 def outage_stop(outages: Mapping[str, Outage], replied: Collection[str] = ()) -> RunStopped | None:

@@ -11,6 +11,7 @@ from peerjury.actors.engine.open_batches import OpenBatch
 from peerjury.actors.engine.queues import Task
 from peerjury.actors.engine.resume import ResumeState
 from peerjury.actors.protocols.outcomes import asked_again, failure, outcome
+from peerjury.actors.protocols.probe import PROBE, PROBE_STEP
 from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import EvaluationProtocol
 from peerjury.events.ballots import NO_MEDIA
@@ -66,6 +67,8 @@ class Recorder:
         self.notify(*self.protocol.notices())
 
     def prompt(self, task: Task) -> Prompt:
+        if task.work.step == PROBE_STEP:
+            return PROBE
         prompt = self.protocol.prompt(task.work)
         return asked_again(prompt) if task.asked_again else prompt
 
@@ -121,6 +124,8 @@ class Recorder:
 
     def read(self, task: Task, reply: Reply) -> bool:
         """Write what a reply settles. Return False if the model is to be asked once more."""
+        if task.work.step == PROBE_STEP:
+            return True
         cap = self._configs[task.work.model].endpoint.max_tokens
         events = outcome(
             self.protocol, task.work, reply, max_tokens=cap, last_chance=task.asked_again
@@ -152,6 +157,8 @@ class Recorder:
     def write(self, events: Iterable[Event]) -> None:
         for event in events:
             record = to_record(event)
+            if record["type"] == "WorkFailed" and record["step"] == PROBE_STEP:
+                continue  # No work was lost.
             self.unwritten.append(record)
             self.ledger.note(record)
             if isinstance(event, Outcome):

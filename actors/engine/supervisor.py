@@ -80,6 +80,10 @@ class Supervisor:
             for forecast in recorder.protocol.forecast():
                 self._expected[forecast.model] += forecast.calls
             await self._work()
+            for queue in self._queues.values():
+                queue.add_probe()
+            if any(map(len, self._queues.values())) and not self._unaffordable:
+                await self._work()
             if early := self._stopped_early():
                 return early
             if goal := recorder.protocol.settled():

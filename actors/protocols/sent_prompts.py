@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 from peerjury.actors.protocols.outcomes import asked_again, fingerprint
+from peerjury.actors.protocols.probe import PROBE, PROBE_STEP
 from peerjury.actors.protocols.stages import is_folded, open_stage, stages_of
 from peerjury.actors.protocols.work import EvaluationProtocol, Setup, Work
 from peerjury.events.codec import stored_plan
@@ -48,7 +49,8 @@ def exact_prompts(run: Location) -> Iterator[SentPrompt]:
                 if seq in waiting:  # Jurors' calls on a fallback's answer suit two stages.
                     yield SentPrompt(**waiting.pop(seq), text=text)
         for seq in [seq for seq in waiting if seq <= end]:
-            yield SentPrompt(**waiting.pop(seq), text=None)
+            call = waiting.pop(seq)
+            yield SentPrompt(**call, text=PROBE.text if call["step"] == PROBE_STEP else None)
 
 
 def _relive(

@@ -13,6 +13,7 @@ from peerjury.actors.engine.queues import MOST_ADAPTATIONS
 from peerjury.actors.engine.recording import identity_of
 from peerjury.actors.judges.reading.errors import Unreadable
 from peerjury.actors.protocols.outcomes import asked_again
+from peerjury.actors.protocols.probe import PROBE
 from peerjury.actors.protocols.prompts import prompt_tokens
 from peerjury.actors.protocols.work import Sample
 from peerjury.actors.providers.clients import open_client
@@ -21,7 +22,6 @@ from peerjury.events.attachments.staging import staged
 from peerjury.events.messages.types import Attachment, Part
 from peerjury.events.schema import IdentityStatus
 
-PROBE = Prompt("Reply with the one word: ready")
 _PROBE_TOKENS = 256
 _PROBE_S = 60
 _SCHEMA_REFUSED = re.compile(r"The server refuses [\w. ]*?(format|schema|mimetype)", re.IGNORECASE)

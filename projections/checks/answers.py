@@ -92,7 +92,7 @@ class Answers:
 
     @cached_property
     def also_said(self) -> dict[int, list[str]]:
-        """What a row's model wrote before its final words: thinking, replies and tools' arguments."""
+        """What a model wrote before its final words: thinking, replies and tools' arguments."""
         found, earlier = defaultdict(list), self.table["earlier"]
         rows = pc.list_parent_indices(earlier).to_pylist()
         replies = zip(rows, pc.list_flatten(earlier).to_pylist(), strict=True)

@@ -8,7 +8,8 @@ from uuid import uuid4
 from peerjury.actors.engine.job import ModelConfig
 from peerjury.actors.engine.recording import call_record
 from peerjury.actors.protocols.outcomes import fingerprint
-from peerjury.app.probing import PROBE, at_once, probe
+from peerjury.actors.protocols.probe import PROBE, PROBE_STEP
+from peerjury.app.probing import at_once, probe
 from peerjury.events.schema import DEFAULT_SCALES, FORMAT, CallRecorded, RunStarted, RunStopped
 from peerjury.events.writer import LogWriter
 from peerjury.version import VERSION
@@ -17,7 +18,7 @@ from peerjury.version import VERSION
 def logged_probes(
     configs: Mapping[str, ModelConfig], most_usd: Mapping[str, float | None], folder: Path
 ) -> list[CallRecorded]:
-    request = {"step": "probe", "attempt": 1, "prompt_sha256": fingerprint(PROBE)}
+    request = {"step": PROBE_STEP, "attempt": 1, "prompt_sha256": fingerprint(PROBE)}
     with LogWriter(folder) as log:
         if log.head.seq == 0:
             start = RunStarted(

@@ -163,7 +163,7 @@ def test_a_disabled_account_is_not_sent_the_rest_of_the_run(gate, out, tmp_path)
 def test_one_last_rejection_in_unknown_words_stops_the_run(gate, out, tmp_path):
     plan = on_questions(gate, tmp_path)
     gate.fault = after(gate, 59, (422, error("Konto gesperrt")))
-    assert run(plan, out).reason == "unavailable"
+    assert [run(plan, out).reason for _ in range(3)] == ["unavailable"] * 3
     fix(gate)
     assert (run(plan, out).reason, len(gate.sent)) == ("complete", 1)
     assert_whole(out)
@@ -175,6 +175,8 @@ def test_one_question_that_everyone_rejects_twice_fails_for_good(gate, out, tmp_
     plan["tournament"]["repeats"] = 3
     plan["models"] = [{**model, "concurrency": 1} for model in plan["models"]]
     assert [run(plan, out).reason for _ in range(2)] == ["unavailable", "complete"]
+    assert [each for each in exact_prompts(out) if "one word" in each.text] and verify(out).ok
+    assert {each["step"] for each in records(out, "WorkFailed")} == {"judge"}
     fix(gate)
     assert (run(plan, out).reason, gate.sent) == ("complete", [])
 
