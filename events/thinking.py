@@ -31,6 +31,13 @@ def without_thinking(reply: str) -> str:
     return _END_OF_TURN.sub("", reply[at:]).lstrip() if at else reply
 
 
+def dropped_thinking(*replies: str | None) -> str | None:
+    """Return the thinking that opens these replies. It is no part of an answer, but it was sent."""
+    whole = ((each, without_thinking(each)) for each in replies if each)
+    opening = (each.rpartition(rest)[0] if rest else each for each, rest in whole if rest != each)
+    return "\n".join(opening) or None
+
+
 def _end_of_opened(reply: str, opening: re.Match[str]) -> int:
     name, quoted = _name(opening[1]), None
     for closing in _CLOSING.finditer(reply, opening.end()):

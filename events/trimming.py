@@ -19,7 +19,7 @@ from peerjury.events.messages.reading import (
 from peerjury.events.messages.transcript import transcript
 from peerjury.events.messages.types import Message
 from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
-from peerjury.events.thinking import without_thinking
+from peerjury.events.thinking import dropped_thinking, without_thinking
 
 
 def chat_in(cell: str, attach: Attach = if_inline) -> Chat | None:
@@ -64,13 +64,6 @@ def user_opens(asked: QuestionAsked) -> bool:
     """A row that gives only a scenario has that as its text, and a simulated user speaks first."""
     scenario = (asked.user_scenario or "").strip()
     return bool(scenario) and not asked.messages and (asked.text or "").strip() == scenario
-
-
-def dropped_thinking(*replies: str | None) -> str | None:
-    """Return the thinking that opens these replies. It is no part of an answer, but it was sent."""
-    whole = ((each, without_thinking(each)) for each in replies if each)
-    opening = (each.rpartition(rest)[0] if rest else each for each, rest in whole if rest != each)
-    return "\n".join(opening) or None
 
 
 def trimmed(given: AnswerGiven | WorkFailed, asked: QuestionAsked) -> AnswerGiven | WorkFailed:

@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from peerjury.events.plan.checks import REFERENCE_COLUMNS, Column
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId
-from peerjury.events.thinking import CLOSES, without_thinking
-from peerjury.events.trimming import dropped_thinking
+from peerjury.events.thinking import CLOSES, dropped_thinking, without_thinking
 from peerjury.projections.common.own_failures import is_own
 from peerjury.projections.tables import Tables, written_answers
 

@@ -21,7 +21,8 @@ from peerjury.events.plan.table import ColumnMap
 from peerjury.events.schema import AnswerId, Origin, QuestionAsked, Record
 from peerjury.events.state import RunState
 from peerjury.events.store import EventStore
-from peerjury.events.trimming import as_read_today, dropped_thinking
+from peerjury.events.thinking import dropped_thinking
+from peerjury.events.trimming import as_read_today
 from peerjury.projections.common.identity import served_status
 
 _SETTINGS_OF_AN_IMPORT = ("model", "version", "system", "effort")
