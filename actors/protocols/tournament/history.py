@@ -19,6 +19,16 @@ class History:
         self.author_order: dict[str, int] = {}
         self._extend(current)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A checkpoint, and the state sent to a supervisor, take a sparse layout along."""
+        design = Design.of(self._current)
+        if design.pairwise or not (design.judges_per_answer and design.authors):
+            return vars(self)
+        # NumPy is slow to load, and only sparse designs need it.
+        from peerjury.actors.protocols.tournament.sparse import KeptLayout
+
+        return vars(self) | {"_layout": KeptLayout(design, len(self.agenda.questions))}
+
     def take(self, plan: Plan, asked: Iterable[str]) -> None:
         """Note a plan from the log. `asked` are the questions that the log has so far."""
         if not self.under_way:

@@ -1,5 +1,6 @@
 """Sparse designs: each answer goes to a few judges, and the choices even out over questions."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -11,10 +12,37 @@ from peerjury.events.base import digest
 # The weights of a greedy choice, each large enough to overrule those below it.
 _BARRED, _LAST_CHANCE, _NEED, _SAME_LAB = 1e14, 1e10, 1e6, 2.0
 
+_Rows = list[list[tuple[str, tuple[str, ...]]]]
+"""Each question's slates, as a judge and its authors."""
+_kept: dict[Design, _Rows] = {}
+
 
 def sparse_slates(design: Design, index: int) -> list[Slate]:
     """Return slates on which exactly `judges_per_answer` others score each answer."""
+    if index % PERIOD < len(kept := _kept.get(design, ())):
+        return [Slate(*slate) for slate in kept[index % PERIOD]]
     return _layout(design).slates(index % PERIOD) if design.authors else []
+
+
+class KeptLayout:
+    """Pickled, it spares another process the second that a wide panel's layout takes."""
+
+    def __init__(self, design: Design, questions: int) -> None:
+        self._design, self._questions = design, min(questions, PERIOD)
+
+    def __reduce__(self) -> tuple[Callable[..., None], tuple[Design, _Rows, str]]:
+        if len(rows := _kept.get(self._design, [])) < self._questions:
+            layout = _SparseLayout(self._design)  # The cached one may be in use on another thread.
+            slates = map(layout.slates, range(self._questions))
+            rows = [[(slate.judge, slate.authors) for slate in each] for each in slates]
+            _keep(self._design, rows, np.__version__)
+        return _keep, (self._design, rows, np.__version__)
+
+
+def _keep(design: Design, rows: _Rows, numpy_version: str) -> None:
+    if numpy_version == np.__version__:  # Another may draw other random numbers.
+        _kept.clear()
+        _kept[design] = rows
 
 
 class _SparseLayout:

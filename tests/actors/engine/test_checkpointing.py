@@ -1,5 +1,6 @@
 """The checkpoints that a run leaves give what a reading of the whole log does."""
 
+import pickle
 import shutil
 import threading
 from datetime import date
@@ -9,12 +10,15 @@ import pytest
 
 from peerjury.actors import driver
 from peerjury.actors.engine import checkpointing
+from peerjury.actors.protocols.tournament import sparse
+from peerjury.actors.protocols.tournament.history import History
 from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app import running
 from peerjury.events import checkpoints
 from peerjury.events.checkpoints import Checkpoint, catch_up
 from peerjury.events.errors import LogDamaged, PeerjuryError
 from peerjury.events.log import LogReader
+from peerjury.events.plan.plan import Plan
 from peerjury.events.store import open_store
 from peerjury.events.writer import LogWriter
 from tests.events.test_store import append, asked
@@ -131,6 +135,21 @@ def test_the_checkpoint_of_a_log_that_was_replaced_is_passed_over(tmp_path):
         writer.append(asked("c", work_id="1"))
         with pytest.raises(PeerjuryError, match="already has an outcome"):
             writer.append(asked("d", work_id="2"))
+
+
+@pytest.mark.parametrize("questions", [8, 104])
+def test_a_pickled_state_brings_the_sparse_layout_that_would_be_computed(monkeypatch, questions):
+    spec = {"questions_per_model": questions // 4, "judges_per_answer": 2, "bias_sample": 0.5}
+    history = History(Plan.model_validate(engine.plan_for("http://x", 4, tournament=spec)))
+    (design,) = history.designs
+    monkeypatch.setattr(sparse, "_kept", {})
+    computed = [sparse.sparse_slates(design, index) for index in range(110)]
+    pickled = pickle.dumps(history)
+    sparse._kept.clear()
+    pickle.loads(pickled)
+    assert [sparse.sparse_slates(design, index) for index in range(110)] == computed
+    monkeypatch.delattr(sparse, "_layout")
+    assert sparse.sparse_slates(design, questions - 1) == computed[questions - 1]
 
 
 def test_one_reading_serves_states_that_stand_at_different_events(tmp_path):
