@@ -174,7 +174,7 @@ class Race:
         count = np.maximum(self._count, 1)
         mean = self._sum / count
         radius = self.radius(count, mean, self._squares / count, self._share)
-        ahead, ahead_with_failures = (mean > radius).all(axis=1)
+        ahead, ahead_with_failures = (each.all(axis=0) for each in mean > radius)
         self._beats |= (ahead_with_failures | ahead & ~self._has_failed[:, None]) & ~self._beats.T
         if self._goal.margin:
             close = (np.abs(mean) + radius < self._goal.margin).all(axis=(0, 1))

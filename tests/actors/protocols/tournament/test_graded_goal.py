@@ -5,8 +5,7 @@ import pytest
 
 import peerjury
 from peerjury.events.errors import BadInput
-from peerjury.events.plan.tournament import Goal
-from peerjury.projections.ranking.race import Race
+from tests.support.studies.real import first_verdicts
 
 FUNCTIONS = """
 def right(row): return str(2 * int(row["text"]))
@@ -72,7 +71,7 @@ def test_a_model_does_not_win_by_crashing_on_hard_questions(run):
 
 @pytest.mark.parametrize(
     ("names", "references", "verdict", "questions"),
-    [("half", True, "fail", 30), ("same", True, "pass", 90), ("half positive", False, "fail", 30)],
+    [("half", True, "fail", 30), ("same", True, "pass", 60), ("half positive", False, "fail", 30)],
 )
 def test_a_gate_stops_without_a_judge(run, names, references, verdict, questions):
     goal = {"gate": {"baseline": "right", "candidate": names.split()[0], "margin": 0.08}}
@@ -103,11 +102,7 @@ def test_a_goal_that_nothing_can_test_is_refused(run, tmp_path, options, said):
     assert not (tmp_path / "run").exists()
 
 
-def test_equal_accuracies_seldom_give_a_winner():
-    chance, named = np.random.default_rng(0), 0
-    for _ in range(60):
-        race = Race("ab", Goal(top=1), scale=(0, 1))
-        for a, b in (chance.random((80, 2)) < 0.7).tolist():
-            race.observe([("", "a", a), ("", "b", b)])
-        named += race.over
-    assert named <= 3
+@pytest.mark.parametrize("accuracy", [0.5, 0.9])
+def test_equal_accuracies_seldom_give_a_winner(accuracy):
+    one, other = (np.random.default_rng(0).random((2, 2000, 240)) < accuracy).astype(float)
+    assert np.mean(first_verdicts(one - other, (0, 1)) > 0) <= 0.05
