@@ -22,6 +22,7 @@ from peerjury.projections.ranking.standings import (
 )
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
+from peerjury.projections.truth.report import equally_weighted, fidelities
 from peerjury.projections.warnings.caveats import caveats
 from peerjury.projections.warnings.leaks import leak_warnings
 from peerjury.projections.warnings.served import ServedIdentity, served_identities
@@ -43,8 +44,9 @@ def excerpt_of(fits: Fits) -> ReportExcerpt:
     warnings = report_warnings(
         fits, served_identities(scores.tables), by_criterion(fits.counted), covered
     )
+    panel = Panel(scores)
     return ReportExcerpt(
-        [*warnings, *chance_warnings(Panel(scores))],
+        [*warnings, *chance_warnings(panel, fidelities(*equally_weighted(panel)))],
         covered,
         tradeoffs(scores.tables, standings(fits), fits.ranked_by),
     )
@@ -58,7 +60,7 @@ def judged_coverage(fits: Fits) -> Coverage:
 def report_warnings(
     fits: Fits, served: list[ServedIdentity], parts: dict[str, WeightedScores], covered: Coverage
 ) -> Iterator[str]:
-    """Yield all but those about judges at chance, which a report computes on another thread."""
+    """Yield all but those about judges at chance, which need the judges' agreement with the truth."""
     scores = fits.judged.counted.scores
     yield from run_warnings(scores.tables)
     yield from findings.identity_warnings(served)

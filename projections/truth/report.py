@@ -136,8 +136,12 @@ def _decided(panel: Panel, labels: Labels) -> evidence.CheckedOpinions:
 
 
 def weights_trial(panel: Panel) -> WeightsTrial | None:
+    return _trial(*equally_weighted(panel))
+
+
+def equally_weighted(panel: Panel) -> tuple[References | None, People | None]:
     equal = np.ones(len(panel.scores.judges))
-    return _trial(_references(panel, equal), _people(panel, equal, Labels.of(panel.scores)))
+    return _references(panel, equal), _people(panel, equal, Labels.of(panel.scores))
 
 
 def fidelities(references: References | None, people: People | None) -> dict[str, Fidelity]:
