@@ -22,7 +22,9 @@ from peerjury.projections.ranking.standings import (
 )
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
-from peerjury.projections.truth.report import equally_weighted, fidelities
+from peerjury.projections.truth.evidence import references
+from peerjury.projections.truth.fidelity import Fidelity
+from peerjury.projections.truth.labels import Labels
 from peerjury.projections.warnings.caveats import caveats
 from peerjury.projections.warnings.leaks import leak_warnings
 from peerjury.projections.warnings.served import ServedIdentity, served_identities
@@ -46,10 +48,18 @@ def excerpt_of(fits: Fits) -> ReportExcerpt:
     )
     panel = Panel(scores)
     return ReportExcerpt(
-        [*warnings, *chance_warnings(panel, fidelities(*equally_weighted(panel)))],
+        [*warnings, *chance_warnings(panel, _fidelities(panel))],
         covered,
         tradeoffs(scores.tables, standings(fits), fits.ranked_by),
     )
+
+
+def _fidelities(panel: Panel) -> dict[str, Fidelity]:
+    if not (len(Labels.of(panel.scores)) or references(panel.scores)):
+        return {}
+    from peerjury.projections.truth.report import equally_weighted, fidelities  # Slow to load.
+
+    return fidelities(*equally_weighted(panel))
 
 
 def judged_coverage(fits: Fits) -> Coverage:
@@ -60,7 +70,7 @@ def judged_coverage(fits: Fits) -> Coverage:
 def report_warnings(
     fits: Fits, served: list[ServedIdentity], parts: dict[str, WeightedScores], covered: Coverage
 ) -> Iterator[str]:
-    """Yield all but those about judges at chance, which need the judges' agreement with the truth."""
+    """Yield all but those about judges at chance, which also need the truth."""
     scores = fits.judged.counted.scores
     yield from run_warnings(scores.tables)
     yield from findings.identity_warnings(served)

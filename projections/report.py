@@ -147,11 +147,11 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         biases = beside.submit(bias_report, panel)
         by_category, by_question = categories(counted), questions(counted)
         wins, bias = judged.matches.totals.wins, biases.result()
-        by_chance = beside.submit(lambda: list(chance_warnings(panel)))
         agreement = beside.submit(agreement_report, panel, wins)
         judges = beside.submit(judges_report, panel, weights)
         table, covered = standings(fits), judged_coverage(fits)
     truth, peoples, on_truth = _truth(panel, fits, table)
+    by_chance = chance_warnings(panel, truth.fidelities if truth else {})
     audit, (verdicts, jury) = _audit(tables, rules), _jury(scores)
     shadow = _shadow(judged.counted)
     # Labels that lead are a sample, and have standings of their own.
@@ -169,7 +169,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         rules=_sorted(rules.model_dump(mode="json")),
         ranked_by=fits.ranked_by,
         scale=tables.scale,
-        warnings=[*report_warnings(fits, served, parts, covered), *by_chance.result()],
+        warnings=[*report_warnings(fits, served, parts, covered), *by_chance],
         findings=[
             *([shadow.finding] if shadow else []),
             *peoples,

@@ -99,6 +99,10 @@ class Truth:
     """None with one judge, or too few labels and references to choose by."""
 
     @property
+    def fidelities(self) -> dict[str, Fidelity]:
+        return fidelities(self.references, self.people)
+
+    @property
     def leads(self) -> bool:
         """Whether the headline is people's."""
         return bool(self.correction and self.correction.leads and self.standings)

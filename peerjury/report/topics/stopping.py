@@ -30,11 +30,9 @@ def stopping_parts(stopping: "Stopping") -> Iterator[Part]:
         note = "A model answers no more once its place is settled, so it has fewer questions."
         yield Table(("Model", "Settled as", "After questions"), rows, note)
     valid = "the gate's verdict" if stopping.gate else "the goal's result"
-    worst = " A gap to a model that was dropped early is the least reliable." * bool(rows)
     yield Paragraph(
         f"Only {valid} allows for looking several times. This report's intervals do not, and may "
         "cover less than 95% of the time: a run tends to stop when a gap looks larger than it is."
-        + worst
     )
 
 

@@ -91,6 +91,39 @@ def test_the_luckiest_of_many_useless_judges_is_not_reported_as_good():
     assert not any(said.startswith("Use ") for each in found for said in each.findings)
 
 
+MINDS = {"good": lambda x: x, "inverted": lambda x: 11 - x, "constant": lambda x: 5}
+
+
+def judged_by(judges, truth):
+    events = world({}, {}, truth="people")
+    given = [{mark["model"]: mark["score"] for mark in each["marks"]} for each in events]
+    ballots = [
+        scored(q, judge, {model: MINDS[judge.rstrip("2")](x) for model, x in true.items()})
+        for q, true in enumerate(given)
+        for judge in judges
+    ]
+    return report([*world({}, {}, truth=truth), *ballots])
+
+
+@pytest.mark.parametrize("truth", ["people", "references"])
+@pytest.mark.parametrize("bad", [["inverted"], ["inverted", "inverted2"], ["inverted", "constant"]])
+def test_the_truth_decides_between_a_judge_and_its_opposite(bad, truth):
+    found = judged_by(["good", *bad], truth)
+    assert found.truth.best_panel.judges == ["good"]
+    warned = " ".join(each for each in found.warnings if "no better than chance" in each)
+    assert all(f"“{judge}”" in warned for judge in bad) and "“good”" not in warned
+
+
+@pytest.mark.parametrize("truth", ["people", "references"])
+@pytest.mark.parametrize("other", ["constant", "inverted2"])
+def test_where_every_judge_is_bad_none_is_recommended(other, truth):
+    found = judged_by(["inverted", other], truth)
+    best = found.truth.best_panel
+    assert (best.judges, best.left_out, best.rule, best.usd_per_answer) == ([], [], None, None)
+    assert any(each.startswith("No set of these judges") for each in found.findings)
+    assert any("“inverted”" in each for each in found.warnings)
+
+
 def test_a_contestant_is_never_left_as_its_own_only_judge():
     assert len(report(world({"A": 0.1, "noisy": 3, "wild": 4}, {})).truth.best_panel.judges) > 1
 
