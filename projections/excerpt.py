@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from peerjury.projections.fitting import EARLY_STOPS, is_imported, last_stop
-from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import weight_warnings
@@ -22,6 +21,7 @@ from peerjury.projections.ranking.standings import (
 )
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
+from peerjury.projections.truth.chance import chance_warnings
 from peerjury.projections.truth.evidence import references
 from peerjury.projections.truth.fidelity import Fidelity
 from peerjury.projections.truth.labels import Labels

@@ -19,7 +19,6 @@ from peerjury.projections.fitting import (
     one_thread,
 )
 from peerjury.projections.judging.agreement import Agreement, agreement_report
-from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking import findings
@@ -49,6 +48,7 @@ from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.setup import Setup, setup
 from peerjury.projections.tables import Tables
+from peerjury.projections.truth.chance import chance_warnings
 from peerjury.projections.truth.evidence import references
 from peerjury.projections.warnings.served import ServedIdentity, served_identities
 

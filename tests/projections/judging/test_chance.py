@@ -5,9 +5,9 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from peerjury.projections.judging.chance import chance_warnings
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.report import build_report
+from peerjury.projections.truth.chance import chance_warnings
 from tests.support.worlds import battle, scored, scores_of
 
 pytestmark = pytest.mark.filterwarnings("error")

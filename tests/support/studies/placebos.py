@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from peerjury.projections.bias import favour
-from peerjury.projections.judging.chance import at_chance
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.scores.coded import NOBODY, Scores
+from peerjury.projections.truth.chance import at_chance
 
 FEWEST = 10
 
