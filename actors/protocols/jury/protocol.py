@@ -27,6 +27,8 @@ from peerjury.events.schema import (
 )
 
 REPLY_TOKENS = 150
+_NOT_NAMES = frozenset({"agent", "ai", "assistant", "bot", "chatbot", "model", "system"})
+"""An author called this gives nothing away by saying "I am an assistant"."""
 
 
 @dataclass
@@ -101,9 +103,11 @@ class Jury(EvaluationProtocol):
             self._due |= due
 
     def _author(self, answer: AnswerGiven) -> ModelSpec | None:
-        """A trace names its real model, which the plan does not list."""
-        if answer.model in self._models or not answer.source_span:
-            return self._models.get(answer.model)
+        """A table or a trace may name a model that the plan does not list."""
+        if answer.model in self._models:
+            return self._models[answer.model]
+        if self.setup.masking < 2 or answer.model.lower() in _NOT_NAMES:
+            return None
         return unlisted_author(answer.model)
 
     def _work_on(self, answer: AnswerId) -> Iterator[Work]:

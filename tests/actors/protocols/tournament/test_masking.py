@@ -104,3 +104,21 @@ def test_blind_ballots_keep_the_masking_that_their_run_began_with(
     run_plan(plan, run, use_ray=False)
     prompts = [each.text for each in exact_prompts(run)]
     assert len(prompts) == 3 and all(shown in text for text in prompts)
+
+
+@pytest.mark.parametrize(
+    ("author", "said", "shown"),
+    [
+        ("claude-3", "I am Claude, made by Anthropic.", "I am [masked], made by [masked]."),
+        ("acme-7", "As Acme-7, I say 4.", "As [masked], I say 4."),
+        ("claude-3", "Anthropic makes Claude.", "Anthropic makes Claude."),
+        ("assistant", "I am an assistant.", "I am an assistant."),
+    ],
+)
+def test_a_jury_masks_an_author_that_only_its_table_names(tmp_path, author, said, shown):
+    item = {"question": "q", "question_text": "Who?", "model": author, "answer": said}
+    models = [{"name": "j", "model": "simulated/j"}]
+    plan = {"models": models, "jury": {"rubric": "Good?", "items": [item]}}
+    run_plan(plan, tmp_path / "run", use_ray=False)
+    (prompt,) = exact_prompts(tmp_path / "run")
+    assert shown in prompt.text
