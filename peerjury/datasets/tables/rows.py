@@ -295,7 +295,7 @@ def joined(source: Source, chunks: Iterable[Chunk], unit: str | None = None) -> 
 
 def _as_array(numbers: Sequence[int]) -> NDArray[np.int64]:
     if isinstance(numbers, range):  # NumPy would read it number by number.
-        return np.arange(numbers.start, numbers.stop, numbers.step, np.int64)
+        return np.arange(numbers.start, numbers.stop, numbers.step, dtype=np.int64)
     return np.array(numbers, np.int64)
 
 
