@@ -64,8 +64,8 @@ _CHUNK_EVENTS = 2_000
 _GROUP_EVENTS = 20_000
 _PART_RATIO = 4
 _FROM_ZERO = ("trial", "trial_a", "trial_b", "repeat")
-_SMALL_BYTES = 2**15
-"""Opening a table of this size costs more than decoding it, so what was read of it is kept."""
+_SMALL_BYTES = 2**17
+"""Up to this size, columns that were read are kept, and a file is decoded on one thread."""
 _COMPRESSION = {"compression": "zstd", "write_statistics": False}
 _SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -114,12 +114,12 @@ class Tables:
     def _read(
         self, name: str, columns: Sequence[str] | None, coded: Sequence[str] = ()
     ) -> pa.Table:
-        if sum(map(len, self.parquet[name])) > _SMALL_BYTES:
-            return self._up_to_head(name, columns, coded)
         key = name, None if columns is None else tuple(columns), tuple(coded)
-        if key not in self._small:
-            self._small[key] = self._up_to_head(name, columns, coded)
-        return self._small[key]
+        if (table := self._small.get(key)) is None:
+            table = self._up_to_head(name, columns, coded)
+            if table.get_total_buffer_size() <= _SMALL_BYTES:
+                self._small[key] = table
+        return table
 
     def _up_to_head(
         self, name: str, columns: Sequence[str] | None, coded: Sequence[str]
@@ -231,7 +231,8 @@ def _decoded(
     parts: Sequence[pa.Buffer], columns: Sequence[str] | None, coded: Sequence[str] = ()
 ) -> pa.Table:
     files = (pq.ParquetFile(pa.BufferReader(part), read_dictionary=list(coded)) for part in parts)
-    return pa.concat_tables([file.read(columns) for file in files])
+    threads = sum(map(len, parts)) > _SMALL_BYTES
+    return pa.concat_tables([file.read(columns, use_threads=threads) for file in files])
 
 
 def _joined(earlier: Sequence[pa.Buffer], new: pa.Buffer) -> list[pa.Buffer]:
