@@ -1,5 +1,7 @@
 """Runs compared, as text and as a page."""
 
+from itertools import product
+
 import pytest
 from click.testing import CliRunner
 
@@ -11,6 +13,7 @@ from peerjury.projections.comparing.comparison import compare
 from peerjury.projections.comparing.names import short_names
 from peerjury.server.pages.app import front_address
 from tests.report.test_browser import PHONE
+from tests.report.test_reasons import TRACE
 from tests.support import write_log
 from tests.support.router import served
 from tests.support.runs import ballot, file_of, report_of
@@ -78,6 +81,27 @@ def test_a_fall_in_the_trend_leads_to_both_answers_and_their_reasons(nights, tmp
     page.set_viewport_size(PHONE["viewport"])
     expect(page.locator('[data-chart="trend"] > div > svg')).to_have_attribute("width", "343")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_fall_shows_trials_tool_calls_and_checks_beside_an_unrelated_run(made, tmp_path, visit):
+    def agent(name, broken):
+        events = []
+        for number, trial in product(range(8), (0, 1)):
+            key = {"question": f"q{number}", "model": "bot", "trial": trial}
+            said = {"text": "Sorry.", "messages": TRACE} if broken and trial else {"text": "Done."}
+            given = ballot(f"q{number}", "j", {"bot": 9 - (5 + number % 2) * broken * trial})
+            marks = (given.marks[0].model_copy(update={"trial": trial}),)
+            events += [AnswerGiven(**key, **said), given.model_copy(update={"marks": marks})]
+        rules = {"checks": {"no_apology": {"not_regex": "Sorry"}}}
+        return write_log(tmp_path / name, events, plan={"rules": rules})
+
+    printed(agent("old", False), made["battles"], agent("new", True), "--out", tmp_path / "c.html")
+    page = visit((tmp_path / "c.html").as_uri())
+    expect(page.locator("main")).to_contain_text("bot fell in new")
+    page.locator('td a[href^="#fall"]').first.click()
+    new = page.locator(".contrast:visible").first.locator(".side-by-side > div").last
+    for words in ("Done.", "find_order", "No such order", "Failed the check no_apology, trial 1"):
+        expect(new).to_contain_text(words)
 
 
 @pytest.mark.parametrize("place", [0, 1, 2])

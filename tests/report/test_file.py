@@ -31,7 +31,7 @@ def sections(page):
 
 def warnings(page):
     top = page[page.index("<main") : page.index('<ul class="findings">')]
-    return html.unescape(" ".join(re.findall(r'<p class="warning">(.*)</p>', top)))
+    return html.unescape(" ".join(re.findall(r'class="warning"[^>]*>(.*)', top)))
 
 
 @pytest.mark.parametrize(

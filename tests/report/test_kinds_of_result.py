@@ -43,6 +43,7 @@ def test_a_slice_leads_to_its_worst_answers_in_a_file(agents, tmp_path, visit):
     read_a_slice(visit(file.as_uri(), **PHONE))
 
 
+@pytest.mark.slow
 def test_served_slices_outlast_a_change_of_rules_and_a_run_without_the_column(agents, made, visit):
     with served([agents, made["scores"]], by=["tier"]) as url:
         page = visit(url)
