@@ -128,7 +128,7 @@ class Explanation(Result):
 def explain(tables: Tables, model: str, rules: Rules | None = None) -> Explanation:
     with one_thread():
         fits = fitted(tables, rules)
-        report = report_of(fits)
+        report = report_of(fits, breakdowns=False)
     counted, audit = fits.counted, report.audit
     model = _resolved(model, report, counted.scores.rules)
     standing = next((row for row in report.final_standings if row.model == model), None)

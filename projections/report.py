@@ -133,9 +133,12 @@ def build_report(
         return report_of(fitted(tables, rules, score), by)
 
 
-def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
-    """Call it within `one_thread`. `by` names the columns to slice the standings by."""
-    by_slice = slices(fits, by or usual_columns(fits))
+def report_of(fits: Fits, by: Sequence[str] = (), *, breakdowns: bool = True) -> Report:
+    """Call it within `one_thread`. `by` names the columns to slice the standings by.
+
+    Without `breakdowns`, it has no categories, criteria or slices, which take half of its time.
+    """
+    by_slice = slices(fits, by or usual_columns(fits)) if breakdowns else []
     counted, judged = fits.counted, fits.judged
     scores, weights = judged.counted.scores, judged.counted.judge_weight[:-1]
     tables, rules = scores.tables, scores.rules
@@ -145,7 +148,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
     # Under OpenMP, each thread has a limit of its own.
     with ThreadPoolExecutor(1, initializer=one_thread) as beside:
         biases = beside.submit(bias_report, panel)
-        by_category, by_question = categories(counted), questions(counted)
+        by_category, by_question = categories(counted) if breakdowns else [], questions(counted)
         wins, bias = judged.matches.totals.wins, biases.result()
         agreement = beside.submit(agreement_report, panel, wins)
         judges = beside.submit(judges_report, panel, weights)
@@ -157,7 +160,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
     # Labels that lead are a sample, and have standings of their own.
     final = fits if peoples else reviewed(fits, verdicts)
     places = table if final is fits else standings(final)
-    if final is not fits:
+    if final is not fits and breakdowns:
         by_slice = slices(final, by or usual_columns(final))
     parts = by_criterion(counted)
     report = Report(
@@ -190,7 +193,7 @@ def report_of(fits: Fits, by: Sequence[str] = ()) -> Report:
         head_to_head=head_to_head(fits, table),
         categories=by_category,
         slices=by_slice,
-        criteria=criteria(counted, parts),
+        criteria=criteria(counted, parts) if breakdowns else [],
         questions=by_question,
         judges=judges.result(),
         agreement=agreement.result(),

@@ -107,7 +107,7 @@ def _read(name: str, tables: Tables, label: str, rules: Rules | None) -> _Run:
         fits = fitted(tables, rules)
     except BadInput as error:
         raise BadInput(f"{name}: {error}") from None
-    report = report_of(fits)
+    report = report_of(fits, breakdowns=False)
     if report.reviewed_standings:
         fits = reviewed(fits, report.verdicts)
     winners = sorted(model for model, rank in _ranks(report).items() if rank == 1)
