@@ -20,6 +20,7 @@ from urllib.parse import quote, quote_plus, unquote
 import orjson
 from dotenv import dotenv_values
 
+from peerjury.events.markers import MARKER, MARKER_START
 from peerjury.events.secret_patterns import (
     ASSIGNED_SECRET,
     KEY_SHAPES,
@@ -31,9 +32,6 @@ from peerjury.events.secret_patterns import (
     is_unmistakable,
     looks_random,
 )
-
-MARKER_START = "[leaked secret: "
-MARKER = re.compile(re.escape(MARKER_START) + r"([^\]]{1,100})\]")
 
 _SHORTEST = 6
 _SHORTEST_IN_BASE64 = 10

@@ -10,8 +10,8 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from peerjury.events.markers import MARKER_START
 from peerjury.events.plan.checks import ExpectedCall
-from peerjury.events.redaction import MARKER_START
 from peerjury.projections.checks.answers import Answers
 
 _LONGEST_QUOTE = 120

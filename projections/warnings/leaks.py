@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from peerjury.events.redaction import MARKER, MARKER_START
+from peerjury.events.markers import MARKER, MARKER_START
 from peerjury.projections.tables import Tables
 
 _PLACES = (

@@ -25,8 +25,8 @@ finally:
 """
 HEAVY = {
     *("scipy.linalg", "scipy.sparse.linalg", "scipy.sparse.csgraph", "scipy.stats", "networkx"),
-    *("pandas", "pyarrow._s3fs", "jinja2", "yaml", "rich._emoji_codes", "httpx", "ray"),
-    *(f"peerjury.projections.{name}" for name in ("arbiters", "jury", "truth.report")),
+    *("pandas", "pyarrow._s3fs", "jinja2", "yaml", "rich._emoji_codes", "dotenv", "httpx", "ray"),
+    *(f"peerjury.projections.{name}" for name in ("arbiters", "audit", "jury", "truth.report")),
 }
 
 

@@ -11,7 +11,7 @@ from peerjury.events.identity_keys import (
     asked_parts,
     question_key,
 )
-from peerjury.events.redaction import MARKER_START
+from peerjury.events.markers import MARKER_START
 from peerjury.events.schema import (
     QuestionAsked,
 )

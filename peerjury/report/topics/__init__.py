@@ -66,7 +66,7 @@ DETAIL = ("categories", "bias", "judges", "tradeoffs", "questions", "head-to-hea
 _ACCOUNTS = ("coverage", "cost")
 _NEEDS = {
     "arbiters": "reconciliation",
-    "audit_matrix": "audit",
+    **dict.fromkeys(("audit", "audit_flags", "audit_identity", "audit_matrix"), "audit"),
     "verdicts": "jury",
     "truth": "truth",
     "people": "truth",

@@ -1,8 +1,8 @@
 """What a run covered, what failed, and who really answered."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.ranking.coverage import Coverage, ModelCoverage
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.warnings.served import ServedIdentity
@@ -11,6 +11,9 @@ from peerjury.report.model import Bullets, Fold, Paragraph, Part, Section, Table
 from peerjury.report.topics import Sources, topic
 from peerjury.report.uncounted import uncounted_sentences
 from peerjury.report.wording import MISSING, excerpt, first_of
+
+if TYPE_CHECKING:
+    from peerjury.projections.audit.figures import AuditReport
 
 _SHOWN = 12
 
@@ -36,7 +39,7 @@ def coverage(sources: Sources) -> Iterator[Section]:
     yield Section("coverage", "Coverage", f"What the figures rest on. {fate}", parts)
 
 
-def _claims(audit: AuditReport) -> Iterator[Paragraph]:
+def _claims(audit: "AuditReport") -> Iterator[Paragraph]:
     if kept := [claim.counted for cell in audit.matrix for claim in cell.claims]:
         why = "" if all(kept) else " Flags say why the others are set aside."
         yield Paragraph(f"The ranking counts {sum(kept):,} of {counted(len(kept), 'claim')}.{why}")

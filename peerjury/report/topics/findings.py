@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from peerjury.projections.audit.figures import AuditReport
 from peerjury.projections.ranking.findings import Headline, counted, coverage_findings, listed
 from peerjury.projections.report import Report
 from peerjury.report.decision import result_sentences
 from peerjury.report.model import Bullets, Section
 from peerjury.report.topics import Sources, topic
-from peerjury.report.topics.audit import nearest_tipping_point, target_names
-from peerjury.report.topics.audit_identity import other_reading
 
 if TYPE_CHECKING:
+    from peerjury.projections.audit.figures import AuditReport
     from peerjury.projections.jury.verdicts import JurySummary, Verdict
 
 
@@ -66,7 +64,10 @@ def _beyond_the_result(report: Report, found: Sequence[str]) -> list[str]:
     return list(filter(None, (each.rest if isinstance(each, Headline) else each for each in found)))
 
 
-def _audit_warnings(audit: AuditReport) -> Iterator[str]:
+def _audit_warnings(audit: "AuditReport") -> Iterator[str]:
+    from peerjury.report.topics.audit import target_names
+    from peerjury.report.topics.audit_identity import other_reading
+
     if swapped := [flag for flag in audit.flags if flag.kind == "identity_substituted"]:
         names = target_names(audit)
         who = listed(list(dict.fromkeys(flag.evaluator for flag in swapped)))
@@ -77,7 +78,9 @@ def _audit_warnings(audit: AuditReport) -> Iterator[str]:
     yield from audit.notes
 
 
-def _audit_findings(audit: AuditReport) -> Iterator[str]:
+def _audit_findings(audit: "AuditReport") -> Iterator[str]:
+    from peerjury.report.topics.audit import nearest_tipping_point
+
     ranked = [each for each in audit.ranking if each.score is not None]
     if first := [each for each in ranked if each.rank == 1]:
         verb = "comes first" if len(first) == 1 else "share first place"
