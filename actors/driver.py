@@ -26,6 +26,10 @@ _UNATTENDED_GRACE_S = 20
 _MOST_FRUITLESS_RESTARTS = 3
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 """By name, since no system has them all."""
+_NOT_SHARED = (
+    "--actors is only for the Ray that peerjury starts on one machine. On a cluster, or on a Ray "
+    "that you started, each model has an actor of its own. Remove the option."
+)
 _ECHO_S = 1
 """`timeout` and other wrappers pass on a signal that the process group has already had."""
 
@@ -51,12 +55,22 @@ class RunOptions:
 
     use_ray: bool = True
     address: str | None = None
+    actors: int | None = None
+    """On a private Ray, the models share so many actors. Otherwise each has its own."""
     listener: ProgressListener = field(default_factory=ProgressListener)
     retry_failed: bool = False
     wait: bool = True
     give_up_batches: Sequence[str] = ()
     stop: threading.Event = field(default_factory=threading.Event)
     """Another thread sets it to stop the run as a signal would."""
+
+    def __post_init__(self) -> None:
+        if self.actors is None:
+            return
+        if type(self.actors) is not int or self.actors < 1:
+            raise BadInput(f"actors is {self.actors!r}. Give a whole number, 1 or more.")
+        if self.cluster not in (None, "local"):
+            raise BadInput(_NOT_SHARED)
 
     @property
     def cluster(self) -> str | None:
@@ -168,11 +182,13 @@ def _host(
             from peerjury.actors.on_ray.supervisor import OnRay
 
             if not private:
+                if how.actors is not None:
+                    raise BadInput(_NOT_SHARED)
                 check_nodes(job.configs)
                 with signals.caught():
                     if grow(job.configs, how.listener.notice, lambda: signals.received):
                         check_nodes(job.configs)
-            yield partial(OnRay, job, private=private)
+            yield partial(OnRay, job, private=private, actors=how.actors)
             return
     yield partial(OnThread, job)
 

@@ -171,8 +171,9 @@ def spread(values):
     return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
-def run_command(folder):
-    return [sys.executable, "-m", "peerjury", "run", folder / "plan.yaml", "--out", folder / "run"]
+def run_command(folder, actors=None):
+    run = [sys.executable, "-m", "peerjury", "run", folder / "plan.yaml", "--out", folder / "run"]
+    return [*run, "--actors", str(actors)] if actors else run
 
 
 def arrival_times(journal):

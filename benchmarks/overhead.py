@@ -24,16 +24,16 @@ def per_call(usage, journal):
     return usage.cpu_between(times[0], times[-1]) / len(times), len(times) / (times[-1] - times[0])
 
 
-def ours(folder, questions, in_flight, delay_s=0.0):
+def ours(folder, questions, in_flight, actors, delay_s=0.0):
     journal = folder.with_suffix(".journal")
     with rig.provider(journal, delay_s) as url:
         rig.write_plan(folder, url, MODELS, questions, in_flight // MODELS)
-        usage = rig.measured(rig.run_command(folder), every_s=0.5)
+        usage = rig.measured(rig.run_command(folder, actors), every_s=0.5)
     return *per_call(usage, journal), usage
 
 
-def one_round(folder, questions, wide):
-    cpu, rate, usage = ours(folder / "64", questions, 64)
+def one_round(folder, questions, wide, actors):
+    cpu, rate, usage = ours(folder / "64", questions, 64, actors)
     with rig.provider(folder / "bare.journal") as url:
         bare = rig.measured(rig.bare_command(url, folder / "64.journal", 64), every_s=0.5)
     bare_cpu, bare_rate = per_call(bare, folder / "bare.journal")
@@ -52,7 +52,7 @@ def one_round(folder, questions, wide):
     }
     if wide:
         # A second's latency is what keeps a thousand calls in flight at once.
-        wide_cpu, _, _ = ours(folder / "1000", questions, 1000, delay_s=1.0)
+        wide_cpu, _, _ = ours(folder / "1000", questions, 1000, actors, delay_s=1.0)
         figures["CPU per call at 1,000 in flight, to that at 64 (at most 1.3)"] = wide_cpu / cpu
     return figures
 
@@ -62,12 +62,15 @@ def main():
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--wide-rounds", type=int, default=7, help="how many also try 1,000 calls")
     parser.add_argument("--questions", type=int, default=300, help="each takes 32 calls")
+    parser.add_argument("--actors", type=int, help="have the models share so many")
     given = parser.parse_args()
     print("Simulated provider. CPU per call by process, ms:")
     rounds = []
     for number in range(given.rounds):
         with tempfile.TemporaryDirectory() as scratch:
-            rounds.append(one_round(Path(scratch), given.questions, number < given.wide_rounds))
+            rounds.append(
+                one_round(Path(scratch), given.questions, number < given.wide_rounds, given.actors)
+            )
     for name in rounds[0]:
         print(f"{name}: {rig.spread([each[name] for each in rounds if name in each])}")
 

@@ -23,7 +23,7 @@ def timed(command):
     return time.perf_counter() - started, usage.cpu[-1][1]
 
 
-def one_round(folder, python, questions, forms):
+def one_round(folder, python, questions, forms, actors):
     our_calls, script = folder / "ours.journal", Path(__file__).with_name("peer_inspect.py")
     with rig.provider(our_calls) as url:
         rig.write_plan(folder, url, MODELS, questions, CONCURRENCY)
@@ -31,6 +31,11 @@ def one_round(folder, python, questions, forms):
     asked = sorted(rig.requested_models(our_calls))
     print(f"{len(asked):,} calls in {ours:.1f} s", flush=True)
     figures = {"peerjury, s": ours, "  of CPU": cpu}
+    if actors:
+        with rig.provider(folder / "shared.journal") as url:
+            rig.write_plan(folder / "shared", url, MODELS, questions, CONCURRENCY)
+            shared, _ = timed(rig.run_command(folder / "shared", actors))
+        figures[f"peerjury with --actors {actors}, s"] = shared
     for each in forms:
         their_calls = folder / f"{each}.journal"
         with rig.provider(their_calls) as url:
@@ -42,6 +47,8 @@ def one_round(folder, python, questions, forms):
             f"  of CPU, at {each}": cpu,
             f"  times ours, at {each}": theirs / ours,
         }
+        if actors:
+            figures[f"  times ours with --actors, at {each}"] = theirs / shared
     return figures
 
 
@@ -53,6 +60,7 @@ def main():
     parser.add_argument(
         "--sample", nargs="+", choices=("1", "4"), default=("1", "4"), help="calls to a sample"
     )
+    parser.add_argument("--actors", type=int, help="also time ours with so many shared actors")
     given = parser.parse_args()
     os.environ.pop("INSPECT_TELEMETRY", None)  # Inspect has none unless this names a package.
     # Also compiles its modules, which the first round should not pay for.
@@ -62,7 +70,9 @@ def main():
     rounds = []
     for _ in range(given.rounds):
         with tempfile.TemporaryDirectory() as scratch:
-            rounds.append(one_round(Path(scratch), given.python, given.questions, given.sample))
+            rounds.append(
+                one_round(Path(scratch), given.python, given.questions, given.sample, given.actors)
+            )
     for name in rounds[0]:
         print(f"{name}: {rig.spread([each[name] for each in rounds])}")
 

@@ -49,7 +49,7 @@ def arrival(journal, call):
         return float(lines.read(LINE_BYTES))
 
 
-def attempt(folder, journal, kill_at, every_s):
+def attempt(folder, journal, kill_at, every_s, actors):
     began, first = time.time(), received(journal)
     last = {"at": began, "calls": first}
 
@@ -66,14 +66,14 @@ def attempt(folder, journal, kill_at, every_s):
         )
 
     usage = rig.measured(
-        rig.run_command(folder),
+        rig.run_command(folder, actors),
         every_s=every_s,
         memory=True,
         until=lambda: received(journal) >= kill_at,
         show=show,
     )
-    ended = time.time()
     wait_for_exit(usage.by_process)
+    ended = time.time()
     return Attempt(usage, began, ended, range(first, received(journal)))
 
 
@@ -145,14 +145,14 @@ def describe_report(run):
     )
 
 
-def measure(folder, models, calls, every_s):
+def measure(folder, models, calls, every_s, actors):
     journal, log = folder / "journal", folder / "run" / "events.jsonl"
     questions = math.ceil(calls / (2 * models))
     print(f"Simulated provider, {models} models, {questions:,} questions", flush=True)
     with rig.provider(journal, bodies=False) as url:
         rig.write_plan(folder, url, models, questions, CONCURRENCY, **DESIGN)
         kills = [*(share * calls for share in KILLS), math.inf]
-        attempts = [attempt(folder, journal, kill_at, every_s) for kill_at in kills]
+        attempts = [attempt(folder, journal, kill_at, every_s, actors) for kill_at in kills]
     counts, repeated = logged(log)
     names = ("Start", "First resume", "Second resume")
     for name, each, in_log in zip(names, attempts, counts, strict=True):
@@ -187,11 +187,12 @@ def main():
     parser.add_argument("--calls", type=int, default=100_000)
     parser.add_argument("--folder", type=Path, help="a new folder, in which the run is kept")
     parser.add_argument("--every", type=float, default=5, help="seconds between samples")
+    parser.add_argument("--actors", type=int, help="have the models share so many")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.folder or Path(scratch) / "scale"
         folder.mkdir(parents=True)
-        measure(folder, given.models, given.calls, given.every)
+        measure(folder, given.models, given.calls, given.every, given.actors)
 
 
 if __name__ == "__main__":

@@ -31,14 +31,18 @@ def run(
     address: str | None = None,
     use_ray: bool = True,
     retry_failed: bool = False,
+    actors: int | None = None,
 ) -> Run:
     """Start, resume or extend the run in the folder `out`. `plan` is a file or a mapping.
 
     Ray is the cluster at `address`, else the one this process has already started, else a private
     one. A run that stops early warns and is returned all the same; call again to carry it on.
-    `retry_failed` gives work that failed for good one more try.
+    `retry_failed` gives work that failed for good one more try. On a private Ray, the models share
+    a number of `actors` if it is given, and otherwise have one each.
     """
-    stop = _run(plan, out, use_ray=use_ray, address=address, retry_failed=retry_failed)
+    stop = _run(
+        plan, out, use_ray=use_ray, address=address, retry_failed=retry_failed, actors=actors
+    )
     return _ended(out, stop)
 
 
@@ -49,6 +53,7 @@ async def arun(
     address: str | None = None,
     use_ray: bool = True,
     retry_failed: bool = False,
+    actors: int | None = None,
 ) -> Run:
     """Do as `run` does, and leave the event loop free.
 
@@ -56,7 +61,8 @@ async def arun(
     """
     stop = threading.Event()
     options = {"use_ray": use_ray, "address": address, "retry_failed": retry_failed, "stop": stop}
-    work = asyncio.get_running_loop().run_in_executor(None, partial(_run, plan, out, **options))
+    running_it = partial(_run, plan, out, actors=actors, **options)
+    work = asyncio.get_running_loop().run_in_executor(None, running_it)
     try:
         stopped = await asyncio.shield(work)
     except asyncio.CancelledError:

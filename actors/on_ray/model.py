@@ -17,10 +17,11 @@ class ModelActor:
 
     async def open(self, version: str, endpoint: Endpoint) -> tuple[int, str]:
         """Return the number of the model's client, and this node's address."""
-        if not (client := self._caller.open(version, endpoint)):
-            # httpx leaves cycles behind each call. Collecting them need not walk all of Ray.
+        client = self._caller.open(version, endpoint)
+        # httpx leaves cycles behind each call. Collecting them need not walk all of Ray.
+        if not client:
             gc.freeze()
-            gc.set_threshold(100_000)
+        gc.set_threshold(10_000 * min(client + 1, 10))
         return client, str(ray.util.get_node_ip_address())
 
     async def exchange(self, orders: bytes) -> bytes:

@@ -35,8 +35,6 @@ _UNREPORTED = {"enable_task_events": False}
 _START_S = 120
 _MOST_WRITERS = 4
 _SMALL_PANEL = 12
-_MOST_SHARED = 8
-"""So many model actors make more calls than a supervisor can record."""
 
 
 def on_this_node() -> dict[str, Any]:
@@ -99,9 +97,15 @@ class _ActorHandle:
 
 class RayRuntime:
     def __init__(
-        self, store: EventStore, configs: Collection[ModelConfig], *, private: bool
+        self,
+        store: EventStore,
+        configs: Collection[ModelConfig],
+        *,
+        private: bool,
+        actors: int | None,
     ) -> None:
-        self._store, self._private = store, private
+        """Each model gets an actor of its own, unless they are to share a number of `actors`."""
+        self._store, self._private, self._sharing = store, private, actors is not None
         self._seq: int | None = None
         self._start_writer()
         # Starting an actor takes a second of CPU. A large panel's start in turn, so that the first
@@ -111,14 +115,14 @@ class RayRuntime:
         at_once = _SMALL_PANEL if callers <= _SMALL_PANEL else max(int(cores or 0), 2)
         self._starts = asyncio.Semaphore(at_once)
         self._shared: dict[int, _ActorHandle] = {}
-        self._turns = itertools.cycle(range(min(max(int(cores or 0), 2), _MOST_SHARED)))
+        self._turns = itertools.cycle(range(min(actors or 0, callers)))
         if any(map(self._is_shared, configs)):
             # It starts while the supervisor works out which models have calls to make.
             self._shared[0] = _ActorHandle({"num_cpus": 0}, private=True)
 
     def _is_shared(self, config: ModelConfig) -> bool:
         """A function's processes end with its actor, and batches keep theirs busy with files."""
-        return self._private and not config.batch and config.endpoint.provider != FUNCTION
+        return self._sharing and not config.batch and config.endpoint.provider != FUNCTION
 
     def _start_writer(self) -> None:
         self._writer: Any = WriterActor.options(**on_this_node()).remote()  # type: ignore[attr-defined]
@@ -138,7 +142,6 @@ class RayRuntime:
             return handle, await handle.open(config.endpoint, shared=False)
 
     def _next_shared(self) -> _ActorHandle:
-        """On one machine, more actors than cores only cost memory, start-up and messages."""
         turn = next(self._turns)
         if turn not in self._shared or self._shared[turn].closed:
             self._shared[turn] = _ActorHandle({"num_cpus": 0}, private=True)

@@ -20,11 +20,11 @@ from peerjury.events.schema import RunStopped
 class SupervisorActor:
     """Owns the writer and the model actors, so they end when it does."""
 
-    def __init__(self, job: Job, private: bool) -> None:
+    def __init__(self, job: Job, private: bool, actors: int | None) -> None:
         # A long run makes millions of short-lived objects and hardly any cycles.
         gc.freeze()
         gc.set_threshold(50_000)
-        runtime = RayRuntime(job.store, job.configs.values(), private=private)
+        runtime = RayRuntime(job.store, job.configs.values(), private=private, actors=actors)
         self._supervisor = Supervisor(job, runtime)
 
     async def run(self, first: ResumeState) -> RunStopped:
@@ -38,9 +38,9 @@ class SupervisorActor:
 
 
 class OnRay:
-    def __init__(self, job: Job, first: ResumeState, *, private: bool) -> None:
+    def __init__(self, job: Job, first: ResumeState, *, private: bool, actors: int | None) -> None:
         job = replace(job, store=job.store.resolve())
-        self._actor: Any = SupervisorActor.options(**on_this_node()).remote(job, private)  # type: ignore[attr-defined]
+        self._actor: Any = SupervisorActor.options(**on_this_node()).remote(job, private, actors)  # type: ignore[attr-defined]
         self._result = self._actor.run.remote(first)
 
     def wait(self, timeout_s: float) -> RunStopped | None:

@@ -30,6 +30,12 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
 @click.option("--out", type=RUN, required=True, metavar="RUN", help="The run's folder.")
 @address_option
 @ray_option
+@click.option(
+    "--actors",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Have the models share N Ray actors, for a large panel on one machine.",
+)
 @retry_option
 @wait_option
 @give_up_option

@@ -1,4 +1,4 @@
-"""Several models on one caller, as they are on a private Ray."""
+"""Several models on one caller, as they are with `--actors`."""
 
 from collections import Counter
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from peerjury.app.running import run_plan
+from peerjury.events.errors import BadInput
 from tests.support import COMMAND, engine, json_of, peerjury, records
 from tests.support.faults import namespaces, scenarios
 from tests.support.faults.trial import KEY, SLOTS, Trial
@@ -19,6 +21,24 @@ privileged = pytest.mark.skipif(namespaces.why_not() is not None, reason=str(nam
 
 def test_actors_and_the_driver_are_killed(tmp_path):
     assert scenarios.kills(tmp_path, seed=1).calls > 360
+
+
+def test_models_share_the_actors_that_are_asked_for_and_outlive_their_death(tmp_path):
+    with Trial(tmp_path, 1, questions=20) as trial:
+        trial.start("--actors", "1")
+        trial.wait_a_while(0.2)
+        (shared,) = trial.actors("Model")
+        trial.disturbing(SLOTS)
+        shared.kill()
+        trial.finish()
+        assert trial.findings().calls > 180
+
+
+def test_sharing_actors_is_refused_on_a_cluster(tmp_path):
+    plan = engine.plan_for("http://127.0.0.1:9/v1")
+    with pytest.raises(BadInput, match="--actors is only for"):
+        run_plan(plan, tmp_path / "run", address="127.0.0.1:9", actors=2)
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.slow

@@ -21,8 +21,6 @@ from tests.support import COMMAND, ROOT, engine, records
 
 MODELS, CONCURRENCY, BUDGET = 3, 4, 5.0
 SLOTS = MODELS * CONCURRENCY
-ON_ONE_ACTOR = -(-MODELS // max(os.cpu_count(), 2))
-"""The models that share an actor, of which a private Ray has one for each core."""
 KEY = "sk-trial-5f3a9c1e7b2d4a6c8e0f"
 
 
@@ -137,7 +135,7 @@ class Trial:
         return found
 
     def kill(self, victim):
-        self.disturbing({"Model": ON_ONE_ACTOR * CONCURRENCY, "Writer": 0}.get(victim, SLOTS))
+        self.disturbing({"Model": CONCURRENCY, "Writer": 0}.get(victim, SLOTS))
         if victim == "driver":
             self.driver.kill()
             self.finish(-9)
