@@ -7,8 +7,8 @@ import sys
 from collections import Counter
 from string import ascii_uppercase
 
-from peerjury.projections.truth.formulas import formula
-from peerjury.projections.truth.grading import grade
+from peerjury.projections.grading.formulas import formula
+from peerjury.projections.grading.grader import grade
 from tests.support import DATA
 
 NAMES = {True: "credited", False: "wrong", None: "ungraded"}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from peerjury.projections.fitting import EARLY_STOPS, is_imported, last_stop
+from peerjury.projections.grading.references import references_of
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.judging.weights import weight_warnings
@@ -22,7 +23,6 @@ from peerjury.projections.ranking.standings import (
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.chance import chance_warnings
-from peerjury.projections.truth.evidence import references
 from peerjury.projections.truth.fidelity import Fidelity
 from peerjury.projections.truth.labels import Labels
 from peerjury.projections.warnings.caveats import caveats
@@ -55,7 +55,7 @@ def excerpt_of(fits: Fits) -> ReportExcerpt:
 
 
 def _fidelities(panel: Panel) -> dict[str, Fidelity]:
-    if not (len(Labels.of(panel.scores)) or references(panel.scores)):
+    if not (len(Labels.of(panel.scores)) or references_of(panel.scores)):
         return {}
     from peerjury.projections.truth.report import equally_weighted, fidelities  # Slow to load.
 

@@ -16,6 +16,7 @@ from peerjury.events.plan.rules import NO_REFERENCES, Figure, Rules
 from peerjury.events.plan.tournament import is_judged
 from peerjury.events.schema import AnswerId
 from peerjury.projections.checks.results import check_names, check_results
+from peerjury.projections.grading.references import grades_of, references_of, usable_references
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Scores, codes
 from peerjury.projections.scores.failures import answered_keys
 from peerjury.projections.scores.graded import JUDGED_FIGURES, GradedTables
@@ -23,7 +24,6 @@ from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import means
 from peerjury.projections.tables import Tables
-from peerjury.projections.truth import evidence
 
 
 def ranked_rows(judged: WeightedScores) -> WeightedScores:
@@ -62,14 +62,14 @@ def _binding_checks(scores: Scores) -> list[str]:
 
 
 def _gradable_questions(scores: Scores) -> list[str]:
-    if not (references := evidence.references(scores)):
+    if not (references := references_of(scores)):
         return []
-    return [scores.questions[code] for code in evidence.usable_references(references)]
+    return [scores.questions[code] for code in usable_references(references)]
 
 
 def _accuracy(scores: Scores) -> tuple[Codes, Floats]:
     """An answer with no clear final statement is not right, so evading cannot raise accuracy."""
-    grading, answers, grade = evidence.grades(scores, evidence.references(scores))
+    grading, answers, grade = grades_of(scores, references_of(scores))
     return answers[~grading.unread], (grade[~grading.unread] == 1).astype(np.float64)
 
 

@@ -18,6 +18,7 @@ from peerjury.projections.fitting import (
     last_stop,
     one_thread,
 )
+from peerjury.projections.grading.references import references_of
 from peerjury.projections.judging.agreement import Agreement, agreement_report
 from peerjury.projections.judging.judges import Judge, judges_report
 from peerjury.projections.judging.panel import Panel
@@ -49,7 +50,6 @@ from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.setup import Setup, setup
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.chance import chance_warnings
-from peerjury.projections.truth.evidence import references
 from peerjury.projections.warnings.served import ServedIdentity, served_identities
 
 if TYPE_CHECKING:
@@ -232,7 +232,7 @@ def _truth(
     """Also return what people's labels say of first place, and the other findings."""
     scores = panel.scores
     if not (
-        _has_role(scores, PERSON) or references(scores) or scores.rules.judge_weights == "fitted"
+        _has_role(scores, PERSON) or references_of(scores) or scores.rules.judge_weights == "fitted"
     ):
         return None, [], []
     from peerjury.projections.truth.report import headline, truth_findings, truth_report

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.projections.checks.results import check_results
+from peerjury.projections.grading.references import grades_of, references_of
 from peerjury.projections.scores.coded import NOBODY, Scores
 from peerjury.projections.scores.failures import failed_tries, own_failures
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import means
-from peerjury.projections.truth import evidence
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def _faults(scores: Scores) -> Iterator[tuple[int, str]]:
     for key, message in _keyed(scores, tries, "message"):
         if key in failed:
             yield key, f"no answer: {message}"
-    if references := evidence.references(scores):
-        grading, answers, grade = evidence.grades(scores, references)
+    if references := references_of(scores):
+        grading, answers, grade = grades_of(scores, references)
         wrong = (grade != 1) & ~grading.unread
         questions = scores.split_keys(answers[wrong])[0].tolist()
         for key, question, each in zip(answers[wrong], questions, grade[wrong], strict=True):

@@ -59,7 +59,7 @@ def check_measured(plan: Plan, inputs: Sequence[Event]) -> None:
     is_measured = plan.kind != "tournament" or is_judged(plan.models) or checks
     if is_measured and rules.rank_by != "accuracy":
         return
-    from peerjury.projections.truth.grading import gradable  # Its patterns are slow to compile.
+    from peerjury.projections.grading.grader import gradable  # Its patterns are slow to compile.
 
     given = [each.reference for each in inputs if isinstance(each, QuestionAsked)]
     if not any(map(gradable, filter(None, given))):

@@ -9,6 +9,7 @@ import numpy as np
 
 from peerjury.projections.arbiters.rulings import CellKey, Record
 from peerjury.projections.common.grouping import group_by
+from peerjury.projections.grading.references import grades_of, references_of
 from peerjury.projections.scores.coded import Codes, Floats, Scores
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.truth import evidence
@@ -103,8 +104,8 @@ class Truths:
 
     @cached_property
     def _grades(self) -> dict[CellKey, float]:
-        given = evidence.references(self._scores)
-        return self._answers(*evidence.grades(self._scores, given)[1:]) if given else {}
+        given = references_of(self._scores)
+        return self._answers(*grades_of(self._scores, given)[1:]) if given else {}
 
     @cached_property
     def _verdicts(self) -> _Truth:

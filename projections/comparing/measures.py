@@ -14,12 +14,12 @@ from peerjury.events.plan.checks import MEASURED
 from peerjury.projections.checks.answers import counted_rows, failed_answers
 from peerjury.projections.checks.results import check_names, check_results
 from peerjury.projections.fitting import is_finished
+from peerjury.projections.grading.references import grades_of, references_of, usable_references
 from peerjury.projections.ranking.criteria import by_criterion
 from peerjury.projections.ranking.directions import RATE, direction, scale_of
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import written_answers
-from peerjury.projections.truth import evidence
 
 MeasureKind = Literal["check", "accuracy", "criterion", "score", "latency_p95_s", "usd_per_answer"]
 Attempt = tuple[str, int]
@@ -157,15 +157,15 @@ class Measures:
 
     def _accuracy(self) -> Measure:
         scores = self._run.scores
-        references = evidence.references(scores)
-        usable = {scores.questions[code] for code in evidence.usable_references(references)}
+        references = references_of(scores)
+        usable = {scores.questions[code] for code in usable_references(references)}
         if not usable:
             return Measure("accuracy", {})
         long = {scores.questions[code] for code, text in references.items() if text.strip()}
         long -= usable
         lacking = self._unread("Only its scores were imported.") | self._failures
         readings = {key: each for key, each in lacking.items() if key[0] in usable}
-        grading, answers, grades = evidence.grades(scores, references)
+        grading, answers, grades = grades_of(scores, references)
         rows = zip(*scores.split_keys(answers), grades, grading.unread, strict=True)
         for question, trial, model, grade, unread in rows:
             if scores.models[model] == self._model:

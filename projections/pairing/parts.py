@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from peerjury.projections.checks.results import check_names, check_results
+from peerjury.projections.grading.references import grades_of, references_of
 from peerjury.projections.pairing.pairs import Losses, Pairing, Pairs
 from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.criteria import by_criterion
@@ -22,7 +23,6 @@ from peerjury.projections.ranking.directions import (
 from peerjury.projections.scores.coded import Floats, Scores, codes
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import means, paired
-from peerjury.projections.truth import evidence
 
 PartKind = Literal["overall", "accuracy", "pass_rate", "check", "criterion", "category"]
 
@@ -127,9 +127,9 @@ def _accuracy(
 
 def _grades(scores: Scores) -> dict[str, Floats]:
     """Return each model's share of right trials by question. An ungraded answer is not right."""
-    if not scores.models or not (references := evidence.references(scores)):
+    if not scores.models or not (references := references_of(scores)):
         return {}
-    grading, answers, grade = evidence.grades(scores, references)
+    grading, answers, grade = grades_of(scores, references)
     question, _, model = scores.split_keys(answers[~grading.unread])
     shape = scores.clusters, len(scores.models)
     right = (grade[~grading.unread] == 1).astype(np.float64)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from peerjury.events.plan.rules import Rules
+from peerjury.projections.grading.references import grades_of, references_of
 from peerjury.projections.judging.panel import Panel
 from peerjury.projections.ranking.findings import bounded, counted
 from peerjury.projections.ranking.standings import Standing
@@ -129,8 +130,8 @@ def standards(panel: Panel, labels: Labels) -> Iterator[Standard]:
         scored = evidence.on_answers(panel, *evidence.peoples_scores(scores, labels))
         yield Standard("people's scores", scored, correlates)
         yield Standard("people's verdicts", _decided(panel, labels), right_wins)
-    if scores.models and (given := evidence.references(scores)):
-        _, answers, grade = evidence.grades(scores, given)
+    if scores.models and (given := references_of(scores)):
+        _, answers, grade = grades_of(scores, given)
         yield _against_references(panel, answers, grade)
 
 
@@ -189,10 +190,10 @@ def _people(panel: Panel, weights: Floats, labels: Labels) -> People | None:
 
 def _references(panel: Panel, weights: Floats) -> References | None:
     scores, models = panel.scores, len(panel.scores.models)
-    given = evidence.references(scores)
+    given = references_of(scores)
     if not given or not models:
         return None
-    usable, answers, grade = evidence.grades(scores, given)
+    usable, answers, grade = grades_of(scores, given)
     model, graded = answers % models, ~np.isnan(grade)
     answered, correct, ungraded = (sums(model, x, models) for x in (None, grade == 1, ~graded))
     read = sums(model, ~usable.unread, models)
@@ -230,7 +231,7 @@ def _references(panel: Panel, weights: Floats) -> References | None:
 
 def _failures(scores: Scores, references: dict[int, str]) -> Codes:
     """Return the keys of the models' own failures on questions that could have been graded."""
-    from peerjury.projections.truth.grading import gradable
+    from peerjury.projections.grading.grader import gradable
 
     failed = own_failures(scores)
     counts = [

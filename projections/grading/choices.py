@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from peerjury.projections.truth import phrases
-from peerjury.projections.truth.quantities import lone_quantity
-from peerjury.projections.truth.statements import located, plain, regular, sentences
+from peerjury.projections.grading import phrases
+from peerjury.projections.grading.quantities import lone_quantity
+from peerjury.projections.grading.statements import located, plain, regular, sentences
 
 _LEADING_LETTER = re.compile(
     r"(?:(?i:(?:(?:the|die|la|l'|a) ?)?(?:option|choice|opción|opção|opzione)|вариант|选项) )?"

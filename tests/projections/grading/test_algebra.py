@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from peerjury.projections.truth import grading
-from peerjury.projections.truth.grading import grade
+from peerjury.projections.grading import grader
+from peerjury.projections.grading.grader import grade
 from tests.support.imports import command, imported, result
 
-algebra = pytest.importorskip("peerjury.projections.truth.algebra")
+algebra = pytest.importorskip("peerjury.projections.grading.algebra")
 
 CASES = [
     (r"5\sqrt{3}", "5", False),
@@ -113,7 +113,7 @@ def test_without_the_extra_formulas_are_ungraded_and_the_report_says_so(tmp_path
 
     assert graded() == (2, 0, pytest.approx(2 / 3), False)
     command("export", tmp_path / "run", "--format", "package", "--out", tmp_path / "package")
-    monkeypatch.setattr(grading, "find_spec", lambda _: None)
+    monkeypatch.setattr(grader, "find_spec", lambda _: None)
     assert graded() == (1, 2, 0.5, True), "an answer that was never read cannot raise accuracy"
     found = result("verify", tmp_path / "package", status=4)
     assert "math extra is not installed" in found["unconfirmed"][0]
@@ -121,7 +121,7 @@ def test_without_the_extra_formulas_are_ungraded_and_the_report_says_so(tmp_path
 
 def test_numbers_choices_and_texts_do_not_import_sympy():
     code = (
-        f"import sys; from {grading.__name__} import grade\n"
+        f"import sys; from {grader.__name__} import grade\n"
         "assert all(grade(f'Answer: {x}', x) for x in ('1/2', 'B', 'Paris'))\n"
         "assert 'sympy' not in sys.modules"
     )

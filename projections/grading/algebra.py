@@ -17,7 +17,7 @@ from latex2sympy2_extended import NormalizationConfig, normalize_latex
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, latex2sympy
 from math_verify import verify
 
-from peerjury.projections.truth import formulas
+from peerjury.projections.grading import formulas
 
 # It warns when its alarm is off.
 logging.getLogger("math_verify.grader").setLevel(logging.ERROR)

@@ -10,10 +10,10 @@ from functools import lru_cache
 from importlib.util import find_spec
 
 from peerjury.events.thinking import without_thinking
-from peerjury.projections.truth import choices, phrases
-from peerjury.projections.truth.formulas import formula
-from peerjury.projections.truth.quantities import Quantity, lone_quantity, quantities
-from peerjury.projections.truth.statements import conclusion, plain, regular, sentences, statement
+from peerjury.projections.grading import choices, phrases
+from peerjury.projections.grading.formulas import formula
+from peerjury.projections.grading.quantities import Quantity, lone_quantity, quantities
+from peerjury.projections.grading.statements import conclusion, plain, regular, sentences, statement
 
 _LONGEST_TEXT_WORDS = 12
 _TAIL_CHARACTERS = 6000
@@ -124,7 +124,7 @@ def _require_math() -> None:
 
 def _grade_formula(text: str, expected: str) -> bool | None:
     _require_math()
-    from peerjury.projections.truth.algebra import same
+    from peerjury.projections.grading.algebra import same
 
     said = statement(text) or sentences(text)[-1]
     latex = formula(said) or re.sub(r"\*\*|\\[()\[\]]|\\?\$", "", regular(said)).strip(". ")
@@ -147,7 +147,7 @@ def _grade_number(text: str, expected: Quantity) -> bool | None:
     result = re.split(r"=|≈|\\approx", said)
     if latex := formula(result[-1]):
         _require_math()
-        from peerjury.projections.truth.algebra import value
+        from peerjury.projections.grading.algebra import value
 
         worked_out = value(latex)
         return None if worked_out is None else Quantity(worked_out).matches(expected)

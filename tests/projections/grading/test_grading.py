@@ -4,7 +4,7 @@ import json
 import pytest
 
 from peerjury.events.schema import AnswerGiven, QuestionAsked
-from peerjury.projections.truth.grading import gradable, grade
+from peerjury.projections.grading.grader import gradable, grade
 from tests.support import data
 from tests.support.logs import ballot, report
 

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from peerjury.projections.truth.statements import UNIT, regular, slashed
+from peerjury.projections.grading.statements import UNIT, regular, slashed
 
 LONGEST = 250
 MOST_DIGITS = 1000

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from peerjury.projections.truth.statements import UNSPACED, plain, sentences, statement
+from peerjury.projections.grading.statements import UNSPACED, plain, sentences, statement
 
 # These marks are accents or optional vowels. Others, as in パ and バ, make the letter.
 _ACCENTS = re.compile("(?<=[a-zα-ωе])[\u0300-\u036f]+|[\u0591-\u05c7\u064b-\u0652]")

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from peerjury.projections.truth.statements import UNSPACED, plain
+from peerjury.projections.grading.statements import UNSPACED, plain
 
 _BOLD = re.compile(r"\*\*(.+?)\*\*")
 _NUMBER = re.compile(

@@ -1,0 +1,1 @@
+"""Grading answers against reference answers."""
