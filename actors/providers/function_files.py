@@ -174,7 +174,7 @@ class FileWatch:
 
     def take(self) -> Files:
         """Return the files that were used since the last time."""
-        with self._unheard():
+        with self._unwatched():
             while self._has_copied_environment and self._unsearched:
                 source = self._unsearched.pop()
                 self._report(source, named_variables(source, self._place.variables), NAMED_IN)
@@ -204,7 +204,7 @@ class FileWatch:
             return
         if vars(self._inside):  # Taking a fingerprint opens the file too.
             return
-        with self._unheard():
+        with self._unwatched():
             for path in paths:
                 if isinstance(path, str | bytes | os.PathLike):
                     with suppress(OSError, ValueError):
@@ -214,7 +214,7 @@ class FileWatch:
                         self._note(whole, writes=writes)
 
     @contextmanager
-    def _unheard(self) -> Iterator[None]:
+    def _unwatched(self) -> Iterator[None]:
         self._inside.busy = True
         try:
             yield

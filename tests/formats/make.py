@@ -6,6 +6,7 @@ those in `plans/`. Between them, the runs hold every kind of event.
 
 import json
 import shutil
+from itertools import cycle
 from pathlib import Path
 
 import yaml
@@ -15,6 +16,7 @@ from peerjury.actors.simulator.server import SimulatedServer
 from peerjury.app.importing import import_files
 from peerjury.app.labelling.session import labelling
 from peerjury.app.running import arbitrate, run_plan
+from peerjury.events.packed import FEWEST_PACKED
 from peerjury.events.schema import FORMAT
 from tests.support import ROOT
 from tests.support.attachments import picture
@@ -51,6 +53,7 @@ def make(folder):
     (folder / "scores.csv").write_text(SCORES, "utf-8")
     import_files([folder / "scores.csv"], folder / "import")
     import_files([ROOT / "examples" / "battles.csv"], folder / "import-battles")
+    import_packed(folder / "import-battles")
     runs = (*KINDS, "import", "import-battles")
     expected = {kind: lasting(folder / kind) for kind in runs}
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n", "utf-8")
@@ -58,6 +61,16 @@ def make(folder):
         shutil.rmtree(cache)
     for lock in folder.glob("*/.*"):
         lock.unlink()
+
+
+def import_packed(run):
+    """Add enough made-up battles, each on its own question, to be stored in packed lines."""
+    winners = cycle(("model_a", "model_b", "tie"))
+    rows = [f"p{n},voter-1,alder,birch,{next(winners)},true" for n in range(FEWEST_PACKED)]
+    header = "question,judge,model_a,model_b,winner,simulated"
+    (table := run.with_name("packed.csv")).write_text("\n".join([header, *rows]), "utf-8")
+    import_files([table], run)
+    table.unlink()
 
 
 def label(run):

@@ -13,6 +13,7 @@ import pytest
 import peerjury
 from peerjury.app.verifying import verify
 from peerjury.events.log import LogReader
+from peerjury.events.packed import PACKED_TYPES
 from peerjury.events.schema import EVENT_TYPES, FORMAT, LINE_KEYS, from_record
 from peerjury.version import VERSION
 from tests.support import records
@@ -49,7 +50,8 @@ def test_every_released_format_has_a_fixture():
 @pytest.mark.skipif(".dev" in VERSION, reason="The format may still gain events.")
 def test_the_fixtures_of_the_current_format_hold_every_kind_of_event():
     runs = [HERE / run for run in RUNS if run.startswith(f"{FORMAT}/")]
-    assert {record["type"] for run in runs for record in records(run)} == set(EVENT_TYPES)
+    stored = {line["type"] for run in runs for line in LogReader(run, packed=True)}
+    assert stored == {*EVENT_TYPES, *PACKED_TYPES}
 
 
 @pytest.mark.parametrize("run", RUNS, indirect=True)
