@@ -17,6 +17,8 @@ class History:
         self.agenda = Agenda()
         self.designs: list[Design] = []
         self.author_order: dict[str, int] = {}
+        self.returned: list[tuple[int, str]] = []
+        """Each model that is back from retirement, with the place of each design that lacked it."""
         self._extend(current)
 
     def __getstate__(self) -> dict[str, object]:
@@ -46,6 +48,11 @@ class History:
         design = Design.of(plan)
         if self.designs[-1:] != [design]:
             self.designs.append(design)
+            self.returned = [
+                (place, name)
+                for place, earlier in enumerate(self.designs)
+                for name in earlier.retired - design.retired
+            ]
         for author in design.authors:
             self.author_order.setdefault(author, len(self.author_order))
         self.agenda.cover(plan)

@@ -15,9 +15,12 @@ ANCHORS = 2
 """How many answers that a judge has scored are shown again beside a late one."""
 
 
-def lay_out(designs: Sequence[Design], index: int, scored: Scored | None = None) -> list[Slate]:
-    """Return a question's slates under its first design, then those that later ones add."""
-    first, scored = designs[0], scored or {}
+def lay_out(designs: Sequence[Design], index: int, scored: Sequence[Scored] = ()) -> list[Slate]:
+    """Return a question's slates under its first design, then those that later ones add.
+
+    `scored`, if given, has an entry for each design.
+    """
+    first, scored = designs[0], scored or [{}] * len(designs)
     if first.pairwise:
         return pair_slates(designs, index, scored)
     if first.judges_per_answer is None:
@@ -27,9 +30,9 @@ def lay_out(designs: Sequence[Design], index: int, scored: Scored | None = None)
         from peerjury.actors.protocols.tournament.sparse import sparse_slates
 
         slates = sparse_slates(first, index)
-    for design in designs[1:]:
+    for design, by_retired in zip(designs, scored, strict=True):
         if design != first:
-            slates += _extension(_seen(slates, design, scored), first, design, index)
+            slates += _extension(_seen(slates, design, by_retired), first, design, index)
     return slates
 
 

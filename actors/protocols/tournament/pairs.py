@@ -11,13 +11,13 @@ _Assigned = dict[tuple[str, frozenset[str]], Pair]
 """By judge and by the two authors."""
 
 
-def pair_slates(designs: Sequence[Design], index: int, scored: Scored) -> list[Slate]:
+def pair_slates(designs: Sequence[Design], index: int, scored: Sequence[Scored]) -> list[Slate]:
     """Return a question's slates. Each later design only adds what the earlier ones left short."""
     assigned: _Assigned = {}
-    for design in designs:
-        gone = design.retired & scored.keys()
+    for design, by_retired in zip(designs, scored, strict=True):
+        gone = design.retired & by_retired.keys()
         for judge, pair in [*assigned] if gone else ():
-            if judge in gone and not pair <= scored[judge]:
+            if judge in gone and not pair <= by_retired[judge]:
                 del assigned[judge, pair]
         if design.judges_per_answer:
             _assign_some(assigned, design, index)

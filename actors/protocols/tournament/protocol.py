@@ -10,7 +10,7 @@ from peerjury.actors.protocols import rehearsal, steps
 from peerjury.actors.protocols.answering import with_tool_names
 from peerjury.actors.protocols.function_calls import FunctionCalls
 from peerjury.actors.protocols.tournament.asking import QuestionWriter
-from peerjury.actors.protocols.tournament.design import Design, spec_of
+from peerjury.actors.protocols.tournament.design import Design, Slate, spec_of
 from peerjury.actors.protocols.tournament.forecast import forecast
 from peerjury.actors.protocols.tournament.history import History
 from peerjury.actors.protocols.tournament.imported import Imported, ImportedAnswers
@@ -127,6 +127,9 @@ class Tournament(EvaluationProtocol):
     def _fold_outcome(self, event: RoundEvent) -> None:
         if (round := self._rounds.of(event)) is None:
             return
+        for place, model in self._history.returned:
+            # Its new work must not change the slates that were laid out while it was away.
+            round.retired_with[place, model] = round.contribution(place, model)
         round.take(event)
         if isinstance(event, AnswerGiven):
             self._functions.add(event)
@@ -229,22 +232,29 @@ class Tournament(EvaluationProtocol):
         return Work(work_id("answer", *about, trial=round.trial), author, "answer", -lead)
 
     def _ballots_due(self, round: Round) -> Iterator[Work]:
-        design, designs, entrants = self._design, self._history.designs, round.question.entrants
+        design, entrants = self._design, round.question.entrants
         if round.waiting is None:
             # An adaptive design is laid out among those who answered, so it waits for them all.
             if round.unanswered() and (design.adaptive or not round.answers):
                 return
-            start, first = round.first_design or (len(designs) - 1, design.among(round.answers))
-            # A model that a goal has dropped is not judged just because its answer was given.
-            given = self._workload.given.get(round.id, ())
-            present = [a for a in round.answers if a in entrants or a not in given]
-            narrowed = [each.among(present) for each in (first, *designs[start:])]
-            scored = {judge: round.scored_by(judge) for judge in design.retired}
-            round.waiting = lay_out(narrowed, round.question.index, scored)
+            round.waiting = self._slates(round)
         if len(entrants) < len(design.authors):
             # The other modes say nothing of the places that are left to settle.
             design = replace(design, modes=("blind",))
         yield from round.assign(design, self._history.author_order)
+
+    def _slates(self, round: Round) -> list[Slate]:
+        designs, entrants = self._history.designs, round.question.entrants
+        start, first = round.first_design or (len(designs) - 1, self._design.among(round.answers))
+        # A model that a goal has dropped is not judged just because its answer was given.
+        given = self._workload.given.get(round.id, ())
+        present = {a for a in round.answers if a in entrants or a not in given}
+        narrowed, scored = [], []
+        for place, design in [(start, first), *enumerate(designs[start:], start)]:
+            done = {model: round.contribution(place, model) for model in design.retired}
+            narrowed.append(design.among(present - {m for m in done if not done[m].answered}))
+            scored.append({model: each.scored for model, each in done.items()})
+        return lay_out(narrowed, round.question.index, scored)
 
     def prompt(self, work: Work) -> Prompt:
         if work.model in self._functions.names:

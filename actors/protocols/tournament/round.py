@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from peerjury.actors.protocols.tournament.design import Design, Slate
 from peerjury.actors.protocols.tournament.dialogue import Dialogue
@@ -37,6 +38,14 @@ class Assignment:
     """Those who are not the work's subjects are anchors."""
     alone: bool = False
     """It stands in for part of a ballot that failed, so its answer has no position."""
+
+
+class Contribution(NamedTuple):
+    """What one model has done in a round."""
+
+    answered: bool
+    scored: frozenset[str]
+    """The authors on its settled blind ballots."""
 
 
 @dataclass
@@ -84,6 +93,8 @@ class Round:
     """The ballots on one answer each that stand in for failed ones, by work id."""
     covered: dict[tuple[str, Mode, int], set[str]] = field(default_factory=lambda: defaultdict(set))
     """The authors on settled ballots, anchors aside, by judge, mode and repeat."""
+    retired_with: dict[tuple[int, str], Contribution] = field(default_factory=dict)
+    """What a model had done before it came back, by the place of a design that lacked it."""
     peer_scores: int = 0
     peer_scores_due: int | None = None
     """How many complete the round, where that is known without laying it out."""
@@ -129,9 +140,11 @@ class Round:
     def has_every_score(self) -> bool:
         return self.peer_scores == self.peer_scores_due and self.alone.keys() <= self.settled
 
-    def scored_by(self, judge: str) -> set[str]:
-        """Return the authors on a judge's settled blind ballots."""
-        return self.covered.get((judge, "blind", 0), set())
+    def contribution(self, place: int, model: str) -> Contribution:
+        """Return what a model had done by the design at `place`, in which it is retired."""
+        return self.retired_with.get((place, model)) or Contribution(
+            model in self.answers, frozenset(self.covered.get((model, "blind", 0), ()))
+        )
 
     def hand_out(self, work: Work) -> Work:
         """Place work in this round. Its priority becomes relative to the question's place."""

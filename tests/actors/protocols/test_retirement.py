@@ -158,3 +158,23 @@ def test_a_goal_is_met_only_if_a_retired_rival_answered_enough(calls, met):
     rest = play(with_retired(plan, NAMES[1]), play(plan, most_calls=calls).events)
     assert rest.calls and NAMES[1] not in {work.model for work, _, _ in rest.calls}
     assert bool(rest.protocol.settled()) == met
+
+
+@pytest.mark.parametrize("design", [*DESIGNS, {"judges_per_answer": 3}])
+def test_after_a_model_comes_back_a_resume_adds_no_ballots(design):
+    mind = simulated_mind(week(2, design))
+
+    def failing(work, prompt):
+        return None if (work.model, work.step) == (NAMES[0], "judge") else mind(work, prompt)
+
+    events = play(week(0, design), mind=failing).events
+    for number in (1, 2):
+        events = play(week(number, design), events).events
+    back = with_retired(week(2, design), NAMES[1])
+    whole = play(back, events)
+    assert NAMES[0] in {work.model for work, _, _ in whole.calls}
+    cut = play(back, events, disorder=random.Random(0), most_calls=len(whole.calls) // 2)
+    in_parts = cut.calls + play(back, cut.events).calls
+    assert sorted(w.id for w, _, _ in in_parts) == sorted(w.id for w, _, _ in whole.calls)
+    for plan in (back, week(2, design)):
+        assert not play(plan, whole.events).calls
