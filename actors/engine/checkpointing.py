@@ -8,6 +8,7 @@ from typing import Any
 
 from peerjury.events.checkpoints import Checkpoint, catch_up
 from peerjury.events.errors import PeerjuryError
+from peerjury.events.plan.plan import Plan
 from peerjury.events.store import EventStore
 
 _EVERY_S = 3
@@ -15,6 +16,14 @@ _LEAST_EVENTS = 4000
 """A shorter log is read in a moment, so it is not followed."""
 _REST = 30
 """It rests this many times as long as saving took, since saving grows with the run."""
+
+
+def without_amount(plan: Plan) -> Plan:
+    """Return a plan as checkpoints compare it, so that they outlast a raised budget.
+
+    Having a budget changes the order of work. Its amount is only the ledger's limit.
+    """
+    return plan.model_copy(update={"budget_usd": plan.budget_usd and 1.0})
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from peerjury.actors.calls import FUNCTION
+from peerjury.actors.engine.checkpointing import without_amount
 from peerjury.actors.engine.failures import Failures
 from peerjury.actors.engine.stale_checks import CheckHistory
 from peerjury.actors.protocols.ballots import unshown_in
@@ -205,7 +206,7 @@ def header_checkpoint(
 ) -> Checkpoint[_Recalled]:
     """Return the checkpoint that `header_for` starts from, with nothing taken yet."""
     empty = _Recalled(_Past(experiment=experiment), StoredRows(plan, inputs))
-    return Checkpoint(store, empty, (plan, inputs), str(experiment))
+    return Checkpoint(store, empty, (without_amount(plan), inputs), str(experiment))
 
 
 def _note_files(past: _Past, record: Record) -> None:

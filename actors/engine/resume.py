@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from peerjury.actors.engine.checkpointing import without_amount
 from peerjury.actors.engine.job import Job, ModelConfig
 from peerjury.actors.engine.ledger import Ledger
 from peerjury.actors.protocols.stages import Stage, is_folded, open_stage, stages_of
@@ -88,8 +89,9 @@ def _checkpoint(
     # The state uses none of what is evened out here, which differs from one day to the next.
     configs = {name: _undated(config) for name, config in job.configs.items()}
     job = replace(job, store=job.store.resolve(), configs=configs, wait=True)
+    plan = without_amount(job.setup.plan)
     # To `==`, the order of a plan's criteria makes no difference. To a prompt it does.
-    basis = job, repr(job.setup.plan.stored())
+    basis = replace(job, setup=replace(job.setup, plan=plan)), repr(plan.stored())
     name = f"{stage.__qualname__} {job.experiment}"
     return Checkpoint(job.store, ResumeState(job, stage, tables), basis, name)
 
@@ -103,4 +105,4 @@ def _renew(job: Job, stage: Stage, checkpoint: Checkpoint[ResumeState]) -> None:
     if stage.reads_results:  # It was built from the results so far, so no earlier state fits.
         catch_up(job.store, checkpoint)
     else:
-        checkpoint.renewed(checked=True)
+        checkpoint.renewed(checked=True).ledger.budget.limit = job.setup.plan.budget_usd

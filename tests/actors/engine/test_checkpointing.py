@@ -75,7 +75,7 @@ def resume(tmp_path, monkeypatch, plan):
     def stop(job, first):
         protocol, ledger = first.protocol, first.ledger
         prompts = {work: protocol.prompt(work) for work in protocol.pending()}
-        books = dict(ledger.tallies), ledger.unsettled, ledger.budget.spent
+        books = dict(ledger.tallies), ledger.unsettled, ledger.budget.spent, ledger.budget.limit
         raise Stopped((prompts, protocol.forecast(), books))
 
     def resume(lines, plan=plan, edit=lambda log: log):
@@ -108,6 +108,19 @@ def test_a_checkpoint_serves_the_next_day(resume, starts, monkeypatch):
     resume(24)
     assert starts
     assert 0 not in starts
+
+
+@pytest.mark.parametrize(("old", "new"), [(5, 50), (5, 0.001), (5, None), (None, 5)])
+def test_a_checkpoint_outlasts_a_change_of_the_budgets_amount(
+    resume, plan, starts, new_machine, old, new
+):
+    resume(20, plan | {"budget_usd": old})
+    starts.clear()
+    state = resume(24, plan | {"budget_usd": new})
+    assert (0 not in starts) == bool(old and new)
+    assert state[-1][-1] == new
+    new_machine()
+    assert resume(24, plan | {"budget_usd": new}) == state
 
 
 def test_a_plan_whose_criteria_have_another_order_gets_its_own_prompts(resume, plan, new_machine):
