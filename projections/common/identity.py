@@ -27,9 +27,11 @@ _SNAPSHOT = re.compile(
 )
 # What a host adds to a name: a region and vendor, a revision, or a way of serving it.
 _HOSTING = re.compile(
-    r"^(?:(?:us|eu|apac|global)\.)?(?:amazon|anthropic|cohere|meta|mistral|openai)\.(?=[a-z])"
+    r"^(?:(?:us|us-gov|eu|apac|au|ca|jp|global)\.)?"
+    r"(?:amazon|anthropic|cohere|meta|mistral|openai)\.(?=[a-z])"
     r"|-v\d:\d$|[:@](?:latest|free|nitro|floor|online|default)$"
 )
+_BEDROCK_REVISION = re.compile(r"(anthropic\.claude-[a-z]+(?:-\d+)+)-v1$")
 _WEIGHTS_FILE = re.compile(r"\.(?:gguf|ggml|bin|safetensors|llamafile)$|^(?:[/~]|\.+/|[a-z]:\\)")
 _QUANTISATION = re.compile(r"[-_.](?:ud-)?(?:i?q\d\w*|b?fp?(?:16|32)|gguf)(?![a-z0-9]).*")
 _AZURE = re.compile(r"https://[\w.-]+\.azure\.(?:com|us|cn)(?:[:/?]|$)")
@@ -76,7 +78,7 @@ class _Parts:
     @lru_cache(maxsize=4096)
     def of(name: str) -> "_Parts":
         bare = re.split(r"[/\\]|: ", _lower(name).rstrip("/"))[-1]
-        bare = _HOSTING.sub("", bare)
+        bare = _HOSTING.sub("", _BEDROCK_REVISION.sub(r"\1", bare))
         dates = re.sub(r"\D", "", "".join(_SNAPSHOT.findall(bare)))
         words = _words(_SNAPSHOT.sub(" ", bare))
         # Version 4.0 is version 4.
