@@ -42,6 +42,20 @@ def differences(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]
     yield from _section_differences(new, new.kind, section, new.section)
     if old.arbitration and new.arbitration and same_experiment:
         yield from _section_differences(new, "arbitration", old.arbitration, new.arbitration)
+        yield from _chair_change(old, new, replied)
+
+
+def _chair_change(old: Plan, new: Plan, replied: Collection[str]) -> Iterator[str]:
+    """The chair is the last arbiter by default, so reordering or adding one can change it."""
+    was, now = _chair(old), _chair(new)
+    if was and now and was != now and (was in replied or now in replied):
+        keys = ("arbitration", "chair")
+        yield f"{_changed(new, keys, was, now)} To keep it, write `chair: {was}`."
+
+
+def _chair(plan: Plan) -> str | None:
+    arbiters = [model.name for model in plan.with_role("arbiter")]
+    return plan.arbitration.chair_among(arbiters) if plan.arbitration and arbiters else None
 
 
 def _moved(plan: Plan, old: ModelSpec, index: int, new: ModelSpec) -> Iterator[str]:

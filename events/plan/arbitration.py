@@ -17,6 +17,8 @@ class ArbitrationSpec(Section):
     """Models from outside the ranked set reconcile what the panel said."""
 
     may_grow: ClassVar[frozenset[str]] = frozenset({"disputes", "rounds"})
+    may_change: ClassVar[frozenset[str]] = frozenset({"chair"})
+    """A resume compares who chairs, whether by name or by default."""
 
     name: Name = "default"
     """The name of the experiment."""
@@ -31,13 +33,15 @@ class ArbitrationSpec(Section):
     tolerance: float = Field(0.05, ge=0, lt=1)
     """Rulings further apart than this share of the scale differ."""
 
+    def chair_among(self, arbiters: Sequence[str]) -> str | None:
+        """Name who chairs or rules on a debate, if the pattern has such an arbiter."""
+        return (self.chair or arbiters[-1]) if self.pattern in ("chair", "debate") else None
+
     def bench(self, arbiters: Sequence[str]) -> tuple[list[str], str | None]:
         """Split the arbiters into those who rule on everything, and the chair if there is one."""
-        if self.pattern == "debate":
-            return [self.chair or arbiters[-1]], None
-        if self.pattern != "chair":
-            return list(arbiters), None
-        chair = self.chair or arbiters[-1]
+        chair = self.chair_among(arbiters)
+        if chair and self.pattern == "debate":
+            return [chair], None
         return [name for name in arbiters if name != chair], chair
 
     def check_panel(self, models: Sequence[ModelSpec]) -> None:

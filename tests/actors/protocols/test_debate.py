@@ -98,3 +98,28 @@ def test_a_retired_arbiter_keeps_its_rulings(run):
     heard(run, arbiter("owl"), arbiter("dodo"), disputes=2)
     found = heard(run, arbiter("owl"), arbiter("dodo") | {"retired": True}, disputes=5)
     assert {each.arbiter: each.rulings for each in found.arbiters} == {"owl": 5, "dodo": 2}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "later"),
+    [("debate", BENCH[::-1]), ("chair", BENCH[::-1]), ("chair", (*BENCH, arbiter("owl")))],
+)
+def test_the_order_of_the_arbiters_cannot_change_the_chair_unnoticed(run, pattern, later):
+    first = (arbiter("magpie", "credulous", leniency=3), *BENCH[1:])
+    later = [first[0] if each == BENCH[0] else each for each in later]
+    heard(run, *first, pattern=pattern, disputes=2)
+    assert "crane" in {call["model"] for call in records(run, "CallRecorded")}
+    length = len(records(run))
+    with pytest.raises(BadInput, match="write `chair: crane`"):
+        heard(run, *later, pattern=pattern, disputes=2)
+    assert len(records(run)) == length
+    heard(run, *later, pattern=pattern, disputes=2, chair="crane")
+    repeated = [call for call in records(run, "CallRecorded") if call["seq"] > length]
+    assert not {call["model"] for call in repeated} & {"magpie", "starling"}
+
+
+def test_a_chair_that_never_replied_may_be_replaced(run):
+    down = arbiter("down", faults={"denied": 1})
+    stop = arbitrate(run, PLAN | {"models": [*BENCH[:2], down]}, use_ray=False)
+    assert stop.reason == "unavailable"
+    assert arbitrate(run, PLAN, use_ray=False).reason == "complete"
