@@ -76,7 +76,14 @@ class BucketStore(EventStore):
         )
 
     def exists(self) -> bool:
-        return bool(self._segments.listed())
+        if self._segments.listed():
+            return True
+        if self._objects.has(LOG_FILE):  # A new run here would pay for all of that log again.
+            raise BadInput(
+                f"{self} holds a copy of a run's folder, but a bucket keeps its log in segments. "
+                f"To use it, copy {self}/{LOG_FILE} to {self}/{segment_key(0)}."
+            )
+        return False
 
     def read(self, offset: int = 0) -> BinaryIO:
         return self._segments.open(offset)

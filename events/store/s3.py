@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
@@ -56,6 +56,11 @@ class Objects:
                 return None
             etag, writer = got.meta["e_tag"] or "", got.attributes.get(_WRITER)
             return Stored(bytes(got.bytes()), etag, writer)
+
+    def has(self, key: str) -> bool:
+        with self._client() as client, suppress(FileNotFoundError):
+            return bool(client.head(key))
+        return False
 
     def put(self, key: str, data: bytes, mode: "PutMode" = "overwrite", writer: str = "") -> str:
         """Write an object whole or not at all, and return its ETag.

@@ -198,6 +198,24 @@ def test_a_folders_log_can_be_uploaded_as_the_first_segment(bucket, tmp_path):
     assert questions(LogReader(bucket.run)) == ["a", "b"]
 
 
+def test_a_copied_folder_is_not_started_afresh_and_the_remedy_works(bucket, provider, tmp_path):
+    engine.run(plan := engine.plan_for(provider.url), tmp_path)
+    objects, log = Objects(bucket.run), (tmp_path / "events.jsonl").read_bytes()
+    objects.put("events.jsonl", log)
+    for use in (peerjury.open_run, lambda run: engine.run(plan, run)):
+        with pytest.raises(BadInput, match=f"events.jsonl to .*{segment_key(0)}"):
+            use(bucket.run)
+    objects.put(segment_key(0), log)
+    engine.run(plan, bucket.run)
+    with open_store(bucket.run).read() as stored:
+        assert stored.read() == log
+
+
+def test_a_table_in_a_bucket_is_not_said_to_be_missing(tmp_path):
+    refused = command("import", "s3://runs/scores.csv", "--out", tmp_path / "run", status=2)
+    assert "is a URL" in refused.stderr
+
+
 def test_what_is_lacking_is_named(bucket, monkeypatch):
     assert "NoSuchBucket" in command("report", "s3://absent/run", status=1).stderr
     for url in ("s3://", "s3://runs/a/../b", "s3://runs//a"):

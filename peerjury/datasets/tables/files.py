@@ -17,6 +17,7 @@ from peerjury.datasets.tables.workbooks import Workbook, read_workbook
 from peerjury.datasets.text import CERTAIN, encoding_of
 from peerjury.events.base import Notice
 from peerjury.events.errors import BadInput
+from peerjury.events.outputs import check_local
 from peerjury.events.plan.named_columns import NamedColumns
 from peerjury.events.plan.table import UNMAPPED, ColumnMap
 
@@ -146,6 +147,7 @@ def open_source(
 def _measured(path: Path) -> Source:
     """Read a file through once, so that a broken or enormous one is refused before parsing."""
     if not path.is_file():
+        check_local(path)
         what = "is not an ordinary file" if path.exists() else "does not exist"
         raise BadInput(f"{path} {what}. Give the name of a saved table.")
     content, start, size, unbroken = hashlib.sha256(), b"", 0, 0
