@@ -3,7 +3,7 @@
     python -m benchmarks.commands EARLIER_PYTHON --data FOLDER [--only PATTERN]
 
 The small input is Multivac's 3,578 scores with their answers. The large ones are 107,676 arena
-battles, and a simulated table of 60,000 scores with answers and references. Commands are timed
+battles, and a simulated table of 30,000 scores with answers and references. Commands are timed
 whole, and Python calls after their imports. Models are simulated, in one process. `watch` is left
 out, since a round is a `run`. A dash means that the release has no such command or option.
 """
@@ -164,7 +164,7 @@ def main(earlier, data, only):
     print(f"{'CPU seconds':<64}{'now':>7}{'before':>7}{'ratio':>8}")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), earlier, only)
-        write_tables(Path(scratch), "large", questions=4000, models=5, judges=3)
+        write_tables(Path(scratch), "large", questions=2000, models=5, judges=3)
         write_tables(Path(scratch), "graded", questions=20_000, models=1, judges=0)
         Path(scratch, "data").symlink_to(data.resolve())
 
