@@ -1,9 +1,12 @@
 """Leaving out the rows that a run already has, when a table has grown since it was imported."""
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import compress, repeat
+from itertools import chain, compress, count, groupby, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +22,15 @@ from peerjury.events.schema import Record
 
 _FEWEST = 5
 """Fewer equal rows than this may be chance."""
+_FEWEST_KINDS = 20
+"""Two files with fewer different battles than this may hold the same ones by chance."""
 _BALLOT = ("question", "judge", "role", "mode", "category", "experiment", "round")
 _VERDICT = ("winner", "question", "judge")
+
+_Verdict = tuple[int, int, object]
+"""The number of the file that gave a score or a winner, its `repeat`, and that value."""
+_Key = tuple[int, int | None]
+"""What was judged, and the `repeat` if the table has that column."""
 
 
 class EarlierRows:
@@ -28,13 +38,20 @@ class EarlierRows:
         self.copies = 0
         """How many rows have been left out so far."""
         self._battle_files = [array("q")]
+        self._file_starts: list[int] = []
+        """The `seq` of each imported file. Scores are recalled later than these."""
         self._first: Mapping[str, pa.Array] | None = None
         """A run's first table of battles, which is hashed only if another follows."""
-        self._verdicts: dict[int, object] = {}
+        self._verdicts: dict[int, _Verdict] = {}
         """The first score or winner that a judge gave, by `_judged`."""
+        self._later: dict[int, list[_Verdict]] = defaultdict(list)
+        self._shared: dict[_Verdict, _Verdict] = {}
+        """One object for equal verdicts, since a run may have millions."""
 
     def recall(self, record: Record) -> None:
+        file = bisect(self._file_starts, record["seq"])
         if record["type"] == "TableImported":
+            self._file_starts.append(record["seq"])
             self._battle_files.append(array("q"))
         elif record["type"] == "Battles":
             column = partial(column_values, record)
@@ -43,17 +60,23 @@ class EarlierRows:
                 rows = zip(_battle_keys(column), *map(column, _VERDICT), strict=True)
                 for key, winner, question, judge in rows:
                     if question is not None and judge is not None:
-                        self._verdicts.setdefault(key, winner)
+                        self._note(key, (file, 0, winner))
         elif "winner" in record:
             models = [(mark["model"], mark.get("trial", 0)) for mark in record["marks"]]
             self._battle_files[-1].append(_judged(record, record["winner"], *models))
             if "question" in record and "judge" in record:
-                self._verdicts.setdefault(_judged(record, *models), record["winner"])
+                self._note(_judged(record, *models), (file, 0, record["winner"]))
         else:
             for mark in record["marks"]:
-                self._verdicts.setdefault(
-                    _judged(record, mark["model"], mark.get("trial", 0)), mark.get("score")
-                )
+                key = _judged(record, mark["model"], mark.get("trial", 0))
+                self._note(key, (file, record.get("repeat", 0), mark.get("score")))
+
+    def _note(self, key: int, verdict: _Verdict) -> None:
+        verdict = self._shared.setdefault(verdict, verdict)
+        if key in self._verdicts:
+            self._later[key].append(verdict)
+        else:
+            self._verdicts[key] = verdict
 
     def new_scores(self, path: Path, table: pa.Table, warn: WarningHandler) -> pa.Table:
         if not self._verdicts:
@@ -62,8 +85,14 @@ class EarlierRows:
             n for n in (*_BALLOT, "repeat", "model", "trial", "score") if n in table.schema.names
         ]
         rows = records({name: table[name].combine_chunks() for name in used})
+        unstated = 0 if "repeat" in used else None
         copies = self._copies(
-            (_judged(row, row["model"], row.get("trial", 0)), row.get("score")) for row in rows
+            (
+                at,
+                (_judged(row, row["model"], row.get("trial", 0)), row.get("repeat", unstated)),
+                row.get("score"),
+            )
+            for at, row in enumerate(rows)
         )
         return table.take(self._rest(path, len(table), copies, warn)) if copies else table
 
@@ -77,23 +106,62 @@ class EarlierRows:
         return {name: column.take(rest) for name, column in columns.items()}
 
     def _rest(
-        self, path: Path, count: int, copies: list[int], warn: WarningHandler
+        self, path: Path, total: int, copies: list[int], warn: WarningHandler
     ) -> NDArray[np.intp]:
         self.copies += len(copies)
         warn(
             f"{path} has {len(copies):,} rows that are in this run already.", "The rest were added."
         )
-        return np.delete(np.arange(count), copies)
+        return np.delete(np.arange(total), copies)
 
-    def _copies(self, verdicts: Iterable[tuple[int, object]]) -> list[int]:
-        """Verdicts that the run has are copies if all are unchanged, and otherwise repeats."""
-        copies: dict[int, int] = {}
-        for row, (key, verdict) in enumerate(verdicts if self._verdicts else ()):
-            if key in self._verdicts and key not in copies:
-                if self._verdicts[key] != verdict:
-                    return []
-                copies[key] = row
-        return list(copies.values()) if len(copies) >= _FEWEST else []
+    def _copies(self, verdicts: Iterable[tuple[int, _Key, object]]) -> list[int]:
+        """Return the rows that are copies, given each row's number, key and value.
+
+        A judge may have scored the same answers in several passes. The table is a copy of the
+        first pass that it leaves unchanged, and otherwise a pass of its own.
+        """
+        known: dict[_Key, list[tuple[int, object]]] = defaultdict(list)
+        for row, key, value in verdicts if self._verdicts else ():
+            if key[0] in self._verdicts:
+                known[key].append((row, value))
+        earlier = 0
+        while (copies := self._copies_of_pass(known, earlier)) is None:
+            earlier += 1
+        return copies if len(copies) >= _FEWEST else []
+
+    def _copies_of_pass(
+        self, known: Mapping[_Key, list[tuple[int, object]]], earlier: int
+    ) -> list[int] | None:
+        """Return None if a verdict has changed. A key's nth file is its nth pass."""
+        copies = []
+        for (key, number), rows in known.items():
+            stored = [self._verdicts[key], *self._later.get(key, ())]
+            if number is not None:
+                stored = [each for each in stored if each[1] == number]
+            if not earlier and len(stored) == len(rows) == 1 and rows[0][1] == stored[0][2]:
+                copies.append(rows[0][0])  # The usual case, which needs no counting.
+                continue
+            files = groupby(stored, itemgetter(0))
+            passes = [[value for *_, value in each] for _, each in files][earlier:]
+            if not passes:
+                continue
+            if Counter(passes[0][: len(rows)]) - Counter(value for _, value in rows):
+                return None
+            left = Counter(chain(*passes))  # A table that grew gave its new rows later.
+            for row, value in rows:
+                if left[value]:
+                    left[value] -= 1
+                    copies.append(row)
+        return copies
+
+    def _is_reordered(self, file: Sequence[int]) -> bool:
+        """Tell whether these are all the battles of an earlier file or of the run, in any order."""
+        for parts in (self._battle_files, *([old] for old in self._battle_files)):
+            if sum(map(len, parts)) == len(file):
+                kinds = Counter(chain(*parts))
+                if len(kinds) >= _FEWEST_KINDS and kinds == Counter(file):
+                    return True
+        return False
 
     def _whole_files(self, columns: Mapping[str, pa.Array]) -> list[int]:
         """Equal battles are normal without ids, so only a whole file at either end is a copy."""
@@ -103,6 +171,8 @@ class EarlierRows:
                 return []
             self._battle_files.append(array("q", _battles(self._first)))
         file = array("q", _battles(columns))
+        if self._is_reordered(file):
+            return list(range(len(columns["winner"])))
         start, end = 0, len(file)
         for old in filter(None, self._battle_files):
             # What an earlier growth added may be a single row.
@@ -114,13 +184,13 @@ class EarlierRows:
                 end -= len(old)
         self._battle_files.append(file[start:end])
         decided = np.flatnonzero(columns["winner"].is_valid().to_numpy(zero_copy_only=False))
-        count = len(columns["winner"])
+        total = len(columns["winner"])
         before = range(decided[start - 1] + 1 if start else 0)
-        return [*before, *range(decided[end] if end < len(file) else count, count)]
+        return [*before, *range(decided[end] if end < len(file) else total, total)]
 
 
 def _judged(ballot: Record, *more: object) -> int:
-    return hash((*map(ballot.get, _BALLOT), ballot.get("repeat", 0), *more))
+    return hash((*map(ballot.get, _BALLOT), *more))
 
 
 def _battle_keys(
@@ -132,7 +202,7 @@ def _battle_keys(
         for x in "ab"
     )
     winner = [column("winner")] if with_winner else []
-    return map(hash, zip(*map(column, _BALLOT), repeat(0), *winner, *sides, strict=False))
+    return map(hash, zip(*map(column, _BALLOT), *winner, *sides, strict=False))
 
 
 def _values(columns: Mapping[str, pa.Array], name: str) -> Iterable[Any]:
@@ -140,9 +210,10 @@ def _values(columns: Mapping[str, pa.Array], name: str) -> Iterable[Any]:
     return listed(columns[name]) if given else repeat(None)
 
 
-def _battle_verdicts(columns: Mapping[str, pa.Array]) -> Iterator[tuple[int, object]]:
+def _battle_verdicts(columns: Mapping[str, pa.Array]) -> Iterator[tuple[int, _Key, object]]:
     keys = _battle_keys(partial(_values, columns))
-    yield from zip(keys, _values(columns, "winner"), strict=False)
+    rows = zip(count(), zip(keys, repeat(None)), listed(columns["winner"]))
+    yield from (row for row in rows if row[2] is not None)
 
 
 def _battles(columns: Mapping[str, pa.Array]) -> Iterable[int]:
