@@ -16,11 +16,13 @@ from peerjury.events.messages.pairing import with_paired_calls
 from peerjury.events.messages.transcript import tool_list, transcript
 from peerjury.events.messages.types import Attachment, Message, Part
 from peerjury.events.schema import AnswerGiven, QuestionAsked
+from peerjury.events.thinking import without_thinking
 
 ANSWER_FIELDS = ("text", "earlier", "messages", "tools", "context", "old_trace")
 """The columns of the table `answers` that `exchange` reads."""
 
 _UNRECORDED = "(This reply was not recorded.)"
+_ONLY_THINKING = "(The model gave only its thinking, and no reply.)"
 _TEXTS = TypeAdapter(list[str])
 
 
@@ -118,17 +120,25 @@ def _attached_by_the_user(said: Sequence[Message], opening: Sequence[Attachment]
 
 
 def exchange(
-    asked: QuestionAsked, given: AnswerGiven | Mapping[str, Any] | None = None
+    asked: QuestionAsked,
+    given: AnswerGiven | Mapping[str, Any] | None = None,
+    *,
+    hide_thinking: bool = False,
 ) -> Exchange:
     """Lay out a question and an answer, for judges, arbiters, labellers and pages alike.
 
     The answer is an event, or a row with `ANSWER_FIELDS`. Neither its author nor that model's own
-    system prompt is read, so they cannot reach a judge.
+    system prompt is read, so they cannot reach a judge. A table's answer is stored as it was
+    given, so it may open with thinking.
     """
     if isinstance(given, Mapping):
         fields = {name: without_nulls(given[name]) for name in ANSWER_FIELDS if given.get(name)}
         given = AnswerGiven.model_validate({"question": "", "model": "", "text": ""} | fields)
     answer, earlier = (_last(given), list(given.earlier)) if given else ("", [])
+    if hide_thinking and given and not (given.messages or given.old_trace):
+        *earlier, answer = (
+            each and (without_thinking(each) or _ONLY_THINKING) for each in (*earlier, answer)
+        )
     notes = (each.note for each in asked.attachments)
     question, reference = _joined([asked.text, *notes]), asked.reference
     if asked.system or asked.context or asked.tools:

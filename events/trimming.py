@@ -1,6 +1,8 @@
 """From a chat to an answer: what a table, a function or a provider gave, as the log keeps it."""
 
+import ast
 import json
+import re
 from collections.abc import Sequence
 from itertools import dropwhile
 from typing import Any
@@ -8,11 +10,13 @@ from typing import Any
 from peerjury.events import old_traces
 from peerjury.events.attachments.staging import if_inline
 from peerjury.events.conversation import chat
-from peerjury.events.messages.parts import Attach
+from peerjury.events.messages.parts import Attach, UnknownShape
 from peerjury.events.messages.reading import (
     Chat,
     chat_record,
+    choices_of,
     holds_answer,
+    is_content,
     read_answer,
     stored_chat,
 )
@@ -21,14 +25,29 @@ from peerjury.events.messages.types import Message
 from peerjury.events.schema import AnswerGiven, QuestionAsked, Record, WorkFailed
 from peerjury.events.thinking import dropped_thinking, without_thinking
 
+_PRINTED = re.compile(r"\[?\{'")
+"""How Python prints objects, which is how pandas saves them in a CSV."""
+
 
 def chat_in(cell: str, attach: Attach = if_inline) -> Chat | None:
     """Read a cell that holds a chat's JSON. Any other JSON is the model's own answer."""
-    try:
-        value = json.loads(cell) if cell.lstrip().startswith(("[", "{")) else None
-    except (ValueError, RecursionError):
+    if not (cell := cell.strip()).startswith(("[", "{")):
         return None
-    return read_answer(value, attach) if holds_answer(value) else None
+    try:
+        value = ast.literal_eval(cell) if _PRINTED.match(cell) else json.loads(cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    if is_content(value):
+        value = [{"role": "assistant", "content": value}]
+    if not holds_answer(value):
+        return None
+    if len(choices_of(value)) > 1:
+        each = "choices.*.message" if "choices" in value else "candidates.*.content"
+        raise UnknownShape(
+            f"The reply has {len(choices_of(value))} choices. To make each a trial, give --map "
+            f"'answer=COLUMN.{each}' --map 'trial=COLUMN.{each.partition('.')[0]}.~'."
+        )
+    return read_answer(value, attach)
 
 
 def answer_fields(said: Chat) -> dict[str, Any]:

@@ -47,6 +47,7 @@ _ROLES: dict[str, Speaker] = {
 }
 _LISTS = ("messages", "conversations", "conversation", "contents")
 _SYSTEMS = ("system", "systemInstruction", "system_instruction", "instructions")
+_TEXT_BLOCK = {"type", "text", "citations", "annotations", "logprobs", "cache_control"}
 _CONTENTS = ("content", "parts", "value", "text")
 
 
@@ -75,10 +76,34 @@ def holds_answer(value: object) -> bool:
     return "assistant" in map(_role, replies)
 
 
+def is_content(value: object) -> bool:
+    """Tell whether a value is the blocks of one reply, without the message around them."""
+    if not (value and isinstance(value, list) and all(isinstance(b, Mapping) for b in value)):
+        return False
+    return any(map(_is_providers_block, value)) or all(
+        block.get("type") in ("text", "output_text") and {"text"} <= block.keys() <= _TEXT_BLOCK
+        for block in value
+    )
+
+
+def _is_providers_block(block: Fields) -> bool:
+    key = {"thinking": "thinking", "redacted_thinking": "data", "tool_use": "input"}
+    own = first(block, "reasoningContent", "toolUse", "functionCall")
+    is_typed = key.get(str(block.get("type"))) in block
+    return is_typed or isinstance(own, Mapping) or block.get("thought") is True
+
+
+def choices_of(value: object) -> list[Any]:
+    """Return the alternatives in a reply of Chat Completions or Gemini."""
+    return listed(first(value, "choices", "candidates")) if isinstance(value, Mapping) else []
+
+
 def read_answer(value: object, attach: Attach = if_inline) -> Chat:
     """Read what `holds_answer` accepts. Messages that end in an error are no answer."""
     fields = value if isinstance(value, Mapping) else {"messages": value}
     items = first(fields, *_LISTS)
+    if items is None and is_chat(sent := fields.get("input")):  # A request and its response.
+        return read_chat({**fields, "messages": [*listed(sent), *_reply_items(fields)]}, attach)
     if items is None:
         return read_chat(_reply_items(fields), attach)
     last = items[-1] if isinstance(items, list) and items else None
@@ -87,12 +112,16 @@ def read_answer(value: object, attach: Attach = if_inline) -> Chat:
 
 
 def _reply_items(reply: Fields) -> list[Any]:
-    """Return the messages in a reply of Chat Completions, Gemini or Responses, or else itself."""
-    for choice in listed(first(reply, "choices", "candidates"))[:1]:
+    """Return the messages in a provider's reply, or else itself."""
+    for choice in choices_of(reply)[:1]:
         message = first(choice, "message", "content") if isinstance(choice, Mapping) else None
         if isinstance(message, Mapping):
             return [{"role": "assistant", "content": None, **message}]
-    if not isinstance(output := reply.get("output"), list):
+    output = reply.get("output")
+    # Ollama has its message at the top, and Bedrock under `output`.
+    if _is_message(message := (output if isinstance(output, Mapping) else reply).get("message")):
+        return [message]
+    if not isinstance(output, list):
         return [reply]
     is_reply = [isinstance(each, Mapping) and each.get("type") == "message" for each in output]
     return [
@@ -112,6 +141,12 @@ def _is_message(item: object) -> bool:
 def read_chat(value: object, attach: Attach = if_inline) -> Chat:
     """Read a list of messages, or an object that holds one beside `system` and `tools`."""
     request = value if isinstance(value, Mapping) else {"messages": value}
+    # Google's SDK and Bedrock keep the tools one level down.
+    for settings in map(request.get, ("config", "toolConfig")):
+        if isinstance(settings, Mapping):
+            request = {key: settings.get(key) for key in ("tools", *_SYSTEMS[1:3])} | {
+                key: each for key, each in request.items() if each is not None
+            }
     items = first(request, *_LISTS)
     if not isinstance(items, list | tuple):
         raise UnknownShape(f"{sample(value)} is not a list of messages. {SHAPE}")
@@ -167,7 +202,10 @@ def read_tools(value: object) -> tuple[Tool, ...]:
         if group := first(fields, "functionDeclarations", "function_declarations"):
             tools += read_tools(group)
             continue
-        fields = inner if isinstance(inner := fields.get("function"), Mapping) else fields
+        if "cachePoint" in fields:
+            continue
+        if isinstance(inner := first(fields, "function", "toolSpec"), Mapping):
+            fields = inner
         # A provider's own tool, such as web search, has only a type.
         if not isinstance(name := first(fields, "name", "type"), str) or not name:
             raise UnknownShape(
@@ -175,6 +213,8 @@ def read_tools(value: object) -> tuple[Tool, ...]:
                 '{"type": "function", "function": {"name": "…", "parameters": {…}}}.'
             )
         schema = first(fields, "parameters", "input_schema", "parametersJsonSchema")
+        if isinstance(wrapped := fields.get("inputSchema"), Mapping):  # Bedrock and MCP
+            schema = wrapped.get("json", wrapped)
         tools.append(
             Tool(
                 name=storable(name),
@@ -189,7 +229,9 @@ def _messages(item: object, attach: Attach) -> Iterator[Message]:
     if not isinstance(item, Mapping):
         raise UnknownShape(f"The message {sample(item)} has no role. {SHAPE}")
     fields = _unwrapped(item)
-    if fields.get("type") in THINKING:
+    # The Harmony format of gpt-oss has thinking on a channel of its own, where it may call tools.
+    is_analysis = fields.get("channel") == "analysis" and _role(fields) == "assistant"
+    if fields.get("type") in THINKING or (is_analysis and not fields.get("recipient")):
         return
     if (role := _role(fields)) is None:
         raise UnknownShape(

@@ -5,11 +5,13 @@ they compare, and in what they do about a conflict.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from peerjury.events.messages.reading import UnknownShape, unstored
 from peerjury.events.redaction import same_but_for_secrets
 from peerjury.events.schema import Record
-from peerjury.events.trimming import as_read_today
+from peerjury.events.trimming import answer_fields, as_read_today, chat_in
 
 Fields = Mapping[str, Any]
 
@@ -52,6 +54,16 @@ def reconcile(stored: Fields, incoming: Fields, *, loosely: bool = False) -> Rec
 
 def same_answer(stored: Record, incoming: Record) -> bool:
     """Tell whether two answers say the same, even if one is from an older log format."""
+    if _has_same_content(stored, incoming):
+        return True
+    # An earlier release stored a provider's reply as text, in any shape that it did not know.
+    with suppress(UnknownShape):
+        if "messages" not in stored and (said := chat_in(stored.get("text", ""), unstored)):
+            return _has_same_content(stored | answer_fields(said), incoming)
+    return False
+
+
+def _has_same_content(stored: Record, incoming: Record) -> bool:
     before, after = (
         {name: said[name] for name in ANSWER_CONTENT if said.get(name)}
         for said in map(as_read_today, (stored, incoming))

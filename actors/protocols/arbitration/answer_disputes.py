@@ -163,7 +163,7 @@ def answer_cases(scores: Scores, limit: int | None, setup: Setup) -> list[Answer
         if row["old_trace"] and not jury:  # Arbiters were shown a tournament's trace as its JSON.
             row |= {"old_trace": False, "messages": ()}
         key = AnswerId(row["question"], row["model"], row["trial"])
-        answers[key] = exchange(asked[key.question], row).answer
+        answers[key] = exchange(asked[key.question], row, hide_thinking=setup.masking >= 2).answer
         attached[key] = attached_to(row)
 
     def case(ids: Sequence[AnswerId], opinions: Sequence[_Opinion]) -> AnswerCase:

@@ -91,7 +91,7 @@ class Jury(EvaluationProtocol):
             return
         self._functions.add(answer)
         asked = self._asked(answer.question)
-        text = exchange(asked, answer).answer
+        text = exchange(asked, answer, hide_thinking=self.setup.masking >= 2).answer
         attached = attached_to(answer)
         self._tokens[answer.id] = approximate_tokens([text], attached)
         self._ballots[answer.question] += self._spec.repeats

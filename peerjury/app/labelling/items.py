@@ -65,7 +65,7 @@ def blind_items(tables: Tables, items: Sequence[SampledItem]) -> Iterator[BlindI
     for item in items:
         question = question_of(asked.get(item.question, {"question": item.question}))
         given = [answers[AnswerId(item.question, model, item.trial)] for model in item.models]
-        whole = [exchange(question, _shown(answer)) for answer in given]
+        whole = [exchange(question, _shown(answer), hide_thinking=True) for answer in given]
         audit = bool(given[0]["claims"])
         criteria = (f"{name}: {text}" if text else name for name, text in judged.criteria.items())
         rubric = [_AUDIT_RUBRIC] if audit else [judged.rubric, question.rubric, *criteria]

@@ -1,4 +1,4 @@
-"""OpenAI's JSON Lines: chats, and the requests and results of a batch."""
+"""JSON Lines of chats, and the requests and results of an OpenAI batch."""
 
 import json
 from collections.abc import Iterator
@@ -17,11 +17,14 @@ from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import json_objects
 from peerjury.events.base import digest, storable
 from peerjury.events.errors import BadInput
-from peerjury.events.messages.reading import Chat, UnknownShape, read_answer, read_chat
+from peerjury.events.messages.reading import Chat, UnknownShape, chat_record, read_answer, read_chat
 from peerjury.events.schema import Record
 from peerjury.events.trimming import answer_fields
 
-_CHAT_KEYS = {"messages", "system", *TOOL_COLUMNS, "parallel_tool_calls", "id", "model", "metadata"}
+_LISTS = ("messages", "contents", "conversations")
+_SETTINGS = ("system", "systemInstruction", "system_instruction", "config", "toolConfig")
+_READ = (*_LISTS, *_SETTINGS, *TOOL_COLUMNS, "id", "model")
+_CHAT_KEYS = {*_READ, "parallel_tool_calls", "metadata", "generationConfig", "inferenceConfig"}
 _ONLY_TEXT = (
     "Or read only a question and the last reply, with --map question_text=messages.0.content "
     "--map answer=messages.-1.content."
@@ -30,9 +33,10 @@ _ONLY_TEXT = (
 
 def _is_chat(source: Source, first: Record) -> bool:
     """Chats that end with the user are a plain table of questions."""
-    messages = first.get("messages")
+    messages = next(filter(None, map(first.get, _LISTS)), None)
     last = messages[-1] if isinstance(messages, list) and messages else None
-    return first.keys() <= _CHAT_KEYS and isinstance(last, dict) and last.get("role") == "assistant"
+    speaker = last.get("role", last.get("from")) if isinstance(last, dict) else None
+    return first.keys() <= _CHAT_KEYS and speaker in ("assistant", "model", "gpt")
 
 
 def _chat_rows(source: Source) -> Iterator[Row]:
@@ -45,14 +49,15 @@ def _chat_rows(source: Source) -> Iterator[Row]:
         end = [at for at, message in enumerate(messages, 1) if message.role == "user"][-1]
         cells = question_cells(messages[:end])
         cells["question"] = record.get("id", digest(storable(cells["question_text"])))
-        cells = with_rest(cells, record, "messages", "id", "model", "system", *TOOL_COLUMNS)
+        cells = with_rest(cells, record, *_READ)
         if model := source.mapping.set.get("model", record.get("model")):
             # Each contestant may have been offered other tools.
             answer = answer_cell(Chat(messages[end:], tools)) or None
             yield Row("answers", line, cells | {"model": model, "answer": answer})
         else:
             reference = answer_fields(Chat(messages[end:]))["text"]
-            yield Row("questions", line, cells | _offered(record) | {"reference": reference})
+            offered = _offered(chat_record(Chat(tools=tools)))
+            yield Row("questions", line, cells | offered | {"reference": reference})
 
 
 def _offered(request: Record) -> Record:
@@ -61,13 +66,13 @@ def _offered(request: Record) -> Record:
 
 
 def _batch_rows(source: Source) -> Iterator[Row]:
-    results = []
+    results: list[Row] = []
     for line, record in json_objects(source):
         key = {"question": record["custom_id"]}
         if "body" in record:
             yield Row("questions", line, key | _request(record["body"]))
         else:
-            results.append(Row("answers", line, key | _result(record)))
+            results += (Row("answers", line, key | cells) for cells in _results(record))
     # A batch has one model, which its failed requests do not name.
     model = next((row.cells["model"] for row in results if row.cells.get("model")), None)
     yield from (row._replace(cells=row.cells | {"model": model}) for row in results)
@@ -78,11 +83,19 @@ def _request(body: Record) -> Record:
     return asked(given) | _offered(body) | {"system": body.get("instructions")}
 
 
-def _result(record: Record) -> Record:
+def _results(record: Record) -> list[Record]:
+    """A request for several choices gives a trial for each."""
     response = record.get("response") or {}
     body, status = response.get("body") or {}, response.get("status_code", 200)
     if (error := record.get("error") or body.get("error")) or status != 200 or not body:
-        return failed(error or f"The request ended with status {status} and no reply.")
+        return [failed(error or f"The request ended with status {status} and no reply.")]
+    if len(choices := body.get("choices") or ()) > 1:
+        each = (_result(body | {"choices": [choice]}) for choice in choices)
+        return [cells | {"trial": trial} for trial, cells in enumerate(each)]
+    return [_result(body)]
+
+
+def _result(body: Record) -> Record:
     if "choices" in body:
         choice = body["choices"][0]
         why, refused = choice.get("finish_reason"), choice["message"].get("refusal")

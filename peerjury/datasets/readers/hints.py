@@ -12,6 +12,7 @@ from peerjury.datasets.tables.files import Source
 from peerjury.datasets.tables.objects import is_json, json_objects
 from peerjury.datasets.tables.rows import InputTable, read_number
 from peerjury.events.errors import BadInput
+from peerjury.events.messages.reading import holds_answer, is_chat, is_content
 
 _DEPTH = 6
 
@@ -22,7 +23,9 @@ def hint(
     """Return a sentence that maps these columns, or those of the likeliest kind of table."""
     cells = dict(_cells(source, table))
     mapping = source.mapping
-    guessed = {name: _likeliest(names, cells) for name, names in GUESSES.items()} | mapping.map
+    guessed = {name: _likeliest(names, cells) for name, names in GUESSES.items()}
+    reply = next((path for path, value in cells.items() if _is_reply(value)), None)
+    guessed |= {"answer": guessed["answer"] or reply} | mapping.map
     if not columns:
         columns = [
             "question",
@@ -95,13 +98,25 @@ def _cells(source: Source, table: InputTable) -> Iterator[tuple[str, Any]]:
 
 def _leaves(value: Any, path: tuple[str, ...], item: str) -> Iterator[tuple[str, Any]]:
     """A file of one object has its rows in a list, so there the first list's `item` is a star."""
-    if isinstance(value, dict) and len(path) < _DEPTH:
+    if path and _is_reply(value):  # Its first text may be thinking, and it may call tools.
+        yield ".".join(path), value
+    elif isinstance(value, dict) and len(path) < _DEPTH:
         for key, child in value.items():
             yield from _leaves(child, (*path, key), item)
     elif isinstance(value, list) and value and len(path) < _DEPTH and not _is_chat(value):
         yield from _leaves(value[0], (*path, item if isinstance(value[0], dict) else "0"), "0")
     else:
         yield ".".join(path), value
+
+
+def _is_reply(value: Any) -> bool:
+    """Tell one message of the assistant's, or its blocks."""
+    is_message = isinstance(value, dict) and "role" in value and holds_answer(value)
+    return is_message or is_content(value) or (is_chat(value) and _is_responses_output(value))
+
+
+def _is_responses_output(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(b, dict) and "type" in b for b in value)
 
 
 def _is_chat(items: list[Any]) -> bool:
