@@ -17,8 +17,8 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.store import EventStore, open_store
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import Comparison, compare
-from peerjury.projections.comparing.gate import Gate as GateResult
 from peerjury.projections.comparing.gate import gate_of
+from peerjury.projections.comparing.gate_result import Gate as GateResult
 from peerjury.projections.comparing.replay import Replay, replay
 from peerjury.projections.comparing.sides import given_sides
 from peerjury.projections.explanation import Explanation, explain

@@ -1,6 +1,6 @@
 """From a model's figures back to the questions, ballots, reasons and events behind them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -141,16 +141,18 @@ def explain(tables: Tables, model: str, rules: Rules | None = None) -> Explanati
         for row in tables.read("failures").to_pylist()
         if model in row["subjects"] or (row["model"], row["step"]) == (model, "answer")
     ]
+    verdicts = [verdict for verdict in report.verdicts if verdict.model == model]
+    decided = {(v.question, v.trial): v.decision.score for v in verdicts if v.decision}
     return Explanation(
         model=model,
         simulated=report.simulated,
         warnings=report.warnings,
         ranked_by=report.ranked_by,
         standing=standing,
-        questions=_questions(counted, model, ballots) if standing else [],
+        questions=_questions(counted, model, ballots, decided) if standing else [],
         ballots=ballots,
         failures=failures,
-        verdicts=[verdict for verdict in report.verdicts if verdict.model == model],
+        verdicts=verdicts,
         placing=next((p for p in audit.ranking if p.target == model), None) if audit else None,
         matrix=[cell for cell in audit.matrix if cell.target == model] if audit else [],
         flags=[flag for flag in audit.flags if flag.target == model] if audit else [],
@@ -232,8 +234,12 @@ def _battles(counted: WeightedScores, model: int) -> Iterator[ExplainedBallot]:
 
 
 def _questions(
-    counted: WeightedScores, model: str, ballots: Sequence[ExplainedBallot]
+    counted: WeightedScores,
+    model: str,
+    ballots: Sequence[ExplainedBallot],
+    decided: Mapping[tuple[str, int], float],
 ) -> list[Answered]:
+    """List the worst first, by a person's decision where there is one."""
     tables = counted.scores.tables
     asked = tables.read("questions").to_pylist()
     about = {row["question"]: row for row in asked}
@@ -266,7 +272,8 @@ def _questions(
         )
 
     def standing(row: Answered) -> tuple[float, float, str, int]:
-        score, rate = (np.inf if x is None else x for x in (row.mean_score, row.win_rate))
+        stands = decided.get((row.question or "", row.trial), row.mean_score)
+        score, rate = (np.inf if x is None else x for x in (stands, row.win_rate))
         return score, rate, row.question or "", row.trial
 
     return sorted(found, key=standing)

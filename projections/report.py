@@ -162,6 +162,7 @@ def report_of(fits: Fits, by: Sequence[str] = (), *, breakdowns: bool = True) ->
     places = table if final is fits else standings(final)
     if final is not fits and breakdowns:
         by_slice = slices(final, by or usual_columns(final))
+        by_category, by_question = categories(final.counted), questions(final.counted)
     parts = by_criterion(counted)
     report = Report(
         kind=tables.kind,
@@ -177,7 +178,7 @@ def report_of(fits: Fits, by: Sequence[str] = (), *, breakdowns: bool = True) ->
             *([shadow.finding] if shadow else []),
             *peoples,
             *findings.standing_findings(final, places, overruled=bool(peoples) and judged is fits),
-            *findings.category_findings(by_category, table),
+            *findings.category_findings(by_category, places),
             *slice_findings(by_slice, fits.ranked_by),
             *bias_findings(bias),
             *on_truth,
@@ -190,7 +191,7 @@ def report_of(fits: Fits, by: Sequence[str] = (), *, breakdowns: bool = True) ->
         reviewed_standings=[] if final is fits else places,
         checks=check_rates(tables, rules),
         weaknesses=weaknesses(counted),
-        head_to_head=head_to_head(fits, table),
+        head_to_head=head_to_head(final, places),
         categories=by_category,
         slices=by_slice,
         criteria=criteria(counted, parts) if breakdowns else [],

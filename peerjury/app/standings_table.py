@@ -9,6 +9,8 @@ from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.ranking.standings import standings
+from peerjury.projections.report import report_of
+from peerjury.projections.scores.coded import PERSON
 from peerjury.projections.tables import Tables
 
 
@@ -16,7 +18,12 @@ def standings_columns(tables: Tables, rules: Rules | None) -> Iterator[dict[str,
     """Yield the report's standings, with each figure that the run gives and its interval."""
     try:
         with one_thread():
-            rows = standings(fits := fitted(tables, rules))
+            fits = fitted(tables, rules)
+            # Only the whole report tells whether people's scores are decisions that count.
+            by_people = (fits.counted.scores.marks.role == PERSON).any()
+            rows = (
+                report_of(fits, breakdowns=False).final_standings if by_people else standings(fits)
+            )
     except BadInput:
         if rules:
             raise

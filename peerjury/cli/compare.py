@@ -21,10 +21,13 @@ def command(runs: tuple[str, ...], rules: Path | None, form: str, out: Path | No
     from peerjury.plans.loading import load_rules
     from peerjury.projections.cache import open_tables
     from peerjury.projections.comparing.comparison import compare
+    from peerjury.projections.comparing.names import in_counting_order
     from peerjury.report.documents.comparison import Logs, comparison_parts
 
     form, given = form_for(form, out), load_rules(rules) if rules else None
-    logs = [(str(store), open_tables(store)) for store in map(open_store, runs)]
+    if (ordered := in_counting_order(runs)) != list(runs):
+        click.echo(f"The runs are in the order of their numbers, from {ordered[0]}.", err=True)
+    logs = [(str(store), open_tables(store)) for store in map(open_store, ordered)]
     comparison = compare(logs, given)
     if form == "html":
         from peerjury.report.pages.document import plain_document

@@ -67,10 +67,11 @@ def item_address(run: str, verdict: Verdict) -> str:
 
 def exchanges(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, Exchange]:
     """Return what was asked and answered in each item, with every turn and tool call."""
-    return {item: exchange(*each) for item, each in _rows(tables, items).items()}
+    return {item: exchange(*each) for item, each in item_rows(tables, items).items()}
 
 
-def _rows(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, tuple[QuestionAsked, Record]]:
+def item_rows(tables: Tables, items: set[AnswerId]) -> dict[AnswerId, tuple[QuestionAsked, Record]]:
+    """Return each item's question, and its row of `answers`, which is empty if it has none."""
     about = pc.field("question").isin(pa.array({item.question for item in items}, pa.string()))
     asked = {row["question"]: row for row in tables.read("questions").filter(about).to_pylist()}
     given = tables.read("answers", [*AnswerId._fields, "role", *ANSWER_FIELDS]).filter(about)
@@ -86,7 +87,7 @@ def cases(
     tables: Tables, verdicts: Sequence[Verdict], run: str | None, room: float = TEXT_BUDGET
 ) -> Iterator[Case]:
     """`run` is the run's address, where it is served."""
-    said, left = _rows(tables, {each.id for each in verdicts}), room
+    said, left = item_rows(tables, {each.id for each in verdicts}), room
     previews = Previews(tables.store, MAX_BYTES_IN_A_LIST if room == TEXT_BUDGET else room)
     for each in verdicts:
         asked, given = said[each.id]

@@ -99,6 +99,8 @@ class ContrastSide:
     reasons: Sequence[tuple[str, str]]
     """Each with who gave it."""
     left_out: int
+    previews: Sequence[Preview]
+    """Of the attachments that are not the question's in both runs."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ class Contrast:
     figure: str
     asked: str
     sides: Sequence[ContrastSide]
+    previews: Sequence[Preview]
 
 
 @dataclass(frozen=True)

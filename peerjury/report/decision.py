@@ -6,6 +6,7 @@ from peerjury.projections.extras.trials import trials
 from peerjury.projections.ranking.cost import Tradeoff
 from peerjury.projections.ranking.findings import counted, listed
 from peerjury.projections.report import Report
+from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 from peerjury.report.ranking import Entry, Ranking, leading_ranking
 from peerjury.report.wording import SPECS, dollars, fault_name, number, sentences
@@ -60,7 +61,8 @@ def _outlook(report: Report) -> str:
         more = "labels" if truth.correction.further_labels else "questions"
         return f"More {more} may settle it."
     if count := report.decision.more_questions:
-        return f"About {counted(count, 'more question')} would probably settle it."
+        more = counted(count, "more question")
+        return f"About {more} would probably settle it, if the gap stays as it is."
     return "More questions alone may not settle it."
 
 
@@ -155,20 +157,33 @@ def _labels(report: Report) -> str:
 
 def _alone(report: Report, ranking: Ranking) -> str:
     row, jury = ranking.groups[0][0], report.jury
-    if jury and jury.mean_score is not None and not ranking.by_people:
+    by_score = ranking.figure.endswith("score") and not ranking.by_people
+    if jury and jury.mean_score is not None and by_score:
         # The jury's own weights and people's decisions are in this mean, as in its verdicts.
         scored = counted(sum(each.score is not None for each in report.verdicts), "item")
-        return f"{row.model} {_achieves(report, ranking, f'{jury.mean_score:.1f}')}, over {scored}."
-    found, spec = row.estimate, SPECS[ranking.figure]
+        said = f"{row.model} {_achieves(report, ranking, f'{jury.mean_score:.1f}')}, over {scored}."
+        return f"{said} {_expected(_around(jury.mean_score, row.estimate, ranking.scale), '.1f')}"
     said = f"{row.model} {_achieves(report, ranking, ranking.shown(row))}"
     if ranking.by_people:
         said = f"{_labels(report)}, {said}."
     else:
         said += f", over {counted(row.questions, 'question')}."
+    return f"{said} {_expected(row.estimate, SPECS[ranking.figure])}"
+
+
+def _around(mean: float, found: Estimate, scale: tuple[float, float]) -> Estimate:
+    """Move the interval of the jurors' scores to the jury's mean, which weighs them otherwise."""
+    if found.value is None or found.low is None or found.high is None:
+        return Estimate(mean)
+    shift = mean - found.value
+    return Estimate(mean, max(found.low + shift, scale[0]), min(found.high + shift, scale[1]))
+
+
+def _expected(found: Estimate, spec: str) -> str:
     if found.low is None or found.high is None:
-        return f"{said} That is too few to say how it does on others."
+        return "That is too few to say how it does on others."
     ends = f"{number(found.low, spec)} to {number(found.high, spec)}"
-    return f"{said} Over many more like them, expect {ends}."
+    return f"Over many more like them, expect {ends}."
 
 
 def _reliability(report: Report, rows: Sequence[Entry]) -> str:
@@ -218,6 +233,8 @@ def _alternatives(report: Report, ranking: Ranking) -> Iterator[str]:
         gains.setdefault(found[0], []).append(f"answers faster ({_seconds(found[1])})")
     for row in (row for row in rows if row.model in gains):
         figures = f"{ranking.shown(row)} against {ranking.shown(rows[0])}"
+        if 2 * row.questions < rows[0].questions:
+            figures += f", though on only {counted(row.questions, 'question')}"
         verdict = "and may be just as good" if row.could_be_first else "but does worse"
         yield f"{row.model} {listed(gains[row.model])}, {verdict}: {figures}."
 

@@ -62,6 +62,8 @@ def _tiles(report: Report) -> Iterator[tuple[str, str]]:
             "jurors": len(jury.jurors),
             "to review": jury.waiting,
             "not judged yet": jury.pending,
+            "decided by people": jury.decided,
+            "without a score": max(jury.unjudged - jury.pending, 0),
         }
     yield from (
         (f"{count:,}", name.removesuffix("s") if count == 1 else name)

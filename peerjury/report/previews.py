@@ -25,11 +25,18 @@ class Preview:
     problem: str | None = None
 
 
+@dataclass
+class Room:
+    """The bytes that are left for attachments, on a page that several runs may share."""
+
+    left: float
+
+
 class Previews:
     """Loads attachments for one page, until they have filled its room."""
 
-    def __init__(self, store: EventStore | None, room: float) -> None:
-        self._store, self._room = store, room
+    def __init__(self, store: EventStore | None, room: float | Room) -> None:
+        self._store, self._room = store, room if isinstance(room, Room) else Room(room)
 
     def __call__(self, attachments: Iterable[Attachment]) -> list[Preview]:
         return [self._preview(each) for each in dict.fromkeys(attachments) if each.sha256]
@@ -39,12 +46,12 @@ class Previews:
         # The log may be a stranger's, and an SVG or an HTML file could hold a script.
         if self._store is None or media_type not in (*IMAGE_TYPES, PDF):
             return Preview(note, problem="cannot be shown.")
-        if (attachment.size or 0) > self._room:
+        if (attachment.size or 0) > self._room.left:
             return Preview(note, problem=_NO_ROOM)
         try:
             data = self._store.attachment(str(attachment.sha256))
         except PeerjuryError:
             return Preview(note, problem="is missing or damaged. `peerjury verify` says which.")
-        self._room -= len(data)
+        self._room.left -= len(data)
         url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
         return Preview(note, url, f"{attachment.sha256!s:.8}.pdf" if media_type == PDF else None)

@@ -20,7 +20,7 @@ def report_parts(report: Report, *, full: bool = True, fits: Fits | None = None)
     top, every = overview(report), sections(Sources(report, full=full))
     if fits and 0 < len(fits.counted.scores.tables.read("answers", ["seq"])) <= _MOST_SEARCHED:
         after = max(at for at, each in enumerate(every) if each.id in (*RESULTS, "weaknesses"))
-        every.insert(after + 1, worst_section(fits))
+        every.insert(after + 1, worst_section(report, fits))
     rules = "; ".join(top.changed_rules) or "the defaults"
     basis = f"Computed from events 1 to {report.seq}. Rules: {rules}."
     if full:

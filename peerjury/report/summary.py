@@ -27,7 +27,7 @@ def summary_parts(report: Report, fits: Fits) -> list[Part]:
         [
             *brief,
             Section("checks", "Accuracy and checks", "", [Bullets([*_rates(report)])]),
-            worst_section(fits),
+            worst_section(report, fits),
             Section("failures", "Failures", "", [failures(report.coverage)]),
             Section("cost", "Cost", "", spent),
         ],

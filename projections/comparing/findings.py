@@ -10,11 +10,12 @@ from peerjury.projections.ranking.findings import bounded, first_of, listed
 def group_findings(group: ComparedGroup) -> Iterator[str]:
     models, changes = group.models, group.changes
     labels = {run.run: run.label for run in group.runs}
+    spec = "+.1%" if group.compared_by in ("accuracy", "pass_rate", "win_rate") else "+.2f"
     # The latest come first, since a long list is cut.
     latest = {run.run: -at for at, run in enumerate(group.runs)}
     moved = [
         f"{each.model} {'rose' if (each.change.value or 0) > 0 else 'fell'} in {labels[each.run]}, "
-        + f"by {bounded(each.change, '+.2f')}"
+        + f"by {bounded(each.change, spec)}"
         + (f" on the same {each.paired_questions:,} questions" if each.paired_questions else "")
         for each in sorted(changes, key=lambda each: latest[each.run])
         if each.moved
@@ -59,11 +60,16 @@ def _among_models(group: ComparedGroup) -> Iterator[str]:
     real: dict[str, list[str]] = {}
     for each in changes:
         if each.exceeds_noise and each.relative.value is not None:
-            what = f"{each.model} {'rose' if each.relative.value > 0 else 'fell'}"
+            # It can pass the others by standing still while they fall.
+            verbs = ("lost ground", "gained ground") if each.moved is False else ("fell", "rose")
+            what = f"{each.model} {verbs[each.relative.value > 0]}"
             real.setdefault(what, []).append(labels[each.run])
     if real:
         said = [f"{what} in {listed(runs, 3)}" for what, runs in real.items()]
         yield f"Beyond the noise, against the other models: {first_of(said, 6)}."
+        moved = {each.model for each in changes if each.moved is not False}
+        if still := sorted({each.model for each in changes if each.exceeds_noise} - moved):
+            yield f"Without the others, the change in {listed(still)} is within the noise."
     elif any(each.relative.low is not None for each in changes):
         yield "No model's change against the others exceeds the noise."
     elif all(each.moved is None for each in changes):

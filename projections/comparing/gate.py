@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Figure, Rules
-from peerjury.projections.common.convertible import Result
+from peerjury.projections.comparing.gate_result import Gate, Side
 from peerjury.projections.comparing.measures import Measures
 from peerjury.projections.comparing.requirements import (
     Baseline,
-    Requirement,
     requirements,
     unproven,
 )
@@ -26,7 +25,7 @@ from peerjury.projections.excerpt import ReportExcerpt, excerpt_of
 from peerjury.projections.fitting import fitted, one_thread
 from peerjury.projections.pairing import verdicts
 from peerjury.projections.pairing.discrimination import undiscriminating
-from peerjury.projections.pairing.faults import FaultChange, fault_changes
+from peerjury.projections.pairing.faults import fault_changes
 from peerjury.projections.pairing.missing import Missing, missing
 from peerjury.projections.pairing.pairs import (
     Pairing,
@@ -36,12 +35,13 @@ from peerjury.projections.pairing.pairs import (
     own_failure_shares,
 )
 from peerjury.projections.pairing.parts import Part, parts
-from peerjury.projections.pairing.regressions import Regression, regressions
+from peerjury.projections.pairing.regressions import regressions
 from peerjury.projections.pairing.runs import RunAlignment
-from peerjury.projections.pairing.verdicts import Fall, GateTest, GateVerdict
+from peerjury.projections.pairing.verdicts import GateTest, GateVerdict
 from peerjury.projections.ranking.findings import counted, identity_warnings, listed
 from peerjury.projections.ranking.order import FEWEST_BATTLES, WIDEST_ORDER_GAP
 from peerjury.projections.ranking.standings import Fits
+from peerjury.projections.scores.coded import PERSON
 from peerjury.projections.statistics.estimate import Estimate
 from peerjury.projections.statistics.uncertainty import figure
 from peerjury.projections.tables import Tables
@@ -54,55 +54,6 @@ MARGIN_SHARE = 0.05
 MARGIN_ELO = 35.0
 """The same for votes: winning 45% of them, rather than 50%."""
 _WIDEST_ELO_MARGIN = 1000
-
-
-@dataclass(frozen=True)
-class Side:
-    run: str
-    model: str
-    mean: float | None
-    """The score, or the share of votes, on the paired questions."""
-    own_failures: int
-    """Questions on which it refused, gave a blank or raised an exception."""
-    usd_per_answer: float | None
-    latency_s: float | None
-
-
-@dataclass(frozen=True)
-class Gate(Result):
-    """The fields are the keys of `gate --format json`."""
-
-    verdict: GateVerdict
-    compared_by: Figure
-    difference: Estimate
-    """The candidate less the baseline."""
-    margin: float
-    questions: int
-    """Those on which both have a result."""
-    unpaired_questions: int
-    more_questions: int | None
-    """About how many more would settle an inconclusive verdict, if any number would."""
-    baseline: Side | None
-    """None where only the requirements are tested."""
-    candidate: Side
-    simulated: bool
-    warnings: list[str]
-    falls: list[Fall]
-    regressions: list[Regression]
-    faults: list[FaultChange]
-    """Those that are new or more frequent in the candidate. They do not decide the verdict."""
-    tests: list[GateTest]
-    """The overall figure's, and then each part's."""
-    unscored_answers: int
-    """The candidate's, which a pass must also survive at the bottom of the scale."""
-    comparison: GateVerdict | None
-    """The verdict against the baseline, before the requirements."""
-    requirements: list[Requirement]
-    confidence: float
-    """The level of its intervals. It is higher where the run stopped once the gate could decide."""
-
-    def __bool__(self) -> bool:
-        return self.verdict == "pass"
 
 
 def gate_of(
@@ -124,6 +75,24 @@ def gate_of(
         elif baseline is None and (alone := lone_candidate(runs[0][0], fits[0], candidate)):
             return _alone(runs[0], fits[0], alone, margin)
         names = side_names([name for name, _ in runs], fits, baseline, candidate)
+        reports = [excerpt_of(each) for each in fits]
+    by_judges = _compared(runs, fits, reports, names, margin)
+    if not any((each.counted.scores.marks.role == PERSON).any() for each in fits):
+        return by_judges
+    from peerjury.projections.comparing.reviewed_gate import reviewed  # Slow to load.
+
+    return reviewed(by_judges, fits, lambda final: _compared(runs, final, reports, names, margin))
+
+
+def _compared(
+    runs: list[tuple[str, Tables]],
+    fits: list[Fits],
+    reports: list[ReportExcerpt],
+    names: tuple[str, str],
+    margin: float | None,
+) -> Gate:
+    in_force = fits[-1].judged.counted.scores.rules
+    with one_thread():
         by, aligned = _figure(fits), RunAlignment(fits[0].counted, fits[-1].counted)
         span = fits[0].counted.scores.scale.span
         margin = _margin(margin, by, span)
@@ -134,7 +103,6 @@ def gate_of(
         whole = Part("overall", by, pairs, worst, margin)
         share = _margin_share(margin, by, span)
         others = parts(aligned, names, whole, lost.losses, share)
-        reports = [excerpt_of(each) for each in fits]
     obstacles = list(_obstacles(aligned, names, pairs))
     free = {name for name, rule in in_force.require.items() if rule == "any"}
     others = [part for part in others if part.kind == "category" or part.name not in free]
@@ -166,7 +134,7 @@ def gate_of(
         warnings.append(f"Left out: {counted(left_out, 'question')} without a result for both.")
     small = verdicts.is_too_small(pairs, margin) and len(blocking) == 1
     return Gate(
-        verdict=_worst([compared, *(each.verdict for each in required)]),
+        verdict=verdicts.worst([compared, *(each.verdict for each in required)]),
         compared_by=by,
         difference=pairs.estimate,
         margin=margin,
@@ -208,7 +176,7 @@ def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None
     required = unproven(required, warned[0]) if warned else required
     failed = int(np.count_nonzero(own_failure_shares(judged, model) > 0))
     return Gate(
-        verdict=_worst([each.verdict for each in required]),
+        verdict=verdicts.worst([each.verdict for each in required]),
         compared_by=fits.ranked_by,
         difference=Estimate(),
         margin=_margin(margin, fits.ranked_by, fits.counted.scores.scale.span),
@@ -228,10 +196,6 @@ def _alone(run: tuple[str, Tables], fits: Fits, model: str, margin: float | None
         confidence=1 - alpha_of(run[1].plan),
         requirements=required,
     )
-
-
-def _worst(every: list[GateVerdict]) -> GateVerdict:
-    return max(every, key=["pass", "inconclusive", "fail"].index)
 
 
 def _tests(

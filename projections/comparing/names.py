@@ -1,8 +1,21 @@
-"""Short names for runs that are shown together."""
+"""The names and the order of runs that are shown together."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+
+
+def in_counting_order(locations: Sequence[str]) -> list[str]:
+    """Undo a shell's order of numbered runs, in which night-10 comes before night-2.
+
+    Any other order was chosen, as that of two runs may be, and is kept.
+    """
+    parts = [re.split(r"(\d+)", each) for each in locations]
+    numbers = [each[1::2] for each in parts]
+    alike = len({tuple(each[::2]) for each in parts}) == 1
+    if len(locations) < 3 or not alike or numbers != sorted(numbers):
+        return list(locations)
+    return sorted(locations, key=lambda each: [*map(int, re.findall(r"\d+", each))])
 
 
 def short_names(locations: Sequence[str]) -> list[str]:

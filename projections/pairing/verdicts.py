@@ -132,3 +132,7 @@ def falls(parts: Sequence[Part]) -> list[Fall]:
         if worse
     ]
     return sorted(found, key=lambda fall: fall.difference.value or 0)
+
+
+def worst(every: list[GateVerdict]) -> GateVerdict:
+    return max(every, key=["pass", "inconclusive", "fail"].index)

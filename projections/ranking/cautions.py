@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
-from peerjury.projections.ranking.findings import first_of, largest_first, listed
+from peerjury.projections.ranking.findings import first_of, largest_first
 from peerjury.projections.ranking.standings import Fits
 from peerjury.projections.scores.coded import NOBODY, Mask
 from peerjury.projections.scores.unscored import judged_answers
@@ -49,11 +49,16 @@ def unscored_warnings(fits: Fits) -> Iterator[str]:
     models.sort(key=lambda model: -len(lost.of(model)))
     if not models:
         return
-    first, *others = models
-    said = [f"{names[first]} has no score for {lost.of(first).in_answers()}"]
-    said += [f"{names[model]} for {lost.of(model).count.sum():,}" for model in others]
+    theirs = lost[np.isin(lost.model, models)]
+    who = f"{names[models[0]]} has no score for {theirs.in_answers()}:"
+    if models[1:]:
+        each = [f"{names[model]} ({lost.of(model).count.sum():,})" for model in models]
+        who = (
+            f"{len(models)} models have answers without a score: {first_of(each, _MOST_NAMED)}. "
+            "In all:"
+        )
     yield (
-        f"{listed(said, _MOST_NAMED + 1)}: {lost[np.isin(lost.model, models)].causes()}. "
+        f"{who} {theirs.causes()}. "
         "The figures rest on the other answers, so a lead is claimed only if it also holds with "
         "these at the bottom of the scale."
     )

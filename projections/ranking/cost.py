@@ -170,6 +170,8 @@ def tradeoffs(tables: Tables, table: Sequence[Standing], ranked_by: Figure) -> l
         for code in range(len(names)):
             stated = imported[(author == code) & ~np.isnan(imported)]
             called = replied & (caller == code)
+            if not called.any() and 2 * len(stated) < np.count_nonzero(author == code):
+                continue  # The few answers that state it may be nothing like the rest.
             if answers := np.count_nonzero(called & last) + len(stated) + (ended == code).sum():
                 found[code] = math.fsum(np.append(own[called], stated)) / answers
         return found

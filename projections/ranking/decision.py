@@ -42,6 +42,8 @@ def _more_questions(fits: Fits, model: int) -> int | None:
     lead, error, df = (part[model, fit.rivals[model]] for part in fit.gaps)
     if not len(lead) or (lead <= 0).any() or not np.isfinite(error).all():
         return None
+    if (fits.worst(fits.ranked_by).gaps[0][model, fit.rivals[model]] <= 0).any():
+        return None  # Its unscored answers could undo the lead, however many questions there are.
     if np.nanmax(fit.p_ahead(model)) < ALPHA <= fits.p_first(model):
         return None  # What stands in its way is missing data, or the rivals' own ballots.
     wanted = (df + 1) * ((ndtri(1 - ALPHA / 2) + ndtri(_POWER)) * error / lead) ** 2

@@ -72,7 +72,10 @@ def _flags(counted: WeightedScores) -> Iterator[Fault]:
     column = scores.tables.read("marks", ["flags"])["flags"]
     if not len(pc.list_flatten(column)):
         return
-    marks = counted.fresh
+    # A function gives no flags, so it must not outvote the judges that do.
+    functions = [each.name for each in scores.tables.plan.models if each.provider == "python"]
+    can_flag = np.array([*(name not in functions for name in scores.judges), True])
+    marks = counted.fresh[can_flag[counted.fresh.judge]]
     lists = column.take(marks.row)
     cited, citer = pc.list_flatten(lists), pc.list_parent_indices(lists).to_numpy()
     spellings = pc.unique(cited).to_pylist()

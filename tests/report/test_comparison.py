@@ -1,5 +1,6 @@
 """Runs compared, as text and as a page."""
 
+import csv
 from itertools import product
 
 import pytest
@@ -10,7 +11,11 @@ from peerjury.cli import cli
 from peerjury.events.schema import AnswerGiven, QuestionAsked
 from peerjury.projections.cache import open_tables
 from peerjury.projections.comparing.comparison import compare
-from peerjury.projections.comparing.names import short_names
+from peerjury.projections.comparing.gate import gate_of
+from peerjury.projections.comparing.names import in_counting_order, short_names
+from peerjury.projections.fitting import fitted
+from peerjury.report.render.terminal import as_text
+from peerjury.report.worst import worst_section
 from peerjury.server.pages.app import front_address
 from tests.report.test_browser import PHONE
 from tests.report.test_reasons import TRACE
@@ -165,6 +170,80 @@ def test_one_decision_moves_a_figure_by_its_share(tmp_path):
     decide(runs[1], "q0", "rival", 0.5)
     moved = {each.model: each.change.value for each in compared(*runs).changes}
     assert moved == pytest.approx({"bot": 0, "rival": -5})
+
+
+def gated(run, baseline, candidate):
+    return gate_of([(str(run), open_tables(run))], baseline, candidate, 10)
+
+
+def test_the_gate_the_worst_answers_and_exports_count_review_decisions(tmp_path):
+    run = jury(tmp_path / "run")
+    assert gated(run, "rival", "bot").verdict == "pass"
+    for number in range(12):
+        decide(run, f"q{number}", "bot", 20 + number % 3, "It made that up.", "Ann")
+    gate = gated(run, "rival", "bot")
+    assert (gate.verdict, gate.candidate.mean) == ("fail", pytest.approx(21))
+    assert "By the jurors alone, the verdict would be “pass”." in gate.warnings[-1]
+    assert (gate.regressions[0].judge, gate.regressions[0].reason) == ("Ann", "It made that up.")
+
+    # People lowered only this baseline, which earns the candidate nothing.
+    gate = gated(run, "bot", "rival")
+    assert gate.verdict == "fail" and "the verdict would be “pass”" in gate.warnings[-1]
+
+    fits = fitted(open_tables(run))
+    worst = as_text([worst_section(report_of(run), fits)])
+    assert "bot on q0: (scored 20: It made that up.)" in worst and "rival" not in worst
+    CliRunner().invoke(cli, ["export", str(run), "--format", "csv", "--out", str(tmp_path / "x")])
+    rows = csv.DictReader((tmp_path / "x/standings.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["model"], row["rank"]) for row in rows] == [("rival", "1"), ("bot", "2")]
+    decide(run, "q11", "rival", 50, "Too curt.", "Ann")
+    explained = CliRunner().invoke(cli, ["explain", str(run), "rival"]).stdout
+    assert explained.index("Question q11") < explained.index("Question q0")
+    assert "Verdict: 50.00, as Ann decided: Too curt." in explained
+
+
+def test_a_category_follows_review_decisions(tmp_path):
+    asked = [QuestionAsked(question=f"q{n}", text=f"{n}?", category="ab"[n % 2]) for n in range(24)]
+    events = [
+        ballot(f"q{n}", "j", {"bot": 80 + n % 3, "rival": 60}, role="juror") for n in range(24)
+    ]
+    plan = {"jury": {"rubric": "Is it right?"}}
+    run = write_log(tmp_path, [*asked, *events], plan=plan, kind="jury", scale=(0, 100))
+    for number in range(24):
+        decide(run, f"q{number}", "bot", 20 + number % 3)
+    report = report_of(run)
+    assert [each.leaders[0].model for each in report.categories] == ["rival", "rival"]
+    assert [(each.model, each.losses) for each in report.head_to_head] == [("rival", 0)]
+
+
+def test_a_model_that_stood_still_neither_rose_nor_fell(tmp_path):
+    runs = [night(tmp_path / "before"), night(tmp_path / "after", fall=3)]
+    said = " ".join(compared(*runs).findings)
+    assert "bot fell in after, rival gained ground in after" in said
+    assert "Without the others, the change in rival is within the noise." in said
+    assert "rival lost ground in before" in " ".join(compared(*runs[::-1]).findings)
+
+
+def test_falls_of_most_models_are_beyond_the_noise_and_the_survivors_is_not(tmp_path):
+    def run(name, levels):
+        events = [
+            ballot(f"q{n}", "j", {m: level + (n + len(name)) % 2 for m, level in levels.items()})
+            for n in range(13)
+        ]
+        return write_log(tmp_path / name, events)
+
+    text = printed(run("old", dict.fromkeys("abc", 8)), run("next", {"a": 8, "b": 4, "c": 4}))
+    changes, _, questions = text.partition("Changes since")[2].partition("Questions that fell")
+    last = {row[0]: row[-1] for row in map(str.split, changes.splitlines()) if "next" in row}
+    assert last == {"a": "relative", "b": "change", "c": "change"}
+    assert "\nb " in questions and "\na " not in questions
+
+
+def test_numbered_runs_from_a_shell_pattern_are_put_in_order(tmp_path):
+    runs = [night(tmp_path / f"night-{day}", 3 * (day == 10)) for day in (8, 9, 10)]
+    assert printed(*sorted(runs)) == printed(*runs)
+    for chosen in (["v10", "v9"], ["v3", "v2", "v10"], ["a10", "a2", "b1"]):
+        assert in_counting_order(chosen) == chosen
 
 
 def test_short_names_are_distinct():

@@ -69,7 +69,7 @@ def test_an_open_result_says_what_would_settle_it_and_what_is_cheaper(tmp_path):
     headline, _, price, cheaper = opening(tmp_path)
     assert headline == (
         "big is ahead, but that is not settled: small could still be the best. "
-        f"About {more:,} more questions would probably settle it."
+        f"About {more:,} more questions would probably settle it, if the gap stays as it is."
     )
     assert price == "big costs $10.00 for 1,000 answers."
     assert cheaper.startswith("small costs 90% less ($1.00 for 1,000 answers), and may be just as")
@@ -149,3 +149,72 @@ def test_the_page_opens_with_the_decision_and_a_fault_leads_to_its_answers(compa
     row.get_by_role("link", name="hallucination").click()
     assert "model=small-warm&fault=hallucination" in page.url
     expect(page.locator("#evidence")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(("stated", "usd"), [(2, None), (18, 0.001)])
+def test_a_few_stated_prices_do_not_make_a_model_cheaper(tmp_path, stated, usd):
+    def blanked(event):
+        unknown = getattr(event, "model", "") == "small" and int(event.question[1:]) >= stated
+        return event.model_copy(update={"cost_usd": None}) if unknown else event
+
+    write_log(tmp_path, map(blanked, priced({"big": (8, 0.01), "small": (7.6, 0.001)})))
+    assert report_of(tmp_path).tradeoffs[1].usd_per_answer == pytest.approx(usd)
+    assert ("costs 90% less" in str(opening(tmp_path))) == bool(usd)
+
+
+def unscored(events, model, lacks):
+    """Take a model's scores off the ballots of the questions that `lacks` picks by number."""
+    for event in events:
+        if hasattr(event, "marks") and lacks(int(event.question[1:])):
+            marks = tuple(mark for mark in event.marks if mark.model != model)
+            event = event.model_copy(update={"marks": marks})
+        yield event
+
+
+@pytest.mark.parametrize(("lacking", "would_help"), [("big", False), ("small", True)])
+def test_no_number_of_questions_settles_a_lead_within_the_unscored(tmp_path, lacking, would_help):
+    events = priced({"big": (8, 0.01), "small": (7.7, 0.001)})
+    write_log(tmp_path, unscored(events, lacking, lambda number: number % 4 == 0))
+    found = report_of(tmp_path).decision
+    assert (found.winner, found.clear, bool(found.more_questions)) == ("big", False, would_help)
+
+
+def test_a_cheaper_rival_with_few_scores_says_so(tmp_path):
+    events = priced({"big": (8, 0.01), "small": (7.7, 0.001), "tiny": (7, 0.01)})
+    write_log(tmp_path, unscored(events, "small", lambda number: number > 2))
+    assert opening(tmp_path)[-1].endswith(", though on only 3 questions.")
+
+
+def test_several_models_without_scores_are_listed_with_their_counts(tmp_path):
+    events = priced({"big": (8, 0.01), "small": (7.7, 0.001), "tiny": (7, 0.01)}, 60)
+    events = unscored(events, "small", lambda number: number < 9)
+    write_log(tmp_path, unscored(events, "tiny", lambda number: number > 52))
+    said = "2 models have answers without a score: small (9), tiny (7). In all: 16 "
+    assert said in str(report_of(tmp_path).warnings)
+
+
+@pytest.mark.parametrize(("others", "count"), [("python/graders.py:score", [4]), ("openai/x", [])])
+def test_functions_do_not_outvote_a_judges_flag(tmp_path, others, count):
+    events = []
+    for number in range(8):
+        read = ballot(f"q{number}", "reader", {"bot": 5})
+        flagged = read.marks[0].model_copy(update={"flags": ("made_up",) * (number % 2)})
+        events.append(read.model_copy(update={"marks": (flagged,)}))
+        events += [ballot(f"q{number}", judge, {"bot": 6}) for judge in "jk"]
+    models = [{"name": judge, "model": others + judge, "roles": ["judge"]} for judge in "jk"]
+    write_log(tmp_path, events, plan={"models": models})
+    assert [each.count for each in report_of(tmp_path).weaknesses] == count
+
+
+def test_a_jurys_headline_has_a_margin_of_error(tmp_path):
+    events = [
+        ballot(f"q{number}", juror, {"agent": 55 + 10 * number}, role="juror")
+        for number in range(5)
+        for juror in "jk"
+    ]
+    write_log(tmp_path, events, plan={"jury": {"rubric": "Right?"}}, kind="jury", scale=(0, 100))
+    found = report_of(tmp_path).standings[0].adjusted_score
+    assert opening(tmp_path)[0] == (
+        "agent scores 75.0 on a scale of 0 to 100, over 5 items. "
+        f"Over many more like them, expect {found.low:.1f} to {found.high:.1f}."
+    )

@@ -13,6 +13,7 @@ from peerjury.report.cells import Cell, Link, text_of
 from peerjury.report.charts import Trend, TrendPoint
 from peerjury.report.documents.falls import contrasts
 from peerjury.report.model import Bullets, Fold, Heading, OnPage, Paragraph, Part, Table
+from peerjury.report.previews import MAX_BYTES_IN_A_FILE, Room
 from peerjury.report.wording import MISSING, SPECS, YES, excerpt, interval, number, sentences
 
 _FEW_RUNS = 4
@@ -34,8 +35,9 @@ class Logs:
 def comparison_parts(comparison: Comparison, logs: Logs | None = None) -> list[Part]:
     runs = comparison.runs
     parts: list[Part] = [*_warnings(runs), Heading("Findings"), Bullets(comparison.findings)]
+    room = Room(MAX_BYTES_IN_A_FILE)
     for at, group in enumerate(comparison._groups):
-        parts += _Group(group, f"fall-{at + 1}", logs or Logs()).parts()
+        parts += _Group(group, f"fall-{at + 1}", logs or Logs(), room).parts()
     parts += _biases(comparison)
     if places := [f"{run.label} is {run.run}." for run in runs if run.label != run.run]:
         parts.append(Fold("Where the runs are", [Bullets(places)]))
@@ -55,13 +57,13 @@ def _warnings(runs: Sequence[ComparedRun]) -> Iterator[Part]:
 class _Group:
     """Runs that are tested against the same first one."""
 
-    def __init__(self, group: ComparedGroup, prefix: str, logs: Logs) -> None:
-        self._group, self._logs = group, logs
+    def __init__(self, group: ComparedGroup, prefix: str, logs: Logs, room: Room) -> None:
+        self._group, self._logs, self._room = group, logs, room
         self._labels = {run.run: run.label for run in group.runs}
         by = group.compared_by
         self._spec, self._figure = (SPECS[by], FIGURE_NAMES[by]) if by else (".2f", "score")
         fell = (each for each in group.changes if each.fell_most and (each.change.value or 0) < 0)
-        self._falls = sorted(fell, key=lambda each: (not _is_real(each), each.change.value))
+        self._falls = sorted(fell, key=lambda each: (not _surely_fell(each), each.change.value))
         shown = self._falls[:_MOST_FALLS] if logs.tables else []
         self._anchors = {(e.run, e.model): f"{prefix}-{at}" for at, e in enumerate(shown, 1)}
 
@@ -115,6 +117,8 @@ class _Group:
         note = "Relative is the change less the median change of the models in both runs."
         if any(each.paired_questions for each in changes):
             note += " Where runs share questions, a change is paired on those."
+        if {"change", "relative"} & set(map(_beyond_noise, changes)):
+            note += " Where only one of the two is beyond the noise, the last column names it."
         if len(self._group.runs) > _FEW_RUNS:
             changes, printed = sorted(changes, key=_is_real)[::-1], 15
             note += " Changes beyond the noise come first, and then the latest."
@@ -125,7 +129,7 @@ class _Group:
                 f"{each.places_gained:+d}" if each.places_gained else "",
                 self._linked(each, interval(each.change, spec)),
                 interval(each.relative, spec),
-                YES[each.exceeds_noise],
+                _beyond_noise(each),
             ]
             for each in changes
         ]
@@ -147,7 +151,7 @@ class _Group:
                 f"{number(fall.before, spec)} to {number(fall.after, spec)}",
             ]
             for change in self._falls[:3]
-            for fall in change.fell_most[: 3 * _is_real(change)]
+            for fall in change.fell_most[: 3 * _surely_fell(change)]
         ]
         note = "`--format html` shows both answers, with the judges' reasons."
         title, table = (
@@ -164,8 +168,8 @@ class _Group:
             Fold(
                 f"{each.model} in {self._labels[each.run]}: "
                 + interval(each.change, f"+{self._spec}")
-                + (", beyond the noise" if _is_real(each) else ""),
-                list(contrasts(each, logs.tables, self._labels, logs.rules, spec)),
+                + (", beyond the noise" if _surely_fell(each) else ""),
+                list(contrasts(each, logs.tables, self._labels, logs.rules, spec, self._room)),
                 anchor=anchor,
             )
             for each, anchor in zip(self._falls, self._anchors.values(), strict=False)
@@ -176,6 +180,19 @@ class _Group:
 
 def _is_real(change: Change) -> bool:
     return bool(change.moved or change.exceeds_noise)
+
+
+def _surely_fell(change: Change) -> bool:
+    """Of a change below 0. Its relative change counts only where its own cannot be tested."""
+    if change.moved is not None:
+        return change.moved
+    return bool(change.exceeds_noise and (change.relative.value or 0) < 0)
+
+
+def _beyond_noise(change: Change) -> str:
+    if change.moved is None or change.moved == change.exceeds_noise:
+        return YES[change.exceeds_noise]
+    return "change" if change.moved else "relative" if change.exceeds_noise else YES[False]
 
 
 def _question_spec(by: Figure | None) -> str:

@@ -47,6 +47,9 @@ def explanation_parts(explanation: Explanation, *, whole: bool = False) -> list[
         if verdict := verdicts.get((question.question or "", question.trial)):
             review = "; ".join(verdict.review_reasons) if verdict.waits else ""
             said = f"Verdict: {number(verdict.score)}."
+            if decision := verdict.decision:
+                why = f": {excerpt(decision.reason, 240)}" if decision.reason else "."
+                said = f"Verdict: {number(verdict.score)}, as {decision.by} decided{why}"
             parts.append(Paragraph(f"{said} It requires review: {review}." if review else said))
     failures = [
         f"Event {each.seq}: {each.model} failed at the step {each.step}"

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from peerjury.events.attachments.types import Attachment
+from peerjury.events.conversation import attached_to, attachments_of, exchange
 from peerjury.events.plan.rules import Rules
 from peerjury.events.schema import AnswerId, Record
 from peerjury.projections.checks.results import check_results
@@ -12,8 +14,9 @@ from peerjury.projections.comparing.compared import Change
 from peerjury.projections.fitting import rules_in_force
 from peerjury.projections.scores.coded import answer_ids, unanswered
 from peerjury.projections.tables import Tables
-from peerjury.report.cases import exchanges
+from peerjury.report.cases import item_rows
 from peerjury.report.charts import Contrast, ContrastSide
+from peerjury.report.previews import Previews, Room
 from peerjury.report.wording import clipped, excerpt, number, with_trial
 
 _LONGEST = 6_000
@@ -27,32 +30,37 @@ def contrasts(
     labels: Mapping[str, str],
     rules: Rules | None,
     spec: str,
+    room: Room,
 ) -> Iterator[Contrast]:
     falls = change.fell_most
-    old = _Answers(logs[change.since], rules, change.model, [f.earlier_question for f in falls])
-    new = _Answers(logs[change.run], rules, change.model, [f.question for f in falls])
+    earlier, later = [f.earlier_question for f in falls], [f.question for f in falls]
+    old = _Answers(logs[change.since], rules, change.model, earlier, room)
+    new = _Answers(logs[change.run], rules, change.model, later, room)
     for fall in falls:
         was, now = number(fall.before, spec), number(fall.after, spec)
+        before = old.attached(fall.earlier_question)
+        shared = [each for each in new.attached(fall.question) if each in before]
+        previews = new.previews(shared)
         sides = (
-            old.side(fall.earlier_question, labels[change.since], was),
-            new.side(fall.question, labels[change.run], now),
+            old.side(fall.earlier_question, labels[change.since], was, shared),
+            new.side(fall.question, labels[change.run], now, shared),
         )
         asked = new.asked(fall.question)
         title = excerpt(fall.text or fall.question, 160)
-        yield Contrast(title, f"{was} to {now}", "" if asked == title else asked, sides)
+        yield Contrast(title, f"{was} to {now}", "" if asked == title else asked, sides, previews)
 
 
 class _Answers:
     """What one run holds on a model's answers to a few questions."""
 
     def __init__(
-        self, tables: Tables, rules: Rules | None, model: str, questions: Sequence[str]
+        self, tables: Tables, rules: Rules | None, model: str, questions: Sequence[str], room: Room
     ) -> None:
         about = pc.field("question").isin(pa.array(questions, pa.string()))
         own = about & (pc.field("model") == model)
         self._given = sorted(set(answer_ids(tables.read("answers", AnswerId._fields).filter(own))))
-        self._said = exchanges(tables, {*self._given, *(AnswerId(q, model, 0) for q in questions)})
-        self._model = model
+        self._rows = item_rows(tables, {*self._given, *(AnswerId(q, model, 0) for q in questions)})
+        self._model, self.previews = model, Previews(tables.store, room)
         failures = tables.read("failures").filter(own)
         lacking = unanswered(tables, failures)
         self._failures = [
@@ -70,15 +78,23 @@ class _Answers:
         self._battles = battles.filter(about & fought).to_pylist()
 
     def asked(self, question: str) -> str:
-        return clipped(self._said[AnswerId(question, self._model, 0)].question, _LONGEST)
+        return clipped(exchange(*self._rows[AnswerId(question, self._model, 0)]).question, _LONGEST)
 
-    def side(self, question: str, run: str, figure: str) -> ContrastSide:
+    def attached(self, question: str, answers: Sequence[AnswerId] = ()) -> Sequence[Attachment]:
+        asked, _ = self._rows[AnswerId(question, self._model, 0)]
+        return attachments_of(asked, *(attached_to(self._rows[key][1]) for key in answers))
+
+    def side(
+        self, question: str, run: str, figure: str, shared: Sequence[Attachment]
+    ) -> ContrastSide:
         given = [key for key in self._given if key.question == question]
-        answers = [clipped(self._said[key].answer, _LONGEST) for key in given[:_MOST_TRIALS]]
+        kept = given[:_MOST_TRIALS]
+        answers = [clipped(exchange(*self._rows[key]).answer, _LONGEST) for key in kept]
+        own = self.previews(each for each in self.attached(question, kept) if each not in shared)
         reasons = list(self._reasons(question))
         shown = [(who, clipped(why or "", _LONGEST)) for who, why in reasons[:_MOST_REASONS]]
         left_out = len(given) - len(answers) + len(reasons) - len(shown)
-        return ContrastSide(run, figure, answers, shown, left_out)
+        return ContrastSide(run, figure, answers, shown, left_out, own)
 
     def _reasons(self, question: str) -> Iterator[tuple[str, str | None]]:
         def here(rows: list[Record]) -> Iterator[Record]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from peerjury.projections.comparing.gate import Gate, Side
+from peerjury.projections.comparing.gate_result import Gate, Side
 from peerjury.projections.pairing.regressions import Regression
 from peerjury.projections.pairing.verdicts import GateTest
 from peerjury.projections.ranking.findings import FIGURE_NAMES, counted, first_of, listed

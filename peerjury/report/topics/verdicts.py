@@ -30,7 +30,7 @@ def verdicts(sources: Sources) -> Iterator[Section]:
     listed = [each for group in groups.values() for each in group][:_MOST_ROWS]
     finder = [PageLink("Find any item", items_address(sources.address))] if sources.address else []
     parts: list[Part] = [
-        tally(summary),
+        *([] if sources.tables else [tally(summary)]),  # A page's tiles have these figures.
         *finder,
         *(OnPage(_cases(sources, name, group)) for name, group in groups.items()),
         OnPage(_spread(listed, summary)),
@@ -56,7 +56,7 @@ def tally(summary: JurySummary) -> Paragraph:
     return Paragraph(
         f"Items: {summary.items:,}. Requiring review: {summary.waiting:,}. {pending}"
         f"Decided by people: {summary.decided:,}. Unjudged: {summary.unjudged:,}. "
-        f"Mean score: {short_score(summary.mean_score)}, on a scale of {low:g} to {high:g}."
+        f"Mean score: {number(summary.mean_score, '.1f')}, on a scale of {low:g} to {high:g}."
     )
 
 

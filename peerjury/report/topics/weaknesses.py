@@ -12,6 +12,7 @@ from peerjury.report.wording import fault_name, sentences
 _MOST_ROWS = 500
 _NOTE = "Shares are of a model's answers, with 95% intervals."
 _FLAGS = "A judges' flag counts when at least half of an answer's judges gave it."
+_DECIDED = "The jurors' flags stand on items that people decided, since a decision has no flags."
 
 
 @topic
@@ -20,7 +21,8 @@ def weaknesses(sources: Sources) -> Iterator[Section]:
     own = group_by(report.weaknesses, lambda each: each.model)
     ranked = [own[row.model] for row in report.standings if row.model in own]
     flagged = any(each.source == "flag" for each in report.weaknesses)
-    note = sentences(_NOTE, _FLAGS if flagged else "")
+    decided = flagged and report.reviewed_standings
+    note = sentences(_NOTE, _FLAGS if flagged else "", _DECIDED if decided else "")
     every = [each for faults in ranked for each in faults]
     lead = "What goes wrong most often. Choose a fault to read the answers that have it."
     if len(ranked) == 1:
