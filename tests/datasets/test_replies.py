@@ -151,3 +151,10 @@ def test_the_suggested_mapping_takes_the_whole_reply(tmp_path, reply, path):
     assert f"answer={path}" in refusal(tmp_path, table, name="a.jsonl").split()
     imported(tmp_path, table, f"--map=answer={path}", name="a.jsonl")
     assert trials(tmp_path) == [(0, "Done.")] * 2
+
+
+def test_a_logged_request_has_its_system_blocks_as_words(tmp_path):
+    request = {"model": "m", "max_tokens": 9, "system": [{"type": "text", "text": "Be brief."}]}
+    imported(tmp_path, [request | {"messages": [ASKED, DONE]}], name="a.jsonl")
+    (asked,) = events(tmp_path / "run", "QuestionAsked")
+    assert asked["text"] == "[System]\nBe brief.\n\n[User]\nCancel 41."

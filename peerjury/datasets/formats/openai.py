@@ -24,7 +24,11 @@ from peerjury.events.trimming import answer_fields
 _LISTS = ("messages", "contents", "conversations")
 _SETTINGS = ("system", "systemInstruction", "system_instruction", "config", "toolConfig")
 _READ = (*_LISTS, *_SETTINGS, *TOOL_COLUMNS, "id", "model")
-_CHAT_KEYS = {*_READ, "parallel_tool_calls", "metadata", "generationConfig", "inferenceConfig"}
+_CHAT_KEYS = {
+    *_READ,
+    *("metadata", "parallel_tool_calls", "tool_choice", "generationConfig", "inferenceConfig"),
+    *("max_tokens", "max_completion_tokens", "temperature", "top_p", "stream"),
+}
 _ONLY_TEXT = (
     "Or read only a question and the last reply, with --map question_text=messages.0.content "
     "--map answer=messages.-1.content."
