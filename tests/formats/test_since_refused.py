@@ -21,6 +21,24 @@ def assert_resumes(run, resume):
     assert len(records(run, "CallRecorded")) == calls
 
 
+def test_a_jury_of_a_reply_that_is_now_refused_still_finishes(tmp_path, monkeypatch):
+    choices = [{"message": {"role": "assistant", "content": text}} for text in "ab"]
+    row = {"question": 1, "model": "m", "answer": {"choices": choices}}
+    items = str(saved(tmp_path, [row], "a.jsonl"))
+    plan = {"models": MODELS, "jury": {"rubric": "Is it right?", "items": items}}
+
+    def run():
+        return running.run_plan(plan, tmp_path / "run", use_ray=False)
+
+    with pytest.raises(BadInput, match="2 choices"):
+        run()
+    with monkeypatch.context() as then:
+        then.setattr(header, "VERSION", "0.2.0")
+        then.setattr(running, "is_old", lambda _: True)
+        run()
+    assert_resumes(tmp_path / "run", run)
+
+
 def test_an_arbitration_of_a_bare_fraction_is_not_paid_for_again(tmp_path, monkeypatch):
     def arbitrate():
         return running.arbitrate(tmp_path / "run", {"models": MODELS}, use_ray=False)

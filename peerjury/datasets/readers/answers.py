@@ -107,6 +107,8 @@ def _chats(table: InputTable) -> dict[int, Record]:
         try:
             said = chat_in(cell, partial(attacher.attach, row))
         except UnknownShape as problem:
+            if table.named and table.named.old_run:  # It holds such cells as text, and must finish.
+                continue
             remedy = "Or map `answer` to the reply's text, as in --map answer=COLUMN.-1.content."
             raise table.fault(row, f"{problem} {remedy}") from None
         if said is not None:
