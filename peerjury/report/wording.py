@@ -1,7 +1,7 @@
 """Figures and texts as every format writes them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from peerjury.events.plan.rules import Figure
 from peerjury.projections.statistics.estimate import Estimate
@@ -93,6 +93,12 @@ def fault_name(kind: str, source: str) -> str:
         return f"fails {excerpt(kind, 40)}"
     words = excerpt(kind.replace("_", " "), 40)
     return f"no answer ({words})" if source == "failure" else words
+
+
+def fault_key(kind: str, source: str, every: Iterable[tuple[str, str]]) -> str:
+    """Name a fault in addresses: by its kind, unless `every` has that from another source too."""
+    shared = any(each[0] == kind and each[1] != source for each in every)
+    return fault_name(kind, source) if shared and source != "flag" else kind
 
 
 def with_trial(text: str, trial: int) -> str:

@@ -77,11 +77,15 @@ def gate_of(
         names = side_names([name for name, _ in runs], fits, baseline, candidate)
         reports = [excerpt_of(each) for each in fits]
     by_judges = _compared(runs, fits, reports, names, margin)
-    if not any((each.counted.scores.marks.role == PERSON).any() for each in fits):
+    scores = [each.judged.counted.scores for each in fits]
+    if not any((rows.role == PERSON).any() for s in scores for rows in (s.marks, s.battles)):
         return by_judges
-    from peerjury.projections.comparing.reviewed_gate import reviewed  # Slow to load.
+    from peerjury.projections.comparing.reviewed_gate import labelled, reviewed  # Slow to load.
 
-    return reviewed(by_judges, fits, lambda final: _compared(runs, final, reports, names, margin))
+    gate = reviewed(by_judges, fits, lambda final: _compared(runs, final, reports, names, margin))
+    share = _margin_share(gate.margin, gate.compared_by, fits[0].counted.scores.scale.span)
+    with one_thread():
+        return labelled(gate, fits, names, share)
 
 
 def _compared(

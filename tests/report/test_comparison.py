@@ -155,6 +155,8 @@ def test_review_decisions_give_a_run_one_winner_on_every_page(tmp_path, visit):
     assert (report.decision.winner, report.standings[0].model) == ("rival", "bot")
     assert [run.winners for run in found.runs] == [["bot"], ["rival"]]
     assert found.changes[0].change.value == pytest.approx(-60.5)
+    side = printed(*runs, "--format", "html").partition("<h4>after")[2]
+    assert side.index("Ann gave 20 (a person)") < side.index("j gave")
     own = visit(file_of(runs[1]))
     expect(own.locator(".findings")).to_contain_text("rival is better than bot")
     expect(own.locator("#standings td.name a").first).to_have_text("rival")
@@ -200,6 +202,23 @@ def test_the_gate_the_worst_answers_and_exports_count_review_decisions(tmp_path)
     explained = CliRunner().invoke(cli, ["explain", str(run), "rival"]).stdout
     assert explained.index("Question q11") < explained.index("Question q0")
     assert "Verdict: 50.00, as Ann decided: Too curt." in explained
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+@pytest.mark.parametrize(("fall", "verdict"), [(3, "inconclusive"), (0.2, "pass"), (-1, "pass")])
+def test_no_gate_passes_what_peoples_labels_put_far_behind(tmp_path, runs, fall, verdict):
+    events = []
+    for n in range(40):
+        level = 5 + n % 3
+        events.append(ballot(f"q{n}", "j", {"old": level, "new": level + 1 + n % 2}))
+        events.append(ballot(f"q{n}", "ann", {"old": level, "new": level - fall}, role="person"))
+    logs = [(name, open_tables(write_log(tmp_path / name, events))) for name in "ab"[:runs]]
+    gate = gate_of(logs, "old", "new")
+    assert gate.verdict == verdict
+    assert ("surely behind (2.9" in str(gate.warnings)) == (fall == 3)
+    reverse = gate_of(logs, "new", "old")
+    assert reverse.verdict == "fail"
+    assert "surely ahead" in str(reverse.warnings) or fall != 3
 
 
 def test_a_category_follows_review_decisions(tmp_path):

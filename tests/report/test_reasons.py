@@ -164,3 +164,21 @@ def test_an_audits_weight_can_be_typed(made, visit):
     page.reload()
     expect(page.get_by_label("reasoning, in percent")).to_have_value("62.5")
     assert "weight.reasoning=0.625" in page.url
+
+
+def test_a_flag_and_a_failure_of_one_name_lead_to_their_own_answers(tmp_path, visit):
+    def judged(question, *flags):
+        marks = (Mark(model="bot", score=5, flags=flags),)
+        yield AnswerGiven(question=question, model="bot", text="So.")
+        yield JudgmentCast(question=question, judge="j", role="peer", mode="blind", marks=marks)
+
+    why = {"reason": "refusal", "message": "It declined.", "retry": False}
+    failed = WorkFailed(model="bot", step="answer", question="q2", **why)
+    asked = QuestionAsked(question="q2", text="Will you?")
+    run = write_log(tmp_path, [*judged("q0"), *judged("q1", "refusal"), asked, failed])
+    page = visit(file_of(run))
+    links = {a.inner_text(): a.get_attribute("href") for a in page.locator("#weaknesses a").all()}
+    for name, question in (("refusal", "q1"), ("no answer (refusal)", "q2")):
+        page.evaluate("(href) => (location.hash = href)", links[name])
+        listed(page, question)
+        expect(page.locator(SHOWN)).to_have_count(1)

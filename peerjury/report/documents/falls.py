@@ -71,7 +71,7 @@ class _Answers:
         checks = check_results(tables, rules_in_force(tables, rules)).filter(own)
         self._failed_checks = checks.filter(~pc.field("passed")).to_pylist()
         ballot = ["question", "judge", "reason", "mode"]
-        marks = tables.read("marks", [*ballot, "model", "trial", "score"]).filter(own)
+        marks = tables.read("marks", [*ballot, "model", "trial", "score", "role"]).filter(own)
         self._marks = marks.sort_by("score").to_pylist()
         fought = (pc.field("model_a") == model) | (pc.field("model_b") == model)
         battles = tables.read("battles", [*ballot, "model_a", "model_b", "winner"])
@@ -104,10 +104,14 @@ class _Answers:
             yield with_trial(f"No answer ({row['reason']})", row["trial"]), row["message"]
         for row in here(self._failed_checks):
             yield with_trial(f"Failed the check {row['check']}", row["trial"]), row["reason"]
-        # The blind ballots are those that count.
-        for row in sorted(here(self._marks), key=lambda row: row["mode"] != "blind"):
+        # People may have overruled the judges, of whose ballots only the blind ones count.
+        marks = sorted(
+            here(self._marks), key=lambda r: (r["role"] != "person", r["mode"] != "blind")
+        )
+        for row in marks:
             said = f"{row['judge'] or 'A judge'} gave {number(row['score'], 'g')}"
-            mode = "" if row["mode"] == "blind" else f" ({row['mode']})"
+            how = "a person" if row["role"] == "person" else row["mode"]
+            mode = "" if how == "blind" else f" ({how})"
             yield with_trial(said + mode, row["trial"]), row["reason"]
         for row in here(self._battles):
             won = {"first": row["model_a"], "second": row["model_b"]}.get(row["winner"], "neither")

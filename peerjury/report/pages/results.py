@@ -27,6 +27,7 @@ from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import sums
 from peerjury.projections.statistics.uncertainty import compact
+from peerjury.report.wording import fault_key
 
 _JUST_BELOW = 1e-6
 """A failure scores the bottom of the scale, and comes before an answer that was given that."""
@@ -38,6 +39,7 @@ class AnswerResults:
     def __init__(self, counted: WeightedScores, report: Report, battles: pa.Table) -> None:
         self._ranked = ranked = ranked_rows(counted)
         tables = counted.scores.tables
+        self._kinds = {(each.kind, each.source) for each in report.weaknesses}
         self.failed = unanswered(tables, failed_tries(tables))
         """The answers that a model failed by itself."""
         self.scale: tuple[float, float] = (0, 1)
@@ -55,8 +57,9 @@ class AnswerResults:
         """The same that the report counts as weaknesses."""
         found, judged = defaultdict(list), self._ranked.judged or self._ranked
         for fault in faults(judged):
+            name = fault_key(fault.kind, fault.source, self._kinds)
             for key in _ids(judged.scores, fault.keys[fault.found]):
-                found[key].append(fault.kind)
+                found[key].append(name)
         return dict(found)
 
     @cached_property
