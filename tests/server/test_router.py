@@ -231,11 +231,9 @@ def test_other_formats(run, plan, first, provider, compatible, native, reply, sy
         assert [path for path, *_ in first.seen] == [compatible, native, native]
         assert "Be brief" in str(first.seen[-1][2][system])
         assert ask(client, n=2)[0] == "from second"
-        stopped = ask(client, stop=["End"])[0]
-        if provider == "anthropic":
-            assert (stopped, first.seen[-1][2]["stop_sequences"]) == ("natively", ["End"])
-        else:
-            assert stopped == "from second"
+        assert ask(client, stop=["End"])[0] == "natively"
+        body = first.seen[-1][2]
+        assert (body.get("stop_sequences") or body["generationConfig"]["stopSequences"]) == ["End"]
 
 
 def test_the_routes_follow_the_run(tmp_path, run, plan):
