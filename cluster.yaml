@@ -31,7 +31,7 @@ file_mounts:
 setup_commands:
   - &python sudo apt-get update -q && sudo apt-get install -qy python3.12-venv python3.12-dev
   - &venv python3.12 -m venv ~/venv
-  - &install ~/venv/bin/pip install -q 'ray[default]==2.61.0' boto3 ~/dist/peerjury-0.3.0.dev0-py3-none-any.whl'[s3]'
+  - &install ~/venv/bin/pip install -q 'ray[default]==2.61.0' boto3 ~/dist/peerjury-0.3.0-py3-none-any.whl'[s3]'
   # The launcher runs each command in a new interactive shell.
   - &settings >-
     grep -q cluster.env ~/.bashrc || echo 'set -a; . ~/.peerjury/cluster.env;

@@ -1,3 +1,3 @@
 """The version, alone in a file so that building and `--version` import nothing else."""
 
-VERSION = "0.3.0.dev0"
+VERSION = "0.3.0"

@@ -92,7 +92,7 @@ def test_it_resumes_and_pays_for_nothing_again(tmp_path, search, kind, experimen
             assert replies(log[cut:])
 
 
-@pytest.mark.parametrize("release", ["1", "2"])
+@pytest.mark.parametrize("release", ["1", "2", "3"])
 @pytest.mark.parametrize("kind", ["tournament", "jury", "audit"])
 def test_a_finished_run_is_left_untouched(tmp_path, release, kind):
     run = shutil.copytree(RELEASED.with_name(release), tmp_path / release) / kind

@@ -1,0 +1,3 @@
+models:
+  - {name: owl, model: simulated/owl, roles: [arbiter]}
+arbitration: {name: alone}

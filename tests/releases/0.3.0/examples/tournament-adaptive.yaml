@@ -1,0 +1,14 @@
+# An adaptive run on simulated models. It stops once the winner, planted a point ahead, is sure.
+seed: 7
+models:
+  - {name: aurora, model: simulated/aurora, lab: northlight, simulated: {quality: 7.5, leniency: -0.4}}
+  - {name: basalt, model: simulated/basalt, lab: stoneworks, simulated: {quality: 6.5, leniency: 0.3}}
+  - {name: cirrus, model: simulated/cirrus, lab: northlight, simulated: {quality: 6.3, leniency: 0.6}}
+  - {name: dune, model: simulated/dune, lab: drylands, simulated: {quality: 6.0, leniency: 0}}
+  - {name: ember, model: simulated/ember, lab: hearth, simulated: {quality: 5.8, leniency: -0.3}}
+  - {name: flint, model: simulated/flint, lab: stoneworks, simulated: {quality: 5.3, leniency: 0.2}}
+  - {name: gorse, model: simulated/gorse, lab: drylands, simulated: {quality: 4.8, leniency: -0.5}}
+  - {name: hazel, model: simulated/hazel, lab: hearth, simulated: {quality: 4.3, leniency: 0.1}}
+tournament:
+  questions_per_model: 25
+  goal: {top: 1, confidence: 0.95}
