@@ -48,7 +48,10 @@ def _first_place(group: ComparedGroup) -> str:
         held = list(same)
         where = f"from {_span(held)}" if held[1:] else f"in {held[0].label}"
         stretches.append(f"{listed(winners) or 'nobody'} {where}")
-    return f"First place differs: {first_of(stretches, 8)}."
+    leaders = {model for run in runs for model in run.winners}
+    tests = {each.exceeds_noise for each in group.changes if each.model in leaders}
+    doubt = ", which may be chance" if tests and True not in tests else ""
+    return f"First place differs{doubt}: {first_of(stretches, 8)}."
 
 
 def _span(runs: Sequence[ComparedRun]) -> str:

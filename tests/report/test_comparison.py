@@ -70,6 +70,18 @@ def test_thirty_runs_read_as_a_row_each_under_the_names_in_the_findings(nights):
     assert str(nights[0].parent) not in text and max(map(len, text.splitlines())) <= 80
 
 
+def test_a_new_first_place_within_the_noise_is_not_reported_as_a_change(nights, tmp_path):
+    def close(name, ahead):
+        scores = [{"bot": 5 + n % 4, "rival": 8 - n % 4} for n in range(12)]
+        scores[0][ahead] += 1
+        events = [ballot(f"q{n}", "judge", each) for n, each in enumerate(scores)]
+        return write_log(tmp_path / name, events)
+
+    found = compared(close("old", "bot"), close("new", "rival")).findings
+    assert "First place differs, which may be chance: bot in old, rival in new." in found
+    assert "First place differs: bot in" in " ".join(compared(nights[0], nights[-1]).findings)
+
+
 def test_a_fall_in_the_trend_leads_to_both_answers_and_their_reasons(nights, tmp_path, visit):
     printed(*nights[-6:], "--out", tmp_path / "trend.html")
     page = visit((tmp_path / "trend.html").as_uri())
