@@ -46,7 +46,7 @@ def read_parts(content: object, attach: Attach) -> Iterator[Part]:
             yield Part(text=_as_text(block))
             continue
         kind = _kind(block)
-        if kind in THINKING or block.get("thought") is True:
+        if kind in THINKING or block.get("thought") is True or block.get("cachePoint"):
             continue
         inner = each if isinstance(each := block.get(kind), Mapping) else block
         if kind in _TEXTS and isinstance(text := first(block, "text", "content", kind), str):

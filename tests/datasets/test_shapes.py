@@ -137,3 +137,18 @@ def test_inspects_score_is_never_just_the_first_key(tmp_path):
     imported(tmp_path, json.dumps(log), *options, name="log.json")
     assert scores(tmp_path) == [1]
     assert events(tmp_path / "run", "QuestionAsked")[0]["category"] == "sums"
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [{"type": "text", "text": "Be brief."}, {"type": "text", "text": "Be kind."}],
+        [{"type": "text", "text": "Be brief.\n\nBe kind.", "cache_control": {"type": "ephemeral"}}],
+        [{"text": "Be brief."}, {"cachePoint": {"type": "default"}}, {"text": "Be kind."}],
+    ],
+)
+def test_a_system_prompt_in_blocks_is_their_text(tmp_path, blocks):
+    own = '[{"text": "Be brief.", "priority": 1}]'
+    rows = [{"text": f"Why {n}?", "system": each} for n, each in enumerate((blocks, own, None))]
+    asked = question_events(saved(tmp_path, rows, name="questions.jsonl"))
+    assert [each.system for each in asked] == ["Be brief.\n\nBe kind.", own, None]

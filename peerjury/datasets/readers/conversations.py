@@ -22,6 +22,7 @@ from peerjury.events.messages.types import Message, Part
 CHAT_COLUMNS = ("messages", "turns")
 TOOL_COLUMNS = ("tools", "functions", "function")
 _SENT_KEYS = ("role", "from", "type", "content", "value", "parts", "text")
+_BLOCK_KEYS = {"type", "text", "cache_control", "cachePoint"}
 _SHARED = ("system", "context", "rubric", "tools")
 _LIKE_MESSAGES = re.compile(r"""\s*\[[\s[]*\{.*["']role["']\s*:.*\}[\s\]]*\]\s*""", re.S)
 _SHAPES = {
@@ -60,7 +61,7 @@ def with_whole_questions(table: InputTable, text: str, notice: Notice) -> InputT
     """
     # An import makes no call, so it takes a question even if its image is lost.
     attacher = Attacher(table, strict=table.named is not None)
-    table = with_attachments(_with_tools(table), attacher)
+    table = with_attachments(_with_tools(_with_system_text(table)), attacher)
     texts = table.texts(text)
     found = _conversations(table, texts, attacher, notice)
     attacher.report(notice)
@@ -90,6 +91,25 @@ def as_json(values: Sequence[object]) -> str | None:
 
 def _stored(facts: Sequence[Fact]) -> str | None:
     return as_json([each.model_dump(exclude_defaults=True) for each in facts])
+
+
+def _with_system_text(table: InputTable) -> InputTable:
+    """Anthropic and Bedrock write a system prompt as blocks. An older run asked their JSON."""
+    if "system" not in table or (table.named and table.named.old_run):
+        return table
+    cells = table.texts("system")
+    texts = {cell: _text_of_blocks(cell) for cell in set(cells) if cell}
+    return table.with_columns({"system": [cell and texts[cell] for cell in cells]})
+
+
+def _text_of_blocks(cell: str) -> str | None:
+    items = listed_in(cell) if cell.lstrip().startswith("[") else None
+    if not items or not all(isinstance(b, dict) and b and b.keys() <= _BLOCK_KEYS for b in items):
+        return cell
+    try:
+        return read_chat({"system": items, "messages": []}).messages[0].text or None
+    except UnknownShape:
+        return cell
 
 
 def _with_tools(table: InputTable) -> InputTable:
