@@ -31,6 +31,21 @@ def test_a_table_that_is_sorted_as_it_grows_adds_its_new_rows(tmp_path):
     assert [imported(tmp_path, each)["added"]["battles"] for each in tables] == [102, 100, 98]
 
 
+@pytest.mark.parametrize("header", ["question,unread,", "left_out,unread,"])
+def test_a_table_without_ids_may_be_sorted_as_it_grows(tmp_path, header):
+    header += "model_a,model_b,winner\n"
+    tables = (header + "".join(sorted(battles(count))) for count in (200, 210, 230))
+    assert [imported(tmp_path, each)["added"]["battles"] for each in tables] == [200, 10, 20]
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_a_large_table_that_holds_a_small_one_by_chance_is_no_copy(tmp_path, seed):
+    header = "left_out,unread,model_a,model_b,winner\n"
+    imported(tmp_path, header + "".join(battles(40)))
+    count = 150 * seed**2
+    assert imported(tmp_path, header + "".join(battles(count, seed)))["added"]["battles"] == count
+
+
 def test_a_second_pass_can_grow_and_a_third_is_no_copy(tmp_path):
     def added(scores):
         rows = "".join(f"{n},j,m,{score}\n" for n, score in enumerate(scores))

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, compress, count, groupby, repeat
-from operator import itemgetter
+from operator import itemgetter, not_
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ _FEWEST = 5
 """Fewer equal rows than this may be chance."""
 _FEWEST_KINDS = 20
 """Two files with fewer different battles than this may hold the same ones by chance."""
+_UNLIKELY = 1e-4
 _BALLOT = ("question", "judge", "role", "mode", "category", "experiment", "round")
 _VERDICT = ("winner", "question", "judge")
 
@@ -154,24 +155,26 @@ class EarlierRows:
                     copies.append(row)
         return copies
 
-    def _is_reordered(self, file: Sequence[int]) -> bool:
-        """Tell whether these are all the battles of an earlier file or of the run, in any order."""
-        for parts in (self._battle_files, *([old] for old in self._battle_files)):
-            if sum(map(len, parts)) == len(file):
-                kinds = Counter(chain(*parts))
-                if len(kinds) >= _FEWEST_KINDS and kinds == Counter(file):
-                    return True
-        return False
+    def _reordered(self, file: Sequence[int], *, grown: bool) -> Counter[int]:
+        """Return the battles of the run, or of an earlier file, if `file` has all in any order."""
+        now: Counter[int] = Counter()
+        for parts in (self._battle_files, *([old] for old in self._battle_files[::-1])):
+            size = sum(map(len, parts))
+            if size == len(file) or (grown and 0 < size < len(file)):
+                kinds, now = Counter(chain(*parts)), now or Counter(file)
+                if len(kinds) >= _FEWEST_KINDS and kinds <= now and not _by_chance(kinds, now):
+                    return kinds
+        return Counter()
 
     def _whole_files(self, columns: Mapping[str, pa.Array]) -> list[int]:
-        """Equal battles are normal without ids, so only a whole file at either end is a copy."""
+        """Equal battles are normal without ids, so only a whole earlier file is a copy."""
         if not any(self._battle_files):
             if self._first is None:
                 self._first = columns
                 return []
             self._battle_files.append(array("q", _battles(self._first)))
         file = array("q", _battles(columns))
-        if self._is_reordered(file):
+        if self._reordered(file, grown=False):
             return list(range(len(columns["winner"])))
         start, end = 0, len(file)
         for old in filter(None, self._battle_files):
@@ -182,8 +185,14 @@ class EarlierRows:
                 start += len(old)
             elif file[end - len(old) : end] == old:
                 end -= len(old)
-        self._battle_files.append(file[start:end])
         decided = np.flatnonzero(columns["winner"].is_valid().to_numpy(zero_copy_only=False))
+        has_ids = _is_given(columns, "question") and _is_given(columns, "judge")
+        kinds = Counter[int]() if has_ids else self._reordered(file, grown=True)
+        if kinds.total() > len(file) - (end - start):
+            copied = [_take(kinds, battle) for battle in file]
+            self._battle_files.append(array("q", compress(file, map(not_, copied))))
+            return list(compress(decided.tolist(), copied))
+        self._battle_files.append(file[start:end])
         total = len(columns["winner"])
         before = range(decided[start - 1] + 1 if start else 0)
         return [*before, *range(decided[end] if end < len(file) else total, total)]
@@ -205,9 +214,27 @@ def _battle_keys(
     return map(hash, zip(*map(column, _BALLOT), *winner, *sides, strict=False))
 
 
+def _by_chance(old: Counter[int], new: Counter[int]) -> bool:
+    """A much larger table holds a small one anyway, and then has most of its battles more often."""
+    if sum(new[kind] == times for kind, times in old.items()) >= max(_FEWEST_KINDS, len(old) / 2):
+        return False
+    from scipy.special import pdtrc  # Slow to load.
+
+    times = np.array(list(old.values()))
+    return bool(pdtrc(times - 1, times * new.total() / old.total()).prod() > _UNLIKELY)
+
+
+def _take(left: Counter[int], battle: int) -> bool:
+    left[battle] -= 1
+    return left[battle] >= 0
+
+
+def _is_given(columns: Mapping[str, pa.Array], name: str) -> bool:
+    return name in columns and columns[name].null_count < len(columns[name])
+
+
 def _values(columns: Mapping[str, pa.Array], name: str) -> Iterable[Any]:
-    given = name in columns and columns[name].null_count < len(columns[name])
-    return listed(columns[name]) if given else repeat(None)
+    return listed(columns[name]) if _is_given(columns, name) else repeat(None)
 
 
 def _battle_verdicts(columns: Mapping[str, pa.Array]) -> Iterator[tuple[int, _Key, object]]:
