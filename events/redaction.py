@@ -45,7 +45,7 @@ _TOOL_FIELDS = ("tool_call", "tool_result", "tools")
 _TEXT_FIELDS = {
     *("text", "earlier", "thinking", "reply", "reason", "marks", "message"),
     *("messages", "turns", "system", "context", "content", "metadata", "value"),
-    *("reference", "earlier_references", "rubric", "parts", *_TOOL_FIELDS),
+    *("reference", "earlier_references", "rubric", "parts", "category", "flags", *_TOOL_FIELDS),
 }
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from peerjury.projections.fitting import EARLY_STOPS, is_imported, last_stop
 from peerjury.projections.grading.references import references_of
 from peerjury.projections.judging.kinship import same_model_warnings
 from peerjury.projections.judging.panel import Panel
@@ -21,6 +20,7 @@ from peerjury.projections.ranking.standings import (
     standings,
 )
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.stops import EARLY_STOPS, is_imported, last_stop
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.chance import chance_warnings
 from peerjury.projections.truth.fidelity import Fidelity

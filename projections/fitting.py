@@ -1,14 +1,12 @@
-"""Fitting a run's figures under its rules, and whether the run is finished."""
+"""Fitting a run's figures under its rules."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.rules import Rules
-from peerjury.events.schema import StopReason
 from peerjury.projections.grades import ranked_rows
 from peerjury.projections.ranking.standings import (
     Fits,
@@ -17,24 +15,9 @@ from peerjury.projections.scores.names import check_names, check_requirements
 from peerjury.projections.scores.reading import read_scores
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.stops import is_finished
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.weights import judge_weights
-
-EARLY_STOPS = {
-    "budget": "its budget ran out",
-    "credit": "a provider's credit was spent",
-    "unavailable": "a model did not answer",
-    "interrupted": "it was interrupted",
-    "waiting": "it is waiting for batches",
-}
-
-
-@dataclass(frozen=True)
-class Stop:
-    """How the last stretch of work ended."""
-
-    reason: StopReason
-    message: str | None
 
 
 def one_thread() -> AbstractContextManager[object]:
@@ -66,19 +49,3 @@ def fitted(tables: Tables, given: Rules | None = None, score: ScoreFunction | No
             "Give at least one judge and one category a weight above 0."
         )
     return Fits(ranked_rows(counted))
-
-
-def is_imported(tables: Tables) -> bool:
-    """Tell whether the run began as an import, and has called no model since."""
-    first = tables.whole.read("imports", ["seq"])["seq"][:1].to_pylist()
-    return (tables.kind == "import" or first == [2]) and not len(tables.read("calls", ["seq"]))
-
-
-def is_finished(tables: Tables) -> bool:
-    stop = last_stop(tables)
-    return is_imported(tables) or (stop is not None and stop.reason not in (*EARLY_STOPS, "failed"))
-
-
-def last_stop(tables: Tables) -> Stop | None:
-    stop = tables.state.last_stop
-    return Stop(stop["reason"], stop["message"]) if stop else None

@@ -13,9 +13,7 @@ from peerjury.projections.common.convertible import Result
 from peerjury.projections.excerpt import judged_coverage, report_warnings
 from peerjury.projections.extras import extra_statistics
 from peerjury.projections.fitting import (
-    Stop,
     fitted,
-    last_stop,
     one_thread,
 )
 from peerjury.projections.grading.references import references_of
@@ -48,6 +46,7 @@ from peerjury.projections.scores.names import has_claims
 from peerjury.projections.scores.rescoring import ScoreFunction
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.setup import Setup, setup
+from peerjury.projections.stops import Stop, last_stop
 from peerjury.projections.tables import Tables
 from peerjury.projections.truth.chance import chance_warnings
 from peerjury.projections.warnings.served import ServedIdentity, served_identities

@@ -65,6 +65,13 @@ def leaks(warnings):
     return [text.partition(" (")[0] for text in warnings if text.startswith("A secret leaked")]
 
 
+def test_a_secret_in_a_category_or_a_flag_is_not_stored(tmp_path):
+    header = "question,category,judge,model,score,failure_categories\n"
+    imported(tmp_path, f"{header}q,{MINE},j,m,7,{KEY}\n")
+    assert_clean(records(tmp_path / "run"))
+    assert imported(tmp_path, f"{header}q,{MINE},j,other,7,\n")["added"]["scores"] == 1
+
+
 def test_a_functions_secrets_reach_neither_the_log_nor_the_judge(tmp_path, out, mock):
     saved(tmp_path, APP, "app.py")
     saved(tmp_path, f"{KEY} {LOADED}", "vault")

@@ -26,7 +26,7 @@ def with_goal_defaults(plan: Plan, out: EventStore | None = None) -> Plan:
 
 
 def _cheapest(plan: Plan, spec: TournamentSpec) -> dict[str, Any]:
-    judges = plan.with_role("judge")
+    judges = [judge for judge in plan.with_role("judge") if judge.provider != "python"]
     others = len(judges) - any("answer" in judge.roles for judge in judges)
     sparse = others >= _JUDGES and len(judges) > _JUDGES
     wants_biases = "modes" in spec.model_fields_set and len(spec.modes) > 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from peerjury.actors.engine.progress import BatchProgress, Progress
 from peerjury.app.progress_file import SavedProgress, is_running, saved_progress
 from peerjury.events.store import EventStore
-from peerjury.projections.fitting import is_finished
+from peerjury.projections.stops import is_finished
 from peerjury.projections.tables import Tables
 from peerjury.report.cells import Badge
 from peerjury.report.wording import dollars

@@ -77,7 +77,7 @@ def _labels_beside_judges(report: Report) -> Iterator[str]:
         yield f"The judges alone prefer {listed([row.model for row in judges_top])}."
     elif judges_top and rows[1:] and all(row.rank_interval == (1, 1) for row in top):
         # Labels that settle nothing borrow the judges' order, so they do not confirm it.
-        yield "The judges agree."
+        yield "The judges put it first too."
     for row in top:
         if not row.labelled_questions:
             yield f"No label is of {row.model}, so its place is only predicted from the judges."

@@ -134,7 +134,8 @@ def _compared(
     warnings = [*blocking, *advice, *reported, *aligned.cautions]
     if len(runs) == 2 and runs[0][1].head == runs[1][1].head and names[0] == names[1]:
         warnings.append("The two runs are copies of one log, so nothing new was tested.")
-    if (left_out := lost.unpaired - (len(worst) - len(pairs))) > 0 and len(pairs):
+    left_out = lost.unpaired - (len(worst) - len(pairs))
+    if left_out > lost.unreached and len(pairs):
         warnings.append(f"Left out: {counted(left_out, 'question')} without a result for both.")
     small = verdicts.is_too_small(pairs, margin) and len(blocking) == 1
     return Gate(
@@ -294,6 +295,11 @@ def _blocking_warnings(
     aligned: RunAlignment, names: tuple[str, str], pairs: Pairs, lost: Missing
 ) -> Iterator[str]:
     """Say what rules out a pass, whatever the figures are."""
+    if lost.unreached:
+        yield (
+            f"The run is unfinished, and has no result for both on "
+            f"{counted(lost.unreached, 'question')}. They may differ from the rest, so finish it."
+        )
     both, asked = pairs.both_failed + lost.neither, len(pairs) + lost.neither
     if 2 * both > asked:
         yield (
@@ -362,9 +368,9 @@ def _reported(
 
 
 def _side(run: str, fits: Fits, report: ReportExcerpt, model: str, pairs: Pairs, side: int) -> Side:
-    values, codes = (pairs.candidate, pairs.later) if side else (pairs.baseline, pairs.first)
+    values = pairs.candidate if side else pairs.baseline
     mean = figure(np.average(values, weights=pairs.weight)) if len(pairs) else None
-    failed = int(np.count_nonzero(own_failure_shares(fits.counted, model)[codes] > 0))
+    failed = int(np.count_nonzero(own_failure_shares(fits.counted, model) > 0))
     return Side(run, model, mean, failed, *_burdens(report, model))
 
 

@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from peerjury.events.plan.checks import MEASURED
 from peerjury.projections.checks.answers import counted_rows, failed_answers
 from peerjury.projections.checks.results import check_names, check_results
-from peerjury.projections.fitting import is_finished
 from peerjury.projections.grading.references import grades_of, references_of, usable_references
 from peerjury.projections.ranking.criteria import by_criterion
 from peerjury.projections.ranking.directions import RATE, direction, scale_of
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
+from peerjury.projections.stops import is_finished
 from peerjury.projections.tables import written_answers
 
 MeasureKind = Literal["check", "accuracy", "criterion", "score", "latency_p95_s", "usd_per_answer"]
@@ -39,7 +39,8 @@ class Measure:
     kind: MeasureKind
     readings: dict[Attempt, Reading]
     scale: Scale = RATE
-    lower_is_better: bool = False
+    lower_is_better: bool | None = False
+    """None where that is not known."""
     ungradable: int = 0
     """The answers whose reference is too long to grade."""
 
@@ -62,7 +63,7 @@ class Measures:
         ):
             return graded
         if part := self._criteria.get(name):
-            lower = direction(name, part) == "lower"
+            lower = {"lower": True, "higher": False}.get(direction(name, part) or "")
             return Measure("criterion", self._scores(part), scale_of(name, part, part), lower)
         if name == "score":
             return Measure("score", self._scores(self._run), self._run.scores.scale)
@@ -196,6 +197,11 @@ class Measures:
             readings[key] = Reading(
                 round(mean, 12), next(filter(None, (said[at] for at in rows)), None)
             )
+        lost = run.unscored[run.unscored.share > run.unscored.whole]
+        partly = {(q, scores.models[m]) for q, m in zip(lost.question, lost.model, strict=True)}
+        for key, rows in given.items():
+            if (marks.question[rows[0]], self._model) in partly:
+                readings[key] = Reading(reason="One of its judges gave it no valid score.")
         return readings | self._absent | self._failures
 
     def _measured(self, latency: bool) -> Measure:
@@ -211,6 +217,7 @@ class Measures:
         calls = self._own(
             self._tables.read("calls", ["model", "step", "work_id", "fault", in_calls])
         )
+        called = set(map(attempt_of.get, calls["work_id"].to_pylist()))
         for call in calls.filter(pc.field("step") == "answer").to_pylist():
             key, value = attempt_of.get(call["work_id"]), call[in_calls]
             crashed = key in self._failures and self._failures[key].own_failure
@@ -226,6 +233,8 @@ class Measures:
             if not failure.own_failure:
                 readings[key] = failure
                 totals.pop(key, None)
+            elif key not in called:
+                readings[key] = Reading(reason=f"It is not known for this. {failure.reason}")
         for key, total in totals.items():
             if (key in readings or key in self._failures) and not math.isnan(total):
                 readings[key] = Reading(

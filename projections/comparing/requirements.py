@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peerjury.events.plan.checks import MEASURED, Bound
-from peerjury.projections.comparing.measures import Measure, MeasureKind, Measures
+from peerjury.projections.comparing.measures import Measure, MeasureKind, Measures, Reading
 from peerjury.projections.pairing.pairs import alpha_of
 from peerjury.projections.pairing.parts import Part
 from peerjury.projections.pairing.verdicts import GateTest, GateVerdict
@@ -15,12 +15,15 @@ from peerjury.projections.ranking.findings import counted
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.arrays import Floats, Mask
 from peerjury.projections.statistics.estimate import Estimate
+from peerjury.projections.statistics.fits import FEWEST_QUESTIONS
 from peerjury.projections.statistics.grouped import means
 from peerjury.projections.statistics.paired import LEAST_SHOCK, MeanDifference
 from peerjury.projections.statistics.uncertainty import ALPHA, figure, wilson
 
 _MOST_EXAMPLES = 20
 _LONGEST_TEXT = 2000
+_RESAMPLES = 400
+_DIRECTION = " State its direction under criterion_directions."
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,8 @@ class _Test:
             verdict, why = "inconclusive", "No answer has a value for it."
         elif self._bound:
             verdict, broken, why = self._within(self._bound)
+        elif self._rule == "all" and self._measure.lower_is_better is None:
+            verdict, why = "inconclusive", f"It is not known which way is better.{_DIRECTION}"
         elif self._rule == "all":
             verdict, broken, why = self._on_every_answer()
         elif baseline:
@@ -167,10 +172,13 @@ class _Test:
             if (was := _estimate(theirs, values).value) is None:
                 return "inconclusive", none, "The baseline has no value for it."
             verdict, broken, why = self._within(Bound("<=", round(was * (1 + baseline.share), 12)))
+            if verdict == "fail" and not _surely_rose(theirs, self._measure):
+                verdict = "inconclusive"
+                why = f"The rise from the baseline's {was:.3g} may be chance. Add questions."
             return verdict, broken, why or f"The baseline's is {was:.3g}."
         test = next(filter(self._is_about, baseline.tests), None)
         if test is None:
-            hint = " State its direction under criterion_directions." if kind == "criterion" else ""
+            hint = _DIRECTION if kind == "criterion" else ""
             return "inconclusive", none, f"It could not be compared with the baseline.{hint}"
         pairs = next(filter(self._is_about, baseline.parts)).seen
         names = dict(enumerate(self._run.scores.questions))
@@ -209,6 +217,21 @@ class _Test:
             value, why = figure(self._values[at]), self._measure.readings[key].reason
             found.append(Example(question, trial if trial >= 0 else None, text, answer, value, why))
         return found
+
+
+def _surely_rose(was: Measure, now: Measure) -> bool:
+    """Resample the answers. Those to one question, by its id, stay together."""
+    keys = list(was.readings | now.readings)
+    if len(keys) < FEWEST_QUESTIONS:
+        return False
+    sides = [np.array([m.readings.get(key, Reading()).value for key in keys]) for m in (was, now)]
+    chance, rises = np.random.default_rng(0), 0
+    for _ in range(_RESAMPLES):
+        drawn = chance.integers(len(keys), size=len(keys))
+        old, new = (_estimate(was, values[drawn]).value for values in sides)
+        rises += old is not None and new is not None and new > old
+    # Stricter than 95%, since resampling understates a small sample's noise.
+    return rises >= (0.99 if len(keys) >= 20 else 1) * _RESAMPLES
 
 
 def _ends(estimate: Estimate) -> list[float]:

@@ -21,8 +21,10 @@ from peerjury.projections.scores.unscored import (
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.statistics.grouped import sums
 from peerjury.projections.statistics.uncertainty import ratio
+from peerjury.projections.stops import is_finished
 
 _NO_ANSWER = [CAUSES.index(c) for c in ("output_cap", "imported_error", "outage", "missing_row")]
+_MISSING_ROW = CAUSES.index("missing_row")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Missing:
     """The questions on which the candidate lacks a score, for every trial or for some."""
     neither: int
     """The questions that neither side answered, which say nothing against the candidate."""
+    unreached: int
+    """The questions of an unfinished run that the comparison leaves out."""
     unpaired: int
     """The questions that either side has, and that the comparison leaves out."""
     advice: list[str]
@@ -42,16 +46,18 @@ def missing(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Miss
     judged = [_judged(aligned.first, names[0]), _judged(aligned.later, names[1])]
     cause, *lacks = _unscored(aligned.later, names[1])
     cause = aligned.in_first(1, cause, NOBODY)
-    partly, count = (aligned.in_first(1, each, 0) for each in lacks)
+    partly, whole, count = (aligned.in_first(1, each, 0) for each in lacks)
     together = _failed_together(first, names) & aligned.one_run
     cause[together & (cause == NOBODY)] = CAUSES.index("bad_ballot")
-    cause[_absent(aligned, names, pairs, judged) & (cause == NOBODY)] = CAUSES.index("missing_row")
+    cause[_absent(aligned, names, pairs, judged) & (cause == NOBODY)] = _MISSING_ROW
 
     unpaired = ~np.isin(np.arange(first.clusters), pairs.first)
     lacking = unpaired & (cause != NOBODY) & (first.question_weight > 0)
     baseline_answered = (
         judged[0] | together | ~np.isnan(own_failure_shares(aligned.first, names[0]))
     )
+    # The baseline's outage must not hide the candidate's own failure.
+    baseline_answered |= cause == OWN_FAILURE
     baseline_answered |= ~np.isin(_unscored(aligned.first, names[0])[0], [NOBODY, *_NO_ANSWER])
     share = np.where(unpaired, lacking & baseline_answered, np.where(partly < 1, partly, 0))
     advice = []
@@ -62,7 +68,7 @@ def missing(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Miss
             cause[lost].astype(int),
             np.maximum(count[lost], 1).astype(int),
             share[lost],
-            share[lost],
+            np.where(unpaired, share, whole)[lost],
         )
         advice.append(rows.advice(names[1]))
 
@@ -76,10 +82,19 @@ def missing(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Miss
     return Missing(
         losses=Losses(share),
         answers=int(np.count_nonzero(share)),
-        neither=int(np.count_nonzero(lacking & ~baseline_answered)),
+        neither=int(np.count_nonzero(lacking & ~baseline_answered & (cause != _MISSING_ROW))),
+        unreached=_unreached(aligned, ~unpaired | (share > 0)),
         unpaired=_of_either(aligned, names, judged) - len(pairs),
         advice=advice,
     )
+
+
+def _unreached(aligned: RunAlignment, compared: Mask) -> int:
+    scores = aligned.first.scores
+    if is_finished(scores.tables) and is_finished(aligned.later.scores.tables):
+        return 0
+    left = ~compared & (scores.question_weight > 0)
+    return int(np.count_nonzero(left[: len(scores.questions)]))
 
 
 def _absent(
@@ -100,14 +115,15 @@ def _absent(
     return absent
 
 
-def _unscored(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats]:
-    """Return by question why the model lacks scores, or `NOBODY`, their share and their count."""
+def _unscored(run: WeightedScores, model: str) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return by question the `cause` (or `NOBODY`), `share`, `whole` and `count` of `Unscored`."""
     code, size = model_code(run, model), run.scores.clusters
     cause, share = np.full(size, NOBODY, np.float64), np.zeros(size)
     rows = run.unscored.of(code)
     cause[rows.question], share[rows.question] = rows.cause, rows.share
     cause[run.failed.question[run.failed.model == code]] = OWN_FAILURE
-    return cause, share, sums(rows.question, rows.count, size)
+    whole, count = (sums(rows.question, each, size) for each in (rows.whole, rows.count))
+    return cause, share, whole, count
 
 
 def _judged(run: WeightedScores, model: str) -> Mask:

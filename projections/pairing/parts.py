@@ -107,7 +107,7 @@ def _is_a_score(name: str, part: WeightedScores) -> bool:
         return True
     given = part.marks.score
     on_scale = 2 * np.count_nonzero(given <= max(part.scores.scale.high, 1)) > len(given)
-    return bool(on_scale) and not _MEASUREMENT.search(name)
+    return bool(on_scale or direction(name, part)) and not _MEASUREMENT.search(name)
 
 
 def _accuracy(

@@ -26,6 +26,7 @@ def ranking_warnings(fits: Fits) -> Iterator[str]:
             fate = "Those are left out, which can flatter a model" + _fall(fits)
         yield f"{failure_counts(fits.counted)} {fate}"
     yield from unscored_warnings(fits)
+    yield from _goal_warnings(fits)
     yield from _order_warnings(fits)
     yield from _scale_warnings(fits)
     if rules.judge_weights == "reliability":
@@ -50,7 +51,7 @@ def unscored_warnings(fits: Fits) -> Iterator[str]:
     if not models:
         return
     theirs = lost[np.isin(lost.model, models)]
-    who = f"{names[models[0]]} has no score for {theirs.in_answers()}:"
+    who = f"{names[models[0]]} {theirs.lack()}:"
     if models[1:]:
         each = [f"{names[model]} ({lost.of(model).count.sum():,})" for model in models]
         who = (
@@ -91,6 +92,18 @@ def _fall(fits: Fits) -> str:
     if not falls:
         return "; failed_answers: lowest counts them."
     return f"; failed_answers: lowest counts them, and drops {largest_first(falls)}."
+
+
+def _goal_warnings(fits: Fits) -> Iterator[str]:
+    if not ((goal := fits.stopping) and goal.met and goal.top):
+        return
+    fit, names = fits.ranking, fits.counted.scores.models
+    first = {names[model] for model in np.flatnonzero(fit.rated & (fit.rank <= goal.top))}
+    if behind := [name for name in goal.leaders if name not in first]:
+        yield (
+            f"The goal's result does not hold under this report's rules: it chose "
+            f"{first_of(behind, _MOST_NAMED)}, which the standings put lower."
+        )
 
 
 def _order_warnings(fits: Fits) -> Iterator[str]:

@@ -32,7 +32,11 @@ def decision(fits: Fits, table: Sequence[Standing], *, overruled: bool = False) 
     if overruled or len(rated) < 2 or len(first) != 1:
         return Decision(None, False, None)
     name, clear = first[0].model, first[0].rank_interval == (1, 1)
-    more = None if clear else _more_questions(fits, fits.counted.scores.models.index(name))
+    more = (
+        None
+        if clear or fits.has_copies
+        else _more_questions(fits, fits.counted.scores.models.index(name))
+    )
     return Decision(name, clear, more)
 
 

@@ -149,6 +149,8 @@ def _uncertainty(fits: Fits, first: int, rows: Sequence[Standing]) -> str:
         return ""
     if min(row.questions for row in rows[:2]) < FEWEST_QUESTIONS:
         return f" On fewer than {FEWEST_QUESTIONS} questions, any lead could be chance."
+    if fits.has_copies:
+        return " Most of the questions are copies of others."
     if (fits.certainty.p_ahead(first) >= ALPHA).any():
         return " A clear winner must be surely ahead of every rival."
     if fits.p_first(first) < ALPHA:

@@ -1,6 +1,6 @@
 """When a run with a goal may stop: a race between models, tested at a few planned sizes."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count as counting
 from typing import get_args
@@ -10,6 +10,7 @@ import numpy as np
 from peerjury.events.plan.plan import Plan
 from peerjury.events.plan.rules import Figure, Rules
 from peerjury.events.plan.tournament import Goal, is_judged
+from peerjury.projections.scores.selective import is_selective
 from peerjury.projections.statistics.arrays import Floats, Mask
 from peerjury.projections.statistics.uncertainty import t_quantile
 
@@ -38,6 +39,12 @@ class Trial:
     """The authors who failed to answer by their own fault."""
     troubled: set[str] = field(default_factory=set)
     """Those who lost an answer, a ballot or a score, which matters if they have none left."""
+    lost: set[tuple[str, str]] = field(default_factory=set)
+    """Each judge and author whose ballot failed or gave no valid score."""
+    weight: float = 1
+    """The question's."""
+    judge_weights: dict[str, float] = field(default_factory=dict)
+    """Those left unnamed weigh 1."""
 
 
 def is_graded(plan: Plan) -> bool:
@@ -45,6 +52,11 @@ def is_graded(plan: Plan) -> bool:
     wanted = (plan.rules or Rules()).rank_by
     by_default = wanted == Rules().rank_by and not is_judged(plan.models)
     return by_default or wanted in ("accuracy", "pass_rate") or wanted not in get_args(Figure)
+
+
+def racing_models(plan: Plan) -> list[str]:
+    excluded = (plan.rules or Rules()).exclude.models
+    return [model.name for model in plan.with_role("answer") if model.name not in excluded]
 
 
 def _looks() -> Iterator[tuple[int, float]]:
@@ -58,9 +70,8 @@ class Race:
 
     At each look, every pair has a t interval for its mean difference on a question. The error
     allowed is split over the looks, and over the claims that could make the conclusion wrong.
-    Judges and questions weigh the same, and a question on which a pair cannot be compared is left
-    out for that pair. Own failures are at the bottom of the scale, and so are the unscored answers
-    of the side that is to lead.
+    A question on which a pair cannot be compared is left out for that pair. Own failures are at
+    the bottom of the scale, and so are the unscored answers of the side that is to lead.
     """
 
     def __init__(
@@ -85,7 +96,9 @@ class Race:
         else:
             self._alpha = error / max(size * (size - 1) // 2, 1)
         # Each is kept without the failures and with them, and for both kinds of `gaps`.
-        self._count, self._sum, self._squares = np.zeros((3, 2, 2, size, size))
+        self._count, self._weight, self._sum, self._squares = np.zeros((4, 2, 2, size, size))
+        self._by_judge: dict[str, Floats] = {}
+        """For each model: the scores lost, those tried, and what the lost ones put at stake."""
         self._has_failed = np.zeros(size, dtype=bool)
         self._levels, self._scored = np.zeros((2, size))
         self._beats = np.zeros((size, size), dtype=bool)
@@ -105,10 +118,9 @@ class Race:
         """Return the race that a plan's goal asks for."""
         if not ((spec := plan.tournament) and spec.goal) or spec.goal.gate:
             return None
-        models = [model.name for model in plan.with_role("answer")]
         scale = (0, 1) if is_graded(plan) else None if spec.ballot == "pairwise" else plan.scale
         unasked = {model.name for model in plan.with_role("answer") if not spec.is_asked(model)}
-        return cls(models, spec.goal, spec.baseline, scale, unasked)
+        return cls(racing_models(plan), spec.goal, spec.baseline, scale, unasked)
 
     @property
     def over(self) -> bool:
@@ -147,9 +159,11 @@ class Race:
             gaps, known = map(np.array, zip(*found, strict=True))
             linked = known.any(axis=0) & np.outer(self._racing, self._racing)
             gap = (gaps * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1) * linked
+            weight = trials[0].weight
             self._count += linked
-            self._sum += gap
-            self._squares += gap**2
+            self._weight += weight * linked
+            self._sum += weight * gap
+            self._squares += (weight * gap) ** 2
         if self.seen == self.horizon:
             self._look()
             self.horizon, self._share = next(self._looks)
@@ -167,14 +181,38 @@ class Race:
         if not peers and not (lost | unscored).any():
             return None
         self._has_failed |= lost | unscored
-        return self._with_failures(peers, lost, unscored)
+        if not self._votes:
+            self._count_losses(peers, trial.lost)
+        return self._with_failures(peers, lost, unscored, trial.judge_weights)
+
+    def _count_losses(
+        self, peers: Sequence[tuple[str, str, float]], failed: set[tuple[str, str]]
+    ) -> None:
+        valid = {mark[:2] for mark in peers}
+        lost = {each for each in failed - valid if each[0] != each[1] and each[1] in self._row}
+        for judge, author in sorted(valid | lost):
+            totals = self._by_judge.setdefault(judge, np.zeros((3, len(self._models))))
+            totals[1, self._row[author]] += 1
+            if (judge, author) in lost:
+                above = [mark[2] - self._scale[0] for mark in peers if mark[1] == author] or [0]
+                judges = len(above) + sum(each[1] == author for each in lost)
+                totals[::2, self._row[author]] += 1, sum(above) / len(above) / judges
+
+    def _drops(self) -> Floats:
+        """Return how far each mean could fall by the scores that it, above others, has lost."""
+        drop = np.zeros(len(self._models))
+        for lost, tried, stake in self._by_judge.values():
+            drop += stake * is_selective(lost, tried, lost.sum(), tried.sum())
+        return drop / np.maximum(self._scored, 1)
 
     def _look(self) -> None:
         self._looked = self.seen
         count = np.maximum(self._count, 1)
-        mean = self._sum / count
-        radius = self.radius(count, mean, self._squares / count, self._share)
-        ahead, ahead_with_failures = (each.all(axis=0) for each in mean > radius)
+        usual = np.where(self._count > 0, self._weight / count, 1)
+        mean = self._sum / count / usual
+        radius = self.radius(count, mean, self._squares / count / usual**2, self._share)
+        least = mean - self._drops()[:, None]
+        ahead, ahead_with_failures = (each.all(axis=0) for each in least > radius)
         self._beats |= (ahead_with_failures | ahead & ~self._has_failed[:, None]) & ~self._beats.T
         if self._goal.margin:
             close = (np.abs(mean) + radius < self._goal.margin).all(axis=(0, 1))
@@ -195,11 +233,16 @@ class Race:
         return np.where(count >= _FEWEST, t_quantile(df, self._alpha * share) * error, np.inf)
 
     def _with_failures(
-        self, peers: Sequence[tuple[str, str, float]], lost: Mask, unscored: Mask
+        self,
+        peers: Sequence[tuple[str, str, float]],
+        lost: Mask,
+        unscored: Mask,
+        weights: Mapping[str, float],
     ) -> tuple[Floats, Mask]:
         """Return the gaps and which are known: as judged, then with failures at the bottom."""
         size, (low, high) = len(lost), self._scale
-        gap, linked = self.gaps(peers) if peers else (np.zeros((2, size, size)), np.eye(size) > 0)
+        none = np.zeros((2, size, size)), np.eye(size) > 0
+        gap, linked = self.gaps(peers, weights) if peers else none
         author = np.array([self._row[mark[1]] for mark in peers], np.int64)
         marks = np.bincount(author, minlength=size)
         above = np.bincount(author, [mark[2] - low for mark in peers], size) / np.maximum(marks, 1)
@@ -216,7 +259,9 @@ class Race:
         compared = np.stack([linked, linked | counted | unscored[:, None]])
         return np.stack([gap, fallen]), compared[:, None]
 
-    def gaps(self, peers: Sequence[tuple[str, str, float]]) -> tuple[Floats, Mask]:
+    def gaps(
+        self, peers: Sequence[tuple[str, str, float]], weights: Mapping[str, float] | None = None
+    ) -> tuple[Floats, Mask]:
         """Return the differences between one question's answers twice, and which are identified.
 
         The first come from the judges that scored both sides, so neither rival has a say in them.
@@ -229,8 +274,10 @@ class Race:
         column = {judge: column for column, judge in enumerate(dict.fromkeys(judges))}
         cells = [self._row[author] for author in authors], [column[judge] for judge in judges]
         marks, points = np.zeros((2, len(self._models), len(column)))
-        np.add.at(marks, cells, 1)
-        np.add.at(points, cells, given)
+        weight = np.array([(weights or {}).get(judge, 1) for judge in column], np.float64)
+        weight /= weight.max()
+        np.add.at(marks, cells, weight[cells[1]])
+        np.add.at(points, cells, weight[cells[1]] * given)
         shares = marks / marks.sum(axis=0)
         values, vectors = np.linalg.eigh(np.diag(marks.sum(axis=1)) - shares @ marks.T)
         # The null space of this Laplacian tells which answers are linked through shared judges.
@@ -238,8 +285,9 @@ class Race:
         surplus = points.sum(axis=1) - shares @ points.sum(axis=0)
         quality = vectors[:, ~free] @ (vectors[:, ~free].T @ surplus / values[~free])
         scored = np.sign(marks)
-        shared, given_beside = scored @ scored.T, points / np.maximum(marks, 1) @ scored.T
-        direct = (given_beside - given_beside.T) / np.maximum(shared, 1)
+        shared = weight * scored @ scored.T
+        given_beside = weight * points / np.where(scored, marks, 1) @ scored.T
+        direct = (given_beside - given_beside.T) / np.where(shared > 0, shared, 1)
         fitted = quality[:, None] - quality
         gap = np.where(shared > 0, direct, fitted)
         both = np.stack([gap, gap if self._row.keys().isdisjoint(judges) else fitted])

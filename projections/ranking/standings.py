@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from peerjury.events.plan.rules import Figure
+from peerjury.projections.common.copies import copied_questions
 from peerjury.projections.ranking.across_judges import judge_margins, widened
 from peerjury.projections.ranking.adjusted import adjusted_scores, peer_scores, score_groups
 from peerjury.projections.ranking.matches import Matches
@@ -276,10 +277,16 @@ class Fits:
         return goal is not None and goal.top == len(leaders) and set(goal.leaders) != names
 
     @cached_property
+    def has_copies(self) -> bool:
+        return bool(copied_questions((self.counted.judged or self.counted).scores.tables))
+
+    @cached_property
     def surely_better(self) -> Mask:
         """Which rows beat which columns, whatever missing scores and rivals' ballots would say."""
         fit = self.certainty
         sure = fit.surely_better.copy()
+        if self.has_copies:
+            return np.zeros_like(sure)
         for model in self._failing:
             sure[model] &= ~(self.p_with_failures(model) >= ALPHA)
         for model in np.unique(self.counted.unscored.model).tolist():

@@ -1,5 +1,6 @@
 """Why an adaptive run stopped, and what that saved."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from peerjury.events.plan.rules import Rules
+from peerjury.projections.common.copies import copied_questions
 from peerjury.projections.grades import ranked_rows
 from peerjury.projections.ranking.race import Race, Trial, is_graded
 from peerjury.projections.scores.failures import failed_tries
 from peerjury.projections.scores.graded import graded_figure
 from peerjury.projections.scores.reading import read_scores
+from peerjury.projections.scores.rescoring import rescored
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.tables import Tables
 
@@ -84,6 +87,11 @@ def stopping_report(tables: Tables) -> Stopping | None:
     elif (stop := tables.state.stop) and (stop["reason"] == "settled" or stop.get("settled")):
         conclusion = f"The gate could decide after {seen} questions."
     met = finished and conclusion is not None
+    if not met:
+        conclusion = None
+    elif race and copied_questions(tables):
+        met, leaders = False, []
+        conclusion = "The goal is not met, since most of the questions are copies of others."
     full = min(retired.values(), default=seen)
     typical = {question for question, at in places.items() if at < full and at in scored}
     calls = tables.read("calls", ["step", "question", "experiment", "fault", "usd"]).to_pylist()
@@ -103,7 +111,7 @@ def stopping_report(tables: Tables) -> Stopping | None:
         gate=spec.goal.gate is not None,
         confidence=spec.goal.confidence,
         met=met,
-        conclusion=conclusion if met else None,
+        conclusion=conclusion,
         leaders=leaders if finished else [],
         retired=[SettledModel(*each) for each in retired.items() if finished],
         questions_used=sum(place < seen for place in scored),
@@ -146,20 +154,38 @@ def _with_grades(tables: Tables) -> Tables:
 def race_results(tables: Tables) -> Results:
     """Return the scores, failures and losses that the plan's goal is tested on."""
     found: Results = defaultdict(lambda: defaultdict(Trial))
-    places = _places(tables)
+    rules = tables.plan.rules or Rules()
+    weights = _question_weights(tables, rules)
+    places = {question: at for question, at in _places(tables).items() if weights[question]}
+    by_judge = rules.judge_weights if isinstance(rules.judge_weights, dict) else {}
+    by_judge = by_judge | dict.fromkeys(rules.exclude.judges, 0)
     if is_graded(tables.plan):
         tables = _with_grades(tables)
-    for question, trial, scores in _blind_scores(tables):
-        if question in places:
-            found[places[question]][trial].scores += scores
+    for question, trial, judge, scores in _blind_scores(tables, rules):
+        if question in places and (weight := by_judge.get(judge, 1)):
+            trial_of = found[places[question]][trial]
+            trial_of.scores += scores
+            trial_of.judge_weights |= {mark[0]: weight for mark in scores}
     for question, trial, model in _own_failures(tables):
         if question in places:
             found[places[question]][trial].failed.add(model)
     for row in _troubles(tables):
-        if row["question"] in places:
+        judge = row.get("judge") or (row["model"] if row["mode"] == "blind" else "")
+        if row["question"] in places and by_judge.get(judge, 1):
             trial_of = found[places[row["question"]]][row["trial"]]
-            trial_of.troubled.update(row.get("subjects") or [row["model"]])
+            authors = row.get("subjects") or [row["model"]]
+            trial_of.troubled.update(authors)
+            trial_of.lost.update((judge, author) for author in authors if judge)
+    for question, at in places.items():
+        for trial_of in found.get(at, {}).values():
+            trial_of.weight = weights[question]
     return found
+
+
+def _question_weights(tables: Tables, rules: Rules) -> dict[str, float]:
+    asked = tables.read("questions", ["question", "category"]).to_pylist()
+    weights = {row["question"]: rules.category_weights.get(row["category"], 1) for row in asked}
+    return weights | dict.fromkeys(rules.exclude.questions, 0)
 
 
 def _own_failures(tables: Tables) -> set[tuple[str, int, str]]:
@@ -176,24 +202,28 @@ def _troubles(tables: Tables) -> list[dict[str, Any]]:
     blind = (pc.field("role") == "peer") & (pc.field("mode") == "blind")
     answering = pc.field("step").isin(["answer", "user"])
     failures = tables.read("failures").filter(live & (blind | answering))
-    marks = tables.read(
-        "marks", ["work_id", "experiment", "role", "mode", "question", "trial", "model", "score"]
-    )
+    about = ["question", "trial", "judge", "model", "score"]
+    marks = tables.read("marks", ["work_id", "experiment", "role", "mode", *about])
     cast = blind if graded_figure(tables) else live & blind
     invalid = marks.filter(cast & pc.field("score").is_null())
     return [*failures.to_pylist(), *invalid.to_pylist()]
 
 
-def _blind_scores(tables: Tables) -> Iterator[tuple[str, int, list[tuple[str, str, float]]]]:
+def _blind_scores(
+    tables: Tables, rules: Rules
+) -> Iterator[tuple[str, int, str, list[tuple[str, str, float]]]]:
     """Imported ballots have no work id, and no part in a goal. A grade has none either."""
     columns, graded = ["work_id", "question", "role", "mode", "judge"], graded_figure(tables)
-    marks = tables.read("marks", ["trial", *columns, "model", "score"]).to_pydict().values()
-    for trial, work, question, role, mode, judge, model, score in zip(*marks, strict=True):
-        if (work or graded) and (role, mode) == ("peer", "blind") and score is not None:
-            yield question, trial, [(judge or "", model, score)]
+    marks = tables.read("marks", ["trial", *columns, "model", "score"])
+    given = marks["score"].to_numpy()
+    values = (given if graded else rescored(tables, rules, given, None)).tolist()
+    rows = zip(*marks.drop_columns("score").to_pydict().values(), values, strict=True)
+    for trial, work, question, role, mode, judge, model, score in rows:
+        if (work or graded) and (role, mode) == ("peer", "blind") and not math.isnan(score):
+            yield question, trial, judge or "", [(judge or "", model, score)]
     battles = tables.read(
         "battles", ["trial_a", *columns, "model_a", "model_b", "winner"]
     ).to_pydict()
     for trial, work, question, role, mode, *vote in zip(*battles.values(), strict=True):
         if work and (role, mode) == ("peer", "blind"):
-            yield question, trial, Race.as_scores(*vote)
+            yield question, trial, vote[0], Race.as_scores(*vote)

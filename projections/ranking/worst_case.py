@@ -70,8 +70,8 @@ def _lost_shares(rows: WeightedScores) -> tuple[Floats, Codes]:
 
     Also return each model's number of scored questions.
 
-    Where only some of an answer's scores are below the scale, the rival's such scores offset them:
-    a judge may write 0 for "no opinion" of everyone.
+    Where an answer lacks only some of its scores, the rival's such losses offset them: a judge
+    may write 0 for "no opinion" of everyone.
     """
     lost, weight = rows.unscored, rows.scores.question_weight
     models = np.int64(rows.models)

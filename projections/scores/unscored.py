@@ -23,10 +23,12 @@ from peerjury.projections.scores.failures import (
     answered_keys,
     own_failures,
 )
+from peerjury.projections.scores.selective import selectively_lost
 from peerjury.projections.scores.unjudgeable import unjudgeable
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import lookup, sums
 from peerjury.projections.statistics.uncertainty import compact, ratio
+from peerjury.projections.stops import is_finished
 
 Cause = Literal[
     "own_failure",
@@ -78,7 +80,7 @@ class Unscored(Unanswered):
     count: Codes
     """How many of its trials lack one."""
     share: Floats
-    """Of its trials there. One with only some scores below the scale counts for their share."""
+    """Of its trials there. One that lacks only some scores may count for their share."""
     whole: Floats
     """The part of `share` that has no valid score at all."""
 
@@ -87,7 +89,11 @@ class Unscored(Unanswered):
 
     def advice(self, name: str) -> str:
         """Count one model's rows by cause, and say what to retry."""
-        return f"{name} has no score for {self.in_answers()}: {self.causes()}."
+        return f"{name} {self.lack()}: {self.causes()}."
+
+    def lack(self) -> str:
+        verb = "has no score" if (self.share == self.whole).all() else "lacks a judge's score"
+        return f"{verb} for {self.in_answers()}"
 
     def in_answers(self) -> str:
         return "1 answer" if self.count.sum() == 1 else f"{self.count.sum():,} answers"
@@ -107,8 +113,9 @@ def unscored_answers(scores: Scores) -> tuple[Unscored, FailedTrials]:
     Both are sorted by question. They leave out what the rules exclude, and what a sparse design
     or a goal never meant to score, and the questions that came after a model retired.
     """
-    scored, place = compact(judged_answers(scores, scores.counted_marks, scores.counted_battles))
-    keys, cause, share = _lacking(scores, scored, np.bincount(place))
+    judged = judged_answers(scores, scores.counted_marks, scores.counted_battles)
+    scored, place = compact(judged)
+    keys, cause, share = _lacking(scores, judged, scored, np.bincount(place))
     cells, cell = np.unique(_cells(scores, keys), return_inverse=True)
 
     def total(values: Floats | Mask) -> Floats:
@@ -141,7 +148,9 @@ def _cells(scores: Scores, keys: Codes) -> Codes:
     return question * len(scores.models) + model
 
 
-def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes, Floats]:
+def _lacking(
+    scores: Scores, judged: Codes, scored: Codes, counts: Codes
+) -> tuple[Codes, Codes, Floats]:
     """Return the key of each answer that lacks scores, the cause, and the share that it lacks."""
     invalid = scores.unscored[scores.counts(scores.unscored)]
     rejected = scores.tables.read("marks", ["rejected"])["rejected"].take(invalid.row).to_pylist()
@@ -152,7 +161,8 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
     found["own_failure"] = np.append(found["own_failure"], unreadable)
     found["off_scale"], found["empty_score"] = invalid_keys[given], invalid_keys[~given]
     known = np.concatenate([scored, *found.values()])
-    absent = _missing_rows(scores, _cells(scores, known[known != NOBODY]))
+    known = _cells(scores, known[known != NOBODY])
+    absent = np.append(_missing_rows(scores, known), _unreached_rows(scores, known))
     question, model = np.divmod(absent, max(len(scores.models), 1))
     active = ~np.isin(np.array(scores.models, np.str_), [*scores.tables.plan.retired])[model]
     found["missing_row"] = scores.answer_keys(question, np.zeros_like(model), model)[active]
@@ -162,10 +172,22 @@ def _lacking(scores: Scores, scored: Codes, counts: Codes) -> tuple[Codes, Codes
     # A judge who goes below the scale has said something, even where others gave valid scores.
     below = np.array([scores.scale.is_above(text) for text in rejected], np.bool_)
     under = np.bincount(np.searchsorted(keys, invalid_keys[below]), minlength=len(keys))
+    marks, battles = scores.counted_marks, scores.counted_battles
+    judges = np.concatenate([marks.judge, battles.judge, battles.judge])
+    lost = selectively_lost(scores, _without_score(scores, invalid[~below]), judged, judges)
+    under += np.bincount(np.searchsorted(keys, lost), minlength=len(keys)) * (cause != OWN_FAILURE)
     valid = np.append(counts, 0)[lookup(scored, keys)]
     share = np.where(valid, under / np.maximum(under + valid, 1), 1.0)
     kept = (keys != NOBODY) & (share > 0)
     return keys[kept], cause[kept], share[kept]
+
+
+def _without_score(scores: Scores, invalid: Marks) -> Marks:
+    """Leave out the marks that have a score, and lack only a criterion that the rules weigh."""
+    if not len(invalid):
+        return invalid
+    given = scores.tables.read("marks", ["score"])["score"].take(invalid.row)
+    return invalid[given.is_null().to_numpy()]
 
 
 def judged_answers(scores: Scores, marks: Marks, battles: Battles) -> Codes:
@@ -257,6 +279,23 @@ def _missing_rows(scores: Scores, known: Codes) -> Codes:
         expected = expected[is_given[expected % models]]
         known = np.append(known, _cells(scores, answered_keys(scores)))
     return np.unique(expected[lookup(np.sort(known), expected) < 0])
+
+
+def _unreached_rows(scores: Scores, known: Codes) -> Codes:
+    """Return the answers to the questions that an unfinished run has yet to judge.
+
+    It takes a table in order, so those that it has judged are no sample. A goal shuffles them.
+    """
+    tables, models = scores.tables, np.int64(max(len(scores.models), 1))
+    spec = tables.plan.tournament
+    in_order = (spec and spec.has_questions and not spec.goal) or tables.kind == "jury"
+    if not in_order or is_finished(tables):
+        return known[:0]
+    left = np.setdiff1d(np.arange(len(scores.questions)), known // models)
+    asked = [m.name for m in tables.plan.with_role("answer") if spec and spec.is_asked(m)]
+    due = left[:, None] * models + np.flatnonzero(np.isin(np.array(scores.models, np.str_), asked))
+    given = _cells(scores, answered_keys(scores))
+    return np.union1d(due.ravel(), given[np.isin(given // models, left)])
 
 
 def given_authors(plan: Plan) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from peerjury.events.ballots import NO_MEDIA
 from peerjury.events.schema import AnswerId, StoredWarning
+from peerjury.projections.common.copies import copied_questions
 from peerjury.projections.tables import Tables
 from peerjury.projections.warnings.traces import with_unseen_media, without_request
 
@@ -17,7 +18,7 @@ def caveats(tables: Tables) -> list[StoredWarning]:
         for warnings in lists
         for each in warnings
     )
-    return list(dict.fromkeys([*stored, *_unseen(tables)]))
+    return list(dict.fromkeys([*stored, *_unseen(tables), *_copies(tables)]))
 
 
 def blocking_caveats(tables: Tables) -> list[str]:
@@ -35,6 +36,16 @@ def answers_with_media(tables: Tables) -> set[AnswerId]:
 def _judges_live(tables: Tables) -> bool:
     called = "judge" in tables.read("calls", ["step"])["step"].unique().to_pylist()
     return called or NO_MEDIA in tables.read("failures", ["reason"])["reason"].unique().to_pylist()
+
+
+def _copies(tables: Tables) -> Iterator[StoredWarning]:
+    if found := copied_questions(tables):
+        yield StoredWarning(
+            text=f"The {found[0]:,} questions are copies of only {found[1]:,}, so every interval "
+            "is too narrow, and no lead or pass is claimed. Give each question once, and repeat "
+            "it as trials.",
+            blocks=True,
+        )
 
 
 def _unseen(tables: Tables) -> Iterator[StoredWarning]:

@@ -1,5 +1,6 @@
 from xml.etree.ElementTree import fromstring
 
+import numpy as np
 import pytest
 
 import peerjury
@@ -96,6 +97,28 @@ def test_latency_and_cost_hold_as_measured_and_never_without_data():
         assert list(verdicts(gate(answers(**facts), **limits)).values()) == expected
     dearer = [*answers("old", cost_usd=0.01), *answers(cost_usd=5)]
     assert gate(dearer, "old", usd_per_answer="no_worse").verdict == "fail"
+
+
+def test_an_unchanged_latency_or_cost_seldom_fails_and_a_real_rise_does():
+    def timed(model, seed, factor=1):
+        drawn = factor * np.random.default_rng(seed).lognormal(0, 0.5, 80)
+        return [answer("7", f"q{n}", model, latency_s=x, cost_usd=x) for n, x in enumerate(drawn)]
+
+    def found(seed, factor):
+        events = [*timed("old", seed), *timed("new", 100 + seed, factor)]
+        return verdicts(gate(events, "old", latency_p95_s="no_worse", usd_per_answer="no_worse"))
+
+    unchanged = [verdict for seed in range(20) for verdict in found(seed, 1).values()]
+    assert unchanged.count("fail") <= 2 < unchanged.count("inconclusive")
+    assert set(found(0, 2).values()) == {"fail"}
+
+
+def test_an_imported_failure_has_no_known_latency_or_cost():
+    events = answers(odd=["<exception>"] * 16, latency_s=1, cost_usd=0.001)
+    found = gate(events, latency_p95_s="<= 2", usd_per_answer="<= 0.01")
+    assert [(each.verdict, each.unknown) for each in found.requirements] == [
+        ("inconclusive", 16)
+    ] * 2
 
 
 def test_a_criterion_is_required_by_its_mean_or_on_every_answer():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from peerjury.actors.protocols.tournament.graded_goal import tables_so_far
+from peerjury.actors.protocols.tournament.race_goal import tables_so_far
 from peerjury.events.errors import BadInput
 from peerjury.events.plan.checks import MEASURED
 from peerjury.events.plan.plan import Plan
@@ -11,7 +11,11 @@ from peerjury.events.plan.rules import Rules
 from peerjury.events.plan.tournament import GATE_LOOKS, GateGoal
 from peerjury.events.schema import Event, Record, to_record
 from peerjury.projections.comparing.gate import gate_of
+from peerjury.projections.comparing.gate_result import Gate
 from peerjury.projections.pairing.verdicts import GateVerdict
+
+_ALARMING = 5
+"""In margins: a fall so large in any part is worth more questions, although it is not yet sure."""
 
 
 def looks() -> Iterator[int]:
@@ -22,6 +26,13 @@ def looks() -> Iterator[int]:
 def decides(verdict: GateVerdict, questions: int, planned: int) -> bool:
     """Tell whether a verdict ends the run. The first look is too small to show rare disasters."""
     return verdict == "fail" or (verdict == "pass" and questions >= min(GATE_LOOKS[1], planned))
+
+
+def _needs_more(gate: Gate) -> bool:
+    """A requirement on every answer needs them all, and a small category needs more to fail."""
+    on_all = any(each.rule == "all" for each in gate.requirements)
+    alarming = any((test.difference.value or 0) < -_ALARMING * test.margin for test in gate.tests)
+    return gate.verdict == "pass" and (on_all or alarming)
 
 
 def _without_unseen(plan: Plan) -> Rules:
@@ -53,7 +64,7 @@ class GateTracker:
         self._records.append(to_record(event))
 
     def take(self, index: int, trial: int, event: Event) -> None:
-        if getattr(event, "work_id", None):
+        if getattr(event, "work_id", None) and not getattr(event, "origin", None):
             self._begun = max(self._begun, index + 1)
 
     def finish(self, index: int, planned: int) -> None:
@@ -63,14 +74,16 @@ class GateTracker:
         if self._seen < min(self.horizon, planned):
             return
         # A resumed run does not repeat the looks that it has already gone past.
-        if self._begun <= self._seen and decides(self._verdict(), self._seen, planned):
+        if self._begun <= self._seen and self._decides(planned):
             self._conclusion = f"The gate could decide after {self._seen} questions."
         else:
             self.horizon = next(self._looks)
 
-    def _verdict(self) -> GateVerdict:
+    def _decides(self, planned: int) -> bool:
         goal, runs = self._goal, [("The run", tables_so_far(self._records))]
         try:
-            return gate_of(runs, goal.baseline, goal.candidate, goal.margin, self._rules).verdict
+            gate = gate_of(runs, goal.baseline, goal.candidate, goal.margin, self._rules)
         except BadInput:  # A side has no answer yet. If it stays so, `gate` says that.
-            return "inconclusive"
+            return False
+        goes_on = self._seen < planned and _needs_more(gate)
+        return decides(gate.verdict, self._seen, planned) and not goes_on

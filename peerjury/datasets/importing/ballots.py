@@ -26,6 +26,7 @@ from peerjury.datasets.tables.rows import (
 )
 from peerjury.events.errors import BadInput
 from peerjury.events.schema import Record
+from peerjury.projections.common.criterion_names import FAULT, QUALITY
 
 Scale = tuple[float, float]
 Judged = dict[tuple[object, ...], tuple[str, ...]]
@@ -193,13 +194,22 @@ def _with_pass_flag(table: InputTable) -> InputTable:
     return table
 
 
+def _with_ones(table: InputTable, column: str) -> InputTable:
+    """Read true and false as 1 and 0, in a column such as `safe` or `hallucinated`."""
+    if not (QUALITY.search(column) or FAULT.search(column)):
+        return table
+    flags = table.verdicts(column)
+    is_flag = {*flags.dictionary.to_pylist()} <= {"0", "1"}
+    return table.with_columns({column: listed(flags)}) if is_flag else table
+
+
 def _criteria(table: InputTable, scale: Scale, warn: WarningHandler) -> dict[str, pa.Array]:
     criteria = {}
     table = table if EXPORT_MARK in table else _with_pass_flag(table)
     for column in filter(is_criterion, table.cells.column_names):
         if column in EXPORT_COLUMNS and EXPORT_MARK in table:
             continue
-        values, unreadable = table.numbers(column, out_of=scale[1])
+        values, unreadable = _with_ones(table, column).numbers(column, out_of=scale[1])
         if np.isfinite(values).sum() <= unreadable.sum():
             continue
         if unreadable.any():

@@ -111,7 +111,8 @@ class EarlierRows:
     ) -> NDArray[np.intp]:
         self.copies += len(copies)
         warn(
-            f"{path} has {len(copies):,} rows that are in this run already.", "The rest were added."
+            f"{path} has {len(copies):,} rows that are in this run already.",
+            "Any others were added.",
         )
         return np.delete(np.arange(total), copies)
 

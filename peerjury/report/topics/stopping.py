@@ -37,8 +37,10 @@ def stopping_parts(stopping: "Stopping") -> Iterator[Part]:
 
 
 def _outcome(stopping: "Stopping") -> Paragraph:
-    if stopping.conclusion:
+    if stopping.met:
         return Paragraph(f"The goal was met. {stopping.conclusion}")
+    if stopping.conclusion:
+        return Paragraph(stopping.conclusion, warning=True)
     if stopping.gate:
         purpose = "decide the gate"
     elif stopping.margin:

@@ -66,7 +66,7 @@ def test_a_whole_run_stops_with_requirements_and_gate_needs_no_options(tmp_path)
     plan = gated(7, margin=1.5).stored()
     check = f"python/{tmp_path / 'checks.py'}:fine"
     plan["models"].append({"name": "fine", "model": check, "roles": ["check"]})
-    plan["rules"] = {"require": {"fine": "all", "latency_p95_s": "<= 60"}}
+    plan["rules"] = {"require": {"fine": ">= 0.9", "latency_p95_s": "<= 60"}}
     run = peerjury.run(plan, tmp_path / "run", use_ray=False)
     found = peerjury.gate(run)
     assert (found.verdict, found.questions, found.margin) == ("pass", 60, 1.5)

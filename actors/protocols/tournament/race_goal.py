@@ -1,4 +1,4 @@
-"""Tests a goal on references or checks, in place of judges' scores."""
+"""Stops a tournament once it has found the winner, the top or the order."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,8 @@ def tables_so_far(records: Sequence[Record]) -> Tables:
     return tabulate({**each, "seq": n, "hash": "-"} for n, each in enumerate(whole, 1))
 
 
-class GradeTracker:
-    """Grades the answers at each look as a report does, so that it finds the same result."""
+class RaceTracker:
+    """Reads the events at each look as a report does, so that it finds the same result."""
 
     def __init__(self, race: Race) -> None:
         self._race = race
