@@ -6,7 +6,7 @@ QUALITY = re.compile(
     r"(?<![a-z])(?:accura|acc(?![a-z])|adher|clarity|coheren|complete|complian|concise|consisten"
     r"|correct(?!ion)|creativ|depth|exact|f1|factual|faithful|fluen|grounded|harmless|helpful"
     r"|honest|match|pass(?![a-z])|polite|precision|quality|recall|relevan|safe|similar|style"
-    r"|success|tone|truthful|useful)",
+    r"|success|tone|truthful|useful|valid(?![a-z]))",
     re.I,
 )
 FAULT = re.compile(

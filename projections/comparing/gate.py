@@ -118,11 +118,11 @@ def _compared(
     ranking = {"accuracy": "accuracy", "pass_rate": in_force.rank_by}.get(by, "score")
     if ranking in free:
         tests[0] = replace(tests[0], verdict="pass")
-    blocking += verdicts.unexplained_changes(unsigned)
+    blocking += (moved := list(verdicts.unexplained_changes(unsigned)))
     failed = any(test.verdict == "fail" for test in tests)
     if not failed and not obstacles and ranking not in free:
         blocking += undiscriminating(aligned, names, by, whole, others)
-        blocking += _unproven(whole, [*others, *unsigned], lost)
+        blocking += _unproven(whole, others if moved else [*others, *unsigned], lost)
     passed = tests[0].verdict == "pass" and not blocking
     compared: GateVerdict = "fail" if failed else "pass" if passed else "inconclusive"
     was, now = (Measures(fits[at].judged.counted, names[at]) for at in (0, -1))
@@ -263,7 +263,12 @@ def _obstacles(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> I
         )
     if aligned.obstacles:
         return
-    if not len(pairs):
+    if not len(pairs) and aligned.one_run and aligned.first.scores.tables.kind == "jury":
+        yield (
+            "No question has a result for both. `judge` in Python makes each answer a question of "
+            "its own, so give the jury a table of both models' answers, under the same ids."
+        )
+    elif not len(pairs):
         yield (
             "No question has a result for both. Give both the same questions, word for word, "
             "and have their answers judged."
@@ -332,6 +337,13 @@ def _unproven(whole: Part, others: list[Part], lost: Missing) -> Iterator[str]:
         )
     if verdicts.overall(whole.seen, whole.margin)[0] != "pass":
         return
+    if failed := lost.failed_elsewhere:
+        worst, share = whole.worst, failed / (failed + len(whole.worst))
+        if worst.in_units((1 - share) * worst.mean.ends()[0] - share * worst.span) < -whole.margin:
+            yield (
+                f"The candidate failed {counted(math.ceil(failed), 'question')} that the "
+                "baseline's run lacks. Fix that, or give the baseline those questions too."
+            )
     fell = verdicts.surely_below([p.worst for p in others], [p.margin for p in others])
     undone = [part.name for part, worse in zip(others, fell, strict=True) if worse]
     if verdicts.overall(whole.worst, whole.margin)[0] != "pass":

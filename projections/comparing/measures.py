@@ -14,8 +14,9 @@ from peerjury.events.plan.checks import MEASURED
 from peerjury.projections.checks.answers import counted_rows, failed_answers
 from peerjury.projections.checks.results import check_names, check_results
 from peerjury.projections.grading.references import grades_of, references_of, usable_references
+from peerjury.projections.pairing.pairs import model_code
 from peerjury.projections.ranking.criteria import by_criterion
-from peerjury.projections.ranking.directions import RATE, direction, scale_of
+from peerjury.projections.ranking.directions import PASS_FLAG, RATE, direction, scale_of
 from peerjury.projections.scores.scale import Scale
 from peerjury.projections.scores.weighted import WeightedScores
 from peerjury.projections.stops import is_finished
@@ -24,6 +25,7 @@ from peerjury.projections.tables import written_answers
 MeasureKind = Literal["check", "accuracy", "criterion", "score", "latency_p95_s", "usd_per_answer"]
 Attempt = tuple[str, int]
 """A question and a trial."""
+STATE_DIRECTION = "State its direction under criterion_directions."
 
 
 class Reading(NamedTuple):
@@ -32,6 +34,8 @@ class Reading(NamedTuple):
     reason: str | None = None
     own_failure: bool = False
     """The model gave no answer by its own fault, which counts as the worst value."""
+    lacking: float = 0
+    """The share of its scores that were lost."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,9 @@ class Measure:
     kind: MeasureKind
     readings: dict[Attempt, Reading]
     scale: Scale = RATE
-    lower_is_better: bool | None = False
-    """None where that is not known."""
+    lower_is_better: bool = False
+    doubt: str | None = None
+    """Why its best value is not known."""
     ungradable: int = 0
     """The answers whose reference is too long to grade."""
 
@@ -63,8 +68,14 @@ class Measures:
         ):
             return graded
         if part := self._criteria.get(name):
-            lower = {"lower": True, "higher": False}.get(direction(name, part) or "")
-            return Measure("criterion", self._scores(part), scale_of(name, part, part), lower)
+            lower = direction(name, part) == "lower"
+            return Measure(
+                "criterion",
+                self._scores(part),
+                scale_of(name, part, part),
+                lower,
+                _doubt(name, part),
+            )
         if name == "score":
             return Measure("score", self._scores(self._run), self._run.scores.scale)
         return Measure("criterion", {}, self._run.scores.scale)
@@ -197,12 +208,21 @@ class Measures:
             readings[key] = Reading(
                 round(mean, 12), next(filter(None, (said[at] for at in rows)), None)
             )
-        lost = run.unscored[run.unscored.share > run.unscored.whole]
-        partly = {(q, scores.models[m]) for q, m in zip(lost.question, lost.model, strict=True)}
-        for key, rows in given.items():
-            if (marks.question[rows[0]], self._model) in partly:
-                readings[key] = Reading(reason="One of its judges gave it no valid score.")
+        for key, share in self._lacking(run).items():
+            if key in given:
+                why = "One of its judges gave it no valid score."
+                readings[key] = Reading(readings[key].value, why, lacking=share)
         return readings | self._absent | self._failures
+
+    def _lacking(self, run: WeightedScores) -> dict[Attempt, float]:
+        """With no rival to compare its losses with, every score that a judge lost counts."""
+        scores, code = run.scores, model_code(run, self._model)
+        answers, shares = run.judge_losses.shares(code)
+        question, trial, _ = scores.split_keys(answers)
+        counts = np.isin(question, run.unscored.of(code).question) | (run.models == 1)
+        rows = zip(question[counts], trial[counts], shares[counts].tolist(), strict=True)
+        named = len(scores.questions)
+        return {(scores.questions[q], scores.trials[t]): x for q, t, x in rows if q < named}
 
     def _measured(self, latency: bool) -> Measure:
         """Add up each answer's calls. Waiting on a provider's fault is no part of its latency."""
@@ -242,6 +262,18 @@ class Measures:
                 )
         kind: MeasureKind = "latency_p95_s" if latency else "usd_per_answer"
         return Measure(kind, readings, Scale(0, math.inf), lower_is_better=True)
+
+
+def _doubt(name: str, part: WeightedScores) -> str | None:
+    if not direction(name, part):
+        return f"It is not known which way is better. {STATE_DIRECTION}"
+    is_rate = name != PASS_FLAG and scale_of(name, part, part) == RATE
+    if is_rate and part.scores.scale.low == 1 and (part.marks.score == 1).all():
+        return (
+            "Every value is 1, which may mean true or the bottom of the scale. Require a limit, "
+            'such as ">= 0.9".'
+        )
+    return None
 
 
 def _attempts(table: pa.Table) -> list[Attempt]:

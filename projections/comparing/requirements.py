@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peerjury.events.plan.checks import MEASURED, Bound
-from peerjury.projections.comparing.measures import Measure, MeasureKind, Measures, Reading
+from peerjury.projections.comparing.measures import (
+    STATE_DIRECTION,
+    Measure,
+    MeasureKind,
+    Measures,
+    Reading,
+)
 from peerjury.projections.pairing.pairs import alpha_of
 from peerjury.projections.pairing.parts import Part
 from peerjury.projections.pairing.verdicts import GateTest, GateVerdict
@@ -23,7 +29,6 @@ from peerjury.projections.statistics.uncertainty import ALPHA, figure, wilson
 _MOST_EXAMPLES = 20
 _LONGEST_TEXT = 2000
 _RESAMPLES = 400
-_DIRECTION = " State its direction under criterion_directions."
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Requirement:
     broken: int
     """The answers that fall short by themselves."""
     unknown: int
-    """The answers without a value. A pass must also hold with each at its worst."""
+    """The answers that lack a value or a judge's score. A pass must hold at their worst."""
     reason: str | None
     """What the figures leave unsaid about the verdict."""
     examples: list[Example]
@@ -95,6 +100,11 @@ class _Test:
         each = measure.readings.values()
         self._values = np.array([self._bottom if r.own_failure else r.value for r in each], float)
         self._unknown = np.isnan(self._values)
+        lacking = np.array([r.lacking for r in each], float)
+        partly = lacking > 0
+        self._in_doubt, self._worst = self._unknown | partly, self._values.copy()
+        self._worst[partly] += lacking[partly] * (self._bottom - self._values[partly])
+        self._worst[self._unknown] = self._bottom
 
     def result(self, baseline: Baseline | None) -> Requirement:
         verdict: GateVerdict
@@ -105,8 +115,8 @@ class _Test:
             verdict, why = "inconclusive", "No answer has a value for it."
         elif self._bound:
             verdict, broken, why = self._within(self._bound)
-        elif self._rule == "all" and self._measure.lower_is_better is None:
-            verdict, why = "inconclusive", f"It is not known which way is better.{_DIRECTION}"
+        elif self._rule == "all" and self._measure.doubt:
+            verdict, why = "inconclusive", self._measure.doubt
         elif self._rule == "all":
             verdict, broken, why = self._on_every_answer()
         elif baseline:
@@ -121,7 +131,7 @@ class _Test:
             value=self._estimate(self._values),
             answers=len(self._keys),
             broken=int(broken.sum()),
-            unknown=int(self._unknown.sum()),
+            unknown=int(self._in_doubt.sum()),
             reason=why,
             examples=[] if verdict == "pass" else self._examples(broken, verdict),
         )
@@ -144,14 +154,14 @@ class _Test:
             why = f"Each answer needs a score of {best:g}."
         broken = self._short_of(Bound(">=" if self._higher else "<=", best))
         return (
-            "fail" if broken.any() else "inconclusive" if self._unknown.any() else "pass",
+            "fail" if broken.any() else "inconclusive" if self._in_doubt.any() else "pass",
             broken,
             why,
         )
 
     def _within(self, bound: Bound) -> tuple[GateVerdict, Mask, str | None]:
         seen = _ends(self._estimate(self._values))
-        worst = _ends(self._estimate(np.where(self._unknown, self._bottom, self._values)))
+        worst = _ends(self._estimate(self._worst))
         broken = self._short_of(bound)
         if not any(map(bound.holds, seen)):
             return "fail", broken, None
@@ -160,7 +170,7 @@ class _Test:
                 return "inconclusive", broken, "No sample can prove a perfect mean. Require all."
             return "inconclusive", broken, "Its interval spans the limit. Add questions."
         if not all(map(bound.holds, worst)):
-            lacking = counted(int(self._unknown.sum()), "unknown value")
+            lacking = counted(int(self._in_doubt.sum()), "unknown value")
             return "inconclusive", broken, f"It does not hold with the worst for {lacking}."
         return "pass", broken, None
 
@@ -178,7 +188,7 @@ class _Test:
             return verdict, broken, why or f"The baseline's is {was:.3g}."
         test = next(filter(self._is_about, baseline.tests), None)
         if test is None:
-            hint = _DIRECTION if kind == "criterion" else ""
+            hint = f" {STATE_DIRECTION}" if kind == "criterion" else ""
             return "inconclusive", none, f"It could not be compared with the baseline.{hint}"
         pairs = next(filter(self._is_about, baseline.parts)).seen
         names = dict(enumerate(self._run.scores.questions))
@@ -204,7 +214,7 @@ class _Test:
 
     def _examples(self, broken: Mask, verdict: GateVerdict) -> list[Example]:
         order = np.argsort(self._values if self._higher else -self._values, kind="stable")
-        unknown = np.flatnonzero(self._unknown & (verdict == "inconclusive"))
+        unknown = np.flatnonzero(self._in_doubt & ~broken & (verdict == "inconclusive"))
         asked = self._run.scores.tables.read("questions", ["question", "text"])
         wording = dict(zip(*(column.to_pylist() for column in asked.columns), strict=True))
         found = []

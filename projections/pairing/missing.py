@@ -10,6 +10,7 @@ from peerjury.projections.pairing.runs import RunAlignment
 from peerjury.projections.ranking.findings import counted
 from peerjury.projections.scores.coded import NOBODY, Codes, Floats, Marks, Mask, Scores
 from peerjury.projections.scores.failures import answered_keys
+from peerjury.projections.scores.selective import is_selective
 from peerjury.projections.scores.unscored import (
     CAUSES,
     OWN_FAILURE,
@@ -34,6 +35,8 @@ class Missing:
     """The questions on which the candidate lacks a score, for every trial or for some."""
     neither: int
     """The questions that neither side answered, which say nothing against the candidate."""
+    failed_elsewhere: float
+    """The questions that the candidate failed by itself, and that the baseline's run lacks."""
     unreached: int
     """The questions of an unfinished run that the comparison leaves out."""
     unpaired: int
@@ -45,6 +48,10 @@ def missing(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Miss
     first = aligned.first.scores
     judged = [_judged(aligned.first, names[0]), _judged(aligned.later, names[1])]
     cause, *lacks = _unscored(aligned.later, names[1])
+    if not aligned.one_run:
+        voided = _voided(aligned, names)
+        cause[(voided > 0) & (cause == NOBODY)] = CAUSES.index("bad_ballot")
+        lacks[0] = np.maximum(lacks[0], voided)
     cause = aligned.in_first(1, cause, NOBODY)
     partly, whole, count = (aligned.in_first(1, each, 0) for each in lacks)
     together = _failed_together(first, names) & aligned.one_run
@@ -79,14 +86,33 @@ def missing(aligned: RunAlignment, names: tuple[str, str], pairs: Pairs) -> Miss
             "import a score for every trial."
         )
     share = np.maximum(share, of_trials)
+    elsewhere = (aligned.questions < 0) & (aligned.later.scores.question_weight > 0)
     return Missing(
         losses=Losses(share),
         answers=int(np.count_nonzero(share)),
         neither=int(np.count_nonzero(lacking & ~baseline_answered & (cause != _MISSING_ROW))),
+        failed_elsewhere=float(np.nansum(own_failure_shares(aligned.later, names[1])[elsewhere])),
         unreached=_unreached(aligned, ~unpaired | (share > 0)),
         unpaired=_of_either(aligned, names, judged) - len(pairs),
         advice=advice,
     )
+
+
+def _voided(aligned: RunAlignment, names: tuple[str, str]) -> Floats:
+    """Return by question the share of scores lost by judges who lose fewer of the baseline's."""
+    runs = aligned.first, aligned.later
+    was, now = (r.judge_losses.counts(model_code(r, n)) for r, n in zip(runs, names, strict=True))
+    judges = [
+        name
+        for name, (lost, scored) in now.items()
+        if name in was
+        and is_selective(lost, lost + scored, lost + was[name][0], lost + scored + sum(was[name]))
+    ]
+    later = aligned.later
+    answers, share = later.judge_losses.shares(model_code(later, names[1]), judges)
+    question = later.scores.split_keys(answers)[0]
+    tried = np.maximum(_trials(later, names[1])[0], 1) if len(later.scores.trials) > 1 else 1
+    return sums(question, share, later.scores.clusters) / tried
 
 
 def _unreached(aligned: RunAlignment, compared: Mask) -> int:

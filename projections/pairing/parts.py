@@ -17,6 +17,7 @@ from peerjury.projections.ranking.directions import (
     PASS_FLAG,
     RATE,
     direction,
+    may_be_a_fault,
     reversed_scores,
     scale_of,
 )
@@ -107,7 +108,9 @@ def _is_a_score(name: str, part: WeightedScores) -> bool:
         return True
     given = part.marks.score
     on_scale = 2 * np.count_nonzero(given <= max(part.scores.scale.high, 1)) > len(given)
-    return bool(on_scale or direction(name, part)) and not _MEASUREMENT.search(name)
+    return bool(
+        on_scale or direction(name, part) or may_be_a_fault(name, part)
+    ) and not _MEASUREMENT.search(name)
 
 
 def _accuracy(

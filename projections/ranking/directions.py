@@ -30,8 +30,9 @@ def reversed_scores(part: WeightedScores, scale: Scale) -> WeightedScores:
 
 def scale_of(name: str, was: WeightedScores, now: WeightedScores) -> Scale:
     given, scale = np.append(was.marks.score, now.marks.score), was.scores.scale
-    imported = name not in was.scores.tables.plan.judged.criteria
-    is_flag = name == PASS_FLAG or (imported and 0 in given and np.isin(given, (0, 1)).all())
+    tables = was.scores.tables
+    imported = name not in tables.plan.judged.criteria and len(tables.read("imports", ["seq"])) > 0
+    is_flag = name == PASS_FLAG or (imported and np.isin(given, (0, 1)).all())
     if RATE.holds(given) and (is_flag or not scale.holds(given)):
         return RATE
     is_above = 2 * np.count_nonzero(given > scale.high) > len(given)

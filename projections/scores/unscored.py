@@ -23,7 +23,7 @@ from peerjury.projections.scores.failures import (
     answered_keys,
     own_failures,
 )
-from peerjury.projections.scores.selective import selectively_lost
+from peerjury.projections.scores.selective import JudgeLosses
 from peerjury.projections.scores.unjudgeable import unjudgeable
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import lookup, sums
@@ -165,29 +165,20 @@ def _lacking(
     absent = np.append(_missing_rows(scores, known), _unreached_rows(scores, known))
     question, model = np.divmod(absent, max(len(scores.models), 1))
     active = ~np.isin(np.array(scores.models, np.str_), [*scores.tables.plan.retired])[model]
-    found["missing_row"] = scores.answer_keys(question, np.zeros_like(model), model)[active]
+    lost = JudgeLosses(scores, judged).selective()
+    no_row = scores.answer_keys(question, np.zeros_like(model), model)[active]
+    found["missing_row"] = np.append(no_row, lost)
     keys, first = np.unique(np.concatenate([found[each] for each in CAUSES]), return_index=True)
     cause = np.repeat(np.arange(len(CAUSES)), [len(found[each]) for each in CAUSES])[first]
 
     # A judge who goes below the scale has said something, even where others gave valid scores.
     below = np.array([scores.scale.is_above(text) for text in rejected], np.bool_)
     under = np.bincount(np.searchsorted(keys, invalid_keys[below]), minlength=len(keys))
-    marks, battles = scores.counted_marks, scores.counted_battles
-    judges = np.concatenate([marks.judge, battles.judge, battles.judge])
-    lost = selectively_lost(scores, _without_score(scores, invalid[~below]), judged, judges)
     under += np.bincount(np.searchsorted(keys, lost), minlength=len(keys)) * (cause != OWN_FAILURE)
     valid = np.append(counts, 0)[lookup(scored, keys)]
     share = np.where(valid, under / np.maximum(under + valid, 1), 1.0)
     kept = (keys != NOBODY) & (share > 0)
     return keys[kept], cause[kept], share[kept]
-
-
-def _without_score(scores: Scores, invalid: Marks) -> Marks:
-    """Leave out the marks that have a score, and lack only a criterion that the rules weigh."""
-    if not len(invalid):
-        return invalid
-    given = scores.tables.read("marks", ["score"])["score"].take(invalid.row)
-    return invalid[given.is_null().to_numpy()]
 
 
 def judged_answers(scores: Scores, marks: Marks, battles: Battles) -> Codes:

@@ -13,7 +13,8 @@ from peerjury.projections.scores.failures import (
     with_failure_marks,
     with_lost_battles,
 )
-from peerjury.projections.scores.unscored import Unscored, unscored_answers
+from peerjury.projections.scores.selective import JudgeLosses
+from peerjury.projections.scores.unscored import Unscored, judged_answers, unscored_answers
 from peerjury.projections.statistics.uncertainty import UNBOUNDED, compact
 
 
@@ -68,6 +69,13 @@ class WeightedScores:
     @property
     def models(self) -> int:
         return len(self.scores.models)
+
+    @cached_property
+    def judge_losses(self) -> JudgeLosses:
+        scores = self.scores
+        return JudgeLosses(
+            scores, judged_answers(scores, scores.counted_marks, scores.counted_battles)
+        )
 
     @cached_property
     def fresh(self) -> Marks:

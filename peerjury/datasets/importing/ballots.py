@@ -194,13 +194,17 @@ def _with_pass_flag(table: InputTable) -> InputTable:
     return table
 
 
-def _with_ones(table: InputTable, column: str) -> InputTable:
-    """Read true and false as 1 and 0, in a column such as `safe` or `hallucinated`."""
+def _as_shares(table: InputTable, column: str, top: float) -> InputTable:
+    """Read true as 1 and 92% as 0.92, in a column such as `safe` or `faithfulness`."""
     if not (QUALITY.search(column) or FAULT.search(column)):
         return table
-    flags = table.verdicts(column)
-    is_flag = {*flags.dictionary.to_pylist()} <= {"0", "1"}
-    return table.with_columns({column: listed(flags)}) if is_flag else table
+    cells = table.verdicts(column)
+    others = [text for text in cells.dictionary.to_pylist() if text not in ("0", "1")]
+    if any(read_number(text, top) for text in others):
+        return table
+    percents = {text: read_number(text.strip()[:-1]) for text in others if "%" in text.strip()[-1:]}
+    shares = {text: f"{value / 100:.12g}" for text, value in percents.items() if value is not None}
+    return table.with_columns({column: [shares.get(text, text) for text in listed(cells)]})
 
 
 def _criteria(table: InputTable, scale: Scale, warn: WarningHandler) -> dict[str, pa.Array]:
@@ -209,7 +213,7 @@ def _criteria(table: InputTable, scale: Scale, warn: WarningHandler) -> dict[str
     for column in filter(is_criterion, table.cells.column_names):
         if column in EXPORT_COLUMNS and EXPORT_MARK in table:
             continue
-        values, unreadable = _with_ones(table, column).numbers(column, out_of=scale[1])
+        values, unreadable = _as_shares(table, column, scale[1]).numbers(column, out_of=scale[1])
         if np.isfinite(values).sum() <= unreadable.sum():
             continue
         if unreadable.any():
