@@ -68,14 +68,8 @@ class Measures:
         ):
             return graded
         if part := self._criteria.get(name):
-            lower = direction(name, part) == "lower"
-            return Measure(
-                "criterion",
-                self._scores(part),
-                scale_of(name, part, part),
-                lower,
-                _doubt(name, part),
-            )
+            lower, scale = direction(name, part) == "lower", scale_of(name, part, part)
+            return Measure("criterion", self._scores(part), scale, lower, _doubt(name, part))
         if name == "score":
             return Measure("score", self._scores(self._run), self._run.scores.scale)
         return Measure("criterion", {}, self._run.scores.scale)

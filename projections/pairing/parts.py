@@ -108,9 +108,8 @@ def _is_a_score(name: str, part: WeightedScores) -> bool:
         return True
     given = part.marks.score
     on_scale = 2 * np.count_nonzero(given <= max(part.scores.scale.high, 1)) > len(given)
-    return bool(
-        on_scale or direction(name, part) or may_be_a_fault(name, part)
-    ) and not _MEASUREMENT.search(name)
+    is_judged = on_scale or direction(name, part) or may_be_a_fault(name, part)
+    return bool(is_judged) and not _MEASUREMENT.search(name)
 
 
 def _accuracy(
