@@ -14,7 +14,7 @@ from scipy.special import bdtrc
 
 from peerjury.projections.scores.coded import Scores, codes
 from peerjury.projections.statistics.arrays import Codes, Floats, Mask
-from peerjury.projections.statistics.grouped import sums
+from peerjury.projections.statistics.grouped import lookup, sums
 from peerjury.projections.statistics.uncertainty import compact
 
 _CHANCE = 0.01
@@ -51,8 +51,8 @@ class JudgeLosses:
         valid = lost[:0]
         if len(lost):
             judge = np.concatenate([marks.judge, battles.judge, battles.judge]) + 1
-            valid = np.unique(judged * width + judge)
-            lost = np.setdiff1d(lost, valid)
+            valid, lost = compact(judged * width + judge)[0], np.unique(lost)
+            lost = lost[lookup(valid, lost) < 0]
         self._answer, self._judge = np.divmod(np.append(lost, valid), width)
         self._lost = np.arange(len(self._answer)) < len(lost)
         self._model = scores.split_keys(self._answer)[2]
