@@ -32,16 +32,14 @@ def decision(fits: Fits, table: Sequence[Standing], *, overruled: bool = False) 
     if overruled or len(rated) < 2 or len(first) != 1:
         return Decision(None, False, None)
     name, clear = first[0].model, first[0].rank_interval == (1, 1)
-    more = (
-        None
-        if clear or fits.has_copies
-        else _more_questions(fits, fits.counted.scores.models.index(name))
-    )
+    more = None if clear else _more_questions(fits, fits.counted.scores.models.index(name))
     return Decision(name, clear, more)
 
 
 def _more_questions(fits: Fits, model: int) -> int | None:
     """Size the study to verify the lead four times in five, if the gaps stay as measured."""
+    if fits.has_copies:
+        return None
     fit = fits.certainty
     lead, error, df = (part[model, fit.rivals[model]] for part in fit.gaps)
     if not len(lead) or (lead <= 0).any() or not np.isfinite(error).all():

@@ -284,9 +284,9 @@ class Fits:
     def surely_better(self) -> Mask:
         """Which rows beat which columns, whatever missing scores and rivals' ballots would say."""
         fit = self.certainty
-        sure = fit.surely_better.copy()
         if self.has_copies:
-            return np.zeros_like(sure)
+            return np.zeros_like(fit.rivals)
+        sure = fit.surely_better.copy()
         for model in self._failing:
             sure[model] &= ~(self.p_with_failures(model) >= ALPHA)
         for model in np.unique(self.counted.unscored.model).tolist():

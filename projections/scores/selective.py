@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
+from peerjury.events.plan.rules import Rules
+from peerjury.events.schema import Record
 from peerjury.projections.scores.coded import Scores, codes
 from peerjury.projections.statistics.arrays import Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import lookup, sums
@@ -120,16 +122,21 @@ def _absent(scores: Scores, width: int) -> Codes:
     return answers[rows] * width + judge
 
 
+def counted_authors(failure: Record, rules: Rules) -> list[str]:
+    """Return the authors on a failed ballot whose scores the rules would have counted."""
+    judge, authors = failure["model"], failure["subjects"] or ()
+    if judge in rules.exclude.judges:
+        return []
+    return [author for author in authors if author != judge or not rules.exclude_self]
+
+
 def _on_failed_ballots(scores: Scores) -> pa.Table:
     """Return each answer on a failed ballot that would have counted, with the ballot's judge."""
     blind = (pc.field("mode") == "blind") & pc.field("role").isin(["peer", "juror"])
-    rules = scores.rules
     rows = [
         row | {"judge": row["model"], "model": author}
         for row in scores.tables.read("failures").filter(blind).to_pylist()
-        if row["model"] not in rules.exclude.judges
-        for author in row["subjects"] or ()
-        if author != row["model"] or not rules.exclude_self
+        for author in counted_authors(row, scores.rules)
     ]
     texts = dict.fromkeys(("question", "model", "judge"), pa.string())
     return pa.Table.from_pylist(rows, pa.schema(texts | {"trial": pa.int64()}))

@@ -23,7 +23,7 @@ from peerjury.projections.scores.failures import (
     answered_keys,
     own_failures,
 )
-from peerjury.projections.scores.selective import JudgeLosses
+from peerjury.projections.scores.selective import JudgeLosses, counted_authors
 from peerjury.projections.scores.unjudgeable import unjudgeable
 from peerjury.projections.statistics.arrays import NOBODY, Codes, Floats, Mask
 from peerjury.projections.statistics.grouped import lookup, sums
@@ -231,16 +231,14 @@ def _failed(scores: Scores) -> Iterator[tuple[Cause, AnswerId]]:
         elif row["step"] == "user":
             yield "user_failure", AnswerId(row["question"], row["subjects"][0], row["trial"])
         elif row["mode"] == "blind" and row["role"] in ("peer", "juror"):
-            judge = row["model"]
             outage = row["retry"] and not row["max_tokens"] and row["reason"] != "too_long"
             cause: Cause = "lost_ballot" if outage else "bad_ballot"
             if row["reason"] == "copied" and len(row["subjects"]) == 1:
                 cause = "own_failure"  # The answer dictated its own score.
             elif row["reason"] == NO_MEDIA:
                 cause = "no_media"
-            for author in row["subjects"] if judge not in rules.exclude.judges else ():
-                if author != judge or not rules.exclude_self:
-                    yield cause, AnswerId(row["question"], author, row["trial"])
+            for author in counted_authors(row, rules):
+                yield cause, AnswerId(row["question"], author, row["trial"])
 
 
 def _missing_rows(scores: Scores, known: Codes) -> Codes:

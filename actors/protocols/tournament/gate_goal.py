@@ -63,7 +63,7 @@ class GateTracker:
     def see(self, event: Event) -> None:
         self._records.append(to_record(event))
 
-    def take(self, index: int, trial: int, event: Event) -> None:
+    def take(self, index: int, event: Event) -> None:
         if getattr(event, "work_id", None) and not getattr(event, "origin", None):
             self._begun = max(self._begun, index + 1)
 

@@ -24,7 +24,7 @@ class GoalTracker(Protocol):
     def see(self, event: Event) -> None:
         """Note any event that the protocol is shown."""
 
-    def take(self, index: int, trial: int, event: Event) -> None:
+    def take(self, index: int, event: Event) -> None:
         """Note an outcome on the question at this place in the agenda."""
 
     def finish(self, index: int, planned: int) -> None:

@@ -113,8 +113,7 @@ class Tournament(EvaluationProtocol):
         if question := self._rounds.questions.get(getattr(event, "question", "")):
             self._window.touch([question.id])
             if self._goal and isinstance(event, JudgmentCast | WorkFailed):
-                about = event.marks[0] if isinstance(event, JudgmentCast) else event
-                self._goal.take(question.index, about.trial, event)
+                self._goal.take(question.index, event)
 
     def _fold_import(self, event: Imported) -> None:
         if not self._imported.counts(event):
@@ -134,7 +133,7 @@ class Tournament(EvaluationProtocol):
         if isinstance(event, AnswerGiven):
             self._functions.add(event)
         if self._goal:
-            self._goal.take(round.question.index, round.trial, event)
+            self._goal.take(round.question.index, event)
         if isinstance(event, JudgmentCast):
             self._fold_ballot(round, event)
             return

@@ -35,7 +35,7 @@ class RaceTracker:
     def see(self, event: Event) -> None:
         self._records.append(to_record(event))
 
-    def take(self, index: int, trial: int, event: Event) -> None:
+    def take(self, index: int, event: Event) -> None:
         """`see` has kept it."""
 
     def finish(self, index: int, planned: int) -> None:

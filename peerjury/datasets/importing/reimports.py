@@ -150,10 +150,7 @@ class EarlierRows:
             if Counter(passes[0][: len(rows)]) - Counter(value for _, value in rows):
                 return None
             left = Counter(chain(*passes))  # A table that grew gave its new rows later.
-            for row, value in rows:
-                if left[value]:
-                    left[value] -= 1
-                    copies.append(row)
+            copies += [row for row, value in rows if _take(left, value)]
         return copies
 
     def _reordered(self, file: Sequence[int], *, grown: bool) -> Counter[int]:
@@ -225,9 +222,10 @@ def _by_chance(old: Counter[int], new: Counter[int]) -> bool:
     return bool(pdtrc(times - 1, times * new.total() / old.total()).prod() > _UNLIKELY)
 
 
-def _take(left: Counter[int], battle: int) -> bool:
-    left[battle] -= 1
-    return left[battle] >= 0
+def _take(left: Counter[Any], item: object) -> bool:
+    """Use up one of an item, and tell whether there was one."""
+    left[item] -= 1
+    return left[item] >= 0
 
 
 def _is_given(columns: Mapping[str, pa.Array], name: str) -> bool:
